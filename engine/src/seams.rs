@@ -1,0 +1,130 @@
+//! What a host supplies to a rank's engine. Nothing here knows an MPI rule.
+
+/// A rank's place among the ranks of its node, counted from 0.
+pub type Slot = u32;
+
+/// An address space that a rank's engine can copy to and from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// The bytes that all engines of the node share.
+    Arena,
+    /// The linear memory of a guest: the rank's own, or a peer's.
+    Guest(Slot),
+}
+
+/// A byte in some address space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// Which space.
+    pub space: Space,
+    /// How far into it.
+    pub offset: u64,
+}
+
+impl Place {
+    /// A byte of the arena.
+    pub fn arena(offset: u64) -> Self {
+        Self { space: Space::Arena, offset }
+    }
+
+    /// A byte of a guest's memory.
+    pub fn guest(slot: Slot, address: u64) -> Self {
+        Self { space: Space::Guest(slot), offset: address }
+    }
+
+    /// The place `bytes` further on.
+    #[must_use]
+    pub fn shifted(self, bytes: i64) -> Self {
+        Self { offset: self.offset.wrapping_add_signed(bytes), ..self }
+    }
+}
+
+/// Equal blocks at equal distances.
+#[derive(Clone, Copy, Debug)]
+pub struct Strided {
+    /// Where the first block starts.
+    pub first: Place,
+    /// Bytes from the start of one block to the start of the next; may be zero or negative.
+    pub stride: i64,
+}
+
+impl Strided {
+    fn block(self, index: usize) -> Place {
+        self.first.shifted(self.stride * index as i64)
+    }
+}
+
+/// Copies between the engine, the arena and the guests' memories.
+///
+/// The engine passes only ranges that their owner's engine has checked against
+/// [`guest_size`](Self::guest_size), so a host may treat any other as a bug and panic. A guest's
+/// memory must therefore never shrink, and must outlive every engine of the node. Guests may
+/// write to it during a copy.
+pub trait Memory {
+    /// The present size in bytes of this rank's own guest memory.
+    fn guest_size(&self) -> u64;
+
+    /// Fills `into` from `from`.
+    fn read(&self, from: Place, into: &mut [u8]);
+
+    /// Stores `from` at `to`.
+    fn write(&self, to: Place, from: &[u8]);
+
+    /// Copies `len` bytes. The ranges may overlap, and both may belong to peers.
+    fn copy(&self, to: Place, from: Place, len: usize);
+
+    /// Fills `into` from blocks of `block` bytes, which is not zero and divides its length.
+    fn read_strided(&self, from: Strided, block: usize, into: &mut [u8]) {
+        for (index, chunk) in into.chunks_exact_mut(block).enumerate() {
+            self.read(from.block(index), chunk);
+        }
+    }
+
+    /// Spreads `from` over blocks of `block` bytes, which is not zero and divides its length.
+    fn write_strided(&self, to: Strided, block: usize, from: &[u8]) {
+        for (index, chunk) in from.chunks_exact(block).enumerate() {
+            self.write(to.block(index), chunk);
+        }
+    }
+
+    /// Copies `count` blocks of `block` bytes. Neither number is zero.
+    fn copy_strided(&self, to: Strided, from: Strided, block: usize, count: usize) {
+        for index in 0..count {
+            self.copy(to.block(index), from.block(index), block);
+        }
+    }
+}
+
+/// Atomic access to the arena: [`Node::arena_bytes`](crate::Node::arena_bytes) bytes, zero at the
+/// start of a job and mostly never touched, that no guest can reach.
+///
+/// A word is 64 bits, little-endian, named by its byte offset, which is a multiple of 8. All
+/// operations are sequentially consistent, and order the plain copies around them.
+pub trait Arena {
+    /// Reads a word.
+    fn load(&self, word: u64) -> u64;
+
+    /// Writes a word.
+    fn store(&self, word: u64, value: u64);
+
+    /// Adds to a word, wrapping, and returns its old value.
+    fn fetch_add(&self, word: u64, amount: u64) -> u64;
+
+    /// Writes `new` if the word holds `expected`, and returns its old value either way.
+    fn compare_exchange(&self, word: u64, expected: u64, new: u64) -> u64;
+
+    /// Ends the [`Sleep`](crate::Sleep) of `rank` on `word`, which has just been changed.
+    fn wake(&self, rank: Slot, word: u64);
+}
+
+/// All that an engine needs from its host.
+pub trait Seams: Memory + Arena {
+    /// Seconds since the job began, on a clock that the node's ranks share and that never goes back.
+    fn now(&self) -> f64;
+
+    /// The resolution of [`now`](Self::now), in seconds.
+    fn tick(&self) -> f64;
+
+    /// Shows the user one line from the engine, such as the choice of a collective algorithm.
+    fn remark(&self, line: &str);
+}
