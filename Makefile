@@ -1,0 +1,58 @@
+# make         builds target/release/rmpi-wasm and the files that it needs
+# make demo    runs an example on 8 ranks
+# make test    runs the lints and every test
+# make lint    runs the lints alone
+# make bench   compares our speed with Open MPI's
+#
+# Each installs what is missing first. Paths stay relative, so the checkout's may hold spaces.
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.PHONY: all setup command demo test lint bench clean
+
+RMPI_WASM := target/release/rmpi-wasm
+# The command finds this folder at ../share/rmpi-wasm from its own.
+SHARE := target/share/rmpi-wasm
+SYSROOT := $(SHARE)/sysroot
+PEERS := target/peers
+
+# Looked up when a recipe runs, since `setup` may have just installed them.
+CLANG = $(shell scripts/llvm.sh find clang)
+AR_WASM = $(shell scripts/llvm.sh find llvm-ar)
+
+# The guests' rules add their own targets to these.
+STAGED :=
+LINTS :=
+TEST_NEEDS :=
+-include guest-sdk/c/build.mk
+-include guest-sdk/rust/build.mk
+
+all: command $(STAGED)
+
+setup:
+	@scripts/setup.sh $(SYSROOT)
+
+# Every native cargo command below takes the same profile and packages, so wasmtime builds once.
+command: | setup
+	cargo build --release --locked
+
+demo: all
+	$(RMPI_WASM) cc -o target/pi.wasm examples/c/pi.c
+	$(RMPI_WASM) run -n 8 target/pi.wasm
+
+lint: $(LINTS) | setup
+	@scripts/rust-linters.sh
+	cargo fmt --all --check
+	cargo clippy --release --locked --all-targets -- -D warnings
+
+test: all lint $(TEST_NEEDS)
+	cargo build --release --locked -p rmpi-engine --target wasm32-unknown-unknown
+	cargo test --release --locked
+
+# CASES picks some of the cases by a part of their name: make bench CASES=ping
+bench: all
+	@scripts/peers.sh $(PEERS)
+	node bench/run.mjs $(CASES)
+
+clean:
+	cargo clean

@@ -1,0 +1,163 @@
+//! Compiles and runs programs through the real command.
+
+// Each test file uses its own share of these.
+#![allow(dead_code)]
+
+use std::ffi::OsStr;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use tempfile::TempDir;
+
+/// Far longer than any test needs, so that only a hang reaches it.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+/// The root of the checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The command, with a code cache that is not the user's.
+pub fn rmpi_wasm() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rmpi-wasm"));
+    command.env("RMPI_WASM_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+    command
+}
+
+/// `rmpi-wasm run -n RANKS OPTIONS MODULE`, to which the program's arguments can be added.
+pub fn job(ranks: u32, options: &[&str], module: &Path) -> Command {
+    let mut command = rmpi_wasm();
+    command.args(["run", "-n", &ranks.to_string()]).args(options).arg(module);
+    command
+}
+
+/// What a command printed, and how it ended.
+#[derive(Debug)]
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    /// Asserts the exit status.
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.status.code(), Some(code), "{self}");
+        self
+    }
+
+    /// Asserts that stderr holds each of the phrases.
+    #[track_caller]
+    pub fn says(self, phrases: &[&str]) -> Self {
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "stderr lacks {phrase:?}\n{self}");
+        }
+        self
+    }
+
+    /// The lines of stdout, sorted, since ranks print in any order.
+    pub fn sorted_lines(&self) -> Vec<&str> {
+        let mut lines: Vec<_> = self.stdout.lines().collect();
+        lines.sort_unstable();
+        lines
+    }
+}
+
+impl std::fmt::Display for Finished {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(
+            f,
+            "{}\n--- stdout\n{:.4000}\n--- stderr\n{:.4000}",
+            self.status, self.stdout, self.stderr
+        )
+    }
+}
+
+/// Runs a command to its end with an empty stdin.
+pub fn finish(command: &mut Command) -> Finished {
+    finish_with_input(command, b"")
+}
+
+/// Runs a command to its end with `input` as its stdin.
+pub fn finish_with_input(command: &mut Command, input: &[u8]) -> Finished {
+    let mut child = start(command);
+    let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_vec());
+    // The program may end without reading it all.
+    thread::spawn(move || stdin.write_all(&input).ok());
+    collect(child)
+}
+
+/// Starts a command with pipes for all three streams.
+pub fn start(command: &mut Command) -> Child {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+/// Waits for a child, reading the pipes that have not been taken from it. Panics if it hangs.
+pub fn collect(mut child: Child) -> Finished {
+    let (stdout, stderr) = (read_all(child.stdout.take()), read_all(child.stderr.take()));
+    let deadline = Instant::now() + PATIENCE;
+    while child.try_wait().unwrap().is_none() && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(2));
+    }
+    let hung = child.try_wait().unwrap().is_none();
+    child.kill().unwrap();
+    let status = child.wait().unwrap();
+    let finished =
+        Finished { status, stdout: stdout.join().unwrap(), stderr: stderr.join().unwrap() };
+    assert!(!hung, "the command hung\n{finished}");
+    finished
+}
+
+fn read_all(pipe: Option<impl Read + Send + 'static>) -> thread::JoinHandle<String> {
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        if let Some(mut pipe) = pipe {
+            pipe.read_to_end(&mut bytes).unwrap();
+        }
+        String::from_utf8_lossy(&bytes).into_owned()
+    })
+}
+
+/// A folder for one test's files, removed when it is dropped. Its name has a space and an accent.
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(TempDir::with_prefix("rmpi é ").unwrap())
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder().join(name)
+    }
+
+    /// Writes a file, and the folders above it.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// Builds a `.c` file with `rmpi-wasm cc`, or any other with `rmpi-wasm c++`, into this folder.
+    #[track_caller]
+    pub fn compile(&self, source: &Path, flags: &[&str]) -> PathBuf {
+        let driver = if source.extension() == Some(OsStr::new("c")) { "cc" } else { "c++" };
+        let module = self.folder().join(source.file_name().unwrap()).with_extension("wasm");
+        finish(rmpi_wasm().arg(driver).args(flags).arg(source).arg("-o").arg(&module)).exits(0);
+        module
+    }
+
+    /// Assembles a module from the text format.
+    #[track_caller]
+    pub fn assemble(&self, name: &str, text: &str) -> PathBuf {
+        self.write(name, wat::parse_str(text).unwrap())
+    }
+}
