@@ -1,0 +1,33 @@
+# mpi.h and libmpi.a.
+
+LIBMPI_CARGO := --release --package rmpi-c --target wasm32-unknown-unknown
+LIBMPI_WORK := target/libmpi
+LIBMPI_CC = $(CLANG) --target=wasm32-wasip1 --sysroot=$(SYSROOT) -resource-dir=$(SYSROOT) -O2 -Wall -Werror
+LIBMPI_SOURCES := Cargo.toml Cargo.lock $(wildcard wit/*.wit) $(shell find guest-sdk/c guest-sdk/sys -type f)
+
+STAGED += $(SHARE)/lib/libmpi.a $(SHARE)/include/mpi.h
+LINTS += lint-libmpi
+
+# Cargo's messages say where the build script left the header and the forwarders. Rust's builtins
+# are dropped, or they would stand in for libc's memcpy and libm in the user's program, and so
+# is the debug information of Rust's core, which would add 750 KB to every program.
+$(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) | setup
+	mkdir -p $(@D)
+	cargo build $(LIBMPI_CARGO) --message-format=json-render-diagnostics > $(@D)/messages.json
+	out=$$(sed -n 's/.*#rmpi-c@.*"out_dir":"\([^"]*\)".*/\1/p' $(@D)/messages.json) && \
+	  cp "$$out/mpi.h" "$$out/forwarders.c" $(@D)
+	$(LIBMPI_CC) -c $(@D)/forwarders.c -o $(@D)/forwarders.o
+	$(LIBMPI_CC) -c guest-sdk/c/exceptions.c -o $(@D)/exceptions.o
+	cp target/wasm32-unknown-unknown/release/librmpi_c.a $(@D)/rust.a
+	$(AR_WASM) d $(@D)/rust.a $$($(AR_WASM) t $(@D)/rust.a | grep -v -e ^rmpi_ -e ^core- -e ^alloc-)
+	$(LIBMPI_CC) -nostdlib --no-wasm-opt -Wl,--relocatable,--strip-debug,--whole-archive $(@D)/rust.a -o $(@D)/rust.o
+	rm -f $@
+	$(AR_WASM) rcs $@ $(@D)/rust.o $(@D)/forwarders.o $(@D)/exceptions.o
+
+$(SHARE)/lib/libmpi.a $(SHARE)/include/mpi.h: $(LIBMPI_WORK)/libmpi.a
+	mkdir -p $(@D)
+	cp $(LIBMPI_WORK)/$(@F) $@
+
+.PHONY: lint-libmpi
+lint-libmpi: | setup
+	cargo clippy $(LIBMPI_CARGO) --package rmpi-sys -- -D warnings

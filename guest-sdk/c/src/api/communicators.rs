@@ -1,0 +1,231 @@
+//! Communicators (MPI-5 sections 7.4 and 7.6).
+
+use alloc::string::{String, ToString};
+
+use rmpi_sys::groups::ProcessSet;
+use rmpi_sys::{communicators, environment, requests};
+
+use super::prelude::*;
+use super::sessions::process_set;
+use crate::handlers::{self, Handler};
+use crate::{attributes, info};
+
+/// The `mpi_hw_resource_type` of ranks that can share pages.
+pub const SHARED_MEMORY: &str = "mpi_shared_memory";
+
+fn object(handle: Comm) -> Object {
+    Object { kind: Kind::Comm, handle }
+}
+
+/// Gives a new communicator, which may be null, its handler and hints.
+fn label(made: Comm, handler: Handler, hints: Info) -> Result<Comm> {
+    if made != MPI_COMM_NULL {
+        object(made).edit(|labels| labels.handler = Some(handler));
+        object(made).set_hints(hints)?;
+    }
+    Ok(made)
+}
+
+/// Makes a communicator that inherits `parent`'s handler.
+pub fn derive(
+    parent: Comm,
+    hints: Info,
+    into: Out<Comm>,
+    make: impl FnOnce() -> Result<Comm>,
+) -> Result {
+    into.set(MPI_COMM_NULL);
+    info::check_hints(hints)?;
+    give(into, label(make()?, handlers::of(object(parent)), hints)?)
+}
+
+/// Makes a communicator that has no parent.
+fn found(
+    stringtag: Text,
+    hints: Info,
+    errhandler: Errhandler,
+    into: Out<Comm>,
+    start: impl FnOnce(&str) -> core::result::Result<Request, i32>,
+) -> Result {
+    into.set(MPI_COMM_NULL);
+    let handler = handlers::find(Kind::Comm, errhandler)?;
+    info::check_hints(hints)?;
+    // Escaped, so that tags that are not UTF-8 stay distinct.
+    let tag: String =
+        stringtag.within(MPI_MAX_STRINGTAG_LEN, MPI_ERR_ARG)?.escape_ascii().to_string();
+    let made =
+        finish(start(&tag)?, None).map_err(|error| error.on(Subject::Errhandler(errhandler)))?;
+    give(into, label(made, handler, hints)?)
+}
+
+pub fn MPI_Comm_rank(comm: Comm, rank: Out<i32>) -> Result {
+    give(rank, communicators::describe(comm)?.rank)
+}
+
+pub fn MPI_Comm_size(comm: Comm, size: Out<i32>) -> Result {
+    give(size, communicators::describe(comm)?.size)
+}
+
+pub fn MPI_Comm_remote_size(comm: Comm, size: Out<i32>) -> Result {
+    let remote_size = communicators::describe(comm)?.remote_size;
+    ensure!(remote_size > 0, MPI_ERR_COMM, "the communicator is not an intercommunicator");
+    give(size, remote_size)
+}
+
+pub fn MPI_Comm_test_inter(comm: Comm, flag: Out<i32>) -> Result {
+    give(flag, (communicators::describe(comm)?.remote_size > 0).into())
+}
+
+pub fn MPI_Comm_compare(comm1: Comm, comm2: Comm, result: Out<i32>) -> Result {
+    give(result, communicators::compare(comm1, comm2)?)
+}
+
+pub fn MPI_Comm_dup(comm: Comm, newcomm: Out<Comm>) -> Result {
+    MPI_Comm_dup_with_info(comm, MPI_INFO_NULL, newcomm)
+}
+
+pub fn MPI_Comm_dup_with_info(comm: Comm, info: Info, newcomm: Out<Comm>) -> Result {
+    derive(comm, info, newcomm, || {
+        let made = communicators::duplicate(comm)?;
+        if let Err(error) = attributes::copy_all(object(comm), object(made)) {
+            object(made).forget();
+            communicators::free(made)?;
+            return Err(error);
+        }
+        Ok(made)
+    })
+}
+
+pub fn MPI_Comm_idup(comm: Comm, newcomm: Out<Comm>, request: Out<Request>) -> Result {
+    MPI_Comm_idup_with_info(comm, MPI_INFO_NULL, newcomm, request)
+}
+
+pub fn MPI_Comm_idup_with_info(
+    comm: Comm,
+    info: Info,
+    newcomm: Out<Comm>,
+    request: Out<Request>,
+) -> Result {
+    // Duplication needs no messages, so it is over already.
+    MPI_Comm_dup_with_info(comm, info, newcomm)?;
+    request.set(requests::create()?);
+    Ok(requests::complete(request.get())?)
+}
+
+fn split(comm: Comm, color: i32, key: i32) -> Result<Comm> {
+    finish(communicators::split(comm, color, key)?, None)
+}
+
+pub fn MPI_Comm_split(comm: Comm, color: i32, key: i32, newcomm: Out<Comm>) -> Result {
+    derive(comm, MPI_INFO_NULL, newcomm, || split(comm, color, key))
+}
+
+pub fn MPI_Comm_split_type(
+    comm: Comm,
+    split_type: i32,
+    key: i32,
+    info: Info,
+    newcomm: Out<Comm>,
+) -> Result {
+    derive(comm, info, newcomm, || {
+        let (shape, hints) = (communicators::describe(comm)?, info::hints(info)?);
+        let domain = environment::locate().memory_domain;
+        let by_memory = hints.get("mpi_hw_resource_type") == Some(SHARED_MEMORY.as_bytes());
+        let color = match split_type {
+            MPI_COMM_TYPE_SHARED | MPI_COMM_TYPE_HW_UNGUIDED => domain,
+            MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED if by_memory => domain,
+            MPI_COMM_TYPE_RESOURCE_GUIDED => match hints.get("mpi_pset_name").map(process_set) {
+                Some(Ok(ProcessSet::Everyone)) => 0,
+                Some(Ok(ProcessSet::Alone)) => shape.rank,
+                _ => MPI_UNDEFINED,
+            },
+            MPI_COMM_TYPE_HW_GUIDED | MPI_UNDEFINED => MPI_UNDEFINED,
+            _ => return Err(error!(MPI_ERR_ARG, "{split_type} is not a split type")),
+        };
+        let made = split(comm, color, key)?;
+        // An unguided split gives a strict subset or nothing.
+        let unguided = split_type == MPI_COMM_TYPE_HW_UNGUIDED && made != MPI_COMM_NULL;
+        if unguided && communicators::describe(made)?.size == shape.size {
+            communicators::free(made)?;
+            return Ok(MPI_COMM_NULL);
+        }
+        Ok(made)
+    })
+}
+
+pub fn MPI_Comm_create(comm: Comm, group: Group, newcomm: Out<Comm>) -> Result {
+    derive(comm, MPI_INFO_NULL, newcomm, || finish(communicators::create(comm, group)?, None))
+}
+
+pub fn MPI_Comm_create_group(comm: Comm, group: Group, tag: i32, newcomm: Out<Comm>) -> Result {
+    derive(comm, MPI_INFO_NULL, newcomm, || {
+        finish(communicators::create_among(comm, group, tag)?, None)
+    })
+}
+
+pub fn MPI_Comm_create_from_group(
+    group: Group,
+    stringtag: Text,
+    info: Info,
+    errhandler: Errhandler,
+    newcomm: Out<Comm>,
+) -> Result {
+    found(stringtag, info, errhandler, newcomm, |tag| communicators::from_group(group, tag))
+}
+
+pub fn MPI_Intercomm_create(
+    local_comm: Comm,
+    local_leader: i32,
+    peer_comm: Comm,
+    remote_leader: i32,
+    tag: i32,
+    newintercomm: Out<Comm>,
+) -> Result {
+    derive(local_comm, MPI_INFO_NULL, newintercomm, || {
+        finish(
+            communicators::bridge(local_comm, local_leader, peer_comm, remote_leader, tag)?,
+            None,
+        )
+    })
+}
+
+pub fn MPI_Intercomm_create_from_groups(
+    local_group: Group,
+    local_leader: i32,
+    remote_group: Group,
+    remote_leader: i32,
+    stringtag: Text,
+    info: Info,
+    errhandler: Errhandler,
+    newintercomm: Out<Comm>,
+) -> Result {
+    found(stringtag, info, errhandler, newintercomm, |tag| {
+        communicators::bridge_groups(local_group, local_leader, remote_group, remote_leader, tag)
+    })
+}
+
+pub fn MPI_Intercomm_merge(intercomm: Comm, high: i32, newintracomm: Out<Comm>) -> Result {
+    derive(intercomm, MPI_INFO_NULL, newintracomm, || {
+        finish(communicators::merge(intercomm, high != 0)?, None)
+    })
+}
+
+pub fn MPI_Comm_free(comm: Out<Comm>) -> Result {
+    let handle = comm.get();
+    let free = || {
+        let object = Object::new(Kind::Comm, handle)?;
+        ensure!(!object.is_predefined(), MPI_ERR_COMM, "a predefined communicator cannot be freed");
+        attributes::delete_all(object)?;
+        communicators::free(handle)?;
+        object.retire();
+        give(comm, MPI_COMM_NULL)
+    };
+    free().map_err(|error| error.on(Subject::Comm(handle)))
+}
+
+pub fn MPI_Comm_set_info(comm: Comm, info: Info) -> Result {
+    Object::new(Kind::Comm, comm)?.set_hints(info)
+}
+
+pub fn MPI_Comm_get_info(comm: Comm, info_used: Out<Info>) -> Result {
+    give(info_used, Object::new(Kind::Comm, comm)?.hints())
+}

@@ -1,0 +1,126 @@
+//! The world model, and facts about the process (MPI-5 chapter 9 and section 11.2).
+
+use rmpi_sys::environment;
+
+use super::communicators::SHARED_MEMORY;
+use super::prelude::*;
+use crate::attributes;
+use crate::info::{self, Pairs};
+use crate::runtime::{self, Global};
+
+const WORLD_MODEL: Session = 0;
+
+/// The library keeps nothing for each thread, and takes no locks.
+pub const HIGHEST_THREAD_LEVEL: i32 = MPI_THREAD_SERIALIZED;
+
+static THREAD_LEVEL: Global<i32> = Global::new(MPI_THREAD_SINGLE);
+
+pub fn MPI_Init(_argc: Nullable<i32>, _argv: Nullable<Argv>) -> Result {
+    environment::open(WORLD_MODEL)?;
+    // Having labels is what marks a communicator as one that takes its own errors.
+    Object::WORLD.edit(|_| ());
+    Object::SELF.edit(|_| ());
+    Ok(())
+}
+
+pub fn MPI_Init_thread(
+    argc: Nullable<i32>,
+    argv: Nullable<Argv>,
+    required: i32,
+    provided: Out<i32>,
+) -> Result {
+    let levels =
+        [MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE];
+    ensure!(levels.contains(&required), MPI_ERR_ARG, "{required} is not a thread level");
+    MPI_Init(argc, argv)?;
+    THREAD_LEVEL.with(|level| *level = required.min(HIGHEST_THREAD_LEVEL));
+    MPI_Query_thread(provided)
+}
+
+pub fn MPI_Query_thread(provided: Out<i32>) -> Result {
+    give(provided, THREAD_LEVEL.with(|level| *level))
+}
+
+pub fn MPI_Is_thread_main(flag: Out<i32>) -> Result {
+    give(flag, 1)
+}
+
+pub fn MPI_Finalize() -> Result {
+    attributes::delete_all(Object::SELF)?;
+    attributes::delete_all(Object::WORLD)?;
+    finish(environment::close(WORLD_MODEL)?, None)?;
+    Object::SELF.forget();
+    Object::WORLD.forget();
+    Ok(())
+}
+
+pub fn MPI_Initialized(flag: Out<i32>) -> Result {
+    give(flag, environment::locate().initialized.into())
+}
+
+pub fn MPI_Finalized(flag: Out<i32>) -> Result {
+    give(flag, environment::locate().finalized.into())
+}
+
+pub fn MPI_Abort(_comm: Comm, errorcode: i32) -> Result {
+    runtime::flush_output();
+    environment::abort(errorcode);
+    unreachable!("the host has ended the job")
+}
+
+pub fn MPI_Wtime() -> f64 {
+    environment::time()
+}
+
+pub fn MPI_Wtick() -> f64 {
+    environment::tick()
+}
+
+pub fn MPI_Get_version(version: Out<i32>, subversion: Out<i32>) -> Result {
+    version.set(MPI_VERSION);
+    give(subversion, MPI_SUBVERSION)
+}
+
+pub fn MPI_Get_library_version(version: TextOut, resultlen: Out<i32>) -> Result {
+    let text = concat!("rmpi-wasm ", env!("CARGO_PKG_VERSION"));
+    give(resultlen, version.write(text.as_bytes(), MPI_MAX_LIBRARY_VERSION_STRING)?)
+}
+
+pub fn MPI_Get_processor_name(name: TextOut, resultlen: Out<i32>) -> Result {
+    give(
+        resultlen,
+        name.write(
+            rmpi_sys::text(environment::processor_name)?.as_bytes(),
+            MPI_MAX_PROCESSOR_NAME,
+        )?,
+    )
+}
+
+pub fn MPI_Get_hw_resource_info(hw_info: Out<Info>) -> Result {
+    give(hw_info, info::create(Pairs::from(&[(SHARED_MEMORY, "true")][..])))
+}
+
+pub fn MPI_Alloc_mem(size: Aint, info: Info, baseptr: AddressOut) -> Result {
+    ensure!(size >= 0, MPI_ERR_ARG, "the size is {size}");
+    let hints = info::hints(info)?;
+    let alignment = hints
+        .get("mpi_minimum_memory_alignment")
+        .and_then(|text| str::from_utf8(text).ok()?.parse().ok());
+    let block = runtime::allocate(
+        size as usize,
+        alignment.filter(|bytes: &usize| bytes.is_power_of_two()).unwrap_or(1),
+    );
+    ensure!(block != 0, MPI_ERR_NO_MEM, "there is no memory for {size} more bytes");
+    give(baseptr, block)
+}
+
+pub fn MPI_Free_mem(base: Address) -> Result {
+    // SAFETY: the standard requires memory from `MPI_Alloc_mem`.
+    unsafe { runtime::release(base) };
+    Ok(())
+}
+
+/// A hook for profilers, which the standard defines to do nothing in the library itself.
+pub fn MPI_Pcontrol(_level: i32, _rest: Variadic) -> Result {
+    Ok(())
+}

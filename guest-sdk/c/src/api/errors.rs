@@ -1,0 +1,79 @@
+//! Error handlers, classes and codes (MPI-5 sections 9.3 to 9.5).
+
+use super::prelude::*;
+use crate::{error_codes, handlers};
+
+pub fn MPI_Comm_create_errhandler(
+    function: MPI_Comm_errhandler_function,
+    errhandler: Out<Errhandler>,
+) -> Result {
+    handlers::create(Kind::Comm, function, errhandler)
+}
+
+pub fn MPI_Comm_set_errhandler(comm: Comm, errhandler: Errhandler) -> Result {
+    handlers::set(Object::new(Kind::Comm, comm)?, errhandler)
+}
+
+pub fn MPI_Comm_get_errhandler(comm: Comm, errhandler: Out<Errhandler>) -> Result {
+    handlers::get(Object::new(Kind::Comm, comm)?, errhandler)
+}
+
+pub fn MPI_Comm_call_errhandler(comm: Comm, errorcode: i32) -> Result {
+    handlers::call(Object::new(Kind::Comm, comm)?, "MPI_Comm_call_errhandler", errorcode)
+}
+
+pub fn MPI_Session_create_errhandler(
+    function: MPI_Session_errhandler_function,
+    errhandler: Out<Errhandler>,
+) -> Result {
+    handlers::create(Kind::Session, function, errhandler)
+}
+
+pub fn MPI_Session_set_errhandler(session: Session, errhandler: Errhandler) -> Result {
+    handlers::set(Object::new(Kind::Session, session)?, errhandler)
+}
+
+pub fn MPI_Session_get_errhandler(session: Session, errhandler: Out<Errhandler>) -> Result {
+    handlers::get(Object::new(Kind::Session, session)?, errhandler)
+}
+
+pub fn MPI_Session_call_errhandler(session: Session, errorcode: i32) -> Result {
+    handlers::call(Object::new(Kind::Session, session)?, "MPI_Session_call_errhandler", errorcode)
+}
+
+pub fn MPI_Errhandler_free(errhandler: Out<Errhandler>) -> Result {
+    handlers::free(errhandler.get())?;
+    give(errhandler, MPI_ERRHANDLER_NULL)
+}
+
+pub fn MPI_Error_class(errorcode: i32, errorclass: Out<i32>) -> Result {
+    give(errorclass, error_codes::class(errorcode)?)
+}
+
+pub fn MPI_Error_string(errorcode: i32, string: TextOut, resultlen: Out<i32>) -> Result {
+    give(resultlen, string.write(&error_codes::text(errorcode)?, MPI_MAX_ERROR_STRING)?)
+}
+
+pub fn MPI_Add_error_class(errorclass: Out<i32>) -> Result {
+    give(errorclass, error_codes::add(None)?)
+}
+
+pub fn MPI_Add_error_code(errorclass: i32, errorcode: Out<i32>) -> Result {
+    give(errorcode, error_codes::add(Some(errorclass))?)
+}
+
+pub fn MPI_Add_error_string(errorcode: i32, string: Text) -> Result {
+    error_codes::set_text(errorcode, string.within(MPI_MAX_ERROR_STRING, MPI_ERR_ARG)?)
+}
+
+pub fn MPI_Remove_error_class(errorclass: i32) -> Result {
+    error_codes::remove(errorclass, true)
+}
+
+pub fn MPI_Remove_error_code(errorcode: i32) -> Result {
+    error_codes::remove(errorcode, false)
+}
+
+pub fn MPI_Remove_error_string(errorcode: i32) -> Result {
+    error_codes::remove_text(errorcode)
+}

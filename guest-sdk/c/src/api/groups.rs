@@ -1,0 +1,71 @@
+//! Groups (MPI-5 section 7.3).
+
+use rmpi_sys::groups::{self, Combination, RankRange};
+
+use super::prelude::*;
+
+type Ranges<'a> = Array<'a, RankRange>;
+
+pub fn MPI_Comm_group(comm: Comm, group: Out<Group>) -> Result {
+    give(group, groups::of_comm(comm, false)?)
+}
+
+pub fn MPI_Comm_remote_group(comm: Comm, group: Out<Group>) -> Result {
+    give(group, groups::of_comm(comm, true)?)
+}
+
+pub fn MPI_Group_rank(group: Group, rank: Out<i32>) -> Result {
+    give(rank, groups::describe(group)?.rank)
+}
+
+pub fn MPI_Group_size(group: Group, size: Out<i32>) -> Result {
+    give(size, groups::describe(group)?.size)
+}
+
+pub fn MPI_Group_incl(group: Group, n: i32, ranks: Array<i32>, newgroup: Out<Group>) -> Result {
+    give(newgroup, groups::select(group, ranks.items(n)?, false)?)
+}
+
+pub fn MPI_Group_excl(group: Group, n: i32, ranks: Array<i32>, newgroup: Out<Group>) -> Result {
+    give(newgroup, groups::select(group, ranks.items(n)?, true)?)
+}
+
+pub fn MPI_Group_range_incl(group: Group, n: i32, ranges: Ranges, newgroup: Out<Group>) -> Result {
+    give(newgroup, groups::select_ranges(group, ranges.items(n)?, false)?)
+}
+
+pub fn MPI_Group_range_excl(group: Group, n: i32, ranges: Ranges, newgroup: Out<Group>) -> Result {
+    give(newgroup, groups::select_ranges(group, ranges.items(n)?, true)?)
+}
+
+pub fn MPI_Group_union(group1: Group, group2: Group, newgroup: Out<Group>) -> Result {
+    give(newgroup, groups::combine(group1, group2, Combination::Union)?)
+}
+
+pub fn MPI_Group_intersection(group1: Group, group2: Group, newgroup: Out<Group>) -> Result {
+    give(newgroup, groups::combine(group1, group2, Combination::Intersection)?)
+}
+
+pub fn MPI_Group_difference(group1: Group, group2: Group, newgroup: Out<Group>) -> Result {
+    give(newgroup, groups::combine(group1, group2, Combination::Difference)?)
+}
+
+pub fn MPI_Group_translate_ranks(
+    group1: Group,
+    n: i32,
+    ranks1: Array<i32>,
+    group2: Group,
+    ranks2: ArrayOut<i32>,
+) -> Result {
+    ranks2.cells(n)?;
+    Ok(groups::translate(group1, ranks1.items(n)?, group2, ranks2.address())?)
+}
+
+pub fn MPI_Group_compare(group1: Group, group2: Group, result: Out<i32>) -> Result {
+    give(result, groups::compare(group1, group2)?)
+}
+
+pub fn MPI_Group_free(group: Out<Group>) -> Result {
+    groups::free(group.get())?;
+    give(group, MPI_GROUP_NULL)
+}

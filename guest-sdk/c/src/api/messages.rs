@@ -1,0 +1,242 @@
+//! Point-to-point and partitioned communication (MPI-5 chapters 3 and 4).
+
+use rmpi_sys::messages::{self, Envelope, Mode};
+use rmpi_sys::partitions;
+use rmpi_sys::types::Buffer;
+
+use super::prelude::*;
+use crate::completion::{about, poll};
+use crate::{info, status};
+
+#[inline(always)]
+fn send(data: Buffer, rank: i32, tag: i32, comm: Comm, mode: Mode, form: Form) -> Result {
+    form.run(|form| messages::send(comm, data, Envelope { rank, tag }, mode, form))
+}
+
+#[inline(always)]
+pub fn MPI_Send<C: Width>(
+    buf: Input,
+    count: C,
+    datatype: Datatype,
+    dest: i32,
+    tag: i32,
+    comm: Comm,
+    form: SendForm,
+) -> Result {
+    send(buffer(buf, count, datatype), dest, tag, comm, Mode::Standard, form)
+}
+
+pub fn MPI_Bsend<C: Width>(
+    buf: Input,
+    count: C,
+    datatype: Datatype,
+    dest: i32,
+    tag: i32,
+    comm: Comm,
+    form: SendForm,
+) -> Result {
+    send(buffer(buf, count, datatype), dest, tag, comm, Mode::Buffered, form)
+}
+
+pub fn MPI_Ssend<C: Width>(
+    buf: Input,
+    count: C,
+    datatype: Datatype,
+    dest: i32,
+    tag: i32,
+    comm: Comm,
+    form: SendForm,
+) -> Result {
+    send(buffer(buf, count, datatype), dest, tag, comm, Mode::Synchronous, form)
+}
+
+pub fn MPI_Rsend<C: Width>(
+    buf: Input,
+    count: C,
+    datatype: Datatype,
+    dest: i32,
+    tag: i32,
+    comm: Comm,
+    form: SendForm,
+) -> Result {
+    send(buffer(buf, count, datatype), dest, tag, comm, Mode::Ready, form)
+}
+
+#[inline(always)]
+pub fn MPI_Recv<C: Width>(
+    buf: Address,
+    count: C,
+    datatype: Datatype,
+    source: i32,
+    tag: i32,
+    comm: Comm,
+    form: ReceiveForm,
+) -> Result {
+    form.run(|form| {
+        messages::receive(comm, buffer(buf, count, datatype), Envelope { rank: source, tag }, form)
+    })
+}
+
+pub fn MPI_Sendrecv<C: Width>(
+    sendbuf: Input,
+    sendcount: C,
+    sendtype: Datatype,
+    dest: i32,
+    sendtag: i32,
+    recvbuf: Address,
+    recvcount: C,
+    recvtype: Datatype,
+    source: i32,
+    recvtag: i32,
+    comm: Comm,
+    form: OneShotForm,
+) -> Result {
+    let (outgoing, to) =
+        (buffer(sendbuf, sendcount, sendtype), Envelope { rank: dest, tag: sendtag });
+    let (incoming, origin) =
+        (buffer(recvbuf, recvcount, recvtype), Envelope { rank: source, tag: recvtag });
+    form.run(|_| messages::exchange(comm, outgoing, to, incoming, origin, false))
+}
+
+pub fn MPI_Sendrecv_replace<C: Width>(
+    buf: Address,
+    count: C,
+    datatype: Datatype,
+    dest: i32,
+    sendtag: i32,
+    source: i32,
+    recvtag: i32,
+    comm: Comm,
+    form: OneShotForm,
+) -> Result {
+    let data = buffer(buf, count, datatype);
+    let (to, origin) =
+        (Envelope { rank: dest, tag: sendtag }, Envelope { rank: source, tag: recvtag });
+    form.run(|_| messages::exchange(comm, data, to, data, origin, true))
+}
+
+pub fn MPI_Probe(source: i32, tag: i32, comm: Comm, status: StatusOut) -> Result {
+    finish(messages::probe(comm, Envelope { rank: source, tag }, false)?, status).map(drop)
+}
+
+pub fn MPI_Mprobe(
+    source: i32,
+    tag: i32,
+    comm: Comm,
+    message: Out<Message>,
+    status: StatusOut,
+) -> Result {
+    give(message, finish(messages::probe(comm, Envelope { rank: source, tag }, true)?, status)?)
+}
+
+/// Claims the message if there is a place for its handle.
+fn try_probe(
+    origin: Envelope,
+    comm: Comm,
+    flag: Out<i32>,
+    message: Nullable<Message>,
+    status: StatusOut,
+) -> Result {
+    let sighting = messages::try_probe(comm, origin, message.is_some())?;
+    flag.set(sighting.found.into());
+    if let Some(message) = message {
+        message.set(if sighting.found { sighting.status.made } else { MPI_MESSAGE_NULL });
+    }
+    if !sighting.found {
+        return poll();
+    }
+    status::store(status, &sighting.status);
+    Ok(())
+}
+
+pub fn MPI_Iprobe(source: i32, tag: i32, comm: Comm, flag: Out<i32>, status: StatusOut) -> Result {
+    try_probe(Envelope { rank: source, tag }, comm, flag, None, status)
+}
+
+pub fn MPI_Improbe(
+    source: i32,
+    tag: i32,
+    comm: Comm,
+    flag: Out<i32>,
+    message: Out<Message>,
+    status: StatusOut,
+) -> Result {
+    try_probe(Envelope { rank: source, tag }, comm, flag, Some(message), status)
+}
+
+pub fn MPI_Mrecv<C: Width>(
+    buf: Address,
+    count: C,
+    datatype: Datatype,
+    message: Out<Message>,
+    form: OneShotForm,
+) -> Result {
+    let request = messages::receive_claimed(message.get(), buffer(buf, count, datatype))?;
+    message.set(MPI_MESSAGE_NULL);
+    form.run(|_| Ok(request))
+}
+
+pub fn MPI_Psend_init(
+    buf: Input,
+    partitions: i32,
+    count: Count,
+    datatype: Datatype,
+    dest: i32,
+    tag: i32,
+    comm: Comm,
+    info: Info,
+    request: Out<Request>,
+) -> Result {
+    info::check_hints(info)?;
+    give(
+        request,
+        partitions::send(
+            comm,
+            buffer(buf, count, datatype),
+            partitions,
+            Envelope { rank: dest, tag },
+        )?,
+    )
+}
+
+pub fn MPI_Precv_init(
+    buf: Address,
+    partitions: i32,
+    count: Count,
+    datatype: Datatype,
+    source: i32,
+    tag: i32,
+    comm: Comm,
+    info: Info,
+    request: Out<Request>,
+) -> Result {
+    info::check_hints(info)?;
+    give(
+        request,
+        partitions::receive(
+            comm,
+            buffer(buf, count, datatype),
+            partitions,
+            Envelope { rank: source, tag },
+        )?,
+    )
+}
+
+pub fn MPI_Pready(partition: i32, request: Request) -> Result {
+    MPI_Pready_range(partition, partition, request)
+}
+
+pub fn MPI_Pready_range(low: i32, high: i32, request: Request) -> Result {
+    about(request, partitions::ready(request, low, high))
+}
+
+pub fn MPI_Pready_list(count: i32, partitions: Array<i32>, request: Request) -> Result {
+    partitions.items(count)?.iter().try_for_each(|&partition| MPI_Pready(partition, request))
+}
+
+pub fn MPI_Parrived(request: Request, partition: i32, flag: Out<i32>) -> Result {
+    let arrived =
+        request == MPI_REQUEST_NULL || about(request, partitions::arrived(request, partition))?;
+    flag.set(arrived.into());
+    if arrived { Ok(()) } else { poll() }
+}

@@ -1,0 +1,108 @@
+//! Packing and unpacking (MPI-5 sections 5.2 and 5.3).
+
+use rmpi_sys::datatypes::{self, Conversion, Packed};
+
+use super::prelude::*;
+
+fn native<C: Width>(comm: Comm, address: Address, size: C, position: Out<C>) -> Result<Packed> {
+    Object::new(Kind::Comm, comm)?;
+    Ok(Packed { address, size: size.into(), position: position.get().into(), external: false })
+}
+
+fn external<C: Width>(
+    datarep: Text,
+    address: Address,
+    size: C,
+    position: Out<C>,
+) -> Result<Packed> {
+    check_external(datarep)?;
+    Ok(Packed { address, size: size.into(), position: position.get().into(), external: true })
+}
+
+fn check_external(datarep: Text) -> Result {
+    let name = datarep.get()?;
+    ensure!(
+        name == b"external32",
+        MPI_ERR_UNSUPPORTED_DATAREP,
+        "\"{}\" is not \"external32\"",
+        name.escape_ascii()
+    );
+    Ok(())
+}
+
+pub fn MPI_Pack<C: Width>(
+    inbuf: Input,
+    incount: C,
+    datatype: Datatype,
+    outbuf: Address,
+    outsize: C,
+    position: Out<C>,
+    comm: Comm,
+) -> Result {
+    let into = native(comm, outbuf, outsize, position)?;
+    give(position, C::exactly(datatypes::pack(buffer(inbuf, incount, datatype), into)?)?)
+}
+
+pub fn MPI_Unpack<C: Width>(
+    inbuf: Input,
+    insize: C,
+    position: Out<C>,
+    outbuf: Address,
+    outcount: C,
+    datatype: Datatype,
+    comm: Comm,
+) -> Result {
+    let out_of = native(comm, inbuf, insize, position)?;
+    give(position, C::exactly(datatypes::unpack(buffer(outbuf, outcount, datatype), out_of)?)?)
+}
+
+pub fn MPI_Pack_size<C: Width>(incount: C, datatype: Datatype, comm: Comm, size: Out<C>) -> Result {
+    Object::new(Kind::Comm, comm)?;
+    give(
+        size,
+        C::or_undefined(datatypes::convert(datatype, Conversion::ItemsToBytes, length(incount)?)?),
+    )
+}
+
+pub fn MPI_Pack_external<C: Width>(
+    datarep: Text,
+    inbuf: Input,
+    incount: C,
+    datatype: Datatype,
+    outbuf: Address,
+    outsize: Bytes<C>,
+    position: Out<Bytes<C>>,
+) -> Result {
+    let into = external(datarep, outbuf, outsize, position)?;
+    give(position, C::exactly(datatypes::pack(buffer(inbuf, incount, datatype), into)?)?)
+}
+
+pub fn MPI_Unpack_external<C: Width>(
+    datarep: Text,
+    inbuf: Input,
+    insize: Bytes<C>,
+    position: Out<Bytes<C>>,
+    outbuf: Address,
+    outcount: C,
+    datatype: Datatype,
+) -> Result {
+    let out_of = external(datarep, inbuf, insize, position)?;
+    give(position, C::exactly(datatypes::unpack(buffer(outbuf, outcount, datatype), out_of)?)?)
+}
+
+pub fn MPI_Pack_external_size<C: Width>(
+    datarep: Text,
+    incount: C,
+    datatype: Datatype,
+    size: Out<Bytes<C>>,
+) -> Result {
+    check_external(datarep)?;
+    give(
+        size,
+        C::exactly(datatypes::convert(
+            datatype,
+            Conversion::ItemsToExternalBytes,
+            length(incount)?,
+        )?)?,
+    )
+}

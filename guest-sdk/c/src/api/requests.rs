@@ -1,0 +1,166 @@
+//! Completing, starting and cancelling requests (MPI-5 sections 3.7 to 3.9 and 13.2).
+
+use core::cell::Cell;
+use core::slice::from_ref;
+
+use rmpi_sys::progress::Query;
+use rmpi_sys::requests::{self, Goal};
+
+use super::prelude::*;
+use crate::completion::{self, about};
+use crate::generalized;
+
+pub fn MPI_Wait(request: Out<Request>, status: StatusOut) -> Result {
+    completion::any(from_ref(request), Query::wait(Goal::Any), status, |_, _| ())
+}
+
+pub fn MPI_Test(request: Out<Request>, flag: Out<i32>, status: StatusOut) -> Result {
+    completion::any(from_ref(request), Query::test(Goal::Any), status, |done, _| {
+        flag.set(done.into())
+    })
+}
+
+pub fn MPI_Request_get_status(request: Request, flag: Out<i32>, status: StatusOut) -> Result {
+    completion::any(&[Cell::new(request)], Query::peek(Goal::Any), status, |done, _| {
+        flag.set(done.into())
+    })
+}
+
+fn any(
+    count: i32,
+    requests: Array<Request>,
+    query: Query,
+    index: Out<i32>,
+    flag: Out<i32>,
+    status: StatusOut,
+) -> Result {
+    completion::any(requests.cells(length(count)?)?, query, status, |done, which| {
+        flag.set(done.into());
+        index.set(which);
+    })
+}
+
+pub fn MPI_Waitany(
+    count: i32,
+    requests: ArrayOut<Request>,
+    indx: Out<i32>,
+    status: StatusOut,
+) -> Result {
+    any(count, requests, Query::wait(Goal::Any), indx, &Cell::new(0), status)
+}
+
+pub fn MPI_Testany(
+    count: i32,
+    requests: ArrayOut<Request>,
+    indx: Out<i32>,
+    flag: Out<i32>,
+    status: StatusOut,
+) -> Result {
+    any(count, requests, Query::test(Goal::Any), indx, flag, status)
+}
+
+pub fn MPI_Request_get_status_any(
+    count: i32,
+    requests: Array<Request>,
+    indx: Out<i32>,
+    flag: Out<i32>,
+    status: StatusOut,
+) -> Result {
+    any(count, requests, Query::peek(Goal::Any), indx, flag, status)
+}
+
+pub fn MPI_Waitall(count: i32, requests: ArrayOut<Request>, statuses: StatusesOut) -> Result {
+    completion::all(count, requests, Query::wait(Goal::All), &Cell::new(0), statuses)
+}
+
+pub fn MPI_Testall(
+    count: i32,
+    requests: ArrayOut<Request>,
+    flag: Out<i32>,
+    statuses: StatusesOut,
+) -> Result {
+    completion::all(count, requests, Query::test(Goal::All), flag, statuses)
+}
+
+pub fn MPI_Request_get_status_all(
+    count: i32,
+    requests: Array<Request>,
+    flag: Out<i32>,
+    statuses: StatusesOut,
+) -> Result {
+    completion::all(count, requests, Query::peek(Goal::All), flag, statuses)
+}
+
+pub fn MPI_Waitsome(
+    incount: i32,
+    requests: ArrayOut<Request>,
+    outcount: Out<i32>,
+    indices: ArrayOut<i32>,
+    statuses: StatusesOut,
+) -> Result {
+    completion::some(incount, requests, Query::wait(Goal::Some), outcount, indices, statuses)
+}
+
+pub fn MPI_Testsome(
+    incount: i32,
+    requests: ArrayOut<Request>,
+    outcount: Out<i32>,
+    indices: ArrayOut<i32>,
+    statuses: StatusesOut,
+) -> Result {
+    completion::some(incount, requests, Query::test(Goal::Some), outcount, indices, statuses)
+}
+
+pub fn MPI_Request_get_status_some(
+    incount: i32,
+    requests: Array<Request>,
+    outcount: Out<i32>,
+    indices: ArrayOut<i32>,
+    statuses: StatusesOut,
+) -> Result {
+    completion::some(incount, requests, Query::peek(Goal::Some), outcount, indices, statuses)
+}
+
+pub fn MPI_Start(request: Out<Request>) -> Result {
+    about(request.get(), requests::start(request.get()))
+}
+
+pub fn MPI_Startall(count: i32, requests: ArrayOut<Request>) -> Result {
+    requests.cells(length(count)?)?.iter().try_for_each(MPI_Start)
+}
+
+pub fn MPI_Cancel(request: Out<Request>) -> Result {
+    let request = request.get();
+    generalized::cancel(request).unwrap_or_else(|| about(request, requests::cancel(request)))
+}
+
+pub fn MPI_Request_free(request: Out<Request>) -> Result {
+    let handle = request.get();
+    // A generalized request is gone even if its callback fails.
+    let result = match generalized::free(handle) {
+        Some(result) => result,
+        None => Ok(about(handle, requests::free(handle))?),
+    };
+    request.set(MPI_REQUEST_NULL);
+    result
+}
+
+pub fn MPI_Grequest_start(
+    query_fn: MPI_Grequest_query_function,
+    free_fn: MPI_Grequest_free_function,
+    cancel_fn: MPI_Grequest_cancel_function,
+    extra_state: Address,
+    request: Out<Request>,
+) -> Result {
+    let callbacks = generalized::Callbacks {
+        query: query_fn,
+        free: free_fn,
+        cancel: cancel_fn,
+        state: extra_state,
+    };
+    give(request, generalized::start(callbacks)?)
+}
+
+pub fn MPI_Grequest_complete(request: Request) -> Result {
+    generalized::complete(request)
+}

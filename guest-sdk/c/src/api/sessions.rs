@@ -1,0 +1,100 @@
+//! The sessions model (MPI-5 section 11.3).
+
+use alloc::string::ToString;
+
+use rmpi_sys::environment;
+use rmpi_sys::groups::{self, ProcessSet};
+
+use super::environment::HIGHEST_THREAD_LEVEL;
+use super::prelude::*;
+use crate::handlers;
+use crate::info::{self, Pairs};
+use crate::objects::SESSIONS;
+
+const PROCESS_SETS: [(&str, ProcessSet); 2] =
+    [("mpi://WORLD", ProcessSet::Everyone), ("mpi://SELF", ProcessSet::Alone)];
+
+const THREAD_LEVELS: [(&str, i32); 4] = [
+    ("MPI_THREAD_SINGLE", MPI_THREAD_SINGLE),
+    ("MPI_THREAD_FUNNELED", MPI_THREAD_FUNNELED),
+    ("MPI_THREAD_SERIALIZED", MPI_THREAD_SERIALIZED),
+    ("MPI_THREAD_MULTIPLE", MPI_THREAD_MULTIPLE),
+];
+
+pub fn process_set(name: &[u8]) -> Result<ProcessSet> {
+    let set = PROCESS_SETS.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name));
+    set.map(|(_, set)| *set)
+        .ok_or_else(|| error!(MPI_ERR_ARG, "there is no process set \"{}\"", name.escape_ascii()))
+}
+
+/// The name of the best level that is no higher than the one asked for.
+fn thread_level(hints: &Pairs) -> &'static str {
+    let asked =
+        THREAD_LEVELS.iter().find(|(name, _)| hints.get("thread_level") == Some(name.as_bytes()));
+    let limit = asked.map_or(HIGHEST_THREAD_LEVEL, |(_, level)| HIGHEST_THREAD_LEVEL.min(*level));
+    THREAD_LEVELS.iter().rfind(|(_, level)| *level <= limit).unwrap_or(&THREAD_LEVELS[0]).0
+}
+
+pub fn MPI_Session_init(info: Info, errhandler: Errhandler, session: Out<Session>) -> Result {
+    let (handler, hints) = (handlers::find(Kind::Session, errhandler)?, info::hints(info)?);
+    let handle = SESSIONS.add(());
+    environment::open(handle)
+        .inspect_err(|_| _ = SESSIONS.with(|sessions| sessions.remove(&handle)))?;
+    Object { kind: Kind::Session, handle }.edit(|labels| {
+        labels.handler = Some(handler);
+        labels.hints.set("thread_level", thread_level(&hints));
+    });
+    give(session, handle)
+}
+
+pub fn MPI_Session_finalize(session: Out<Session>) -> Result {
+    let object = Object::new(Kind::Session, session.get())?;
+    let close = || finish(environment::close(object.handle)?, None);
+    close().map_err(|error| error.on(Subject::Session(object.handle)))?;
+    SESSIONS.with(|sessions| sessions.remove(&object.handle));
+    object.forget();
+    give(session, MPI_SESSION_NULL)
+}
+
+pub fn MPI_Session_get_info(session: Session, info_used: Out<Info>) -> Result {
+    give(info_used, Object::new(Kind::Session, session)?.hints())
+}
+
+pub fn MPI_Session_get_num_psets(session: Session, info: Info, npset_names: Out<i32>) -> Result {
+    Object::new(Kind::Session, session)?;
+    info::check_hints(info)?;
+    give(npset_names, PROCESS_SETS.len() as i32)
+}
+
+pub fn MPI_Session_get_nth_pset(
+    session: Session,
+    info: Info,
+    n: i32,
+    pset_len: Out<i32>,
+    pset_name: TextOut,
+) -> Result {
+    Object::new(Kind::Session, session)?;
+    info::check_hints(info)?;
+    let (name, _) = PROCESS_SETS
+        .get(n as usize)
+        .ok_or_else(|| error!(MPI_ERR_ARG, "there is no process set {n}"))?;
+    pset_name.offer(name.as_bytes(), pset_len)
+}
+
+pub fn MPI_Session_get_pset_info(session: Session, pset_name: Text, info: Out<Info>) -> Result {
+    Object::new(Kind::Session, session)?;
+    let size = match process_set(pset_name.get()?)? {
+        ProcessSet::Everyone => environment::locate().size,
+        ProcessSet::Alone => 1,
+    };
+    give(info, info::create(Pairs::from(&[("mpi_size", size.to_string().as_str())][..])))
+}
+
+pub fn MPI_Group_from_session_pset(
+    session: Session,
+    pset_name: Text,
+    newgroup: Out<Group>,
+) -> Result {
+    Object::new(Kind::Session, session)?;
+    give(newgroup, groups::of_set(session, process_set(pset_name.get()?)?)?)
+}

@@ -1,0 +1,223 @@
+//! The types of entry points' parameters. Each has a C spelling in `build/signature.rs`.
+//!
+//! C lets output arguments alias each other, and callbacks write them, so they are [`Cell`]s.
+
+use core::cell::Cell;
+use core::ffi::CStr;
+use core::marker::PhantomData;
+
+use rmpi_sys::abi::*;
+use rmpi_sys::types::Buffer;
+
+use crate::error::{Result, ensure, error};
+
+pub type Aint = i32;
+pub type Count = i64;
+/// `MPI_Aint`, and `MPI_Count` in the large-count twin.
+pub type Bytes<C> = C;
+/// `int`, and `MPI_Aint` in the large-count twin.
+pub type Displacement = i32;
+/// `const void *`. An [`Address`] is `void *`.
+pub type Input = Address;
+pub type Argv = Address;
+pub type Variadic = Address;
+pub type In<'a, T> = &'a Cell<T>;
+pub type Out<'a, T> = &'a Cell<T>;
+pub type Nullable<'a, T> = Option<&'a Cell<T>>;
+/// A `void *` that really points to a pointer.
+pub type AddressOut<'a> = Out<'a, Address>;
+pub type ArrayOut<'a, T> = Array<'a, T>;
+pub type TextOut<'a> = Array<'a, u8>;
+/// A `void *` to bytes that the library writes itself.
+pub type Bits<'a> = Array<'a, u8>;
+
+/// The type of a count: `int`, and `MPI_Count` in the large-count twin.
+pub trait Width: Copy + Into<i64> + TryFrom<i64> + From<i32> {
+    const LARGE: bool = size_of::<Self>() == 8;
+
+    fn or_undefined(value: i64) -> Self {
+        value.try_into().unwrap_or(MPI_UNDEFINED.into())
+    }
+
+    fn exactly(value: i64) -> Result<Self> {
+        value
+            .try_into()
+            .map_err(|_| error!(MPI_ERR_VALUE_TOO_LARGE, "{value} needs the function's _c form"))
+    }
+}
+
+impl Width for i32 {}
+impl Width for i64 {}
+
+#[inline]
+pub fn buffer(address: Address, count: impl Width, datatype: Datatype) -> Buffer {
+    Buffer { address, count: count.into(), datatype }
+}
+
+/// Checks an argument as it arrives from C.
+pub trait FromC<Raw>: Sized {
+    /// # Safety
+    /// A pointer is null, or valid during the call for all that the standard says it points to.
+    unsafe fn from_c(raw: Raw, name: &'static str) -> Result<Self>;
+}
+
+macro_rules! by_value {
+    ($($raw:ty => $value:ty),*) => {$(
+        impl FromC<$raw> for $value {
+            #[inline]
+            unsafe fn from_c(raw: $raw, _: &'static str) -> Result<Self> {
+                Ok(raw as $value)
+            }
+        }
+    )*};
+}
+
+by_value!(i32 => i32, i32 => u32, i64 => i64);
+
+impl<T> FromC<i32> for Nullable<'_, T> {
+    #[inline]
+    unsafe fn from_c(raw: i32, _: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { (raw as *const Cell<T>).as_ref() })
+    }
+}
+
+impl<T> FromC<i32> for Out<'_, T> {
+    #[inline]
+    unsafe fn from_c(raw: i32, name: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Nullable::from_c(raw, name) }?.ok_or_else(|| null(name))
+    }
+}
+
+#[cold]
+fn null(name: &str) -> crate::error::Error {
+    error!(MPI_ERR_ARG, "the argument `{name}` is NULL")
+}
+
+/// A C array, whose length another argument gives.
+#[derive(Clone, Copy)]
+pub struct Array<'a, T> {
+    address: Address,
+    name: &'static str,
+    items: PhantomData<&'a [Cell<T>]>,
+}
+
+impl<T> FromC<i32> for Array<'_, T> {
+    #[inline]
+    unsafe fn from_c(raw: i32, name: &'static str) -> Result<Self> {
+        Ok(Self { address: raw as Address, name, items: PhantomData })
+    }
+}
+
+impl<'a, T: Copy> Array<'a, T> {
+    pub const NULL: Self = Self { address: 0, name: "", items: PhantomData };
+
+    pub fn address(self) -> Address {
+        self.address
+    }
+
+    /// The first `length` items, to write.
+    #[inline]
+    pub fn cells(self, length: impl Into<i64>) -> Result<&'a [Cell<T>]> {
+        let (name, length) = (self.name, length.into());
+        if length == 0 {
+            return Ok(&[]);
+        }
+        ensure!(length > 0, MPI_ERR_ARG, "the length of `{name}` is {length}");
+        if self.address == 0 {
+            return Err(null(name));
+        }
+        let memory = core::arch::wasm32::memory_size::<0>() as i64 * 65536;
+        let room = (memory - i64::from(self.address)).min(i32::MAX.into()) / size_of::<T>() as i64;
+        ensure!(
+            length <= room,
+            MPI_ERR_ARG,
+            "`{name}` cannot hold {length} items: memory ends before that"
+        );
+        // SAFETY: `from_c` was promised an array of the length that the standard gives it.
+        Ok(unsafe { core::slice::from_raw_parts(self.address as *const Cell<T>, length as usize) })
+    }
+
+    /// The first `length` items, to read before anything is written.
+    #[inline]
+    pub fn items(self, length: impl Into<i64>) -> Result<&'a [T]> {
+        let cells = self.cells(length)?;
+        // SAFETY: `Cell<T>` has `T`'s layout, and callers are done with the slice before they write.
+        Ok(unsafe { &*(core::ptr::from_ref(cells) as *const [T]) })
+    }
+
+    pub fn fill(self, items: impl ExactSizeIterator<Item = T>) -> Result {
+        self.cells(items.len() as u32)?.iter().zip(items).for_each(|(cell, item)| cell.set(item));
+        Ok(())
+    }
+}
+
+impl TextOut<'_> {
+    /// Writes as much of `text` as fits in `capacity` bytes with a terminator. Returns its length.
+    pub fn write(self, text: &[u8], capacity: i32) -> Result<i32> {
+        let text = &text[..text.len().min(capacity as usize - 1)];
+        self.fill((0..text.len() + 1).map(|at| text.get(at).copied().unwrap_or(0)))?;
+        Ok(text.len() as i32)
+    }
+
+    /// The convention of the newer functions: `length` gives the capacity, which may be 0, and
+    /// gets the capacity that the whole text needs.
+    pub fn offer(self, text: &[u8], length: Out<i32>) -> Result {
+        ensure!(
+            length.get() >= 0,
+            MPI_ERR_ARG,
+            "the length of `{}` is {}",
+            self.name,
+            length.get()
+        );
+        if length.get() > 0 {
+            self.write(text, length.get())?;
+        }
+        length.set(text.len() as i32 + 1);
+        Ok(())
+    }
+}
+
+/// A C string, which may be null.
+#[derive(Clone, Copy)]
+pub struct Text<'a> {
+    pub bytes: Option<&'a [u8]>,
+    name: &'static str,
+}
+
+impl FromC<i32> for Text<'_> {
+    unsafe fn from_c(raw: i32, name: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let bytes = (raw != 0).then(|| unsafe { CStr::from_ptr(raw as *const _) }.to_bytes());
+        Ok(Self { bytes, name })
+    }
+}
+
+impl<'a> Text<'a> {
+    pub fn get(self) -> Result<&'a [u8]> {
+        self.bytes.ok_or_else(|| null(self.name))
+    }
+
+    /// The text, if it fits in `capacity` bytes with its terminator; else an error of `class`.
+    pub fn within(self, capacity: i32, class: i32) -> Result<&'a [u8]> {
+        let name = self.name;
+        let text = self.get().map_err(|error| crate::error::Error { code: class, ..error })?;
+        ensure!(
+            text.len() < capacity as usize,
+            class,
+            "`{name}` has {} bytes; the limit is {}",
+            text.len(),
+            capacity - 1
+        );
+        Ok(text)
+    }
+}
+
+/// A count that sizes arrays, which the host therefore cannot be left to check.
+#[inline]
+pub fn length(count: impl Width) -> Result<i64> {
+    let count = count.into();
+    ensure!(count >= 0, MPI_ERR_COUNT, "the count is {count}");
+    Ok(count)
+}

@@ -1,0 +1,170 @@
+//! Attributes on objects of any kind (MPI-5 section 7.7).
+
+use core::cell::Cell;
+
+use rmpi_sys::abi::*;
+use rmpi_sys::{address, environment};
+
+use crate::arguments::{AddressOut, Out};
+use crate::callbacks::{CopyAttribute, DeleteAttribute};
+use crate::error::{Result, error};
+use crate::error_codes;
+use crate::objects::{Kind, Object};
+use crate::runtime::Global;
+use crate::table::Table;
+
+#[derive(Clone, Copy)]
+pub struct Attribute {
+    keyval: i32,
+    value: Address,
+}
+
+#[derive(Clone, Copy)]
+struct Keyval {
+    kind: Kind,
+    copy: CopyAttribute,
+    delete: DeleteAttribute,
+    state: Address,
+    /// A freed keyval lasts as long as attributes use it.
+    freed: bool,
+    uses: u32,
+}
+
+static KEYVALS: Table<Keyval> = Table::empty();
+
+pub fn create_keyval(
+    kind: Kind,
+    copy: CopyAttribute,
+    delete: DeleteAttribute,
+    keyval: Out<i32>,
+    state: Address,
+) -> Result {
+    keyval.set(KEYVALS.add(Keyval { kind, copy, delete, state, freed: false, uses: 0 }) as i32);
+    Ok(())
+}
+
+pub fn free_keyval(kind: Kind, keyval: Out<i32>) -> Result {
+    find(kind, keyval.get())?;
+    update(keyval.replace(MPI_KEYVAL_INVALID), |entry| entry.freed = true);
+    Ok(())
+}
+
+fn find(kind: Kind, keyval: i32) -> Result<Keyval> {
+    let entry = KEYVALS
+        .with(|keyvals| keyvals.get(&(keyval as u32)).copied())
+        .filter(|entry| entry.kind == kind);
+    entry.ok_or_else(|| {
+        error!(
+            MPI_ERR_KEYVAL,
+            "{keyval} is not a keyval that the program made for a {}",
+            kind.noun()
+        )
+    })
+}
+
+fn update(keyval: i32, change: impl FnOnce(&mut Keyval)) {
+    KEYVALS.with(|keyvals| {
+        let Some(entry) = keyvals.get_mut(&(keyval as u32)) else { return };
+        change(entry);
+        if entry.freed && entry.uses == 0 {
+            keyvals.remove(&(keyval as u32));
+        }
+    });
+}
+
+fn value_of(object: Object, keyval: i32) -> Option<Address> {
+    object.read(|labels| {
+        Some(labels.attributes.iter().find(|attribute| attribute.keyval == keyval)?.value)
+    })
+}
+
+/// Sets or removes an attribute, with no callback.
+fn store(object: Object, keyval: i32, value: Option<Address>) {
+    let (before, after) = object.edit(|labels| {
+        let attributes = &mut labels.attributes;
+        let before = attributes.len();
+        attributes.retain(|attribute| attribute.keyval != keyval);
+        attributes.extend(value.map(|value| Attribute { keyval, value }));
+        (before as u32, attributes.len() as u32)
+    });
+    update(keyval, |entry| entry.uses = entry.uses + after - before);
+}
+
+/// Runs the old value's delete callback, and if that succeeds stores the new value.
+fn replace(object: Object, keyval: i32, value: Option<Address>) -> Result {
+    let entry = find(object.kind, keyval)?;
+    if let Some(old) = value_of(object, keyval) {
+        entry.delete.delete(object.handle, keyval, entry.state, old)?;
+    }
+    store(object, keyval, value);
+    Ok(())
+}
+
+pub fn set(object: Object, keyval: i32, value: Address) -> Result {
+    replace(object, keyval, Some(value))
+}
+
+pub fn delete(object: Object, keyval: i32) -> Result {
+    replace(object, keyval, None)
+}
+
+pub fn get(object: Object, keyval: i32, into: AddressOut, flag: Out<i32>) -> Result {
+    let value = match predefined(object.kind, keyval) {
+        Some(value) => Some(value),
+        None => find(object.kind, keyval).map(|_| value_of(object, keyval))?,
+    };
+    flag.set(value.is_some().into());
+    into.set(value.unwrap_or(into.get()));
+    Ok(())
+}
+
+/// Deletes the attributes in reverse order, those that the callbacks add included.
+pub fn delete_all(object: Object) -> Result {
+    while let Some(last) = object.read(|labels| labels.attributes.last().copied()) {
+        delete(object, last.keyval)?;
+    }
+    Ok(())
+}
+
+/// Runs the copy callbacks for a duplicate. If one fails, the duplicate is left with no attributes.
+pub fn copy_all(from: Object, to: Object) -> Result {
+    let attributes = from.read(|labels| Some(labels.attributes.clone())).unwrap_or_default();
+    let copied = attributes.iter().try_for_each(|&Attribute { keyval, .. }| {
+        // An earlier callback may have deleted or changed it.
+        let Some(value) = value_of(from, keyval) else { return Ok(()) };
+        let entry = find(from.kind, keyval)?;
+        store(to, keyval, entry.copy.copy(from.handle, keyval, entry.state, value)?);
+        Ok(())
+    });
+    if copied.is_err() {
+        for Attribute { keyval, .. } in attributes.into_iter().rev() {
+            // The copy's error is the one to report.
+            _ = delete(to, keyval);
+            store(to, keyval, None);
+        }
+    }
+    copied
+}
+
+/// The address of a predefined attribute's integer.
+fn predefined(kind: Kind, keyval: i32) -> Option<Address> {
+    const COUNT: usize = (MPI_UNIVERSE_SIZE - MPI_TAG_UB + 1) as usize;
+    static VALUES: Global<[Cell<i32>; COUNT]> = Global::new([const { Cell::new(0) }; COUNT]);
+
+    let value = match (kind, keyval) {
+        (Kind::Comm, MPI_TAG_UB) => environment::locate().tag_limit,
+        (Kind::Comm, MPI_IO) => MPI_ANY_SOURCE,
+        (Kind::Comm, MPI_HOST) => MPI_PROC_NULL,
+        // Each node has a clock of its own.
+        (Kind::Comm, MPI_WTIME_IS_GLOBAL) => 0,
+        (Kind::Comm, MPI_APPNUM) => 0,
+        (Kind::Comm, MPI_LASTUSEDCODE) => error_codes::last_used(),
+        (Kind::Comm, MPI_UNIVERSE_SIZE) => environment::locate().size,
+        _ => return None,
+    };
+    VALUES.with(|values| {
+        let cell = &values[(keyval - MPI_TAG_UB) as usize];
+        cell.set(value);
+        Some(address(cell.as_ptr()))
+    })
+}

@@ -1,0 +1,88 @@
+//! Error classes, codes and strings, with those that the program adds (MPI-5 sections 9.4 and 9.5).
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+
+use rmpi_sys::abi::*;
+use rmpi_sys::environment;
+
+use crate::error::{Result, ensure, error};
+use crate::runtime::Global;
+
+struct Added {
+    /// A class is its own class.
+    class: i32,
+    text: Option<Vec<u8>>,
+}
+
+static ADDED: Global<BTreeMap<i32, Added>> = Global::new(BTreeMap::new());
+
+fn edit<R>(code: i32, work: impl FnOnce(&mut Added) -> R) -> Result<R> {
+    let result = ADDED.with(|added| added.get_mut(&code).map(work));
+    result.ok_or_else(|| error!(MPI_ERR_ARG, "{code} is not an error code that the program added"))
+}
+
+fn is_predefined(code: i32) -> bool {
+    (MPI_SUCCESS..=MPI_ERR_ABI).contains(&code) || code == MPI_ERR_LASTCODE
+}
+
+/// The largest class.
+pub fn last_used() -> i32 {
+    ADDED.with(|added| added.values().map(|added| added.class).fold(MPI_ERR_LASTCODE, i32::max))
+}
+
+pub fn class(code: i32) -> Result<i32> {
+    if is_predefined(code) { Ok(code) } else { edit(code, |added| added.class) }
+}
+
+pub fn text(code: i32) -> Result<Vec<u8>> {
+    match code {
+        MPI_ERR_LASTCODE => Ok(b"the last predefined error code".into()),
+        _ if is_predefined(code) => {
+            Ok(rmpi_sys::text(|into, room| environment::error_text(code, into, room))?.into())
+        }
+        _ => edit(code, |added| added.text.clone().unwrap_or_default()),
+    }
+}
+
+/// Adds a code to a class, or with `None` a new class.
+pub fn add(to: Option<i32>) -> Result<i32> {
+    if let Some(to) = to {
+        ensure!(to != MPI_SUCCESS && class(to)? == to, MPI_ERR_ARG, "{to} is not an error class");
+    }
+    ADDED.with(|added| {
+        let code = added.last_key_value().map_or(MPI_ERR_LASTCODE, |(code, _)| *code) + 1;
+        added.insert(code, Added { class: to.unwrap_or(code), text: None });
+        Ok(code)
+    })
+}
+
+pub fn remove(code: i32, is_class: bool) -> Result {
+    let (class, has_text) = edit(code, |added| (added.class, added.text.is_some()))?;
+    ensure!(
+        (class == code) == is_class,
+        MPI_ERR_ARG,
+        "{code} is an error {}",
+        if is_class { "code" } else { "class" }
+    );
+    ensure!(!has_text, MPI_ERR_ARG, "error {code} still has its string");
+    ADDED.with(|added| {
+        let has_codes = added.iter().any(|(other, added)| added.class == code && *other != code);
+        ensure!(!has_codes, MPI_ERR_ARG, "error class {code} still has codes");
+        added.remove(&code);
+        Ok(())
+    })
+}
+
+pub fn set_text(code: i32, text: &[u8]) -> Result {
+    edit(code, |added| added.text = Some(text.into()))
+}
+
+pub fn remove_text(code: i32) -> Result {
+    ensure!(
+        edit(code, |added| added.text.take())?.is_some(),
+        MPI_ERR_ARG,
+        "error {code} has no string"
+    );
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! Generalized requests (MPI-5 section 13.2): host requests with the user's callbacks beside them.
+
+use core::cell::Cell;
+
+use rmpi_sys::abi::*;
+use rmpi_sys::requests;
+
+use crate::callbacks::{
+    MPI_Grequest_cancel_function, MPI_Grequest_free_function, MPI_Grequest_query_function,
+};
+use crate::error::{Result, ensure};
+use crate::status::{self, Status, StatusOut};
+use crate::table::Table;
+
+#[derive(Clone, Copy)]
+pub struct Callbacks {
+    pub query: MPI_Grequest_query_function,
+    pub free: MPI_Grequest_free_function,
+    pub cancel: MPI_Grequest_cancel_function,
+    pub state: Address,
+}
+
+#[derive(Clone, Copy)]
+struct Generalized {
+    callbacks: Callbacks,
+    complete: bool,
+    freed: bool,
+}
+
+static REQUESTS: Table<Generalized> = Table::empty();
+
+#[inline]
+pub fn any() -> bool {
+    REQUESTS.with(|requests| !requests.is_empty())
+}
+
+fn find(request: Request) -> Option<Generalized> {
+    REQUESTS.with(|requests| requests.get(&request).copied())
+}
+
+pub fn start(callbacks: Callbacks) -> Result<Request> {
+    let request = requests::create()?;
+    REQUESTS.with(|requests| {
+        requests.insert(request, Generalized { callbacks, complete: false, freed: false })
+    });
+    Ok(request)
+}
+
+pub fn complete(request: Request) -> Result {
+    let entry = find(request).filter(|entry| !entry.complete);
+    ensure!(
+        entry.is_some(),
+        MPI_ERR_REQUEST,
+        "{request:#x} is not an incomplete generalized request"
+    );
+    requests::complete(request)?;
+    entry.map_or(Ok(()), |entry| settle(request, Generalized { complete: true, ..entry }))
+}
+
+/// `None` if the request is not a generalized one.
+pub fn free(request: Request) -> Option<Result> {
+    find(request).map(|entry| settle(request, Generalized { freed: true, ..entry }))
+}
+
+/// `None` if the request is not a generalized one.
+pub fn cancel(request: Request) -> Option<Result> {
+    find(request).map(|Generalized { callbacks, complete, .. }| {
+        callbacks.cancel.cancel(callbacks.state, complete)
+    })
+}
+
+/// The request goes at `MPI_Grequest_complete` or `MPI_Request_free`, whichever comes last.
+fn settle(request: Request, entry: Generalized) -> Result {
+    if !(entry.complete && entry.freed) {
+        REQUESTS.with(|requests| requests.insert(request, entry));
+        return Ok(());
+    }
+    REQUESTS.with(|requests| requests.remove(&request));
+    requests::free(request)?;
+    entry.callbacks.free.free(entry.callbacks.state)
+}
+
+/// Runs the callbacks, if any, of a request that a wait or test has found complete.
+#[inline(never)]
+pub fn deliver(request: Request, into: StatusOut, keep: bool) -> Result {
+    let entry =
+        if keep { find(request) } else { REQUESTS.with(|requests| requests.remove(&request)) };
+    let Some(Generalized { callbacks, .. }) = entry else { return Ok(()) };
+    let answer = Cell::new(Status::EMPTY);
+    let queried = callbacks.query.query(callbacks.state, &answer);
+    if let Some(into) = into {
+        status::store_error(&answer, into.get().error);
+        into.set(answer.get());
+    }
+    if !keep {
+        callbacks.free.free(callbacks.state)?;
+    }
+    queried
+}

@@ -1,0 +1,103 @@
+//! Info objects (MPI-5 chapter 10).
+
+use alloc::string::ToString;
+use alloc::vec::Vec;
+
+use rmpi_sys::abi::*;
+use rmpi_sys::environment;
+
+use crate::error::{Result, ensure, error};
+use crate::runtime;
+use crate::table::Table;
+
+/// The kinds of memory that buffers may lie in.
+pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+
+/// Keys and values, in the order in which the keys were first set.
+#[derive(Clone, Default)]
+pub struct Pairs(Vec<(Vec<u8>, Vec<u8>)>);
+
+impl Pairs {
+    fn position(&self, key: &[u8]) -> Option<usize> {
+        self.0.iter().position(|(other, _)| other == key)
+    }
+
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&[u8]> {
+        Some(&self.0[self.position(key.as_ref())?].1)
+    }
+
+    pub fn set(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
+        match self.position(key.as_ref()) {
+            Some(at) => self.0[at].1 = value.as_ref().into(),
+            None => self.0.push((key.as_ref().into(), value.as_ref().into())),
+        }
+    }
+
+    /// Whether the key was there.
+    pub fn remove(&mut self, key: &[u8]) -> bool {
+        self.position(key).map(|at| self.0.remove(at)).is_some()
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> {
+        self.0.iter().map(|(key, value)| (&key[..], &value[..]))
+    }
+}
+
+impl From<&[(&str, &str)]> for Pairs {
+    fn from(pairs: &[(&str, &str)]) -> Self {
+        Self(pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect())
+    }
+}
+
+static OBJECTS: Table<Pairs> = Table::empty();
+
+pub fn create(pairs: Pairs) -> Info {
+    OBJECTS.add(pairs)
+}
+
+pub fn free(info: Info) -> Result {
+    edit(info, |_| Ok(()))?;
+    OBJECTS.with(|objects| objects.remove(&info));
+    Ok(())
+}
+
+pub fn edit<R>(info: Info, work: impl FnOnce(&mut Pairs) -> Result<R>) -> Result<R> {
+    ensure!(info != MPI_INFO_ENV, MPI_ERR_INFO, "MPI_INFO_ENV cannot be changed or freed");
+    OBJECTS.with(|objects| {
+        work(
+            objects
+                .get_mut(&info)
+                .ok_or_else(|| error!(MPI_ERR_INFO, "{info:#x} is not an Info object"))?,
+        )
+    })
+}
+
+pub fn read<R>(info: Info, work: impl FnOnce(&Pairs) -> Result<R>) -> Result<R> {
+    if info == MPI_INFO_ENV { work(&of_environment()) } else { edit(info, |pairs| work(pairs)) }
+}
+
+/// The contents of an argument that may be `MPI_INFO_NULL`.
+pub fn hints(info: Info) -> Result<Pairs> {
+    if info == MPI_INFO_NULL { Ok(Pairs::default()) } else { read(info, |pairs| Ok(pairs.clone())) }
+}
+
+/// Checks such an argument, for a function that takes no hint from it.
+pub fn check_hints(info: Info) -> Result {
+    if matches!(info, MPI_INFO_NULL | MPI_INFO_ENV) { Ok(()) } else { edit(info, |_| Ok(())) }
+}
+
+/// The contents of `MPI_INFO_ENV`.
+pub fn of_environment() -> Pairs {
+    let mut pairs = Pairs::from(
+        &[("arch", "wasm32"), ("mpi_initial_errhandler", "mpi_errors_are_fatal"), MEMORY_KINDS][..],
+    );
+    pairs.set("maxprocs", environment::locate().size.to_string());
+    if let Some((command, arguments)) = runtime::command_line().split_first() {
+        for (key, value) in [("command", command), ("argv", &arguments.join(&b' '))] {
+            if (1..MPI_MAX_INFO_VAL as usize).contains(&value.len()) {
+                pairs.set(key, value);
+            }
+        }
+    }
+    pairs
+}

@@ -1,0 +1,204 @@
+//! What the library keeps about an object of any kind: its name, hints, attributes and handler.
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+
+use rmpi_sys::abi::*;
+use rmpi_sys::{communicators, datatypes};
+
+use crate::arguments::{Out, Text, TextOut};
+use crate::attributes::Attribute;
+use crate::error::{Result, ensure};
+use crate::handlers::Handler;
+use crate::info::{self, Pairs};
+use crate::runtime::Global;
+use crate::table::Table;
+
+const DATATYPE_NAMES: &[(Datatype, &str)] =
+    include!(concat!(env!("OUT_DIR"), "/datatype_names.rs"));
+const COMM_NAMES: &[(Comm, &str)] = &[
+    (MPI_COMM_NULL, "MPI_COMM_NULL"),
+    (MPI_COMM_WORLD, "MPI_COMM_WORLD"),
+    (MPI_COMM_SELF, "MPI_COMM_SELF"),
+];
+
+/// The assertions that a program may make about a communicator, with their defaults.
+const COMM_HINTS: &[(&str, &str)] = &[
+    ("mpi_assert_no_any_tag", "false"),
+    ("mpi_assert_no_any_source", "false"),
+    ("mpi_assert_exact_length", "false"),
+    ("mpi_assert_allow_overtaking", "false"),
+    ("mpi_assert_strict_persistent_collective_ordering", "false"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Comm,
+    Datatype,
+    Session,
+}
+
+impl Kind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Comm => "communicator",
+            Self::Datatype => "datatype",
+            Self::Session => "session",
+        }
+    }
+
+    /// The null handle and the predefined ones, in that order, with their names.
+    fn predefined(self) -> &'static [(u32, &'static str)] {
+        match self {
+            Self::Comm => COMM_NAMES,
+            Self::Datatype => DATATYPE_NAMES,
+            Self::Session => &[(MPI_SESSION_NULL, "MPI_SESSION_NULL")],
+        }
+    }
+
+    pub fn null(self) -> u32 {
+        self.predefined()[0].0
+    }
+
+    fn hints(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Comm => COMM_HINTS,
+            Self::Datatype | Self::Session => &[],
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Labels {
+    handle: u32,
+    /// A freed object's handler still serves its pending operations.
+    pub freed: bool,
+    name: Option<Vec<u8>>,
+    pub hints: Pairs,
+    /// In the order in which they were set.
+    pub attributes: Vec<Attribute>,
+    /// `None` is the initial handler.
+    pub handler: Option<Handler>,
+}
+
+static LABELS: Global<BTreeMap<(Kind, u32), Labels>> = Global::new(BTreeMap::new());
+
+/// The sessions that are open. The host has no call that only checks one.
+pub static SESSIONS: Table<()> = Table::empty();
+
+#[derive(Clone, Copy)]
+pub struct Object {
+    pub kind: Kind,
+    pub handle: u32,
+}
+
+impl Object {
+    pub const WORLD: Self = Self { kind: Kind::Comm, handle: MPI_COMM_WORLD };
+    pub const SELF: Self = Self { kind: Kind::Comm, handle: MPI_COMM_SELF };
+
+    /// The object, if the handle is a live one of that kind.
+    pub fn new(kind: Kind, handle: u32) -> Result<Self> {
+        match kind {
+            Kind::Comm => _ = communicators::describe(handle)?,
+            Kind::Datatype => _ = datatypes::describe(handle)?,
+            Kind::Session => {
+                let open = SESSIONS.with(|sessions| sessions.contains_key(&handle));
+                ensure!(open, MPI_ERR_SESSION, "{handle:#x} is not an open session");
+            }
+        }
+        Ok(Self { kind, handle })
+    }
+
+    /// Keyed by the dense index of a host's handle, so that a new object evicts a freed one's labels.
+    fn key(self) -> (Kind, u32) {
+        const FIRST_OF_HOST: u32 = 0x1000_0000;
+        (
+            self.kind,
+            if self.handle < FIRST_OF_HOST {
+                self.handle
+            } else {
+                FIRST_OF_HOST | self.handle & 0xf_ffff
+            },
+        )
+    }
+
+    pub fn read<R>(self, work: impl FnOnce(&Labels) -> Option<R>) -> Option<R> {
+        LABELS.with(|all| {
+            all.get(&self.key()).filter(|labels| labels.handle == self.handle).and_then(work)
+        })
+    }
+
+    pub fn edit<R>(self, work: impl FnOnce(&mut Labels) -> R) -> R {
+        LABELS.with(|all| {
+            let labels = all.entry(self.key()).or_default();
+            if labels.handle != self.handle {
+                *labels = Labels { handle: self.handle, ..Labels::default() };
+            }
+            work(labels)
+        })
+    }
+
+    /// Drops the labels, but for the handler of operations that are still pending.
+    pub fn retire(self) {
+        self.edit(|labels| {
+            *labels = Labels {
+                handle: self.handle,
+                freed: true,
+                handler: labels.handler.take(),
+                ..Labels::default()
+            }
+        });
+    }
+
+    pub fn forget(self) {
+        LABELS.with(|all| all.remove(&self.key()));
+    }
+
+    pub fn is_predefined(self) -> bool {
+        self.predefined_name().is_some()
+    }
+
+    fn predefined_name(self) -> Option<&'static str> {
+        self.kind
+            .predefined()
+            .iter()
+            .find(|(handle, _)| *handle == self.handle)
+            .map(|(_, name)| *name)
+    }
+
+    pub fn set_name(self, name: Text) -> Result {
+        let name = name.get()?;
+        let name = name[..name.len().min(MPI_MAX_OBJECT_NAME as usize - 1)].trim_ascii_end();
+        self.edit(|labels| labels.name = Some(name.into()));
+        Ok(())
+    }
+
+    /// Takes the hints that this kind of object knows, and ignores the rest.
+    pub fn set_hints(self, hints: Info) -> Result {
+        let given = info::hints(hints)?;
+        for (key, _) in self.kind.hints() {
+            if let Some(value) = given.get(key) {
+                self.edit(|labels| labels.hints.set(key, value));
+            }
+        }
+        Ok(())
+    }
+
+    /// A new Info object with the hints in use.
+    pub fn hints(self) -> Info {
+        let mut pairs = Pairs::from(self.kind.hints());
+        pairs.set(info::MEMORY_KINDS.0, info::MEMORY_KINDS.1);
+        self.edit(|labels| labels.hints.iter().for_each(|(key, value)| pairs.set(key, value)));
+        info::create(pairs)
+    }
+}
+
+/// Null handles have names too.
+pub fn get_name(kind: Kind, handle: u32, into: TextOut, length: Out<i32>) -> Result {
+    let object =
+        if handle == kind.null() { Object { kind, handle } } else { Object::new(kind, handle)? };
+    let name = object.read(|labels| labels.name.clone());
+    let name = name.as_deref().unwrap_or(object.predefined_name().unwrap_or("").as_bytes());
+    length.set(into.write(name, MPI_MAX_OBJECT_NAME)?);
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! What a `no_std` library borrows from the C program that it is linked into.
+
+use alloc::vec::Vec;
+use alloc::{format, vec};
+use core::alloc::{GlobalAlloc, Layout};
+use core::cell::RefCell;
+
+use rmpi_sys::abi::{Address, MPI_ERR_INTERN};
+use rmpi_sys::{address, environment};
+
+unsafe extern "C" {
+    safe fn aligned_alloc(alignment: usize, size: usize) -> *mut u8;
+    fn free(block: *mut u8);
+    fn fflush(stream: *mut u8) -> i32;
+    fn __wasi_args_sizes_get(count: &mut usize, bytes: &mut usize) -> u16;
+    fn __wasi_args_get(pointers: *mut *mut u8, text: *mut u8) -> u16;
+}
+
+/// What `malloc` aligns to.
+const MALLOC_ALIGNMENT: usize = 16;
+
+/// Memory from libc, or 0.
+pub fn allocate(size: usize, alignment: usize) -> Address {
+    address(aligned_alloc(alignment.max(MALLOC_ALIGNMENT), size.max(1)))
+}
+
+/// # Safety
+/// `block` came from [`allocate`], and is not used again.
+pub unsafe fn release(block: Address) {
+    // SAFETY: the caller's promise.
+    unsafe { free(block as *mut u8) }
+}
+
+struct Libc;
+
+// SAFETY: libc's allocator gives distinct blocks of the size and alignment asked for.
+unsafe impl GlobalAlloc for Libc {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        allocate(layout.size(), layout.align()) as *mut u8
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
+        // SAFETY: the block came from `alloc`.
+        unsafe { free(block) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Libc = Libc;
+
+#[panic_handler]
+fn panic(info: &core::panic::PanicInfo) -> ! {
+    static PANICKED: Global<bool> = Global::new(false);
+    // Formatting allocates, which may be just what failed.
+    if PANICKED.with(|panicked| core::mem::replace(panicked, true)) {
+        environment::fail(MPI_ERR_INTERN, "the MPI library is out of memory");
+    } else {
+        environment::fail(MPI_ERR_INTERN, &format!("the MPI library failed: {}", info.message()));
+    }
+    core::arch::wasm32::unreachable()
+}
+
+/// Saves what the program has printed from being lost when the job ends abruptly.
+pub fn flush_output() {
+    // SAFETY: null stands for all streams.
+    unsafe { fflush(core::ptr::null_mut()) };
+}
+
+/// The program's name and arguments, as the host gave them.
+pub fn command_line() -> Vec<Vec<u8>> {
+    let (mut count, mut bytes) = (0, 0);
+    // SAFETY: the second call gets buffers of the sizes that the first reported.
+    let text = unsafe {
+        __wasi_args_sizes_get(&mut count, &mut bytes);
+        let mut text = vec![0; bytes];
+        __wasi_args_get(vec![core::ptr::null_mut(); count].as_mut_ptr(), text.as_mut_ptr());
+        text
+    };
+    text.split(|&byte| byte == 0).take(count).map(Vec::from).collect()
+}
+
+/// State of the whole rank.
+pub struct Global<T>(RefCell<T>);
+
+// SAFETY: a rank has one thread.
+unsafe impl<T> Sync for Global<T> {}
+
+impl<T> Global<T> {
+    pub const fn new(value: T) -> Self {
+        Self(RefCell::new(value))
+    }
+
+    /// `work` must not call the user's code, which may call MPI again.
+    #[inline]
+    pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        work(&mut self.0.borrow_mut())
+    }
+}

@@ -1,0 +1,35 @@
+//! Handles that the library makes itself: for Info objects, error handlers, keyvals and sessions.
+
+use alloc::collections::BTreeMap;
+use core::ops::Range;
+
+use crate::runtime::Global;
+
+/// Above the predefined handles and below the host's.
+const HANDLES: Range<u32> = 0x1000..0x1000_0000;
+
+/// One sequence serves all tables, so that a handle of the wrong kind or a freed one is refused.
+static NEXT: Global<u32> = Global::new(HANDLES.start);
+
+pub type Table<T> = Global<BTreeMap<u32, T>>;
+
+impl<T> Table<T> {
+    pub const fn empty() -> Self {
+        Self::new(BTreeMap::new())
+    }
+
+    pub fn add(&self, value: T) -> u32 {
+        self.with(|table| {
+            let handle = core::iter::repeat_with(next).find(|handle| !table.contains_key(handle));
+            let handle = handle.expect("the sequence is endless");
+            table.insert(handle, value);
+            handle
+        })
+    }
+}
+
+fn next() -> u32 {
+    NEXT.with(|next| {
+        core::mem::replace(next, if *next + 1 < HANDLES.end { *next + 1 } else { HANDLES.start })
+    })
+}

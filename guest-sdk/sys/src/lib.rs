@@ -1,0 +1,43 @@
+//! The guest's side of the `rmpi:mpi` WIT package, shared by the C library and the Rust SDK.
+//!
+//! The imports take addresses as integers and the host writes through them, so they are as unsafe
+//! as C's MPI although their generated signatures do not say so. Programs use the `rmpi` crate.
+
+#![no_std]
+
+extern crate alloc;
+
+pub mod abi;
+pub mod progress;
+
+#[allow(
+    missing_docs,
+    clippy::undocumented_unsafe_blocks,
+    clippy::too_many_arguments,
+    reason = "generated"
+)]
+mod bindings {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "rank",
+        ownership: Borrowing { duplicate_if_necessary: false },
+        generate_unused_types: true,
+    });
+}
+
+pub use bindings::rmpi::mpi::*;
+
+/// The address by which the host may reach what `pointer` points to.
+#[inline]
+pub fn address<T: ?Sized>(pointer: *const T) -> types::Address {
+    pointer.expose_provenance() as types::Address
+}
+
+/// Reads the text that `write` puts at an address with a capacity, as `environment::explain` does.
+pub fn text(
+    write: impl FnOnce(types::Address, u32) -> Result<u32, i32>,
+) -> Result<alloc::string::String, i32> {
+    let mut bytes = [0u8; 1024];
+    let length = write(address(bytes.as_mut_ptr()), bytes.len() as u32)?;
+    Ok(alloc::string::String::from_utf8_lossy(&bytes[..length as usize]).into_owned())
+}

@@ -1,0 +1,111 @@
+//! `requests.wait`, with the reduction steps that it hands back to the guest.
+
+use alloc::vec::Vec;
+use core::mem::MaybeUninit;
+
+use crate::address;
+use crate::collectives::{self, Application};
+use crate::requests::{self, Completion, Goal, Verdict};
+use crate::types::{Error, Request};
+
+/// What a wait or test asks for.
+#[derive(Clone, Copy)]
+pub struct Query {
+    /// Which of the requests must be complete.
+    pub goal: Goal,
+    /// Whether to block until they are.
+    pub block: bool,
+    /// Whether complete requests stay as they are.
+    pub keep: bool,
+}
+
+impl Query {
+    /// Blocks until the goal is met.
+    pub const fn wait(goal: Goal) -> Self {
+        Self { goal, block: true, keep: false }
+    }
+
+    /// Makes progress once.
+    pub const fn test(goal: Goal) -> Self {
+        Self { goal, block: false, keep: false }
+    }
+
+    /// As `test`, but releases nothing.
+    pub const fn peek(goal: Goal) -> Self {
+        Self { goal, block: false, keep: true }
+    }
+}
+
+/// What a wait or test found.
+pub enum Found<'a> {
+    /// The goal is met by these.
+    Complete(&'a [Completion]),
+    /// The goal is not met yet.
+    Pending,
+    /// None of the requests is active.
+    Inactive,
+}
+
+/// Waits for or tests `requests`, calling `apply` whenever a reduction needs a user's function.
+///
+/// # Panics
+/// If `room` cannot hold the completions: one for [`Goal::Any`], else one for each request.
+#[inline]
+pub fn drive<'a>(
+    requests: &[Request],
+    query: Query,
+    room: &'a mut [MaybeUninit<Completion>],
+    apply: fn(&Application),
+) -> Result<Found<'a>, Error> {
+    assert!(room.len() >= if query.goal == Goal::Any { 1 } else { requests.len() });
+    loop {
+        let outcome = requests::wait(
+            requests,
+            query.goal,
+            query.block,
+            query.keep,
+            address(room.as_mut_ptr()),
+        )?;
+        return Ok(match outcome.verdict {
+            Verdict::Complete => {
+                // SAFETY: the host has written `count` completions, whose canonical layout is `repr(C)`.
+                Found::Complete(unsafe { room[..outcome.count as usize].assume_init_ref() })
+            }
+            Verdict::Pending => Found::Pending,
+            Verdict::Inactive => Found::Inactive,
+            Verdict::Apply => {
+                reduce_step(outcome.count, apply)?;
+                continue;
+            }
+        });
+    }
+}
+
+/// Calls `work` with room for `count` completions, which is on the stack for short lists.
+#[inline]
+pub fn with_room<T>(count: usize, work: impl FnOnce(&mut [MaybeUninit<Completion>]) -> T) -> T {
+    let mut stack = [MaybeUninit::uninit(); 128];
+    let mut heap = Vec::new();
+    let room = if count <= stack.len() {
+        &mut stack
+    } else {
+        heap.reserve_exact(count);
+        heap.spare_capacity_mut()
+    };
+    work(room)
+}
+
+#[inline(never)]
+fn reduce_step(bytes: u32, apply: fn(&Application)) -> Result<(), Error> {
+    #[repr(align(16))]
+    struct Line(#[expect(dead_code, reason = "only the host reads it")] [u8; 16]);
+
+    let mut scratch = Vec::<Line>::new();
+    if scratch.try_reserve_exact(bytes.div_ceil(16).max(1) as usize).is_err() {
+        // This fails the reduction, whose own request reports it. The caller may be waiting for another.
+        let _ = collectives::stage(0);
+        return Ok(());
+    }
+    apply(&collectives::stage(address(scratch.as_mut_ptr()))?);
+    collectives::applied()
+}
