@@ -1,0 +1,52 @@
+//! The `rmpi-wasm` command.
+
+mod compile;
+mod options;
+mod run;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use compile::{Compile, Language};
+use options::RunOptions;
+
+/// The status for whatever keeps a job or the compiler from starting, as for a usage error.
+const CANNOT_START: u8 = 2;
+
+/// Compiles MPI programs to WebAssembly, and runs them.
+#[derive(Parser)]
+#[command(version, arg_required_else_help = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program on some ranks
+    Run(RunOptions),
+    /// Compile and link C, with a compiler's usual arguments
+    Cc(Compile),
+    /// Compile and link C++, with a compiler's usual arguments
+    #[command(name = "c++")]
+    Cxx(Compile),
+}
+
+fn main() -> ExitCode {
+    let result = match Arguments::parse().command {
+        Command::Run(options) => run::run(options),
+        Command::Cc(compile) => compile.exec(Language::C),
+        Command::Cxx(compile) => compile.exec(Language::Cxx),
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        report(format_args!("{error:#}"));
+        CANNOT_START
+    }))
+}
+
+fn report(message: impl std::fmt::Display) {
+    // With stderr closed there is nobody to tell, and the exit status still has to be right.
+    std::io::stderr().write_all(format!("rmpi-wasm: {message}\n").as_bytes()).ok();
+}

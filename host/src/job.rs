@@ -1,0 +1,149 @@
+//! What to run, and with which rights and limits.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rmpi_engine::{Settings, collective};
+
+use crate::native::{self, Afterwards};
+use crate::{Console, Error, Grant, Outcome, Program, Sink};
+
+/// One run of a [`Program`], described step by step and started by [`run`](Self::run).
+#[must_use = "a job does nothing until it is run"]
+pub struct Job<'a> {
+    pub(crate) program: &'a Program,
+    pub(crate) ranks: u32,
+    pub(crate) args: Vec<String>,
+    pub(crate) env: Vec<(String, String)>,
+    pub(crate) grants: Vec<Grant>,
+    pub(crate) stdin: Box<dyn Read + Send>,
+    pub(crate) sink: Box<dyn Sink>,
+    pub(crate) max_memory: u64,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) canceller: Option<Canceller>,
+    pub(crate) settings: Settings,
+}
+
+impl<'a> Job<'a> {
+    /// A job of one rank with no arguments, variables, files or input, which prints to the [`Console`].
+    pub fn new(program: &'a Program) -> Self {
+        Self {
+            program,
+            ranks: 1,
+            args: vec![program.name.clone()],
+            env: Vec::new(),
+            grants: Vec::new(),
+            stdin: Box::new(io::empty()),
+            sink: Box::new(Console::new()),
+            max_memory: 1 << 32,
+            timeout: None,
+            canceller: None,
+            settings: Settings::default(),
+        }
+    }
+
+    /// Sets the size of `MPI_COMM_WORLD`, which may be far more than the number of cores.
+    pub fn ranks(self, ranks: u32) -> Self {
+        Self { ranks, ..self }
+    }
+
+    /// Adds arguments for the program.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets an environment variable for all ranks.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        let name = name.into();
+        self.env.retain(|(other, _)| *other != name);
+        self.env.push((name, value.into()));
+        self
+    }
+
+    /// Lets all ranks use a folder.
+    pub fn grant(mut self, grant: Grant) -> Self {
+        self.grants.push(grant);
+        self
+    }
+
+    /// Gives rank 0 its standard input, which is read on a thread of its own and only when the
+    /// rank asks. The other ranks' is empty.
+    pub fn stdin(self, stdin: impl Read + Send + 'static) -> Self {
+        Self { stdin: Box::new(stdin), ..self }
+    }
+
+    /// Sends what the ranks print to `sink`.
+    pub fn output(self, sink: impl Sink + 'static) -> Self {
+        Self { sink: Box::new(sink), ..self }
+    }
+
+    /// Limits each rank's own memory to `bytes`, past which its `malloc` fails, and what MPI
+    /// allocates for it to as much again.
+    pub fn max_memory(mut self, bytes: u64) -> Self {
+        self.max_memory = bytes;
+        self.settings.memory_limit = Some(bytes);
+        self
+    }
+
+    /// Ends the job with [`Outcome::TimedOut`] this long after its ranks start.
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self { timeout: Some(limit), ..self }
+    }
+
+    /// Lets `canceller` end the job with [`Outcome::Cancelled`].
+    pub fn cancel_with(self, canceller: &Canceller) -> Self {
+        Self { canceller: Some(canceller.clone()), ..self }
+    }
+
+    /// Replaces the table of collective modules, to add a module or to change priorities.
+    pub fn collectives(mut self, modules: collective::Modules) -> Self {
+        self.settings.modules = modules;
+        self
+    }
+
+    /// Reports each choice of a collective algorithm as a [`Notice`](crate::Notice).
+    pub fn verbose(mut self, verbose: bool) -> Self {
+        self.settings.verbose = verbose;
+        self
+    }
+
+    /// Runs the job to its end, blocking this thread, and frees what it used.
+    ///
+    /// With a [`timeout`](Self::timeout) or a [`Canceller`], the program is compiled with checks
+    /// that can stop any loop, which slow tight loops down. Without them, a rank that is computing
+    /// when another fails keeps a thread, and the job's memory, until it next waits or prints. Give
+    /// a program that you do not trust a time-out.
+    pub fn run(self) -> Result<Outcome, Error> {
+        native::run(self, Afterwards::CleanUp)
+    }
+
+    /// Like [`run`](Self::run), for a process that exits next. It is faster: the code has no checks,
+    /// even with a time-out, and nothing is freed. Ranks may compute on until the process exits.
+    pub fn run_before_exit(self) -> Result<Outcome, Error> {
+        native::run(self, Afterwards::Exit)
+    }
+}
+
+/// Ends jobs from another thread. Clones act on the same jobs.
+#[derive(Clone, Debug, Default)]
+pub struct Canceller(Arc<AtomicBool>);
+
+impl Canceller {
+    /// A canceller that has not been used.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Ends every job that has this canceller within a tenth of a second, and later ones as they start.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`cancel`](Self::cancel) has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,47 @@
+//! Runs MPI programs compiled to WebAssembly, with all ranks in this process.
+//!
+//! Load a [`Program`] once, describe a [`Job`], run it, and read its [`Outcome`].
+//!
+//! ```no_run
+//! use std::time::Duration;
+//! use rmpi_wasm::{Capture, Job, Program};
+//!
+//! let program = Program::load("app.wasm")?;
+//! let output = Capture::new();
+//! let outcome = Job::new(&program)
+//!     .ranks(8)
+//!     .args(["--steps", "100"])
+//!     .timeout(Duration::from_secs(10))
+//!     .output(output.clone())
+//!     .run()?;
+//! println!("{}", output.stdout());
+//! if !outcome.is_success() {
+//!     eprintln!("{outcome}");
+//! }
+//! # Ok::<(), rmpi_wasm::Error>(())
+//! ```
+//!
+//! A job sees no file, variable or input that it was not given, and no network.
+
+mod cache;
+mod error;
+mod grant;
+mod input;
+mod job;
+mod native;
+mod outcome;
+mod output;
+mod program;
+mod sink;
+mod text;
+mod validate;
+
+pub use cache::CodeCache;
+pub use error::Error;
+pub use grant::Grant;
+pub use job::{Canceller, Job};
+pub use outcome::{Backtrace, Cause, Deadlock, Failure, Frame, Outcome, Wait};
+pub use program::Program;
+pub use rmpi_engine::collective;
+pub use sink::{Capture, Console, Notice, Sink, Stream};
+pub use validate::Flaw;

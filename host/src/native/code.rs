@@ -1,0 +1,80 @@
+//! Compiles a program, or takes it from the cache, and links it to the host's functions.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::num::NonZeroUsize;
+use std::sync::Mutex;
+
+use wasmtime::{Config, Engine, InstancePre, Linker, Module, WasmBacktraceDetails};
+
+use super::rank::Rank;
+use super::{imports, wasi};
+use crate::{Error, Flaw, Program};
+
+/// For the guest's calls. Its variables that have addresses are on another stack, in its memory.
+const GUEST_STACK: usize = 8 << 20;
+/// For the host's functions, which run on the same fiber.
+const HOST_STACK: usize = 1 << 20;
+const BACKTRACE_FRAMES: usize = 100;
+
+/// A program's machine code, without and with the checks that can interrupt it.
+#[derive(Default)]
+pub struct Code([Mutex<Option<InstancePre<Rank>>>; 2]);
+
+impl Code {
+    pub(super) fn of(program: &Program, interruptible: bool) -> Result<InstancePre<Rank>, Error> {
+        let mut kept = program.code.0[usize::from(interruptible)].lock().unwrap();
+        if let Some(code) = &*kept {
+            return Ok(code.clone());
+        }
+        let engine =
+            engine(interruptible).map_err(|error| Error::Unsupported(format!("{error:#}")))?;
+        let code = compile(&engine, program).and_then(|module| link(&module)).map_err(|error| {
+            Error::Unfit {
+                name: program.name.clone(),
+                flaw: Flaw::Invalid(error.root_cause().to_string()),
+            }
+        })?;
+        Ok(kept.insert(code).clone())
+    }
+}
+
+fn engine(interruptible: bool) -> wasmtime::Result<Engine> {
+    Engine::new(
+        Config::new()
+            .epoch_interruption(interruptible)
+            // Peers hold pointers into a rank's memory.
+            .memory_may_move(false)
+            .max_wasm_stack(GUEST_STACK)
+            .async_stack_size(GUEST_STACK + HOST_STACK)
+            .wasm_backtrace_details(WasmBacktraceDetails::Enable)
+            .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES)),
+    )
+}
+
+fn compile(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
+    let Some(cache) = &program.cache else { return Module::new(engine, &program.bytes) };
+    let mut compatibility = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut compatibility);
+    let key = blake3::Hasher::new()
+        .update(&compatibility.finish().to_le_bytes())
+        .update(&program.bytes)
+        .finalize();
+
+    // SAFETY: the cache returns only what `put` was given below, which wasmtime made.
+    if let Some(module) =
+        cache.get(&key).and_then(|code| unsafe { Module::deserialize(engine, code) }.ok())
+    {
+        return Ok(module);
+    }
+    let module = Module::new(engine, &program.bytes)?;
+    // A cache that cannot be written costs the next run time, and nothing else.
+    cache.put(&key, &module.serialize()?).ok();
+    Ok(module)
+}
+
+fn link(module: &Module) -> wasmtime::Result<InstancePre<Rank>> {
+    let mut linker = Linker::new(module.engine());
+    imports::add_to(&mut linker)?;
+    wasi::add_to(&mut linker)?;
+    linker.instantiate_pre(module)
+}

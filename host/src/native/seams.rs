@@ -1,0 +1,322 @@
+//! The engine's seams in one address space: guests' memories and the arena are plain pointers.
+
+use std::ptr;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+use std::time::Instant;
+
+use memmap2::{MmapOptions, MmapRaw};
+use rmpi_engine::{Arena, Memory, Node, Place, Seams, Slot, Space, Strided};
+
+use crate::output::Output;
+
+/// Everything that a node's ranks can reach of one another.
+pub struct Spaces {
+    arena: MmapRaw,
+    guests: Box<[Guest]>,
+    began: Instant,
+}
+
+/// A rank. The engine's own atomics order each change here before any use by a peer.
+#[derive(Default)]
+struct Guest {
+    base: AtomicPtr<u8>,
+    size: AtomicU64,
+    waker: OnceLock<Waker>,
+}
+
+impl Spaces {
+    pub fn new(node: &Node) -> std::io::Result<Arc<Self>> {
+        let arena = MmapRaw::from(
+            MmapOptions::new().len(node.arena_bytes() as usize).no_reserve_swap().map_anon()?,
+        );
+        // It is touched sparsely. A kernel without huge pages refuses the advice, which is as good.
+        #[cfg(target_os = "linux")]
+        arena.advise(memmap2::Advice::NoHugePage).ok();
+        let guests = (0..node.ranks).map(|_| Guest::default()).collect();
+        Ok(Arc::new(Self { arena, guests, began: Instant::now() }))
+    }
+
+    pub fn set_waker(&self, rank: Slot, waker: Waker) {
+        self.guests[rank as usize].waker.get_or_init(|| waker);
+    }
+
+    /// Lets all engines reach a guest's memory, or more of it.
+    ///
+    /// # Safety
+    ///
+    /// The `size` bytes at `base` must stay readable and writable for as long as any rank of the
+    /// node runs, and `base` must be the same in every call for `rank`.
+    pub unsafe fn expose(&self, rank: Slot, base: *mut u8, size: u64) {
+        let guest = &self.guests[rank as usize];
+        guest.base.store(base, SeqCst);
+        guest.size.store(size, SeqCst);
+    }
+
+    /// The address of `place`, from which `len` bytes are valid. Panics if they are not.
+    #[inline]
+    fn range(&self, place: Place, len: u64) -> *mut u8 {
+        let (base, size) = match place.space {
+            Space::Arena => (self.arena.as_mut_ptr(), self.arena.len() as u64),
+            Space::Guest(slot) => {
+                let guest = &self.guests[slot as usize];
+                let size = guest.size.load(SeqCst);
+                (guest.base.load(Relaxed), size)
+            }
+        };
+        if len > size || place.offset > size - len {
+            out_of_bounds(place, len);
+        }
+        base.wrapping_add(place.offset as usize)
+    }
+
+    /// Checks `count` blocks at once, by the span from the lowest to the highest.
+    fn blocks(&self, blocks: Strided, block: usize, count: usize) -> Blocks {
+        let reach = i64::try_from(count.saturating_sub(1))
+            .ok()
+            .and_then(|steps| blocks.stride.checked_mul(steps));
+        let reach = reach.unwrap_or_else(|| out_of_bounds(blocks.first, u64::MAX));
+        let lowest = self.range(
+            blocks.first.shifted(reach.min(0)),
+            reach.unsigned_abs().saturating_add(block as u64),
+        );
+        Blocks {
+            first: lowest.wrapping_offset(-reach.min(0) as isize),
+            stride: blocks.stride as isize,
+        }
+    }
+
+    #[inline]
+    fn word(&self, word: u64) -> &AtomicU64 {
+        assert!(word.is_multiple_of(8), "a word of the arena is not aligned");
+        // SAFETY: the word is aligned and inside the mapping, which lives as long as `self`.
+        unsafe { AtomicU64::from_ptr(self.range(Place::arena(word), 8).cast()) }
+    }
+}
+
+#[cold]
+fn out_of_bounds(place: Place, len: u64) -> ! {
+    panic!("the engine passed {len} bytes at {place:?}, which are out of bounds")
+}
+
+#[derive(Clone, Copy)]
+struct Blocks {
+    first: *mut u8,
+    stride: isize,
+}
+
+impl Blocks {
+    fn packed(first: *const u8, block: usize) -> Self {
+        Self { first: first.cast_mut(), stride: block as isize }
+    }
+}
+
+/// # Safety
+///
+/// `count` blocks of `block` bytes must be writable at `to` and readable at `from`.
+unsafe fn copy_blocks(to: Blocks, from: Blocks, block: usize, count: usize) {
+    let each = |block| {
+        for index in 0..count as isize {
+            // SAFETY: the caller vouches for every block.
+            unsafe {
+                ptr::copy(
+                    from.first.offset(index * from.stride),
+                    to.first.offset(index * to.stride),
+                    block,
+                )
+            }
+        }
+    };
+    // A constant size turns the call to memmove into a load and a store.
+    macro_rules! specialised {
+        ($($size:literal)*) => {
+            match block {
+                $($size => each($size),)*
+                _ => each(block),
+            }
+        };
+    }
+    specialised!(1 2 4 8 12 16 24 32 64)
+}
+
+/// One rank's view of the [`Spaces`].
+pub struct RankSeams {
+    pub spaces: Arc<Spaces>,
+    pub output: Arc<Output>,
+    pub slot: Slot,
+}
+
+// Guests may write to their memories during a copy, so no Rust reference to one is ever made.
+impl Memory for RankSeams {
+    fn guest_size(&self) -> u64 {
+        self.spaces.guests[self.slot as usize].size.load(Relaxed)
+    }
+
+    fn read(&self, from: Place, into: &mut [u8]) {
+        // SAFETY: `range` has checked the source, and a slice lies in no space.
+        unsafe {
+            ptr::copy_nonoverlapping(
+                self.spaces.range(from, into.len() as u64),
+                into.as_mut_ptr(),
+                into.len(),
+            )
+        }
+    }
+
+    fn write(&self, to: Place, from: &[u8]) {
+        // SAFETY: `range` has checked the target, and a slice lies in no space.
+        unsafe {
+            ptr::copy_nonoverlapping(
+                from.as_ptr(),
+                self.spaces.range(to, from.len() as u64),
+                from.len(),
+            )
+        }
+    }
+
+    fn copy(&self, to: Place, from: Place, len: usize) {
+        // SAFETY: `range` has checked both sides.
+        unsafe {
+            ptr::copy(self.spaces.range(from, len as u64), self.spaces.range(to, len as u64), len)
+        }
+    }
+
+    fn read_strided(&self, from: Strided, block: usize, into: &mut [u8]) {
+        let count = into.len() / block;
+        // SAFETY: `blocks` has checked the source, and the slice holds `count` blocks.
+        unsafe {
+            copy_blocks(
+                Blocks::packed(into.as_mut_ptr(), block),
+                self.spaces.blocks(from, block, count),
+                block,
+                count,
+            )
+        }
+    }
+
+    fn write_strided(&self, to: Strided, block: usize, from: &[u8]) {
+        let count = from.len() / block;
+        // SAFETY: `blocks` has checked the target, and the slice holds `count` blocks.
+        unsafe {
+            copy_blocks(
+                self.spaces.blocks(to, block, count),
+                Blocks::packed(from.as_ptr(), block),
+                block,
+                count,
+            )
+        }
+    }
+
+    fn copy_strided(&self, to: Strided, from: Strided, block: usize, count: usize) {
+        // SAFETY: `blocks` has checked both sides.
+        unsafe {
+            copy_blocks(
+                self.spaces.blocks(to, block, count),
+                self.spaces.blocks(from, block, count),
+                block,
+                count,
+            )
+        }
+    }
+}
+
+impl Arena for RankSeams {
+    fn load(&self, word: u64) -> u64 {
+        self.spaces.word(word).load(SeqCst)
+    }
+
+    fn store(&self, word: u64, value: u64) {
+        self.spaces.word(word).store(value, SeqCst);
+    }
+
+    fn fetch_add(&self, word: u64, amount: u64) -> u64 {
+        self.spaces.word(word).fetch_add(amount, SeqCst)
+    }
+
+    fn compare_exchange(&self, word: u64, expected: u64, new: u64) -> u64 {
+        self.spaces
+            .word(word)
+            .compare_exchange(expected, new, SeqCst, SeqCst)
+            .unwrap_or_else(|old| old)
+    }
+
+    fn wake(&self, rank: Slot, _word: u64) {
+        if let Some(waker) = self.spaces.guests[rank as usize].waker.get() {
+            waker.wake_by_ref();
+        }
+    }
+}
+
+impl Seams for RankSeams {
+    fn now(&self) -> f64 {
+        self.spaces.began.elapsed().as_secs_f64()
+    }
+
+    fn tick(&self) -> f64 {
+        1e-9
+    }
+
+    fn remark(&self, line: &str) {
+        self.output.remark(line.into());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
+    use super::*;
+
+    const SIZE: u64 = 4096;
+
+    /// Runs `action` on a guest whose memory starts as `bytes`. None if it panics.
+    fn after(bytes: &[u8], action: impl FnOnce(&RankSeams)) -> Option<Vec<u8>> {
+        let node = Node { job: 0, ranks: 1, cores: 1, shares_pages: true, name: String::new() };
+        let seams =
+            RankSeams { spaces: Spaces::new(&node).unwrap(), output: Arc::default(), slot: 0 };
+        let mut memory = bytes.to_vec();
+        // SAFETY: the vector outlives every use of the seams.
+        unsafe { seams.spaces.expose(0, memory.as_mut_ptr(), SIZE) };
+        catch_unwind(AssertUnwindSafe(|| action(&seams))).ok().map(|()| memory)
+    }
+
+    #[test]
+    fn strided_copies_do_and_refuse_what_block_by_block_ones_do() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let bytes: Vec<u8> = (0..SIZE).map(|_| random.u8(..)).collect();
+        for _ in 0..2000 {
+            let (block, count) = (random.usize(1..=66), random.usize(1..12));
+            let [to, from] = [(); 2].map(|()| Strided {
+                first: Place::guest(0, random.u64(..SIZE)),
+                stride: random.i64(-90..90),
+            });
+            let nth =
+                |blocks: Strided, index: usize| blocks.first.shifted(blocks.stride * index as i64);
+
+            let expected = after(&bytes, |seams| {
+                (0..count).for_each(|i| seams.copy(nth(to, i), nth(from, i), block))
+            });
+            assert_eq!(after(&bytes, |seams| seams.copy_strided(to, from, block, count)), expected);
+
+            let mut packed = vec![0; block * count];
+            let expected = after(&bytes, |seams| {
+                packed
+                    .chunks_mut(block)
+                    .enumerate()
+                    .for_each(|(i, chunk)| seams.read(nth(from, i), chunk));
+                packed
+                    .chunks(block)
+                    .enumerate()
+                    .for_each(|(i, chunk)| seams.write(nth(to, i), chunk));
+            });
+            packed.fill(0);
+            let found = after(&bytes, |seams| {
+                seams.read_strided(from, block, &mut packed);
+                seams.write_strided(to, block, &packed);
+            });
+            assert_eq!(found, expected);
+        }
+    }
+}

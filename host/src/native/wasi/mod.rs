@@ -1,0 +1,94 @@
+//! WASI preview 1: wasmtime's, with our own streams, sleeps and wording of refused paths.
+//!
+//! File calls block the worker, so no Tokio runtime is ever started.
+
+mod files;
+mod poll;
+mod stdio;
+
+use std::sync::Arc;
+
+use futures_lite::future::yield_now;
+use wasmtime::{AsContextMut, Caller, Linker, Result};
+use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
+use wasmtime_wasi::p1::{self, WasiP1Ctx};
+use wasmtime_wasi::{WasiCtxBuilder, WasiView};
+use wiggle::GuestMemory;
+
+use self::files::Folders;
+use self::stdio::{Reader, Writer};
+use super::rank::{Ending, Rank};
+use crate::input::Input;
+use crate::output::Output;
+use crate::validate::WASI;
+use crate::{Cause, Error, Grant, Stream};
+
+/// What all ranks of a job see of the outside.
+pub struct World {
+    args: Vec<String>,
+    env: Vec<(String, String)>,
+    folders: Folders,
+}
+
+/// One rank's WASI state.
+pub struct Wasi {
+    context: WasiP1Ctx,
+    stdin: Option<Reader>,
+}
+
+impl World {
+    pub fn new(
+        args: Vec<String>,
+        env: Vec<(String, String)>,
+        grants: &[Grant],
+    ) -> Result<Self, Error> {
+        Ok(Self { args, env, folders: Folders::open(grants)? })
+    }
+
+    pub fn context(&self, rank: u32, output: &Arc<Output>, stdin: Option<Input>) -> Wasi {
+        let mut builder = WasiCtxBuilder::new();
+        builder.args(&self.args).envs(&self.env);
+        builder.stdout(Writer::new(output, rank, Stream::Stdout)).stderr(Writer::new(
+            output,
+            rank,
+            Stream::Stderr,
+        ));
+        let stdin = stdin.map(|input| Reader::new(output, rank, input));
+        if let Some(stdin) = &stdin {
+            builder.stdin(stdin.clone());
+        }
+        let mut context = builder.build_p1();
+        *context.ctx().ctx.filesystem() = self.folders.for_a_rank();
+        Wasi { context, stdin }
+    }
+}
+
+pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
+    p1::add_to_linker_async(linker, |rank| &mut rank.wasi.context)?;
+    linker.allow_shadowing(true);
+    // Wasmtime's own refuses a status past 125, and `return -1` is common.
+    linker.func_wrap(WASI, "proc_exit", |status: i32| -> Result<()> {
+        Err(wasmtime::Error::new(Ending(Cause::Exit(status))))
+    })?;
+    linker.func_wrap_async(WASI, "sched_yield", |caller, ()| {
+        let give_way = caller.data().job.executor.has_other_work();
+        Box::new(async move {
+            if give_way {
+                yield_now().await;
+            }
+            0
+        })
+    })?;
+    poll::add_to(linker)?;
+    files::add_to(linker)
+}
+
+/// The two things that a WASI function works on.
+fn split<'a>(caller: &'a mut Caller<'_, Rank>) -> Result<(GuestMemory<'a>, &'a mut Rank)> {
+    let memory = caller.get_export("memory").and_then(|export| export.into_memory());
+    let memory = memory.ok_or_else(|| wasmtime::format_err!("the module exports no memory"))?;
+    let fuel = caller.as_context_mut().hostcall_fuel();
+    let (bytes, rank) = memory.data_and_store_mut(caller);
+    rank.wasi.context.set_hostcall_fuel(fuel);
+    Ok((GuestMemory::Unshared(bytes), rank))
+}

@@ -1,0 +1,143 @@
+//! `poll_oneoff`, which is how guests sleep, on the executor's timers.
+
+use std::future::{pending, poll_fn};
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use futures_lite::future::{or, poll_once, yield_now};
+use wasmtime::{Linker, Result};
+use wasmtime_wasi::p1::types::{
+    Clockid, Errno, Error, Event, EventFdReadwrite, Eventrwflags, Eventtype, Rights, Subclockflags,
+    Subscription, SubscriptionU,
+};
+use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
+use wiggle::{GuestMemory, GuestPtr};
+
+use super::{Rank, WASI, split};
+
+const MOST_SUBSCRIPTIONS: u32 = 4096;
+/// Stands for any longer sleep, which an `Instant` might not hold.
+const A_CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+
+/// When a subscription's event happens.
+#[derive(Clone, Copy, PartialEq)]
+enum Due {
+    /// Files, and output, are always ready.
+    Now,
+    At(Instant),
+    OnInput,
+}
+
+pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
+    linker.func_wrap_async(
+        WASI,
+        "poll_oneoff",
+        |mut caller, (subscriptions, events, count, stored): (u32, u32, u32, u32)| {
+            Box::new(async move {
+                let (mut memory, rank) = split(&mut caller)?;
+                let subscriptions = GuestPtr::new((subscriptions, count));
+                match poll(
+                    rank,
+                    &mut memory,
+                    subscriptions,
+                    GuestPtr::new(events),
+                    GuestPtr::new(stored),
+                )
+                .await
+                {
+                    Ok(()) => Ok(Errno::Success as i32),
+                    Err(error) => error.downcast().map(|errno| errno as i32),
+                }
+            })
+        },
+    )?;
+    Ok(())
+}
+
+async fn poll(
+    rank: &mut Rank,
+    memory: &mut GuestMemory<'_>,
+    subscriptions: GuestPtr<[Subscription]>,
+    events: GuestPtr<Event>,
+    stored: GuestPtr<u32>,
+) -> Result<(), Error> {
+    if !(1..=MOST_SUBSCRIPTIONS).contains(&subscriptions.len()) {
+        return Err(Errno::Inval.into());
+    }
+    let mut awaited = Vec::new();
+    for subscription in subscriptions.iter() {
+        let subscription = memory.read(subscription?)?;
+        let (type_, due) = examine(rank, memory, &subscription.u).await?;
+        let fd_readwrite = EventFdReadwrite { nbytes: 1, flags: Eventrwflags::empty() };
+        awaited.push((
+            due,
+            Event { userdata: subscription.userdata, error: Errno::Success, type_, fd_readwrite },
+        ));
+    }
+
+    let (job, slot) = (&*rank.job, rank.slot());
+    let stdin =
+        rank.wasi.stdin.as_ref().filter(|_| awaited.iter().any(|(due, _)| *due == Due::OnInput));
+    let input =
+        || poll_fn(|context| stdin.map_or(Poll::Pending, |stdin| stdin.poll_ready(context)));
+    let times = awaited.iter().filter_map(|(due, _)| match *due {
+        Due::Now => Some(Instant::now()),
+        Due::At(time) => Some(time),
+        Due::OnInput => None,
+    });
+    let first = times.min();
+    let time = async {
+        match first {
+            // A guest that polls must not keep the worker.
+            Some(time) if time <= Instant::now() => yield_now().await,
+            Some(time) => job.timers.sleep_until(&job.executor, slot, time).await,
+            None => pending().await,
+        }
+    };
+    or(input(), time).await;
+
+    let has_input = poll_once(input()).await.is_some();
+    let now = Instant::now();
+    awaited.retain(|(due, _)| match *due {
+        Due::Now => true,
+        Due::At(time) => time <= now,
+        Due::OnInput => has_input,
+    });
+    memory.write(stored, awaited.len() as u32)?;
+    (0..)
+        .zip(awaited)
+        .try_for_each(|(index, (_, event))| Ok(memory.write(events.add(index)?, event)?))
+}
+
+async fn examine(
+    rank: &mut Rank,
+    memory: &mut GuestMemory<'_>,
+    subject: &SubscriptionU,
+) -> Result<(Eventtype, Due), Error> {
+    let context = &mut rank.wasi.context;
+    Ok(match subject {
+        SubscriptionU::Clock(clock) => {
+            if !matches!(clock.id, Clockid::Realtime | Clockid::Monotonic) {
+                return Err(Errno::Inval.into());
+            }
+            let absolute = clock.flags.contains(Subclockflags::SUBSCRIPTION_CLOCK_ABSTIME);
+            let from = if absolute { context.clock_time_get(memory, clock.id, 0)? } else { 0 };
+            let length = Duration::from_nanos(clock.timeout.saturating_sub(from)).min(A_CENTURY);
+            (Eventtype::Clock, Due::At(Instant::now() + length))
+        }
+        SubscriptionU::FdRead(file) => {
+            // Stdin may have any number, but nothing else has this right alone.
+            let is_stdin =
+                context.fd_fdstat_get(memory, file.file_descriptor).await?.fs_rights_base
+                    == Rights::FD_READ;
+            (
+                Eventtype::FdRead,
+                if is_stdin && rank.wasi.stdin.is_some() { Due::OnInput } else { Due::Now },
+            )
+        }
+        SubscriptionU::FdWrite(file) => {
+            context.fd_fdstat_get(memory, file.file_descriptor).await?;
+            (Eventtype::FdWrite, Due::Now)
+        }
+    })
+}

@@ -1,0 +1,179 @@
+//! Joins each rank's writes into lines, and carries them to the [`Sink`] on a thread of its own, so
+//! that a slow reader holds back only the ranks that print.
+
+use std::collections::BTreeMap;
+use std::mem::{self, Discriminant};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+use std::{io, thread};
+
+use crate::{Notice, Sink, Stream};
+
+/// A longer line is passed on in pieces.
+const LONGEST_LINE: usize = 1 << 20;
+/// Ranks that print wait while this many bytes are queued.
+const BACKLOG: usize = 256 << 10;
+
+/// The ranks' end of a job's output.
+#[derive(Default)]
+pub struct Output {
+    state: Mutex<State>,
+    work: Condvar,
+    ended: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    unfinished_lines: BTreeMap<(u32, Stream), Vec<u8>>,
+    queue: Vec<Piece>,
+    queued_bytes: usize,
+    held_back: BTreeMap<u32, Waker>,
+    notices_given: Vec<Discriminant<Notice>>,
+    writer_waits: bool,
+    closed: bool,
+    ended: bool,
+    error: Option<io::Error>,
+}
+
+enum Piece {
+    Text(u32, Stream, Vec<u8>),
+    Notice(Notice),
+}
+
+impl Output {
+    /// Starts the thread that feeds `sink`, which lasts until [`close`](Self::close).
+    pub fn start(mut sink: Box<dyn Sink>) -> io::Result<Arc<Self>> {
+        let output = Arc::new(Self::default());
+        let shared = output.clone();
+        thread::Builder::new().name("rmpi-output".into()).spawn(move || {
+            let result = catch_unwind(AssertUnwindSafe(|| shared.feed(&mut *sink)));
+            drop(sink);
+            let mut state = shared.state();
+            state.error =
+                result.unwrap_or_else(|_| Err(io::Error::other("the sink panicked"))).err();
+            (state.closed, state.ended) = (true, true);
+            shared.ended.notify_all();
+        })?;
+        Ok(output)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    fn feed(&self, sink: &mut dyn Sink) -> io::Result<()> {
+        loop {
+            let mut state = self.state();
+            while state.queue.is_empty() && !state.closed {
+                state.writer_waits = true;
+                state = self.work.wait(state).unwrap();
+            }
+            let (pieces, held_back) =
+                (mem::take(&mut state.queue), mem::take(&mut state.held_back));
+            state.queued_bytes = 0;
+            drop(state);
+            if pieces.is_empty() {
+                return Ok(());
+            }
+            held_back.into_values().for_each(Waker::wake);
+            for piece in pieces {
+                match piece {
+                    Piece::Text(rank, stream, text) => sink.write(rank, stream, &text)?,
+                    Piece::Notice(notice) => sink.notice(&notice)?,
+                }
+            }
+            sink.flush()?;
+        }
+    }
+
+    fn enqueue(&self, state: &mut State, piece: Piece) {
+        if state.closed {
+            return;
+        }
+        state.queued_bytes += size_of::<Piece>();
+        if let Piece::Text(.., text) = &piece {
+            state.queued_bytes += text.len();
+        }
+        state.queue.push(piece);
+        if mem::take(&mut state.writer_waits) {
+            self.work.notify_one();
+        }
+    }
+
+    /// Ready when `rank` may write, which after the job's end is never.
+    pub fn poll_room(&self, rank: u32, context: &Context) -> Poll<()> {
+        let mut state = self.state();
+        if state.queued_bytes < BACKLOG && !state.closed {
+            return Poll::Ready(());
+        }
+        state.held_back.insert(rank, context.waker().clone());
+        Poll::Pending
+    }
+
+    pub fn write(&self, rank: u32, stream: Stream, bytes: &[u8]) {
+        let mut state = self.state();
+        let mut text = state.unfinished_lines.remove(&(rank, stream)).unwrap_or_default();
+        let lines_end =
+            memchr::memrchr(b'\n', bytes).map(|newline| text.len() + newline + 1);
+        text.extend(bytes);
+        let rest = match lines_end {
+            Some(end) => text.split_off(end),
+            None if text.len() >= LONGEST_LINE => Vec::new(),
+            None => mem::take(&mut text),
+        };
+        if !text.is_empty() {
+            self.enqueue(&mut state, Piece::Text(rank, stream, text));
+        }
+        if !rest.is_empty() {
+            state.unfinished_lines.insert((rank, stream), rest);
+        }
+    }
+
+    /// Passes on the lines that `rank` has begun, because it is prompting or has ended.
+    pub fn show_unfinished(&self, rank: u32) {
+        let mut state = self.state();
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            if let Some(text) = state.unfinished_lines.remove(&(rank, stream)) {
+                self.enqueue(&mut state, Piece::Text(rank, stream, text));
+            }
+        }
+    }
+
+    /// Passes on a remark, unless the sink is far behind: the engine cannot wait for room.
+    pub fn remark(&self, text: String) {
+        let mut state = self.state();
+        if state.queued_bytes < 16 * BACKLOG {
+            self.enqueue(&mut state, Piece::Notice(Notice::Remark(text)));
+        }
+    }
+
+    /// Passes on a notice if it is the job's first of its kind.
+    pub fn notice_once(&self, notice: Notice) {
+        let mut state = self.state();
+        if !state.notices_given.contains(&mem::discriminant(&notice)) {
+            state.notices_given.push(mem::discriminant(&notice));
+            self.enqueue(&mut state, Piece::Notice(notice));
+        }
+    }
+
+    /// Passes on all unfinished lines, and takes no more.
+    pub fn close(&self) {
+        let mut state = self.state();
+        for ((rank, stream), text) in mem::take(&mut state.unfinished_lines) {
+            self.enqueue(&mut state, Piece::Text(rank, stream, text));
+        }
+        state.closed = true;
+        self.work.notify_one();
+    }
+
+    /// Waits a while for the sink to fail or to take the last of a closed output. True if it has.
+    pub fn wait_for_end(&self, patience: Duration) -> bool {
+        self.ended.wait_timeout_while(self.state(), patience, |state| !state.ended).unwrap().0.ended
+    }
+
+    pub fn take_error(&self) -> Option<io::Error> {
+        self.state().error.take()
+    }
+}

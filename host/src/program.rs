@@ -1,0 +1,68 @@
+//! A checked module, and its machine code once a job has needed it.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::native::Code;
+use crate::validate::{self, Outline};
+use crate::{CodeCache, Error, Flaw};
+
+const LARGEST_MODULE: u64 = 1 << 30;
+
+/// An MPI program, checked and ready for any number of [`Job`](crate::Job)s, on any threads.
+///
+/// The first job compiles it, and later ones reuse the code.
+pub struct Program {
+    pub(crate) name: String,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) outline: Outline,
+    pub(crate) cache: Option<CodeCache>,
+    pub(crate) code: Code,
+}
+
+impl Program {
+    /// Reads a `wasm32-wasip1` module from a file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let read = || {
+            let mut file = File::open(path)?.take(4);
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes)?;
+            // The first bytes are enough to refuse any other file, however long.
+            if bytes == b"\0asm" {
+                file.set_limit(LARGEST_MODULE);
+                file.read_to_end(&mut bytes)?;
+            }
+            Ok(bytes)
+        };
+        let bytes = read().map_err(|cause| Error::Unreadable { path: path.into(), cause })?;
+        Self::new(path.to_string_lossy(), bytes)
+    }
+
+    /// Takes a module from memory. `name` is the ranks' `argv[0]`, and stands in messages.
+    pub fn new(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
+        let (name, bytes) = (name.into(), bytes.into());
+        let checked = if bytes.len() as u64 > LARGEST_MODULE {
+            Err(Flaw::TooLarge)
+        } else {
+            validate::check(&bytes)
+        };
+        match checked {
+            Ok(outline) => Ok(Self { name, bytes, outline, cache: None, code: Code::default() }),
+            Err(flaw) => Err(Error::Unfit { name, flaw }),
+        }
+    }
+
+    /// Keeps the machine code on disk for later processes. By default nothing is written.
+    #[must_use]
+    pub fn cached_in(self, cache: CodeCache) -> Self {
+        Self { cache: Some(cache), ..self }
+    }
+}
+
+impl std::fmt::Debug for Program {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Program").field("name", &self.name).finish_non_exhaustive()
+    }
+}
