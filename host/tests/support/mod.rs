@@ -155,9 +155,31 @@ impl Scratch {
         module
     }
 
+    /// Builds `NAME.c`, whose `main` runs `body` between `MPI_Init` and `MPI_Finalize` with `rank`
+    /// and `size` set. The body starts on line 1, as far as backtraces say.
+    #[track_caller]
+    pub fn program(&self, name: &str, body: &str) -> PathBuf {
+        let source = include_str!("program.c.in").replace("@BODY@", body.trim_start_matches('\n'));
+        self.compile(&self.write(&format!("{name}.c"), source), &[])
+    }
+
     /// Assembles a module from the text format.
     #[track_caller]
     pub fn assemble(&self, name: &str, text: &str) -> PathBuf {
         self.write(name, wat::parse_str(text).unwrap())
     }
+}
+
+/// A number from Linux's `/proc/PID/status`, such as `Threads`, or `VmHWM` in KiB.
+pub fn process_figure(pid: u32, name: &str) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(name)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse().unwrap()
+}
+
+/// The CPU time that a process has used, in Linux's hundredths of a second.
+pub fn cpu_ticks(pid: u32) -> u64 {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let after_name = stat.rsplit_once(") ").unwrap().1;
+    after_name.split(' ').skip(11).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
 }

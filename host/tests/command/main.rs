@@ -1,0 +1,12 @@
+//! The command's behaviour, as a user sees it.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cache;
+mod compiling;
+mod endings;
+mod refusals;
+mod sandbox;
+mod scheduling;
+mod streams;
