@@ -1,0 +1,49 @@
+// What `make bench` measures, and the targets that the figures are held to.
+
+/**
+ * @typedef {object} Case
+ * @property {string} name
+ * @property {string} program A C file in this folder.
+ * @property {number} ranks
+ * @property {(string | number)[]} args
+ * @property {"reported" | "wall"} clock Whether the program prints its own time, or the whole run counts.
+ * @property {string[]} [only] The runners that take part, if not all do.
+ * @property {boolean} [memory] Whether to measure the peak memory too.
+ */
+
+const MiB = 1 << 20;
+
+/** @type {Case[]} */
+export const cases = [
+  { name: "ping-pong 8 B", program: "operations", ranks: 2, args: ["ping-pong", 8], clock: "reported" },
+  { name: "ping-pong 64 KiB", program: "operations", ranks: 2, args: ["ping-pong", 65536], clock: "reported" },
+  { name: "ping-pong 4 MiB", program: "operations", ranks: 2, args: ["ping-pong", 4 * MiB], clock: "reported" },
+  { name: "barrier", program: "operations", ranks: 8, args: ["barrier", 0], clock: "reported" },
+  { name: "allreduce 8 B", program: "operations", ranks: 8, args: ["allreduce", 8], clock: "reported" },
+  { name: "allreduce 1 MiB", program: "operations", ranks: 8, args: ["allreduce", MiB], clock: "reported" },
+  { name: "launch 8", program: "launch", ranks: 8, args: [], clock: "wall" },
+  { name: "launch 64", program: "launch", ranks: 64, args: [], clock: "wall" },
+  { name: "launch 4096", program: "launch", ranks: 4096, args: [], clock: "wall", only: ["rmpi-wasm"], memory: true },
+];
+
+/**
+ * @typedef {object} Target
+ * @property {string} claim
+ * @property {(figure: (name: string, runner: string) => {seconds: number, bytes: number}) => number} value
+ *   Not a number if a case that it needs did not run.
+ * @property {(value: number) => boolean} holds
+ */
+
+/** @type {(ours: string, theirs?: string) => Target["value"]} */
+const speedUp = (ours, theirs = ours) => (figure) => figure(theirs, "Open MPI").seconds / figure(ours, "rmpi-wasm").seconds;
+
+/** @type {Target[]} */
+export const targets = [
+  { claim: "barrier on 8 ranks: at least 5× Open MPI's speed", value: speedUp("barrier"), holds: (x) => x >= 5 },
+  { claim: "8-byte allreduce on 8 ranks: at least 5× its speed", value: speedUp("allreduce 8 B"), holds: (x) => x >= 5 },
+  { claim: "8-byte ping-pong: at most 1.5× its time", value: (figure) => 1 / speedUp("ping-pong 8 B")(figure), holds: (x) => x <= 1.5 },
+  { claim: "4 MiB ping-pong: more than 1× its speed", value: speedUp("ping-pong 4 MiB"), holds: (x) => x > 1 },
+  { claim: "warm launch of 8 ranks: at least 20× its speed", value: speedUp("launch 8"), holds: (x) => x >= 20 },
+  { claim: "launch of 4096 ranks: more than 1× its speed for 64", value: speedUp("launch 4096", "launch 64"), holds: (x) => x > 1 },
+  { claim: "launch of 4096 ranks: less than 1 GiB", value: (figure) => figure("launch 4096", "rmpi-wasm").bytes / 2 ** 30, holds: (x) => x < 1 },
+];
