@@ -20,6 +20,11 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// Cargo's target folder.
+pub fn target() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
+}
+
 /// The command, with a code cache that is not the user's.
 pub fn rmpi_wasm() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rmpi-wasm"));

@@ -1,0 +1,375 @@
+use rmpi_sys::abi::{MPI_BYTE, MPI_IN_PLACE, MPI_OP_NULL};
+use rmpi_sys::collectives::{self, Block, Operation as Kind};
+use rmpi_sys::types::{self, Form};
+
+use crate::envelope::number;
+use crate::error::{ensure, host};
+use crate::op::{Handle, Operation};
+use crate::progress::settle;
+use crate::request::nothing;
+use crate::{Buffer, BufferMut, Cartesian, Comm, Contiguous, Rank, Request, Result, Scope};
+
+/// The sending or receiving arguments of a collective. The host trusts their lengths, so the
+/// constructors check them against the buffers.
+struct Side {
+    data: types::Buffer,
+    blocks: Vec<Block>,
+}
+
+impl Side {
+    const UNUSED: Self = Self::whole(types::Buffer { address: 0, count: 0, datatype: MPI_BYTE });
+    const IN_PLACE: Self =
+        Self::whole(types::Buffer { address: MPI_IN_PLACE, count: 0, datatype: MPI_BYTE });
+
+    const fn whole(data: types::Buffer) -> Self {
+        Self { data, blocks: Vec::new() }
+    }
+
+    /// `each` items for each of `peers`.
+    #[inline]
+    fn even(data: types::Buffer, each: usize, peers: usize) -> Result<Self> {
+        let items = data.count as u64;
+        ensure!(
+            items == each as u64 * peers as u64,
+            Count,
+            "the buffer has {items} items, not {peers} times {each}"
+        );
+        Ok(Self::whole(types::Buffer { count: each as i64, ..data }))
+    }
+
+    /// The same number of items for each of `peers`.
+    fn divided(data: types::Buffer, peers: usize) -> Result<Self> {
+        Self::even(data, (data.count as usize).checked_div(peers).unwrap_or(0), peers)
+    }
+
+    /// `counts[peer]` items for each of `peers`, end to end.
+    fn counted(data: types::Buffer, counts: &[usize], peers: usize) -> Result<Self> {
+        ensure!(
+            counts.len() == peers,
+            Count,
+            "there are {} counts for {peers} ranks",
+            counts.len()
+        );
+        let mut end = 0;
+        let block = |&count: &usize| {
+            end += count as i64;
+            Block { count: count as i64, displacement: end - count as i64, datatype: data.datatype }
+        };
+        let blocks = counts.iter().map(block).collect();
+        ensure!(
+            end == data.count,
+            Count,
+            "the buffer has {} items, but the counts add up to {end}",
+            data.count
+        );
+        Ok(Self { data, blocks })
+    }
+
+    fn borrowed(&self) -> collectives::Side<'_> {
+        collectives::Side { data: self.data, blocks: &self.blocks }
+    }
+}
+
+struct Call {
+    kind: Kind,
+    send: Side,
+    receive: Side,
+    root: Rank,
+    op: Handle,
+}
+
+impl Call {
+    #[inline]
+    fn new(kind: Kind, send: Side, receive: Side) -> Self {
+        Self { kind, send, receive, root: 0, op: Handle { op: MPI_OP_NULL, made: false } }
+    }
+
+    /// A reduction with a result as long as each operand.
+    #[inline]
+    fn reduction<S: Contiguous + ?Sized, R: Contiguous + ?Sized>(
+        kind: Kind,
+        data: &S,
+        into: &mut R,
+    ) -> Result<Self> {
+        Ok(Self::new(
+            kind,
+            Side::whole(data.readable()?),
+            Side::even(into.writable()?, data.item_count(), 1)?,
+        ))
+    }
+
+    #[inline]
+    fn in_place<B: Contiguous + ?Sized>(kind: Kind, data: &mut B) -> Result<Self> {
+        Ok(Self::new(kind, Side::IN_PLACE, Side::whole(data.writable()?)))
+    }
+
+    /// A reduction as a rank sees it that gets no result.
+    fn contribution(data: types::Buffer) -> Self {
+        Self::new(
+            Kind::Reduce,
+            Side::whole(data),
+            Side::whole(types::Buffer { address: 0, ..data }),
+        )
+    }
+
+    #[inline]
+    fn at(self, root: Rank) -> Self {
+        Self { root, ..self }
+    }
+
+    #[inline]
+    fn with<T>(self, op: impl Operation<T>) -> Result<Self> {
+        Ok(Self { op: op.handle()?, ..self })
+    }
+
+    #[inline]
+    fn start(self, comm: &Comm, form: Form) -> Result<types::Request> {
+        let (send, receive) = (self.send.borrowed(), self.receive.borrowed());
+        host(collectives::start(
+            self.kind,
+            comm.handle,
+            send,
+            receive,
+            number(self.root),
+            self.op.op,
+            form,
+        ))
+    }
+}
+
+/// Writes the blocking and the nonblocking method of each collective. The body makes its [`Call`],
+/// and `writes` names the parameter that a request gives back.
+macro_rules! collectives {
+    ($comm:ident; $(
+        $(#[$doc:meta])*
+        fn $name:ident, $start:ident[$($generics:tt)*]($($parameter:ident: $kind:ty),*) writes $output:ident: $Output:ty $body:block
+    )*) => {$(
+        $(#[$doc])*
+        #[allow(clippy::needless_lifetimes, reason = "the nonblocking twin needs it")]
+        pub fn $name<'a, $($generics)*>(&self, $($parameter: $kind),*) -> Result {
+            let $comm = self;
+            settle($body.start($comm, Form::Blocking)?)
+        }
+
+        #[doc = concat!("Starts [`", stringify!($name), "`](Self::", stringify!($name), ").")]
+        pub fn $start<'a, $($generics)*>(&self, scope: &'a Scope<'a, '_>, $($parameter: $kind),*) -> Result<Request<'a, $Output>>
+        where
+            'mpi: 'a,
+        {
+            let $comm = self;
+            scope.start($output, |$output| $body.start($comm, Form::Nonblocking))
+        }
+    )*};
+}
+
+/// Collective communication (chapter 6).
+///
+/// A buffer with a part for each rank has them end to end, in rank order, and must have exactly
+/// that length. Arguments that only the root uses may be empty on the other ranks.
+impl<'mpi> Comm<'mpi> {
+    /// Waits until all ranks have come this far (`MPI_Barrier`).
+    pub fn barrier(&self) -> Result {
+        settle(Call::new(Kind::Barrier, Side::UNUSED, Side::UNUSED).start(self, Form::Blocking)?)
+    }
+
+    /// Starts [`barrier`](Self::barrier).
+    pub fn start_barrier<'a>(&self, scope: &'a Scope<'a, '_>) -> Result<Request<'a>>
+    where
+        'mpi: 'a,
+    {
+        scope.start(nothing(), |()| {
+            Call::new(Kind::Barrier, Side::UNUSED, Side::UNUSED).start(self, Form::Nonblocking)
+        })
+    }
+
+    fn if_root(&self, root: Rank, side: impl FnOnce() -> Result<Side>) -> Result<Side> {
+        if self.rank() == root { side() } else { Ok(Side::UNUSED) }
+    }
+
+    collectives! {
+        comm;
+
+        /// Copies the root's `data` to all ranks (`MPI_Bcast`).
+        fn broadcast, start_broadcast[B: BufferMut + ?Sized](data: &'a mut B, root: Rank) writes data: B {
+            Call::new(Kind::Bcast, Side::UNUSED, Side::whole(data.writable()?)).at(root)
+        }
+
+        /// Collects each rank's `data` at the root (`MPI_Gather`).
+        fn gather, start_gather[S: Buffer + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R, root: Rank) writes into: R
+        {
+            let receive = comm.if_root(root, || Side::even(into.writable()?, data.item_count(), comm.size()))?;
+            Call::new(Kind::Gather, Side::whole(data.readable()?), receive).at(root)
+        }
+
+        /// Collects `counts[rank]` items from each rank at the root (`MPI_Gatherv`).
+        fn gather_varied, start_gather_varied[S: Buffer + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R, counts: &[usize], root: Rank) writes into: R
+        {
+            let receive = comm.if_root(root, || Side::counted(into.writable()?, counts, comm.size()))?;
+            Call::new(Kind::Gatherv, Side::whole(data.readable()?), receive).at(root)
+        }
+
+        /// Gives each rank its part of the root's `data` (`MPI_Scatter`).
+        fn scatter, start_scatter[S: Contiguous + ?Sized, R: BufferMut<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R, root: Rank) writes into: R
+        {
+            let send = comm.if_root(root, || Side::even(data.readable()?, into.item_count(), comm.size()))?;
+            Call::new(Kind::Scatter, send, Side::whole(into.writable()?)).at(root)
+        }
+
+        /// Gives each rank `counts[rank]` items of the root's `data` (`MPI_Scatterv`).
+        fn scatter_varied, start_scatter_varied[S: Contiguous + ?Sized, R: BufferMut<Item = S::Item> + ?Sized]
+            (data: &'a S, counts: &[usize], into: &'a mut R, root: Rank) writes into: R
+        {
+            let send = comm.if_root(root, || Side::counted(data.readable()?, counts, comm.size()))?;
+            Call::new(Kind::Scatterv, send, Side::whole(into.writable()?)).at(root)
+        }
+
+        /// Collects each rank's `data` on all ranks (`MPI_Allgather`).
+        fn all_gather, start_all_gather[S: Buffer + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R) writes into: R
+        {
+            let receive = Side::even(into.writable()?, data.item_count(), comm.size())?;
+            Call::new(Kind::Allgather, Side::whole(data.readable()?), receive)
+        }
+
+        /// Fills in the other ranks' parts of `data`.
+        fn all_gather_in_place, start_all_gather_in_place[B: Contiguous + ?Sized](data: &'a mut B) writes data: B {
+            Call::new(Kind::Allgather, Side::IN_PLACE, Side::divided(data.writable()?, comm.size())?)
+        }
+
+        /// Collects `counts[rank]` items from each rank on all ranks (`MPI_Allgatherv`).
+        fn all_gather_varied, start_all_gather_varied[S: Buffer + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R, counts: &[usize]) writes into: R
+        {
+            let receive = Side::counted(into.writable()?, counts, comm.size())?;
+            Call::new(Kind::Allgatherv, Side::whole(data.readable()?), receive)
+        }
+
+        /// Fills in the other ranks' parts of `data`, which have `counts[rank]` items.
+        fn all_gather_varied_in_place, start_all_gather_varied_in_place[B: Contiguous + ?Sized]
+            (data: &'a mut B, counts: &[usize]) writes data: B
+        {
+            Call::new(Kind::Allgatherv, Side::IN_PLACE, Side::counted(data.writable()?, counts, comm.size())?)
+        }
+
+        /// Sends each rank its part of `data`, and receives a part from each (`MPI_Alltoall`).
+        fn all_to_all, start_all_to_all[S: Contiguous + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R) writes into: R
+        {
+            let send = Side::divided(data.readable()?, comm.size())?;
+            Call::new(Kind::Alltoall, send, Side::even(into.writable()?, data.item_count() / comm.size(), comm.size())?)
+        }
+
+        /// Swaps each part of `data` with the rank that it is for.
+        fn all_to_all_in_place, start_all_to_all_in_place[B: Contiguous + ?Sized](data: &'a mut B) writes data: B {
+            Call::new(Kind::Alltoall, Side::IN_PLACE, Side::divided(data.writable()?, comm.size())?)
+        }
+
+        /// Sends `sent[rank]` items to each rank, and receives `received[rank]` (`MPI_Alltoallv`).
+        fn all_to_all_varied, start_all_to_all_varied[S: Contiguous + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, sent: &[usize], into: &'a mut R, received: &[usize]) writes into: R
+        {
+            let send = Side::counted(data.readable()?, sent, comm.size())?;
+            Call::new(Kind::Alltoallv, send, Side::counted(into.writable()?, received, comm.size())?)
+        }
+
+        /// Combines all ranks' `data`, item by item, at the root (`MPI_Reduce`).
+        fn reduce, start_reduce[S: Contiguous + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R, op: impl Operation<S::Item> + 'a, root: Rank) writes into: R
+        {
+            let at_root = comm.rank() == root;
+            let call = if at_root { Call::reduction(Kind::Reduce, data, into)? } else { Call::contribution(data.readable()?) };
+            call.at(root).with(op)?
+        }
+
+        /// Replaces the root's `data` with the combination of all ranks'.
+        fn reduce_in_place, start_reduce_in_place[B: Contiguous + ?Sized]
+            (data: &'a mut B, op: impl Operation<B::Item> + 'a, root: Rank) writes data: B
+        {
+            let at_root = comm.rank() == root;
+            let call = if at_root { Call::in_place(Kind::Reduce, data)? } else { Call::contribution(data.readable()?) };
+            call.at(root).with(op)?
+        }
+
+        /// Combines all ranks' `data`, item by item, on all ranks (`MPI_Allreduce`).
+        fn all_reduce, start_all_reduce[S: Contiguous + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R, op: impl Operation<S::Item> + 'a) writes into: R
+        {
+            Call::reduction(Kind::Allreduce, data, into)?.with(op)?
+        }
+
+        /// Replaces `data` with the combination of all ranks'.
+        fn all_reduce_in_place, start_all_reduce_in_place[B: Contiguous + ?Sized]
+            (data: &'a mut B, op: impl Operation<B::Item> + 'a) writes data: B
+        {
+            Call::in_place(Kind::Allreduce, data)?.with(op)?
+        }
+
+        /// Combines all ranks' `data`, and gives each rank its part (`MPI_Reduce_scatter_block`).
+        fn reduce_scatter, start_reduce_scatter[S: Contiguous + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R, op: impl Operation<S::Item> + 'a) writes into: R
+        {
+            let send = Side::even(data.readable()?, into.item_count(), comm.size())?;
+            Call::new(Kind::ReduceScatterBlock, send, Side::whole(into.writable()?)).with(op)?
+        }
+
+        /// Combines all ranks' `data`, and gives each rank `counts[rank]` items (`MPI_Reduce_scatter`).
+        fn reduce_scatter_varied, start_reduce_scatter_varied[S: Contiguous + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, counts: &[usize], into: &'a mut R, op: impl Operation<S::Item> + 'a) writes into: R
+        {
+            let Side { data, blocks } = Side::counted(data.readable()?, counts, comm.size())?;
+            let receive = Side { blocks, ..Side::even(into.writable()?, counts[comm.rank()], 1)? };
+            Call::new(Kind::ReduceScatter, Side::whole(data), receive).with(op)?
+        }
+
+        /// Combines the `data` of this rank and those below it (`MPI_Scan`).
+        fn scan, start_scan[S: Contiguous + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R, op: impl Operation<S::Item> + 'a) writes into: R
+        {
+            Call::reduction(Kind::Scan, data, into)?.with(op)?
+        }
+
+        /// Replaces `data` with the combination of this rank's and of those below it.
+        fn scan_in_place, start_scan_in_place[B: Contiguous + ?Sized]
+            (data: &'a mut B, op: impl Operation<B::Item> + 'a) writes data: B
+        {
+            Call::in_place(Kind::Scan, data)?.with(op)?
+        }
+
+        /// Combines the `data` of the ranks below this one (`MPI_Exscan`). Rank 0's `into` stays as it is.
+        fn exclusive_scan, start_exclusive_scan[S: Contiguous + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R, op: impl Operation<S::Item> + 'a) writes into: R
+        {
+            Call::reduction(Kind::Exscan, data, into)?.with(op)?
+        }
+    }
+}
+
+/// Neighbourhood collectives (section 8.6).
+///
+/// The neighbours are the lower and the upper one in each dimension, in that order. The part for
+/// one beyond the grid's edge stays as it is.
+impl<'mpi, const D: usize> Cartesian<'mpi, D> {
+    collectives! {
+        grid;
+
+        /// Collects each neighbour's `data` (`MPI_Neighbor_allgather`).
+        fn neighbor_all_gather, start_neighbor_all_gather[S: Buffer + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R) writes into: R
+        {
+            let receive = Side::even(into.writable()?, data.item_count(), 2 * D)?;
+            Call::new(Kind::NeighborAllgather, Side::whole(data.readable()?), receive)
+        }
+
+        /// Sends each neighbour its part of `data`, and receives a part from each (`MPI_Neighbor_alltoall`).
+        fn neighbor_all_to_all, start_neighbor_all_to_all[S: Contiguous + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
+            (data: &'a S, into: &'a mut R) writes into: R
+        {
+            let send = Side::divided(data.readable()?, 2 * D)?;
+            let receive = Side::even(into.writable()?, send.data.count as usize, 2 * D)?;
+            Call::new(Kind::NeighborAlltoall, send, receive)
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Safe, typed MPI for programs that run under `rmpi-wasm`.
+//!
+//! ```
+//! use rmpi::op::Sum;
+//!
+//! rmpi::run(|world| {
+//!     let mut total = 0;
+//!     world.all_reduce(&world.rank(), &mut total, Sum)?;
+//!     assert_eq!(total, (0..world.size()).sum());
+//!     Ok(())
+//! });
+//! ```
+//!
+//! Build with `cargo build --target wasm32-wasip1`, and run with `rmpi-wasm run -n 8 app.wasm`.
+//!
+//! | to | see |
+//! | --- | --- |
+//! | start and end MPI | [`run`], [`init`] |
+//! | send, receive, probe and call collectives | [`Comm`] |
+//! | overlap communication with work | [`scope`], and the `start_*` methods of [`Comm`] |
+//! | repeat a transfer | [`Persistent`], [`PartitionedSend`], [`PartitionedReceive`] |
+//! | send structs, or parts of an array | [`element!`], [`Layout`] |
+//! | reduce | [`op`] |
+//! | arrange the ranks | [`Group`], [`Comm::split`], [`Cartesian`] |
+//!
+//! Section numbers are those of the MPI-5 standard.
+
+#[cfg(not(any(target_arch = "wasm32", doc)))]
+compile_error!("rmpi programs run under rmpi-wasm: build with `--target wasm32-wasip1`");
+
+mod buffer;
+mod cartesian;
+mod collectives;
+mod comm;
+mod element;
+mod envelope;
+mod error;
+mod group;
+mod layout;
+mod messages;
+pub mod op;
+mod partitioned;
+mod persistent;
+mod progress;
+mod request;
+mod universe;
+
+pub use buffer::{Buffer, BufferMut, Contiguous};
+pub use cartesian::Cartesian;
+pub use comm::Comm;
+pub use element::Element;
+#[doc(hidden)]
+pub use element::{Field, structure};
+pub use envelope::{Any, Destination, Rank, Source, Status, Tag, TagFilter};
+pub use error::{Error, ErrorKind, Result};
+pub use group::Group;
+pub use layout::{Layout, View};
+pub use messages::{Message, Mode};
+pub use partitioned::{PartitionedReceive, PartitionedSend};
+pub use persistent::Persistent;
+pub use request::{Request, Scope, scope};
+pub use universe::{Universe, abort, init, processor_name, run, time};

@@ -1,0 +1,319 @@
+use std::marker::PhantomData;
+
+use rmpi_sys::messages::{self, Envelope};
+use rmpi_sys::types::{self, Form};
+
+use crate::element::zeroed;
+use crate::envelope::{incoming, outgoing};
+use crate::error::{ensure, host};
+use crate::progress::{finish, poll, settle};
+use crate::request::nothing;
+use crate::{
+    Buffer, BufferMut, Comm, Destination, Element, Layout, Request, Result, Scope, Source, Status,
+    Tag, TagFilter, Universe,
+};
+
+/// When a send completes (section 3.4).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// When its buffer may be used again, which may be only once it is received.
+    #[default]
+    Standard,
+    /// At once, having copied the data. No buffer needs attaching.
+    Buffered,
+    /// When a receive has matched it.
+    Synchronous,
+    /// As `Standard`, with the promise that the receive is posted.
+    Ready,
+}
+
+/// Point-to-point communication (chapter 3).
+impl<'mpi> Comm<'mpi> {
+    #[inline]
+    pub(crate) fn post(
+        &self,
+        mode: Mode,
+        data: types::Buffer,
+        to: Envelope,
+        form: Form,
+    ) -> Result<types::Request> {
+        let mode = match mode {
+            Mode::Standard => messages::Mode::Standard,
+            Mode::Buffered => messages::Mode::Buffered,
+            Mode::Synchronous => messages::Mode::Synchronous,
+            Mode::Ready => messages::Mode::Ready,
+        };
+        host(messages::send(self.handle, data, to, mode, form))
+    }
+
+    /// Sends `data` (`MPI_Send`).
+    pub fn send<B: Buffer + ?Sized>(
+        &self,
+        data: &B,
+        to: impl Into<Destination>,
+        tag: Tag,
+    ) -> Result {
+        self.send_in(Mode::Standard, data, to, tag)
+    }
+
+    /// Sends `data` in any mode (`MPI_Bsend`, `MPI_Ssend`, `MPI_Rsend`).
+    pub fn send_in<B: Buffer + ?Sized>(
+        &self,
+        mode: Mode,
+        data: &B,
+        to: impl Into<Destination>,
+        tag: Tag,
+    ) -> Result {
+        settle(self.post(mode, data.readable()?, outgoing(to, tag), Form::Blocking)?)
+    }
+
+    /// Starts to send `data` (`MPI_Isend`).
+    pub fn start_send<'a, B: Buffer + ?Sized>(
+        &self,
+        scope: &'a Scope<'a, '_>,
+        data: &'a B,
+        to: impl Into<Destination>,
+        tag: Tag,
+    ) -> Result<Request<'a>>
+    where
+        'mpi: 'a,
+    {
+        self.start_send_in(scope, Mode::Standard, data, to, tag)
+    }
+
+    /// Starts to send `data` in any mode (`MPI_Ibsend`, `MPI_Issend`, `MPI_Irsend`).
+    pub fn start_send_in<'a, B: Buffer + ?Sized>(
+        &self,
+        scope: &'a Scope<'a, '_>,
+        mode: Mode,
+        data: &'a B,
+        to: impl Into<Destination>,
+        tag: Tag,
+    ) -> Result<Request<'a>>
+    where
+        'mpi: 'a,
+    {
+        scope.start(nothing(), |()| {
+            self.post(mode, data.readable()?, outgoing(to, tag), Form::Nonblocking)
+        })
+    }
+
+    /// Receives a message that is no longer than `into` (`MPI_Recv`).
+    pub fn receive<B: BufferMut + ?Sized>(
+        &self,
+        into: &mut B,
+        from: impl Into<Source>,
+        tag: impl Into<TagFilter>,
+    ) -> Result<Status> {
+        finish(host(messages::receive(
+            self.handle,
+            into.writable()?,
+            incoming(from, tag),
+            Form::Blocking,
+        ))?)
+        .map(Status)
+    }
+
+    /// Starts to receive a message (`MPI_Irecv`).
+    pub fn start_receive<'a, B: BufferMut + ?Sized>(
+        &self,
+        scope: &'a Scope<'a, '_>,
+        into: &'a mut B,
+        from: impl Into<Source>,
+        tag: impl Into<TagFilter>,
+    ) -> Result<Request<'a, B>>
+    where
+        'mpi: 'a,
+    {
+        scope.start(into, |into| {
+            host(messages::receive(
+                self.handle,
+                into.writable()?,
+                incoming(from, tag),
+                Form::Nonblocking,
+            ))
+        })
+    }
+
+    /// Receives a message of exactly one `T`.
+    pub fn receive_value<T: Element>(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<TagFilter>,
+    ) -> Result<(T, Status)> {
+        let mut value = zeroed::<T>();
+        let status = self.receive(&mut value, from, tag)?;
+        ensure!(
+            status.count::<T>() == Some(1),
+            Count,
+            "the message has {} bytes, too few for a value",
+            status.0.bytes
+        );
+        Ok((value, status))
+    }
+
+    /// Receives a message of any length.
+    pub fn receive_vec<T: Element>(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<TagFilter>,
+    ) -> Result<(Vec<T>, Status)> {
+        self.claim(from, tag)?.receive_vec()
+    }
+
+    /// Sends and receives at once, so that ranks in a ring cannot wait for each other (`MPI_Sendrecv`).
+    pub fn exchange<S: Buffer + ?Sized, R: BufferMut + ?Sized>(
+        &self,
+        data: &S,
+        to: impl Into<Destination>,
+        into: &mut R,
+        from: impl Into<Source>,
+        tag: Tag,
+    ) -> Result<Status> {
+        self.trade(
+            data.readable()?,
+            outgoing(to, tag),
+            into.writable()?,
+            incoming(from, tag),
+            false,
+        )
+    }
+
+    /// Sends `data`, and replaces it with what is received (`MPI_Sendrecv_replace`).
+    pub fn exchange_in_place<B: BufferMut + ?Sized>(
+        &self,
+        data: &mut B,
+        to: impl Into<Destination>,
+        from: impl Into<Source>,
+        tag: Tag,
+    ) -> Result<Status> {
+        let data = data.writable()?;
+        self.trade(data, outgoing(to, tag), data, incoming(from, tag), true)
+    }
+
+    /// An exchange between two parts of one slice, as a stencil's borders need. Each part is
+    /// `layout` from an index on, paired with its peer.
+    pub fn exchange_within<T: Element>(
+        &self,
+        items: &mut [T],
+        layout: &Layout<T>,
+        (sent, to): (usize, impl Into<Destination>),
+        (received, from): (usize, impl Into<Source>),
+        tag: Tag,
+    ) -> Result<Status> {
+        let (length, base) = (items.len(), items.as_mut_ptr());
+        let part = |start: usize| {
+            layout
+                .check(length.saturating_sub(start))
+                .map(|()| layout.at(rmpi_sys::address(base.wrapping_add(start))))
+        };
+        self.trade(part(sent)?, outgoing(to, tag), part(received)?, incoming(from, tag), true)
+    }
+
+    fn trade(
+        &self,
+        data: types::Buffer,
+        to: Envelope,
+        into: types::Buffer,
+        from: Envelope,
+        may_overlap: bool,
+    ) -> Result<Status> {
+        finish(host(messages::exchange(self.handle, data, to, into, from, may_overlap))?)
+            .map(Status)
+    }
+
+    /// Waits for a message, and leaves it to be received (`MPI_Probe`).
+    pub fn probe(&self, from: impl Into<Source>, tag: impl Into<TagFilter>) -> Result<Status> {
+        finish(host(messages::probe(self.handle, incoming(from, tag), false))?).map(Status)
+    }
+
+    /// As [`probe`](Self::probe), but `None` if no message has come (`MPI_Iprobe`).
+    pub fn try_probe(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<TagFilter>,
+    ) -> Result<Option<Status>> {
+        Ok(self.sight(incoming(from, tag), false)?.map(Status))
+    }
+
+    /// Waits for a message, and keeps it from all other receives (`MPI_Mprobe`).
+    pub fn claim(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<TagFilter>,
+    ) -> Result<Message<'mpi>> {
+        finish(host(messages::probe(self.handle, incoming(from, tag), true))?).map(Message::new)
+    }
+
+    /// As [`claim`](Self::claim), but `None` if no message has come (`MPI_Improbe`).
+    pub fn try_claim(
+        &self,
+        from: impl Into<Source>,
+        tag: impl Into<TagFilter>,
+    ) -> Result<Option<Message<'mpi>>> {
+        Ok(self.sight(incoming(from, tag), true)?.map(Message::new))
+    }
+
+    fn sight(&self, from: Envelope, claim: bool) -> Result<Option<types::Status>> {
+        let sighting = host(messages::try_probe(self.handle, from, claim))?;
+        if !sighting.found {
+            poll();
+        }
+        Ok(sighting.found.then_some(sighting.status))
+    }
+}
+
+/// A message that only this value can receive (section 3.8.2). Dropping it discards the message.
+#[derive(Debug)]
+#[must_use = "dropping a claimed message discards it"]
+pub struct Message<'mpi> {
+    status: Status,
+    universe: PhantomData<&'mpi Universe>,
+}
+
+impl Message<'_> {
+    fn new(status: types::Status) -> Self {
+        Self { status: Status(status), universe: PhantomData }
+    }
+
+    /// Its source, tag and length.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Receives it (`MPI_Mrecv`).
+    pub fn receive<B: BufferMut + ?Sized>(self, into: &mut B) -> Result<Status> {
+        let request = host(messages::receive_claimed(self.status.0.made, into.writable()?))?;
+        std::mem::forget(self);
+        finish(request).map(Status)
+    }
+
+    /// Receives it into a `Vec` of its length.
+    pub fn receive_vec<T: Element>(self) -> Result<(Vec<T>, Status)> {
+        let (count, mut items) = (self.status.count::<T>(), Vec::new());
+        ensure!(
+            count.is_some(),
+            Type,
+            "{} bytes are not a whole number of {}",
+            self.status.0.bytes,
+            std::any::type_name::<T>()
+        );
+        let count = count.unwrap_or_default();
+        ensure!(
+            items.try_reserve_exact(count).is_ok(),
+            OutOfMemory,
+            "there is no memory for {count} items"
+        );
+        items.resize(count, zeroed());
+        let status = self.receive(&mut items)?;
+        Ok((items, status))
+    }
+}
+
+impl Drop for Message<'_> {
+    /// Receives it into no room, so that its sender does not wait for ever.
+    fn drop(&mut self) {
+        let no_room = types::Buffer { address: 0, count: 0, datatype: rmpi_sys::abi::MPI_BYTE };
+        _ = messages::receive_claimed(self.status.0.made, no_room).map(finish);
+    }
+}

@@ -1,0 +1,92 @@
+use std::io::Write;
+use std::marker::PhantomData;
+
+use rmpi_sys::abi::{MPI_BUFFER_AUTOMATIC, MPI_COMM_SELF, MPI_COMM_WORLD};
+use rmpi_sys::environment;
+use rmpi_sys::messages::{self, Attachment};
+
+use crate::error::host;
+use crate::{Comm, Error, ErrorKind, Result, progress};
+
+const WORLD_MODEL: u32 = 0;
+const PROCESS: u32 = 0;
+
+/// MPI, for as long as it is open. Communicators, groups and requests borrow it.
+///
+/// Dropping it finalizes MPI, which waits for all ranks. A rank that meets an error while the
+/// others go on should call [`abort`] instead, as [`run`] does.
+#[derive(Debug)]
+pub struct Universe(PhantomData<*const ()>);
+
+/// Opens MPI (`MPI_Init`, section 11.2.1). A second call fails, even after finalizing.
+pub fn init() -> Result<Universe> {
+    host(environment::open(WORLD_MODEL))?;
+    let universe = Universe(PhantomData);
+    // The host finds the room for buffered sends, so no program has to lend it any.
+    host(messages::attach(PROCESS, Attachment { address: MPI_BUFFER_AUTOMATIC, size: 0 }))?;
+    Ok(universe)
+}
+
+/// Opens MPI, calls `program` with the world's communicator, and finalizes.
+///
+/// An error on any rank ends the whole job with its message, so that no rank is left waiting.
+pub fn run(program: impl FnOnce(&Comm) -> std::result::Result<(), Box<dyn std::error::Error>>) {
+    let universe = init().unwrap_or_else(|error| fail(&error));
+    program(&universe.world()).unwrap_or_else(|error| fail(&*error));
+}
+
+impl Universe {
+    /// All the ranks of the job (`MPI_COMM_WORLD`).
+    pub fn world(&self) -> Comm<'_> {
+        Comm::adopt(MPI_COMM_WORLD).expect("MPI is open")
+    }
+
+    /// This rank by itself (`MPI_COMM_SELF`).
+    pub fn alone(&self) -> Comm<'_> {
+        Comm::adopt(MPI_COMM_SELF).expect("MPI is open")
+    }
+
+    /// Finalizes now (`MPI_Finalize`, section 11.2.2). A failure is returned, where dropping would
+    /// end the job.
+    pub fn finalize(self) -> Result {
+        std::mem::forget(self);
+        close()
+    }
+}
+
+impl Drop for Universe {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            close().unwrap_or_else(|error| fail(&error));
+        }
+    }
+}
+
+fn close() -> Result {
+    progress::finish(host(environment::close(WORLD_MODEL))?).map(drop)
+}
+
+/// Ends the whole job with an error's message and this rank's backtrace.
+pub(crate) fn fail(error: &(dyn std::error::Error + 'static)) -> ! {
+    let kind = error.downcast_ref().map_or(ErrorKind::Other, Error::kind);
+    _ = std::io::stdout().flush();
+    environment::fail(kind as i32, &error.to_string());
+    unreachable!("the host has ended the job")
+}
+
+/// Ends the whole job with this exit status (`MPI_Abort`).
+pub fn abort(status: i32) -> ! {
+    _ = std::io::stdout().flush();
+    environment::abort(status);
+    unreachable!("the host has ended the job")
+}
+
+/// Seconds since the job began (`MPI_Wtime`).
+pub fn time() -> f64 {
+    environment::time()
+}
+
+/// The name of this rank's node (`MPI_Get_processor_name`).
+pub fn processor_name() -> String {
+    rmpi_sys::text(environment::processor_name).expect("the room for the name is valid")
+}
