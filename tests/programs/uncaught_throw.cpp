@@ -1,0 +1,10 @@
+// A throw ends the job with a message that names the exception's type.
+#include <stdexcept>
+
+#include "check.h"
+
+int main() {
+    begin();
+    if (me == 0) throw std::runtime_error("no way on");
+    return end();
+}
