@@ -1,1 +1,10 @@
-fn main(){}
+//! Generates the engine's side of the WIT package.
+
+use std::path::Path;
+use std::{env, fs};
+
+fn main() -> std::io::Result<()> {
+    println!("cargo::rerun-if-changed=../wit");
+    let source = rmpi_bindgen::generate(Path::new("../wit"), "wait");
+    fs::write(Path::new(&env::var_os("OUT_DIR").expect("set by cargo")).join("wit.rs"), source)
+}

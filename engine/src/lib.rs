@@ -1,1 +1,46 @@
-//! x
+//! MPI's semantics, with no knowledge of any runtime.
+//!
+//! Each rank has an [`Engine`] of its own. A host binds the guest's imports to [`imports`], and
+//! supplies memory, shared atomics and a clock through [`Seams`]. Engines share no Rust object,
+//! because Web Workers cannot: they meet only in the node's arena.
+
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod error;
+
+mod abi;
+mod api;
+mod budget;
+mod buffer;
+mod buffered;
+pub mod collective;
+mod comm;
+mod datatype;
+mod engine;
+mod group;
+mod guest;
+mod handles;
+mod heap;
+mod node;
+mod op;
+mod partitioned;
+mod rank;
+mod request;
+mod seams;
+mod sleep;
+mod tasks;
+#[cfg(test)]
+mod tests;
+mod topology;
+mod transport;
+
+include!(concat!(env!("OUT_DIR"), "/wit.rs"));
+
+pub use engine::{Departure, Engine, Settings, Stop};
+pub use error::{Class, Error};
+pub use node::Node;
+pub use seams::{Arena, Memory, Place, Seams, Slot, Space, Strided};
+pub use sleep::{Sleep, StallWatch};
+
+use engine::Waited;

@@ -1,1 +1,59 @@
-//! x
+//! Generates the host side of a WIT world for *core* modules under the canonical ABI.
+//!
+//! The output is included by the engine, and serves every host: Rust types, a trait for each
+//! interface, a flat function for each import, and a table and a macro that list those. Only the
+//! type shapes that `rmpi:mpi` uses are supported; any other fails the build.
+
+mod functions;
+mod types;
+
+use std::path::Path;
+
+use quote::quote;
+use wit_parser::{Resolve, SizeAlign, WorldItem};
+
+/// A parsed package with its canonical-ABI layouts.
+struct Package {
+    resolve: Resolve,
+    sizes: SizeAlign,
+}
+
+/// Returns Rust source for the only world of the package in `folder`. The function named
+/// `blocking` is the one that may ask its host to wait.
+///
+/// # Panics
+///
+/// If the package is invalid or uses an unsupported shape, which suits a build script.
+pub fn generate(folder: &Path, blocking: &str) -> String {
+    let mut resolve = Resolve::default();
+    let (id, _) = resolve.push_dir(folder).unwrap_or_else(|error| panic!("{error:?}"));
+    let world = resolve.select_world(&[id], None).expect("the package has one world");
+    let mut sizes = SizeAlign::default();
+    sizes.fill(&resolve);
+    let package = Package { resolve, sizes };
+
+    let interfaces: Vec<_> = package.resolve.worlds[world]
+        .imports
+        .values()
+        .map(|item| match item {
+            WorldItem::Interface { id, .. } => *id,
+            other => panic!("the world may import only interfaces, not {other:?}"),
+        })
+        .collect();
+    let types = package.resolve.types.iter().map(|(id, _)| package.definition(id));
+    let traits = interfaces.iter().map(|&id| package.interface_trait(id, blocking));
+    let imports = package.imports(&interfaces, blocking);
+
+    let source = quote! {
+        /// The types and interfaces of the WIT package.
+        pub(crate) mod wit {
+            use crate::error::Result;
+            use crate::guest::{List, Wire};
+            use crate::{Stop, Waited};
+            #(#types)*
+            #(#traits)*
+        }
+        #imports
+    };
+    prettyplease::unparse(&syn::parse2(source).expect("generated code parses"))
+}

@@ -1,0 +1,225 @@
+//! Which of a collective's arguments count on this rank, and what they name.
+
+use crate::buffer::Buffer;
+use crate::collective::{Reduction, Side};
+use crate::comm::Comm;
+use crate::error::Result;
+use crate::wit::Operation::{self, *};
+use crate::wit::{self, Block, Lengths};
+use crate::{Engine, abi};
+
+/// How much data one side has on this rank.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Nothing,
+    One,
+    /// So many blocks of the same count.
+    Even(u32),
+    /// So many blocks, each with its own count.
+    Listed(u32),
+}
+
+pub struct Arguments<'a> {
+    engine: &'a Engine,
+    comm: &'a Comm,
+    operation: Operation,
+    root: i32,
+    send: Extent,
+    receive: Extent,
+}
+
+pub struct Checked {
+    pub send: Side,
+    pub receive: Side,
+    pub root: i32,
+    pub reduction: Option<Reduction>,
+    pub in_place: bool,
+}
+
+/// Refuses two buffers without gaps that start at the same byte.
+pub fn ensure_apart(send: &Buffer, receive: &Buffer) -> Result<()> {
+    let aliased = !send.is_empty()
+        && !receive.is_empty()
+        && send.start().is_some()
+        && send.start() == receive.start();
+    ensure!(!aliased, Buffer, "the send and receive buffers are the same; use MPI_IN_PLACE");
+    Ok(())
+}
+
+impl<'a> Arguments<'a> {
+    #[inline]
+    pub fn new(
+        engine: &'a Engine,
+        operation: Operation,
+        comm: &'a Comm,
+        root: i32,
+    ) -> Result<Self> {
+        use Extent::*;
+        let (inter, peers) = (comm.remote.is_some(), comm.peers().size());
+        let rooted = matches!(operation, Bcast | Gather | Gatherv | Scatter | Scatterv | Reduce);
+        let is_leaf = (root as u32) < peers;
+        let valid = !rooted || is_leaf || (inter && matches!(root, abi::ROOT | abi::PROC_NULL));
+        ensure!(valid, Root, "the root {root} is not in a communicator of {peers} ranks");
+        let is_root = root == if inter { abi::ROOT } else { comm.rank as i32 };
+        let when = |significant: bool, extent: Extent| if significant { extent } else { Nothing };
+        let (send, receive) = match operation {
+            Barrier => (Nothing, Nothing),
+            Bcast => (Nothing, when(is_leaf || is_root, One)),
+            Gather => (when(is_leaf, One), when(is_root, Even(peers))),
+            Gatherv => (when(is_leaf, One), when(is_root, Listed(peers))),
+            Scatter => (when(is_root, Even(peers)), when(is_leaf, One)),
+            Scatterv => (when(is_root, Listed(peers)), when(is_leaf, One)),
+            Allgather => (One, Even(peers)),
+            Allgatherv => (One, Listed(peers)),
+            Alltoall => (Even(peers), Even(peers)),
+            Alltoallv | Alltoallw => (Listed(peers), Listed(peers)),
+            Reduce => (when(is_leaf, One), when(is_root, One)),
+            Allreduce => (One, One),
+            ReduceScatter => (One, Listed(comm.size())),
+            ReduceScatterBlock => (Even(comm.size()), One),
+            Scan | Exscan => {
+                comm.ensure_intra()?;
+                (One, when(operation == Scan || comm.rank > 0, One))
+            }
+            NeighborAllgather | NeighborAllgatherv | NeighborAlltoall | NeighborAlltoallv
+            | NeighborAlltoallw => {
+                let topology = comm
+                    .topology
+                    .as_ref()
+                    .ok_or_else(|| error!(Topology, "the communicator has no topology"))?;
+                let (outgoing, incoming) =
+                    (topology.destinations.len() as u32, topology.sources.len() as u32);
+                match operation {
+                    NeighborAllgather => (One, Even(incoming)),
+                    NeighborAllgatherv => (One, Listed(incoming)),
+                    NeighborAlltoall => (Even(outgoing), Even(incoming)),
+                    _ => (Listed(outgoing), Listed(incoming)),
+                }
+            }
+        };
+        Ok(Self { engine, comm, operation, root: if rooted { root } else { 0 }, send, receive })
+    }
+
+    pub fn block_counts(&self) -> Lengths {
+        let listed = |extent| if let Extent::Listed(blocks) = extent { blocks } else { 0 };
+        Lengths { send: listed(self.send), receive: listed(self.receive) }
+    }
+
+    fn blocks(&self, side: wit::Side, expected: u32) -> Result<Vec<Block>> {
+        let given = side.blocks.len();
+        ensure!(
+            given == expected as usize,
+            Arg,
+            "{given} blocks were given where {expected} are needed"
+        );
+        self.engine.rank.read_list(side.blocks)
+    }
+
+    #[inline]
+    fn side(&self, side: wit::Side, extent: Extent) -> Result<Side> {
+        let data = side.data;
+        match extent {
+            Extent::Nothing | Extent::Even(0) => Ok(Side::ABSENT),
+            Extent::One => self.engine.buffer(data).map(Side::single),
+            Extent::Even(blocks) => {
+                ensure!(data.count >= 0, Count, "the count {} is negative", data.count);
+                let whole = wit::Buffer { count: data.count.saturating_mul(blocks.into()), ..data };
+                Ok(Side::even(self.engine.buffer(whole)?, blocks))
+            }
+            Extent::Listed(blocks) => {
+                let blocks =
+                    self.blocks(side, blocks)?.into_iter().map(|block| self.block(data, block));
+                blocks.collect::<Result<_>>().map(Side::scattered)
+            }
+        }
+    }
+
+    fn block(&self, data: wit::Buffer, block: Block) -> Result<Buffer> {
+        let typed = matches!(self.operation, Alltoallw | NeighborAlltoallw);
+        if block.count == 0 && (typed || data.datatype == abi::DATATYPE_NULL) {
+            return Ok(Buffer::EMPTY);
+        }
+        let map = &self
+            .engine
+            .datatypes
+            .committed(if typed { block.datatype } else { data.datatype })?
+            .map;
+        let shift =
+            i128::from(block.displacement) * i128::from(if typed { 1 } else { map.extent() });
+        ensure!(data.address != abi::IN_PLACE, Buffer, "MPI_IN_PLACE is not allowed here");
+        self.engine.rank.guest_buffer(data.address, shift, block.count, map)
+    }
+
+    #[inline]
+    pub fn check(&self, mut send: wit::Side, receive: wit::Side, op: u32) -> Result<Checked> {
+        let (operation, rank) = (self.operation, self.comm.rank);
+        let scatters = matches!(operation, Scatter | Scatterv);
+        // The side that may be MPI_IN_PLACE, and the other one, which must then hold its data.
+        let (replaced, holder) = if scatters { (receive, self.send) } else { (send, self.receive) };
+        let in_place = replaced.data.address == abi::IN_PLACE
+            && self.comm.remote.is_none()
+            && (holder != Extent::Nothing || operation == Exscan)
+            && !matches!(operation, Bcast)
+            && (operation as u32) < NeighborAllgather as u32;
+
+        let reduces = matches!(
+            operation,
+            Reduce | Allreduce | ReduceScatter | ReduceScatterBlock | Scan | Exscan
+        );
+        let takes_part = (self.send, self.receive) != (Extent::Nothing, Extent::Nothing);
+        let reduction = (reduces && takes_part)
+            .then(|| self.engine.reduction(op, receive.data.datatype))
+            .transpose()?;
+        if reduces {
+            send.data = wit::Buffer {
+                address: if in_place { receive.data.address } else { send.data.address },
+                ..receive.data
+            };
+        }
+
+        let (outgoing, incoming) = match operation {
+            ReduceScatter => self.reduce_scatter(send.data, receive)?,
+            _ if !in_place || reduces => {
+                (self.side(send, self.send)?, self.side(receive, self.receive)?)
+            }
+            Scatter | Scatterv => {
+                let all = self.side(send, self.send)?;
+                let mine = Side::single(all.block(rank));
+                (all, mine)
+            }
+            _ => {
+                let all = self.side(receive, self.receive)?;
+                (
+                    if self.send == Extent::One {
+                        Side::single(all.block(rank))
+                    } else {
+                        all.clone()
+                    },
+                    all,
+                )
+            }
+        };
+        if !in_place {
+            ensure_apart(outgoing.whole(), incoming.whole())?;
+        }
+        Ok(Checked { send: outgoing, receive: incoming, root: self.root, reduction, in_place })
+    }
+
+    fn reduce_scatter(&self, operand: wit::Buffer, receive: wit::Side) -> Result<(Side, Side)> {
+        let counts: Vec<_> =
+            self.blocks(receive, self.comm.size())?.iter().map(|block| block.count).collect();
+        if let Some(negative) = counts.iter().find(|&&count| count < 0) {
+            return Err(error!(Count, "the count {negative} is negative"));
+        }
+        let total = counts.iter().fold(0, |total: i64, &count| total.saturating_add(count));
+        let whole = self.engine.buffer(wit::Buffer { count: total, ..operand })?;
+        let item = whole.len().checked_div(total as u64).unwrap_or(0);
+        let mine = self
+            .engine
+            .buffer(wit::Buffer { count: counts[self.comm.rank as usize], ..receive.data })?;
+        Ok((
+            Side::packed(whole, counts.iter().map(|&count| count as u64 * item)),
+            Side::single(mine),
+        ))
+    }
+}

@@ -1,0 +1,110 @@
+mod arguments;
+
+use crate::collective::{Call, Channel};
+use crate::error::Result;
+use crate::op::{Op, Predefined, Reduction};
+use crate::request::{Outcome, Plan, Purpose, State};
+use crate::wit::{Application, Buffer, Callback, Collectives, Form, Lengths, Operation, Side};
+use crate::{Engine, abi};
+use arguments::Arguments;
+
+impl Engine {
+    pub(super) fn op(&self, handle: u32) -> Result<Op> {
+        Predefined::find(handle)
+            .map_or_else(|| self.ops.get(handle).copied(), |op| Ok(Op::Predefined(op)))
+    }
+
+    fn reduction(&self, op: u32, datatype: u32) -> Result<Reduction> {
+        let combined = self.datatypes.committed(datatype)?;
+        Reduction::new(self.op(op)?, combined, datatype)
+    }
+
+    pub(super) fn start_collective(&mut self, call: Call) -> State {
+        self.start_task(Purpose::Collective(call.operation), async {
+            call.run().await.map(|()| Outcome::EMPTY)
+        })
+    }
+
+    /// The request for an operation that has been started.
+    fn started(&mut self, comm: u32, state: State, form: Form) -> Result<u32> {
+        match state {
+            State::Done(outcome) if form == Form::Blocking => {
+                outcome.error.map_or(Ok(abi::REQUEST_NULL), Err)
+            }
+            state => self.add_request(comm, state),
+        }
+    }
+}
+
+impl Collectives for Engine {
+    fn start(
+        &mut self,
+        operation: Operation,
+        handle: u32,
+        send: Side,
+        receive: Side,
+        root: i32,
+        op: u32,
+        form: Form,
+    ) -> Result<u32> {
+        let comm = self.comm(handle)?;
+        let checked = Arguments::new(self, operation, comm, root)?.check(send, receive, op)?;
+        self.requests.ensure_room()?;
+        let channel = Channel::open(self.rank.clone(), comm.clone());
+        let persistent = form == Form::Persistent;
+        let call = Call {
+            channel: if persistent { channel.lasting() } else { channel },
+            operation,
+            send: checked.send,
+            receive: checked.receive,
+            root: checked.root,
+            reduction: checked.reduction,
+            in_place: checked.in_place,
+            persistent,
+        };
+        if persistent {
+            return self.add_plan(handle, Plan::Collective(call));
+        }
+        let state = self.start_collective(call);
+        self.started(handle, state, form)
+    }
+
+    fn block_counts(&mut self, operation: Operation, comm: u32, root: i32) -> Result<Lengths> {
+        Ok(Arguments::new(self, operation, self.comm(comm)?, root)?.block_counts())
+    }
+
+    fn reduce_local(&mut self, input: u32, inout: Buffer, op: u32) -> Result<u32> {
+        self.lifecycle.ensure_open()?;
+        let reduction = self.reduction(op, inout.datatype)?;
+        let (left, right) = (self.buffer(Buffer { address: input, ..inout })?, self.buffer(inout)?);
+        arguments::ensure_apart(&left, &right)?;
+        self.requests.ensure_room()?;
+        let rank = self.rank.clone();
+        let state = self.start_task(Purpose::Local("its own reduction"), async move {
+            reduction.apply(&rank, &left, &right).await.map(|()| Outcome::EMPTY)
+        });
+        self.started(abi::COMM_NULL, state, Form::Blocking)
+    }
+
+    fn create_op(&mut self, callback: Callback, commutes: bool) -> Result<u32> {
+        self.lifecycle.ensure_open()?;
+        self.ops.insert(Op::User { callback, commutes })
+    }
+
+    fn commutes(&mut self, op: u32) -> Result<bool> {
+        Ok(self.op(op)?.commutes())
+    }
+
+    fn free_op(&mut self, op: u32) -> Result<()> {
+        ensure!(Predefined::find(op).is_none(), Op, "a predefined operation cannot be freed");
+        self.ops.remove(op).map(drop)
+    }
+
+    fn stage(&mut self, scratch: u32) -> Result<Application> {
+        self.rank.applications.stage(&self.rank, &mut self.datatypes, scratch)
+    }
+
+    fn applied(&mut self) -> Result<()> {
+        self.rank.applications.applied(&self.rank, &mut self.datatypes)
+    }
+}

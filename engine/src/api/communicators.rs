@@ -1,0 +1,211 @@
+use std::rc::Rc;
+
+use crate::collective::Channel;
+use crate::comm::{Comm, check_tag, construct, derive_context};
+use crate::error::Result;
+use crate::group::Group;
+use crate::guest::List;
+use crate::request::{Outcome, Purpose, State};
+use crate::wit::{Communicators, Shape};
+use crate::{Engine, abi};
+
+/// `MPI_MAX_STRINGTAG_LEN`.
+const STRING_TAG_LIMIT: usize = 1024;
+
+impl Engine {
+    /// A handle for what a local constructor made.
+    pub(super) fn add_comm(&mut self, comm: Option<Comm>) -> Result<u32> {
+        comm.map_or(Ok(abi::COMM_NULL), |comm| self.comms.insert(Rc::new(comm)))
+    }
+
+    /// Starts a constructor as the next collective call on `on`. Its errors go to `handle`.
+    pub(super) fn construct<F: Future<Output = Result<Option<Comm>>> + 'static>(
+        &mut self,
+        handle: u32,
+        on: Rc<Comm>,
+        name: &'static str,
+        constructor: impl FnOnce(Channel) -> F,
+    ) -> Result<u32> {
+        self.requests.ensure_room()?;
+        let work = constructor(Channel::open(self.rank.clone(), on));
+        self.spawn(handle, Purpose::Joint(name), async { work.await.map(Outcome::of_comm) })
+    }
+
+    fn made_at_once(&mut self, handle: u32, comm: Option<Comm>) -> Result<u32> {
+        self.add_request(handle, State::Done(Outcome::of_comm(comm)))
+    }
+
+    /// A communicator that the members of a group can all make from `salt` alone.
+    fn temporary(&self, group: Rc<Group>, session: u32, salt: u64) -> Option<Rc<Comm>> {
+        Comm::new(&self.rank, derive_context(salt, &[group.fingerprint()]), group, session)
+            .map(Rc::new)
+    }
+
+    fn string_tag(&self, tag: List<u8>) -> Result<u64> {
+        ensure!(
+            tag.len() <= STRING_TAG_LIMIT,
+            Arg,
+            "the tag is longer than {STRING_TAG_LIMIT} bytes"
+        );
+        let letters: Vec<u64> = self.rank.read_list(tag)?.into_iter().map(u64::from).collect();
+        Ok(derive_context(self.rank.node.job ^ letters.len() as u64, &letters))
+    }
+
+    fn subgroup(&self, comm: &Comm, group: u32) -> Result<Rc<Group>> {
+        let (group, _) = self.group(group)?;
+        ensure!(
+            group.is_within(&comm.group),
+            Group,
+            "the group has a process that the communicator lacks"
+        );
+        Ok(group)
+    }
+}
+
+impl Communicators for Engine {
+    fn describe(&mut self, comm: u32) -> Result<Shape> {
+        let comm = self.comm(comm)?;
+        Ok(Shape {
+            rank: comm.rank as i32,
+            size: comm.size() as i32,
+            remote_size: comm.remote.as_ref().map_or(0, |remote| remote.size() as i32),
+            topology: comm.topology.as_ref().map_or(abi::UNDEFINED, |topology| topology.kind()),
+        })
+    }
+
+    fn compare(&mut self, first: u32, second: u32) -> Result<i32> {
+        Ok(self.comm(first)?.compare(self.comm(second)?))
+    }
+
+    fn duplicate(&mut self, comm: u32) -> Result<u32> {
+        self.add_comm(Some(self.comm(comm)?.duplicate()))
+    }
+
+    fn split(&mut self, handle: u32, color: i32, key: i32) -> Result<u32> {
+        let comm = self.comm(handle)?.clone();
+        ensure!(color >= 0 || color == abi::UNDEFINED, Arg, "the color {color} is negative");
+        self.construct(handle, comm, "MPI_Comm_split", |channel| {
+            construct::split(channel, color, key)
+        })
+    }
+
+    fn create(&mut self, handle: u32, group: u32) -> Result<u32> {
+        let comm = self.comm(handle)?.clone();
+        let group = self.subgroup(&comm, group)?;
+        if comm.remote.is_none() {
+            let context = derive_context(comm.child_context(), &[group.fingerprint()]);
+            return self.made_at_once(handle, Comm::new(&self.rank, context, group, comm.session));
+        }
+        let (color, key) =
+            group.rank_of(self.rank.process()).map_or((abi::UNDEFINED, 0), |rank| (0, rank as i32));
+        self.construct(handle, comm, "MPI_Comm_create", |channel| {
+            construct::split(channel, color, key)
+        })
+    }
+
+    fn create_among(&mut self, handle: u32, group: u32, tag: i32) -> Result<u32> {
+        let comm = self.comm(handle)?;
+        comm.ensure_intra()?;
+        check_tag(tag)?;
+        let salt = derive_context(comm.context, &[u64::MAX - 1, tag as u64]);
+        match self.temporary(self.subgroup(comm, group)?, comm.session, salt) {
+            Some(members) => {
+                self.construct(handle, members, "MPI_Comm_create_group", construct::among)
+            }
+            None => self.made_at_once(handle, None),
+        }
+    }
+
+    fn from_group(&mut self, group: u32, tag: List<u8>) -> Result<u32> {
+        let (group, session) = self.group(group)?;
+        match self.temporary(group, session, self.string_tag(tag)?) {
+            Some(members) => self.construct(
+                abi::COMM_NULL,
+                members,
+                "MPI_Comm_create_from_group",
+                construct::among,
+            ),
+            None => self.made_at_once(abi::COMM_NULL, None),
+        }
+    }
+
+    fn bridge(
+        &mut self,
+        handle: u32,
+        leader: i32,
+        peer: u32,
+        remote_leader: i32,
+        tag: i32,
+    ) -> Result<u32> {
+        let local = self.comm(handle)?.clone();
+        local.ensure_intra()?;
+        let leader = local.group.check_rank(leader)?;
+        check_tag(tag)?;
+        let mut link = None;
+        if local.rank == leader {
+            let peers = self.comm(peer)?.clone();
+            let remote_leader = peers.peers().check_rank(remote_leader)?;
+            let among_us = local.group.contains(peers.peers().member(remote_leader));
+            ensure!(!among_us, Rank, "the remote leader {remote_leader} is in the local group");
+            link = Some((peers, remote_leader, tag));
+        }
+        self.construct(handle, local, "MPI_Intercomm_create", |channel| {
+            construct::bridge(channel, leader, link)
+        })
+    }
+
+    fn bridge_groups(
+        &mut self,
+        local: u32,
+        leader: i32,
+        remote: u32,
+        remote_leader: i32,
+        tag: List<u8>,
+    ) -> Result<u32> {
+        let ((local, session), (remote, _)) = (self.group(local)?, self.group(remote)?);
+        let salt = self.string_tag(tag)?;
+        let Some(members) =
+            self.temporary(local.clone(), session, salt).filter(|_| remote.size() > 0)
+        else {
+            return self.made_at_once(abi::COMM_NULL, None);
+        };
+        let leader = local.check_rank(leader)?;
+        let mut link = None;
+        if members.rank == leader {
+            let other = remote.member(remote.check_rank(remote_leader)?);
+            ensure!(
+                !local.contains(other),
+                Rank,
+                "the remote leader {remote_leader} is in the local group"
+            );
+            let me = self.rank.process();
+            let leaders = Group::new([me.min(other), me.max(other)], &self.rank.budget)?;
+            link = self
+                .temporary(leaders, session, salt)
+                .map(|leaders| (leaders, u32::from(me < other), 0));
+        }
+        let name = "MPI_Intercomm_create_from_groups";
+        self.construct(abi::COMM_NULL, members, name, |channel| {
+            construct::bridge(channel, leader, link)
+        })
+    }
+
+    fn merge(&mut self, handle: u32, high: bool) -> Result<u32> {
+        let comm = self.comm(handle)?.clone();
+        comm.remote_group()?;
+        self.construct(handle, comm, "MPI_Intercomm_merge", |channel| {
+            construct::merge(channel, high)
+        })
+    }
+
+    fn free(&mut self, comm: u32) -> Result<()> {
+        self.comm(comm)?;
+        ensure!(
+            !matches!(comm, abi::COMM_WORLD | abi::COMM_SELF),
+            Comm,
+            "a predefined communicator cannot be freed"
+        );
+        self.pools.detach(comm);
+        self.comms.remove(comm).map(drop)
+    }
+}

@@ -1,0 +1,231 @@
+use crate::comm::{Lane, check_tag};
+use crate::error::Result;
+use crate::handles::Kind;
+use crate::rank::{Pending, Rank};
+use crate::request::{Claimed, Made, Outcome, Plan, Purpose, Receive, Send, State};
+use crate::transport::{Delivery, Label};
+use crate::wit::{Attachment, Buffer, Envelope, Form, Messages, Mode, Sighting};
+use crate::{Engine, abi};
+
+impl Engine {
+    #[inline]
+    pub(super) fn check_send(
+        &self,
+        handle: u32,
+        lane: Lane,
+        data: Buffer,
+        to: Envelope,
+        mode: Mode,
+    ) -> Result<Send> {
+        let comm = self.comm(handle)?;
+        let data = self.buffer(data)?;
+        let peer = comm.check_peer(to.rank, "destination")?;
+        check_tag(to.tag)?;
+        let label = comm.label(lane, comm.rank as i32, to.tag);
+        let to = peer.map(|peer| comm.slot_of(&self.rank, peer));
+        Ok(Send { to, label, data, mode, comm: handle, session: comm.session })
+    }
+
+    #[inline]
+    fn check_pattern(&self, handle: u32, lane: Lane, origin: Envelope) -> Result<Label> {
+        let comm = self.comm(handle)?;
+        if origin.rank != abi::ANY_SOURCE {
+            comm.check_peer(origin.rank, "source")?;
+        }
+        if origin.tag != abi::ANY_TAG {
+            check_tag(origin.tag)?;
+        }
+        Ok(comm.label(lane, origin.rank, origin.tag))
+    }
+
+    #[inline]
+    pub(super) fn check_receive(
+        &self,
+        handle: u32,
+        lane: Lane,
+        data: Buffer,
+        origin: Envelope,
+    ) -> Result<Receive> {
+        Ok(Receive { label: self.check_pattern(handle, lane, origin)?, into: self.buffer(data)? })
+    }
+
+    #[inline]
+    pub(super) fn start_send(&mut self, send: &Send, cancellable: bool) -> Result<State> {
+        let Some(to) = send.to else { return Ok(State::Done(Outcome::FROM_NOBODY)) };
+        if send.mode == Mode::Buffered {
+            let pool = self.pools.serving(send)?;
+            if !pool.has_room(send.data.len()) {
+                self.progress();
+            }
+            return pool
+                .send(&self.rank, &mut self.tasks, to, send)
+                .map(|()| State::Done(Outcome::EMPTY));
+        }
+        let delivery = Delivery { synchronous: send.mode == Mode::Synchronous, cancellable };
+        let sending = self
+            .rank
+            .transport
+            .borrow_mut()
+            .send(&self.rank, to, send.label, &send.data, delivery)?;
+        Ok(sending.map_or(State::Done(Outcome::EMPTY), State::Transfer))
+    }
+
+    #[inline]
+    pub(super) fn start_receive(&mut self, receive: Receive) -> Result<State> {
+        if receive.label.source == abi::PROC_NULL {
+            return Ok(State::Done(Outcome::FROM_NOBODY));
+        }
+        self.rank
+            .transport
+            .borrow_mut()
+            .receive(&self.rank, receive.label, receive.into)
+            .map(State::Transfer)
+    }
+
+    fn check_owner(&self, owner: u32) -> Result<()> {
+        match owner {
+            0 => self.lifecycle.ensure_open(),
+            _ if owner < 4096 || Kind::Comm.marks(owner) => self.comm(owner).map(drop),
+            _ => self.lifecycle.ensure_session(owner),
+        }
+    }
+}
+
+/// What a probe finds now.
+fn sight(rank: &Rank, comm: u32, pattern: Label, claim: bool) -> Option<Outcome> {
+    if pattern.source == abi::PROC_NULL {
+        return Some(Outcome { made: Made::Handle(abi::MESSAGE_NO_PROC), ..Outcome::FROM_NOBODY });
+    }
+    let mut transport = rank.transport.borrow_mut();
+    let (label, bytes, made) = if claim {
+        let (label, arrival) = transport.claim_arrival(rank, pattern)?;
+        (label, arrival.len(), Made::Message(Box::new(Claimed { comm, label, arrival })))
+    } else {
+        let (label, bytes) = transport.peek(rank, pattern)?;
+        (label, bytes, Made::Handle(0))
+    };
+    Some(Outcome { source: label.source, tag: label.tag, bytes, made, ..Outcome::EMPTY })
+}
+
+impl Messages for Engine {
+    #[inline]
+    fn send(
+        &mut self,
+        comm: u32,
+        data: Buffer,
+        to: Envelope,
+        mode: Mode,
+        form: Form,
+    ) -> Result<u32> {
+        let send = self.check_send(comm, Lane::Messages, data, to, mode)?;
+        self.requests.ensure_room()?;
+        if form == Form::Persistent {
+            return self.add_plan(comm, Plan::Send(send));
+        }
+        match self.start_send(&send, form == Form::Nonblocking)? {
+            State::Done(_) if form == Form::Blocking => Ok(abi::REQUEST_NULL),
+            state => self.add_request(comm, state),
+        }
+    }
+
+    #[inline]
+    fn receive(&mut self, comm: u32, data: Buffer, origin: Envelope, form: Form) -> Result<u32> {
+        let receive = self.check_receive(comm, Lane::Messages, data, origin)?;
+        self.requests.ensure_room()?;
+        if form == Form::Persistent {
+            return self.add_plan(comm, Plan::Receive(receive));
+        }
+        let state = self.start_receive(receive)?;
+        self.add_request(comm, state)
+    }
+
+    fn exchange(
+        &mut self,
+        comm: u32,
+        outgoing: Buffer,
+        to: Envelope,
+        incoming: Buffer,
+        origin: Envelope,
+        replace: bool,
+    ) -> Result<u32> {
+        let mut send = self.check_send(comm, Lane::Messages, outgoing, to, Mode::Standard)?;
+        let receive = self.check_receive(comm, Lane::Messages, incoming, origin)?;
+        self.requests.ensure_room()?;
+        if replace && send.to.is_some() && receive.label.source != abi::PROC_NULL {
+            send.data = self.rank.copy_of(&send.data)?;
+        }
+        let State::Transfer(sending) = self.start_send(&send, false)? else {
+            let state = self.start_receive(receive)?;
+            return self.add_request(comm, state);
+        };
+        let rank = self.rank.clone();
+        self.spawn(comm, Purpose::Local("the two halves of a send-receive"), async move {
+            let sending = Pending::new(&rank, Ok(Some(sending)));
+            let received = match receive.label.source {
+                abi::PROC_NULL => Outcome::FROM_NOBODY,
+                _ => rank.receive(receive.label, receive.into).outcome().await,
+            };
+            sending.outcome().await;
+            Ok(received)
+        })
+    }
+
+    fn probe(&mut self, comm: u32, origin: Envelope, claim: bool) -> Result<u32> {
+        let pattern = self.check_pattern(comm, Lane::Messages, origin)?;
+        let rank = self.rank.clone();
+        self.spawn(comm, Purpose::Local("a message to probe"), async move {
+            Ok(rank.traffic.until(&rank.ready, || sight(&rank, comm, pattern, claim)).await)
+        })
+    }
+
+    fn try_probe(&mut self, comm: u32, origin: Envelope, claim: bool) -> Result<Sighting> {
+        let pattern = self.check_pattern(comm, Lane::Messages, origin)?;
+        self.messages.ensure_room()?;
+        self.progress();
+        let outcome = sight(&self.rank, comm, pattern, claim);
+        Ok(Sighting {
+            found: outcome.is_some(),
+            status: self.status(&mut outcome.unwrap_or(Outcome::EMPTY)),
+        })
+    }
+
+    fn receive_claimed(&mut self, message: u32, data: Buffer) -> Result<u32> {
+        self.lifecycle.ensure_open()?;
+        let into = self.buffer(data)?;
+        if message == abi::MESSAGE_NO_PROC {
+            return self.add_request(abi::COMM_NULL, State::Done(Outcome::FROM_NOBODY));
+        }
+        self.requests.ensure_room()?;
+        let Claimed { comm, label, arrival } = self.messages.remove(message)?;
+        let receiving =
+            self.rank.transport.borrow_mut().receive_claimed(&self.rank, label, arrival, into)?;
+        self.add_request(comm, State::Transfer(receiving))
+    }
+
+    fn attach(&mut self, owner: u32, mut room: Attachment) -> Result<()> {
+        self.check_owner(owner)?;
+        if room.address == abi::BUFFER_AUTOMATIC {
+            room.size = 0;
+        }
+        ensure!(room.size >= 0, Arg, "the buffer's size {} is negative", room.size);
+        self.rank.guest_bytes(room.address, room.size as u64)?;
+        self.pools.attach(owner, room)
+    }
+
+    fn flush(&mut self, owner: u32) -> Result<u32> {
+        self.check_owner(owner)?;
+        let comm = if self.comm(owner).is_ok() { owner } else { abi::COMM_NULL };
+        let (rank, pool) = (self.rank.clone(), self.pools.get(owner));
+        self.spawn(comm, Purpose::Local("its buffered sends to be received"), async move {
+            Ok(if let Some(pool) = pool { pool.flush(&rank).await } else { Outcome::EMPTY })
+        })
+    }
+
+    fn detach(&mut self, owner: u32) -> Result<Attachment> {
+        self.check_owner(owner)?;
+        Ok(self
+            .pools
+            .detach(owner)
+            .map_or(Attachment { address: 0, size: 0 }, |pool| pool.attachment))
+    }
+}

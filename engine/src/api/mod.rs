@@ -1,0 +1,16 @@
+//! The WIT interfaces, one a file. They check arguments, turn handles into objects, and delegate.
+
+mod collectives;
+mod communicators;
+mod datatypes;
+mod environment;
+mod groups;
+mod lifecycle;
+mod messages;
+mod partitions;
+mod requests;
+mod topologies;
+mod waiting;
+
+pub use lifecycle::Lifecycle;
+pub use waiting::Waiting;

@@ -1,0 +1,151 @@
+use std::rc::Rc;
+
+use crate::error::Result;
+use crate::guest::List;
+use crate::request::{Made, Outcome, Plan, Purpose, Request, State};
+use crate::wit::{self, Goal, Requests, Status};
+use crate::{Engine, Waited, abi};
+
+impl Engine {
+    #[inline]
+    pub(super) fn add_request(&mut self, comm: u32, state: State) -> Result<u32> {
+        self.requests.insert(Request { state, plan: None, comm, listed: 0 })
+    }
+
+    pub(super) fn add_plan(&mut self, comm: u32, plan: Plan) -> Result<u32> {
+        self.requests.insert(Request {
+            state: State::Inactive,
+            plan: Some(Rc::new(plan)),
+            comm,
+            listed: 0,
+        })
+    }
+
+    pub(super) fn start_task(
+        &mut self,
+        purpose: Purpose,
+        work: impl Future<Output = Result<Outcome>> + 'static,
+    ) -> State {
+        let task = self.tasks.spawn(&self.rank.ready, work);
+        if self.tasks.is_finished(task) {
+            State::Done(self.tasks.take(task))
+        } else {
+            State::Task(task, purpose)
+        }
+    }
+
+    /// Starts a task, and makes its request.
+    pub(super) fn spawn(
+        &mut self,
+        comm: u32,
+        purpose: Purpose,
+        work: impl Future<Output = Result<Outcome>> + 'static,
+    ) -> Result<u32> {
+        self.requests.ensure_room()?;
+        let state = self.start_task(purpose, work);
+        self.add_request(comm, state)
+    }
+
+    /// The guest's view of an outcome. What it made gets its handle, once.
+    #[inline]
+    pub(super) fn status(&mut self, outcome: &mut Outcome) -> Status {
+        let made = match std::mem::replace(&mut outcome.made, Made::Handle(0)) {
+            Made::Handle(handle) => Ok(handle),
+            Made::Comm(comm) => self.comms.insert(comm),
+            Made::Message(claimed) => self.messages.insert(*claimed),
+        };
+        let made = made.unwrap_or_else(|error| {
+            outcome.error = Some(error);
+            0
+        });
+        outcome.made = Made::Handle(made);
+        let Outcome { source, tag, bytes, cancelled, ref error, .. } = *outcome;
+        if error.is_some() {
+            self.last_error.clone_from(error);
+        }
+        let error = error.as_ref().map_or(0, |error| error.class() as i32);
+        Status { bytes: bytes as i64, source, tag, error, made, cancelled }
+    }
+}
+
+impl Requests for Engine {
+    #[inline]
+    fn wait(
+        &mut self,
+        requests: List<u32>,
+        goal: Goal,
+        block: bool,
+        keep: bool,
+        completions: u32,
+    ) -> Result<Waited<wit::Outcome>> {
+        self.wait_for(requests, goal, block, keep, completions)
+    }
+
+    fn start(&mut self, handle: u32) -> Result<()> {
+        self.lifecycle.ensure_open()?;
+        let request = self.requests.get(handle)?;
+        let plan =
+            request.plan.clone().ok_or_else(|| error!(Request, "the request is not persistent"))?;
+        ensure!(matches!(request.state, State::Inactive), Request, "the request is active already");
+        let state = match &*plan {
+            Plan::Send(send) => self.start_send(send, true)?,
+            Plan::Receive(receive) => self.start_receive(receive.clone())?,
+            Plan::Collective(call) => self.start_collective(call.clone()),
+            Plan::Partitioned(partitioned) => {
+                self.start_task(Purpose::Local("its partitions"), partitioned.clone().round())
+            }
+        };
+        self.requests.get_mut(handle)?.state = state;
+        Ok(())
+    }
+
+    fn cancel(&mut self, request: u32) -> Result<()> {
+        match self.requests.get(request)?.state {
+            State::Transfer(transfer) => {
+                self.rank.transport.borrow_mut().cancel(&self.rank, transfer)
+            }
+            State::Inactive => return Err(error!(Request, "the request is not active")),
+            State::Task(_, Purpose::Collective(_) | Purpose::Joint(_)) => {
+                return Err(error!(Request, "a collective operation cannot be cancelled"));
+            }
+            // A cancellation may fail, and then the operation completes as usual.
+            State::Task(..) | State::Generalized | State::Done(_) => {}
+        }
+        Ok(())
+    }
+
+    fn free(&mut self, handle: u32) -> Result<()> {
+        match self.requests.get(handle)?.state {
+            State::Transfer(transfer) => self.rank.transport.borrow_mut().detach(transfer),
+            State::Task(task, Purpose::Local(_)) => self.tasks.detach(task),
+            State::Task(..) => {
+                return Err(error!(
+                    Request,
+                    "the request of a collective cannot be freed while it is active"
+                ));
+            }
+            State::Inactive | State::Generalized | State::Done(_) => {}
+        }
+        self.requests.remove(handle).map(drop)
+    }
+
+    fn comm_of(&mut self, request: u32) -> Result<u32> {
+        Ok(self.requests.get(request)?.comm)
+    }
+
+    fn create(&mut self) -> Result<u32> {
+        self.lifecycle.ensure_open()?;
+        self.add_request(abi::COMM_NULL, State::Generalized)
+    }
+
+    fn complete(&mut self, request: u32) -> Result<()> {
+        let state = &mut self.requests.get_mut(request)?.state;
+        ensure!(
+            matches!(state, State::Generalized),
+            Request,
+            "the request is not a pending generalized one"
+        );
+        *state = State::Done(Outcome::EMPTY);
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! The one blocking call, behind every wait and test form.
+
+use crate::error::Result;
+use crate::guest::{List, Wire};
+use crate::request::{Purpose, State};
+use crate::wit::{Completion, Goal, Outcome, Verdict};
+use crate::{Engine, Waited, abi};
+
+/// A report names at most this many of the things that a rank waits for.
+const DESCRIBED: usize = 3;
+
+/// The wait in progress. It outlasts a park, so that a long list is read and checked once.
+#[derive(Default)]
+pub struct Waiting {
+    parked: bool,
+    /// The active requests, each with its place in the guest's list.
+    active: Vec<(u32, u32)>,
+    /// So many of them, from the first on, are known to be complete.
+    complete: usize,
+    waits: u64,
+}
+
+impl Engine {
+    #[inline]
+    fn list_active(&mut self, requests: List<u32>, goal: Goal, completions: u32) -> Result<()> {
+        let waiting = &mut self.waiting;
+        waiting.active.clear();
+        (waiting.complete, waiting.waits) = (0, waiting.waits + 1);
+        let mut index = 0;
+        self.rank.read_each(requests, |handle| {
+            if handle != abi::REQUEST_NULL {
+                let request = self.requests.get_mut(handle)?;
+                let repeated =
+                    std::mem::replace(&mut request.listed, waiting.waits) == waiting.waits;
+                if !matches!(request.state, State::Inactive) {
+                    ensure!(!repeated, Request, "request {index} is in the array twice");
+                    waiting.active.push((index, handle));
+                }
+            }
+            index += 1;
+            Ok(())
+        })?;
+        let room =
+            if goal == Goal::Any { waiting.active.len().min(1) } else { waiting.active.len() };
+        self.rank.guest_bytes(completions, (room * Completion::SIZE) as u64).map(drop)
+    }
+
+    #[inline]
+    fn is_complete(&self, handle: u32) -> bool {
+        self.requests.get(handle).is_ok_and(|request| match request.state {
+            State::Transfer(transfer) => self.rank.transport.borrow().is_done(transfer),
+            State::Task(task, _) => self.tasks.is_finished(task),
+            State::Done(_) => true,
+            State::Inactive | State::Generalized => false,
+        })
+    }
+
+    #[inline]
+    fn goal_is_met(&mut self, goal: Goal) -> bool {
+        let unseen = &self.waiting.active[self.waiting.complete..];
+        if goal != Goal::All {
+            return unseen.iter().any(|&(_, handle)| self.is_complete(handle));
+        }
+        self.waiting.complete +=
+            unseen.iter().take_while(|&&(_, handle)| self.is_complete(handle)).count();
+        self.waiting.complete == self.waiting.active.len()
+    }
+
+    /// Takes a complete request's outcome.
+    #[inline]
+    fn retire(&mut self, index: u32, handle: u32, keep: bool) -> Result<Completion> {
+        let request = self.requests.get_mut(handle)?;
+        let (comm, released) = (request.comm, !keep && request.plan.is_none());
+        let mut outcome = match std::mem::replace(&mut request.state, State::Inactive) {
+            State::Transfer(transfer) => self.rank.transport.borrow_mut().take(transfer),
+            State::Task(task, _) => self.tasks.take(task),
+            State::Done(outcome) => outcome,
+            State::Inactive | State::Generalized => unreachable!("the request is complete"),
+        };
+        let status = self.status(&mut outcome);
+        if keep {
+            self.requests.get_mut(handle)?.state = State::Done(outcome);
+        } else if released {
+            self.requests.remove(handle)?;
+        }
+        Ok(Completion { status, index, comm, released })
+    }
+
+    #[inline]
+    pub(super) fn wait_for(
+        &mut self,
+        requests: List<u32>,
+        goal: Goal,
+        block: bool,
+        keep: bool,
+        completions: u32,
+    ) -> Result<Waited<Outcome>> {
+        if !std::mem::take(&mut self.waiting.parked) {
+            self.list_active(requests, goal, completions)?;
+        }
+        self.progress();
+        if let Some(bytes) = self.rank.applications.scratch_needed() {
+            return Ok(Waited::Return(Outcome { verdict: Verdict::Apply, count: bytes }));
+        }
+        if self.waiting.active.is_empty() {
+            let inactive = Outcome { verdict: Verdict::Inactive, count: 0 };
+            return Ok(if block { Waited::Return(inactive) } else { Waited::Yield(inactive) });
+        }
+        if !self.goal_is_met(goal) {
+            self.waiting.parked = block;
+            return Ok(if block {
+                Waited::Park
+            } else {
+                Waited::Yield(Outcome { verdict: Verdict::Pending, count: 0 })
+            });
+        }
+        let mut count = 0;
+        for at in 0..self.waiting.active.len() {
+            let (index, handle) = self.waiting.active[at];
+            if goal == Goal::All || self.is_complete(handle) {
+                let mut bytes = [0; Completion::SIZE];
+                self.retire(index, handle, keep)?.encode(&mut bytes);
+                self.rank.write_bytes(completions + count * Completion::SIZE as u32, &bytes)?;
+                count += 1;
+                if goal == Goal::Any {
+                    break;
+                }
+            }
+        }
+        Ok(Waited::Return(Outcome { verdict: Verdict::Complete, count }))
+    }
+
+    /// What a parked rank waits for, in words that follow "waits for".
+    pub fn describe_wait(&self) -> String {
+        let pending: Vec<_> =
+            self.waiting.active.iter().filter(|&&(_, handle)| !self.is_complete(handle)).collect();
+        let states = pending.iter().filter_map(|&&(_, handle)| self.requests.get(handle).ok());
+        let mut things: Vec<_> = (states.take(DESCRIBED))
+            .map(|request| match request.state {
+                State::Transfer(transfer) => self.rank.transport.borrow().describe(transfer),
+                State::Task(_, Purpose::Collective(operation)) => {
+                    format!("the other ranks in {}", operation.name())
+                }
+                State::Task(_, Purpose::Joint(name)) => format!("the other ranks in {name}"),
+                State::Task(_, Purpose::Local(what)) => what.into(),
+                _ => "a generalized request".into(),
+            })
+            .collect();
+        if pending.len() > DESCRIBED {
+            things.push(format!("{} more requests", pending.len() - DESCRIBED));
+        }
+        things.join(", ")
+    }
+}

@@ -1,0 +1,201 @@
+//! The messages of one collective call, which match no others.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::{Buffer, Reduction, Result};
+use crate::Error;
+use crate::comm::{Comm, Lane, TAG_LIMIT, derive_context};
+use crate::rank::{Pending, Rank};
+use crate::transport::Label;
+
+/// How an algorithm reaches the other members. Between two ranks, receives match sends in the
+/// order in which both were started. Any send may wait for its receive.
+///
+/// A message of the wrong length does not stop the algorithm, which would leave its peers
+/// waiting; it fails the call at its end.
+#[derive(Clone)]
+pub struct Channel {
+    rank: Rc<Rank>,
+    comm: Rc<Comm>,
+    context: u64,
+    tag: i32,
+    call: u64,
+    trouble: Rc<Cell<Option<Error>>>,
+}
+
+/// A send or a receive under way.
+#[must_use]
+pub struct Transfer<'a> {
+    channel: &'a Channel,
+    pending: Pending<'a>,
+    expected: u64,
+}
+
+impl Transfer<'_> {
+    /// Waits for it to complete.
+    pub async fn done(self) {
+        let outcome = self.pending.outcome().await;
+        if let Some(error) = outcome.error {
+            self.channel.report(error);
+        } else if outcome.bytes < self.expected {
+            let (source, bytes, expected) = (outcome.source, outcome.bytes, self.expected);
+            self.channel.report(error!(
+                Count,
+                "rank {source} sent {bytes} bytes where this rank expects {expected}"
+            ));
+        }
+    }
+}
+
+impl Channel {
+    /// For the communicator's next collective call.
+    pub(crate) fn open(rank: Rc<Rank>, comm: Rc<Comm>) -> Self {
+        let call = comm.next_call();
+        Self { call, ..Self::tagged(rank, comm, Lane::Collectives, call as i32 & TAG_LIMIT) }
+    }
+
+    pub(crate) fn tagged(rank: Rc<Rank>, comm: Rc<Comm>, lane: Lane, tag: i32) -> Self {
+        let context = comm.label(lane, 0, 0).context;
+        Self { rank, comm, context, tag, call: 0, trouble: Rc::default() }
+    }
+
+    /// With a context of its own, for a call that outlives the tags, which wrap.
+    pub(crate) fn lasting(self) -> Self {
+        Self { context: self.child_context(), ..self }
+    }
+
+    /// For one exchange on the communicator that a program's mismatched calls must never match.
+    pub(crate) fn private(&self) -> Self {
+        Self { tag: i32::MIN, trouble: Rc::default(), ..self.clone() }
+    }
+
+    /// The context of whatever this call makes.
+    pub(crate) fn child_context(&self) -> u64 {
+        derive_context(self.comm.context, &[self.call])
+    }
+
+    pub(crate) fn owner(&self) -> &Rc<Rank> {
+        &self.rank
+    }
+
+    pub(crate) fn comm(&self) -> &Rc<Comm> {
+        &self.comm
+    }
+
+    /// The same call within the local group of an intercommunicator.
+    #[must_use]
+    pub fn local(&self) -> Self {
+        if !self.is_inter() {
+            return self.clone();
+        }
+        let comm = self.comm.local().clone();
+        Self { context: derive_context(comm.context, &[self.context]), comm, ..self.clone() }
+    }
+
+    /// This rank's place in the local group.
+    pub fn rank(&self) -> u32 {
+        self.comm.rank
+    }
+
+    /// The size of the local group.
+    pub fn size(&self) -> u32 {
+        self.comm.size()
+    }
+
+    /// How many ranks `send` and `receive` can name: the remote group's, if there is one.
+    pub fn peers(&self) -> u32 {
+        self.comm.peers().size()
+    }
+
+    /// Every peer but this rank, starting after it so that not all ranks address the same one.
+    pub fn others(&self) -> impl Iterator<Item = u32> + use<> {
+        let (rank, peers) = (self.rank(), self.peers());
+        (u32::from(!self.is_inter())..peers).map(move |step| (rank + step) % peers)
+    }
+
+    /// Whether the communicator is an intercommunicator.
+    pub fn is_inter(&self) -> bool {
+        self.comm.remote.is_some()
+    }
+
+    fn label(&self, source: u32) -> Label {
+        Label { context: self.context, source: source as i32, tag: self.tag }
+    }
+
+    /// Starts a send. The data must not change until it is done.
+    ///
+    /// # Panics
+    ///
+    /// If `to` is not below [`peers`](Self::peers).
+    pub fn send(&self, to: u32, data: &Buffer) -> Transfer<'_> {
+        assert!(to < self.peers(), "an algorithm sends to rank {to} of {}", self.peers());
+        let pending =
+            self.rank.send(self.comm.slot_of(&self.rank, to), self.label(self.rank()), data);
+        Transfer { channel: self, pending, expected: 0 }
+    }
+
+    /// Starts a receive of exactly as many bytes as `into` has.
+    pub fn receive(&self, from: u32, into: &Buffer) -> Transfer<'_> {
+        Transfer {
+            channel: self,
+            pending: self.rank.receive(self.label(from), into.clone()),
+            expected: into.len(),
+        }
+    }
+
+    /// Sends and receives at once.
+    pub async fn exchange(&self, to: u32, data: &Buffer, from: u32, into: &Buffer) {
+        let sending = self.send(to, data);
+        self.receive(from, into).done().await;
+        sending.done().await;
+    }
+
+    /// Starts all of the transfers, then waits for them.
+    pub async fn all<'a>(&self, transfers: impl Iterator<Item = Transfer<'a>>) {
+        for transfer in transfers.collect::<smallvec::SmallVec<[_; 4]>>() {
+            transfer.done().await;
+        }
+    }
+
+    /// Memory of the engine's own, which counts against the rank's limit.
+    pub fn scratch(&self, len: u64) -> Result<Buffer> {
+        self.rank.scratch(len)
+    }
+
+    /// Scratch memory that holds a copy of `data`.
+    pub fn copy_of(&self, data: &Buffer) -> Result<Buffer> {
+        self.rank.copy_of(data)
+    }
+
+    /// Copies within this rank, between buffers that are equally long in a correct program.
+    pub fn copy(&self, into: &Buffer, from: &Buffer) {
+        let (sent, room) = (from.len(), into.len());
+        if sent > room {
+            self.report(error!(
+                Truncate,
+                "the rank sends itself {sent} bytes, but has room for {room}"
+            ));
+        } else if sent < room {
+            self.report(error!(Count, "the rank sends itself {sent} bytes, but expects {room}"));
+        }
+        into.copy_from(&*self.rank.seams, from);
+    }
+
+    /// `inout = input op inout`, for equally long buffers of whole items.
+    pub async fn combine(&self, reduction: &Reduction, input: &Buffer, inout: &Buffer) {
+        if let Err(error) = reduction.apply(&self.rank, input, inout).await {
+            self.report(error);
+        }
+    }
+
+    /// Fails the call at its end, unless an earlier error already does.
+    pub(crate) fn report(&self, error: Error) {
+        self.trouble.set(self.trouble.take().or(Some(error)));
+    }
+
+    /// Takes the first error that was reported.
+    pub(crate) fn verdict(&self) -> Result<()> {
+        self.trouble.take().map_or(Ok(()), Err)
+    }
+}

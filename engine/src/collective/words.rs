@@ -1,0 +1,77 @@
+//! Collectives on the engine's own numbers, from which constructors agree on what they make.
+
+use super::tuned::{allgather_bruck, alltoall_bruck, bcast_binomial};
+use super::{Buffer, Channel, Result, Side};
+
+impl Channel {
+    fn buffer_of(&self, words: &[u64]) -> Result<Buffer> {
+        self.owner()
+            .buffer_of(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
+    }
+
+    fn words_in(&self, buffer: &Buffer) -> Result<Vec<u64>> {
+        self.verdict()?;
+        let bytes = buffer.to_vec(&*self.owner().seams);
+        Ok(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect())
+    }
+
+    fn room_for(&self, words: u64) -> Result<Buffer> {
+        self.scratch(words.saturating_mul(8))
+    }
+
+    /// One word from each member, for all.
+    pub(crate) async fn gather_words(&self, mine: u64) -> Result<Vec<u64>> {
+        let all = self.room_for(self.size().into())?;
+        allgather_bruck::allgather(self, &self.buffer_of(&[mine])?, &all).await?;
+        self.words_in(&all)
+    }
+
+    /// The root's words, for all.
+    pub(crate) async fn spread_words(&self, root: u32, words: Vec<u64>) -> Result<Vec<u64>> {
+        let length = self.buffer_of(&[words.len() as u64])?;
+        bcast_binomial::bcast(self, &length, root).await;
+        let data = if self.rank() == root {
+            self.buffer_of(&words)?
+        } else {
+            self.room_for(self.words_in(&length)?[0])?
+        };
+        bcast_binomial::bcast(self, &data, root).await;
+        self.words_in(&data)
+    }
+
+    /// Trades words with one peer.
+    pub(crate) async fn exchange_words(&self, peer: u32, mine: &[u64]) -> Result<Vec<u64>> {
+        let length = self.room_for(1)?;
+        self.exchange(peer, &self.buffer_of(&[mine.len() as u64])?, peer, &length).await;
+        let theirs = self.room_for(self.words_in(&length)?[0])?;
+        self.exchange(peer, &self.buffer_of(mine)?, peer, &theirs).await;
+        self.words_in(&theirs)
+    }
+
+    /// On an intercommunicator: the remote leader's words, for all of the local group.
+    pub(crate) async fn swap_words(&self, ours: &[u64]) -> Result<Vec<u64>> {
+        let theirs =
+            if self.rank() == 0 { self.exchange_words(0, ours).await? } else { Vec::new() };
+        self.local().spread_words(0, theirs).await
+    }
+
+    /// Sends each member its letter, most of them empty, and joins those received in rank order.
+    pub(crate) async fn post_words(&self, letters: &[Vec<u64>]) -> Result<Vec<u64>> {
+        let sent: Vec<_> = letters.iter().map(|letter| letter.len() as u64).collect();
+        let lengths = self.buffer_of(&sent)?;
+        alltoall_bruck::alltoall(self, &lengths, &lengths).await?;
+        let received = self.words_in(&lengths)?;
+        let total = received.iter().fold(0, |total: u64, &words| total.saturating_add(words));
+        let incoming = Side::packed(self.room_for(total)?, received.iter().map(|words| 8 * words));
+        let outgoing =
+            Side::packed(self.buffer_of(&letters.concat())?, sent.iter().map(|words| 8 * words));
+        let used = |side: &Side| {
+            (0..self.size()).filter(|&peer| side.block_len(peer) > 0).collect::<Vec<_>>()
+        };
+        let receives =
+            used(&incoming).into_iter().map(|peer| self.receive(peer, &incoming.block(peer)));
+        let sends = used(&outgoing).into_iter().map(|peer| self.send(peer, &outgoing.block(peer)));
+        self.all(receives.chain(sends)).await;
+        self.words_in(incoming.whole())
+    }
+}

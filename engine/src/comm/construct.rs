@@ -1,0 +1,86 @@
+//! The communicator constructors that need messages.
+
+use std::rc::Rc;
+
+use super::{Comm, Lane, derive_context};
+use crate::abi::UNDEFINED;
+use crate::collective::Channel;
+use crate::error::Result;
+use crate::group::Group;
+
+/// The members of `group` that chose `color`, by key and then by rank.
+fn colored(channel: &Channel, group: &Group, choices: &[u64], color: i32) -> Result<Rc<Group>> {
+    let mut chosen: Vec<_> = (choices.iter().zip(0..group.size()))
+        .filter(|(choice, _)| (*choice >> 32) as i32 == color)
+        .map(|(&choice, rank)| (choice as i32, rank))
+        .collect();
+    chosen.sort_unstable();
+    Group::new(chosen.into_iter().map(|(_, rank)| group.member(rank)), &channel.owner().budget)
+}
+
+pub async fn split(channel: Channel, color: i32, key: i32) -> Result<Option<Comm>> {
+    let comm = channel.comm();
+    let local = channel.local();
+    let choices = local.gather_words(u64::from(color as u32) << 32 | u64::from(key as u32)).await?;
+    let remote = match &comm.remote {
+        Some(group) => Some(colored(&channel, group, &channel.swap_words(&choices).await?, color)?),
+        None => None,
+    };
+    if color == UNDEFINED || remote.as_ref().is_some_and(|group| group.size() == 0) {
+        return Ok(None);
+    }
+    let context = derive_context(channel.child_context(), &[color as u64]);
+    let group = colored(&channel, &comm.group, &choices, color)?;
+    Ok(Comm::new(channel.owner(), context, group, comm.session).map(|made| Comm { remote, ..made }))
+}
+
+/// Gives the members of a temporary communicator one of their own. The temporary context comes
+/// from a user's tag, so it recurs; the leader's fresh one does not.
+pub async fn among(channel: Channel) -> Result<Option<Comm>> {
+    let comm = channel.comm();
+    let told = channel.spread_words(0, vec![channel.owner().fresh_context()]).await?;
+    let context = *told.first().ok_or_else(out_of_step)?;
+    Ok(Some(Comm::with_rank(comm.rank, context, comm.group.clone(), comm.session)))
+}
+
+fn out_of_step() -> crate::Error {
+    error!(NotSame, "the ranks are not all in the same communicator constructor")
+}
+
+/// Joins two groups. `link` leads from the local leader to the remote one, and only it has one.
+pub async fn bridge(
+    local: Channel,
+    leader: u32,
+    link: Option<(Rc<Comm>, u32, i32)>,
+) -> Result<Option<Comm>> {
+    let (rank, comm) = (local.owner(), local.comm());
+    let mut theirs = Vec::new();
+    if let Some((peers, remote_leader, tag)) = link {
+        let context = rank.fresh_context();
+        let mine: Vec<_> = std::iter::once(context).chain(comm.group.encode()).collect();
+        let link = Channel::tagged(rank.clone(), peers, Lane::Leaders, tag);
+        theirs = link.exchange_words(remote_leader, &mine).await?;
+        *theirs.first_mut().ok_or_else(out_of_step)? ^= context;
+    }
+    let told = local.spread_words(leader, theirs).await?;
+    let (&context, members) = told.split_first().ok_or_else(out_of_step)?;
+    let remote = Group::decode(members, rank)?;
+    let overlap = remote.members().any(|member| comm.group.contains(member));
+    ensure!(!overlap, Comm, "the two groups of an intercommunicator have a process in common");
+    Ok(Some(Comm {
+        remote: Some(remote),
+        ..Comm::with_rank(comm.rank, context, comm.group.clone(), comm.session)
+    }))
+}
+
+pub async fn merge(channel: Channel, high: bool) -> Result<Option<Comm>> {
+    let comm = channel.comm();
+    let remote = comm.remote_group()?;
+    // Each group goes by its leader's word, so that all agree even if its members do not.
+    let ours = channel.local().spread_words(0, vec![high.into()]).await?;
+    let theirs = channel.swap_words(&ours).await?;
+    let ours_first = (ours, comm.group.member(0)) < (theirs, remote.member(0));
+    let (first, second) = if ours_first { (&comm.group, remote) } else { (remote, &comm.group) };
+    let group = Group::new(first.members().chain(second.members()), &channel.owner().budget)?;
+    Ok(Comm::new(channel.owner(), channel.child_context(), group, comm.session))
+}

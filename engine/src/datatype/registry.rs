@@ -1,0 +1,103 @@
+//! A rank's datatypes, by handle.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Datatype, Origin, named};
+use crate::abi::{DATATYPE_NULL, combiner};
+use crate::error::Result;
+use crate::handles::{Kind, Table};
+
+struct Entry {
+    datatype: Rc<Datatype>,
+    committed: bool,
+}
+
+pub struct Datatypes {
+    /// Made on first use, since a rank needs few of them.
+    named: [OnceCell<Rc<Datatype>>; 256],
+    derived: Table<Entry>,
+    /// The F90 types, which count as predefined, by combiner and arguments.
+    kinds: FxHashMap<(i32, Vec<i64>), u32>,
+}
+
+fn kind_key(datatype: &Datatype) -> Option<(i32, Vec<i64>)> {
+    match &datatype.origin {
+        Origin::Derived(recipe)
+            if (combiner::F90_REAL..=combiner::F90_INTEGER).contains(&recipe.combiner) =>
+        {
+            Some((recipe.combiner, recipe.numbers.clone()))
+        }
+        _ => None,
+    }
+}
+
+impl Datatypes {
+    pub fn new() -> Self {
+        Self {
+            named: [const { OnceCell::new() }; 256],
+            derived: Table::new(Kind::Datatype),
+            kinds: FxHashMap::default(),
+        }
+    }
+
+    #[inline]
+    fn lookup(&self, handle: u32) -> Result<(&Rc<Datatype>, bool)> {
+        let Some(cell) = self.named.get(handle.wrapping_sub(DATATYPE_NULL) as usize) else {
+            return self.derived.get(handle).map(|entry| (&entry.datatype, entry.committed));
+        };
+        if let Some(datatype) = cell.get() {
+            return Ok((datatype, true));
+        }
+        let named = named::find(handle).ok_or_else(|| Kind::Datatype.refuse(handle))?;
+        Ok((cell.get_or_init(|| Rc::new(Datatype::named(named))), true))
+    }
+
+    pub fn get(&self, handle: u32) -> Result<&Rc<Datatype>> {
+        Ok(self.lookup(handle)?.0)
+    }
+
+    pub fn is_committed(&self, handle: u32) -> bool {
+        matches!(self.lookup(handle), Ok((_, true)))
+    }
+
+    /// A type that may describe data.
+    #[inline]
+    pub fn committed(&self, handle: u32) -> Result<&Rc<Datatype>> {
+        let (datatype, committed) = self.lookup(handle)?;
+        ensure!(committed, Type, "the datatype is not committed; call MPI_Type_commit first");
+        Ok(datatype)
+    }
+
+    /// A handle for the type: a predefined type's own, else a new one.
+    pub fn insert(&mut self, datatype: Rc<Datatype>, committed: bool) -> Result<u32> {
+        if let Origin::Named(named) = datatype.origin {
+            return Ok(named.handle);
+        }
+        let Some(key) = kind_key(&datatype) else {
+            return self.derived.insert(Entry { datatype, committed });
+        };
+        if let Some(&handle) = self.kinds.get(&key) {
+            return Ok(handle);
+        }
+        let handle = self.derived.insert(Entry { datatype, committed: true })?;
+        self.kinds.insert(key, handle);
+        Ok(handle)
+    }
+
+    pub fn commit(&mut self, handle: u32) -> Result<()> {
+        if !self.lookup(handle)?.1 {
+            self.derived.get_mut(handle)?.committed = true;
+        }
+        Ok(())
+    }
+
+    pub fn free(&mut self, handle: u32) -> Result<()> {
+        let datatype = self.get(handle)?;
+        let derived = matches!(datatype.origin, Origin::Derived(_)) && kind_key(datatype).is_none();
+        ensure!(derived, Type, "a predefined datatype cannot be freed");
+        self.derived.remove(handle).map(drop)
+    }
+}

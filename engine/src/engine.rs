@@ -1,0 +1,222 @@
+//! One rank's MPI: its handles and tasks, and what its host drives.
+
+use std::rc::Rc;
+
+use crate::api::{Lifecycle, Waiting};
+use crate::buffer::Buffer;
+use crate::buffered::Pools;
+use crate::collective::Modules;
+use crate::comm::{Comm, derive_context};
+use crate::datatype::Datatypes;
+use crate::error::Result;
+use crate::group::Group;
+use crate::guest::Wire;
+use crate::handles::{Kind, Table};
+use crate::op::Op;
+use crate::rank::Rank;
+use crate::request::{Claimed, Request};
+use crate::tasks::Tasks;
+use crate::{Class, Error, Node, Seams, Sleep, Slot, abi, sleep, wit};
+
+/// How a job's engines behave. All of its ranks must have the same.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// The collective modules and their priorities.
+    pub modules: Modules,
+    /// Whether to remark on each collective algorithm when it is first chosen.
+    pub verbose: bool,
+    /// The bytes that the engine may allocate for one rank; 4 GiB if `None`.
+    pub memory_limit: Option<u64>,
+}
+
+/// Why an import does not simply return to the guest.
+#[derive(Debug)]
+pub enum Stop {
+    /// From the blocking import only: wait for news, by [`Engine::has_news`] or
+    /// [`Engine::prepare_to_sleep`], then call it again with the same arguments.
+    Park,
+    /// From the blocking import only: its result is written. Let other ranks run, then return.
+    Yield,
+    /// `MPI_Abort`: end the job with this status.
+    Abort(i32),
+    /// End the job with this message and the rank's backtrace.
+    Fatal {
+        /// An MPI error code.
+        code: i32,
+        /// What went wrong, on one line.
+        message: String,
+    },
+}
+
+/// How the blocking import ends.
+pub enum Waited<T> {
+    Return(T),
+    Yield(T),
+    Park,
+}
+
+/// How a rank stood with MPI when it exited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Departure {
+    /// It never used MPI.
+    NeverOpened,
+    /// It closed all that it opened.
+    Finalized,
+    /// It did not call `MPI_Finalize`, so others may be waiting for it.
+    StillOpen,
+}
+
+/// One rank's MPI.
+///
+/// It is not `Send`, because its parts count references without atomics. None of them is shared
+/// with another engine, so a host may move a whole engine between threads.
+pub struct Engine {
+    pub(crate) rank: Rc<Rank>,
+    pub(crate) tasks: Tasks,
+    pub(crate) lifecycle: Lifecycle,
+    pub(crate) world: Rc<Comm>,
+    pub(crate) alone: Rc<Comm>,
+    pub(crate) comms: Table<Rc<Comm>>,
+    /// Each with the session that it derives from.
+    pub(crate) groups: Table<(Rc<Group>, u32)>,
+    pub(crate) datatypes: Datatypes,
+    pub(crate) ops: Table<Op>,
+    pub(crate) requests: Table<Request>,
+    pub(crate) messages: Table<Claimed>,
+    pub(crate) pools: Pools,
+    pub(crate) waiting: Waiting,
+    pub(crate) last_error: Option<Error>,
+}
+
+impl Engine {
+    /// Makes the engine of the rank in `slot`. It touches neither the guest's memory nor the arena.
+    pub fn new(seams: Box<dyn Seams>, node: Node, slot: Slot, settings: Settings) -> Self {
+        let everyone = Group::range(node.process(0), node.ranks);
+        let world = Comm::with_rank(slot, derive_context(node.job, &[]), everyone, 0);
+        let alone = Comm::with_rank(
+            0,
+            derive_context(node.job, &[0]),
+            Group::range(node.process(slot), 1),
+            0,
+        );
+        Self {
+            rank: Rc::new(Rank::new(seams, node, slot, settings)),
+            tasks: Tasks::default(),
+            lifecycle: Lifecycle::default(),
+            world: Rc::new(world),
+            alone: Rc::new(alone),
+            comms: Table::new(Kind::Comm),
+            groups: Table::new(Kind::Group),
+            datatypes: Datatypes::new(),
+            ops: Table::new(Kind::Op),
+            requests: Table::new(Kind::Request),
+            messages: Table::new(Kind::Message),
+            pools: Pools::default(),
+            waiting: Waiting::default(),
+            last_error: None,
+        }
+    }
+
+    /// Whether a parked rank has something to do. Cheap enough to spin on.
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        self.rank.has_news()
+    }
+
+    /// Tells peers that the rank is going to sleep. `None` if it has news after all.
+    pub fn prepare_to_sleep(&self) -> Option<Sleep> {
+        let rank = &self.rank;
+        sleep::begin(&*rank.seams, &rank.map, rank.slot, || {
+            rank.transport.borrow().ask_for_room(rank);
+            rank.has_news()
+        })
+    }
+
+    /// Records that the guest has exited.
+    pub fn leave(&mut self) -> Departure {
+        sleep::leave(&*self.rank.seams, &self.rank.map, self.rank.slot);
+        self.lifecycle.departure()
+    }
+
+    /// Advances all of the rank's operations.
+    #[inline]
+    pub(crate) fn progress(&mut self) {
+        self.rank.take_news();
+        self.tasks.run_woken(&self.rank.ready);
+    }
+
+    #[inline]
+    pub(crate) fn comm(&self, handle: u32) -> Result<&Rc<Comm>> {
+        match handle {
+            abi::COMM_WORLD => self.lifecycle.ensure_world().map(|()| &self.world),
+            abi::COMM_SELF => self.lifecycle.ensure_world().map(|()| &self.alone),
+            _ => self.lifecycle.ensure_open().and_then(|()| self.comms.get(handle)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn buffer(&self, data: wit::Buffer) -> Result<Buffer> {
+        // MPICH and Open MPI accept a null type for no data, and programs rely on it.
+        if data.count == 0 && data.datatype == abi::DATATYPE_NULL {
+            return Ok(Buffer::EMPTY);
+        }
+        self.rank.guest_buffer(
+            data.address,
+            0,
+            data.count,
+            &self.datatypes.committed(data.datatype)?.map,
+        )
+    }
+
+    /// Writes an import's result. A guest that gives no room for it cannot be told of any error.
+    #[inline]
+    fn put(&self, address: u32, bytes: &[u8]) -> std::result::Result<(), Stop> {
+        self.rank.write_bytes(address, bytes).map_err(|error| Stop::Fatal {
+            code: Class::Buffer as i32,
+            message: format!("an rmpi:mpi call has no place for its result: {error}"),
+        })
+    }
+
+    pub(crate) fn give<const SIZE: usize, T: Wire>(
+        &self,
+        address: u32,
+        value: &T,
+    ) -> std::result::Result<(), Stop> {
+        let mut bytes = [0; SIZE];
+        value.encode(&mut bytes);
+        self.put(address, &bytes)
+    }
+
+    #[inline]
+    pub(crate) fn answer<const SIZE: usize, const PAYLOAD: usize, T: Wire>(
+        &mut self,
+        address: u32,
+        result: Result<T>,
+    ) -> std::result::Result<(), Stop> {
+        let mut bytes = [0; SIZE];
+        match result {
+            Ok(value) => value.encode(&mut bytes[PAYLOAD..]),
+            Err(error) => {
+                bytes[0] = 1;
+                (error.class() as i32).encode(&mut bytes[PAYLOAD..]);
+                self.last_error = Some(error);
+            }
+        }
+        self.put(address, &bytes)
+    }
+
+    #[inline]
+    pub(crate) fn answer_wait<const SIZE: usize, const PAYLOAD: usize, T: Wire>(
+        &mut self,
+        address: u32,
+        result: Result<Waited<T>>,
+    ) -> std::result::Result<(), Stop> {
+        let (result, then) = match result {
+            Ok(Waited::Park) => return Err(Stop::Park),
+            Ok(Waited::Yield(value)) => (Ok(value), Err(Stop::Yield)),
+            Ok(Waited::Return(value)) => (Ok(value), Ok(())),
+            Err(error) => (Err(error), Ok(())),
+        };
+        self.answer::<SIZE, PAYLOAD, T>(address, result).and(then)
+    }
+}

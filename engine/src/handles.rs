@@ -1,0 +1,115 @@
+//! The integers by which a guest names the engine's objects.
+
+use crate::error::Result;
+use crate::{Class, Error, abi};
+
+const INDEX_BITS: u32 = 20;
+const KIND_SHIFT: u32 = 28;
+
+/// How many objects of one kind a rank may hold.
+pub const CAPACITY: usize = 1 << INDEX_BITS;
+
+/// What a table holds. The number is a handle's top four bits.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Comm = 1,
+    Group,
+    Datatype,
+    Op,
+    Request,
+    Message,
+}
+
+impl Kind {
+    fn facts(self) -> (Class, &'static str, u32, &'static str) {
+        match self {
+            Self::Comm => (Class::Comm, "communicator", abi::COMM_NULL, "COMM"),
+            Self::Group => (Class::Group, "group", abi::GROUP_NULL, "GROUP"),
+            Self::Datatype => (Class::Type, "datatype", abi::DATATYPE_NULL, "DATATYPE"),
+            Self::Op => (Class::Op, "operation", abi::OP_NULL, "OP"),
+            Self::Request => (Class::Request, "request", abi::REQUEST_NULL, "REQUEST"),
+            Self::Message => (Class::Request, "message", abi::MESSAGE_NULL, "MESSAGE"),
+        }
+    }
+
+    pub fn marks(self, handle: u32) -> bool {
+        handle >> KIND_SHIFT == self as u32
+    }
+
+    #[cold]
+    pub fn refuse(self, handle: u32) -> Error {
+        let (class, noun, null, name) = self.facts();
+        if handle == null {
+            Error::new(class, format_args!("the {noun} is MPI_{name}_NULL"))
+        } else if self.marks(handle) {
+            Error::new(class, format_args!("the {noun} {handle:#x} has been freed"))
+        } else {
+            Error::new(class, format_args!("{handle:#x} is not a valid {noun} here"))
+        }
+    }
+}
+
+/// A handle is its kind, a generation that changes with each reuse, and an index.
+pub struct Table<T> {
+    kind: Kind,
+    entries: Vec<(u32, Option<T>)>,
+    vacant: Vec<u32>,
+}
+
+fn index(handle: u32) -> usize {
+    handle as usize % CAPACITY
+}
+
+impl<T> Table<T> {
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, entries: Vec::new(), vacant: Vec::new() }
+    }
+
+    /// Fails if `insert` would, so that callers can check before they start an operation.
+    #[inline]
+    pub fn ensure_room(&self) -> Result<()> {
+        let has_room = !self.vacant.is_empty() || self.entries.len() < CAPACITY;
+        ensure!(has_room, NoMem, "a rank may hold {CAPACITY} {}s; free some", self.kind.facts().1);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn insert(&mut self, value: T) -> Result<u32> {
+        self.ensure_room()?;
+        let kind = (self.kind as u32) << KIND_SHIFT;
+        let Some(vacant) = self.vacant.pop() else {
+            let handle = kind | self.entries.len() as u32;
+            self.entries.push((handle, Some(value)));
+            return Ok(handle);
+        };
+        let entry = &mut self.entries[vacant as usize];
+        entry.0 = kind | ((entry.0 + (1 << INDEX_BITS)) % (1 << KIND_SHIFT));
+        entry.1 = Some(value);
+        Ok(entry.0)
+    }
+
+    #[inline]
+    pub fn get(&self, handle: u32) -> Result<&T> {
+        match self.entries.get(index(handle)) {
+            Some((current, Some(value))) if *current == handle => Ok(value),
+            _ => Err(self.kind.refuse(handle)),
+        }
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, handle: u32) -> Result<&mut T> {
+        match self.entries.get_mut(index(handle)) {
+            Some((current, Some(value))) if *current == handle => Ok(value),
+            _ => Err(self.kind.refuse(handle)),
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, handle: u32) -> Result<T> {
+        let entry = self.entries.get_mut(index(handle)).filter(|entry| entry.0 == handle);
+        let value =
+            entry.and_then(|entry| entry.1.take()).ok_or_else(|| self.kind.refuse(handle))?;
+        self.vacant.push(index(handle) as u32);
+        Ok(value)
+    }
+}

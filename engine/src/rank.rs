@@ -1,0 +1,187 @@
+//! The part of an engine that its tasks share.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::Poll;
+
+use crate::budget::Budget;
+use crate::buffer::Buffer;
+use crate::comm::derive_context;
+use crate::error::Result;
+use crate::heap::Heap;
+use crate::node::{ArenaMap, Process, Section};
+use crate::op::Applications;
+use crate::request::Outcome;
+use crate::tasks::{Ready, Signal, TaskId};
+use crate::transport::{Delivery, Label, Mailbox, TransferId, Transport};
+use crate::{Node, Seams, Settings, Slot, sleep};
+
+/// What the engine may allocate for a rank by default: as much as the guest itself can have.
+const MEMORY_LIMIT: u64 = 4 << 30;
+
+/// A task that waits for an arena word to differ from a value.
+struct Watch {
+    word: u64,
+    value: u64,
+    task: TaskId,
+}
+
+pub struct Rank {
+    pub seams: Box<dyn Seams>,
+    pub node: Node,
+    pub slot: Slot,
+    pub map: ArenaMap,
+    pub settings: Settings,
+    pub budget: Rc<Budget>,
+    pub transport: RefCell<Transport>,
+    pub heap: RefCell<Heap>,
+    pub applications: Applications,
+    pub ready: Ready,
+    /// Raised whenever a packet has come or gone.
+    pub traffic: Signal,
+    watches: RefCell<Vec<Watch>>,
+    contexts: Cell<u64>,
+}
+
+impl Rank {
+    pub fn new(seams: Box<dyn Seams>, node: Node, slot: Slot, settings: Settings) -> Self {
+        let map = ArenaMap::new(node.ranks);
+        let memory_limit = settings.memory_limit.unwrap_or(MEMORY_LIMIT);
+        Self {
+            seams,
+            node,
+            slot,
+            map,
+            settings,
+            budget: Budget::new(memory_limit),
+            transport: RefCell::new(Transport::new(memory_limit)),
+            heap: RefCell::new(Heap::new(map.find(Section::Heap, slot))),
+            applications: Applications::default(),
+            ready: Ready::default(),
+            traffic: Signal::default(),
+            watches: RefCell::default(),
+            contexts: Cell::new(0),
+        }
+    }
+
+    pub fn process(&self) -> Process {
+        self.node.process(self.slot)
+    }
+
+    /// A context that no other call on any process gives.
+    pub fn fresh_context(&self) -> u64 {
+        self.contexts.set(self.contexts.get() + 1);
+        derive_context(self.node.job, &[self.slot.into(), self.contexts.get()])
+    }
+
+    #[inline]
+    pub fn mailbox(&self, owner: Slot) -> Mailbox<'_> {
+        Mailbox { seams: &*self.seams, map: &self.map, owner }
+    }
+
+    #[inline]
+    pub fn wake(&self, peer: Slot) {
+        sleep::wake(&*self.seams, &self.map, peer);
+    }
+
+    pub fn scratch(&self, len: u64) -> Result<Buffer> {
+        Buffer::zeroed(&self.budget, len)
+    }
+
+    pub fn copy_of(&self, data: &Buffer) -> Result<Buffer> {
+        let copy = self.scratch(data.len())?;
+        copy.copy_from(&*self.seams, data);
+        Ok(copy)
+    }
+
+    pub fn buffer_of(&self, bytes: &[u8]) -> Result<Buffer> {
+        let buffer = self.scratch(bytes.len() as u64)?;
+        buffer.write(&*self.seams, 0, bytes);
+        Ok(buffer)
+    }
+
+    /// Waits until an arena word differs from `value`. Its writer must [`wake`](Self::wake) this rank.
+    pub async fn changed(&self, word: u64, value: u64) -> u64 {
+        poll_fn(|_| match self.seams.load(word) {
+            now if now != value => Poll::Ready(now),
+            _ => {
+                self.watches.borrow_mut().push(Watch { word, value, task: self.ready.current() });
+                Poll::Pending
+            }
+        })
+        .await
+    }
+
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        self.transport.borrow().has_news(self)
+            || self.watches.borrow().iter().any(|watch| self.seams.load(watch.word) != watch.value)
+            || !self.ready.is_empty()
+    }
+
+    /// Takes in the news, and wakes the tasks that it concerns.
+    #[inline]
+    pub fn take_news(&self) {
+        if self.transport.borrow_mut().progress(self) {
+            self.traffic.raise(&self.ready);
+        }
+        self.watches.borrow_mut().retain(|watch| {
+            let unchanged = self.seams.load(watch.word) == watch.value;
+            if !unchanged {
+                self.ready.wake(watch.task);
+            }
+            unchanged
+        });
+    }
+
+    pub fn send(&self, to: Slot, label: Label, data: &Buffer) -> Pending<'_> {
+        Pending::new(
+            self,
+            self.transport.borrow_mut().send(self, to, label, data, Delivery::STANDARD),
+        )
+    }
+
+    pub fn receive(&self, pattern: Label, into: Buffer) -> Pending<'_> {
+        Pending::new(self, self.transport.borrow_mut().receive(self, pattern, into).map(Some))
+    }
+}
+
+/// A transfer that a task has started. It goes on unobserved if this is dropped.
+#[must_use]
+pub struct Pending<'a> {
+    rank: &'a Rank,
+    transfer: Result<Option<TransferId>>,
+}
+
+impl<'a> Pending<'a> {
+    pub fn new(rank: &'a Rank, transfer: Result<Option<TransferId>>) -> Self {
+        Self { rank, transfer }
+    }
+
+    pub async fn outcome(mut self) -> Outcome {
+        let id = match &self.transfer {
+            Ok(Some(id)) => *id,
+            Ok(None) => return Outcome::EMPTY,
+            Err(error) => return Outcome::failed(error.clone()),
+        };
+        poll_fn(|_| {
+            let mut transport = self.rank.transport.borrow_mut();
+            if transport.is_done(id) {
+                self.transfer = Ok(None);
+                return Poll::Ready(transport.take(id));
+            }
+            transport.wake_when_done(id, self.rank.ready.current());
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        if let Ok(Some(id)) = self.transfer {
+            self.rank.transport.borrow_mut().detach(id);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! What a request handle stands for, and how its operation ended.
+
+use std::rc::Rc;
+
+use crate::buffer::Buffer;
+use crate::collective::{Call, Operation};
+use crate::comm::Comm;
+use crate::partitioned::Partitioned;
+use crate::tasks::TaskId;
+use crate::transport::{Arrival, Label, TransferId};
+use crate::wit::Mode;
+use crate::{Error, Slot, abi};
+
+/// What an operation made, until it has been given a handle.
+pub enum Made {
+    Handle(u32),
+    Comm(Rc<Comm>),
+    Message(Box<Claimed>),
+}
+
+/// A message that a matched probe has taken out of the queue.
+pub struct Claimed {
+    pub comm: u32,
+    pub label: Label,
+    pub arrival: Arrival,
+}
+
+pub struct Outcome {
+    pub source: i32,
+    pub tag: i32,
+    pub bytes: u64,
+    pub cancelled: bool,
+    pub error: Option<Error>,
+    pub made: Made,
+}
+
+impl Outcome {
+    pub const EMPTY: Self = Self {
+        source: abi::ANY_SOURCE,
+        tag: abi::ANY_TAG,
+        bytes: 0,
+        cancelled: false,
+        error: None,
+        made: Made::Handle(0),
+    };
+
+    pub const FROM_NOBODY: Self = Self { source: abi::PROC_NULL, ..Self::EMPTY };
+
+    pub fn failed(error: Error) -> Self {
+        Self { error: Some(error), ..Self::EMPTY }
+    }
+
+    pub fn of_comm(comm: Option<Comm>) -> Self {
+        let made = comm.map_or(Made::Handle(abi::COMM_NULL), |comm| Made::Comm(Rc::new(comm)));
+        Self { made, ..Self::EMPTY }
+    }
+}
+
+/// What a task is for: it decides what may be done to its request, and names it in reports.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Collective(Operation),
+    /// Any other call that all members make.
+    Joint(&'static str),
+    /// Sends and receives whose other ends need not know of each other.
+    Local(&'static str),
+}
+
+pub enum State {
+    Inactive,
+    Transfer(TransferId),
+    Task(TaskId, Purpose),
+    /// The guest completes it.
+    Generalized,
+    Done(Outcome),
+}
+
+/// A checked send. `to` is `None` for `MPI_PROC_NULL`.
+#[derive(Clone)]
+pub struct Send {
+    pub to: Option<Slot>,
+    pub label: Label,
+    pub data: Buffer,
+    pub mode: Mode,
+    /// Whose attachments a buffered send may use.
+    pub comm: u32,
+    pub session: u32,
+}
+
+/// A checked receive. The label's source may be `MPI_PROC_NULL`.
+#[derive(Clone)]
+pub struct Receive {
+    pub label: Label,
+    pub into: Buffer,
+}
+
+/// What a persistent request does at each start.
+pub enum Plan {
+    Send(Send),
+    Receive(Receive),
+    Collective(Call),
+    Partitioned(Rc<Partitioned>),
+}
+
+pub struct Request {
+    pub state: State,
+    pub plan: Option<Rc<Plan>>,
+    pub comm: u32,
+    /// The number of the last wait that listed it, which finds repeats.
+    pub listed: u64,
+}

@@ -1,0 +1,82 @@
+//! How a rank with nothing to do sleeps, and how the node notices that all of them do.
+//!
+//! Each rank has a word that counts its sleeps and is odd during one. A rank makes it odd and
+//! then looks for news once more; a peer publishes its news and then looks at the word. So one of
+//! the two always sees the other.
+
+use crate::node::{ArenaMap, Section};
+use crate::{Arena, Node, Slot};
+
+const ASLEEP: u64 = 1;
+const LEFT: u64 = u64::MAX - 1;
+
+/// An order to the host: sleep while the arena's `word` holds `value`.
+#[derive(Clone, Copy, Debug)]
+pub struct Sleep {
+    /// The word's offset.
+    pub word: u64,
+    /// Its value for as long as nothing has happened. Its low 32 bits change with it.
+    pub value: u64,
+}
+
+fn word(map: &ArenaMap, slot: Slot) -> u64 {
+    map.find(Section::Control, slot)
+}
+
+/// Marks the rank as asleep, unless `has_news` then finds some.
+pub fn begin(
+    arena: &dyn Arena,
+    map: &ArenaMap,
+    slot: Slot,
+    has_news: impl FnOnce() -> bool,
+) -> Option<Sleep> {
+    let word = word(map, slot);
+    let value = (arena.load(word) | ASLEEP) + 2;
+    arena.store(word, value);
+    if has_news() {
+        arena.store(word, value - ASLEEP);
+        return None;
+    }
+    Some(Sleep { word, value })
+}
+
+/// Wakes a rank if it sleeps. Call it after publishing what the rank may wait for.
+#[inline]
+pub fn wake(arena: &dyn Arena, map: &ArenaMap, slot: Slot) {
+    let word = word(map, slot);
+    let value = arena.load(word);
+    if value & ASLEEP != 0 && arena.compare_exchange(word, value, value - ASLEEP) == value {
+        arena.wake(slot, word);
+    }
+}
+
+pub fn leave(arena: &dyn Arena, map: &ArenaMap, slot: Slot) {
+    arena.store(word(map, slot), LEFT);
+}
+
+/// Tells when no rank of a node can ever go on.
+pub struct StallWatch {
+    map: ArenaMap,
+    ranks: u32,
+    previous: Option<Vec<u64>>,
+}
+
+impl StallWatch {
+    /// A watch that has not looked yet.
+    pub fn new(node: &Node) -> Self {
+        Self { map: ArenaMap::new(node.ranks), ranks: node.ranks, previous: None }
+    }
+
+    /// True if every rank has left or is in the same sleep as at the last look, and not all have
+    /// left. A rank that computes, polls, or waits for a clock or for input is not asleep here.
+    pub fn look(&mut self, arena: &dyn Arena) -> bool {
+        let now: Option<Vec<u64>> = (0..self.ranks)
+            .map(|slot| arena.load(word(&self.map, slot)))
+            .map(|value| (value & ASLEEP != 0 || value == LEFT).then_some(value))
+            .collect();
+        let some_sleep = now.iter().flatten().any(|&value| value != LEFT);
+        let stalled = some_sleep && now == self.previous;
+        self.previous = now;
+        stalled
+    }
+}

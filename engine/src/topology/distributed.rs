@@ -1,0 +1,75 @@
+//! Distributed graphs, whose edges any member may name.
+
+use std::rc::Rc;
+
+use super::{Neighbors, Shape, Topology};
+use crate::collective::Channel;
+use crate::comm::Comm;
+use crate::error::Result;
+use crate::rank::Rank;
+use crate::wit::Edge;
+
+impl Neighbors {
+    /// Checks each neighbour's rank and weight.
+    pub fn new(
+        comm: &Comm,
+        neighbors: impl Iterator<Item = (i32, i32)>,
+        weighted: bool,
+    ) -> Result<Self> {
+        let mut list = Self::default();
+        for (rank, weight) in neighbors {
+            comm.group.check_rank(rank)?;
+            list.ranks.push(rank);
+            if weighted {
+                ensure!(weight >= 0, Arg, "an edge has the negative weight {weight}");
+                list.weights.push(weight);
+            }
+        }
+        Ok(list)
+    }
+}
+
+/// `comm` with the given neighbours.
+pub fn attach(
+    rank: &Rank,
+    mut comm: Comm,
+    sources: Neighbors,
+    destinations: Neighbors,
+    weighted: bool,
+) -> Result<Comm> {
+    let topology = Topology::new(
+        Shape::Distributed { sources, destinations, weighted },
+        comm.rank,
+        &rank.budget,
+    )?;
+    comm.topology = Some(Rc::new(topology));
+    Ok(comm)
+}
+
+/// Tells both ends of every edge about it. The edges have been checked.
+pub async fn distribute(
+    channel: Channel,
+    edges: Vec<Edge>,
+    weighted: bool,
+) -> Result<Option<Comm>> {
+    const OUTGOING: u64 = 1 << 63;
+    let comm = channel.comm();
+    let mut letters = vec![Vec::new(); comm.size() as usize];
+    for edge in edges {
+        let weight = if weighted { (edge.weight as u64) << 32 } else { 0 };
+        letters[edge.source as usize].push(OUTGOING | weight | edge.destination as u64);
+        letters[edge.destination as usize].push(weight | edge.source as u64);
+    }
+    let ends = channel.post_words(&letters).await?;
+    let side = |direction: u64| {
+        let chosen = ends.iter().filter(move |&end| end & OUTGOING == direction);
+        Neighbors::new(
+            comm,
+            chosen.map(|&end| (end as i32, ((end & !OUTGOING) >> 32) as i32)),
+            weighted,
+        )
+    };
+    let made =
+        Comm::with_rank(comm.rank, channel.child_context(), comm.group.clone(), comm.session);
+    attach(channel.owner(), made, side(0)?, side(OUTGOING)?, weighted).map(Some)
+}

@@ -1,0 +1,214 @@
+//! Reading the mailbox, and matching what it brings with receives.
+
+use smallvec::SmallVec;
+
+use super::mailbox::{Payload, Reader};
+use super::packet::{HEADER, INLINE, Offer, Packet, Region};
+use super::{Label, Step, TransferId, Transport, claim, claim_word};
+use crate::Slot;
+use crate::buffer::Buffer;
+use crate::error::Result;
+use crate::rank::Rank;
+
+/// What an unexpected message costs besides its payload.
+const BOOKKEEPING: u64 = 160;
+
+/// A message that no receive has matched yet.
+#[derive(Debug)]
+pub struct Arrival {
+    from: Slot,
+    body: Body,
+}
+
+#[derive(Debug)]
+enum Body {
+    Eager(SmallVec<[u8; INLINE]>),
+    Offer(Offer),
+}
+
+impl Arrival {
+    pub fn len(&self) -> u64 {
+        match &self.body {
+            Body::Eager(bytes) => bytes.len() as u64,
+            Body::Offer(offer) => offer.len.into(),
+        }
+    }
+
+    fn is_cancelled(&self, rank: &Rank) -> bool {
+        let Body::Offer(Offer { send, ticket: ticket @ 1.., .. }) = self.body else { return false };
+        claim_word(rank, self.from, send as usize)
+            .is_some_and(|word| rank.seams.load(word) != ticket)
+    }
+}
+
+impl Offer {
+    /// Makes the offer this receiver's. False if its sender has cancelled it.
+    fn claim(&self, rank: &Rank, sender: Slot) -> bool {
+        self.ticket == 0 || claim(rank, sender, self.send as usize, self.ticket)
+    }
+}
+
+impl Transport {
+    /// Reads at most one mailboxful, so that a busy sender cannot hold the rank here.
+    #[inline]
+    pub(super) fn read_mailbox(&mut self, rank: &Rank) -> bool {
+        let mailbox = rank.mailbox(rank.slot);
+        let mut count = 0;
+        while count < Reader::BACKLOG && self.reader.has_packet(mailbox) {
+            let mut bytes = [0; HEADER + INLINE];
+            let (packet, from, payload) = self.reader.read(mailbox, &mut bytes);
+            self.handle(rank, packet, from, &payload);
+            self.reader.advance(mailbox, payload.len(), rank.node.ranks);
+            count += 1;
+        }
+        count > 0
+    }
+
+    #[inline]
+    fn handle(&mut self, rank: &Rank, packet: Packet, from: Slot, payload: &Payload) {
+        match packet {
+            Packet::Eager(label) => match self.posted.find(label) {
+                Some(entry) => {
+                    let (_, id) = self.posted.remove(entry);
+                    self.fill(rank, id, label, payload);
+                }
+                None => {
+                    let mut bytes = SmallVec::from_elem(0, payload.len() as usize);
+                    payload.read(&*rank.seams, &mut bytes);
+                    self.hold(rank, self.held + payload.len() + BOOKKEEPING);
+                    self.unexpected.push(label, Arrival { from, body: Body::Eager(bytes) });
+                }
+            },
+            Packet::Offer(label, offer) => match self.posted.find(label) {
+                Some(entry) if offer.claim(rank, from) => {
+                    let (_, id) = self.posted.remove(entry);
+                    self.accept(rank, id, label, from, offer);
+                }
+                Some(_) => {}
+                None => {
+                    self.unexpected.push(label, Arrival { from, body: Body::Offer(offer) });
+                    self.sweep(rank);
+                }
+            },
+            Packet::Taken { send: id } | Packet::Delivered { receive: id } => {
+                self.end(rank, id as usize, Step::Done)
+            }
+            Packet::Accept { send, receive, len, region } => {
+                self.deliver(rank, send as usize, receive, len, region)
+            }
+            Packet::Data { receive } => self.append(rank, receive as usize, payload),
+        }
+    }
+
+    /// Records how much unexpected data is held, and tells senders when that crosses the credit.
+    fn hold(&mut self, rank: &Rank, held: u64) {
+        self.held = held;
+        if self.congested != (held > self.credit) {
+            self.congested = !self.congested;
+            rank.mailbox(rank.slot).set_congested(self.congested);
+        }
+    }
+
+    fn sweep(&mut self, rank: &Rank) {
+        if self.unexpected.len() < self.sweep_at {
+            return;
+        }
+        let cancelled = self.unexpected.iter().filter(|(_, arrival)| arrival.is_cancelled(rank));
+        for entry in cancelled.map(|(entry, _)| entry).collect::<Vec<_>>() {
+            self.unexpected.remove(entry);
+        }
+        self.sweep_at = 2 * self.unexpected.len() + 1024;
+    }
+
+    #[inline]
+    fn fill(&mut self, rank: &Rank, id: TransferId, label: Label, payload: &Payload) {
+        let transfer = &mut self.transfers[id];
+        (transfer.label, transfer.len) = (label, payload.len());
+        payload.copy_into(&*rank.seams, &transfer.buffer);
+        self.end(rank, id, Step::Done);
+    }
+
+    fn accept(&mut self, rank: &Rank, id: TransferId, label: Label, from: Slot, offer: Offer) {
+        let transfer = &mut self.transfers[id];
+        (transfer.label, transfer.len, transfer.peer) = (label, offer.len.into(), from);
+        let wanted = transfer.buffer.slice(0, transfer.len.min(transfer.buffer.len()));
+        if let Some(region) = offer.region {
+            wanted.copy_from(&*rank.seams, &region.buffer(from, offer.len));
+        }
+        transfer.step = Step::Tell(if offer.region.is_some() || wanted.is_empty() {
+            Packet::Taken { send: offer.send }
+        } else {
+            let (len, region) = (wanted.len() as u32, Region::of(&wanted));
+            Packet::Accept { send: offer.send, receive: id as u32, len, region }
+        });
+        self.post_or_queue(rank, id);
+    }
+
+    fn append(&mut self, rank: &Rank, id: TransferId, payload: &Payload) {
+        let transfer = &mut self.transfers[id];
+        let Step::Filling { at } = &mut transfer.step else {
+            unreachable!("data follows an accept")
+        };
+        payload.copy_into(&*rank.seams, &transfer.buffer.slice(*at, payload.len()));
+        *at += payload.len();
+        if *at == transfer.len.min(transfer.buffer.len()) {
+            self.end(rank, id, Step::Done);
+        }
+    }
+
+    /// The label and length of the message that a receive would match now.
+    pub fn peek(&mut self, rank: &Rank, pattern: Label) -> Option<(Label, u64)> {
+        loop {
+            let entry = self.unexpected.find(pattern)?;
+            let (label, arrival) = self.unexpected.get(entry);
+            if !arrival.is_cancelled(rank) {
+                return Some((label, arrival.len()));
+            }
+            self.unexpected.remove(entry);
+        }
+    }
+
+    /// Takes that message out of the queue, beyond its sender's power to cancel.
+    #[inline]
+    pub fn claim_arrival(&mut self, rank: &Rank, pattern: Label) -> Option<(Label, Arrival)> {
+        loop {
+            let entry = self.unexpected.find(pattern)?;
+            let (label, arrival) = self.unexpected.remove(entry);
+            if !matches!(&arrival.body, Body::Offer(offer) if !offer.claim(rank, arrival.from)) {
+                return Some((label, arrival));
+            }
+        }
+    }
+
+    #[inline]
+    pub fn receive(&mut self, rank: &Rank, pattern: Label, into: Buffer) -> Result<TransferId> {
+        let id = self.begin(Step::Posted(0), into, 0, pattern)?;
+        match self.claim_arrival(rank, pattern) {
+            Some((label, arrival)) => self.take_in(rank, id, label, arrival),
+            None => self.transfers[id].step = Step::Posted(self.posted.push(pattern, id)),
+        }
+        Ok(id)
+    }
+
+    pub fn receive_claimed(
+        &mut self,
+        rank: &Rank,
+        label: Label,
+        arrival: Arrival,
+        into: Buffer,
+    ) -> Result<TransferId> {
+        let id = self.begin(Step::Posted(0), into, 0, label)?;
+        self.take_in(rank, id, label, arrival);
+        Ok(id)
+    }
+
+    fn take_in(&mut self, rank: &Rank, id: TransferId, label: Label, arrival: Arrival) {
+        match arrival.body {
+            Body::Eager(bytes) => {
+                self.fill(rank, id, label, &Payload::Bytes(&bytes));
+                self.hold(rank, self.held - bytes.len() as u64 - BOOKKEEPING);
+            }
+            Body::Offer(offer) => self.accept(rank, id, label, arrival.from, offer),
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! A rank's one queue of packets, in the arena: many writers, one reader, no lock.
+//!
+//! It is two rings, of 64-byte cells and of payload bytes. A writer reserves room in both with one
+//! compare-and-swap, fills it, and publishes the cell by storing its number in its first word. The
+//! reader polls only that word, so a small message costs one cache line each way.
+
+use super::packet::{Bytes, HEADER, INLINE, Packet};
+use crate::buffer::Buffer;
+use crate::node::{ArenaMap, CELLS_BYTES, LINE, PAYLOADS_BYTES, Section};
+use crate::{Memory, Place, Seams, Slot, sleep};
+
+const CELL: u64 = 64;
+const CELLS: u32 = (CELLS_BYTES / CELL) as u32;
+const UNITS: u32 = (PAYLOADS_BYTES / CELL) as u32;
+
+/// The most payload in one packet. The reader reports its progress each quarter of a ring, so a
+/// writer never waits for room that has been read but not reported.
+pub const PAYLOAD_LIMIT: u64 = PAYLOADS_BYTES / 4;
+
+// The control words follow the sleep word, grouped by who writes them.
+/// Set by the reader while it holds too many unexpected bytes.
+const CONGESTED: u64 = 8;
+/// How far writers have reserved.
+const TAIL: u64 = LINE;
+/// The writers' copy of `HEAD`, which saves them the reader's cache line.
+const KNOWN_HEAD: u64 = LINE + 8;
+/// How far the reader has reported.
+const HEAD: u64 = 2 * LINE;
+/// Set when the crowd bitmap names a writer.
+const CROWDED: u64 = 3 * LINE;
+
+/// A point in both rings; the counters wrap.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    cell: u32,
+    unit: u32,
+}
+
+impl Position {
+    fn from_word(word: u64) -> Self {
+        Self { cell: word as u32, unit: (word >> 32) as u32 }
+    }
+
+    fn word(self) -> u64 {
+        u64::from(self.unit) << 32 | u64::from(self.cell)
+    }
+
+    fn after(self, payload: u64) -> Self {
+        let units = if payload <= INLINE as u64 { 0 } else { payload.div_ceil(CELL) as u32 };
+        Self { cell: self.cell.wrapping_add(1), unit: self.unit.wrapping_add(units) }
+    }
+
+    /// Whether this is at most `1 / fraction` of both rings ahead of `earlier`.
+    fn within(self, earlier: Self, fraction: u32) -> bool {
+        self.cell.wrapping_sub(earlier.cell) <= CELLS / fraction
+            && self.unit.wrapping_sub(earlier.unit) <= UNITS / fraction
+    }
+
+    /// What the cell's first word holds once it is published.
+    fn stamp(self) -> u64 {
+        u64::from(self.cell) + 1
+    }
+}
+
+/// Any rank's mailbox, as a writer sees it.
+#[derive(Clone, Copy)]
+pub struct Mailbox<'a> {
+    pub seams: &'a dyn Seams,
+    pub map: &'a ArenaMap,
+    pub owner: Slot,
+}
+
+impl Mailbox<'_> {
+    #[inline]
+    fn control(self, word: u64) -> u64 {
+        self.map.find(Section::Control, self.owner) + word
+    }
+
+    #[inline]
+    fn cell(self, at: Position) -> u64 {
+        self.map.find(Section::Cells, self.owner) + u64::from(at.cell % CELLS) * CELL
+    }
+
+    /// A payload's place, in two parts where it wraps around.
+    fn payload(self, at: Position, len: u64) -> [Buffer; 2] {
+        let ring = self.map.find(Section::Payloads, self.owner);
+        let start = u64::from(at.unit % UNITS) * CELL;
+        let first = len.min(PAYLOADS_BYTES - start);
+        [
+            Buffer::plain(Place::arena(ring + start), first),
+            Buffer::plain(Place::arena(ring), len - first),
+        ]
+    }
+
+    #[inline]
+    pub fn is_congested(self) -> bool {
+        self.seams.load(self.control(CONGESTED)) != 0
+    }
+
+    pub fn set_congested(self, congested: bool) {
+        self.seams.store(self.control(CONGESTED), congested.into());
+    }
+
+    #[inline]
+    fn reserve(self, payload: u64) -> Option<Position> {
+        let mut tail = self.seams.load(self.control(TAIL));
+        loop {
+            let end = Position::from_word(tail).after(payload);
+            if !end.within(Position::from_word(self.seams.load(self.control(KNOWN_HEAD))), 1) {
+                let head = self.head();
+                self.seams.store(self.control(KNOWN_HEAD), head);
+                if !end.within(Position::from_word(head), 1) {
+                    // A tail that others have overtaken says nothing about the room.
+                    let latest = self.seams.load(self.control(TAIL));
+                    if std::mem::replace(&mut tail, latest) == latest {
+                        return None;
+                    }
+                    continue;
+                }
+            }
+            match self.seams.compare_exchange(self.control(TAIL), tail, end.word()) {
+                found if found == tail => return Some(Position::from_word(tail)),
+                found => tail = found,
+            }
+        }
+    }
+
+    /// Delivers a packet and wakes the owner. False if there is no room.
+    #[inline]
+    pub fn post(self, from: Slot, packet: &Packet, payload: &Buffer) -> bool {
+        let len = payload.len();
+        let mut bytes = packet.encode(from, len as u32);
+        if len <= INLINE as u64 {
+            payload.read(self.seams, 0, &mut bytes[HEADER..][..len as usize]);
+        }
+        let Some(at) = self.reserve(len) else { return false };
+        if len > INLINE as u64 {
+            let [first, second] = self.payload(at, len);
+            first.copy_from(self.seams, payload);
+            if !second.is_empty() {
+                second.copy_from(self.seams, &payload.slice(first.len(), second.len()));
+            }
+        }
+        self.seams.write(Place::arena(self.cell(at) + 8), &bytes);
+        self.seams.store(self.cell(at), at.stamp());
+        sleep::wake(self.seams, self.map, self.owner);
+        true
+    }
+
+    /// A word that changes whenever the owner makes room.
+    pub fn head(self) -> u64 {
+        self.seams.load(self.control(HEAD))
+    }
+
+    /// Asks the owner to wake `writer` when it next makes room.
+    pub fn join_crowd(self, writer: Slot) {
+        let word = self.map.find(Section::Crowd, self.owner) + u64::from(writer / 64) * 8;
+        let bit = 1 << (writer % 64);
+        // Only this writer sets its bit, so adding it cannot carry.
+        if self.seams.load(word) & bit == 0 {
+            self.seams.fetch_add(word, bit);
+        }
+        self.seams.store(self.control(CROWDED), 1);
+    }
+
+    fn wake_crowd(self, ranks: u32) {
+        if self.seams.load(self.control(CROWDED)) == 0 {
+            return;
+        }
+        self.seams.store(self.control(CROWDED), 0);
+        for first in (0..ranks).step_by(64) {
+            let word = self.map.find(Section::Crowd, self.owner) + u64::from(first / 8);
+            let bits = self.seams.load(word);
+            if bits != 0 {
+                self.seams.fetch_add(word, bits.wrapping_neg());
+                for bit in (0..64).filter(|bit| bits >> bit & 1 != 0) {
+                    sleep::wake(self.seams, self.map, first + bit);
+                }
+            }
+        }
+    }
+}
+
+/// A packet's payload, valid until the reader advances.
+pub enum Payload<'a> {
+    Bytes(&'a [u8]),
+    Ring([Buffer; 2]),
+}
+
+impl Payload<'_> {
+    #[inline]
+    pub fn len(&self) -> u64 {
+        match self {
+            Self::Bytes(bytes) => bytes.len() as u64,
+            Self::Ring([first, second]) => first.len() + second.len(),
+        }
+    }
+
+    /// Copies as much as fits.
+    #[inline]
+    pub fn copy_into(&self, memory: &dyn Memory, into: &Buffer) {
+        match self {
+            Self::Bytes(bytes) => {
+                into.write(memory, 0, &bytes[..into.len().min(self.len()) as usize])
+            }
+            Self::Ring([first, second]) => {
+                into.copy_from(memory, first);
+                if !second.is_empty() && into.len() > first.len() {
+                    into.slice(first.len(), into.len() - first.len()).copy_from(memory, second);
+                }
+            }
+        }
+    }
+
+    /// Fills `into`, which is as long as the payload.
+    pub fn read(&self, memory: &dyn Memory, into: &mut [u8]) {
+        match self {
+            Self::Bytes(bytes) => into.copy_from_slice(bytes),
+            Self::Ring([first, second]) => {
+                let (start, rest) = into.split_at_mut(first.len() as usize);
+                first.read(memory, 0, start);
+                second.read(memory, 0, rest);
+            }
+        }
+    }
+}
+
+/// The owner's place in its mailbox.
+#[derive(Default)]
+pub struct Reader {
+    next: Position,
+    reported: Position,
+}
+
+impl Reader {
+    /// At most this many packets wait at once.
+    pub const BACKLOG: u32 = CELLS;
+
+    #[inline]
+    pub fn has_packet(&self, mailbox: Mailbox) -> bool {
+        mailbox.seams.load(mailbox.cell(self.next)) == self.next.stamp()
+    }
+
+    /// Reads the packet that `has_packet` found.
+    #[inline]
+    pub fn read<'a>(&self, mailbox: Mailbox, bytes: &'a mut Bytes) -> (Packet, Slot, Payload<'a>) {
+        mailbox.seams.read(Place::arena(mailbox.cell(self.next) + 8), bytes);
+        let (packet, from, len) = Packet::decode(bytes);
+        let payload = match bytes[HEADER..].get(..len as usize) {
+            Some(inline) => Payload::Bytes(inline),
+            None => Payload::Ring(mailbox.payload(self.next, len.into())),
+        };
+        (packet, from, payload)
+    }
+
+    /// Moves past the packet that was read.
+    #[inline]
+    pub fn advance(&mut self, mailbox: Mailbox, payload: u64, ranks: u32) {
+        self.next = self.next.after(payload);
+        if !self.next.within(self.reported, 4) {
+            self.reported = self.next;
+            mailbox.seams.store(mailbox.control(HEAD), self.next.word());
+            mailbox.wake_crowd(ranks);
+        }
+    }
+}

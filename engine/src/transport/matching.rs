@@ -1,0 +1,234 @@
+//! Queues of posted receives and of unexpected messages, searched in order of arrival.
+//!
+//! Most programs match near the head of a short queue, so entries start in a plain list. Those
+//! that a long search passes over move into hash chains and are never scanned again, which keeps
+//! the cost of a match constant however many wait.
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use crate::abi::{ANY_SOURCE, ANY_TAG};
+
+/// A search passes over this many entries before it starts to index them.
+const SHORT_SCAN: usize = 8;
+const NONE: u32 = u32::MAX;
+
+/// What a message is matched by. In a receive, source and tag may be wildcards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Label {
+    pub context: u64,
+    pub source: i32,
+    pub tag: i32,
+}
+
+impl Label {
+    /// The four receives that match this message.
+    fn patterns(self) -> [Self; 4] {
+        [
+            (self.source, self.tag),
+            (ANY_SOURCE, self.tag),
+            (self.source, ANY_TAG),
+            (ANY_SOURCE, ANY_TAG),
+        ]
+        .map(|(source, tag)| Self { source, tag, ..self })
+    }
+
+    #[inline]
+    fn accepts(self, message: Self) -> bool {
+        self.context == message.context
+            && (self.source == message.source || self.source == ANY_SOURCE)
+            && (self.tag == message.tag || self.tag == ANY_TAG)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Ends {
+    first: u32,
+    last: u32,
+}
+
+const EMPTY: Ends = Ends { first: NONE, last: NONE };
+
+struct Entry<T, const CHAINS: usize> {
+    label: Label,
+    order: u64,
+    indexed: bool,
+    /// The neighbours in each chain. The plain list uses the first pair.
+    links: [Ends; CHAINS],
+    value: T,
+}
+
+/// Receives have one chain each, their pattern's; messages have four, one for each pattern.
+pub struct Queue<T, const CHAINS: usize> {
+    entries: Slab<Entry<T, CHAINS>>,
+    /// All of these are younger than all indexed entries.
+    plain: Ends,
+    chains: FxHashMap<Label, Ends>,
+    arrivals: u64,
+}
+
+pub type Receives<T> = Queue<T, 1>;
+pub type Messages<T> = Queue<T, 4>;
+
+impl<T, const CHAINS: usize> Default for Queue<T, CHAINS> {
+    fn default() -> Self {
+        Self { entries: Slab::new(), plain: EMPTY, chains: FxHashMap::default(), arrivals: 0 }
+    }
+}
+
+impl<T, const CHAINS: usize> Queue<T, CHAINS> {
+    const HOLDS_RECEIVES: bool = CHAINS == 1;
+
+    #[inline]
+    pub fn push(&mut self, label: Label, value: T) -> usize {
+        self.arrivals += 1;
+        let entry =
+            Entry { label, order: self.arrivals, indexed: false, links: [EMPTY; CHAINS], value };
+        let id = self.entries.insert(entry);
+        Self::append(&mut self.entries, &mut self.plain, 0, id);
+        id
+    }
+
+    /// The oldest entry that matches.
+    #[inline]
+    pub fn find(&mut self, label: Label) -> Option<usize> {
+        if !self.chains.is_empty()
+            && let Some(found) = self.find_indexed(label)
+        {
+            return Some(found);
+        }
+        let (mut at, mut passed) = (self.plain.first, 0);
+        while let Some(entry) = self.entries.get(at as usize) {
+            if if Self::HOLDS_RECEIVES {
+                entry.label.accepts(label)
+            } else {
+                label.accepts(entry.label)
+            } {
+                break;
+            }
+            (at, passed) = (entry.links[0].last, passed + 1);
+        }
+        if passed > SHORT_SCAN {
+            (0..passed).for_each(|_| self.index_oldest());
+        }
+        (at != NONE).then_some(at as usize)
+    }
+
+    fn find_indexed(&self, label: Label) -> Option<usize> {
+        let keys = if Self::HOLDS_RECEIVES { &label.patterns()[..] } else { &[label] };
+        let heads =
+            keys.iter().filter_map(|key| self.chains.get(key)).map(|ends| ends.first as usize);
+        heads.min_by_key(|&id| self.entries[id].order)
+    }
+
+    fn index_oldest(&mut self) {
+        let id = self.plain.first as usize;
+        Self::unlink(&mut self.entries, &mut self.plain, 0, id);
+        self.entries[id].indexed = true;
+        for (chain, key) in self.entries[id].label.patterns().into_iter().take(CHAINS).enumerate() {
+            Self::append(&mut self.entries, self.chains.entry(key).or_insert(EMPTY), chain, id);
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, id: usize) -> (Label, &T) {
+        (self.entries[id].label, &self.entries[id].value)
+    }
+
+    #[inline]
+    pub fn remove(&mut self, id: usize) -> (Label, T) {
+        if self.entries[id].indexed {
+            for (chain, key) in
+                self.entries[id].label.patterns().into_iter().take(CHAINS).enumerate()
+            {
+                let ends = self.chains.get_mut(&key).expect("an indexed entry is in its chains");
+                Self::unlink(&mut self.entries, ends, chain, id);
+                if ends.first == NONE {
+                    self.chains.remove(&key);
+                }
+            }
+        } else {
+            Self::unlink(&mut self.entries, &mut self.plain, 0, id);
+        }
+        let entry = self.entries.remove(id);
+        (entry.label, entry.value)
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// All entries, in no order.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
+        self.entries.iter().map(|(id, entry)| (id, &entry.value))
+    }
+
+    #[inline]
+    fn append(entries: &mut Slab<Entry<T, CHAINS>>, ends: &mut Ends, chain: usize, id: usize) {
+        entries[id].links[chain] = Ends { first: ends.last, last: NONE };
+        match entries.get_mut(ends.last as usize) {
+            Some(before) => before.links[chain].last = id as u32,
+            None => ends.first = id as u32,
+        }
+        ends.last = id as u32;
+    }
+
+    #[inline]
+    fn unlink(entries: &mut Slab<Entry<T, CHAINS>>, ends: &mut Ends, chain: usize, id: usize) {
+        let Ends { first: before, last: after } = entries[id].links[chain];
+        match entries.get_mut(before as usize) {
+            Some(entry) => entry.links[chain].last = after,
+            None => ends.first = after,
+        }
+        match entries.get_mut(after as usize) {
+            Some(entry) => entry.links[chain].first = before,
+            None => ends.last = before,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The model is a list that is scanned from its head.
+    fn agrees_with_a_list<const CHAINS: usize>(seed: u64) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut queue = Queue::<u32, CHAINS>::default();
+        let mut model: Vec<(Label, usize)> = Vec::new();
+        let label = |random: &mut fastrand::Rng, pattern: bool| {
+            let exact = Label {
+                context: random.u64(0..3),
+                source: random.i32(0..5),
+                tag: random.i32(0..9),
+            };
+            exact.patterns()[if pattern && random.bool() { random.usize(0..4) } else { 0 }]
+        };
+        for step in 0..3000 {
+            if random.u32(0..100) < if step < 1500 { 65 } else { 35 } {
+                let label = label(&mut random, CHAINS == 1);
+                model.push((label, queue.push(label, step)));
+            } else if random.u32(0..10) == 0 && !model.is_empty() {
+                queue.remove(model.remove(random.usize(0..model.len())).1);
+            } else {
+                let sought = label(&mut random, CHAINS != 1);
+                let matches = |held: Label| {
+                    if CHAINS == 1 { held.accepts(sought) } else { sought.accepts(held) }
+                };
+                let expected =
+                    model.iter().position(|(held, _)| matches(*held)).map(|at| model.remove(at).1);
+                assert_eq!(queue.find(sought), expected, "seed {seed}, step {step}");
+                expected.map(|id| queue.remove(id));
+            }
+        }
+        assert_eq!(queue.len(), model.len());
+    }
+
+    #[test]
+    fn the_oldest_match_is_found() {
+        for seed in 0..20 {
+            agrees_with_a_list::<1>(seed);
+            agrees_with_a_list::<4>(seed);
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Moves messages between ranks: matching, flow control, and the steps of a transfer.
+//!
+//! A small message is *eager*: it travels whole, and its send is done. Any other is *offered*, and
+//! stays with its sender until a receive matches. Then whichever side can reach the other's memory
+//! copies it once; if neither can, it streams through the mailbox. Both kinds of envelope pass
+//! through the same queue, so messages never overtake.
+
+mod inbound;
+mod mailbox;
+mod matching;
+mod outbound;
+mod packet;
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+pub use inbound::Arrival;
+pub use mailbox::Mailbox;
+use mailbox::Reader;
+pub use matching::Label;
+use matching::{Messages, Receives};
+use outbound::Backlog;
+pub use outbound::Delivery;
+use packet::Packet;
+
+use crate::buffer::Buffer;
+use crate::error::Result;
+use crate::node::{CLAIMS_BYTES, Section};
+use crate::rank::Rank;
+use crate::request::Outcome;
+use crate::tasks::TaskId;
+use crate::{Slot, abi};
+
+/// The largest eager message.
+pub const EAGER_LIMIT: u64 = 16 << 10;
+
+/// A rank that holds this much of unexpected eager messages asks for offers instead.
+const CREDIT: u64 = 32 << 20;
+
+/// The most sends and receives that a rank may have under way, those of collectives included.
+const TRANSFER_LIMIT: usize = 1 << 21;
+
+pub type TransferId = usize;
+
+#[derive(Debug)]
+enum Step {
+    /// A send whose envelope has not left yet.
+    Announce(Delivery),
+    /// A send that waits for its receiver, with its claim word's ticket or 0.
+    Offered {
+        ticket: u64,
+    },
+    /// A send that has streamed `at` of `end` bytes.
+    Stream {
+        receive: u32,
+        at: u64,
+        end: u64,
+    },
+    /// A receive in the queue of posted ones.
+    Posted(usize),
+    /// A receive that has accepted an offer, and has `at` bytes of it.
+    Filling {
+        at: u64,
+    },
+    /// Has one packet to post. After `Accept` the data follows; after any other it is done.
+    Tell(Packet),
+    Done,
+    Cancelled,
+}
+
+struct Transfer {
+    step: Step,
+    buffer: Buffer,
+    /// The other end's slot and the message's label and length, once they are known.
+    peer: Slot,
+    label: Label,
+    len: u64,
+    sending: bool,
+    waiter: Option<TaskId>,
+    /// Nobody will ask for its outcome.
+    detached: bool,
+}
+
+pub struct Transport {
+    reader: Reader,
+    transfers: Slab<Transfer>,
+    posted: Receives<TransferId>,
+    unexpected: Messages<Arrival>,
+    /// Transfers that wait for room in a peer's mailbox.
+    backlogs: FxHashMap<Slot, Backlog>,
+    /// What the unexpected eager messages take, and how much they may.
+    held: u64,
+    credit: u64,
+    congested: bool,
+    /// Cancelled offers are dropped when the queue is this long.
+    sweep_at: usize,
+    tickets: u64,
+    detached_sends: usize,
+    pub eager_limit: Option<u64>,
+}
+
+/// The word that decides whether an offer is matched or cancelled. Only the first so many of a
+/// rank's transfers have one; the others cannot be cancelled once offered.
+fn claim_word(rank: &Rank, sender: Slot, send: TransferId) -> Option<u64> {
+    let offset = 8 * send as u64;
+    (offset < CLAIMS_BYTES).then(|| rank.map.find(Section::Claims, sender) + offset)
+}
+
+/// True for exactly one of a send's receiver and its canceller.
+fn claim(rank: &Rank, sender: Slot, send: TransferId, ticket: u64) -> bool {
+    claim_word(rank, sender, send)
+        .is_some_and(|word| rank.seams.compare_exchange(word, ticket, 0) == ticket)
+}
+
+impl Transport {
+    pub fn new(memory_limit: u64) -> Self {
+        Self {
+            reader: Reader::default(),
+            transfers: Slab::new(),
+            posted: Receives::default(),
+            unexpected: Messages::default(),
+            backlogs: FxHashMap::default(),
+            held: 0,
+            credit: CREDIT.min(memory_limit / 4),
+            congested: false,
+            sweep_at: 0,
+            tickets: 0,
+            detached_sends: 0,
+            eager_limit: Some(EAGER_LIMIT),
+        }
+    }
+
+    #[inline]
+    fn begin(
+        &mut self,
+        step: Step,
+        buffer: Buffer,
+        peer: Slot,
+        label: Label,
+    ) -> Result<TransferId> {
+        ensure!(
+            self.transfers.len() < TRANSFER_LIMIT,
+            NoMem,
+            "a rank may have {TRANSFER_LIMIT} sends and receives under way"
+        );
+        let sending = matches!(step, Step::Announce(_));
+        let len = buffer.len();
+        Ok(self.transfers.insert(Transfer {
+            step,
+            buffer,
+            peer,
+            label,
+            len,
+            sending,
+            waiter: None,
+            detached: false,
+        }))
+    }
+
+    #[inline]
+    fn end(&mut self, rank: &Rank, id: TransferId, last: Step) {
+        let transfer = &mut self.transfers[id];
+        transfer.step = last;
+        if let Some(waiter) = transfer.waiter {
+            rank.ready.wake(waiter);
+        }
+        if transfer.detached {
+            self.detached_sends -= usize::from(self.transfers.remove(id).sending);
+        }
+    }
+
+    #[inline]
+    pub fn is_done(&self, id: TransferId) -> bool {
+        matches!(self.transfers[id].step, Step::Done | Step::Cancelled)
+    }
+
+    pub fn wake_when_done(&mut self, id: TransferId, task: TaskId) {
+        self.transfers[id].waiter = Some(task);
+    }
+
+    /// Forgets a finished transfer.
+    #[inline]
+    pub fn take(&mut self, id: TransferId) -> Outcome {
+        let Transfer { step, buffer, label, len, sending, .. } = self.transfers.remove(id);
+        if matches!(step, Step::Cancelled) {
+            return Outcome { cancelled: true, ..Outcome::EMPTY };
+        }
+        if sending {
+            return Outcome::EMPTY;
+        }
+        let (source, room) = (label.source, buffer.len());
+        let error = (len > room).then(|| {
+            error!(Truncate, "rank {source} sent {len} bytes, but the receive has room for {room}")
+        });
+        Outcome { source, tag: label.tag, bytes: len.min(room), error, ..Outcome::EMPTY }
+    }
+
+    /// Lets a transfer finish unobserved.
+    pub fn detach(&mut self, id: TransferId) {
+        if self.is_done(id) {
+            self.transfers.remove(id);
+        } else {
+            let transfer = &mut self.transfers[id];
+            (transfer.detached, transfer.waiter) = (true, None);
+            self.detached_sends += usize::from(transfer.sending);
+        }
+    }
+
+    /// Cancels a transfer unless it has been matched, without waiting for its peer.
+    pub fn cancel(&mut self, rank: &Rank, id: TransferId) {
+        match self.transfers[id].step {
+            Step::Posted(entry) => drop(self.posted.remove(entry)),
+            Step::Announce(_) => self.withdraw(id),
+            Step::Offered { ticket } if ticket != 0 && claim(rank, rank.slot, id, ticket) => {}
+            _ => return,
+        }
+        self.end(rank, id, Step::Cancelled);
+    }
+
+    /// Whether no peer waits for anything that this rank has promised.
+    pub fn is_drained(&self) -> bool {
+        self.detached_sends == 0 && self.backlogs.is_empty()
+    }
+
+    #[inline]
+    pub fn has_news(&self, rank: &Rank) -> bool {
+        self.reader.has_packet(rank.mailbox(rank.slot)) || self.has_room(rank)
+    }
+
+    /// Handles what has arrived and posts what now fits. True if anything happened.
+    #[inline]
+    pub fn progress(&mut self, rank: &Rank) -> bool {
+        let received = self.read_mailbox(rank);
+        let posted = !self.backlogs.is_empty() && self.post_backlogs(rank);
+        received || posted
+    }
+
+    /// What an unfinished transfer waits for.
+    pub fn describe(&self, id: TransferId) -> String {
+        let Transfer { label, peer, sending, .. } = self.transfers[id];
+        let tag =
+            if label.tag == abi::ANY_TAG { "any tag".into() } else { format!("tag {}", label.tag) };
+        match label.source {
+            _ if sending => format!("rank {peer} to receive its message with {tag}"),
+            abi::ANY_SOURCE => format!("a message from any rank with {tag}"),
+            source => format!("a message from rank {source} with {tag}"),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Starting sends, and posting each transfer's packets in order as its peer has room.
+
+use std::collections::VecDeque;
+
+use super::mailbox::PAYLOAD_LIMIT;
+use super::packet::{Offer, Packet, Region};
+use super::{Label, Step, TransferId, Transport, claim_word};
+use crate::Slot;
+use crate::buffer::Buffer;
+use crate::error::Result;
+use crate::guest::BUFFER_LIMIT;
+use crate::rank::Rank;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Delivery {
+    /// Done only once a receive has matched.
+    pub synchronous: bool,
+    pub cancellable: bool,
+}
+
+impl Delivery {
+    pub const STANDARD: Self = Self { synchronous: false, cancellable: false };
+}
+
+/// The transfers that wait for room at one peer.
+#[derive(Default)]
+pub struct Backlog {
+    queue: VecDeque<TransferId>,
+    /// The peer's head before the last attempt.
+    tried_at: Option<u64>,
+}
+
+impl Transport {
+    #[inline]
+    fn goes_eagerly(&self, rank: &Rank, to: Slot, len: u64, delivery: Delivery) -> bool {
+        !delivery.synchronous && Some(len) <= self.eager_limit && !rank.mailbox(to).is_congested()
+    }
+
+    #[inline]
+    fn is_backlogged(&self, peer: Slot) -> bool {
+        !self.backlogs.is_empty() && self.backlogs.contains_key(&peer)
+    }
+
+    /// Starts a send. `None` if it is done already.
+    #[inline]
+    pub fn send(
+        &mut self,
+        rank: &Rank,
+        to: Slot,
+        label: Label,
+        data: &Buffer,
+        delivery: Delivery,
+    ) -> Result<Option<TransferId>> {
+        if self.goes_eagerly(rank, to, data.len(), delivery)
+            && !self.is_backlogged(to)
+            && rank.mailbox(to).post(rank.slot, &Packet::Eager(label), data)
+        {
+            return Ok(None);
+        }
+        ensure!(
+            data.len() <= BUFFER_LIMIT,
+            Count,
+            "a message of {} bytes is longer than 4 GiB",
+            data.len()
+        );
+        let id = self.begin(Step::Announce(delivery), data.clone(), to, label)?;
+        self.post_or_queue(rank, id);
+        Ok(Some(id))
+    }
+
+    pub(super) fn post_or_queue(&mut self, rank: &Rank, id: TransferId) {
+        let peer = self.transfers[id].peer;
+        if self.is_backlogged(peer) || !self.post(rank, id) {
+            self.backlogs.entry(peer).or_default().queue.push_back(id);
+        }
+    }
+
+    /// Posts what the transfer has to say. False if some of it must wait for room.
+    fn post(&mut self, rank: &Rank, id: TransferId) -> bool {
+        let transfer = &self.transfers[id];
+        let mailbox = rank.mailbox(transfer.peer);
+        let tell = |packet: &Packet| mailbox.post(rank.slot, packet, &Buffer::EMPTY);
+        let next = match transfer.step {
+            Step::Announce(delivery)
+                if self.goes_eagerly(rank, transfer.peer, transfer.len, delivery) =>
+            {
+                mailbox
+                    .post(rank.slot, &Packet::Eager(transfer.label), &transfer.buffer)
+                    .then_some(Step::Done)
+            }
+            Step::Announce(delivery) => {
+                let word = claim_word(rank, rank.slot, id).filter(|_| delivery.cancellable);
+                let ticket = word.map_or(0, |word| {
+                    self.tickets += 1;
+                    rank.seams.store(word, self.tickets);
+                    self.tickets
+                });
+                let region = Region::of(&transfer.buffer);
+                let offer = Offer { len: transfer.len as u32, send: id as u32, ticket, region };
+                tell(&Packet::Offer(transfer.label, offer)).then_some(Step::Offered { ticket })
+            }
+            Step::Stream { receive, mut at, end } => {
+                while at < end {
+                    let piece = transfer.buffer.slice(at, (end - at).min(PAYLOAD_LIMIT));
+                    if !mailbox.post(rank.slot, &Packet::Data { receive }, &piece) {
+                        self.transfers[id].step = Step::Stream { receive, at, end };
+                        return false;
+                    }
+                    at += piece.len();
+                }
+                Some(Step::Done)
+            }
+            Step::Tell(packet @ Packet::Accept { .. }) => {
+                tell(&packet).then_some(Step::Filling { at: 0 })
+            }
+            Step::Tell(packet) => tell(&packet).then_some(Step::Done),
+            ref step => unreachable!("a transfer at {step:?} has nothing to post"),
+        };
+        match next {
+            None => return false,
+            Some(Step::Done) => self.end(rank, id, Step::Done),
+            Some(next) => self.transfers[id].step = next,
+        }
+        true
+    }
+
+    /// The receiver asks for the first `len` bytes of an offer.
+    pub(super) fn deliver(
+        &mut self,
+        rank: &Rank,
+        id: TransferId,
+        receive: u32,
+        len: u32,
+        into: Option<Region>,
+    ) {
+        let transfer = &mut self.transfers[id];
+        transfer.step = match into {
+            Some(region) => {
+                region.buffer(transfer.peer, len).copy_from(&*rank.seams, &transfer.buffer);
+                Step::Tell(Packet::Delivered { receive })
+            }
+            None => Step::Stream { receive, at: 0, end: len.into() },
+        };
+        self.post_or_queue(rank, id);
+    }
+
+    /// Takes back a send whose envelope has not left.
+    pub(super) fn withdraw(&mut self, id: TransferId) {
+        let peer = self.transfers[id].peer;
+        let queue = &mut self.backlogs.get_mut(&peer).expect("an unannounced send is queued").queue;
+        queue.remove(
+            queue.iter().position(|&queued| queued == id).expect("and is in its peer's queue"),
+        );
+        if queue.is_empty() {
+            self.backlogs.remove(&peer);
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_room(&self, rank: &Rank) -> bool {
+        !self.backlogs.is_empty()
+            && self
+                .backlogs
+                .iter()
+                .any(|(&peer, backlog)| backlog.tried_at != Some(rank.mailbox(peer).head()))
+    }
+
+    pub(super) fn post_backlogs(&mut self, rank: &Rank) -> bool {
+        let mut posted = false;
+        let mut backlogs = std::mem::take(&mut self.backlogs);
+        backlogs.retain(|&peer, backlog| {
+            let head = Some(rank.mailbox(peer).head());
+            if std::mem::replace(&mut backlog.tried_at, head) != head {
+                while backlog.queue.pop_front_if(|&mut id| self.post(rank, id)).is_some() {
+                    posted = true;
+                }
+            }
+            !backlog.queue.is_empty()
+        });
+        // An emptied map would keep its capacity, and make every later pass over it slow.
+        backlogs.shrink_to(4 * backlogs.len() + 4);
+        self.backlogs = backlogs;
+        posted
+    }
+
+    /// Asks every peer whose mailbox is full for a wake-up. Call it once marked as asleep.
+    pub fn ask_for_room(&self, rank: &Rank) {
+        self.backlogs.keys().for_each(|&peer| rank.mailbox(peer).join_crowd(rank.slot));
+    }
+}

@@ -1,0 +1,168 @@
+//! What ranks tell each other, and its 56 bytes in a mailbox cell.
+
+use super::matching::Label;
+use crate::buffer::Buffer;
+use crate::datatype::Runs;
+use crate::{Slot, Space};
+
+/// A payload of up to this many bytes travels in the cell itself.
+pub const INLINE: usize = 32;
+pub const HEADER: usize = 24;
+pub type Bytes = [u8; HEADER + INLINE];
+
+/// Blocks of a guest's memory that its own engine has checked, and lends to one peer for one
+/// transfer. Only a mailbox can carry one, and only engines of the node write to mailboxes.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    address: u32,
+    block: u32,
+    stride: i64,
+}
+
+impl Region {
+    pub fn of(buffer: &Buffer) -> Option<Self> {
+        let (_, runs) = buffer.runs().filter(|_| !buffer.is_empty())?;
+        Some(Self { address: runs.offset as u32, block: runs.block as u32, stride: runs.stride })
+    }
+
+    /// The buffer of `len` bytes that `owner` lent.
+    pub fn buffer(self, owner: Slot, len: u32) -> Buffer {
+        let (block, count) = (self.block.into(), (len / self.block).into());
+        Buffer::of_runs(
+            Space::Guest(owner),
+            Runs { offset: self.address.into(), block, stride: self.stride, count },
+        )
+    }
+}
+
+/// A message whose data is still with its sender.
+#[derive(Clone, Copy, Debug)]
+pub struct Offer {
+    pub len: u32,
+    /// The sender's transfer, which also names its claim word.
+    pub send: u32,
+    /// What the claim word holds until the send is matched or cancelled; 0 if it has none.
+    pub ticket: u64,
+    pub region: Option<Region>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Packet {
+    /// A whole message, in the payload.
+    Eager(Label),
+    Offer(Label, Offer),
+    /// The receiver has copied what it wants of an offer.
+    Taken {
+        send: u32,
+    },
+    /// The receiver cannot reach the data, and asks for its first `len` bytes.
+    Accept {
+        send: u32,
+        receive: u32,
+        len: u32,
+        region: Option<Region>,
+    },
+    /// The next bytes of an accepted offer, in the payload.
+    Data {
+        receive: u32,
+    },
+    /// The sender has copied an accepted offer into the receiver's region.
+    Delivered {
+        receive: u32,
+    },
+}
+
+const NO_LABEL: Label = Label { context: 0, source: 0, tag: 0 };
+
+#[inline]
+fn put<const N: usize>(bytes: &mut Bytes, at: usize, value: [u8; N]) {
+    bytes[at..at + N].copy_from_slice(&value);
+}
+
+#[inline]
+fn get<const N: usize>(bytes: &Bytes, at: usize) -> [u8; N] {
+    *bytes[at..].first_chunk().expect("fields lie within the cell")
+}
+
+fn put_body(bytes: &mut Bytes, len: u32, send: u32, extra: u64, region: Option<Region>) {
+    put(bytes, HEADER, len.to_le_bytes());
+    put(bytes, HEADER + 4, send.to_le_bytes());
+    put(bytes, HEADER + 8, extra.to_le_bytes());
+    if let Some(region) = region {
+        put(bytes, HEADER + 16, region.address.to_le_bytes());
+        put(bytes, HEADER + 20, region.block.to_le_bytes());
+        put(bytes, HEADER + 24, region.stride.to_le_bytes());
+    }
+}
+
+fn get_body(bytes: &Bytes) -> (u32, u32, u64, Option<Region>) {
+    let word = |at| u32::from_le_bytes(get(bytes, HEADER + at));
+    let region = Region {
+        address: word(16),
+        block: word(20),
+        stride: i64::from_le_bytes(get(bytes, HEADER + 24)),
+    };
+    (
+        word(0),
+        word(4),
+        u64::from_le_bytes(get(bytes, HEADER + 8)),
+        (region.block != 0).then_some(region),
+    )
+}
+
+impl Packet {
+    /// The cell, less any inline payload.
+    #[inline]
+    pub fn encode(&self, from: Slot, payload: u32) -> Bytes {
+        let mut bytes = [0; HEADER + INLINE];
+        let naming = |transfer: u32| Label { tag: transfer as i32, ..NO_LABEL };
+        let (kind, label) = match *self {
+            Self::Eager(label) => (0, label),
+            Self::Offer(label, offer) => {
+                put_body(&mut bytes, offer.len, offer.send, offer.ticket, offer.region);
+                (1, label)
+            }
+            Self::Taken { send } => (2, naming(send)),
+            Self::Accept { send, receive, len, region } => {
+                put_body(&mut bytes, len, send, 0, region);
+                (3, naming(receive))
+            }
+            Self::Data { receive } => (4, naming(receive)),
+            Self::Delivered { receive } => (5, naming(receive)),
+        };
+        put(&mut bytes, 0, (kind << 24 | payload).to_le_bytes());
+        put(&mut bytes, 4, from.to_le_bytes());
+        put(&mut bytes, 8, label.context.to_le_bytes());
+        put(&mut bytes, 16, label.source.to_le_bytes());
+        put(&mut bytes, 20, label.tag.to_le_bytes());
+        bytes
+    }
+
+    /// The packet, its sender and the length of its payload.
+    #[inline]
+    pub fn decode(bytes: &Bytes) -> (Self, Slot, u32) {
+        let first = u32::from_le_bytes(get(bytes, 0));
+        let label = Label {
+            context: u64::from_le_bytes(get(bytes, 8)),
+            source: i32::from_le_bytes(get(bytes, 16)),
+            tag: i32::from_le_bytes(get(bytes, 20)),
+        };
+        let transfer = label.tag as u32;
+        let packet = match first >> 24 {
+            0 => Self::Eager(label),
+            1 => {
+                let (len, send, ticket, region) = get_body(bytes);
+                Self::Offer(label, Offer { len, send, ticket, region })
+            }
+            2 => Self::Taken { send: transfer },
+            3 => {
+                let (len, send, _, region) = get_body(bytes);
+                Self::Accept { send, receive: transfer, len, region }
+            }
+            4 => Self::Data { receive: transfer },
+            5 => Self::Delivered { receive: transfer },
+            kind => unreachable!("no engine writes packets of kind {kind}"),
+        };
+        (packet, u32::from_le_bytes(get(bytes, 4)), first % (1 << 24))
+    }
+}
