@@ -1,6 +1,6 @@
 # mpi.h and libmpi.a.
 
-LIBMPI_CARGO := --release --package rmpi-c --target wasm32-unknown-unknown
+LIBMPI_CARGO := --release --locked --package rmpi-c --target wasm32-unknown-unknown
 LIBMPI_WORK := target/libmpi
 LIBMPI_CC = $(CLANG) --target=wasm32-wasip1 --sysroot=$(SYSROOT) -resource-dir=$(SYSROOT) -O2 -Wall -Werror
 LIBMPI_SOURCES := Cargo.toml Cargo.lock $(wildcard wit/*.wit) $(shell find guest-sdk/c guest-sdk/sys -type f)
@@ -30,4 +30,6 @@ $(SHARE)/lib/libmpi.a $(SHARE)/include/mpi.h: $(LIBMPI_WORK)/libmpi.a
 
 .PHONY: lint-libmpi
 lint-libmpi: | setup
+	@scripts/rust-linters.sh
 	cargo clippy $(LIBMPI_CARGO) --package rmpi-sys -- -D warnings
+	RUSTDOCFLAGS=-Dwarnings cargo doc $(LIBMPI_CARGO) --no-deps --document-private-items

@@ -1,6 +1,6 @@
 //! `libmpi.a`: MPI's C interface over the `rmpi:mpi` imports.
 //!
-//! [`api`] holds the entry points, and explains how their signatures become `mpi.h`. The other
+//! `api` holds the entry points, and explains how their signatures become `mpi.h`. The other
 //! modules hold what the host leaves to the guest: whatever needs a callback or is only a label.
 
 #![no_std]
