@@ -10,8 +10,8 @@ use crate::Error;
 const ADDRESSES_A_RANK: u64 = (4 << 30) + (96 << 20);
 /// Half of the usual 47 bits.
 const ADDRESS_SPACE: u64 = 1 << 46;
-/// Three for its memory, between guards that it shares with its neighbours', and two for its stack.
-const MAPPINGS_A_RANK: u64 = 6;
+/// Three for its memory, two for that memory's guards, and two for its stack.
+const MAPPINGS_A_RANK: u64 = 7;
 /// For the process's code, heaps and threads.
 const OTHER_MAPPINGS: u64 = 4000;
 

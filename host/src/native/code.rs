@@ -61,9 +61,8 @@ fn compile(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
         .finalize();
 
     // SAFETY: the cache returns only what `put` was given below, which wasmtime made.
-    if let Some(module) =
-        cache.get(&key).and_then(|code| unsafe { Module::deserialize(engine, code) }.ok())
-    {
+    let cached = cache.get(&key).map(|code| unsafe { Module::deserialize(engine, code) });
+    if let Some(Ok(module)) = cached {
         return Ok(module);
     }
     let module = Module::new(engine, &program.bytes)?;
