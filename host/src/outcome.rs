@@ -225,11 +225,14 @@ impl Frame {
     }
 
     fn is_mpi(&self) -> bool {
-        self.path_starts_with(&["MPI_", "PMPI_", "rmpi::", "mpi::"])
+        // A user's own `MPI_My_bcast` has a line, which the C library's functions lack.
+        self.file.is_none() && self.path_starts_with(&["MPI_", "PMPI_"])
+            || self.path_starts_with(&["rmpi::", "rmpi_c::", "rmpi_sys::"])
+            || self.function.contains(" as rmpi::")
     }
 
     fn is_rust_library(&self) -> bool {
-        self.path_starts_with(&["core::", "alloc::", "std::"])
+        self.path_starts_with(&["core::", "alloc::", "std::", "_$LT$"])
     }
 
     fn starts_the_program(&self) -> bool {

@@ -115,8 +115,7 @@ impl Output {
     pub fn write(&self, rank: u32, stream: Stream, bytes: &[u8]) {
         let mut state = self.state();
         let mut text = state.unfinished_lines.remove(&(rank, stream)).unwrap_or_default();
-        let lines_end =
-            memchr::memrchr(b'\n', bytes).map(|newline| text.len() + newline + 1);
+        let lines_end = memchr::memrchr(b'\n', bytes).map(|newline| text.len() + newline + 1);
         text.extend(bytes);
         let rest = match lines_end {
             Some(end) => text.split_off(end),

@@ -28,8 +28,12 @@ fn calls(frame: &FrameInfo) -> Vec<Frame> {
 }
 
 fn readable(symbol: &str) -> String {
-    match symbol {
-        "__main_argc_argv" | "__original_main" => "main".into(),
+    match (symbol, symbol.rsplit_once("::h")) {
+        ("__main_argc_argv" | "__original_main", _) => "main".into(),
+        // The linker demangles libmpi's Rust names as if they were C++, which leaves their hashes.
+        (_, Some((name, hash))) if hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok() => {
+            name.into()
+        }
         _ => rustc_demangle::try_demangle(symbol)
             .map_or_else(|_| symbol.into(), |name| format!("{name:#}")),
     }

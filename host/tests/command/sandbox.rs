@@ -43,7 +43,7 @@ fn without_a_grant_every_path_is_refused_and_the_user_told_once() {
 fn each_spelling_of_a_grant_allows_each_spelling_of_a_path() {
     let scratch = Scratch::new();
     let file = scratch.write("work/data/in.txt", "found").canonicalize().unwrap();
-    let module = scratch.program("read", READ);
+    let module = scratch.program("read", &format!(r#"{READ} assert(opendir("./data"));"#));
     let above: Vec<_> = file.ancestors().map(|folder| folder.to_str().unwrap()).collect();
     for folder in [".", "./", "data", "./data/", "..", "../work", above[1], above[2], above[3], "/"]
     {

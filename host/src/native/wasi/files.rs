@@ -1,6 +1,7 @@
 //! A job's folders, and telling the user when a rank wants another.
 //!
-//! Wasmtime keeps a rank inside its folders. This module only notices that it did.
+//! Wasmtime keeps a rank inside its folders. This module only picks the folder, and notices
+//! a refusal.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,11 +18,13 @@ use crate::{Error, Grant, Notice};
 
 /// The descriptor of the first folder, after the three standard streams.
 const FIRST_FOLDER: i32 = 3;
-const LONGEST_PATH_SHOWN: u32 = 4096;
+const LONGEST_PATH: u32 = 4096;
 
 /// The granted folders, opened once for all ranks.
 pub struct Folders {
     opened: WasiFilesystemCtx,
+    /// The guest's name for each, in the order of their descriptors.
+    names: Vec<String>,
     /// The descriptor to which a guest sends the paths that match no other, and what it stands for.
     rest: Option<(i32, Rest)>,
 }
@@ -35,7 +38,7 @@ impl Folders {
     pub fn open(grants: &[Grant]) -> Result<Self, Error> {
         let mut builder = WasiCtxBuilder::new();
         builder.allow_blocking_current_thread(true);
-        let (mut descriptor, mut rest) = (FIRST_FOLDER, None);
+        let (mut names, mut rest) = (Vec::new(), None);
         for grant in grants {
             let refused = |cause| Error::BadGrant { path: grant.host.clone(), cause };
             for mount in grant.mounts().map_err(refused)? {
@@ -43,9 +46,9 @@ impl Folders {
                     .preopened_dir(&mount.host, &mount.guest, FsPerms::ReadWrite)
                     .map_err(|error| refused(io::Error::other(error)))?;
                 if mount.takes_the_rest() {
-                    rest = Some((descriptor, Rest::Granted(mount.host)));
+                    rest = Some((FIRST_FOLDER + names.len() as i32, Rest::Granted(mount.host)));
                 }
-                descriptor += 1;
+                names.push(mount.guest);
             }
         }
         // A guest's C library refuses a path that matches no folder without telling the host. So
@@ -55,9 +58,9 @@ impl Folders {
             && let Ok(empty) = tempfile::tempdir()
             && builder.preopened_dir(&empty, "/", FsPerms::ReadOnly).is_ok()
         {
-            rest = Some((descriptor, Rest::Refused));
+            rest = Some((FIRST_FOLDER + names.len() as i32, Rest::Refused));
         }
-        Ok(Self { opened: builder.build().filesystem().clone(), rest })
+        Ok(Self { opened: builder.build().filesystem().clone(), names, rest })
     }
 
     pub fn for_a_rank(&self) -> WasiFilesystemCtx {
@@ -67,12 +70,16 @@ impl Folders {
 
 pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     macro_rules! watch {
-        ($($function:ident($($arg:ident $(: $type:ty)?),*) names $paths:expr;)*) => {$(
-            linker.func_wrap_async(WASI, stringify!($function), |mut caller, ($($arg,)*): ($(or_i32!($($type)?),)*)| {
+        ($(
+            $function:ident($($arg:ident $(: $type:ty)?),*) names [$(($fd:ident, $path:ident, $len:ident)),*];
+        )*) => {$(
+            let name = stringify!($function);
+            linker.func_wrap_async(WASI, name, |mut caller, ($($arg,)*): ($(or_i32!($($type)?),)*)| {
                 Box::new(async move {
                     let (mut memory, rank) = split(&mut caller)?;
+                    $(let ($fd, $path, $len) = reroute(rank, &mut memory, ($fd, $path, $len));)*
                     let errno = wasi::$function(&mut rank.wasi.context, &mut memory, $($arg),*).await?;
-                    let refused = $paths.into_iter().any(|path| notice_refusal(rank, &mut memory, path, errno));
+                    let refused = $(notice_refusal(rank, &mut memory, ($fd, $path, $len), errno))||*;
                     Ok(if refused { Errno::Acces as i32 } else { errno })
                 })
             })?;
@@ -101,32 +108,57 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     Ok(())
 }
 
-/// Tells the user if a call that ended with `errno` wanted a path outside the grants. Returns
-/// whether the rank should be told that too, in place of `errno`.
-fn notice_refusal(
-    rank: &mut Rank,
-    memory: &mut GuestMemory,
-    (fd, address, len): (i32, i32, i32),
-    errno: i32,
-) -> bool {
+/// A path as a guest passes it: a folder's descriptor, and the address and length of the text.
+type GuestPath = (i32, i32, i32);
+
+fn text(memory: &GuestMemory, (_, address, len): GuestPath) -> String {
+    let bytes = memory.as_cow(GuestPtr::new((address as u32, (len as u32).min(LONGEST_PATH))));
+    String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+}
+
+fn as_rest<'a>(rank: &'a mut Rank, memory: &mut GuestMemory, fd: i32) -> Option<&'a Rest> {
     // A guest may have closed the folder and reused its number.
     let is_granted = rank.wasi.context.fd_prestat_get(memory, fd.into()).is_ok();
-    let rest = rank
-        .job
-        .world
-        .folders
-        .rest
-        .as_ref()
-        .filter(|(descriptor, _)| is_granted && *descriptor == fd);
-    let bytes = memory
-        .as_cow(GuestPtr::new((address as u32, (len as u32).min(LONGEST_PATH_SHOWN))))
-        .unwrap_or_default();
-    let path = String::from_utf8_lossy(&bytes);
+    let (descriptor, rest) = rank.job.world.folders.rest.as_ref()?;
+    (is_granted && *descriptor == fd).then_some(rest)
+}
+
+/// Sends "./data/x" to the folder "data", which a guest's C library fails to do.
+fn reroute(
+    rank: &mut Rank,
+    memory: &mut GuestMemory,
+    path @ (fd, address, len): GuestPath,
+) -> GuestPath {
+    let whole = text(memory, path);
+    if !whole.starts_with("./") || as_rest(rank, memory, fd).is_none() {
+        return path;
+    }
+    let plain = whole.trim_start_matches("./");
+    let matches = (FIRST_FOLDER..).zip(&rank.job.world.folders.names).filter_map(|(fd, name)| {
+        let inside = plain.strip_prefix(name.as_str())?;
+        (inside.is_empty() || inside.starts_with('/')).then(|| (fd, inside.trim_start_matches('/')))
+    });
+    match matches.min_by_key(|(_, inside)| inside.len()) {
+        // The text's first byte is the dot that names the folder itself.
+        Some((fd, "")) => (fd, address, 1),
+        Some((fd, inside)) => {
+            let skipped = (whole.len() - inside.len()) as i32;
+            (fd, address.wrapping_add(skipped), len.wrapping_sub(skipped))
+        }
+        None => path,
+    }
+}
+
+/// Tells the user if a call that ended with `errno` wanted a path outside the grants. Returns
+/// whether the rank should be told that too, in place of `errno`.
+fn notice_refusal(rank: &mut Rank, memory: &mut GuestMemory, path: GuestPath, errno: i32) -> bool {
+    let rest = as_rest(rank, memory, path.0);
+    let path = text(memory, path);
     let (path, refused) = match rest {
-        Some((_, Rest::Refused)) => (path.into(), true),
+        Some(Rest::Refused) => (path, true),
         // How wasmtime answers `..` or a link that leads out.
-        _ if errno == Errno::Perm as i32 => (path.into(), true),
-        Some((_, Rest::Granted(folder)))
+        _ if errno == Errno::Perm as i32 => (path, true),
+        Some(Rest::Granted(folder))
             if errno == Errno::Noent as i32 && was_absolute(folder, &path) =>
         {
             (format!("/{path}"), false)
