@@ -1,1 +1,6 @@
+//! Seeded property tests of whole engines, joined by in-memory seams.
 
+mod collectives;
+mod datatypes;
+mod messages;
+mod simulation;

@@ -1,0 +1,140 @@
+//! Random traffic: order, flow control and cancellation.
+
+use fastrand::Rng;
+
+use super::simulation::{Guest, WORLD, buffer, pause, simulate};
+use crate::datatype::named::INT;
+use crate::wit::{Attachment, Envelope, Form, Messages, Mode, Requests};
+use crate::{Settings, abi};
+
+const ANYONE: Envelope = Envelope { rank: abi::ANY_SOURCE, tag: abi::ANY_TAG };
+
+fn send(guest: &mut Guest, values: &[i32], to: i32, tag: i32, mode: Mode) -> u32 {
+    let data = buffer(guest.put(values), values.len(), INT);
+    guest.engine.send(WORLD, data, Envelope { rank: to, tag }, mode, Form::Nonblocking).unwrap()
+}
+
+async fn receive(guest: &mut Guest, room: usize, origin: Envelope) -> (Envelope, Vec<i32>) {
+    let into = guest.allocate(4 * room);
+    let request =
+        guest.engine.receive(WORLD, buffer(into, room, INT), origin, Form::Blocking).unwrap();
+    let status = guest.finish(request).await;
+    (Envelope { rank: status.source, tag: status.tag }, guest.get(into, status.bytes as usize / 4))
+}
+
+#[test]
+fn messages_arrive_whole_and_never_overtake() {
+    const LONGEST: usize = 12_000;
+    for seed in 0..40 {
+        // Little credit, so that senders switch between eager messages and offers.
+        let settings = Settings {
+            memory_limit: Some(if seed % 2 == 0 { 4 << 20 } else { 1 << 30 }),
+            ..Settings::default()
+        };
+        let script = |from: i32, to: i32| {
+            let mut random = Rng::with_seed(seed << 16 | (from << 8 | to) as u64);
+            let message = move |number: i32| {
+                let len = random.choice([0, 1, 8, 9, 500, 4096, 4097, LONGEST]).unwrap() as i32;
+                (random.i32(0..3), (0..len).map(|at| at ^ number << 16).collect::<Vec<_>>())
+            };
+            (0..if seed % 4 == 0 { 150 } else { 20 }).map(message).collect::<Vec<_>>()
+        };
+        simulate(3, seed, &settings, async |guest| {
+            let mut random = Rng::with_seed(seed + guest.rank as u64);
+            guest.engine.attach(0, Attachment { address: abi::BUFFER_AUTOMATIC, size: 0 }).unwrap();
+            let mut sends = Vec::new();
+            for to in 0..guest.size {
+                for (tag, values) in script(guest.rank, to) {
+                    let mode = random
+                        .choice([Mode::Standard, Mode::Standard, Mode::Synchronous, Mode::Buffered])
+                        .unwrap();
+                    sends.push(send(guest, &values, to, tag, mode));
+                    pause().await;
+                }
+            }
+            let mut due: Vec<_> = (0..guest.size).map(|from| script(from, guest.rank)).collect();
+            while let Some(from) =
+                random.choice((0..3).filter(|&from| !due[from].is_empty()).collect::<Vec<_>>())
+            {
+                let tag = random.choice(&due[from]).unwrap().0;
+                let pattern = Envelope {
+                    rank: if random.bool() { from as i32 } else { ANYONE.rank },
+                    tag: if random.bool() { tag } else { ANYONE.tag },
+                };
+                let (origin, values) = receive(guest, LONGEST, pattern).await;
+                let queue = &mut due[origin.rank as usize];
+                let oldest = queue
+                    .iter()
+                    .position(|(tag, _)| pattern.tag == *tag || pattern.tag == ANYONE.tag)
+                    .unwrap();
+                assert!(queue.remove(oldest) == (origin.tag, values), "seed {seed}");
+            }
+            for request in sends {
+                guest.finish(request).await;
+            }
+        });
+    }
+}
+
+#[test]
+fn a_receiver_holds_a_bounded_amount_of_unexpected_data() {
+    const LIMIT: usize = 1 << 20;
+    let settings = Settings { memory_limit: Some(LIMIT as u64), ..Settings::default() };
+    let finished_early = simulate(2, 0, &settings, async |guest| {
+        if guest.rank == 1 {
+            receive(guest, 0, Envelope { rank: 0, tag: 1 }).await;
+            for number in 0..1000 {
+                assert_eq!(receive(guest, 1000, ANYONE).await.1, [number; 1000]);
+            }
+            return 0;
+        }
+        let sends: Vec<_> =
+            (0..1000).map(|number| send(guest, &[number; 1000], 1, 0, Mode::Standard)).collect();
+        for _ in 0..2000 {
+            guest.engine.progress();
+            pause().await;
+        }
+        let done = |request: &&u32| match guest.engine.requests.get(**request).unwrap().state {
+            crate::request::State::Transfer(transfer) => {
+                guest.engine.rank.transport.borrow().is_done(transfer)
+            }
+            _ => true,
+        };
+        let finished = sends.iter().filter(done).count();
+        let go = send(guest, &[], 1, 1, Mode::Standard);
+        for request in sends.into_iter().chain([go]) {
+            guest.finish(request).await;
+        }
+        finished
+    });
+    assert!((32..LIMIT / 2 / 4000).contains(&finished_early[0]), "{finished_early:?}");
+}
+
+#[test]
+fn a_send_is_either_cancelled_or_received() {
+    let mut seen = [false; 2];
+    for seed in 0..60 {
+        let kept = simulate(2, seed, &Settings::default(), async |guest| {
+            let mut kept = Vec::new();
+            if guest.rank == 1 {
+                while let (Envelope { tag: 0, .. }, values) = receive(guest, 1, ANYONE).await {
+                    kept.push(values[0]);
+                }
+                return kept;
+            }
+            for number in 0..50 {
+                let request = send(guest, &[number], 1, 0, Mode::Synchronous);
+                pause().await;
+                guest.engine.cancel(request).unwrap();
+                let cancelled = guest.finish(request).await.cancelled;
+                kept.extend((!cancelled).then_some(number));
+            }
+            let end = send(guest, &[], 1, 1, Mode::Standard);
+            guest.finish(end).await;
+            kept
+        });
+        assert_eq!(kept[0], kept[1], "seed {seed}");
+        seen = [seen[0] || kept[0].len() < 50, seen[1] || !kept[0].is_empty()];
+    }
+    assert_eq!(seen, [true; 2], "both ends of the race are run");
+}
