@@ -8,6 +8,7 @@
  * @property {(string | number)[]} args
  * @property {"reported" | "wall"} clock Whether the program prints its own time, or the whole run counts.
  * @property {string[]} [only] The runners that take part, if not all do.
+ * @property {number} [rounds] An odd number of runs, for a case too slow for the usual number.
  * @property {boolean} [memory] Whether to measure the peak memory too.
  */
 
@@ -22,7 +23,7 @@ export const cases = [
   { name: "allreduce 8 B", program: "operations", ranks: 8, args: ["allreduce", 8], clock: "reported" },
   { name: "allreduce 1 MiB", program: "operations", ranks: 8, args: ["allreduce", MiB], clock: "reported" },
   { name: "launch 8", program: "launch", ranks: 8, args: [], clock: "wall" },
-  { name: "launch 64", program: "launch", ranks: 64, args: [], clock: "wall" },
+  { name: "launch 64", program: "launch", ranks: 64, args: [], clock: "wall", rounds: 3 },
   { name: "launch 4096", program: "launch", ranks: 4096, args: [], clock: "wall", only: ["rmpi-wasm"], memory: true },
 ];
 

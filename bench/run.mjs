@@ -44,7 +44,7 @@ const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 function measure(test) {
   const taking = runners.filter((runner) => test.only?.includes(runner.name) ?? true);
   // The first round only warms the caches.
-  const rounds = Array.from({ length: ROUNDS + 1 }, () => taking.map((runner) => runOnce(test, runner))).slice(1);
+  const rounds = Array.from({ length: (test.rounds ?? ROUNDS) + 1 }, () => taking.map((runner) => runOnce(test, runner))).slice(1);
   return new Map(
     taking.map((runner, index) => {
       const runs = rounds.map((round) => round[index]);
@@ -73,7 +73,7 @@ for (const program of new Set(chosen.map((test) => test.program))) {
 }
 
 const [ours, ...others] = runners;
-console.log(`${cpus()[0]?.model}, ${availableParallelism()} cores; medians of ${ROUNDS} alternating runs`);
+console.log(`${cpus()[0]?.model}, ${availableParallelism()} cores; medians of up to ${ROUNDS} alternating runs`);
 console.log(`Each ratio is the time to its left over ${ours.name}'s.\n`);
 printRow("case", ["ranks", ours.name, ...others.flatMap((runner) => [runner.name, "ratio"])]);
 
