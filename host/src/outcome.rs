@@ -200,10 +200,15 @@ impl Display for Deadlock {
 }
 
 impl Backtrace {
-    /// The frames without the start-up code of the language's runtime.
+    /// The frames without the language's start-up code and the machinery of a Rust panic.
     pub fn inside_main(&self) -> &[Frame] {
-        let inside = self.0.iter().position(Frame::starts_the_program).filter(|&count| count > 0);
-        &self.0[..inside.unwrap_or(self.0.len())]
+        let all = &self.0[..];
+        let frames = &all[..all.iter().position(Frame::starts_the_program).unwrap_or(all.len())];
+        let panic = frames.iter().rposition(Frame::is_panicking).map_or(0, |last| last + 1);
+        match frames.iter().rposition(|frame| !frame.is_rust_library()) {
+            Some(main) if main >= panic => &frames[panic..=main],
+            _ => all,
+        }
     }
 
     /// Those of [`inside_main`](Self::inside_main) that lie outside the MPI library, starting with
@@ -233,6 +238,10 @@ impl Frame {
 
     fn is_rust_library(&self) -> bool {
         self.path_starts_with(&["core::", "alloc::", "std::", "_$LT$"])
+    }
+
+    fn is_panicking(&self) -> bool {
+        self.path_starts_with(&["core::panicking::", "std::panicking::begin_panic"])
     }
 
     fn starts_the_program(&self) -> bool {

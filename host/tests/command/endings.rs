@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -96,6 +97,20 @@ fn a_trap_names_the_rank_and_each_file_and_line() {
         let ran = finish(&mut job(4, &[], &module)).exits(134).says(&phrases);
         assert_eq!(ran.stderr.lines().count(), 3, "{ran}");
     }
+}
+
+#[test]
+fn a_rust_panic_shows_only_the_programs_own_calls() {
+    let scratch = Scratch::new();
+    let source = "fn pick(index: usize) -> i32 { [1][index] }\nfn main() { pick(std::env::args().count()); }";
+    let (source, module) = (scratch.write("pick.rs", source), scratch.path("pick.wasm"));
+    finish(
+        Command::new("rustc").args(["-g", "--target=wasm32-wasip1", "-o"]).args([&module, &source]),
+    )
+    .exits(0);
+    let ran =
+        finish(&mut job(1, &[], &module)).exits(134).says(&["in pick::pick at ", "pick.rs:2"]);
+    assert_eq!(ran.stderr.matches("\n    in ").count(), 2, "{ran}");
 }
 
 #[test]
