@@ -19,6 +19,11 @@ unsafe extern "C" {
 /// What `malloc` aligns to.
 const MALLOC_ALIGNMENT: usize = 16;
 
+#[inline]
+pub fn memory_bytes() -> i64 {
+    core::arch::wasm32::memory_size::<0>() as i64 * 65536
+}
+
 /// Memory from libc, or 0.
 pub fn allocate(size: usize, alignment: usize) -> Address {
     address(aligned_alloc(alignment.max(MALLOC_ALIGNMENT), size.max(1)))

@@ -4,6 +4,7 @@ use rmpi_sys::datatypes;
 
 use super::prelude::*;
 use crate::attributes;
+use crate::runtime::memory_bytes;
 
 /// A constructor's integer arguments, in the order of its parameters.
 #[derive(Default)]
@@ -29,6 +30,20 @@ impl Numbers {
         );
         self.0.extend(items.iter().map(|&item| item.into()));
         Ok(self)
+    }
+
+    /// Displacements in bytes, which may be addresses. One beyond 2 GiB is a negative `MPI_Aint`,
+    /// and is told from an offset backwards by lying within memory.
+    fn places<N: Width>(self, array: Array<N>, count: impl Width) -> Result<Self> {
+        /// Offsets back by up to this much stay offsets even when memory has grown to 4 GiB.
+        const NEAR: i64 = 1 << 24;
+        let high_addresses = i64::from(i32::MIN)..(memory_bytes() - (1 << 32)).min(-NEAR);
+        let first = self.0.len();
+        let mut numbers = self.array(array, count)?;
+        for place in numbers.0[first..].iter_mut().filter(|place| high_addresses.contains(*place)) {
+            *place += 1 << 32;
+        }
+        Ok(numbers)
     }
 
     fn create<C: Width>(self, combiner: i32, parts: &[Datatype], newtype: Out<Datatype>) -> Result {
@@ -91,7 +106,7 @@ pub fn MPI_Type_create_hindexed<C: Width>(
     oldtype: Datatype,
     newtype: Out<Datatype>,
 ) -> Result {
-    let numbers = Numbers::of(&[count]).array(blocklengths, count)?.array(displacements, count)?;
+    let numbers = Numbers::of(&[count]).array(blocklengths, count)?.places(displacements, count)?;
     numbers.create::<C>(MPI_COMBINER_HINDEXED, &[oldtype], newtype)
 }
 
@@ -113,7 +128,7 @@ pub fn MPI_Type_create_hindexed_block<C: Width>(
     oldtype: Datatype,
     newtype: Out<Datatype>,
 ) -> Result {
-    let numbers = Numbers::of(&[count, blocklength]).array(displacements, count)?;
+    let numbers = Numbers::of(&[count, blocklength]).places(displacements, count)?;
     numbers.create::<C>(MPI_COMBINER_HINDEXED_BLOCK, &[oldtype], newtype)
 }
 
@@ -124,7 +139,7 @@ pub fn MPI_Type_create_struct<C: Width>(
     types: Array<Datatype>,
     newtype: Out<Datatype>,
 ) -> Result {
-    let numbers = Numbers::of(&[count]).array(blocklengths, count)?.array(displacements, count)?;
+    let numbers = Numbers::of(&[count]).array(blocklengths, count)?.places(displacements, count)?;
     numbers.create::<C>(MPI_COMBINER_STRUCT, types.items(count)?, newtype)
 }
 
