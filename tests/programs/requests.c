@@ -164,7 +164,7 @@ static void generalized(void) {
     TRUE(calls.queries == 2 && calls.frees == 2);
 }
 
-// Each partition arrives while the later ones are not yet ready.
+// Each partition that holds data arrives while the later ones are not yet ready.
 static void partitioned(int count) {
     enum { PARTS = 4 };
     int *out = series(PARTS * count, me), *in = blank(PARTS * count), last = 3;
@@ -174,7 +174,7 @@ static void partitioned(int count) {
     MPI_Startall(2, pair);
     MPI_Pready_range(1, 2, pair[0]);
 #ifdef RMPI_MPI_H // The standard lets an implementation hold partitions back.
-    while (!GET(MPI_Parrived, pair[1], 2)) continue;
+    while (count && !GET(MPI_Parrived, pair[1], 2)) continue;
     FOR(i, count) EQ(in[2 * count + i], previous + 2 * count + i);
     if (count) EQ(GET(MPI_Parrived, pair[1], 0), 0);
     MPI_Barrier(WORLD);
