@@ -24,7 +24,7 @@ fn buffer_dies_in_flight(world: &Comm) -> Result {
 
 fn buffer_changes_in_flight(world: &Comm, mut data: Vec<u8>) -> Result {
     rmpi::scope(|scope| {
-        drop(world.start_send(scope, &data, 0, 0)?); // captured variable cannot escape
+        drop(world.start_send(scope, &data, 0, 0)?);
         data.clear(); // E0502
         Ok(())
     })

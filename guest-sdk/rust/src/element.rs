@@ -51,7 +51,7 @@ pub(crate) fn zeroed<T: Element>() -> T {
 
 /// Makes a `Copy` struct an [`Element`]. Name all of its fields, each an element or an array of them.
 ///
-/// ```
+/// ```standalone_crate
 /// #[derive(Clone, Copy, Default)]
 /// struct Particle {
 ///     position: [f64; 3],

@@ -10,7 +10,7 @@ use crate::{Buffer, BufferMut, Element, Result, element};
 
 /// A pattern of positions in a slice, such as a matrix's column: a derived datatype (section 5.1).
 ///
-/// ```
+/// ```standalone_crate
 /// rmpi::run(|world| {
 ///     let mut matrix = [1, 2, 3, 4, 5, 6].map(|item| item * (world.rank() + 1));
 ///     let column = rmpi::Layout::strided(2, 1, 3)?;

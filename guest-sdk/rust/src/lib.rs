@@ -1,6 +1,6 @@
 //! Safe, typed MPI for programs that run under `rmpi-wasm`.
 //!
-//! ```
+//! ```standalone_crate
 //! use rmpi::op::Sum;
 //!
 //! rmpi::run(|world| {

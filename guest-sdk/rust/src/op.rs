@@ -1,6 +1,6 @@
 //! Reduction operations (section 6.9). Each applies only to the types that it is defined for.
 //!
-//! ```
+//! ```standalone_crate
 //! use rmpi::op;
 //!
 //! rmpi::run(|world| {

@@ -16,7 +16,7 @@ use crate::{Result, Status, progress};
 /// pending before it returns. So it is safe to drop or forget a [`Request`]. If `work` fails, they
 /// are cancelled first.
 ///
-/// ```
+/// ```standalone_crate
 /// rmpi::run(|world| {
 ///     let (mine, mut theirs) = (world.rank(), 0);
 ///     let opposite = world.size() - 1 - mine;
