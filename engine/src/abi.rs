@@ -5,6 +5,7 @@ pub const COMM_WORLD: u32 = 0x101;
 pub const COMM_SELF: u32 = 0x102;
 pub const GROUP_NULL: u32 = 0x108;
 pub const GROUP_EMPTY: u32 = 0x109;
+pub const WIN_NULL: u32 = 0x110;
 pub const MESSAGE_NULL: u32 = 0x128;
 pub const MESSAGE_NO_PROC: u32 = 0x129;
 pub const REQUEST_NULL: u32 = 0x180;
@@ -19,6 +20,12 @@ pub const ANY_TAG: i32 = -2;
 pub const PROC_NULL: i32 = -3;
 pub const ROOT: i32 = -4;
 pub const UNDEFINED: i32 = -32766;
+
+pub const MODE_NOCHECK: i32 = 1 << 10;
+pub const MODE_NOPRECEDE: i32 = 1 << 11;
+pub const MODE_NOPUT: i32 = 1 << 12;
+pub const MODE_NOSTORE: i32 = 1 << 13;
+pub const MODE_NOSUCCEED: i32 = 1 << 14;
 
 pub const ORDER_C: i64 = 12;
 pub const ORDER_FORTRAN: i64 = 15;

@@ -111,7 +111,7 @@ impl Buffer {
     /// Calls `visit` for the blocks of `len` bytes from `at` on, with how many bytes precede them.
     fn walk(&self, layout: &Layout, at: u64, len: u64, mut visit: impl FnMut(usize, &Runs)) {
         let mut done = 0;
-        layout.walk(0, self.skip + at, len, &mut |runs| {
+        layout.walk(self.skip + at, len, |runs| {
             visit(done, &runs);
             done += runs.bytes();
         });

@@ -16,6 +16,7 @@ use crate::op::Op;
 use crate::rank::Rank;
 use crate::request::{Claimed, Request};
 use crate::tasks::Tasks;
+use crate::window::Window;
 use crate::{Class, Error, Node, Seams, Sleep, Slot, abi, sleep, wit};
 
 /// How a job's engines behave. All of its ranks must have the same.
@@ -83,6 +84,7 @@ pub struct Engine {
     pub(crate) ops: Table<Op>,
     pub(crate) requests: Table<Request>,
     pub(crate) messages: Table<Claimed>,
+    pub(crate) windows: Table<Rc<Window>>,
     pub(crate) pools: Pools,
     pub(crate) waiting: Waiting,
     pub(crate) last_error: Option<Error>,
@@ -111,6 +113,7 @@ impl Engine {
             ops: Table::new(Kind::Op),
             requests: Table::new(Kind::Request),
             messages: Table::new(Kind::Message),
+            windows: Table::new(Kind::Window),
             pools: Pools::default(),
             waiting: Waiting::default(),
             last_error: None,
@@ -127,7 +130,7 @@ impl Engine {
     pub fn prepare_to_sleep(&self) -> Option<Sleep> {
         let rank = &self.rank;
         sleep::begin(&*rank.seams, &rank.map, rank.slot, || {
-            rank.transport.borrow().ask_for_room(rank);
+            rank.join_crowds();
             rank.has_news()
         })
     }

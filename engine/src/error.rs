@@ -27,6 +27,7 @@ macro_rules! classes {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Class { $(#[doc = $text] $variant,)* }
 
+        const CLASSES: &[Class] = &[$(Class::$variant,)*];
         const TEXTS: &[&str] = &[$(concat!("MPI_", $name, ": ", $text),)*];
     };
 }
@@ -98,6 +99,10 @@ classes! {
 }
 
 impl Class {
+    pub(crate) fn from_number(number: u8) -> Option<Self> {
+        CLASSES.get(usize::from(number)).copied()
+    }
+
     /// The name and meaning of the class with this number, such as `MPI_ERR_TAG: invalid tag`.
     pub fn text(number: i32) -> Option<&'static str> {
         TEXTS.get(usize::try_from(number).ok()?).copied()

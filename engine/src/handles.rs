@@ -18,6 +18,7 @@ pub enum Kind {
     Op,
     Request,
     Message,
+    Window,
 }
 
 impl Kind {
@@ -29,6 +30,7 @@ impl Kind {
             Self::Op => (Class::Op, "operation", abi::OP_NULL, "OP"),
             Self::Request => (Class::Request, "request", abi::REQUEST_NULL, "REQUEST"),
             Self::Message => (Class::Request, "message", abi::MESSAGE_NULL, "MESSAGE"),
+            Self::Window => (Class::Win, "window", abi::WIN_NULL, "WIN"),
         }
     }
 

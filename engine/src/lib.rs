@@ -34,13 +34,15 @@ mod tasks;
 mod tests;
 mod topology;
 mod transport;
+mod window;
 
 include!(concat!(env!("OUT_DIR"), "/wit.rs"));
 
 pub use engine::{Departure, Engine, Settings, Stop};
 pub use error::{Class, Error};
 pub use node::Node;
-pub use seams::{Arena, Memory, Place, Seams, Slot, Space, Strided};
+pub use seams::{Arena, Link, Memory, Place, Seams, Slot, Space, Strided};
 pub use sleep::{Sleep, StallWatch};
+pub use window::Agent;
 
 use engine::Waited;

@@ -5,6 +5,8 @@ use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::Poll;
 
+use slab::Slab;
+
 use crate::budget::Budget;
 use crate::buffer::Buffer;
 use crate::comm::derive_context;
@@ -15,7 +17,8 @@ use crate::op::Applications;
 use crate::request::Outcome;
 use crate::tasks::{Ready, Signal, TaskId};
 use crate::transport::{Delivery, Label, Mailbox, TransferId, Transport};
-use crate::{Node, Seams, Settings, Slot, sleep};
+use crate::window::Origin;
+use crate::{Link, Node, Seams, Settings, Slot, sleep};
 
 /// What the engine may allocate for a rank by default: as much as the guest itself can have.
 const MEMORY_LIMIT: u64 = 4 << 30;
@@ -25,6 +28,8 @@ struct Watch {
     word: u64,
     value: u64,
     task: TaskId,
+    /// Whose crowd the word's writer wakes, if it does not wake this rank by name.
+    crowd: Option<Slot>,
 }
 
 pub struct Rank {
@@ -37,6 +42,10 @@ pub struct Rank {
     pub transport: RefCell<Transport>,
     pub heap: RefCell<Heap>,
     pub applications: Applications,
+    /// Which of the rank's window entries are in use.
+    pub entries: RefCell<Slab<()>>,
+    pub remote: Origin,
+    linked: bool,
     pub ready: Ready,
     /// Raised whenever a packet has come or gone.
     pub traffic: Signal,
@@ -49,6 +58,7 @@ impl Rank {
         let map = ArenaMap::new(node.ranks);
         let memory_limit = settings.memory_limit.unwrap_or(MEMORY_LIMIT);
         Self {
+            linked: seams.link().is_some(),
             seams,
             node,
             slot,
@@ -58,6 +68,8 @@ impl Rank {
             transport: RefCell::new(Transport::new(memory_limit)),
             heap: RefCell::new(Heap::new(map.find(Section::Heap, slot))),
             applications: Applications::default(),
+            entries: RefCell::default(),
+            remote: Origin::default(),
             ready: Ready::default(),
             traffic: Signal::default(),
             watches: RefCell::default(),
@@ -101,16 +113,36 @@ impl Rank {
         Ok(buffer)
     }
 
-    /// Waits until an arena word differs from `value`. Its writer must [`wake`](Self::wake) this rank.
-    pub async fn changed(&self, word: u64, value: u64) -> u64 {
+    /// Waits until an arena word differs from `value`. Its writer must wake this rank, or the
+    /// `crowd` of that rank.
+    pub async fn changed(&self, word: u64, value: u64, crowd: Option<Slot>) -> u64 {
         poll_fn(|_| match self.seams.load(word) {
             now if now != value => Poll::Ready(now),
             _ => {
-                self.watches.borrow_mut().push(Watch { word, value, task: self.ready.current() });
+                self.watches.borrow_mut().push(Watch {
+                    word,
+                    value,
+                    task: self.ready.current(),
+                    crowd,
+                });
                 Poll::Pending
             }
         })
         .await
+    }
+
+    /// Asks for the wake-ups that a sleep needs.
+    pub fn join_crowds(&self) {
+        let (transport, watches) = (self.transport.borrow(), self.watches.borrow());
+        for owner in transport.full_peers().chain(watches.iter().filter_map(|watch| watch.crowd)) {
+            sleep::join_crowd(&*self.seams, &self.map, owner, self.slot);
+        }
+    }
+
+    /// The link, if it is the only way to a peer.
+    #[inline]
+    pub fn link_to(&self, peer: Slot) -> Option<&dyn Link> {
+        self.linked.then(|| self.seams.link()).flatten().filter(|link| !link.reaches(peer))
     }
 
     #[inline]
@@ -118,6 +150,7 @@ impl Rank {
         self.transport.borrow().has_news(self)
             || self.watches.borrow().iter().any(|watch| self.seams.load(watch.word) != watch.value)
             || !self.ready.is_empty()
+            || (self.linked && self.seams.link().is_some_and(Link::has_packet))
     }
 
     /// Takes in the news, and wakes the tasks that it concerns.
@@ -125,6 +158,9 @@ impl Rank {
     pub fn take_news(&self) {
         if self.transport.borrow_mut().progress(self) {
             self.traffic.raise(&self.ready);
+        }
+        if self.linked {
+            self.remote.take_answers(self);
         }
         self.watches.borrow_mut().retain(|watch| {
             let unchanged = self.seams.load(watch.word) == watch.value;

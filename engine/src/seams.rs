@@ -117,6 +117,22 @@ pub trait Arena {
     fn wake(&self, rank: Slot, word: u64);
 }
 
+/// Carries a rank's one-sided operations to the [`Agent`](crate::Agent) of their target's node, and
+/// the answers back: each way in order, and without loss. The engine bounds what is in flight.
+pub trait Link {
+    /// Whether this rank may use the rank's memory and its words in the arena directly.
+    fn reaches(&self, rank: Slot) -> bool;
+
+    /// Sends a packet to the agent that serves `target`.
+    fn send(&self, target: Slot, packet: Vec<u8>);
+
+    /// Whether an answer has come. When one does, the host calls [`Node::wake`](crate::Node::wake).
+    fn has_packet(&self) -> bool;
+
+    /// Takes the next answer.
+    fn receive(&self) -> Option<Vec<u8>>;
+}
+
 /// All that an engine needs from its host.
 pub trait Seams: Memory + Arena {
     /// Seconds since the job began, on a clock that the node's ranks share and that never goes back.
@@ -124,6 +140,24 @@ pub trait Seams: Memory + Arena {
 
     /// The resolution of [`now`](Self::now), in seconds.
     fn tick(&self) -> f64;
+
+    /// Lets another thread run, while the engine spins on a lock that such a thread holds.
+    fn relax(&self) {}
+
+    /// The way to ranks whose memory is out of reach, if there are any.
+    fn link(&self) -> Option<&dyn Link> {
+        None
+    }
+
+    /// Makes a range of this rank's guest memory, on 64 KiB boundaries, the same memory as that of
+    /// every rank that gives the same `key` and `len`. It starts as zeros. Called only if the node
+    /// [`shares_pages`](crate::Node::shares_pages); false if the host cannot.
+    fn share_pages(&self, _key: u64, _address: u32, _len: u32) -> bool {
+        false
+    }
+
+    /// Gives a range from [`share_pages`](Self::share_pages) private pages again.
+    fn unshare_pages(&self, _key: u64, _address: u32, _len: u32) {}
 
     /// Shows the user one line from the engine, such as the choice of a collective algorithm.
     fn remark(&self, line: &str);

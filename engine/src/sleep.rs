@@ -4,7 +4,7 @@
 //! then looks for news once more; a peer publishes its news and then looks at the word. So one of
 //! the two always sees the other.
 
-use crate::node::{ArenaMap, Section};
+use crate::node::{ArenaMap, Section, control};
 use crate::{Arena, Node, Slot};
 
 const ASLEEP: u64 = 1;
@@ -20,7 +20,7 @@ pub struct Sleep {
 }
 
 fn word(map: &ArenaMap, slot: Slot) -> u64 {
-    map.find(Section::Control, slot)
+    map.control(slot, control::SLEEP)
 }
 
 /// Marks the rank as asleep, unless `has_news` then finds some.
@@ -47,6 +47,36 @@ pub fn wake(arena: &dyn Arena, map: &ArenaMap, slot: Slot) {
     let value = arena.load(word);
     if value & ASLEEP != 0 && arena.compare_exchange(word, value, value - ASLEEP) == value {
         arena.wake(slot, word);
+    }
+}
+
+/// Asks for a wake-up when anyone next changes one of `owner`'s words, where the writer cannot
+/// know who waits. Call it at every sleep, once marked as asleep.
+pub fn join_crowd(arena: &dyn Arena, map: &ArenaMap, owner: Slot, sleeper: Slot) {
+    let word = map.find(Section::Crowd, owner) + u64::from(sleeper / 64) * 8;
+    let bit = 1 << (sleeper % 64);
+    // Only this sleeper sets its bit, so adding it cannot carry.
+    if arena.load(word) & bit == 0 {
+        arena.fetch_add(word, bit);
+    }
+    arena.store(map.control(owner, control::CROWDED), 1);
+}
+
+/// Wakes all who have joined `owner`'s crowd. Call it after changing a word.
+#[inline]
+pub fn wake_crowd(arena: &dyn Arena, map: &ArenaMap, owner: Slot) {
+    let crowded = map.control(owner, control::CROWDED);
+    if arena.load(crowded) == 0 {
+        return;
+    }
+    arena.store(crowded, 0);
+    for first in (0..=map.ranks).step_by(64) {
+        let word = map.find(Section::Crowd, owner) + u64::from(first / 8);
+        let mut bits = arena.load(word);
+        while bits != 0 && arena.compare_exchange(word, bits, 0) != bits {
+            bits = arena.load(word);
+        }
+        (0..64).filter(|bit| bits >> bit & 1 != 0).for_each(|bit| wake(arena, map, first + bit));
     }
 }
 

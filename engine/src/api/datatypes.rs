@@ -1,12 +1,16 @@
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use crate::Engine;
 use crate::abi::{self, combiner};
 use crate::datatype::external::{self, Direction};
-use crate::datatype::{Datatype, Origin};
+use crate::datatype::{Datatype, Origin, Runs};
 use crate::error::Result;
 use crate::guest::List;
-use crate::wit::{Buffer, Conversion, Datatypes, Outline, Packed};
+use crate::wit::{Buffer, Conversion, Datatypes, Outline, Packed, Stretch};
+
+/// The most stretches that one `trace` gives.
+const STRETCH_LIMIT: u32 = 4096;
 
 impl Engine {
     fn datatype(&self, handle: u32) -> Result<&Rc<Datatype>> {
@@ -140,6 +144,42 @@ impl Datatypes for Engine {
         bytes.ok_or_else(|| {
             error!(Count, "the size of {amount} of this datatype cannot be counted in bytes")
         })
+    }
+
+    fn trace(
+        &mut self,
+        datatype: u32,
+        start: i64,
+        len: i64,
+        into: u32,
+        capacity: u32,
+    ) -> Result<u32> {
+        let map = &self.datatypes.committed(datatype)?.map;
+        ensure!(start >= 0 && len >= 0, Arg, "{len} bytes from byte {start} on are no range");
+        let (start, len, capacity) =
+            (start as u64, len as u64, capacity.min(STRETCH_LIMIT) as usize);
+        if len == 0 || capacity == 0 {
+            return Ok(0);
+        }
+        ensure!(map.size() > 0, Type, "the datatype holds no data");
+        let mut stretches = Vec::new();
+        let items = map.contiguous((start + len).div_ceil(map.size()))?;
+        let _ =
+            items.layout().try_walk(0, start, len, &mut |Runs { offset, block, stride, count }| {
+                stretches.push(Stretch {
+                    offset,
+                    block: block as i64,
+                    stride,
+                    count: count as i64,
+                });
+                if stretches.len() < capacity {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                }
+            });
+        self.rank.write_list(into, &stretches)?;
+        Ok(stretches.len() as u32)
     }
 
     fn pack(&mut self, data: Buffer, into: Packed) -> Result<i64> {

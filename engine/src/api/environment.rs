@@ -1,4 +1,4 @@
-use crate::collective::{Call, Channel, Operation, Side};
+use crate::collective::{Call, Channel};
 use crate::comm::TAG_LIMIT;
 use crate::error::Result;
 use crate::guest::List;
@@ -20,16 +20,8 @@ impl Environment for Engine {
         let pool = if session == 0 { None } else { self.pools.detach(session) };
         // While another session is open, its sends may be waiting for calls still to come.
         let last = !self.lifecycle.is_open();
-        let farewell = (session == 0).then(|| Call {
-            channel: Channel::open(self.rank.clone(), self.world.clone()),
-            operation: Operation::Barrier,
-            send: Side::ABSENT,
-            receive: Side::ABSENT,
-            root: 0,
-            reduction: None,
-            in_place: false,
-            persistent: false,
-        });
+        let farewell = (session == 0)
+            .then(|| Call::barrier(Channel::open(self.rank.clone(), self.world.clone())));
         let rank = self.rank.clone();
         let purpose =
             Purpose::Joint(if session == 0 { "MPI_Finalize" } else { "MPI_Session_finalize" });

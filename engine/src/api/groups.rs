@@ -16,7 +16,7 @@ impl Engine {
         self.groups.get(handle).cloned()
     }
 
-    fn add_group(&mut self, group: Rc<Group>, session: u32) -> Result<u32> {
+    pub(super) fn add_group(&mut self, group: Rc<Group>, session: u32) -> Result<u32> {
         if group.size() == 0 { Ok(abi::GROUP_EMPTY) } else { self.groups.insert((group, session)) }
     }
 }

@@ -11,6 +11,7 @@ mod partitions;
 mod requests;
 mod topologies;
 mod waiting;
+mod windows;
 
 pub use lifecycle::Lifecycle;
 pub use waiting::Waiting;

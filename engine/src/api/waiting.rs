@@ -9,6 +9,9 @@ use crate::{Engine, Waited, abi};
 /// A report names at most this many of the things that a rank waits for.
 const DESCRIBED: usize = 3;
 
+/// So many calls that complete at once may pass before other ranks get a turn.
+const POLLS_PER_TURN: u32 = 32;
+
 /// The wait in progress. It outlasts a park, so that a long list is read and checked once.
 #[derive(Default)]
 pub struct Waiting {
@@ -18,6 +21,21 @@ pub struct Waiting {
     /// So many of them, from the first on, are known to be complete.
     complete: usize,
     waits: u64,
+    /// Counts the calls that a polling loop may consist of.
+    polls: u32,
+    /// The next wait lets other ranks run although its requests are complete.
+    gives_way: bool,
+}
+
+impl Waiting {
+    /// Counts such a call. True if its caller should now go through a wait.
+    #[inline]
+    pub fn poll(&mut self) -> bool {
+        self.polls += 1;
+        self.gives_way = self.polls == POLLS_PER_TURN;
+        self.polls %= POLLS_PER_TURN;
+        self.gives_way
+    }
 }
 
 impl Engine {
@@ -127,7 +145,12 @@ impl Engine {
                 }
             }
         }
-        Ok(Waited::Return(Outcome { verdict: Verdict::Complete, count }))
+        let complete = Outcome { verdict: Verdict::Complete, count };
+        Ok(if std::mem::take(&mut self.waiting.gives_way) {
+            Waited::Yield(complete)
+        } else {
+            Waited::Return(complete)
+        })
     }
 
     /// What a parked rank waits for, in words that follow "waits for".

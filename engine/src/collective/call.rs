@@ -99,6 +99,21 @@ pub struct Call {
 }
 
 impl Call {
+    /// A barrier that the engine needs for itself.
+    pub(crate) fn barrier(channel: Channel) -> Self {
+        let (send, receive, operation) = (Side::ABSENT, Side::ABSENT, Operation::Barrier);
+        Self {
+            channel,
+            operation,
+            send,
+            receive,
+            root: 0,
+            reduction: None,
+            in_place: false,
+            persistent: false,
+        }
+    }
+
     /// The op and its datatype.
     ///
     /// # Panics

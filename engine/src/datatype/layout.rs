@@ -4,10 +4,13 @@
 //! no empty part, so a walk costs no more than the runs that it yields. Offsets wrap, since only
 //! their sums are bounded.
 
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 /// `count` blocks of `block` bytes, `stride` apart.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Runs {
     pub offset: i64,
     pub block: u64,
@@ -18,6 +21,13 @@ pub struct Runs {
 impl Runs {
     pub fn one(offset: i64, block: u64) -> Self {
         Self { offset, block, stride: 0, count: 1 }
+    }
+
+    /// The lowest offset, and one past the highest. `count` is not zero.
+    pub fn span(&self) -> (i128, i128) {
+        let (offset, reach) =
+            (i128::from(self.offset), i128::from(self.count - 1) * i128::from(self.stride));
+        (offset + reach.min(0), offset + reach.max(0) + i128::from(self.block))
     }
 
     pub fn bytes(&self) -> usize {
@@ -85,12 +95,26 @@ impl Layout {
     }
 
     /// Passes the runs that hold bytes `from..from + len` of the packed data to `visit`, in order.
-    pub fn walk(&self, base: i64, from: u64, len: u64, visit: &mut impl FnMut(Runs)) {
+    pub fn walk(&self, from: u64, len: u64, mut visit: impl FnMut(Runs)) {
+        let _: ControlFlow<()> = self.try_walk(0, from, len, &mut |runs| {
+            visit(runs);
+            ControlFlow::Continue(())
+        });
+    }
+
+    /// As `walk`, with offsets counted from `base`, until `visit` breaks.
+    pub fn try_walk<B>(
+        &self,
+        base: i64,
+        from: u64,
+        len: u64,
+        visit: &mut impl FnMut(Runs) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
         let base = base.wrapping_add(self.offset);
         let (mut at, end) = (from, from + len);
         match &self.shape {
             _ if len == 0 => {}
-            Shape::Run => visit(Runs::one(base.wrapping_add(from as i64), len)),
+            Shape::Run => visit(Runs::one(base.wrapping_add(from as i64), len))?,
             Shape::Repeat { stride, item } => {
                 let (mut index, mut within) = (at / item.size, at % item.size);
                 while at < end {
@@ -98,11 +122,11 @@ impl Layout {
                     if item.is_run() && within == 0 && end - at >= item.size {
                         let count = (end - at) / item.size;
                         let offset = base.wrapping_add(item.offset);
-                        visit(Runs { offset, block: item.size, stride: *stride, count });
+                        visit(Runs { offset, block: item.size, stride: *stride, count })?;
                         (index, at) = (index + count, at + count * item.size);
                     } else {
                         let take = (item.size - within).min(end - at);
-                        item.walk(base, within, take, visit);
+                        item.try_walk(base, within, take, visit)?;
                         (index, within, at) = (index + 1, 0, at + take);
                     }
                 }
@@ -111,11 +135,12 @@ impl Layout {
                 let first = parts.partition_point(|(start, _)| *start <= from) - 1;
                 for (start, part) in parts[first..].iter().take_while(|(start, _)| *start < end) {
                     let take = (start + part.size).min(end) - at;
-                    part.walk(base, at - start, take, visit);
+                    part.try_walk(base, at - start, take, visit)?;
                     at += take;
                 }
             }
         }
+        ControlFlow::Continue(())
     }
 
     /// Bytes `from..from + len` as one set of runs, where that is plain to see.

@@ -10,7 +10,7 @@ mod typemap;
 
 use std::rc::Rc;
 
-pub use layout::{Layout, Runs};
+pub use layout::{Layout, Runs, Sequence};
 use named::{Element, Named};
 pub use registry::Datatypes;
 pub use typemap::TypeMap;

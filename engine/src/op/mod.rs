@@ -5,9 +5,10 @@ mod user;
 
 use std::rc::Rc;
 
-pub use kernels::Kernel;
+pub use kernels::{Kernel, find as find_kernel};
 pub use user::Applications;
 
+use crate::Error;
 use crate::buffer::Buffer;
 use crate::datatype::{Datatype, named};
 use crate::error::Result;
@@ -36,6 +37,13 @@ predefined! {
     Land = 0x30, Lor = 0x31, Lxor = 0x32,
     Minloc = 0x38, Maxloc = 0x39,
     Replace = 0x3c, NoOp = 0x3d,
+}
+
+impl Predefined {
+    pub fn refuse(self, datatype: &str) -> Error {
+        let name = format!("{self:?}").replace("Op", "_Op").to_uppercase();
+        error!(Op, "MPI_{name} cannot reduce {datatype}")
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,8 +97,7 @@ impl Reduction {
                 let Some((named, kernel)) =
                     named.and_then(|named| Some((named, kernels::find(predefined, named)?)))
                 else {
-                    let name = format!("{predefined:?}").replace("Op", "_Op").to_uppercase();
-                    return Err(error!(Op, "MPI_{name} cannot reduce {}", datatype.name()));
+                    return Err(predefined.refuse(datatype.name()));
                 };
                 Method::Kernel(kernel, (predefined as u32) << 16 | named.handle)
             }

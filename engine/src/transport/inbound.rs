@@ -58,7 +58,7 @@ impl Transport {
             let mut bytes = [0; HEADER + INLINE];
             let (packet, from, payload) = self.reader.read(mailbox, &mut bytes);
             self.handle(rank, packet, from, &payload);
-            self.reader.advance(mailbox, payload.len(), rank.node.ranks);
+            self.reader.advance(mailbox, payload.len());
             count += 1;
         }
         count > 0

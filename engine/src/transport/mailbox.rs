@@ -6,7 +6,8 @@
 
 use super::packet::{Bytes, HEADER, INLINE, Packet};
 use crate::buffer::Buffer;
-use crate::node::{ArenaMap, CELLS_BYTES, LINE, PAYLOADS_BYTES, Section};
+use crate::node::control::{CONGESTED, HEAD, KNOWN_HEAD, TAIL};
+use crate::node::{ArenaMap, CELLS_BYTES, PAYLOADS_BYTES, Section};
 use crate::{Memory, Place, Seams, Slot, sleep};
 
 const CELL: u64 = 64;
@@ -16,18 +17,6 @@ const UNITS: u32 = (PAYLOADS_BYTES / CELL) as u32;
 /// The most payload in one packet. The reader reports its progress each quarter of a ring, so a
 /// writer never waits for room that has been read but not reported.
 pub const PAYLOAD_LIMIT: u64 = PAYLOADS_BYTES / 4;
-
-// The control words follow the sleep word, grouped by who writes them.
-/// Set by the reader while it holds too many unexpected bytes.
-const CONGESTED: u64 = 8;
-/// How far writers have reserved.
-const TAIL: u64 = LINE;
-/// The writers' copy of `HEAD`, which saves them the reader's cache line.
-const KNOWN_HEAD: u64 = LINE + 8;
-/// How far the reader has reported.
-const HEAD: u64 = 2 * LINE;
-/// Set when the crowd bitmap names a writer.
-const CROWDED: u64 = 3 * LINE;
 
 /// A point in both rings; the counters wrap.
 #[derive(Clone, Copy, Default)]
@@ -73,7 +62,7 @@ pub struct Mailbox<'a> {
 impl Mailbox<'_> {
     #[inline]
     fn control(self, word: u64) -> u64 {
-        self.map.find(Section::Control, self.owner) + word
+        self.map.control(self.owner, word)
     }
 
     #[inline]
@@ -151,34 +140,6 @@ impl Mailbox<'_> {
     pub fn head(self) -> u64 {
         self.seams.load(self.control(HEAD))
     }
-
-    /// Asks the owner to wake `writer` when it next makes room.
-    pub fn join_crowd(self, writer: Slot) {
-        let word = self.map.find(Section::Crowd, self.owner) + u64::from(writer / 64) * 8;
-        let bit = 1 << (writer % 64);
-        // Only this writer sets its bit, so adding it cannot carry.
-        if self.seams.load(word) & bit == 0 {
-            self.seams.fetch_add(word, bit);
-        }
-        self.seams.store(self.control(CROWDED), 1);
-    }
-
-    fn wake_crowd(self, ranks: u32) {
-        if self.seams.load(self.control(CROWDED)) == 0 {
-            return;
-        }
-        self.seams.store(self.control(CROWDED), 0);
-        for first in (0..ranks).step_by(64) {
-            let word = self.map.find(Section::Crowd, self.owner) + u64::from(first / 8);
-            let bits = self.seams.load(word);
-            if bits != 0 {
-                self.seams.fetch_add(word, bits.wrapping_neg());
-                for bit in (0..64).filter(|bit| bits >> bit & 1 != 0) {
-                    sleep::wake(self.seams, self.map, first + bit);
-                }
-            }
-        }
-    }
 }
 
 /// A packet's payload, valid until the reader advances.
@@ -255,12 +216,12 @@ impl Reader {
 
     /// Moves past the packet that was read.
     #[inline]
-    pub fn advance(&mut self, mailbox: Mailbox, payload: u64, ranks: u32) {
+    pub fn advance(&mut self, mailbox: Mailbox, payload: u64) {
         self.next = self.next.after(payload);
         if !self.next.within(self.reported, 4) {
             self.reported = self.next;
             mailbox.seams.store(mailbox.control(HEAD), self.next.word());
-            mailbox.wake_crowd(ranks);
+            sleep::wake_crowd(mailbox.seams, mailbox.map, mailbox.owner);
         }
     }
 }

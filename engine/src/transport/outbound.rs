@@ -183,8 +183,8 @@ impl Transport {
         posted
     }
 
-    /// Asks every peer whose mailbox is full for a wake-up. Call it once marked as asleep.
-    pub fn ask_for_room(&self, rank: &Rank) {
-        self.backlogs.keys().for_each(|&peer| rank.mailbox(peer).join_crowd(rank.slot));
+    /// The peers whose mailboxes are too full for what this rank has to post.
+    pub fn full_peers(&self) -> impl Iterator<Item = Slot> {
+        self.backlogs.keys().copied()
     }
 }

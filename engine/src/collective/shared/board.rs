@@ -188,7 +188,7 @@ impl Board {
                 .for_each(|peer| self.rank.wake(channel.comm().slot_of(&self.rank, peer)));
             result
         } else {
-            self.rank.changed(self.offset + RESULT, self.result.get()).await
+            self.rank.changed(self.offset + RESULT, self.result.get(), None).await
         };
         self.result.set(result);
         [Verdict::Agreed, Verdict::Unreachable, Verdict::Disagreed][result as usize % 4]

@@ -1,0 +1,126 @@
+//! Checks the arguments of a put, a get or an update, and starts it.
+
+use std::rc::Rc;
+
+use crate::buffer::Buffer;
+use crate::datatype::{Datatype, named};
+use crate::error::Result;
+use crate::guest::BUFFER_LIMIT;
+use crate::request::{Outcome, Purpose, State};
+use crate::window::{Access, Action};
+use crate::wit::{self, Target};
+use crate::{Engine, abi};
+
+/// An access, before its target has been checked.
+pub struct Wanted {
+    pub action: Action,
+    pub operand: Option<Buffer>,
+    pub result: Option<Buffer>,
+}
+
+/// The one named type of a datatype's elements, or 0.
+pub fn element_of(datatype: &Datatype) -> u32 {
+    datatype.uniform.map_or(0, |named| named.handle)
+}
+
+impl Engine {
+    /// A buffer of an update, whose elements must be of the target's type.
+    #[inline]
+    pub(super) fn operand_of(&self, data: wit::Buffer, target: &Datatype) -> Result<Buffer> {
+        let buffer = self.buffer(data)?;
+        if !buffer.is_empty() && target.size() > 0 {
+            let ours = self.datatypes.get(data.datatype)?;
+            let name =
+                |datatype: &Datatype| datatype.uniform.map_or("several types", |named| named.name);
+            ensure!(
+                element_of(ours) == element_of(target),
+                Type,
+                "the origin has {} and the target {}",
+                name(ours),
+                name(target)
+            );
+        }
+        Ok(buffer)
+    }
+
+    #[inline]
+    pub(super) fn target_type(&self, target: Target) -> Result<&Rc<Datatype>> {
+        let empty = target.count == 0 && target.datatype == abi::DATATYPE_NULL;
+        self.datatypes.committed(if empty { named::BYTE } else { target.datatype })
+    }
+
+    #[inline]
+    pub(super) fn access(
+        &mut self,
+        handle: u32,
+        wanted: Wanted,
+        target: Target,
+        tracked: bool,
+    ) -> Result<u32> {
+        let window = self.window(handle)?;
+        let map = &self.target_type(target)?.map;
+        ensure!(target.count >= 0, Count, "the target's count {} is negative", target.count);
+        let member = window.comm.check_peer(target.rank, "the target")?;
+        let room = (target.count as u64).saturating_mul(map.size());
+        ensure!(
+            room <= BUFFER_LIMIT,
+            Count,
+            "the target's {room} bytes are more than a window can hold"
+        );
+
+        // As in a message, whoever receives may have room to spare.
+        let len = wanted.operand.as_ref().map_or(room, Buffer::len);
+        let fitted = |data: Option<Buffer>| {
+            data.map_or(Buffer::EMPTY, |data| data.slice(0, len.min(data.len())))
+        };
+        if member.is_some() {
+            ensure!(
+                len <= room,
+                Truncate,
+                "the origin gives {len} bytes, but the target has room for {room}"
+            );
+            let taken = wanted.result.as_ref().map_or(len, Buffer::len);
+            ensure!(
+                len <= taken,
+                Truncate,
+                "the target gives {len} bytes, but the origin has room for {taken}"
+            );
+        }
+        self.requests.ensure_room()?;
+        window.epochs.borrow_mut().access(member)?;
+
+        let (operand, result) = (fitted(wanted.operand), fitted(wanted.result));
+        let Target { displacement, count, .. } = target;
+        let access = Access {
+            action: wanted.action,
+            operand,
+            result,
+            len,
+            displacement,
+            map,
+            count: count as u64,
+        };
+        match member.filter(|_| len > 0).map(|member| (member, window.entry(member))) {
+            None => {}
+            Some((_, Some(entry))) => entry.access(&access)?,
+            Some((member, None)) => {
+                let work = window.clone().access_remotely(member, access, tracked)?;
+                let task = self
+                    .tasks
+                    .spawn(&self.rank.ready, async { work.await.map(|()| Outcome::EMPTY) });
+                if tracked {
+                    return self.add_request(
+                        handle,
+                        State::Task(task, Purpose::Local("a one-sided access")),
+                    );
+                }
+                self.tasks.detach(task);
+            }
+        }
+        if tracked {
+            self.add_request(handle, State::Done(Outcome::EMPTY))
+        } else {
+            Ok(abi::REQUEST_NULL)
+        }
+    }
+}

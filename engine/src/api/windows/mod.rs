@@ -1,0 +1,475 @@
+mod access;
+
+use std::rc::Rc;
+
+use access::{Wanted, element_of};
+
+use crate::abi::{self, MODE_NOCHECK, MODE_NOPRECEDE, MODE_NOPUT, MODE_NOSTORE, MODE_NOSUCCEED};
+use crate::buffer::Buffer;
+use crate::collective::Channel;
+use crate::comm::Lane;
+use crate::datatype::Origin;
+use crate::datatype::named::Element;
+use crate::error::Result;
+use crate::node::control;
+use crate::op::Predefined;
+use crate::rank::Pending;
+use crate::request::{Outcome, Purpose, State};
+use crate::transport::Delivery;
+use crate::window::{Action, Hold, Range, SWAP_BYTES, Window};
+use crate::wit::{self, Creation, Flavor, Span, Target, Windows};
+use crate::{Engine, Error};
+
+/// Shared pages start and end on multiples of this, the largest page size of any host.
+const PAGE: u32 = 64 << 10;
+
+/// The tags of general active-target synchronisation.
+const POSTED: i32 = 0;
+const COMPLETED: i32 = 1;
+
+#[inline]
+fn check_assertions(assertions: i32, allowed: i32) -> Result<()> {
+    ensure!(
+        assertions & !allowed == 0,
+        Assert,
+        "this call does not take the assertions {:#x}",
+        assertions & !allowed
+    );
+    Ok(())
+}
+
+fn hold(exclusive: bool, assertions: i32) -> Result<Hold> {
+    check_assertions(assertions, MODE_NOCHECK)?;
+    Ok(Hold { exclusive, taken: assertions == 0 })
+}
+
+fn unexposed() -> Error {
+    error!(RmaSync, "MPI_Win_post has not been called")
+}
+
+impl Window {
+    fn signals(&self, tag: i32) -> Channel {
+        Channel::tagged(self.rank.clone(), self.comm.clone(), Lane::Messages, tag)
+    }
+}
+
+impl Engine {
+    #[inline]
+    fn window(&self, handle: u32) -> Result<&Rc<Window>> {
+        self.lifecycle.ensure_open()?;
+        let window = self.windows.get(handle)?;
+        ensure!(window.is_ready(), Win, "the window's creation has not succeeded");
+        Ok(window)
+    }
+
+    fn dynamic_window(&self, handle: u32) -> Result<&Rc<Window>> {
+        let window = self.window(handle)?;
+        ensure!(window.flavor == Flavor::Dynamic, RmaFlavor, "the window is not dynamic");
+        Ok(window)
+    }
+
+    fn range(&self, span: Span) -> Result<Range> {
+        ensure!(span.size >= 0, Size, "the size {} is negative", span.size);
+        self.rank.guest_bytes(span.address, span.size as u64)?;
+        Ok(Range { address: span.address, len: span.size as u32 })
+    }
+
+    /// The ranks in the window of a group's members.
+    fn members(&self, window: &Window, group: u32) -> Result<Vec<u32>> {
+        let (group, _) = self.group(group)?;
+        let ranks: Option<_> =
+            group.members().map(|member| window.comm.group.rank_of(member)).collect();
+        ranks.ok_or_else(|| error!(Group, "the group has a process that the window lacks"))
+    }
+
+    /// Ends a synchronisation that had nothing to wait for.
+    #[inline]
+    fn synchronized(&mut self, handle: u32) -> Result<u32> {
+        self.progress();
+        if self.waiting.poll() {
+            self.add_request(handle, State::Done(Outcome::EMPTY))
+        } else {
+            Ok(abi::REQUEST_NULL)
+        }
+    }
+
+    fn synchronize(
+        &mut self,
+        handle: u32,
+        purpose: Purpose,
+        work: impl Future<Output = Result<()>> + 'static,
+    ) -> Result<u32> {
+        match self.start_task(purpose, async { work.await.map(|()| Outcome::EMPTY) }) {
+            State::Done(Outcome { error: Some(error), .. }) => Err(error),
+            State::Done(_) => self.synchronized(handle),
+            state => self.add_request(handle, state),
+        }
+    }
+
+    #[inline]
+    fn memory_barrier(&self) {
+        self.rank.seams.fetch_add(self.rank.map.control(self.rank.slot, control::FENCE), 0);
+    }
+
+    fn changes_word(&self) -> u64 {
+        self.rank.map.control(self.rank.slot, control::CHANGES)
+    }
+}
+
+impl Windows for Engine {
+    fn create(
+        &mut self,
+        handle: u32,
+        flavor: Flavor,
+        memory: Span,
+        unit: i64,
+        pages: Span,
+    ) -> Result<Creation> {
+        let comm = self.comm(handle)?;
+        comm.ensure_intra()?;
+        let memory = self.range(memory)?;
+        let unit = u32::try_from(unit)
+            .ok()
+            .filter(|&unit| unit > 0)
+            .ok_or_else(|| error!(Disp, "{unit} is not a displacement unit"))?;
+        let pages = (flavor == Flavor::Shared && comm.size() > 1)
+            .then(|| self.range(pages))
+            .transpose()?
+            .filter(|pages| pages.len > 0);
+        let aligned = pages.is_none_or(|pages| {
+            pages.address.is_multiple_of(PAGE) && pages.len.is_multiple_of(PAGE)
+        });
+        ensure!(aligned, Base, "shared pages must start and end on a multiple of {PAGE} bytes");
+        self.requests.ensure_room()?;
+
+        let window = Window::new(&self.rank, comm, flavor, memory, unit)?;
+        let usable = pages.is_none_or(|pages| window.share(pages));
+        let made = self.windows.insert(window.clone())?;
+        let work = async move { window.introduce(usable).await.map(|()| Outcome::EMPTY) };
+        Ok(Creation {
+            window: made,
+            request: self.spawn(handle, Purpose::Joint("the creation of a window"), work)?,
+        })
+    }
+
+    fn free(&mut self, handle: u32) -> Result<u32> {
+        self.window(handle)?.epochs.borrow().ensure_idle()?;
+        self.requests.ensure_room()?;
+        let window = self.windows.remove(handle)?;
+        self.synchronize(
+            handle,
+            Purpose::Joint("MPI_Win_free"),
+            async move { window.fence().await },
+        )
+    }
+
+    fn discard(&mut self, handle: u32) -> Result<()> {
+        ensure!(
+            !self.windows.get(handle)?.is_ready(),
+            Win,
+            "the window has been created, and must be freed"
+        );
+        self.windows.remove(handle).map(drop)
+    }
+
+    fn group_of(&mut self, window: u32) -> Result<u32> {
+        let comm = &self.window(window)?.comm;
+        self.add_group(comm.group.clone(), comm.session)
+    }
+
+    fn attach(&mut self, window: u32, memory: Span) -> Result<()> {
+        self.dynamic_window(window)?.own_entry().attach(&self.rank.heap, self.range(memory)?)
+    }
+
+    fn detach(&mut self, window: u32, base: u32) -> Result<()> {
+        self.dynamic_window(window)?.own_entry().detach(base)
+    }
+
+    #[inline]
+    fn put(
+        &mut self,
+        window: u32,
+        origin: wit::Buffer,
+        target: Target,
+        tracked: bool,
+    ) -> Result<u32> {
+        let wanted =
+            Wanted { action: Action::Put, operand: Some(self.buffer(origin)?), result: None };
+        self.access(window, wanted, target, tracked)
+    }
+
+    #[inline]
+    fn get(
+        &mut self,
+        window: u32,
+        origin: wit::Buffer,
+        target: Target,
+        tracked: bool,
+    ) -> Result<u32> {
+        let wanted =
+            Wanted { action: Action::Get, operand: None, result: Some(self.buffer(origin)?) };
+        self.access(window, wanted, target, tracked)
+    }
+
+    #[inline]
+    fn accumulate(
+        &mut self,
+        window: u32,
+        origin: wit::Buffer,
+        old: wit::Buffer,
+        fetch: bool,
+        target: Target,
+        op: u32,
+        tracked: bool,
+    ) -> Result<u32> {
+        let datatype = self.target_type(target)?;
+        self.op(op)?;
+        let action = Action::Update { op, element: element_of(datatype) };
+        if target.count != 0 && datatype.size() > 0 {
+            Action::kernel(op, element_of(datatype))?;
+        }
+        ensure!(
+            fetch || op != Predefined::NoOp as u32,
+            Op,
+            "MPI_NO_OP is only for operations that fetch"
+        );
+        let operand = action.writes().then(|| self.operand_of(origin, datatype)).transpose()?;
+        let result = fetch.then(|| self.operand_of(old, datatype)).transpose()?;
+        self.access(window, Wanted { action, operand, result }, target, tracked)
+    }
+
+    fn compare_and_swap(
+        &mut self,
+        window: u32,
+        origin: u32,
+        compare: u32,
+        old: u32,
+        target: Target,
+    ) -> Result<u32> {
+        let datatype = self.datatypes.committed(target.datatype)?;
+        let whole_number =
+            |element| matches!(element, Element::Integer(_) | Element::Logical(_) | Element::Byte);
+        let swappable =
+            matches!(datatype.origin, Origin::Named(named) if whole_number(named.element));
+        ensure!(swappable, Type, "{} is not an integer, logical or byte type", datatype.name());
+        let [operand, compare, result] =
+            [origin, compare, old].map(|address| self.rank.guest_bytes(address, datatype.size()));
+        let mut expected = [0; SWAP_BYTES];
+        compare?.read(&*self.rank.seams, 0, &mut expected[..datatype.size() as usize]);
+        let wanted = Wanted {
+            action: Action::Swap { expected },
+            operand: Some(operand?),
+            result: Some(result?),
+        };
+        self.access(window, wanted, Target { count: 1, ..target }, false)
+    }
+
+    fn fence(&mut self, handle: u32, assertions: i32) -> Result<u32> {
+        let window = self.window(handle)?.clone();
+        check_assertions(assertions, MODE_NOSTORE | MODE_NOPUT | MODE_NOPRECEDE | MODE_NOSUCCEED)?;
+        self.requests.ensure_room()?;
+        window.epochs.borrow_mut().fence(assertions & MODE_NOSUCCEED == 0)?;
+        self.synchronize(
+            handle,
+            Purpose::Joint("MPI_Win_fence"),
+            async move { window.fence().await },
+        )
+    }
+
+    fn post(&mut self, handle: u32, origins: u32, assertions: i32) -> Result<()> {
+        let window = self.window(handle)?;
+        check_assertions(assertions, MODE_NOCHECK | MODE_NOSTORE | MODE_NOPUT)?;
+        window.epochs.borrow().ensure_unexposed()?;
+        let (rank, comm) = (&self.rank, &window.comm);
+        let mut receives = Vec::new();
+        for origin in self.members(window, origins)? {
+            let mut transport = rank.transport.borrow_mut();
+            receives.push(transport.receive(
+                rank,
+                comm.label(Lane::Messages, origin as i32, COMPLETED),
+                Buffer::EMPTY,
+            )?);
+            let posted = comm.label(Lane::Messages, comm.rank as i32, POSTED);
+            if let Some(sending) = transport.send(
+                rank,
+                comm.slot_of(rank, origin),
+                posted,
+                &Buffer::EMPTY,
+                Delivery::STANDARD,
+            )? {
+                transport.detach(sending);
+            }
+        }
+        window.epochs.borrow_mut().exposure = Some(receives);
+        Ok(())
+    }
+
+    fn start(&mut self, handle: u32, targets: u32, assertions: i32) -> Result<u32> {
+        let window = self.window(handle)?;
+        check_assertions(assertions, MODE_NOCHECK)?;
+        self.requests.ensure_room()?;
+        let (targets, channel) = (self.members(window, targets)?, window.signals(POSTED));
+        window.epochs.borrow_mut().start(targets.clone())?;
+        self.synchronize(handle, Purpose::Local("its targets to call MPI_Win_post"), async move {
+            channel
+                .all(targets.iter().map(|&target| channel.receive(target, &Buffer::EMPTY)))
+                .await;
+            channel.verdict()
+        })
+    }
+
+    fn complete(&mut self, handle: u32) -> Result<u32> {
+        let window = self.window(handle)?.clone();
+        self.requests.ensure_room()?;
+        let targets = window.epochs.borrow_mut().complete()?;
+        self.synchronize(handle, Purpose::Local("its accesses to complete"), async move {
+            let (settled, channel) = (window.settle().await, window.signals(COMPLETED));
+            channel.all(targets.iter().map(|&target| channel.send(target, &Buffer::EMPTY))).await;
+            settled.and(channel.verdict())
+        })
+    }
+
+    fn end_exposure(&mut self, handle: u32) -> Result<u32> {
+        self.requests.ensure_room()?;
+        let receives =
+            self.window(handle)?.epochs.borrow_mut().exposure.take().ok_or_else(unexposed)?;
+        let rank = self.rank.clone();
+        self.synchronize(
+            handle,
+            Purpose::Local("its origins to call MPI_Win_complete"),
+            async move {
+                for receive in receives {
+                    Pending::new(&rank, Ok(Some(receive))).outcome().await;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    fn try_end_exposure(&mut self, handle: u32) -> Result<bool> {
+        self.progress();
+        let mut epochs = self.window(handle)?.epochs.borrow_mut();
+        let receives = epochs.exposure.as_mut().ok_or_else(unexposed)?;
+        let mut transport = self.rank.transport.borrow_mut();
+        while let Some(receive) = receives.pop_if(|&mut receive| transport.is_done(receive)) {
+            transport.take(receive);
+        }
+        Ok(epochs.exposure.take_if(|receives| receives.is_empty()).is_some())
+    }
+
+    #[inline]
+    fn lock(&mut self, handle: u32, rank: i32, exclusive: bool, assertions: i32) -> Result<u32> {
+        let window = self.window(handle)?;
+        let hold = hold(exclusive, assertions)?;
+        let Some(member) = window.comm.check_peer(rank, "the target")? else {
+            return Ok(abi::REQUEST_NULL);
+        };
+        self.requests.ensure_room()?;
+        window.epochs.borrow_mut().lock(member, hold)?;
+        if !hold.taken {
+            return Ok(abi::REQUEST_NULL);
+        }
+        let queued =
+            window.entry(member).map(|entry| (entry.take_ticket(exclusive), entry.releases()));
+        if queued.is_some_and(|(ticket, releases)| ticket.is_due(releases)) {
+            return Ok(abi::REQUEST_NULL);
+        }
+        let window = window.clone();
+        self.synchronize(handle, Purpose::Local("the lock of a window"), async move {
+            let Some((ticket, _)) = queued else { return window.lock(member, exclusive).await };
+            window.await_ticket(member, ticket).await;
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn unlock(&mut self, handle: u32, rank: i32) -> Result<u32> {
+        let window = self.window(handle)?;
+        let Some(member) = window.comm.check_peer(rank, "the target")? else {
+            return Ok(abi::REQUEST_NULL);
+        };
+        self.requests.ensure_room()?;
+        let hold = window.epochs.borrow_mut().unlock(member)?;
+        if let Some(entry) = window.entry(member) {
+            if hold.taken {
+                entry.release(hold.exclusive)
+            } else {
+                self.memory_barrier()
+            }
+            return self.synchronized(handle);
+        }
+        let window = window.clone();
+        self.synchronize(handle, Purpose::Local("its accesses to complete"), async move {
+            window.let_go(member..member + 1, hold).await
+        })
+    }
+
+    fn lock_all(&mut self, handle: u32, assertions: i32) -> Result<u32> {
+        let window = self.window(handle)?.clone();
+        let hold = hold(false, assertions)?;
+        self.requests.ensure_room()?;
+        window.epochs.borrow_mut().lock_all(hold)?;
+        self.synchronize(handle, Purpose::Local("the locks of a window"), async move {
+            for member in (0..window.comm.size()).take_while(|_| hold.taken) {
+                window.lock(member, false).await?;
+            }
+            Ok(())
+        })
+    }
+
+    fn unlock_all(&mut self, handle: u32) -> Result<u32> {
+        let window = self.window(handle)?.clone();
+        self.requests.ensure_room()?;
+        let hold = window.epochs.borrow_mut().unlock_all()?;
+        self.memory_barrier();
+        self.synchronize(handle, Purpose::Local("its accesses to complete"), async move {
+            window.let_go(0..window.comm.size(), hold).await
+        })
+    }
+
+    #[inline]
+    fn flush(&mut self, handle: u32, rank: i32) -> Result<u32> {
+        let window = self.window(handle)?;
+        if rank == abi::PROC_NULL {
+            return Ok(abi::REQUEST_NULL);
+        }
+        let member = if rank == abi::ANY_SOURCE {
+            None
+        } else {
+            window.comm.check_peer(rank, "the target")?
+        };
+        window.epochs.borrow().ensure_locked(member)?;
+        self.requests.ensure_room()?;
+        self.memory_barrier();
+        if window.is_settled() {
+            return self.synchronized(handle);
+        }
+        let window = window.clone();
+        self.synchronize(handle, Purpose::Local("its accesses to complete"), async move {
+            window.settle().await
+        })
+    }
+
+    fn sync(&mut self, handle: u32) -> Result<u32> {
+        self.window(handle)?;
+        self.memory_barrier();
+        self.synchronized(handle)
+    }
+
+    fn changes(&mut self) -> Result<i64> {
+        Ok(self.rank.seams.load(self.changes_word()) as i64)
+    }
+
+    fn await_change(&mut self, seen: i64) -> Result<u32> {
+        self.lifecycle.ensure_open()?;
+        let (rank, word) = (self.rank.clone(), self.changes_word());
+        self.spawn(
+            abi::COMM_NULL,
+            Purpose::Local("another rank to write to its memory"),
+            async move {
+                rank.changed(word, seen as u64, None).await;
+                Ok(Outcome::EMPTY)
+            },
+        )
+    }
+}

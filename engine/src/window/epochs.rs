@@ -1,0 +1,170 @@
+//! Which synchronisation calls a window allows next, and whom it may access (MPI-5 section 12.5).
+
+use rustc_hash::FxHashMap;
+
+use crate::error::Result;
+use crate::transport::TransferId;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Fence {
+    #[default]
+    Closed,
+    /// A fence has been called, which opens an epoch only if accesses follow.
+    Open,
+    Used,
+}
+
+/// A lock that this rank holds. With `MPI_MODE_NOCHECK` it was never asked for.
+#[derive(Clone, Copy)]
+pub struct Hold {
+    pub exclusive: bool,
+    pub taken: bool,
+}
+
+#[derive(Default)]
+enum Accessing {
+    #[default]
+    Nobody,
+    /// Between start and complete: the targets, sorted.
+    Group(Vec<u32>),
+    Everyone(Hold),
+}
+
+#[derive(Default)]
+pub struct Epochs {
+    fence: Fence,
+    accessing: Accessing,
+    locks: FxHashMap<u32, Hold>,
+    /// Between post and wait: the receives by which the origins say that they are done.
+    pub exposure: Option<Vec<TransferId>>,
+}
+
+impl Epochs {
+    /// Checks that no access epoch is open, except perhaps for locks on single ranks.
+    #[inline]
+    fn ensure_no_wide_epoch(&self) -> Result<()> {
+        let missing = match self.accessing {
+            Accessing::Group(_) => "MPI_Win_complete",
+            Accessing::Everyone(_) => "MPI_Win_unlock_all",
+            Accessing::Nobody if self.fence == Fence::Used => "MPI_Win_fence",
+            Accessing::Nobody => return Ok(()),
+        };
+        Err(error!(RmaSync, "an access epoch is open; {missing} must come first"))
+    }
+
+    fn ensure_no_access_epoch(&self) -> Result<()> {
+        ensure!(
+            self.locks.is_empty(),
+            RmaSync,
+            "a rank is still locked; MPI_Win_unlock must come first"
+        );
+        self.ensure_no_wide_epoch()
+    }
+
+    pub fn ensure_unexposed(&self) -> Result<()> {
+        ensure!(
+            self.exposure.is_none(),
+            RmaSync,
+            "an exposure epoch is open; MPI_Win_wait must come first"
+        );
+        Ok(())
+    }
+
+    pub fn ensure_idle(&self) -> Result<()> {
+        self.ensure_no_access_epoch().and_then(|()| self.ensure_unexposed())
+    }
+
+    pub fn fence(&mut self, opens: bool) -> Result<()> {
+        if self.fence == Fence::Used {
+            self.fence = Fence::Open;
+        }
+        self.ensure_idle()?;
+        self.fence = if opens { Fence::Open } else { Fence::Closed };
+        Ok(())
+    }
+
+    /// Checks an access. `None` is `MPI_PROC_NULL`, for which any epoch will do.
+    #[inline]
+    pub fn access(&mut self, target: Option<u32>) -> Result<()> {
+        let allowed = match &self.accessing {
+            Accessing::Everyone(_) => true,
+            Accessing::Group(targets) => {
+                target.is_none_or(|target| targets.binary_search(&target).is_ok())
+            }
+            Accessing::Nobody if !self.locks.is_empty() => {
+                target.is_none_or(|target| self.locks.contains_key(&target))
+            }
+            Accessing::Nobody if self.fence != Fence::Closed => {
+                self.fence = if target.is_some() { Fence::Used } else { self.fence };
+                true
+            }
+            // A lock on MPI_PROC_NULL leaves no trace.
+            Accessing::Nobody => target.is_none(),
+        };
+        let target = target.unwrap_or_default();
+        ensure!(
+            allowed,
+            RmaSync,
+            "no epoch allows an access to rank {target}; open one with a fence, a lock or MPI_Win_start"
+        );
+        Ok(())
+    }
+
+    pub fn start(&mut self, mut targets: Vec<u32>) -> Result<()> {
+        self.ensure_no_access_epoch()?;
+        targets.sort_unstable();
+        self.accessing = Accessing::Group(targets);
+        Ok(())
+    }
+
+    pub fn complete(&mut self) -> Result<Vec<u32>> {
+        let Accessing::Group(targets) = &mut self.accessing else {
+            return Err(error!(RmaSync, "MPI_Win_start has not been called"));
+        };
+        let targets = std::mem::take(targets);
+        self.accessing = Accessing::Nobody;
+        Ok(targets)
+    }
+
+    #[inline]
+    pub fn lock(&mut self, target: u32, hold: Hold) -> Result<()> {
+        self.ensure_no_wide_epoch()?;
+        ensure!(
+            !self.locks.contains_key(&target),
+            RmaSync,
+            "this rank has locked rank {target} already"
+        );
+        self.locks.insert(target, hold);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn unlock(&mut self, target: u32) -> Result<Hold> {
+        self.locks.remove(&target).ok_or_else(|| {
+            error!(RmaSync, "this rank has not locked rank {target} with MPI_Win_lock")
+        })
+    }
+
+    pub fn lock_all(&mut self, hold: Hold) -> Result<()> {
+        self.ensure_no_access_epoch()?;
+        self.accessing = Accessing::Everyone(hold);
+        Ok(())
+    }
+
+    pub fn unlock_all(&mut self) -> Result<Hold> {
+        let Accessing::Everyone(hold) = self.accessing else {
+            return Err(error!(RmaSync, "MPI_Win_lock_all has not been called"));
+        };
+        self.accessing = Accessing::Nobody;
+        Ok(hold)
+    }
+
+    /// Checks a flush of one rank, or of all.
+    #[inline]
+    pub fn ensure_locked(&self, target: Option<u32>) -> Result<()> {
+        let locked = matches!(self.accessing, Accessing::Everyone(_))
+            || target.map_or(!self.locks.is_empty(), |target| self.locks.contains_key(&target));
+        ensure!(locked, RmaSync, "a flush needs its target to be locked");
+        Ok(())
+    }
+}

@@ -1,0 +1,230 @@
+//! Windows: memory that other ranks read and write while its owner computes.
+//!
+//! The owner registers the memory in an entry of the arena. An origin that can reach the owner
+//! checks each access against that entry and carries it out itself, at once. Any other origin
+//! sends it to the agent of the owner's node, which does the same.
+
+mod action;
+mod entry;
+mod epochs;
+mod regions;
+mod remote;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+pub use action::{Action, SWAP_BYTES};
+use entry::ENTRIES;
+pub use entry::Entry;
+pub use epochs::{Epochs, Hold};
+pub use remote::{Agent, Origin};
+
+use crate::budget::Charge;
+use crate::buffer::Buffer;
+use crate::collective::{Call, Channel};
+use crate::comm::{Comm, derive_context};
+use crate::datatype::TypeMap;
+use crate::error::Result;
+use crate::rank::Rank;
+use crate::tasks::{Signal, Turnstile};
+use crate::wit::Flavor;
+use crate::{Error, Slot};
+
+/// Checked bytes of the rank's memory.
+#[derive(Clone, Copy)]
+pub struct Range {
+    pub address: u32,
+    pub len: u32,
+}
+
+/// A checked one-sided operation. The target's items are `len` bytes of data, or more.
+pub struct Access<'a> {
+    pub action: Action,
+    /// What the origin gives, and where it wants the target's data; either may be empty.
+    pub operand: Buffer,
+    pub result: Buffer,
+    pub len: u64,
+    pub displacement: i64,
+    pub map: &'a TypeMap,
+    pub count: u64,
+}
+
+pub struct Window {
+    pub rank: Rc<Rank>,
+    /// Its own copy, for its synchronisation.
+    pub comm: Rc<Comm>,
+    pub flavor: Flavor,
+    pub epochs: RefCell<Epochs>,
+    index: u32,
+    /// Every member's entry, once all have one.
+    indices: OnceCell<Vec<u16>>,
+    shared: Cell<Option<Range>>,
+    /// Accesses that travel over the link: their order, their number, and the first failure.
+    order: Turnstile,
+    unfinished: Cell<usize>,
+    finished: Signal,
+    failure: Cell<Option<Error>>,
+    _charge: Charge,
+}
+
+impl Window {
+    pub fn new(
+        rank: &Rc<Rank>,
+        parent: &Comm,
+        flavor: Flavor,
+        memory: Range,
+        unit: u32,
+    ) -> Result<Rc<Self>> {
+        let charge = rank.budget.charge_for::<u16>(parent.size() as usize)?;
+        let mut entries = rank.entries.borrow_mut();
+        ensure!(
+            entries.len() < ENTRIES as usize,
+            NoMem,
+            "a rank may have {ENTRIES} windows; free some"
+        );
+        let (epochs, indices, shared, order, unfinished, finished, failure) = Default::default();
+        let window = Self {
+            rank: rank.clone(),
+            comm: Rc::new(parent.duplicate()),
+            flavor,
+            epochs,
+            index: entries.insert(()) as u32,
+            indices,
+            shared,
+            order,
+            unfinished,
+            finished,
+            failure,
+            _charge: charge,
+        };
+        window.own_entry().register(flavor, memory, unit);
+        Ok(Rc::new(window))
+    }
+
+    /// What the entries of this window hold, and those of no other. It is never 0.
+    #[inline]
+    fn key(&self) -> u64 {
+        self.comm.context | 1
+    }
+
+    fn pages_key(&self, pages: Range) -> u64 {
+        derive_context(self.key(), &[pages.len.into()])
+    }
+
+    /// Maps a shared window's pages. If that fails, `introduce` fails on every member.
+    pub fn share(&self, pages: Range) -> bool {
+        let shared = self.rank.node.shares_pages
+            && self.rank.seams.share_pages(self.pages_key(pages), pages.address, pages.len);
+        self.shared.set(shared.then_some(pages));
+        shared
+    }
+
+    /// Tells all members each other's entries, and whether all are `usable`.
+    pub async fn introduce(&self, usable: bool) -> Result<()> {
+        let word = if usable { self.index.into() } else { u64::MAX };
+        let words = self.channel().gather_words(word).await?;
+        if let Some(member) = words.iter().position(|&index| index >= ENTRIES.into()) {
+            return Err(error!(
+                RmaShared,
+                "rank {member} cannot share pages with the window's other ranks"
+            ));
+        }
+        self.indices.get_or_init(|| words.iter().map(|&index| index as u16).collect());
+        Ok(())
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.indices.get().is_some()
+    }
+
+    fn channel(&self) -> Channel {
+        Channel::open(self.rank.clone(), self.comm.clone())
+    }
+
+    pub fn own_entry(&self) -> Entry<'_> {
+        self.entry_at(self.rank.slot, self.index)
+    }
+
+    #[inline]
+    fn entry_at(&self, owner: Slot, index: u32) -> Entry<'_> {
+        Entry::new(&*self.rank.seams, &self.rank.map, owner, index, self.key())
+    }
+
+    /// Where a member runs, and which of its entries is this window's.
+    #[inline]
+    fn address_of(&self, member: u32) -> (Slot, u32) {
+        let indices = self.indices.get().expect("a window is used only once it is ready");
+        (self.comm.slot_of(&self.rank, member), indices[member as usize].into())
+    }
+
+    /// A member's entry, if this rank can reach it.
+    #[inline]
+    pub fn entry(&self, member: u32) -> Option<Entry<'_>> {
+        let (owner, index) = self.address_of(member);
+        self.rank.link_to(owner).is_none().then(|| self.entry_at(owner, index))
+    }
+
+    /// Whether every access so far is complete and has succeeded.
+    #[inline]
+    pub fn is_settled(&self) -> bool {
+        let failure = self.failure.take();
+        let settled = failure.is_none() && self.unfinished.get() == 0;
+        self.failure.set(failure);
+        settled
+    }
+
+    /// Waits until every access so far is complete, and gives the first one's failure.
+    pub async fn settle(&self) -> Result<()> {
+        self.finished.until(&self.rank.ready, || (self.unfinished.get() == 0).then_some(())).await;
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// Waits until the accesses of all members are complete.
+    pub async fn fence(&self) -> Result<()> {
+        let barrier = Call::barrier(self.channel());
+        let settled = self.settle().await;
+        barrier.run().await.and(settled)
+    }
+
+    pub async fn lock(&self, member: u32, exclusive: bool) -> Result<()> {
+        match self.entry(member) {
+            Some(entry) => {
+                self.await_ticket(member, entry.take_ticket(exclusive)).await;
+                Ok(())
+            }
+            None => self.ask_lock(member, exclusive).await,
+        }
+    }
+
+    /// Waits for the lock of a member that this rank can reach.
+    pub async fn await_ticket(&self, member: u32, ticket: entry::Ticket) {
+        let (owner, index) = self.address_of(member);
+        let entry = self.entry_at(owner, index);
+        let mut releases = entry.releases();
+        while !ticket.is_due(releases) {
+            releases = self.rank.changed(entry.releases_word(), releases, Some(owner)).await;
+        }
+    }
+
+    /// Completes all accesses, and then gives back the locks on some members.
+    pub async fn let_go(&self, members: std::ops::Range<u32>, hold: Hold) -> Result<()> {
+        let settled = self.settle().await;
+        for member in members.take_while(|_| hold.taken) {
+            match self.entry(member) {
+                Some(entry) => entry.release(hold.exclusive),
+                None => self.ask_unlock(member).await?,
+            }
+        }
+        settled
+    }
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        self.own_entry().unregister();
+        self.rank.entries.borrow_mut().remove(self.index as usize);
+        if let Some(pages) = self.shared.get() {
+            self.rank.seams.unshare_pages(self.pages_key(pages), pages.address, pages.len);
+        }
+    }
+}
