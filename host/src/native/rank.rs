@@ -26,8 +26,8 @@ pub struct Rank {
     pub wasi: Wasi,
     engine: MovableEngine,
     memory: Option<Memory>,
-    /// The size of `memory` as the engines know it.
-    exposed: usize,
+    /// Whether `memory` may be larger than the engines know.
+    grown: bool,
 }
 
 struct MovableEngine(Engine);
@@ -53,8 +53,8 @@ impl Rank {
     /// The engine, for a call from the guest, whose memory may have grown since the last one.
     #[inline]
     pub fn enter<'a>(caller: &'a mut Caller<'_, Self>) -> &'a mut Engine {
-        if let Some(memory) = caller.data().memory
-            && memory.data_size(&*caller) != caller.data().exposed
+        if caller.data().grown
+            && let Some(memory) = caller.data().memory
         {
             Self::expose(&mut *caller, memory);
         }
@@ -66,7 +66,7 @@ impl Rank {
         let mut store = store.as_context_mut();
         let (base, size) = (memory.data_ptr(&store), memory.data_size(&store));
         let rank = store.data_mut();
-        (rank.memory, rank.exposed) = (Some(memory), size);
+        (rank.memory, rank.grown) = (Some(memory), false);
         // SAFETY: a memory never shrinks, and is configured never to move. Its store is dropped
         // only by `Remains::free`, after all of the job's threads have ended.
         unsafe { rank.job.spaces.expose(rank.slot(), base, size as u64) };
@@ -80,6 +80,7 @@ impl ResourceLimiter for Rank {
         desired: usize,
         _maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
+        self.grown = true;
         // Past 4 GiB it is not our limit that refuses.
         let allowed = desired.min(1 << 32) as u64 <= self.job.max_memory;
         if !allowed {
@@ -161,7 +162,7 @@ fn new_store(job: &Arc<Shared>, slot: u32, stdin: Option<Input>) -> Store<Rank> 
     ));
     let wasi = job.world.context(slot, &job.output, stdin);
     let rank =
-        Rank { job: job.clone(), seams: job.seams(slot), wasi, engine, memory: None, exposed: 0 };
+        Rank { job: job.clone(), seams: job.seams(slot), wasi, engine, memory: None, grown: false };
     let mut store = Store::new(job.code.module().engine(), rank);
     store.limiter(|rank| rank);
     // The epoch moves when any job of this program ends. Code without checks never looks at it.

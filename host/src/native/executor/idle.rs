@@ -1,6 +1,7 @@
 //! What a worker does when it has nothing to run: spin, steal, park.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
@@ -17,6 +18,9 @@ const LOOK_EVERY: Duration = Duration::from_micros(20);
 const PATIENCE: Duration = Duration::from_millis(1);
 /// A queue longer than this is worth stealing from even while it moves.
 const BACKLOG: usize = 16;
+/// How long a yield lasts if another worker takes the core: a shorter one found no taker, and a
+/// longer one fed some other program.
+const WORKERS_TURN: Range<Duration> = Duration::from_micros(3)..Duration::from_micros(200);
 
 /// Another worker that had ranks waiting, and its count of turns then.
 #[derive(Clone, Copy)]
@@ -39,6 +43,8 @@ thread_local! {
     static HELPED: Cell<Option<Lead>> = const { Cell::new(None) };
     /// Whether the rank that just gave way has already spun in vain.
     static TIRED: Cell<bool> = const { Cell::new(false) };
+    /// Whether another worker seems to be on this thread's core, so that spinning only delays it.
+    static SHARES_CORE: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn become_worker(index: usize) {
@@ -186,6 +192,9 @@ impl Watch {
     fn look(&mut self, executor: &Executor, me: &Worker) -> Option<Spun> {
         let now = Instant::now();
         if now - self.looked < LOOK_EVERY {
+            if SHARES_CORE.get() {
+                yield_core();
+            }
             return None;
         }
         self.looked = now;
@@ -208,8 +217,14 @@ impl Watch {
         if !news_can_come || now - self.began > PATIENCE || executor.is_stopped() {
             return Some(Spun::InVain);
         }
-        // The awaited worker may be queued for this very core.
-        thread::yield_now();
+        yield_core();
         None
     }
+}
+
+/// The awaited worker may be queued for this very core.
+fn yield_core() {
+    let began = Instant::now();
+    thread::yield_now();
+    SHARES_CORE.set(WORKERS_TURN.contains(&began.elapsed()));
 }
