@@ -71,7 +71,7 @@ fn a_sink_gets_whole_lines_with_their_rank_and_stream() {
 #[test]
 fn failures_are_data() {
     let program = program(
-        "if (argc > 1 && rank == 1) MPI_Abort(WORLD, 9);\nif (rank == 0) MPI_Barrier(WORLD);",
+        "if (argc > 1 && rank == 1) MPI_Abort(WORLD, 9);\nMPI_Recv(0, 0, MPI_INT, !rank, 0, WORLD, MPI_STATUS_IGNORE);",
     );
     let Outcome::Failed(failure) = Job::new(&program).ranks(2).args(["abort"]).run().unwrap()
     else {
