@@ -31,6 +31,8 @@ const BLOCKING: Variant = (str::to_owned, "blocking", &[]);
 const WITH_STATUS: Variant = (str::to_owned, "with_status", &[("status", "StatusOut")]);
 const NONBLOCKING: Variant =
     (|name| format!("MPI_I{}", name["MPI_".len()..].to_lowercase()), "nonblocking", &[REQUEST]);
+const TRACKED: Variant =
+    (|name| format!("MPI_R{}", name["MPI_".len()..].to_lowercase()), "nonblocking", &[REQUEST]);
 const PERSISTENT: Variant = (|name| format!("{name}_init"), "persistent", &[REQUEST]);
 const WITH_INFO: Variant = (PERSISTENT.0, "with_info", &[("info", "Info"), REQUEST]);
 
@@ -41,6 +43,7 @@ fn variants(kind: &str) -> Option<&'static [Variant]> {
         "ReceiveForm" => &[WITH_STATUS, NONBLOCKING, PERSISTENT],
         "OneShotForm" => &[WITH_STATUS, NONBLOCKING],
         "CollectiveForm" => &[BLOCKING, NONBLOCKING, WITH_INFO],
+        "AccessForm" => &[BLOCKING, TRACKED],
         _ => return None,
     })
 }

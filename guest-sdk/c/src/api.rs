@@ -6,8 +6,8 @@
 //! - a parameter's type gives its C spelling and its check ([`crate::arguments`]);
 //! - a type parameter `C: Width` adds the large-count twin, `_c`;
 //! - a last parameter such as `form: SendForm` adds the other forms ([`crate::form`]);
-//! - an `Err` goes to the handler of the first `Comm`, `Session` or `Errhandler` parameter, unless
-//!   it names another subject.
+//! - an `Err` goes to the handler of the first `Comm`, `Win`, `Session` or `Errhandler` parameter,
+//!   unless it names another subject.
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the signatures are the standard's")]
 
@@ -28,6 +28,9 @@ pub mod requests;
 pub mod sessions;
 pub mod statuses;
 pub mod topologies;
+pub mod window_access;
+pub mod window_synchronization;
+pub mod windows;
 
 mod prelude {
     pub use alloc::vec::Vec;
@@ -36,7 +39,7 @@ mod prelude {
 
     pub use crate::arguments::*;
     pub use crate::callbacks::*;
-    pub use crate::completion::finish;
+    pub use crate::completion::{finish, settle};
     pub use crate::error::Result;
     pub(crate) use crate::error::{ensure, error};
     pub use crate::form::*;

@@ -109,7 +109,7 @@ pub fn delete(object: Object, keyval: i32) -> Result {
 }
 
 pub fn get(object: Object, keyval: i32, into: AddressOut, flag: Out<i32>) -> Result {
-    let value = match predefined(object.kind, keyval) {
+    let value = match predefined(object, keyval) {
         Some(value) => Some(value),
         None => find(object.kind, keyval).map(|_| value_of(object, keyval))?,
     };
@@ -146,8 +146,8 @@ pub fn copy_all(from: Object, to: Object) -> Result {
     copied
 }
 
-/// The address of a predefined attribute's integer.
-fn predefined(kind: Kind, keyval: i32) -> Option<Address> {
+/// The value of a predefined attribute, which for most is the address of an integer.
+fn predefined(Object { kind, handle }: Object, keyval: i32) -> Option<Address> {
     const COUNT: usize = (MPI_UNIVERSE_SIZE - MPI_TAG_UB + 1) as usize;
     static VALUES: Global<[Cell<i32>; COUNT]> = Global::new([const { Cell::new(0) }; COUNT]);
 
@@ -160,6 +160,7 @@ fn predefined(kind: Kind, keyval: i32) -> Option<Address> {
         (Kind::Comm, MPI_APPNUM) => 0,
         (Kind::Comm, MPI_LASTUSEDCODE) => error_codes::last_used(),
         (Kind::Comm, MPI_UNIVERSE_SIZE) => environment::locate().size,
+        (Kind::Win, _) => return crate::window::attribute(handle, keyval),
         _ => return None,
     };
     VALUES.with(|values| {

@@ -25,10 +25,13 @@ pub type DeleteAttribute = Callback<extern "C" fn(u32, i32, Address, Address) ->
 pub type HandleError = Callback<unsafe extern "C" fn(&mut u32, &mut i32, ...)>;
 pub type MPI_Comm_copy_attr_function = CopyAttribute;
 pub type MPI_Type_copy_attr_function = CopyAttribute;
+pub type MPI_Win_copy_attr_function = CopyAttribute;
 pub type MPI_Comm_delete_attr_function = DeleteAttribute;
 pub type MPI_Type_delete_attr_function = DeleteAttribute;
+pub type MPI_Win_delete_attr_function = DeleteAttribute;
 pub type MPI_Comm_errhandler_function = HandleError;
 pub type MPI_Session_errhandler_function = HandleError;
+pub type MPI_Win_errhandler_function = HandleError;
 
 /// The ABI's `MPI_*_DUP_FN`. A function pointer is an index into a table, so programs are linked
 /// with `--table-base=2` to keep their own functions clear of it.

@@ -27,6 +27,12 @@ pub fn finish(request: Request, status: StatusOut) -> Result<u32> {
     Ok(done.status.made)
 }
 
+/// Waits for an operation that may be over already, and has then left no request.
+#[inline(always)]
+pub fn settle(request: Request) -> Result {
+    if request == MPI_REQUEST_NULL { Ok(()) } else { finish(request, None).map(drop) }
+}
+
 /// Gives the other ranks their turn after a probe has missed.
 pub fn poll() -> Result {
     progress::drive(&[], Query::test(Goal::All), &mut [], callbacks::apply)?;

@@ -19,6 +19,8 @@ pub type ReceiveForm<'a> = Form<'a>;
 pub type OneShotForm<'a> = Form<'a>;
 /// `MPI_X(...)`, `MPI_Ix(..., request)` and `MPI_X_init(..., info, request)`.
 pub type CollectiveForm<'a> = Form<'a>;
+/// `MPI_X(...)` and `MPI_Rx(..., request)`.
+pub type AccessForm<'a> = Form<'a>;
 
 #[derive(Clone, Copy)]
 pub enum Form<'a> {

@@ -21,6 +21,9 @@ pub struct Handler {
 
 const INITIAL: Handler = Handler { handle: MPI_ERRORS_ARE_FATAL, user: None };
 
+/// The host's handles for windows lie above those for communicators.
+const FIRST_WINDOW: Win = 0x7000_0000;
+
 /// The user's handlers, each with the number of references that the program holds.
 static HANDLERS: Table<((Kind, HandleError), u32)> = Table::empty();
 
@@ -30,7 +33,8 @@ pub enum Subject {
     None,
     Comm(Comm),
     Session(Session),
-    /// The communicator of a request, which may have been freed since.
+    Win(Win),
+    /// The communicator or window of a request, which may have been freed since.
     Operation(Comm),
     /// The handler that is given to an object in the making.
     Errhandler(Errhandler),
@@ -59,6 +63,7 @@ impl Subject {
     fn handler(self) -> Option<(Handler, u32)> {
         let (kind, handle) = match self {
             Self::None => return None,
+            Self::Win(window) | Self::Operation(window @ FIRST_WINDOW..) => (Kind::Win, window),
             Self::Comm(comm) | Self::Operation(comm) => (Kind::Comm, comm),
             Self::Session(session) => (Kind::Session, session),
             Self::Errhandler(handle) => {

@@ -38,6 +38,13 @@ impl Pairs {
         self.position(key).map(|at| self.0.remove(at)).is_some()
     }
 
+    /// The alignment that these hints ask of new memory.
+    pub fn alignment(&self) -> usize {
+        let bytes = self.get("mpi_minimum_memory_alignment");
+        let bytes = bytes.and_then(|text| str::from_utf8(text).ok()?.parse().ok());
+        bytes.filter(|bytes: &usize| bytes.is_power_of_two()).unwrap_or(1)
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> {
         self.0.iter().map(|(key, value)| (&key[..], &value[..]))
     }

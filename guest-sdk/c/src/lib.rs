@@ -7,6 +7,7 @@
 
 extern crate alloc;
 
+mod agreement;
 mod api;
 mod arguments;
 mod attributes;
@@ -22,6 +23,7 @@ mod objects;
 mod runtime;
 mod status;
 mod table;
+mod window;
 
 /// The `PMPI_*` symbols. Each one trusts its C caller for the validity of non-null pointers.
 #[allow(unused_unsafe, clippy::undocumented_unsafe_blocks, reason = "generated")]

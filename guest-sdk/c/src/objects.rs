@@ -31,11 +31,22 @@ const COMM_HINTS: &[(&str, &str)] = &[
     ("mpi_assert_strict_persistent_collective_ordering", "false"),
 ];
 
+const WINDOW_HINTS: &[(&str, &str)] = &[
+    ("no_locks", "false"),
+    ("accumulate_ordering", "rar,raw,war,waw"),
+    ("accumulate_ops", "same_op_no_op"),
+    ("mpi_accumulate_granularity", "0"),
+    ("same_size", "false"),
+    ("same_disp_unit", "false"),
+    ("alloc_shared_noncontig", "false"),
+];
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Comm,
     Datatype,
     Session,
+    Win,
 }
 
 impl Kind {
@@ -44,6 +55,7 @@ impl Kind {
             Self::Comm => "communicator",
             Self::Datatype => "datatype",
             Self::Session => "session",
+            Self::Win => "window",
         }
     }
 
@@ -53,6 +65,7 @@ impl Kind {
             Self::Comm => COMM_NAMES,
             Self::Datatype => DATATYPE_NAMES,
             Self::Session => &[(MPI_SESSION_NULL, "MPI_SESSION_NULL")],
+            Self::Win => &[(MPI_WIN_NULL, "MPI_WIN_NULL")],
         }
     }
 
@@ -63,6 +76,7 @@ impl Kind {
     fn hints(self) -> &'static [(&'static str, &'static str)] {
         match self {
             Self::Comm => COMM_HINTS,
+            Self::Win => WINDOW_HINTS,
             Self::Datatype | Self::Session => &[],
         }
     }
@@ -101,6 +115,7 @@ impl Object {
         match kind {
             Kind::Comm => _ = communicators::describe(handle)?,
             Kind::Datatype => _ = datatypes::describe(handle)?,
+            Kind::Win => crate::window::check(handle)?,
             Kind::Session => {
                 let open = SESSIONS.with(|sessions| sessions.contains_key(&handle));
                 ensure!(open, MPI_ERR_SESSION, "{handle:#x} is not an open session");

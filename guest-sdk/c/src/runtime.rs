@@ -5,8 +5,10 @@ use alloc::{format, vec};
 use core::alloc::{GlobalAlloc, Layout};
 use core::cell::RefCell;
 
-use rmpi_sys::abi::{Address, MPI_ERR_INTERN};
+use rmpi_sys::abi::{Address, MPI_ERR_INTERN, MPI_ERR_NO_MEM};
 use rmpi_sys::{address, environment};
+
+use crate::error::{Result, ensure};
 
 unsafe extern "C" {
     safe fn aligned_alloc(alignment: usize, size: usize) -> *mut u8;
@@ -34,6 +36,35 @@ pub fn allocate(size: usize, alignment: usize) -> Address {
 pub unsafe fn release(block: Address) {
     // SAFETY: the caller's promise.
     unsafe { free(block as *mut u8) }
+}
+
+/// Memory that only the host and the C program touch. It is freed when dropped.
+pub struct Block {
+    address: Address,
+    size: i64,
+}
+
+impl Block {
+    pub fn new(size: i64, alignment: usize) -> Result<Self> {
+        let address = usize::try_from(size).map_or(0, |size| allocate(size, alignment));
+        ensure!(address != 0, MPI_ERR_NO_MEM, "there is no memory for {size} more bytes");
+        Ok(Self { address, size })
+    }
+
+    pub fn address(&self) -> Address {
+        self.address
+    }
+
+    pub fn size(&self) -> i64 {
+        self.size
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it.
+        unsafe { release(self.address) }
+    }
 }
 
 struct Libc;

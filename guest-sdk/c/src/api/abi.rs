@@ -146,3 +146,11 @@ pub fn MPI_Type_toint(datatype: Datatype) -> i32 {
 pub fn MPI_Type_fromint(datatype: i32) -> Datatype {
     datatype as Datatype
 }
+
+pub fn MPI_Win_toint(win: Win) -> i32 {
+    win as i32
+}
+
+pub fn MPI_Win_fromint(win: i32) -> Win {
+    win as Win
+}

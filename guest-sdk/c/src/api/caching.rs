@@ -74,6 +74,39 @@ pub fn MPI_Type_get_name(datatype: Datatype, name: TextOut, resultlen: Out<i32>)
     objects::get_name(Kind::Datatype, datatype, name, resultlen)
 }
 
+pub fn MPI_Win_create_keyval(
+    copy_fn: MPI_Win_copy_attr_function,
+    delete_fn: MPI_Win_delete_attr_function,
+    keyval: Out<i32>,
+    extra_state: Address,
+) -> Result {
+    attributes::create_keyval(Kind::Win, copy_fn, delete_fn, keyval, extra_state)
+}
+
+pub fn MPI_Win_free_keyval(keyval: Out<i32>) -> Result {
+    attributes::free_keyval(Kind::Win, keyval)
+}
+
+pub fn MPI_Win_set_attr(win: Win, keyval: i32, value: Address) -> Result {
+    attributes::set(Object::new(Kind::Win, win)?, keyval, value)
+}
+
+pub fn MPI_Win_get_attr(win: Win, keyval: i32, value: AddressOut, flag: Out<i32>) -> Result {
+    attributes::get(Object::new(Kind::Win, win)?, keyval, value, flag)
+}
+
+pub fn MPI_Win_delete_attr(win: Win, keyval: i32) -> Result {
+    attributes::delete(Object::new(Kind::Win, win)?, keyval)
+}
+
+pub fn MPI_Win_set_name(win: Win, name: Text) -> Result {
+    Object::new(Kind::Win, win)?.set_name(name)
+}
+
+pub fn MPI_Win_get_name(win: Win, name: TextOut, resultlen: Out<i32>) -> Result {
+    objects::get_name(Kind::Win, win, name, resultlen)
+}
+
 pub fn MPI_Keyval_create(
     copy_fn: MPI_Comm_copy_attr_function,
     delete_fn: MPI_Comm_delete_attr_function,

@@ -102,14 +102,7 @@ pub fn MPI_Get_hw_resource_info(hw_info: Out<Info>) -> Result {
 
 pub fn MPI_Alloc_mem(size: Aint, info: Info, baseptr: AddressOut) -> Result {
     ensure!(size >= 0, MPI_ERR_ARG, "the size is {size}");
-    let hints = info::hints(info)?;
-    let alignment = hints
-        .get("mpi_minimum_memory_alignment")
-        .and_then(|text| str::from_utf8(text).ok()?.parse().ok());
-    let block = runtime::allocate(
-        size as usize,
-        alignment.filter(|bytes: &usize| bytes.is_power_of_two()).unwrap_or(1),
-    );
+    let block = runtime::allocate(size as usize, info::hints(info)?.alignment());
     ensure!(block != 0, MPI_ERR_NO_MEM, "there is no memory for {size} more bytes");
     give(baseptr, block)
 }

@@ -22,6 +22,25 @@ pub fn MPI_Comm_call_errhandler(comm: Comm, errorcode: i32) -> Result {
     handlers::call(Object::new(Kind::Comm, comm)?, "MPI_Comm_call_errhandler", errorcode)
 }
 
+pub fn MPI_Win_create_errhandler(
+    function: MPI_Win_errhandler_function,
+    errhandler: Out<Errhandler>,
+) -> Result {
+    handlers::create(Kind::Win, function, errhandler)
+}
+
+pub fn MPI_Win_set_errhandler(win: Win, errhandler: Errhandler) -> Result {
+    handlers::set(Object::new(Kind::Win, win)?, errhandler)
+}
+
+pub fn MPI_Win_get_errhandler(win: Win, errhandler: Out<Errhandler>) -> Result {
+    handlers::get(Object::new(Kind::Win, win)?, errhandler)
+}
+
+pub fn MPI_Win_call_errhandler(win: Win, errorcode: i32) -> Result {
+    handlers::call(Object::new(Kind::Win, win)?, "MPI_Win_call_errhandler", errorcode)
+}
+
 pub fn MPI_Session_create_errhandler(
     function: MPI_Session_errhandler_function,
     errhandler: Out<Errhandler>,
