@@ -119,6 +119,14 @@ impl Window {
         shared
     }
 
+    /// Gives the guest private pages again. It is not left to `drop`, which may come after the
+    /// guest's memory is gone.
+    pub fn unshare(&self) {
+        if let Some(pages) = self.shared.take() {
+            self.rank.seams.unshare_pages(self.pages_key(pages), pages.address, pages.len);
+        }
+    }
+
     /// Tells all members each other's entries, and whether all are `usable`.
     pub async fn introduce(&self, usable: bool) -> Result<()> {
         let word = if usable { self.index.into() } else { u64::MAX };
@@ -223,8 +231,5 @@ impl Drop for Window {
     fn drop(&mut self) {
         self.own_entry().unregister();
         self.rank.entries.borrow_mut().remove(self.index as usize);
-        if let Some(pages) = self.shared.get() {
-            self.rank.seams.unshare_pages(self.pages_key(pages), pages.address, pages.len);
-        }
     }
 }

@@ -9,6 +9,7 @@ mod ledger;
 mod monitor;
 mod rank;
 mod seams;
+mod shared_pages;
 mod wasi;
 
 use std::sync::{Arc, Mutex};

@@ -10,12 +10,14 @@ use std::time::Instant;
 use memmap2::{MmapOptions, MmapRaw};
 use rmpi_engine::{Arena, Memory, Node, Place, Seams, Slot, Space, Strided};
 
+use super::shared_pages::SharedPages;
 use crate::output::Output;
 
 /// Everything that a node's ranks can reach of one another.
 pub struct Spaces {
     arena: MmapRaw,
     guests: Box<[Guest]>,
+    pages: SharedPages,
     began: Instant,
 }
 
@@ -36,7 +38,7 @@ impl Spaces {
         #[cfg(target_os = "linux")]
         arena.advise(memmap2::Advice::NoHugePage).ok();
         let guests = (0..node.ranks).map(|_| Guest::default()).collect();
-        Ok(Arc::new(Self { arena, guests, began: Instant::now() }))
+        Ok(Arc::new(Self { arena, guests, pages: SharedPages::default(), began: Instant::now() }))
     }
 
     pub fn set_waker(&self, rank: Slot, waker: Waker) {
@@ -256,6 +258,22 @@ impl Seams for RankSeams {
 
     fn tick(&self) -> f64 {
         1e-9
+    }
+
+    fn relax(&self) {
+        std::thread::yield_now();
+    }
+
+    fn share_pages(&self, key: u64, address: u32, len: u32) -> bool {
+        let start = self.spaces.range(Place::guest(self.slot, address.into()), len.into());
+        // SAFETY: `range` has checked that the pages are the guest's, and Rust never refers to those.
+        unsafe { self.spaces.pages.map(key, start, len as usize) }.is_ok()
+    }
+
+    fn unshare_pages(&self, key: u64, address: u32, len: u32) {
+        let start = self.spaces.range(Place::guest(self.slot, address.into()), len.into());
+        // SAFETY: as above. Only a guest's call leads here, so its memory is still mapped.
+        unsafe { self.spaces.pages.unmap(key, start, len as usize) }
     }
 
     fn remark(&self, line: &str) {

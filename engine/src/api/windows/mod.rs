@@ -156,11 +156,11 @@ impl Windows for Engine {
         self.window(handle)?.epochs.borrow().ensure_idle()?;
         self.requests.ensure_room()?;
         let window = self.windows.remove(handle)?;
-        self.synchronize(
-            handle,
-            Purpose::Joint("MPI_Win_free"),
-            async move { window.fence().await },
-        )
+        self.synchronize(handle, Purpose::Joint("MPI_Win_free"), async move {
+            let fenced = window.fence().await;
+            window.unshare();
+            fenced
+        })
     }
 
     fn discard(&mut self, handle: u32) -> Result<()> {
@@ -169,7 +169,7 @@ impl Windows for Engine {
             Win,
             "the window has been created, and must be freed"
         );
-        self.windows.remove(handle).map(drop)
+        self.windows.remove(handle).map(|window| window.unshare())
     }
 
     fn group_of(&mut self, window: u32) -> Result<u32> {
