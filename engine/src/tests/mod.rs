@@ -3,4 +3,6 @@
 mod collectives;
 mod datatypes;
 mod messages;
+mod network;
 mod simulation;
+mod windows;

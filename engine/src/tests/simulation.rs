@@ -8,9 +8,12 @@ use std::task::{Context, Poll, Waker};
 
 use fastrand::Rng;
 
+use super::network::{Cable, Network};
 use crate::guest::{List, Wire};
 use crate::wit::{self, Collectives, Completion, Environment, Goal, Requests, Status, Verdict};
-use crate::{Arena, Engine, Memory, Node, Place, Seams, Settings, Sleep, Slot, Space, Waited, abi};
+use crate::{
+    Arena, Engine, Link, Memory, Node, Place, Seams, Settings, Sleep, Slot, Space, Waited, abi,
+};
 
 pub const WORLD: u32 = abi::COMM_WORLD;
 const GUEST_BYTES: usize = 32 << 20;
@@ -19,7 +22,7 @@ const GUEST_BYTES: usize = 32 << 20;
 type Spaces = Rc<Vec<RefCell<Vec<u8>>>>;
 
 #[derive(Clone)]
-struct Simulated(Spaces);
+struct Simulated(Spaces, Option<Rc<Cable>>);
 
 impl Simulated {
     fn space(&self, place: Place) -> &RefCell<Vec<u8>> {
@@ -88,6 +91,10 @@ impl Seams for Simulated {
         1.0
     }
 
+    fn link(&self) -> Option<&dyn Link> {
+        self.1.as_deref().map(|cable| cable as &dyn Link)
+    }
+
     fn remark(&self, _: &str) {}
 }
 
@@ -140,6 +147,9 @@ impl Guest {
     }
 
     pub async fn wait(&mut self, request: u32) -> Status {
+        if request == abi::REQUEST_NULL {
+            return Status { bytes: 0, source: 0, tag: 0, error: 0, made: 0, cancelled: false };
+        }
         let (requests, completion) = (self.list(&[request]), self.allocate(Completion::SIZE));
         pause().await;
         loop {
@@ -147,8 +157,9 @@ impl Guest {
                 Waited::Return(wit::Outcome { verdict: Verdict::Apply, count }) => {
                     self.apply(count)
                 }
-                Waited::Return(_) => return self.get::<Completion>(completion, 1)[0].status,
-                Waited::Yield(_) => unreachable!(),
+                Waited::Return(_) | Waited::Yield(_) => {
+                    return self.get::<Completion>(completion, 1)[0].status;
+                }
                 // Only a peer's wake-up ends the sleep, so a lost one shows as a deadlock.
                 Waited::Park => {
                     if let Some(Sleep { word, value }) = self.engine.prepare_to_sleep() {
@@ -183,14 +194,29 @@ pub fn simulate<T>(
     settings: &Settings,
     program: impl AsyncFn(&mut Guest) -> T,
 ) -> Vec<T> {
+    simulate_islands(ranks, 1, seed, settings, program)
+}
+
+/// As `simulate`, but one-sided operations reach only ranks that are equal modulo `islands`
+/// directly. The others go over cables that take their time.
+pub fn simulate_islands<T>(
+    ranks: u32,
+    islands: u32,
+    seed: u64,
+    settings: &Settings,
+    program: impl AsyncFn(&mut Guest) -> T,
+) -> Vec<T> {
     let node =
         Node { job: seed, ranks, cores: 1 << (seed % 8), shares_pages: false, name: String::new() };
     let sizes = std::iter::once(node.arena_bytes() as usize).chain((0..ranks).map(|_| GUEST_BYTES));
-    let seams = Simulated(Rc::new(sizes.map(|bytes| RefCell::new(vec![0; bytes])).collect()));
+    let seams = Simulated(Rc::new(sizes.map(|bytes| RefCell::new(vec![0; bytes])).collect()), None);
+    let mut network =
+        Network::new(Box::new(seams.clone()), &node, if islands > 1 { ranks } else { 0 }, islands);
     let results = RefCell::new((0..ranks).map(|_| None).collect::<Vec<_>>());
     let start = |slot: u32| -> Pin<Box<dyn Future<Output = ()>>> {
+        let seams = Simulated(seams.0.clone(), network.cable(slot));
         let engine = Engine::new(Box::new(seams.clone()), node.clone(), slot, settings.clone());
-        let (rank, size, seams) = (slot as i32, ranks as i32, seams.clone());
+        let (rank, size) = (slot as i32, ranks as i32);
         let mut guest = Guest {
             engine,
             rank,
@@ -220,7 +246,8 @@ pub fn simulate<T>(
         {
             drop(running.swap_remove(chosen));
         }
-        assert!(!watch.look(&seams), "deadlock with seed {seed}");
+        let busy = network.step(&seams, &node, &mut random);
+        assert!(!watch.look(&seams) || busy, "deadlock with seed {seed}");
     }
     drop(running);
     results.take().into_iter().map(Option::unwrap).collect()
