@@ -6,7 +6,7 @@ use crate::{Class, Error, abi};
 const INDEX_BITS: u32 = 20;
 const KIND_SHIFT: u32 = 28;
 
-/// How many objects of one kind a rank may hold.
+/// The most objects of one kind that a rank may hold.
 pub const CAPACITY: usize = 1 << INDEX_BITS;
 
 /// What a table holds. The number is a handle's top four bits.
@@ -32,6 +32,12 @@ impl Kind {
             Self::Message => (Class::Request, "message", abi::MESSAGE_NULL, "MESSAGE"),
             Self::Window => (Class::Win, "window", abi::WIN_NULL, "WIN"),
         }
+    }
+
+    /// Few enough communicators that their contexts, which are hashes, do not collide.
+    #[inline]
+    fn limit(self) -> usize {
+        if matches!(self, Self::Comm) { 1 << 16 } else { CAPACITY }
     }
 
     pub fn marks(self, handle: u32) -> bool {
@@ -70,8 +76,14 @@ impl<T> Table<T> {
     /// Fails if `insert` would, so that callers can check before they start an operation.
     #[inline]
     pub fn ensure_room(&self) -> Result<()> {
-        let has_room = !self.vacant.is_empty() || self.entries.len() < CAPACITY;
-        ensure!(has_room, NoMem, "a rank may hold {CAPACITY} {}s; free some", self.kind.facts().1);
+        let has_room = !self.vacant.is_empty() || self.entries.len() < self.kind.limit();
+        ensure!(
+            has_room,
+            NoMem,
+            "a rank may hold {} {}s; free some",
+            self.kind.limit(),
+            self.kind.facts().1
+        );
         Ok(())
     }
 

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use crate::buffer::Buffer;
 use crate::collective::{Call, Operation};
 use crate::comm::Comm;
+use crate::datatype::Datatype;
 use crate::partitioned::Partitioned;
 use crate::tasks::TaskId;
 use crate::transport::{Arrival, Label, TransferId};
@@ -106,6 +107,8 @@ pub struct Request {
     pub state: State,
     pub plan: Option<Rc<Plan>>,
     pub comm: u32,
+    /// A receive's datatype if it has gaps, so that a message must end between its elements.
+    pub pattern: Option<Rc<Datatype>>,
     /// The number of the last wait that listed it, which finds repeats.
     pub listed: u64,
 }

@@ -1,3 +1,5 @@
+use std::rc::Rc;
+
 use crate::collective::{Call, Channel};
 use crate::comm::TAG_LIMIT;
 use crate::error::Result;
@@ -20,8 +22,9 @@ impl Environment for Engine {
         let pool = if session == 0 { None } else { self.pools.detach(session) };
         // While another session is open, its sends may be waiting for calls still to come.
         let last = !self.lifecycle.is_open();
+        // On a communicator of its own, so that it cannot complete a program's unmatched barrier.
         let farewell = (session == 0)
-            .then(|| Call::barrier(Channel::open(self.rank.clone(), self.world.clone())));
+            .then(|| Call::barrier(Channel::open(self.rank.clone(), Rc::new(self.world.aside()))));
         let rank = self.rank.clone();
         let purpose =
             Purpose::Joint(if session == 0 { "MPI_Finalize" } else { "MPI_Session_finalize" });

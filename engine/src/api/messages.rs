@@ -132,11 +132,18 @@ impl Messages for Engine {
     fn receive(&mut self, comm: u32, data: Buffer, origin: Envelope, form: Form) -> Result<u32> {
         let receive = self.check_receive(comm, Lane::Messages, data, origin)?;
         self.requests.ensure_room()?;
-        if form == Form::Persistent {
-            return self.add_plan(comm, Plan::Receive(receive));
+        let has_gaps = receive.into.start().is_none();
+        let request = if form == Form::Persistent {
+            self.add_plan(comm, Plan::Receive(receive))?
+        } else {
+            let state = self.start_receive(receive)?;
+            self.add_request(comm, state)?
+        };
+        if has_gaps {
+            self.requests.get_mut(request)?.pattern =
+                Some(self.datatypes.get(data.datatype)?.clone());
         }
-        let state = self.start_receive(receive)?;
-        self.add_request(comm, state)
+        Ok(request)
     }
 
     fn exchange(

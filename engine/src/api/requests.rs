@@ -9,7 +9,7 @@ use crate::{Engine, Waited, abi};
 impl Engine {
     #[inline]
     pub(super) fn add_request(&mut self, comm: u32, state: State) -> Result<u32> {
-        self.requests.insert(Request { state, plan: None, comm, listed: 0 })
+        self.requests.insert(Request { state, plan: None, comm, pattern: None, listed: 0 })
     }
 
     pub(super) fn add_plan(&mut self, comm: u32, plan: Plan) -> Result<u32> {
@@ -17,6 +17,7 @@ impl Engine {
             state: State::Inactive,
             plan: Some(Rc::new(plan)),
             comm,
+            pattern: None,
             listed: 0,
         })
     }

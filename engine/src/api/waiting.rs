@@ -95,6 +95,17 @@ impl Engine {
             State::Done(outcome) => outcome,
             State::Inactive | State::Generalized => unreachable!("the request is complete"),
         };
+        if request
+            .pattern
+            .as_ref()
+            .is_some_and(|datatype| datatype.elements_in(outcome.bytes).is_none())
+        {
+            let bytes = outcome.bytes;
+            outcome.error = Some(error!(
+                Type,
+                "the message's {bytes} bytes end inside an element of the receive's datatype"
+            ));
+        }
         let status = self.status(&mut outcome);
         if keep {
             self.requests.get_mut(handle)?.state = State::Done(outcome);

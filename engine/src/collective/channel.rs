@@ -1,6 +1,6 @@
 //! The messages of one collective call, which match no others.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::{Buffer, Reduction, Result};
@@ -13,7 +13,8 @@ use crate::transport::Label;
 /// order in which both were started. Any send may wait for its receive.
 ///
 /// A message of the wrong length does not stop the algorithm, which would leave its peers
-/// waiting; it fails the call at its end.
+/// waiting; it fails the call at its end. From then on the rank sends empty messages, so that
+/// those who depend on it fail too.
 #[derive(Clone)]
 pub struct Channel {
     rank: Rc<Rank>,
@@ -21,7 +22,7 @@ pub struct Channel {
     context: u64,
     tag: i32,
     call: u64,
-    trouble: Rc<Cell<Option<Error>>>,
+    trouble: Rc<RefCell<Option<Error>>>,
 }
 
 /// A send or a receive under way.
@@ -38,6 +39,12 @@ impl Transfer<'_> {
         let outcome = self.pending.outcome().await;
         if let Some(error) = outcome.error {
             self.channel.report(error);
+        } else if outcome.bytes == 0 && self.expected > 0 {
+            let source = outcome.source;
+            self.channel.report(error!(
+                Count,
+                "rank {source} sent nothing: its count is 0, or the call has failed there"
+            ));
         } else if outcome.bytes < self.expected {
             let (source, bytes, expected) = (outcome.source, outcome.bytes, self.expected);
             self.channel.report(error!(
@@ -130,6 +137,7 @@ impl Channel {
     /// If `to` is not below [`peers`](Self::peers).
     pub fn send(&self, to: u32, data: &Buffer) -> Transfer<'_> {
         assert!(to < self.peers(), "an algorithm sends to rank {to} of {}", self.peers());
+        let data = if self.trouble.borrow().is_some() { &Buffer::EMPTY } else { data };
         let pending =
             self.rank.send(self.comm.slot_of(&self.rank, to), self.label(self.rank()), data);
         Transfer { channel: self, pending, expected: 0 }
@@ -191,7 +199,7 @@ impl Channel {
 
     /// Fails the call at its end, unless an earlier error already does.
     pub(crate) fn report(&self, error: Error) {
-        self.trouble.set(self.trouble.take().or(Some(error)));
+        self.trouble.borrow_mut().get_or_insert(error);
     }
 
     /// Takes the first error that was reported.

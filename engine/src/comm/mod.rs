@@ -31,8 +31,8 @@ pub enum Lane {
     Leaders,
 }
 
-/// Mixes `salts` into a context, leaving two bits for the lane. With 62 bits, two of a million
-/// live contexts collide about once in ten million such runs.
+/// Mixes `salts` into a context, leaving two bits for the lane. With 62 bits, a rank that holds all
+/// the communicators that it may has two alike with odds of one in two billion.
 pub fn derive_context(parent: u64, salts: &[u64]) -> u64 {
     // SplitMix64's finaliser.
     let mix = |mut value: u64| {
@@ -111,10 +111,13 @@ impl Comm {
 
     /// The local group of an intercommunicator, as an intracommunicator for its collectives.
     pub fn local(&self) -> &Rc<Self> {
-        self.local.get_or_init(|| {
-            let context = derive_context(self.context, &[u64::MAX, self.group.fingerprint()]);
-            Rc::new(Self::with_rank(self.rank, context, self.group.clone(), self.session))
-        })
+        self.local.get_or_init(|| Rc::new(self.aside()))
+    }
+
+    /// The local group in a context that does not depend on the calls so far.
+    pub fn aside(&self) -> Self {
+        let context = derive_context(self.context, &[u64::MAX, self.group.fingerprint()]);
+        Self::with_rank(self.rank, context, self.group.clone(), self.session)
     }
 
     pub fn duplicate(&self) -> Self {

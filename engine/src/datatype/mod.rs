@@ -61,6 +61,9 @@ impl Datatype {
                 ..Self::composite(map, origin, vec![(1, value), (1, index)], 0)
             };
         }
+        if let Element::Marker { upper } = named.element {
+            return Self::composite(TypeMap::marker(upper), origin, Vec::new(), 0);
+        }
         let numbers = if matches!(named.element, Element::Complex(_)) { 2 } else { 1 };
         let size = named.number().size();
         Self {

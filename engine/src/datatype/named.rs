@@ -42,6 +42,10 @@ pub enum Element {
     Opaque(Number),
     /// A value and an index, each a named type, for `MPI_MINLOC` and `MPI_MAXLOC`.
     Pair(u32, u32),
+    /// MPI-1's `MPI_LB` and `MPI_UB`, which hold nothing.
+    Marker {
+        upper: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -58,7 +62,7 @@ impl Named {
             Integer(number) | Real(number) | Complex(number) | Logical(number) | Opaque(number) => {
                 number
             }
-            Byte => U8,
+            Byte | Marker { .. } => U8,
             Pair(value, _) => find(value).expect("pairs are made of named types").number(),
         }
     }
@@ -96,6 +100,9 @@ named_types! {
     AINT = 0x201 Integer(I32),
     COUNT = 0x202 Integer(I64),
     OFFSET = 0x203 Integer(I64),
+    // The standard ABI has no markers, and leaves these two values unused.
+    LB = 0x204 Marker { upper: false },
+    UB = 0x205 Marker { upper: true },
     PACKED = 0x207 Opaque(U8),
     SHORT = 0x208 Integer(I16),
     INT = 0x209 Integer(I32),

@@ -16,14 +16,15 @@ type Bounds = (i64, i64);
 enum Origin {
     Nothing,
     Data,
-    Resizing,
+    Marker,
 }
 
 #[derive(Clone, Debug)]
 pub struct TypeMap {
     layout: Layout,
     bounds: Bounds,
-    origin: Origin,
+    /// Of the lower bound and of the upper.
+    origins: (Origin, Origin),
     true_bounds: Bounds,
     alignment: u32,
     depth: u32,
@@ -51,6 +52,15 @@ fn cover(first: Bounds, second: Bounds) -> Bounds {
     (first.0.min(second.0), first.1.max(second.1))
 }
 
+/// Lets a part's bound replace the whole's if it is of a stronger kind, or further out.
+fn push_out(whole: (&mut i64, &mut Origin), part: (i64, Origin), further: fn(i64, i64) -> i64) {
+    if part.1 > *whole.1 {
+        (*whole.0, *whole.1) = part;
+    } else if part.1 == *whole.1 {
+        *whole.0 = further(*whole.0, part.0);
+    }
+}
+
 fn deeper(depth: u32) -> Result<u32> {
     ensure!(
         depth < DEPTH_LIMIT,
@@ -64,11 +74,25 @@ impl TypeMap {
     pub fn basic(size: u32, alignment: u32) -> Self {
         let bounds = (0, size.into());
         let layout = Layout::run(size.into());
-        Self { layout, bounds, origin: Origin::Data, true_bounds: bounds, alignment, depth: 0 }
+        Self {
+            layout,
+            bounds,
+            origins: (Origin::Data, Origin::Data),
+            true_bounds: bounds,
+            alignment,
+            depth: 0,
+        }
     }
 
     fn empty() -> Self {
-        Self { origin: Origin::Nothing, ..Self::basic(0, 1) }
+        Self { origins: (Origin::Nothing, Origin::Nothing), ..Self::basic(0, 1) }
+    }
+
+    /// `MPI_LB` or `MPI_UB`.
+    pub fn marker(upper: bool) -> Self {
+        let origins =
+            if upper { (Origin::Data, Origin::Marker) } else { (Origin::Marker, Origin::Data) };
+        Self { origins, ..Self::empty() }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -103,7 +127,7 @@ impl TypeMap {
 
     /// `count` copies, `stride` bytes apart.
     pub fn repeat(&self, count: u64, stride: i64) -> Result<Self> {
-        if count == 0 || self.origin == Origin::Nothing {
+        if count == 0 || self.origins.0 == Origin::Nothing {
             return Ok(Self::empty());
         }
         fit(i128::from(self.size()) * i128::from(count))?;
@@ -128,7 +152,7 @@ impl TypeMap {
     }
 
     pub fn shifted(self, bytes: i64) -> Result<Self> {
-        if self.origin == Origin::Nothing {
+        if self.origins.0 == Origin::Nothing {
             return Ok(self);
         }
         let shift = |(low, high): Bounds| {
@@ -144,12 +168,12 @@ impl TypeMap {
 
     pub fn resized(self, lower_bound: i64, extent: i64) -> Result<Self> {
         let bounds = fit_both((lower_bound.into(), i128::from(lower_bound) + i128::from(extent)))?;
-        Ok(Self { bounds, origin: Origin::Resizing, ..self })
+        Ok(Self { bounds, origins: (Origin::Marker, Origin::Marker), ..self })
     }
 
     /// Rounds the extent up to the strictest member's alignment, as a C compiler does a struct's.
     pub fn padded(mut self) -> Result<Self> {
-        if self.origin == Origin::Data {
+        if self.origins.1 == Origin::Data {
             let padding = (-self.extent()).rem_euclid(self.alignment.into());
             self.bounds.1 = fit(i128::from(self.bounds.1) + i128::from(padding))?;
         }
@@ -163,11 +187,16 @@ impl TypeMap {
         let mut size = 0;
         for part in parts {
             let part = part?;
-            if part.origin > whole.origin {
-                (whole.origin, whole.bounds) = (part.origin, part.bounds);
-            } else if part.origin == whole.origin {
-                whole.bounds = cover(whole.bounds, part.bounds);
-            }
+            push_out(
+                (&mut whole.bounds.0, &mut whole.origins.0),
+                (part.bounds.0, part.origins.0),
+                i64::min,
+            );
+            push_out(
+                (&mut whole.bounds.1, &mut whole.origins.1),
+                (part.bounds.1, part.origins.1),
+                i64::max,
+            );
             if part.size() > 0 {
                 whole.true_bounds = if size == 0 {
                     part.true_bounds

@@ -178,7 +178,7 @@ pub fn find(op: Predefined, named: &Named) -> Option<Kernel> {
         Element::Complex(number) => by_number!(complex(op, number) for reals),
         Element::Logical(number) => by_number!(logical(op, number) for integers),
         Element::Byte => bitwise(op),
-        Element::Opaque(_) => None,
+        Element::Opaque(_) | Element::Marker { .. } => None,
         Element::Pair(_, index) => match (named.number(), named::find(index)?.number()) {
             (Number::I16, Number::I32) => located::<i16, i32>(op),
             (Number::I32, Number::I32) => located::<i32, i32>(op),

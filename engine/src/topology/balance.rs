@@ -34,8 +34,8 @@ pub fn balance(nodes: i32, dimensions: &mut [i32]) -> Result<()> {
     Ok(())
 }
 
-/// Finds the falling factors whose largest and smallest are closest. Of equals, the first in
-/// dictionary order wins, which is the most even in between.
+/// Finds the falling factors whose largest and smallest are closest. Of equals, that with the
+/// greater smallest factor wins, and then the first in dictionary order.
 struct Search {
     divisors: Vec<i32>,
     count: usize,
@@ -43,8 +43,9 @@ struct Search {
     best: Vec<i32>,
 }
 
-fn spread(factors: &[i32]) -> Option<i32> {
-    Some(factors.first()? - factors.last()?)
+/// Lower is better, and further factors never lower it.
+fn spread(factors: &[i32]) -> Option<(i32, i32)> {
+    Some((factors.first()? - factors.last()?, -*factors.last()?))
 }
 
 impl Search {
@@ -83,7 +84,7 @@ mod tests {
     fn grids_are_as_even_as_possible() {
         assert_eq!(grid(72, [0; 2]), Some([9, 8]));
         assert_eq!(grid(16, [0; 3]), Some([4, 2, 2]));
-        assert_eq!(grid(360, [0; 3]), Some([9, 8, 5]));
+        assert_eq!(grid(360, [0; 3]), Some([10, 6, 6]));
         assert_eq!(grid(6, [0, 3, 0]), Some([2, 3, 1]));
         assert_eq!(grid(i32::MAX, [0; 2]), Some([i32::MAX, 1]));
         assert_eq!(grid(1, []), Some([]));

@@ -24,6 +24,7 @@ pub mod groups;
 pub mod info;
 pub mod messages;
 pub mod packing;
+pub mod removed;
 pub mod requests;
 pub mod sessions;
 pub mod statuses;

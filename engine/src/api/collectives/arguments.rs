@@ -201,8 +201,23 @@ impl<'a> Arguments<'a> {
         };
         if !in_place {
             ensure_apart(outgoing.whole(), incoming.whole())?;
+            self.ensure_own_blocks_apart(&outgoing, &incoming)?;
         }
         Ok(Checked { send: outgoing, receive: incoming, root: self.root, reduction, in_place })
+    }
+
+    /// What a rank sends to itself must not be where it receives that.
+    #[inline]
+    fn ensure_own_blocks_apart(&self, send: &Side, receive: &Side) -> Result<()> {
+        let own = |side: &Side, extent| match extent {
+            Extent::Even(_) | Extent::Listed(_) => side.block(self.comm.rank),
+            Extent::Nothing | Extent::One => side.whole().clone(),
+        };
+        let moves_blocks = (Gather as u32..=Alltoallw as u32).contains(&(self.operation as u32));
+        if moves_blocks && self.comm.remote.is_none() {
+            ensure_apart(&own(send, self.send), &own(receive, self.receive))?;
+        }
+        Ok(())
     }
 
     fn reduce_scatter(&self, operand: wit::Buffer, receive: wit::Side) -> Result<(Side, Side)> {

@@ -222,6 +222,16 @@ pub fn MPI_Comm_free(comm: Out<Comm>) -> Result {
     free().map_err(|error| error.on(Subject::Comm(handle)))
 }
 
+/// Frees the communicator once every member has come this far.
+pub fn MPI_Comm_disconnect(comm: Out<Comm>) -> Result {
+    let handle = comm.get();
+    if !Object::new(Kind::Comm, handle)?.is_predefined() {
+        super::collectives::MPI_Barrier(handle, Form::blocking()?)
+            .map_err(|error| error.on(Subject::Comm(handle)))?;
+    }
+    MPI_Comm_free(comm)
+}
+
 pub fn MPI_Comm_set_info(comm: Comm, info: Info) -> Result {
     Object::new(Kind::Comm, comm)?.set_hints(info)
 }

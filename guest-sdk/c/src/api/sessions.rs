@@ -28,21 +28,26 @@ pub fn process_set(name: &[u8]) -> Result<ProcessSet> {
 }
 
 /// The name of the best level that is no higher than the one asked for.
-fn thread_level(hints: &Pairs) -> &'static str {
-    let asked =
-        THREAD_LEVELS.iter().find(|(name, _)| hints.get("thread_level") == Some(name.as_bytes()));
-    let limit = asked.map_or(HIGHEST_THREAD_LEVEL, |(_, level)| HIGHEST_THREAD_LEVEL.min(*level));
-    THREAD_LEVELS.iter().rfind(|(_, level)| *level <= limit).unwrap_or(&THREAD_LEVELS[0]).0
+fn thread_level(hints: &Pairs) -> Result<&'static str> {
+    let asked = hints.get("thread_level").map_or(Ok(HIGHEST_THREAD_LEVEL), |asked| {
+        let known = THREAD_LEVELS.iter().find(|(name, _)| asked == name.as_bytes());
+        known.map(|(_, level)| *level).ok_or_else(|| {
+            error!(MPI_ERR_ARG, "\"{}\" is not a thread level", asked.escape_ascii())
+        })
+    })?;
+    let limit = asked.min(HIGHEST_THREAD_LEVEL);
+    Ok(THREAD_LEVELS.iter().rfind(|(_, level)| *level <= limit).unwrap_or(&THREAD_LEVELS[0]).0)
 }
 
 pub fn MPI_Session_init(info: Info, errhandler: Errhandler, session: Out<Session>) -> Result {
     let (handler, hints) = (handlers::find(Kind::Session, errhandler)?, info::hints(info)?);
+    let level = thread_level(&hints)?;
     let handle = SESSIONS.add(());
     environment::open(handle)
         .inspect_err(|_| _ = SESSIONS.with(|sessions| sessions.remove(&handle)))?;
     Object { kind: Kind::Session, handle }.edit(|labels| {
         labels.handler = Some(handler);
-        labels.hints.set("thread_level", thread_level(&hints));
+        labels.hints.set("thread_level", level);
     });
     give(session, handle)
 }
