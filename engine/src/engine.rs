@@ -126,6 +126,13 @@ impl Engine {
         self.rank.has_news()
     }
 
+    /// Whether a parked rank waits for a word that many may be watching, as in a barrier. Waking
+    /// them all is slow, so a host does well to look for news a few times before it sleeps.
+    #[inline]
+    pub fn waits_with_others(&self) -> bool {
+        self.rank.watches_a_word()
+    }
+
     /// Tells peers that the rank is going to sleep. `None` if it has news after all.
     pub fn prepare_to_sleep(&self) -> Option<Sleep> {
         let rank = &self.rank;

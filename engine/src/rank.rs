@@ -131,6 +131,10 @@ impl Rank {
         .await
     }
 
+    pub fn watches_a_word(&self) -> bool {
+        !self.watches.borrow().is_empty()
+    }
+
     /// Asks for the wake-ups that a sleep needs.
     pub fn join_crowds(&self) {
         let (transport, watches) = (self.transport.borrow(), self.watches.borrow());

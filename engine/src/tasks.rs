@@ -55,7 +55,10 @@ pub struct Signal {
 impl Signal {
     #[inline]
     pub fn raise(&self, ready: &Ready) {
-        self.waiters.borrow_mut().drain(..).for_each(|task| ready.wake(task));
+        let mut waiters = self.waiters.borrow_mut();
+        if !waiters.is_empty() {
+            waiters.drain(..).for_each(|task| ready.wake(task));
+        }
     }
 
     /// Waits until `check` gives a value, asking again each time the signal is raised.
@@ -118,12 +121,17 @@ pub struct Tasks {
 
 impl Tasks {
     /// Starts a task, and runs it as far as it goes.
+    #[inline]
     pub fn spawn(
         &mut self,
         ready: &Ready,
         work: impl Future<Output = Result<Outcome>> + 'static,
     ) -> TaskId {
-        let id = self.tasks.insert(Task::Running { work: Box::pin(work), detached: false });
+        self.spawn_boxed(ready, Box::pin(work))
+    }
+
+    fn spawn_boxed(&mut self, ready: &Ready, work: Work) -> TaskId {
+        let id = self.tasks.insert(Task::Running { work, detached: false });
         self.poll(ready, id);
         id
     }

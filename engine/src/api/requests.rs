@@ -22,6 +22,7 @@ impl Engine {
         })
     }
 
+    #[inline]
     pub(super) fn start_task(
         &mut self,
         purpose: Purpose,

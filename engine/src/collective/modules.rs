@@ -224,15 +224,21 @@ impl Call {
         chosen.algorithm.run
     }
 
+    /// The same all-to-all, sending from a copy of the data that it will overwrite.
+    fn with_snapshot(&self) -> Result<Box<Self>> {
+        let copy = self.receive.scratch_alike(&self.channel, self.channel.size())?;
+        copy.copy_from(&self.channel, &self.receive, self.channel.size());
+        Ok(Box::new(Self { send: copy, ..self.clone() }))
+    }
+
     /// Carries the call out with the best algorithm.
-    pub(crate) async fn run(mut self) -> Result<()> {
+    pub(crate) async fn run(&self) -> Result<()> {
         use Operation::{Alltoall, Alltoallv, Alltoallw};
-        if self.in_place && matches!(self.operation, Alltoall | Alltoallv | Alltoallw) {
-            let copy = self.receive.scratch_alike(&self.channel, self.channel.size())?;
-            copy.copy_from(&self.channel, &self.receive, self.channel.size());
-            self.send = copy;
-        }
-        let result = self.choose()(&self).await;
+        let overwrites =
+            self.in_place && matches!(self.operation, Alltoall | Alltoallv | Alltoallw);
+        let snapshot = overwrites.then(|| self.with_snapshot()).transpose()?;
+        let call = snapshot.as_deref().unwrap_or(self);
+        let result = call.choose()(call).await;
         self.channel.verdict().and(result)
     }
 }

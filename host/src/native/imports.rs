@@ -12,6 +12,9 @@ use super::backtrace;
 use super::rank::{Ending, Rank};
 use crate::{Cause, Wait};
 
+/// Some tens of microseconds: about what a sleep and its wake-up cost a few ranks.
+const LINGERING_TURNS: u32 = 24;
+
 pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     macro_rules! bind {
         (plain $module:literal $name:literal $function:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
@@ -91,7 +94,25 @@ fn attempt(
     }
 }
 
+/// Takes turns with the worker's other ranks for a moment, in the hope of news. A rank that is
+/// still awake costs whoever brings the news no cache miss.
+async fn linger(caller: &mut Caller<'_, Rank>) -> bool {
+    for _ in 0..LINGERING_TURNS {
+        if !caller.data().job.executor.has_short_queue() {
+            break;
+        }
+        yield_now().await;
+        if caller.data().engine().has_news() {
+            return true;
+        }
+    }
+    false
+}
+
 async fn sleep(caller: &mut Caller<'_, Rank>) {
+    if caller.data().engine().waits_with_others() && linger(caller).await {
+        return;
+    }
     let Some(sleep) = caller.data().engine().prepare_to_sleep() else { return };
     let mut described = false;
     poll_fn(move |_| {

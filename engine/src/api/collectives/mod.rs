@@ -20,7 +20,7 @@ impl Engine {
     }
 
     pub(super) fn start_collective(&mut self, call: Call) -> State {
-        self.start_task(Purpose::Collective(call.operation), async {
+        self.start_task(Purpose::Collective(call.operation), async move {
             call.run().await.map(|()| Outcome::EMPTY)
         })
     }

@@ -7,10 +7,12 @@
 
 mod board;
 mod copying;
+mod notice;
 mod reducing;
 
 pub use board::Venue;
-use board::{Notice, Verdict};
+use board::Verdict;
+use notice::{Data, ENCLOSED, Notice};
 
 use super::Operation::*;
 use super::{Algorithm, Call, Result, basic, tuned};
@@ -39,10 +41,12 @@ pub struct Members<'a> {
 impl Members<'_> {
     fn get(&self, rank: u32) -> Member {
         let slot = self.call.channel.comm().slot_of(self.call.channel.owner(), rank);
-        let notice = &self.notices[rank as usize];
+        let Data::Lent { send, receive } = self.notices[rank as usize].data else {
+            unreachable!("members that agree on a call all lend their buffers");
+        };
         Member {
-            send: Place::guest(slot, notice.send.into()),
-            receive: Place::guest(slot, notice.receive.into()),
+            send: Place::guest(slot, send.into()),
+            receive: Place::guest(slot, receive.into()),
         }
     }
 
@@ -106,20 +110,30 @@ async fn run(call: &Call) -> Result<()> {
     let turn = venue.turnstile.enter(&channel.owner().ready).await;
     if let Some(board) = venue.board(channel).await? {
         let solo = bytes(call) <= SOLO_BYTES;
+        let notice = Notice::of(call, bytes(call));
+        let enclosed = matches!(notice.data, Data::Enclosed(_));
         let work_alone = |notices: &[Notice]| {
-            if solo {
+            if enclosed {
+                board.leave_answer(&reducing::total_enclosed(call, notices));
+            } else if solo {
                 let members = Members { call, notices };
                 (0..members.count()).for_each(|share| members.work(share));
             }
         };
-        match board.meet(channel, Notice::of(call, bytes(call)), work_alone).await {
+        match board.meet(channel, notice, work_alone).await {
+            Verdict::Agreed if enclosed => {
+                let total = &mut [0; ENCLOSED][..bytes(call) as usize];
+                board.read_answer(total);
+                call.receive.whole().write(&*channel.owner().seams, 0, total);
+                return Ok(());
+            }
             Verdict::Agreed if solo => return Ok(()),
             Verdict::Agreed => {
                 Members { call, notices: &board.notices(channel) }.work(channel.rank());
                 board.part(channel).await;
                 return Ok(());
             }
-            Verdict::Disagreed => return Err(board.explain(channel).await),
+            Verdict::Disagreed => return Err(Box::pin(board.explain(channel)).await),
             Verdict::Unreachable => {}
         }
     }

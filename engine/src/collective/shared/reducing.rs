@@ -3,8 +3,25 @@
 //! once, so all members get the same bits. Cost: two meetings + n(2β + γ).
 
 use super::Members;
+use super::notice::{Data, ENCLOSED, Notice};
+use crate::collective::Call;
 use crate::collective::Operation::*;
 use crate::op::{PIECE, with_pieces};
+
+/// Reduces the operands that came with the notices.
+pub fn total_enclosed(call: &Call, notices: &[Notice]) -> [u8; ENCLOSED] {
+    let (kernel, _) = call.reduction().kernel().expect("the algorithm applies to kernels only");
+    let len = call.send.whole().len() as usize;
+    let operands = notices.iter().filter_map(|notice| match notice.data {
+        Data::Enclosed(operand) => Some(operand),
+        _ => None,
+    });
+    let total = operands.reduce(|total, mut next| {
+        kernel(&total[..len], &mut next[..len]);
+        next
+    });
+    total.unwrap_or_default()
+}
 
 pub fn work(members: &Members, share: u32) {
     let call = members.call;

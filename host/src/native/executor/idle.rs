@@ -67,6 +67,11 @@ impl Executor {
         WORKER.get().is_none_or(|index| !self.workers[index].queue.is_empty()) || self.is_stopped()
     }
 
+    /// Whether this thread has other ranks to run, but so few that a turn comes round soon.
+    pub fn has_short_queue(&self) -> bool {
+        WORKER.get().is_some_and(|index| (1..BACKLOG).contains(&self.workers[index].queue.len()))
+    }
+
     /// The next rank to run, or nothing once the executor has stopped.
     pub(super) fn next(&self, worker: &Worker) -> Option<Runnable> {
         let mut tired = TIRED.take();

@@ -1,0 +1,130 @@
+//! What a member posts on the board: the call that it made, and its data.
+
+use crate::Error;
+use crate::collective::{Buffer, Call, Operation};
+
+/// An allreduce of up to this many bytes travels in the notices, which saves cache misses.
+pub const ENCLOSED: usize = 16;
+
+/// What all members must agree on.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Terms {
+    operation: u8,
+    root: u32,
+    reduction: u32,
+    bytes: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Data {
+    /// The addresses of buffers that the member's own engine has checked.
+    Lent {
+        send: u32,
+        receive: u32,
+    },
+    Enclosed([u8; ENCLOSED]),
+    /// Not one run of bytes in the guest.
+    Unreachable,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Notice {
+    pub terms: Terms,
+    pub data: Data,
+}
+
+impl Data {
+    #[inline]
+    fn of(call: &Call) -> Self {
+        let (send, receive) = (call.send.whole(), call.receive.whole());
+        let reachable = match call.operation {
+            Operation::Allreduce if send.len() <= ENCLOSED as u64 => {
+                let mut operand = [0; ENCLOSED];
+                send.read(&*call.channel.owner().seams, 0, &mut operand[..send.len() as usize]);
+                return Self::Enclosed(operand);
+            }
+            // Lengths that do not fit each other are reported by the algorithms that use messages.
+            Operation::Allgather => send.len() * u64::from(call.channel.size()) == receive.len(),
+            Operation::Alltoall => send.len() == receive.len(),
+            // In place, a result would overwrite the block that rank 0 is still reading.
+            Operation::ReduceScatterBlock => !call.in_place,
+            _ => true,
+        };
+        let address = |buffer: &Buffer| buffer.start().map(|start| start.offset as u32);
+        match (address(send), address(receive)) {
+            (Some(send), Some(receive)) if reachable => Self::Lent { send, receive },
+            _ => Self::Unreachable,
+        }
+    }
+}
+
+impl Notice {
+    pub const BYTES: usize = 16 + ENCLOSED;
+
+    #[inline]
+    pub fn of(call: &Call, bytes: u64) -> Self {
+        let kernel = call.reduction.as_ref().and_then(|reduction| reduction.kernel());
+        let terms = Terms {
+            operation: call.operation as u8,
+            root: call.root as u32,
+            reduction: kernel.map_or(0, |(_, identity)| identity),
+            bytes: bytes as u32,
+        };
+        Self { terms, data: Data::of(call) }
+    }
+
+    pub fn encode(&self) -> [u8; Self::BYTES] {
+        let (kind, data) = match self.data {
+            Data::Lent { send, receive } => {
+                (0, (u128::from(receive) << 32 | u128::from(send)).to_le_bytes())
+            }
+            Data::Enclosed(operand) => (1, operand),
+            Data::Unreachable => (2, [0; ENCLOSED]),
+        };
+        let Terms { operation, root, reduction, bytes } = self.terms;
+        let words =
+            [kind << 8 | u32::from(operation), root, reduction, bytes].map(u32::to_le_bytes);
+        let mut encoded = [0; Self::BYTES];
+        encoded[..16].copy_from_slice(words.as_flattened());
+        encoded[16..].copy_from_slice(&data);
+        encoded
+    }
+
+    #[inline]
+    pub fn decode(encoded: &[u8; Self::BYTES]) -> Self {
+        let [first, root, reduction, bytes, send, receive] =
+            std::array::from_fn(|word| u32::from_le_bytes(encoded.as_chunks().0[word]));
+        let data = match first >> 8 {
+            0 => Data::Lent { send, receive },
+            1 => Data::Enclosed(*encoded.last_chunk().expect("a notice ends with its data")),
+            _ => Data::Unreachable,
+        };
+        Self { terms: Terms { operation: first as u8, root, reduction, bytes }, data }
+    }
+
+    /// How another member's call differs from that of rank `me`. One must.
+    pub fn explain(notices: &[Self], me: u32) -> Error {
+        let mine = notices[me as usize].terms;
+        let differing = notices
+            .iter()
+            .map(|notice| notice.terms)
+            .enumerate()
+            .find(|(_, theirs)| *theirs != mine);
+        let (peer, theirs) = differing.expect("the last to arrive saw a difference");
+        if theirs.operation != mine.operation {
+            let name = Operation::from_index(theirs.operation.into())
+                .map(Operation::name)
+                .unwrap_or_default();
+            error!(NotSame, "rank {peer} called {name} instead")
+        } else if theirs.root != mine.root {
+            error!(Root, "rank {peer} gave the root {}, and this rank {}", theirs.root, mine.root)
+        } else if theirs.reduction != mine.reduction {
+            error!(Op, "rank {peer} gave another op or another type of element")
+        } else {
+            error!(
+                Truncate,
+                "rank {peer} gave {} bytes, and this rank {}", theirs.bytes, mine.bytes
+            )
+        }
+    }
+}
