@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::rank::{Pending, Rank};
 use crate::request::{Outcome, Send};
 use crate::tasks::{Signal, Tasks};
-use crate::transport::Delivery;
+use crate::transport::{Delivery, Ticket, TransferId};
 use crate::wit::Attachment;
 
 /// One attached buffer.
@@ -38,7 +38,8 @@ impl Pool {
         tasks: &mut Tasks,
         to: Slot,
         send: &Send,
-    ) -> Result<()> {
+        ticket: Ticket,
+    ) -> Result<Option<TransferId>> {
         let bytes = send.data.len();
         ensure!(
             self.has_room(bytes),
@@ -48,10 +49,15 @@ impl Pool {
             self.used.get()
         );
         let copy = rank.copy_of(&send.data)?;
-        let sending =
-            rank.transport.borrow_mut().send(rank, to, send.label, &copy, Delivery::STANDARD)?;
+        let sending = rank.transport.borrow_mut().send(
+            rank,
+            to,
+            send.label,
+            &copy,
+            Delivery { synchronous: false, ticket },
+        )?;
         if sending.is_none() {
-            return Ok(());
+            return Ok(None);
         }
         let number = self.sends.replace(self.sends.get() + 1);
         self.used.set(self.used.get() + bytes);
@@ -65,7 +71,7 @@ impl Pool {
             Ok(outcome)
         });
         tasks.detach(task);
-        Ok(())
+        Ok(sending)
     }
 
     /// Waits until the sends buffered before the first poll have left.

@@ -26,6 +26,9 @@ pub struct Settings {
     pub modules: Modules,
     /// Whether to remark on each collective algorithm when it is first chosen.
     pub verbose: bool,
+    /// Set for a module that does not import `requests.cancel`, whose nonblocking sends then save
+    /// a cache miss.
+    pub never_cancels: bool,
     /// The bytes that the engine may allocate for one rank; 4 GiB if `None`.
     pub memory_limit: Option<u64>,
 }

@@ -36,8 +36,8 @@ pub enum Section {
     Cells,
     /// The mailbox's payloads.
     Payloads,
-    /// A word for each send that can be cancelled.
-    Claims,
+    /// The tickets of sends that can be cancelled.
+    Tickets,
     /// An entry for each of the rank's windows.
     Windows,
     /// What the rank allocates for others to see.
@@ -46,12 +46,12 @@ pub enum Section {
 
 const SECTIONS: [Section; 7] = {
     use Section::*;
-    [Control, Crowd, Cells, Payloads, Claims, Windows, Heap]
+    [Control, Crowd, Cells, Payloads, Tickets, Windows, Heap]
 };
 
 pub const CELLS_BYTES: u64 = 16 << 10;
 pub const PAYLOADS_BYTES: u64 = 128 << 10;
-pub const CLAIMS_BYTES: u64 = 1 << 20;
+pub const TICKETS_BYTES: u64 = 1 << 20;
 pub const WINDOWS_BYTES: u64 = 256 << 10;
 pub const HEAP_BYTES: u64 = 2 << 20;
 
@@ -101,7 +101,7 @@ impl ArenaMap {
             Section::Crowd => slots.div_ceil(8).next_multiple_of(LINE),
             Section::Cells => CELLS_BYTES,
             Section::Payloads => PAYLOADS_BYTES,
-            Section::Claims => CLAIMS_BYTES,
+            Section::Tickets => TICKETS_BYTES,
             Section::Windows => WINDOWS_BYTES,
             Section::Heap => HEAP_BYTES,
         });

@@ -8,7 +8,7 @@ use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::partitioned::Partitioned;
 use crate::tasks::TaskId;
-use crate::transport::{Arrival, Label, TransferId};
+use crate::transport::{Arrival, Label, Receipt, TransferId};
 use crate::wit::Mode;
 use crate::{Error, Slot, abi};
 
@@ -109,6 +109,15 @@ pub struct Request {
     pub comm: u32,
     /// A receive's datatype if it has gaps, so that a message must end between its elements.
     pub pattern: Option<Rc<Datatype>>,
+    /// Of a send's latest start.
+    pub receipt: Receipt,
     /// The number of the last wait that listed it, which finds repeats.
     pub listed: u64,
+}
+
+impl Request {
+    #[inline]
+    pub fn new(comm: u32, state: State) -> Self {
+        Self { state, plan: None, comm, pattern: None, receipt: Receipt::default(), listed: 0 }
+    }
 }

@@ -13,6 +13,7 @@ static void a_block_may_not_be_sent_from_where_it_is_received(void) {
     FAILS(MPI_Allgather(data + me, 1, MPI_INT, data, 1, MPI_INT, WORLD), MPI_ERR_BUFFER);
     FAILS(MPI_Allgatherv(data + me, 1, MPI_INT, data, counts, places, MPI_INT, WORLD), MPI_ERR_BUFFER);
     FAILS(MPI_Alltoallv(data, counts, places, MPI_INT, data, counts, places, MPI_INT, WORLD), MPI_ERR_BUFFER);
+    FAILS(MPI_Exscan(data, data, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
     FAILS(MPI_Scatterv(data, counts, places, MPI_INT, data + me, 1, MPI_INT, me, WORLD), MPI_ERR_BUFFER);
 }
 
@@ -30,6 +31,12 @@ static void communicators_run_out_and_come_back(void) {
     static MPI_Comm made[LIMIT + 1];
     FOR(i, LIMIT) EQ(MPI_Comm_dup(WORLD, &made[i]), MPI_SUCCESS);
     FAILS(MPI_Comm_dup(WORLD, &made[LIMIT]), MPI_ERR_NO_MEM);
+    MPI_Request request;
+    EQ(MPI_Comm_idup(WORLD, &made[LIMIT], &request), MPI_SUCCESS);
+    FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM);
+    // One full member fails the split for all.
+    if (me > 0) MPI_Comm_free(&made[1]);
+    FAILS(MPI_Comm_split(WORLD, 0, 0, &made[LIMIT]), MPI_ERR_NO_MEM);
     EQ(MPI_Comm_disconnect(&made[0]), MPI_SUCCESS);
     TRUE(made[0] == MPI_COMM_NULL);
     EQ(MPI_Comm_dup(WORLD, &made[0]), MPI_SUCCESS);

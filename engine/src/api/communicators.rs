@@ -31,6 +31,20 @@ impl Engine {
         self.spawn(handle, Purpose::Joint(name), async { work.await.map(Outcome::of_comm) })
     }
 
+    /// A split that fails on all members if one has no room, so that they stay in step.
+    fn divide(
+        &mut self,
+        handle: u32,
+        comm: Rc<Comm>,
+        name: &'static str,
+        color: i32,
+        key: i32,
+    ) -> Result<u32> {
+        let full = color != abi::UNDEFINED && self.comms.ensure_room().is_err();
+        let color = if full { construct::FULL } else { color };
+        self.construct(handle, comm, name, |channel| construct::split(channel, color, key))
+    }
+
     fn made_at_once(&mut self, handle: u32, comm: Option<Comm>) -> Result<u32> {
         self.add_request(handle, State::Done(Outcome::of_comm(comm)))
     }
@@ -84,23 +98,20 @@ impl Communicators for Engine {
     fn split(&mut self, handle: u32, color: i32, key: i32) -> Result<u32> {
         let comm = self.comm(handle)?.clone();
         ensure!(color >= 0 || color == abi::UNDEFINED, Arg, "the color {color} is negative");
-        self.construct(handle, comm, "MPI_Comm_split", |channel| {
-            construct::split(channel, color, key)
-        })
+        self.divide(handle, comm, "MPI_Comm_split", color, key)
     }
 
     fn create(&mut self, handle: u32, group: u32) -> Result<u32> {
         let comm = self.comm(handle)?.clone();
         let group = self.subgroup(&comm, group)?;
-        if comm.remote.is_none() {
-            let context = derive_context(comm.child_context(), &[group.fingerprint()]);
-            return self.made_at_once(handle, Comm::new(&self.rank, context, group, comm.session));
-        }
+        // The members of an intracommunicator may each name one of several groups.
+        let first = (comm.remote.is_none() && group.size() > 0)
+            .then(|| comm.group.rank_of(group.member(0)))
+            .flatten();
+        let place = group.rank_of(self.rank.process());
         let (color, key) =
-            group.rank_of(self.rank.process()).map_or((abi::UNDEFINED, 0), |rank| (0, rank as i32));
-        self.construct(handle, comm, "MPI_Comm_create", |channel| {
-            construct::split(channel, color, key)
-        })
+            place.map_or((abi::UNDEFINED, 0), |rank| (first.unwrap_or(0) as i32, rank as i32));
+        self.divide(handle, comm, "MPI_Comm_create", color, key)
     }
 
     fn create_among(&mut self, handle: u32, group: u32, tag: i32) -> Result<u32> {

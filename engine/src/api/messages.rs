@@ -2,8 +2,8 @@ use crate::comm::{Lane, check_tag};
 use crate::error::Result;
 use crate::handles::Kind;
 use crate::rank::{Pending, Rank};
-use crate::request::{Claimed, Made, Outcome, Plan, Purpose, Receive, Send, State};
-use crate::transport::{Delivery, Label};
+use crate::request::{Claimed, Made, Outcome, Plan, Purpose, Receive, Request, Send, State};
+use crate::transport::{Delivery, Label, Receipt, Ticket};
 use crate::wit::{Attachment, Buffer, Envelope, Form, Messages, Mode, Sighting};
 use crate::{Engine, abi};
 
@@ -50,24 +50,37 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn start_send(&mut self, send: &Send, cancellable: bool) -> Result<State> {
-        let Some(to) = send.to else { return Ok(State::Done(Outcome::FROM_NOBODY)) };
+    pub(super) fn start_send(
+        &mut self,
+        send: &Send,
+        cancellable: bool,
+    ) -> Result<(State, Receipt)> {
+        let Some(to) = send.to else {
+            return Ok((State::Done(Outcome::FROM_NOBODY), Receipt::default()));
+        };
+        let ticket = if cancellable {
+            self.rank.transport.borrow_mut().draw_ticket(&self.rank)
+        } else {
+            Ticket::NONE
+        };
         if send.mode == Mode::Buffered {
             let pool = self.pools.serving(send)?;
             if !pool.has_room(send.data.len()) {
                 self.progress();
             }
-            return pool
-                .send(&self.rank, &mut self.tasks, to, send)
-                .map(|()| State::Done(Outcome::EMPTY));
+            let transfer = pool.send(&self.rank, &mut self.tasks, to, send, ticket)?;
+            return Ok((State::Done(Outcome::EMPTY), Receipt { ticket, transfer }));
         }
-        let delivery = Delivery { synchronous: send.mode == Mode::Synchronous, cancellable };
-        let sending = self
+        let delivery = Delivery { synchronous: send.mode == Mode::Synchronous, ticket };
+        let transfer = self
             .rank
             .transport
             .borrow_mut()
             .send(&self.rank, to, send.label, &send.data, delivery)?;
-        Ok(sending.map_or(State::Done(Outcome::EMPTY), State::Transfer))
+        Ok((
+            transfer.map_or(State::Done(Outcome::EMPTY), State::Transfer),
+            Receipt { ticket, transfer },
+        ))
     }
 
     #[inline]
@@ -123,8 +136,10 @@ impl Messages for Engine {
             return self.add_plan(comm, Plan::Send(send));
         }
         match self.start_send(&send, form == Form::Nonblocking)? {
-            State::Done(_) if form == Form::Blocking => Ok(abi::REQUEST_NULL),
-            state => self.add_request(comm, state),
+            (State::Done(_), _) if form == Form::Blocking => Ok(abi::REQUEST_NULL),
+            (state, receipt) => {
+                self.requests.insert(Request { receipt, ..Request::new(comm, state) })
+            }
         }
     }
 
@@ -161,7 +176,7 @@ impl Messages for Engine {
         if replace && send.to.is_some() && receive.label.source != abi::PROC_NULL {
             send.data = self.rank.copy_of(&send.data)?;
         }
-        let State::Transfer(sending) = self.start_send(&send, false)? else {
+        let (State::Transfer(sending), _) = self.start_send(&send, false)? else {
             let state = self.start_receive(receive)?;
             return self.add_request(comm, state);
         };

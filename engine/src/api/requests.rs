@@ -9,17 +9,12 @@ use crate::{Engine, Waited, abi};
 impl Engine {
     #[inline]
     pub(super) fn add_request(&mut self, comm: u32, state: State) -> Result<u32> {
-        self.requests.insert(Request { state, plan: None, comm, pattern: None, listed: 0 })
+        self.requests.insert(Request::new(comm, state))
     }
 
     pub(super) fn add_plan(&mut self, comm: u32, plan: Plan) -> Result<u32> {
-        self.requests.insert(Request {
-            state: State::Inactive,
-            plan: Some(Rc::new(plan)),
-            comm,
-            pattern: None,
-            listed: 0,
-        })
+        self.requests
+            .insert(Request { plan: Some(Rc::new(plan)), ..Request::new(comm, State::Inactive) })
     }
 
     #[inline]
@@ -90,7 +85,11 @@ impl Requests for Engine {
             request.plan.clone().ok_or_else(|| error!(Request, "the request is not persistent"))?;
         ensure!(matches!(request.state, State::Inactive), Request, "the request is active already");
         let state = match &*plan {
-            Plan::Send(send) => self.start_send(send, true)?,
+            Plan::Send(send) => {
+                let (state, receipt) = self.start_send(send, true)?;
+                self.requests.get_mut(handle)?.receipt = receipt;
+                state
+            }
             Plan::Receive(receive) => self.start_receive(receive.clone())?,
             Plan::Collective(call) => self.start_collective(call.clone()),
             Plan::Partitioned(partitioned) => {
@@ -101,15 +100,22 @@ impl Requests for Engine {
         Ok(())
     }
 
-    fn cancel(&mut self, request: u32) -> Result<()> {
-        match self.requests.get(request)?.state {
-            State::Transfer(transfer) => {
-                self.rank.transport.borrow_mut().cancel(&self.rank, transfer)
-            }
+    fn cancel(&mut self, handle: u32) -> Result<()> {
+        let request = self.requests.get_mut(handle)?;
+        let mut transport = self.rank.transport.borrow_mut();
+        match request.state {
             State::Inactive => return Err(error!(Request, "the request is not active")),
             State::Task(_, Purpose::Collective(_) | Purpose::Joint(_)) => {
                 return Err(error!(Request, "a collective operation cannot be cancelled"));
             }
+            _ if transport.cancel_send(&self.rank, request.receipt) => {
+                let cancelled = State::Done(Outcome { cancelled: true, ..Outcome::EMPTY });
+                if let State::Transfer(transfer) = std::mem::replace(&mut request.state, cancelled)
+                {
+                    transport.detach(transfer);
+                }
+            }
+            State::Transfer(transfer) => transport.cancel_receive(&self.rank, transfer),
             // A cancellation may fail, and then the operation completes as usual.
             State::Task(..) | State::Generalized | State::Done(_) => {}
         }
@@ -138,6 +144,11 @@ impl Requests for Engine {
     fn create(&mut self) -> Result<u32> {
         self.lifecycle.ensure_open()?;
         self.add_request(abi::COMM_NULL, State::Generalized)
+    }
+
+    fn failed(&mut self, comm: u32) -> Result<u32> {
+        let error = self.last_error.clone().ok_or_else(|| error!(Other, "no call has failed"))?;
+        self.add_request(comm, State::Done(Outcome::failed(error)))
     }
 
     fn complete(&mut self, request: u32) -> Result<()> {

@@ -18,14 +18,18 @@ fn colored(channel: &Channel, group: &Group, choices: &[u64], color: i32) -> Res
     Group::new(chosen.into_iter().map(|(_, rank)| group.member(rank)), &channel.owner().budget)
 }
 
+/// The colour of a member that has no room for the new communicator.
+pub const FULL: i32 = i32::MIN;
+
 pub async fn split(channel: Channel, color: i32, key: i32) -> Result<Option<Comm>> {
     let comm = channel.comm();
     let local = channel.local();
     let choices = local.gather_words(u64::from(color as u32) << 32 | u64::from(key as u32)).await?;
-    let remote = match &comm.remote {
-        Some(group) => Some(colored(&channel, group, &channel.swap_words(&choices).await?, color)?),
-        None => None,
-    };
+    let theirs = if channel.is_inter() { channel.swap_words(&choices).await? } else { Vec::new() };
+    let full = choices.iter().chain(&theirs).any(|choice| (choice >> 32) as i32 == FULL);
+    ensure!(!full, NoMem, "a member holds as many communicators as a rank may; free some");
+    let remote =
+        comm.remote.as_ref().map(|group| colored(&channel, group, &theirs, color)).transpose()?;
     if color == UNDEFINED || remote.as_ref().is_some_and(|group| group.size() == 0) {
         return Ok(None);
     }

@@ -117,13 +117,16 @@ fn a_send_is_either_cancelled_or_received() {
         let kept = simulate(2, seed, &Settings::default(), async |guest| {
             let mut kept = Vec::new();
             if guest.rank == 1 {
-                while let (Envelope { tag: 0, .. }, values) = receive(guest, 1, ANYONE).await {
+                while let (Envelope { tag: 0, .. }, values) = receive(guest, 5000, ANYONE).await {
                     kept.push(values[0]);
                 }
                 return kept;
             }
+            guest.engine.attach(0, Attachment { address: abi::BUFFER_AUTOMATIC, size: 0 }).unwrap();
             for number in 0..50 {
-                let request = send(guest, &[number], 1, 0, Mode::Synchronous);
+                let mode = [Mode::Synchronous, Mode::Standard, Mode::Buffered][number as usize % 3];
+                let request =
+                    send(guest, &vec![number; [1, 4000, 5000][seed as usize % 3]], 1, 0, mode);
                 pause().await;
                 guest.engine.cancel(request).unwrap();
                 let cancelled = guest.finish(request).await.cancelled;

@@ -35,7 +35,7 @@ pub fn balance(nodes: i32, dimensions: &mut [i32]) -> Result<()> {
 }
 
 /// Finds the falling factors whose largest and smallest are closest. Of equals, that with the
-/// greater smallest factor wins, and then the first in dictionary order.
+/// greater small factors wins.
 struct Search {
     divisors: Vec<i32>,
     count: usize,
@@ -43,22 +43,22 @@ struct Search {
     best: Vec<i32>,
 }
 
-/// Lower is better, and further factors never lower it.
-fn spread(factors: &[i32]) -> Option<(i32, i32)> {
-    Some((factors.first()? - factors.last()?, -*factors.last()?))
+fn spread(factors: &[i32]) -> Option<i32> {
+    Some(factors.first()? - factors.last()?)
 }
 
 impl Search {
     fn extend(&mut self, rest: i32) {
         let left = (self.count - self.chosen.len()) as u32;
-        let beaten = |factors: &[i32], best: &[i32]| {
-            spread(best).is_some() && spread(factors) >= spread(best)
-        };
-        if beaten(&self.chosen, &self.best) {
+        let (ours, best) = (spread(&self.chosen), spread(&self.best));
+        if best.is_some() && ours > best {
             return;
         }
         if left == 0 {
-            return self.best.clone_from(&self.chosen);
+            if ours != best || self.chosen.iter().rev().gt(self.best.iter().rev()) {
+                self.best.clone_from(&self.chosen);
+            }
+            return;
         }
         let largest = self.chosen.last().copied().unwrap_or(rest).min(rest);
         for index in 0..self.divisors.partition_point(|&divisor| divisor <= largest) {
@@ -85,6 +85,7 @@ mod tests {
         assert_eq!(grid(72, [0; 2]), Some([9, 8]));
         assert_eq!(grid(16, [0; 3]), Some([4, 2, 2]));
         assert_eq!(grid(360, [0; 3]), Some([10, 6, 6]));
+        assert_eq!(grid(98_784, [0; 5]), Some([14, 14, 9, 8, 7]));
         assert_eq!(grid(6, [0, 3, 0]), Some([2, 3, 1]));
         assert_eq!(grid(i32::MAX, [0; 2]), Some([i32::MAX, 1]));
         assert_eq!(grid(1, []), Some([]));

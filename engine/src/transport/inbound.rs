@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::mailbox::{Payload, Reader};
 use super::packet::{HEADER, INLINE, Offer, Packet, Region};
-use super::{Label, Step, TransferId, Transport, claim, claim_word};
+use super::{Label, Step, Ticket, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
 use crate::error::Result;
@@ -17,6 +17,7 @@ const BOOKKEEPING: u64 = 160;
 #[derive(Debug)]
 pub struct Arrival {
     from: Slot,
+    ticket: Ticket,
     body: Body,
 }
 
@@ -32,19 +33,6 @@ impl Arrival {
             Body::Eager(bytes) => bytes.len() as u64,
             Body::Offer(offer) => offer.len.into(),
         }
-    }
-
-    fn is_cancelled(&self, rank: &Rank) -> bool {
-        let Body::Offer(Offer { send, ticket: ticket @ 1.., .. }) = self.body else { return false };
-        claim_word(rank, self.from, send as usize)
-            .is_some_and(|word| rank.seams.load(word) != ticket)
-    }
-}
-
-impl Offer {
-    /// Makes the offer this receiver's. False if its sender has cancelled it.
-    fn claim(&self, rank: &Rank, sender: Slot) -> bool {
-        self.ticket == 0 || claim(rank, sender, self.send as usize, self.ticket)
     }
 }
 
@@ -67,28 +55,26 @@ impl Transport {
     #[inline]
     fn handle(&mut self, rank: &Rank, packet: Packet, from: Slot, payload: &Payload) {
         match packet {
-            Packet::Eager(label) => match self.posted.find(label) {
-                Some(entry) => {
+            Packet::Eager(label, ticket) => match self.posted.find(label) {
+                Some(entry) if ticket.redeem(rank, from) => {
                     let (_, id) = self.posted.remove(entry);
                     self.fill(rank, id, label, payload);
                 }
+                Some(_) => {}
                 None => {
                     let mut bytes = SmallVec::from_elem(0, payload.len() as usize);
                     payload.read(&*rank.seams, &mut bytes);
                     self.hold(rank, self.held + payload.len() + BOOKKEEPING);
-                    self.unexpected.push(label, Arrival { from, body: Body::Eager(bytes) });
+                    self.keep(rank, label, Arrival { from, ticket, body: Body::Eager(bytes) });
                 }
             },
-            Packet::Offer(label, offer) => match self.posted.find(label) {
-                Some(entry) if offer.claim(rank, from) => {
+            Packet::Offer(label, ticket, offer) => match self.posted.find(label) {
+                Some(entry) if ticket.redeem(rank, from) => {
                     let (_, id) = self.posted.remove(entry);
                     self.accept(rank, id, label, from, offer);
                 }
                 Some(_) => {}
-                None => {
-                    self.unexpected.push(label, Arrival { from, body: Body::Offer(offer) });
-                    self.sweep(rank);
-                }
+                None => self.keep(rank, label, Arrival { from, ticket, body: Body::Offer(offer) }),
             },
             Packet::Taken { send: id } | Packet::Delivered { receive: id } => {
                 self.end(rank, id as usize, Step::Done)
@@ -109,15 +95,32 @@ impl Transport {
         }
     }
 
-    fn sweep(&mut self, rank: &Rank) {
-        if self.unexpected.len() < self.sweep_at {
-            return;
+    /// Gives back the credit of a message that has left the queue.
+    fn forget(&mut self, rank: &Rank, arrival: &Arrival) {
+        if let Body::Eager(bytes) = &arrival.body {
+            self.hold(rank, self.held - bytes.len() as u64 - BOOKKEEPING);
         }
-        let cancelled = self.unexpected.iter().filter(|(_, arrival)| arrival.is_cancelled(rank));
-        for entry in cancelled.map(|(entry, _)| entry).collect::<Vec<_>>() {
-            self.unexpected.remove(entry);
+    }
+
+    /// Queues an unexpected message, and now and then drops those that were cancelled.
+    fn keep(&mut self, rank: &Rank, label: Label, arrival: Arrival) {
+        self.unexpected.push(label, arrival);
+        if self.unexpected.len() >= self.sweep_at {
+            for entry in self.unexpected.ids().collect::<Vec<_>>() {
+                self.drop_if_cancelled(rank, entry);
+            }
+            self.sweep_at = 2 * self.unexpected.len() + 1024;
         }
-        self.sweep_at = 2 * self.unexpected.len() + 1024;
+    }
+
+    fn drop_if_cancelled(&mut self, rank: &Rank, entry: usize) -> bool {
+        let (_, arrival) = self.unexpected.get(entry);
+        let cancelled = arrival.ticket.discard_if_void(rank, arrival.from);
+        if cancelled {
+            let (_, arrival) = self.unexpected.remove(entry);
+            self.forget(rank, &arrival);
+        }
+        cancelled
     }
 
     #[inline]
@@ -160,11 +163,10 @@ impl Transport {
     pub fn peek(&mut self, rank: &Rank, pattern: Label) -> Option<(Label, u64)> {
         loop {
             let entry = self.unexpected.find(pattern)?;
-            let (label, arrival) = self.unexpected.get(entry);
-            if !arrival.is_cancelled(rank) {
+            if !self.drop_if_cancelled(rank, entry) {
+                let (label, arrival) = self.unexpected.get(entry);
                 return Some((label, arrival.len()));
             }
-            self.unexpected.remove(entry);
         }
     }
 
@@ -174,9 +176,10 @@ impl Transport {
         loop {
             let entry = self.unexpected.find(pattern)?;
             let (label, arrival) = self.unexpected.remove(entry);
-            if !matches!(&arrival.body, Body::Offer(offer) if !offer.claim(rank, arrival.from)) {
+            if arrival.ticket.redeem(rank, arrival.from) {
                 return Some((label, arrival));
             }
+            self.forget(rank, &arrival);
         }
     }
 
@@ -203,12 +206,10 @@ impl Transport {
     }
 
     fn take_in(&mut self, rank: &Rank, id: TransferId, label: Label, arrival: Arrival) {
-        match arrival.body {
-            Body::Eager(bytes) => {
-                self.fill(rank, id, label, &Payload::Bytes(&bytes));
-                self.hold(rank, self.held - bytes.len() as u64 - BOOKKEEPING);
-            }
-            Body::Offer(offer) => self.accept(rank, id, label, arrival.from, offer),
+        match &arrival.body {
+            Body::Eager(bytes) => self.fill(rank, id, label, &Payload::Bytes(bytes)),
+            Body::Offer(offer) => self.accept(rank, id, label, arrival.from, *offer),
         }
+        self.forget(rank, &arrival);
     }
 }

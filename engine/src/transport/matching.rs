@@ -159,8 +159,8 @@ impl<T, const CHAINS: usize> Queue<T, CHAINS> {
     }
 
     /// All entries, in no order.
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
-        self.entries.iter().map(|(id, entry)| (id, &entry.value))
+    pub fn ids(&self) -> impl Iterator<Item = usize> {
+        self.entries.iter().map(|(id, _)| id)
     }
 
     #[inline]

@@ -10,6 +10,7 @@ mod mailbox;
 mod matching;
 mod outbound;
 mod packet;
+mod ticket;
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -20,12 +21,12 @@ use mailbox::Reader;
 pub use matching::Label;
 use matching::{Messages, Receives};
 use outbound::Backlog;
-pub use outbound::Delivery;
+pub use outbound::{Delivery, Receipt};
 use packet::Packet;
+pub use ticket::Ticket;
 
 use crate::buffer::Buffer;
 use crate::error::Result;
-use crate::node::{CLAIMS_BYTES, Section};
 use crate::rank::Rank;
 use crate::request::Outcome;
 use crate::tasks::TaskId;
@@ -46,10 +47,8 @@ pub type TransferId = usize;
 enum Step {
     /// A send whose envelope has not left yet.
     Announce(Delivery),
-    /// A send that waits for its receiver, with its claim word's ticket or 0.
-    Offered {
-        ticket: u64,
-    },
+    /// A send that waits for its receiver.
+    Offered(Ticket),
     /// A send that has streamed `at` of `end` bytes.
     Stream {
         receive: u32,
@@ -92,24 +91,11 @@ pub struct Transport {
     held: u64,
     credit: u64,
     congested: bool,
-    /// Cancelled offers are dropped when the queue is this long.
+    /// Cancelled messages are dropped when the queue is this long.
     sweep_at: usize,
-    tickets: u64,
+    last_ticket: Ticket,
     detached_sends: usize,
     pub eager_limit: Option<u64>,
-}
-
-/// The word that decides whether an offer is matched or cancelled. Only the first so many of a
-/// rank's transfers have one; the others cannot be cancelled once offered.
-fn claim_word(rank: &Rank, sender: Slot, send: TransferId) -> Option<u64> {
-    let offset = 8 * send as u64;
-    (offset < CLAIMS_BYTES).then(|| rank.map.find(Section::Claims, sender) + offset)
-}
-
-/// True for exactly one of a send's receiver and its canceller.
-fn claim(rank: &Rank, sender: Slot, send: TransferId, ticket: u64) -> bool {
-    claim_word(rank, sender, send)
-        .is_some_and(|word| rank.seams.compare_exchange(word, ticket, 0) == ticket)
 }
 
 impl Transport {
@@ -124,7 +110,7 @@ impl Transport {
             credit: CREDIT.min(memory_limit / 4),
             congested: false,
             sweep_at: 0,
-            tickets: 0,
+            last_ticket: Ticket::NONE,
             detached_sends: 0,
             eager_limit: Some(EAGER_LIMIT),
         }
@@ -206,15 +192,12 @@ impl Transport {
         }
     }
 
-    /// Cancels a transfer unless it has been matched, without waiting for its peer.
-    pub fn cancel(&mut self, rank: &Rank, id: TransferId) {
-        match self.transfers[id].step {
-            Step::Posted(entry) => drop(self.posted.remove(entry)),
-            Step::Announce(_) => self.withdraw(id),
-            Step::Offered { ticket } if ticket != 0 && claim(rank, rank.slot, id, ticket) => {}
-            _ => return,
+    /// Cancels a receive unless it has been matched.
+    pub fn cancel_receive(&mut self, rank: &Rank, id: TransferId) {
+        if let Step::Posted(entry) = self.transfers[id].step {
+            self.posted.remove(entry);
+            self.end(rank, id, Step::Cancelled);
         }
-        self.end(rank, id, Step::Cancelled);
     }
 
     /// Whether no peer waits for anything that this rank has promised.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::mailbox::PAYLOAD_LIMIT;
 use super::packet::{Offer, Packet, Region};
-use super::{Label, Step, TransferId, Transport, claim_word};
+use super::{Label, Step, Ticket, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
 use crate::error::Result;
@@ -15,11 +15,18 @@ use crate::rank::Rank;
 pub struct Delivery {
     /// Done only once a receive has matched.
     pub synchronous: bool,
-    pub cancellable: bool,
+    pub ticket: Ticket,
 }
 
 impl Delivery {
-    pub const STANDARD: Self = Self { synchronous: false, cancellable: false };
+    pub const STANDARD: Self = Self { synchronous: false, ticket: Ticket::NONE };
+}
+
+/// What it takes to cancel a send, even one that has completed.
+#[derive(Clone, Copy, Default)]
+pub struct Receipt {
+    pub ticket: Ticket,
+    pub transfer: Option<TransferId>,
 }
 
 /// The transfers that wait for room at one peer.
@@ -53,7 +60,7 @@ impl Transport {
     ) -> Result<Option<TransferId>> {
         if self.goes_eagerly(rank, to, data.len(), delivery)
             && !self.is_backlogged(to)
-            && rank.mailbox(to).post(rank.slot, &Packet::Eager(label), data)
+            && rank.mailbox(to).post(rank.slot, &Packet::Eager(label, delivery.ticket), data)
         {
             return Ok(None);
         }
@@ -85,19 +92,21 @@ impl Transport {
                 if self.goes_eagerly(rank, transfer.peer, transfer.len, delivery) =>
             {
                 mailbox
-                    .post(rank.slot, &Packet::Eager(transfer.label), &transfer.buffer)
+                    .post(
+                        rank.slot,
+                        &Packet::Eager(transfer.label, delivery.ticket),
+                        &transfer.buffer,
+                    )
                     .then_some(Step::Done)
             }
             Step::Announce(delivery) => {
-                let word = claim_word(rank, rank.slot, id).filter(|_| delivery.cancellable);
-                let ticket = word.map_or(0, |word| {
-                    self.tickets += 1;
-                    rank.seams.store(word, self.tickets);
-                    self.tickets
-                });
-                let region = Region::of(&transfer.buffer);
-                let offer = Offer { len: transfer.len as u32, send: id as u32, ticket, region };
-                tell(&Packet::Offer(transfer.label, offer)).then_some(Step::Offered { ticket })
+                let offer = Offer {
+                    len: transfer.len as u32,
+                    send: id as u32,
+                    region: Region::of(&transfer.buffer),
+                };
+                tell(&Packet::Offer(transfer.label, delivery.ticket, offer))
+                    .then_some(Step::Offered(delivery.ticket))
             }
             Step::Stream { receive, mut at, end } => {
                 while at < end {
@@ -144,8 +153,35 @@ impl Transport {
         self.post_or_queue(rank, id);
     }
 
+    /// A ticket for a send that the program may cancel.
+    #[inline]
+    pub fn draw_ticket(&mut self, rank: &Rank) -> Ticket {
+        if rank.settings.never_cancels { Ticket::NONE } else { self.last_ticket.draw(rank) }
+    }
+
+    /// Cancels a send unless it has been matched, without waiting for its receiver.
+    pub fn cancel_send(&mut self, rank: &Rank, receipt: Receipt) -> bool {
+        let Receipt { ticket, transfer } = receipt;
+        if !ticket.void(rank) {
+            return false;
+        }
+        // The transfer may be done and its number used again, but not with the same ticket.
+        match transfer.and_then(|id| Some((id, &self.transfers.get(id)?.step))) {
+            Some((id, Step::Announce(delivery))) if delivery.ticket == ticket => {
+                self.withdraw(id);
+                ticket.discard_if_void(rank, rank.slot);
+                self.end(rank, id, Step::Cancelled);
+            }
+            Some((id, Step::Offered(offered))) if *offered == ticket => {
+                self.end(rank, id, Step::Cancelled)
+            }
+            _ => {}
+        }
+        true
+    }
+
     /// Takes back a send whose envelope has not left.
-    pub(super) fn withdraw(&mut self, id: TransferId) {
+    fn withdraw(&mut self, id: TransferId) {
         let peer = self.transfers[id].peer;
         let queue = &mut self.backlogs.get_mut(&peer).expect("an unannounced send is queued").queue;
         queue.remove(

@@ -1,13 +1,13 @@
 //! What ranks tell each other, and its 56 bytes in a mailbox cell.
 
-use super::matching::Label;
+use super::{Label, Ticket};
 use crate::buffer::Buffer;
 use crate::datatype::Runs;
 use crate::{Slot, Space};
 
 /// A payload of up to this many bytes travels in the cell itself.
-pub const INLINE: usize = 32;
-pub const HEADER: usize = 24;
+pub const INLINE: usize = 24;
+pub const HEADER: usize = 32;
 pub type Bytes = [u8; HEADER + INLINE];
 
 /// Blocks of a guest's memory that its own engine has checked, and lends to one peer for one
@@ -39,18 +39,16 @@ impl Region {
 #[derive(Clone, Copy, Debug)]
 pub struct Offer {
     pub len: u32,
-    /// The sender's transfer, which also names its claim word.
+    /// The sender's transfer.
     pub send: u32,
-    /// What the claim word holds until the send is matched or cancelled; 0 if it has none.
-    pub ticket: u64,
     pub region: Option<Region>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Packet {
     /// A whole message, in the payload.
-    Eager(Label),
-    Offer(Label, Offer),
+    Eager(Label, Ticket),
+    Offer(Label, Ticket, Offer),
     /// The receiver has copied what it wants of an offer.
     Taken {
         send: u32,
@@ -84,30 +82,24 @@ fn get<const N: usize>(bytes: &Bytes, at: usize) -> [u8; N] {
     *bytes[at..].first_chunk().expect("fields lie within the cell")
 }
 
-fn put_body(bytes: &mut Bytes, len: u32, send: u32, extra: u64, region: Option<Region>) {
+fn put_body(bytes: &mut Bytes, len: u32, send: u32, region: Option<Region>) {
     put(bytes, HEADER, len.to_le_bytes());
     put(bytes, HEADER + 4, send.to_le_bytes());
-    put(bytes, HEADER + 8, extra.to_le_bytes());
     if let Some(region) = region {
-        put(bytes, HEADER + 16, region.address.to_le_bytes());
-        put(bytes, HEADER + 20, region.block.to_le_bytes());
-        put(bytes, HEADER + 24, region.stride.to_le_bytes());
+        put(bytes, HEADER + 8, region.address.to_le_bytes());
+        put(bytes, HEADER + 12, region.block.to_le_bytes());
+        put(bytes, HEADER + 16, region.stride.to_le_bytes());
     }
 }
 
-fn get_body(bytes: &Bytes) -> (u32, u32, u64, Option<Region>) {
+fn get_body(bytes: &Bytes) -> (u32, u32, Option<Region>) {
     let word = |at| u32::from_le_bytes(get(bytes, HEADER + at));
     let region = Region {
-        address: word(16),
-        block: word(20),
-        stride: i64::from_le_bytes(get(bytes, HEADER + 24)),
+        address: word(8),
+        block: word(12),
+        stride: i64::from_le_bytes(get(bytes, HEADER + 16)),
     };
-    (
-        word(0),
-        word(4),
-        u64::from_le_bytes(get(bytes, HEADER + 8)),
-        (region.block != 0).then_some(region),
-    )
+    (word(0), word(4), (region.block != 0).then_some(region))
 }
 
 impl Packet {
@@ -117,14 +109,18 @@ impl Packet {
         let mut bytes = [0; HEADER + INLINE];
         let naming = |transfer: u32| Label { tag: transfer as i32, ..NO_LABEL };
         let (kind, label) = match *self {
-            Self::Eager(label) => (0, label),
-            Self::Offer(label, offer) => {
-                put_body(&mut bytes, offer.len, offer.send, offer.ticket, offer.region);
+            Self::Eager(label, ticket) => {
+                put(&mut bytes, 24, ticket.0.to_le_bytes());
+                (0, label)
+            }
+            Self::Offer(label, ticket, offer) => {
+                put(&mut bytes, 24, ticket.0.to_le_bytes());
+                put_body(&mut bytes, offer.len, offer.send, offer.region);
                 (1, label)
             }
             Self::Taken { send } => (2, naming(send)),
             Self::Accept { send, receive, len, region } => {
-                put_body(&mut bytes, len, send, 0, region);
+                put_body(&mut bytes, len, send, region);
                 (3, naming(receive))
             }
             Self::Data { receive } => (4, naming(receive)),
@@ -147,16 +143,16 @@ impl Packet {
             source: i32::from_le_bytes(get(bytes, 16)),
             tag: i32::from_le_bytes(get(bytes, 20)),
         };
-        let transfer = label.tag as u32;
+        let (transfer, ticket) = (label.tag as u32, Ticket(u64::from_le_bytes(get(bytes, 24))));
         let packet = match first >> 24 {
-            0 => Self::Eager(label),
+            0 => Self::Eager(label, ticket),
             1 => {
-                let (len, send, ticket, region) = get_body(bytes);
-                Self::Offer(label, Offer { len, send, ticket, region })
+                let (len, send, region) = get_body(bytes);
+                Self::Offer(label, ticket, Offer { len, send, region })
             }
             2 => Self::Taken { send: transfer },
             3 => {
-                let (len, send, _, region) = get_body(bytes);
+                let (len, send, region) = get_body(bytes);
                 Self::Accept { send, receive: transfer, len, region }
             }
             4 => Self::Data { receive: transfer },

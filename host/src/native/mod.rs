@@ -75,9 +75,10 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
     let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
     let id = getrandom::u64().map_err(|error| Error::Unsupported(error.to_string()))?;
     let node = Node { job: id, ranks, cores, shares_pages: true, name: "localhost".into() };
+    let never_cancels = code.module().imports().all(|import| import.name() != "cancel");
     let shared = Arc::new(Shared {
         code,
-        settings: job.settings,
+        settings: Settings { never_cancels, ..job.settings },
         max_memory: job.max_memory,
         world,
         spaces: Spaces::new(&node).map_err(no_room)?,

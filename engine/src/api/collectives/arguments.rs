@@ -200,7 +200,9 @@ impl<'a> Arguments<'a> {
             }
         };
         if !in_place {
-            ensure_apart(outgoing.whole(), incoming.whole())?;
+            // Rank 0 of an exclusive scan receives nothing, but fails with the others.
+            let same = operation == Exscan && send.data.address == receive.data.address;
+            ensure_apart(outgoing.whole(), if same { outgoing.whole() } else { incoming.whole() })?;
             self.ensure_own_blocks_apart(&outgoing, &incoming)?;
         }
         Ok(Checked { send: outgoing, receive: incoming, root: self.root, reduction, in_place })

@@ -106,7 +106,14 @@ pub fn MPI_Comm_idup_with_info(
     request: Out<Request>,
 ) -> Result {
     // Duplication needs no messages, so it is over already.
-    MPI_Comm_dup_with_info(comm, info, newcomm)?;
+    match MPI_Comm_dup_with_info(comm, info, newcomm) {
+        // Running out is the operation's failure, not a fault in the call.
+        Err(error) if error.code == MPI_ERR_NO_MEM && error.cause.is_none() => {
+            newcomm.set(MPI_COMM_NULL);
+            return give(request, requests::failed(comm)?);
+        }
+        other => other?,
+    }
     request.set(requests::create()?);
     Ok(requests::complete(request.get())?)
 }
