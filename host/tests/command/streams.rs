@@ -98,6 +98,18 @@ fn a_prompt_shows_and_a_slow_answer_is_no_deadlock() {
     assert_eq!(collect(child).exits(0).stdout, "got 12\n");
 }
 
+#[test]
+fn a_prompt_needs_no_flush() {
+    let scratch = Scratch::new();
+    let body = r#"printf("n? "); printf("got %c\n", getchar());"#;
+    let mut child = start(&mut job(1, &["--timeout", "60"], &scratch.program("prompt", body)));
+    let mut prompt = [0; 3];
+    child.stdout.as_mut().unwrap().read_exact(&mut prompt).unwrap();
+    assert_eq!(&prompt, b"n? ");
+    child.stdin.as_mut().unwrap().write_all(b"7\n").unwrap();
+    assert_eq!(collect(child).exits(0).stdout, "got 7\n");
+}
+
 const FLOOD: &str = r#"static char line[1000]; memset(line, 'x', 999); while (forever) fputs(line, stdout), argc > 1 || puts("");"#;
 
 #[test]
