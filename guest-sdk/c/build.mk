@@ -1,11 +1,14 @@
-# mpi.h and libmpi.a.
+# mpi.h, shmem.h and libmpi.a.
 
 LIBMPI_CARGO := --release --locked --package rmpi-c --target wasm32-unknown-unknown
 LIBMPI_WORK := target/libmpi
 LIBMPI_CC = $(CLANG) --target=wasm32-wasip1 --sysroot=$(SYSROOT) -resource-dir=$(SYSROOT) -O2 -Wall -Werror
 LIBMPI_SOURCES := Cargo.toml Cargo.lock $(wildcard wit/*.wit) $(shell find guest-sdk/c guest-sdk/sys -type f)
 
-STAGED += $(SHARE)/lib/libmpi.a $(SHARE)/include/mpi.h
+GENERATED_HEADERS := $(addprefix $(SHARE)/include/,mpi.h shmem.h pshmem.h)
+PLAIN_HEADERS := $(addprefix $(SHARE)/include/,shmemx.h mpp/shmem.h mpp/shmemx.h)
+
+STAGED += $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS) $(PLAIN_HEADERS)
 LINTS += lint-libmpi
 
 # Cargo's messages say where the build script left the header and the forwarders. Rust's builtins
@@ -15,8 +18,9 @@ $(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) | setup
 	mkdir -p $(@D)
 	cargo build $(LIBMPI_CARGO) --message-format=json-render-diagnostics > $(@D)/messages.json
 	out=$$(sed -n 's/.*#rmpi-c@.*"out_dir":"\([^"]*\)".*/\1/p' $(@D)/messages.json) && \
-	  cp "$$out/mpi.h" "$$out/forwarders.c" $(@D)
+	  cp "$$out"/*.h "$$out"/*.c $(@D)
 	$(LIBMPI_CC) -c $(@D)/forwarders.c -o $(@D)/forwarders.o
+	$(LIBMPI_CC) -std=c99 -O1 -c $(@D)/shmem.c -o $(@D)/shmem.o
 	$(LIBMPI_CC) -c guest-sdk/c/exceptions.c -o $(@D)/exceptions.o
 	$(LIBMPI_CC) -c guest-sdk/c/prompts.c -o $(@D)/prompts.o
 	$(LIBMPI_CC) -c guest-sdk/c/start.c -o $(@D)/start.o
@@ -24,11 +28,15 @@ $(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) | setup
 	$(AR_WASM) d $(@D)/rust.a $$($(AR_WASM) t $(@D)/rust.a | grep -v -e ^rmpi_ -e ^core- -e ^alloc-)
 	$(LIBMPI_CC) -nostdlib --no-wasm-opt -Wl,--relocatable,--strip-debug,--whole-archive $(@D)/rust.a -o $(@D)/rust.o
 	rm -f $@
-	$(AR_WASM) rcs $@ $(@D)/rust.o $(@D)/forwarders.o $(@D)/exceptions.o $(@D)/prompts.o $(@D)/start.o
+	$(AR_WASM) rcs $@ $(@D)/rust.o $(@D)/forwarders.o $(@D)/exceptions.o $(@D)/prompts.o $(@D)/start.o $(@D)/shmem.o
 
-$(SHARE)/lib/libmpi.a $(SHARE)/include/mpi.h: $(LIBMPI_WORK)/libmpi.a
+$(SHARE)/lib/libmpi.a $(GENERATED_HEADERS): $(LIBMPI_WORK)/libmpi.a
 	mkdir -p $(@D)
 	cp $(LIBMPI_WORK)/$(@F) $@
+
+$(PLAIN_HEADERS): $(SHARE)/include/%: guest-sdk/c/shmem/%
+	mkdir -p $(@D)
+	cp $< $@
 
 .PHONY: lint-libmpi
 lint-libmpi: | setup

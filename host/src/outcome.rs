@@ -148,7 +148,10 @@ impl Display for Failure {
                 return write!(f, "met a fault in rmpi-wasm itself: {}", Inert(message));
             }
             Cause::Abort(code) => {
-                write!(f, "called MPI_Abort with code {code}")?;
+                let is_shmem = |frame: &Frame| frame.function.ends_with("shmem_global_exit");
+                let is_shmem = self.backtrace.0.iter().any(is_shmem);
+                let call = if is_shmem { "shmem_global_exit" } else { "MPI_Abort" };
+                write!(f, "called {call} with code {code}")?;
                 self.backtrace.outside_mpi()
             }
             Cause::Error { message, .. } => {
@@ -231,8 +234,8 @@ impl Frame {
 
     fn is_mpi(&self) -> bool {
         // A user's own `MPI_My_bcast` has a line, which the C library's functions lack.
-        self.file.is_none() && self.path_starts_with(&["MPI_", "PMPI_"])
-            || self.path_starts_with(&["rmpi::", "rmpi_c::", "rmpi_sys::"])
+        self.file.is_none() && self.path_starts_with(&["MPI_", "PMPI_", "shmem_", "pshmem_"])
+            || self.path_starts_with(&["rmpi::", "rmpi_c::", "rmpi_sys::", "rmpi_shmem_"])
             || self.function.contains(" as rmpi::")
     }
 

@@ -3,6 +3,7 @@
 
 mod constants;
 mod emit;
+mod shmem;
 mod signature;
 
 use std::error::Error;
@@ -40,5 +41,5 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("forwarders.c"), emit::forwarders(&functions))?;
     fs::write(out.join("exports.rs"), functions.iter().map(emit::export).collect::<String>())?;
     fs::write(out.join("datatype_names.rs"), constants::datatype_names(&constants))?;
-    Ok(())
+    shmem::generate(&out)
 }

@@ -21,6 +21,7 @@ mod handlers;
 mod info;
 mod objects;
 mod runtime;
+mod shmem;
 mod status;
 mod table;
 mod window;

@@ -1,0 +1,80 @@
+//! OpenSHMEM 1.5 over one window and the engine's collectives.
+//!
+//! The typed functions of `shmem.h` are C shims that `build/shmem/table.rs` lists. They call the
+//! `pub fn`s of these modules, which the build exports; a helper is `pub(super)`. OpenSHMEM has no
+//! error handlers, so an error ends the job.
+
+#![allow(clippy::too_many_arguments, reason = "the parameters are those of the C functions")]
+
+mod atomics;
+mod blocks;
+mod collectives;
+mod contexts;
+mod elements;
+mod heap;
+mod locks;
+mod settings;
+mod setup;
+mod teams;
+mod transfers;
+mod waits;
+mod window;
+
+mod prelude {
+    pub use rmpi_sys::abi::*;
+
+    pub use super::elements::Element;
+    pub use crate::arguments::{Array, ArrayOut, Nullable, Out};
+    pub use crate::completion::{finish, settle};
+    pub use crate::error::Result;
+    pub(crate) use crate::error::{ensure, error};
+    pub use crate::runtime::Global;
+
+    /// A `shmem_team_t`.
+    pub type TeamHandle = u32;
+    /// A `shmem_ctx_t`.
+    pub type ContextHandle = u32;
+    /// `SHMEM_TEAM_INVALID` and `SHMEM_CTX_INVALID`.
+    pub const INVALID: u32 = 0;
+    /// What a function returns when it reports that it could not do its work.
+    pub const REFUSED: i32 = -1;
+}
+
+/// The `rmpi_shmem_*` symbols. Each one trusts its C caller for the validity of non-null pointers.
+#[allow(clippy::undocumented_unsafe_blocks, clippy::redundant_closure, reason = "generated")]
+mod exports {
+    use alloc::format;
+    use core::ffi::{CStr, c_char};
+
+    use rmpi_sys::environment;
+
+    use crate::arguments::FromC;
+    use crate::error::{Error, Result};
+
+    /// # Safety
+    /// `call` is a C string: the name of the function that the program called.
+    #[inline(always)]
+    unsafe fn enter<T>(call: *const c_char, body: impl FnOnce() -> Result<T>) -> T {
+        // SAFETY: the caller's promise.
+        body().unwrap_or_else(|error| fail(unsafe { CStr::from_ptr(call) }, error))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fail(call: &CStr, error: Error) -> ! {
+        let cause = error.cause.or_else(|| rmpi_sys::text(environment::explain).ok());
+        crate::runtime::flush_output();
+        let message = format!("{}: {}", call.to_bytes().escape_ascii(), cause.unwrap_or_default());
+        environment::fail(error.code, &message);
+        core::arch::wasm32::unreachable()
+    }
+
+    impl FromC<i32> for bool {
+        #[inline]
+        unsafe fn from_c(raw: i32, _: &'static str) -> Result<Self> {
+            Ok(raw != 0)
+        }
+    }
+
+    include!(concat!(env!("OUT_DIR"), "/shmem_exports.rs"));
+}

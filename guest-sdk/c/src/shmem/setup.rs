@@ -1,0 +1,67 @@
+//! Starting and ending OpenSHMEM. It opens the engine through a session, so `MPI_Init` and
+//! `MPI_Finalize` may come before, between or after.
+
+use rmpi_sys::environment;
+
+use super::prelude::*;
+use super::{heap, settings, teams};
+use crate::objects::SESSIONS;
+use crate::runtime;
+
+unsafe extern "C" {
+    safe fn atexit(function: extern "C" fn()) -> i32;
+    /// The shim of [`finalize`], which reports its errors.
+    safe fn pshmem_finalize();
+}
+
+const THREAD_SINGLE: i32 = 0;
+const THREAD_SERIALIZED: i32 = 2;
+const THREAD_MULTIPLE: i32 = 3;
+
+static SESSION: Global<Option<Session>> = Global::new(None);
+static THREAD_LEVEL: Global<i32> = Global::new(THREAD_SINGLE);
+
+/// Does nothing while OpenSHMEM is open.
+pub fn init(thread_level: i32) -> Result {
+    let known = (THREAD_SINGLE..=THREAD_MULTIPLE).contains(&thread_level);
+    ensure!(known, MPI_ERR_ARG, "{thread_level} is not a thread level");
+    if SESSION.with(|session| session.is_some()) {
+        return Ok(());
+    }
+    let (size, session) = (settings::symmetric_size()?, SESSIONS.add(()));
+    environment::open(session)?;
+    SESSION.with(|open| *open = Some(session));
+    THREAD_LEVEL.with(|level| *level = thread_level.min(THREAD_SERIALIZED));
+    teams::open(session)?;
+    settings::announce(&teams::world()?);
+    heap::open(size)
+}
+
+/// `start_pes`, which has no call to match it.
+pub fn init_until_exit() -> Result {
+    extern "C" fn at_exit() {
+        pshmem_finalize();
+    }
+    ensure!(atexit(at_exit) == 0, MPI_ERR_NO_MEM, "there is no room for an exit handler");
+    init(THREAD_SINGLE)
+}
+
+pub fn query_thread(provided: Out<i32>) -> Result {
+    provided.set(THREAD_LEVEL.with(|level| *level));
+    Ok(())
+}
+
+/// Does nothing unless OpenSHMEM is open.
+pub fn finalize() -> Result {
+    let Some(session) = SESSION.with(Option::take) else { return Ok(()) };
+    heap::close()?;
+    teams::close()?;
+    SESSIONS.with(|sessions| sessions.remove(&session));
+    settle(environment::close(session)?)
+}
+
+pub fn global_exit(status: i32) -> Result {
+    runtime::flush_output();
+    environment::abort(status);
+    unreachable!("the host has ended the job")
+}

@@ -1,0 +1,78 @@
+//! The window through which PEs reach each other's symmetric data.
+//!
+//! Symmetric data has the same address on every PE, so one window from the static data to the end
+//! of the heap covers it all. Callers check that an address is symmetric.
+
+use rmpi_sys::types::Buffer;
+use rmpi_sys::windows::{self, Flavor, Span, Target, Window};
+
+use super::heap;
+use super::prelude::*;
+use crate::completion::poll;
+
+/// After so many writes other PEs get a turn, in case the program is polling.
+const WRITES_PER_TURN: u32 = 64;
+
+static WINDOW: Global<Window> = Global::new(MPI_WIN_NULL);
+static WRITES: Global<u32> = Global::new(0);
+
+#[inline]
+pub(super) fn handle() -> Window {
+    WINDOW.with(|window| *window)
+}
+
+/// Collective: exposes memory up to `end`, in place of what was exposed.
+pub(super) fn expose(world: Comm, end: Address) -> Result {
+    close()?;
+    let address = heap::static_data().start;
+    let memory = Span { address, size: (end - address).into() };
+    let made = windows::create(world, Flavor::Watched, memory, 1, Span { address: 0, size: 0 })?;
+    settle(made.request)?;
+    WINDOW.with(|window| *window = made.window);
+    settle(windows::lock_all(made.window, MPI_MODE_NOCHECK)?)
+}
+
+/// Collective: returns once the accesses of all PEs are complete.
+pub(super) fn close() -> Result {
+    let window = WINDOW.with(|window| core::mem::replace(window, MPI_WIN_NULL));
+    if window == MPI_WIN_NULL {
+        return Ok(());
+    }
+    settle(windows::unlock_all(window)?)?;
+    settle(windows::free(window)?)
+}
+
+/// `data` as it lies on a PE of the world team.
+#[inline]
+pub(super) fn target(rank: i32, Buffer { address, count, datatype }: Buffer) -> Target {
+    let displacement = i64::from(address) - i64::from(heap::static_data().start);
+    Target { rank, displacement, count, datatype }
+}
+
+/// Waits until the operand of a tracked write may be reused.
+#[inline]
+pub(super) fn complete_write(request: Request) -> Result {
+    settle(request)?;
+    let writes = WRITES.with(|writes| {
+        *writes = (*writes + 1) % WRITES_PER_TURN;
+        *writes
+    });
+    if writes == 0 { poll() } else { Ok(()) }
+}
+
+/// Completes the accesses to a PE, or with `MPI_ANY_SOURCE` to all. In a loop, other PEs get turns.
+#[inline]
+pub(super) fn flush(rank: i32) -> Result {
+    settle(windows::flush(handle(), rank)?)
+}
+
+/// Sleeps between writes to this PE's memory until `attempt` gives a value.
+pub(super) fn until<T>(mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    loop {
+        let seen = windows::changes()?;
+        if let Some(found) = attempt()? {
+            return Ok(found);
+        }
+        settle(windows::await_change(seen)?)?;
+    }
+}
