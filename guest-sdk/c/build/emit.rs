@@ -3,7 +3,7 @@
 use crate::signature::{Function, Parameter, declarator};
 
 /// The kinds of parameter that decide whose error handler applies. A function's first one counts.
-const SUBJECTS: [&str; 4] = ["Comm", "Win", "Session", "Errhandler"];
+const SUBJECTS: [&str; 5] = ["Comm", "Win", "File", "Session", "Errhandler"];
 
 fn joined(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")

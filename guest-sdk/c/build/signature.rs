@@ -31,6 +31,8 @@ const BLOCKING: Variant = (str::to_owned, "blocking", &[]);
 const WITH_STATUS: Variant = (str::to_owned, "with_status", &[("status", "StatusOut")]);
 const NONBLOCKING: Variant =
     (|name| format!("MPI_I{}", name["MPI_".len()..].to_lowercase()), "nonblocking", &[REQUEST]);
+const FILE_NONBLOCKING: Variant =
+    (|name| name.replace("File_", "File_i"), "nonblocking", &[REQUEST]);
 const TRACKED: Variant =
     (|name| format!("MPI_R{}", name["MPI_".len()..].to_lowercase()), "nonblocking", &[REQUEST]);
 const PERSISTENT: Variant = (|name| format!("{name}_init"), "persistent", &[REQUEST]);
@@ -44,6 +46,7 @@ fn variants(kind: &str) -> Option<&'static [Variant]> {
         "OneShotForm" => &[WITH_STATUS, NONBLOCKING],
         "CollectiveForm" => &[BLOCKING, NONBLOCKING, WITH_INFO],
         "AccessForm" => &[BLOCKING, TRACKED],
+        "FileForm" => &[WITH_STATUS, FILE_NONBLOCKING],
         _ => return None,
     })
 }

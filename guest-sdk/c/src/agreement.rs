@@ -47,3 +47,18 @@ pub fn together<T>(comm: Comm, own: Result<T>) -> Result<T> {
     ensure!(worst == 0, worst as i32, "the call failed on another rank, with error {worst}");
     Ok(value)
 }
+
+/// Waits for all ranks, and fails on all unless they give the same numbers.
+pub fn identical<const N: usize>(comm: Comm, what: &str, numbers: [i64; N]) -> Result {
+    let mut bounds = [numbers, numbers.map(|number| !number)];
+    in_place(Operation::Allreduce, comm, bounds.as_mut_ptr().cast(), 2 * N, MPI_MAX)?;
+    let [highest, lowest] = [bounds[0], bounds[1].map(|number| !number)];
+    ensure!(highest == lowest, MPI_ERR_NOT_SAME, "the ranks differ in their {what}");
+    Ok(())
+}
+
+/// The sum of the number and those of the lower ranks.
+pub fn running_sum(comm: Comm, mut number: i64) -> Result<i64> {
+    in_place(Operation::Scan, comm, &raw mut number, 1, MPI_SUM)?;
+    Ok(number)
+}

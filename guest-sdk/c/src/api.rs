@@ -6,8 +6,8 @@
 //! - a parameter's type gives its C spelling and its check ([`crate::arguments`]);
 //! - a type parameter `C: Width` adds the large-count twin, `_c`;
 //! - a last parameter such as `form: SendForm` adds the other forms ([`crate::form`]);
-//! - an `Err` goes to the handler of the first `Comm`, `Win`, `Session` or `Errhandler` parameter,
-//!   unless it names another subject.
+//! - an `Err` goes to the handler of the first `Comm`, `Win`, `File`, `Session` or `Errhandler`
+//!   parameter, unless it names another subject.
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the signatures are the standard's")]
 
@@ -20,6 +20,8 @@ pub mod datatype_constructors;
 pub mod datatypes;
 pub mod environment;
 pub mod errors;
+pub mod file_access;
+pub mod files;
 pub mod groups;
 pub mod info;
 pub mod messages;

@@ -2,6 +2,7 @@
 //!
 //! C lets output arguments alias each other, and callbacks write them, so they are [`Cell`]s.
 
+use alloc::ffi::CString;
 use core::cell::Cell;
 use core::ffi::CStr;
 use core::marker::PhantomData;
@@ -197,6 +198,14 @@ impl FromC<i32> for Text<'_> {
 impl<'a> Text<'a> {
     pub fn get(self) -> Result<&'a [u8]> {
         self.bytes.ok_or_else(|| null(self.name))
+    }
+
+    /// The text as the name of a file.
+    pub fn path(self) -> Result<CString> {
+        let name =
+            self.get().map_err(|error| crate::error::Error { code: MPI_ERR_BAD_FILE, ..error })?;
+        ensure!(!name.is_empty(), MPI_ERR_BAD_FILE, "the file's name is empty");
+        Ok(CString::new(name).expect("it was a C string"))
     }
 
     /// The text, if it fits in `capacity` bytes with its terminator; else an error of `class`.

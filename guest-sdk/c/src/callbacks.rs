@@ -9,8 +9,9 @@ use core::mem::transmute_copy;
 
 use rmpi_sys::abi::*;
 use rmpi_sys::collectives::Application;
+use rmpi_sys::types::Buffer;
 
-use crate::arguments::FromC;
+use crate::arguments::{Aint, FromC};
 use crate::error::{Error, Result, ensure};
 use crate::status::Status;
 
@@ -19,6 +20,11 @@ pub type MPI_User_function_c = Callback<extern "C" fn(Address, Address, &mut i64
 pub type MPI_Grequest_query_function = Callback<extern "C" fn(Address, &Cell<Status>) -> i32>;
 pub type MPI_Grequest_free_function = Callback<extern "C" fn(Address) -> i32>;
 pub type MPI_Grequest_cancel_function = Callback<extern "C" fn(Address, i32) -> i32>;
+pub type MPI_Datarep_extent_function = Callback<extern "C" fn(Datatype, &mut Aint, Address) -> i32>;
+pub type MPI_Datarep_conversion_function =
+    Callback<extern "C" fn(Address, Datatype, i32, Address, Offset, Address) -> i32>;
+pub type MPI_Datarep_conversion_function_c =
+    Callback<extern "C" fn(Address, Datatype, i64, Address, Offset, Address) -> i32>;
 pub type CopyAttribute =
     Callback<extern "C" fn(u32, i32, Address, Address, &mut Address, &mut i32) -> i32>;
 pub type DeleteAttribute = Callback<extern "C" fn(u32, i32, Address, Address) -> i32>;
@@ -30,6 +36,7 @@ pub type MPI_Comm_delete_attr_function = DeleteAttribute;
 pub type MPI_Type_delete_attr_function = DeleteAttribute;
 pub type MPI_Win_delete_attr_function = DeleteAttribute;
 pub type MPI_Comm_errhandler_function = HandleError;
+pub type MPI_File_errhandler_function = HandleError;
 pub type MPI_Session_errhandler_function = HandleError;
 pub type MPI_Win_errhandler_function = HandleError;
 
@@ -110,9 +117,11 @@ impl DeleteAttribute {
 }
 
 impl HandleError {
-    pub fn handle(self, mut object: u32, mut code: i32) {
+    /// Returns the code as the handler left it.
+    pub fn handle(self, mut object: u32, mut code: i32) -> i32 {
         // SAFETY: a handler may read no variable arguments that the library does not document.
-        unsafe { self.get().expect("checked at creation")(&mut object, &mut code) }
+        unsafe { self.get().expect("checked at creation")(&mut object, &mut code) };
+        code
     }
 }
 
@@ -137,5 +146,65 @@ impl MPI_Grequest_cancel_function {
             self.get().map_or(0, |function| function(state, complete.into())),
             "request's cancel",
         )
+    }
+}
+
+impl MPI_Datarep_extent_function {
+    /// The bytes that a basic datatype takes in a file.
+    pub fn of(self, datatype: Datatype, state: Address) -> Result<i64> {
+        let mut extent = 0;
+        let code = self.get().expect("checked at registration")(datatype, &mut extent, state);
+        ensure!(
+            code == MPI_SUCCESS,
+            MPI_ERR_CONVERSION,
+            "the extent callback returned error {code}"
+        );
+        ensure!(
+            extent != MPI_UNDEFINED,
+            MPI_ERR_VALUE_TOO_LARGE,
+            "an extent in the file is too large"
+        );
+        ensure!(extent > 0, MPI_ERR_CONVERSION, "the extent callback gave {extent}");
+        Ok(extent.into())
+    }
+}
+
+/// A data representation's function for reading or for writing.
+#[derive(Clone, Copy)]
+pub enum Convert {
+    Usual(MPI_Datarep_conversion_function),
+    Large(MPI_Datarep_conversion_function_c),
+}
+
+impl Convert {
+    pub fn is_null(self) -> bool {
+        matches!(self, Self::Usual(Callback(0, _)) | Self::Large(Callback(0, _)))
+    }
+
+    /// Converts `count` basic elements of `data`, from the one at `position` on, to or from `stored`.
+    pub fn call(
+        self,
+        data: Buffer,
+        count: i64,
+        stored: Address,
+        position: Offset,
+        state: Address,
+    ) -> Result {
+        let Buffer { address, datatype, .. } = data;
+        let code = match self {
+            Self::Usual(function) => function
+                .get()
+                .map(|call| call(address, datatype, count as i32, stored, position, state)),
+            Self::Large(function) => {
+                function.get().map(|call| call(address, datatype, count, stored, position, state))
+            }
+        };
+        let code = code.expect("a null function is not called");
+        ensure!(
+            code == MPI_SUCCESS,
+            MPI_ERR_CONVERSION,
+            "the conversion callback returned error {code}"
+        );
+        Ok(())
     }
 }

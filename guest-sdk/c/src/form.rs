@@ -21,6 +21,8 @@ pub type OneShotForm<'a> = Form<'a>;
 pub type CollectiveForm<'a> = Form<'a>;
 /// `MPI_X(...)` and `MPI_Rx(..., request)`.
 pub type AccessForm<'a> = Form<'a>;
+/// `MPI_File_x(..., status)` and `MPI_File_ix(..., request)`.
+pub type FileForm<'a> = Form<'a>;
 
 #[derive(Clone, Copy)]
 pub enum Form<'a> {

@@ -1,4 +1,5 @@
 //! Generalized requests (MPI-5 section 13.2): host requests with the user's callbacks beside them.
+//! A file's request is one too, which is complete from the start and only has a size to report.
 
 use core::cell::Cell;
 
@@ -21,8 +22,14 @@ pub struct Callbacks {
 }
 
 #[derive(Clone, Copy)]
+enum Owner {
+    Program(Callbacks),
+    File { bytes: i64 },
+}
+
+#[derive(Clone, Copy)]
 struct Generalized {
-    callbacks: Callbacks,
+    owner: Owner,
     complete: bool,
     freed: bool,
 }
@@ -38,12 +45,22 @@ fn find(request: Request) -> Option<Generalized> {
     REQUESTS.with(|requests| requests.get(&request).copied())
 }
 
-pub fn start(callbacks: Callbacks) -> Result<Request> {
+fn add(owner: Owner) -> Result<Request> {
     let request = requests::create()?;
     REQUESTS.with(|requests| {
-        requests.insert(request, Generalized { callbacks, complete: false, freed: false })
+        requests.insert(request, Generalized { owner, complete: false, freed: false })
     });
     Ok(request)
+}
+
+pub fn start(callbacks: Callbacks) -> Result<Request> {
+    add(Owner::Program(callbacks))
+}
+
+/// The request of a file access that has moved so many bytes.
+pub fn finished(bytes: i64) -> Result<Request> {
+    let request = add(Owner::File { bytes })?;
+    complete(request).map(|()| request)
 }
 
 pub fn complete(request: Request) -> Result {
@@ -64,8 +81,9 @@ pub fn free(request: Request) -> Option<Result> {
 
 /// `None` if the request is not a generalized one.
 pub fn cancel(request: Request) -> Option<Result> {
-    find(request).map(|Generalized { callbacks, complete, .. }| {
-        callbacks.cancel.cancel(callbacks.state, complete)
+    find(request).map(|entry| match entry.owner {
+        Owner::Program(callbacks) => callbacks.cancel.cancel(callbacks.state, entry.complete),
+        Owner::File { .. } => Ok(()),
     })
 }
 
@@ -77,7 +95,10 @@ fn settle(request: Request, entry: Generalized) -> Result {
     }
     REQUESTS.with(|requests| requests.remove(&request));
     requests::free(request)?;
-    entry.callbacks.free.free(entry.callbacks.state)
+    match entry.owner {
+        Owner::Program(callbacks) => callbacks.free.free(callbacks.state),
+        Owner::File { .. } => Ok(()),
+    }
 }
 
 /// Runs the callbacks, if any, of a request that a wait or test has found complete.
@@ -85,7 +106,14 @@ fn settle(request: Request, entry: Generalized) -> Result {
 pub fn deliver(request: Request, into: StatusOut, keep: bool) -> Result {
     let entry =
         if keep { find(request) } else { REQUESTS.with(|requests| requests.remove(&request)) };
-    let Some(Generalized { callbacks, .. }) = entry else { return Ok(()) };
+    let callbacks = match entry.map(|entry| entry.owner) {
+        None => return Ok(()),
+        Some(Owner::Program(callbacks)) => callbacks,
+        Some(Owner::File { bytes }) => {
+            status::store_bytes(into, bytes);
+            return Ok(());
+        }
+    };
     let answer = Cell::new(Status::EMPTY);
     let queried = callbacks.query.query(callbacks.state, &answer);
     if let Some(into) = into {

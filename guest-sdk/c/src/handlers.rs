@@ -20,6 +20,7 @@ pub struct Handler {
 }
 
 const INITIAL: Handler = Handler { handle: MPI_ERRORS_ARE_FATAL, user: None };
+const INITIAL_FOR_FILES: Handler = Handler { handle: MPI_ERRORS_RETURN, user: None };
 
 /// The host's handles for windows lie above those for communicators.
 const FIRST_WINDOW: Win = 0x7000_0000;
@@ -34,6 +35,9 @@ pub enum Subject {
     Comm(Comm),
     Session(Session),
     Win(Win),
+    File(File),
+    /// A file that the call has closed, with the handler that it had.
+    Closed(Handler, File),
     /// The communicator or window of a request, which may have been freed since.
     Operation(Comm),
     /// The handler that is given to an object in the making.
@@ -54,9 +58,9 @@ pub fn enter(function: &'static str, subject: Subject, body: impl FnOnce() -> Re
 fn raise(function: &str, subject: Subject, error: Error) -> i32 {
     let (handler, object) =
         error.subject.unwrap_or(subject).handler().unwrap_or_else(default_handler);
-    let returned = if error.in_status { MPI_ERR_IN_STATUS } else { error.code };
-    handler.invoke(object, function, error);
-    returned
+    let in_status = error.in_status;
+    let code = handler.invoke(object, function, error);
+    if in_status { MPI_ERR_IN_STATUS } else { code }
 }
 
 impl Subject {
@@ -65,6 +69,11 @@ impl Subject {
             Self::None => return None,
             Self::Win(window) | Self::Operation(window @ FIRST_WINDOW..) => (Kind::Win, window),
             Self::Comm(comm) | Self::Operation(comm) => (Kind::Comm, comm),
+            Self::File(file) => {
+                let object = Object::new(Kind::File, file).unwrap_or(Object::NO_FILE);
+                return Some((of(object), object.handle));
+            }
+            Self::Closed(handler, file) => return Some((handler, file)),
             Self::Session(session) => (Kind::Session, session),
             Self::Errhandler(handle) => {
                 let handler = lookup(handle).ok()?;
@@ -86,10 +95,12 @@ fn default_handler() -> (Handler, u32) {
 }
 
 impl Handler {
-    fn invoke(self, object: u32, function: &str, error: Error) {
+    /// Returns the error's code, which a user's handler may change, as in MPICH.
+    fn invoke(self, object: u32, function: &str, error: Error) -> i32 {
         if let Some((_, callback)) = self.user {
-            callback.handle(object, error.code);
-        } else if self.handle != MPI_ERRORS_RETURN {
+            return callback.handle(object, error.code);
+        }
+        if self.handle != MPI_ERRORS_RETURN {
             let cause = error
                 .cause
                 .or_else(|| rmpi_sys::text(environment::explain).ok())
@@ -100,6 +111,7 @@ impl Handler {
             crate::runtime::flush_output();
             environment::fail(class.unwrap_or(MPI_ERR_OTHER), &format!("{function}: {cause}"));
         }
+        error.code
     }
 }
 
@@ -141,7 +153,8 @@ pub fn free(handle: Errhandler) -> Result {
 }
 
 pub fn of(object: Object) -> Handler {
-    object.read(|labels| labels.handler).unwrap_or(INITIAL)
+    let initial = if object.kind == Kind::File { INITIAL_FOR_FILES } else { INITIAL };
+    object.read(|labels| labels.handler).unwrap_or(initial)
 }
 
 pub fn set(object: Object, handle: Errhandler) -> Result {

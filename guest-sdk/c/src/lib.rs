@@ -15,6 +15,7 @@ mod callbacks;
 mod completion;
 mod error;
 mod error_codes;
+mod file;
 mod form;
 mod generalized;
 mod handlers;

@@ -45,6 +45,7 @@ const WINDOW_HINTS: &[(&str, &str)] = &[
 pub enum Kind {
     Comm,
     Datatype,
+    File,
     Session,
     Win,
 }
@@ -54,6 +55,7 @@ impl Kind {
         match self {
             Self::Comm => "communicator",
             Self::Datatype => "datatype",
+            Self::File => "file",
             Self::Session => "session",
             Self::Win => "window",
         }
@@ -64,6 +66,7 @@ impl Kind {
         match self {
             Self::Comm => COMM_NAMES,
             Self::Datatype => DATATYPE_NAMES,
+            Self::File => &[(MPI_FILE_NULL, "MPI_FILE_NULL")],
             Self::Session => &[(MPI_SESSION_NULL, "MPI_SESSION_NULL")],
             Self::Win => &[(MPI_WIN_NULL, "MPI_WIN_NULL")],
         }
@@ -77,7 +80,7 @@ impl Kind {
         match self {
             Self::Comm => COMM_HINTS,
             Self::Win => WINDOW_HINTS,
-            Self::Datatype | Self::Session => &[],
+            Self::Datatype | Self::File | Self::Session => &[],
         }
     }
 }
@@ -109,12 +112,15 @@ pub struct Object {
 impl Object {
     pub const WORLD: Self = Self { kind: Kind::Comm, handle: MPI_COMM_WORLD };
     pub const SELF: Self = Self { kind: Kind::Comm, handle: MPI_COMM_SELF };
+    /// It holds the handler that new files get.
+    pub const NO_FILE: Self = Self { kind: Kind::File, handle: MPI_FILE_NULL };
 
     /// The object, if the handle is a live one of that kind.
     pub fn new(kind: Kind, handle: u32) -> Result<Self> {
         match kind {
             Kind::Comm => _ = communicators::describe(handle)?,
             Kind::Datatype => _ = datatypes::describe(handle)?,
+            Kind::File => _ = crate::file::find(handle)?,
             Kind::Win => crate::window::check(handle)?,
             Kind::Session => {
                 let open = SESSIONS.with(|sessions| sessions.contains_key(&handle));

@@ -45,6 +45,13 @@ pub fn store(
     }
 }
 
+/// Stores the outcome of a file access.
+pub fn store_bytes(into: StatusOut, bytes: i64) {
+    if let Some(into) = into {
+        into.update(|status| Status { bytes, error: status.error, ..Status::EMPTY });
+    }
+}
+
 pub fn store_empty(into: StatusOut) {
     if let Some(into) = into {
         into.set(Status::EMPTY);

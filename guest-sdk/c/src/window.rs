@@ -20,7 +20,7 @@ use crate::table::Table;
 const PAGE: i64 = 64 << 10;
 /// Parts that need not be contiguous start on cache lines of their own.
 const CACHE_LINE: usize = 64;
-const NO_PAGES: Span = Span { address: 0, size: 0 };
+pub const NO_PAGES: Span = Span { address: 0, size: 0 };
 
 static UNIFIED: i32 = MPI_WIN_UNIFIED;
 
@@ -99,7 +99,10 @@ impl Window {
         let memory =
             own.check().and_then(|_| Block::new(size, hints.alignment().max(PAGE as usize)));
         let memory = together(comm, memory)?;
-        parts.iter_mut().for_each(|part| part.base += memory.address());
+        for part in &mut parts {
+            // An empty part has a place only where its neighbours' can be reckoned from it.
+            part.base = if apart && part.size == 0 { 0 } else { part.base + memory.address() };
+        }
         Ok(Self { own: parts[window.rank as usize], parts, memory: Some(memory), ..window })
     }
 
@@ -122,7 +125,8 @@ impl Window {
     }
 }
 
-fn create(comm: Comm, flavor: Flavor, own: Part, pages: Span) -> Result<Win> {
+/// Collective. A window of the host's, of which the library keeps nothing.
+pub fn create(comm: Comm, flavor: Flavor, own: Part, pages: Span) -> Result<Win> {
     let memory = Span { address: own.base, size: own.size.into() };
     let made = windows::create(comm, flavor, memory, own.unit.into(), pages)?;
     finish(made.request, None).inspect_err(|_| _ = windows::discard(made.window))?;

@@ -9,6 +9,7 @@ pub use crate::types::{Address, Comm, Datatype, Group, Message, Op, Request, Ses
 pub type Errhandler = u32;
 pub type File = u32;
 pub type Info = u32;
+pub type Offset = i64;
 pub type Win = u32;
 
 // Versions
@@ -300,6 +301,7 @@ pub const MPI_WIN_SEPARATE: i32 = 322;
 pub const MPI_SEEK_CUR: i32 = 401;
 pub const MPI_SEEK_END: i32 = 402;
 pub const MPI_SEEK_SET: i32 = 403;
+pub const MPI_DISPLACEMENT_CURRENT: Offset = -1;
 
 // Attribute keys
 pub const MPI_KEYVAL_INVALID: i32 = 0;

@@ -91,6 +91,14 @@ pub fn MPI_Errhandler_fromint(errhandler: i32) -> Errhandler {
     errhandler as Errhandler
 }
 
+pub fn MPI_File_toint(file: File) -> i32 {
+    file as i32
+}
+
+pub fn MPI_File_fromint(file: i32) -> File {
+    file as File
+}
+
 pub fn MPI_Group_toint(group: Group) -> i32 {
     group as i32
 }

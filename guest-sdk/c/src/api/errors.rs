@@ -41,6 +41,30 @@ pub fn MPI_Win_call_errhandler(win: Win, errorcode: i32) -> Result {
     handlers::call(Object::new(Kind::Win, win)?, "MPI_Win_call_errhandler", errorcode)
 }
 
+/// The null file has a handler too.
+fn file_or_null(file: File) -> Result<Object> {
+    if file == MPI_FILE_NULL { Ok(Object::NO_FILE) } else { Object::new(Kind::File, file) }
+}
+
+pub fn MPI_File_create_errhandler(
+    function: MPI_File_errhandler_function,
+    errhandler: Out<Errhandler>,
+) -> Result {
+    handlers::create(Kind::File, function, errhandler)
+}
+
+pub fn MPI_File_set_errhandler(file: File, errhandler: Errhandler) -> Result {
+    handlers::set(file_or_null(file)?, errhandler)
+}
+
+pub fn MPI_File_get_errhandler(file: File, errhandler: Out<Errhandler>) -> Result {
+    handlers::get(file_or_null(file)?, errhandler)
+}
+
+pub fn MPI_File_call_errhandler(fh: File, errorcode: i32) -> Result {
+    handlers::call(file_or_null(fh)?, "MPI_File_call_errhandler", errorcode)
+}
+
 pub fn MPI_Session_create_errhandler(
     function: MPI_Session_errhandler_function,
     errhandler: Out<Errhandler>,

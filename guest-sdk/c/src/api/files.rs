@@ -1,0 +1,188 @@
+//! Opening files, their views and their pointers (MPI-5 sections 14.2, 14.3, 14.5 and 14.6).
+
+use rmpi_sys::groups;
+
+use super::prelude::*;
+use crate::agreement::together;
+use crate::file::representation::{self, Registered, Representation};
+use crate::file::{self, Held};
+use crate::{handlers, info};
+
+fn object(handle: File) -> Object {
+    Object { kind: Kind::File, handle }
+}
+
+/// An error with no open file goes to the handler of `MPI_FILE_NULL`.
+fn without_file(work: impl FnOnce() -> Result) -> Result {
+    work().map_err(|error| error.on(Subject::File(MPI_FILE_NULL)))
+}
+
+pub fn MPI_File_open(comm: Comm, filename: Text, amode: i32, info: Info, fh: Out<File>) -> Result {
+    without_file(|| {
+        fh.set(MPI_FILE_NULL);
+        let name = info::check_hints(info).and_then(|()| filename.path());
+        let handle = file::open(comm, name, amode)?;
+        let (handler, name) = (handlers::of(Object::NO_FILE), filename.get()?);
+        object(handle).edit(|labels| {
+            labels.handler = Some(handler);
+            labels.hints.set("collective_buffering", "false");
+            if name.len() <= MPI_MAX_INFO_VAL as usize {
+                labels.hints.set("filename", name);
+            }
+        });
+        give(fh, handle)
+    })
+}
+
+pub fn MPI_File_close(fh: Out<File>) -> Result {
+    let Ok(object) = Object::new(Kind::File, fh.get()) else {
+        return without_file(|| file::close(fh.get()));
+    };
+    let closed = file::close(fh.replace(MPI_FILE_NULL));
+    // The handler outlasts the file only for this error.
+    let closed =
+        closed.map_err(|error| error.on(Subject::Closed(handlers::of(object), object.handle)));
+    object.forget();
+    closed
+}
+
+pub fn MPI_File_delete(filename: Text, info: Info) -> Result {
+    without_file(|| {
+        info::check_hints(info)?;
+        file::delete(&filename.path()?)
+    })
+}
+
+pub fn MPI_File_set_size(fh: File, size: Offset) -> Result {
+    file::find(fh)?.resize(size)
+}
+
+pub fn MPI_File_preallocate(fh: File, size: Offset) -> Result {
+    file::find(fh)?.preallocate(size)
+}
+
+pub fn MPI_File_get_size(fh: File, size: Out<Offset>) -> Result {
+    give(size, file::find(fh)?.size()?)
+}
+
+pub fn MPI_File_get_group(fh: File, group: Out<Group>) -> Result {
+    give(group, groups::of_comm(file::find(fh)?.comm, false)?)
+}
+
+pub fn MPI_File_get_amode(fh: File, amode: Out<i32>) -> Result {
+    give(amode, file::find(fh)?.mode)
+}
+
+pub fn MPI_File_set_info(fh: File, info: Info) -> Result {
+    together(file::find(fh)?.comm, object(fh).set_hints(info))
+}
+
+pub fn MPI_File_get_info(fh: File, info_used: Out<Info>) -> Result {
+    give(info_used, Object::new(Kind::File, fh)?.hints())
+}
+
+pub fn MPI_File_set_view(
+    fh: File,
+    disp: Offset,
+    etype: Datatype,
+    filetype: Datatype,
+    datarep: Text,
+    info: Info,
+) -> Result {
+    let representation =
+        info::check_hints(info).and_then(|()| Representation::find(datarep.get()?));
+    file::find(fh)?.set_view(disp, etype, filetype, representation)
+}
+
+pub fn MPI_File_get_view(
+    fh: File,
+    disp: Out<Offset>,
+    etype: Out<Datatype>,
+    filetype: Out<Datatype>,
+    datarep: TextOut,
+) -> Result {
+    let view = file::find(fh)?.view();
+    datarep.write(&view.representation.name, MPI_MAX_DATAREP_STRING)?;
+    let copies = (Held::copy_of(view.etype.handle)?, Held::copy_of(view.filetype.handle)?);
+    etype.set(copies.0.release());
+    filetype.set(copies.1.release());
+    give(disp, view.displacement)
+}
+
+pub fn MPI_File_seek(fh: File, offset: Offset, whence: i32) -> Result {
+    file::find(fh)?.seek(offset, whence)
+}
+
+pub fn MPI_File_seek_shared(fh: File, offset: Offset, whence: i32) -> Result {
+    file::find(fh)?.seek_shared(offset, whence)
+}
+
+pub fn MPI_File_get_position(fh: File, offset: Out<Offset>) -> Result {
+    give(offset, file::find(fh)?.position()?)
+}
+
+pub fn MPI_File_get_position_shared(fh: File, offset: Out<Offset>) -> Result {
+    give(offset, file::find(fh)?.shared_position()?)
+}
+
+pub fn MPI_File_get_byte_offset(fh: File, offset: Offset, disp: Out<Offset>) -> Result {
+    give(disp, file::find(fh)?.view().byte_offset(offset)?)
+}
+
+pub fn MPI_File_get_type_extent<C: Width>(
+    fh: File,
+    datatype: Datatype,
+    extent: Out<Bytes<C>>,
+) -> Result {
+    let stored = file::find(fh)?.view().representation.stored(datatype)?;
+    give(extent, C::or_undefined(stored.outline.extent))
+}
+
+pub fn MPI_File_set_atomicity(fh: File, flag: i32) -> Result {
+    file::find(fh)?.set_atomic(flag != 0)
+}
+
+pub fn MPI_File_get_atomicity(fh: File, flag: Out<i32>) -> Result {
+    give(flag, file::find(fh)?.is_atomic().into())
+}
+
+pub fn MPI_File_sync(fh: File) -> Result {
+    file::find(fh)?.sync()
+}
+
+fn register(
+    datarep: Text,
+    [read, write]: [Convert; 2],
+    extent: MPI_Datarep_extent_function,
+    state: Address,
+) -> Result {
+    without_file(|| {
+        let name = datarep.within(MPI_MAX_DATAREP_STRING, MPI_ERR_ARG)?;
+        representation::register(
+            name,
+            Registered { read, write, extent: extent.required()?, state },
+        )
+    })
+}
+
+pub fn MPI_Register_datarep(
+    datarep: Text,
+    read_conversion_fn: MPI_Datarep_conversion_function,
+    write_conversion_fn: MPI_Datarep_conversion_function,
+    dtype_file_extent_fn: MPI_Datarep_extent_function,
+    extra_state: Address,
+) -> Result {
+    let functions = [read_conversion_fn, write_conversion_fn].map(Convert::Usual);
+    register(datarep, functions, dtype_file_extent_fn, extra_state)
+}
+
+pub fn MPI_Register_datarep_c(
+    datarep: Text,
+    read_conversion_fn: MPI_Datarep_conversion_function_c,
+    write_conversion_fn: MPI_Datarep_conversion_function_c,
+    dtype_file_extent_fn: MPI_Datarep_extent_function,
+    extra_state: Address,
+) -> Result {
+    let functions = [read_conversion_fn, write_conversion_fn].map(Convert::Large);
+    register(datarep, functions, dtype_file_extent_fn, extra_state)
+}

@@ -1,0 +1,118 @@
+//! How data is stored in a file (MPI-5 section 14.5).
+
+use alloc::collections::BTreeMap;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use rmpi_sys::abi::*;
+use rmpi_sys::datatypes::{self, Conversion};
+
+use super::types::Held;
+use crate::callbacks::{Convert, MPI_Datarep_extent_function};
+use crate::error::{Result, ensure, error};
+use crate::runtime::Global;
+
+/// The functions of `MPI_Register_datarep`.
+#[derive(Clone, Copy)]
+pub struct Registered {
+    pub read: Convert,
+    pub write: Convert,
+    pub extent: MPI_Datarep_extent_function,
+    pub state: Address,
+}
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Native,
+    External,
+    Registered(Registered),
+}
+
+pub struct Representation {
+    pub name: Vec<u8>,
+    pub format: Format,
+}
+
+static REGISTERED: Global<BTreeMap<Vec<u8>, Registered>> = Global::new(BTreeMap::new());
+
+fn format_of(name: &[u8]) -> Option<Format> {
+    match name {
+        // Every host runs wasm32, so the native form suits them all.
+        b"native" | b"internal" => Some(Format::Native),
+        b"external32" => Some(Format::External),
+        _ => REGISTERED.with(|all| all.get(name).copied()).map(Format::Registered),
+    }
+}
+
+pub fn register(name: &[u8], functions: Registered) -> Result {
+    ensure!(
+        format_of(name).is_none(),
+        MPI_ERR_DUP_DATAREP,
+        "there is a data representation \"{}\" already",
+        String::from_utf8_lossy(name)
+    );
+    REGISTERED.with(|all| all.insert(name.into(), functions));
+    Ok(())
+}
+
+/// The value and the index in a predefined pair.
+pub fn members_of_pair(datatype: Datatype) -> Option<[Datatype; 2]> {
+    Some(match datatype {
+        MPI_FLOAT_INT => [MPI_FLOAT, MPI_INT],
+        MPI_DOUBLE_INT => [MPI_DOUBLE, MPI_INT],
+        MPI_LONG_DOUBLE_INT => [MPI_LONG_DOUBLE, MPI_INT],
+        MPI_SHORT_INT => [MPI_SHORT, MPI_INT],
+        MPI_LONG_INT => [MPI_LONG, MPI_INT],
+        MPI_2INT => [MPI_INT; 2],
+        MPI_2INTEGER => [MPI_INTEGER; 2],
+        MPI_2REAL => [MPI_REAL; 2],
+        MPI_2DOUBLE_PRECISION => [MPI_DOUBLE_PRECISION; 2],
+        _ => return None,
+    })
+}
+
+impl Format {
+    /// The bytes that a predefined datatype takes in the file.
+    pub fn size_of(self, datatype: Datatype) -> Result<i64> {
+        Ok(match (self, members_of_pair(datatype)) {
+            (_, Some([value, index])) => self.size_of(value)? + self.size_of(index)?,
+            (Self::Native, _) => datatypes::convert(datatype, Conversion::ItemsToBytes, 1)?,
+            (Self::External, _) => {
+                datatypes::convert(datatype, Conversion::ItemsToExternalBytes, 1)?
+            }
+            (Self::Registered(functions), _) => functions.extent.of(datatype, functions.state)?,
+        })
+    }
+
+    /// Builds a datatype again from unaligned bytes. So a displacement that counts extents is
+    /// scaled, and one that counts bytes is not.
+    fn rebuild(self, datatype: &Held) -> Result<Held> {
+        if datatype.is_predefined() {
+            let size = self.size_of(datatype.handle)?;
+            return Held::create(MPI_COMBINER_CONTIGUOUS, &[size], &[MPI_BYTE]);
+        }
+        let (numbers, parts) = datatype.contents()?;
+        let parts = parts.iter().map(|part| self.rebuild(part)).collect::<Result<Vec<_>>>()?;
+        let handles = Vec::from_iter(parts.iter().map(|part| part.handle));
+        Held::create(datatype.outline.combiner, &numbers, &handles)
+    }
+}
+
+impl Representation {
+    pub fn find(name: &[u8]) -> Result<Self> {
+        let format = format_of(name).ok_or_else(|| {
+            let name = String::from_utf8_lossy(name);
+            error!(MPI_ERR_UNSUPPORTED_DATAREP, "there is no data representation \"{name}\"")
+        })?;
+        Ok(Self { name: name.into(), format })
+    }
+
+    /// A datatype that lies in memory as this one does in the file.
+    pub fn stored(&self, datatype: Datatype) -> Result<Held> {
+        let native = Held::copy_of(datatype)?;
+        match self.format {
+            Format::Native => Ok(native),
+            format => format.rebuild(&native),
+        }
+    }
+}
