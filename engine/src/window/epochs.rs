@@ -9,7 +9,8 @@ use crate::transport::TransferId;
 enum Fence {
     #[default]
     Closed,
-    /// A fence has been called, which opens an epoch only if accesses follow.
+    /// A fence has been called, which opens an epoch only if accesses follow before any other
+    /// kind of epoch does.
     Open,
     Used,
 }
@@ -113,7 +114,7 @@ impl Epochs {
     pub fn start(&mut self, mut targets: Vec<u32>) -> Result<()> {
         self.ensure_no_access_epoch()?;
         targets.sort_unstable();
-        self.accessing = Accessing::Group(targets);
+        (self.accessing, self.fence) = (Accessing::Group(targets), Fence::Closed);
         Ok(())
     }
 
@@ -135,6 +136,7 @@ impl Epochs {
             "this rank has locked rank {target} already"
         );
         self.locks.insert(target, hold);
+        self.fence = Fence::Closed;
         Ok(())
     }
 
@@ -147,7 +149,7 @@ impl Epochs {
 
     pub fn lock_all(&mut self, hold: Hold) -> Result<()> {
         self.ensure_no_access_epoch()?;
-        self.accessing = Accessing::Everyone(hold);
+        (self.accessing, self.fence) = (Accessing::Everyone(hold), Fence::Closed);
         Ok(())
     }
 
