@@ -7,7 +7,7 @@ use crate::error::{ensure, host};
 use crate::op::{Handle, Operation};
 use crate::progress::settle;
 use crate::request::nothing;
-use crate::{Buffer, BufferMut, Cartesian, Comm, Contiguous, Rank, Request, Result, Scope};
+use crate::{Buffer, BufferMut, Comm, Contiguous, Rank, Request, Result, Scope};
 
 /// The sending or receiving arguments of a collective. The host trusts their lengths, so the
 /// constructors check them against the buffers.
@@ -74,7 +74,7 @@ struct Call {
     kind: Kind,
     send: Side,
     receive: Side,
-    root: Rank,
+    root: i32,
     op: Handle,
 }
 
@@ -114,7 +114,7 @@ impl Call {
 
     #[inline]
     fn at(self, root: Rank) -> Self {
-        Self { root, ..self }
+        Self { root: number(root), ..self }
     }
 
     #[inline]
@@ -125,22 +125,14 @@ impl Call {
     #[inline]
     fn start(self, comm: &Comm, form: Form) -> Result<types::Request> {
         let (send, receive) = (self.send.borrowed(), self.receive.borrowed());
-        host(collectives::start(
-            self.kind,
-            comm.handle,
-            send,
-            receive,
-            number(self.root),
-            self.op.op,
-            form,
-        ))
+        host(collectives::start(self.kind, comm.handle, send, receive, self.root, self.op.op, form))
     }
 }
 
 /// Writes the blocking and the nonblocking method of each collective. The body makes its [`Call`],
 /// and `writes` names the parameter that a request gives back.
 macro_rules! collectives {
-    ($comm:ident; $(
+    ($comm:ident => $on:expr; $(
         $(#[$doc:meta])*
         fn $name:ident, $start:ident[$($generics:tt)*]($($parameter:ident: $kind:ty),*) writes $output:ident: $Output:ty $body:block
     )*) => {$(
@@ -148,7 +140,7 @@ macro_rules! collectives {
         #[allow(clippy::needless_lifetimes, reason = "the nonblocking twin needs it")]
         pub fn $name<'a, $($generics)*>(&self, $($parameter: $kind),*) -> Result {
             let $comm = self;
-            settle($body.start($comm, Form::Blocking)?)
+            settle($body.start($on, Form::Blocking)?)
         }
 
         #[doc = concat!("Starts [`", stringify!($name), "`](Self::", stringify!($name), ").")]
@@ -157,19 +149,30 @@ macro_rules! collectives {
             'mpi: 'a,
         {
             let $comm = self;
-            scope.start($output, |$output| $body.start($comm, Form::Nonblocking))
+            scope.start($output, |$output| $body.start($on, Form::Nonblocking))
         }
     )*};
 }
+
+// They follow the macro, which they use.
+mod between_groups;
+mod neighbors;
+mod persistent;
+
+pub use between_groups::Root;
 
 /// Collective communication (chapter 6).
 ///
 /// A buffer with a part for each rank has them end to end, in rank order, and must have exactly
 /// that length. Arguments that only the root uses may be empty on the other ranks.
 impl<'mpi> Comm<'mpi> {
+    pub(crate) fn begin_barrier(&self, form: Form) -> Result<types::Request> {
+        Call::new(Kind::Barrier, Side::UNUSED, Side::UNUSED).start(self, form)
+    }
+
     /// Waits until all ranks have come this far (`MPI_Barrier`).
     pub fn barrier(&self) -> Result {
-        settle(Call::new(Kind::Barrier, Side::UNUSED, Side::UNUSED).start(self, Form::Blocking)?)
+        settle(self.begin_barrier(Form::Blocking)?)
     }
 
     /// Starts [`barrier`](Self::barrier).
@@ -177,9 +180,7 @@ impl<'mpi> Comm<'mpi> {
     where
         'mpi: 'a,
     {
-        scope.start(nothing(), |()| {
-            Call::new(Kind::Barrier, Side::UNUSED, Side::UNUSED).start(self, Form::Nonblocking)
-        })
+        scope.start(nothing(), |()| self.begin_barrier(Form::Nonblocking))
     }
 
     fn if_root(&self, root: Rank, side: impl FnOnce() -> Result<Side>) -> Result<Side> {
@@ -187,7 +188,7 @@ impl<'mpi> Comm<'mpi> {
     }
 
     collectives! {
-        comm;
+        comm => comm;
 
         /// Copies the root's `data` to all ranks (`MPI_Bcast`).
         fn broadcast, start_broadcast[B: BufferMut + ?Sized](data: &'a mut B, root: Rank) writes data: B {
@@ -343,33 +344,6 @@ impl<'mpi> Comm<'mpi> {
             (data: &'a S, into: &'a mut R, op: impl Operation<S::Item> + 'a) writes into: R
         {
             Call::reduction(Kind::Exscan, data, into)?.with(op)?
-        }
-    }
-}
-
-/// Neighbourhood collectives (section 8.6).
-///
-/// The neighbours are the lower and the upper one in each dimension, in that order. The part for
-/// one beyond the grid's edge stays as it is.
-impl<'mpi, const D: usize> Cartesian<'mpi, D> {
-    collectives! {
-        grid;
-
-        /// Collects each neighbour's `data` (`MPI_Neighbor_allgather`).
-        fn neighbor_all_gather, start_neighbor_all_gather[S: Buffer + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
-            (data: &'a S, into: &'a mut R) writes into: R
-        {
-            let receive = Side::even(into.writable()?, data.item_count(), 2 * D)?;
-            Call::new(Kind::NeighborAllgather, Side::whole(data.readable()?), receive)
-        }
-
-        /// Sends each neighbour its part of `data`, and receives a part from each (`MPI_Neighbor_alltoall`).
-        fn neighbor_all_to_all, start_neighbor_all_to_all[S: Contiguous + ?Sized, R: Contiguous<Item = S::Item> + ?Sized]
-            (data: &'a S, into: &'a mut R) writes into: R
-        {
-            let send = Side::divided(data.readable()?, 2 * D)?;
-            let receive = Side::even(into.writable()?, send.data.count as usize, 2 * D)?;
-            Call::new(Kind::NeighborAlltoall, send, receive)
         }
     }
 }

@@ -35,6 +35,8 @@ kinds! {
     Type = MPI_ERR_TYPE,
     /// A tag is too large.
     Tag = MPI_ERR_TAG,
+    /// A communicator cannot be used.
+    Communicator = MPI_ERR_COMM,
     /// A rank is not in the communicator or group.
     Rank = MPI_ERR_RANK,
     /// A request is not in the state that the call needs.
@@ -51,6 +53,12 @@ kinds! {
     Argument = MPI_ERR_ARG,
     /// A message is longer than the buffer that receives it.
     Truncated = MPI_ERR_TRUNCATE,
+    /// An access reaches outside a window.
+    Range = MPI_ERR_RMA_RANGE,
+    /// No epoch allows an access, or ranks disagree on one.
+    Epoch = MPI_ERR_RMA_SYNC,
+    /// The ranks cannot share memory.
+    NotShared = MPI_ERR_RMA_SHARED,
     /// A limit on memory is reached.
     OutOfMemory = MPI_ERR_NO_MEM,
     /// Anything else.

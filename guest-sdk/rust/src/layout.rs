@@ -87,6 +87,10 @@ impl<T: Element> Layout<T> {
         Ok(())
     }
 
+    pub(crate) fn item_count(&self) -> usize {
+        self.items as usize
+    }
+
     pub(crate) fn at(&self, address: types::Address) -> types::Buffer {
         types::Buffer { address, count: (self.span > 0).into(), datatype: self.datatype }
     }
@@ -112,7 +116,7 @@ impl<T: Element, S: Deref<Target = [T]>> Buffer for View<'_, T, S> {
     type Item = T;
 
     fn item_count(&self) -> usize {
-        self.layout.items as usize
+        self.layout.item_count()
     }
 
     fn readable(&self) -> Result<types::Buffer> {

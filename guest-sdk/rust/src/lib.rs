@@ -21,7 +21,8 @@
 //! | repeat a transfer | [`Persistent`], [`PartitionedSend`], [`PartitionedReceive`] |
 //! | send structs, or parts of an array | [`element!`], [`Layout`] |
 //! | reduce | [`op`] |
-//! | arrange the ranks | [`Group`], [`Comm::split`], [`Cartesian`] |
+//! | read and write other ranks' memory | [`Window`], [`SharedWindow`] |
+//! | arrange the ranks | [`Group`], [`Comm::split`], [`Cartesian`], [`Graph`], [`Intercomm`] |
 //!
 //! Section numbers are those of the MPI-5 standard.
 
@@ -35,7 +36,9 @@ mod comm;
 mod element;
 mod envelope;
 mod error;
+mod graph;
 mod group;
+mod intercomm;
 mod layout;
 mod messages;
 pub mod op;
@@ -44,19 +47,24 @@ mod persistent;
 mod progress;
 mod request;
 mod universe;
+mod window;
 
 pub use buffer::{Buffer, BufferMut, Contiguous};
 pub use cartesian::Cartesian;
+pub use collectives::Root;
 pub use comm::Comm;
 pub use element::Element;
 #[doc(hidden)]
 pub use element::{Field, structure};
 pub use envelope::{Any, Destination, Rank, Source, Status, Tag, TagFilter};
 pub use error::{Error, ErrorKind, Result};
+pub use graph::Graph;
 pub use group::Group;
+pub use intercomm::Intercomm;
 pub use layout::{Layout, View};
 pub use messages::{Message, Mode};
 pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use persistent::Persistent;
 pub use request::{Request, Scope, scope};
 pub use universe::{Universe, abort, init, processor_name, run, time};
+pub use window::{Epoch, Integer, Local, Lock, LockEpoch, SharedWindow, Target, Window};

@@ -37,14 +37,34 @@ mod private {
     pub trait Sealed<T> {
         fn handle(&self) -> crate::Result<Handle>;
     }
+
+    pub trait Predefined<T> {
+        fn code(&self) -> rmpi_sys::abi::Op;
+    }
 }
 
 pub(crate) use private::Handle;
-use private::Sealed;
+use private::{Predefined, Sealed};
 
 /// A way to combine two `T`s: one of this module's, or a reference to a [`Custom`].
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a reduction of `{T}`")]
 pub trait Operation<T>: Sealed<T> {}
+
+/// A way to update a `T` in a [`Window`](crate::Window): one of this module's, but no [`Custom`].
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot update `{T}` in a window")]
+pub trait Update<T>: Predefined<T> {}
+
+/// The new value. It is for windows only.
+#[derive(Clone, Copy, Debug)]
+pub struct Replace;
+
+impl<T: Element> Update<T> for Replace {}
+
+impl<T: Element> Predefined<T> for Replace {
+    fn code(&self) -> Op {
+        MPI_REPLACE
+    }
+}
 
 /// A value and where it was found, for [`MinLocated`] and [`MaxLocated`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -66,6 +86,14 @@ macro_rules! predefined {
     )*};
     ($name:ident = $op:ident for [$($item:ty),*]) => {$(
         impl Operation<$item> for $name {}
+        impl Update<$item> for $name {}
+
+        impl Predefined<$item> for $name {
+            #[inline]
+            fn code(&self) -> Op {
+                $op
+            }
+        }
 
         impl Sealed<$item> for $name {
             #[inline]

@@ -11,10 +11,10 @@ use crate::{
     Comm, Destination, Element, Mode, Result, Source, Status, Tag, TagFilter, Universe, progress,
 };
 
-/// A send or receive that is set up once and started many times (section 3.9).
+/// A send, receive or collective that is set up once and started many times (sections 3.9 and 6.13).
 ///
 /// It owns its buffer, and lends it out only between a [`wait`](Self::wait) and the next
-/// [`start`](Self::start). Dropping an active one cancels it.
+/// [`start`](Self::start). Dropping an active send or receive cancels it.
 #[derive(Debug)]
 pub struct Persistent<'mpi, T> {
     pub(crate) handle: types::Request,

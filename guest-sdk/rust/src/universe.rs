@@ -63,6 +63,7 @@ impl Drop for Universe {
 }
 
 fn close() -> Result {
+    crate::window::reclaim(true);
     progress::finish(host(environment::close(WORLD_MODEL))?).map(drop)
 }
 

@@ -1,0 +1,86 @@
+use rmpi_sys::{communicators, groups};
+
+use crate::envelope::number;
+use crate::error::host;
+use crate::{
+    Buffer, BufferMut, Comm, Destination, Element, Group, Message, Mode, Rank, Request, Result,
+    Scope, Source, Status, Tag, TagFilter, progress,
+};
+
+/// Two separate groups, each of which sends to the other (section 7.6). A source or a destination
+/// is a rank of the other group. It is freed when dropped.
+#[derive(Debug)]
+pub struct Intercomm<'mpi> {
+    /// Never lent out: its collectives would size buffers by the wrong group.
+    pub(crate) comm: Comm<'mpi>,
+    remote_size: usize,
+}
+
+/// Intercommunicators (section 7.6).
+impl<'mpi> Comm<'mpi> {
+    /// Joins these ranks to another group, whose ranks call it too (`MPI_Intercomm_create`). The two
+    /// leaders meet in `peers` under `tag`, and `remote_leader` is a rank there.
+    pub fn bridge(
+        &self,
+        leader: Rank,
+        peers: &Comm,
+        remote_leader: Rank,
+        tag: Tag,
+    ) -> Result<Intercomm<'mpi>> {
+        let (leader, remote_leader) = (number(leader), number(remote_leader));
+        let request =
+            communicators::bridge(self.handle, leader, peers.handle, remote_leader, number(tag));
+        let comm = Self::adopt(progress::finish(host(request)?)?.made)?;
+        let remote_size = host(communicators::describe(comm.handle))?.remote_size as usize;
+        Ok(Intercomm { comm, remote_size })
+    }
+}
+
+/// Writes methods that are the same as [`Comm`]'s.
+macro_rules! delegate {
+    ($(fn $name:ident[$($generics:tt)*]($($parameter:ident: $kind:ty),*) -> $result:ty $(where $long:lifetime: $short:lifetime)?;)*) => {$(
+        #[doc = concat!("As [`Comm::", stringify!($name), "`].")]
+        pub fn $name<$($generics)*>(&self, $($parameter: $kind),*) -> $result $(where $long: $short)? {
+            self.comm.$name($($parameter),*)
+        }
+    )*};
+}
+
+impl<'mpi> Intercomm<'mpi> {
+    /// The number of ranks in the other group.
+    pub fn remote_size(&self) -> usize {
+        self.remote_size
+    }
+
+    /// The other group (`MPI_Comm_remote_group`).
+    pub fn remote_group(&self) -> Result<Group<'mpi>> {
+        Group::adopt(groups::of_comm(self.comm.handle, true))
+    }
+
+    /// Both groups in one communicator, with the one that says `high` last (`MPI_Intercomm_merge`).
+    pub fn merge(&self, high: bool) -> Result<Comm<'mpi>> {
+        Comm::adopt(progress::finish(host(communicators::merge(self.comm.handle, high))?)?.made)
+    }
+
+    delegate! {
+        fn rank[]() -> Rank;
+        fn size[]() -> usize;
+        fn group[]() -> Result<Group<'mpi>>;
+        fn barrier[]() -> Result;
+        fn start_barrier['a](scope: &'a Scope<'a, '_>) -> Result<Request<'a>> where 'mpi: 'a;
+        fn send[B: Buffer + ?Sized](data: &B, to: impl Into<Destination>, tag: Tag) -> Result;
+        fn send_in[B: Buffer + ?Sized](mode: Mode, data: &B, to: impl Into<Destination>, tag: Tag) -> Result;
+        fn start_send['a, B: Buffer + ?Sized](scope: &'a Scope<'a, '_>, data: &'a B, to: impl Into<Destination>, tag: Tag)
+            -> Result<Request<'a>> where 'mpi: 'a;
+        fn receive[B: BufferMut + ?Sized](into: &mut B, from: impl Into<Source>, tag: impl Into<TagFilter>) -> Result<Status>;
+        fn start_receive['a, B: BufferMut + ?Sized](scope: &'a Scope<'a, '_>, into: &'a mut B, from: impl Into<Source>, tag: impl Into<TagFilter>)
+            -> Result<Request<'a, B>> where 'mpi: 'a;
+        fn receive_value[T: Element](from: impl Into<Source>, tag: impl Into<TagFilter>) -> Result<(T, Status)>;
+        fn receive_vec[T: Element](from: impl Into<Source>, tag: impl Into<TagFilter>) -> Result<(Vec<T>, Status)>;
+        fn exchange[S: Buffer + ?Sized, R: BufferMut + ?Sized](data: &S, to: impl Into<Destination>, into: &mut R, from: impl Into<Source>, tag: Tag)
+            -> Result<Status>;
+        fn probe[](from: impl Into<Source>, tag: impl Into<TagFilter>) -> Result<Status>;
+        fn try_probe[](from: impl Into<Source>, tag: impl Into<TagFilter>) -> Result<Option<Status>>;
+        fn claim[](from: impl Into<Source>, tag: impl Into<TagFilter>) -> Result<Message<'mpi>>;
+    }
+}
