@@ -30,7 +30,7 @@ fn every_declared_function_links_under_both_names() {
     let (profiling, plain): (Vec<&str>, Vec<&str>) =
         names.iter().partition(|name| name.starts_with('P'));
     assert!(plain.iter().eq(profiling.iter().map(|name| &name[1..]).collect::<Vec<_>>().iter()));
-    assert!(plain.len() >= 446, "only {} functions are declared", plain.len());
+    assert!(plain.len() >= 610, "only {} functions are declared", plain.len());
 
     let scratch = Scratch::new();
     let table = Vec::from_iter(names).join(",\n");
@@ -48,6 +48,7 @@ fn unused_functions_and_imports_drop_out() {
     let module = scratch.compile(&root().join("examples/c/hello.c"), &[]);
     assert!(holds(&module, "PMPI_Comm_rank"));
     assert!(!holds(&module, "PMPI_Send"));
+    assert!(!holds(&module, "path_open"));
     // An import is its module's name and its own, each after its length.
     assert!(holds(&module, "rmpi:mpi/environment@0.1.0\x04open"));
     assert!(!holds(&module, "rmpi:mpi/messages@0.1.0\x04send"));

@@ -86,7 +86,11 @@ fn run_list(launch: impl Fn(u32, &[&str], &Path) -> Finished) {
 
 #[test]
 fn natively() {
-    run_list(|ranks, options, module| finish(&mut job(ranks, options, module)));
+    // What `--dir .` grants.
+    let files = Scratch::new();
+    run_list(|ranks, options, module| {
+        finish(job(ranks, options, module).current_dir(files.folder()))
+    });
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod support;
 mod cache;
 mod compiling;
 mod endings;
+mod files;
 mod refusals;
 mod sandbox;
 mod scheduling;
