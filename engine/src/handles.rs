@@ -37,7 +37,7 @@ impl Kind {
     /// Few enough communicators that their contexts, which are hashes, do not collide.
     #[inline]
     fn limit(self) -> usize {
-        if matches!(self, Self::Comm) { 1 << 16 } else { CAPACITY }
+        if matches!(self, Self::Comm) { 1 << 15 } else { CAPACITY }
     }
 
     pub fn marks(self, handle: u32) -> bool {

@@ -27,7 +27,7 @@ static void a_message_may_not_end_inside_an_element(void) {
 }
 
 static void communicators_run_out_and_come_back(void) {
-    enum { LIMIT = 65536 };
+    enum { LIMIT = 32768 };
     static MPI_Comm made[LIMIT + 1];
     FOR(i, LIMIT) EQ(MPI_Comm_dup(WORLD, &made[i]), MPI_SUCCESS);
     FAILS(MPI_Comm_dup(WORLD, &made[LIMIT]), MPI_ERR_NO_MEM);

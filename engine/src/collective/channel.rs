@@ -72,9 +72,17 @@ impl Channel {
         Self { context: self.child_context(), ..self }
     }
 
+    /// Matching only calls with the same terms, so that members who disagree on the operation,
+    /// the root or the op never get a wrong result.
+    #[inline]
+    pub(crate) fn on_terms(self, terms: u64) -> Self {
+        // An odd factor keeps different terms apart.
+        Self { context: self.context ^ terms.wrapping_mul(0x9e37_79b9_7f4a_7c15) << 2, ..self }
+    }
+
     /// For one exchange on the communicator that a program's mismatched calls must never match.
     pub(crate) fn private(&self) -> Self {
-        Self { tag: i32::MIN, trouble: Rc::default(), ..self.clone() }
+        Self::tagged(self.rank.clone(), self.comm.clone(), Lane::Collectives, i32::MIN)
     }
 
     /// The context of whatever this call makes.

@@ -32,7 +32,7 @@ pub enum Lane {
 }
 
 /// Mixes `salts` into a context, leaving two bits for the lane. With 62 bits, a rank that holds all
-/// the communicators that it may has two alike with odds of one in two billion.
+/// the communicators that it may has two alike with odds of one in eight billion.
 pub fn derive_context(parent: u64, salts: &[u64]) -> u64 {
     // SplitMix64's finaliser.
     let mix = |mut value: u64| {

@@ -19,13 +19,14 @@ const LISTS: i64 = 16 << 10;
 const BUFFERS: i64 = 128 << 10;
 
 /// Each kind of handle, with some of the standard ABI's values for it.
-const HANDLES: [(&str, &[i64]); 6] = [
+const HANDLES: [(&str, &[i64]); 7] = [
     ("comm", &[0x101, 0x101, 0x101, 0x102]),
     ("group", &[0x109]),
     ("datatype", &[0x209, 0x209, 0x214, 0x247, 0x229]),
     ("op", &[0x21, 0x22, 0x29, 0x38]),
     ("request", &[0x180]),
     ("message", &[0x129]),
+    ("window", &[0x110]),
 ];
 
 const EDGES: [i64; 14] = [
@@ -77,6 +78,14 @@ impl Contract {
         }
     }
 
+    /// The kind of handle that a value is, or starts with.
+    fn leading_handle(&self, of: Type) -> Option<usize> {
+        match self.kind(of) {
+            Some(TypeDefKind::Record(record)) => self.handle(record.fields[0].ty),
+            _ => self.handle(of),
+        }
+    }
+
     /// The place of a type in [`HANDLES`].
     fn handle(&self, of: Type) -> Option<usize> {
         HANDLES.iter().position(|(name, _)| *name == self.name(of))
@@ -115,7 +124,7 @@ impl<'a> Script<'a> {
             let index = script.random.usize(..ALL.len());
             let one_in = match ALL[index].name {
                 "abort" | "fail" | "close" => 100,
-                "wait" | "start" | "create" | "commit" => 1,
+                "wait" | "start" | "create" | "commit" | "lock-all" => 1,
                 _ if favourites.contains(&ALL[index].module) => 2,
                 _ => 8,
             };
@@ -180,7 +189,7 @@ impl<'a> Script<'a> {
         if let Some(TypeDefKind::Result(result)) =
             function.result.and_then(|result| contract.kind(result))
         {
-            if let Some(kind) = result.ok.and_then(|ok| contract.handle(ok)) {
+            if let Some(kind) = result.ok.and_then(|ok| contract.leading_handle(ok)) {
                 write!(
                     on_success,
                     "(i32.store {} (i32.load (i32.const {})))",
@@ -263,6 +272,8 @@ impl<'a> Script<'a> {
         constant(match (self.contract.name(of), label) {
             ("address", _) => BUFFERS + 8 * self.random.i64(0..4000),
             ("session" | "owner", _) => self.random.choice([0, 0, 0, 4096]).unwrap(),
+            (_, "assertions") => 0,
+            (_, "unit") => self.random.choice([1, 4, 8]).unwrap(),
             (_, "combiner") => self.random.i64(102..=116),
             (_, "count" | "size" | "capacity") => {
                 self.random.choice([0, 1, 2, 3, 40, 3000]).unwrap()

@@ -52,8 +52,13 @@ impl Collectives for Engine {
         self.requests.ensure_room()?;
         let channel = Channel::open(self.rank.clone(), comm.clone());
         let persistent = form == Form::Persistent;
+        let channel = if persistent { channel.lasting() } else { channel };
+        // The two groups of an intercommunicator name the root differently, and some give no op.
+        let predefined =
+            checked.reduction.as_ref().and_then(|_| Predefined::find(op)).map_or(0, |op| op as u64);
+        let details = if channel.is_inter() { 0 } else { (checked.root as u64) << 8 | predefined };
         let call = Call {
-            channel: if persistent { channel.lasting() } else { channel },
+            channel: channel.on_terms((details << 8 | operation as u64) + 1),
             operation,
             send: checked.send,
             receive: checked.receive,
