@@ -26,6 +26,7 @@ LINTS :=
 TEST_NEEDS :=
 -include guest-sdk/c/build.mk
 -include guest-sdk/rust/build.mk
+-include web/build.mk
 
 all: command $(STAGED)
 

@@ -18,12 +18,14 @@ const MiB = 1 << 20;
 export const cases = [
   { name: "ping-pong 8 B", program: "operations", ranks: 2, args: ["ping-pong", 8], clock: "reported" },
   { name: "ping-pong 64 KiB", program: "operations", ranks: 2, args: ["ping-pong", 65536], clock: "reported" },
+  { name: "ping-pong 1 MiB", program: "operations", ranks: 2, args: ["ping-pong", MiB], clock: "reported" },
+  { name: "unaligned 1 MiB", program: "operations", ranks: 2, args: ["unaligned", MiB], clock: "reported" },
   { name: "ping-pong 4 MiB", program: "operations", ranks: 2, args: ["ping-pong", 4 * MiB], clock: "reported" },
   { name: "barrier", program: "operations", ranks: 8, args: ["barrier", 0], clock: "reported" },
   { name: "allreduce 8 B", program: "operations", ranks: 8, args: ["allreduce", 8], clock: "reported" },
   { name: "allreduce 1 MiB", program: "operations", ranks: 8, args: ["allreduce", MiB], clock: "reported" },
   { name: "launch 8", program: "launch", ranks: 8, args: [], clock: "wall" },
-  { name: "launch 64", program: "launch", ranks: 64, args: [], clock: "wall", rounds: 3 },
+  { name: "launch 64", program: "launch", ranks: 64, args: [], clock: "wall", only: ["rmpi-wasm", "Open MPI"], rounds: 3 },
   { name: "launch 4096", program: "launch", ranks: 4096, args: [], clock: "wall", only: ["rmpi-wasm"], memory: true },
 ];
 
@@ -38,6 +40,9 @@ export const cases = [
 /** @type {(ours: string, theirs?: string) => Target["value"]} */
 const speedUp = (ours, theirs = ours) => (figure) => figure(theirs, "Open MPI").seconds / figure(ours, "rmpi-wasm").seconds;
 
+/** @type {(name: string, peer: string) => Target["value"]} */
+const browserTime = (name, peer) => (figure) => figure(name, "browser").seconds / figure(name, peer).seconds;
+
 /** @type {Target[]} */
 export const targets = [
   { claim: "barrier on 8 ranks: at least 5× Open MPI's speed", value: speedUp("barrier"), holds: (x) => x >= 5 },
@@ -47,4 +52,8 @@ export const targets = [
   { claim: "warm launch of 8 ranks: at least 20× its speed", value: speedUp("launch 8"), holds: (x) => x >= 20 },
   { claim: "launch of 4096 ranks: more than 1× its speed for 64", value: speedUp("launch 4096", "launch 64"), holds: (x) => x > 1 },
   { claim: "launch of 4096 ranks: less than 1 GiB", value: (figure) => figure("launch 4096", "rmpi-wasm").bytes / 2 ** 30, holds: (x) => x < 1 },
+  { claim: "browser, 1 MiB ping-pong: at most 2× the native host's time", value: browserTime("ping-pong 1 MiB", "rmpi-wasm"), holds: (x) => x <= 2 },
+  { claim: "browser, the same unaligned: at most 2× the native host's time", value: browserTime("unaligned 1 MiB", "rmpi-wasm"), holds: (x) => x <= 2 },
+  { claim: "browser, 8-byte ping-pong: at most 4× the native host's time", value: browserTime("ping-pong 8 B", "rmpi-wasm"), holds: (x) => x <= 4 },
+  { claim: "browser, barrier on 8 ranks: at most 2× Open MPI's time", value: browserTime("barrier", "Open MPI"), holds: (x) => x <= 2 },
 ];

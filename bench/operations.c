@@ -41,6 +41,23 @@ static void ping_pong(long round) {
 
 static void check_ping_pong(void) { require_middle(1); }
 
+// The same in bytes, between addresses that agree in no alignment.
+static void unaligned(long round) {
+    int bytes = (count - 1) * sizeof(double);
+    char *from = (char *)out + 1, *to = (char *)in + (rank ? 6 : 3);
+    if (rank == 0) {
+        from[0] = from[bytes - 1] = round;
+        MPI_Send(from, bytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+    }
+    MPI_Recv(to, bytes, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) MPI_Send(to, bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    require(to[0] == (char)round && to[bytes - 1] == (char)round);
+}
+
+static void check_unaligned(void) {
+    require(rank == 1 || !memcmp((char *)in + 3, (char *)out + 1, (count - 1) * sizeof(double)));
+}
+
 static void barrier(long round) {
     (void)round;
     MPI_Barrier(MPI_COMM_WORLD);
@@ -69,6 +86,7 @@ static const struct operation {
     void (*check)(void);
 } operations[] = {
     {"ping-pong", ping_pong, check_ping_pong},
+    {"unaligned", unaligned, check_unaligned},
     {"barrier", barrier, check_barrier},
     {"allreduce", allreduce, check_allreduce},
     {0},

@@ -33,4 +33,11 @@ export const runners = [
     ],
     env: { OMPI_CC: "cc" },
   },
+  {
+    name: "browser",
+    suffix: ".wasm",
+    compile: [rmpiWasm, "cc", "-O3"],
+    launch: (ranks) => [rmpiWasm, "run", "--browser", "-n", `${ranks}`],
+    env: {},
+  },
 ];

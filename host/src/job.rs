@@ -3,12 +3,12 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rmpi_engine::{Settings, collective};
 
 use crate::native::{self, Afterwards};
-use crate::{Console, Error, Grant, Outcome, Program, Sink};
+use crate::{Browser, Console, Error, Grant, Outcome, Program, Sink};
 
 /// One run of a [`Program`], described step by step and started by [`run`](Self::run).
 #[must_use = "a job does nothing until it is run"]
@@ -24,6 +24,8 @@ pub struct Job<'a> {
     pub(crate) timeout: Option<Duration>,
     pub(crate) canceller: Option<Canceller>,
     pub(crate) settings: Settings,
+    /// What made `settings.modules`, for an engine elsewhere. `None` if no text can.
+    pub(crate) priorities: Option<Vec<String>>,
 }
 
 impl<'a> Job<'a> {
@@ -41,6 +43,7 @@ impl<'a> Job<'a> {
             timeout: None,
             canceller: None,
             settings: Settings::default(),
+            priorities: Some(Vec::new()),
         }
     }
 
@@ -100,8 +103,16 @@ impl<'a> Job<'a> {
 
     /// Replaces the table of collective modules, to add a module or to change priorities.
     pub fn collectives(mut self, modules: collective::Modules) -> Self {
-        self.settings.modules = modules;
+        (self.settings.modules, self.priorities) = (modules, None);
         self
+    }
+
+    /// Changes the priorities of collective modules, as in `shared=0,tuned=90`. The error says
+    /// what is wrong with the list.
+    pub fn priorities(mut self, list: &str) -> Result<Self, String> {
+        self.settings.modules.set_priorities(list)?;
+        self.priorities.iter_mut().for_each(|lists| lists.push(list.into()));
+        Ok(self)
     }
 
     /// Reports each choice of a collective algorithm as a [`Notice`](crate::Notice).
@@ -124,6 +135,41 @@ impl<'a> Job<'a> {
     /// even with a time-out, and nothing is freed. Ranks may compute on until the process exits.
     pub fn run_before_exit(self) -> Result<Outcome, Error> {
         native::run(self, Afterwards::Exit)
+    }
+
+    /// Like [`run`](Self::run), in a tab of a headless browser that ends with the job. Granted
+    /// folders are copied in at the start, and what changed is written back at the end.
+    pub fn run_in(self, browser: &Browser) -> Result<Outcome, Error> {
+        crate::browser::run(self, browser)
+    }
+}
+
+/// What ends a job from outside.
+pub(crate) struct Limits {
+    pub began: Instant,
+    timeout: Option<Duration>,
+    canceller: Option<Canceller>,
+}
+
+impl Limits {
+    pub fn starting_now(timeout: Option<Duration>, canceller: Option<Canceller>) -> Self {
+        Self { began: Instant::now(), timeout, canceller }
+    }
+
+    /// For a job whose ranks start only now.
+    pub fn start_clock(&mut self, timeout: Option<Duration>) {
+        (self.began, self.timeout) = (Instant::now(), timeout);
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.began.checked_add(self.timeout?)
+    }
+
+    pub fn passed(&self) -> Option<Outcome> {
+        if self.canceller.as_ref().is_some_and(Canceller::is_cancelled) {
+            return Some(Outcome::Cancelled);
+        }
+        self.timeout.filter(|&limit| self.began.elapsed() >= limit).map(Outcome::TimedOut)
     }
 }
 

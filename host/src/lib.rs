@@ -23,25 +23,23 @@
 //!
 //! A job sees no file, variable or input that it was not given, and no network.
 
+mod browser;
 mod cache;
-mod error;
 mod grant;
 mod input;
 mod job;
 mod native;
-mod outcome;
 mod output;
 mod program;
 mod sink;
-mod text;
-mod validate;
 
+pub use browser::Browser;
 pub use cache::CodeCache;
-pub use error::Error;
 pub use grant::Grant;
 pub use job::{Canceller, Job};
-pub use outcome::{Backtrace, Cause, Deadlock, Failure, Frame, Outcome, Wait};
 pub use program::Program;
+pub use rmpi_common::{
+    Backtrace, Cause, Deadlock, Error, Failure, Flaw, Frame, Notice, Outcome, Stream, Wait,
+};
 pub use rmpi_engine::collective;
-pub use sink::{Capture, Console, Notice, Sink, Stream};
-pub use validate::Flaw;
+pub use sink::{Capture, Console, Sink};

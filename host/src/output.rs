@@ -9,12 +9,15 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{io, thread};
 
-use crate::{Notice, Sink, Stream};
+use rmpi_common::Lines;
 
-/// A longer line is passed on in pieces.
-const LONGEST_LINE: usize = 1 << 20;
+use crate::job::Limits;
+use crate::{Error, Notice, Outcome, Sink, Stream};
+
 /// Ranks that print wait while this many bytes are queued.
 const BACKLOG: usize = 256 << 10;
+/// How long a job that is past its limits waits for a sink that is stuck.
+const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
 /// The ranks' end of a job's output.
 #[derive(Default)]
@@ -26,7 +29,7 @@ pub struct Output {
 
 #[derive(Default)]
 struct State {
-    unfinished_lines: BTreeMap<(u32, Stream), Vec<u8>>,
+    lines: Lines,
     queue: Vec<Piece>,
     queued_bytes: usize,
     held_back: BTreeMap<u32, Waker>,
@@ -43,7 +46,7 @@ enum Piece {
 }
 
 impl Output {
-    /// Starts the thread that feeds `sink`, which lasts until [`close`](Self::close).
+    /// Starts the thread that feeds `sink`, which lasts until [`finish`](Self::finish).
     pub fn start(mut sink: Box<dyn Sink>) -> io::Result<Arc<Self>> {
         let output = Arc::new(Self::default());
         let shared = output.clone();
@@ -114,19 +117,8 @@ impl Output {
 
     pub fn write(&self, rank: u32, stream: Stream, bytes: &[u8]) {
         let mut state = self.state();
-        let mut text = state.unfinished_lines.remove(&(rank, stream)).unwrap_or_default();
-        let lines_end = memchr::memrchr(b'\n', bytes).map(|newline| text.len() + newline + 1);
-        text.extend(bytes);
-        let rest = match lines_end {
-            Some(end) => text.split_off(end),
-            None if text.len() >= LONGEST_LINE => Vec::new(),
-            None => mem::take(&mut text),
-        };
-        if !text.is_empty() {
+        if let Some(text) = state.lines.write(rank, stream, bytes) {
             self.enqueue(&mut state, Piece::Text(rank, stream, text));
-        }
-        if !rest.is_empty() {
-            state.unfinished_lines.insert((rank, stream), rest);
         }
     }
 
@@ -134,7 +126,7 @@ impl Output {
     pub fn show_unfinished(&self, rank: u32) {
         let mut state = self.state();
         for stream in [Stream::Stdout, Stream::Stderr] {
-            if let Some(text) = state.unfinished_lines.remove(&(rank, stream)) {
+            if let Some(text) = state.lines.take_unfinished(rank, stream) {
                 self.enqueue(&mut state, Piece::Text(rank, stream, text));
             }
         }
@@ -158,17 +150,36 @@ impl Output {
     }
 
     /// Passes on all unfinished lines, and takes no more.
-    pub fn close(&self) {
+    fn close(&self) {
         let mut state = self.state();
-        for ((rank, stream), text) in mem::take(&mut state.unfinished_lines) {
+        for ((rank, stream), text) in mem::take(&mut state.lines) {
             self.enqueue(&mut state, Piece::Text(rank, stream, text));
         }
         state.closed = true;
         self.work.notify_one();
     }
 
+    /// Closes the output and waits for the sink to take the rest, which may turn success into failure.
+    pub fn finish(&self, limits: &Limits, end: Result<Outcome, Error>) -> Result<Outcome, Error> {
+        self.close();
+        let trouble = loop {
+            if self.wait_for_end(Duration::from_millis(50)) {
+                break self.take_error().map(Outcome::OutputFailed);
+            }
+            if let Some(passed) = limits.passed()
+                && !self.wait_for_end(LAST_OUTPUT)
+            {
+                break Some(passed);
+            }
+        };
+        match (end, trouble) {
+            (Ok(Outcome::Success), Some(trouble)) => Ok(trouble),
+            (end, _) => end,
+        }
+    }
+
     /// Waits a while for the sink to fail or to take the last of a closed output. True if it has.
-    pub fn wait_for_end(&self, patience: Duration) -> bool {
+    fn wait_for_end(&self, patience: Duration) -> bool {
         self.ended.wait_timeout_while(self.state(), patience, |state| !state.ended).unwrap().0.ended
     }
 

@@ -4,11 +4,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::native::Code;
-use crate::validate::{self, Outline};
-use crate::{CodeCache, Error, Flaw};
+use rmpi_common::validate::{self, LARGEST_MODULE, Outline};
 
-const LARGEST_MODULE: u64 = 1 << 30;
+use crate::native::Code;
+use crate::{CodeCache, Error};
 
 /// An MPI program, checked and ready for any number of [`Job`](crate::Job)s, on any threads.
 ///
@@ -43,12 +42,7 @@ impl Program {
     /// Takes a module from memory. `name` is the ranks' `argv[0]`, and stands in messages.
     pub fn new(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
         let (name, bytes) = (name.into(), bytes.into());
-        let checked = if bytes.len() as u64 > LARGEST_MODULE {
-            Err(Flaw::TooLarge)
-        } else {
-            validate::check(&bytes)
-        };
-        match checked {
+        match validate::check(&bytes) {
             Ok(outline) => Ok(Self { name, bytes, outline, cache: None, code: Code::default() }),
             Err(flaw) => Err(Error::Unfit { name, flaw }),
         }

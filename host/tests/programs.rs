@@ -62,16 +62,21 @@ fn build(source: &Path, scratch: &Scratch) -> PathBuf {
     support::target().join("wasm32-wasip1/release").join(name).with_extension("wasm")
 }
 
-/// Runs the list. `launch` runs one job on a transport, given its ranks, options and module.
-fn run_list(launch: impl Fn(u32, &[&str], &Path) -> Finished) {
+/// Runs every `step`th job of the list. `launch` makes the command for one on a transport, given
+/// its ranks, options and module.
+fn run_list(step: usize, launch: impl Fn(u32, &[&str], &Path) -> Command) {
+    // What `--dir .` grants.
+    let files = Scratch::new();
+    let mut turns = (0..step).cycle();
     let (list, wanted) = (list(), env::var("PROGRAMS").unwrap_or_default());
     let (scratch, mut modules, mut failures) = (Scratch::new(), HashMap::new(), String::new());
     for entry in lines(&list).filter(|line| line.contains(&wanted)).map(Entry::parse) {
-        let module = modules
-            .entry(entry.source)
-            .or_insert_with(|| build(&root().join(entry.source), &scratch));
-        for &ranks in &entry.rank_counts {
-            let finished = launch(ranks, &entry.options, module);
+        for &ranks in entry.rank_counts.iter().filter(|_| turns.next() == Some(0)) {
+            let module = modules
+                .entry(entry.source)
+                .or_insert_with(|| build(&root().join(entry.source), &scratch));
+            let finished =
+                finish(launch(ranks, &entry.options, module).current_dir(files.folder()));
             if !entry.accepts(&finished) {
                 let Entry { source, options, outcome, .. } = &entry;
                 failures += &format!(
@@ -86,11 +91,25 @@ fn run_list(launch: impl Fn(u32, &[&str], &Path) -> Finished) {
 
 #[test]
 fn natively() {
-    // What `--dir .` grants.
-    let files = Scratch::new();
-    run_list(|ranks, options, module| {
-        finish(job(ranks, options, module).current_dir(files.folder()))
-    });
+    run_list(1, job);
+}
+
+fn in_browser(browser: &str) -> impl Fn(u32, &[&str], &Path) -> Command {
+    move |ranks, options, module| {
+        let mut command = job(ranks, &[&["--browser"], options].concat(), module);
+        command.env("RMPI_WASM_BROWSER", browser);
+        command
+    }
+}
+
+#[test]
+fn in_chromium() {
+    run_list(1, in_browser("chromium"));
+}
+
+#[test]
+fn a_sample_in_firefox() {
+    run_list(7, in_browser(support::firefox()));
 }
 
 #[test]

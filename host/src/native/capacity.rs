@@ -15,13 +15,7 @@ const MAPPINGS_A_RANK: u64 = 7;
 /// For the process's code, heaps and threads.
 const OTHER_MAPPINGS: u64 = 4000;
 
-pub fn check(ranks: u32, initial_memory: u64, max_memory: u64) -> Result<(), Error> {
-    if ranks == 0 {
-        return Err(Error::NoRanks);
-    }
-    if initial_memory > max_memory {
-        return Err(Error::TooLittleMemory { needed: initial_memory, limit: max_memory });
-    }
+pub fn check(ranks: u32) -> Result<(), Error> {
     let mappings = fs::read_to_string("/proc/sys/vm/max_map_count")
         .ok()
         .and_then(|text| text.trim().parse::<u64>().ok());

@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
+use rmpi_common::symbols::MOST_CALLS;
 use wasmtime::{Config, Engine, InstancePre, Linker, Module, WasmBacktraceDetails};
 
 use super::rank::Rank;
@@ -14,7 +15,6 @@ use crate::{Error, Flaw, Program};
 const GUEST_STACK: usize = 8 << 20;
 /// For the host's functions, which run on the same fiber.
 const HOST_STACK: usize = 1 << 20;
-const BACKTRACE_FRAMES: usize = 100;
 
 /// A program's machine code, without and with the checks that can interrupt it.
 #[derive(Default)]
@@ -47,7 +47,7 @@ fn engine(interruptible: bool) -> wasmtime::Result<Engine> {
             .max_wasm_stack(GUEST_STACK)
             .async_stack_size(GUEST_STACK + HOST_STACK)
             .wasm_backtrace_details(WasmBacktraceDetails::Enable)
-            .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES)),
+            .wasm_backtrace_max_frames(NonZeroUsize::new(MOST_CALLS)),
     )
 }
 

@@ -24,10 +24,11 @@ pub use code::Code;
 
 use self::executor::{Executor, Timers};
 use self::ledger::Ledger;
-use self::monitor::{Limits, Monitor};
+use self::monitor::Monitor;
 use self::rank::Rank;
 use self::seams::{RankSeams, Spaces};
 use crate::input::Input;
+use crate::job::Limits;
 use crate::output::Output;
 use crate::{Error, Job, Outcome};
 
@@ -65,7 +66,8 @@ impl Shared {
 
 pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
     let ranks = job.ranks;
-    capacity::check(ranks, job.program.outline.initial_memory, job.max_memory)?;
+    job.program.outline.admit(ranks, job.max_memory)?;
+    capacity::check(ranks)?;
     let world = wasi::World::new(job.args, job.env, &job.grants)?;
     let interruptible =
         afterwards == Afterwards::CleanUp && (job.timeout.is_some() || job.canceller.is_some());
@@ -75,7 +77,7 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
     let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
     let id = getrandom::u64().map_err(|error| Error::Unsupported(error.to_string()))?;
     let node = Node { job: id, ranks, cores, shares_pages: true, name: "localhost".into() };
-    let never_cancels = code.module().imports().all(|import| import.name() != "cancel");
+    let never_cancels = job.program.outline.never_cancels;
     let shared = Arc::new(Shared {
         code,
         settings: Settings { never_cancels, ..job.settings },

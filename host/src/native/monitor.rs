@@ -3,46 +3,18 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rmpi_common::{DESCRIBED, LAST_WORDS};
 use rmpi_engine::{Arena, StallWatch};
 
 use super::Shared;
 use super::executor::Relief;
-use crate::{Canceller, Deadlock, Error, Outcome};
+use crate::job::Limits;
+use crate::{Error, Outcome};
 
 /// The longest time between looks at a job, and the time between looks for a deadlock.
 const DOZE: Duration = Duration::from_millis(50);
-/// After a failure, how long ranks that can still run get to print why. All ranks of a program
-/// often quit at once while only rank 0 explains.
-const LAST_WORDS: Duration = Duration::from_millis(250);
-/// How long a job that is past its limits waits for a sink that is stuck.
-const LAST_OUTPUT: Duration = Duration::from_millis(500);
-/// How many of a deadlock's ranks are described, and how long they get to do it.
-const DESCRIBED: usize = 8;
+/// How long the ranks of a deadlock get to describe their waits.
 const ANSWER_TIME: Duration = Duration::from_secs(5);
-
-/// What ends a job from outside.
-pub struct Limits {
-    began: Instant,
-    timeout: Option<Duration>,
-    canceller: Option<Canceller>,
-}
-
-impl Limits {
-    pub fn starting_now(timeout: Option<Duration>, canceller: Option<Canceller>) -> Self {
-        Self { began: Instant::now(), timeout, canceller }
-    }
-
-    fn deadline(&self) -> Option<Instant> {
-        self.began.checked_add(self.timeout?)
-    }
-
-    fn passed(&self) -> Option<Outcome> {
-        if self.canceller.as_ref().is_some_and(Canceller::is_cancelled) {
-            return Some(Outcome::Cancelled);
-        }
-        self.timeout.filter(|&limit| self.began.elapsed() >= limit).map(Outcome::TimedOut)
-    }
-}
 
 pub struct Monitor<'a> {
     job: &'a Shared,
@@ -69,10 +41,7 @@ impl<'a> Monitor<'a> {
         };
         self.job.executor.stop();
         let end = end.map(|outcome| self.put_first_failure_first(outcome));
-        match (end, self.finish_output()) {
-            (Ok(Outcome::Success), Some(trouble)) => Ok(trouble),
-            (end, _) => end,
-        }
+        self.job.output.finish(&self.limits, end)
     }
 
     /// Does the executor's chores, and sleeps until there may be something new.
@@ -93,26 +62,15 @@ impl<'a> Monitor<'a> {
         if let Some(cause) = entries.lack_of_room.take() {
             return Err(Error::NoRoom { asked: job.node.ranks, cause });
         }
-        entries.unfinalized.sort_unstable();
-        if let Some(failure) = &entries.fatal_failure {
+        if let Some(verdict) = entries.ends.verdict() {
             let waited = now - *self.failed_at.get_or_insert(now);
-            let over = entries.running == 0 || job.executor.is_idle() || waited > LAST_WORDS;
-            return Ok(over.then(|| Outcome::Failed(failure.clone())));
-        }
-        if entries.running == 0 {
-            let unfinalized = entries.unfinalized.clone();
-            return Ok(Some(if unfinalized.is_empty() {
-                Outcome::Success
-            } else {
-                Outcome::Unfinalized(unfinalized)
-            }));
+            let over = entries.ends.all_ended() || job.executor.is_idle() || waited > LAST_WORDS;
+            return Ok(over.then_some(verdict));
         }
         drop(entries);
         let ended =
             job.output.take_error().map(Outcome::OutputFailed).or_else(|| self.limits.passed());
-        Ok(ended.or_else(|| {
-            self.is_deadlocked(now).then(|| Outcome::Deadlock(self.describe_deadlock()))
-        }))
+        Ok(ended.or_else(|| self.is_deadlocked(now).then(|| self.describe_deadlock())))
     }
 
     fn is_deadlocked(&mut self, now: Instant) -> bool {
@@ -124,14 +82,9 @@ impl<'a> Monitor<'a> {
     }
 
     /// Only a rank's own fiber can take its backtrace, so the first few are woken to do that.
-    fn describe_deadlock(&self) -> Deadlock {
+    fn describe_deadlock(&self) -> Outcome {
         let ledger = &self.job.ledger;
-        let asked: Vec<u32> = (0..)
-            .zip(&ledger.entries().ended)
-            .filter(|(_, ended)| !**ended)
-            .map(|(rank, _)| rank)
-            .take(DESCRIBED)
-            .collect();
+        let asked: Vec<u32> = ledger.entries().ends.running().take(DESCRIBED).collect();
         ledger.question_below(asked.last().map_or(0, |last| last + 1));
         let seams = self.job.seams(0);
         asked.iter().for_each(|&rank| seams.wake(rank, 0));
@@ -140,35 +93,15 @@ impl<'a> Monitor<'a> {
         while ledger.entries().waits.len() < asked.len() && began.elapsed() < ANSWER_TIME {
             thread::park_timeout(DOZE);
         }
-        let mut entries = ledger.entries();
-        entries.waits.sort_by_key(|wait| wait.rank);
-        Deadlock {
-            waiting: entries.running,
-            waits: entries.waits.clone(),
-            unfinalized: entries.unfinalized.clone(),
-        }
+        let entries = ledger.entries();
+        entries.ends.deadlock(entries.waits.clone())
     }
 
-    /// A rank that failed after finalizing decides the outcome, whatever ended the job later.
     fn put_first_failure_first(&self, end: Outcome) -> Outcome {
-        let Some(first) = self.job.ledger.entries().late_failure.take() else { return end };
-        if !end.is_success() {
-            self.job.output.remark(end.to_string());
+        let (outcome, remark) = self.job.ledger.entries().ends.put_first_failure_first(end);
+        if let Some(remark) = remark {
+            self.job.output.remark(remark.to_string());
         }
-        Outcome::Failed(first)
-    }
-
-    /// Waits for the sink to take the last output. Returns what kept it from that, if anything did.
-    fn finish_output(&self) -> Option<Outcome> {
-        let output = &self.job.output;
-        output.close();
-        while !output.wait_for_end(DOZE) {
-            if let Some(passed) = self.limits.passed()
-                && !output.wait_for_end(LAST_OUTPUT)
-            {
-                return Some(passed);
-            }
-        }
-        output.take_error().map(Outcome::OutputFailed)
+        outcome
     }
 }

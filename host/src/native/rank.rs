@@ -7,6 +7,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
+use rmpi_common::symbols::UNREACHABLE;
+use rmpi_common::validate::TABLE_LIMIT;
 use rmpi_engine::Engine;
 use wasmtime::{
     AsContextMut, Caller, Memory, ResourceLimiter, Store, Trap, UpdateDeadline, WasmBacktrace,
@@ -16,8 +18,7 @@ use super::seams::RankSeams;
 use super::wasi::Wasi;
 use super::{Shared, backtrace};
 use crate::input::Input;
-use crate::validate::TABLE_LIMIT;
-use crate::{Backtrace, Cause, Failure, Notice};
+use crate::{Backtrace, Cause, Notice};
 
 /// The data of a rank's store.
 pub struct Rank {
@@ -129,9 +130,9 @@ pub async fn live(job: Arc<Shared>, slot: u32, stdin: Option<Input>) {
     let urgent =
         match ended.unwrap_or_else(|panic| Ok((host_fault(&*panic), Backtrace::default(), None))) {
             Ok((cause, backtrace, departure)) => {
-                let failure =
-                    (cause != Cause::Exit(0)).then_some(Failure { rank: slot, cause, backtrace });
-                job.ledger.record(slot, departure, failure)
+                let ends = &mut job.ledger.entries().ends;
+                ends.record(slot, cause, backtrace, departure);
+                ends.has_verdict()
             }
             Err(lack) => {
                 job.ledger.lacks_room(lack);
@@ -194,9 +195,7 @@ fn ending(result: wasmtime::Result<()>) -> Result<(Cause, Backtrace), String> {
             return Ok((exit.clone(), Backtrace::default()));
         }
         (Some(Ending(cause)), _) => cause.clone(),
-        (_, Some(Trap::UnreachableCodeReached)) => {
-            Cause::Trap("unreachable code: an abort, a failed assertion or a panic".into())
-        }
+        (_, Some(Trap::UnreachableCodeReached)) => Cause::Trap(UNREACHABLE.into()),
         (_, Some(trap)) => Cause::Trap(trap.to_string().trim_start_matches("wasm trap: ").into()),
         // WASI refused an argument.
         _ if trace.is_some() => Cause::Trap(error.root_cause().to_string()),

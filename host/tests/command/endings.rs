@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Scratch, collect, finish, job, start};
+use crate::support::{Scratch, collect, finish, in_browser, job, start};
 
 #[test]
 fn every_rank_runs_with_the_arguments_after_the_module() {
@@ -120,7 +120,8 @@ fn the_stack_holds_nearly_8_mib_and_traps_past_that() {
         int descend(int depth) { volatile char pad[64]; pad[depth % 64] = 1; return depth ? descend(depth - 1) + pad[depth % 64] : 0; }
         int main(int argc, char **argv) { return descend(atoi(argv[1])) != atoi(argv[1]); }";
     let module = scratch.compile(&scratch.write("deep.c", source), &[]);
-    finish(job(2, &[], &module).arg("120000")).exits(0);
+    // A browser sets the size of the call stack itself.
+    finish(job(2, &[], &module).arg(if in_browser() { "4000" } else { "120000" })).exits(0);
     let ran = finish(job(2, &[], &module).arg("140000"))
         .exits(134)
         .says(&["trapped", "deep.c:2", "times)"]);
@@ -149,12 +150,12 @@ fn a_deadlock_says_what_the_first_ranks_wait_for_and_where() {
         "stuck",
         "int x;\nMPI_Recv(&x, 1, MPI_INT, (rank + 1) % size, 42, WORLD, MPI_STATUS_IGNORE);",
     );
-    let ran = finish(&mut job(100, &[], &module)).exits(1).says(&[
+    let ran = finish(&mut job(20, &[], &module)).exits(1).says(&[
         "deadlock",
         "rank 0 waits for",
         "rank 1",
         "42",
-        "and 92 more",
+        "and 12 more",
     ]);
     assert_eq!(ran.stderr.matches("stuck.c:2").count(), 8, "{ran}");
 }

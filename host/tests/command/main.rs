@@ -7,6 +7,7 @@ mod cache;
 mod compiling;
 mod endings;
 mod files;
+mod folders;
 mod refusals;
 mod sandbox;
 mod scheduling;

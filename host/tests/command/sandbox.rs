@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::support::{Scratch, finish, job};
+use crate::support::{Scratch, finish, in_browser, job};
 
 /// Prints the first line of each file named, or why it cannot.
 const READ: &str = r#"for (int i = 1; i < argc; i++) {
@@ -45,8 +45,9 @@ fn each_spelling_of_a_grant_allows_each_spelling_of_a_path() {
     let file = scratch.write("work/data/in.txt", "found").canonicalize().unwrap();
     let module = scratch.program("read", &format!(r#"{READ} assert(opendir("./data"));"#));
     let above: Vec<_> = file.ancestors().map(|folder| folder.to_str().unwrap()).collect();
-    for folder in [".", "./", "data", "./data/", "..", "../work", above[1], above[2], above[3], "/"]
-    {
+    let folders = [".", "./", "data", "./data/", "..", "../work", above[1], above[2], above[3]];
+    // A browser would have to copy the whole disk.
+    for folder in folders.into_iter().chain((!in_browser()).then_some("/")) {
         let mut command = job(2, &["--dir", folder], &module);
         let ran =
             finish(command.args(["data/in.txt", "./data/in.txt", above[0]]).current_dir(above[2]))

@@ -15,6 +15,16 @@ use tempfile::TempDir;
 /// Far longer than any test needs, so that only a hang reaches it.
 const PATIENCE: Duration = Duration::from_secs(180);
 
+/// Whether this is the test crate `browser`, in which every [`job`] runs with `--browser`.
+pub fn in_browser() -> bool {
+    env!("CARGO_CRATE_NAME") == "browser"
+}
+
+/// The name of the Firefox on `PATH`, for `RMPI_WASM_BROWSER`.
+pub fn firefox() -> &'static str {
+    if which::which("firefox-esr").is_ok() { "firefox-esr" } else { "firefox" }
+}
+
 /// The root of the checkout.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -35,7 +45,8 @@ pub fn rmpi_wasm() -> Command {
 /// `rmpi-wasm run -n RANKS OPTIONS MODULE`, to which the program's arguments can be added.
 pub fn job(ranks: u32, options: &[&str], module: &Path) -> Command {
     let mut command = rmpi_wasm();
-    command.args(["run", "-n", &ranks.to_string()]).args(options).arg(module);
+    command.args(["run", "-n", &ranks.to_string()]).args(in_browser().then_some("--browser"));
+    command.args(options).arg(module);
     command
 }
 

@@ -2,12 +2,14 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Deserialize;
+
+use crate::installed::{missing, share};
 
 /// The sysroot's objects come from this version, and older linkers cannot read them.
 const CLANG_VERSION: u32 = 22;
@@ -42,7 +44,7 @@ impl Compile {
     /// Replaces this process with the compiler, so it returns only an error.
     pub fn exec(self, language: Language) -> Result<u8> {
         let flags: Flags = serde_json::from_str(include_str!("../../../compiler-flags.json"))?;
-        let share = share()?;
+        let share = share(&["include/mpi.h", "lib/libmpi.a"])?;
         let mut clang = match self.wasi_sdk.filter(|folder| !folder.is_empty()) {
             Some(folder) => sdk_clang(folder.as_ref())?,
             None => system_clang(&share.join("sysroot"))?,
@@ -70,23 +72,6 @@ impl Compile {
 
         Err(clang.exec()).with_context(|| format!("cannot run {}", clang.get_program().display()))
     }
-}
-
-/// The folder of files that are installed with the command.
-fn share() -> Result<PathBuf> {
-    let command = std::env::current_exe()?.canonicalize()?;
-    let share = command.ancestors().nth(2).unwrap_or(Path::new("/")).join("share/rmpi-wasm");
-    for piece in ["include/mpi.h", "lib/libmpi.a"] {
-        ensure!(share.join(piece).exists(), missing(&share.join(piece)));
-    }
-    Ok(share)
-}
-
-fn missing(piece: &Path) -> String {
-    format!(
-        "{} is missing\nRun `make` in rmpi-wasm's checkout, and use the command where that puts it.",
-        piece.display()
-    )
 }
 
 fn sdk_clang(sdk: &Path) -> Result<Command> {

@@ -1,6 +1,8 @@
 //! The `rmpi-wasm` command.
 
+mod browser;
 mod compile;
+mod installed;
 mod options;
 mod run;
 

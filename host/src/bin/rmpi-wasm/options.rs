@@ -34,11 +34,15 @@ pub struct RunOptions {
 
     /// Set the priorities of collective modules, as in shared=0,tuned=90
     #[arg(long, value_name = "MODULE=PRIORITY,...", value_parser = priorities)]
-    pub coll: Option<collective::Modules>,
+    pub coll: Option<String>,
 
     /// Say which algorithm each collective uses
     #[arg(short, long)]
     pub verbose: bool,
+
+    /// Run in a headless browser: the one that RMPI_WASM_BROWSER names, or else Chromium from PATH
+    #[arg(long)]
+    pub browser: bool,
 
     /// The program, and the arguments that it gets
     #[arg(required = true, trailing_var_arg = true, value_names = ["MODULE", "ARGS"], num_args = 1..)]
@@ -89,7 +93,6 @@ fn size(text: &str) -> Result<u64, &'static str> {
     Ok((number * f64::from(1 << shift)) as u64)
 }
 
-fn priorities(text: &str) -> Result<collective::Modules, String> {
-    let mut modules = collective::Modules::default();
-    modules.set_priorities(text).map(|()| modules)
+fn priorities(text: &str) -> Result<String, String> {
+    collective::Modules::default().set_priorities(text).map(|()| text.into())
 }

@@ -8,9 +8,9 @@ use rmpi_wasm::{CodeCache, Console, Job, Outcome, Program};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::options::RunOptions;
-use crate::report;
+use crate::{browser, report};
 
-/// Runs the job, and returns the exit status. Ctrl-C needs no code: all ranks are in this process.
+/// Runs the job, and returns the exit status. Natively, Ctrl-C needs no code: all ranks are in this process.
 pub fn run(options: RunOptions) -> Result<u8> {
     let mut words = options.program.into_iter();
     let mut program = Program::load(words.next().unwrap_or_default())?;
@@ -27,13 +27,15 @@ pub fn run(options: RunOptions) -> Result<u8> {
         .args(args.collect::<Result<Vec<_>>>()?)
         .stdin(io::stdin())
         .output(Console::new().tagged(options.tag_output))
-        .collectives(options.coll.unwrap_or_default())
         .verbose(options.verbose);
     job = options.dir.into_iter().fold(job, Job::grant);
     for (name, value) in options.env {
         if let Some(value) = value {
             job = job.env(name, value);
         }
+    }
+    if let Some(list) = &options.coll {
+        job = job.priorities(list).map_err(anyhow::Error::msg)?;
     }
     if let Some(limit) = options.timeout {
         job = job.timeout(limit);
@@ -42,8 +44,13 @@ pub fn run(options: RunOptions) -> Result<u8> {
         job = job.max_memory(bytes);
     }
 
-    make_room(options.ranks);
-    Ok(conclude(&job.run_before_exit()?, options.timeout.is_some()))
+    let outcome = if options.browser {
+        browser::run(job)?
+    } else {
+        make_room(options.ranks);
+        job.run_before_exit()?
+    };
+    Ok(conclude(&outcome, options.timeout.is_some()))
 }
 
 fn cache() -> Option<CodeCache> {

@@ -9,6 +9,7 @@ mod stdio;
 use std::sync::Arc;
 
 use futures_lite::future::yield_now;
+use rmpi_common::validate::WASI;
 use wasmtime::{AsContextMut, Caller, Linker, Result};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
@@ -20,7 +21,6 @@ use self::stdio::{Reader, Writer};
 use super::rank::{Ending, Rank};
 use crate::input::Input;
 use crate::output::Output;
-use crate::validate::WASI;
 use crate::{Cause, Error, Grant, Stream};
 
 /// What all ranks of a job see of the outside.
@@ -91,4 +91,29 @@ fn split<'a>(caller: &'a mut Caller<'_, Rank>) -> Result<(GuestMemory<'a>, &'a m
     let (bytes, rank) = memory.data_and_store_mut(caller);
     rank.wasi.context.set_hostcall_fuel(fuel);
     Ok((GuestMemory::Unshared(bytes), rank))
+}
+
+#[cfg(test)]
+mod tests {
+    use rmpi_common::validate::signature;
+
+    #[test]
+    fn the_wasi_table_agrees_with_wasmtime() {
+        let engine = wasmtime::Engine::default();
+        let mut linker = wasmtime::Linker::new(&engine);
+        wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |wasi| wasi).unwrap();
+        let mut store =
+            wasmtime::Store::new(&engine, wasmtime_wasi::WasiCtxBuilder::new().build_p1());
+        let functions: Vec<_> = linker.iter(&mut store).collect();
+        assert_eq!(functions.len(), rmpi_common::validate::wasi_functions().count());
+        for (module, name, function) in functions {
+            let (ours, theirs) =
+                (signature(module, name).unwrap(), function.into_func().unwrap().ty(&store));
+            let ours: Vec<_> =
+                ours.params().iter().chain(ours.results()).map(ToString::to_string).collect();
+            let theirs: Vec<_> =
+                theirs.params().chain(theirs.results()).map(|value| value.to_string()).collect();
+            assert_eq!(ours, theirs, "{name}");
+        }
+    }
 }

@@ -8,12 +8,17 @@ use wasmparser::{
     TypeRef, ValType,
 };
 
+use crate::Error;
 use crate::text::Inert;
 
-pub(crate) const WASI: &str = "wasi_snapshot_preview1";
+/// The module from which guests import WASI preview 1.
+pub const WASI: &str = "wasi_snapshot_preview1";
+
+/// The most bytes that a module may have.
+pub const LARGEST_MODULE: u64 = 1 << 30;
 
 /// The most entries that a rank's table of functions may have.
-pub(crate) const TABLE_LIMIT: u64 = 1 << 20;
+pub const TABLE_LIMIT: u64 = 1 << 20;
 
 /// WASI's functions by their parameters, `i` for i32 and `I` for i64. All but `proc_exit` return an i32.
 const WASI_FUNCTIONS: &[(&str, &[&str])] = &[
@@ -124,12 +129,28 @@ impl From<BinaryReaderError> for Flaw {
 
 /// What a host needs to know of a fit module.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Outline {
+pub struct Outline {
     /// The size of its memory at the start, in bytes.
     pub initial_memory: u64,
+    /// For [`Settings::never_cancels`](rmpi_engine::Settings::never_cancels).
+    pub never_cancels: bool,
 }
 
-pub(crate) fn check(bytes: &[u8]) -> Result<Outline, Flaw> {
+impl Outline {
+    /// Refuses a job that could run on no host.
+    pub fn admit(&self, ranks: u32, max_memory: u64) -> Result<(), Error> {
+        if ranks == 0 {
+            return Err(Error::NoRanks);
+        }
+        if self.initial_memory > max_memory {
+            return Err(Error::TooLittleMemory { needed: self.initial_memory, limit: max_memory });
+        }
+        Ok(())
+    }
+}
+
+/// Finds the first reason why `bytes` cannot be a rank.
+pub fn check(bytes: &[u8]) -> Result<Outline, Flaw> {
     const ELF_PE_AND_MACH_O: [&[u8]; 4] =
         [b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
     if ELF_PE_AND_MACH_O.iter().any(|magic| bytes.starts_with(magic)) {
@@ -137,6 +158,9 @@ pub(crate) fn check(bytes: &[u8]) -> Result<Outline, Flaw> {
     }
     if !bytes.starts_with(b"\0asm") {
         return Err(Flaw::NotWasm);
+    }
+    if bytes.len() as u64 > LARGEST_MODULE {
+        return Err(Flaw::TooLarge);
     }
     let sections = Sections::read(bytes)?;
     sections.imports.iter().try_for_each(|import| sections.check_import(import))?;
@@ -238,15 +262,24 @@ impl<'a> Sections<'a> {
             [memory] if memory.shared => Err(Flaw::Needs("shared memory")),
             [memory] if memory.memory64 => Err(Flaw::Needs("64-bit memory")),
             [memory] if self.exports_memory => {
-                Ok(Outline { initial_memory: memory.initial.saturating_mul(1 << 16) })
+                let never_cancels = self.imports.iter().all(|import| import.name != "cancel");
+                Ok(Outline {
+                    initial_memory: memory.initial.saturating_mul(1 << 16),
+                    never_cancels,
+                })
             }
             _ => Err(Flaw::NoMemory),
         }
     }
 }
 
+/// The names of WASI's functions.
+pub fn wasi_functions() -> impl Iterator<Item = &'static str> {
+    WASI_FUNCTIONS.iter().flat_map(|(_, names)| names.iter().copied())
+}
+
 /// The type of the function that hosts supply under this name.
-pub(crate) fn signature(module: &str, name: &str) -> Option<FuncType> {
+pub fn signature(module: &str, name: &str) -> Option<FuncType> {
     if module == WASI {
         let (params, _) = WASI_FUNCTIONS.iter().find(|(_, names)| names.contains(&name))?;
         let params =
@@ -261,32 +294,4 @@ pub(crate) fn signature(module: &str, name: &str) -> Option<FuncType> {
     };
     let import = ALL.iter().find(|import| import.module == module && import.name == name)?;
     Some(FuncType::new(import.params.iter().map(value), import.result.iter().map(value)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_wasi_table_agrees_with_wasmtime() {
-        let engine = wasmtime::Engine::default();
-        let mut linker = wasmtime::Linker::new(&engine);
-        wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |wasi| wasi).unwrap();
-        let mut store =
-            wasmtime::Store::new(&engine, wasmtime_wasi::WasiCtxBuilder::new().build_p1());
-        let functions: Vec<_> = linker.iter(&mut store).collect();
-        assert_eq!(
-            functions.len(),
-            WASI_FUNCTIONS.iter().map(|(_, names)| names.len()).sum::<usize>()
-        );
-        for (module, name, function) in functions {
-            let (ours, theirs) =
-                (signature(module, name).unwrap(), function.into_func().unwrap().ty(&store));
-            let ours: Vec<_> =
-                ours.params().iter().chain(ours.results()).map(ToString::to_string).collect();
-            let theirs: Vec<_> =
-                theirs.params().chain(theirs.results()).map(|value| value.to_string()).collect();
-            assert_eq!(ours, theirs, "{name}");
-        }
-    }
 }

@@ -42,4 +42,7 @@ pub enum Error {
 
     #[error("WebAssembly cannot run on this machine: {0}")]
     Unsupported(String),
+
+    #[error("{0}")]
+    Browser(String),
 }

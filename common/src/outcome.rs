@@ -4,12 +4,15 @@ use std::fmt::{self, Display, Formatter};
 use std::io;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::text::{Inert, Ranks};
 
 /// How a job ended. `Display` words it for the program's author.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use = "a job that ran may still have failed"]
+#[serde(tag = "kind", content = "detail", rename_all = "camelCase")]
 pub enum Outcome {
     /// Every rank exited with status 0.
     Success,
@@ -21,14 +24,15 @@ pub enum Outcome {
     Unfinalized(Vec<u32>),
     /// The job was still running after this time.
     TimedOut(Duration),
-    /// [`Canceller::cancel`](crate::Canceller::cancel) ended the job.
+    /// The job was ended from outside.
     Cancelled,
-    /// The [`Sink`](crate::Sink) returned this error.
+    /// What takes the job's output returned this error.
+    #[serde(skip)]
     OutputFailed(io::Error),
 }
 
 /// A rank's failure.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     /// The rank in `MPI_COMM_WORLD`.
     pub rank: u32,
@@ -39,8 +43,9 @@ pub struct Failure {
 }
 
 /// What a failing rank did.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[serde(tag = "kind", content = "detail", rename_all = "camelCase")]
 pub enum Cause {
     /// It exited with this status, which is not 0.
     Exit(i32),
@@ -60,7 +65,7 @@ pub enum Cause {
 }
 
 /// The state of a job that can never go on.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Deadlock {
     /// How many ranks wait.
     pub waiting: u32,
@@ -71,7 +76,7 @@ pub struct Deadlock {
 }
 
 /// A rank that waits for ever.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Wait {
     /// The rank in `MPI_COMM_WORLD`.
     pub rank: u32,
@@ -82,11 +87,11 @@ pub struct Wait {
 }
 
 /// A rank's calls, innermost first, inlined ones included.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Backtrace(pub Vec<Frame>);
 
 /// One call in a [`Backtrace`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Frame {
     /// The function's name, or its number if the module has no names.
     pub function: String,

@@ -1,0 +1,45 @@
+//! Joins each rank's writes into lines, so that ranks never mix within one.
+
+use std::collections::BTreeMap;
+use std::mem;
+
+use crate::Stream;
+
+/// A longer line is passed on in pieces.
+const LONGEST_LINE: usize = 1 << 20;
+
+/// The lines that ranks have begun.
+#[derive(Default)]
+pub struct Lines(BTreeMap<(u32, Stream), Vec<u8>>);
+
+impl Lines {
+    /// Takes a write, and returns the text that can now be passed on.
+    pub fn write(&mut self, rank: u32, stream: Stream, bytes: &[u8]) -> Option<Vec<u8>> {
+        let mut text = self.take_unfinished(rank, stream).unwrap_or_default();
+        let lines_end = memchr::memrchr(b'\n', bytes).map(|newline| text.len() + newline + 1);
+        text.extend(bytes);
+        let rest = match lines_end {
+            Some(end) => text.split_off(end),
+            None if text.len() >= LONGEST_LINE => Vec::new(),
+            None => mem::take(&mut text),
+        };
+        if !rest.is_empty() {
+            self.0.insert((rank, stream), rest);
+        }
+        (!text.is_empty()).then_some(text)
+    }
+
+    /// Gives up a line before its end, because the rank is prompting or has ended.
+    pub fn take_unfinished(&mut self, rank: u32, stream: Stream) -> Option<Vec<u8>> {
+        self.0.remove(&(rank, stream))
+    }
+}
+
+impl IntoIterator for Lines {
+    type Item = ((u32, Stream), Vec<u8>);
+    type IntoIter = std::collections::btree_map::IntoIter<(u32, Stream), Vec<u8>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}

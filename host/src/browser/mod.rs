@@ -1,0 +1,113 @@
+//! Runs a job in a tab of a headless browser, whose page talks to a private server in this process.
+
+mod folders;
+mod http;
+mod process;
+mod session;
+
+use std::io;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+pub use process::Browser;
+
+use self::folders::Folders;
+use self::http::Server;
+use self::process::Process;
+use self::session::{Event, Session, Work};
+use crate::job::Limits;
+use crate::output::Output;
+use crate::{Error, Job, Outcome};
+
+const DOZE: Duration = Duration::from_millis(20);
+/// How long a browser may take to open the page.
+const OPENING_TIME: Duration = Duration::from_secs(120);
+/// How long the page may take to end a job and hand in its files.
+const STOPPING_TIME: Duration = Duration::from_secs(60);
+
+pub fn run(job: Job, browser: &Browser) -> Result<Outcome, Error> {
+    job.program.outline.admit(job.ranks, job.max_memory)?;
+    let cannot_start = |cause: io::Error| browser.trouble(format_args!("cannot start: {cause}"));
+    let (folders, files) = Folders::read(&job.grants)?;
+    let work = Work::new(&job, files, &browser.page)?;
+    let output = Output::start(job.sink).map_err(cannot_start)?;
+    let (sender, events) = mpsc::channel();
+    let session = Session::new(work, job.stdin, output.clone(), sender);
+    let mut limits = Limits::starting_now(None, job.canceller);
+
+    // The browser goes before its server, whichever way this block ends.
+    let end = (|| {
+        let server = Server::start(session.clone()).map_err(cannot_start)?;
+        let mut process = Process::start(browser, &server.url()).map_err(cannot_start)?;
+        let watch = Watch { session: &session, output: &output, events, folders };
+        watch.until_the_end(&mut process, &mut limits, job.timeout)
+    })();
+    session.stop();
+    output.finish(&limits, end)
+}
+
+struct Watch<'a> {
+    session: &'a Session,
+    output: &'a Output,
+    events: Receiver<Event>,
+    folders: Folders,
+}
+
+impl Watch<'_> {
+    fn until_the_end(
+        &self,
+        process: &mut Process,
+        limits: &mut Limits,
+        timeout: Option<Duration>,
+    ) -> Result<Outcome, Error> {
+        let (began, mut opened, mut started) = (Instant::now(), false, false);
+        let mut stopped: Option<(Instant, Outcome)> = None;
+        loop {
+            match self.events.recv_timeout(DOZE) {
+                Ok(Event::Opened) => opened = true,
+                Ok(Event::Started) => {
+                    started = true;
+                    limits.start_clock(timeout);
+                }
+                Ok(Event::Refused(message)) => return Err(Error::Browser(message)),
+                Ok(Event::Lost) => return Err(process.trouble("lost the job's tab")),
+                Ok(Event::Ended(outcome, changes)) => {
+                    let outcome = match (outcome, stopped) {
+                        (Outcome::Cancelled | Outcome::Success, Some((_, reason))) => reason,
+                        (outcome, _) => outcome,
+                    };
+                    return Ok(self.unless_lost(outcome, self.folders.write_back(&changes)));
+                }
+                Err(_) if process.has_exited() => return Err(process.trouble("exited")),
+                Err(_) if !opened && began.elapsed() > OPENING_TIME => {
+                    return Err(process.trouble("did not open the job's page"));
+                }
+                Err(_) => {}
+            }
+            stopped = stopped.or_else(|| {
+                let failure = self.output.take_error().map(Outcome::OutputFailed);
+                let reason = failure.or_else(|| limits.passed())?;
+                self.session.stop();
+                Some((Instant::now(), reason))
+            });
+            if let Some((_, reason)) = stopped.take_if(|_| !started) {
+                return Ok(reason);
+            }
+            if stopped.as_ref().is_some_and(|(at, _)| at.elapsed() > STOPPING_TIME) {
+                return Err(process.trouble("did not end the job"));
+            }
+        }
+    }
+
+    /// A job whose files were lost is no success.
+    fn unless_lost(&self, outcome: Outcome, written: io::Result<()>) -> Outcome {
+        match written.map_err(Outcome::OutputFailed) {
+            Ok(()) => outcome,
+            Err(loss) if outcome.exit_status() == 0 => loss,
+            Err(loss) => {
+                self.output.remark(loss.to_string());
+                outcome
+            }
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The answers to the page's requests. `web/src/command.ts` is the other half.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::net::TcpStream;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Waker};
+use std::time::Duration;
+use std::{fs, thread};
+
+use bytes::Bytes;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::folders::{Changes, Entry, Files, MOST_FILE_BYTES, names_in_the_root};
+use crate::output::Output;
+use crate::{Error, Job, Notice, Outcome, Stream};
+
+const PAGE: &str = r#"<!doctype html><link rel="icon" href="data:,"><script type="module" src="command.js"></script>"#;
+const INPUT_CHUNK: usize = 64 << 10;
+const BYTES: &str = "application/octet-stream";
+
+/// A content type and a body.
+type Answer = (&'static str, Bytes);
+
+/// What the page has told.
+pub enum Event {
+    Opened,
+    Started,
+    Refused(String),
+    Ended(Outcome, Changes),
+    /// The tab has crashed or closed.
+    Lost,
+}
+
+/// The page and its job, by the names under which the browser fetches them.
+pub struct Work(HashMap<&'static str, Answer>);
+
+impl Work {
+    pub fn new(job: &Job, files: Files, page: &Path) -> Result<Self, Error> {
+        let priorities = job.priorities.as_ref().ok_or_else(|| {
+            let why = "a browser has only the built-in collective modules";
+            Error::Browser(format!("{why}\nUse Job::priorities in place of Job::collectives."))
+        })?;
+        let order = json!({
+            "name": job.args[0],
+            "args": job.args[1..],
+            "env": job.env,
+            "ranks": job.ranks,
+            "maxMemory": job.settings.memory_limit.map(|bytes| bytes.min(1 << 53)),
+            "maxFileBytes": MOST_FILE_BYTES,
+            "collectives": (!priorities.is_empty()).then(|| priorities.join(",")),
+            "verbose": job.settings.verbose,
+            "grants": { "mounts": files.mounts, "tops": names_in_the_root() },
+            "entries": files.entries,
+        });
+        let mut answers = HashMap::from([
+            ("", ("text/html", PAGE.into())),
+            ("job", ("application/json", order.to_string().into())),
+            ("module", (BYTES, job.program.bytes.clone().into())),
+            ("files", (BYTES, files.contents.into())),
+        ]);
+        let script = "text/javascript";
+        for (name, kind) in [("command.js", script), ("worker.js", script), ("engine.wasm", BYTES)]
+        {
+            let path = page.join(name);
+            let bytes = fs::read(&path).map_err(|cause| {
+                Error::Browser(format!("cannot read {}: {cause}\nRun `make`.", path.display()))
+            })?;
+            answers.insert(name, (kind, bytes.into()));
+        }
+        Ok(Self(answers))
+    }
+}
+
+pub struct Session {
+    work: Work,
+    stdin: Mutex<Box<dyn Read + Send>>,
+    output: Arc<Output>,
+    events: Sender<Event>,
+    stopping: AtomicBool,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Piece {
+    Text { rank: u32, stream: Stream, size: usize },
+    Notice { notice: Notice },
+}
+
+#[derive(Deserialize)]
+struct Batch {
+    items: Vec<Piece>,
+}
+
+#[derive(Deserialize)]
+struct End {
+    outcome: Outcome,
+    items: Vec<Entry>,
+}
+
+impl Session {
+    pub fn new(
+        work: Work,
+        stdin: Box<dyn Read + Send>,
+        output: Arc<Output>,
+        events: Sender<Event>,
+    ) -> Arc<Self> {
+        Arc::new(Self { work, stdin: Mutex::new(stdin), output, events, stopping: false.into() })
+    }
+
+    /// Tells the page to end the job.
+    pub fn stop(&self) {
+        self.stopping.store(true, Ordering::SeqCst);
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::SeqCst)
+    }
+
+    /// May block for as long as the job runs. `None` refuses the request.
+    pub fn answer(&self, name: &str, body: Vec<u8>, connection: &TcpStream) -> Option<Answer> {
+        let tell = |event| self.events.send(event).ok();
+        match name {
+            "watch" => {
+                tell(Event::Opened)?;
+                if self.await_stop(connection).is_err() {
+                    tell(Event::Lost)?;
+                }
+            }
+            "started" => tell(Event::Started)?,
+            "refused" => tell(Event::Refused(String::from_utf8_lossy(&body).into()))?,
+            "output" => self.print(body)?,
+            "input" => return Some((BYTES, self.read_input().into())),
+            "end" => {
+                let (End { outcome, items }, contents) = unpack(body)?;
+                tell(Event::Ended(outcome, Changes { entries: items, contents }))?;
+            }
+            _ => return self.work.0.get(name).cloned(),
+        }
+        Some((BYTES, Bytes::new()))
+    }
+
+    /// Fails if the connection ends first.
+    fn await_stop(&self, connection: &TcpStream) -> io::Result<()> {
+        use io::ErrorKind::{Interrupted, TimedOut, UnexpectedEof, WouldBlock};
+        connection.set_read_timeout(Some(super::DOZE))?;
+        while !self.is_stopping() {
+            match connection.peek(&mut [0]) {
+                Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {}
+                _ => return Err(UnexpectedEof.into()),
+            }
+        }
+        connection.set_read_timeout(None)
+    }
+
+    /// Returns when there is room for more, which holds the ranks back.
+    fn print(&self, body: Vec<u8>) -> Option<()> {
+        let (Batch { items }, contents) = unpack(body)?;
+        let mut rest = &contents[..];
+        for piece in items {
+            match piece {
+                Piece::Text { rank, stream, size } => {
+                    self.output.write(rank, stream, rest.split_off(..size)?);
+                    // The page has joined the lines already.
+                    self.output.show_unfinished(rank);
+                }
+                Piece::Notice { notice: Notice::Remark(text) } => self.output.remark(text),
+                Piece::Notice { notice } => self.output.notice_once(notice),
+            }
+        }
+        let context = Context::from_waker(Waker::noop());
+        while self.output.poll_room(0, &context).is_pending() && !self.is_stopping() {
+            thread::sleep(Duration::from_millis(5));
+        }
+        Some(())
+    }
+
+    /// Nothing means the end, which an error is too.
+    fn read_input(&self) -> Vec<u8> {
+        let (mut stdin, mut chunk) = (self.stdin.lock().unwrap(), vec![0; INPUT_CHUNK]);
+        let count = loop {
+            match stdin.read(&mut chunk) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                result => break result.unwrap_or(0),
+            }
+        };
+        chunk.truncate(count);
+        chunk
+    }
+}
+
+/// A body is a line of JSON, and then the bytes of the items that it lists.
+fn unpack<T: DeserializeOwned>(body: Vec<u8>) -> Option<(T, Bytes)> {
+    let end = memchr::memchr(b'\n', &body)?;
+    Some((serde_json::from_slice(&body[..end]).ok()?, Bytes::from(body).slice(end + 1..)))
+}

@@ -1,0 +1,17 @@
+//! `run --browser`. The command's own tests of endings, folders, grants and streams run here once more.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+#[path = "../command/endings.rs"]
+mod endings;
+#[path = "../command/folders.rs"]
+mod folders;
+#[path = "../command/sandbox.rs"]
+mod sandbox;
+#[path = "../command/streams.rs"]
+mod streams;
+
+mod likeness;
+mod limits;
+mod processes;

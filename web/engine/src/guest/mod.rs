@@ -1,0 +1,128 @@
+//! Rewrites a guest so that it imports its memory as a shared one, which peers can then reach.
+
+mod growth;
+
+use rmpi_common::Flaw;
+use wasm_encoder::{
+    ConstExpr, Encode, EntityType, ExportKind, GlobalType, MemoryType, Module, NameSection,
+    RawSection, SectionId, ValType,
+};
+use wasmparser::{BinaryReader, Parser, Payload};
+
+use crate::plan::{MOST_MEMORY, PAGE};
+
+/// The rewritten module's name, which marks its frames in the browser's stack traces, and the
+/// module from which it imports its memory.
+pub const NAME: &str = "rmpi-guest";
+/// An exported global, not zero once the guest has been refused memory.
+const REFUSED: &str = "rmpi:refused";
+
+/// A guest as the browser runs it.
+pub struct Guest {
+    pub bytes: Vec<u8>,
+    pub initial_pages: u32,
+    pub most_pages: u32,
+    pub offsets: Offsets,
+}
+
+/// Leads from the rewritten code back to the original.
+#[derive(Default)]
+pub struct Offsets {
+    /// Where the contents of the code section start in the rewritten file.
+    code: usize,
+    /// Places in those contents, rewritten and original, from which on the two run alike.
+    anchors: Vec<(usize, usize)>,
+}
+
+impl Offsets {
+    /// The address that the line tables have for an offset in the rewritten file.
+    pub fn address(&self, offset: usize) -> u64 {
+        let offset = offset.saturating_sub(self.code);
+        let before = &self.anchors[..self.anchors.partition_point(|&(new, _)| new <= offset)];
+        before.last().map_or(offset, |(new, old)| offset - new + old) as u64
+    }
+}
+
+/// The sections but for the custom ones, each with its contents.
+struct Sections(Vec<(u8, Vec<u8>)>);
+
+impl Sections {
+    fn find(&self, id: SectionId) -> Option<usize> {
+        self.0.iter().position(|(other, _)| *other == id as u8)
+    }
+
+    /// Appends an entry to a section, which is put at `place` if it is new. Returns its index.
+    fn append(&mut self, id: SectionId, place: usize, entry: &[&dyn Encode]) -> Result<u32, Flaw> {
+        let at = self.find(id).unwrap_or_else(|| {
+            self.0.insert(place, (id as u8, vec![0]));
+            place
+        });
+        let mut old = BinaryReader::new(&self.0[at].1, 0);
+        let count = old.read_var_u32()?;
+        let mut new = Vec::new();
+        count.saturating_add(1).encode(&mut new);
+        new.extend(old.read_bytes(old.bytes_remaining())?);
+        entry.iter().for_each(|part| part.encode(&mut new));
+        self.0[at].1 = new;
+        Ok(count)
+    }
+
+    /// Adds the globals that [`growth::watch`] needs, and returns the index of the first.
+    fn add_growth_globals(&mut self) -> Result<u32, Flaw> {
+        let exports = self.find(SectionId::Export).ok_or(Flaw::NoMemory)?;
+        let kind = GlobalType { val_type: ValType::I32, mutable: true, shared: false };
+        let global: [&dyn Encode; 2] = [&kind, &ConstExpr::i32_const(0)];
+        let refused = self.append(SectionId::Global, exports, &global)?;
+        self.append(SectionId::Global, exports, &global)?;
+        self.append(SectionId::Export, exports, &[&REFUSED, &ExportKind::Global, &refused])?;
+        Ok(refused)
+    }
+}
+
+impl Guest {
+    /// Takes a module that has passed `validate::check`.
+    pub fn rewrite(original: &[u8], max_memory: u64) -> Result<Self, Flaw> {
+        let (mut sections, mut memory) = (Sections(Vec::new()), None);
+        for payload in Parser::new(0).parse_all(original) {
+            match payload? {
+                Payload::MemorySection(memories) => memory = memories.into_iter().next(),
+                Payload::CustomSection(_) => {}
+                other => sections
+                    .0
+                    .extend(other.as_section().map(|(id, range)| (id, original[range].to_vec()))),
+            }
+        }
+        let memory = memory.ok_or(Flaw::NoMemory)??;
+        let most_pages = memory.maximum.unwrap_or(u64::MAX).min(max_memory.min(MOST_MEMORY) / PAGE);
+        let shared = EntityType::Memory(MemoryType {
+            minimum: memory.initial,
+            maximum: Some(most_pages),
+            memory64: false,
+            shared: true,
+            page_size_log2: None,
+        });
+        let after_types = sections.find(SectionId::Type).map_or(0, |types| types + 1);
+        sections.append(SectionId::Import, after_types, &[&NAME, &"memory", &shared])?;
+
+        let mut offsets = Offsets::default();
+        if max_memory < MOST_MEMORY && Some(most_pages) != memory.maximum {
+            let refused = sections.add_growth_globals()?;
+            let at = sections.find(SectionId::Code).ok_or(Flaw::NoStart)?;
+            let code = &mut sections.0[at].1;
+            *code = growth::watch(code, refused, &mut offsets.anchors)?;
+        }
+
+        let mut module = Module::new();
+        for (id, data) in &sections.0 {
+            module.section(&RawSection { id: *id, data });
+            if *id == SectionId::Code as u8 {
+                offsets.code = module.as_slice().len() - data.len();
+            }
+        }
+        let mut names = NameSection::new();
+        names.module(NAME);
+        module.section(&names);
+        let (initial_pages, most_pages) = (memory.initial as u32, most_pages as u32);
+        Ok(Self { bytes: module.finish(), initial_pages, most_pages, offsets })
+    }
+}

@@ -1,0 +1,43 @@
+//! When a rank with nothing to do keeps its core. A worker cannot yield it, but only sleep.
+
+/// How often a rank looks for news before it sleeps: a few tenths of a millisecond.
+const SPINS: u32 = 12_000;
+/// The most waits that go straight to sleep after spinning was in vain.
+const MOST_SKIPPED: u32 = 64;
+/// Where ranks outnumber cores, one that polls takes a nap after this many polls.
+const POLLS_A_NAP: u32 = 64;
+
+#[derive(Default)]
+pub struct Patience {
+    has_a_core: bool,
+    polls: u32,
+    /// How many waits the last vain spin made the rank skip, and how many of those are left.
+    skipped: u32,
+    skipping: u32,
+}
+
+impl Patience {
+    pub fn new(has_a_core: bool) -> Self {
+        Self { has_a_core, ..Self::default() }
+    }
+
+    /// False means that the rank should sleep. On a busy machine the awaited rank may be queued for
+    /// this very core, so a rank spins less often the more often it was in vain.
+    #[inline]
+    pub fn spin_until(&mut self, ready: impl Fn() -> bool) -> bool {
+        if !self.has_a_core || self.skipping > 0 {
+            self.skipping = self.skipping.saturating_sub(1);
+            return false;
+        }
+        let came = (0..SPINS).any(|_| ready());
+        self.skipped = if came { 0 } else { (2 * self.skipped + 1).min(MOST_SKIPPED) };
+        self.skipping = self.skipped;
+        came
+    }
+
+    /// Counts a poll that found nothing.
+    pub fn is_time_to_nap(&mut self) -> bool {
+        self.polls = (self.polls + 1) % POLLS_A_NAP;
+        !self.has_a_core && self.polls == 0
+    }
+}

@@ -1,0 +1,174 @@
+//! A rank's engine, and the raw exports that its guest's imports bind to.
+//!
+//! A call that must not return to the guest traps, which no guest can catch. The worker then
+//! learns why from [`leave`].
+
+use std::cell::RefCell;
+
+use js_sys::WebAssembly::{Memory, Module};
+use rmpi_common::Cause;
+use rmpi_engine::{Arena, Departure, Engine, Settings, Stop};
+use serde::{Deserialize, Serialize};
+use wasm_bindgen::prelude::*;
+
+use crate::patience::Patience;
+use crate::plan::Plan;
+use crate::seams::{Order, TabSeams};
+use crate::spaces::Spaces;
+
+#[wasm_bindgen(js_namespace = rmpiRank)]
+extern "C" {
+    /// Shows the user a line from the engine.
+    pub fn remark(line: &str);
+    /// Tells the coordinator what the rank waits for, and where.
+    fn explain(awaited: &str);
+}
+
+struct Rank {
+    engine: Engine,
+    seams: TabSeams,
+    patience: Patience,
+    explained: bool,
+}
+
+thread_local! {
+    static RANK: RefCell<Option<Rank>> = const { RefCell::new(None) };
+    /// Why the engine trapped.
+    static CAUSE: RefCell<Option<Cause>> = const { RefCell::new(None) };
+}
+
+/// Makes this worker's engine, for the rank in `slot`.
+#[wasm_bindgen]
+pub fn join(
+    plan: &str,
+    slot: u32,
+    never_cancels: bool,
+    spaces: &Module,
+    arena: &Memory,
+    guests: Vec<Memory>,
+) -> Result<(), JsValue> {
+    std::panic::set_hook(Box::new(|panic| {
+        CAUSE.set(Some(Cause::HostFault(panic.payload_as_str().unwrap_or("a panic").into())));
+    }));
+    let plan = Plan::parse(plan)?;
+    let seams = TabSeams::new(Spaces::link(spaces, arena, &guests)?, &plan, slot);
+    let settings = Settings { never_cancels, ..plan.settings()? };
+    let engine = Engine::new(Box::new(seams.clone()), plan.node(), slot, settings);
+    let patience = Patience::new(plan.ranks <= plan.cores);
+    RANK.set(Some(Rank { engine, seams, patience, explained: false }));
+    Ok(())
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Departure")]
+enum DepartureForm {
+    NeverOpened,
+    Finalized,
+    StillOpen,
+}
+
+/// How a rank ended, on its way to the monitor.
+#[derive(Serialize, Deserialize)]
+pub struct Ending {
+    pub cause: Cause,
+    #[serde(with = "DepartureForm")]
+    pub departure: Departure,
+}
+
+/// Records that the guest has ended, with `status` unless it trapped with the browser's message
+/// `trap`. Returns what [`Monitor::ended`](crate::Monitor::ended) takes.
+#[wasm_bindgen]
+pub fn leave(status: i32, trap: Option<String>) -> Result<String, JsError> {
+    // The engine is still borrowed if the trap came from inside it.
+    let departure = RANK.with(|rank| Some(rank.try_borrow_mut().ok()?.as_mut()?.engine.leave()));
+    let cause = CAUSE.take().unwrap_or_else(|| trap.map_or(Cause::Exit(status), Cause::Trap));
+    let departure = departure.unwrap_or(Departure::StillOpen);
+    Ok(serde_json::to_string(&Ending { cause, departure })?)
+}
+
+#[inline]
+fn enter<T>(call: impl FnOnce(&mut Rank) -> Result<T, Stop>) -> T {
+    let result = RANK.with_borrow_mut(|rank| call(rank.as_mut().expect("the rank has joined")));
+    result.unwrap_or_else(|stop| end(stop))
+}
+
+#[cold]
+fn end(stop: Stop) -> ! {
+    CAUSE.set(Some(match stop {
+        Stop::Abort(code) => Cause::Abort(code),
+        Stop::Fatal { code, message } => Cause::Error { code, message },
+        Stop::Park | Stop::Yield => unreachable!("only the blocking import gives way"),
+    }));
+    std::process::abort()
+}
+
+impl Rank {
+    /// Calls `wait` until it has an answer.
+    #[inline]
+    fn block(&mut self, wait: impl Fn(&mut Engine) -> Result<(), Stop>) -> Result<(), Stop> {
+        loop {
+            self.heed_stop();
+            match wait(&mut self.engine) {
+                Err(Stop::Park) => self.await_news(),
+                Err(Stop::Yield) => {
+                    self.give_way();
+                    return Ok(());
+                }
+                answer => return answer,
+            }
+        }
+    }
+
+    /// A browser takes seconds to end a worker that does not return to its event loop.
+    #[inline]
+    fn heed_stop(&self) {
+        if self.seams.is_ordered_to(Order::Stop) {
+            std::process::abort();
+        }
+    }
+
+    fn await_news(&mut self) {
+        if self.patience.spin_until(|| self.engine.has_news()) {
+            return;
+        }
+        let Some(sleep) = self.engine.prepare_to_sleep() else { return };
+        let Self { engine, seams, explained, .. } = self;
+        while !seams.sleep_unless(|| {
+            if seams.load(sleep.word) != sleep.value {
+                return true;
+            }
+            if seams.is_ordered_to(Order::Run) {
+                return false;
+            }
+            if seams.is_ordered_to(Order::Explain) && !std::mem::replace(explained, true) {
+                explain(&engine.describe_wait());
+            }
+            seams.is_ordered_to(Order::Stop)
+        }) {}
+    }
+
+    fn give_way(&mut self) {
+        if self.patience.is_time_to_nap() {
+            self.seams.nap();
+        }
+    }
+}
+
+macro_rules! export {
+    ($kind:ident $module:literal $name:literal $function:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
+        // SAFETY: no other symbol has a `#` in its name.
+        #[unsafe(export_name = concat!($module, "#", $name))]
+        extern "C" fn $function($($arg: $type),*) -> $result {
+            let call = |engine: &mut Engine| rmpi_engine::imports::$function(engine, $($arg),*);
+            enter(|rank| export!(@$kind rank, call))
+        }
+    };
+    (@plain $rank:ident, $call:ident) => {
+        $call(&mut $rank.engine)
+    };
+    (@blocking $rank:ident, $call:ident) => {
+        $rank.block($call)
+    };
+}
+
+rmpi_engine::for_each_import!(export);

@@ -1,0 +1,118 @@
+// Runs MPI programs compiled to WebAssembly in a browser tab.
+
+import { launch } from "./launch.js";
+import type { Entry, Job } from "./protocol.js";
+import { type Options, type Result, StartError, type Stream } from "./types.js";
+
+export type { Cause, Frame, Notice, Options, Outcome, Output } from "./types.js";
+export type { Result, Stream, Wait } from "./types.js";
+export { StartError };
+
+/** The longest delay that `setTimeout` takes, in seconds. */
+const LONGEST_TIMEOUT = 2_147_483;
+
+/**
+ * Runs a `wasm32-wasip1` module with one worker a rank, and resolves when the job has ended, well or
+ * badly. Rejects with a {@link StartError} if it cannot start, or with what a callback throws.
+ *
+ * @param module The module's bytes, or the URL to fetch them from.
+ */
+export async function run(
+  module: BufferSource | Blob | URL | string,
+  options: Options = {},
+): Promise<Result> {
+  check(options);
+  const { stdin = "", onOutput, onNotice } = options;
+  const job: Job = {
+    module: await load(module),
+    name: options.name ?? "app.wasm",
+    ranks: options.ranks ?? 1,
+    args: [...(options.args ?? [])],
+    env: Object.entries(options.env ?? {}),
+    entries: entries(options.files ?? {}),
+    grants: undefined,
+    maxMemory: options.maxMemory,
+    maxFileBytes: options.maxFileBytes ?? 2 ** 30,
+    collectives: options.collectives,
+    verbose: options.verbose ?? false,
+  };
+  const decode = decoder();
+  const { verdict, changes } = await launch(job, {
+    ...options,
+    stdin: stdin instanceof ReadableStream ? stdin : new Blob([bytesOf(stdin)]).stream(),
+    *deliver(pieces) {
+      for (const piece of pieces) {
+        yield "notice" in piece
+          ? onNotice?.({ ...piece.notice, text: inOurTerms(piece.notice.text) })
+          : onOutput?.({ ...piece, text: decode(piece.rank, piece.stream, piece.bytes) });
+      }
+    },
+  }).catch((error: unknown) => {
+    throw error instanceof StartError ? new StartError(inOurTerms(error.message)) : error;
+  });
+  return {
+    status: verdict.status,
+    report: verdict.report,
+    outcome: verdict.outcome,
+    files: new Map(changes.flatMap((it) => (it.kind === "file" ? [[it.path, it.bytes]] : []))),
+    removed: changes.filter((it) => it.kind === "removed").map((it) => it.path),
+  };
+}
+
+function check(options: Options): void {
+  const mosts = { ranks: 2 ** 32 - 1, maxMemory: 2 ** 53, maxFileBytes: 2 ** 53 };
+  for (const [name, most] of Object.entries(mosts)) {
+    const value = options[name as keyof typeof mosts] ?? 1;
+    if (!Number.isInteger(value) || value < 1 || value > most) {
+      throw new StartError(`${name} must be a whole number from 1 on, and is ${String(value)}`);
+    }
+  }
+  const { timeout = 1 } = options;
+  if (!(timeout > 0 && timeout <= LONGEST_TIMEOUT)) {
+    throw new StartError(`timeout must be above 0 s and below 24 days, and is ${String(timeout)}`);
+  }
+}
+
+async function load(module: BufferSource | Blob | URL | string): Promise<Uint8Array<ArrayBuffer>> {
+  if (typeof module !== "string" && !(module instanceof URL)) {
+    return new Uint8Array(await new Blob([module]).arrayBuffer());
+  }
+  try {
+    const response = await fetch(module);
+    if (!response.ok) throw new Error(`status ${String(response.status)}`);
+    return new Uint8Array(await response.arrayBuffer());
+  } catch (cause) {
+    const advice = "Check the URL. A module on another site needs CORS headers.";
+    throw new StartError(`cannot fetch ${String(module)}: ${String(cause)}\n${advice}`, { cause });
+  }
+}
+
+function bytesOf(contents: string | Uint8Array): Uint8Array<ArrayBuffer> {
+  return typeof contents === "string"
+    ? new TextEncoder().encode(contents)
+    : new Uint8Array(contents);
+}
+
+function entries(files: NonNullable<Options["files"]>): Entry[] {
+  const pairs: [string, string | Uint8Array][] =
+    Symbol.iterator in files ? [...files] : Object.entries(files);
+  return pairs.map(([path, contents]) =>
+    path.endsWith("/")
+      ? { path, kind: "folder" }
+      : { path, kind: "file", bytes: bytesOf(contents) },
+  );
+}
+
+/** Decodes each rank's streams apart, since a piece can end inside a character. */
+function decoder(): (rank: number, stream: Stream, bytes: Uint8Array) => string {
+  const decoders: Record<Stream, TextDecoder[]> = { stdout: [], stderr: [] };
+  return (rank, stream, bytes) => {
+    decoders[stream][rank] ??= new TextDecoder("utf-8", { ignoreBOM: true });
+    return decoders[stream][rank].decode(bytes, { stream: true });
+  };
+}
+
+/** The wording is shared with the command, and names its option. */
+function inOurTerms(message: string): string {
+  return message.replace("--max-memory", "maxMemory");
+}

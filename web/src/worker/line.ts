@@ -1,0 +1,42 @@
+// The shared words by which a rank waits for the coordinator's answer, or sleeps.
+
+const [STATE, ANSWER] = [0, 1];
+const [IDLE, CALLING, CLOSED] = [0, 1, 2];
+
+export class Line {
+  readonly words: Int32Array<SharedArrayBuffer>;
+
+  constructor(words = new Int32Array(new SharedArrayBuffer(8))) {
+    this.words = words;
+  }
+
+  /** For the rank: sends a request, and blocks until it is answered. */
+  call(send: () => void): number {
+    if (Atomics.compareExchange(this.words, STATE, IDLE, CALLING) === IDLE) send();
+    while (Atomics.wait(this.words, STATE, CALLING) !== "not-equal");
+    this.#throwIfClosed();
+    return Atomics.load(this.words, ANSWER);
+  }
+
+  /** For the rank: blocks for about this long, or less. */
+  sleep(milliseconds: number): void {
+    Atomics.wait(this.words, STATE, IDLE, milliseconds);
+    this.#throwIfClosed();
+  }
+
+  answer(value: number): void {
+    Atomics.store(this.words, ANSWER, value);
+    Atomics.compareExchange(this.words, STATE, CALLING, IDLE);
+    Atomics.notify(this.words, STATE);
+  }
+
+  /** Unwinds the rank, now or when it next uses the line. */
+  close(): void {
+    Atomics.store(this.words, STATE, CLOSED);
+    Atomics.notify(this.words, STATE);
+  }
+
+  #throwIfClosed(): void {
+    if (Atomics.load(this.words, STATE) === CLOSED) throw new Error("the job has ended");
+  }
+}

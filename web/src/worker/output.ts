@@ -1,0 +1,86 @@
+// Carries the ranks' lines to the page, one batch at a time, so that a flood cannot swamp it.
+
+import { Monitor } from "#engine";
+
+import type { Piece } from "../protocol.js";
+import type { NoticeFacts, Stream } from "../types.js";
+
+/** Ranks that print wait while this many bytes are queued. */
+const BACKLOG = 64 << 10;
+/** What a piece counts besides its text, which bounds the callbacks that one batch makes. */
+const PIECE_BYTES = 128;
+/** The page rests for as long as it took over a batch, up to this. */
+const LONGEST_REST_MS = 50;
+
+export class Output {
+  readonly #lines: Monitor;
+  readonly #send: (pieces: Piece[]) => void;
+  readonly #noticed = new Set<string>();
+  #queue: Piece[] = [];
+  #queuedBytes = 0;
+  #heldBack: (() => void)[] = [];
+  /** When the batch that the page is busy with was sent. */
+  #sentAt: number | undefined;
+  #closed = false;
+
+  constructor(lines: Monitor, send: (pieces: Piece[]) => void) {
+    this.#lines = lines;
+    this.#send = send;
+  }
+
+  /** Takes the bytes at once, and resolves when the rank may write more. */
+  async write(rank: number, stream: Stream, bytes: Uint8Array): Promise<void> {
+    this.#pushText(rank, stream, this.#lines.write(rank, stream === "stderr", bytes));
+    if (this.#queuedBytes >= BACKLOG) await new Promise<void>((go) => this.#heldBack.push(go));
+  }
+
+  /** Passes on the lines that `rank` has begun, because it is prompting or has ended. */
+  showUnfinished(rank: number): void {
+    this.#pushText(rank, "stdout", this.#lines.takeUnfinished(rank, false));
+    this.#pushText(rank, "stderr", this.#lines.takeUnfinished(rank, true));
+  }
+
+  /** Passes on a notice, unless the page is far behind: the engine cannot wait for room. */
+  notice(facts: NoticeFacts): void {
+    if (this.#queuedBytes > 64 * BACKLOG) return;
+    const text = Monitor.word(JSON.stringify(facts));
+    this.#push({ notice: { ...facts, text } }, text.length);
+  }
+
+  /** Passes on a notice if it is the job's first of its kind. */
+  noticeOnce(facts: NoticeFacts): void {
+    if (!this.#noticed.has(facts.kind)) this.notice(facts);
+    this.#noticed.add(facts.kind);
+  }
+
+  /** The page has taken the last batch. */
+  delivered(): void {
+    const took = performance.now() - (this.#sentAt ?? 0);
+    setTimeout(this.#sendBatch.bind(this), Math.min(took, LONGEST_REST_MS));
+  }
+
+  /** Returns what has not been sent, and sends no more. */
+  close(): Piece[] {
+    this.#closed = true;
+    return this.#queue;
+  }
+
+  #pushText(rank: number, stream: Stream, text: Uint8Array | undefined): void {
+    if (text) this.#push({ rank, stream, bytes: text as Uint8Array<ArrayBuffer> }, text.length);
+  }
+
+  #push(piece: Piece, bytes: number): void {
+    this.#queue.push(piece);
+    this.#queuedBytes += PIECE_BYTES + bytes;
+    if (this.#sentAt === undefined) this.#sendBatch();
+  }
+
+  #sendBatch(): void {
+    this.#sentAt = undefined;
+    if (this.#queue.length === 0 || this.#closed) return;
+    this.#sentAt = performance.now();
+    this.#send(this.#queue);
+    [this.#queue, this.#queuedBytes] = [[], 0];
+    for (const go of this.#heldBack.splice(0)) go();
+  }
+}

@@ -1,0 +1,101 @@
+// A rank's worker: the guest, and an engine whose raw exports are the guest's MPI imports.
+
+import { initSync, join, leave } from "#engine";
+
+import type { FromRank, Seat } from "../protocol.js";
+import { Line } from "./line.js";
+import { whenThereIsRoom } from "./room.js";
+import { FAULT } from "./wasi/abi.js";
+import { Exit, localCalls } from "./wasi/local.js";
+import { GuestMemory, OutOfBounds } from "./wasi/memory.js";
+
+const WASI = "wasi_snapshot_preview1";
+/** These two names are `guest/mod.rs`'s. */
+const MEMORY_MODULE = "rmpi-guest";
+const REFUSED = "rmpi:refused";
+
+const post: (message: FromRank) => void = postMessage.bind(self);
+
+/** Gets ready to run. No rank starts before all are ready. */
+export async function takeSeat(seat: Seat): Promise<void> {
+  // A backtrace has up to 100 of the guest's calls, below some of ours.
+  Object.assign(Error, { stackTraceLimit: 128 });
+  Object.assign(self, {
+    rmpiRank: {
+      remark(line: string): void {
+        post({ type: "remark", line });
+      },
+      explain(awaited: string): void {
+        post({ type: "waits", awaited, stack: new Error().stack ?? "" });
+      },
+    },
+  });
+  try {
+    const engine = await whenThereIsRoom(() => initSync({ module: seat.engine }));
+    const { plan, slot, neverCancels, spaces, arena, memories } = seat;
+    join(JSON.stringify(plan), slot, neverCancels, spaces, arena, memories);
+    const rank = new Rank(seat, engine as unknown as WebAssembly.Exports);
+    onmessage = rank.live.bind(rank);
+    post({ type: "ready" });
+  } catch (error) {
+    post({ type: "noRoom", cause: String(error) });
+  }
+}
+
+class Rank {
+  readonly #guest: WebAssembly.Module;
+  readonly #line: Line;
+  readonly #imports: WebAssembly.Imports;
+  #refused: WebAssembly.Global | undefined;
+
+  constructor(seat: Seat, engine: WebAssembly.Exports) {
+    this.#guest = seat.guest;
+    this.#line = new Line(seat.line);
+    const memory = seat.memories[seat.slot] as WebAssembly.Memory;
+    const forward = this.#forward.bind(this);
+    const local = localCalls(seat, new GuestMemory(memory), this.#line, forward);
+    const wasi =
+      (name: string) =>
+      (...signed: (number | bigint)[]): number => {
+        const args = signed.map((arg) => (typeof arg === "number" ? arg >>> 0 : arg));
+        return local[name]?.(...(args as never[])) ?? forward(name, ...args);
+      };
+
+    this.#imports = { [MEMORY_MODULE]: { memory } };
+    for (const { module, name } of WebAssembly.Module.imports(seat.guest)) {
+      const supplied = module === WASI ? wasi(name) : engine[`${module}#${name}`];
+      if (supplied) (this.#imports[module] ??= {})[name] = supplied;
+    }
+  }
+
+  /** Runs the guest to its end. The worker then idles: one that closed would keep its memories. */
+  live(): void {
+    let [status, trap, stack]: [number, string | undefined, string] = [0, undefined, ""];
+    try {
+      const { exports } = new WebAssembly.Instance(this.#guest, this.#imports);
+      this.#refused = exports[REFUSED] as WebAssembly.Global | undefined;
+      (exports._start as () => void)();
+    } catch (error) {
+      if (error instanceof Exit) status = error.status;
+      else if (error instanceof Error) [trap, stack] = [error.message, error.stack ?? ""];
+      else trap = "an exception was not caught";
+    }
+    this.#reportRefusal();
+    post({ type: "ended", ending: leave(status, trap), stack });
+  }
+
+  #forward(name: string, ...args: (number | bigint)[]): number {
+    this.#reportRefusal();
+    const errno = this.#line.call(() => {
+      post({ type: "call", name, args });
+    });
+    if (errno === FAULT) throw new OutOfBounds();
+    return errno;
+  }
+
+  #reportRefusal(): void {
+    if (!this.#refused?.value) return;
+    this.#refused = undefined;
+    post({ type: "memoryRefused" });
+  }
+}

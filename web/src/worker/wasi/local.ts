@@ -1,0 +1,162 @@
+// The WASI calls that a rank's own worker answers. The coordinator serves the rest.
+
+import type { Seat } from "../../protocol.js";
+import type { Line } from "../line.js";
+import { Clock, Errno, Event, nanoseconds, realTime } from "./abi.js";
+import type { GuestMemory } from "./memory.js";
+
+/** The step of a browser's clock on an isolated page, at its coarsest. */
+const RESOLUTION_NS = 20_000;
+/** What one `getRandomValues` gives at most. */
+const RANDOM_BYTES = 65536;
+const MOST_SUBSCRIPTIONS = 4096;
+const LONGEST_WAIT_MS = 3_600_000;
+/** Where ranks outnumber cores, one that yields takes a nap after this many yields. */
+const YIELDS_A_NAP = 16;
+const NAP_MS = 0.02;
+
+type Calls = Record<string, (...args: never[]) => number>;
+type Forward = (name: string, ...args: number[]) => number;
+
+/** Unwinds a guest that exits. */
+export class Exit extends Error {
+  readonly status: number;
+
+  constructor(status: number) {
+    super("exit");
+    this.status = status;
+  }
+}
+
+export function localCalls(seat: Seat, memory: GuestMemory, line: Line, forward: Forward): Calls {
+  const [args_sizes_get, args_get] = strings(memory, seat.args);
+  const variables = seat.env.map((pair) => pair.join("="));
+  const [environ_sizes_get, environ_get] = strings(memory, variables);
+  const began = nanoseconds(seat.plan.began);
+  const now = (clock: number): bigint => realTime() - (clock === Clock.REAL ? 0n : began);
+  let yields = 0;
+
+  return {
+    args_sizes_get,
+    args_get,
+    environ_sizes_get,
+    environ_get,
+
+    clock_res_get(clock: number, result: number): number {
+      if (clock > Clock.MONOTONIC) return Errno.BADF;
+      memory.setU64(result, RESOLUTION_NS);
+      return Errno.SUCCESS;
+    },
+
+    clock_time_get(clock: number, _precision: bigint, result: number): number {
+      if (clock > Clock.MONOTONIC) return Errno.BADF;
+      memory.setU64(result, now(clock));
+      return Errno.SUCCESS;
+    },
+
+    random_get(address: number, length: number): number {
+      const bytes = memory.bytes(address, length);
+      for (let at = 0; at < length; at += RANDOM_BYTES) {
+        // It takes no view of shared memory.
+        bytes.set(crypto.getRandomValues(new Uint8Array(Math.min(length - at, RANDOM_BYTES))), at);
+      }
+      return Errno.SUCCESS;
+    },
+
+    sched_yield(): number {
+      const naps = seat.plan.ranks > seat.plan.cores && ++yields % YIELDS_A_NAP === 0;
+      line.sleep(naps ? NAP_MS : 0);
+      return Errno.SUCCESS;
+    },
+
+    proc_exit(status: number): never {
+      throw new Exit(status | 0);
+    },
+
+    poll_oneoff(subscriptions: number, events: number, count: number, stored: number): number {
+      if (count < 1 || count > MOST_SUBSCRIPTIONS) return Errno.INVAL;
+      const awaited = Array.from({ length: count }, (_, index) =>
+        subscription(memory.record(subscriptions + 48 * index, 48), now),
+      );
+      if (awaited.some((it) => it.type === Event.CLOCK && it.subject > Clock.MONOTONIC)) {
+        return Errno.INVAL;
+      }
+      const happened = poll(awaited, line, forward);
+      if (!happened) return Errno.BADF;
+      happened.forEach(({ userdata, type }, index) => {
+        memory.bytes(events + 32 * index, 32).fill(0);
+        const event = memory.record(events + 32 * index, 32);
+        event.setBigUint64(0, userdata, true);
+        event.setUint8(10, type);
+        event.setBigUint64(16, 1n, true);
+      });
+      memory.setU32(stored, happened.length);
+      return Errno.SUCCESS;
+    },
+  };
+}
+
+type Getter = (first: number, second: number) => number;
+
+/** The two calls by which a guest gets a list of strings: their sizes, and then the text. */
+function strings(memory: GuestMemory, list: string[]): [Getter, Getter] {
+  const encoded = list.map((text) => new TextEncoder().encode(`${text}\0`));
+  const total = encoded.reduce((sum, text) => sum + text.length, 0);
+  return [
+    (count, bytes): number => {
+      memory.setU32(count, encoded.length);
+      memory.setU32(bytes, total);
+      return Errno.SUCCESS;
+    },
+    (pointers, address): number => {
+      for (const [index, text] of encoded.entries()) {
+        memory.setU32(pointers + 4 * index, address);
+        memory.bytes(address, text.length).set(text);
+        address += text.length;
+      }
+      return Errno.SUCCESS;
+    },
+  ];
+}
+
+interface Subscription {
+  userdata: bigint;
+  type: number;
+  /** A clock or a descriptor. */
+  subject: number;
+  /** For a clock, when it is due by `performance.now()`. */
+  due: number;
+}
+
+function subscription(record: DataView, now: (clock: number) => bigint): Subscription {
+  const [userdata, type] = [record.getBigUint64(0, true), record.getUint8(8)];
+  const subject = record.getUint32(16, true);
+  if (type !== Event.CLOCK) return { userdata, type, subject, due: Infinity };
+  const from = record.getUint16(40, true) & 1 ? now(subject) : 0n;
+  // One step more, so that a sleep is never short on any rank's coarse clock.
+  const length = Number(record.getBigUint64(24, true) - from);
+  const due = performance.now() + (length > 0 ? (length + RESOLUTION_NS) / 1e6 : 0);
+  return { userdata, type, subject, due };
+}
+
+/** Blocks until something happens. Returns nothing if a descriptor is bad. */
+function poll(awaited: Subscription[], line: Line, forward: Forward): Subscription[] | undefined {
+  const ask = (it: Subscription, milliseconds: number): number =>
+    forward("poll_descriptor", it.subject, it.type, milliseconds);
+  const first = Math.min(...awaited.map((it) => it.due));
+  for (;;) {
+    const answers = awaited.map((it) => {
+      if (it.type !== Event.CLOCK) return ask(it, 0);
+      return it.due <= performance.now() ? Errno.SUCCESS : Errno.AGAIN;
+    });
+    if (answers.includes(Errno.BADF)) return undefined;
+    const happened = awaited.filter((_, index) => answers[index] === Errno.SUCCESS);
+    if (happened.length > 0) return happened;
+
+    // Standard input is the only descriptor that is ever not ready.
+    const input = awaited.find((it) => it.type !== Event.CLOCK);
+    const milliseconds = Math.min(first - performance.now(), LONGEST_WAIT_MS);
+    if (input) ask(input, Math.max(milliseconds, 1));
+    else line.sleep(milliseconds);
+  }
+}
