@@ -15,6 +15,18 @@
 const MiB = 1 << 20;
 
 /** @type {Case[]} */
+const windowCases = [2, 8].flatMap((ranks) =>
+  ["put-fence", "locked-get", "fetch-and-op"].map((operation) => ({
+    name: `${operation} ${ranks}`,
+    program: "windows",
+    ranks,
+    args: [operation, 8],
+    clock: "reported",
+    only: ["rmpi-wasm", "Open MPI"],
+  })),
+);
+
+/** @type {Case[]} */
 export const cases = [
   { name: "ping-pong 8 B", program: "operations", ranks: 2, args: ["ping-pong", 8], clock: "reported" },
   { name: "ping-pong 64 KiB", program: "operations", ranks: 2, args: ["ping-pong", 65536], clock: "reported" },
@@ -24,6 +36,7 @@ export const cases = [
   { name: "barrier", program: "operations", ranks: 8, args: ["barrier", 0], clock: "reported" },
   { name: "allreduce 8 B", program: "operations", ranks: 8, args: ["allreduce", 8], clock: "reported" },
   { name: "allreduce 1 MiB", program: "operations", ranks: 8, args: ["allreduce", MiB], clock: "reported" },
+  ...windowCases,
   { name: "launch 8", program: "launch", ranks: 8, args: [], clock: "wall" },
   { name: "launch 64", program: "launch", ranks: 64, args: [], clock: "wall", only: ["rmpi-wasm", "Open MPI"], rounds: 3 },
   { name: "launch 4096", program: "launch", ranks: 4096, args: [], clock: "wall", only: ["rmpi-wasm"], memory: true },
@@ -52,6 +65,11 @@ export const targets = [
   { claim: "warm launch of 8 ranks: at least 20× its speed", value: speedUp("launch 8"), holds: (x) => x >= 20 },
   { claim: "launch of 4096 ranks: more than 1× its speed for 64", value: speedUp("launch 4096", "launch 64"), holds: (x) => x > 1 },
   { claim: "launch of 4096 ranks: less than 1 GiB", value: (figure) => figure("launch 4096", "rmpi-wasm").bytes / 2 ** 30, holds: (x) => x < 1 },
+  ...windowCases.map(({ name, ranks }) => ({
+    claim: `${name} ranks: ${ranks === 2 ? "at most 1.25×" : "less than 1×"} its time`,
+    value: /** @type {Target["value"]} */ ((figure) => 1 / speedUp(name)(figure)),
+    holds: (/** @type {number} */ x) => (ranks === 2 ? x <= 1.25 : x < 1),
+  })),
   { claim: "browser, 1 MiB ping-pong: at most 2× the native host's time", value: browserTime("ping-pong 1 MiB", "rmpi-wasm"), holds: (x) => x <= 2 },
   { claim: "browser, the same unaligned: at most 2× the native host's time", value: browserTime("unaligned 1 MiB", "rmpi-wasm"), holds: (x) => x <= 2 },
   { claim: "browser, 8-byte ping-pong: at most 4× the native host's time", value: browserTime("ping-pong 8 B", "rmpi-wasm"), holds: (x) => x <= 4 },

@@ -1,30 +1,5 @@
-// Usage: operations NAME BYTES
-// Repeats one operation, checks the data that it delivers, and prints the seconds that one takes.
-#include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-// A batch doubles until it lasts this long. The shorter ones before it are the warm-up.
-#define BATCH_SECONDS 0.15
-
-static int rank, size, count;
-static double *out, *in;
-
-static void require(int holds) {
-    if (holds) return;
-    fprintf(stderr, "rank %d got wrong data\n", rank);
-    MPI_Abort(MPI_COMM_WORLD, 1);
-}
-
-// Each round changes and checks both ends of the data. What lies between is checked after the last.
-static void stamp(double value) { out[0] = out[count - 1] = value; }
-
-static void require_stamp(double value) { require(in[0] == value && in[count - 1] == value); }
-
-static void require_middle(double factor) {
-    for (int i = 1; i < count - 1; i++) require(in[i] == factor * i);
-}
+// Messages and collectives.
+#include "harness.h"
 
 // A round trip between ranks 0 and 1.
 static void ping_pong(long round) {
@@ -80,49 +55,10 @@ static void allreduce(long round) {
 
 static void check_allreduce(void) { require_middle(size); }
 
-static const struct operation {
-    const char *name;
-    void (*round)(long);
-    void (*check)(void);
-} operations[] = {
+const struct operation operations[] = {
     {"ping-pong", ping_pong, check_ping_pong},
     {"unaligned", unaligned, check_unaligned},
     {"barrier", barrier, check_barrier},
     {"allreduce", allreduce, check_allreduce},
     {0},
 };
-
-// The slowest rank's time for some rounds.
-static double time_batch(const struct operation *operation, long rounds) {
-    MPI_Barrier(MPI_COMM_WORLD);
-    double seconds = MPI_Wtime();
-    for (long round = rounds; round < 2 * rounds; round++) operation->round(round);
-    seconds = MPI_Wtime() - seconds;
-    MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    return seconds;
-}
-
-int main(int argc, char **argv) {
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-
-    const struct operation *operation = operations;
-    while (operation->name && (argc != 3 || strcmp(operation->name, argv[1]))) operation++;
-    if (!operation->name) {
-        if (rank == 0) fputs("usage: operations NAME BYTES\n", stderr);
-        MPI_Abort(MPI_COMM_WORLD, 2);
-    }
-    count = atoi(argv[2]) / sizeof(double);
-    out = calloc(count, sizeof(double));
-    in = calloc(count, sizeof(double));
-    for (int i = 0; i < count; i++) out[i] = i;
-
-    long rounds = 16;
-    double seconds;
-    while ((seconds = time_batch(operation, rounds)) < BATCH_SECONDS) rounds *= 2;
-    operation->check();
-    if (rank == 0) printf("%.4g ok\n", seconds / rounds);
-    MPI_Finalize();
-    return 0;
-}

@@ -163,7 +163,17 @@ impl Buffer {
     }
 
     /// Copies as many bytes as both buffers have, run by run.
+    #[inline]
     pub(crate) fn copy_from(&self, memory: &dyn Memory, source: &Self) {
+        let len = self.len.min(source.len) as usize;
+        match (self.start(), source.start()) {
+            (Some(to), Some(from)) if len > 0 && to != from => memory.copy(to, from, len),
+            (Some(_), Some(_)) => {}
+            _ => self.copy_by_runs(memory, source),
+        }
+    }
+
+    fn copy_by_runs(&self, memory: &dyn Memory, source: &Self) {
         let len = self.len.min(source.len);
         let range = |buffer: &Self| buffer.skip as usize..(buffer.skip + len) as usize;
         let packed = |start: &Place, skip: u64, done: usize, runs: &Runs| Strided {
@@ -175,12 +185,6 @@ impl Buffer {
         };
         match (&self.store, &source.store) {
             _ if len == 0 => {}
-            (Store::Plain(to), Store::Plain(from)) => {
-                let (to, from) = (to.shifted(self.skip as i64), from.shifted(source.skip as i64));
-                if to != from {
-                    memory.copy(to, from, len as usize);
-                }
-            }
             (Store::Scratch(to), Store::Scratch(from)) if Rc::ptr_eq(to, from) => {
                 to.bytes.borrow_mut().copy_within(range(source), self.skip as usize);
             }
@@ -198,7 +202,7 @@ impl Buffer {
                     copy(packed(to, self.skip, done, runs), strided(*from, runs), runs);
                 })
             }
-            (Store::Shaped(..), Store::Shaped(..)) => self.copy_between_shapes(memory, source, len),
+            _ => self.copy_between_shapes(memory, source, len),
         }
     }
 

@@ -102,8 +102,18 @@ pub fn no_such_case(name: &str, index: u32) -> Error {
 impl Rank {
     #[inline]
     fn place(&self, start: i128, bytes: i128) -> Result<Place> {
-        if start >= FIRST_ADDRESS && start + bytes <= self.seams.guest_size().into() {
+        if start >= FIRST_ADDRESS && start + bytes <= self.known_size.get().into() {
             Ok(Place::guest(self.slot, start as u64))
+        } else {
+            self.place_after_growth(start, bytes)
+        }
+    }
+
+    #[cold]
+    fn place_after_growth(&self, start: i128, bytes: i128) -> Result<Place> {
+        let size = self.seams.guest_size();
+        if self.known_size.replace(size) < size {
+            self.place(start, bytes)
         } else {
             Err(self.outside_memory(start, bytes))
         }

@@ -51,6 +51,8 @@ pub struct Rank {
     pub traffic: Signal,
     watches: RefCell<Vec<Watch>>,
     contexts: Cell<u64>,
+    /// The guest's memory has at least this size, since it never shrinks.
+    pub known_size: Cell<u64>,
 }
 
 impl Rank {
@@ -74,6 +76,7 @@ impl Rank {
             traffic: Signal::default(),
             watches: RefCell::default(),
             contexts: Cell::new(0),
+            known_size: Cell::new(0),
         }
     }
 
@@ -143,6 +146,11 @@ impl Rank {
         }
     }
 
+    #[inline]
+    pub fn is_linked(&self) -> bool {
+        self.linked
+    }
+
     /// The link, if it is the only way to a peer.
     #[inline]
     pub fn link_to(&self, peer: Slot) -> Option<&dyn Link> {
@@ -166,7 +174,11 @@ impl Rank {
         if self.linked {
             self.remote.take_answers(self);
         }
-        self.watches.borrow_mut().retain(|watch| {
+        let mut watches = self.watches.borrow_mut();
+        if watches.is_empty() {
+            return;
+        }
+        watches.retain(|watch| {
             let unchanged = self.seams.load(watch.word) == watch.value;
             if !unchanged {
                 self.ready.wake(watch.task);

@@ -96,6 +96,15 @@ impl Datatype {
         self.map.size()
     }
 
+    /// The handle of a named type whose items lie side by side with no gap.
+    #[inline]
+    pub fn plain_element(&self) -> Option<u32> {
+        match self.origin {
+            Origin::Named(named) if self.members.is_empty() => Some(named.handle),
+            _ => None,
+        }
+    }
+
     /// What to call the type in a message.
     pub fn name(&self) -> &'static str {
         match self.origin {

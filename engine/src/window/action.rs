@@ -52,7 +52,7 @@ impl Action {
     }
 
     /// `operand` and `result` are each as long as `target`, or empty if the action has none.
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply(
         self,
         entry: Entry,

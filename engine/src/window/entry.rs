@@ -25,9 +25,12 @@ pub(super) const REGION_ROOM: u64 = 40;
 /// The lock: how often it has been asked for and given back, shared above exclusive.
 const TICKETS: u64 = 64;
 const RELEASES: u64 = 72;
+/// In the entry of the window's rank 0: how many fences its members have called.
+const FENCES: u64 = 80;
 
-/// A rank spins this often on a lock before it lets the holder's thread run.
-const SPINS: u32 = 200;
+/// A rank that finds the update lock taken pauses for up to so many spins between tries, which
+/// leaves the holder its cache lines. Beyond that, the holder's thread is probably not running.
+const LONGEST_PAUSE: u32 = 1 << 10;
 
 /// A place in the line for a window's lock.
 #[derive(Clone, Copy)]
@@ -84,9 +87,14 @@ impl<'a> Entry<'a> {
     pub(super) fn register(self, flavor: Flavor, memory: Range, unit: u32) {
         let memory = u64::from(memory.len) << 32 | u64::from(memory.address);
         let terms = (flavor as u64) << 32 | u64::from(unit);
-        for (word, value) in
-            [(MEMORY, memory), (TERMS, terms), (TICKETS, 0), (RELEASES, 0), (KEY, self.key)]
-        {
+        for (word, value) in [
+            (MEMORY, memory),
+            (TERMS, terms),
+            (TICKETS, 0),
+            (RELEASES, 0),
+            (FENCES, 0),
+            (KEY, self.key),
+        ] {
             self.seams.store(self.offset + word, value);
         }
     }
@@ -111,6 +119,15 @@ impl<'a> Entry<'a> {
         }
     }
 
+    pub(super) fn fences_word(self) -> u64 {
+        self.offset + FENCES
+    }
+
+    #[inline]
+    pub(super) fn count_fence(self) -> u64 {
+        self.seams.fetch_add(self.fences_word(), 1) + 1
+    }
+
     pub(super) fn releases_word(self) -> u64 {
         self.offset + RELEASES
     }
@@ -131,9 +148,13 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(super) fn exclusively<T>(self, work: impl FnOnce() -> T) -> T {
         let word = self.map.control(self.owner, control::UPDATING);
+        let mut pause = 32;
         while self.seams.compare_exchange(word, 0, 1) != 0 {
-            if !(0..SPINS).any(|_| self.seams.load(word) == 0) {
+            if pause > LONGEST_PAUSE {
                 self.seams.relax();
+            } else {
+                (0..pause).for_each(|_| std::hint::spin_loop());
+                pause *= 2;
             }
         }
         let result = work();
@@ -141,7 +162,7 @@ impl<'a> Entry<'a> {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     fn bounds(self, displacement: i64) -> Result<Bounds> {
         self.ensure_registered()?;
         let (memory, terms) =
@@ -162,7 +183,7 @@ impl<'a> Entry<'a> {
     }
 
     /// Checks the bytes from `low` to `high`, counted from the displacement.
-    #[inline]
+    #[inline(always)]
     fn check(self, bounds: &Bounds, (low, high): (i128, i128)) -> Result<()> {
         let (start, end) = (bounds.origin + low, bounds.origin + high);
         let Some(Range { address, len }) = bounds.memory else {
@@ -219,6 +240,22 @@ impl<'a> Entry<'a> {
         self.act(&bounds, access.action, &target, &access.operand, &access.result)
     }
 
+    /// Carries out an access to one run of a window that is not dynamic. `None` if it did nothing.
+    #[inline(always)]
+    pub fn access_run(
+        self,
+        displacement: i64,
+        len: u64,
+        action: Action,
+        operand: &Buffer,
+        result: &Buffer,
+    ) -> Option<()> {
+        let bounds = self.bounds(displacement).ok().filter(|bounds| bounds.memory.is_some())?;
+        self.check(&bounds, (0, len.into())).ok()?;
+        let target = Buffer::plain(Place::guest(self.owner, bounds.origin as u64), len);
+        self.act(&bounds, action, &target, operand, result).ok()
+    }
+
     /// Carries out a piece of an access that came over a link, or with no action only checks it.
     /// None of the runs is empty.
     pub(super) fn access_runs(
@@ -244,7 +281,7 @@ impl<'a> Entry<'a> {
         Buffer::shaped(Place::guest(self.owner, bounds.origin as u64), layout)
     }
 
-    #[inline]
+    #[inline(always)]
     fn act(
         self,
         bounds: &Bounds,

@@ -1,7 +1,5 @@
 //! Which synchronisation calls a window allows next, and whom it may access (MPI-5 section 12.5).
 
-use rustc_hash::FxHashMap;
-
 use crate::error::Result;
 use crate::transport::TransferId;
 
@@ -31,11 +29,42 @@ enum Accessing {
     Everyone(Hold),
 }
 
+/// The locks on single ranks, by rank.
+#[derive(Default)]
+struct Locks {
+    holds: Vec<Option<Hold>>,
+    count: usize,
+}
+
+impl Locks {
+    fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    fn has(&self, target: u32) -> bool {
+        matches!(self.holds.get(target as usize), Some(Some(_)))
+    }
+
+    #[inline]
+    fn insert(&mut self, target: u32, hold: Hold) {
+        if self.holds.len() <= target as usize {
+            self.holds.resize(target as usize + 1, None);
+        }
+        self.holds[target as usize] = Some(hold);
+        self.count += 1;
+    }
+
+    #[inline]
+    fn remove(&mut self, target: u32) -> Option<Hold> {
+        self.holds.get_mut(target as usize)?.take().inspect(|_| self.count -= 1)
+    }
+}
+
 #[derive(Default)]
 pub struct Epochs {
     fence: Fence,
     accessing: Accessing,
-    locks: FxHashMap<u32, Hold>,
+    locks: Locks,
     /// Between post and wait: the receives by which the origins say that they are done.
     pub exposure: Option<Vec<TransferId>>,
 }
@@ -93,7 +122,7 @@ impl Epochs {
                 target.is_none_or(|target| targets.binary_search(&target).is_ok())
             }
             Accessing::Nobody if !self.locks.is_empty() => {
-                target.is_none_or(|target| self.locks.contains_key(&target))
+                target.is_none_or(|target| self.locks.has(target))
             }
             Accessing::Nobody if self.fence != Fence::Closed => {
                 self.fence = if target.is_some() { Fence::Used } else { self.fence };
@@ -130,11 +159,7 @@ impl Epochs {
     #[inline]
     pub fn lock(&mut self, target: u32, hold: Hold) -> Result<()> {
         self.ensure_no_wide_epoch()?;
-        ensure!(
-            !self.locks.contains_key(&target),
-            RmaSync,
-            "this rank has locked rank {target} already"
-        );
+        ensure!(!self.locks.has(target), RmaSync, "this rank has locked rank {target} already");
         self.locks.insert(target, hold);
         self.fence = Fence::Closed;
         Ok(())
@@ -142,7 +167,7 @@ impl Epochs {
 
     #[inline]
     pub fn unlock(&mut self, target: u32) -> Result<Hold> {
-        self.locks.remove(&target).ok_or_else(|| {
+        self.locks.remove(target).ok_or_else(|| {
             error!(RmaSync, "this rank has not locked rank {target} with MPI_Win_lock")
         })
     }
@@ -165,7 +190,7 @@ impl Epochs {
     #[inline]
     pub fn ensure_locked(&self, target: Option<u32>) -> Result<()> {
         let locked = matches!(self.accessing, Accessing::Everyone(_))
-            || target.map_or(!self.locks.is_empty(), |target| self.locks.contains_key(&target));
+            || target.map_or(!self.locks.is_empty(), |target| self.locks.has(target));
         ensure!(locked, RmaSync, "a flush needs its target to be locked");
         Ok(())
     }

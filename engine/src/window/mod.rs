@@ -30,6 +30,9 @@ use crate::tasks::{Signal, Turnstile};
 use crate::wit::Flavor;
 use crate::{Error, Slot};
 
+/// Beyond so many ranks, one word that all write to is slower than a barrier.
+const COUNTING_RANKS: u32 = 8;
+
 /// Checked bytes of the rank's memory.
 #[derive(Clone, Copy)]
 pub struct Range {
@@ -166,7 +169,7 @@ impl Window {
     }
 
     /// A member's entry, if this rank can reach it.
-    #[inline]
+    #[inline(always)]
     pub fn entry(&self, member: u32) -> Option<Entry<'_>> {
         let (owner, index) = self.address_of(member);
         self.rank.link_to(owner).is_none().then(|| self.entry_at(owner, index))
@@ -185,6 +188,33 @@ impl Window {
     pub async fn settle(&self) -> Result<()> {
         self.finished.until(&self.rank.ready, || (self.unfinished.get() == 0).then_some(())).await;
         self.failure.take().map_or(Ok(()), Err)
+    }
+
+    /// Whether fences just count on one word. That beats a barrier while all members can spin on it.
+    #[inline]
+    pub fn counts_fences(&self) -> bool {
+        self.comm.size() <= self.rank.node.cores.min(COUNTING_RANKS) && !self.rank.is_linked()
+    }
+
+    /// Counts this rank's fence. `None` if it was the last to come, else the count to wait for.
+    #[inline]
+    pub fn count_fence(&self) -> Option<u64> {
+        let (owner, index) = self.address_of(0);
+        let (count, size) = (self.entry_at(owner, index).count_fence(), self.comm.size().into());
+        if !count.is_multiple_of(size) {
+            return Some(count.next_multiple_of(size));
+        }
+        (0..self.comm.size())
+            .for_each(|member| self.rank.wake(self.comm.slot_of(&self.rank, member)));
+        None
+    }
+
+    pub async fn await_fences(&self, goal: u64) {
+        let (owner, index) = self.address_of(0);
+        let (word, mut count) = (self.entry_at(owner, index).fences_word(), 0);
+        while count < goal {
+            count = self.rank.changed(word, count, None).await;
+        }
     }
 
     /// Waits until the accesses of all members are complete.

@@ -77,7 +77,14 @@ impl Window {
     /// Collective. A window over new memory of the size of `own`.
     pub fn allocated(comm: Comm, own: Part, hints: &Pairs) -> Result<Self> {
         let window = Self::over(comm, MPI_WIN_FLAVOR_ALLOCATE, own)?;
-        let memory = own.check().and_then(|own| Block::new(own.size.into(), hints.alignment()));
+        // Whole cache lines, so that peers' accesses do not slow down the owner's other variables.
+        let lines = |own: Part| {
+            Block::new(
+                (own.size as u64).next_multiple_of(CACHE_LINE as u64) as i64,
+                hints.alignment().max(CACHE_LINE),
+            )
+        };
+        let memory = own.check().and_then(lines);
         let memory = together(comm, memory)?;
         Ok(Self { own: Part { base: memory.address(), ..own }, memory: Some(memory), ..window })
     }

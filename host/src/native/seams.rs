@@ -115,6 +115,23 @@ impl Blocks {
     }
 }
 
+/// `ptr::copy`, without a call for the few bytes of a result or a number.
+///
+/// # Safety
+///
+/// As for `ptr::copy`.
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match len {
+            4 => ptr::copy(from, to, 4),
+            8 => ptr::copy(from, to, 8),
+            _ => ptr::copy(from, to, len),
+        }
+    }
+}
+
 /// # Safety
 ///
 /// `count` blocks of `block` bytes must be writable at `to` and readable at `from`.
@@ -158,31 +175,17 @@ impl Memory for RankSeams {
 
     fn read(&self, from: Place, into: &mut [u8]) {
         // SAFETY: `range` has checked the source, and a slice lies in no space.
-        unsafe {
-            ptr::copy_nonoverlapping(
-                self.spaces.range(from, into.len() as u64),
-                into.as_mut_ptr(),
-                into.len(),
-            )
-        }
+        unsafe { copy(self.spaces.range(from, into.len() as u64), into.as_mut_ptr(), into.len()) }
     }
 
     fn write(&self, to: Place, from: &[u8]) {
         // SAFETY: `range` has checked the target, and a slice lies in no space.
-        unsafe {
-            ptr::copy_nonoverlapping(
-                from.as_ptr(),
-                self.spaces.range(to, from.len() as u64),
-                from.len(),
-            )
-        }
+        unsafe { copy(from.as_ptr(), self.spaces.range(to, from.len() as u64), from.len()) }
     }
 
     fn copy(&self, to: Place, from: Place, len: usize) {
         // SAFETY: `range` has checked both sides.
-        unsafe {
-            ptr::copy(self.spaces.range(from, len as u64), self.spaces.range(to, len as u64), len)
-        }
+        unsafe { copy(self.spaces.range(from, len as u64), self.spaces.range(to, len as u64), len) }
     }
 
     fn read_strided(&self, from: Strided, block: usize, into: &mut [u8]) {

@@ -1,4 +1,5 @@
 mod access;
+mod plain;
 
 use std::rc::Rc;
 
@@ -193,6 +194,11 @@ impl Windows for Engine {
         target: Target,
         tracked: bool,
     ) -> Result<u32> {
+        if !tracked
+            && self.try_plain_access(window, |_| Action::Put, Some(origin), None, target).is_some()
+        {
+            return Ok(abi::REQUEST_NULL);
+        }
         let wanted =
             Wanted { action: Action::Put, operand: Some(self.buffer(origin)?), result: None };
         self.access(window, wanted, target, tracked)
@@ -206,6 +212,11 @@ impl Windows for Engine {
         target: Target,
         tracked: bool,
     ) -> Result<u32> {
+        if !tracked
+            && self.try_plain_access(window, |_| Action::Get, None, Some(origin), target).is_some()
+        {
+            return Ok(abi::REQUEST_NULL);
+        }
         let wanted =
             Wanted { action: Action::Get, operand: None, result: Some(self.buffer(origin)?) };
         self.access(window, wanted, target, tracked)
@@ -222,6 +233,16 @@ impl Windows for Engine {
         op: u32,
         tracked: bool,
     ) -> Result<u32> {
+        let (update, old_data) = (|element| Action::Update { op, element }, fetch.then_some(old));
+        let gives = op != Predefined::NoOp as u32;
+        if !tracked
+            && (gives || fetch)
+            && self
+                .try_plain_access(window, update, gives.then_some(origin), old_data, target)
+                .is_some()
+        {
+            return Ok(abi::REQUEST_NULL);
+        }
         let datatype = self.target_type(target)?;
         self.op(op)?;
         let action = Action::Update { op, element: element_of(datatype) };
@@ -269,6 +290,13 @@ impl Windows for Engine {
         check_assertions(assertions, MODE_NOSTORE | MODE_NOPUT | MODE_NOPRECEDE | MODE_NOSUCCEED)?;
         self.requests.ensure_room()?;
         window.epochs.borrow_mut().fence(assertions & MODE_NOSUCCEED == 0)?;
+        if window.counts_fences() {
+            let Some(goal) = window.count_fence() else { return self.synchronized(handle) };
+            return self.synchronize(handle, Purpose::Joint("MPI_Win_fence"), async move {
+                window.await_fences(goal).await;
+                Ok(())
+            });
+        }
         self.synchronize(
             handle,
             Purpose::Joint("MPI_Win_fence"),
