@@ -5,8 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A batch doubles until it lasts this long. The shorter ones before it are the warm-up.
-#define BATCH_SECONDS 0.15
+// The warm-up finds how many rounds make a batch, and outlasts a browser's own start.
+#define WARM_UP_SECONDS 1.0
+#define BATCH_SECONDS 0.05
+#define BATCHES 5
 
 static int rank, size, count;
 static double *out, *in;
@@ -39,12 +41,30 @@ extern const struct operation operations[];
 
 // The slowest rank's time for some rounds.
 static double time_batch(const struct operation *operation, long rounds) {
+    static long round = 1;
     MPI_Barrier(MPI_COMM_WORLD);
     double seconds = MPI_Wtime();
-    for (long round = rounds; round < 2 * rounds; round++) operation->round(round);
+    for (long end = round + rounds; round < end; round++) operation->round(round);
     seconds = MPI_Wtime() - seconds;
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     return seconds;
+}
+
+static int by_value(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+// The median time of one round.
+static double measure(const struct operation *operation) {
+    long rounds = 4;
+    for (double spent = 0, seconds; spent < WARM_UP_SECONDS; spent += seconds) {
+        seconds = time_batch(operation, rounds);
+        if (seconds < BATCH_SECONDS) rounds *= 2;
+    }
+    double batches[BATCHES];
+    for (int i = 0; i < BATCHES; i++) batches[i] = time_batch(operation, rounds);
+    qsort(batches, BATCHES, sizeof *batches, by_value);
+    return batches[BATCHES / 2] / rounds;
 }
 
 int main(int argc, char **argv) {
@@ -65,11 +85,9 @@ int main(int argc, char **argv) {
 
     if (operation->prepare) operation->prepare();
 
-    long rounds = 16;
-    double seconds;
-    while ((seconds = time_batch(operation, rounds)) < BATCH_SECONDS) rounds *= 2;
+    double seconds = measure(operation);
     operation->check();
-    if (rank == 0) printf("%.4g ok\n", seconds / rounds);
+    if (rank == 0) printf("%.4g ok\n", seconds);
     MPI_Finalize();
     return 0;
 }

@@ -13,7 +13,7 @@ import { runners } from "./runners.mjs";
 /** @typedef {import("./runners.mjs").Runner} Runner */
 /** @typedef {{seconds: number, bytes: number}} Figure */
 
-const ROUNDS = 7;
+const ROUNDS = 5;
 const BUILT = "target/bench";
 /** @type {Figure} */
 const NOT_RUN = { seconds: NaN, bytes: NaN };
