@@ -129,11 +129,12 @@ impl Engine {
         self.rank.has_news()
     }
 
-    /// Whether a parked rank waits for a word that many may be watching, as in a barrier. Waking
-    /// them all is slow, so a host does well to look for news a few times before it sleeps.
+    /// If a parked rank waits for a word that many may be watching, as in a barrier: two words, one
+    /// of which changes when it has news. Waking all those ranks is slow, so a host does well to
+    /// look at these a few times before the rank sleeps.
     #[inline]
-    pub fn waits_with_others(&self) -> bool {
-        self.rank.watches_a_word()
+    pub fn signs_of_company(&self) -> Option<[Sleep; 2]> {
+        self.rank.signs_of_company()
     }
 
     /// Tells peers that the rank is going to sleep. `None` if it has news after all.

@@ -185,7 +185,8 @@ impl Rank {
             return Ok(());
         }
         let mut from = self.list_place(&list)?;
-        let mut piece = [0; PIECE];
+        // One request is the usual list, and should not pay for clearing a whole piece.
+        let piece: &mut [u8] = if left * T::SIZE <= 32 { &mut [0; 32] } else { &mut [0; PIECE] };
         while left > 0 {
             let count = left.min(PIECE / T::SIZE);
             let bytes = &mut piece[..count * T::SIZE];

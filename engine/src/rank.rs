@@ -18,7 +18,7 @@ use crate::request::Outcome;
 use crate::tasks::{Ready, Signal, TaskId};
 use crate::transport::{Delivery, Label, Mailbox, TransferId, Transport};
 use crate::window::Origin;
-use crate::{Link, Node, Seams, Settings, Slot, sleep};
+use crate::{Link, Node, Seams, Settings, Sleep, Slot, sleep};
 
 /// What the engine may allocate for a rank by default: as much as the guest itself can have.
 const MEMORY_LIMIT: u64 = 4 << 30;
@@ -118,8 +118,9 @@ impl Rank {
 
     /// Waits until an arena word differs from `value`. Its writer must wake this rank, or the
     /// `crowd` of that rank.
-    pub async fn changed(&self, word: u64, value: u64, crowd: Option<Slot>) -> u64 {
-        poll_fn(|_| match self.seams.load(word) {
+    #[inline]
+    pub fn changed(&self, word: u64, value: u64, crowd: Option<Slot>) -> impl Future<Output = u64> {
+        poll_fn(move |_| match self.seams.load(word) {
             now if now != value => Poll::Ready(now),
             _ => {
                 self.watches.borrow_mut().push(Watch {
@@ -131,11 +132,22 @@ impl Rank {
                 Poll::Pending
             }
         })
-        .await
     }
 
-    pub fn watches_a_word(&self) -> bool {
-        !self.watches.borrow().is_empty()
+    #[inline]
+    pub fn signs_of_company(&self) -> Option<[Sleep; 2]> {
+        let [Watch { word, value, .. }] = self.watches.borrow()[..] else { return None };
+        let mail = self.transport.borrow().sign_of_mail(self).filter(|_| !self.linked)?;
+        Some([Sleep { word, value }, mail])
+    }
+
+    /// Whether only a packet can give the rank something to do.
+    #[inline]
+    pub fn awaits_only_mail(&self) -> bool {
+        !self.linked
+            && self.ready.is_empty()
+            && self.watches.borrow().is_empty()
+            && self.applications.scratch_needed().is_none()
     }
 
     /// Asks for the wake-ups that a sleep needs.

@@ -141,6 +141,12 @@ pub trait Seams: Memory + Arena {
     /// The resolution of [`now`](Self::now), in seconds.
     fn tick(&self) -> f64;
 
+    /// Spins until an arena word holds `value`, for a short while and only if the thread has
+    /// nothing better to do. False sends the rank the usual way, through the import that blocks.
+    fn spin_for(&self, _word: u64, _value: u64) -> bool {
+        false
+    }
+
     /// Lets another thread run, while the engine spins on a lock that such a thread holds.
     fn relax(&self) {}
 

@@ -84,6 +84,7 @@ pub struct Turnstile {
 pub struct Turn<'a>(&'a Turnstile, &'a Ready);
 
 impl Turnstile {
+    #[inline]
     pub async fn enter<'a>(&'a self, ready: &'a Ready) -> Turn<'a> {
         let me = ready.current();
         self.line.borrow_mut().push_back(me);

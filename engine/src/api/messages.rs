@@ -4,7 +4,7 @@ use crate::handles::Kind;
 use crate::rank::{Pending, Rank};
 use crate::request::{Claimed, Made, Outcome, Plan, Purpose, Receive, Request, Send, State};
 use crate::transport::{Delivery, Label, Receipt, Ticket};
-use crate::wit::{Attachment, Buffer, Envelope, Form, Messages, Mode, Sighting};
+use crate::wit::{Attachment, Buffer, Delivered, Envelope, Form, Messages, Mode, Sighting, Status};
 use crate::{Engine, abi};
 
 impl Engine {
@@ -159,6 +159,25 @@ impl Messages for Engine {
                 Some(self.datatypes.get(data.datatype)?.clone());
         }
         Ok(request)
+    }
+
+    #[inline]
+    fn receive_soon(&mut self, comm: u32, data: Buffer, origin: Envelope) -> Result<Delivered> {
+        let Receive { label, into } = self.check_receive(comm, Lane::Messages, data, origin)?;
+        let plain = label.source != abi::PROC_NULL
+            && into.start().is_some()
+            && self.rank.awaits_only_mail();
+        let mut status =
+            Status { bytes: 0, source: 0, tag: 0, error: 0, made: 0, cancelled: false };
+        let next = || self.rank.transport.borrow_mut().receive_next(&self.rank, label, &into);
+        let Some((label, bytes)) = plain.then(next).flatten() else {
+            return Ok(Delivered {
+                status,
+                request: self.receive(comm, data, origin, Form::Blocking)?,
+            });
+        };
+        (status.source, status.tag, status.bytes) = (label.source, label.tag, bytes as i64);
+        Ok(Delivered { status, request: abi::REQUEST_NULL })
     }
 
     fn exchange(

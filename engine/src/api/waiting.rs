@@ -63,14 +63,15 @@ impl Engine {
         self.rank.guest_bytes(completions, (room * Completion::SIZE) as u64).map(drop)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_complete(&self, handle: u32) -> bool {
-        self.requests.get(handle).is_ok_and(|request| match request.state {
+        let Ok(request) = self.requests.get(handle) else { return false };
+        match request.state {
             State::Transfer(transfer) => self.rank.transport.borrow().is_done(transfer),
             State::Task(task, _) => self.tasks.is_finished(task),
             State::Done(_) => true,
             State::Inactive | State::Generalized => false,
-        })
+        }
     }
 
     #[inline]

@@ -18,6 +18,8 @@ pub use call::{Call, Side};
 pub use channel::{Channel, Transfer};
 pub use modules::{Algorithm, Facts, Module, Modules, Running};
 
+pub(crate) use shared::Brief;
+
 pub use crate::buffer::Buffer;
 pub use crate::error::Result;
 pub use crate::op::Reduction;

@@ -123,6 +123,10 @@ pub struct Modules {
     list: Vec<(Arc<dyn Module>, Option<u32>)>,
 }
 
+/// The places of two modules in every list.
+const BASIC: usize = 0;
+const SHARED: usize = 1;
+
 impl Default for Modules {
     fn default() -> Self {
         let mut modules = Self { list: Vec::new() };
@@ -166,7 +170,7 @@ impl Modules {
     fn candidates(&self, facts: &Facts, operation: Operation) -> Vec<Candidate> {
         let mut bids: Vec<_> = (self.list.iter().enumerate())
             .filter_map(|(at, (module, set))| module.bid(facts).map(|bid| (set.unwrap_or(bid), at)))
-            .filter(|&(priority, at)| priority > 0 || at == 0)
+            .filter(|&(priority, at)| priority > 0 || at == BASIC)
             .collect();
         bids.sort_unstable();
         let candidates = bids.into_iter().rev().flat_map(|(_, module)| {
@@ -186,13 +190,24 @@ struct Candidate {
 
 /// A communicator's candidates for each operation that it has carried out.
 #[derive(Default)]
-pub struct Table(Vec<(Operation, Vec<Candidate>)>);
+pub struct Table {
+    rows: Vec<(Operation, Vec<Candidate>)>,
+    /// A bit for each operation whose first candidate is `shared`'s.
+    meetings: u32,
+}
+
+impl Table {
+    #[inline]
+    pub fn leads_to_meeting(&self, operation: Operation) -> bool {
+        self.meetings >> operation as u32 & 1 != 0
+    }
+}
 
 impl Call {
     fn choose(&self) -> fn(&Call) -> Running<'_> {
         let (rank, comm) = (self.channel.owner(), self.channel.comm());
         let modules = &rank.settings.modules;
-        let table = &mut comm.collectives.table.borrow_mut().0;
+        let Table { rows: table, meetings } = &mut *comm.collectives.table.borrow_mut();
         let row = table
             .iter()
             .position(|(operation, _)| *operation == self.operation)
@@ -202,7 +217,11 @@ impl Call {
                     size: comm.size() + if inter { self.channel.peers() } else { 0 },
                     inter,
                 };
-                table.push((self.operation, modules.candidates(&facts, self.operation)));
+                let candidates = modules.candidates(&facts, self.operation);
+                // An announcement needs the usual way.
+                let meets = candidates[0].module == SHARED && !rank.settings.verbose;
+                *meetings |= u32::from(meets) << self.operation as u32;
+                table.push((self.operation, candidates));
                 table.len() - 1
             });
         let chosen = (table[row].1.iter_mut())

@@ -40,6 +40,11 @@ predefined! {
 }
 
 impl Predefined {
+    /// A number for the op on one named type.
+    pub fn identity(self, element: u32) -> u32 {
+        (self as u32) << 16 | element
+    }
+
     pub fn refuse(self, datatype: &str) -> Error {
         let name = format!("{self:?}").replace("Op", "_Op").to_uppercase();
         error!(Op, "MPI_{name} cannot reduce {datatype}")
@@ -99,7 +104,7 @@ impl Reduction {
                 else {
                     return Err(predefined.refuse(datatype.name()));
                 };
-                Method::Kernel(kernel, (predefined as u32) << 16 | named.handle)
+                Method::Kernel(kernel, predefined.identity(named.handle))
             }
         };
         Ok(Self { method, item: datatype.size().max(1) })

@@ -279,3 +279,54 @@ fn members_that_disagree_at_a_meeting_all_get_an_error() {
     });
     assert_eq!(errors, [Class::Truncate as i32; 4]);
 }
+
+#[test]
+fn brief_calls_meet_those_that_take_the_usual_way() {
+    for seed in 0..30 {
+        simulate(3 + seed as u32 % 6, seed, &Settings::default(), async |guest| {
+            let (numbers, parts) = (guest.list(&[]), guest.list(&[UNSIGNED]));
+            let derived =
+                Datatypes::create(&mut guest.engine, combiner::DUP, numbers, parts, false).unwrap();
+            let (mut random, size) =
+                (Rng::with_seed(seed << 8 | guest.rank as u64), guest.size as u32);
+            let mut started = Vec::new();
+            for round in 0..20 {
+                let (count, datatype) =
+                    (round as usize % 6, if random.bool() { derived } else { UNSIGNED });
+                let operand = vec![round + guest.rank as u32; count];
+                let [mut send, receive] = [(); 2].map(|()| Side {
+                    data: buffer(guest.put(&operand), count, datatype),
+                    blocks: guest.list(&[]),
+                });
+                if random.bool() {
+                    send.data.address = IN_PLACE;
+                }
+                let operation = if count == 0 { Barrier } else { Allreduce };
+                let request = Collectives::start(
+                    &mut guest.engine,
+                    operation,
+                    WORLD,
+                    send,
+                    receive,
+                    0,
+                    SUM,
+                    Form::Nonblocking,
+                );
+                started.push((
+                    request.unwrap(),
+                    receive.data.address,
+                    vec![size * round + size * (size - 1) / 2; count],
+                ));
+                for (request, address, total) in
+                    started.drain(..random.usize(..=started.len())).collect::<Vec<_>>()
+                {
+                    guest.finish(request).await;
+                    assert_eq!(guest.get::<u32>(address, total.len()), total, "seed {seed}");
+                }
+            }
+            for (request, ..) in started {
+                guest.finish(request).await;
+            }
+        });
+    }
+}

@@ -16,9 +16,11 @@ fn send(guest: &mut Guest, values: &[i32], to: i32, tag: i32, mode: Mode) -> u32
 
 async fn receive(guest: &mut Guest, room: usize, origin: Envelope) -> (Envelope, Vec<i32>) {
     let into = guest.allocate(4 * room);
-    let request =
-        guest.engine.receive(WORLD, buffer(into, room, INT), origin, Form::Blocking).unwrap();
-    let status = guest.finish(request).await;
+    let delivered = guest.engine.receive_soon(WORLD, buffer(into, room, INT), origin).unwrap();
+    let status = match delivered.request {
+        abi::REQUEST_NULL => delivered.status,
+        request => guest.finish(request).await,
+    };
     (Envelope { rank: status.source, tag: status.tag }, guest.get(into, status.bytes as usize / 4))
 }
 

@@ -91,6 +91,10 @@ impl Seams for Simulated {
         1.0
     }
 
+    fn spin_for(&self, word: u64, value: u64) -> bool {
+        self.load(word) == value
+    }
+
     fn link(&self) -> Option<&dyn Link> {
         self.1.as_deref().map(|cable| cable as &dyn Link)
     }

@@ -159,6 +159,37 @@ impl Transport {
         }
     }
 
+    /// Receives the next packet straight into `into`, if it comes soon, is a whole message that
+    /// matches and fits, and has no rival in a queue. Otherwise nothing changes.
+    #[inline]
+    pub fn receive_next(
+        &mut self,
+        rank: &Rank,
+        pattern: Label,
+        into: &Buffer,
+    ) -> Option<(Label, u64)> {
+        let mailbox = rank.mailbox(rank.slot);
+        let (word, stamp) = self.reader.next_stamp(mailbox);
+        let alone =
+            self.posted.len() == 0 && self.unexpected.len() == 0 && self.backlogs.is_empty();
+        if !alone || !rank.seams.spin_for(word, stamp) {
+            return None;
+        }
+        let mut bytes = [0; HEADER + INLINE];
+        let (Packet::Eager(label, Ticket::NONE), _, payload) =
+            self.reader.read(mailbox, &mut bytes)
+        else {
+            return None;
+        };
+        let len = payload.len();
+        if !pattern.accepts(label) || len > into.len() {
+            return None;
+        }
+        payload.copy_into(&*rank.seams, into);
+        self.reader.advance(mailbox, len);
+        Some((label, len))
+    }
+
     /// The label and length of the message that a receive would match now.
     pub fn peek(&mut self, rank: &Rank, pattern: Label) -> Option<(Label, u64)> {
         loop {

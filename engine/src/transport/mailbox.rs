@@ -202,6 +202,12 @@ impl Reader {
         mailbox.seams.load(mailbox.cell(self.next)) == self.next.stamp()
     }
 
+    /// The word that publishes the next packet, and what it will then hold.
+    #[inline]
+    pub fn next_stamp(&self, mailbox: Mailbox) -> (u64, u64) {
+        (mailbox.cell(self.next), self.next.stamp())
+    }
+
     /// Reads the packet that `has_packet` found.
     #[inline]
     pub fn read<'a>(&self, mailbox: Mailbox, bytes: &'a mut Bytes) -> (Packet, Slot, Payload<'a>) {

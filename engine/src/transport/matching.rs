@@ -34,7 +34,7 @@ impl Label {
     }
 
     #[inline]
-    fn accepts(self, message: Self) -> bool {
+    pub fn accepts(self, message: Self) -> bool {
         self.context == message.context
             && (self.source == message.source || self.source == ANY_SOURCE)
             && (self.tag == message.tag || self.tag == ANY_TAG)

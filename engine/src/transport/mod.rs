@@ -30,7 +30,7 @@ use crate::error::Result;
 use crate::rank::Rank;
 use crate::request::Outcome;
 use crate::tasks::TaskId;
-use crate::{Slot, abi};
+use crate::{Sleep, Slot, abi};
 
 /// The largest eager message.
 pub const EAGER_LIMIT: u64 = 16 << 10;
@@ -208,6 +208,14 @@ impl Transport {
     #[inline]
     pub fn has_news(&self, rank: &Rank) -> bool {
         self.reader.has_packet(rank.mailbox(rank.slot)) || self.has_room(rank)
+    }
+
+    /// A word that changes when there is news, if one word can tell and there is none yet.
+    #[inline]
+    pub fn sign_of_mail(&self, rank: &Rank) -> Option<Sleep> {
+        let (word, stamp) = self.reader.next_stamp(rank.mailbox(rank.slot));
+        let value = rank.seams.load(word);
+        (value != stamp && self.backlogs.is_empty()).then_some(Sleep { word, value })
     }
 
     /// Handles what has arrived and posts what now fits. True if anything happened.

@@ -105,13 +105,12 @@ impl<'mpi> Comm<'mpi> {
         from: impl Into<Source>,
         tag: impl Into<TagFilter>,
     ) -> Result<Status> {
-        finish(host(messages::receive(
-            self.handle,
-            into.writable()?,
-            incoming(from, tag),
-            Form::Blocking,
-        ))?)
-        .map(Status)
+        let delivered =
+            host(messages::receive_soon(self.handle, into.writable()?, incoming(from, tag)))?;
+        if delivered.request == rmpi_sys::abi::MPI_REQUEST_NULL {
+            return Ok(Status(delivered.status));
+        }
+        finish(delivered.request).map(Status)
     }
 
     /// Starts to receive a message (`MPI_Irecv`).

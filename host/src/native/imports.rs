@@ -8,12 +8,9 @@ use futures_lite::future::yield_now;
 use rmpi_engine::{Arena, Engine, Stop};
 use wasmtime::{Caller, Linker, Result, WasmBacktrace};
 
-use super::backtrace;
 use super::rank::{Ending, Rank};
+use super::{backtrace, linger};
 use crate::{Cause, Wait};
-
-/// Some tens of microseconds: about what a sleep and its wake-up cost a few ranks.
-const LINGERING_TURNS: u32 = 24;
 
 pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     macro_rules! bind {
@@ -94,24 +91,16 @@ fn attempt(
     }
 }
 
-/// Takes turns with the worker's other ranks for a moment, in the hope of news. A rank that is
-/// still awake costs whoever brings the news no cache miss.
-async fn linger(caller: &mut Caller<'_, Rank>) -> bool {
-    for _ in 0..LINGERING_TURNS {
-        if !caller.data().job.executor.has_short_queue() {
-            break;
-        }
-        yield_now().await;
-        if caller.data().engine().has_news() {
-            return true;
-        }
-    }
-    false
-}
-
 async fn sleep(caller: &mut Caller<'_, Rank>) {
-    if caller.data().engine().waits_with_others() && linger(caller).await {
-        return;
+    if let Some(signs) = caller.data().engine().signs_of_company()
+        && caller.data().job.executor.has_short_queue()
+    {
+        linger::until_changed(signs).await;
+        let rank = caller.data();
+        // With the worker to itself, the rank can spin instead.
+        if rank.engine().has_news() || !rank.job.executor.has_other_work() {
+            return;
+        }
     }
     let Some(sleep) = caller.data().engine().prepare_to_sleep() else { return };
     let mut described = false;

@@ -6,6 +6,7 @@ mod code;
 mod executor;
 mod imports;
 mod ledger;
+mod linger;
 mod monitor;
 mod rank;
 mod seams;
@@ -60,7 +61,12 @@ struct Shared {
 
 impl Shared {
     fn seams(&self, slot: u32) -> RankSeams {
-        RankSeams { spaces: self.spaces.clone(), output: self.output.clone(), slot }
+        RankSeams {
+            spaces: self.spaces.clone(),
+            output: self.output.clone(),
+            executor: self.executor.clone(),
+            slot,
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use wasmtime::{
 
 use super::seams::RankSeams;
 use super::wasi::Wasi;
-use super::{Shared, backtrace};
+use super::{Shared, backtrace, linger};
 use crate::input::Input;
 use crate::{Backtrace, Cause, Notice};
 
@@ -119,7 +119,7 @@ impl ResourceLimiter for Rank {
 pub async fn live(job: Arc<Shared>, slot: u32, stdin: Option<Input>) {
     let mut store = new_store(&job, slot, stdin);
     let ended = catching_panics(async {
-        let (cause, backtrace) = ending(run(&mut store).await)?;
+        let (cause, backtrace) = ending(linger::around(&job, run(&mut store)).await)?;
         let departure = matches!(cause, Cause::Exit(_)).then(|| store.data_mut().engine.0.leave());
         Ok((cause, backtrace, departure))
     })

@@ -10,6 +10,7 @@ use std::time::Instant;
 use memmap2::{MmapOptions, MmapRaw};
 use rmpi_engine::{Arena, Memory, Node, Place, Seams, Slot, Space, Strided};
 
+use super::executor::Executor;
 use super::shared_pages::SharedPages;
 use crate::output::Output;
 
@@ -91,6 +92,11 @@ impl Spaces {
     }
 
     #[inline]
+    pub fn load(&self, word: u64) -> u64 {
+        self.word(word).load(SeqCst)
+    }
+
+    #[inline]
     fn word(&self, word: u64) -> &AtomicU64 {
         assert!(word.is_multiple_of(8), "a word of the arena is not aligned");
         // SAFETY: the word is aligned and inside the mapping, which lives as long as `self`.
@@ -164,6 +170,7 @@ unsafe fn copy_blocks(to: Blocks, from: Blocks, block: usize, count: usize) {
 pub struct RankSeams {
     pub spaces: Arc<Spaces>,
     pub output: Arc<Output>,
+    pub executor: Arc<Executor>,
     pub slot: Slot,
 }
 
@@ -229,7 +236,7 @@ impl Memory for RankSeams {
 
 impl Arena for RankSeams {
     fn load(&self, word: u64) -> u64 {
-        self.spaces.word(word).load(SeqCst)
+        self.spaces.load(word)
     }
 
     fn store(&self, word: u64, value: u64) {
@@ -261,6 +268,12 @@ impl Seams for RankSeams {
 
     fn tick(&self) -> f64 {
         1e-9
+    }
+
+    fn spin_for(&self, word: u64, value: u64) -> bool {
+        let word = self.spaces.word(word);
+        // Two ranks that keep each other busy here would never notice the job's end.
+        !self.executor.is_stopped() && self.executor.spin_until(|| word.load(SeqCst) == value)
     }
 
     fn relax(&self) {
@@ -295,8 +308,12 @@ mod tests {
     /// Runs `action` on a guest whose memory starts as `bytes`. None if it panics.
     fn after(bytes: &[u8], action: impl FnOnce(&RankSeams)) -> Option<Vec<u8>> {
         let node = Node { job: 0, ranks: 1, cores: 1, shares_pages: true, name: String::new() };
-        let seams =
-            RankSeams { spaces: Spaces::new(&node).unwrap(), output: Arc::default(), slot: 0 };
+        let seams = RankSeams {
+            spaces: Spaces::new(&node).unwrap(),
+            output: Arc::default(),
+            executor: Executor::new(1),
+            slot: 0,
+        };
         let mut memory = bytes.to_vec();
         // SAFETY: the vector outlives every use of the seams.
         unsafe { seams.spaces.expose(0, memory.as_mut_ptr(), SIZE) };

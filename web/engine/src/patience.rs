@@ -2,8 +2,10 @@
 
 /// How often a rank looks for news before it sleeps: a few tenths of a millisecond.
 const SPINS: u32 = 12_000;
+/// After a vain spin: long enough for the system to move one of two ranks that share a core.
+const SPINS_TO_PART: u32 = 50 * SPINS;
 /// The most waits that go straight to sleep after spinning was in vain.
-const MOST_SKIPPED: u32 = 64;
+const MOST_SKIPPED: u32 = 1024;
 /// Where ranks outnumber cores, one that polls takes a nap after this many polls.
 const POLLS_A_NAP: u32 = 64;
 
@@ -29,8 +31,9 @@ impl Patience {
             self.skipping = self.skipping.saturating_sub(1);
             return false;
         }
-        let came = (0..SPINS).any(|_| ready());
-        self.skipped = if came { 0 } else { (2 * self.skipped + 1).min(MOST_SKIPPED) };
+        let spins = if self.skipped == 0 { SPINS } else { SPINS_TO_PART };
+        let came = (0..spins).any(|_| ready());
+        self.skipped = if came { 0 } else { (4 * self.skipped + 1).min(MOST_SKIPPED) };
         self.skipping = self.skipped;
         came
     }

@@ -1,8 +1,8 @@
 mod arguments;
 
-use crate::collective::{Call, Channel};
+use crate::collective::{Brief, Call, Channel};
 use crate::error::Result;
-use crate::op::{Op, Predefined, Reduction};
+use crate::op::{Op, Predefined, Reduction, find_kernel};
 use crate::request::{Outcome, Plan, Purpose, State};
 use crate::wit::{Application, Buffer, Callback, Collectives, Form, Lengths, Operation, Side};
 use crate::{Engine, abi};
@@ -25,7 +25,31 @@ impl Engine {
         })
     }
 
+    /// The call, if it is legal and brief. Any other is left to the usual way, errors too.
+    #[inline]
+    fn brief(&self, operation: Operation, send: u32, receive: Buffer, op: u32) -> Option<Brief> {
+        if operation != Operation::Allreduce {
+            return (operation == Operation::Barrier).then(Brief::barrier);
+        }
+        let (op, datatype) = (Predefined::find(op)?, self.datatypes.get(receive.datatype).ok()?);
+        let element = datatype.plain_element()?;
+        let len = u64::try_from(receive.count).ok()?.checked_mul(datatype.size())?;
+        if len > Brief::LONGEST || send == receive.address {
+            return None;
+        }
+        let from = if send == abi::IN_PLACE { receive.address } else { send };
+        let mut operand = [0; Brief::LONGEST as usize];
+        self.rank.guest_bytes(from, len).ok()?.read(
+            &*self.rank.seams,
+            0,
+            &mut operand[..len as usize],
+        );
+        let kernel = (find_kernel(op, datatype.uniform?)?, op.identity(element));
+        Some(Brief::allreduce(kernel, operand, self.rank.guest_bytes(receive.address, len).ok()?))
+    }
+
     /// The request for an operation that has been started.
+    #[inline]
     fn started(&mut self, comm: u32, state: State, form: Form) -> Result<u32> {
         match state {
             State::Done(outcome) if form == Form::Blocking => {
@@ -48,6 +72,14 @@ impl Collectives for Engine {
         form: Form,
     ) -> Result<u32> {
         let comm = self.comm(handle)?;
+        if form != Form::Persistent
+            && comm.meets_briefly(operation)
+            && let Some(brief) = self.brief(operation, send.data.address, receive.data, op)
+        {
+            self.requests.ensure_room()?;
+            let state = self.start_task(Purpose::Collective(operation), brief.run(comm.clone()));
+            return self.started(handle, state, form);
+        }
         let checked = Arguments::new(self, operation, comm, root)?.check(send, receive, op)?;
         self.requests.ensure_room()?;
         let channel = Channel::open(self.rank.clone(), comm.clone());

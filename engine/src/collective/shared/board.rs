@@ -8,8 +8,9 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::notice::{Data, Notice};
-use crate::collective::{Channel, Result};
+use super::notice::{Data, ENCLOSED, Notice};
+use crate::collective::{Buffer, Channel, Result};
+use crate::comm::Comm;
 use crate::node::LINE;
 use crate::rank::Rank;
 use crate::tasks::Turnstile;
@@ -41,18 +42,23 @@ pub struct Venue {
 }
 
 impl Venue {
+    #[inline]
+    pub fn existing(&self) -> Option<&Board> {
+        self.board.get()?.as_ref()
+    }
+
     /// The caller holds the turnstile.
     pub async fn board(&self, channel: &Channel) -> Result<Option<&Board>> {
         if self.board.get().is_none() {
             let board = Box::pin(Board::set_up(channel)).await?;
             self.board.get_or_init(|| board);
         }
-        Ok(self.board.get().and_then(Option::as_ref))
+        Ok(self.existing())
     }
 }
 
 pub struct Board {
-    rank: Rc<Rank>,
+    pub rank: Rc<Rank>,
     offset: u64,
     notices: u64,
     teams: u64,
@@ -96,26 +102,26 @@ impl Board {
         }))
     }
 
-    pub fn notices(&self, channel: &Channel) -> SmallVec<[Notice; 16]> {
-        let mut bytes = SmallVec::<[_; 16]>::from_elem([0; Notice::BYTES], channel.size() as usize);
+    pub fn notices(&self, comm: &Comm) -> SmallVec<[Notice; 16]> {
+        let mut bytes = SmallVec::<[_; 16]>::from_elem([0; Notice::BYTES], comm.size() as usize);
         self.rank.seams.read(Place::arena(self.notices), bytes.as_flattened_mut());
         bytes.iter().map(Notice::decode).collect()
     }
 
     /// Waits for all members. If they agree, the last to come runs `last` before any goes on.
-    pub async fn meet(
+    #[inline]
+    pub fn meet(
         &self,
-        channel: &Channel,
-        notice: Notice,
+        comm: &Comm,
+        notice: &Notice,
         last: impl FnOnce(&[Notice]),
-    ) -> Verdict {
-        if self.posted.replace(Some(notice)) != Some(notice) {
-            let place =
-                Place::arena(self.notices + u64::from(channel.rank()) * Notice::BYTES as u64);
+    ) -> impl Future<Output = Verdict> {
+        if self.posted.replace(Some(*notice)) != Some(*notice) {
+            let place = Place::arena(self.notices + u64::from(comm.rank) * Notice::BYTES as u64);
             self.rank.seams.write(place, &notice.encode());
         }
-        self.arrive(channel, || {
-            let notices = self.notices(channel);
+        self.arrive(comm, || {
+            let notices = self.notices(comm);
             if notices.iter().any(|other| other.terms != notice.terms) {
                 Verdict::Disagreed
             } else if notices.iter().any(|other| other.data == Data::Unreachable) {
@@ -124,30 +130,30 @@ impl Board {
                 last(&notices);
                 Verdict::Agreed
             }
-        })
-        .await
+        });
+        self.verdict()
     }
 
     /// Waits until all members have finished with the notices and the buffers.
-    pub async fn part(&self, channel: &Channel) {
-        self.arrive(channel, || Verdict::Agreed).await;
+    pub async fn part(&self, comm: &Comm) {
+        self.arrive(comm, || Verdict::Agreed);
+        self.verdict().await;
     }
 
-    async fn arrive(&self, channel: &Channel, judge: impl FnOnce() -> Verdict) -> Verdict {
+    #[inline]
+    fn arrive(&self, comm: &Comm, judge: impl FnOnce() -> Verdict) {
         let meeting = self.result.get() / 4 + 1;
         let is_last =
             |counter, expected| self.rank.seams.fetch_add(counter, 1) + 1 == meeting * expected;
-        let result =
-            if is_last(self.team, self.team_size) && is_last(self.offset + ARRIVALS, self.teams) {
-                let result = 4 * meeting + judge() as u64;
-                self.rank.seams.store(self.offset + RESULT, result);
-                channel
-                    .others()
-                    .for_each(|peer| self.rank.wake(channel.comm().slot_of(&self.rank, peer)));
-                result
-            } else {
-                self.rank.changed(self.offset + RESULT, self.result.get(), None).await
-            };
+        if is_last(self.team, self.team_size) && is_last(self.offset + ARRIVALS, self.teams) {
+            self.rank.seams.store(self.offset + RESULT, 4 * meeting + judge() as u64);
+            comm.group.members().for_each(|member| self.rank.wake(self.rank.node.slot_of(member)));
+        }
+    }
+
+    #[inline]
+    async fn verdict(&self) -> Verdict {
+        let result = self.rank.changed(self.offset + RESULT, self.result.get(), None).await;
         self.result.set(result);
         [Verdict::Agreed, Verdict::Unreachable, Verdict::Disagreed][result as usize % 4]
     }
@@ -157,14 +163,16 @@ impl Board {
         self.rank.seams.write(Place::arena(self.offset + ANSWER), answer);
     }
 
-    pub fn read_answer(&self, into: &mut [u8]) {
-        self.rank.seams.read(Place::arena(self.offset + ANSWER), into);
+    #[inline]
+    pub fn take_answer(&self, into: &Buffer) {
+        let answer = Buffer::plain(Place::arena(self.offset + ANSWER), ENCLOSED as u64);
+        into.copy_from(&*self.rank.seams, &answer);
     }
 
     /// After a disagreement, which every member must ask about.
-    pub async fn explain(&self, channel: &Channel) -> Error {
-        let error = Notice::explain(&self.notices(channel), channel.rank());
-        self.part(channel).await;
+    pub async fn explain(&self, comm: &Comm) -> Error {
+        let error = Notice::explain(&self.notices(comm), comm.rank);
+        self.part(comm).await;
         error
     }
 }

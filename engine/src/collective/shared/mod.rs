@@ -6,13 +6,15 @@
 //! member's data has gaps, all fall back on messages.
 
 mod board;
+mod brief;
 mod copying;
 mod notice;
 mod reducing;
 
 pub use board::Venue;
 use board::Verdict;
-use notice::{Data, ENCLOSED, Notice};
+pub use brief::Brief;
+use notice::{Data, Notice};
 
 use super::Operation::*;
 use super::{Algorithm, Call, Result, basic, tuned};
@@ -113,27 +115,25 @@ async fn run(call: &Call) -> Result<()> {
         let notice = Notice::of(call, bytes(call));
         let enclosed = matches!(notice.data, Data::Enclosed(_));
         let work_alone = |notices: &[Notice]| {
-            if enclosed {
-                board.leave_answer(&reducing::total_enclosed(call, notices));
+            if enclosed && let Some((kernel, _)) = call.reduction().kernel() {
+                board.leave_answer(&reducing::total_enclosed(kernel, bytes(call), notices));
             } else if solo {
                 let members = Members { call, notices };
                 (0..members.count()).for_each(|share| members.work(share));
             }
         };
-        match board.meet(channel, notice, work_alone).await {
+        match board.meet(channel.comm(), &notice, work_alone).await {
             Verdict::Agreed if enclosed => {
-                let total = &mut [0; ENCLOSED][..bytes(call) as usize];
-                board.read_answer(total);
-                call.receive.whole().write(&*channel.owner().seams, 0, total);
+                board.take_answer(call.receive.whole());
                 return Ok(());
             }
             Verdict::Agreed if solo => return Ok(()),
             Verdict::Agreed => {
-                Members { call, notices: &board.notices(channel) }.work(channel.rank());
-                board.part(channel).await;
+                Members { call, notices: &board.notices(channel.comm()) }.work(channel.rank());
+                board.part(channel.comm()).await;
                 return Ok(());
             }
-            Verdict::Disagreed => return Err(Box::pin(board.explain(channel)).await),
+            Verdict::Disagreed => return Err(Box::pin(board.explain(channel.comm())).await),
             Verdict::Unreachable => {}
         }
     }

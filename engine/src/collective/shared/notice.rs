@@ -73,6 +73,16 @@ impl Notice {
         Self { terms, data: Data::of(call) }
     }
 
+    /// The same notice as [`of`](Self::of) gives for a call with no root.
+    #[inline]
+    pub fn brief(operation: Operation, reduction: u32, bytes: u64, data: Data) -> Self {
+        Self {
+            terms: Terms { operation: operation as u8, root: 0, reduction, bytes: bytes as u32 },
+            data,
+        }
+    }
+
+    #[inline]
     pub fn encode(&self) -> [u8; Self::BYTES] {
         let (kind, data) = match self.data {
             Data::Lent { send, receive } => {

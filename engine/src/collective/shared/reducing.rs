@@ -4,14 +4,12 @@
 
 use super::Members;
 use super::notice::{Data, ENCLOSED, Notice};
-use crate::collective::Call;
 use crate::collective::Operation::*;
-use crate::op::{PIECE, with_pieces};
+use crate::op::{Kernel, PIECE, with_pieces};
 
 /// Reduces the operands that came with the notices.
-pub fn total_enclosed(call: &Call, notices: &[Notice]) -> [u8; ENCLOSED] {
-    let (kernel, _) = call.reduction().kernel().expect("the algorithm applies to kernels only");
-    let len = call.send.whole().len() as usize;
+pub fn total_enclosed(kernel: Kernel, len: u64, notices: &[Notice]) -> [u8; ENCLOSED] {
+    let len = len as usize;
     let operands = notices.iter().filter_map(|notice| match notice.data {
         Data::Enclosed(operand) => Some(operand),
         _ => None,

@@ -72,9 +72,16 @@ pub fn MPI_Recv<C: Width>(
     comm: Comm,
     form: ReceiveForm,
 ) -> Result {
-    form.run(|form| {
-        messages::receive(comm, buffer(buf, count, datatype), Envelope { rank: source, tag }, form)
-    })
+    let (data, origin) = (buffer(buf, count, datatype), Envelope { rank: source, tag });
+    let Form::Blocking(into) = form else {
+        return form.run(|form| messages::receive(comm, data, origin, form));
+    };
+    let delivered = messages::receive_soon(comm, data, origin)?;
+    if delivered.request != MPI_REQUEST_NULL {
+        return finish(delivered.request, into).map(drop);
+    }
+    status::store(into, &delivered.status);
+    Ok(())
 }
 
 pub fn MPI_Sendrecv<C: Width>(
