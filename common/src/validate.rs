@@ -134,6 +134,8 @@ pub struct Outline {
     pub initial_memory: u64,
     /// For [`Settings::never_cancels`](rmpi_engine::Settings::never_cancels).
     pub never_cancels: bool,
+    /// Whether it can open ports, use names or spawn, so that even a job of one node needs an agent.
+    pub is_dynamic: bool,
 }
 
 impl Outline {
@@ -266,6 +268,10 @@ impl<'a> Sections<'a> {
                 Ok(Outline {
                     initial_memory: memory.initial.saturating_mul(1 << 16),
                     never_cancels,
+                    is_dynamic: self
+                        .imports
+                        .iter()
+                        .any(|import| import.module.contains("/processes@")),
                 })
             }
             _ => Err(Flaw::NoMemory),

@@ -96,14 +96,9 @@ pub struct Engine {
 impl Engine {
     /// Makes the engine of the rank in `slot`. It touches neither the guest's memory nor the arena.
     pub fn new(seams: Box<dyn Seams>, node: Node, slot: Slot, settings: Settings) -> Self {
-        let everyone = Group::range(node.process(0), node.ranks);
-        let world = Comm::with_rank(slot, derive_context(node.job, &[]), everyone, 0);
-        let alone = Comm::with_rank(
-            0,
-            derive_context(node.job, &[0]),
-            Group::range(node.process(slot), 1),
-            0,
-        );
+        let context = |salt| derive_context(node.seat.secret, &[salt]);
+        let world = Comm::with_rank(node.first_rank + slot, context(0), Group::world(&node), 0);
+        let alone = Comm::with_rank(0, context(1), Group::range(node.process(slot), 1), 0);
         Self {
             rank: Rc::new(Rank::new(seams, node, slot, settings)),
             tasks: Tasks::default(),

@@ -99,10 +99,6 @@ classes! {
 }
 
 impl Class {
-    pub(crate) fn from_number(number: u8) -> Option<Self> {
-        CLASSES.get(usize::from(number)).copied()
-    }
-
     /// The name and meaning of the class with this number, such as `MPI_ERR_TAG: invalid tag`.
     pub fn text(number: i32) -> Option<&'static str> {
         TEXTS.get(usize::try_from(number).ok()?).copied()
@@ -118,6 +114,21 @@ impl Error {
     #[cold]
     pub fn new(class: Class, cause: impl fmt::Display) -> Self {
         Self(Box::new((class, cause.to_string())))
+    }
+
+    /// The error that another process has described.
+    pub(crate) fn from_parts(class: u64, cause: String) -> Self {
+        let class = CLASSES.get(class as usize).filter(|&&class| class != Class::Success);
+        Self::new(class.copied().unwrap_or(Class::Unknown), cause)
+    }
+
+    /// For a question about a port: that its job has ended only means that it is not open.
+    pub(crate) fn unless_lost(self, class: Class) -> Self {
+        if self.class() == Class::ProcAborted {
+            Self::new(class, "the port's job does not run")
+        } else {
+            self
+        }
     }
 
     /// The class that the program sees.

@@ -3,17 +3,21 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rmpi_wire::{JobId, NodeId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::abi;
 use crate::budget::{Budget, Charge};
 use crate::comm::derive_context;
 use crate::error::Result;
-use crate::node::Process;
+use crate::node::{Process, SLOT_LIMIT};
 use crate::rank::Rank;
+use crate::{Node, abi};
 
 /// Beyond this many runs, looking a process up builds an index.
 const SHORT_SCAN: usize = 8;
+
+/// The most processes in a group that another process describes.
+const SIZE_LIMIT: usize = 1 << 22;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Run {
@@ -28,13 +32,13 @@ impl Run {
     #[inline]
     fn member(&self, offset: u32) -> Process {
         Process {
-            index: self.first.index.wrapping_add_signed(self.stride.wrapping_mul(offset as i32)),
+            slot: self.first.slot.wrapping_add_signed(self.stride.wrapping_mul(offset as i32)),
             ..self.first
         }
     }
 
     fn rank_of(&self, process: Process) -> Option<u32> {
-        let distance = i64::from(process.index) - i64::from(self.first.index);
+        let distance = i64::from(process.slot) - i64::from(self.first.slot);
         let offset = u32::try_from(distance / i64::from(self.stride)).ok()?;
         (offset < self.len && self.member(offset) == process).then_some(self.rank + offset)
     }
@@ -50,10 +54,20 @@ pub struct Group {
 }
 
 impl Group {
-    /// `len` processes of one job, from `first` on.
+    /// `len` processes of one node, from `first` on.
     pub fn range(first: Process, len: u32) -> Rc<Self> {
         let runs = if len == 0 { Vec::new() } else { vec![Run { rank: 0, first, stride: 1, len }] };
         Rc::new(Self { runs, size: len, index: OnceCell::new(), _charge: None })
+    }
+
+    /// All processes of a node's job.
+    pub fn world(node: &Node) -> Rc<Self> {
+        let run = |id| {
+            let (ranks, first) = (node.ranks_on(id), Process { node: id, slot: 0 });
+            Run { rank: ranks.start, first, stride: 1, len: ranks.len() as u32 }
+        };
+        let runs = node.job_nodes().map(run).collect();
+        Rc::new(Self { runs, size: node.world_size, index: OnceCell::new(), _charge: None })
     }
 
     /// The members must be distinct.
@@ -64,8 +78,8 @@ impl Group {
         let (mut runs, mut size) = (Vec::<Run>::new(), 0);
         for member in members {
             match runs.last_mut() {
-                Some(run) if run.len == 1 && run.first.job == member.job => {
-                    (run.stride, run.len) = (member.index.wrapping_sub(run.first.index) as i32, 2);
+                Some(run) if run.len == 1 && run.first.node == member.node => {
+                    (run.stride, run.len) = (member.slot.wrapping_sub(run.first.slot) as i32, 2);
                 }
                 Some(run) if run.member(run.len) == member => run.len += 1,
                 _ => runs.push(Run { rank: size, first: member, stride: 1, len: 1 }),
@@ -97,6 +111,29 @@ impl Group {
 
     pub fn members(&self) -> impl Iterator<Item = Process> + '_ {
         self.runs.iter().flat_map(|run| (0..run.len).map(|offset| run.member(offset)))
+    }
+
+    /// The members' nodes, in the order of their ranks. One may come again after others.
+    fn node_changes(&self) -> impl Iterator<Item = NodeId> + '_ {
+        self.runs.chunk_by(|a, b| a.first.node == b.first.node).map(|runs| runs[0].first.node)
+    }
+
+    pub fn nodes(&self) -> FxHashSet<NodeId> {
+        self.node_changes().collect()
+    }
+
+    pub fn is_on_one_node(&self) -> bool {
+        self.node_changes().nth(1).is_none()
+    }
+
+    /// Whether each node's members have consecutive ranks.
+    pub fn is_node_by_node(&self) -> bool {
+        self.node_changes().count() == self.nodes().len()
+    }
+
+    /// The members' jobs; one may come several times.
+    pub fn jobs(&self) -> impl Iterator<Item = JobId> + '_ {
+        self.node_changes().map(NodeId::job)
     }
 
     pub fn rank_of(&self, process: Process) -> Option<u32> {
@@ -169,25 +206,45 @@ impl Group {
         self.runs.iter().fold(0, |hash, run| {
             derive_context(
                 hash,
-                &[run.first.job, run.first.index.into(), run.stride as u64, run.len.into()],
+                &[run.first.node.0, run.first.slot.into(), run.stride as u64, run.len.into()],
             )
         })
     }
 
     pub fn encode(&self) -> impl Iterator<Item = u64> + '_ {
-        self.members().flat_map(|member| [member.job, member.index.into()])
+        self.runs.iter().flat_map(|&Run { first, stride, len, .. }| {
+            [first.node.0, u64::from(first.slot) << 32 | u64::from(len), stride as u64]
+        })
     }
 
-    /// Checks the words, since a program whose collectives are out of step may supply any.
+    /// The first process, the stride and the length of each run in a group's words.
+    pub fn encoded_runs(words: &[u64]) -> impl Iterator<Item = (Process, i32, u32)> + '_ {
+        words.as_chunks().0.iter().map(|&[node, extent, stride]| {
+            (
+                Process { node: NodeId(node), slot: (extent >> 32) as u32 },
+                stride as i32,
+                extent as u32,
+            )
+        })
+    }
+
+    /// Checks the words, since another job, or a program whose collectives are out of step, may
+    /// supply any. The rank will hear if a job of the group ends.
     pub fn decode(words: &[u64], rank: &Rank) -> Result<Rc<Self>> {
-        let everyone = Self::range(rank.node.process(0), rank.node.ranks);
-        let ranks = words.as_chunks().0.iter().map(|&[job, index]| {
-            everyone
-                .rank_of(Process { job, index: index as u32 })
-                .map_or(abi::UNDEFINED, |rank| rank as i32)
-        });
-        let group = everyone.select(ranks, false, &rank.budget)?;
-        ensure!(group.size > 0, Group, "the remote group is empty");
-        Ok(group)
+        let members = || {
+            Self::encoded_runs(words).flat_map(|(first, stride, len)| {
+                (0..len).map(move |offset| Run { rank: 0, first, stride, len }.member(offset))
+            })
+        };
+        let exists = |member: Process| match member.node.job() == rank.node.id().job() {
+            true => rank.node.world_rank_of(member).is_some(),
+            false => member.slot < SLOT_LIMIT,
+        };
+        let mut seen = FxHashSet::default();
+        let valid = members()
+            .all(|member| exists(member) && seen.insert(member) && seen.len() <= SIZE_LIMIT);
+        ensure!(valid && !seen.is_empty(), Group, "the remote group is not valid");
+        let group = Self::new(members(), &rank.budget)?;
+        rank.watch(&group).map(|()| group)
     }
 }

@@ -10,6 +10,7 @@
 mod error;
 
 mod abi;
+mod agent;
 mod api;
 mod budget;
 mod buffer;
@@ -18,6 +19,7 @@ pub mod collective;
 mod comm;
 mod datatype;
 mod engine;
+mod far;
 mod group;
 mod guest;
 mod handles;
@@ -38,11 +40,12 @@ mod window;
 
 include!(concat!(env!("OUT_DIR"), "/wit.rs"));
 
+pub use agent::{Agent, Event, Order};
 pub use engine::{Departure, Engine, Settings, Stop};
 pub use error::{Class, Error};
-pub use node::Node;
-pub use seams::{Arena, Link, Memory, Place, Seams, Slot, Space, Strided};
+pub use far::talk::{Launch, Meeting};
+pub use node::{Node, Reach};
+pub use seams::{Arena, Memory, Place, Seams, Slot, Space, Strided};
 pub use sleep::{Sleep, StallWatch};
-pub use window::Agent;
 
 use engine::Waited;

@@ -1,22 +1,53 @@
 //! The ranks that share an arena, and where each thing lies in it.
 
-use crate::{Arena, Slot, sleep};
+use rmpi_wire::{JobId, NodeId, Seat, ranks_of};
+use serde::{Deserialize, Serialize};
 
-/// A process's identity in every job that it meets.
+use crate::comm::derive_context;
+use crate::group::Group;
+use crate::{Meeting, Slot};
+
+/// A node has fewer ranks than this.
+pub const SLOT_LIMIT: u32 = 1 << 20;
+
+/// A process's identity in every job that it meets, which also says where it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Process {
-    pub job: u64,
-    pub index: u32,
+    pub node: NodeId,
+    pub slot: Slot,
 }
 
-/// Facts that all ranks of one host process, or one tab, share.
-#[derive(Clone, Debug)]
+/// Whom a node can meet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reach {
+    /// Nobody: it is a whole job, and has no [`Agent`](crate::Agent).
+    Alone,
+    /// Only its own job's nodes, and the jobs that are spawned from them.
+    Private,
+    /// Any job that comes to its relay.
+    Open,
+}
+
+/// Facts that all of a job's ranks in one host process, or one tab, share.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Node {
-    /// A random number that names the job.
-    pub job: u64,
-    /// How many ranks there are.
+    /// Its address, and its job's secret.
+    pub seat: Seat,
+    /// How many ranks it has.
     pub ranks: u32,
-    /// How many of them can run at once.
+    /// The rank in `MPI_COMM_WORLD` of the first of them.
+    pub first_rank: u32,
+    /// The size of `MPI_COMM_WORLD`.
+    pub world_size: u32,
+    /// How many nodes the job has.
+    pub nodes: u32,
+    /// Whom it can meet.
+    pub reach: Reach,
+    /// Those who spawned the job.
+    pub parent: Option<Meeting>,
+    /// The first rank of each of the job's programs but the first.
+    pub later_programs: Vec<u32>,
+    /// How many of its ranks can run at once.
     pub cores: u32,
     /// Whether two guests can map the same pages.
     pub shares_pages: bool,
@@ -119,6 +150,13 @@ impl ArenaMap {
         self.starts[section as usize] + self.shares[section as usize] * u64::from(slot)
     }
 
+    /// A word of the agent's that is not 0 while a process on another node wants only offers.
+    /// Processes may share one, which costs only speed.
+    pub fn hush_word(&self, process: Process) -> u64 {
+        let hash = derive_context(process.node.0, &[process.slot.into()]) >> 52;
+        self.find(Section::Heap, self.ranks) + 8 * hash
+    }
+
     #[inline]
     pub fn control(&self, slot: Slot, word: u64) -> u64 {
         self.starts[Section::Control as usize] + control::BYTES * u64::from(slot) + word
@@ -126,24 +164,72 @@ impl ArenaMap {
 }
 
 impl Node {
+    /// The node with this seat in a job of one program, which reaches nobody and has one core.
+    pub fn new(seat: Seat, nodes: u32, world_size: u32) -> Self {
+        let ranks = ranks_of(seat.node.index(), nodes, world_size);
+        Self {
+            seat,
+            ranks: ranks.len() as u32,
+            first_rank: ranks.start,
+            world_size,
+            nodes,
+            reach: Reach::Alone,
+            parent: None,
+            later_programs: Vec::new(),
+            cores: 1,
+            shares_pages: false,
+            name: "localhost".into(),
+        }
+    }
+
     /// The size of the arena, a multiple of 64 KiB. Little of it is ever touched.
     pub fn arena_bytes(&self) -> u64 {
         ArenaMap::new(self.ranks).end
     }
 
-    /// Ends a rank's sleep, after its [`Link`](crate::Link) has got a packet.
-    pub fn wake(&self, arena: &dyn Arena, rank: Slot) {
-        sleep::wake(arena, &ArenaMap::new(self.ranks), rank);
-    }
-
-    pub(crate) fn process(&self, slot: Slot) -> Process {
-        Process { job: self.job, index: slot }
-    }
-
-    /// Where a process runs. A job has one node, and groups hold only its processes.
+    /// Its address.
     #[inline]
-    pub(crate) fn slot_of(&self, process: Process) -> Slot {
-        debug_assert_eq!(process.job, self.job);
-        process.index
+    pub fn id(&self) -> NodeId {
+        self.seat.node
+    }
+
+    /// Whether its host runs an [`Agent`](crate::Agent) for it.
+    pub fn has_agent(&self) -> bool {
+        self.reach != Reach::Alone
+    }
+
+    /// Which of the job's programs a rank of this node runs.
+    pub fn program_of(&self, slot: Slot) -> usize {
+        self.later_programs.partition_point(|&first| first <= self.first_rank + slot)
+    }
+
+    #[inline]
+    pub(crate) fn process(&self, slot: Slot) -> Process {
+        Process { node: self.id(), slot }
+    }
+
+    pub(crate) fn job_nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
+        let job = self.id().job();
+        (0..self.nodes).map(move |index| job.node(index))
+    }
+
+    pub(crate) fn is_of_job(&self, node: NodeId) -> bool {
+        node.job() == self.id().job() && node.index() < self.nodes
+    }
+
+    /// The ranks on one of the job's nodes.
+    pub(crate) fn ranks_on(&self, node: NodeId) -> std::ops::Range<u32> {
+        ranks_of(node.index(), self.nodes, self.world_size)
+    }
+
+    /// `None` for a process that is not of this job.
+    pub(crate) fn world_rank_of(&self, process: Process) -> Option<u32> {
+        self.is_of_job(process.node)
+            .then(|| self.ranks_on(process.node).nth(process.slot as usize))?
+    }
+
+    pub(crate) fn parent_jobs(&self) -> Vec<JobId> {
+        let runs = self.parent.iter().flat_map(|parent| Group::encoded_runs(&parent.remote));
+        runs.map(|(first, ..)| first.node.job()).collect()
     }
 }

@@ -11,6 +11,8 @@ use std::rc::Rc;
 use crate::budget::Charge;
 use crate::buffer::Buffer;
 use crate::error::Result;
+use crate::far::Senders;
+use crate::guest::BUFFER_LIMIT;
 use crate::rank::{Pending, Rank};
 use crate::request::{Outcome, Receive, Send};
 use crate::tasks::Signal;
@@ -35,10 +37,12 @@ impl Cut {
         [self.context, self.partitions, self.each].map(u64::to_le_bytes)
     }
 
-    fn decode(bytes: &[u8]) -> Self {
+    fn decode(bytes: &[u8]) -> Result<Self> {
         let [context, partitions, each] =
             std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word]));
-        Self { context, partitions, each }
+        let valid = partitions <= PARTITION_LIMIT as u64 && each <= BUFFER_LIMIT;
+        ensure!(valid, Intern, "the sender's partitions are not valid");
+        Ok(Self { context, partitions, each })
     }
 
     fn label(self, partition: usize) -> Label {
@@ -59,6 +63,7 @@ enum Role {
     Sender(Option<Slot>),
     Receiver {
         origin: Label,
+        senders: Senders,
         greeting: Buffer,
         listening: Cell<Option<TransferId>>,
     },
@@ -109,12 +114,19 @@ impl Partitioned {
 
     pub fn receiver(rank: &Rc<Rank>, receive: Receive, partitions: u32) -> Result<Rc<Self>> {
         let greeting = rank.scratch(Cut::BYTES)?;
-        let listen = || rank.transport.borrow_mut().receive(rank, receive.label, greeting.clone());
+        let listen = || {
+            rank.transport.borrow_mut().receive(
+                rank,
+                receive.label,
+                receive.senders.clone(),
+                greeting.clone(),
+            )
+        };
         let listening =
             Cell::new((receive.label.source != abi::PROC_NULL).then(listen).transpose()?);
         Self::new(
             rank,
-            Role::Receiver { origin: receive.label, greeting, listening },
+            Role::Receiver { origin: receive.label, senders: receive.senders, greeting, listening },
             receive.into,
             partitions,
             None,
@@ -128,13 +140,14 @@ impl Partitioned {
                 self.parts.replace(vec![Part::Waiting; self.partitions as usize]);
                 Outcome::EMPTY
             }
-            Role::Receiver { origin, greeting, listening } => {
+            Role::Receiver { origin, senders, greeting, listening } => {
                 if let Some(listening) = listening.take() {
-                    Pending::new(&self.rank, Ok(Some(listening))).outcome().await;
-                    self.cut.set(Some(Cut::decode(&greeting.to_vec(&*self.rank.seams))));
+                    let greeted = Pending::new(&self.rank, Ok(Some(listening))).outcome().await;
+                    greeted.error.map_or(Ok(()), Err)?;
+                    self.cut.set(Some(Cut::decode(&greeting.to_vec(&*self.rank.seams))?));
                 }
                 let Some(cut) = self.cut.get() else { return Ok(Outcome::FROM_NOBODY) };
-                self.post_receives(cut)?;
+                self.post_receives(cut, senders)?;
                 Outcome { source: origin.source, tag: origin.tag, ..Outcome::EMPTY }
             }
         };
@@ -157,10 +170,12 @@ impl Partitioned {
         self.data.slice(edge(index), edge(index + 1) - edge(index))
     }
 
-    fn post_receives(&self, cut: Cut) -> Result<()> {
+    fn post_receives(&self, cut: Cut, senders: &Senders) -> Result<()> {
         let mut transport = self.rank.transport.borrow_mut();
         let receive = |index| {
-            transport.receive(&self.rank, cut.label(index), self.part(cut, index)).map(Part::Moving)
+            transport
+                .receive(&self.rank, cut.label(index), senders.clone(), self.part(cut, index))
+                .map(Part::Moving)
         };
         self.parts.replace((0..cut.partitions as usize).map(receive).collect::<Result<_>>()?);
         Ok(())

@@ -9,16 +9,15 @@ use slab::Slab;
 
 use crate::budget::Budget;
 use crate::buffer::Buffer;
-use crate::comm::derive_context;
 use crate::error::Result;
+use crate::far::{Far, Senders};
 use crate::heap::Heap;
 use crate::node::{ArenaMap, Process, Section};
 use crate::op::Applications;
 use crate::request::Outcome;
 use crate::tasks::{Ready, Signal, TaskId};
 use crate::transport::{Delivery, Label, Mailbox, TransferId, Transport};
-use crate::window::Origin;
-use crate::{Link, Node, Seams, Settings, Sleep, Slot, sleep};
+use crate::{Node, Seams, Settings, Sleep, Slot, sleep};
 
 /// What the engine may allocate for a rank by default: as much as the guest itself can have.
 const MEMORY_LIMIT: u64 = 4 << 30;
@@ -44,13 +43,11 @@ pub struct Rank {
     pub applications: Applications,
     /// Which of the rank's window entries are in use.
     pub entries: RefCell<Slab<()>>,
-    pub remote: Origin,
-    linked: bool,
+    pub far: Far,
     pub ready: Ready,
     /// Raised whenever a packet has come or gone.
     pub traffic: Signal,
     watches: RefCell<Vec<Watch>>,
-    contexts: Cell<u64>,
     /// The guest's memory has at least this size, since it never shrinks.
     pub known_size: Cell<u64>,
 }
@@ -60,7 +57,6 @@ impl Rank {
         let map = ArenaMap::new(node.ranks);
         let memory_limit = settings.memory_limit.unwrap_or(MEMORY_LIMIT);
         Self {
-            linked: seams.link().is_some(),
             seams,
             node,
             slot,
@@ -71,11 +67,10 @@ impl Rank {
             heap: RefCell::new(Heap::new(map.find(Section::Heap, slot))),
             applications: Applications::default(),
             entries: RefCell::default(),
-            remote: Origin::default(),
+            far: Far::default(),
             ready: Ready::default(),
             traffic: Signal::default(),
             watches: RefCell::default(),
-            contexts: Cell::new(0),
             known_size: Cell::new(0),
         }
     }
@@ -84,10 +79,9 @@ impl Rank {
         self.node.process(self.slot)
     }
 
-    /// A context that no other call on any process gives.
+    /// A context that no other call gives, and from which a connected job learns no other.
     pub fn fresh_context(&self) -> u64 {
-        self.contexts.set(self.contexts.get() + 1);
-        derive_context(self.node.job, &[self.slot.into(), self.contexts.get()])
+        self.seams.random() & !3
     }
 
     #[inline]
@@ -137,15 +131,14 @@ impl Rank {
     #[inline]
     pub fn signs_of_company(&self) -> Option<[Sleep; 2]> {
         let [Watch { word, value, .. }] = self.watches.borrow()[..] else { return None };
-        let mail = self.transport.borrow().sign_of_mail(self).filter(|_| !self.linked)?;
+        let mail = self.transport.borrow().sign_of_mail(self)?;
         Some([Sleep { word, value }, mail])
     }
 
     /// Whether only a packet can give the rank something to do.
     #[inline]
     pub fn awaits_only_mail(&self) -> bool {
-        !self.linked
-            && self.ready.is_empty()
+        self.ready.is_empty()
             && self.watches.borrow().is_empty()
             && self.applications.scratch_needed().is_none()
     }
@@ -159,32 +152,20 @@ impl Rank {
     }
 
     #[inline]
-    pub fn is_linked(&self) -> bool {
-        self.linked
-    }
-
-    /// The link, if it is the only way to a peer.
-    #[inline]
-    pub fn link_to(&self, peer: Slot) -> Option<&dyn Link> {
-        self.linked.then(|| self.seams.link()).flatten().filter(|link| !link.reaches(peer))
-    }
-
-    #[inline]
     pub fn has_news(&self) -> bool {
         self.transport.borrow().has_news(self)
             || self.watches.borrow().iter().any(|watch| self.seams.load(watch.word) != watch.value)
             || !self.ready.is_empty()
-            || (self.linked && self.seams.link().is_some_and(Link::has_packet))
     }
 
     /// Takes in the news, and wakes the tasks that it concerns.
     #[inline]
     pub fn take_news(&self) {
         if self.transport.borrow_mut().progress(self) {
+            while let Some(note) = { self.transport.borrow_mut().take_note() } {
+                self.hear(&note);
+            }
             self.traffic.raise(&self.ready);
-        }
-        if self.linked {
-            self.remote.take_answers(self);
         }
         let mut watches = self.watches.borrow_mut();
         if watches.is_empty() {
@@ -206,8 +187,11 @@ impl Rank {
         )
     }
 
-    pub fn receive(&self, pattern: Label, into: Buffer) -> Pending<'_> {
-        Pending::new(self, self.transport.borrow_mut().receive(self, pattern, into).map(Some))
+    pub fn receive(&self, pattern: Label, senders: Senders, into: Buffer) -> Pending<'_> {
+        Pending::new(
+            self,
+            self.transport.borrow_mut().receive(self, pattern, senders, into).map(Some),
+        )
     }
 }
 

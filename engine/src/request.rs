@@ -6,6 +6,7 @@ use crate::buffer::Buffer;
 use crate::collective::{Call, Operation};
 use crate::comm::Comm;
 use crate::datatype::Datatype;
+use crate::far::Senders;
 use crate::partitioned::Partitioned;
 use crate::tasks::TaskId;
 use crate::transport::{Arrival, Label, Receipt, TransferId};
@@ -92,6 +93,7 @@ pub struct Send {
 #[derive(Clone)]
 pub struct Receive {
     pub label: Label,
+    pub senders: Senders,
     pub into: Buffer,
 }
 

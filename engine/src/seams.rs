@@ -113,24 +113,9 @@ pub trait Arena {
     /// Writes `new` if the word holds `expected`, and returns its old value either way.
     fn compare_exchange(&self, word: u64, expected: u64, new: u64) -> u64;
 
-    /// Ends the [`Sleep`](crate::Sleep) of `rank` on `word`, which has just been changed.
+    /// Ends the [`Sleep`](crate::Sleep) of `rank` on `word`, which has just been changed. The slot after
+    /// the ranks' is the [`Agent`](crate::Agent)'s.
     fn wake(&self, rank: Slot, word: u64);
-}
-
-/// Carries a rank's one-sided operations to the [`Agent`](crate::Agent) of their target's node, and
-/// the answers back: each way in order, and without loss. The engine bounds what is in flight.
-pub trait Link {
-    /// Whether this rank may use the rank's memory and its words in the arena directly.
-    fn reaches(&self, rank: Slot) -> bool;
-
-    /// Sends a packet to the agent that serves `target`.
-    fn send(&self, target: Slot, packet: Vec<u8>);
-
-    /// Whether an answer has come. When one does, the host calls [`Node::wake`](crate::Node::wake).
-    fn has_packet(&self) -> bool;
-
-    /// Takes the next answer.
-    fn receive(&self) -> Option<Vec<u8>>;
 }
 
 /// All that an engine needs from its host.
@@ -141,6 +126,9 @@ pub trait Seams: Memory + Arena {
     /// The resolution of [`now`](Self::now), in seconds.
     fn tick(&self) -> f64;
 
+    /// 64 bits that nobody can guess.
+    fn random(&self) -> u64;
+
     /// Spins until an arena word holds `value`, for a short while and only if the thread has
     /// nothing better to do. False sends the rank the usual way, through the import that blocks.
     fn spin_for(&self, _word: u64, _value: u64) -> bool {
@@ -149,11 +137,6 @@ pub trait Seams: Memory + Arena {
 
     /// Lets another thread run, while the engine spins on a lock that such a thread holds.
     fn relax(&self) {}
-
-    /// The way to ranks whose memory is out of reach, if there are any.
-    fn link(&self) -> Option<&dyn Link> {
-        None
-    }
 
     /// Makes a range of this rank's guest memory, on 64 KiB boundaries, the same memory as that of
     /// every rank that gives the same `key` and `len`. It starts as zeros. Called only if the node

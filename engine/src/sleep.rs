@@ -84,28 +84,39 @@ pub fn leave(arena: &dyn Arena, map: &ArenaMap, slot: Slot) {
     arena.store(word(map, slot), LEFT);
 }
 
-/// Tells when no rank of a node can ever go on.
+pub fn has_left(arena: &dyn Arena, map: &ArenaMap, slot: Slot) -> bool {
+    arena.load(word(map, slot)) == LEFT
+}
+
+/// Every rank's word, if all sleep or have left. A rank that computes, polls, or waits for a clock
+/// or for input is not asleep here.
+pub fn snapshot(arena: &dyn Arena, map: &ArenaMap) -> Option<Vec<u64>> {
+    (0..map.ranks)
+        .map(|slot| arena.load(word(map, slot)))
+        .map(|value| (value & ASLEEP != 0 || value == LEFT).then_some(value))
+        .collect()
+}
+
+pub fn has_sleeper(snapshot: &[u64]) -> bool {
+    snapshot.iter().any(|&value| value != LEFT)
+}
+
+/// Tells when no rank of a node can go on by itself. For a node with no agent, that is a deadlock.
 pub struct StallWatch {
     map: ArenaMap,
-    ranks: u32,
     previous: Option<Vec<u64>>,
 }
 
 impl StallWatch {
     /// A watch that has not looked yet.
     pub fn new(node: &Node) -> Self {
-        Self { map: ArenaMap::new(node.ranks), ranks: node.ranks, previous: None }
+        Self { map: ArenaMap::new(node.ranks), previous: None }
     }
 
-    /// True if every rank has left or is in the same sleep as at the last look, and not all have
-    /// left. A rank that computes, polls, or waits for a clock or for input is not asleep here.
+    /// True if every rank has left or is in the same sleep as at the last look, and not all have left.
     pub fn look(&mut self, arena: &dyn Arena) -> bool {
-        let now: Option<Vec<u64>> = (0..self.ranks)
-            .map(|slot| arena.load(word(&self.map, slot)))
-            .map(|value| (value & ASLEEP != 0 || value == LEFT).then_some(value))
-            .collect();
-        let some_sleep = now.iter().flatten().any(|&value| value != LEFT);
-        let stalled = some_sleep && now == self.previous;
+        let now = snapshot(arena, &self.map);
+        let stalled = now.as_deref().is_some_and(has_sleeper) && now == self.previous;
         self.previous = now;
         stalled
     }

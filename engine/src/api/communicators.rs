@@ -7,7 +7,7 @@ use crate::group::Group;
 use crate::guest::List;
 use crate::request::{Outcome, Purpose, State};
 use crate::wit::{Communicators, Shape};
-use crate::{Engine, abi};
+use crate::{Engine, Meeting, abi};
 
 /// `MPI_MAX_STRINGTAG_LEN`.
 const STRING_TAG_LIMIT: usize = 1024;
@@ -62,7 +62,7 @@ impl Engine {
             "the tag is longer than {STRING_TAG_LIMIT} bytes"
         );
         let letters: Vec<u64> = self.rank.read_list(tag)?.into_iter().map(u64::from).collect();
-        Ok(derive_context(self.rank.node.job ^ letters.len() as u64, &letters))
+        Ok(derive_context(letters.len() as u64, &letters))
     }
 
     fn subgroup(&self, comm: &Comm, group: u32) -> Result<Rc<Group>> {
@@ -84,6 +84,7 @@ impl Communicators for Engine {
             size: comm.size() as i32,
             remote_size: comm.remote.as_ref().map_or(0, |remote| remote.size() as i32),
             topology: comm.topology.as_ref().map_or(abi::UNDEFINED, |topology| topology.kind()),
+            spans_nodes: !comm.group.is_on_one_node(),
         })
     }
 
@@ -207,6 +208,14 @@ impl Communicators for Engine {
         self.construct(handle, comm, "MPI_Intercomm_merge", |channel| {
             construct::merge(channel, high)
         })
+    }
+
+    fn parent(&mut self) -> Result<u32> {
+        self.lifecycle.ensure_open()?;
+        let joined = |parent: &Meeting| {
+            construct::joined(&self.rank, &self.world, parent.context, &parent.remote)
+        };
+        self.add_comm(self.rank.node.parent.as_ref().map(joined).transpose()?)
     }
 
     fn free(&mut self, comm: u32) -> Result<()> {

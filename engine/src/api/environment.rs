@@ -1,7 +1,7 @@
 use std::rc::Rc;
 
 use crate::collective::{Call, Channel};
-use crate::comm::TAG_LIMIT;
+use crate::comm::{TAG_LIMIT, derive_context};
 use crate::error::Result;
 use crate::guest::List;
 use crate::request::{Outcome, Purpose};
@@ -42,10 +42,15 @@ impl Environment for Engine {
     }
 
     fn locate(&mut self) -> std::result::Result<Placement, Stop> {
+        let (node, slot) = (&self.rank.node, self.rank.slot);
+        // Distinct within a job, and all but surely between jobs.
+        let job = derive_context(node.id().job().node(0).0, &[0]) >> 32;
+        let domain = job + u64::from(node.first_rank + if node.shares_pages { 0 } else { slot });
         Ok(Placement {
             rank: self.world.rank as i32,
             size: self.world.size() as i32,
-            memory_domain: if self.rank.node.shares_pages { 0 } else { self.world.rank as i32 },
+            memory_domain: domain as i32 & i32::MAX,
+            program: node.program_of(slot) as i32,
             tag_limit: TAG_LIMIT,
             initialized: self.lifecycle.initialized(),
             finalized: self.lifecycle.finalized(),

@@ -1,5 +1,6 @@
 use crate::comm::{Lane, check_tag};
 use crate::error::Result;
+use crate::far::Senders;
 use crate::handles::Kind;
 use crate::rank::{Pending, Rank};
 use crate::request::{Claimed, Made, Outcome, Plan, Purpose, Receive, Request, Send, State};
@@ -27,7 +28,7 @@ impl Engine {
     }
 
     #[inline]
-    fn check_pattern(&self, handle: u32, lane: Lane, origin: Envelope) -> Result<Label> {
+    fn check_pattern(&self, handle: u32, lane: Lane, origin: Envelope) -> Result<(Label, Senders)> {
         let comm = self.comm(handle)?;
         if origin.rank != abi::ANY_SOURCE {
             comm.check_peer(origin.rank, "source")?;
@@ -35,7 +36,10 @@ impl Engine {
         if origin.tag != abi::ANY_TAG {
             check_tag(origin.tag)?;
         }
-        Ok(comm.label(lane, origin.rank, origin.tag))
+        Ok((
+            comm.label(lane, origin.rank, origin.tag),
+            self.rank.senders(comm.peers(), origin.rank),
+        ))
     }
 
     #[inline]
@@ -46,7 +50,8 @@ impl Engine {
         data: Buffer,
         origin: Envelope,
     ) -> Result<Receive> {
-        Ok(Receive { label: self.check_pattern(handle, lane, origin)?, into: self.buffer(data)? })
+        let (label, senders) = self.check_pattern(handle, lane, origin)?;
+        Ok(Receive { label, senders, into: self.buffer(data)? })
     }
 
     #[inline]
@@ -69,7 +74,7 @@ impl Engine {
                 self.progress();
             }
             let transfer = pool.send(&self.rank, &mut self.tasks, to, send, ticket)?;
-            return Ok((State::Done(Outcome::EMPTY), Receipt { ticket, transfer }));
+            return Ok((State::Done(Outcome::EMPTY), Receipt { ticket, transfer, to }));
         }
         let delivery = Delivery { synchronous: send.mode == Mode::Synchronous, ticket };
         let transfer = self
@@ -79,7 +84,7 @@ impl Engine {
             .send(&self.rank, to, send.label, &send.data, delivery)?;
         Ok((
             transfer.map_or(State::Done(Outcome::EMPTY), State::Transfer),
-            Receipt { ticket, transfer },
+            Receipt { ticket, transfer, to },
         ))
     }
 
@@ -91,7 +96,7 @@ impl Engine {
         self.rank
             .transport
             .borrow_mut()
-            .receive(&self.rank, receive.label, receive.into)
+            .receive(&self.rank, receive.label, receive.senders, receive.into)
             .map(State::Transfer)
     }
 
@@ -105,7 +110,17 @@ impl Engine {
 }
 
 /// What a probe finds now.
-fn sight(rank: &Rank, comm: u32, pattern: Label, claim: bool) -> Option<Outcome> {
+fn sight(
+    rank: &Rank,
+    comm: u32,
+    (pattern, senders): &(Label, Senders),
+    claim: bool,
+) -> Option<Outcome> {
+    find(rank, comm, *pattern, claim)
+        .or_else(|| rank.loss_among(senders.as_ref()?).map(Outcome::failed))
+}
+
+fn find(rank: &Rank, comm: u32, pattern: Label, claim: bool) -> Option<Outcome> {
     if pattern.source == abi::PROC_NULL {
         return Some(Outcome { made: Made::Handle(abi::MESSAGE_NO_PROC), ..Outcome::FROM_NOBODY });
     }
@@ -163,7 +178,7 @@ impl Messages for Engine {
 
     #[inline]
     fn receive_soon(&mut self, comm: u32, data: Buffer, origin: Envelope) -> Result<Delivered> {
-        let Receive { label, into } = self.check_receive(comm, Lane::Messages, data, origin)?;
+        let Receive { label, into, .. } = self.check_receive(comm, Lane::Messages, data, origin)?;
         let plain = label.source != abi::PROC_NULL
             && into.start().is_some()
             && self.rank.awaits_only_mail();
@@ -204,10 +219,9 @@ impl Messages for Engine {
             let sending = Pending::new(&rank, Ok(Some(sending)));
             let received = match receive.label.source {
                 abi::PROC_NULL => Outcome::FROM_NOBODY,
-                _ => rank.receive(receive.label, receive.into).outcome().await,
+                _ => rank.receive(receive.label, receive.senders, receive.into).outcome().await,
             };
-            sending.outcome().await;
-            Ok(received)
+            sending.outcome().await.error.map_or(Ok(received), Err)
         })
     }
 
@@ -215,7 +229,7 @@ impl Messages for Engine {
         let pattern = self.check_pattern(comm, Lane::Messages, origin)?;
         let rank = self.rank.clone();
         self.spawn(comm, Purpose::Local("a message to probe"), async move {
-            Ok(rank.traffic.until(&rank.ready, || sight(&rank, comm, pattern, claim)).await)
+            Ok(rank.traffic.until(&rank.ready, || sight(&rank, comm, &pattern, claim)).await)
         })
     }
 
@@ -223,7 +237,10 @@ impl Messages for Engine {
         let pattern = self.check_pattern(comm, Lane::Messages, origin)?;
         self.messages.ensure_room()?;
         self.progress();
-        let outcome = sight(&self.rank, comm, pattern, claim);
+        let outcome = sight(&self.rank, comm, &pattern, claim);
+        if let Some(Outcome { error: Some(loss), .. }) = outcome {
+            return Err(loss);
+        }
         Ok(Sighting {
             found: outcome.is_some(),
             status: self.status(&mut outcome.unwrap_or(Outcome::EMPTY)),

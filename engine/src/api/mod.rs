@@ -8,6 +8,7 @@ mod groups;
 mod lifecycle;
 mod messages;
 mod partitions;
+mod processes;
 mod requests;
 mod topologies;
 mod waiting;

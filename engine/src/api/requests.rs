@@ -1,8 +1,11 @@
 use std::rc::Rc;
 
 use crate::error::Result;
+use crate::far::talk::Question;
 use crate::guest::List;
+use crate::rank::{Pending, Rank};
 use crate::request::{Made, Outcome, Plan, Purpose, Request, State};
+use crate::transport::Receipt;
 use crate::wit::{self, Goal, Requests, Status};
 use crate::{Engine, Waited, abi};
 
@@ -65,6 +68,19 @@ impl Engine {
     }
 }
 
+/// Cancels a send through the agent of its receiver's node, whatever the receiver is doing.
+async fn recall(rank: Rc<Rank>, receipt: Receipt, state: State) -> Result<Outcome> {
+    let (node, ticket) = (rank.process_in(receipt.to).node, receipt.ticket.0);
+    let cancelled =
+        rank.ask(node, Question::Cancel { ticket }).await.is_ok_and(|yes| !yes.is_empty());
+    let outcome = match state {
+        State::Transfer(transfer) => Pending::new(&rank, Ok(Some(transfer))).outcome().await,
+        State::Done(outcome) => outcome,
+        _ => unreachable!("a send is a transfer until it is done"),
+    };
+    Ok(Outcome { cancelled: cancelled || outcome.cancelled, ..outcome })
+}
+
 impl Requests for Engine {
     #[inline]
     fn wait(
@@ -114,6 +130,14 @@ impl Requests for Engine {
                 {
                     transport.detach(transfer);
                 }
+            }
+            State::Transfer(_) | State::Done(_) if request.receipt.has_left_node(&self.rank) => {
+                drop(transport);
+                let receipt = std::mem::take(&mut request.receipt);
+                let state = std::mem::replace(&mut request.state, State::Inactive);
+                let work = recall(self.rank.clone(), receipt, state);
+                let state = self.start_task(Purpose::Local("its send to be cancelled"), work);
+                self.requests.get_mut(handle)?.state = state;
             }
             State::Transfer(transfer) => transport.cancel_receive(&self.rank, transfer),
             // A cancellation may fail, and then the operation completes as usual.

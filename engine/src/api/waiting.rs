@@ -172,7 +172,9 @@ impl Engine {
         let states = pending.iter().filter_map(|&&(_, handle)| self.requests.get(handle).ok());
         let mut things: Vec<_> = (states.take(DESCRIBED))
             .map(|request| match request.state {
-                State::Transfer(transfer) => self.rank.transport.borrow().describe(transfer),
+                State::Transfer(transfer) => {
+                    self.rank.transport.borrow().describe(&self.rank, transfer)
+                }
                 State::Task(_, Purpose::Collective(operation)) => {
                     format!("the other ranks in {}", operation.name())
                 }

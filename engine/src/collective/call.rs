@@ -95,7 +95,8 @@ pub struct Call {
     pub root: i32,
     pub(crate) reduction: Option<Reduction>,
     pub(crate) in_place: bool,
-    pub(crate) persistent: bool,
+    /// Whether members may start it in any order with their other calls, as if it is persistent.
+    pub(crate) unordered: bool,
 }
 
 impl Call {
@@ -110,7 +111,7 @@ impl Call {
             root: 0,
             reduction: None,
             in_place: false,
-            persistent: false,
+            unordered: false,
         }
     }
 

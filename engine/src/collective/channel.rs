@@ -80,9 +80,11 @@ impl Channel {
         Self { context: self.context ^ terms.wrapping_mul(0x9e37_79b9_7f4a_7c15) << 2, ..self }
     }
 
-    /// For one exchange on the communicator that a program's mismatched calls must never match.
+    /// For one exchange on the communicator that a program's mismatched calls must never match, nor
+    /// any message of another job's.
     pub(crate) fn private(&self) -> Self {
         Self::tagged(self.rank.clone(), self.comm.clone(), Lane::Collectives, i32::MIN)
+            .on_terms(self.rank.node.seat.secret)
     }
 
     /// The context of whatever this call makes.
@@ -104,7 +106,11 @@ impl Channel {
         if !self.is_inter() {
             return self.clone();
         }
-        let comm = self.comm.local().clone();
+        self.within(self.comm.local().clone())
+    }
+
+    /// The same call among some of the members.
+    pub(crate) fn within(&self, comm: Rc<Comm>) -> Self {
         Self { context: derive_context(comm.context, &[self.context]), comm, ..self.clone() }
     }
 
@@ -155,7 +161,11 @@ impl Channel {
     pub fn receive(&self, from: u32, into: &Buffer) -> Transfer<'_> {
         Transfer {
             channel: self,
-            pending: self.rank.receive(self.label(from), into.clone()),
+            pending: self.rank.receive(
+                self.label(from),
+                self.rank.senders(self.comm.peers(), from as i32),
+                into.clone(),
+            ),
             expected: into.len(),
         }
     }

@@ -7,12 +7,13 @@
 mod basic;
 mod call;
 mod channel;
+mod hierarchical;
 mod modules;
 mod shared;
 mod tuned;
 mod words;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 pub use call::{Call, Side};
 pub use channel::{Channel, Transfer};
@@ -26,11 +27,12 @@ pub use crate::op::Reduction;
 pub use crate::wit::Operation;
 
 #[cfg(test)]
-pub(crate) use modules::BUILT_IN;
+pub(crate) use modules::{BUILT_IN, BuiltIn};
 
 /// What the collectives keep for one communicator.
 #[derive(Default)]
 pub(crate) struct State {
     table: RefCell<modules::Table>,
     venue: shared::Venue,
+    tiers: OnceCell<Box<hierarchical::Tiers>>,
 }

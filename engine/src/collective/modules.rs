@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use super::{Call, Operation, Result, basic, shared, tuned};
+use super::{Call, Operation, Result, basic, hierarchical, shared, tuned};
 
 /// An algorithm under way.
 pub type Running<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
@@ -58,6 +58,8 @@ pub struct Facts {
     pub size: u32,
     /// Whether it is an intercommunicator.
     pub inter: bool,
+    /// The number of nodes that the processes are on.
+    pub nodes: u32,
 }
 
 /// A set of algorithms that bids for communicators.
@@ -65,7 +67,8 @@ pub trait Module: Send + Sync {
     /// What `run --coll` and `run -v` call it.
     fn name(&self) -> &str;
 
-    /// Its priority for a communicator, or `None` to pass. `tuned` bids 30 and `shared` 60.
+    /// Its priority for a communicator, or `None` to pass. `tuned` bids 30, and `shared` and
+    /// `hierarchical` 60.
     fn bid(&self, facts: &Facts) -> Option<u32>;
 
     /// Its algorithms, the preferred first.
@@ -77,12 +80,24 @@ pub trait Module: Send + Sync {
 pub(crate) struct BuiltIn {
     pub name: &'static str,
     priority: u32,
+    wants: fn(&Facts) -> bool,
     pub algorithms: &'static [Algorithm],
 }
 
-pub(crate) const BUILT_IN: [BuiltIn; 2] = [
-    BuiltIn { name: "shared", priority: 60, algorithms: shared::ALGORITHMS },
-    BuiltIn { name: "tuned", priority: 30, algorithms: tuned::ALGORITHMS },
+pub(crate) const BUILT_IN: [BuiltIn; 3] = [
+    BuiltIn {
+        name: "shared",
+        priority: 60,
+        wants: |facts| facts.nodes == 1,
+        algorithms: shared::ALGORITHMS,
+    },
+    BuiltIn { name: "tuned", priority: 30, wants: |_| true, algorithms: tuned::ALGORITHMS },
+    BuiltIn {
+        name: "hierarchical",
+        priority: 60,
+        wants: |facts| (2..facts.size).contains(&facts.nodes),
+        algorithms: hierarchical::ALGORITHMS,
+    },
 ];
 
 impl Module for BuiltIn {
@@ -91,7 +106,7 @@ impl Module for BuiltIn {
     }
 
     fn bid(&self, facts: &Facts) -> Option<u32> {
-        (!facts.inter && facts.size > 1).then_some(self.priority)
+        (!facts.inter && facts.size > 1 && (self.wants)(facts)).then_some(self.priority)
     }
 
     fn algorithms(&self) -> &[Algorithm] {
@@ -166,10 +181,14 @@ impl Modules {
         Ok(())
     }
 
-    /// The algorithms for one operation, in the order of their modules' bids.
-    fn candidates(&self, facts: &Facts, operation: Operation) -> Vec<Candidate> {
-        let mut bids: Vec<_> = (self.list.iter().enumerate())
-            .filter_map(|(at, (module, set))| module.bid(facts).map(|bid| (set.unwrap_or(bid), at)))
+    /// The algorithms for one operation, in the order of their modules' bids. Between jobs, which
+    /// may differ in their settings, only the built-in modules' own bids count.
+    fn candidates(&self, facts: &Facts, one_job: bool, operation: Operation) -> Vec<Candidate> {
+        let bidders = if one_job { &self.list } else { &self.list[..=BUILT_IN.len()] };
+        let mut bids: Vec<_> = (bidders.iter().enumerate())
+            .filter_map(|(at, (module, set))| {
+                module.bid(facts).map(|bid| (set.filter(|_| one_job).unwrap_or(bid), at))
+            })
             .filter(|&(priority, at)| priority > 0 || at == BASIC)
             .collect();
         bids.sort_unstable();
@@ -213,11 +232,14 @@ impl Call {
             .position(|(operation, _)| *operation == self.operation)
             .unwrap_or_else(|| {
                 let inter = self.channel.is_inter();
+                let nodes = &comm.group.nodes() | &comm.peers().nodes();
+                let one_job = nodes.iter().all(|&node| rank.node.is_of_job(node));
                 let facts = Facts {
+                    nodes: nodes.len() as u32,
                     size: comm.size() + if inter { self.channel.peers() } else { 0 },
                     inter,
                 };
-                let candidates = modules.candidates(&facts, self.operation);
+                let candidates = modules.candidates(&facts, one_job, self.operation);
                 // An announcement needs the usual way.
                 let meets = candidates[0].module == SHARED && !rank.settings.verbose;
                 *meetings |= u32::from(meets) << self.operation as u32;

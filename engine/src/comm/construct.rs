@@ -7,6 +7,7 @@ use crate::abi::UNDEFINED;
 use crate::collective::Channel;
 use crate::error::Result;
 use crate::group::Group;
+use crate::rank::Rank;
 
 /// The members of `group` that chose `color`, by key and then by rank.
 fn colored(channel: &Channel, group: &Group, choices: &[u64], color: i32) -> Result<Rc<Group>> {
@@ -47,7 +48,7 @@ pub async fn among(channel: Channel) -> Result<Option<Comm>> {
     Ok(Some(Comm::with_rank(comm.rank, context, comm.group.clone(), comm.session)))
 }
 
-fn out_of_step() -> crate::Error {
+pub fn out_of_step() -> crate::Error {
     error!(NotSame, "the ranks are not all in the same communicator constructor")
 }
 
@@ -68,13 +69,16 @@ pub async fn bridge(
     }
     let told = local.spread_words(leader, theirs).await?;
     let (&context, members) = told.split_first().ok_or_else(out_of_step)?;
-    let remote = Group::decode(members, rank)?;
+    joined(rank, comm, context, members).map(Some)
+}
+
+/// The intercommunicator between a group and the one that `remote` encodes.
+pub fn joined(rank: &Rank, comm: &Comm, context: u64, remote: &[u64]) -> Result<Comm> {
+    let remote = Group::decode(remote, rank)?;
     let overlap = remote.members().any(|member| comm.group.contains(member));
     ensure!(!overlap, Comm, "the two groups of an intercommunicator have a process in common");
-    Ok(Some(Comm {
-        remote: Some(remote),
-        ..Comm::with_rank(comm.rank, context, comm.group.clone(), comm.session)
-    }))
+    let local = Comm::with_rank(comm.rank, context & !3, comm.group.clone(), comm.session);
+    Ok(Comm { remote: Some(remote), ..local })
 }
 
 pub async fn merge(channel: Channel, high: bool) -> Result<Option<Comm>> {

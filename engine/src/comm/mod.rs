@@ -6,6 +6,7 @@
 //! before their communicator exists.
 
 pub mod construct;
+pub mod join;
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
@@ -84,13 +85,13 @@ impl Comm {
 
     /// The group that ranks in point-to-point calls refer to.
     #[inline]
-    pub fn peers(&self) -> &Group {
+    pub fn peers(&self) -> &Rc<Group> {
         self.remote.as_ref().unwrap_or(&self.group)
     }
 
     #[inline]
     pub fn slot_of(&self, rank: &Rank, peer: u32) -> Slot {
-        rank.node.slot_of(self.peers().member(peer))
+        rank.slot_of(self.peers().member(peer))
     }
 
     #[inline]

@@ -5,9 +5,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use fastrand::Rng;
 
-use super::simulation::{Guest, WORLD, buffer, simulate};
+use super::simulation::{Guest, WORLD, buffer, simulate, simulate_nodes};
 use crate::abi::{IN_PLACE, combiner};
-use crate::collective::{Algorithm, BUILT_IN, Facts, Module, Modules, Operation, Operation::*};
+use crate::collective::{
+    Algorithm, BUILT_IN, BuiltIn, Facts, Module, Modules, Operation, Operation::*,
+};
 use crate::datatype::named::UNSIGNED;
 use crate::wit::{Block, Callback, Collectives, Datatypes, Form, Requests, Side};
 use crate::{Class, Settings};
@@ -15,7 +17,7 @@ use crate::{Class, Settings};
 const SUM: u32 = 0x21;
 
 /// Takes every call that one algorithm applies to.
-struct Only([Algorithm; 1]);
+struct Only([Algorithm; 1], BuiltIn);
 
 /// Counts the calls that `Only` was asked to take.
 static FORCED: AtomicU32 = AtomicU32::new(0);
@@ -26,7 +28,7 @@ impl Module for Only {
     }
 
     fn bid(&self, facts: &Facts) -> Option<u32> {
-        (facts.size > 1).then_some(100)
+        self.1.bid(facts).map(|_| 100)
     }
 
     fn algorithms(&self) -> &[Algorithm] {
@@ -34,13 +36,14 @@ impl Module for Only {
     }
 }
 
-fn basic_and(algorithm: Option<Algorithm>) -> Settings {
+fn basic_and(algorithm: Option<(BuiltIn, Algorithm)>) -> Settings {
     let mut modules = Modules::default();
-    modules.set_priorities("shared=0,tuned=0").unwrap();
-    if let Some(algorithm) = algorithm {
-        modules.register(Arc::new(Only([
-            algorithm.suiting(|_| FORCED.fetch_add(1, Ordering::Relaxed) < u32::MAX)
-        ])));
+    modules.set_priorities("shared=0,tuned=0,hierarchical=0").unwrap();
+    if let Some((module, algorithm)) = algorithm {
+        modules.register(Arc::new(Only(
+            [algorithm.suiting(|_| FORCED.fetch_add(1, Ordering::Relaxed) < u32::MAX)],
+            module,
+        )));
     }
     Settings { modules, ..Settings::default() }
 }
@@ -191,7 +194,13 @@ impl Case {
     }
 
     fn results(self, settings: &Settings) -> Vec<[Vec<u32>; 3]> {
-        simulate(self.ranks, self.seed, settings, async |guest| self.run(guest).await)
+        self.results_on(1, settings)
+    }
+
+    fn results_on(self, nodes: u32, settings: &Settings) -> Vec<[Vec<u32>; 3]> {
+        simulate_nodes(self.ranks, nodes.min(self.ranks), self.seed, settings, async |guest| {
+            self.run(guest).await
+        })
     }
 }
 
@@ -203,8 +212,9 @@ fn every_algorithm_gives_what_basic_gives() {
                 let forced = FORCED.load(Ordering::Relaxed);
                 for case in (0..40).map(|seed| Case::new(operation, seed + 100 * operation as u64))
                 {
-                    let same =
-                        case.results(&basic_and(Some(algorithm))) == case.results(&basic_and(None));
+                    let nodes = if module.name == "shared" { 1 } else { 1 + case.seed as u32 % 4 };
+                    let same = case.results_on(nodes, &basic_and(Some((module, algorithm))))
+                        == case.results(&basic_and(None));
                     assert!(same, "{} {} differs in {case:?}", module.name, algorithm.name);
                 }
                 assert!(
@@ -221,10 +231,13 @@ fn every_algorithm_gives_what_basic_gives() {
 fn the_default_choice_gives_what_basic_gives() {
     for operation in (0..=Exscan as u32).map(|index| Operation::from_index(index).unwrap()) {
         for case in (0..15).map(|seed| Case::new(operation, seed + 7777 * operation as u64)) {
-            assert!(
-                case.results(&Settings::default()) == case.results(&basic_and(None)),
-                "{case:?}"
-            );
+            let expected = case.results(&basic_and(None));
+            for nodes in [1, 2 + case.seed as u32 % 3] {
+                assert!(
+                    case.results_on(nodes, &Settings::default()) == expected,
+                    "{case:?} on {nodes} nodes"
+                );
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::simulation::{Guest, WORLD, buffer, pause, simulate};
+use super::simulation::{Guest, WORLD, buffer, pause, simulate_nodes};
 use crate::datatype::named::INT;
 use crate::wit::{Attachment, Envelope, Form, Messages, Mode, Requests};
 use crate::{Settings, abi};
@@ -27,7 +27,7 @@ async fn receive(guest: &mut Guest, room: usize, origin: Envelope) -> (Envelope,
 #[test]
 fn messages_arrive_whole_and_never_overtake() {
     const LONGEST: usize = 12_000;
-    for seed in 0..40 {
+    for seed in 0..60 {
         // Little credit, so that senders switch between eager messages and offers.
         let settings = Settings {
             memory_limit: Some(if seed % 2 == 0 { 4 << 20 } else { 1 << 30 }),
@@ -41,7 +41,7 @@ fn messages_arrive_whole_and_never_overtake() {
             };
             (0..if seed % 4 == 0 { 150 } else { 20 }).map(message).collect::<Vec<_>>()
         };
-        simulate(3, seed, &settings, async |guest| {
+        simulate_nodes(3, 1 + seed as u32 % 3, seed, &settings, async |guest| {
             let mut random = Rng::with_seed(seed + guest.rank as u64);
             guest.engine.attach(0, Attachment { address: abi::BUFFER_AUTOMATIC, size: 0 }).unwrap();
             let mut sends = Vec::new();
@@ -80,19 +80,27 @@ fn messages_arrive_whole_and_never_overtake() {
 
 #[test]
 fn a_receiver_holds_a_bounded_amount_of_unexpected_data() {
-    const LIMIT: usize = 1 << 20;
+    assert!((32..LIMIT / 2 / 4000).contains(&sends_finished_unreceived(1, 1000)));
+    // The frames on their way when the sender learns of it count too.
+    assert!((32..12 * LIMIT / 4000).contains(&sends_finished_unreceived(2, 3500)));
+}
+
+const LIMIT: usize = 1 << 20;
+
+fn sends_finished_unreceived(nodes: u32, messages: i32) -> usize {
     let settings = Settings { memory_limit: Some(LIMIT as u64), ..Settings::default() };
-    let finished_early = simulate(2, 0, &settings, async |guest| {
+    let finished_early = simulate_nodes(2, nodes, 0, &settings, async |guest| {
         if guest.rank == 1 {
             receive(guest, 0, Envelope { rank: 0, tag: 1 }).await;
-            for number in 0..1000 {
+            for number in 0..messages {
                 assert_eq!(receive(guest, 1000, ANYONE).await.1, [number; 1000]);
             }
             return 0;
         }
-        let sends: Vec<_> =
-            (0..1000).map(|number| send(guest, &[number; 1000], 1, 0, Mode::Standard)).collect();
-        for _ in 0..2000 {
+        let sends: Vec<_> = (0..messages)
+            .map(|number| send(guest, &[number; 1000], 1, 0, Mode::Standard))
+            .collect();
+        for _ in 0..2 * messages {
             guest.engine.progress();
             pause().await;
         }
@@ -109,35 +117,41 @@ fn a_receiver_holds_a_bounded_amount_of_unexpected_data() {
         }
         finished
     });
-    assert!((32..LIMIT / 2 / 4000).contains(&finished_early[0]), "{finished_early:?}");
+    finished_early[0]
 }
 
 #[test]
 fn a_send_is_either_cancelled_or_received() {
     let mut seen = [false; 2];
-    for seed in 0..60 {
-        let kept = simulate(2, seed, &Settings::default(), async |guest| {
-            let mut kept = Vec::new();
-            if guest.rank == 1 {
-                while let (Envelope { tag: 0, .. }, values) = receive(guest, 5000, ANYONE).await {
-                    kept.push(values[0]);
+    for seed in 0..120 {
+        let kept =
+            simulate_nodes(2, 1 + seed as u32 % 2, seed, &Settings::default(), async |guest| {
+                let mut kept = Vec::new();
+                if guest.rank == 1 {
+                    while let (Envelope { tag: 0, .. }, values) = receive(guest, 5000, ANYONE).await
+                    {
+                        kept.push(values[0]);
+                    }
+                    return kept;
                 }
-                return kept;
-            }
-            guest.engine.attach(0, Attachment { address: abi::BUFFER_AUTOMATIC, size: 0 }).unwrap();
-            for number in 0..50 {
-                let mode = [Mode::Synchronous, Mode::Standard, Mode::Buffered][number as usize % 3];
-                let request =
-                    send(guest, &vec![number; [1, 4000, 5000][seed as usize % 3]], 1, 0, mode);
-                pause().await;
-                guest.engine.cancel(request).unwrap();
-                let cancelled = guest.finish(request).await.cancelled;
-                kept.extend((!cancelled).then_some(number));
-            }
-            let end = send(guest, &[], 1, 1, Mode::Standard);
-            guest.finish(end).await;
-            kept
-        });
+                guest
+                    .engine
+                    .attach(0, Attachment { address: abi::BUFFER_AUTOMATIC, size: 0 })
+                    .unwrap();
+                for number in 0..50 {
+                    let mode =
+                        [Mode::Synchronous, Mode::Standard, Mode::Buffered][number as usize % 3];
+                    let request =
+                        send(guest, &vec![number; [1, 4000, 5000][seed as usize % 3]], 1, 0, mode);
+                    pause().await;
+                    guest.engine.cancel(request).unwrap();
+                    let cancelled = guest.finish(request).await.cancelled;
+                    kept.extend((!cancelled).then_some(number));
+                }
+                let end = send(guest, &[], 1, 1, Mode::Standard);
+                guest.finish(end).await;
+                kept
+            });
         assert_eq!(kept[0], kept[1], "seed {seed}");
         seen = [seen[0] || kept[0].len() < 50, seen[1] || !kept[0].is_empty()];
     }

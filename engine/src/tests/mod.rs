@@ -2,6 +2,7 @@
 
 mod collectives;
 mod datatypes;
+mod deadlocks;
 mod messages;
 mod network;
 mod simulation;

@@ -1,97 +1,105 @@
-//! In-memory links between ranks and an agent, which delay packets by a seed.
+//! A job's agents, and in-memory links between them that delay frames by a seed.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::rc::Rc;
 
 use fastrand::Rng;
+use rmpi_wire::{FromRelay, NodeId, ToRelay, decode, encode};
 
-use crate::{Agent, Arena, Link, Node, Seams, Sleep, Slot};
+use super::simulation::Simulated;
+use crate::{Agent, Arena, Event, Node, Sleep};
 
-type Packets = RefCell<VecDeque<Vec<u8>>>;
-
-/// One rank's link.
-pub struct Cable {
-    owner: Slot,
-    islands: u32,
-    outbound: Packets,
-    inbound: Packets,
-    arrived: Packets,
-}
-
-impl Link for Cable {
-    fn reaches(&self, rank: Slot) -> bool {
-        rank % self.islands == self.owner % self.islands
-    }
-
-    fn send(&self, _: Slot, packet: Vec<u8>) {
-        let mut outbound = self.outbound.borrow_mut();
-        outbound.push_back(packet);
-        assert!(outbound.len() < 100 || outbound.iter().map(Vec::len).sum::<usize>() < 2 << 20);
-    }
-
-    fn has_packet(&self) -> bool {
-        !self.arrived.borrow().is_empty()
-    }
-
-    fn receive(&self) -> Option<Vec<u8>> {
-        self.arrived.borrow_mut().pop_front()
-    }
-}
-
-pub struct Network {
-    cables: Vec<Rc<Cable>>,
+struct Station {
+    id: NodeId,
+    seams: Simulated,
     agent: Agent,
     sleep: Option<Sleep>,
+    inbound: VecDeque<Vec<u8>>,
+}
+
+impl Station {
+    fn is_awake(&self) -> bool {
+        self.sleep.is_none_or(|sleep| self.seams.load(sleep.word) != sleep.value)
+    }
+}
+
+#[derive(Default)]
+pub struct Network {
+    stations: Vec<Station>,
+    /// How many nodes have been told of a deadlock.
+    pub deadlocks: usize,
+}
+
+fn packet(from: NodeId, payload: &[u8]) -> Vec<u8> {
+    [&encode(&FromRelay::Packet(from), Vec::new()), payload].concat()
 }
 
 impl Network {
-    pub fn new(seams: Box<dyn Seams>, node: &Node, cables: u32, islands: u32) -> Self {
-        let cable = |owner| {
-            let (outbound, inbound, arrived) = Default::default();
-            Rc::new(Cable { owner, islands, outbound, inbound, arrived })
-        };
-        Self {
-            cables: (0..cables).map(cable).collect(),
-            agent: Agent::new(seams, node),
+    pub fn add(&mut self, seams: &Simulated, node: &Node) {
+        let (id, agent) = (node.id(), Agent::new(Box::new(seams.clone()), node.clone()));
+        self.stations.push(Station {
+            id,
+            seams: seams.clone(),
+            agent,
             sleep: None,
-        }
+            inbound: VecDeque::new(),
+        });
     }
 
-    pub fn cable(&self, slot: Slot) -> Option<Rc<Cable>> {
-        self.cables.get(slot as usize).cloned()
+    /// Whether nothing is on its way.
+    pub fn is_quiet(&self) -> bool {
+        self.stations.iter().all(|station| station.inbound.is_empty() && !station.is_awake())
     }
 
-    /// Moves some packets along. True if more are on their way.
-    pub fn step(&mut self, arena: &dyn Arena, node: &Node, random: &mut Rng) -> bool {
-        let Some(cable) = random.choice(&self.cables) else { return false };
-        for _ in 0..random.u32(0..8) {
-            if let Some(packet) = cable.outbound.borrow_mut().pop_front() {
-                // A stranger sends a copy that is cut short within its window's name, and goes on at random.
-                let mut damaged = packet[..random.usize(..6)].to_vec();
+    /// Lets one agent take some frames and, if `ticks`, notice the time.
+    pub fn step(&mut self, random: &mut Rng, ticks: bool) {
+        let Some(at) = random.choice(0..self.stations.len()) else { return };
+        let (station, mut frames) = (&mut self.stations[at], Vec::new());
+        for frame in (0..random.u32(0..8)).map_while(|_| station.inbound.pop_front()) {
+            if let (Ok((FromRelay::Packet(_), payload)), 0) = (decode(&frame), random.u32(..8)) {
+                // A stranger sends a copy that is cut short, and goes on at random.
+                let mut damaged = payload[..random.usize(..10).min(payload.len())].to_vec();
                 damaged.extend((0..random.usize(..40)).map(|_| random.u8(..)));
-                self.agent.serve(u64::MAX, &damaged).ok();
-                self.agent.serve(cable.owner.into(), &packet).unwrap();
-                self.sleep = None;
+                station.agent.receive(&packet(NodeId(random.u64(..)), &damaged));
             }
-            if let Some(packet) = cable.inbound.borrow_mut().pop_front() {
-                cable.arrived.borrow_mut().push_back(packet);
-                node.wake(arena, cable.owner);
-            }
+            station.agent.receive(&frame);
+            station.sleep = None;
+        }
+        if ticks {
+            station.seams.pass_time(0.05);
+            station.agent.tick();
+            station.sleep = None;
         }
         // The agent runs only when something has woken it, so a lost wake-up is a deadlock.
-        while self.sleep.is_none_or(|sleep| arena.load(sleep.word) != sleep.value) {
-            while let Some((origin, packet)) = self.agent.poll() {
-                if let Some(cable) =
-                    usize::try_from(origin).ok().and_then(|origin| self.cables.get(origin))
-                {
-                    cable.inbound.borrow_mut().push_back(packet);
+        while station.is_awake() {
+            station.agent.advance();
+            frames.extend(std::iter::from_fn(|| station.agent.transmit()));
+            station.sleep = station.agent.prepare_to_sleep();
+        }
+        while let Some(event) = station.agent.event() {
+            assert!(matches!(event, Event::Deadlock), "{event:?}");
+            self.deadlocks += 1;
+        }
+        frames.iter().for_each(|frame| self.route(at, frame));
+    }
+
+    fn route(&mut self, sender: usize, frame: &[u8]) {
+        let from = self.stations[sender].id;
+        match decode(frame).unwrap() {
+            (ToRelay::Packet(to), payload) => {
+                if let Some(receiver) = self.stations.iter_mut().find(|station| station.id == to) {
+                    receiver.inbound.push_back(packet(from, payload));
+                    let bytes = receiver.inbound.iter().map(Vec::len);
+                    assert!(
+                        bytes.len() % 64 != 0
+                            || bytes.sum::<usize>() < self.stations.len() * (3 << 20)
+                    );
                 }
             }
-            self.sleep = self.agent.prepare_to_sleep();
+            (ToRelay::Watch(job), _) => {
+                let ended = FromRelay::Ended { job, failure: None };
+                self.stations[sender].inbound.push_back(encode(&ended, Vec::new()));
+            }
+            (other, _) => panic!("{other:?}"),
         }
-        self.cables
-            .iter()
-            .any(|cable| !cable.outbound.borrow().is_empty() || !cable.inbound.borrow().is_empty())
     }
 }

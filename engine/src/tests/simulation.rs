@@ -1,18 +1,21 @@
-//! A node on one thread, whose ranks take turns in an order that a seed chooses.
+//! A job on one thread, whose ranks take turns in an order that a seed chooses.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use fastrand::Rng;
+use rmpi_wire::{JobId, Seat};
 
-use super::network::{Cable, Network};
+use super::network::Network;
 use crate::guest::{List, Wire};
+use crate::node::ArenaMap;
 use crate::wit::{self, Collectives, Completion, Environment, Goal, Requests, Status, Verdict};
 use crate::{
-    Arena, Engine, Link, Memory, Node, Place, Seams, Settings, Sleep, Slot, Space, Waited, abi,
+    Arena, Engine, Memory, Node, Place, Reach, Seams, Settings, Sleep, Slot, Space, Waited, abi,
+    sleep,
 };
 
 pub const WORLD: u32 = abi::COMM_WORLD;
@@ -22,9 +25,13 @@ const GUEST_BYTES: usize = 32 << 20;
 type Spaces = Rc<Vec<RefCell<Vec<u8>>>>;
 
 #[derive(Clone)]
-struct Simulated(Spaces, Option<Rc<Cable>>);
+pub struct Simulated(Spaces, Rc<Cell<f64>>);
 
 impl Simulated {
+    pub fn pass_time(&self, seconds: f64) {
+        self.1.set(self.1.get() + seconds);
+    }
+
     fn space(&self, place: Place) -> &RefCell<Vec<u8>> {
         match place.space {
             Space::Arena => &self.0[0],
@@ -84,7 +91,7 @@ impl Arena for Simulated {
 
 impl Seams for Simulated {
     fn now(&self) -> f64 {
-        0.0
+        self.1.get()
     }
 
     fn tick(&self) -> f64 {
@@ -95,8 +102,8 @@ impl Seams for Simulated {
         self.load(word) == value
     }
 
-    fn link(&self) -> Option<&dyn Link> {
-        self.1.as_deref().map(|cable| cable as &dyn Link)
+    fn random(&self) -> u64 {
+        fastrand::u64(..)
     }
 
     fn remark(&self, _: &str) {}
@@ -198,49 +205,79 @@ pub fn simulate<T>(
     settings: &Settings,
     program: impl AsyncFn(&mut Guest) -> T,
 ) -> Vec<T> {
-    simulate_islands(ranks, 1, seed, settings, program)
+    simulate_nodes(ranks, 1, seed, settings, program)
 }
 
-/// As `simulate`, but one-sided operations reach only ranks that are equal modulo `islands`
-/// directly. The others go over cables that take their time.
-pub fn simulate_islands<T>(
+/// As `simulate`, on several nodes whose frames take their time.
+pub fn simulate_nodes<T>(
     ranks: u32,
-    islands: u32,
+    nodes: u32,
     seed: u64,
     settings: &Settings,
     program: impl AsyncFn(&mut Guest) -> T,
 ) -> Vec<T> {
-    let node =
-        Node { job: seed, ranks, cores: 1 << (seed % 8), shares_pages: false, name: String::new() };
-    let sizes = std::iter::once(node.arena_bytes() as usize).chain((0..ranks).map(|_| GUEST_BYTES));
-    let seams = Simulated(Rc::new(sizes.map(|bytes| RefCell::new(vec![0; bytes])).collect()), None);
-    let mut network =
-        Network::new(Box::new(seams.clone()), &node, if islands > 1 { ranks } else { 0 }, islands);
-    let results = RefCell::new((0..ranks).map(|_| None).collect::<Vec<_>>());
-    let start = |slot: u32| -> Pin<Box<dyn Future<Output = ()>>> {
-        let seams = Simulated(seams.0.clone(), network.cable(slot));
-        let engine = Engine::new(Box::new(seams.clone()), node.clone(), slot, settings.clone());
-        let (rank, size) = (slot as i32, ranks as i32);
-        let mut guest = Guest {
-            engine,
-            rank,
-            size,
-            seams,
-            free_from: 1 << 16,
-            user_function: |_, _, _, _| unreachable!(),
+    try_simulate(ranks, nodes, seed, settings, program)
+        .unwrap_or_else(|| panic!("deadlock with seed {seed} on {nodes} nodes"))
+}
+
+/// `None` if the job ends in a deadlock, once every node knows that.
+pub fn try_simulate<T>(
+    ranks: u32,
+    nodes: u32,
+    seed: u64,
+    settings: &Settings,
+    program: impl AsyncFn(&mut Guest) -> T,
+) -> Option<Vec<T>> {
+    let mut network = Network::default();
+    let build = |index| {
+        let node = Node {
+            cores: 1 << ((seed + u64::from(index)) % 8),
+            reach: if nodes > 1 { Reach::Private } else { Reach::Alone },
+            ..Node::new(
+                Seat { node: JobId::new(seed << 32).node(index), secret: seed },
+                nodes,
+                ranks,
+            )
         };
-        let (program, results) = (&program, &results);
-        Box::pin(async move {
-            guest.engine.open(0).unwrap();
-            let result = program(&mut guest).await;
-            results.borrow_mut()[slot as usize] = Some(result);
-            let closing = guest.engine.close(0).unwrap();
-            guest.finish(closing).await;
-            guest.engine.leave();
-        })
+        let sizes = std::iter::once(node.arena_bytes() as usize)
+            .chain((0..node.ranks).map(|_| GUEST_BYTES));
+        let seams = Simulated(
+            Rc::new(sizes.map(|bytes| RefCell::new(vec![0; bytes])).collect()),
+            Rc::default(),
+        );
+        if node.has_agent() {
+            network.add(&seams, &node);
+        }
+        (node, seams)
     };
-    let mut running: Vec<_> = (0..ranks).map(start).collect();
-    let (mut random, mut watch) = (Rng::with_seed(seed), crate::StallWatch::new(&node));
+    let places: Vec<_> = (0..nodes).map(build).collect();
+    let results = RefCell::new((0..ranks).map(|_| None).collect::<Vec<_>>());
+    let start =
+        |(node, seams): &(Node, Simulated), slot: u32| -> Pin<Box<dyn Future<Output = ()>>> {
+            let engine = Engine::new(Box::new(seams.clone()), node.clone(), slot, settings.clone());
+            let (seams, slot) = (seams.clone(), node.first_rank + slot);
+            let (rank, size) = (slot as i32, ranks as i32);
+            let mut guest = Guest {
+                engine,
+                rank,
+                size,
+                seams,
+                free_from: 1 << 16,
+                user_function: |_, _, _, _| unreachable!(),
+            };
+            let (program, results) = (&program, &results);
+            Box::pin(async move {
+                guest.engine.open(0).unwrap();
+                let result = program(&mut guest).await;
+                results.borrow_mut()[slot as usize] = Some(result);
+                let closing = guest.engine.close(0).unwrap();
+                guest.finish(closing).await;
+                guest.engine.leave();
+            })
+        };
+    let mut running: Vec<_> =
+        places.iter().flat_map(|place| (0..place.0.ranks).map(|slot| start(place, slot))).collect();
+    let mut random = Rng::with_seed(seed);
     while !running.is_empty() {
         // Bursts let one rank get far ahead of the others.
         let chosen = random.usize(0..running.len());
@@ -250,9 +287,21 @@ pub fn simulate_islands<T>(
         {
             drop(running.swap_remove(chosen));
         }
-        let busy = network.step(&seams, &node, &mut random);
-        assert!(!watch.look(&seams) || busy, "deadlock with seed {seed}");
+        let ticks = random.u32(..64) == 0;
+        network.step(&mut random, ticks);
+        let is_still = |(node, seams): &(Node, Simulated)| {
+            sleep::snapshot(seams, &ArenaMap::new(node.ranks)).is_some()
+        };
+        if !running.is_empty() && network.is_quiet() && places.iter().all(is_still) {
+            (0..1000).for_each(|_| network.step(&mut random, true));
+            assert!(
+                nodes == 1 || network.deadlocks == nodes as usize,
+                "a lost wake-up with seed {seed}"
+            );
+            return None;
+        }
     }
+    assert_eq!(network.deadlocks, 0, "a false deadlock with seed {seed}");
     drop(running);
-    results.take().into_iter().map(Option::unwrap).collect()
+    results.take().into_iter().collect()
 }

@@ -1,8 +1,8 @@
-//! One-sided operations give the same results directly and over links.
+//! One-sided operations give the same results within a node and between nodes.
 
 use fastrand::Rng;
 
-use super::simulation::{Guest, WORLD, buffer, pause, simulate_islands};
+use super::simulation::{Guest, WORLD, buffer, pause, simulate_nodes};
 use crate::abi::{ANY_SOURCE, combiner};
 use crate::datatype::named::INT;
 use crate::error::Result;
@@ -19,8 +19,8 @@ fn on_each_path<T: PartialEq + std::fmt::Debug>(
     seeds: u64,
     program: impl AsyncFn(&mut Guest, u64) -> T,
 ) -> Vec<T> {
-    let run = |seed, islands| {
-        simulate_islands(ranks, islands, seed, &Settings::default(), async |guest| {
+    let run = |seed, nodes| {
+        simulate_nodes(ranks, nodes, seed, &Settings::default(), async |guest| {
             program(guest, seed).await
         })
     };

@@ -8,6 +8,7 @@ use super::{Label, Step, Ticket, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
 use crate::error::Result;
+use crate::far::Senders;
 use crate::rank::Rank;
 
 /// What an unexpected message costs besides its payload.
@@ -45,15 +46,19 @@ impl Transport {
         while count < Reader::BACKLOG && self.reader.has_packet(mailbox) {
             let mut bytes = [0; HEADER + INLINE];
             let (packet, from, payload) = self.reader.read(mailbox, &mut bytes);
-            self.handle(rank, packet, from, &payload);
+            if from == rank.agent() {
+                self.handle_far(rank, packet, &payload)
+            } else {
+                self.handle(rank, packet, from, &payload)
+            }
             self.reader.advance(mailbox, payload.len());
             count += 1;
         }
         count > 0
     }
 
-    #[inline]
-    fn handle(&mut self, rank: &Rank, packet: Packet, from: Slot, payload: &Payload) {
+    #[inline(always)]
+    pub(super) fn handle(&mut self, rank: &Rank, packet: Packet, from: Slot, payload: &Payload) {
         match packet {
             Packet::Eager(label, ticket) => match self.posted.find(label) {
                 Some(entry) if ticket.redeem(rank, from) => {
@@ -83,6 +88,7 @@ impl Transport {
                 self.deliver(rank, send as usize, receive, len, region)
             }
             Packet::Data { receive } => self.append(rank, receive as usize, payload),
+            Packet::Note { .. } => unreachable!("only the agent writes notes"),
         }
     }
 
@@ -134,6 +140,9 @@ impl Transport {
     fn accept(&mut self, rank: &Rank, id: TransferId, label: Label, from: Slot, offer: Offer) {
         let transfer = &mut self.transfers[id];
         (transfer.label, transfer.len, transfer.peer) = (label, offer.len.into(), from);
+        if let Err(loss) = rank.ensure_alive(from) {
+            return self.end(rank, id, Step::Failed(loss));
+        }
         let wanted = transfer.buffer.slice(0, transfer.len.min(transfer.buffer.len()));
         if let Some(region) = offer.region {
             wanted.copy_from(&*rank.seams, &region.buffer(from, offer.len));
@@ -176,13 +185,13 @@ impl Transport {
             return None;
         }
         let mut bytes = [0; HEADER + INLINE];
-        let (Packet::Eager(label, Ticket::NONE), _, payload) =
+        let (Packet::Eager(label, Ticket::NONE), from, payload) =
             self.reader.read(mailbox, &mut bytes)
         else {
             return None;
         };
         let len = payload.len();
-        if !pattern.accepts(label) || len > into.len() {
+        if from == rank.agent() || !pattern.accepts(label) || len > into.len() {
             return None;
         }
         payload.copy_into(&*rank.seams, into);
@@ -215,11 +224,24 @@ impl Transport {
     }
 
     #[inline]
-    pub fn receive(&mut self, rank: &Rank, pattern: Label, into: Buffer) -> Result<TransferId> {
+    pub fn receive(
+        &mut self,
+        rank: &Rank,
+        pattern: Label,
+        senders: Senders,
+        into: Buffer,
+    ) -> Result<TransferId> {
         let id = self.begin(Step::Posted(0), into, 0, pattern)?;
         match self.claim_arrival(rank, pattern) {
             Some((label, arrival)) => self.take_in(rank, id, label, arrival),
-            None => self.transfers[id].step = Step::Posted(self.posted.push(pattern, id)),
+            None => match senders.as_ref().and_then(|senders| rank.loss_among(senders)) {
+                Some(loss) => self.end(rank, id, Step::Failed(loss)),
+                None => {
+                    let transfer = &mut self.transfers[id];
+                    (transfer.step, transfer.senders) =
+                        (Step::Posted(self.posted.push(pattern, id)), senders);
+                }
+            },
         }
         Ok(id)
     }

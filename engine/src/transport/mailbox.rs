@@ -4,10 +4,12 @@
 //! compare-and-swap, fills it, and publishes the cell by storing its number in its first word. The
 //! reader polls only that word, so a small message costs one cache line each way.
 
+use rmpi_wire::NodeId;
+
 use super::packet::{Bytes, HEADER, INLINE, Packet};
 use crate::buffer::Buffer;
 use crate::node::control::{CONGESTED, HEAD, KNOWN_HEAD, TAIL};
-use crate::node::{ArenaMap, CELLS_BYTES, PAYLOADS_BYTES, Section};
+use crate::node::{ArenaMap, CELLS_BYTES, PAYLOADS_BYTES, Process, Section};
 use crate::{Memory, Place, Seams, Slot, sleep};
 
 const CELL: u64 = 64;
@@ -130,10 +132,35 @@ impl Mailbox<'_> {
                 second.copy_from(self.seams, &payload.slice(first.len(), second.len()));
             }
         }
-        self.seams.write(Place::arena(self.cell(at) + 8), &bytes);
+        self.publish(at, &bytes);
+        true
+    }
+
+    /// Like `post`, between a rank and its agent: a unit that names a process on another node comes
+    /// before the payload. `fill` writes each part of the payload, given how many bytes precede it.
+    pub fn post_about(
+        self,
+        process: Process,
+        from: Slot,
+        packet: &Packet,
+        len: u64,
+        fill: impl Fn(&Buffer, u64),
+    ) -> bool {
+        let Some(at) = self.reserve(CELL + len) else { return false };
+        let [first, second] = self.payload(at, CELL + len);
+        let name = [process.node.0, process.slot.into()].map(u64::to_le_bytes);
+        first.write(self.seams, 0, name.as_flattened());
+        fill(&first.slice(CELL, first.len() - CELL), 0);
+        fill(&second, first.len() - CELL);
+        self.publish(at, &packet.encode(from, (CELL + len) as u32));
+        true
+    }
+
+    #[inline(always)]
+    fn publish(self, at: Position, bytes: &Bytes) {
+        self.seams.write(Place::arena(self.cell(at) + 8), bytes);
         self.seams.store(self.cell(at), at.stamp());
         sleep::wake(self.seams, self.map, self.owner);
-        true
     }
 
     /// A word that changes whenever the owner makes room.
@@ -171,6 +198,22 @@ impl Payload<'_> {
                 }
             }
         }
+    }
+
+    /// The process and the payload that were given to [`Mailbox::post_about`].
+    pub fn split(&self, memory: &dyn Memory) -> (Process, Payload<'static>) {
+        let Self::Ring([first, second]) = self else { unreachable!("a name does not fit a cell") };
+        let mut name = [[0; 8]; 2];
+        first.read(memory, 0, name.as_flattened_mut());
+        let [node, slot] = name.map(u64::from_le_bytes);
+        let rest = Payload::Ring([first.slice(CELL, first.len() - CELL), second.clone()]);
+        (Process { node: NodeId(node), slot: slot as Slot }, rest)
+    }
+
+    pub fn append_to(&self, memory: &dyn Memory, bytes: &mut Vec<u8>) {
+        let start = bytes.len();
+        bytes.resize(start + self.len() as usize, 0);
+        self.read(memory, &mut bytes[start..]);
     }
 
     /// Fills `into`, which is as long as the payload.

@@ -5,6 +5,7 @@
 //! the cost of a match constant however many wait.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use slab::Slab;
 
 use crate::abi::{ANY_SOURCE, ANY_TAG};
@@ -14,7 +15,7 @@ const SHORT_SCAN: usize = 8;
 const NONE: u32 = u32::MAX;
 
 /// What a message is matched by. In a receive, source and tag may be wildcards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Label {
     pub context: u64,
     pub source: i32,
@@ -22,6 +23,9 @@ pub struct Label {
 }
 
 impl Label {
+    /// Of a packet that is not a message.
+    pub const NONE: Self = Self { context: 0, source: 0, tag: 0 };
+
     /// The four receives that match this message.
     fn patterns(self) -> [Self; 4] {
         [

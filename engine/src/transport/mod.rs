@@ -5,6 +5,7 @@
 //! copies it once; if neither can, it streams through the mailbox. Both kinds of envelope pass
 //! through the same queue, so messages never overtake.
 
+mod far;
 mod inbound;
 mod mailbox;
 mod matching;
@@ -12,25 +13,27 @@ mod outbound;
 mod packet;
 mod ticket;
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
 pub use inbound::Arrival;
-pub use mailbox::Mailbox;
-use mailbox::Reader;
+pub use mailbox::{Mailbox, PAYLOAD_LIMIT, Payload, Reader};
 pub use matching::Label;
 use matching::{Messages, Receives};
 use outbound::Backlog;
 pub use outbound::{Delivery, Receipt};
-use packet::Packet;
+pub use packet::{Bytes, Offer, Packet};
 pub use ticket::Ticket;
 
 use crate::buffer::Buffer;
 use crate::error::Result;
+use crate::far::Senders;
 use crate::rank::Rank;
 use crate::request::Outcome;
 use crate::tasks::TaskId;
-use crate::{Sleep, Slot, abi};
+use crate::{Error, Sleep, Slot, abi};
 
 /// The largest eager message.
 pub const EAGER_LIMIT: u64 = 16 << 10;
@@ -63,8 +66,14 @@ enum Step {
     },
     /// Has one packet to post. After `Accept` the data follows; after any other it is done.
     Tell(Packet),
+    /// A note for an agent, of which `at` bytes are posted.
+    Note {
+        at: u64,
+    },
     Done,
     Cancelled,
+    /// The other end's job has ended.
+    Failed(Error),
 }
 
 struct Transfer {
@@ -75,6 +84,7 @@ struct Transfer {
     label: Label,
     len: u64,
     sending: bool,
+    senders: Senders,
     waiter: Option<TaskId>,
     /// Nobody will ask for its outcome.
     detached: bool,
@@ -95,6 +105,9 @@ pub struct Transport {
     sweep_at: usize,
     last_ticket: Ticket,
     detached_sends: usize,
+    /// The notes from the agent: the one that it is sending, and those that are whole.
+    partial_note: Vec<u8>,
+    notes: VecDeque<Vec<u8>>,
     pub eager_limit: Option<u64>,
 }
 
@@ -112,6 +125,8 @@ impl Transport {
             sweep_at: 0,
             last_ticket: Ticket::NONE,
             detached_sends: 0,
+            partial_note: Vec::new(),
+            notes: VecDeque::new(),
             eager_limit: Some(EAGER_LIMIT),
         }
     }
@@ -138,6 +153,7 @@ impl Transport {
             label,
             len,
             sending,
+            senders: None,
             waiter: None,
             detached: false,
         }))
@@ -157,7 +173,7 @@ impl Transport {
 
     #[inline]
     pub fn is_done(&self, id: TransferId) -> bool {
-        matches!(self.transfers[id].step, Step::Done | Step::Cancelled)
+        matches!(self.transfers[id].step, Step::Done | Step::Cancelled | Step::Failed(_))
     }
 
     pub fn wake_when_done(&mut self, id: TransferId, task: TaskId) {
@@ -168,11 +184,11 @@ impl Transport {
     #[inline]
     pub fn take(&mut self, id: TransferId) -> Outcome {
         let Transfer { step, buffer, label, len, sending, .. } = self.transfers.remove(id);
-        if matches!(step, Step::Cancelled) {
-            return Outcome { cancelled: true, ..Outcome::EMPTY };
-        }
-        if sending {
-            return Outcome::EMPTY;
+        match step {
+            Step::Cancelled => return Outcome { cancelled: true, ..Outcome::EMPTY },
+            Step::Failed(error) => return Outcome::failed(error),
+            _ if sending => return Outcome::EMPTY,
+            _ => {}
         }
         let (source, room) = (label.source, buffer.len());
         let error = (len > room).then(|| {
@@ -227,12 +243,15 @@ impl Transport {
     }
 
     /// What an unfinished transfer waits for.
-    pub fn describe(&self, id: TransferId) -> String {
+    pub fn describe(&self, rank: &Rank, id: TransferId) -> String {
         let Transfer { label, peer, sending, .. } = self.transfers[id];
         let tag =
             if label.tag == abi::ANY_TAG { "any tag".into() } else { format!("tag {}", label.tag) };
         match label.source {
-            _ if sending => format!("rank {peer} to receive its message with {tag}"),
+            _ if sending => match rank.world_rank_in(peer) {
+                Some(peer) => format!("rank {peer} to receive its message with {tag}"),
+                None => format!("another job to receive its message with {tag}"),
+            },
             abi::ANY_SOURCE => format!("a message from any rank with {tag}"),
             source => format!("a message from rank {source} with {tag}"),
         }

@@ -27,9 +27,17 @@ impl Delivery {
 pub struct Receipt {
     pub ticket: Ticket,
     pub transfer: Option<TransferId>,
+    pub to: Slot,
 }
 
-/// The transfers that wait for room at one peer.
+impl Receipt {
+    /// Whether only another node can cancel the send.
+    pub fn has_left_node(&self, rank: &Rank) -> bool {
+        self.ticket != Ticket::NONE && self.to > rank.agent()
+    }
+}
+
+/// The transfers that wait for room in one mailbox.
 #[derive(Default)]
 pub struct Backlog {
     queue: VecDeque<TransferId>,
@@ -40,7 +48,7 @@ pub struct Backlog {
 impl Transport {
     #[inline]
     fn goes_eagerly(&self, rank: &Rank, to: Slot, len: u64, delivery: Delivery) -> bool {
-        !delivery.synchronous && Some(len) <= self.eager_limit && !rank.mailbox(to).is_congested()
+        !delivery.synchronous && Some(len) <= self.eager_limit && !rank.is_congested(to)
     }
 
     #[inline]
@@ -58,9 +66,10 @@ impl Transport {
         data: &Buffer,
         delivery: Delivery,
     ) -> Result<Option<TransferId>> {
+        rank.ensure_alive(to)?;
         if self.goes_eagerly(rank, to, data.len(), delivery)
-            && !self.is_backlogged(to)
-            && rank.mailbox(to).post(rank.slot, &Packet::Eager(label, delivery.ticket), data)
+            && !self.is_backlogged(rank.route(to))
+            && rank.post(to, &Packet::Eager(label, delivery.ticket), data)
         {
             return Ok(None);
         }
@@ -76,7 +85,7 @@ impl Transport {
     }
 
     pub(super) fn post_or_queue(&mut self, rank: &Rank, id: TransferId) {
-        let peer = self.transfers[id].peer;
+        let peer = rank.route(self.transfers[id].peer);
         if self.is_backlogged(peer) || !self.post(rank, id) {
             self.backlogs.entry(peer).or_default().queue.push_back(id);
         }
@@ -85,18 +94,13 @@ impl Transport {
     /// Posts what the transfer has to say. False if some of it must wait for room.
     fn post(&mut self, rank: &Rank, id: TransferId) -> bool {
         let transfer = &self.transfers[id];
-        let mailbox = rank.mailbox(transfer.peer);
-        let tell = |packet: &Packet| mailbox.post(rank.slot, packet, &Buffer::EMPTY);
+        let peer = transfer.peer;
+        let tell = |packet: &Packet| rank.post(peer, packet, &Buffer::EMPTY);
         let next = match transfer.step {
             Step::Announce(delivery)
                 if self.goes_eagerly(rank, transfer.peer, transfer.len, delivery) =>
             {
-                mailbox
-                    .post(
-                        rank.slot,
-                        &Packet::Eager(transfer.label, delivery.ticket),
-                        &transfer.buffer,
-                    )
+                rank.post(peer, &Packet::Eager(transfer.label, delivery.ticket), &transfer.buffer)
                     .then_some(Step::Done)
             }
             Step::Announce(delivery) => {
@@ -111,8 +115,23 @@ impl Transport {
             Step::Stream { receive, mut at, end } => {
                 while at < end {
                     let piece = transfer.buffer.slice(at, (end - at).min(PAYLOAD_LIMIT));
-                    if !mailbox.post(rank.slot, &Packet::Data { receive }, &piece) {
+                    if !rank.post(peer, &Packet::Data { receive }, &piece) {
                         self.transfers[id].step = Step::Stream { receive, at, end };
+                        return false;
+                    }
+                    at += piece.len();
+                }
+                Some(Step::Done)
+            }
+            Step::Note { mut at } => {
+                while at < transfer.len {
+                    let piece = transfer.buffer.slice(at, (transfer.len - at).min(PAYLOAD_LIMIT));
+                    if !rank.post(
+                        peer,
+                        &Packet::Note { last: at + piece.len() == transfer.len },
+                        &piece,
+                    ) {
+                        self.transfers[id].step = Step::Note { at };
                         return false;
                     }
                     at += piece.len();
@@ -161,14 +180,14 @@ impl Transport {
 
     /// Cancels a send unless it has been matched, without waiting for its receiver.
     pub fn cancel_send(&mut self, rank: &Rank, receipt: Receipt) -> bool {
-        let Receipt { ticket, transfer } = receipt;
+        let Receipt { ticket, transfer, to } = receipt;
         if !ticket.void(rank) {
             return false;
         }
         // The transfer may be done and its number used again, but not with the same ticket.
         match transfer.and_then(|id| Some((id, &self.transfers.get(id)?.step))) {
             Some((id, Step::Announce(delivery))) if delivery.ticket == ticket => {
-                self.withdraw(id);
+                self.withdraw(rank.route(to), |queued| queued == id);
                 ticket.discard_if_void(rank, rank.slot);
                 self.end(rank, id, Step::Cancelled);
             }
@@ -180,15 +199,12 @@ impl Transport {
         true
     }
 
-    /// Takes back a send whose envelope has not left.
-    fn withdraw(&mut self, id: TransferId) {
-        let peer = self.transfers[id].peer;
-        let queue = &mut self.backlogs.get_mut(&peer).expect("an unannounced send is queued").queue;
-        queue.remove(
-            queue.iter().position(|&queued| queued == id).expect("and is in its peer's queue"),
-        );
-        if queue.is_empty() {
-            self.backlogs.remove(&peer);
+    /// Takes transfers out of the line for a mailbox.
+    pub(super) fn withdraw(&mut self, owner: Slot, chosen: impl Fn(TransferId) -> bool) {
+        let Some(backlog) = self.backlogs.get_mut(&owner) else { return };
+        backlog.queue.retain(|&id| !chosen(id));
+        if backlog.queue.is_empty() {
+            self.backlogs.remove(&owner);
         }
     }
 

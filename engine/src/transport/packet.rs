@@ -68,9 +68,11 @@ pub enum Packet {
     Delivered {
         receive: u32,
     },
+    /// The next bytes of a note between a rank and its agent, in the payload.
+    Note {
+        last: bool,
+    },
 }
-
-const NO_LABEL: Label = Label { context: 0, source: 0, tag: 0 };
 
 #[inline]
 fn put<const N: usize>(bytes: &mut Bytes, at: usize, value: [u8; N]) {
@@ -107,7 +109,7 @@ impl Packet {
     #[inline]
     pub fn encode(&self, from: Slot, payload: u32) -> Bytes {
         let mut bytes = [0; HEADER + INLINE];
-        let naming = |transfer: u32| Label { tag: transfer as i32, ..NO_LABEL };
+        let naming = |transfer: u32| Label { tag: transfer as i32, ..Label::NONE };
         let (kind, label) = match *self {
             Self::Eager(label, ticket) => {
                 put(&mut bytes, 24, ticket.0.to_le_bytes());
@@ -125,6 +127,7 @@ impl Packet {
             }
             Self::Data { receive } => (4, naming(receive)),
             Self::Delivered { receive } => (5, naming(receive)),
+            Self::Note { last } => (6, naming(last.into())),
         };
         put(&mut bytes, 0, (kind << 24 | payload).to_le_bytes());
         put(&mut bytes, 4, from.to_le_bytes());
@@ -157,6 +160,7 @@ impl Packet {
             }
             4 => Self::Data { receive: transfer },
             5 => Self::Delivered { receive: transfer },
+            6 => Self::Note { last: transfer != 0 },
             kind => unreachable!("no engine writes packets of kind {kind}"),
         };
         (packet, u32::from_le_bytes(get(bytes, 4)), first % (1 << 24))

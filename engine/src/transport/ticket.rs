@@ -12,18 +12,18 @@ use crate::rank::Rank;
 const VOID: u64 = 1 << 63;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Ticket(pub(super) u64);
+pub struct Ticket(pub u64);
 
 impl Ticket {
     /// Of a send that cannot be cancelled.
     pub const NONE: Self = Self(0);
 
     fn word(self, rank: &Rank, sender: Slot) -> u64 {
-        rank.map.find(Section::Tickets, sender) + 8 * self.0 % TICKETS_BYTES
+        rank.map.find(Section::Tickets, rank.route(sender)) + 8 * self.0 % TICKETS_BYTES
     }
 
     /// Moves on to the next ticket, and gives it out unless its word is still needed.
-    pub(super) fn draw(&mut self, rank: &Rank) -> Self {
+    pub fn draw(&mut self, rank: &Rank) -> Self {
         self.0 += 1;
         let word = self.word(rank, rank.slot);
         if rank.seams.load(word) & VOID != 0 {
@@ -34,7 +34,7 @@ impl Ticket {
     }
 
     /// The sender's move. True if the send will never be received.
-    pub(super) fn void(self, rank: &Rank) -> bool {
+    pub fn void(self, rank: &Rank) -> bool {
         self != Self::NONE
             && rank.seams.compare_exchange(self.word(rank, rank.slot), self.0, self.0 | VOID)
                 == self.0
@@ -42,7 +42,7 @@ impl Ticket {
 
     /// The receiver's move. False if the send was cancelled, and must be dropped.
     #[inline]
-    pub(super) fn redeem(self, rank: &Rank, sender: Slot) -> bool {
+    pub fn redeem(self, rank: &Rank, sender: Slot) -> bool {
         if self != Self::NONE {
             rank.seams.compare_exchange(self.word(rank, sender), self.0, 0);
         }

@@ -1,6 +1,6 @@
 //! Windows: memory that other ranks read and write while its owner computes.
 //!
-//! The owner registers the memory in an entry of the arena. An origin that can reach the owner
+//! The owner registers the memory in an entry of the arena. An origin on the same node
 //! checks each access against that entry and carries it out itself, at once. Any other origin
 //! sends it to the agent of the owner's node, which does the same.
 
@@ -17,7 +17,7 @@ pub use action::{Action, SWAP_BYTES};
 use entry::ENTRIES;
 pub use entry::Entry;
 pub use epochs::{Epochs, Hold};
-pub use remote::{Agent, Origin};
+pub use remote::{Keeper, Wish};
 
 use crate::budget::Charge;
 use crate::buffer::Buffer;
@@ -59,10 +59,11 @@ pub struct Window {
     pub flavor: Flavor,
     pub epochs: RefCell<Epochs>,
     index: u32,
+    on_one_node: bool,
     /// Every member's entry, once all have one.
     indices: OnceCell<Vec<u16>>,
     shared: Cell<Option<Range>>,
-    /// Accesses that travel over the link: their order, their number, and the first failure.
+    /// Accesses to other nodes: their order, their number, and the first failure.
     order: Turnstile,
     unfinished: Cell<usize>,
     finished: Signal,
@@ -91,6 +92,7 @@ impl Window {
             comm: Rc::new(parent.duplicate()),
             flavor,
             epochs,
+            on_one_node: parent.group.is_on_one_node(),
             index: entries.insert(()) as u32,
             indices,
             shared,
@@ -116,7 +118,8 @@ impl Window {
 
     /// Maps a shared window's pages. If that fails, `introduce` fails on every member.
     pub fn share(&self, pages: Range) -> bool {
-        let shared = self.rank.node.shares_pages
+        let shared = self.on_one_node
+            && self.rank.node.shares_pages
             && self.rank.seams.share_pages(self.pages_key(pages), pages.address, pages.len);
         self.shared.set(shared.then_some(pages));
         shared
@@ -172,7 +175,7 @@ impl Window {
     #[inline(always)]
     pub fn entry(&self, member: u32) -> Option<Entry<'_>> {
         let (owner, index) = self.address_of(member);
-        self.rank.link_to(owner).is_none().then(|| self.entry_at(owner, index))
+        (owner < self.rank.agent()).then(|| self.entry_at(owner, index))
     }
 
     /// Whether every access so far is complete and has succeeded.
@@ -193,7 +196,7 @@ impl Window {
     /// Whether fences just count on one word. That beats a barrier while all members can spin on it.
     #[inline]
     pub fn counts_fences(&self) -> bool {
-        self.comm.size() <= self.rank.node.cores.min(COUNTING_RANKS) && !self.rank.is_linked()
+        self.comm.size() <= self.rank.node.cores.min(COUNTING_RANKS) && self.on_one_node
     }
 
     /// Counts this rank's fence. `None` if it was the last to come, else the count to wait for.

@@ -75,6 +75,8 @@ pub fn declarator(kind: &str, large: bool) -> String {
         "Text" => "const char *@",
         "TextOut" => "char *@",
         "Argv" => "char **@",
+        "Strings" => "char *@[]",
+        "StringLists" => "char **@[]",
         "StatusOut" | "StatusesOut" => "MPI_Status *@",
         "Weights" => "const int *@",
         "WeightsOut" => "int *@",

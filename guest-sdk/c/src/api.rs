@@ -26,6 +26,7 @@ pub mod groups;
 pub mod info;
 pub mod messages;
 pub mod packing;
+pub mod processes;
 pub mod removed;
 pub mod requests;
 pub mod sessions;

@@ -3,6 +3,7 @@
 //! C lets output arguments alias each other, and callbacks write them, so they are [`Cell`]s.
 
 use alloc::ffi::CString;
+use alloc::vec::Vec;
 use core::cell::Cell;
 use core::ffi::CStr;
 use core::marker::PhantomData;
@@ -220,6 +221,48 @@ impl<'a> Text<'a> {
             capacity - 1
         );
         Ok(text)
+    }
+}
+
+/// A C array of strings, which may be null.
+#[derive(Clone, Copy)]
+pub struct Strings<'a>(Array<'a, Address>);
+
+/// A C array of those, which may be null.
+#[derive(Clone, Copy)]
+pub struct StringLists<'a>(Array<'a, Address>);
+
+macro_rules! arrays_of_pointers {
+    ($($name:ident)*) => {$(
+        impl FromC<i32> for $name<'_> {
+            unsafe fn from_c(raw: i32, name: &'static str) -> Result<Self> {
+                // SAFETY: the caller's promise.
+                unsafe { Array::from_c(raw, name) }.map(Self)
+            }
+        }
+    )*};
+}
+
+arrays_of_pointers!(Strings StringLists);
+
+impl<'a> Strings<'a> {
+    pub fn text(self, index: usize) -> Result<Text<'a>> {
+        let pointer = self.0.items(index as i64 + 1)?[index];
+        // SAFETY: `from_c` was promised that the array holds strings.
+        unsafe { Text::from_c(pointer as i32, self.0.name) }
+    }
+
+    /// The strings before the first null.
+    pub fn until_null(self) -> Result<Vec<&'a [u8]>> {
+        let texts = (0..).take_while(|_| self.0.address != 0).map(|index| self.text(index));
+        texts.map_while(|text| text.map(|text| text.bytes).transpose()).collect()
+    }
+}
+
+impl<'a> StringLists<'a> {
+    pub fn list(self, index: usize) -> Result<Strings<'a>> {
+        let address = if self.0.address == 0 { 0 } else { self.0.items(index as i64 + 1)?[index] };
+        Ok(Strings(Array { address, ..self.0 }))
     }
 }
 

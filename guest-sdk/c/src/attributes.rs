@@ -157,7 +157,7 @@ fn predefined(Object { kind, handle }: Object, keyval: i32) -> Option<Address> {
         (Kind::Comm, MPI_HOST) => MPI_PROC_NULL,
         // Each node has a clock of its own.
         (Kind::Comm, MPI_WTIME_IS_GLOBAL) => 0,
-        (Kind::Comm, MPI_APPNUM) => 0,
+        (Kind::Comm, MPI_APPNUM) => environment::locate().program,
         (Kind::Comm, MPI_LASTUSEDCODE) => error_codes::last_used(),
         (Kind::Comm, MPI_UNIVERSE_SIZE) => environment::locate().size,
         (Kind::Win, _) => return crate::window::attribute(handle, keyval),

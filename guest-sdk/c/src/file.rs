@@ -6,6 +6,7 @@
 mod access;
 mod descriptor;
 mod memory;
+mod reach;
 pub mod representation;
 mod shared;
 mod signature;
@@ -108,6 +109,9 @@ pub fn open(parent: Comm, name: Result<CString>, mode: i32) -> Result<File> {
     identical(parent, "mode", [mode.into()])?;
     check_mode(mode)?;
     let name = &together(parent, name)?;
+    if mode & MPI_MODE_RDONLY == 0 && communicators::describe(parent)?.spans_nodes {
+        reach::ensure_one_folder(parent, rank, name)?;
+    }
     // Only one rank can be the one that creates it.
     let first = together(parent, (rank == 0).then(|| Descriptor::open(name, mode)).transpose())?;
     let prepare = || {

@@ -57,6 +57,16 @@ kinds! {
     Range = MPI_ERR_RMA_RANGE,
     /// No epoch allows an access, or ranks disagree on one.
     Epoch = MPI_ERR_RMA_SYNC,
+    /// A port is not open, or nobody came to it in time.
+    Port = MPI_ERR_PORT,
+    /// No port has been published under a name.
+    Name = MPI_ERR_NAME,
+    /// A name cannot be published or withdrawn.
+    Service = MPI_ERR_SERVICE,
+    /// A job cannot be spawned.
+    Spawn = MPI_ERR_SPAWN,
+    /// A connected job has ended or failed.
+    Aborted = MPI_ERR_PROC_ABORTED,
     /// The ranks cannot share memory.
     NotShared = MPI_ERR_RMA_SHARED,
     /// A limit on memory is reached.

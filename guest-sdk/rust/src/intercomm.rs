@@ -1,4 +1,4 @@
-use rmpi_sys::{communicators, groups};
+use rmpi_sys::{communicators, groups, types};
 
 use crate::envelope::number;
 use crate::error::host;
@@ -30,9 +30,7 @@ impl<'mpi> Comm<'mpi> {
         let (leader, remote_leader) = (number(leader), number(remote_leader));
         let request =
             communicators::bridge(self.handle, leader, peers.handle, remote_leader, number(tag));
-        let comm = Self::adopt(progress::finish(host(request)?)?.made)?;
-        let remote_size = host(communicators::describe(comm.handle))?.remote_size as usize;
-        Ok(Intercomm { comm, remote_size })
+        Intercomm::adopt(progress::finish(host(request)?)?.made)
     }
 }
 
@@ -47,6 +45,16 @@ macro_rules! delegate {
 }
 
 impl<'mpi> Intercomm<'mpi> {
+    pub(crate) fn adopt(handle: types::Comm) -> Result<Self> {
+        let remote_size = host(communicators::describe(handle))?.remote_size as usize;
+        Ok(Self { comm: Comm::adopt(handle)?, remote_size })
+    }
+
+    /// Frees it once both groups have come this far (`MPI_Comm_disconnect`).
+    pub fn disconnect(self) -> Result {
+        self.barrier()
+    }
+
     /// The number of ranks in the other group.
     pub fn remote_size(&self) -> usize {
         self.remote_size

@@ -23,6 +23,7 @@
 //! | reduce | [`op`] |
 //! | read and write other ranks' memory | [`Window`], [`SharedWindow`] |
 //! | arrange the ranks | [`Group`], [`Comm::split`], [`Cartesian`], [`Graph`], [`Intercomm`] |
+//! | meet other jobs, or start them | [`Port`], [`Comm::accept`], [`Comm::spawn`] |
 //!
 //! Section numbers are those of the MPI-5 standard.
 
@@ -44,6 +45,7 @@ mod messages;
 pub mod op;
 mod partitioned;
 mod persistent;
+mod processes;
 mod progress;
 mod request;
 mod universe;
@@ -65,6 +67,7 @@ pub use layout::{Layout, View};
 pub use messages::{Message, Mode};
 pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use persistent::Persistent;
+pub use processes::{Port, Program};
 pub use request::{Request, Scope, scope};
 pub use universe::{Universe, abort, init, processor_name, run, time};
 pub use window::{Epoch, Integer, Local, Lock, LockEpoch, SharedWindow, Target, Window};

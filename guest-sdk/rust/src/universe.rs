@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::io::Write;
 use std::marker::PhantomData;
 
@@ -16,12 +17,15 @@ const PROCESS: u32 = 0;
 /// Dropping it finalizes MPI, which waits for all ranks. A rank that meets an error while the
 /// others go on should call [`abort`] instead, as [`run`] does.
 #[derive(Debug)]
-pub struct Universe(PhantomData<*const ()>);
+pub struct Universe {
+    pub(crate) gave_parent: Cell<bool>,
+    thread: PhantomData<*const ()>,
+}
 
 /// Opens MPI (`MPI_Init`, section 11.2.1). A second call fails, even after finalizing.
 pub fn init() -> Result<Universe> {
     host(environment::open(WORLD_MODEL))?;
-    let universe = Universe(PhantomData);
+    let universe = Universe { gave_parent: Cell::new(false), thread: PhantomData };
     // The host finds the room for buffered sends, so no program has to lend it any.
     host(messages::attach(PROCESS, Attachment { address: MPI_BUFFER_AUTOMATIC, size: 0 }))?;
     Ok(universe)

@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use async_task::Task;
 use rmpi_engine::{Node, Settings};
+use rmpi_wire::{JobId, Seat};
 use wasmtime::{InstancePre, Store};
 
 pub use code::Code;
@@ -82,7 +83,11 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
     let no_room = |cause: std::io::Error| Error::NoRoom { asked: ranks, cause: cause.to_string() };
     let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
     let id = getrandom::u64().map_err(|error| Error::Unsupported(error.to_string()))?;
-    let node = Node { job: id, ranks, cores, shares_pages: true, name: "localhost".into() };
+    let node = Node {
+        cores,
+        shares_pages: true,
+        ..Node::new(Seat { node: JobId::new(id).node(0), secret: id }, 1, ranks)
+    };
     let never_cancels = job.program.outline.never_cancels;
     let shared = Arc::new(Shared {
         code,

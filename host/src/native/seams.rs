@@ -270,6 +270,10 @@ impl Seams for RankSeams {
         1e-9
     }
 
+    fn random(&self) -> u64 {
+        getrandom::u64().expect("the system gave random numbers when the job started")
+    }
+
     fn spin_for(&self, word: u64, value: u64) -> bool {
         let word = self.spaces.word(word);
         // Two ranks that keep each other busy here would never notice the job's end.
@@ -301,13 +305,15 @@ impl Seams for RankSeams {
 mod tests {
     use std::panic::{AssertUnwindSafe, catch_unwind};
 
+    use rmpi_wire::{NodeId, Seat};
+
     use super::*;
 
     const SIZE: u64 = 4096;
 
     /// Runs `action` on a guest whose memory starts as `bytes`. None if it panics.
     fn after(bytes: &[u8], action: impl FnOnce(&RankSeams)) -> Option<Vec<u8>> {
-        let node = Node { job: 0, ranks: 1, cores: 1, shares_pages: true, name: String::new() };
+        let node = Node::new(Seat { node: NodeId(0), secret: 0 }, 1, 1);
         let seams = RankSeams {
             spaces: Spaces::new(&node).unwrap(),
             output: Arc::default(),

@@ -1,6 +1,7 @@
 //! The facts of a job that all of its workers get.
 
 use rmpi_engine::{Node, Settings};
+use rmpi_wire::{JobId, Seat};
 use serde::Deserialize;
 use wasm_bindgen::JsError;
 
@@ -30,13 +31,9 @@ impl Plan {
     }
 
     pub fn node(&self) -> Node {
-        Node {
-            job: u64::from(self.id[0]) << 32 | u64::from(self.id[1]),
-            ranks: self.ranks,
-            cores: self.cores,
-            shares_pages: false,
-            name: "localhost".into(),
-        }
+        let secret = u64::from(self.id[0]) << 32 | u64::from(self.id[1]);
+        let seat = Seat { node: JobId::new(secret).node(0), secret };
+        Node { cores: self.cores, ..Node::new(seat, 1, self.ranks) }
     }
 
     pub fn settings(&self) -> Result<Settings, JsError> {

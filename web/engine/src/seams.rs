@@ -28,6 +28,19 @@ pub fn arena_pages(node: &Node) -> u32 {
     (node.arena_bytes() / PAGE) as u32 + 1
 }
 
+/// 64 bits that nobody can guess.
+pub fn random() -> u64 {
+    let mut bytes = [0; 8];
+    let filled =
+        scope().crypto().and_then(|crypto| crypto.get_random_values_with_u8_array(&mut bytes));
+    filled.expect("every worker has random numbers");
+    u64::from_le_bytes(bytes)
+}
+
+fn scope() -> WorkerGlobalScope {
+    js_sys::global().unchecked_into()
+}
+
 /// One worker's view of the job.
 #[derive(Clone)]
 pub struct TabSeams {
@@ -41,8 +54,7 @@ pub struct TabSeams {
 
 impl TabSeams {
     pub fn new(spaces: Spaces, plan: &Plan, slot: Slot) -> Self {
-        let scope: WorkerGlobalScope = js_sys::global().unchecked_into();
-        let clock = scope.performance().expect("every worker has a clock");
+        let clock = scope().performance().expect("every worker has a clock");
         let began = plan.began - clock.time_origin();
         Self { spaces, slot, order: plan.node().arena_bytes() as u32, clock, began }
     }
@@ -145,6 +157,10 @@ impl Seams for TabSeams {
 
     fn tick(&self) -> f64 {
         TICK
+    }
+
+    fn random(&self) -> u64 {
+        random()
     }
 
     fn relax(&self) {

@@ -97,7 +97,7 @@ impl Collectives for Engine {
             root: checked.root,
             reduction: checked.reduction,
             in_place: checked.in_place,
-            persistent,
+            unordered: persistent,
         };
         if persistent {
             return self.add_plan(handle, Plan::Collective(call));

@@ -315,6 +315,7 @@ impl Windows for Engine {
             receives.push(transport.receive(
                 rank,
                 comm.label(Lane::Messages, origin as i32, COMPLETED),
+                rank.senders(&comm.group, origin as i32),
                 Buffer::EMPTY,
             )?);
             let posted = comm.label(Lane::Messages, comm.rank as i32, POSTED);
@@ -366,10 +367,12 @@ impl Windows for Engine {
             handle,
             Purpose::Local("its origins to call MPI_Win_complete"),
             async move {
+                let mut failure = None;
                 for receive in receives {
-                    Pending::new(&rank, Ok(Some(receive))).outcome().await;
+                    failure =
+                        failure.or(Pending::new(&rank, Ok(Some(receive))).outcome().await.error);
                 }
-                Ok(())
+                failure.map_or(Ok(()), Err)
             },
         )
     }
@@ -380,7 +383,7 @@ impl Windows for Engine {
         let receives = epochs.exposure.as_mut().ok_or_else(unexposed)?;
         let mut transport = self.rank.transport.borrow_mut();
         while let Some(receive) = receives.pop_if(|&mut receive| transport.is_done(receive)) {
-            transport.take(receive);
+            transport.take(receive).error.map_or(Ok(()), Err)?;
         }
         Ok(epochs.exposure.take_if(|receives| receives.is_empty()).is_some())
     }

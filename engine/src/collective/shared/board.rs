@@ -147,7 +147,7 @@ impl Board {
             |counter, expected| self.rank.seams.fetch_add(counter, 1) + 1 == meeting * expected;
         if is_last(self.team, self.team_size) && is_last(self.offset + ARRIVALS, self.teams) {
             self.rank.seams.store(self.offset + RESULT, 4 * meeting + judge() as u64);
-            comm.group.members().for_each(|member| self.rank.wake(self.rank.node.slot_of(member)));
+            comm.group.members().for_each(|member| self.rank.wake(member.slot));
         }
     }
 

@@ -66,9 +66,9 @@ impl Members<'_> {
     }
 }
 
-/// Meetings follow each other in the order of the calls, but persistent ones may start in any.
+/// Meetings follow each other in the order of the calls.
 fn ordered(call: &Call) -> bool {
-    !call.persistent
+    !call.unordered
 }
 
 /// The engine can run only a predefined op for another rank.

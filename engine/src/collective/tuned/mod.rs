@@ -40,7 +40,9 @@ fn long(call: &Call) -> bool {
 
 /// Whether ranks can work at the same time, so that spreading a load over them shortens it.
 fn parallel(call: &Call) -> bool {
-    call.channel.size() <= call.channel.owner().node.cores
+    // Nodes may differ in their cores, and all must choose alike.
+    !call.channel.comm().group.is_on_one_node()
+        || call.channel.size() <= call.channel.owner().node.cores
 }
 
 pub const ALGORITHMS: &[Algorithm] = &[

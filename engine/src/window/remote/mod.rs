@@ -1,20 +1,18 @@
-//! One-sided operations on targets that the origin cannot reach: packets to the agent of the
-//! target's node, each of which is answered.
+//! One-sided operations on targets on other nodes: questions to the agent of the target's node.
 
-mod agent;
+mod keeper;
 mod origin;
 
 use serde::{Deserialize, Serialize};
 
-pub use agent::Agent;
-pub use origin::Origin;
+pub use keeper::Keeper;
 
 use super::Action;
 use crate::Slot;
 use crate::datatype::Runs;
 use crate::op::PIECE;
 
-/// The most data in one packet: whole elements of any type.
+/// The most data in one question: whole elements of any type.
 const CHUNK: u64 = 4 * PIECE as u64;
 
 /// Names a window by what its owner registered, never by an address.
@@ -26,7 +24,7 @@ struct Target {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Wish<'a> {
+enum Deed {
     Lock {
         exclusive: bool,
     },
@@ -36,27 +34,13 @@ enum Wish<'a> {
         displacement: i64,
         runs: Vec<Runs>,
         action: Option<Action>,
-        operand: &'a [u8],
         fetch: bool,
     },
 }
 
+/// What an origin wants done to a window.
 #[derive(Serialize, Deserialize)]
-struct Question<'a> {
-    number: u64,
+pub struct Wish {
     target: Target,
-    #[serde(borrow)]
-    wish: Wish<'a>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Answer<'a> {
-    number: u64,
-    /// The data that was fetched, or an error's class and cause.
-    #[serde(borrow)]
-    result: Result<&'a [u8], (u8, &'a str)>,
-}
-
-fn encode(packet: &impl Serialize) -> Vec<u8> {
-    postcard::to_allocvec(packet).expect("packets hold nothing that cannot be encoded")
+    deed: Deed,
 }

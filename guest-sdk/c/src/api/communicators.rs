@@ -224,19 +224,21 @@ pub fn MPI_Comm_free(comm: Out<Comm>) -> Result {
         attributes::delete_all(object)?;
         communicators::free(handle)?;
         object.retire();
+        super::processes::forget_parent(handle);
         give(comm, MPI_COMM_NULL)
     };
     free().map_err(|error| error.on(Subject::Comm(handle)))
 }
 
-/// Frees the communicator once every member has come this far.
+/// Frees the communicator once every member has come this far, or has failed.
 pub fn MPI_Comm_disconnect(comm: Out<Comm>) -> Result {
     let handle = comm.get();
-    if !Object::new(Kind::Comm, handle)?.is_predefined() {
-        super::collectives::MPI_Barrier(handle, Form::blocking()?)
-            .map_err(|error| error.on(Subject::Comm(handle)))?;
+    if Object::new(Kind::Comm, handle)?.is_predefined() {
+        return MPI_Comm_free(comm);
     }
-    MPI_Comm_free(comm)
+    let met = super::collectives::MPI_Barrier(handle, Form::blocking()?);
+    MPI_Comm_free(comm)?;
+    met.map_err(|error| error.on(Subject::Comm(handle)))
 }
 
 pub fn MPI_Comm_set_info(comm: Comm, info: Info) -> Result {

@@ -1,0 +1,232 @@
+//! The frames that wait to leave, and the credit between this node and each other.
+//!
+//! Credit is needed because a browser cannot slow a WebSocket's sender down.
+
+use std::collections::VecDeque;
+
+use rmpi_wire::{FRAME_LIMIT, JobId, NodeId, ToRelay, encode};
+use rustc_hash::FxHashMap;
+
+use super::mail::Mail;
+use super::message::{Message, Step};
+use crate::Slot;
+use crate::buffer::Buffer;
+use crate::error::Result;
+use crate::node::Process;
+use crate::rank::Rank;
+use crate::transport::Packet;
+
+/// What one node may have on its way to another.
+const WINDOW: u64 = 2 << 20;
+/// What a frame costs besides its bytes.
+const OVERHEAD: u64 = 64;
+/// The most data in one frame of a long message.
+const CHUNK: u64 = 128 << 10;
+/// With this much waiting to leave, the ranks must wait.
+const QUEUE_LIMIT: u64 = 8 << 20;
+/// A node that has asked for this much without taking it is not a real one.
+const HOARD_LIMIT: u64 = 512 << 20;
+/// A relay puts its stamp in place of this much of each packet.
+const ADDRESS_BYTES: usize = 9;
+
+/// An accepted offer, which is read from its sender's memory as there is credit.
+pub struct Stream {
+    pub data: Buffer,
+    pub sender: Slot,
+    pub send: u32,
+    pub receiver: Process,
+    pub offer: u32,
+}
+
+#[derive(Default)]
+struct Peer {
+    frames: VecDeque<Vec<u8>>,
+    queued: u64,
+    streams: VecDeque<Stream>,
+    /// Bytes sent to it that it has not credited, and the same the other way.
+    uncredited: u64,
+    owed: u64,
+    /// Messages that may wake a rank.
+    sent: u64,
+    received: u64,
+    /// Whether it is in the line.
+    lined_up: bool,
+}
+
+#[derive(Default)]
+pub struct Peers {
+    peers: FxHashMap<NodeId, Peer>,
+    urgent: VecDeque<Vec<u8>>,
+    /// The peers that may have a frame and the credit for it. They take turns.
+    line: VecDeque<NodeId>,
+    /// The peers that are owed enough to be worth a frame.
+    creditors: Vec<NodeId>,
+    queued: u64,
+    closed: bool,
+}
+
+fn header(to: NodeId, message: &Message, data: usize) -> Vec<u8> {
+    encode(message, encode(&ToRelay::Packet(to), Vec::with_capacity(data + 64)))
+}
+
+/// A frame whose last `len` bytes `fill` writes.
+fn frame(to: NodeId, message: &Message, len: usize, fill: impl FnOnce(&mut [u8])) -> Vec<u8> {
+    let mut frame = header(to, message, len);
+    let start = frame.len();
+    frame.resize(start + len, 0);
+    fill(&mut frame[start..]);
+    frame
+}
+
+fn cost(frame: &[u8]) -> u64 {
+    (frame.len() - ADDRESS_BYTES) as u64 + OVERHEAD
+}
+
+impl Peers {
+    pub fn tell_relay(&mut self, request: &ToRelay) {
+        self.urgent.push_back(encode(request, Vec::new()));
+    }
+
+    pub fn send(&mut self, to: NodeId, message: &Message, data: &[u8]) {
+        self.send_with(to, message, data.len(), |room| room.copy_from_slice(data));
+    }
+
+    pub fn send_with(
+        &mut self,
+        to: NodeId,
+        message: &Message,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) {
+        let frame = frame(to, message, len, fill);
+        if message.is_urgent() {
+            return self.urgent.push_back(frame);
+        }
+        self.queued += cost(&frame);
+        let peer = self.line_up(to);
+        peer.sent += u64::from(message.is_work());
+        peer.queued += cost(&frame);
+        peer.frames.push_back(frame);
+    }
+
+    pub fn stream(&mut self, stream: Stream) {
+        self.line_up(stream.receiver.node).streams.push_back(stream);
+    }
+
+    fn line_up(&mut self, node: NodeId) -> &mut Peer {
+        let peer = self.peers.entry(node).or_default();
+        if !std::mem::replace(&mut peer.lined_up, true) {
+            self.line.push_back(node);
+        }
+        peer
+    }
+
+    /// Accounts for a packet that has come.
+    pub fn count_in(&mut self, from: NodeId, message: &Message, len: usize) -> Result<()> {
+        if message.is_urgent() {
+            return Ok(());
+        }
+        let peer = self.peers.entry(from).or_default();
+        let was_due = peer.owed >= WINDOW / 4;
+        peer.received += u64::from(message.is_work());
+        peer.owed += len as u64 + OVERHEAD;
+        ensure!(peer.owed <= WINDOW + 2 * FRAME_LIMIT as u64, Intern, "it sends without credit");
+        ensure!(
+            peer.queued <= HOARD_LIMIT,
+            Intern,
+            "it does not take the answers to its questions"
+        );
+        if !was_due && peer.owed >= WINDOW / 4 {
+            self.creditors.push(from);
+        }
+        Ok(())
+    }
+
+    pub fn credit(&mut self, from: NodeId, bytes: u64) {
+        let peer = self.line_up(from);
+        peer.uncredited = peer.uncredited.saturating_sub(bytes);
+    }
+
+    pub fn next_frame(&mut self, rank: &Rank, mail: &mut Mail) -> Option<Vec<u8>> {
+        if self.closed {
+            return None;
+        }
+        if let Some(frame) = self.urgent.pop_front() {
+            return Some(frame);
+        }
+        if let Some(node) = self.creditors.pop_if(|_| !mail.is_full()) {
+            let owed = std::mem::take(&mut self.peers.entry(node).or_default().owed);
+            return Some(header(node, &Message::Credit(owed), 0));
+        }
+        while let Some(node) = self.line.pop_front() {
+            let peer = self.peers.entry(node).or_default();
+            let frame = if peer.uncredited >= WINDOW {
+                None
+            } else if let Some(frame) = peer.frames.pop_front() {
+                peer.queued -= cost(&frame);
+                self.queued -= cost(&frame);
+                Some(frame)
+            } else {
+                peer.next_chunk(rank, mail)
+            };
+            peer.lined_up = frame.is_some();
+            if let Some(frame) = frame {
+                peer.uncredited += cost(&frame);
+                self.line.push_back(node);
+                return Some(frame);
+            }
+        }
+        None
+    }
+
+    /// The urgent frames, which are the last.
+    pub fn close(&mut self) -> Vec<Vec<u8>> {
+        self.closed = true;
+        std::mem::take(&mut self.urgent).into()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.queued >= QUEUE_LIMIT
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.queued == 0 && !self.is_streaming()
+    }
+
+    pub fn is_streaming(&self) -> bool {
+        self.peers.values().any(|peer| !peer.streams.is_empty())
+    }
+
+    /// The messages sent and received that may wake a rank.
+    pub fn traffic(&self) -> (u64, u64) {
+        let add = |(sent, received), peer: &Peer| (sent + peer.sent, received + peer.received);
+        self.peers.values().fold((0, 0), add)
+    }
+
+    pub fn forget(&mut self, job: JobId) {
+        for (_, peer) in self.peers.extract_if(|node, _| node.job() == job) {
+            self.queued -= peer.queued;
+        }
+        self.line.retain(|node| node.job() != job);
+        self.creditors.retain(|node| node.job() != job);
+    }
+}
+
+impl Peer {
+    /// The next frame of the oldest stream. After the last one, its sender is done.
+    fn next_chunk(&mut self, rank: &Rank, mail: &mut Mail) -> Option<Vec<u8>> {
+        let stream = self.streams.front_mut()?;
+        let len = stream.data.len().min(CHUNK);
+        let message = Message::Transfer(Step::Data { offer: stream.offer });
+        let read = |room: &mut [u8]| stream.data.read(&*rank.seams, 0, room);
+        let frame = frame(stream.receiver.node, &message, len as usize, read);
+        stream.data = stream.data.slice(len, stream.data.len() - len);
+        if let Some(Stream { sender, send, receiver, .. }) =
+            self.streams.pop_front_if(|stream| stream.data.is_empty())
+        {
+            mail.post(rank, sender, receiver, Packet::Taken { send }, &[]);
+        }
+        self.sent += 1;
+        Some(frame)
+    }
+}

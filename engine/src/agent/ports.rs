@@ -1,0 +1,97 @@
+//! The ports that a node's ranks have opened, where those who accept meet those who connect.
+//!
+//! A port's name holds its node's address, so one agent decides each meeting and each time-out.
+
+use std::collections::VecDeque;
+
+use rmpi_wire::JobId;
+use rustc_hash::FxHashMap;
+
+use crate::Error;
+use crate::error::Result;
+use crate::far::talk::{PortKey, PortName};
+use crate::node::Process;
+use crate::rank::Rank;
+
+/// The most open ports on a node, and the most bytes of callers that wait at them.
+const PORT_LIMIT: usize = 1 << 12;
+const WAITING_LIMIT: usize = 16 << 20;
+
+pub struct Caller {
+    pub process: Process,
+    pub number: u64,
+    pub accepting: bool,
+    /// When it gives up.
+    pub until: Option<f64>,
+    pub group: Vec<u64>,
+}
+
+impl Caller {
+    fn bytes(&self) -> usize {
+        1024 + 8 * self.group.len()
+    }
+
+    fn is_late(&self, now: f64) -> bool {
+        self.until.is_some_and(|until| until <= now)
+    }
+
+    fn time_out(&self) -> Error {
+        error!(Port, "nobody {} in time", if self.accepting { "connected" } else { "accepted" })
+    }
+}
+
+/// Each port's callers are all on the same side.
+#[derive(Default)]
+pub struct Ports(FxHashMap<PortKey, VecDeque<Caller>>);
+
+fn unknown() -> Error {
+    error!(Port, "the port is not open")
+}
+
+impl Ports {
+    pub fn open(&mut self, rank: &Rank) -> Result<String> {
+        ensure!(
+            self.0.len() < PORT_LIMIT,
+            NoMem,
+            "a node may have {PORT_LIMIT} open ports; close some"
+        );
+        let key = [(); 2].map(|()| rank.seams.random());
+        self.0.insert(key, VecDeque::new());
+        Ok(PortName { node: rank.node.id(), key }.to_string())
+    }
+
+    /// Gives those who were waiting.
+    pub fn close(&mut self, port: PortKey) -> Result<VecDeque<Caller>> {
+        self.0.remove(&port).ok_or_else(unknown)
+    }
+
+    /// Gives two callers if they meet.
+    pub fn call(&mut self, port: PortKey, caller: Caller, now: f64) -> Result<Option<[Caller; 2]>> {
+        let waiting: usize = self.callers().map(Caller::bytes).sum();
+        let line = self.0.get_mut(&port).ok_or_else(unknown)?;
+        if let Some(other) = line.pop_front_if(|other| other.accepting != caller.accepting) {
+            return Ok(Some([other, caller]));
+        }
+        if caller.is_late(now) {
+            return Err(caller.time_out());
+        }
+        ensure!(waiting < WAITING_LIMIT, Port, "too many callers wait at the node's ports");
+        line.push_back(caller);
+        Ok(None)
+    }
+
+    pub fn take_expired(&mut self, now: f64) -> Vec<(Process, u64, Error)> {
+        let late = self.callers().filter(|caller| caller.is_late(now));
+        let late = late.map(|caller| (caller.process, caller.number, caller.time_out())).collect();
+        self.0.values_mut().for_each(|line| line.retain(|caller| !caller.is_late(now)));
+        late
+    }
+
+    pub fn forget(&mut self, job: JobId) {
+        self.0.values_mut().for_each(|line| line.retain(|caller| caller.process.node.job() != job));
+    }
+
+    pub fn callers(&self) -> impl Iterator<Item = &Caller> {
+        self.0.values().flatten()
+    }
+}

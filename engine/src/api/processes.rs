@@ -1,0 +1,145 @@
+use rmpi_wire::{NAME_LIMIT, NodeId};
+
+use crate::comm::join::join;
+use crate::error::Result;
+use crate::far::talk::{Launch, PortName, Question};
+use crate::guest::List;
+use crate::node::SLOT_LIMIT;
+use crate::request::{Outcome, Purpose};
+use crate::wit::{Processes, Program};
+use crate::{Class, Engine, Error, abi};
+
+/// The most bytes in a spawned program's name, and in its arguments.
+const COMMAND_LIMIT: usize = 64 << 10;
+
+impl Engine {
+    fn text(&self, text: List<u8>, limit: usize, class: Class, what: &str) -> Result<String> {
+        if text.len() > limit {
+            return Err(Error::new(class, format_args!("{what} is longer than {limit} bytes")));
+        }
+        String::from_utf8(self.rank.read_list(text)?)
+            .map_err(|_| Error::new(class, format_args!("{what} is not UTF-8")))
+    }
+
+    fn port(&self, name: List<u8>) -> Result<String> {
+        self.text(name, NAME_LIMIT, Class::Port, "the port's name")
+    }
+
+    fn service(&self, name: List<u8>, class: Class) -> Result<String> {
+        self.text(name, NAME_LIMIT, class, "the service's name")
+    }
+
+    /// A request for an agent's answer, which is written to the guest as far as it has room.
+    fn consult(
+        &mut self,
+        node: NodeId,
+        question: Question,
+        (into, room): (u32, u32),
+    ) -> Result<u32> {
+        self.lifecycle.ensure_open()?;
+        let (rank, into) = (self.rank.clone(), self.rank.guest_bytes(into, room.into())?);
+        self.spawn(abi::COMM_NULL, Purpose::Local("an answer about a port"), async move {
+            let answer =
+                rank.ask(node, question).await.map_err(|error| error.unless_lost(Class::Port))?;
+            let bytes = into.len().min(answer.len() as u64);
+            into.write(&*rank.seams, 0, &answer[..bytes as usize]);
+            Ok(Outcome { bytes, ..Outcome::EMPTY })
+        })
+    }
+
+    /// Starts a call whose `question`, given the caller's group, only its root asks.
+    fn join_others(
+        &mut self,
+        (handle, root): (u32, i32),
+        (name, class): (&'static str, Class),
+        question: impl FnOnce(&Self, Vec<u64>) -> Result<(NodeId, Question)>,
+    ) -> Result<u32> {
+        let comm = self.comm(handle)?.clone();
+        comm.ensure_intra()?;
+        let size = comm.size();
+        ensure!(
+            (root as u32) < size,
+            Root,
+            "the root {root} is not in a communicator of {size} ranks"
+        );
+        let question =
+            (comm.rank == root as u32).then(|| question(self, comm.group.encode().collect()));
+        self.construct(handle, comm, name, |channel| join(channel, root as u32, question, class))
+    }
+
+    fn launch(&self, program: Program) -> Result<Launch> {
+        ensure!(program.ranks > 0, Arg, "{} processes cannot be spawned", program.ranks);
+        let arguments =
+            self.text(program.arguments, COMMAND_LIMIT, Class::Spawn, "the list of arguments")?;
+        Ok(Launch {
+            command: self.text(program.command, COMMAND_LIMIT, Class::Spawn, "the command")?,
+            arguments: arguments.split_terminator('\0').map(String::from).collect(),
+            ranks: program.ranks as u32,
+        })
+    }
+}
+
+const NOWHERE: (u32, u32) = (0, 0);
+
+impl Processes for Engine {
+    fn open_port(&mut self, into: u32, capacity: u32) -> Result<u32> {
+        self.consult(self.rank.node.id(), Question::OpenPort, (into, capacity))
+    }
+
+    fn close_port(&mut self, port: List<u8>) -> Result<u32> {
+        let PortName { node, key } = self.port(port)?.parse()?;
+        self.consult(node, Question::ClosePort(key), NOWHERE)
+    }
+
+    fn meet(
+        &mut self,
+        comm: u32,
+        root: i32,
+        port: List<u8>,
+        accepting: bool,
+        timeout: f64,
+    ) -> Result<u32> {
+        let name = if accepting { "MPI_Comm_accept" } else { "MPI_Comm_connect" };
+        self.join_others((comm, root), (name, Class::Port), |engine, group| {
+            ensure!(!timeout.is_nan(), InfoValue, "the timeout is not a number of seconds");
+            let PortName { node, key } = engine.port(port)?.parse()?;
+            let seconds = (0.0..f64::INFINITY).contains(&timeout).then_some(timeout);
+            Ok((node, Question::Meet { port: key, accepting, seconds, group }))
+        })
+    }
+
+    fn publish(&mut self, service: List<u8>, port: List<u8>) -> Result<u32> {
+        let (service, port) = (self.service(service, Class::Service)?, self.port(port)?);
+        self.consult(self.rank.node.id(), Question::Publish { service, port }, NOWHERE)
+    }
+
+    fn unpublish(&mut self, service: List<u8>, port: List<u8>) -> Result<u32> {
+        let (service, port) = (self.service(service, Class::Service)?, self.port(port)?);
+        self.consult(self.rank.node.id(), Question::Unpublish { service, port }, NOWHERE)
+    }
+
+    fn lookup(&mut self, service: List<u8>, into: u32, capacity: u32) -> Result<u32> {
+        let service = self.service(service, Class::Name)?;
+        self.consult(self.rank.node.id(), Question::Lookup { service }, (into, capacity))
+    }
+
+    fn spawn(&mut self, comm: u32, root: i32, programs: List<Program>) -> Result<u32> {
+        self.join_others((comm, root), ("MPI_Comm_spawn", Class::Spawn), |engine, group| {
+            ensure!(programs.len() > 0, Arg, "there is no program to spawn");
+            let (mut launches, mut ranks, mut bytes) = (Vec::new(), 0, 0);
+            engine.rank.read_each(programs, |program| {
+                launches.push(engine.launch(program)?);
+                ranks += program.ranks as u32;
+                bytes += program.command.len() + program.arguments.len();
+                ensure!(
+                    ranks < SLOT_LIMIT,
+                    Spawn,
+                    "a spawned job must have fewer than {SLOT_LIMIT} ranks"
+                );
+                ensure!(bytes <= 8 * COMMAND_LIMIT, Spawn, "the programs' arguments are too long");
+                Ok(())
+            })?;
+            Ok((engine.rank.node.id(), Question::Spawn { programs: launches, group }))
+        })
+    }
+}

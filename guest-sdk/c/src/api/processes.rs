@@ -1,0 +1,212 @@
+//! Spawning, ports and names (MPI-5 sections 11.8 and 11.9).
+
+use alloc::borrow::Cow;
+use alloc::string::String;
+use core::cell::Cell;
+
+use rmpi_sys::processes::{self, Program};
+use rmpi_sys::{address, communicators};
+
+use super::communicators::derive;
+use super::prelude::*;
+use crate::info;
+use crate::runtime::Global;
+
+/// The parent's intercommunicator, once it has been asked for.
+static PARENT: Global<Option<Comm>> = Global::new(None);
+
+/// Once that is freed, there is no parent.
+pub fn forget_parent(freed: Comm) {
+    PARENT.with(|parent| {
+        *parent = parent.map(|comm| if comm == freed { MPI_COMM_NULL } else { comm })
+    });
+}
+
+pub fn MPI_Comm_get_parent(parent: Out<Comm>) -> Result {
+    let comm = PARENT.with(|parent| *parent).map_or_else(communicators::parent, Ok)?;
+    PARENT.with(|parent| *parent = Some(comm));
+    give(parent, comm)
+}
+
+/// Reads the arguments that count only at the root. If they are bad, the root still takes part,
+/// with the default, so that the call fails on all members.
+fn rooted<T: Default>(
+    comm: Comm,
+    root: i32,
+    into: Out<Comm>,
+    read: impl FnOnce() -> Result<T>,
+    start: impl FnOnce(&T) -> core::result::Result<Request, i32>,
+) -> Result {
+    derive(comm, MPI_INFO_NULL, into, || {
+        let arguments =
+            if communicators::describe(comm)?.rank == root { read() } else { Ok(T::default()) };
+        let made = finish(start(arguments.as_ref().unwrap_or(&T::default()))?, None);
+        arguments.and(made)
+    })
+}
+
+/// The host refuses a name that is missing or is not text.
+fn name(text: Text<'_>) -> Cow<'_, str> {
+    String::from_utf8_lossy(text.bytes.unwrap_or_default())
+}
+
+/// Escaped, so that names that are not UTF-8 stay distinct.
+fn service(text: Text) -> Result<String> {
+    let bytes = text.get()?;
+    Ok(str::from_utf8(bytes)
+        .map_or_else(|_| alloc::format!("{}", bytes.escape_ascii()), String::from))
+}
+
+/// Lets `start` write a port's name, and ends it.
+fn write_port(
+    into: TextOut,
+    start: impl FnOnce(Address, u32) -> core::result::Result<Request, i32>,
+) -> Result {
+    let bytes = [const { Cell::new(0) }; MPI_MAX_PORT_NAME as usize];
+    finish(start(address(bytes.as_ptr()), MPI_MAX_PORT_NAME as u32 - 1)?, None)?;
+    let port: Vec<u8> = bytes.iter().map(Cell::get).take_while(|&byte| byte != 0).collect();
+    into.write(&port, MPI_MAX_PORT_NAME).map(drop)
+}
+
+pub fn MPI_Open_port(info: Info, port_name: TextOut) -> Result {
+    info::check_hints(info)?;
+    write_port(port_name, processes::open_port)
+}
+
+pub fn MPI_Close_port(port_name: Text) -> Result {
+    finish(processes::close_port(&name(port_name))?, None).map(drop)
+}
+
+fn meet(port: Text, info: Info, root: i32, comm: Comm, into: Out<Comm>, accepting: bool) -> Result {
+    let read = || {
+        let Some(text) = info::hints(info)?.get("timeout").map(<[u8]>::to_vec) else {
+            return Ok((name(port), -1.0));
+        };
+        let seconds = str::from_utf8(&text).ok().and_then(|text| text.trim().parse().ok());
+        let seconds = seconds.filter(|&seconds: &f64| seconds >= 0.0).ok_or_else(|| {
+            error!(
+                MPI_ERR_INFO_VALUE,
+                "the timeout \"{}\" is not a number of seconds",
+                text.escape_ascii()
+            )
+        })?;
+        Ok((name(port), seconds))
+    };
+    rooted(comm, root, into, read, |(port, seconds)| {
+        processes::meet(comm, root, port, accepting, *seconds)
+    })
+}
+
+pub fn MPI_Comm_accept(
+    port_name: Text,
+    info: Info,
+    root: i32,
+    comm: Comm,
+    newcomm: Out<Comm>,
+) -> Result {
+    meet(port_name, info, root, comm, newcomm, true)
+}
+
+pub fn MPI_Comm_connect(
+    port_name: Text,
+    info: Info,
+    root: i32,
+    comm: Comm,
+    newcomm: Out<Comm>,
+) -> Result {
+    meet(port_name, info, root, comm, newcomm, false)
+}
+
+pub fn MPI_Publish_name(service_name: Text, info: Info, port_name: Text) -> Result {
+    info::check_hints(info)?;
+    port_name.within(MPI_MAX_PORT_NAME, MPI_ERR_PORT)?;
+    finish(processes::publish(&service(service_name)?, &name(port_name))?, None).map(drop)
+}
+
+pub fn MPI_Unpublish_name(service_name: Text, info: Info, port_name: Text) -> Result {
+    info::check_hints(info)?;
+    finish(processes::unpublish(&service(service_name)?, &name(port_name))?, None).map(drop)
+}
+
+pub fn MPI_Lookup_name(service_name: Text, info: Info, port_name: TextOut) -> Result {
+    info::check_hints(info)?;
+    let service = service(service_name)?;
+    write_port(port_name, |into, capacity| processes::lookup(&service, into, capacity))
+}
+
+/// A program's name, its arguments with a zero byte after each, and its number of ranks.
+type Launch = (String, String, i32);
+
+fn launch(command: Text, argv: Strings, ranks: i32, info: Info) -> Result<Launch> {
+    info::check_hints(info)?;
+    let text = |bytes| {
+        str::from_utf8(bytes)
+            .map_err(|_| error!(MPI_ERR_SPAWN, "a command or an argument is not UTF-8"))
+    };
+    let mut arguments = String::new();
+    for argument in argv.until_null()? {
+        arguments.extend([text(argument)?, "\0"]);
+    }
+    Ok((text(command.get()?)?.into(), arguments, ranks))
+}
+
+fn spawn(
+    (comm, root): (Comm, i32),
+    into: Out<Comm>,
+    codes: ArrayOut<i32>,
+    read: impl FnOnce() -> Result<Vec<Launch>>,
+) -> Result {
+    let asked = Cell::new(0i32);
+    let result = rooted(comm, root, into, read, |launches| {
+        asked.set(launches.iter().fold(0, |sum: i32, launch| sum.saturating_add(launch.2.max(0))));
+        let programs = launches.iter().map(|(command, arguments, ranks)| Program {
+            command,
+            arguments,
+            ranks: *ranks,
+        });
+        processes::spawn(comm, root, &programs.collect::<Vec<_>>())
+    });
+    // After a failure only the root knows how many there would have been.
+    let (count, code) = match &result {
+        Ok(()) => (communicators::describe(into.get())?.remote_size, MPI_SUCCESS),
+        Err(error) => (asked.get(), error.code),
+    };
+    if let (Ok(cells), true) = (codes.cells(count), codes.address() != 0) {
+        cells.iter().for_each(|cell| cell.set(code));
+    }
+    result
+}
+
+pub fn MPI_Comm_spawn(
+    command: Text,
+    argv: Strings,
+    maxprocs: i32,
+    info: Info,
+    root: i32,
+    comm: Comm,
+    intercomm: Out<Comm>,
+    array_of_errcodes: ArrayOut<i32>,
+) -> Result {
+    spawn((comm, root), intercomm, array_of_errcodes, || {
+        Ok([launch(command, argv, maxprocs, info)?].into())
+    })
+}
+
+pub fn MPI_Comm_spawn_multiple(
+    count: i32,
+    array_of_commands: Strings,
+    array_of_argv: StringLists,
+    array_of_maxprocs: Array<i32>,
+    array_of_info: Array<Info>,
+    root: i32,
+    comm: Comm,
+    intercomm: Out<Comm>,
+    array_of_errcodes: ArrayOut<i32>,
+) -> Result {
+    spawn((comm, root), intercomm, array_of_errcodes, || {
+        let (ranks, infos) = (array_of_maxprocs.items(count)?, array_of_info.items(count)?);
+        let nth =
+            |at| launch(array_of_commands.text(at)?, array_of_argv.list(at)?, ranks[at], infos[at]);
+        (0..ranks.len()).map(nth).collect()
+    })
+}

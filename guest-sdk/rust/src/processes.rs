@@ -1,0 +1,139 @@
+use std::fmt;
+use std::time::Duration;
+
+use rmpi_sys::abi::{MPI_COMM_NULL, MPI_MAX_PORT_NAME};
+use rmpi_sys::types::{Address, Request};
+use rmpi_sys::{address, communicators, processes};
+
+use crate::envelope::number;
+use crate::error::host;
+use crate::{Comm, Intercomm, Rank, Result, Universe, progress};
+
+/// The name of a place where two groups can meet (section 11.9). It is text, which a program may
+/// pass on in any way.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Port(String);
+
+impl Port {
+    /// The port with this name.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self(name.into())
+    }
+
+    fn written_by(
+        start: impl FnOnce(Address, u32) -> std::result::Result<Request, i32>,
+    ) -> Result<Self> {
+        let mut bytes = [0u8; MPI_MAX_PORT_NAME as usize];
+        let status = finish(start(address(bytes.as_mut_ptr()), bytes.len() as u32))?;
+        Ok(Self(String::from_utf8_lossy(&bytes[..status.bytes as usize]).into_owned()))
+    }
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Some ranks of a job that is to be spawned.
+#[derive(Clone, Copy, Debug)]
+pub struct Program<'a> {
+    /// The job's own module, or one that it was granted.
+    pub command: &'a str,
+    /// What follows the command.
+    pub arguments: &'a [&'a str],
+    /// How many ranks run it.
+    pub ranks: usize,
+}
+
+fn finish(started: std::result::Result<Request, i32>) -> Result<rmpi_sys::types::Status> {
+    progress::finish(host(started)?)
+}
+
+/// Ports and names (section 11.9).
+impl Universe {
+    /// A new port, which is open until it is closed or the job ends (`MPI_Open_port`).
+    pub fn open_port(&self) -> Result<Port> {
+        Port::written_by(processes::open_port)
+    }
+
+    /// Closes a port, and fails those who wait there (`MPI_Close_port`).
+    pub fn close_port(&self, port: &Port) -> Result {
+        finish(processes::close_port(&port.0)).map(drop)
+    }
+
+    /// Makes a port known by a name (`MPI_Publish_name`).
+    pub fn publish(&self, service: &str, port: &Port) -> Result {
+        finish(processes::publish(service, &port.0)).map(drop)
+    }
+
+    /// Withdraws a name (`MPI_Unpublish_name`).
+    pub fn unpublish(&self, service: &str, port: &Port) -> Result {
+        finish(processes::unpublish(service, &port.0)).map(drop)
+    }
+
+    /// The port that a name stands for (`MPI_Lookup_name`).
+    pub fn lookup(&self, service: &str) -> Result<Port> {
+        Port::written_by(|into, capacity| processes::lookup(service, into, capacity))
+    }
+
+    /// Those who spawned this job, if any did (`MPI_Comm_get_parent`). Only the first call gives them.
+    pub fn parent(&self) -> Result<Option<Intercomm<'_>>> {
+        let handle = if self.gave_parent.replace(true) {
+            MPI_COMM_NULL
+        } else {
+            host(communicators::parent())?
+        };
+        (handle != MPI_COMM_NULL).then(|| Intercomm::adopt(handle)).transpose()
+    }
+}
+
+/// Meeting other processes (sections 11.8 and 11.9). Only the root's other arguments count.
+impl<'mpi> Comm<'mpi> {
+    /// Waits for a group to connect to the port (`MPI_Comm_accept`).
+    pub fn accept(
+        &self,
+        root: Rank,
+        port: &Port,
+        timeout: Option<Duration>,
+    ) -> Result<Intercomm<'mpi>> {
+        self.meet(root, port, true, timeout)
+    }
+
+    /// Waits for a group to accept at the port (`MPI_Comm_connect`).
+    pub fn connect(
+        &self,
+        root: Rank,
+        port: &Port,
+        timeout: Option<Duration>,
+    ) -> Result<Intercomm<'mpi>> {
+        self.meet(root, port, false, timeout)
+    }
+
+    fn meet(
+        &self,
+        root: Rank,
+        port: &Port,
+        accepting: bool,
+        timeout: Option<Duration>,
+    ) -> Result<Intercomm<'mpi>> {
+        let seconds = timeout.map_or(-1.0, |timeout| timeout.as_secs_f64());
+        Intercomm::adopt(
+            finish(processes::meet(self.handle, number(root), &port.0, accepting, seconds))?.made,
+        )
+    }
+
+    /// Starts a job whose ranks run these programs, in order (`MPI_Comm_spawn_multiple`).
+    pub fn spawn(&self, root: Rank, programs: &[Program]) -> Result<Intercomm<'mpi>> {
+        let join =
+            |program: &Program| program.arguments.iter().flat_map(|word| [word, "\0"]).collect();
+        let arguments: Vec<String> = programs.iter().map(join).collect();
+        let programs = programs.iter().zip(&arguments).map(|(program, arguments)| {
+            processes::Program { command: program.command, arguments, ranks: number(program.ranks) }
+        });
+        Intercomm::adopt(
+            finish(processes::spawn(self.handle, number(root), &programs.collect::<Vec<_>>()))?
+                .made,
+        )
+    }
+}
