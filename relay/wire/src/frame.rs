@@ -13,6 +13,12 @@ pub const FRAME_LIMIT: usize = 1 << 20;
 /// The most bytes in the name of a job, a service or a port.
 pub const NAME_LIMIT: usize = 1 << 10;
 
+/// The bytes before a packet's payload.
+pub const PACKET_HEADER: usize = 9;
+
+/// The most indices in a [`Waiting`](FromRelay::Waiting).
+pub const WAITING_LIMIT: usize = 9;
+
 /// What a node sends.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToRelay {
@@ -61,7 +67,7 @@ pub enum FromRelay {
     Packet(NodeId),
     /// The last frame: why the relay ends the connection.
     Refused(String),
-    /// The indices of the job's nodes that have not come yet.
+    /// The lowest indices of the job's nodes that have not come yet.
     Waiting(Vec<u32>),
     /// All nodes have come.
     Start(Seat),
@@ -134,4 +140,19 @@ pub fn encode(header: &impl Serialize, frame: Vec<u8>) -> Vec<u8> {
 /// Splits a frame into its header and the rest.
 pub fn decode<'a, T: Deserialize<'a>>(frame: &'a [u8]) -> Result<(T, &'a [u8]), Malformed> {
     postcard::take_from_bytes(frame).map_err(Malformed)
+}
+
+/// The node that a frame is for or from, if it is a packet.
+pub fn address(frame: &[u8]) -> Option<NodeId> {
+    match frame.first_chunk::<PACKET_HEADER>()? {
+        [0, node @ ..] => Some(NodeId(u64::from_le_bytes(*node))),
+        _ => None,
+    }
+}
+
+/// The header of a packet from a node, which takes the place of the one that it was sent with.
+pub fn stamp(from: NodeId) -> [u8; PACKET_HEADER] {
+    let mut header = [0; PACKET_HEADER];
+    header[1..].copy_from_slice(&from.0.to_le_bytes());
+    header
 }

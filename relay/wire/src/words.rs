@@ -1,0 +1,24 @@
+//! Pieces of wording.
+
+use crate::WAITING_LIMIT;
+
+/// A peer's text, cut short and with its control characters escaped, so that it can neither forge
+/// a line nor steer a terminal.
+pub fn inert(text: &str) -> String {
+    const LONGEST: usize = 2000;
+    let escaped = |c: char| if c.is_control() { c.escape_default().collect() } else { vec![c] };
+    text.chars().flat_map(escaped).take(LONGEST).collect()
+}
+
+/// "node 2", "nodes 1 and 3", or some nodes "and more".
+pub fn nodes(indices: &[u32]) -> String {
+    let mut words: Vec<_> = indices.iter().take(WAITING_LIMIT).map(u32::to_string).collect();
+    if let Some(last) = words.get_mut(WAITING_LIMIT - 1) {
+        *last = "more".into();
+    }
+    match words.split_last() {
+        None => "the start".into(),
+        Some((only, [])) => format!("node {only}"),
+        Some((last, others)) => format!("nodes {} and {last}", others.join(", ")),
+    }
+}

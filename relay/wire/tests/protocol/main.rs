@@ -1,0 +1,26 @@
+//! Both ends of the protocol, with no I/O.
+
+mod client;
+mod hostile;
+mod switch;
+
+use std::time::Duration;
+
+use rmpi_wire::*;
+
+fn team(nodes: u32, index: Option<u32>) -> Team {
+    Team { name: "X".into(), nodes, ranks: 16, module: [1; 32], settings: "a".into(), index }
+}
+
+fn hello(label: &str, team: Option<Team>) -> Hello {
+    Hello { token: None, team, label: label.into() }
+}
+
+fn first_frame(hello: &Hello) -> Vec<u8> {
+    Client::new(hello, Duration::ZERO).1
+}
+
+fn new_switch(seed: u64) -> Switch {
+    let mut random = fastrand::Rng::with_seed(seed);
+    Switch::new(move || random.u64(..))
+}
