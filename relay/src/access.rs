@@ -1,0 +1,68 @@
+//! Who may use a relay: tokens, and the origins of pages.
+
+use url::{Host, Origin, Url};
+
+use crate::Error;
+
+/// Stands for a name space. Nodes with different keys cannot tell that the others exist.
+pub type SpaceKey = [u8; 32];
+
+/// The tokens that open a relay, as hashes. With none, anybody may come in.
+#[derive(Clone, Default)]
+pub struct Tokens(Vec<blake3::Hash>);
+
+impl Tokens {
+    /// Adds a token from each line that is not blank, without the space around it.
+    pub fn add_lines(&mut self, text: &str) {
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        self.0.extend(lines.filter(|line| !line.is_empty()).map(hash));
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The name space that a node's token opens, or why the node is refused.
+    pub fn admit(&self, token: Option<&str>) -> Result<SpaceKey, String> {
+        let key = hash(token.unwrap_or_default().trim());
+        if self.is_empty() || self.0.contains(&key) {
+            Ok(key.into())
+        } else if token.is_some() {
+            Err("its token is not one of the relay's".into())
+        } else {
+            Err("it has no token, and the relay needs one: set RMPI_WASM_TOKEN".into())
+        }
+    }
+}
+
+fn hash(token: &str) -> blake3::Hash {
+    blake3::hash(token.as_bytes())
+}
+
+/// The pages that may connect, besides those from loopback addresses.
+pub struct Origins(Vec<Origin>);
+
+impl Origins {
+    pub fn new(allowed: &[String]) -> Result<Self, Error> {
+        let parse = |text: &String| {
+            let problem = || format!("{text:?} is not an origin, such as https://example.org:8443");
+            origin(text).ok_or_else(|| Error(problem()))
+        };
+        allowed.iter().map(parse).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Judges the value of an `Origin` header.
+    pub fn allow(&self, header: &str) -> bool {
+        origin(header).is_some_and(|origin| match &origin {
+            Origin::Tuple(_, Host::Domain(name), _) if name == "localhost" => true,
+            Origin::Tuple(_, Host::Ipv4(address), _) if address.is_loopback() => true,
+            Origin::Tuple(_, Host::Ipv6(address), _) if address.is_loopback() => true,
+            _ => self.0.contains(&origin),
+        })
+    }
+}
+
+fn origin(text: &str) -> Option<Origin> {
+    Some(Url::parse(text).ok()?.origin()).filter(Origin::is_tuple)
+}

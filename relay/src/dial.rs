@@ -1,0 +1,207 @@
+//! A native node's socket to its relay. It needs no runtime, so any thread can drive it.
+
+use std::collections::VecDeque;
+use std::fmt::{self, Display};
+use std::io::{self, ErrorKind};
+use std::net::TcpStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use rmpi_wire::SILENCE_LIMIT;
+use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, ClientConnection};
+use tokio_tungstenite::tungstenite::client::client_with_config;
+use tokio_tungstenite::tungstenite::error::ProtocolError;
+use tokio_tungstenite::tungstenite::{self, HandshakeError, Message, WebSocket};
+use url::Url;
+
+use crate::tls::{self, Stream};
+use crate::{Error, websocket_config};
+
+type Failure = Box<dyn std::error::Error>;
+
+/// Where a relay is. It is displayed as its URL.
+pub struct Endpoint {
+    url: Url,
+    tls: Option<Arc<ClientConfig>>,
+}
+
+impl Endpoint {
+    /// Checks a URL. For `wss://`, `authorities` is a PEM file to trust besides the system's.
+    pub fn new(url: &str, authorities: Option<&Path>) -> Result<Self, Error> {
+        // No error repeats the URL, in case it holds a token.
+        let problem = |what: &str| Error(format!("the relay's URL {what}"));
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "ws" | "wss"));
+        let url =
+            url.ok_or_else(|| problem("must have the form ws://HOST:PORT or wss://HOST:PORT"))?;
+        let extras = [url.password(), url.query(), url.fragment()];
+        if !url.username().is_empty() || extras.iter().any(Option::is_some) {
+            return Err(problem(
+                "may hold no user, password, query or fragment: a token goes in RMPI_WASM_TOKEN",
+            ));
+        }
+        let tls = (url.scheme() == "wss").then(|| tls::client_config(authorities)).transpose()?;
+        Ok(Self { url, tls })
+    }
+
+    /// Opens a WebSocket, or gives up when `stop` says so.
+    pub fn connect(&self, stop: &dyn Fn() -> bool) -> Result<Socket, Error> {
+        let problem = |error| Error(format!("cannot reach the relay at {self}: {error}"));
+        let websocket = self.shake_hands(self.dial().map_err(problem)?, stop).map_err(problem)?;
+        Ok(Socket { websocket, queue: VecDeque::new(), queued: 0, is_flushed: true })
+    }
+
+    fn dial(&self) -> Result<TcpStream, Failure> {
+        let mut result = Err(io::Error::other("its name has no address"));
+        for address in self.url.socket_addrs(|| None)? {
+            result = result.or_else(|_| TcpStream::connect_timeout(&address, SILENCE_LIMIT));
+        }
+        let tcp = result?;
+        tcp.set_nodelay(true)?;
+        tcp.set_nonblocking(true)?;
+        Ok(tcp)
+    }
+
+    fn shake_hands(
+        &self,
+        tcp: TcpStream,
+        stop: &dyn Fn() -> bool,
+    ) -> Result<WebSocket<Stream>, Failure> {
+        let began = Instant::now();
+        let pause = || -> Result<(), Failure> {
+            if stop() {
+                return Err("the job was stopped".into());
+            }
+            if began.elapsed() > SILENCE_LIMIT {
+                return Err(
+                    format!("it did not answer within {} s", SILENCE_LIMIT.as_secs()).into()
+                );
+            }
+            thread::sleep(Duration::from_micros(200).max(began.elapsed() / 100));
+            Ok(())
+        };
+
+        let mut stream = Stream { tcp, tls: None };
+        if let Some(config) = &self.tls {
+            let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+            let name = ServerName::try_from(host.to_owned())?;
+            let tls = stream.tls.insert(ClientConnection::new(config.clone(), name)?);
+            while tls.is_handshaking() || tls.wants_write() {
+                match tls.complete_io(&mut stream.tcp) {
+                    Err(error) if error.kind() != ErrorKind::WouldBlock => {
+                        return Err(format!("TLS failed: {error}").into());
+                    }
+                    _ => pause()?,
+                }
+            }
+        }
+        let mut attempt = client_with_config(self.url.as_str(), stream, Some(websocket_config()));
+        loop {
+            match attempt {
+                Ok((websocket, _)) => return Ok(websocket),
+                Err(HandshakeError::Failure(error)) => {
+                    return Err(format!("it does not answer as a relay does ({error})").into());
+                }
+                Err(HandshakeError::Interrupted(mut rest)) => {
+                    // TLS may still hold the request. An error here comes again in the next step.
+                    io::Write::flush(rest.get_mut().get_mut()).ok();
+                    pause()?;
+                    attempt = rest.handshake();
+                }
+            }
+        }
+    }
+}
+
+impl Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.url.as_str().trim_end_matches('/'))
+    }
+}
+
+/// A WebSocket that never blocks.
+pub struct Socket {
+    websocket: WebSocket<Stream>,
+    /// Kept from the library, whose buffer shifts all that it holds after each partial write.
+    queue: VecDeque<Message>,
+    queued: usize,
+    is_flushed: bool,
+}
+
+impl Socket {
+    /// The socket to wait on.
+    pub fn tcp(&self) -> &TcpStream {
+        &self.websocket.get_ref().tcp
+    }
+
+    /// Queues a frame.
+    pub fn send(&mut self, frame: Vec<u8>) {
+        self.queued += frame.len();
+        self.queue.push_back(Message::binary(frame));
+    }
+
+    /// Queues the last message, to which the relay answers by closing the connection.
+    pub fn close(&mut self) {
+        self.queue.push_back(Message::Close(None));
+    }
+
+    /// About how many bytes have not been written.
+    pub fn queued(&self) -> usize {
+        self.queued
+    }
+
+    /// Writes what the socket takes, and returns whether that was all.
+    pub fn flush(&mut self) -> io::Result<bool> {
+        Ok(unless_blocked(self.write_all())?.is_some())
+    }
+
+    fn write_all(&mut self) -> tungstenite::Result<()> {
+        while !(self.is_flushed && self.queue.is_empty()) {
+            if std::mem::replace(&mut self.is_flushed, false) {
+                while let Some(message) = self.queue.pop_front() {
+                    self.queued -= message.len();
+                    // If this would block, the library has still taken the message.
+                    self.websocket.write(message)?;
+                }
+            }
+            self.websocket.flush()?;
+            self.is_flushed = true;
+        }
+        Ok(())
+    }
+
+    /// The next frame, if it has come. The end of the connection is an error.
+    pub fn receive(&mut self) -> io::Result<Option<Bytes>> {
+        loop {
+            match unless_blocked(self.websocket.read())? {
+                None => return Ok(None),
+                Some(Message::Binary(frame)) => return Ok(Some(frame)),
+                Some(Message::Close(_)) => return Err(closed()),
+                Some(_) => {}
+            }
+        }
+    }
+}
+
+fn unless_blocked<T>(result: tungstenite::Result<T>) -> io::Result<Option<T>> {
+    use tungstenite::Error::{AlreadyClosed, ConnectionClosed, Io, Protocol};
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(Io(error)) if error.kind() == ErrorKind::WouldBlock => Ok(None),
+        Err(Io(error)) if error.kind() == ErrorKind::UnexpectedEof => Err(closed()),
+        Err(Io(error)) => Err(error),
+        Err(
+            AlreadyClosed
+            | ConnectionClosed
+            | Protocol(ProtocolError::ResetWithoutClosingHandshake),
+        ) => Err(closed()),
+        Err(error) => Err(io::Error::other(error)),
+    }
+}
+
+fn closed() -> io::Error {
+    io::Error::other("it closed the connection")
+}

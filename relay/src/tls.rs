@@ -1,0 +1,104 @@
+//! `wss://`, for both ends.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustls::crypto::{CryptoProvider, ring};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{
+    ClientConfig, ClientConnection, ConfigBuilder, ConfigSide, RootCertStore, ServerConfig,
+    WantsVerifier, WantsVersions,
+};
+use tokio_rustls::TlsAcceptor;
+
+use crate::Error;
+
+pub fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
+    let certificates = certificates(chain)?;
+    let secret = PrivateKeyDer::from_pem_slice(&read(key)?)
+        .map_err(|_| Error(format!("{} holds no private key in PEM form", key.display())))?;
+    let config =
+        with_versions(ServerConfig::builder_with_provider(provider())).with_no_client_auth();
+    let config = config.with_single_cert(certificates, secret).map_err(|error| {
+        Error(format!("cannot use {} with {}: {error}", chain.display(), key.display()))
+    })?;
+    Ok(Arc::new(config).into())
+}
+
+/// Trusts the system's authorities, and those in one more file.
+pub fn client_config(extra: Option<&Path>) -> Result<Arc<ClientConfig>, Error> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    if let Some(path) = extra {
+        for certificate in certificates(path)? {
+            let problem = |error| Error(format!("cannot trust {}: {error}", path.display()));
+            roots.add(certificate).map_err(problem)?;
+        }
+    }
+    let config = with_versions(ClientConfig::builder_with_provider(provider()));
+    Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()))
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter to build")]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
+
+fn with_versions<S: ConfigSide>(
+    builder: ConfigBuilder<S, WantsVersions>,
+) -> ConfigBuilder<S, WantsVerifier> {
+    builder.with_safe_default_protocol_versions().expect("ring supports them")
+}
+
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let all = CertificateDer::pem_slice_iter(&read(path)?).collect::<Result<Vec<_>, _>>();
+    let problem = || Error(format!("{} holds no certificate in PEM form", path.display()));
+    all.ok().filter(|all| !all.is_empty()).ok_or_else(problem)
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    let problem = |error| Error(format!("cannot read {}: {error}", path.display()));
+    let bytes = std::fs::read(path).map_err(problem)?;
+    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+}
+
+/// A node's non-blocking stream, with TLS or without. Unlike rustls's own, it goes on reading
+/// while it cannot write, or two nodes that send to each other could block for ever.
+pub struct Stream {
+    pub tcp: TcpStream,
+    pub tls: Option<ClientConnection>,
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Some(tls) = &mut self.tls else { return self.tcp.read(buffer) };
+        loop {
+            match tls.reader().read(buffer) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                result => return result,
+            }
+            tls.read_tls(&mut self.tcp)?;
+            tls.process_new_packets().map_err(io::Error::other)?;
+        }
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.flush()?;
+        match &mut self.tls {
+            Some(tls) => tls.writer().write(bytes),
+            None => self.tcp.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        while let Some(tls) = self.tls.as_mut().filter(|tls| tls.wants_write()) {
+            tls.write_tls(&mut self.tcp)?;
+        }
+        Ok(())
+    }
+}

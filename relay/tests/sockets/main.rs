@@ -1,0 +1,113 @@
+//! A relay, on real sockets.
+
+mod access;
+mod flow;
+mod limits;
+
+use std::net::TcpStream;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rmpi_relay::{Limits, Relay, Settings};
+use rmpi_wire::*;
+use tokio_tungstenite::tungstenite::{self, Message, WebSocket};
+
+/// Far longer than any test needs, so that only a hang reaches it.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+fn relay_with(limits: Limits) -> Relay {
+    Relay::start(Settings { limits, ..Settings::default() }).unwrap()
+}
+
+fn dial(relay: &Relay) -> TcpStream {
+    let tcp = TcpStream::connect(relay.url().split_once("://").unwrap().1).unwrap();
+    tcp.set_read_timeout(Some(PATIENCE)).unwrap();
+    tcp.set_write_timeout(Some(PATIENCE)).unwrap();
+    tcp.set_nodelay(true).unwrap();
+    tcp
+}
+
+fn hello(token: Option<&str>, job: &str, nodes: u32, index: u32) -> Vec<u8> {
+    let (name, settings, index) = (job.into(), String::new(), Some(index));
+    let team = Some(Team { name, nodes, ranks: nodes, module: [0; 32], settings, index });
+    Client::new(&Hello { token: token.map(Into::into), team, label: "here".into() }, Duration::ZERO)
+        .1
+}
+
+fn packet(to: NodeId, payload: &[u8]) -> Vec<u8> {
+    [&encode(&ToRelay::Packet(to), Vec::new()), payload].concat()
+}
+
+/// A blocking client, which does only what a test tells it to.
+struct Node(WebSocket<TcpStream>);
+
+impl Node {
+    fn connect(relay: &Relay) -> Self {
+        Self(tungstenite::client(relay.url(), dial(relay)).unwrap().0)
+    }
+
+    fn greet(relay: &Relay, greeting: Vec<u8>) -> Self {
+        let mut node = Self::connect(relay);
+        node.send(greeting);
+        node
+    }
+
+    /// The nodes of a job that has started.
+    fn job<const N: usize>(relay: &Relay, name: &str) -> ([Self; N], JobId) {
+        let greet = |index| Self::greet(relay, hello(None, name, N as u32, index as u32));
+        let mut nodes: [Self; N] = std::array::from_fn(greet);
+        let jobs = nodes.each_mut().map(|node| node.seat().job());
+        (nodes, jobs[0])
+    }
+
+    fn send(&mut self, frame: Vec<u8>) {
+        self.0.send(Message::binary(frame)).unwrap();
+    }
+
+    fn say(&mut self, frame: ToRelay) {
+        self.send(encode(&frame, Vec::new()));
+    }
+
+    /// The next frame but for pulses, which it answers, and the rest after its header.
+    fn next(&mut self) -> (FromRelay, Bytes) {
+        let began = Instant::now();
+        loop {
+            assert!(began.elapsed() < PATIENCE, "only pulses come");
+            let frame = self.0.read().unwrap().into_data();
+            match decode(&frame).unwrap() {
+                (FromRelay::Pulse, _) => {
+                    self.0.send(Message::binary(encode(&ToRelay::Pulse, Vec::new()))).ok();
+                }
+                (header, rest) => return (header, frame.slice_ref(rest)),
+            }
+        }
+    }
+
+    fn seat(&mut self) -> NodeId {
+        loop {
+            match self.next().0 {
+                FromRelay::Waiting(_) => {}
+                FromRelay::Start(seat) => return seat.node,
+                other => panic!("{other:?}"),
+            }
+        }
+    }
+
+    /// Why the relay refuses it, before closing the connection.
+    fn refusal(&mut self) -> String {
+        let FromRelay::Refused(why) = self.next().0 else { panic!("it was not refused") };
+        assert!(self.0.read().unwrap().is_close());
+        why
+    }
+
+    /// Why its job has failed. Packets are skipped.
+    fn failure(&mut self) -> String {
+        loop {
+            match self.next().0 {
+                FromRelay::Packet(_) => {}
+                FromRelay::Ended { failure: Some(why), .. } => return why,
+                other => panic!("{other:?}"),
+            }
+        }
+    }
+}
