@@ -8,7 +8,7 @@
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all setup command demo test lint bench clean
+.PHONY: all setup command demo test lint mpich bench clean
 
 RMPI_WASM := target/release/rmpi-wasm
 # The command finds this folder at ../share/rmpi-wasm from its own.
@@ -23,7 +23,7 @@ AR_WASM = $(shell scripts/llvm.sh find llvm-ar)
 # The guests' rules add their own targets to these.
 STAGED :=
 LINTS :=
-TEST_NEEDS :=
+TEST_NEEDS := mpich
 -include guest-sdk/c/build.mk
 -include guest-sdk/rust/build.mk
 -include web/build.mk
@@ -50,9 +50,13 @@ test: all lint $(TEST_NEEDS)
 	cargo build --release --locked -p rmpi-engine --target wasm32-unknown-unknown
 	cargo test --release --locked
 
+# The cluster's MPI that `--fabric mpi` is tested and measured with.
+mpich:
+	@scripts/peers.sh $(PEERS) mpich
+
 # CASES picks some of the cases by a part of their name: make bench CASES=ping
-bench: all
-	@scripts/peers.sh $(PEERS)
+bench: all mpich
+	@scripts/peers.sh $(PEERS) openmpi time
 	node bench/run.mjs $(CASES)
 
 clean:

@@ -1,16 +1,25 @@
 #!/usr/bin/env bash
-# Usage: peers.sh FOLDER
-# Installs what only the benchmarks need: the MPI that they compare with goes in FOLDER/openmpi.
+# Usage: peers.sh FOLDER NAME...
+# Installs what only tests and benchmarks need: `mpich` or `openmpi` in FOLDER/NAME, or GNU `time`.
 source "$(dirname "$0")/common.sh"
 
-package=openmpi=5.0.11
 mkdir -p "$1"
-prefix=$(cd "$1" && pwd)/openmpi
+folder=$(cd "$1" && pwd)
 
-type -P time >/dev/null || apt_install time || give_up "the benchmarks measure memory with GNU time: install the package time"
+install_mpi() {
+    local prefix=$folder/$1 package=$1=$2
+    [ -x "$prefix/bin/mpiexec" ] && return
+    has micromamba ||
+        give_up "$1 $2 is needed: install micromamba, or make $prefix a link to an installation's prefix"
+    say "installing conda-forge's $package in $prefix"
+    micromamba create -q -y -p "$prefix" -c conda-forge "$package" >&2
+}
 
-[ -x "$prefix/bin/mpiexec" ] && exit
-has micromamba ||
-    give_up "the benchmarks need Open MPI 5: install micromamba, or make $prefix a link to an installation's prefix"
-say "installing conda-forge's $package in $prefix"
-micromamba create -q -y -p "$prefix" -c conda-forge $package >&2
+for name in "${@:2}"; do
+    case $name in
+    mpich) install_mpi mpich 5.0.2 ;;
+    openmpi) install_mpi openmpi 5.0.11 ;;
+    time) type -P time >/dev/null || apt_install time || give_up "the benchmarks measure memory with GNU time: install the package time" ;;
+    *) give_up "there is no peer named $name" ;;
+    esac
+done

@@ -25,6 +25,7 @@
 
 mod browser;
 mod cache;
+pub mod cluster;
 mod grant;
 mod input;
 mod job;

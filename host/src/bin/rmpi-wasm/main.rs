@@ -4,6 +4,7 @@ mod browser;
 mod compile;
 mod installed;
 mod options;
+mod relay;
 mod run;
 
 use std::io::Write;
@@ -34,6 +35,8 @@ enum Command {
     /// Compile and link C++, with a compiler's usual arguments
     #[command(name = "c++")]
     Cxx(Compile),
+    /// Run a relay, through which the nodes of jobs meet
+    Relay(relay::RelayOptions),
 }
 
 fn main() -> ExitCode {
@@ -41,6 +44,7 @@ fn main() -> ExitCode {
         Command::Run(options) => run::run(options),
         Command::Cc(compile) => compile.exec(Language::C),
         Command::Cxx(compile) => compile.exec(Language::Cxx),
+        Command::Relay(options) => relay::serve(options),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         report(format_args!("{error:#}"));

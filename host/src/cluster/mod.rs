@@ -1,0 +1,91 @@
+//! How a node reaches other nodes: through a relay, through a cluster's own MPI, or not at all.
+
+mod launcher;
+mod link;
+mod mpi;
+mod private;
+mod session;
+mod socket;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rmpi_relay::Endpoint;
+use rmpi_wire::{Hello, Seat, Team};
+
+pub use launcher::Launch;
+pub use link::{Doorbell, Link, LinkError};
+use mpi::Cluster;
+use private::Exchange;
+use session::Session;
+use socket::SocketLink;
+
+/// Where nodes meet. Its clones are the same network.
+#[derive(Clone)]
+pub struct Network(Arc<Kind>);
+
+enum Kind {
+    Private(Exchange),
+    Mpi(Arc<Cluster>),
+    Relay { endpoint: Endpoint, token: Option<String> },
+}
+
+impl Network {
+    /// A network inside this process, with no sockets.
+    pub fn private() -> Self {
+        Self(Arc::new(Kind::Private(Exchange::new())))
+    }
+
+    /// The relay at a `ws://` or `wss://` URL, to which each [`join`](Self::join) connects. Its
+    /// certificate must come from one of the system's authorities, or from one in the PEM file
+    /// `authorities`, which is by default the one that `RMPI_WASM_CA` names.
+    pub fn relay(
+        url: &str,
+        token: Option<String>,
+        authorities: Option<&Path>,
+    ) -> Result<Self, LinkError> {
+        let named = std::env::var_os("RMPI_WASM_CA").filter(|name| !name.is_empty());
+        let authorities = authorities.or(named.as_deref().map(Path::new));
+        let endpoint = Endpoint::new(url, authorities).map_err(LinkError::new)?;
+        Ok(Self(Arc::new(Kind::Relay { endpoint, token })))
+    }
+
+    /// The cluster's own MPI, from `libmpi_abi` or the library that `RMPI_WASM_MPI_LIBRARY` names.
+    /// It is finalized when the last link closes, or if none was opened, when the network is dropped.
+    pub fn mpi() -> Result<Self, LinkError> {
+        Ok(Self(Arc::new(Kind::Mpi(Cluster::start()?))))
+    }
+
+    /// This node's index and the number of nodes, if the network decides them, as MPI does.
+    pub fn place(&self) -> Option<(u32, u32)> {
+        let Kind::Mpi(cluster) = &*self.0 else { return None };
+        Some((cluster.index, cluster.nodes))
+    }
+
+    /// Whether jobs that were started separately can reach it.
+    pub fn is_open(&self) -> bool {
+        matches!(*self.0, Kind::Relay { .. })
+    }
+
+    /// Joins as a node of `team`, or as a whole job, and blocks until the job starts or `stop`
+    /// says so. Meanwhile `waiting` is told for whom it waits, whenever that changes.
+    pub fn join(
+        &self,
+        label: impl Into<String>,
+        team: Option<Team>,
+        waiting: &mut dyn FnMut(String),
+        stop: &dyn Fn() -> bool,
+    ) -> Result<(Seat, Box<dyn Link>), LinkError> {
+        let mut hello = Hello { token: None, team, label: label.into() };
+        let carrier: Box<dyn Link> = match &*self.0 {
+            Kind::Private(exchange) => Box::new(exchange.connect()),
+            Kind::Mpi(cluster) => Box::new(cluster.connect(hello.team.as_mut())?),
+            Kind::Relay { endpoint, token } => {
+                hello.token.clone_from(token);
+                Box::new(SocketLink::connect(endpoint, stop)?)
+            }
+        };
+        let has_pulses = matches!(*self.0, Kind::Relay { .. });
+        Session::join(carrier, has_pulses, &hello, waiting, stop)
+    }
+}

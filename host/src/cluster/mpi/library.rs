@@ -1,0 +1,232 @@
+//! The few calls that we need from the cluster's MPI, by its standard ABI.
+
+use std::env;
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::cluster::LinkError;
+
+const DEFAULT_NAME: &str =
+    if cfg!(target_os = "macos") { "libmpi_abi.1.dylib" } else { "libmpi_abi.so.1" };
+
+/// The ABI's handles are pointers that only the library follows.
+type Handle = usize;
+
+const COMM_WORLD: Handle = 0x101;
+const ERRORS_RETURN: Handle = 0x143;
+const BYTE: Handle = 0x247;
+const ANY_SOURCE: c_int = -1;
+const ANY_TAG: c_int = -2;
+const THREAD_SERIALIZED: c_int = 2048;
+const MAX_ERROR_STRING: usize = 512;
+
+#[repr(C)]
+#[derive(Default)]
+struct Status {
+    source: c_int,
+    tag: c_int,
+    rest: [c_int; 6],
+}
+
+macro_rules! functions {
+    ($($name:ident($($argument:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        struct Functions {
+            $($name: unsafe extern "C" fn($($argument),*) -> c_int,)*
+        }
+
+        impl Functions {
+            fn find(library: &'static libloading::Library) -> Result<Self, libloading::Error> {
+                // SAFETY: each has the signature that the standard ABI gives its name.
+                unsafe { Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* }) }
+            }
+        }
+    };
+}
+
+functions! {
+    MPI_Abi_get_version(*mut c_int, *mut c_int);
+    MPI_Init_thread(*mut c_int, *mut c_void, c_int, *mut c_int);
+    MPI_Finalize();
+    MPI_Error_string(c_int, *mut c_char, *mut c_int);
+    MPI_Comm_set_errhandler(Handle, Handle);
+    MPI_Comm_rank(Handle, *mut c_int);
+    MPI_Comm_size(Handle, *mut c_int);
+    MPI_Barrier(Handle);
+    MPI_Ibarrier(Handle, *mut Handle);
+    MPI_Isend(*const u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);
+    MPI_Issend(*const u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);
+    MPI_Improbe(c_int, c_int, Handle, *mut c_int, *mut Handle, *mut Status);
+    MPI_Get_count(*const Status, Handle, *mut c_int);
+    MPI_Imrecv(*mut u8, c_int, Handle, *mut Handle, *mut Handle);
+    MPI_Test(*mut Handle, *mut c_int, *mut Status);
+}
+
+/// Calls a function of the library, and turns its error code into words.
+macro_rules! call {
+    ($mpi:expr, $name:ident($($argument:expr),*)) => {{
+        let code = ($mpi.functions.$name)($($argument),*);
+        if code == 0 { Ok(()) } else { Err($mpi.error(stringify!($name), code)) }
+    }};
+}
+
+/// The library, between its start and its end. Taking `&mut self` serializes the calls.
+pub struct Mpi {
+    functions: Functions,
+    pub rank: u32,
+    pub size: u32,
+}
+
+/// A message on its way, with the buffer that the library may be using.
+pub struct Transfer {
+    request: Option<Handle>,
+    buffer: Vec<u8>,
+    /// The other end.
+    pub peer: u32,
+    pub tag: c_int,
+    length: usize,
+}
+
+impl Drop for Transfer {
+    fn drop(&mut self) {
+        if self.request.is_some() {
+            mem::forget(mem::take(&mut self.buffer));
+        }
+    }
+}
+
+impl Mpi {
+    /// Loads and starts the library, and returns when all processes have done so.
+    pub fn start() -> Result<Self, LinkError> {
+        static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+        let name = env::var_os("RMPI_WASM_MPI_LIBRARY").filter(|name| !name.is_empty());
+        let name = name.unwrap_or(DEFAULT_NAME.into());
+        // SAFETY: the user vouches for the library, whose initializers run here.
+        let library = unsafe { libloading::Library::new(&name) }.map_err(|error| {
+            LinkError::new(format!(
+                "cannot load the cluster's MPI: {error}; put its folder in LD_LIBRARY_PATH, \
+                 or its path in RMPI_WASM_MPI_LIBRARY"
+            ))
+        })?;
+        let foreign = |why: String| {
+            let name = name.display();
+            LinkError::new(format!("{name} does not have version 1 of MPI's standard ABI: {why}"))
+        };
+        // It stays loaded, since it may leave threads and exit handlers behind.
+        let functions = Functions::find(Box::leak(Box::new(library)));
+        let functions = functions.map_err(|error| foreign(error.to_string()))?;
+        let mpi = Self { functions, rank: 0, size: 0 };
+        let [mut major, mut minor, mut level, mut rank, mut size] = [0; 5];
+        // SAFETY: it may be called at any time, and writes to two locals.
+        unsafe { call!(mpi, MPI_Abi_get_version(&mut major, &mut minor)) }?;
+        if major != 1 {
+            return Err(foreign(format!("it reports version {major}")));
+        }
+        if HAS_STARTED.swap(true, Ordering::SeqCst) {
+            return Err(LinkError::new("a process can start the cluster's MPI only once"));
+        }
+        // SAFETY: this is the first start, the handles are the ABI's, and results go to locals.
+        unsafe {
+            call!(mpi, MPI_Init_thread(null_mut(), null_mut(), THREAD_SERIALIZED, &mut level))?;
+            call!(mpi, MPI_Comm_set_errhandler(COMM_WORLD, ERRORS_RETURN))?;
+            call!(mpi, MPI_Comm_rank(COMM_WORLD, &mut rank))?;
+            call!(mpi, MPI_Comm_size(COMM_WORLD, &mut size))?;
+            call!(mpi, MPI_Barrier(COMM_WORLD))?;
+        }
+        if level < THREAD_SERIALIZED {
+            return Err(LinkError::new("the cluster's MPI lacks MPI_THREAD_SERIALIZED"));
+        }
+        Ok(Self { rank: rank as u32, size: size as u32, ..mpi })
+    }
+
+    /// Starts to send. If `until_matched`, the transfer ends only once the receiver has seen it.
+    pub fn send(
+        &mut self,
+        peer: u32,
+        tag: c_int,
+        buffer: Vec<u8>,
+        until_matched: bool,
+    ) -> Result<Transfer, LinkError> {
+        let (length, mut request) = (buffer.len(), 0);
+        let count = c_int::try_from(length).map_err(|_| LinkError::new("a frame is too long"))?;
+        let (data, to) = (buffer.as_ptr(), peer as c_int);
+        // SAFETY: the transfer keeps the buffer as it is until the request ends, or leaks it.
+        unsafe {
+            if until_matched {
+                call!(self, MPI_Issend(data, count, BYTE, to, tag, COMM_WORLD, &mut request))
+            } else {
+                call!(self, MPI_Isend(data, count, BYTE, to, tag, COMM_WORLD, &mut request))
+            }
+        }?;
+        Ok(Transfer { request: Some(request), buffer, peer, tag, length })
+    }
+
+    /// Starts to receive the next message, if one has come, into a buffer for its length.
+    pub fn receive(
+        &mut self,
+        buffer: impl FnOnce(usize) -> Vec<u8>,
+    ) -> Result<Option<Transfer>, LinkError> {
+        let (mut found, mut count, mut message, mut request) = (0, 0, 0, 0);
+        let status = &mut Status::default();
+        // SAFETY: results go to locals.
+        unsafe {
+            call!(
+                self,
+                MPI_Improbe(ANY_SOURCE, ANY_TAG, COMM_WORLD, &mut found, &mut message, status)
+            )?;
+            if found == 0 {
+                return Ok(None);
+            }
+            call!(self, MPI_Get_count(status, BYTE, &mut count))?;
+        }
+        let length = count as usize;
+        let mut buffer = buffer(length);
+        buffer.clear();
+        buffer.reserve(length);
+        let data = buffer.as_mut_ptr();
+        // SAFETY: there is room for `count` bytes, which the transfer keeps as `send` does.
+        unsafe { call!(self, MPI_Imrecv(data, count, BYTE, &mut message, &mut request)) }?;
+        let (peer, tag) = (status.source as u32, status.tag);
+        Ok(Some(Transfer { request: Some(request), buffer, peer, tag, length }))
+    }
+
+    /// Starts a barrier, which is a transfer of nothing.
+    pub fn barrier(&mut self) -> Result<Transfer, LinkError> {
+        let mut request = 0;
+        // SAFETY: the result goes to a local.
+        unsafe { call!(self, MPI_Ibarrier(COMM_WORLD, &mut request)) }?;
+        Ok(Transfer { request: Some(request), buffer: Vec::new(), peer: 0, tag: 0, length: 0 })
+    }
+
+    /// The message, once: when its transfer has just ended.
+    pub fn finish(&mut self, transfer: &mut Transfer) -> Result<Option<Vec<u8>>, LinkError> {
+        let (Some(request), mut has_ended) = (&mut transfer.request, 0) else { return Ok(None) };
+        // SAFETY: the request is live, and a null status is the ABI's MPI_STATUS_IGNORE.
+        unsafe { call!(self, MPI_Test(request, &mut has_ended, null_mut())) }?;
+        if has_ended == 0 {
+            return Ok(None);
+        }
+        transfer.request = None;
+        // SAFETY: the buffer had this length, or the library has now written as many bytes.
+        unsafe { transfer.buffer.set_len(transfer.length) };
+        Ok(Some(mem::take(&mut transfer.buffer)))
+    }
+
+    /// Ends the library. The standard wants this on the thread that started it.
+    pub fn finalize(self) {
+        // SAFETY: taking `self` makes this the last call.
+        unsafe { (self.functions.MPI_Finalize)() };
+    }
+
+    fn error(&self, function: &str, code: c_int) -> LinkError {
+        let (mut text, mut length) = ([0; MAX_ERROR_STRING + 1], 0);
+        // SAFETY: it writes at most MAX_ERROR_STRING bytes, so a zero follows them.
+        let text = unsafe {
+            (self.functions.MPI_Error_string)(code, text.as_mut_ptr(), &mut length);
+            CStr::from_ptr(text.as_ptr()).to_string_lossy()
+        };
+        LinkError::new(format!("the cluster's {function} failed: {text}"))
+    }
+}

@@ -1,0 +1,184 @@
+//! Messages between the processes, in order and without blocking.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use bytes::Bytes;
+
+use super::library::{Mpi, Transfer};
+use crate::cluster::LinkError;
+use crate::cluster::link::UNWRITTEN_LIMIT;
+
+/// What a message is. A *line* is one link of a process, and its number ends the message.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tag {
+    /// A packet between two nodes of the launched job.
+    Direct,
+    /// A line's frame for the switch.
+    Up,
+    /// The switch's frame for a line.
+    Down,
+    /// A line has closed.
+    HangUp,
+    /// The sender lives.
+    Pulse,
+    /// The sender needs the switch no longer.
+    Done,
+    /// The sender's last message to this process.
+    Last,
+}
+
+const TAGS: [Tag; 7] =
+    [Tag::Direct, Tag::Up, Tag::Down, Tag::HangUp, Tag::Pulse, Tag::Done, Tag::Last];
+
+/// What a message in flight counts for besides its bytes, so that their number is bounded too.
+const OVERHEAD: usize = 1 << 10;
+
+pub struct Message {
+    pub from: u32,
+    pub tag: Tag,
+    pub bytes: Vec<u8>,
+}
+
+/// For each peer that has any, the oldest first.
+type Transfers = BTreeMap<u32, VecDeque<Transfer>>;
+
+pub struct Post {
+    pub mpi: Mpi,
+    pub buffers: Buffers,
+    /// When anything but a pulse last came or went.
+    pub active: Instant,
+    sending: Transfers,
+    receiving: Transfers,
+    unwritten: usize,
+    addressees: BTreeSet<u32>,
+}
+
+impl Post {
+    pub fn new(mpi: Mpi) -> Self {
+        let (buffers, sending, receiving, addressees) = Default::default();
+        Self { mpi, buffers, active: Instant::now(), sending, receiving, unwritten: 0, addressees }
+    }
+
+    pub fn send(&mut self, to: u32, tag: Tag, bytes: Vec<u8>) -> Result<(), LinkError> {
+        self.unwritten += bytes.len() + OVERHEAD;
+        self.addressees.insert(to);
+        let transfer = self.mpi.send(to, tag as i32, bytes, tag == Tag::Last)?;
+        self.sending.entry(to).or_default().push_back(transfer);
+        if tag != Tag::Pulse {
+            self.active = Instant::now();
+        }
+        Ok(())
+    }
+
+    /// Sends the last messages. Once they have gone, the peers have seen all earlier ones.
+    pub fn seal(&mut self) -> Result<(), LinkError> {
+        self.addressees.clone().into_iter().try_for_each(|to| self.send(to, Tag::Last, Vec::new()))
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.unwritten < UNWRITTEN_LIMIT
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.sending.is_empty() && self.receiving.is_empty()
+    }
+
+    /// Advances what is being sent.
+    pub fn flush(&mut self) -> Result<(), LinkError> {
+        while let Some((transfer, bytes)) = next_finished(&mut self.mpi, &mut self.sending)? {
+            self.unwritten -= bytes.len() + OVERHEAD;
+            self.buffers.put(bytes);
+            if transfer.tag != Tag::Pulse as i32 {
+                self.active = Instant::now();
+            }
+        }
+        Ok(())
+    }
+
+    pub fn receive(&mut self) -> Result<Option<Message>, LinkError> {
+        loop {
+            if let Some((transfer, bytes)) = next_finished(&mut self.mpi, &mut self.receiving)? {
+                let tag = TAGS.into_iter().find(|&tag| transfer.tag == tag as i32);
+                let tag = tag.ok_or_else(|| foreign(transfer.peer))?;
+                if tag != Tag::Pulse {
+                    self.active = Instant::now();
+                }
+                return Ok(Some(Message { from: transfer.peer, tag, bytes }));
+            }
+            let Some(transfer) = self.mpi.receive(|length| self.buffers.take(length))? else {
+                return Ok(None);
+            };
+            self.receiving.entry(transfer.peer).or_default().push_back(transfer);
+        }
+    }
+}
+
+pub fn foreign(peer: u32) -> LinkError {
+    LinkError::new(format!("MPI rank {peer} is not a node of this release of rmpi-wasm"))
+}
+
+fn next_finished(
+    mpi: &mut Mpi,
+    transfers: &mut Transfers,
+) -> Result<Option<(Transfer, Vec<u8>)>, LinkError> {
+    for (&peer, queue) in transfers.iter_mut() {
+        if let Some(bytes) = mpi.finish(&mut queue[0])? {
+            let transfer = queue.pop_front();
+            if queue.is_empty() {
+                transfers.remove(&peer);
+            }
+            return Ok(transfer.zip(Some(bytes)));
+        }
+    }
+    Ok(None)
+}
+
+/// Large buffers that are used again. A fresh one costs page faults, and on some networks its
+/// registration.
+#[derive(Clone, Default)]
+pub struct Buffers(Arc<Mutex<Vec<Vec<u8>>>>);
+
+impl Buffers {
+    const SMALLEST: usize = 32 << 10;
+    const KEPT: usize = 32;
+
+    /// An empty buffer with room for `length` bytes.
+    pub fn take(&self, length: usize) -> Vec<u8> {
+        let kept = (length >= Self::SMALLEST).then(|| self.0.lock().unwrap().pop()).flatten();
+        kept.filter(|kept| kept.capacity() >= length).unwrap_or_else(|| Vec::with_capacity(length))
+    }
+
+    fn put(&self, mut buffer: Vec<u8>) {
+        if buffer.capacity() >= Self::SMALLEST {
+            let mut kept = self.0.lock().unwrap();
+            if kept.len() < Self::KEPT {
+                buffer.clear();
+                kept.push(buffer);
+            }
+        }
+    }
+
+    /// A frame whose buffer comes back when it is dropped.
+    pub fn lend(&self, buffer: Vec<u8>) -> Bytes {
+        if buffer.capacity() < Self::SMALLEST {
+            return buffer.into();
+        }
+        Bytes::from_owner(Loan(buffer, self.clone()))
+    }
+}
+
+struct Loan(Vec<u8>, Buffers);
+
+impl AsRef<[u8]> for Loan {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        self.1.put(std::mem::take(&mut self.0));
+    }
+}

@@ -1,0 +1,141 @@
+//! A link through a relay.
+
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use rmpi_relay::{Endpoint, Socket};
+use rmpi_wire::{PULSE_PERIOD, SILENCE_LIMIT};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::link::UNWRITTEN_LIMIT;
+use super::{Doorbell, Link, LinkError};
+
+/// How long a relay that lives may take over a node's last frames.
+const CLOSING_LIMIT: Duration = Duration::from_secs(60);
+
+pub struct SocketLink {
+    socket: Socket,
+    bell: Arc<Bell>,
+    url: String,
+    /// Reported only after all has been read, which may include the relay's reason.
+    write_error: Option<io::Error>,
+}
+
+impl SocketLink {
+    pub fn connect(endpoint: &Endpoint, stop: &dyn Fn() -> bool) -> Result<Self, LinkError> {
+        let socket = endpoint.connect(stop).map_err(LinkError::new)?;
+        let bell = Bell::new(socket.tcp())
+            .map_err(|error| LinkError::new(format!("cannot wait for the relay: {error}")))?;
+        Ok(Self { socket, bell: Arc::new(bell), url: endpoint.to_string(), write_error: None })
+    }
+}
+
+impl Link for SocketLink {
+    fn send(&mut self, frame: Vec<u8>) -> Result<(), LinkError> {
+        self.socket.send(frame);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<(), LinkError> {
+        if self.write_error.is_some() {
+            return Ok(());
+        }
+        let is_blocked = !self.socket.flush().unwrap_or_else(|error| {
+            self.write_error = Some(error);
+            false
+        });
+        // A thread that waits already must change what it waits for, or learn of the room.
+        if self.bell.is_blocked.swap(is_blocked, SeqCst) != is_blocked {
+            self.bell.ring();
+        }
+        Ok(())
+    }
+
+    fn has_room(&self) -> bool {
+        self.socket.queued() < UNWRITTEN_LIMIT
+    }
+
+    fn receive(&mut self) -> Result<Option<Bytes>, LinkError> {
+        let lost =
+            |error: &io::Error| LinkError::new(format!("lost the relay at {}: {error}", self.url));
+        let frame = self.socket.receive().map_err(|error| lost(&error))?;
+        self.bell.may_hold_frames.store(frame.is_some(), SeqCst);
+        match &self.write_error {
+            Some(error) if frame.is_none() => Err(lost(error)),
+            _ => Ok(frame),
+        }
+    }
+
+    fn doorbell(&self) -> Arc<dyn Doorbell> {
+        self.bell.clone()
+    }
+
+    /// The relay closes its end once it has read everything.
+    fn close(mut self: Box<Self>) {
+        self.socket.close();
+        let (began, mut heard) = (Instant::now(), Instant::now());
+        while began.elapsed() < CLOSING_LIMIT && heard.elapsed() < SILENCE_LIMIT {
+            match self.flush().and_then(|()| self.receive()) {
+                Ok(Some(_)) => heard = Instant::now(),
+                Ok(None) => self.bell.wait(PULSE_PERIOD),
+                Err(_) => return,
+            }
+        }
+    }
+}
+
+/// The doorbell may outlive the link, and must not keep the connection open.
+impl Drop for SocketLink {
+    fn drop(&mut self) {
+        self.socket.tcp().shutdown(Shutdown::Both).ok();
+    }
+}
+
+struct Bell {
+    tcp: TcpStream,
+    /// Holds a byte while `has_rung` is set.
+    pipe: (PipeReader, PipeWriter),
+    has_rung: AtomicBool,
+    /// Whether the link has more to write than the socket took.
+    is_blocked: AtomicBool,
+    /// Whether the link may have read more frames than it has handed out.
+    may_hold_frames: AtomicBool,
+}
+
+impl Bell {
+    fn new(tcp: &TcpStream) -> io::Result<Self> {
+        let pipe = io::pipe()?;
+        rustix::io::ioctl_fionbio(&pipe.0, true)?;
+        let [has_rung, is_blocked, may_hold_frames] = Default::default();
+        Ok(Self { tcp: tcp.try_clone()?, pipe, has_rung, is_blocked, may_hold_frames })
+    }
+}
+
+impl Doorbell for Bell {
+    fn wait(&self, limit: Duration) {
+        if self.may_hold_frames.swap(false, SeqCst) {
+            return;
+        }
+        let mut wanted = PollFlags::IN;
+        wanted.set(PollFlags::OUT, self.is_blocked.load(SeqCst));
+        let mut sources =
+            [PollFd::new(&self.tcp, wanted), PollFd::new(&self.pipe.0, PollFlags::IN)];
+        // Silence must be noticed too, and a signal only ends the wait early.
+        let limit = Timespec::try_from(limit.min(PULSE_PERIOD)).unwrap_or_default();
+        poll(&mut sources, Some(&limit)).ok();
+        if !sources[1].revents().is_empty() && (&self.pipe.0).read_exact(&mut [0]).is_ok() {
+            self.has_rung.swap(false, SeqCst);
+        }
+    }
+
+    fn ring(&self) {
+        if !self.has_rung.swap(true, SeqCst) {
+            (&self.pipe.1).write_all(&[0]).expect("an empty pipe takes a byte");
+        }
+    }
+}

@@ -1,0 +1,144 @@
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::links::{exchange_among_three, join_all};
+use super::support::{Scratch, finish, process_figure, rmpi_wasm, start};
+use super::*;
+
+fn command() -> Command {
+    let mut command = rmpi_wasm();
+    command.args(["relay", "--listen", "127.0.0.1:0"]).env_remove("RMPI_WASM_TOKEN");
+    command
+}
+
+struct Running {
+    child: Child,
+    url: String,
+}
+
+impl Running {
+    fn new(command: &mut Command) -> Self {
+        let mut child = start(command);
+        let url = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        Self { child, url }
+    }
+
+    fn network(&self, token: Option<&str>) -> Network {
+        Network::relay(&self.url, token.map(Into::into), None).unwrap()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+#[test]
+fn tokens_come_from_a_file_and_the_environment_and_are_never_printed() {
+    let scratch = Scratch::new();
+    let file = scratch.write("my tokens", "\u{feff}secret-1\r\nsecret-2\r\n");
+    let mut relay =
+        Running::new(command().arg("--token-file").arg(file).env("RMPI_WASM_TOKEN", "secret-3"));
+    for token in ["secret-1", "secret-2", "secret-3"] {
+        Node::join(&relay.network(Some(token)), None).unwrap().leave();
+    }
+    let error = Node::join(&relay.network(Some("secret-4")), None).err().unwrap();
+    assert_eq!(
+        error.to_string(),
+        "the relay refused this node: its token is not one of the relay's"
+    );
+    relay.child.kill().unwrap();
+    assert_eq!(std::io::read_to_string(relay.child.stderr.take().unwrap()).unwrap(), "");
+}
+
+#[test]
+fn bad_options_are_explained() {
+    let scratch = Scratch::new();
+    let (blank, absent) = (scratch.write("blank", "\n"), scratch.path("absent"));
+    let listen = |address| {
+        finish(rmpi_wasm().args(["relay", "--listen", address]).env_remove("RMPI_WASM_TOKEN"))
+    };
+    listen("0.0.0.0:0").exits(2).says(&["needs a token"]);
+    listen("7470").exits(2).says(&["--listen takes an address"]);
+    let taken = Running::new(&mut command());
+    listen(&taken.url["ws://".len()..]).exits(2).says(&["cannot listen on", "in use"]);
+    finish(command().arg("--token-file").arg(&blank)).exits(2).says(&["holds no token"]);
+    finish(command().arg("--token-file").arg(&absent)).exits(2).says(&["cannot read", "absent"]);
+    finish(command().arg("--cert").arg(&blank).arg("--key").arg(&blank))
+        .exits(2)
+        .says(&["no certificate"]);
+    finish(command().arg("--cert").arg(&blank)).exits(2).says(&["--key"]);
+}
+
+#[test]
+fn wss_needs_a_trusted_certificate_for_the_host() {
+    let scratch = Scratch::new();
+    let serve = |host: &str| {
+        let made = rcgen::generate_simple_self_signed([host.to_owned()]).unwrap();
+        let cert =
+            scratch.write("cert", format!("\u{feff}{}", made.cert.pem().replace('\n', "\r\n")));
+        let key = scratch.write("key", made.signing_key.serialize_pem());
+        let relay = Running::new(command().arg("--cert").arg(&cert).arg("--key").arg(key));
+        (Network::relay(&relay.url, None, Some(&cert)).unwrap(), relay)
+    };
+    let refusal = |network: &Network| Node::join(network, None).err().unwrap().to_string();
+    let (trusting, relay) = serve("127.0.0.1");
+    assert!(relay.url.starts_with("wss://"));
+    exchange_among_three(&trusting);
+    assert!(refusal(&relay.network(None)).contains("TLS failed: invalid peer certificate"));
+    let plain = Network::relay(&relay.url.replace("wss", "ws"), None, None).unwrap();
+    assert!(refusal(&plain).contains("does not answer as a relay does"));
+    assert!(refusal(&serve("other.example").0).contains("not valid for name"));
+}
+
+#[test]
+fn a_killed_relay_is_noticed() {
+    let relay = Running::new(&mut command());
+    let mut node = Node::join(&relay.network(None), None).unwrap();
+    let words = format!("lost the relay at {}: ", relay.url);
+    drop(relay);
+    assert!(node.next().unwrap_err().to_string().starts_with(&words));
+    node.link.close();
+}
+
+#[test]
+fn a_frozen_relay_is_noticed_and_a_quiet_one_is_not() {
+    let (frozen, quiet) = (Running::new(&mut command()), Running::new(&mut command()));
+    let [mut node, mut idle] =
+        [&frozen, &quiet].map(|it| Node::join(&it.network(None), None).unwrap());
+    kill_process(Pid::from_child(&frozen.child), Signal::STOP).unwrap();
+    std::thread::scope(|scope| {
+        let late = scope.spawn(|| Node::join(&frozen.network(None), None).err().unwrap());
+        let running = scope.spawn(|| node.next().unwrap_err());
+        let began = Instant::now();
+        while began.elapsed() < Duration::from_secs(13) {
+            idle.link.doorbell().wait(PATIENCE);
+            assert_eq!(idle.poll().unwrap(), None);
+        }
+        assert_eq!(running.join().unwrap().to_string(), "the relay has been silent for 10 s");
+        assert!(late.join().unwrap().to_string().ends_with("did not answer within 10 s"));
+    });
+}
+
+#[test]
+fn a_slow_reader_leaves_the_relays_memory_flat() {
+    let relay = Running::new(&mut command());
+    let [mut sender, mut reader] = join_all(&relay.network(None));
+    let before = process_figure(relay.child.id(), "VmHWM");
+    let (payload, mut unread) = (vec![1; 256 << 10], 0);
+    for _ in 0..2000 {
+        // The reader takes a packet only when the sender is stuck.
+        while sender.poll().unwrap().is_none() && !sender.link.has_room() {
+            unread -= usize::from(reader.poll().unwrap().is_some());
+        }
+        sender.send(ToRelay::Packet(reader.address), &payload);
+        unread += 1;
+    }
+    assert!(unread < 400, "{unread} packets are on their way");
+    let growth = process_figure(relay.child.id(), "VmHWM") - before;
+    assert!(growth < 32 << 10, "the relay has grown by {growth} KiB");
+}
