@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
@@ -129,7 +129,7 @@ impl Node {
         // A relay that was itself held up must not blame its nodes.
         pulses.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let connection = lock(&space).add(outbox);
-        lock(&space).receive(connection, greeting);
+        lock(&space).receive(connection, greeting, Waker::noop());
         Self { space, connection, pulses, silent: 0, held_by: None }
     }
 
@@ -159,11 +159,11 @@ impl Node {
         context: &mut Context,
     ) -> Result<(), Ending> {
         loop {
-            let mut space = lock(&self.space);
+            let space = lock(&self.space);
             if space.switch.has_dismissed(self.connection) {
                 return Err(Ending::Gone("has left".into()));
             }
-            self.held_by = self.held_by.filter(|&full| space.holds_up(full, context.waker()));
+            self.held_by = self.held_by.filter(|&holder| space.holds(holder, self.connection));
             drop(space);
             if self.held_by.is_some() {
                 return Ok(());
@@ -172,10 +172,13 @@ impl Node {
             self.silent = 0;
             let mut space = lock(&self.space);
             match sift(message)? {
-                Message::Binary(frame) => self.held_by = space.receive(self.connection, frame),
+                Message::Binary(frame) => {
+                    self.held_by = space.receive(self.connection, frame, context.waker())
+                }
                 Message::Ping(data) => {
-                    space.outbox(self.connection).push(OpCode::Control(Control::Pong), &[], &data);
-                    self.held_by = Some(self.connection);
+                    let (own, outbox) = (self.connection, space.outbox(self.connection));
+                    outbox.push(OpCode::Control(Control::Pong), &[], &data);
+                    self.held_by = outbox.hold(own, context.waker()).then_some(own);
                 }
                 _ => {}
             }

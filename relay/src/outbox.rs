@@ -3,11 +3,13 @@
 //! The WebSocket library would copy a packet twice: to stamp it, and into its own buffer. So this
 //! writes the library's frame headers itself, and a large packet goes from where it was read.
 
+use std::collections::BTreeMap;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
 use bytes::{Buf, BytesMut};
+use rmpi_wire::Connection;
 use tokio::io::AsyncWrite;
 use tokio_tungstenite::tungstenite::protocol::frame::FrameHeader;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Data, OpCode};
@@ -24,8 +26,8 @@ pub struct Outbox {
     queue: BytesMut,
     /// The task that writes the queue.
     writer: Waker,
-    /// The tasks that read no more until there is room here.
-    held: Vec<Waker>,
+    /// The connections that are not read until there is room here.
+    held: BTreeMap<Connection, Waker>,
     /// Pulses since the socket last took anything, or had nothing to take.
     stalled: u32,
 }
@@ -33,7 +35,7 @@ pub struct Outbox {
 impl Outbox {
     pub fn new(socket: impl AsyncWrite + Send + 'static) -> Self {
         let (socket, writer) = (Box::pin(socket), Waker::noop().clone());
-        Self { socket, queue: BytesMut::new(), writer, held: Vec::new(), stalled: 0 }
+        Self { socket, queue: BytesMut::new(), writer, held: BTreeMap::new(), stalled: 0 }
     }
 
     /// Sends a message that is given in two parts.
@@ -62,19 +64,22 @@ impl Outbox {
         self.writer.wake_by_ref();
     }
 
-    pub fn is_full(&self) -> bool {
+    fn is_full(&self) -> bool {
         self.queue.len() >= QUEUE_LIMIT
     }
 
-    /// Wakes a sender once there is room, or the outbox is gone.
-    pub fn hold(&mut self, sender: &Waker) {
-        if !self.held.iter().any(|held| held.will_wake(sender)) {
-            self.held.push(sender.clone());
-        }
+    /// Holds a sender up if the queue is full, and returns whether it is.
+    pub fn hold(&mut self, sender: Connection, task: &Waker) -> bool {
+        self.is_full().then(|| self.held.insert(sender, task.clone())).is_some()
     }
 
+    pub fn holds(&self, sender: Connection) -> bool {
+        self.held.contains_key(&sender)
+    }
+
+    /// Each sender gets a frame in, even if another has filled the queue again, so none starves.
     pub fn release(&mut self) {
-        self.held.drain(..).for_each(Waker::wake);
+        std::mem::take(&mut self.held).into_values().for_each(Waker::wake);
     }
 
     /// Counts a pulse, and returns for how many the queue has stood still.

@@ -29,11 +29,11 @@ impl Space {
 
     /// Forgets a connection. `why` follows the node's name if its job fails through this.
     pub fn remove(&mut self, connection: Connection, why: &str) -> Option<Outbox> {
-        self.deliver();
+        self.deliver(|_, _| {});
         let mut outbox = self.outboxes.remove(&connection)?;
         outbox.release();
         self.switch.disconnect(connection, why);
-        self.deliver();
+        self.deliver(|_, _| {});
         Some(outbox)
     }
 
@@ -41,30 +41,40 @@ impl Space {
         self.outboxes.get_mut(&connection).expect("only its own task removes a connection")
     }
 
-    /// Acts on a frame, and returns a connection whose queue that has left full.
-    pub fn receive(&mut self, connection: Connection, frame: Bytes) -> Option<Connection> {
-        let Some((target, header)) = self.switch.route(connection, &frame) else {
-            self.switch.receive(connection, frame);
-            return self.deliver();
+    /// Acts on a frame, and returns a connection whose full queue now holds the sender up.
+    pub fn receive(
+        &mut self,
+        sender: Connection,
+        frame: Bytes,
+        task: &Waker,
+    ) -> Option<Connection> {
+        let mut holder = None;
+        let mut hold = |target, outbox: &mut Outbox| {
+            if holder.is_none() && outbox.hold(sender, task) {
+                holder = Some(target);
+            }
         };
-        let outbox = self.outbox(target);
-        outbox.push(BINARY, &header, &frame[PACKET_HEADER..]);
-        outbox.is_full().then_some(target)
+        if let Some((target, header)) = self.switch.route(sender, &frame) {
+            let outbox = self.outbox(target);
+            outbox.push(BINARY, &header, &frame[PACKET_HEADER..]);
+            hold(target, outbox);
+        } else {
+            self.switch.receive(sender, frame);
+            self.deliver(hold);
+        }
+        holder
     }
 
-    /// Whether a connection's queue is still full, in which case the sender will be woken.
-    pub fn holds_up(&mut self, connection: Connection, sender: &Waker) -> bool {
-        let full = self.outboxes.get_mut(&connection).filter(|outbox| outbox.is_full());
-        full.map(|outbox| outbox.hold(sender)).is_some()
+    /// Whether one connection still holds another up.
+    pub fn holds(&self, holder: Connection, sender: Connection) -> bool {
+        self.outboxes.get(&holder).is_some_and(|outbox| outbox.holds(sender))
     }
 
-    fn deliver(&mut self) -> Option<Connection> {
-        let mut full = None;
+    fn deliver(&mut self, mut after_each: impl FnMut(Connection, &mut Outbox)) {
         while let Some((target, frame)) = self.switch.poll() {
             let outbox = self.outbox(target);
             outbox.push(BINARY, &[], &frame);
-            full = full.or(outbox.is_full().then_some(target));
+            after_each(target, outbox);
         }
-        full
     }
 }

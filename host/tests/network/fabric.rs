@@ -6,21 +6,8 @@ use std::{env, thread};
 use rmpi_wasm::cluster::Launch;
 use rustix::process::{Signal, getpid, kill_process};
 
-use super::support::{Finished, finish, target};
+use super::support::{Finished, target};
 use super::*;
-
-const INSIDE: &str = "RMPI_TEST_NODE";
-
-/// Runs the present test alone, in a process that `launcher` starts.
-fn again(launcher: &mut Command) -> Finished {
-    let test = thread::current().name().unwrap().to_owned();
-    finish(
-        launcher
-            .arg(env::current_exe().unwrap())
-            .args(["--exact", &test, "--nocapture"])
-            .env(INSIDE, "1"),
-    )
-}
 
 /// Runs `node` with its index in each of some processes.
 fn launch(nodes: u32, node: fn(Network, u32)) -> Finished {

@@ -7,6 +7,7 @@ mod relay;
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use rmpi_wasm::cluster::{Link, LinkError, Network};
@@ -14,6 +15,16 @@ use rmpi_wire::{Bytes, FromRelay, NodeId, Team, ToRelay, decode, encode};
 
 /// Far longer than any test needs, so that only a hang reaches it.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Set in a process that [`again`] has started.
+const INSIDE: &str = "RMPI_TEST_INSIDE";
+
+/// Runs the present test alone, in a process that `launcher` starts.
+fn again(launcher: &mut Command) -> support::Finished {
+    let test = std::thread::current().name().unwrap().to_owned();
+    launcher.arg(std::env::current_exe().unwrap()).args(["--exact", &test, "--nocapture"]);
+    support::finish(launcher.env(INSIDE, "1"))
+}
 
 fn team(nodes: u32, index: u32) -> Team {
     let (name, settings) = ("job".into(), String::new());

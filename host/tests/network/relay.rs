@@ -76,6 +76,10 @@ fn bad_options_are_explained() {
 
 #[test]
 fn wss_needs_a_trusted_certificate_for_the_host() {
+    if std::env::var_os(INSIDE).is_some() {
+        let network = Network::relay(&std::env::var("URL").unwrap(), None, None).unwrap();
+        return eprintln!("joined: {}", Node::join(&network, None).is_ok());
+    }
     let scratch = Scratch::new();
     let serve = |host: &str| {
         let made = rcgen::generate_simple_self_signed([host.to_owned()]).unwrap();
@@ -89,6 +93,8 @@ fn wss_needs_a_trusted_certificate_for_the_host() {
     let (trusting, relay) = serve("127.0.0.1");
     assert!(relay.url.starts_with("wss://"));
     exchange_among_three(&trusting);
+    again(Command::new("env").env("URL", &relay.url).env("RMPI_WASM_CA", scratch.path("cert")))
+        .says(&["joined: true"]);
     assert!(refusal(&relay.network(None)).contains("TLS failed: invalid peer certificate"));
     let plain = Network::relay(&relay.url.replace("wss", "ws"), None, None).unwrap();
     assert!(refusal(&plain).contains("does not answer as a relay does"));

@@ -50,6 +50,22 @@ fn flood(mut node: Node, frame: Vec<u8>) {
 }
 
 #[test]
+fn senders_to_a_slow_reader_take_turns() {
+    let relay = relay_with(Limits::default());
+    let ([mut reader, senders @ ..], job) = Node::job::<4>(&relay, "job");
+    for sender in senders {
+        thread::spawn(move || flood(sender, packet(job.node(0), &vec![0; PACKET])));
+    }
+    let mut counts = [0; 4];
+    for _ in 0..600 {
+        let FromRelay::Packet(from) = reader.next().0 else { panic!("the job has ended") };
+        counts[from.index() as usize] += 1;
+        thread::sleep(Duration::from_millis(5));
+    }
+    assert!(counts[1..].iter().all(|&count| count >= 30), "{counts:?}");
+}
+
+#[test]
 fn nodes_that_block_each_other_are_given_up() {
     let (pulse, handshake) = (Duration::from_millis(200), Duration::from_secs(2));
     let relay = relay_with(Limits { pulse, handshake, ..Limits::default() });
