@@ -2,7 +2,7 @@
 # make demo    runs an example on 8 ranks
 # make test    runs the lints and every test
 # make lint    runs the lints alone
-# make bench   compares our speed with Open MPI's
+# make bench   compares our speed with Open MPI's, MPICH's and a bare WebSocket forwarder's
 #
 # Each installs what is missing first. Paths stay relative, so the checkout's may hold spaces.
 
@@ -57,6 +57,7 @@ mpich:
 # CASES picks some of the cases by a part of their name: make bench CASES=ping
 bench: all mpich
 	@scripts/peers.sh $(PEERS) openmpi time
+	cargo build --release --locked --example bare_forwarder
 	node bench/run.mjs $(CASES)
 
 clean:

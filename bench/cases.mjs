@@ -7,6 +7,7 @@
  * @property {number} ranks
  * @property {(string | number)[]} args
  * @property {"reported" | "wall"} clock Whether the program prints its own time, or the whole run counts.
+ * @property {"relay" | "fabric"} [lineUp] For a case that crosses nodes.
  * @property {string[]} [only] The runners that take part, if not all do.
  * @property {number} [rounds] An odd number of runs, for a case too slow for the usual number.
  * @property {boolean} [memory] Whether to measure the peak memory too.
@@ -26,6 +27,16 @@ const windowCases = [2, 8].flatMap((ranks) =>
   })),
 );
 
+/** @type {(lineUp: "relay" | "fabric", size: string, bytes: number) => Case} */
+const acrossNodes = (lineUp, size, bytes) => ({
+  name: `${lineUp} ${size}`,
+  program: "operations",
+  ranks: 2,
+  args: ["ping-pong", bytes],
+  clock: "reported",
+  lineUp,
+});
+
 /** @type {Case[]} */
 export const cases = [
   { name: "ping-pong 8 B", program: "operations", ranks: 2, args: ["ping-pong", 8], clock: "reported" },
@@ -40,6 +51,10 @@ export const cases = [
   { name: "launch 8", program: "launch", ranks: 8, args: [], clock: "wall" },
   { name: "launch 64", program: "launch", ranks: 64, args: [], clock: "wall", only: ["rmpi-wasm", "Open MPI"], rounds: 3 },
   { name: "launch 4096", program: "launch", ranks: 4096, args: [], clock: "wall", only: ["rmpi-wasm"], memory: true },
+  acrossNodes("relay", "8 B", 8),
+  acrossNodes("relay", "4 MiB", 4 * MiB),
+  acrossNodes("fabric", "8 B", 8),
+  acrossNodes("fabric", "4 MiB", 4 * MiB),
 ];
 
 /**
@@ -55,6 +70,9 @@ const speedUp = (ours, theirs = ours) => (figure) => figure(theirs, "Open MPI").
 
 /** @type {(name: string, peer: string) => Target["value"]} */
 const browserTime = (name, peer) => (figure) => figure(name, "browser").seconds / figure(name, peer).seconds;
+
+/** @type {(name: string, peer: string) => Target["value"]} */
+const ourTime = (name, peer) => (figure) => figure(name, "rmpi-wasm").seconds / figure(name, peer).seconds;
 
 /** @type {Target[]} */
 export const targets = [
@@ -74,4 +92,7 @@ export const targets = [
   { claim: "browser, the same unaligned: at most 2× the native host's time", value: browserTime("unaligned 1 MiB", "rmpi-wasm"), holds: (x) => x <= 2 },
   { claim: "browser, 8-byte ping-pong: at most 4× the native host's time", value: browserTime("ping-pong 8 B", "rmpi-wasm"), holds: (x) => x <= 4 },
   { claim: "browser, barrier on 8 ranks: at most 2× Open MPI's time", value: browserTime("barrier", "Open MPI"), holds: (x) => x <= 2 },
+  { claim: "relay, 8-byte ping-pong: at most 1.5× a bare forwarder's time", value: ourTime("relay 8 B", "forwarder"), holds: (x) => x <= 1.5 },
+  { claim: "relay, 4 MiB ping-pong: at least 0.7× its bandwidth", value: (figure) => 1 / ourTime("relay 4 MiB", "forwarder")(figure), holds: (x) => x >= 0.7 },
+  { claim: "fabric, 4 MiB ping-pong: at most 1.5× MPICH's own time", value: ourTime("fabric 4 MiB", "MPICH"), holds: (x) => x <= 1.5 },
 ];

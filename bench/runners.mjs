@@ -1,30 +1,32 @@
-// The MPIs that run the cases. The first is the one that the others are compared with.
+// What runs the cases. The first of a line-up is the one that the others are compared with.
 
 /**
  * @typedef {object} Runner
  * @property {string} name
- * @property {string} suffix Of the programs that it builds.
- * @property {string[]} compile The compiler and its flags.
+ * @property {{compile: string[], suffix: string}} [builds] The compiler with its flags, and the suffix of
+ *   its programs. A runner with none takes a case's arguments itself.
  * @property {(ranks: number) => string[]} launch What goes before the program and its arguments.
  * @property {Record<string, string>} env
  */
 
 const rmpiWasm = "target/release/rmpi-wasm";
 const openMpi = "target/peers/openmpi/bin";
+const mpich = "target/peers/mpich";
+
+const wasm = { compile: [rmpiWasm, "cc", "-O3"], suffix: ".wasm" };
+const cache = { RMPI_WASM_CACHE: "target/bench/cache" };
 
 /** @type {Runner[]} */
-export const runners = [
+const oneNode = [
   {
     name: "rmpi-wasm",
-    suffix: ".wasm",
-    compile: [rmpiWasm, "cc", "-O3"],
+    builds: wasm,
     launch: (ranks) => [rmpiWasm, "run", "-n", `${ranks}`],
-    env: { RMPI_WASM_CACHE: "target/bench/cache" },
+    env: cache,
   },
   {
     name: "Open MPI",
-    suffix: ".openmpi",
-    compile: [`${openMpi}/mpicc`, "-O3"],
+    builds: { compile: [`${openMpi}/mpicc`, "-O3"], suffix: ".openmpi" },
     // Shared memory alone, which is its fastest set-up on one machine and opens no network.
     launch: (ranks) => [
       `${openMpi}/mpiexec`,
@@ -35,9 +37,37 @@ export const runners = [
   },
   {
     name: "browser",
-    suffix: ".wasm",
-    compile: [rmpiWasm, "cc", "-O3"],
+    builds: wasm,
     launch: (ranks) => [rmpiWasm, "run", "--browser", "-n", `${ranks}`],
     env: {},
   },
 ];
+
+/** @type {Runner[]} */
+const relay = [
+  { name: "rmpi-wasm", builds: wasm, launch: (ranks) => ["node", "bench/relayed.mjs", rmpiWasm, `${ranks}`], env: cache },
+  { name: "forwarder", launch: () => ["target/release/examples/bare_forwarder"], env: {} },
+];
+
+/** @type {Runner["launch"]} */
+const hydra = (ranks) => [`${mpich}/bin/mpiexec`, "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1", "-n", `${ranks}`];
+// Shared memory alone, which opens no network.
+const ucx = { UCX_TLS: "self,posix" };
+
+/** @type {Runner[]} */
+const fabric = [
+  {
+    name: "rmpi-wasm",
+    builds: wasm,
+    launch: (ranks) => [...hydra(ranks), rmpiWasm, "run", "-n", `${ranks}`, "--fabric", "mpi"],
+    env: { ...cache, ...ucx, RMPI_WASM_MPI_LIBRARY: `${mpich}/lib/libmpi_abi.so.1` },
+  },
+  {
+    name: "MPICH",
+    builds: { compile: [`${mpich}/bin/mpicc`, "-O3", `-Wl,-rpath,${mpich}/lib`], suffix: ".mpich" },
+    launch: hydra,
+    env: { ...ucx, MPICH_CC: "cc" },
+  },
+];
+
+export const lineUps = { oneNode, relay, fabric };
