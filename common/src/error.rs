@@ -45,4 +45,7 @@ pub enum Error {
 
     #[error("{0}")]
     Browser(String),
+
+    #[error("{0}")]
+    Network(String),
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rmpi_engine::Departure;
+use rmpi_engine::{Departure, Node};
 
 use crate::{Backtrace, Cause, Deadlock, Failure, Notice, Outcome, Wait};
 
@@ -13,8 +13,9 @@ pub const LAST_WORDS: Duration = Duration::from_millis(250);
 /// How many of a deadlock's ranks are described.
 pub const DESCRIBED: usize = 8;
 
-/// The ends of a job's ranks.
+/// The ends of a node's ranks, which it names by their ranks in `MPI_COMM_WORLD`.
 pub struct Ledger {
+    first_rank: u32,
     ended: Vec<bool>,
     running: u32,
     /// The ranks that exited with status 0 while MPI was open.
@@ -27,8 +28,9 @@ pub struct Ledger {
 
 impl Ledger {
     /// All ranks are running.
-    pub fn new(ranks: u32) -> Self {
+    pub fn new(&Node { first_rank, ranks, .. }: &Node) -> Self {
         Self {
+            first_rank,
             ended: vec![false; ranks as usize],
             running: ranks,
             unfinalized: Vec::new(),
@@ -45,7 +47,7 @@ impl Ledger {
         backtrace: Backtrace,
         departure: Option<Departure>,
     ) {
-        self.ended[rank as usize] = true;
+        self.ended[(rank - self.first_rank) as usize] = true;
         self.running -= 1;
         let failure = (cause != Cause::Exit(0)).then_some(Failure { rank, cause, backtrace });
         match (failure, departure) {
@@ -60,7 +62,7 @@ impl Ledger {
 
     /// The ranks that have not ended, in order.
     pub fn running(&self) -> impl Iterator<Item = u32> {
-        (0..).zip(&self.ended).filter(|(_, ended)| !**ended).map(|(rank, _)| rank)
+        (self.first_rank..).zip(&self.ended).filter(|(_, ended)| !**ended).map(|(rank, _)| rank)
     }
 
     /// Whether every rank has ended.

@@ -3,7 +3,9 @@
 
 #![forbid(unsafe_code)]
 
+mod envoy;
 mod error;
+pub mod joining;
 mod ledger;
 mod lines;
 mod notice;
@@ -12,6 +14,7 @@ pub mod symbols;
 mod text;
 pub mod validate;
 
+pub use envoy::{Envoy, Standing};
 pub use error::Error;
 pub use ledger::{DESCRIBED, LAST_WORDS, Ledger};
 pub use lines::Lines;

@@ -26,6 +26,10 @@ pub enum Outcome {
     TimedOut(Duration),
     /// The job was ended from outside.
     Cancelled,
+    /// The job lost a node or its relay, for this reason.
+    Lost(String),
+    /// Its own ranks succeeded, but a job that they spawned ended with this status.
+    SpawnedFailed(u8),
     /// What takes the job's output returned this error.
     #[serde(skip)]
     OutputFailed(io::Error),
@@ -107,6 +111,45 @@ impl Outcome {
         matches!(self, Self::Success)
     }
 
+    /// Whether a node whose ranks end like this leaves the other nodes' ranks time to end too.
+    pub fn awaits_other_nodes(&self) -> bool {
+        matches!(self, Self::Success | Self::Unfinalized(_) | Self::Deadlock(_))
+    }
+
+    /// The outcome of a job, of which these are two parts'.
+    pub(crate) fn merge(self, later: Self) -> Self {
+        use Outcome::{Deadlock, Success, Unfinalized};
+        match (self, later) {
+            (Unfinalized(first), Unfinalized(second)) => Unfinalized([first, second].concat()),
+            (Deadlock(mut first), Deadlock(second)) => {
+                first.waiting = first.waiting.saturating_add(second.waiting);
+                first.waits.extend(second.waits);
+                first.waits.truncate(crate::DESCRIBED);
+                first.unfinalized.extend(second.unfinalized);
+                Deadlock(first)
+            }
+            (Deadlock(mut deadlock), Unfinalized(ranks))
+            | (Unfinalized(ranks), Deadlock(mut deadlock)) => {
+                deadlock.unfinalized.extend(ranks);
+                deadlock.unfinalized.sort_unstable();
+                Deadlock(deadlock)
+            }
+            (first, Success) => first,
+            (first, _) if !first.awaits_other_nodes() => first,
+            (_, later) => later,
+        }
+    }
+
+    /// Turns a success into a failure if a spawned job ended with a failing status.
+    pub fn unless_child_failed(self, status: Option<u8>) -> Self {
+        status.filter(|_| self.is_success()).map_or(self, Self::SpawnedFailed)
+    }
+
+    /// Words it as the end of a job that was spawned by this name.
+    pub fn in_spawned_job(&self, name: &str) -> String {
+        format!("in the spawned job {}: {self}", Inert(name))
+    }
+
     /// The status with which the command exits.
     pub fn exit_status(&self) -> u8 {
         // A status keeps only a code's low byte, which must not turn a failure into success.
@@ -122,6 +165,8 @@ impl Outcome {
             Self::Deadlock(_) | Self::Unfinalized(_) => 1,
             Self::TimedOut(_) => 110,
             Self::Cancelled => 130,
+            Self::Lost(_) => 69,
+            Self::SpawnedFailed(status) => *status,
             Self::OutputFailed(error) if error.kind() == io::ErrorKind::BrokenPipe => 141,
             Self::OutputFailed(_) => 74,
         }
@@ -139,6 +184,8 @@ impl Display for Outcome {
             }
             Self::TimedOut(limit) => write!(f, "the job timed out after {} s", limit.as_secs_f64()),
             Self::Cancelled => f.write_str("the job was cancelled"),
+            Self::Lost(cause) => write!(f, "the job cannot go on: {}", Inert(cause)),
+            Self::SpawnedFailed(_) => f.write_str("a job that this one spawned has failed"),
             Self::OutputFailed(error) => write!(f, "cannot write the job's output: {error}"),
         }
     }
@@ -196,7 +243,7 @@ impl Display for Deadlock {
                 write!(f, "\n    in {frame}")?;
             }
         }
-        let others = self.waiting as usize - self.waits.len();
+        let others = (self.waiting as usize).saturating_sub(self.waits.len());
         if others > 0 {
             write!(f, "\n  and {others} more")?;
         }

@@ -33,6 +33,13 @@ pub struct Settings {
     pub memory_limit: Option<u64>,
 }
 
+impl Settings {
+    /// What all nodes of a job must have alike, in words.
+    pub fn shared_terms(&self) -> String {
+        format!("--coll {}", self.modules.priorities())
+    }
+}
+
 /// Why an import does not simply return to the guest.
 #[derive(Debug)]
 pub enum Stop {

@@ -178,7 +178,11 @@ impl Node {
             later_programs: Vec::new(),
             cores: 1,
             shares_pages: false,
-            name: "localhost".into(),
+            name: if nodes == 1 {
+                "localhost".into()
+            } else {
+                format!("node{}", seat.node.index())
+            },
         }
     }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use rmpi_engine::{Settings, collective};
 
+use crate::cluster::Network;
 use crate::native::{self, Afterwards};
 use crate::{Browser, Console, Error, Grant, Outcome, Program, Sink};
 
@@ -24,8 +25,19 @@ pub struct Job<'a> {
     pub(crate) timeout: Option<Duration>,
     pub(crate) canceller: Option<Canceller>,
     pub(crate) settings: Settings,
+    pub(crate) place: Place,
+    pub(crate) spawnable: Vec<&'a Program>,
     /// What made `settings.modules`, for an engine elsewhere. `None` if no text can.
     pub(crate) priorities: Option<Vec<String>>,
+}
+
+/// Where a job's nodes are, and which of them runs here.
+pub(crate) struct Place {
+    pub nodes: u32,
+    /// `None` if all nodes run here.
+    pub network: Option<Network>,
+    pub name: String,
+    pub index: Option<u32>,
 }
 
 impl<'a> Job<'a> {
@@ -43,6 +55,8 @@ impl<'a> Job<'a> {
             timeout: None,
             canceller: None,
             settings: Settings::default(),
+            place: Place { nodes: 1, network: None, name: program.name.clone(), index: None },
+            spawnable: Vec::new(),
             priorities: Some(Vec::new()),
         }
     }
@@ -50,6 +64,37 @@ impl<'a> Job<'a> {
     /// Sets the size of `MPI_COMM_WORLD`, which may be far more than the number of cores.
     pub fn ranks(self, ranks: u32) -> Self {
         Self { ranks, ..self }
+    }
+
+    /// Spreads the ranks evenly over this many nodes. Without a [`network`](Self::network) all of
+    /// them run here, joined by a private relay; with one, the job runs one of them.
+    pub fn nodes(mut self, nodes: u32) -> Self {
+        self.place.nodes = nodes;
+        self
+    }
+
+    /// Where the job's nodes find each other, and where it can meet other jobs.
+    pub fn network(mut self, network: Network) -> Self {
+        self.place.network = Some(network);
+        self
+    }
+
+    /// The name under which the nodes gather on the network. The default is the program's.
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.place.name = name.into();
+        self
+    }
+
+    /// Which node this is. By default, nodes are numbered as they come.
+    pub fn node(mut self, index: u32) -> Self {
+        self.place.index = Some(index);
+        self
+    }
+
+    /// Lets the ranks spawn another program, by its name. They may always spawn their own.
+    pub fn may_spawn(mut self, program: &'a Program) -> Self {
+        self.spawnable.push(program);
+        self
     }
 
     /// Adds arguments for the program.
@@ -148,12 +193,22 @@ impl<'a> Job<'a> {
 pub(crate) struct Limits {
     pub began: Instant,
     timeout: Option<Duration>,
-    canceller: Option<Canceller>,
+    cancellers: Vec<Canceller>,
 }
 
 impl Limits {
     pub fn starting_now(timeout: Option<Duration>, canceller: Option<Canceller>) -> Self {
-        Self { began: Instant::now(), timeout, canceller }
+        Self { began: Instant::now(), timeout, cancellers: canceller.into_iter().collect() }
+    }
+
+    /// Lets one more canceller end the job.
+    pub fn or_by(mut self, canceller: &Canceller) -> Self {
+        self.cancellers.push(canceller.clone());
+        self
+    }
+
+    pub fn restart_clock(&mut self) {
+        self.began = Instant::now();
     }
 
     /// For a job whose ranks start only now.
@@ -166,7 +221,7 @@ impl Limits {
     }
 
     pub fn passed(&self) -> Option<Outcome> {
-        if self.canceller.as_ref().is_some_and(Canceller::is_cancelled) {
+        if self.cancellers.iter().any(Canceller::is_cancelled) {
             return Some(Outcome::Cancelled);
         }
         self.timeout.filter(|&limit| self.began.elapsed() >= limit).map(Outcome::TimedOut)

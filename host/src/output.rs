@@ -164,7 +164,7 @@ impl Output {
         self.close();
         let trouble = loop {
             if self.wait_for_end(Duration::from_millis(50)) {
-                break self.take_error().map(Outcome::OutputFailed);
+                break self.error().map(Outcome::OutputFailed);
             }
             if let Some(passed) = limits.passed()
                 && !self.wait_for_end(LAST_OUTPUT)
@@ -183,7 +183,8 @@ impl Output {
         self.ended.wait_timeout_while(self.state(), patience, |state| !state.ended).unwrap().0.ended
     }
 
-    pub fn take_error(&self) -> Option<io::Error> {
-        self.state().error.take()
+    /// A copy of the sink's error, since every node and spawned job must see it.
+    pub fn error(&self) -> Option<io::Error> {
+        self.state().error.as_ref().map(|error| io::Error::new(error.kind(), error.to_string()))
     }
 }

@@ -7,8 +7,9 @@ mod support;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, thread};
 
+use support::cluster::{RelayProcess, under_mpiexec};
 use support::{Finished, Scratch, finish, job, root};
 
 /// One line of the list.
@@ -62,9 +63,12 @@ fn build(source: &Path, scratch: &Scratch) -> PathBuf {
     support::target().join("wasm32-wasip1/release").join(name).with_extension("wasm")
 }
 
-/// Runs every `step`th job of the list. `launch` makes the command for one on a transport, given
-/// its ranks, options and module.
-fn run_list(step: usize, launch: impl Fn(u32, &[&str], &Path) -> Command) {
+/// Runs every `step`th job of the list. `launch` makes the commands for one on a transport, given
+/// its ranks, options and module. They run together, and there may be none.
+fn run_list<C: IntoIterator<Item = Command>>(
+    step: usize,
+    launch: impl Fn(u32, &[&str], &Path) -> C,
+) {
     // What `--dir .` grants.
     let files = Scratch::new();
     let mut turns = (0..step).cycle();
@@ -75,9 +79,9 @@ fn run_list(step: usize, launch: impl Fn(u32, &[&str], &Path) -> Command) {
             let module = modules
                 .entry(entry.source)
                 .or_insert_with(|| build(&root().join(entry.source), &scratch));
-            let finished =
-                finish(launch(ranks, &entry.options, module).current_dir(files.folder()));
-            if !entry.accepts(&finished) {
+            let commands = launch(ranks, &entry.options, module);
+            let finished = finish_together(commands, files.folder());
+            if let Some(finished) = finished.filter(|finished| !entry.accepts(finished)) {
                 let Entry { source, options, outcome, .. } = &entry;
                 failures += &format!(
                     "\n=== {source} on {ranks} ranks {options:?}: want {outcome:?}\n{finished}"
@@ -89,16 +93,70 @@ fn run_list(step: usize, launch: impl Fn(u32, &[&str], &Path) -> Command) {
     assert!(failures.is_empty(), "{failures}");
 }
 
-#[test]
-fn natively() {
-    run_list(1, job);
+/// The output of all, and the status of one that has failed if any has.
+fn finish_together(commands: impl IntoIterator<Item = Command>, folder: &Path) -> Option<Finished> {
+    let run = |mut command: Command| finish(command.current_dir(folder));
+    let all: Vec<_> = commands.into_iter().collect();
+    thread::scope(|scope| {
+        let running: Vec<_> =
+            all.into_iter().map(|command| scope.spawn(move || run(command))).collect();
+        running.into_iter().map(|node| node.join().unwrap()).reduce(|first, second| Finished {
+            status: if first.status.success() { second.status } else { first.status },
+            stdout: first.stdout + &second.stdout,
+            stderr: first.stderr + &second.stderr,
+        })
+    })
 }
 
-fn in_browser(browser: &str) -> impl Fn(u32, &[&str], &Path) -> Command {
+#[test]
+fn natively() {
+    run_list(1, |ranks, options, module| [job(ranks, options, module)]);
+}
+
+#[test]
+fn across_two_nodes() {
+    run_list(1, |ranks, options, module| {
+        (ranks > 1).then(|| job(ranks, &[&["--nodes", "2"], options].concat(), module))
+    });
+}
+
+#[test]
+fn across_the_clusters_mpi() {
+    run_list(1, |ranks, options, module| {
+        let node = job(ranks, &[&["--fabric", "mpi"], options].concat(), module);
+        (ranks > 1).then(|| under_mpiexec(2, &node))
+    });
+}
+
+#[test]
+fn across_a_process_and_a_tab() {
+    let relay = RelayProcess::start();
+    run_list(1, |ranks, options, module| {
+        // A tab has files of its own, so it cannot write one together with a process.
+        let shares_files = fs::read(module).unwrap().windows(14).any(|it| it == b"PMPI_File_open");
+        let node = |(index, host): (u32, &[&str])| {
+            let place = [
+                "--nodes",
+                "2",
+                "--relay",
+                &relay.url,
+                "--job",
+                "list",
+                "--node",
+                &index.to_string(),
+            ];
+            job(ranks, &[&place, host, options].concat(), module)
+        };
+        let nodes = [(ranks % 2, &["--browser"][..]), (1 - ranks % 2, &[])].map(node);
+        nodes.into_iter().filter(move |_| ranks > 1 && !shares_files)
+    });
+}
+
+fn in_browser(browser: &str) -> impl Fn(u32, &[&str], &Path) -> [Command; 1] {
     move |ranks, options, module| {
         let mut command = job(ranks, &[&["--browser"], options].concat(), module);
         command.env("RMPI_WASM_BROWSER", browser);
-        command
+        [command]
     }
 }
 

@@ -47,6 +47,11 @@ impl Endpoint {
         Ok(Self { url, tls })
     }
 
+    /// The relay's name or address.
+    pub fn host(&self) -> &str {
+        self.url.host_str().unwrap_or_default()
+    }
+
     /// Opens a WebSocket, or gives up when `stop` says so.
     pub fn connect(&self, stop: &dyn Fn() -> bool) -> Result<Socket, Error> {
         let problem = |error| Error(format!("cannot reach the relay at {self}: {error}"));

@@ -6,7 +6,10 @@ import type { Change, Entry, Job, Piece } from "./protocol.js";
 /** An entry, a change or a piece on the wire, where its bytes come after the JSON. */
 type Listed<T> = T extends { bytes: unknown } ? Omit<T, "bytes"> & { size: number } : T;
 
-type Order = Omit<Job, "module" | "entries"> & { entries: Listed<Entry>[] };
+type Order = Omit<Job, "module" | "entries" | "spawnable"> & {
+  entries: Listed<Entry>[];
+  spawnable: string[];
+};
 
 async function ask(name: string, body?: Blob): Promise<Response> {
   const response = await fetch(name, { method: "POST", body: body ?? null });
@@ -35,7 +38,10 @@ async function fetchJob(): Promise<Job> {
   const entries = order.entries.map((it): Entry => {
     return it.kind === "file" ? { ...it, bytes: contents.slice(at, (at += it.size)) } : it;
   });
-  return { ...order, module, entries };
+  const spawnable: Job["spawnable"] = await Promise.all(
+    order.spawnable.map(async (name, index) => [name, await fetchBytes(`spawn${String(index)}`)]),
+  );
+  return { ...order, module, entries, spawnable };
 }
 
 const stdin = new ReadableStream<Uint8Array>(

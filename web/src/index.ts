@@ -27,6 +27,14 @@ export async function run(
     module: await load(module),
     name: options.name ?? "app.wasm",
     ranks: options.ranks ?? 1,
+    nodes: options.nodes ?? 1,
+    node: options.node,
+    job: options.job,
+    relay: options.relay,
+    token: options.token,
+    spawnable: await Promise.all(
+      Object.entries(options.spawn ?? {}).map(async ([name, it]) => [name, await load(it)]),
+    ),
     args: [...(options.args ?? [])],
     env: Object.entries(options.env ?? {}),
     entries: entries(options.files ?? {}),
@@ -60,14 +68,22 @@ export async function run(
 }
 
 function check(options: Options): void {
-  const mosts = { ranks: 2 ** 32 - 1, maxMemory: 2 ** 53, maxFileBytes: 2 ** 53 };
+  const mosts = {
+    ranks: 2 ** 32 - 1,
+    nodes: 2 ** 32 - 1,
+    maxMemory: 2 ** 53,
+    maxFileBytes: 2 ** 53,
+  };
   for (const [name, most] of Object.entries(mosts)) {
     const value = options[name as keyof typeof mosts] ?? 1;
     if (!Number.isInteger(value) || value < 1 || value > most) {
       throw new StartError(`${name} must be a whole number from 1 on, and is ${String(value)}`);
     }
   }
-  const { timeout = 1 } = options;
+  const { timeout = 1, node = 0 } = options;
+  if (!Number.isInteger(node) || node < 0 || node >= 2 ** 32) {
+    throw new StartError(`node must be a whole number from 0 on, and is ${String(node)}`);
+  }
   if (!(timeout > 0 && timeout <= LONGEST_TIMEOUT)) {
     throw new StartError(`timeout must be above 0 s and below 24 days, and is ${String(timeout)}`);
   }
@@ -114,5 +130,5 @@ function decoder(): (rank: number, stream: Stream, bytes: Uint8Array) => string 
 
 /** The wording is shared with the command, and names its option. */
 function inOurTerms(message: string): string {
-  return message.replace("--max-memory", "maxMemory");
+  return message.replace("--max-memory", "maxMemory").replace("--spawn", "the option spawn");
 }

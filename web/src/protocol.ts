@@ -1,12 +1,16 @@
 // The messages of a job. The page starts a coordinator, which starts one worker a rank.
 
-import type { Notice, NoticeFacts, Outcome, Stream } from "./types.js";
+import type { Notice, Outcome, Stream } from "./types.js";
 
 /** The twin of `Plan` in `plan.rs`. */
 export interface Plan {
-  id: number[];
   name: string;
   ranks: number;
+  nodes: number;
+  node: number | undefined;
+  job: string | undefined;
+  /** Whether the job has a relay. */
+  isOpen: boolean;
   cores: number;
   began: number;
   maxMemory: number | undefined;
@@ -37,8 +41,12 @@ export interface Grants {
 }
 
 /** A job, apart from its streams. */
-export interface Job extends Omit<Plan, "id" | "cores" | "began"> {
+export interface Job extends Omit<Plan, "isOpen" | "cores" | "began"> {
   module: Uint8Array<ArrayBuffer>;
+  /** The other modules that ranks may spawn, by name. */
+  spawnable: [string, Uint8Array<ArrayBuffer>][];
+  relay: string | undefined;
+  token: string | undefined;
   args: string[];
   env: [string, string][];
   entries: Entry[];
@@ -50,12 +58,27 @@ export interface Job extends Omit<Plan, "id" | "cores" | "began"> {
 export type Piece =
   { rank: number; stream: Stream; bytes: Uint8Array<ArrayBuffer> } | { notice: Notice };
 
-/** What `Monitor.conclude` returns. */
+/** Some consecutive ranks of a job, which run the job's module, number 0, or a spawnable one. */
+export interface Part {
+  program: number;
+  args: string[];
+  ranks: number;
+}
+
+/** What a node needs. */
+export interface Layout {
+  /** For its ranks' engines. */
+  node: string;
+  firstRank: number;
+  arenaPages: number;
+  slots: { part: number; initialPages: number; mostPages: number; neverCancels: boolean }[];
+}
+
+/** How a job has ended. */
 export interface Verdict {
   status: number;
   report: string;
   outcome: Outcome;
-  remark: NoticeFacts | null;
 }
 
 export type ToCoordinator =
@@ -75,6 +98,7 @@ export type ToPage =
 export interface Seat {
   type: "join";
   plan: Plan;
+  node: string;
   slot: number;
   neverCancels: boolean;
   args: string[];
@@ -99,6 +123,7 @@ export interface Call {
 export type FromRank =
   | Call
   | { type: "ready" }
+  | { type: "wake" }
   | { type: "noRoom"; cause: string }
   | { type: "remark"; line: string }
   | { type: "memoryRefused" }

@@ -1,7 +1,19 @@
 /** How to run a module. Everything is optional. */
 export interface Options {
-  /** The size of `MPI_COMM_WORLD`, from 1, the default, to 60. */
+  /** The size of `MPI_COMM_WORLD`, from 1, the default, to 60 in each tab. */
   ranks?: number;
+  /** Spreads the ranks over this many nodes. With a `relay` the tab is one of them, else all. */
+  nodes?: number;
+  /** The `ws://` or `wss://` URL of the relay at which to meet other nodes and jobs. */
+  relay?: string;
+  /** The token that the relay wants. It is sent inside the connection. */
+  token?: string;
+  /** The name under which the job's nodes gather at the relay. The default is `name`. */
+  job?: string;
+  /** Which node the tab is. By default, nodes are numbered as they come. */
+  node?: number;
+  /** The modules that the ranks may spawn besides their own, by name. */
+  spawn?: Readonly<Record<string, BufferSource | Blob | URL | string>>;
   /** The ranks' `argv[0]`, which also stands in messages. The default is `app.wasm`. */
   name?: string;
   /** The program's arguments. */
@@ -16,7 +28,7 @@ export interface Options {
   onOutput?: (output: Output) => unknown;
   /** Takes messages from the host, such as the choices that `verbose` reports. */
   onNotice?: (notice: Notice) => unknown;
-  /** Called when the module is compiled and the ranks start. */
+  /** Called when the module is compiled and the ranks start, or start to wait for other nodes. */
   onStart?: () => void;
   /** Ends the job, whose result is then `cancelled`. */
   signal?: AbortSignal;
@@ -72,6 +84,8 @@ export type Outcome =
   | { kind: "failed"; detail: { rank: number; cause: Cause; backtrace: Frame[] } }
   | { kind: "deadlock"; detail: { waiting: number; waits: Wait[]; unfinalized: number[] } }
   | { kind: "unfinalized"; detail: number[] }
+  | { kind: "lost"; detail: string }
+  | { kind: "spawnedFailed"; detail: number }
   | { kind: "timedOut" }
   | { kind: "cancelled" };
 

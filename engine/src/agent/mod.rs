@@ -35,9 +35,9 @@ use crate::transport::{Bytes, Packet, Reader};
 use crate::window::Keeper;
 use crate::{Node, Seams, Settings, Sleep, Slot, sleep};
 
-/// An announcement travels in pieces of this size, and may have so many bytes.
+/// An announcement travels in pieces of this size, and a node may send so many.
 const ANNOUNCEMENT_PIECE: usize = 256 << 10;
-const ANNOUNCEMENT_LIMIT: usize = 64 << 20;
+const ANNOUNCEMENT_LIMIT: u32 = 256;
 
 /// What the agent needs its host to do or to know.
 #[derive(Debug)]
@@ -76,8 +76,8 @@ pub struct Agent {
     ports: Ports,
     pending: Pending,
     census: Census,
-    /// What each of the job's nodes has begun to announce; `None` once it is whole.
-    announcements: FxHashMap<u32, Option<Vec<u8>>>,
+    /// What each of the job's nodes has begun to announce, and how many pieces it has sent in all.
+    announcements: FxHashMap<u32, (Vec<u8>, u32)>,
     events: VecDeque<Event>,
 }
 
@@ -253,7 +253,7 @@ impl Agent {
         self.events.pop_front()
     }
 
-    /// Tells the job's other nodes something, once, ahead of any message that waits.
+    /// Tells the job's other nodes something, ahead of any message that waits.
     pub fn announce(&mut self, bytes: &[u8]) {
         let pieces = bytes.len().div_ceil(ANNOUNCEMENT_PIECE);
         for node in self.rank.node.job_nodes().filter(|&node| node != self.rank.node.id()) {
@@ -269,11 +269,12 @@ impl Agent {
             Intern,
             "it speaks for a job that it is no part of"
         );
-        let begun = self.announcements.entry(from.index()).or_insert(Some(Vec::new()));
-        let bytes = begun.as_mut().filter(|bytes| bytes.len() < ANNOUNCEMENT_LIMIT);
-        bytes.ok_or_else(|| error!(Intern, "it announces too much"))?.extend(piece);
-        if let Some(whole) = begun.take_if(|_| last) {
-            self.events.push_back(Event::Announcement(from.index(), whole));
+        let (begun, pieces) = self.announcements.entry(from.index()).or_default();
+        *pieces += 1;
+        ensure!(*pieces <= ANNOUNCEMENT_LIMIT, Intern, "it announces too much");
+        begun.extend(piece);
+        if last {
+            self.events.push_back(Event::Announcement(from.index(), std::mem::take(begun)));
         }
         Ok(())
     }

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use rmpi_wire::{FRAME_LIMIT, JobId, NodeId, ToRelay, encode};
+use rmpi_wire::{FRAME_LIMIT, JobId, NodeId, PACKET_HEADER, ToRelay, encode};
 use rustc_hash::FxHashMap;
 
 use super::mail::Mail;
@@ -26,8 +26,6 @@ const CHUNK: u64 = 128 << 10;
 const QUEUE_LIMIT: u64 = 8 << 20;
 /// A node that has asked for this much without taking it is not a real one.
 const HOARD_LIMIT: u64 = 512 << 20;
-/// A relay puts its stamp in place of this much of each packet.
-const ADDRESS_BYTES: usize = 9;
 
 /// An accepted offer, which is read from its sender's memory as there is credit.
 pub struct Stream {
@@ -79,7 +77,7 @@ fn frame(to: NodeId, message: &Message, len: usize, fill: impl FnOnce(&mut [u8])
 }
 
 fn cost(frame: &[u8]) -> u64 {
-    (frame.len() - ADDRESS_BYTES) as u64 + OVERHEAD
+    (frame.len() - PACKET_HEADER) as u64 + OVERHEAD
 }
 
 impl Peers {

@@ -2,6 +2,7 @@
 
 use rmpi_wire::{JobId, NodeId, ToRelay, decode, encode};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::message::Message;
 use super::ports::Caller;
@@ -13,7 +14,7 @@ use crate::node::{Process, SLOT_LIMIT};
 use crate::{Class, Error, Slot};
 
 /// A rank's wish for a new job of one node.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Order {
     /// Names it in [`Agent::spawned`].
     pub number: u32,

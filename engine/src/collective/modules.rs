@@ -181,6 +181,15 @@ impl Modules {
         Ok(())
     }
 
+    /// Every module, with the priority that it was given, if any.
+    pub(crate) fn priorities(&self) -> String {
+        let word = |(module, set): &(Arc<dyn Module>, Option<u32>)| match set {
+            Some(priority) => format!("{}={priority}", module.name()),
+            None => module.name().into(),
+        };
+        self.list.iter().map(word).collect::<Vec<_>>().join(",")
+    }
+
     /// The algorithms for one operation, in the order of their modules' bids. Between jobs, which
     /// may differ in their settings, only the built-in modules' own bids count.
     fn candidates(&self, facts: &Facts, one_job: bool, operation: Operation) -> Vec<Candidate> {

@@ -15,6 +15,7 @@ use self::folders::Folders;
 use self::http::Server;
 use self::process::Process;
 use self::session::{Event, Session, Work};
+use crate::cluster::Network;
 use crate::job::Limits;
 use crate::output::Output;
 use crate::{Error, Job, Outcome};
@@ -30,6 +31,8 @@ pub fn run(job: Job, browser: &Browser) -> Result<Outcome, Error> {
     let cannot_start = |cause: io::Error| browser.trouble(format_args!("cannot start: {cause}"));
     let (folders, files) = Folders::read(&job.grants)?;
     let work = Work::new(&job, files, &browser.page)?;
+    let relay_host =
+        job.place.network.as_ref().and_then(Network::relay_access).map(|(relay, _)| relay.host());
     let output = Output::start(job.sink).map_err(cannot_start)?;
     let (sender, events) = mpsc::channel();
     let session = Session::new(work, job.stdin, output.clone(), sender);
@@ -38,7 +41,8 @@ pub fn run(job: Job, browser: &Browser) -> Result<Outcome, Error> {
     // The browser goes before its server, whichever way this block ends.
     let end = (|| {
         let server = Server::start(session.clone()).map_err(cannot_start)?;
-        let mut process = Process::start(browser, &server.url()).map_err(cannot_start)?;
+        let mut process =
+            Process::start(browser, &server.url(), relay_host).map_err(cannot_start)?;
         let watch = Watch { session: &session, output: &output, events, folders };
         watch.until_the_end(&mut process, &mut limits, job.timeout)
     })();
@@ -85,7 +89,7 @@ impl Watch<'_> {
                 Err(_) => {}
             }
             stopped = stopped.or_else(|| {
-                let failure = self.output.take_error().map(Outcome::OutputFailed);
+                let failure = self.output.error().map(Outcome::OutputFailed);
                 let reason = failure.or_else(|| limits.passed())?;
                 self.session.stop();
                 Some((Instant::now(), reason))

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fmt::Display;
 use std::fs::{self, File, Permissions};
 use std::io;
+use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -20,13 +21,12 @@ const CHROMIUMS: [&str; 5] =
     ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
 const ADVICE: &str = "Install Chromium, or name a Chromium or Firefox in RMPI_WASM_BROWSER.";
 
-/// Among other things, these keep it off every network but the loopback.
+/// Among other things, these keep its own services off the network.
 const CHROMIUM_FLAGS: &[&str] = &[
     "--headless",
     "--no-first-run",
     "--no-default-browser-check",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
@@ -42,9 +42,8 @@ const CHROMIUM_FLAGS: &[&str] = &[
     "--use-mock-keychain",
 ];
 
-/// The same for Firefox, whose own services get no address for their names.
+/// The same for Firefox.
 const FIREFOX_PREFERENCES: &str = r#"
-user_pref("network.dns.disabled", true);
 user_pref("network.trr.mode", 5);
 user_pref("network.proxy.type", 0);
 user_pref("network.captive-portal-service.enabled", false);
@@ -85,15 +84,21 @@ impl Browser {
         Error::Browser(format!("the browser {} {what}\n{ADVICE}", self.program.display()))
     }
 
-    fn command(&self, profile: &Path) -> io::Result<Command> {
+    /// The browser gets no address for any name, unless the job's relay has one.
+    fn command(&self, profile: &Path, relay_host: Option<&str>) -> io::Result<Command> {
         let mut command = Command::new(&self.program);
         let name = self.program.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         if name.contains("firefox") {
-            fs::write(profile.join("user.js"), FIREFOX_PREFERENCES)?;
+            let needs_names = relay_host.is_some_and(|host| host.parse::<IpAddr>().is_err());
+            let names = format!("user_pref(\"network.dns.disabled\", {});", !needs_names);
+            fs::write(profile.join("user.js"), names + FIREFOX_PREFERENCES)?;
             command.args(["--headless", "--no-remote", "--profile"]).arg(profile);
             command.env("MOZ_CRASHREPORTER_DISABLE", "1");
         } else {
-            command.args(CHROMIUM_FLAGS);
+            let known = relay_host.map(|host| format!(", EXCLUDE {host}")).unwrap_or_default();
+            command
+                .args(CHROMIUM_FLAGS)
+                .arg(format!("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1{known}"));
             command.arg([OsStr::new("--user-data-dir"), profile.as_os_str()].join("=".as_ref()));
             // It refuses to start its sandbox for root.
             command.args(getuid().is_root().then_some("--no-sandbox"));
@@ -114,7 +119,7 @@ pub struct Process<'a> {
 
 impl<'a> Process<'a> {
     /// The calling thread must outlive the process.
-    pub fn start(browser: &'a Browser, url: &str) -> io::Result<Self> {
+    pub fn start(browser: &'a Browser, url: &str, relay_host: Option<&str>) -> io::Result<Self> {
         let private = Permissions::from_mode(0o700);
         let profile = tempfile::Builder::new().prefix("rmpi-").permissions(private).tempdir()?;
         // The URL is a secret, and every user can read a command line.
@@ -122,7 +127,7 @@ impl<'a> Process<'a> {
         fs::write(&door, format!("<!doctype html><script>location.replace('{url}')</script>"))?;
         let log = File::create(profile.path().join("log"))?;
 
-        let mut command = browser.command(profile.path())?;
+        let mut command = browser.command(profile.path(), relay_host)?;
         command.arg(door).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         #[cfg(target_os = "linux")]
         // SAFETY: the closure makes one system call, and touches no memory.

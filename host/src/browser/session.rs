@@ -38,7 +38,7 @@ pub enum Event {
 }
 
 /// The page and its job, by the names under which the browser fetches them.
-pub struct Work(HashMap<&'static str, Answer>);
+pub struct Work(HashMap<String, Answer>);
 
 impl Work {
     pub fn new(job: &Job, files: Files, page: &Path) -> Result<Self, Error> {
@@ -46,7 +46,22 @@ impl Work {
             let why = "a browser has only the built-in collective modules";
             Error::Browser(format!("{why}\nUse Job::priorities in place of Job::collectives."))
         })?;
+        let place = &job.place;
+        let unreachable =
+            || Error::Browser("a browser can reach other nodes only through a relay".into());
+        let relay = place
+            .network
+            .as_ref()
+            .map(|network| network.relay_access().ok_or_else(unreachable))
+            .transpose()?;
+        let (relay, token) = relay.unzip();
         let order = json!({
+            "nodes": place.nodes,
+            "node": place.index,
+            "job": place.name,
+            "relay": relay.map(ToString::to_string),
+            "token": token,
+            "spawnable": job.spawnable.iter().map(|program| &program.name).collect::<Vec<_>>(),
             "name": job.args[0],
             "args": job.args[1..],
             "env": job.env,
@@ -58,12 +73,18 @@ impl Work {
             "grants": { "mounts": files.mounts, "tops": names_in_the_root() },
             "entries": files.entries,
         });
-        let mut answers = HashMap::from([
-            ("", ("text/html", PAGE.into())),
-            ("job", ("application/json", order.to_string().into())),
-            ("module", (BYTES, job.program.bytes.clone().into())),
-            ("files", (BYTES, files.contents.into())),
-        ]);
+        let mut answers = HashMap::from(
+            [
+                ("", ("text/html", PAGE.into())),
+                ("job", ("application/json", order.to_string().into())),
+                ("module", (BYTES, job.program.bytes.clone().into())),
+                ("files", (BYTES, files.contents.into())),
+            ]
+            .map(|(name, answer)| (String::from(name), answer)),
+        );
+        for (index, program) in job.spawnable.iter().enumerate() {
+            answers.insert(format!("spawn{index}"), (BYTES, program.bytes.clone().into()));
+        }
         let script = "text/javascript";
         for (name, kind) in [("command.js", script), ("worker.js", script), ("engine.wasm", BYTES)]
         {
@@ -71,7 +92,7 @@ impl Work {
             let bytes = fs::read(&path).map_err(|cause| {
                 Error::Browser(format!("cannot read {}: {cause}\nRun `make`.", path.display()))
             })?;
-            answers.insert(name, (kind, bytes.into()));
+            answers.insert(name.into(), (kind, bytes.into()));
         }
         Ok(Self(answers))
     }

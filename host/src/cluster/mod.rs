@@ -67,6 +67,12 @@ impl Network {
         matches!(*self.0, Kind::Relay { .. })
     }
 
+    /// The relay and the token, for a node that connects by itself, as a tab does.
+    pub(crate) fn relay_access(&self) -> Option<(&Endpoint, Option<&str>)> {
+        let Kind::Relay { endpoint, token } = &*self.0 else { return None };
+        Some((endpoint, token.as_deref()))
+    }
+
     /// Joins as a node of `team`, or as a whole job, and blocks until the job starts or `stop`
     /// says so. Meanwhile `waiting` is told for whom it waits, whenever that changes.
     pub fn join(

@@ -109,7 +109,8 @@ async fn sleep(caller: &mut Caller<'_, Rank>) {
         if rank.seams.load(sleep.word) != sleep.value {
             return Poll::Ready(());
         }
-        if rank.job.ledger.is_questioned(rank.slot()) && !std::mem::replace(&mut described, true) {
+        if rank.job.ledger.is_questioned(rank.number()) && !std::mem::replace(&mut described, true)
+        {
             describe(caller);
         }
         // The rank's waker never changes, and `Arena::wake` has it already.
@@ -122,7 +123,7 @@ async fn sleep(caller: &mut Caller<'_, Rank>) {
 fn describe(caller: &Caller<'_, Rank>) {
     let rank = caller.data();
     let backtrace = backtrace::convert(&WasmBacktrace::capture(caller));
-    let wait = Wait { rank: rank.slot(), awaited: rank.engine().describe_wait(), backtrace };
+    let wait = Wait { rank: rank.number(), awaited: rank.engine().describe_wait(), backtrace };
     rank.job.ledger.entries().waits.push(wait);
     rank.job.executor.wake_monitor();
 }

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
+use rmpi_engine::Node;
+
 use crate::Wait;
 
 pub struct Ledger {
@@ -19,8 +21,8 @@ pub struct Entries {
 }
 
 impl Ledger {
-    pub fn new(ranks: u32) -> Self {
-        let ends = rmpi_common::Ledger::new(ranks);
+    pub fn new(node: &Node) -> Self {
+        let ends = rmpi_common::Ledger::new(node);
         let entries = Entries { ends, lack_of_room: None, waits: Vec::new() };
         Self { entries: Mutex::new(entries), questioned_below: AtomicU32::new(0) }
     }

@@ -47,6 +47,11 @@ impl Rank {
         self.seams.slot
     }
 
+    /// Its rank in `MPI_COMM_WORLD`.
+    pub fn number(&self) -> u32 {
+        self.job.node.first_rank + self.slot()
+    }
+
     pub fn engine(&self) -> &Engine {
         &self.engine.0
     }
@@ -86,7 +91,7 @@ impl ResourceLimiter for Rank {
         let allowed = desired.min(1 << 32) as u64 <= self.job.max_memory;
         if !allowed {
             self.job.output.notice_once(Notice::MemoryRefused {
-                rank: self.slot(),
+                rank: self.number(),
                 limit: self.job.max_memory,
             });
         }
@@ -125,13 +130,13 @@ pub async fn live(job: Arc<Shared>, slot: u32, stdin: Option<Input>) {
     })
     .await;
     job.retired.lock().unwrap().push(store);
-    job.output.show_unfinished(slot);
+    job.output.show_unfinished(job.first_voice + slot);
 
     let urgent =
         match ended.unwrap_or_else(|panic| Ok((host_fault(&*panic), Backtrace::default(), None))) {
             Ok((cause, backtrace, departure)) => {
                 let ends = &mut job.ledger.entries().ends;
-                ends.record(slot, cause, backtrace, departure);
+                ends.record(job.node.first_rank + slot, cause, backtrace, departure);
                 ends.has_verdict()
             }
             Err(lack) => {
@@ -155,16 +160,17 @@ async fn catching_panics<T>(future: impl Future<Output = T>) -> std::thread::Res
 }
 
 fn new_store(job: &Arc<Shared>, slot: u32, stdin: Option<Input>) -> Store<Rank> {
+    let stage = job.stage(slot);
     let engine = MovableEngine(Engine::new(
         Box::new(job.seams(slot)),
         job.node.clone(),
         slot,
-        job.settings.clone(),
+        stage.settings.clone(),
     ));
-    let wasi = job.world.context(slot, &job.output, stdin);
+    let wasi = stage.world.context(job.first_voice + slot, &job.output, stdin);
     let rank =
         Rank { job: job.clone(), seams: job.seams(slot), wasi, engine, memory: None, grown: false };
-    let mut store = Store::new(job.code.module().engine(), rank);
+    let mut store = Store::new(stage.code.module().engine(), rank);
     store.limiter(|rank| rank);
     // The epoch moves when any job of this program ends. Code without checks never looks at it.
     store.set_epoch_deadline(1);
@@ -180,7 +186,7 @@ fn new_store(job: &Arc<Shared>, slot: u32, stdin: Option<Input>) -> Store<Rank> 
 
 async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
     let job = store.data().job.clone();
-    let instance = job.code.instantiate_async(&mut *store).await?;
+    let instance = job.stage(store.data().slot()).code.instantiate_async(&mut *store).await?;
     let memory = instance.get_memory(&mut *store, "memory").expect("validation found the export");
     Rank::expose(&mut *store, memory);
     instance.get_typed_func::<(), ()>(&mut *store, "_start")?.call_async(store, ()).await

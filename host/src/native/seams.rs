@@ -3,13 +3,14 @@
 use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 use std::time::Instant;
 
 use memmap2::{MmapOptions, MmapRaw};
 use rmpi_engine::{Arena, Memory, Node, Place, Seams, Slot, Space, Strided};
 
+use super::embassy::Embassy;
 use super::executor::Executor;
 use super::shared_pages::SharedPages;
 use crate::output::Output;
@@ -18,6 +19,7 @@ use crate::output::Output;
 pub struct Spaces {
     arena: MmapRaw,
     guests: Box<[Guest]>,
+    embassy: OnceLock<Weak<Embassy>>,
     pages: SharedPages,
     began: Instant,
 }
@@ -39,11 +41,21 @@ impl Spaces {
         #[cfg(target_os = "linux")]
         arena.advise(memmap2::Advice::NoHugePage).ok();
         let guests = (0..node.ranks).map(|_| Guest::default()).collect();
-        Ok(Arc::new(Self { arena, guests, pages: SharedPages::default(), began: Instant::now() }))
+        Ok(Arc::new(Self {
+            arena,
+            guests,
+            embassy: OnceLock::new(),
+            pages: SharedPages::default(),
+            began: Instant::now(),
+        }))
     }
 
     pub fn set_waker(&self, rank: Slot, waker: Waker) {
         self.guests[rank as usize].waker.get_or_init(|| waker);
+    }
+
+    pub fn set_embassy(&self, embassy: &Arc<Embassy>) {
+        self.embassy.get_or_init(|| Arc::downgrade(embassy));
     }
 
     /// Lets all engines reach a guest's memory, or more of it.
@@ -255,8 +267,11 @@ impl Arena for RankSeams {
     }
 
     fn wake(&self, rank: Slot, _word: u64) {
-        if let Some(waker) = self.spaces.guests[rank as usize].waker.get() {
-            waker.wake_by_ref();
+        match self.spaces.guests.get(rank as usize) {
+            Some(guest) => guest.waker.get().into_iter().for_each(Waker::wake_by_ref),
+            None => {
+                self.spaces.embassy.get().and_then(Weak::upgrade).iter().for_each(|it| it.wake())
+            }
         }
     }
 }

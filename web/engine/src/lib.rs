@@ -3,12 +3,18 @@
 
 mod guest;
 mod monitor;
+mod network;
 mod patience;
 mod plan;
+mod programs;
 mod rank;
 mod seams;
 mod spaces;
 mod symbols;
+mod words;
 
-pub use monitor::Monitor;
+pub use monitor::{Conclusion, Monitor};
+pub use network::{Caller, Delivery, Exchange, Heard};
+pub use programs::Programs;
 pub use rank::{join, leave};
+pub use words::{Lines, stopped_early, word_notice};

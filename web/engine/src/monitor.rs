@@ -1,137 +1,143 @@
-//! The coordinator's part: it prepares a module, joins lines, and decides when the job has ended.
+//! The coordinator's part in one node: it runs the agent, and decides when the job has ended.
+
+mod agent;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::rc::Rc;
 
 use js_sys::WebAssembly::{Memory, Module};
 use rmpi_common::{
-    Backtrace, Cause, DESCRIBED, Error, Flaw, LAST_WORDS, Ledger, Lines, Notice, Outcome, Stream,
-    Wait, validate,
+    Backtrace, Cause, DESCRIBED, Envoy, LAST_WORDS, Ledger, Outcome, Standing, Wait, joining,
 };
-use rmpi_engine::{Seams, StallWatch};
+use rmpi_engine::{Node, Reach, Seams, StallWatch};
+use rmpi_wire::{JobId, Seat};
 use serde_json::json;
 use wasm_bindgen::prelude::*;
 
-use crate::guest::Guest;
 use crate::plan::Plan;
+use crate::programs::{Program, Programs};
 use crate::rank::Ending;
-use crate::seams::{Order, TabSeams, arena_pages};
+use crate::seams::{Order, TabSeams, arena_pages, random};
 use crate::spaces::{self, Spaces};
 use crate::symbols::{Symbols, trap_reason};
+use crate::words;
 
-/// Chromium gives a tab about 124 memories. A rank takes two, and a job two more.
-const MOST_RANKS: u32 = 60;
-
-/// A job, as its coordinator sees it.
+/// A node, as its coordinator sees it.
 #[wasm_bindgen]
 pub struct Monitor {
-    /// What the ranks need to know of their module, for [`join`](crate::join).
-    #[wasm_bindgen(readonly, js_name = neverCancels)]
-    pub never_cancels: bool,
     plan: Plan,
-    original: Vec<u8>,
-    guest: Guest,
+    node: Node,
+    /// One for each part of the job.
+    programs: Vec<Rc<Program>>,
     seams: Option<TabSeams>,
-    lines: Lines,
+    envoy: Option<Envoy>,
     ledger: Ledger,
     stalls: StallWatch,
-    /// When the ledger first had a verdict.
-    decided_at: Option<f64>,
+    /// When the job was first known to have failed.
+    failed_at: Option<f64>,
     /// In a deadlock: what each rank waits for, and its stack trace.
     waits: BTreeMap<u32, (String, String)>,
+    /// Whether the other nodes have been told how the ranks have ended.
+    has_reported: bool,
     outcome: Option<Outcome>,
+    remarks: Vec<String>,
 }
 
 #[wasm_bindgen]
 impl Monitor {
-    /// Checks the job and its module. The error says why it cannot start.
+    /// For a node with a [`Caller`](crate::Caller)'s seat, or with none for a job that meets nobody.
+    /// A spawned job has an order.
     #[wasm_bindgen(constructor)]
-    pub fn new(plan: &str, module: Vec<u8>) -> Result<Self, JsError> {
-        let plan = Plan::parse(plan)?;
-        let unfit = |flaw| Error::Unfit { name: plan.name.clone(), flaw };
-        let outline = validate::check(&module).map_err(unfit)?;
-        outline.admit(plan.ranks, plan.max_memory())?;
-        if plan.ranks > MOST_RANKS {
-            let (limit, remedy) =
-                ("a browser tab", ", or run the job natively with `rmpi-wasm run`");
-            Err(Error::TooManyRanks { asked: plan.ranks, room: MOST_RANKS, limit, remedy })?;
-        }
-        plan.settings()?;
+    pub fn new(
+        programs: &Programs,
+        seat: Option<String>,
+        order: Option<String>,
+    ) -> Result<Self, JsError> {
+        let plan = programs.plan.clone();
+        let order: Option<rmpi_engine::Order> =
+            order.as_deref().map(serde_json::from_str).transpose()?;
+        let parts = programs.parts(order.as_ref())?;
+        let (later_programs, ranks) = joining::program_starts(parts.iter().map(|part| part.ranks));
+        let (seat, reach) = match seat {
+            Some(seat) => (
+                serde_json::from_str(&seat)?,
+                if plan.is_open { Reach::Open } else { Reach::Private },
+            ),
+            None => (Seat { node: JobId::new(0).node(0), secret: random() }, Reach::Alone),
+        };
+        let nodes = if order.is_some() { 1 } else { plan.nodes };
+        let parent = order.map(|order| order.parent);
+        let node = Node {
+            reach,
+            parent,
+            later_programs,
+            cores: plan.cores,
+            ..Node::new(seat, nodes, ranks)
+        };
         Ok(Self {
-            guest: Guest::rewrite(&module, plan.max_memory()).map_err(unfit)?,
-            original: module,
-            never_cancels: outline.never_cancels,
+            programs: parts.iter().map(|part| programs.list[part.program].clone()).collect(),
             seams: None,
-            lines: Lines::default(),
-            ledger: Ledger::new(plan.ranks),
-            stalls: StallWatch::new(&plan.node()),
-            decided_at: None,
+            envoy: None,
+            ledger: Ledger::new(&node),
+            stalls: StallWatch::new(&node),
+            failed_at: None,
             waits: BTreeMap::new(),
+            has_reported: false,
             outcome: None,
+            remarks: Vec::new(),
+            node,
             plan,
         })
     }
 
-    /// Words the browser's refusal to compile the module.
-    pub fn refusal(&self, cause: String) -> String {
-        Error::Unfit { name: self.plan.name.clone(), flaw: Flaw::Invalid(cause) }.to_string()
+    /// The JSON of `Layout` in `protocol.ts`.
+    pub fn layout(&self) -> Result<String, JsError> {
+        let slots = (0..self.node.ranks).map(|slot| {
+            let part = self.node.program_of(slot);
+            let Program { guest, outline, .. } = &*self.programs[part];
+            json!({
+                "part": part,
+                "initialPages": guest.initial_pages,
+                "mostPages": guest.most_pages,
+                "neverCancels": outline.never_cancels,
+            })
+        });
+        let layout = json!({
+            "node": serde_json::to_string(&self.node)?,
+            "firstRank": self.node.first_rank,
+            "arenaPages": arena_pages(&self.node),
+            "slots": slots.collect::<Vec<_>>(),
+        });
+        Ok(layout.to_string())
     }
 
-    /// Gives up the module that the ranks run.
-    #[wasm_bindgen(js_name = takeGuest)]
-    pub fn take_guest(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.guest.bytes)
-    }
-
-    /// The job's copy module.
+    /// The node's copy module.
     #[wasm_bindgen(js_name = copyModule)]
     pub fn copy_module(&self) -> Vec<u8> {
-        spaces::module(self.plan.ranks)
+        spaces::module(self.node.ranks)
     }
 
-    /// The size of a guest's memory at the start.
-    #[wasm_bindgen(getter, js_name = initialPages)]
-    pub fn initial_pages(&self) -> u32 {
-        self.guest.initial_pages
-    }
-
-    /// The size that a guest's memory may reach.
-    #[wasm_bindgen(getter, js_name = mostPages)]
-    pub fn most_pages(&self) -> u32 {
-        self.guest.most_pages
-    }
-
-    /// The size of the arena.
-    #[wasm_bindgen(getter, js_name = arenaPages)]
-    pub fn arena_pages(&self) -> u32 {
-        arena_pages(&self.plan.node())
-    }
-
-    /// Lets the monitor see the job's memories.
+    /// Lets the monitor and the agent see the node's memories.
     pub fn link(
         &mut self,
         spaces: &Module,
         arena: &Memory,
         guests: Vec<Memory>,
     ) -> Result<(), JsValue> {
-        self.seams = Some(TabSeams::new(Spaces::link(spaces, arena, &guests)?, &self.plan, 0));
+        let seams = TabSeams::new(
+            Spaces::link(spaces, arena, &guests)?,
+            &self.plan,
+            &self.node,
+            self.node.ranks,
+        );
+        self.envoy = self.node.has_agent().then(|| Envoy::new(Box::new(seams.clone()), &self.node));
+        self.seams = Some(seams);
         Ok(())
     }
 
-    /// Takes a rank's write, and returns the text that can now be passed on.
-    pub fn write(&mut self, rank: u32, stderr: bool, bytes: &[u8]) -> Option<Vec<u8>> {
-        self.lines.write(rank, stream(stderr), bytes)
-    }
-
-    /// Gives up the line that a rank has begun.
-    #[wasm_bindgen(js_name = takeUnfinished)]
-    pub fn take_unfinished(&mut self, rank: u32, stderr: bool) -> Option<Vec<u8>> {
-        self.lines.take_unfinished(rank, stream(stderr))
-    }
-
-    /// Words a notice, given as JSON.
-    pub fn word(notice: &str) -> Result<String, JsError> {
-        Ok(serde_json::from_str::<Notice>(notice)?.to_string())
+    fn backtrace(&self, rank: u32, stack: &str) -> Backtrace {
+        let program = &self.programs[self.node.program_of(rank - self.node.first_rank)];
+        Symbols::read(&program.original).backtrace(stack, &program.guest.offsets)
     }
 
     /// Records a rank's end, from what its [`leave`](crate::leave) returned.
@@ -145,7 +151,7 @@ impl Monitor {
         let backtrace = if exited || self.ledger.has_verdict() {
             Backtrace::default()
         } else {
-            Symbols::read(&self.original).backtrace(stack, &self.guest.offsets)
+            self.backtrace(rank, stack)
         };
         self.ledger.record(rank, cause, backtrace, exited.then_some(departure));
         Ok(())
@@ -156,53 +162,95 @@ impl Monitor {
         self.waits.insert(rank, (awaited, stack));
     }
 
-    /// Whether the job has ended. Call it a few times a second, and after each of the two above.
-    pub fn look(&mut self) -> bool {
-        let Some(seams) = &self.seams else { return false };
-        let stalled = self.stalls.look(seams);
-        if let Some(verdict) = self.ledger.verdict() {
-            let waited = seams.now() - *self.decided_at.get_or_insert(seams.now());
-            let over = self.ledger.all_ended() || stalled || waited > LAST_WORDS.as_secs_f64();
-            self.outcome = over.then_some(verdict);
-        } else if self.ledger.running().all(|rank| self.waits.contains_key(&rank)) {
-            // A rank that has left may have a failure on its way here, so all must have answered.
-            self.outcome = Some(self.deadlock());
-        } else if stalled && seams.is_ordered_to(Order::Run) {
-            seams.give_order(Order::Explain, self.plan.ranks);
+    /// Whether the job has ended, given whether jobs that this node spawned run, and the status of
+    /// the first that failed. Call it a few times a second, and whenever there is news.
+    pub fn look(&mut self, has_children: bool, child_failure: Option<u8>) -> bool {
+        if !self.has_reported
+            && self.outcome.is_none()
+            && let Some(own) = self.own_end(has_children)
+        {
+            let awaits_others = own.awaits_other_nodes();
+            let own = self.put_first_failure_first(own.unless_child_failed(child_failure));
+            match self.envoy.as_mut().filter(|_| awaits_others) {
+                Some(envoy) => envoy.report(own),
+                None => self.outcome = Some(own),
+            }
+            self.has_reported = true;
+        }
+        if self.has_reported && self.outcome.is_none() {
+            self.outcome = self.envoy.as_mut().and_then(Envoy::take_verdict);
         }
         self.outcome.is_some()
     }
 
-    /// Ends the job, with a time-out of this many seconds or else as cancelled, if
-    /// [`look`](Self::look) has not. Returns the JSON of `Verdict` in `protocol.ts`.
-    pub fn conclude(&mut self, timeout: Option<f64>) -> String {
-        if let Some(seams) = &self.seams {
-            seams.give_order(Order::Stop, self.plan.ranks);
+    /// How this node's ranks have ended, if they have.
+    fn own_end(&mut self, has_children: bool) -> Option<Outcome> {
+        let seams = self.seams.as_ref()?;
+        let (stalled, verdict) = (self.stalls.look(seams), self.ledger.verdict());
+        let standing = self
+            .envoy
+            .as_ref()
+            .map_or(Standing { is_deadlocked: stalled, ..Standing::ALONE }, Envoy::standing);
+        if standing.has_failed || verdict.as_ref().is_some_and(|it| !it.awaits_other_nodes()) {
+            let waited = seams.now() - *self.failed_at.get_or_insert(seams.now());
+            let over = self.ledger.all_ended() || stalled || waited > LAST_WORDS.as_secs_f64();
+            let own = verdict.filter(|it| !it.awaits_other_nodes());
+            return over.then(|| own.or_else(|| self.envoy.as_mut()?.take_failure()))?;
         }
-        let limit = timeout.map(|seconds| Outcome::TimedOut(Duration::from_secs_f64(seconds)));
-        let end = self.outcome.take().or_else(|| self.ledger.verdict()).or(limit);
-        let (outcome, remark) =
-            self.ledger.put_first_failure_first(end.unwrap_or(Outcome::Cancelled));
-        json!({
-            "status": outcome.exit_status(),
-            "report": outcome.to_string(),
-            "outcome": outcome,
-            "remark": remark,
-        })
-        .to_string()
+        if verdict.is_some() {
+            return verdict.filter(|_| !has_children && standing.is_drained);
+        }
+        if standing.is_deadlocked && seams.is_ordered_to(Order::Run) {
+            seams.give_order(Order::Explain);
+        }
+        // A rank that has left may have a failure on its way here, so all must have answered.
+        self.ledger.running().all(|rank| self.waits.contains_key(&rank)).then(|| self.deadlock())
+    }
+
+    fn put_first_failure_first(&mut self, end: Outcome) -> Outcome {
+        let (outcome, remark) = self.ledger.put_first_failure_first(end);
+        self.remarks.extend(remark.map(|remark| remark.to_string()));
+        outcome
+    }
+
+    /// Ends the node, with a time-out of this many seconds or else as cancelled, if
+    /// [`look`](Self::look) has not. A spawned job gives its name.
+    pub fn conclude(&mut self, timeout: Option<f64>, spawned: Option<String>) -> Conclusion {
+        let failure = || self.ledger.verdict().filter(|it| !it.awaits_other_nodes());
+        let end = self.outcome.take().or_else(failure).unwrap_or_else(|| words::stopped(timeout));
+        let outcome = self.put_first_failure_first(end);
+        let has_failed = !matches!(outcome, Outcome::Success | Outcome::Cancelled);
+        self.remarks
+            .extend(spawned.filter(|_| has_failed).map(|name| outcome.in_spawned_job(&name)));
+        let frames = self.envoy.take().map_or(Vec::new(), |mut envoy| envoy.leave(&outcome));
+        if let Some(seams) = self.seams.take() {
+            seams.give_order(Order::Stop);
+            seams.unlink();
+        }
+        Conclusion {
+            verdict: words::verdict(&outcome),
+            remarks: std::mem::take(&mut self.remarks),
+            frames: frames.iter().map(|frame| frame[..].into()).collect(),
+        }
     }
 
     fn deadlock(&self) -> Outcome {
-        let symbols = Symbols::read(&self.original);
         let waits = self.waits.iter().take(DESCRIBED).map(|(&rank, (awaited, stack))| Wait {
             rank,
             awaited: awaited.clone(),
-            backtrace: symbols.backtrace(stack, &self.guest.offsets),
+            backtrace: self.backtrace(rank, stack),
         });
         self.ledger.deadlock(waits.collect())
     }
 }
 
-fn stream(stderr: bool) -> Stream {
-    if stderr { Stream::Stderr } else { Stream::Stdout }
+/// What remains to be said of a node that has ended.
+#[wasm_bindgen(getter_with_clone)]
+pub struct Conclusion {
+    /// The JSON of `Verdict` in `protocol.ts`.
+    pub verdict: String,
+    /// For the user.
+    pub remarks: Vec<String>,
+    /// For the relay.
+    pub frames: Vec<js_sys::Uint8Array>,
 }

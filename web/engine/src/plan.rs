@@ -1,7 +1,6 @@
 //! The facts of a job that all of its workers get.
 
-use rmpi_engine::{Node, Settings};
-use rmpi_wire::{JobId, Seat};
+use rmpi_engine::Settings;
 use serde::Deserialize;
 use wasm_bindgen::JsError;
 
@@ -11,12 +10,15 @@ pub const MOST_MEMORY: u64 = 1 << 32;
 pub const PAGE: u64 = 1 << 16;
 
 /// The twin of `Plan` in `protocol.ts`.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
-    id: [u32; 2],
     pub name: String,
     pub ranks: u32,
+    pub nodes: u32,
+    pub node: Option<u32>,
+    pub job: Option<String>,
+    pub is_open: bool,
     pub cores: u32,
     /// When the job began, in milliseconds since 1970.
     pub began: f64,
@@ -28,12 +30,6 @@ pub struct Plan {
 impl Plan {
     pub fn parse(json: &str) -> Result<Self, JsError> {
         Ok(serde_json::from_str(json)?)
-    }
-
-    pub fn node(&self) -> Node {
-        let secret = u64::from(self.id[0]) << 32 | u64::from(self.id[1]);
-        let seat = Seat { node: JobId::new(secret).node(0), secret };
-        Node { cores: self.cores, ..Node::new(seat, 1, self.ranks) }
     }
 
     pub fn settings(&self) -> Result<Settings, JsError> {

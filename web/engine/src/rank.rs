@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use js_sys::WebAssembly::{Memory, Module};
 use rmpi_common::Cause;
-use rmpi_engine::{Arena, Departure, Engine, Settings, Stop};
+use rmpi_engine::{Arena, Departure, Engine, Node, Settings, Stop};
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
 
@@ -20,6 +20,9 @@ use crate::spaces::Spaces;
 extern "C" {
     /// Shows the user a line from the engine.
     pub fn remark(line: &str);
+    /// Ends the sleep of the agent, which the coordinator runs.
+    #[wasm_bindgen(js_name = wake)]
+    pub fn wake_agent();
     /// Tells the coordinator what the rank waits for, and where.
     fn explain(awaited: &str);
 }
@@ -41,6 +44,7 @@ thread_local! {
 #[wasm_bindgen]
 pub fn join(
     plan: &str,
+    node: &str,
     slot: u32,
     never_cancels: bool,
     spaces: &Module,
@@ -51,10 +55,12 @@ pub fn join(
         CAUSE.set(Some(Cause::HostFault(panic.payload_as_str().unwrap_or("a panic").into())));
     }));
     let plan = Plan::parse(plan)?;
-    let seams = TabSeams::new(Spaces::link(spaces, arena, &guests)?, &plan, slot);
+    let node: Node = serde_json::from_str(node).map_err(JsError::from)?;
+    let seams = TabSeams::new(Spaces::link(spaces, arena, &guests)?, &plan, &node, slot);
     let settings = Settings { never_cancels, ..plan.settings()? };
-    let engine = Engine::new(Box::new(seams.clone()), plan.node(), slot, settings);
-    let patience = Patience::new(plan.ranks <= plan.cores);
+    // A rank that spins must not take the core of the agent that it waits for.
+    let patience = Patience::new(node.ranks + u32::from(node.has_agent()) <= node.cores);
+    let engine = Engine::new(Box::new(seams.clone()), node, slot, settings);
     RANK.set(Some(Rank { engine, seams, patience, explained: false }));
     Ok(())
 }

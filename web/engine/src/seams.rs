@@ -5,7 +5,7 @@ use wasm_bindgen::JsCast;
 use web_sys::{Performance, WorkerGlobalScope};
 
 use crate::plan::{PAGE, Plan};
-use crate::rank::remark;
+use crate::rank::{remark, wake_agent};
 use crate::spaces::Spaces;
 
 /// Words that different ranks write lie this far apart.
@@ -46,6 +46,8 @@ fn scope() -> WorkerGlobalScope {
 pub struct TabSeams {
     spaces: Spaces,
     slot: Slot,
+    /// The agent's slot is the one after them.
+    ranks: u32,
     order: u32,
     clock: Performance,
     /// When the job began, on this worker's clock.
@@ -53,10 +55,10 @@ pub struct TabSeams {
 }
 
 impl TabSeams {
-    pub fn new(spaces: Spaces, plan: &Plan, slot: Slot) -> Self {
+    pub fn new(spaces: Spaces, plan: &Plan, node: &Node, slot: Slot) -> Self {
         let clock = scope().performance().expect("every worker has a clock");
         let began = plan.began - clock.time_origin();
-        Self { spaces, slot, order: plan.node().arena_bytes() as u32, clock, began }
+        Self { spaces, slot, ranks: node.ranks, order: node.arena_bytes() as u32, clock, began }
     }
 
     /// A rank sleeps on its bell, not on the engine's word, so that an order can wake it too.
@@ -69,9 +71,14 @@ impl TabSeams {
         self.spaces.load(self.order) == order as u64
     }
 
-    pub fn give_order(&self, order: Order, ranks: u32) {
+    pub fn give_order(&self, order: Order) {
         self.spaces.store(self.order, order as u64);
-        (0..ranks).for_each(|rank| self.wake(rank, 0));
+        (0..self.ranks).for_each(|rank| self.wake(rank, 0));
+    }
+
+    /// Lets the browser free the memories. No clone may be used again.
+    pub fn unlink(self) {
+        self.spaces.unlink();
     }
 
     /// Sleeps until the bell rings, unless `goes_on` finds a reason not to.
@@ -145,8 +152,12 @@ impl Arena for TabSeams {
     }
 
     fn wake(&self, rank: Slot, _word: u64) {
-        self.spaces.fetch_add(self.bell(rank), 1);
-        self.spaces.notify(self.bell(rank));
+        if rank < self.ranks {
+            self.spaces.fetch_add(self.bell(rank), 1);
+            self.spaces.notify(self.bell(rank));
+        } else if self.slot != rank {
+            wake_agent();
+        }
     }
 }
 

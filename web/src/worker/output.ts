@@ -1,6 +1,6 @@
 // Carries the ranks' lines to the page, one batch at a time, so that a flood cannot swamp it.
 
-import { Monitor } from "#engine";
+import { Lines, wordNotice } from "#engine";
 
 import type { Piece } from "../protocol.js";
 import type { NoticeFacts, Stream } from "../types.js";
@@ -13,7 +13,7 @@ const PIECE_BYTES = 128;
 const LONGEST_REST_MS = 50;
 
 export class Output {
-  readonly #lines: Monitor;
+  readonly #lines = Lines.empty();
   readonly #send: (pieces: Piece[]) => void;
   readonly #noticed = new Set<string>();
   #queue: Piece[] = [];
@@ -23,8 +23,7 @@ export class Output {
   #sentAt: number | undefined;
   #closed = false;
 
-  constructor(lines: Monitor, send: (pieces: Piece[]) => void) {
-    this.#lines = lines;
+  constructor(send: (pieces: Piece[]) => void) {
     this.#send = send;
   }
 
@@ -43,7 +42,7 @@ export class Output {
   /** Passes on a notice, unless the page is far behind: the engine cannot wait for room. */
   notice(facts: NoticeFacts): void {
     if (this.#queuedBytes > 64 * BACKLOG) return;
-    const text = Monitor.word(JSON.stringify(facts));
+    const text = wordNotice(JSON.stringify(facts));
     this.#push({ notice: { ...facts, text } }, text.length);
   }
 

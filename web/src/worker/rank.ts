@@ -22,6 +22,9 @@ export async function takeSeat(seat: Seat): Promise<void> {
   Object.assign(Error, { stackTraceLimit: 128 });
   Object.assign(self, {
     rmpiRank: {
+      wake(): void {
+        post({ type: "wake" });
+      },
       remark(line: string): void {
         post({ type: "remark", line });
       },
@@ -32,8 +35,8 @@ export async function takeSeat(seat: Seat): Promise<void> {
   });
   try {
     const engine = await whenThereIsRoom(() => initSync({ module: seat.engine }));
-    const { plan, slot, neverCancels, spaces, arena, memories } = seat;
-    join(JSON.stringify(plan), slot, neverCancels, spaces, arena, memories);
+    const { plan, node, slot, neverCancels, spaces, arena, memories } = seat;
+    join(JSON.stringify(plan), node, slot, neverCancels, spaces, arena, memories);
     const rank = new Rank(seat, engine as unknown as WebAssembly.Exports);
     onmessage = rank.live.bind(rank);
     post({ type: "ready" });

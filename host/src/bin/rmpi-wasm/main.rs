@@ -3,6 +3,7 @@
 mod browser;
 mod compile;
 mod installed;
+mod nodes;
 mod options;
 mod relay;
 mod run;

@@ -1,10 +1,13 @@
 //! The options of `run`, whatever then runs the job.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use rmpi_wasm::{Grant, collective};
+
+use crate::nodes::NodeOptions;
 
 #[derive(Args)]
 pub struct RunOptions {
@@ -43,6 +46,13 @@ pub struct RunOptions {
     /// Run in a headless browser: the one that RMPI_WASM_BROWSER names, or else Chromium from PATH
     #[arg(long)]
     pub browser: bool,
+
+    /// Let the ranks spawn this module, besides their own
+    #[arg(long, value_name = "MODULE")]
+    pub spawn: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub nodes: NodeOptions,
 
     /// The program, and the arguments that it gets
     #[arg(required = true, trailing_var_arg = true, value_names = ["MODULE", "ARGS"], num_args = 1..)]

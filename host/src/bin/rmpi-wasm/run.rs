@@ -1,5 +1,6 @@
 //! `rmpi-wasm run`.
 
+use std::path::Path;
 use std::time::Duration;
 use std::{env, io, process, thread};
 
@@ -13,10 +14,8 @@ use crate::{browser, report};
 /// Runs the job, and returns the exit status. Natively, Ctrl-C needs no code: all ranks are in this process.
 pub fn run(options: RunOptions) -> Result<u8> {
     let mut words = options.program.into_iter();
-    let mut program = Program::load(words.next().unwrap_or_default())?;
-    if let Some(cache) = cache() {
-        program = program.cached_in(cache);
-    }
+    let program = load(words.next().unwrap_or_default())?;
+    let spawnable = options.spawn.iter().map(load).collect::<Result<Vec<_>>>()?;
     let args = words.map(|word| {
         word.into_string()
             .map_err(|word| anyhow!("the argument {word:?} is not UTF-8, as WASI needs"))
@@ -29,6 +28,8 @@ pub fn run(options: RunOptions) -> Result<u8> {
         .output(Console::new().tagged(options.tag_output))
         .verbose(options.verbose);
     job = options.dir.into_iter().fold(job, Job::grant);
+    job = spawnable.iter().fold(job, Job::may_spawn);
+    job = options.nodes.apply(job)?;
     for (name, value) in options.env {
         if let Some(value) = value {
             job = job.env(name, value);
@@ -51,6 +52,10 @@ pub fn run(options: RunOptions) -> Result<u8> {
         job.run_before_exit()?
     };
     Ok(conclude(&outcome, options.timeout.is_some()))
+}
+
+fn load(path: impl AsRef<Path>) -> Result<Program> {
+    Ok(cache().into_iter().fold(Program::load(path)?, Program::cached_in))
 }
 
 fn cache() -> Option<CodeCache> {

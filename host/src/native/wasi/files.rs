@@ -119,7 +119,7 @@ fn text(memory: &GuestMemory, (_, address, len): GuestPath) -> String {
 fn as_rest<'a>(rank: &'a mut Rank, memory: &mut GuestMemory, fd: i32) -> Option<&'a Rest> {
     // A guest may have closed the folder and reused its number.
     let is_granted = rank.wasi.context.fd_prestat_get(memory, fd.into()).is_ok();
-    let (descriptor, rest) = rank.job.world.folders.rest.as_ref()?;
+    let (descriptor, rest) = rank.job.stage(rank.slot()).world.folders.rest.as_ref()?;
     (is_granted && *descriptor == fd).then_some(rest)
 }
 
@@ -134,10 +134,13 @@ fn reroute(
         return path;
     }
     let plain = whole.trim_start_matches("./");
-    let matches = (FIRST_FOLDER..).zip(&rank.job.world.folders.names).filter_map(|(fd, name)| {
-        let inside = plain.strip_prefix(name.as_str())?;
-        (inside.is_empty() || inside.starts_with('/')).then(|| (fd, inside.trim_start_matches('/')))
-    });
+    let matches = (FIRST_FOLDER..)
+        .zip(&rank.job.stage(rank.slot()).world.folders.names)
+        .filter_map(|(fd, name)| {
+            let inside = plain.strip_prefix(name.as_str())?;
+            (inside.is_empty() || inside.starts_with('/'))
+                .then(|| (fd, inside.trim_start_matches('/')))
+        });
     match matches.min_by_key(|(_, inside)| inside.len()) {
         // The text's first byte is the dot that names the folder itself.
         Some((fd, "")) => (fd, address, 1),
@@ -165,7 +168,7 @@ fn notice_refusal(rank: &mut Rank, memory: &mut GuestMemory, path: GuestPath, er
         }
         _ => return false,
     };
-    rank.job.output.notice_once(Notice::PathRefused { rank: rank.slot(), path });
+    rank.job.output.notice_once(Notice::PathRefused { rank: rank.number(), path });
     refused
 }
 

@@ -115,6 +115,14 @@ impl Spaces {
         Ok(Self { first, sizes: vec![Cell::new(0); memories as usize].into() })
     }
 
+    /// Empties its places in the table, after which a call through a clone traps.
+    pub fn unlink(self) {
+        let table: Table = wasm_bindgen::function_table().unchecked_into();
+        for index in (self.first..).take(Routine::all(self.sizes.len() as u32).count()) {
+            table.set(index, JsValue::NULL.unchecked_ref()).expect("the table has grown this far");
+        }
+    }
+
     #[inline]
     fn pointer(&self, routine: Routine) -> usize {
         (self.first + routine.index(self.sizes.len() as u32)) as usize

@@ -64,7 +64,7 @@ export function localCalls(seat: Seat, memory: GuestMemory, line: Line, forward:
     },
 
     sched_yield(): number {
-      const naps = seat.plan.ranks > seat.plan.cores && ++yields % YIELDS_A_NAP === 0;
+      const naps = seat.memories.length > seat.plan.cores && ++yields % YIELDS_A_NAP === 0;
       line.sleep(naps ? NAP_MS : 0);
       return Errno.SUCCESS;
     },

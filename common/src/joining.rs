@@ -1,0 +1,70 @@
+//! What both hosts check when a job joins others, or spawns one.
+
+use rmpi_engine::{Launch, Settings};
+use rmpi_wire::{NODE_LIMIT, Team};
+
+use crate::{Error, Inert};
+
+/// The most spawned jobs that may run at once in one process or tab.
+pub const SPAWN_LIMIT: usize = 256;
+
+/// Checks that each node would have a rank.
+pub fn check_nodes(nodes: u32, ranks: u32, index: Option<u32>) -> Result<(), Error> {
+    let most = ranks.min(NODE_LIMIT);
+    let fault = match index {
+        _ if !(1..=most).contains(&nodes) => {
+            format!("a job of {ranks} ranks can have from 1 to {most} nodes, not {nodes}")
+        }
+        Some(index) if index >= nodes => {
+            format!("there is no node {index} in a job of {nodes} nodes")
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Network(fault))
+}
+
+/// What a node tells the relay of its job, if that has other nodes.
+pub fn team(
+    name: &str,
+    (nodes, ranks, index): (u32, u32, Option<u32>),
+    module: &[u8],
+    settings: &Settings,
+) -> Option<Team> {
+    (nodes > 1).then(|| Team {
+        name: name.into(),
+        nodes,
+        ranks,
+        module: blake3::hash(module).into(),
+        settings: settings.shared_terms(),
+        index,
+    })
+}
+
+/// Which of the granted modules a launch names. Folders and `.wasm` may be left out or differ, so
+/// that `./worker` finds `build/worker.wasm`.
+pub fn find_granted(launch: &Launch, granted: &[&str]) -> Result<usize, String> {
+    fn stem(name: &str) -> &str {
+        let file = name.rsplit('/').next().unwrap_or(name);
+        file.strip_suffix(".wasm").unwrap_or(file)
+    }
+    let command = launch.command.as_str();
+    let exact = granted.iter().position(|&name| name == command);
+    exact.or_else(|| granted.iter().position(|name| stem(name) == stem(command))).ok_or_else(|| {
+        format!(
+            "\"{}\" is not a module that the job may spawn; grant it with --spawn",
+            Inert(command)
+        )
+    })
+}
+
+/// For [`Node::later_programs`](rmpi_engine::Node::later_programs), and the number of all ranks.
+pub fn program_starts(ranks: impl Iterator<Item = u32>) -> (Vec<u32>, u32) {
+    let mut ends: Vec<_> = ranks
+        .scan(0, |end, ranks| {
+            *end += ranks;
+            Some(*end)
+        })
+        .collect();
+    let total = ends.pop().unwrap_or(0);
+    (ends, total)
+}

@@ -1,0 +1,124 @@
+//! Both ends of the relay's protocol: a node's, and that of a switch inside the tab.
+
+use std::time::Duration;
+
+use rmpi_common::joining;
+use rmpi_wire::{Client, Event, Hello, Switch};
+use wasm_bindgen::prelude::*;
+
+use crate::Programs;
+use crate::seams::random;
+
+/// A node's end of a connection. Times are in milliseconds since it was made.
+#[wasm_bindgen]
+pub struct Caller {
+    client: Client,
+    /// The first frame to send.
+    #[wasm_bindgen(readonly, getter_with_clone)]
+    pub greeting: Vec<u8>,
+    /// For whom the node waits, in words.
+    #[wasm_bindgen(readonly, getter_with_clone)]
+    pub waiting: String,
+    /// For the [`Monitor`](crate::Monitor), once the job starts.
+    #[wasm_bindgen(readonly, getter_with_clone)]
+    pub seat: String,
+}
+
+/// What a frame means to a node.
+#[wasm_bindgen]
+pub enum Heard {
+    /// Nothing.
+    Pulse,
+    /// There is a new `waiting`.
+    Waiting,
+    /// There is a `seat`.
+    Start,
+    /// It is for the monitor.
+    Traffic,
+}
+
+fn time(milliseconds: f64) -> Duration {
+    Duration::from_millis(milliseconds as u64)
+}
+
+#[wasm_bindgen]
+impl Caller {
+    /// For the job's node with this index, if it has one, or for a spawned job.
+    #[wasm_bindgen(constructor)]
+    pub fn new(
+        programs: &Programs,
+        token: Option<String>,
+        index: Option<u32>,
+        is_spawned: bool,
+    ) -> Result<Self, JsError> {
+        let (plan, module) = (&programs.plan, &programs.list[0].original);
+        let (name, settings) = (plan.job.as_ref().unwrap_or(&plan.name), plan.settings()?);
+        let team = || joining::team(name, (plan.nodes, plan.ranks, index), module, &settings);
+        let hello = Hello {
+            token,
+            team: (!is_spawned).then(team).flatten(),
+            label: "a browser tab".into(),
+        };
+        let (client, greeting) = Client::new(&hello, Duration::ZERO);
+        Ok(Self { client, greeting, waiting: String::new(), seat: String::new() })
+    }
+
+    /// Takes a frame. The error says why the connection is of no more use.
+    pub fn receive(&mut self, frame: &[u8], now: f64) -> Result<Heard, JsError> {
+        Ok(match self.client.receive(frame, time(now))? {
+            Event::Pulse => Heard::Pulse,
+            Event::Traffic => Heard::Traffic,
+            Event::Waiting(words) => {
+                self.waiting = words;
+                Heard::Waiting
+            }
+            Event::Start(seat) => {
+                self.seat = serde_json::to_string(&seat)?;
+                Heard::Start
+            }
+        })
+    }
+
+    /// The frame to send in return, if any.
+    pub fn reply(&mut self) -> Option<Vec<u8>> {
+        self.client.reply()
+    }
+
+    /// Fails if the relay has been silent for too long.
+    pub fn check(&self, now: f64) -> Result<(), JsError> {
+        Ok(self.client.check(time(now))?)
+    }
+}
+
+/// Stands in for a relay, among the jobs and nodes of one tab.
+#[wasm_bindgen]
+pub struct Exchange(Switch);
+
+/// A frame for a connection.
+#[wasm_bindgen(getter_with_clone)]
+pub struct Delivery {
+    /// The connection's number.
+    pub connection: u32,
+    /// The frame.
+    pub frame: Vec<u8>,
+}
+
+#[wasm_bindgen]
+impl Exchange {
+    /// An exchange with no connections.
+    pub fn empty() -> Self {
+        Self(Switch::new(random))
+    }
+
+    /// Takes a connection's frame, or with none its end, and gives what to send.
+    pub fn receive(&mut self, connection: u32, frame: Option<Vec<u8>>) -> Vec<Delivery> {
+        match frame {
+            Some(frame) => self.0.receive(connection.into(), frame),
+            None => self.0.disconnect(connection.into(), "could not start"),
+        }
+        let deliveries = std::iter::from_fn(|| self.0.poll());
+        deliveries
+            .map(|(to, frame)| Delivery { connection: to as u32, frame: frame.into() })
+            .collect()
+    }
+}

@@ -1,0 +1,168 @@
+// A node's connection: to a relay, or to an exchange in this worker that stands in for one.
+
+import { type Caller, Exchange, Heard } from "#engine";
+
+import { StartError } from "../types.js";
+
+type Frame = Uint8Array<ArrayBuffer>;
+
+/** The time between looks at whether a relay has gone silent. */
+const CHECK_MS = 1000;
+/** How long a relay may take over a node's last frames. */
+const CLOSING_MS = 10_000;
+
+/** Carries frames of any kind. */
+interface Carrier {
+  send(frame: Frame): void;
+  /** Resolves when all has been delivered. */
+  close(): Promise<void>;
+}
+
+interface Listener {
+  frame(frame: Frame): void;
+  lost(cause: string): void;
+}
+
+export type Dial = (listener: Listener, caller: Caller) => Carrier;
+
+/** Connections to the relay at a URL. */
+export function relayAt(url: string): Dial {
+  const parsed = URL.canParse(url) ? new URL(url) : undefined;
+  if (!parsed || !["ws:", "wss:"].includes(parsed.protocol)) {
+    throw new StartError("the relay's URL must start with ws:// or wss://");
+  }
+  if (parsed.username || parsed.password || parsed.search || parsed.hash) {
+    throw new StartError("the relay's URL must hold no token; give that as the option `token`");
+  }
+  return (listener, caller) => {
+    const [socket, began] = [new WebSocket(url), performance.now()];
+    let hasOpened = false;
+    socket.binaryType = "arraybuffer";
+    socket.onopen = (): void => {
+      hasOpened = true;
+      socket.send(caller.greeting as Frame);
+    };
+    socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>): void => {
+      listener.frame(new Uint8Array(data));
+    };
+    const timer = setInterval(() => {
+      try {
+        caller.check(performance.now() - began);
+      } catch (error) {
+        listener.lost((error as Error).message);
+      }
+    }, CHECK_MS);
+    const closed = new Promise<void>((resolve) => {
+      socket.onclose = (): void => {
+        clearInterval(timer);
+        const advice = "Check that it runs, and that it allows this page's origin.";
+        const unreached = `cannot reach the relay at ${url}\n${advice}`;
+        listener.lost(hasOpened ? `lost the relay at ${url}` : unreached);
+        resolve();
+      };
+    });
+    return {
+      send: socket.send.bind(socket),
+      close(): Promise<void> {
+        socket.close();
+        return Promise.race([closed, new Promise<void>((go) => setTimeout(go, CLOSING_MS))]);
+      },
+    };
+  };
+}
+
+/** Connections that meet only each other. Frames pass through ports, so that other events get turns. */
+export function privateExchange(): Dial {
+  const [exchange, ports] = [Exchange.empty(), new Map<number, MessagePort>()];
+  let connections = 0;
+  return (listener, caller) => {
+    const [connection, { port1, port2 }] = [connections++, new MessageChannel()];
+    const route = (frame: Frame | undefined): void => {
+      for (const delivery of exchange.receive(connection, frame)) {
+        const bytes = delivery.frame;
+        ports.get(delivery.connection)?.postMessage(bytes, [bytes.buffer]);
+        delivery.free();
+      }
+    };
+    ports.set(connection, port1);
+    port2.onmessage = ({ data }: MessageEvent<Frame>): void => {
+      listener.frame(data);
+    };
+    route(caller.greeting as Frame);
+    return {
+      send: route,
+      close(): Promise<void> {
+        ports.delete(connection);
+        port1.close();
+        route(undefined);
+        return Promise.resolve();
+      },
+    };
+  };
+}
+
+/** A connection that follows the protocol, and passes on only what is for the node's agent. */
+export class Link {
+  /** Resolves when all of the job's nodes have come. */
+  readonly seat: Promise<string>;
+  readonly #carrier: Carrier;
+  /** What has come while the node was starting. */
+  #early: ((listener: Listener) => void)[] = [];
+  #listener: Listener | undefined;
+  #isOpen = true;
+
+  constructor(dial: Dial, caller: Caller, waiting: (words: string) => void) {
+    const began = performance.now();
+    let [seated, refused]: [(seat: string) => void, (error: Error) => void] = [String, String];
+    this.seat = new Promise((resolve, reject) => ([seated, refused] = [resolve, reject]));
+    const lost = (cause: string): void => {
+      refused(new StartError(cause));
+      this.#tell((listener) => {
+        listener.lost(cause);
+      });
+      this.#isOpen = false;
+    };
+    const hear = (frame: Frame): Heard | undefined => {
+      try {
+        return caller.receive(frame, performance.now() - began);
+      } catch (error) {
+        lost((error as Error).message);
+        return undefined;
+      }
+    };
+    const frame = (bytes: Frame): void => {
+      const [heard, reply] = [hear(bytes), caller.reply()];
+      if (reply) this.send(reply as Frame);
+      if (heard === Heard.Waiting) waiting(caller.waiting);
+      if (heard === Heard.Start) seated(caller.seat);
+      if (heard !== Heard.Traffic) return;
+      this.#tell((listener) => {
+        listener.frame(bytes);
+      });
+    };
+    this.#carrier = dial({ frame, lost }, caller);
+  }
+
+  /** Passes on all that has come, and all that comes. */
+  listen(listener: Listener): void {
+    this.#listener = listener;
+    for (const event of this.#early.splice(0)) event(listener);
+  }
+
+  send(frame: Frame): void {
+    if (this.#isOpen) this.#carrier.send(frame);
+  }
+
+  /** Resolves when what was sent has been delivered. */
+  async close(): Promise<void> {
+    const [wasOpen, closing] = [this.#isOpen, this.#carrier.close()];
+    [this.#isOpen, this.#listener] = [false, undefined];
+    if (wasOpen) await closing;
+  }
+
+  #tell(event: (listener: Listener) => void): void {
+    if (!this.#isOpen) return;
+    if (this.#listener) event(this.#listener);
+    else this.#early.push(event);
+  }
+}
