@@ -25,7 +25,7 @@ $(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) | setup
 	$(LIBMPI_CC) -c guest-sdk/c/prompts.c -o $(@D)/prompts.o
 	$(LIBMPI_CC) -c guest-sdk/c/start.c -o $(@D)/start.o
 	cp target/wasm32-unknown-unknown/release/librmpi_c.a $(@D)/rust.a
-	$(AR_WASM) d $(@D)/rust.a $$($(AR_WASM) t $(@D)/rust.a | grep -v -e ^rmpi_ -e ^wit_bindgen- -e ^core- -e ^alloc-)
+	$(AR_WASM) d $(@D)/rust.a $$($(AR_WASM) t $(@D)/rust.a | grep -v -e ^rmpi_ -e ^core- -e ^alloc-)
 	$(LIBMPI_CC) -nostdlib --no-wasm-opt -Wl,--relocatable,--strip-debug,--whole-archive $(@D)/rust.a -o $(@D)/rust.o
 	rm -f $@
 	$(AR_WASM) rcs $@ $(@D)/rust.o $(@D)/forwarders.o $(@D)/exceptions.o $(@D)/prompts.o $(@D)/start.o $(@D)/shmem.o

@@ -9,8 +9,9 @@ use crate::request::{Outcome, Purpose};
 use crate::wit::{Processes, Program};
 use crate::{Class, Engine, Error, abi};
 
-/// The most bytes in a spawned program's name, and in its arguments.
-const COMMAND_LIMIT: usize = 64 << 10;
+/// The most programs in a spawned job, and the most bytes in all their names and arguments.
+const PROGRAM_LIMIT: usize = 1 << 10;
+const WORDS_LIMIT: usize = 256 << 10;
 
 impl Engine {
     fn text(&self, text: List<u8>, limit: usize, class: Class, what: &str) -> Result<String> {
@@ -67,15 +68,27 @@ impl Engine {
         self.construct(handle, comm, name, |channel| join(channel, root as u32, question, class))
     }
 
-    fn launch(&self, program: Program) -> Result<Launch> {
-        ensure!(program.ranks > 0, Arg, "{} processes cannot be spawned", program.ranks);
-        let arguments =
-            self.text(program.arguments, COMMAND_LIMIT, Class::Spawn, "the list of arguments")?;
-        Ok(Launch {
-            command: self.text(program.command, COMMAND_LIMIT, Class::Spawn, "the command")?,
-            arguments: arguments.split_terminator('\0').map(String::from).collect(),
-            ranks: program.ranks as u32,
-        })
+    fn launches(&self, programs: List<Program>, words: List<u8>) -> Result<Vec<Launch>> {
+        ensure!(
+            (1..=PROGRAM_LIMIT).contains(&programs.len()),
+            Arg,
+            "from 1 to {PROGRAM_LIMIT} programs can be spawned at once"
+        );
+        let text = self.text(words, WORDS_LIMIT, Class::Spawn, "the text of the commands")?;
+        let (mut words, mut total) = (text.split_terminator('\0').map(String::from), 0);
+        let launch = |Program { words: count, ranks }| {
+            ensure!(ranks > 0, Arg, "{ranks} processes cannot be spawned");
+            total += ranks as u32;
+            ensure!(
+                total < SLOT_LIMIT,
+                Spawn,
+                "a spawned job must have fewer than {SLOT_LIMIT} ranks"
+            );
+            let mut words = words.by_ref().take(count as usize);
+            let command = words.next().ok_or_else(|| error!(Arg, "a program has no command"))?;
+            Ok(Launch { command, arguments: words.collect(), ranks: ranks as u32 })
+        };
+        self.rank.read_list(programs)?.into_iter().map(launch).collect()
     }
 }
 
@@ -123,23 +136,16 @@ impl Processes for Engine {
         self.consult(self.rank.node.id(), Question::Lookup { service }, (into, capacity))
     }
 
-    fn spawn(&mut self, comm: u32, root: i32, programs: List<Program>) -> Result<u32> {
+    fn spawn(
+        &mut self,
+        comm: u32,
+        root: i32,
+        programs: List<Program>,
+        words: List<u8>,
+    ) -> Result<u32> {
         self.join_others((comm, root), ("MPI_Comm_spawn", Class::Spawn), |engine, group| {
-            ensure!(programs.len() > 0, Arg, "there is no program to spawn");
-            let (mut launches, mut ranks, mut bytes) = (Vec::new(), 0, 0);
-            engine.rank.read_each(programs, |program| {
-                launches.push(engine.launch(program)?);
-                ranks += program.ranks as u32;
-                bytes += program.command.len() + program.arguments.len();
-                ensure!(
-                    ranks < SLOT_LIMIT,
-                    Spawn,
-                    "a spawned job must have fewer than {SLOT_LIMIT} ranks"
-                );
-                ensure!(bytes <= 8 * COMMAND_LIMIT, Spawn, "the programs' arguments are too long");
-                Ok(())
-            })?;
-            Ok((engine.rank.node.id(), Question::Spawn { programs: launches, group }))
+            let programs = engine.launches(programs, words)?;
+            Ok((engine.rank.node.id(), Question::Spawn { programs, group }))
         })
     }
 }

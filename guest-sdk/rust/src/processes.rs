@@ -125,15 +125,23 @@ impl<'mpi> Comm<'mpi> {
 
     /// Starts a job whose ranks run these programs, in order (`MPI_Comm_spawn_multiple`).
     pub fn spawn(&self, root: Rank, programs: &[Program]) -> Result<Intercomm<'mpi>> {
-        let join =
-            |program: &Program| program.arguments.iter().flat_map(|word| [word, "\0"]).collect();
-        let arguments: Vec<String> = programs.iter().map(join).collect();
-        let programs = programs.iter().zip(&arguments).map(|(program, arguments)| {
-            processes::Program { command: program.command, arguments, ranks: number(program.ranks) }
-        });
+        let words = programs
+            .iter()
+            .flat_map(|program| [&program.command].into_iter().chain(program.arguments));
+        let words: String = words.flat_map(|word| [word, "\0"]).collect();
+        let counts = |program: &Program| processes::Program {
+            words: program.arguments.len() as u32 + 1,
+            ranks: number(program.ranks),
+        };
+        if programs.iter().any(|program| {
+            [program.command].iter().chain(program.arguments).any(|word| word.contains('\0'))
+        }) {
+            // No program makes the call fail on all ranks.
+            return self.spawn(root, &[]);
+        }
+        let programs = Vec::from_iter(programs.iter().map(counts));
         Intercomm::adopt(
-            finish(processes::spawn(self.handle, number(root), &programs.collect::<Vec<_>>()))?
-                .made,
+            finish(processes::spawn(self.handle, number(root), &programs, &words))?.made,
         )
     }
 }

@@ -134,37 +134,34 @@ pub fn MPI_Lookup_name(service_name: Text, info: Info, port_name: TextOut) -> Re
     write_port(port_name, |into, capacity| processes::lookup(&service, into, capacity))
 }
 
-/// A program's name, its arguments with a zero byte after each, and its number of ranks.
-type Launch = (String, String, i32);
+/// The programs of a job to spawn, and their words.
+#[derive(Default)]
+struct Launches(Vec<Program>, String);
 
-fn launch(command: Text, argv: Strings, ranks: i32, info: Info) -> Result<Launch> {
-    info::check_hints(info)?;
-    let text = |bytes| {
-        str::from_utf8(bytes)
-            .map_err(|_| error!(MPI_ERR_SPAWN, "a command or an argument is not UTF-8"))
-    };
-    let mut arguments = String::new();
-    for argument in argv.until_null()? {
-        arguments.extend([text(argument)?, "\0"]);
+impl Launches {
+    fn with(mut self, command: Text, argv: Strings, ranks: i32, info: Info) -> Result<Self> {
+        info::check_hints(info)?;
+        let arguments = argv.until_null()?;
+        for word in [command.get()?].iter().chain(&arguments) {
+            let word = str::from_utf8(word)
+                .map_err(|_| error!(MPI_ERR_SPAWN, "a command or an argument is not UTF-8"))?;
+            self.1.extend([word, "\0"]);
+        }
+        self.0.push(Program { words: arguments.len() as u32 + 1, ranks });
+        Ok(self)
     }
-    Ok((text(command.get()?)?.into(), arguments, ranks))
 }
 
 fn spawn(
     (comm, root): (Comm, i32),
     into: Out<Comm>,
     codes: ArrayOut<i32>,
-    read: impl FnOnce() -> Result<Vec<Launch>>,
+    read: impl FnOnce() -> Result<Launches>,
 ) -> Result {
-    let asked = Cell::new(0i32);
-    let result = rooted(comm, root, into, read, |launches| {
-        asked.set(launches.iter().fold(0, |sum: i32, launch| sum.saturating_add(launch.2.max(0))));
-        let programs = launches.iter().map(|(command, arguments, ranks)| Program {
-            command,
-            arguments,
-            ranks: *ranks,
-        });
-        processes::spawn(comm, root, &programs.collect::<Vec<_>>())
+    let asked = Cell::new(0);
+    let result = rooted(comm, root, into, read, |Launches(programs, words)| {
+        asked.set(programs.iter().map(|program| program.ranks.max(0)).fold(0, i32::saturating_add));
+        processes::spawn(comm, root, programs, words)
     });
     // After a failure only the root knows how many there would have been.
     let (count, code) = match &result {
@@ -188,7 +185,7 @@ pub fn MPI_Comm_spawn(
     array_of_errcodes: ArrayOut<i32>,
 ) -> Result {
     spawn((comm, root), intercomm, array_of_errcodes, || {
-        Ok([launch(command, argv, maxprocs, info)?].into())
+        Launches::default().with(command, argv, maxprocs, info)
     })
 }
 
@@ -205,8 +202,13 @@ pub fn MPI_Comm_spawn_multiple(
 ) -> Result {
     spawn((comm, root), intercomm, array_of_errcodes, || {
         let (ranks, infos) = (array_of_maxprocs.items(count)?, array_of_info.items(count)?);
-        let nth =
-            |at| launch(array_of_commands.text(at)?, array_of_argv.list(at)?, ranks[at], infos[at]);
-        (0..ranks.len()).map(nth).collect()
+        (0..ranks.len()).try_fold(Launches::default(), |launches, at| {
+            launches.with(
+                array_of_commands.text(at)?,
+                array_of_argv.list(at)?,
+                ranks[at],
+                infos[at],
+            )
+        })
     })
 }
