@@ -13,8 +13,9 @@ use super::{Acquaintance, Agent, Event};
 use crate::comm::derive_context;
 use crate::{Reach, sleep};
 
-/// The seconds from the start of one search to the next.
+/// The seconds from the start of one wave to the next, and those added for each node that it asks.
 const PAUSE: f64 = 0.15;
+const PAUSE_A_NODE: f64 = 0.002;
 /// A wave that meets more nodes than this finds nothing.
 const WAVE_LIMIT: usize = 1 << 16;
 
@@ -32,6 +33,10 @@ pub struct Census {
 }
 
 impl Census {
+    pub fn has_concluded(&self) -> bool {
+        self.concluded
+    }
+
     pub fn abandon_wave(&mut self) {
         *self = Self {
             number: self.number + 1,
@@ -84,10 +89,11 @@ impl Agent {
     }
 
     fn start_wave(&mut self) {
+        let own = self.stillness().filter(|own| own.has_sleeper || own.nodes > 1);
         self.census.number += 1;
         self.census.wave.insert(self.id(), None);
         self.census.unanswered = 1;
-        self.take_reply(self.id(), self.stillness());
+        self.take_reply(self.id(), own);
     }
 
     pub(super) fn take_census_step(&mut self, from: NodeId, step: Count) {
@@ -102,7 +108,8 @@ impl Agent {
                 }
             }
             Count::Deadlock => {
-                if from == self.id().job().node(0) {
+                // A stranger could say so falsely, and each job will find out by itself.
+                if from == self.id().job().node(0) || self.rank.node.reach == Reach::Private {
                     self.conclude();
                 }
             }
@@ -124,6 +131,7 @@ impl Agent {
             }
             self.census.wave.insert(node, None);
             self.census.unanswered += 1;
+            self.census.due += PAUSE_A_NODE;
             self.peers.send(node, &Message::Census(Count::Ask { wave: self.census.number }), &[]);
         }
         self.census.wave.insert(from, Some(state));
@@ -144,7 +152,7 @@ impl Agent {
         if in_flight != 0 || !stuck {
             self.census.abandon_wave();
         } else if wave == self.census.previous {
-            for node in self.rank.node.job_nodes().skip(1) {
+            for &node in wave.keys().filter(|&&node| node != self.rank.node.id()) {
                 self.peers.send(node, &Message::Census(Count::Deadlock), &[]);
             }
             self.conclude();
@@ -154,7 +162,10 @@ impl Agent {
     }
 
     fn conclude(&mut self) {
-        if !std::mem::replace(&mut self.census.concluded, true) {
+        // A job whose ranks have all left has nothing to report.
+        let is_stuck =
+            self.rank.node.nodes > 1 || self.stillness().is_some_and(|own| own.has_sleeper);
+        if is_stuck && !std::mem::replace(&mut self.census.concluded, true) {
             self.events.push_back(Event::Deadlock);
         }
     }

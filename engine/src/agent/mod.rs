@@ -178,6 +178,8 @@ impl Agent {
         }
         if let Some(Acquaintance::Running(watchers)) =
             self.jobs.insert(job, Acquaintance::Ended(failure.clone()))
+ // Deadlocked ranks stay as they are, to describe their waits.
+ && !self.census.has_concluded()
         {
             watchers.into_iter().for_each(|watcher| _ = self.meet(job, Some(watcher)));
         }
@@ -222,9 +224,10 @@ impl Agent {
         !self.peers.is_full() && self.reader.has_packet(self.rank.mailbox(self.rank.slot))
     }
 
-    /// The next frame for the relay. Call it only while the link has room.
-    pub fn transmit(&mut self) -> Option<Vec<u8>> {
-        self.peers.next_frame(&self.rank, &mut self.mail)
+    /// The next frame for the relay. Call it only while the link has room. A long frame is built in
+    /// what `buffer` gives for its length, whatever that holds.
+    pub fn transmit(&mut self, buffer: impl FnOnce(usize) -> Vec<u8>) -> Option<Vec<u8>> {
+        self.peers.next_frame(&self.rank, &mut self.mail, buffer)
     }
 
     /// How to sleep until a rank has something for the agent; the host also ends the sleep for a

@@ -21,7 +21,9 @@ const WINDOW: u64 = 2 << 20;
 /// What a frame costs besides its bytes.
 const OVERHEAD: u64 = 64;
 /// The most data in one frame of a long message.
-const CHUNK: u64 = 128 << 10;
+const CHUNK: u64 = 256 << 10;
+/// More than the headers before them take.
+const HEADER_ROOM: usize = 64;
 /// With this much waiting to leave, the ranks must wait.
 const QUEUE_LIMIT: u64 = 8 << 20;
 /// A node that has asked for this much without taking it is not a real one.
@@ -63,17 +65,19 @@ pub struct Peers {
     closed: bool,
 }
 
-fn header(to: NodeId, message: &Message, data: usize) -> Vec<u8> {
-    encode(message, encode(&ToRelay::Packet(to), Vec::with_capacity(data + 64)))
-}
-
-/// A frame whose last `len` bytes `fill` writes.
-fn frame(to: NodeId, message: &Message, len: usize, fill: impl FnOnce(&mut [u8])) -> Vec<u8> {
-    let mut frame = header(to, message, len);
-    let start = frame.len();
-    frame.resize(start + len, 0);
-    fill(&mut frame[start..]);
-    frame
+/// Makes `room` a frame whose last `len` bytes `fill` writes. Bytes that it has are not cleared first.
+fn frame(
+    mut room: Vec<u8>,
+    to: NodeId,
+    message: &Message,
+    len: usize,
+    fill: impl FnOnce(&mut [u8]),
+) -> Vec<u8> {
+    let header = encode(message, encode(&ToRelay::Packet(to), Vec::with_capacity(HEADER_ROOM)));
+    room.resize(header.len() + len, 0);
+    room[..header.len()].copy_from_slice(&header);
+    fill(&mut room[header.len()..]);
+    room
 }
 
 fn cost(frame: &[u8]) -> u64 {
@@ -96,7 +100,7 @@ impl Peers {
         len: usize,
         fill: impl FnOnce(&mut [u8]),
     ) {
-        let frame = frame(to, message, len, fill);
+        let frame = frame(Vec::new(), to, message, len, fill);
         if message.is_urgent() {
             return self.urgent.push_back(frame);
         }
@@ -145,7 +149,12 @@ impl Peers {
         peer.uncredited = peer.uncredited.saturating_sub(bytes);
     }
 
-    pub fn next_frame(&mut self, rank: &Rank, mail: &mut Mail) -> Option<Vec<u8>> {
+    pub fn next_frame(
+        &mut self,
+        rank: &Rank,
+        mail: &mut Mail,
+        buffer: impl FnOnce(usize) -> Vec<u8>,
+    ) -> Option<Vec<u8>> {
         if self.closed {
             return None;
         }
@@ -154,25 +163,25 @@ impl Peers {
         }
         if let Some(node) = self.creditors.pop_if(|_| !mail.is_full()) {
             let owed = std::mem::take(&mut self.peers.entry(node).or_default().owed);
-            return Some(header(node, &Message::Credit(owed), 0));
+            return Some(frame(Vec::new(), node, &Message::Credit(owed), 0, |_| {}));
         }
         while let Some(node) = self.line.pop_front() {
             let peer = self.peers.entry(node).or_default();
-            let frame = if peer.uncredited >= WINDOW {
-                None
-            } else if let Some(frame) = peer.frames.pop_front() {
-                peer.queued -= cost(&frame);
-                self.queued -= cost(&frame);
-                Some(frame)
-            } else {
-                peer.next_chunk(rank, mail)
-            };
-            peer.lined_up = frame.is_some();
-            if let Some(frame) = frame {
-                peer.uncredited += cost(&frame);
-                self.line.push_back(node);
-                return Some(frame);
+            if peer.uncredited >= WINDOW || peer.frames.is_empty() && peer.streams.is_empty() {
+                peer.lined_up = false;
+                continue;
             }
+            let frame = match peer.frames.pop_front() {
+                Some(frame) => {
+                    peer.queued -= cost(&frame);
+                    self.queued -= cost(&frame);
+                    frame
+                }
+                None => peer.next_chunk(rank, mail, buffer),
+            };
+            peer.uncredited += cost(&frame);
+            self.line.push_back(node);
+            return Some(frame);
         }
         None
     }
@@ -212,12 +221,23 @@ impl Peers {
 
 impl Peer {
     /// The next frame of the oldest stream. After the last one, its sender is done.
-    fn next_chunk(&mut self, rank: &Rank, mail: &mut Mail) -> Option<Vec<u8>> {
-        let stream = self.streams.front_mut()?;
+    fn next_chunk(
+        &mut self,
+        rank: &Rank,
+        mail: &mut Mail,
+        buffer: impl FnOnce(usize) -> Vec<u8>,
+    ) -> Vec<u8> {
+        let stream = &mut self.streams[0];
         let len = stream.data.len().min(CHUNK);
         let message = Message::Transfer(Step::Data { offer: stream.offer });
         let read = |room: &mut [u8]| stream.data.read(&*rank.seams, 0, room);
-        let frame = frame(stream.receiver.node, &message, len as usize, read);
+        let frame = frame(
+            buffer(len as usize + HEADER_ROOM),
+            stream.receiver.node,
+            &message,
+            len as usize,
+            read,
+        );
         stream.data = stream.data.slice(len, stream.data.len() - len);
         if let Some(Stream { sender, send, receiver, .. }) =
             self.streams.pop_front_if(|stream| stream.data.is_empty())
@@ -225,6 +245,6 @@ impl Peer {
             mail.post(rank, sender, receiver, Packet::Taken { send }, &[]);
         }
         self.sent += 1;
-        Some(frame)
+        frame
     }
 }

@@ -72,7 +72,7 @@ impl Network {
         // The agent runs only when something has woken it, so a lost wake-up is a deadlock.
         while station.is_awake() {
             station.agent.advance();
-            frames.extend(std::iter::from_fn(|| station.agent.transmit()));
+            frames.extend(std::iter::from_fn(|| station.agent.transmit(|len| vec![7; len])));
             station.sleep = station.agent.prepare_to_sleep();
         }
         while let Some(event) = station.agent.event() {

@@ -18,7 +18,7 @@ const LONGEST_BODY: u64 = 2 << 30;
 /// The first two make the page cross-origin isolated.
 const HEADERS: &str = "Cross-Origin-Opener-Policy: same-origin\r\n\
     Cross-Origin-Embedder-Policy: require-corp\r\n\
-    Content-Security-Policy: default-src 'self' 'wasm-unsafe-eval'\r\n\
+    Content-Security-Policy: default-src 'self' 'wasm-unsafe-eval'; connect-src 'self' ws: wss:\r\n\
     Referrer-Policy: no-referrer\r\n\
     Cache-Control: max-age=3600\r\n";
 

@@ -149,6 +149,7 @@ impl Family<'_> {
                 0
             }
             (Outcome::Success | Outcome::Cancelled, None) => 0,
+            (Outcome::SpawnedFailed(status), None) => status,
             (failure, None) => {
                 self.output.remark(failure.in_spawned_job(&name));
                 failure.exit_status()

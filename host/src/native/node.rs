@@ -128,7 +128,8 @@ fn join(
     };
     let waiting =
         &mut |words| family.is_open.then(|| family.output.remark(words)).unwrap_or_default();
-    let joined = network.join(host_name(), team, waiting, &|| limits.passed().is_some());
+    let label = if team.is_some() { host_name() } else { "a process".into() };
+    let joined = network.join(label, team, waiting, &|| limits.passed().is_some());
     joined.map(|(seat, link)| (seat, Some(link))).map_err(network_error)
 }
 

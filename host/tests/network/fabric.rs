@@ -6,7 +6,8 @@ use std::{env, thread};
 use rmpi_wasm::cluster::Launch;
 use rustix::process::{Signal, getpid, kill_process};
 
-use super::support::{Finished, target};
+use super::support::Finished;
+use super::support::cluster::mpiexec;
 use super::*;
 
 /// Runs `node` with its index in each of some processes.
@@ -19,12 +20,7 @@ fn launch(nodes: u32, node: fn(Network, u32)) -> Finished {
         eprintln!("node {} is through", launch.index);
         process::exit(0);
     }
-    let mpich = target().join("peers/mpich");
-    assert!(mpich.exists(), "run `make mpich` first");
-    let mut command = Command::new(mpich.join("bin/mpiexec"));
-    command.args(["-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"]);
-    command.env("RMPI_WASM_MPI_LIBRARY", mpich.join("lib/libmpi_abi.so.1"));
-    again(command.env("UCX_TLS", "self,posix").args(["-n", &nodes.to_string()]))
+    again(&mut mpiexec(nodes))
 }
 
 /// All nodes came through, and MPI found nothing amiss when it was finalized.

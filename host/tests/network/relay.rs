@@ -1,39 +1,15 @@
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command};
+use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::links::{exchange_among_three, join_all};
-use super::support::{Scratch, finish, process_figure, rmpi_wasm, start};
+use super::support::cluster::RelayProcess;
+use super::support::{Scratch, finish, process_figure, rmpi_wasm};
 use super::*;
 
-fn command() -> Command {
-    let mut command = rmpi_wasm();
-    command.args(["relay", "--listen", "127.0.0.1:0"]).env_remove("RMPI_WASM_TOKEN");
-    command
-}
-
-struct Running {
-    child: Child,
-    url: String,
-}
-
-impl Running {
-    fn new(command: &mut Command) -> Self {
-        let mut child = start(command);
-        let url = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { child, url }
-    }
-
+impl RelayProcess {
     fn network(&self, token: Option<&str>) -> Network {
         Network::relay(&self.url, token.map(Into::into), None).unwrap()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.child.kill().ok();
-        self.child.wait().ok();
     }
 }
 
@@ -41,8 +17,9 @@ impl Drop for Running {
 fn tokens_come_from_a_file_and_the_environment_and_are_never_printed() {
     let scratch = Scratch::new();
     let file = scratch.write("my tokens", "\u{feff}secret-1\r\nsecret-2\r\n");
-    let mut relay =
-        Running::new(command().arg("--token-file").arg(file).env("RMPI_WASM_TOKEN", "secret-3"));
+    let mut relay = RelayProcess::new(
+        RelayProcess::command().arg("--token-file").arg(file).env("RMPI_WASM_TOKEN", "secret-3"),
+    );
     for token in ["secret-1", "secret-2", "secret-3"] {
         Node::join(&relay.network(Some(token)), None).unwrap().leave();
     }
@@ -64,14 +41,18 @@ fn bad_options_are_explained() {
     };
     listen("0.0.0.0:0").exits(2).says(&["needs a token"]);
     listen("7470").exits(2).says(&["--listen takes an address"]);
-    let taken = Running::new(&mut command());
+    let taken = RelayProcess::start();
     listen(&taken.url["ws://".len()..]).exits(2).says(&["cannot listen on", "in use"]);
-    finish(command().arg("--token-file").arg(&blank)).exits(2).says(&["holds no token"]);
-    finish(command().arg("--token-file").arg(&absent)).exits(2).says(&["cannot read", "absent"]);
-    finish(command().arg("--cert").arg(&blank).arg("--key").arg(&blank))
+    finish(RelayProcess::command().arg("--token-file").arg(&blank))
+        .exits(2)
+        .says(&["holds no token"]);
+    finish(RelayProcess::command().arg("--token-file").arg(&absent))
+        .exits(2)
+        .says(&["cannot read", "absent"]);
+    finish(RelayProcess::command().arg("--cert").arg(&blank).arg("--key").arg(&blank))
         .exits(2)
         .says(&["no certificate"]);
-    finish(command().arg("--cert").arg(&blank)).exits(2).says(&["--key"]);
+    finish(RelayProcess::command().arg("--cert").arg(&blank)).exits(2).says(&["--key"]);
 }
 
 #[test]
@@ -86,7 +67,9 @@ fn wss_needs_a_trusted_certificate_for_the_host() {
         let cert =
             scratch.write("cert", format!("\u{feff}{}", made.cert.pem().replace('\n', "\r\n")));
         let key = scratch.write("key", made.signing_key.serialize_pem());
-        let relay = Running::new(command().arg("--cert").arg(&cert).arg("--key").arg(key));
+        let relay = RelayProcess::new(
+            RelayProcess::command().arg("--cert").arg(&cert).arg("--key").arg(key),
+        );
         (Network::relay(&relay.url, None, Some(&cert)).unwrap(), relay)
     };
     let refusal = |network: &Network| Node::join(network, None).err().unwrap().to_string();
@@ -103,7 +86,7 @@ fn wss_needs_a_trusted_certificate_for_the_host() {
 
 #[test]
 fn a_killed_relay_is_noticed() {
-    let relay = Running::new(&mut command());
+    let relay = RelayProcess::start();
     let mut node = Node::join(&relay.network(None), None).unwrap();
     let words = format!("lost the relay at {}: ", relay.url);
     drop(relay);
@@ -113,7 +96,7 @@ fn a_killed_relay_is_noticed() {
 
 #[test]
 fn a_frozen_relay_is_noticed_and_a_quiet_one_is_not() {
-    let (frozen, quiet) = (Running::new(&mut command()), Running::new(&mut command()));
+    let (frozen, quiet) = (RelayProcess::start(), RelayProcess::start());
     let [mut node, mut idle] =
         [&frozen, &quiet].map(|it| Node::join(&it.network(None), None).unwrap());
     kill_process(Pid::from_child(&frozen.child), Signal::STOP).unwrap();
@@ -132,7 +115,7 @@ fn a_frozen_relay_is_noticed_and_a_quiet_one_is_not() {
 
 #[test]
 fn a_slow_reader_leaves_the_relays_memory_flat() {
-    let relay = Running::new(&mut command());
+    let relay = RelayProcess::start();
     let [mut sender, mut reader] = join_all(&relay.network(None));
     let before = process_figure(relay.child.id(), "VmHWM");
     let (payload, mut unread) = (vec![1; 256 << 10], 0);

@@ -39,6 +39,7 @@ impl Drop for RelayProcess {
 /// MPICH's `mpiexec` for so many processes on this machine, to which their command can be added.
 pub fn mpiexec(processes: u32) -> Command {
     let mpich = target().join("peers/mpich");
+    assert!(mpich.exists(), "run `make mpich` first");
     let mut command = Command::new(mpich.join("bin/mpiexec"));
     command.args(["-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"]);
     command.env("RMPI_WASM_MPI_LIBRARY", mpich.join("lib/libmpi_abi.so.1"));

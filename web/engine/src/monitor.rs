@@ -219,7 +219,8 @@ impl Monitor {
         let failure = || self.ledger.verdict().filter(|it| !it.awaits_other_nodes());
         let end = self.outcome.take().or_else(failure).unwrap_or_else(|| words::stopped(timeout));
         let outcome = self.put_first_failure_first(end);
-        let has_failed = !matches!(outcome, Outcome::Success | Outcome::Cancelled);
+        let has_failed =
+            !matches!(outcome, Outcome::Success | Outcome::Cancelled | Outcome::SpawnedFailed(_));
         self.remarks
             .extend(spawned.filter(|_| has_failed).map(|name| outcome.in_spawned_job(&name)));
         let frames = self.envoy.take().map_or(Vec::new(), |mut envoy| envoy.leave(&outcome));

@@ -53,7 +53,7 @@ export function relayAt(url: string): Dial {
       }
     }, CHECK_MS);
     const closed = new Promise<void>((resolve) => {
-      socket.onclose = (): void => {
+      socket.onerror = socket.onclose = (): void => {
         clearInterval(timer);
         const advice = "Check that it runs, and that it allows this page's origin.";
         const unreached = `cannot reach the relay at ${url}\n${advice}`;
@@ -116,7 +116,7 @@ export class Link {
     let [seated, refused]: [(seat: string) => void, (error: Error) => void] = [String, String];
     this.seat = new Promise((resolve, reject) => ([seated, refused] = [resolve, reject]));
     const lost = (cause: string): void => {
-      refused(new StartError(cause));
+      if (this.#isOpen) refused(new StartError(cause));
       this.#tell((listener) => {
         listener.lost(cause);
       });

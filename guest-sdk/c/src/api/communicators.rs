@@ -230,15 +230,18 @@ pub fn MPI_Comm_free(comm: Out<Comm>) -> Result {
     free().map_err(|error| error.on(Subject::Comm(handle)))
 }
 
-/// Frees the communicator once every member has come this far, or has failed.
+/// Frees the communicator once every member has come this far, or its job has ended.
 pub fn MPI_Comm_disconnect(comm: Out<Comm>) -> Result {
     let handle = comm.get();
     if Object::new(Kind::Comm, handle)?.is_predefined() {
         return MPI_Comm_free(comm);
     }
-    let met = super::collectives::MPI_Barrier(handle, Form::blocking()?);
-    MPI_Comm_free(comm)?;
-    met.map_err(|error| error.on(Subject::Comm(handle)))
+    match super::collectives::MPI_Barrier(handle, Form::blocking()?) {
+        Err(error) if !matches!(error.code, MPI_ERR_PROC_ABORTED) => {
+            Err(error.on(Subject::Comm(handle)))
+        }
+        _ => MPI_Comm_free(comm),
+    }
 }
 
 pub fn MPI_Comm_set_info(comm: Comm, info: Info) -> Result {

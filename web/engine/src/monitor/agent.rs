@@ -26,7 +26,9 @@ impl Monitor {
     pub fn advance(&mut self) -> Vec<js_sys::Uint8Array> {
         let Some(Envoy { agent, .. }) = &mut self.envoy else { return Vec::new() };
         agent.advance();
-        std::iter::from_fn(|| agent.transmit()).map(|frame| frame[..].into()).collect()
+        std::iter::from_fn(|| agent.transmit(Vec::with_capacity))
+            .map(|frame| frame[..].into())
+            .collect()
     }
 
     /// Whether the agent has nothing to do until a frame comes or a rank wakes it.
