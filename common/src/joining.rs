@@ -23,6 +23,15 @@ pub fn check_nodes(nodes: u32, ranks: u32, index: Option<u32>) -> Result<(), Err
     Err(Error::Network(fault))
 }
 
+/// Checks that a job with a seed has a schedule to itself.
+pub fn check_seed(settings: &Settings, meets_others: bool) -> Result<(), Error> {
+    if settings.debugging.seed.is_some() && meets_others {
+        let why = "a seed needs a job of one node, with no relay, that cannot spawn or open ports";
+        return Err(Error::Network(why.into()));
+    }
+    Ok(())
+}
+
 /// What a node tells the relay of its job, if that has other nodes.
 pub fn team(
     name: &str,

@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use rmpi_engine::{Departure, Node};
 
-use crate::{Backtrace, Cause, Deadlock, Failure, Notice, Outcome, Wait};
+use crate::{Backtrace, Cause, Failure, Notice, Outcome, Standstill};
 
 /// After a failure, how long ranks that can still run get to print why. All ranks of a program
 /// often quit at once while only rank 0 explains.
 pub const LAST_WORDS: Duration = Duration::from_millis(250);
-
-/// How many of a deadlock's ranks are described.
-pub const DESCRIBED: usize = 8;
 
 /// The ends of a node's ranks, which it names by their ranks in `MPI_COMM_WORLD`.
 pub struct Ledger {
@@ -85,14 +82,10 @@ impl Ledger {
         self.all_ended() || self.fatal_failure.is_some()
     }
 
-    /// The outcome of a job whose running ranks wait for ever, the first of them in `waits`.
-    pub fn deadlock(&self, mut waits: Vec<Wait>) -> Outcome {
-        waits.sort_by_key(|wait| wait.rank);
-        Outcome::Deadlock(Deadlock {
-            waiting: self.running,
-            waits,
-            unfinalized: self.unfinalized(),
-        })
+    /// The node's end, if its running ranks wait for ever as `stuck` says.
+    pub fn standstill(&self, mut stuck: Standstill) -> Outcome {
+        stuck.unfinalized = self.unfinalized();
+        Outcome::Standstill(stuck)
     }
 
     /// A rank that failed after finalizing decides the outcome, whatever ended the job later.

@@ -3,6 +3,8 @@
 
 #![forbid(unsafe_code)]
 
+mod backtrace;
+pub mod code;
 mod envoy;
 mod error;
 pub mod joining;
@@ -10,15 +12,20 @@ mod ledger;
 mod lines;
 mod notice;
 mod outcome;
-pub mod symbols;
+mod report;
 mod text;
+pub mod trace;
 pub mod validate;
 
+pub use backtrace::{Backtrace, Frame};
 pub use envoy::{Envoy, Standing};
 pub use error::Error;
-pub use ledger::{DESCRIBED, LAST_WORDS, Ledger};
+pub use ledger::{LAST_WORDS, Ledger};
 pub use lines::Lines;
 pub use notice::{Notice, Stream};
-pub use outcome::{Backtrace, Cause, Deadlock, Failure, Frame, Outcome, Wait};
+pub use outcome::{Cause, Failure, Outcome};
+pub use report::{
+    Deadlock, Finding, Group, Mention, Reason, ReasonKind, Sources, Standstill, Wait, Warnings,
+};
 pub use text::{Inert, Size};
 pub use validate::Flaw;

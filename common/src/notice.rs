@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::{Deserialize, Serialize};
 
+use crate::Finding;
 use crate::text::{Inert, Size};
 
 /// One of a rank's two output streams.
@@ -35,6 +36,8 @@ pub enum Notice {
         /// The limit in bytes.
         limit: u64,
     },
+    /// A mistake that does not end the job. Given once for each place.
+    Warning(Finding),
     /// A line from the engine of a verbose job, or a failure that
     /// followed the one in the job's outcome.
     Remark(String),
@@ -55,6 +58,7 @@ impl Display for Notice {
                     Size(*limit)
                 )
             }
+            Self::Warning(finding) => write!(f, "warning: {finding}"),
             Self::Remark(text) => f.write_str(text),
         }
     }

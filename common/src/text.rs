@@ -40,14 +40,39 @@ impl Display for Size {
     }
 }
 
-/// Some ranks: "rank 2", "ranks 1, 2, 3, 4, 5, 6 and 40 more".
-pub struct Ranks<'a>(pub &'a [u32]);
+/// Some ranks, in order: "rank 2", "PEs 0-7, 9", "ranks 0, 2, 4, 6, 8, 10 and 40 more".
+pub struct Ranks<'a> {
+    pub noun: &'a str,
+    pub ranks: &'a [u32],
+}
+
+impl<'a> Ranks<'a> {
+    pub fn of(ranks: &'a [u32]) -> Self {
+        Self { noun: "rank", ranks }
+    }
+
+    /// The form of a verb that follows them.
+    pub fn verb(&self, [singular, plural]: [&'a str; 2]) -> &'a str {
+        if self.ranks.len() == 1 { singular } else { plural }
+    }
+}
 
 impl Display for Ranks<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         const NAMED: usize = 6;
-        let named: Vec<_> = self.0.iter().take(NAMED).map(u32::to_string).collect();
-        write!(f, "{} {}", if self.0.len() == 1 { "rank" } else { "ranks" }, named.join(", "))?;
-        if self.0.len() > NAMED { write!(f, " and {} more", self.0.len() - NAMED) } else { Ok(()) }
+        const SHORTEST_RANGE: usize = 4;
+        let runs = self.ranks.chunk_by(|low, high| low.checked_add(1) == Some(*high));
+        let parts =
+            runs.flat_map(|run| run.chunks(if run.len() < SHORTEST_RANGE { 1 } else { run.len() }));
+        write!(f, "{}{}", self.noun, self.verb(["", "s"]))?;
+        let mut rest = self.ranks.len();
+        for (at, part) in parts.take(NAMED).enumerate() {
+            write!(f, "{} {}", if at == 0 { "" } else { "," }, part[0])?;
+            if let [_, .., last] = part {
+                write!(f, "-{last}")?;
+            }
+            rest -= part.len();
+        }
+        if rest > 0 { write!(f, " and {rest} more") } else { Ok(()) }
     }
 }

@@ -2,10 +2,11 @@
 //!
 //! Only the module's outline is read. Its code is left to the compiler.
 
+use rmpi_engine::debug::MARK;
 use rmpi_engine::imports::{ALL, CoreType};
 use wasmparser::{
-    BinaryReaderError, Encoding, ExternalKind, FuncType, Import, MemoryType, Parser, Payload,
-    TypeRef, ValType,
+    BinaryReaderError, DataKind, Encoding, ExternalKind, FuncType, Import, MemoryType, Operator,
+    Parser, Payload, TypeRef, ValType,
 };
 
 use crate::Error;
@@ -136,6 +137,9 @@ pub struct Outline {
     pub never_cancels: bool,
     /// Whether it can open ports, use names or spawn, so that even a job of one node needs an agent.
     pub is_dynamic: bool,
+    /// For [`Settings::marked`](rmpi_engine::Settings::marked): whether it names its functions, and
+    /// has the place for a mark free.
+    pub markable: bool,
 }
 
 impl Outline {
@@ -180,6 +184,8 @@ struct Sections<'a> {
     memories: Vec<MemoryType>,
     start: Option<u32>,
     exports_memory: bool,
+    has_names: bool,
+    has_low_data: bool,
 }
 
 impl<'a> Sections<'a> {
@@ -194,6 +200,15 @@ impl<'a> Sections<'a> {
                     if section.name() == "linking" && found.start.is_none() =>
                 {
                     return Err(Flaw::Object);
+                }
+                Payload::CustomSection(section) => found.has_names |= section.name() == "name",
+                Payload::DataSection(segments) => {
+                    for segment in segments {
+                        if let DataKind::Active { offset_expr, .. } = segment?.kind {
+                            let start = offset_expr.get_operators_reader().read()?;
+                            found.has_low_data |= !matches!(start, Operator::I32Const { value } if value as u32 >= MARK + 4);
+                        }
+                    }
                 }
                 Payload::TypeSection(types) => {
                     found.types = types.into_iter_err_on_gc_types().collect::<Result<_, _>>()?
@@ -268,6 +283,7 @@ impl<'a> Sections<'a> {
                 Ok(Outline {
                     initial_memory: memory.initial.saturating_mul(1 << 16),
                     never_cancels,
+                    markable: self.has_names && memory.initial > 0 && !self.has_low_data,
                     is_dynamic: self
                         .imports
                         .iter()

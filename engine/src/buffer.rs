@@ -1,6 +1,7 @@
 //! Data as a stream of packed bytes, wherever it lies and however it is laid out.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use crate::budget::{Budget, Charge, reserved};
@@ -106,6 +107,19 @@ impl Buffer {
             Store::Plain(start) => Some(start.shifted(self.skip as i64)),
             _ => None,
         }
+    }
+
+    /// The addresses of its first runs of bytes, unless it is scratch memory.
+    pub(crate) fn spans(&self, most: usize) -> Vec<Range<u64>> {
+        let (origin, layout) = match &self.store {
+            Store::Plain(start) => (start, &Layout::run(self.skip + self.len)),
+            Store::Shaped(origin, layout) => (origin, &**layout),
+            Store::Scratch(_) => return Vec::new(),
+        };
+        let mut spans = Vec::new();
+        let mut list = |runs: Runs| runs.list(&mut spans, most);
+        _ = layout.try_walk(origin.offset as i64, self.skip, self.len, &mut list);
+        spans
     }
 
     /// Calls `visit` for the blocks of `len` bytes from `at` on, with how many bytes precede them.

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::rank::{Pending, Rank};
 use crate::request::{Outcome, Send};
 use crate::tasks::{Signal, Tasks};
-use crate::transport::{Delivery, Ticket, TransferId};
+use crate::transport::{Delivery, TransferId};
 use crate::wit::Attachment;
 
 /// One attached buffer.
@@ -38,7 +38,7 @@ impl Pool {
         tasks: &mut Tasks,
         to: Slot,
         send: &Send,
-        ticket: Ticket,
+        delivery: Delivery,
     ) -> Result<Option<TransferId>> {
         let bytes = send.data.len();
         ensure!(
@@ -49,13 +49,7 @@ impl Pool {
             self.used.get()
         );
         let copy = rank.copy_of(&send.data)?;
-        let sending = rank.transport.borrow_mut().send(
-            rank,
-            to,
-            send.label,
-            &copy,
-            Delivery { synchronous: false, ticket },
-        )?;
+        let sending = rank.transport.borrow_mut().send(rank, to, send.label, &copy, delivery)?;
         if sending.is_none() {
             return Ok(None);
         }

@@ -7,7 +7,8 @@ use crate::buffer::Buffer;
 use crate::buffered::Pools;
 use crate::collective::Modules;
 use crate::comm::{Comm, derive_context};
-use crate::datatype::Datatypes;
+use crate::datatype::{Datatype, Datatypes};
+use crate::debug::{Accusation, Debugging, Site};
 use crate::error::Result;
 use crate::group::Group;
 use crate::guest::Wire;
@@ -31,12 +32,17 @@ pub struct Settings {
     pub never_cancels: bool,
     /// The bytes that the engine may allocate for one rank; 4 GiB if `None`.
     pub memory_limit: Option<u64>,
+    /// Set for a module whose calls store their sites at [`MARK`](crate::debug::MARK).
+    pub marked: bool,
+    /// The checks, the seed and the trace. The arena must have [room](Debugging::arena_bytes) for them.
+    pub debugging: Debugging,
 }
 
 impl Settings {
     /// What all nodes of a job must have alike, in words.
     pub fn shared_terms(&self) -> String {
-        format!("--coll {}", self.modules.priorities())
+        let check = if self.debugging.check { " --check" } else { "" };
+        format!("--coll {}{check}", self.modules.priorities())
     }
 }
 
@@ -57,6 +63,8 @@ pub enum Stop {
         /// What went wrong, on one line.
         message: String,
     },
+    /// End the job with this accusation and the rank's backtrace.
+    Misuse(Box<Accusation>),
 }
 
 /// How the blocking import ends.
@@ -128,7 +136,10 @@ impl Engine {
     /// Whether a parked rank has something to do. Cheap enough to spin on.
     #[inline]
     pub fn has_news(&self) -> bool {
-        self.rank.has_news()
+        match &self.rank.observer.schedule {
+            Some(schedule) => schedule.wait(&*self.rank.seams, self.rank.slot).is_none(),
+            None => self.rank.has_news(),
+        }
     }
 
     /// If a parked rank waits for a word that many may be watching, as in a barrier: two words, one
@@ -136,16 +147,20 @@ impl Engine {
     /// look at these a few times before the rank sleeps.
     #[inline]
     pub fn signs_of_company(&self) -> Option<[Sleep; 2]> {
-        self.rank.signs_of_company()
+        self.rank.signs_of_company().filter(|_| self.rank.observer.schedule.is_none())
     }
 
     /// Tells peers that the rank is going to sleep. `None` if it has news after all.
     pub fn prepare_to_sleep(&self) -> Option<Sleep> {
-        let rank = &self.rank;
-        sleep::begin(&*rank.seams, &rank.map, rank.slot, || {
-            rank.join_crowds();
-            rank.has_news()
-        })
+        match &self.rank.observer.schedule {
+            Some(schedule) => schedule.wait(&*self.rank.seams, self.rank.slot),
+            None => self.rank.fall_asleep(),
+        }
+    }
+
+    /// After [`Stop::Fatal`]: the call whose error it reports, if any. Rust's `?` has left it by then.
+    pub fn failed_call(&self) -> Site {
+        self.rank.observer.explained.get()
     }
 
     /// Records that the guest has exited.
@@ -172,16 +187,20 @@ impl Engine {
 
     #[inline]
     pub(crate) fn buffer(&self, data: wit::Buffer) -> Result<Buffer> {
+        self.typed_buffer(data).map(|(buffer, _)| buffer)
+    }
+
+    #[inline(always)]
+    pub(crate) fn typed_buffer(
+        &self,
+        data: wit::Buffer,
+    ) -> Result<(Buffer, Option<&Rc<Datatype>>)> {
         // MPICH and Open MPI accept a null type for no data, and programs rely on it.
         if data.count == 0 && data.datatype == abi::DATATYPE_NULL {
-            return Ok(Buffer::EMPTY);
+            return Ok((Buffer::EMPTY, None));
         }
-        self.rank.guest_buffer(
-            data.address,
-            0,
-            data.count,
-            &self.datatypes.committed(data.datatype)?.map,
-        )
+        let datatype = self.datatypes.committed(data.datatype)?;
+        Ok((self.rank.guest_buffer(data.address, 0, data.count, &datatype.map)?, Some(datatype)))
     }
 
     /// Writes an import's result. A guest that gives no room for it cannot be told of any error.

@@ -62,15 +62,21 @@ pub struct Table<T> {
     kind: Kind,
     entries: Vec<(u32, Option<T>)>,
     vacant: Vec<u32>,
+    latest: Option<u32>,
 }
 
 fn index(handle: u32) -> usize {
     handle as usize % CAPACITY
 }
 
+/// What all handles of one kind and index have in common.
+pub fn without_generation(handle: u32) -> u32 {
+    handle >> KIND_SHIFT << KIND_SHIFT | index(handle) as u32
+}
+
 impl<T> Table<T> {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, entries: Vec::new(), vacant: Vec::new() }
+        Self { kind, entries: Vec::new(), vacant: Vec::new(), latest: None }
     }
 
     /// Fails if `insert` would, so that callers can check before they start an operation.
@@ -94,12 +100,21 @@ impl<T> Table<T> {
         let Some(vacant) = self.vacant.pop() else {
             let handle = kind | self.entries.len() as u32;
             self.entries.push((handle, Some(value)));
-            return Ok(handle);
+            return Ok(*self.latest.insert(handle));
         };
         let entry = &mut self.entries[vacant as usize];
         entry.0 = kind | ((entry.0 + (1 << INDEX_BITS)) % (1 << KIND_SHIFT));
         entry.1 = Some(value);
-        Ok(entry.0)
+        Ok(*self.latest.insert(entry.0))
+    }
+
+    /// The last handle that has been made since this was called before.
+    pub fn take_latest(&mut self) -> Option<u32> {
+        self.latest.take()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        self.entries.iter().filter_map(|(handle, value)| Some((*handle, value.as_ref()?)))
     }
 
     #[inline]

@@ -18,6 +18,7 @@ mod buffered;
 pub mod collective;
 mod comm;
 mod datatype;
+pub mod debug;
 mod engine;
 mod far;
 mod group;

@@ -9,6 +9,7 @@ use slab::Slab;
 
 use crate::budget::Budget;
 use crate::buffer::Buffer;
+use crate::debug::Observer;
 use crate::error::Result;
 use crate::far::{Far, Senders};
 use crate::heap::Heap;
@@ -44,6 +45,7 @@ pub struct Rank {
     /// Which of the rank's window entries are in use.
     pub entries: RefCell<Slab<()>>,
     pub far: Far,
+    pub(crate) observer: Observer,
     pub ready: Ready,
     /// Raised whenever a packet has come or gone.
     pub traffic: Signal,
@@ -57,6 +59,7 @@ impl Rank {
         let map = ArenaMap::new(node.ranks);
         let memory_limit = settings.memory_limit.unwrap_or(MEMORY_LIMIT);
         Self {
+            observer: Observer::new(settings.debugging, &node),
             seams,
             node,
             slot,
@@ -143,8 +146,16 @@ impl Rank {
             && self.applications.scratch_needed().is_none()
     }
 
+    /// Tells peers that the rank sleeps. `None` if it has news after all.
+    pub fn fall_asleep(&self) -> Option<Sleep> {
+        sleep::begin(&*self.seams, &self.map, self.slot, || {
+            self.join_crowds();
+            self.has_news()
+        })
+    }
+
     /// Asks for the wake-ups that a sleep needs.
-    pub fn join_crowds(&self) {
+    fn join_crowds(&self) {
         let (transport, watches) = (self.transport.borrow(), self.watches.borrow());
         for owner in transport.full_peers().chain(watches.iter().filter_map(|watch| watch.crowd)) {
             sleep::join_crowd(&*self.seams, &self.map, owner, self.slot);

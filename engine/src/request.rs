@@ -5,11 +5,12 @@ use std::rc::Rc;
 use crate::buffer::Buffer;
 use crate::collective::{Call, Operation};
 use crate::comm::Comm;
-use crate::datatype::Datatype;
+use crate::datatype::{Datatype, Signature};
+use crate::debug::{Pledge, Site};
 use crate::far::Senders;
 use crate::partitioned::Partitioned;
 use crate::tasks::TaskId;
-use crate::transport::{Arrival, Label, Receipt, TransferId};
+use crate::transport::{Arrival, Label, Receipt, Stamp, TransferId};
 use crate::wit::Mode;
 use crate::{Error, Slot, abi};
 
@@ -34,6 +35,8 @@ pub struct Outcome {
     pub cancelled: bool,
     pub error: Option<Error>,
     pub made: Made,
+    /// Of a message that has been received.
+    pub stamp: Stamp,
 }
 
 impl Outcome {
@@ -44,6 +47,7 @@ impl Outcome {
         cancelled: false,
         error: None,
         made: Made::Handle(0),
+        stamp: Stamp::NONE,
     };
 
     pub const FROM_NOBODY: Self = Self { source: abi::PROC_NULL, ..Self::EMPTY };
@@ -59,11 +63,13 @@ impl Outcome {
 }
 
 /// What a task is for: it decides what may be done to its request, and names it in reports.
-#[derive(Clone, Copy)]
 pub enum Purpose {
     Collective(Operation),
-    /// Any other call that all members make.
-    Joint(&'static str),
+    /// Any other call that all members make, with their communicator unless it is the request's.
+    Joint(&'static str, Option<Rc<Comm>>),
+    Probe(Label),
+    /// The lock on a window's member.
+    Lock(u32),
     /// Sends and receives whose other ends need not know of each other.
     Local(&'static str),
 }
@@ -83,6 +89,7 @@ pub struct Send {
     pub to: Option<Slot>,
     pub label: Label,
     pub data: Buffer,
+    pub signature: Signature,
     pub mode: Mode,
     /// Whose attachments a buffered send may use.
     pub comm: u32,
@@ -95,13 +102,15 @@ pub struct Receive {
     pub label: Label,
     pub senders: Senders,
     pub into: Buffer,
+    /// The kind of its datatype.
+    pub expects: Signature,
 }
 
 /// What a persistent request does at each start.
 pub enum Plan {
     Send(Send),
     Receive(Receive),
-    Collective(Call),
+    Collective(Call, Option<Rc<Pledge>>),
     Partitioned(Rc<Partitioned>),
 }
 
@@ -109,8 +118,13 @@ pub struct Request {
     pub state: State,
     pub plan: Option<Rc<Plan>>,
     pub comm: u32,
-    /// A receive's datatype if it has gaps, so that a message must end between its elements.
-    pub pattern: Option<Rc<Datatype>>,
+    /// Where a send or a receive, or anything nonblocking, was started.
+    pub site: Site,
+    /// The kind of a receive's datatype, and the type itself if that is mixed or has gaps.
+    pub expects: Signature,
+    pub datatype: Option<Rc<Datatype>>,
+    /// Whether it has gaps, so that a message must end between its elements.
+    pub has_gaps: bool,
     /// Of a send's latest start.
     pub receipt: Receipt,
     /// The number of the last wait that listed it, which finds repeats.
@@ -120,6 +134,16 @@ pub struct Request {
 impl Request {
     #[inline]
     pub fn new(comm: u32, state: State) -> Self {
-        Self { state, plan: None, comm, pattern: None, receipt: Receipt::default(), listed: 0 }
+        Self {
+            state,
+            plan: None,
+            comm,
+            site: Site::UNKNOWN,
+            expects: Signature::ANY,
+            datatype: None,
+            has_gaps: false,
+            receipt: Receipt::default(),
+            listed: 0,
+        }
     }
 }

@@ -150,4 +150,9 @@ pub trait Seams: Memory + Arena {
 
     /// Shows the user one line from the engine, such as the choice of a collective algorithm.
     fn remark(&self, line: &str);
+
+    /// Shows the user a mistake that does not end the job. Other ranks may find the same one.
+    fn warn(&self, accusation: crate::debug::Accusation) {
+        self.remark(&accusation.message);
+    }
 }

@@ -88,6 +88,12 @@ pub fn has_left(arena: &dyn Arena, map: &ArenaMap, slot: Slot) -> bool {
     arena.load(word(map, slot)) == LEFT
 }
 
+/// Whether a rank neither sleeps nor has left.
+pub fn can_run(arena: &dyn Arena, map: &ArenaMap, slot: Slot) -> bool {
+    let value = arena.load(word(map, slot));
+    value & ASLEEP == 0 && value != LEFT
+}
+
 /// Every rank's word, if all sleep or have left. A rank that computes, polls, or waits for a clock
 /// or for input is not asleep here.
 pub fn snapshot(arena: &dyn Arena, map: &ArenaMap) -> Option<Vec<u64>> {

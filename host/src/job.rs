@@ -9,7 +9,7 @@ use rmpi_engine::{Settings, collective};
 
 use crate::cluster::Network;
 use crate::native::{self, Afterwards};
-use crate::{Browser, Console, Error, Grant, Outcome, Program, Sink};
+use crate::{Browser, Console, Error, Grant, Outcome, Program, Recorder, Sink, Sources};
 
 /// One run of a [`Program`], described step by step and started by [`run`](Self::run).
 #[must_use = "a job does nothing until it is run"]
@@ -25,6 +25,8 @@ pub struct Job<'a> {
     pub(crate) timeout: Option<Duration>,
     pub(crate) canceller: Option<Canceller>,
     pub(crate) settings: Settings,
+    pub(crate) sources: Sources,
+    pub(crate) recorder: Option<Recorder>,
     pub(crate) place: Place,
     pub(crate) spawnable: Vec<&'a Program>,
     /// What made `settings.modules`, for an engine elsewhere. `None` if no text can.
@@ -55,6 +57,8 @@ impl<'a> Job<'a> {
             timeout: None,
             canceller: None,
             settings: Settings::default(),
+            sources: Sources::default(),
+            recorder: None,
             place: Place { nodes: 1, network: None, name: program.name.clone(), index: None },
             spawnable: Vec::new(),
             priorities: Some(Vec::new()),
@@ -164,6 +168,30 @@ impl<'a> Job<'a> {
     pub fn verbose(mut self, verbose: bool) -> Self {
         self.settings.verbose = verbose;
         self
+    }
+
+    /// Makes MPI strict and slower, so that a program which works only by luck fails with a
+    /// [`Finding`](crate::Finding) or a deadlock.
+    pub fn check(mut self, check: bool) -> Self {
+        self.settings.debugging.check = check;
+        self
+    }
+
+    /// Runs one rank at a time, with a schedule, clocks and random numbers that the seed decides.
+    pub fn seed(mut self, seed: u32) -> Self {
+        self.settings.debugging.seed = Some(seed.into());
+        self
+    }
+
+    /// Traces the MPI calls of the ranks that run here.
+    pub fn trace(mut self, recorder: &Recorder) -> Self {
+        (self.settings.debugging.trace, self.recorder) = (true, Some(recorder.clone()));
+        self
+    }
+
+    /// Lets reports and traces quote the program's lines. By default no file is read for them.
+    pub fn sources(self, sources: Sources) -> Self {
+        Self { sources, ..self }
     }
 
     /// Runs the job to its end, blocking this thread, and frees what it used.

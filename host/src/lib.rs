@@ -32,6 +32,7 @@ mod job;
 mod native;
 mod output;
 mod program;
+mod recorder;
 mod sink;
 
 pub use browser::Browser;
@@ -39,8 +40,11 @@ pub use cache::CodeCache;
 pub use grant::Grant;
 pub use job::{Canceller, Job};
 pub use program::Program;
+pub use recorder::Recorder;
 pub use rmpi_common::{
     Backtrace, Cause, Deadlock, Error, Failure, Flaw, Frame, Notice, Outcome, Stream, Wait,
 };
+pub use rmpi_common::{Finding, Group, Mention, Reason, ReasonKind, Sources, trace};
 pub use rmpi_engine::collective;
+pub use rmpi_engine::debug::Misuse;
 pub use sink::{Capture, Console, Sink};

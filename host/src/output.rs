@@ -9,10 +9,12 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{io, thread};
 
-use rmpi_common::Lines;
+use rmpi_common::{Lines, Warnings};
+use rmpi_engine::debug::Accusation;
 
 use crate::job::Limits;
-use crate::{Error, Notice, Outcome, Sink, Stream};
+use crate::trace::Trace;
+use crate::{Error, Notice, Outcome, Recorder, Sink, Sources, Stream};
 
 /// Ranks that print wait while this many bytes are queued.
 const BACKLOG: usize = 256 << 10;
@@ -25,6 +27,8 @@ pub struct Output {
     state: Mutex<State>,
     work: Condvar,
     ended: Condvar,
+    sources: Mutex<Sources>,
+    warnings: Mutex<Warnings>,
 }
 
 #[derive(Default)]
@@ -47,8 +51,8 @@ enum Piece {
 
 impl Output {
     /// Starts the thread that feeds `sink`, which lasts until [`finish`](Self::finish).
-    pub fn start(mut sink: Box<dyn Sink>) -> io::Result<Arc<Self>> {
-        let output = Arc::new(Self::default());
+    pub fn start(mut sink: Box<dyn Sink>, sources: Sources) -> io::Result<Arc<Self>> {
+        let output = Arc::new(Self { sources: sources.into(), ..Self::default() });
         let shared = output.clone();
         thread::Builder::new().name("rmpi-output".into()).spawn(move || {
             let result = catch_unwind(AssertUnwindSafe(|| shared.feed(&mut *sink)));
@@ -84,7 +88,10 @@ impl Output {
             for piece in pieces {
                 match piece {
                     Piece::Text(rank, stream, text) => sink.write(rank, stream, &text)?,
-                    Piece::Notice(notice) => sink.notice(&notice)?,
+                    Piece::Notice(mut notice) => {
+                        self.sources.lock().unwrap().quote_notice(&mut notice);
+                        sink.notice(&notice)?
+                    }
                 }
             }
             sink.flush()?;
@@ -132,11 +139,31 @@ impl Output {
         }
     }
 
-    /// Passes on a remark, unless the sink is far behind: the engine cannot wait for room.
     pub fn remark(&self, text: String) {
+        self.notice(Notice::Remark(text));
+    }
+
+    /// Passes on an engine's warning against `module`, once for each place.
+    pub fn warn(&self, accusation: Accusation, module: &[u8]) {
+        let notice = self.warnings.lock().unwrap().admit(accusation, module);
+        notice.into_iter().for_each(|notice| self.notice(notice));
+    }
+
+    pub fn quote(&self, outcome: &mut Outcome) {
+        self.sources.lock().unwrap().quote_outcome(outcome);
+    }
+
+    /// Hands a trace over, with its lines quoted.
+    pub fn record(&self, mut trace: Trace, recorder: &Recorder) {
+        self.sources.lock().unwrap().quote_trace(&mut trace);
+        recorder.put(trace);
+    }
+
+    /// Passes on a notice, unless the sink is far behind: the engine cannot wait for room.
+    pub fn notice(&self, notice: Notice) {
         let mut state = self.state();
         if state.queued_bytes < 16 * BACKLOG {
-            self.enqueue(&mut state, Piece::Notice(Notice::Remark(text)));
+            self.enqueue(&mut state, Piece::Notice(notice));
         }
     }
 
@@ -160,7 +187,12 @@ impl Output {
     }
 
     /// Closes the output and waits for the sink to take the rest, which may turn success into failure.
-    pub fn finish(&self, limits: &Limits, end: Result<Outcome, Error>) -> Result<Outcome, Error> {
+    pub fn finish(
+        &self,
+        limits: &Limits,
+        mut end: Result<Outcome, Error>,
+    ) -> Result<Outcome, Error> {
+        end.iter_mut().for_each(|outcome| self.quote(outcome));
         self.close();
         let trouble = loop {
             if self.wait_for_end(Duration::from_millis(50)) {

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
 use rmpi_common::validate::{self, LARGEST_MODULE, Outline};
 
@@ -14,7 +15,7 @@ use crate::{CodeCache, Error};
 /// The first job compiles it, and later ones reuse the code.
 pub struct Program {
     pub(crate) name: String,
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) bytes: Arc<[u8]>,
     pub(crate) outline: Outline,
     pub(crate) cache: Option<CodeCache>,
     pub(crate) code: Code,
@@ -43,7 +44,9 @@ impl Program {
     pub fn new(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
         let (name, bytes) = (name.into(), bytes.into());
         match validate::check(&bytes) {
-            Ok(outline) => Ok(Self { name, bytes, outline, cache: None, code: Code::default() }),
+            Ok(outline) => {
+                Ok(Self { name, bytes: bytes.into(), outline, cache: None, code: Code::default() })
+            }
             Err(flaw) => Err(Error::Unfit { name, flaw }),
         }
     }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use rmpi_wasm::{
-    Canceller, Capture, Cause, CodeCache, Error, Flaw, Grant, Job, Notice, Outcome, Program, Sink,
-    Stream,
+    Canceller, Capture, Cause, CodeCache, Error, Failure, Flaw, Grant, Job, Misuse, Notice,
+    Outcome, Program, Recorder, Sink, Sources, Stream,
 };
 use support::Scratch;
 
@@ -28,6 +28,38 @@ impl<F: FnMut(u32, Stream, &[u8]) -> io::Result<()> + Send> Sink for Each<F> {
     fn notice(&mut self, _: &Notice) -> io::Result<()> {
         Ok(())
     }
+}
+
+#[test]
+fn findings_and_traces_are_data() {
+    let body = "if (rank == 0) MPI_Send(&size, 1, MPI_INT, 1, 7, WORLD);
+        else MPI_Recv(&size, 1, MPI_FLOAT, 0, 7, WORLD, MPI_STATUS_IGNORE);";
+    let (program, recorder, output) = (program(body), Recorder::new(), Capture::new());
+    let sources = Sources::by_name(vec![("guest.c".into(), "first\nsecond".into())]);
+    let job = Job::new(&program).ranks(2).check(true).seed(1).sources(sources).trace(&recorder);
+    let Outcome::Failed(Failure { cause: Cause::Misuse(finding), .. }) = job.run().unwrap() else {
+        panic!()
+    };
+    let texts = finding.mentions.iter().map(|it| it.place.as_ref()?.text.as_deref());
+    assert_eq!(finding.kind, Misuse::TypeMismatch);
+    assert_eq!(texts.collect::<Vec<_>>(), [Some("first"), Some("second")]);
+
+    let trace = recorder.take();
+    let [arrow] = trace.arrows[..] else { panic!("{trace:?}") };
+    let (send, receive) =
+        (trace.events[arrow.from as usize], trace.events[arrow.to.unwrap() as usize]);
+    assert_eq!(
+        (send.rank, send.peer, send.tag, send.bytes, receive.rank),
+        (0, Some(1), Some(7), 4, 1)
+    );
+    assert_eq!(trace.sites[receive.site as usize].call, "MPI_Recv");
+
+    assert!(Job::new(&program).ranks(2).output(output.clone()).run().unwrap().is_success());
+    let [Notice::Warning(warning)] = &output.notices()[..] else { panic!() };
+    assert_eq!(
+        warning.mentions[1].place.as_ref().map(|it| (it.line, &it.text)),
+        Some((Some(2), &None))
+    );
 }
 
 #[test]
@@ -82,7 +114,10 @@ fn failures_are_data() {
     assert_eq!((frame.function.as_str(), frame.line), ("main", Some(1)));
 
     let Outcome::Deadlock(deadlock) = Job::new(&program).ranks(2).run().unwrap() else { panic!() };
-    assert_eq!((deadlock.waiting, deadlock.waits[0].backtrace.outside_mpi()[0].line), (2, Some(2)));
+    assert_eq!(
+        (deadlock.waits.len(), deadlock.waits[0].backtrace.outside_mpi()[0].line),
+        (2, Some(2))
+    );
 
     assert!(matches!(Job::new(&program).ranks(0).run(), Err(Error::NoRanks)));
     assert!(matches!(

@@ -5,12 +5,12 @@
 mod support;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs, thread};
 
 use support::cluster::{RelayProcess, under_mpiexec};
-use support::{Finished, Scratch, finish, job, root};
+use support::{Finished, Scratch, build, finish, job, root};
 
 /// One line of the list.
 struct Entry<'a> {
@@ -52,21 +52,18 @@ fn lines(list: &str) -> impl Iterator<Item = &str> {
     list.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
-fn build(source: &Path, scratch: &Scratch) -> PathBuf {
-    if source.extension().unwrap() != "rs" {
-        return scratch.compile(source, &["-Wall", "-Werror"]);
-    }
-    let name = source.file_stem().unwrap();
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--release", "--target", "wasm32-wasip1", "--bin"]).arg(name);
-    finish(cargo.current_dir(source.parent().unwrap())).exits(0);
-    support::target().join("wasm32-wasip1/release").join(name).with_extension("wasm")
-}
-
 /// Runs every `step`th job of the list. `launch` makes the commands for one on a transport, given
 /// its ranks, options and module. They run together, and there may be none.
 fn run_list<C: IntoIterator<Item = Command>>(
     step: usize,
+    launch: impl Fn(u32, &[&str], &Path) -> C,
+) {
+    run_lines(step, |_| true, launch);
+}
+
+fn run_lines<C: IntoIterator<Item = Command>>(
+    step: usize,
+    chosen: impl Fn(&str) -> bool,
     launch: impl Fn(u32, &[&str], &Path) -> C,
 ) {
     // What `--dir .` grants.
@@ -74,11 +71,13 @@ fn run_list<C: IntoIterator<Item = Command>>(
     let mut turns = (0..step).cycle();
     let (list, wanted) = (list(), env::var("PROGRAMS").unwrap_or_default());
     let (scratch, mut modules, mut failures) = (Scratch::new(), HashMap::new(), String::new());
-    for entry in lines(&list).filter(|line| line.contains(&wanted)).map(Entry::parse) {
+    for entry in
+        lines(&list).filter(|line| line.contains(&wanted) && chosen(line)).map(Entry::parse)
+    {
         for &ranks in entry.rank_counts.iter().filter(|_| turns.next() == Some(0)) {
-            let module = modules
-                .entry(entry.source)
-                .or_insert_with(|| build(&root().join(entry.source), &scratch));
+            let module = modules.entry(entry.source).or_insert_with(|| {
+                build(&root().join(entry.source), &scratch, &["-Wall", "-Werror"])
+            });
             let commands = launch(ranks, &entry.options, module);
             let finished = finish_together(commands, files.folder());
             if let Some(finished) = finished.filter(|finished| !entry.accepts(finished)) {
@@ -89,7 +88,7 @@ fn run_list<C: IntoIterator<Item = Command>>(
             }
         }
     }
-    assert!(!modules.is_empty(), "no line holds {wanted:?}");
+    assert!(lines(&list).any(|line| line.contains(&wanted)), "no line holds {wanted:?}");
     assert!(failures.is_empty(), "{failures}");
 }
 
@@ -111,6 +110,14 @@ fn finish_together(commands: impl IntoIterator<Item = Command>, folder: &Path) -
 #[test]
 fn natively() {
     run_list(1, |ranks, options, module| [job(ranks, options, module)]);
+}
+
+#[test]
+fn legal_programs_pass_the_checks() {
+    let is_legal = |line: &str| !line.contains("| fails: ") && !line.contains("ILLEGAL");
+    run_lines(1, is_legal, |ranks, options, module| {
+        [job(ranks, &[&["--check"], options].concat(), module)]
+    });
 }
 
 #[test]

@@ -62,13 +62,14 @@ async function runJob(): Promise<void> {
     stop.abort();
   });
   let sent = Promise.resolve();
-  const { verdict, changes } = await launch(await fetchJob(), {
+  const { verdict, changes, traced } = await launch(await fetchJob(), {
     stdin,
     signal: stop.signal,
     onStart: () => void ask("started"),
     deliver: (pieces) => [(sent = sent.then(() => send("output", {}, pieces)))],
   });
   await sent;
+  if (traced) await ask("trace", traced.rows);
   await send("end", { outcome: verdict.outcome }, changes);
 }
 

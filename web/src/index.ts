@@ -2,10 +2,23 @@
 
 import { launch } from "./launch.js";
 import type { Entry, Job } from "./protocol.js";
+import { unpack } from "./trace.js";
 import { type Options, type Result, StartError, type Stream } from "./types.js";
 
 export type { Cause, Frame, Notice, Options, Outcome, Output } from "./types.js";
 export type { Result, Stream, Wait } from "./types.js";
+export type {
+  Arrows,
+  CallSite,
+  Deadlock,
+  Events,
+  Finding,
+  Group,
+  Mention,
+  Reason,
+  Total,
+  Trace,
+} from "./types.js";
 export { StartError };
 
 /** The longest delay that `setTimeout` takes, in seconds. */
@@ -43,9 +56,12 @@ export async function run(
     maxFileBytes: options.maxFileBytes ?? 2 ** 30,
     collectives: options.collectives,
     verbose: options.verbose ?? false,
+    debugging: { check: options.check ?? false, seed: options.seed, trace: options.trace ?? false },
+    sources: pairsOf(options.sources ?? {}),
+    wantsTraceFile: true,
   };
   const decode = decoder();
-  const { verdict, changes } = await launch(job, {
+  const { verdict, changes, traced } = await launch(job, {
     ...options,
     stdin: stdin instanceof ReadableStream ? stdin : new Blob([bytesOf(stdin)]).stream(),
     *deliver(pieces) {
@@ -60,8 +76,9 @@ export async function run(
   });
   return {
     status: verdict.status,
-    report: verdict.report,
+    report: inOurTerms(verdict.report),
     outcome: verdict.outcome,
+    trace: traced && (await unpack(traced)),
     files: new Map(changes.flatMap((it) => (it.kind === "file" ? [[it.path, it.bytes]] : []))),
     removed: changes.filter((it) => it.kind === "removed").map((it) => it.path),
   };
@@ -80,10 +97,13 @@ function check(options: Options): void {
       throw new StartError(`${name} must be a whole number from 1 on, and is ${String(value)}`);
     }
   }
-  const { timeout = 1, node = 0 } = options;
-  if (!Number.isInteger(node) || node < 0 || node >= 2 ** 32) {
-    throw new StartError(`node must be a whole number from 0 on, and is ${String(node)}`);
+  for (const name of ["node", "seed"] as const) {
+    const value = options[name] ?? 0;
+    if (!Number.isInteger(value) || value < 0 || value >= 2 ** 32) {
+      throw new StartError(`${name} must be a whole number from 0 on, and is ${String(value)}`);
+    }
   }
+  const { timeout = 1 } = options;
   if (!(timeout > 0 && timeout <= LONGEST_TIMEOUT)) {
     throw new StartError(`timeout must be above 0 s and below 24 days, and is ${String(timeout)}`);
   }
@@ -109,10 +129,12 @@ function bytesOf(contents: string | Uint8Array): Uint8Array<ArrayBuffer> {
     : new Uint8Array(contents);
 }
 
+function pairsOf<T>(map: Readonly<Record<string, T>> | ReadonlyMap<string, T>): [string, T][] {
+  return Symbol.iterator in map ? [...map] : Object.entries(map);
+}
+
 function entries(files: NonNullable<Options["files"]>): Entry[] {
-  const pairs: [string, string | Uint8Array][] =
-    Symbol.iterator in files ? [...files] : Object.entries(files);
-  return pairs.map(([path, contents]) =>
+  return pairsOf(files).map(([path, contents]) =>
     path.endsWith("/")
       ? { path, kind: "folder" }
       : { path, kind: "file", bytes: bytesOf(contents) },
@@ -130,5 +152,8 @@ function decoder(): (rank: number, stream: Stream, bytes: Uint8Array) => string 
 
 /** The wording is shared with the command, and names its option. */
 function inOurTerms(message: string): string {
-  return message.replace("--max-memory", "maxMemory").replace("--spawn", "the option spawn");
+  return message
+    .replace("--check shows", "the option check shows")
+    .replace("--max-memory", "maxMemory")
+    .replace("--spawn", "the option spawn");
 }

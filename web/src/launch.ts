@@ -1,7 +1,7 @@
 // The page's part of a job. It never holds a wasm memory: one that a page has held keeps its place
 // among the few that a tab may have until the page collects garbage.
 
-import type { Change, Job, Piece, ToCoordinator, ToPage, Verdict } from "./protocol.js";
+import type { Change, Job, Piece, ToCoordinator, ToPage, Traced, Verdict } from "./protocol.js";
 import { StartError } from "./types.js";
 
 /** How a running job reaches its caller. */
@@ -17,6 +17,7 @@ export interface Streams {
 export interface Ended {
   verdict: Verdict;
   changes: Change[];
+  traced: Traced | undefined;
 }
 
 // Bundlers copy a file that is named in just this way.

@@ -16,6 +16,7 @@ export interface Plan {
   maxMemory: number | undefined;
   collectives: string | undefined;
   verbose: boolean;
+  debugging: { check: boolean; seed: number | undefined; trace: boolean };
 }
 
 /** Something in the file system, by its path from the root. */
@@ -53,6 +54,10 @@ export interface Job extends Omit<Plan, "isOpen" | "cores" | "began"> {
   /** All that ranks may reach, or the whole file system if undefined. */
   grants: Grants | undefined;
   maxFileBytes: number;
+  /** Source files, by name. */
+  sources: [string, string][];
+  /** Whether a trace is also to be written for Perfetto. */
+  wantsTraceFile: boolean;
 }
 
 export type Piece =
@@ -71,7 +76,13 @@ export interface Layout {
   node: string;
   firstRank: number;
   arenaPages: number;
-  slots: { part: number; initialPages: number; mostPages: number; neverCancels: boolean }[];
+  slots: {
+    part: number;
+    initialPages: number;
+    mostPages: number;
+    neverCancels: boolean;
+    marked: boolean;
+  }[];
 }
 
 /** How a job has ended. */
@@ -79,6 +90,13 @@ export interface Verdict {
   status: number;
   report: string;
   outcome: Outcome;
+}
+
+/** The twin of `Traced` in `casebook.rs`. */
+export interface Traced {
+  rows: Blob;
+  profile: string;
+  file: Blob;
 }
 
 export type ToCoordinator =
@@ -92,7 +110,13 @@ export type ToPage =
   | { type: "started" }
   | { type: "wantInput" }
   | { type: "output"; pieces: Piece[] }
-  | { type: "done"; pieces: Piece[]; verdict: Verdict; changes: Change[] };
+  | {
+      type: "done";
+      pieces: Piece[];
+      verdict: Verdict;
+      changes: Change[];
+      traced: Traced | undefined;
+    };
 
 /** All that a rank's worker needs. */
 export interface Seat {
@@ -101,6 +125,7 @@ export interface Seat {
   node: string;
   slot: number;
   neverCancels: boolean;
+  marked: boolean;
   args: string[];
   env: [string, string][];
   engine: WebAssembly.Module;
@@ -127,5 +152,6 @@ export type FromRank =
   | { type: "noRoom"; cause: string }
   | { type: "remark"; line: string }
   | { type: "memoryRefused" }
-  | { type: "waits"; awaited: string; stack: string }
+  | { type: "warns"; accusation: string }
+  | { type: "waits"; stuck: string; stack: string }
   | { type: "ended"; ending: string; stack: string };

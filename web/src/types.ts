@@ -42,6 +42,14 @@ export interface Options {
   collectives?: string;
   /** Whether to report which algorithm each collective uses. */
   verbose?: boolean;
+  /** Makes MPI strict and slower, so that a program which works only by luck fails. */
+  check?: boolean;
+  /** Runs one rank at a time, in an order that this number, from 0 to 2^32 - 1, decides. */
+  seed?: number;
+  /** Whether to record the MPI calls, for {@link Result.trace}. */
+  trace?: boolean;
+  /** Source files for reports to quote, by the ends of their paths: `pi.c` stands for `/src/pi.c`. */
+  sources?: Readonly<Record<string, string>> | ReadonlyMap<string, string>;
 }
 
 export type Stream = "stdout" | "stderr";
@@ -61,6 +69,7 @@ export interface Output {
 /** What the host has to say while a job runs. */
 export type NoticeFacts =
   | { kind: "remark"; detail: string }
+  | { kind: "warning"; detail: Finding }
   | { kind: "memoryRefused"; detail: { rank: number; limit: number } }
   | { kind: "pathRefused"; detail: { rank: number; path: string } };
 
@@ -73,6 +82,8 @@ export interface Result {
   /** The outcome in words, as `rmpi-wasm run` prints it. */
   report: string;
   outcome: Outcome;
+  /** With the option `trace`: the calls, however the job ended. */
+  trace: Trace | undefined;
   /** The files that the job made or changed, by path. */
   files: Map<string, Uint8Array<ArrayBuffer>>;
   /** The given files and folders that it removed. */
@@ -82,8 +93,8 @@ export interface Result {
 export type Outcome =
   | { kind: "success" }
   | { kind: "failed"; detail: { rank: number; cause: Cause; backtrace: Frame[] } }
-  | { kind: "deadlock"; detail: { waiting: number; waits: Wait[]; unfinalized: number[] } }
-  | { kind: "unfinalized"; detail: number[] }
+  | { kind: "deadlock"; detail: Deadlock }
+  | { kind: "unfinalized" | "unfinalizedPes"; detail: number[] }
   | { kind: "lost"; detail: string }
   | { kind: "spawnedFailed"; detail: number }
   | { kind: "timedOut" }
@@ -93,13 +104,157 @@ export type Outcome =
 export type Cause =
   | { kind: "exit" | "abort"; detail: number }
   | { kind: "error"; detail: { code: number; message: string } }
+  | { kind: "misuse"; detail: Finding }
   | { kind: "trap" | "hostFault"; detail: string };
+
+/** A mistake that takes more than one call to see. */
+export interface Finding {
+  kind:
+    | "typeMismatch"
+    | "collectiveMismatch"
+    | "bufferChanged"
+    | "buffersOverlap"
+    | "accessConflict"
+    | "leftover"
+    | "leak";
+  message: string;
+  mentions: Mention[];
+}
+
+/** One call's part in a mistake. */
+export interface Mention {
+  rank: number;
+  /** Words that follow the rank: "sent it". */
+  did: string;
+  call: string | null;
+  place: Frame | null;
+}
+
+/** The state of a job that can never go on. Ranks are those of `MPI_COMM_WORLD`. */
+export interface Deadlock {
+  /** Every rank that waits, in order. */
+  waits: Wait[];
+  /** The same ranks, with those in the same state folded together. */
+  groups: Group[];
+  /** Ranks of which each waits for the next, and the last for the first; or none. */
+  cycle: number[];
+  /** The likely causes, the likeliest first. */
+  causes: Reason[];
+  /** The ranks that exited without calling `MPI_Finalize`. */
+  unfinalized: number[];
+}
 
 /** A rank that waits for ever. */
 export interface Wait {
   rank: number;
+  /** The function that it waits in: "MPI_Recv". */
+  call: string;
+  /** What it waits for: "a message from rank 1 with tag 0". */
   awaited: string;
+  /** The source, destination or target; null for any rank, and for a collective. */
+  peer: number | null;
+  tag: number | null;
+  /** The first few ranks that could end its wait. */
+  waitsFor: number[];
+  /** The program's line that made the call. */
+  place: Frame | null;
   backtrace: Frame[];
+}
+
+/** Ranks that wait at the same place for the same kind of thing. */
+export interface Group {
+  ranks: number[];
+  /** "ranks 0-7 wait in MPI_Recv for a message from the next rank with tag 0". */
+  text: string;
+  /** The program's line that made the call, and the first few that led to it. */
+  calls: Frame[];
+  /** The line that started what they wait for, if it is another. */
+  started: Frame | null;
+}
+
+/** A likely cause of a deadlock. */
+export interface Reason {
+  kind:
+    | "nearMiss"
+    | "unfinalized"
+    | "ended"
+    | "absent"
+    | "allReceive"
+    | "allSend"
+    | "lockHeld"
+    | "noSender";
+  /** The ranks that it points at. */
+  ranks: number[];
+  text: string;
+  /** The line that sent an unreceived message, if that is known. */
+  place: Frame | null;
+}
+
+/** The calls of a job that communicate. Times are seconds since its ranks started. */
+export interface Trace {
+  /** When the job ended. */
+  duration: number;
+  sites: CallSite[];
+  /** The latest calls of each rank, by rank and then by time. */
+  events: Events;
+  /** How many earlier ones have made way for them. */
+  dropped: number;
+  arrows: Arrows;
+  /** The sums over all calls, dropped or not. */
+  totals: Total[];
+  /** Those in words, as `--profile` prints them. */
+  profile: string;
+  /** What `--trace` writes, which Perfetto opens. */
+  file: Blob;
+}
+
+/** One function, called from one line. */
+export interface CallSite {
+  /** The C function's name, in Rust too. */
+  call: string;
+  place: Frame | null;
+}
+
+/** Calls, as columns: element `i` of each belongs to event `i`. */
+export interface Events {
+  length: number;
+  rank: Uint32Array;
+  /** An index into {@link Trace.sites}, which has the name, the file and the line. */
+  site: Uint32Array;
+  start: Float64Array;
+  end: Float64Array;
+  /** 0 for a call that had not returned when the job ended. */
+  finished: Uint8Array;
+  /** More than 1 for a run of polls. */
+  calls: Uint32Array;
+  /** The destination, source, target or root; or -1. */
+  peer: Int32Array;
+  /** The message's tag, or -1. */
+  tag: Int32Array;
+  /** Sent and received. A receive's bytes count for the call that completes it. */
+  bytes: Float64Array;
+}
+
+/** Messages and one-sided accesses, as columns. Draw one from its first event's start. */
+export interface Arrows {
+  length: number;
+  kind: ("message" | "put" | "get" | "update")[];
+  /** The event that sent or accessed. */
+  from: Uint32Array;
+  /** The event that completed the receive, at whose end the arrow ends; -1 for an access. */
+  to: Int32Array;
+  /** The receiver, or the target. */
+  toRank: Uint32Array;
+  bytes: Float64Array;
+}
+
+/** The sums over one rank's calls at one site. */
+export interface Total {
+  rank: number;
+  site: number;
+  calls: number;
+  seconds: number;
+  bytes: number;
 }
 
 /** One call. A backtrace starts with the innermost. */
@@ -107,6 +262,8 @@ export interface Frame {
   function: string;
   file: string | null;
   line: number | null;
+  /** What that line says, if `sources` has the file. */
+  text: string | null;
 }
 
 /** Why a job could not start. The message gives the cause and the way out. */

@@ -32,6 +32,56 @@ async function open(headers) {
 const page = await open();
 const check = (name, body) => test(name, { timeout: 900_000 }, body);
 
+check("a deadlock and a trace are data, with the lines of the given sources", async () => {
+  const source = readFileSync(join(web, "tests/program.c"), "utf8");
+  const found = await page.evaluate(async (source) => {
+    const options = { check: true, seed: 7, trace: true, sources: { "program.c": source } };
+    const { outcome, report, trace } = await job("swap", 2, options);
+    const { events, arrows, sites } = trace;
+    const word = (at) => `${events.rank[at]} ${sites[events.site[at]].call} ${events.bytes[at]}`;
+    return {
+      outcome,
+      report,
+      unfinished: [...events.finished.keys()].filter((at) => !events.finished[at]).map(word),
+      arrows: [...arrows.from].map((from, at) => [word(from), word(arrows.to[at])]),
+      profile: trace.profile,
+      slices: JSON.parse(await trace.file.text()).traceEvents.filter((it) => it.ph === "X").length,
+      events: events.length,
+    };
+  }, source);
+  const text = "MPI_Send(&rank, 1, MPI_INT, 1 - rank, 5, MPI_COMM_WORLD);";
+  const line = source.split("\n").findIndex((it) => it.includes(text)) + 1;
+  const { waits, cycle, causes } = found.outcome.detail;
+  assert.deepEqual(
+    waits.map(({ rank, call, peer, tag, place }) => [
+      rank,
+      call,
+      peer,
+      tag,
+      place.line,
+      place.text,
+    ]),
+    [0, 1].map((rank) => [rank, "MPI_Send", 1 - rank, 5, line, text]),
+  );
+  assert.deepEqual([cycle, causes.map((it) => it.kind)], [[0, 1], ["allSend"]]);
+  assert.ok(found.report.includes(`${line} | ${text}`));
+  assert.deepEqual(found.unfinished, ["0 MPI_Send 4", "1 MPI_Send 4"]);
+  assert.deepEqual(found.arrows, [["0 MPI_Ssend 4", "1 MPI_Recv 4"]]);
+  assert.deepEqual([found.events, found.slices], [6, 6]);
+  assert.match(found.profile, /MPI_Ssend at program.c/);
+});
+
+check("a mismatch of type is a notice, with the line", async () => {
+  const notices = await page.evaluate(async () => {
+    const notices = [];
+    await job("mistype", 2, { onNotice: (notice) => notices.push(notice) });
+    return notices;
+  });
+  const [{ kind, detail }] = notices;
+  assert.deepEqual([notices.length, kind, detail.kind], [1, "warning", "typeMismatch"]);
+  assert.match(detail.mentions[1].place.file, /program.c$/);
+});
+
 check("a job gets arguments, variables, input and files, and gives output and files", async () => {
   const found = await page.evaluate(async () => {
     const lines = [];

@@ -18,6 +18,18 @@ static void sum(void) {
     if (rank == 0) printf("%d\n", total);
 }
 
+// Ends only if its sends are buffered.
+static void swap(void) {
+    if (rank == 0) MPI_Ssend(&rank, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    if (rank == 1) MPI_Recv(&size, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Send(&rank, 1, MPI_INT, 1 - rank, 5, MPI_COMM_WORLD);
+    MPI_Recv(&size, 1, MPI_INT, 1 - rank, 5, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void mistype(void) {
+    MPI_Sendrecv(&rank, 1, MPI_INT, rank, 0, &size, 1, MPI_FLOAT, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
 static void echo(char **argv) {
     char line[100] = "", text[100] = "";
     fgets(line, sizeof line, stdin);
@@ -52,6 +64,8 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     const char *task = argv[1];
     if (!strcmp(task, "sum")) sum();
+    if (!strcmp(task, "swap")) swap();
+    if (!strcmp(task, "mistype")) mistype();
     if (!strcmp(task, "echo")) echo(argv);
     if (!strcmp(task, "fill")) fill();
     if (!strcmp(task, "flood")) for (int line = 0; forever; line++) printf("%d %080d\n", line, 0);

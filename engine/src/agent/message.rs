@@ -33,11 +33,17 @@ pub struct Envelope {
     pub label: Label,
     /// What the sender will name it by, if it cancels it; or 0.
     pub ticket: u64,
+    pub signature: crate::datatype::Signature,
 }
 
 /// A step of an MPI message. `send` is the sending rank's number for it, and `offer` the receiving agent's.
 #[derive(Serialize, Deserialize)]
 pub enum Step {
+    Preface {
+        from: Slot,
+        to: Slot,
+        preface: crate::transport::Preface,
+    },
     /// The whole message follows.
     Eager(Envelope),
     Offer {

@@ -89,7 +89,7 @@ impl Proxy {
 impl Agent {
     /// Passes on a rank's packet for a process on another node.
     pub(super) fn forward(&mut self, from: Slot, to: Process, packet: Packet, payload: &Payload) {
-        if let Packet::Eager(_, ticket) | Packet::Offer(_, ticket, _) = packet
+        if let Packet::Eager(_, ticket, _) | Packet::Offer(_, ticket, ..) = packet
             && !ticket.redeem(&self.rank, from)
         {
             return;
@@ -97,13 +97,25 @@ impl Agent {
         if !self.meet(to.node.job(), None) {
             return;
         }
-        let envelope =
-            |label, ticket: Ticket| Envelope { from, to: to.slot, label, ticket: ticket.0 };
+        let envelope = |label, ticket: Ticket, signature| Envelope {
+            from,
+            to: to.slot,
+            label,
+            ticket: ticket.0,
+            signature,
+        };
         let step = match packet {
-            Packet::Eager(label, ticket) => Step::Eager(envelope(label, ticket)),
-            Packet::Offer(label, ticket, offer) => {
+            Packet::Preface(preface) => Step::Preface { from, to: to.slot, preface },
+            Packet::Eager(label, ticket, signature) => {
+                Step::Eager(envelope(label, ticket, signature))
+            }
+            Packet::Offer(label, ticket, signature, offer) => {
                 self.proxy.outgoing.insert((from, offer.send), (to, offer));
-                Step::Offer { envelope: envelope(label, ticket), len: offer.len, send: offer.send }
+                Step::Offer {
+                    envelope: envelope(label, ticket, signature),
+                    len: offer.len,
+                    send: offer.send,
+                }
             }
             Packet::Taken { send: offer } => {
                 let Some(Incoming { send, .. }) = self.proxy.incoming.remove(&offer) else {
@@ -129,12 +141,23 @@ impl Agent {
     /// Takes a step of a transfer from another node.
     pub(super) fn take_step(&mut self, node: NodeId, step: Step, data: &[u8]) -> Result<()> {
         match step {
+            Step::Preface { from, to, preface } => {
+                self.check_slot(to)?;
+                let from = self.sender(node, from)?;
+                self.mail.post(&self.rank, to, from, Packet::Preface(preface), &[]);
+            }
             Step::Eager(envelope) => {
                 ensure!(data.len() as u64 <= EAGER_LIMIT, Intern, "an eager message is too long");
                 let (from, to, label) = self.open(node, &envelope)?;
                 self.hush_if_congested(node, to, data.len())?;
                 let ticket = self.proxy.stand_in(&self.rank, from, envelope.ticket, None);
-                self.mail.post(&self.rank, to, from, Packet::Eager(label, ticket), data);
+                self.mail.post(
+                    &self.rank,
+                    to,
+                    from,
+                    Packet::Eager(label, ticket, envelope.signature),
+                    data,
+                );
             }
             Step::Offer { envelope, len, send } => {
                 let (from, to, label) = self.open(node, &envelope)?;
@@ -151,7 +174,12 @@ impl Agent {
                 proxy.offers = offer.wrapping_add(1);
                 proxy.incoming.insert(offer, Incoming { from, to, send, filling: None });
                 let ticket = proxy.stand_in(&self.rank, from, envelope.ticket, Some(offer));
-                let packet = Packet::Offer(label, ticket, Offer { len, send: offer, region: None });
+                let packet = Packet::Offer(
+                    label,
+                    ticket,
+                    envelope.signature,
+                    Offer { len, send: offer, region: None },
+                );
                 self.mail.post(&self.rank, to, from, packet, &[]);
             }
             Step::Taken { sender, send } => {
@@ -186,12 +214,13 @@ impl Agent {
         let &Envelope { from, to, label, .. } = envelope;
         self.check_slot(to)?;
         let exact = label.source >= 0 && label.tag != abi::ANY_TAG;
-        ensure!(
-            from < SLOT_LIMIT && exact && node != self.id(),
-            Intern,
-            "an envelope is not valid"
-        );
-        Ok((Process { node, slot: from }, to, label))
+        ensure!(exact, Intern, "an envelope is not valid");
+        Ok((self.sender(node, from)?, to, label))
+    }
+
+    fn sender(&self, node: NodeId, slot: Slot) -> Result<Process> {
+        ensure!(slot < SLOT_LIMIT && node != self.id(), Intern, "an envelope is not valid");
+        Ok(Process { node, slot })
     }
 
     /// Ends a rank's offer to `node`, of which `wanted` bytes are asked for.

@@ -27,8 +27,11 @@ impl Engine {
         constructor: impl FnOnce(Channel) -> F,
     ) -> Result<u32> {
         self.requests.ensure_room()?;
-        let work = constructor(Channel::open(self.rank.clone(), on));
-        self.spawn(handle, Purpose::Joint(name), async { work.await.map(Outcome::of_comm) })
+        self.rank.remember_constructor(&on, name);
+        let work = constructor(Channel::open(self.rank.clone(), on.clone()));
+        self.spawn(handle, Purpose::Joint(name, Some(on)), async {
+            work.await.map(Outcome::of_comm)
+        })
     }
 
     /// A split that fails on all members if one has no room, so that they stay in step.
@@ -93,7 +96,9 @@ impl Communicators for Engine {
     }
 
     fn duplicate(&mut self, comm: u32) -> Result<u32> {
-        self.add_comm(Some(self.comm(comm)?.duplicate()))
+        let comm = self.comm(comm)?;
+        self.rank.remember_constructor(comm, "MPI_Comm_dup");
+        self.add_comm(Some(comm.duplicate()))
     }
 
     fn split(&mut self, handle: u32, color: i32, key: i32) -> Result<u32> {

@@ -1,9 +1,10 @@
 use std::rc::Rc;
 
 use crate::collective::{Call, Channel};
-use crate::comm::{TAG_LIMIT, derive_context};
+use crate::comm::{Lane, TAG_LIMIT, derive_context};
 use crate::error::Result;
 use crate::guest::List;
+use crate::rank::Rank;
 use crate::request::{Outcome, Purpose};
 use crate::wit::{Environment, Placement};
 use crate::{Class, Engine, Stop, abi};
@@ -23,11 +24,17 @@ impl Environment for Engine {
         // While another session is open, its sends may be waiting for calls still to come.
         let last = !self.lifecycle.is_open();
         // On a communicator of its own, so that it cannot complete a program's unmatched barrier.
-        let farewell = (session == 0)
-            .then(|| Call::barrier(Channel::open(self.rank.clone(), Rc::new(self.world.aside()))));
+        let farewell = (session == 0).then(|| Rc::new(self.world.aside()));
         let rank = self.rank.clone();
-        let purpose =
-            Purpose::Joint(if session == 0 { "MPI_Finalize" } else { "MPI_Session_finalize" });
+        let purpose = match session {
+            0 => Purpose::Joint("MPI_Finalize", Some(self.world.clone())),
+            _ => Purpose::Joint("MPI_Session_finalize", Some(self.alone.clone())),
+        };
+        if last && rank.is_strict() {
+            self.check_leftovers();
+        }
+        // A call that has failed may have left the messages of its partners behind.
+        let contexts = (last && self.last_error.is_none()).then(|| self.contexts());
         self.spawn(abi::COMM_NULL, purpose, async move {
             if let Some(pool) = pool {
                 pool.flush(&rank).await;
@@ -35,7 +42,21 @@ impl Environment for Engine {
             let drained = || (!last || rank.transport.borrow().is_drained()).then_some(());
             rank.traffic.until(&rank.ready, drained).await;
             if let Some(farewell) = farewell {
-                farewell.run().await?;
+                // Off the lane of collectives, so that its messages are not taken for the program's.
+                let barrier = |tag| {
+                    Call::barrier(Channel::tagged(
+                        rank.clone(),
+                        farewell.clone(),
+                        Lane::Leaders,
+                        tag,
+                    ))
+                };
+                barrier(0).run().await?;
+                if let Some(contexts) = contexts {
+                    rank.refuse_leftover_messages(&contexts).await;
+                }
+                // A rank that went on could open a session, whose messages are not left over.
+                barrier(1).run().await?;
             }
             Ok(Outcome::EMPTY)
         })
@@ -64,11 +85,16 @@ impl Environment for Engine {
     fn fail(&mut self, code: i32, message: List<u8>) -> std::result::Result<(), Stop> {
         let message =
             self.rank.read_text(message, MESSAGE_LIMIT).unwrap_or_else(|error| error.to_string());
+        if self.last_error.as_ref().is_none_or(|error| !message.contains(&error.to_string())) {
+            self.rank.observer.explained.take();
+        }
         Err(Stop::Fatal { code, message: message.replace(char::is_control, " ") })
     }
 
     fn time(&mut self) -> std::result::Result<f64, Stop> {
-        Ok(self.rank.seams.now())
+        let Rank { seams, observer, .. } = &*self.rank;
+        let scheduled = observer.schedule.map(|schedule| schedule.now(&**seams, false));
+        Ok(scheduled.map_or_else(|| seams.now(), |nanoseconds| nanoseconds as f64 / 1e9))
     }
 
     fn tick(&mut self) -> std::result::Result<f64, Stop> {
@@ -86,6 +112,7 @@ impl Environment for Engine {
     }
 
     fn explain(&mut self, into: u32, capacity: u32) -> Result<u32> {
+        self.rank.observer.explained.set(self.rank.site());
         let cause = self.last_error.as_ref().map(ToString::to_string).unwrap_or_default();
         self.rank.write_text(into, capacity, &cause)
     }

@@ -1,4 +1,5 @@
 use crate::comm::{Lane, check_tag};
+use crate::datatype::Signature;
 use crate::error::Result;
 use crate::far::Senders;
 use crate::handles::Kind;
@@ -19,12 +20,13 @@ impl Engine {
         mode: Mode,
     ) -> Result<Send> {
         let comm = self.comm(handle)?;
-        let data = self.buffer(data)?;
+        let (data, datatype) = self.typed_buffer(data)?;
+        let signature = datatype.map_or(Signature::ANY, |datatype| datatype.signature(data.len()));
         let peer = comm.check_peer(to.rank, "destination")?;
         check_tag(to.tag)?;
         let label = comm.label(lane, comm.rank as i32, to.tag);
         let to = peer.map(|peer| comm.slot_of(&self.rank, peer));
-        Ok(Send { to, label, data, mode, comm: handle, session: comm.session })
+        Ok(Send { to, label, data, signature, mode, comm: handle, session: comm.session })
     }
 
     #[inline]
@@ -51,7 +53,35 @@ impl Engine {
         origin: Envelope,
     ) -> Result<Receive> {
         let (label, senders) = self.check_pattern(handle, lane, origin)?;
-        Ok(Receive { label, senders, into: self.buffer(data)? })
+        let (into, datatype) = self.typed_buffer(data)?;
+        let expects = datatype.map_or(Signature::ANY, |datatype| datatype.kind);
+        Ok(Receive { label, senders, into, expects })
+    }
+
+    /// Tells the request of a receive what its message should be.
+    #[inline]
+    fn expect(
+        &mut self,
+        handle: u32,
+        (expects, has_gaps): (Signature, bool),
+        datatype: u32,
+    ) -> Result<u32> {
+        let request = self.requests.get_mut(handle)?;
+        (request.site, request.expects, request.has_gaps) = (self.rank.site(), expects, has_gaps);
+        if has_gaps || expects == Signature::MIXED {
+            request.datatype = Some(self.datatypes.get(datatype)?.clone());
+        }
+        Ok(handle)
+    }
+
+    #[inline]
+    fn observe_origin(&self, comm: u32, origin: Envelope) {
+        if self.rank.is_observed()
+            && let Ok(comm) = self.comm(comm)
+        {
+            self.rank
+                .observe_envelope(comm.world_rank_of(&self.rank, origin.rank as u32), origin.tag);
+        }
     }
 
     #[inline]
@@ -68,15 +98,20 @@ impl Engine {
         } else {
             Ticket::NONE
         };
+        let synchronous = send.mode == Mode::Synchronous;
+        let mut delivery =
+            Delivery { synchronous, ticket, signature: send.signature, preface: None };
+        if self.rank.is_observed() {
+            delivery = self.rank.observe_send(send, delivery);
+        }
         if send.mode == Mode::Buffered {
             let pool = self.pools.serving(send)?;
             if !pool.has_room(send.data.len()) {
                 self.progress();
             }
-            let transfer = pool.send(&self.rank, &mut self.tasks, to, send, ticket)?;
+            let transfer = pool.send(&self.rank, &mut self.tasks, to, send, delivery)?;
             return Ok((State::Done(Outcome::EMPTY), Receipt { ticket, transfer, to }));
         }
-        let delivery = Delivery { synchronous: send.mode == Mode::Synchronous, ticket };
         let transfer = self
             .rank
             .transport
@@ -93,6 +128,7 @@ impl Engine {
         if receive.label.source == abi::PROC_NULL {
             return Ok(State::Done(Outcome::FROM_NOBODY));
         }
+        self.rank.observe_receive(&receive);
         self.rank
             .transport
             .borrow_mut()
@@ -147,14 +183,17 @@ impl Messages for Engine {
     ) -> Result<u32> {
         let send = self.check_send(comm, Lane::Messages, data, to, mode)?;
         self.requests.ensure_room()?;
+        self.rank.observe_form(form);
         if form == Form::Persistent {
             return self.add_plan(comm, Plan::Send(send));
         }
         match self.start_send(&send, form == Form::Nonblocking)? {
             (State::Done(_), _) if form == Form::Blocking => Ok(abi::REQUEST_NULL),
-            (state, receipt) => {
-                self.requests.insert(Request { receipt, ..Request::new(comm, state) })
-            }
+            (state, receipt) => self.requests.insert(Request {
+                receipt,
+                site: self.rank.site(),
+                ..Request::new(comm, state)
+            }),
         }
     }
 
@@ -162,29 +201,30 @@ impl Messages for Engine {
     fn receive(&mut self, comm: u32, data: Buffer, origin: Envelope, form: Form) -> Result<u32> {
         let receive = self.check_receive(comm, Lane::Messages, data, origin)?;
         self.requests.ensure_room()?;
-        let has_gaps = receive.into.start().is_none();
+        self.rank.observe_form(form);
+        self.observe_origin(comm, origin);
+        let shape = (receive.expects, receive.into.start().is_none());
         let request = if form == Form::Persistent {
             self.add_plan(comm, Plan::Receive(receive))?
         } else {
             let state = self.start_receive(receive)?;
             self.add_request(comm, state)?
         };
-        if has_gaps {
-            self.requests.get_mut(request)?.pattern =
-                Some(self.datatypes.get(data.datatype)?.clone());
-        }
-        Ok(request)
+        self.expect(request, shape, data.datatype)
     }
 
     #[inline]
     fn receive_soon(&mut self, comm: u32, data: Buffer, origin: Envelope) -> Result<Delivered> {
-        let Receive { label, into, .. } = self.check_receive(comm, Lane::Messages, data, origin)?;
+        let Receive { label, into, expects, .. } =
+            self.check_receive(comm, Lane::Messages, data, origin)?;
         let plain = label.source != abi::PROC_NULL
             && into.start().is_some()
-            && self.rank.awaits_only_mail();
+            && self.rank.awaits_only_mail()
+            && !self.rank.is_observed();
         let mut status =
             Status { bytes: 0, source: 0, tag: 0, error: 0, made: 0, cancelled: false };
-        let next = || self.rank.transport.borrow_mut().receive_next(&self.rank, label, &into);
+        let next =
+            || self.rank.transport.borrow_mut().receive_next(&self.rank, label, &into, expects);
         let Some((label, bytes)) = plain.then(next).flatten() else {
             return Ok(Delivered {
                 status,
@@ -210,25 +250,31 @@ impl Messages for Engine {
         if replace && send.to.is_some() && receive.label.source != abi::PROC_NULL {
             send.data = self.rank.copy_of(&send.data)?;
         }
+        let shape = (receive.expects, false);
         let (State::Transfer(sending), _) = self.start_send(&send, false)? else {
             let state = self.start_receive(receive)?;
-            return self.add_request(comm, state);
+            let request = self.add_request(comm, state)?;
+            return self.expect(request, shape, incoming.datatype);
         };
+        self.rank.observe_receive(&receive);
         let rank = self.rank.clone();
-        self.spawn(comm, Purpose::Local("the two halves of a send-receive"), async move {
-            let sending = Pending::new(&rank, Ok(Some(sending)));
-            let received = match receive.label.source {
-                abi::PROC_NULL => Outcome::FROM_NOBODY,
-                _ => rank.receive(receive.label, receive.senders, receive.into).outcome().await,
-            };
-            sending.outcome().await.error.map_or(Ok(received), Err)
-        })
+        let request =
+            self.spawn(comm, Purpose::Local("the two halves of a send-receive"), async move {
+                let sending = Pending::new(&rank, Ok(Some(sending)));
+                let received = match receive.label.source {
+                    abi::PROC_NULL => Outcome::FROM_NOBODY,
+                    _ => rank.receive(receive.label, receive.senders, receive.into).outcome().await,
+                };
+                sending.outcome().await.error.map_or(Ok(received), Err)
+            })?;
+        self.expect(request, shape, incoming.datatype)
     }
 
     fn probe(&mut self, comm: u32, origin: Envelope, claim: bool) -> Result<u32> {
         let pattern = self.check_pattern(comm, Lane::Messages, origin)?;
         let rank = self.rank.clone();
-        self.spawn(comm, Purpose::Local("a message to probe"), async move {
+        self.observe_origin(comm, origin);
+        self.spawn(comm, Purpose::Probe(pattern.0), async move {
             Ok(rank.traffic.until(&rank.ready, || sight(&rank, comm, &pattern, claim)).await)
         })
     }
@@ -241,6 +287,10 @@ impl Messages for Engine {
         if let Some(Outcome { error: Some(loss), .. }) = outcome {
             return Err(loss);
         }
+        self.observe_origin(comm, origin);
+        if outcome.is_none() {
+            self.rank.observe_miss();
+        }
         Ok(Sighting {
             found: outcome.is_some(),
             status: self.status(&mut outcome.unwrap_or(Outcome::EMPTY)),
@@ -249,15 +299,18 @@ impl Messages for Engine {
 
     fn receive_claimed(&mut self, message: u32, data: Buffer) -> Result<u32> {
         self.lifecycle.ensure_open()?;
-        let into = self.buffer(data)?;
+        let (into, datatype) = self.typed_buffer(data)?;
+        let expects = datatype.map_or(Signature::ANY, |datatype| datatype.kind);
         if message == abi::MESSAGE_NO_PROC {
             return self.add_request(abi::COMM_NULL, State::Done(Outcome::FROM_NOBODY));
         }
         self.requests.ensure_room()?;
         let Claimed { comm, label, arrival } = self.messages.remove(message)?;
+        self.rank.lend(&into, true);
         let receiving =
             self.rank.transport.borrow_mut().receive_claimed(&self.rank, label, arrival, into)?;
-        self.add_request(comm, State::Transfer(receiving))
+        let request = self.add_request(comm, State::Transfer(receiving))?;
+        self.expect(request, (expects, false), data.datatype)
     }
 
     fn attach(&mut self, owner: u32, mut room: Attachment) -> Result<()> {

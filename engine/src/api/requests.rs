@@ -16,8 +16,11 @@ impl Engine {
     }
 
     pub(super) fn add_plan(&mut self, comm: u32, plan: Plan) -> Result<u32> {
-        self.requests
-            .insert(Request { plan: Some(Rc::new(plan)), ..Request::new(comm, State::Inactive) })
+        self.requests.insert(Request {
+            plan: Some(Rc::new(plan)),
+            site: self.rank.site(),
+            ..Request::new(comm, State::Inactive)
+        })
     }
 
     #[inline]
@@ -100,6 +103,7 @@ impl Requests for Engine {
         let plan =
             request.plan.clone().ok_or_else(|| error!(Request, "the request is not persistent"))?;
         ensure!(matches!(request.state, State::Inactive), Request, "the request is active already");
+        self.rank.observe_start(handle);
         let state = match &*plan {
             Plan::Send(send) => {
                 let (state, receipt) = self.start_send(send, true)?;
@@ -107,7 +111,7 @@ impl Requests for Engine {
                 state
             }
             Plan::Receive(receive) => self.start_receive(receive.clone())?,
-            Plan::Collective(call) => self.start_collective(call.clone()),
+            Plan::Collective(call, pledge) => self.start_collective(call.clone(), pledge.clone()),
             Plan::Partitioned(partitioned) => {
                 self.start_task(Purpose::Local("its partitions"), partitioned.clone().round())
             }
@@ -121,7 +125,7 @@ impl Requests for Engine {
         let mut transport = self.rank.transport.borrow_mut();
         match request.state {
             State::Inactive => return Err(error!(Request, "the request is not active")),
-            State::Task(_, Purpose::Collective(_) | Purpose::Joint(_)) => {
+            State::Task(_, Purpose::Collective(_) | Purpose::Joint(..)) => {
                 return Err(error!(Request, "a collective operation cannot be cancelled"));
             }
             _ if transport.cancel_send(&self.rank, request.receipt) => {
@@ -149,7 +153,9 @@ impl Requests for Engine {
     fn free(&mut self, handle: u32) -> Result<()> {
         match self.requests.get(handle)?.state {
             State::Transfer(transfer) => self.rank.transport.borrow_mut().detach(transfer),
-            State::Task(task, Purpose::Local(_)) => self.tasks.detach(task),
+            State::Task(task, Purpose::Local(_) | Purpose::Probe(_) | Purpose::Lock(_)) => {
+                self.tasks.detach(task)
+            }
             State::Task(..) => {
                 return Err(error!(
                     Request,
@@ -158,6 +164,7 @@ impl Requests for Engine {
             }
             State::Inactive | State::Generalized | State::Done(_) => {}
         }
+        self.rank.end_loans(handle, false);
         self.requests.remove(handle).map(drop)
     }
 

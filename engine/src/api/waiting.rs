@@ -2,12 +2,9 @@
 
 use crate::error::Result;
 use crate::guest::{List, Wire};
-use crate::request::{Purpose, State};
-use crate::wit::{Completion, Goal, Outcome, Verdict};
+use crate::request::{Request, State};
+use crate::wit::{Completion, Form, Goal, Outcome, Verdict};
 use crate::{Engine, Waited, abi};
-
-/// A report names at most this many of the things that a rank waits for.
-const DESCRIBED: usize = 3;
 
 /// So many calls that complete at once may pass before other ranks get a turn.
 const POLLS_PER_TURN: u32 = 32;
@@ -96,11 +93,16 @@ impl Engine {
             State::Done(outcome) => outcome,
             State::Inactive | State::Generalized => unreachable!("the request is complete"),
         };
-        if request
-            .pattern
-            .as_ref()
-            .is_some_and(|datatype| datatype.elements_in(outcome.bytes).is_none())
-        {
+        if outcome.stamp.signature != request.expects {
+            self.rank.compare_types(request, &outcome);
+        }
+        if self.rank.is_observed() {
+            self.rank.observe_completion(handle, &outcome);
+            // A request that is kept is retired again.
+            outcome.stamp.preface = None;
+        }
+        let datatype = request.datatype.as_ref().filter(|_| request.has_gaps);
+        if datatype.is_some_and(|datatype| datatype.elements_in(outcome.bytes).is_none()) {
             let bytes = outcome.bytes;
             outcome.error = Some(error!(
                 Type,
@@ -129,6 +131,9 @@ impl Engine {
             self.list_active(requests, goal, completions)?;
         }
         self.progress();
+        if !block {
+            self.rank.observe_form(Form::Nonblocking);
+        }
         if let Some(bytes) = self.rank.applications.scratch_needed() {
             return Ok(Waited::Return(Outcome { verdict: Verdict::Apply, count: bytes }));
         }
@@ -141,6 +146,7 @@ impl Engine {
             return Ok(if block {
                 Waited::Park
             } else {
+                self.rank.observe_miss();
                 Waited::Yield(Outcome { verdict: Verdict::Pending, count: 0 })
             });
         }
@@ -165,27 +171,9 @@ impl Engine {
         })
     }
 
-    /// What a parked rank waits for, in words that follow "waits for".
-    pub fn describe_wait(&self) -> String {
-        let pending: Vec<_> =
-            self.waiting.active.iter().filter(|&&(_, handle)| !self.is_complete(handle)).collect();
-        let states = pending.iter().filter_map(|&&(_, handle)| self.requests.get(handle).ok());
-        let mut things: Vec<_> = (states.take(DESCRIBED))
-            .map(|request| match request.state {
-                State::Transfer(transfer) => {
-                    self.rank.transport.borrow().describe(&self.rank, transfer)
-                }
-                State::Task(_, Purpose::Collective(operation)) => {
-                    format!("the other ranks in {}", operation.name())
-                }
-                State::Task(_, Purpose::Joint(name)) => format!("the other ranks in {name}"),
-                State::Task(_, Purpose::Local(what)) => what.into(),
-                _ => "a generalized request".into(),
-            })
-            .collect();
-        if pending.len() > DESCRIBED {
-            things.push(format!("{} more requests", pending.len() - DESCRIBED));
-        }
-        things.join(", ")
+    /// The requests that a parked rank still waits for.
+    pub(crate) fn awaited_requests(&self) -> impl Iterator<Item = &Request> {
+        let pending = self.waiting.active.iter().filter(|&&(_, handle)| !self.is_complete(handle));
+        pending.filter_map(|&(_, handle)| self.requests.get(handle).ok())
     }
 }

@@ -53,6 +53,11 @@ impl Side {
         }
     }
 
+    /// All of its data, in as few buffers as it is known by.
+    pub(crate) fn parts(&self) -> &[Buffer] {
+        self.uneven.as_deref().unwrap_or(std::slice::from_ref(&self.whole))
+    }
+
     /// The length of one peer's block.
     pub fn block_len(&self, peer: u32) -> u64 {
         self.uneven.as_ref().map_or(self.each, |blocks| blocks[peer as usize].len())
@@ -136,6 +141,12 @@ impl Call {
 }
 
 impl Operation {
+    #[inline]
+    pub(crate) fn has_root(self) -> bool {
+        use Operation::*;
+        matches!(self, Bcast | Gather | Gatherv | Scatter | Scatterv | Reduce)
+    }
+
     /// The name of the blocking C function.
     pub fn name(self) -> String {
         let mut name = String::from("MPI");

@@ -6,8 +6,13 @@ use std::rc::Rc;
 use super::{Buffer, Reduction, Result};
 use crate::Error;
 use crate::comm::{Comm, Lane, TAG_LIMIT, derive_context};
+use crate::debug::Terms;
 use crate::rank::{Pending, Rank};
 use crate::transport::Label;
+
+/// An odd factor, which keeps different terms apart, and its inverse.
+const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
+const GATHER: u64 = 0xf1de_83e1_9937_733d;
 
 /// How an algorithm reaches the other members. Between two ranks, receives match sends in the
 /// order in which both were started. Any send may wait for its receive.
@@ -69,22 +74,26 @@ impl Channel {
 
     /// With a context of its own, for a call that outlives the tags, which wrap.
     pub(crate) fn lasting(self) -> Self {
-        Self { context: self.child_context(), ..self }
+        Self { context: self.child_context() | Lane::Collectives as u64, ..self }
     }
 
     /// Matching only calls with the same terms, so that members who disagree on the operation,
     /// the root or the op never get a wrong result.
     #[inline]
-    pub(crate) fn on_terms(self, terms: u64) -> Self {
-        // An odd factor keeps different terms apart.
-        Self { context: self.context ^ terms.wrapping_mul(0x9e37_79b9_7f4a_7c15) << 2, ..self }
+    pub(crate) fn on_terms(self, Terms(terms): Terms) -> Self {
+        Self { context: self.context ^ terms.wrapping_mul(SCATTER) << 2, ..self }
+    }
+
+    /// The terms of a message, supposing that it belongs to the communicator with a context.
+    pub(crate) fn terms_of(message: u64, comm: u64) -> Terms {
+        Terms(((message ^ comm) >> 2).wrapping_mul(GATHER) % (1 << 62))
     }
 
     /// For one exchange on the communicator that a program's mismatched calls must never match, nor
     /// any message of another job's.
     pub(crate) fn private(&self) -> Self {
         Self::tagged(self.rank.clone(), self.comm.clone(), Lane::Collectives, i32::MIN)
-            .on_terms(self.rank.node.seat.secret)
+            .on_terms(Terms(self.rank.node.seat.secret))
     }
 
     /// The context of whatever this call makes.
@@ -111,7 +120,9 @@ impl Channel {
 
     /// The same call among some of the members.
     pub(crate) fn within(&self, comm: Rc<Comm>) -> Self {
-        Self { context: derive_context(comm.context, &[self.context]), comm, ..self.clone() }
+        let lane = self.context % 4;
+        let context = derive_context(comm.context, &[self.context]) | lane;
+        Self { context, comm, ..self.clone() }
     }
 
     /// This rank's place in the local group.

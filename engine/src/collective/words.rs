@@ -55,6 +55,20 @@ impl Channel {
         self.local().spread_words(0, theirs).await
     }
 
+    /// An equal share of `words` for each peer, and the share that each has for this rank.
+    pub(crate) async fn trade_words(&self, words: &[u64]) -> Result<Vec<u64>> {
+        let (ours, theirs) = (self.buffer_of(words)?, self.room_for(words.len() as u64)?);
+        if self.is_inter() {
+            let [ours, theirs] = [&ours, &theirs].map(|all| Side::even(all.clone(), self.peers()));
+            let receives = self.others().map(|peer| self.receive(peer, &theirs.block(peer)));
+            let sends = self.others().map(|peer| self.send(peer, &ours.block(peer)));
+            self.all(receives.chain(sends)).await;
+        } else {
+            alltoall_bruck::alltoall(self, &ours, &theirs).await?;
+        }
+        self.words_in(&theirs)
+    }
+
     /// Sends each member its letter, most of them empty, and joins those received in rank order.
     pub(crate) async fn post_words(&self, letters: &[Vec<u64>]) -> Result<Vec<u64>> {
         let sent: Vec<_> = letters.iter().map(|letter| letter.len() as u64).collect();

@@ -28,8 +28,14 @@ pub enum Lane {
     Messages,
     Collectives,
     Partitions,
-    /// Between the two leaders of a new intercommunicator.
+    /// Between the two leaders of a new intercommunicator, and in `MPI_Finalize`.
     Leaders,
+}
+
+impl Lane {
+    pub fn carries(self, label: Label) -> bool {
+        label.context % 4 == self as u64
+    }
 }
 
 /// Mixes `salts` into a context, leaving two bits for the lane. With 62 bits, a rank that holds all
@@ -54,6 +60,8 @@ pub struct Comm {
     pub session: u32,
     pub collectives: State,
     calls: Cell<u64>,
+    /// Tells it from those of other groups that have the same context.
+    first_member: u64,
     local: OnceCell<Rc<Comm>>,
 }
 
@@ -65,7 +73,9 @@ impl Comm {
 
     pub fn with_rank(rank: u32, context: u64, group: Rc<Group>, session: u32) -> Self {
         let (collectives, calls, local) = Default::default();
+        let first = group.member(0);
         Self {
+            first_member: first.node.0.rotate_left(u32::BITS) ^ u64::from(first.slot),
             context,
             rank,
             group,
@@ -97,6 +107,29 @@ impl Comm {
     #[inline]
     pub fn label(&self, lane: Lane, source: i32, tag: i32) -> Label {
         Label { context: self.context | lane as u64, source, tag }
+    }
+
+    /// `None` for a process of another job.
+    pub fn world_rank_of(&self, rank: &Rank, peer: u32) -> Option<u32> {
+        rank.node.world_rank_of((peer < self.peers().size()).then(|| self.peers().member(peer))?)
+    }
+
+    /// Whether a strict job can check it, since all members are its own.
+    pub fn is_checked(&self, rank: &Rank) -> bool {
+        let mut jobs = self.group.jobs().chain(self.peers().jobs());
+        rank.is_strict() && jobs.all(|job| job == rank.node.id().job())
+    }
+
+    /// A number that its members have for it, and no rank for any other.
+    #[inline]
+    pub fn identity(&self) -> u64 {
+        if self.remote.is_some() { self.context } else { self.context ^ self.first_member }
+    }
+
+    /// How many collective calls there have been.
+    #[inline]
+    pub fn calls(&self) -> u64 {
+        self.calls.get()
     }
 
     /// Counts a collective call. All members count alike.

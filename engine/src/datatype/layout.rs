@@ -4,7 +4,7 @@
 //! no empty part, so a walk costs no more than the runs that it yields. Offsets wrap, since only
 //! their sums are bounded.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,14 @@ impl Runs {
         let (offset, reach) =
             (i128::from(self.offset), i128::from(self.count - 1) * i128::from(self.stride));
         (offset + reach.min(0), offset + reach.max(0) + i128::from(self.block))
+    }
+
+    /// Appends each block's range to `spans`, and breaks once that holds `most`.
+    pub fn list(&self, spans: &mut Vec<Range<u64>>, most: usize) -> ControlFlow<()> {
+        let starts = (0..self.count).map(|index| item_base(self.offset, self.stride, index) as u64);
+        let room = most - spans.len();
+        spans.extend(starts.take(room).map(|start| start..start.wrapping_add(self.block)));
+        if spans.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 
     pub fn bytes(&self) -> usize {

@@ -6,13 +6,16 @@ pub mod external;
 mod layout;
 pub mod named;
 mod registry;
+mod signature;
 mod typemap;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 pub use layout::{Layout, Runs, Sequence};
 use named::{Element, Named};
 pub use registry::Datatypes;
+pub use signature::Signature;
 pub use typemap::TypeMap;
 
 use crate::budget::Charge;
@@ -45,6 +48,9 @@ pub struct Datatype {
     pub uniform: Option<&'static Named>,
     /// How many constructors lie between this type and the farthest named one.
     depth: u32,
+    /// The signature of any amount of its data, unless that is [`Signature::MIXED`].
+    pub kind: Signature,
+    digest: OnceCell<signature::Digest>,
 }
 
 impl Datatype {
@@ -74,6 +80,8 @@ impl Datatype {
             external_size: (numbers * named.external_number_size()).into(),
             uniform,
             depth: 0,
+            kind: Signature::of(named),
+            digest: OnceCell::new(),
         }
     }
 
@@ -88,7 +96,9 @@ impl Datatype {
         });
         let (elements, external_size) =
             (total(|member| member.elements), total(|member| member.external_size));
-        Self { map, origin, members, elements, external_size, uniform, depth }
+        let kind = members.iter().map(|(_, member)| member.kind).reduce(Signature::and);
+        let (kind, digest) = (kind.unwrap_or_default(), OnceCell::new());
+        Self { map, origin, members, elements, external_size, uniform, depth, kind, digest }
     }
 
     #[inline]

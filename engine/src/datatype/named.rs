@@ -77,6 +77,9 @@ impl Named {
     }
 }
 
+/// Every named type's handle is less than 256 above this.
+pub const FIRST: u32 = crate::abi::DATATYPE_NULL;
+
 use Element::*;
 use Number::*;
 

@@ -87,6 +87,16 @@ impl Datatypes {
         Ok(handle)
     }
 
+    pub fn take_latest(&mut self) -> Option<u32> {
+        self.derived.take_latest()
+    }
+
+    /// The handles that the program is to free.
+    pub fn freeable(&self) -> impl Iterator<Item = u32> {
+        let derived = self.derived.iter().filter(|(_, entry)| kind_key(&entry.datatype).is_none());
+        derived.map(|(handle, _)| handle)
+    }
+
     pub fn commit(&mut self, handle: u32) -> Result<()> {
         if !self.lookup(handle)?.1 {
             self.derived.get_mut(handle)?.committed = true;

@@ -45,9 +45,12 @@ impl Predefined {
         (self as u32) << 16 | element
     }
 
+    pub fn name(self) -> String {
+        format!("MPI_{self:?}").replace("Op", "_Op").to_uppercase()
+    }
+
     pub fn refuse(self, datatype: &str) -> Error {
-        let name = format!("{self:?}").replace("Op", "_Op").to_uppercase();
-        error!(Op, "MPI_{name} cannot reduce {datatype}")
+        error!(Op, "{} cannot reduce {datatype}", self.name())
     }
 }
 

@@ -4,9 +4,11 @@ use smallvec::SmallVec;
 
 use super::mailbox::{Payload, Reader};
 use super::packet::{HEADER, INLINE, Offer, Packet, Region};
-use super::{Label, Step, Ticket, TransferId, Transport};
+use super::{Label, Stamp, Step, Ticket, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
+use crate::comm::Lane;
+use crate::datatype::Signature;
 use crate::error::Result;
 use crate::far::Senders;
 use crate::rank::Rank;
@@ -17,7 +19,7 @@ const BOOKKEEPING: u64 = 160;
 /// A message that no receive has matched yet.
 #[derive(Debug)]
 pub struct Arrival {
-    from: Slot,
+    stamp: Stamp,
     ticket: Ticket,
     body: Body,
 }
@@ -60,27 +62,34 @@ impl Transport {
     #[inline(always)]
     pub(super) fn handle(&mut self, rank: &Rank, packet: Packet, from: Slot, payload: &Payload) {
         match packet {
-            Packet::Eager(label, ticket) => match self.posted.find(label) {
-                Some(entry) if ticket.redeem(rank, from) => {
-                    let (_, id) = self.posted.remove(entry);
-                    self.fill(rank, id, label, payload);
+            Packet::Eager(label, ticket, signature) => {
+                match (self.stamp(from, signature), self.posted.find(label)) {
+                    (stamp, Some(entry)) if ticket.redeem(rank, from) => {
+                        let (_, id) = self.posted.remove(entry);
+                        self.fill(rank, id, label, stamp, payload);
+                    }
+                    (_, Some(_)) => {}
+                    (stamp, None) => {
+                        let mut bytes = SmallVec::from_elem(0, payload.len() as usize);
+                        payload.read(&*rank.seams, &mut bytes);
+                        self.hold(rank, self.held + payload.len() + BOOKKEEPING);
+                        self.keep(rank, label, Arrival { stamp, ticket, body: Body::Eager(bytes) });
+                    }
                 }
-                Some(_) => {}
-                None => {
-                    let mut bytes = SmallVec::from_elem(0, payload.len() as usize);
-                    payload.read(&*rank.seams, &mut bytes);
-                    self.hold(rank, self.held + payload.len() + BOOKKEEPING);
-                    self.keep(rank, label, Arrival { from, ticket, body: Body::Eager(bytes) });
+            }
+            Packet::Preface(preface) => _ = self.prefaces.insert(from, preface),
+            Packet::Offer(label, ticket, signature, offer) => {
+                match (self.stamp(from, signature), self.posted.find(label)) {
+                    (stamp, Some(entry)) if ticket.redeem(rank, from) => {
+                        let (_, id) = self.posted.remove(entry);
+                        self.accept(rank, id, label, stamp, offer);
+                    }
+                    (_, Some(_)) => {}
+                    (stamp, None) => {
+                        self.keep(rank, label, Arrival { stamp, ticket, body: Body::Offer(offer) })
+                    }
                 }
-            },
-            Packet::Offer(label, ticket, offer) => match self.posted.find(label) {
-                Some(entry) if ticket.redeem(rank, from) => {
-                    let (_, id) = self.posted.remove(entry);
-                    self.accept(rank, id, label, from, offer);
-                }
-                Some(_) => {}
-                None => self.keep(rank, label, Arrival { from, ticket, body: Body::Offer(offer) }),
-            },
+            }
             Packet::Taken { send: id } | Packet::Delivered { receive: id } => {
                 self.end(rank, id as usize, Step::Done)
             }
@@ -90,6 +99,21 @@ impl Transport {
             Packet::Data { receive } => self.append(rank, receive as usize, payload),
             Packet::Note { .. } => unreachable!("only the agent writes notes"),
         }
+    }
+
+    #[inline]
+    fn stamp(&mut self, from: Slot, signature: Signature) -> Stamp {
+        let preface = if self.prefaces.is_empty() { None } else { self.prefaces.remove(&from) };
+        Stamp { from, signature, preface }
+    }
+
+    /// The first few messages of one kind that no receive has matched.
+    pub fn unreceived(&mut self, rank: &Rank, lane: Lane, most: usize) -> Vec<(Label, Stamp)> {
+        let mut entries: Vec<_> = self.unexpected.ids().collect();
+        entries.retain(|&entry| !self.drop_if_cancelled(rank, entry));
+        let arrivals = entries.into_iter().map(|entry| self.unexpected.get(entry));
+        let arrivals = arrivals.filter(|(label, _)| lane.carries(*label)).take(most);
+        arrivals.map(|(label, arrival)| (label, arrival.stamp)).collect()
     }
 
     /// Records how much unexpected data is held, and tells senders when that crosses the credit.
@@ -121,7 +145,7 @@ impl Transport {
 
     fn drop_if_cancelled(&mut self, rank: &Rank, entry: usize) -> bool {
         let (_, arrival) = self.unexpected.get(entry);
-        let cancelled = arrival.ticket.discard_if_void(rank, arrival.from);
+        let cancelled = arrival.ticket.discard_if_void(rank, arrival.stamp.from);
         if cancelled {
             let (_, arrival) = self.unexpected.remove(entry);
             self.forget(rank, &arrival);
@@ -130,15 +154,16 @@ impl Transport {
     }
 
     #[inline]
-    fn fill(&mut self, rank: &Rank, id: TransferId, label: Label, payload: &Payload) {
+    fn fill(&mut self, rank: &Rank, id: TransferId, label: Label, stamp: Stamp, payload: &Payload) {
         let transfer = &mut self.transfers[id];
-        (transfer.label, transfer.len) = (label, payload.len());
+        (transfer.label, transfer.len, transfer.stamp) = (label, payload.len(), stamp);
         payload.copy_into(&*rank.seams, &transfer.buffer);
         self.end(rank, id, Step::Done);
     }
 
-    fn accept(&mut self, rank: &Rank, id: TransferId, label: Label, from: Slot, offer: Offer) {
-        let transfer = &mut self.transfers[id];
+    fn accept(&mut self, rank: &Rank, id: TransferId, label: Label, stamp: Stamp, offer: Offer) {
+        let (transfer, from) = (&mut self.transfers[id], stamp.from);
+        transfer.stamp = stamp;
         (transfer.label, transfer.len, transfer.peer) = (label, offer.len.into(), from);
         if let Err(loss) = rank.ensure_alive(from) {
             return self.end(rank, id, Step::Failed(loss));
@@ -176,6 +201,7 @@ impl Transport {
         rank: &Rank,
         pattern: Label,
         into: &Buffer,
+        expects: Signature,
     ) -> Option<(Label, u64)> {
         let mailbox = rank.mailbox(rank.slot);
         let (word, stamp) = self.reader.next_stamp(mailbox);
@@ -185,13 +211,17 @@ impl Transport {
             return None;
         }
         let mut bytes = [0; HEADER + INLINE];
-        let (Packet::Eager(label, Ticket::NONE), from, payload) =
+        let (Packet::Eager(label, Ticket::NONE, signature), from, payload) =
             self.reader.read(mailbox, &mut bytes)
         else {
             return None;
         };
         let len = payload.len();
-        if from == rank.agent() || !pattern.accepts(label) || len > into.len() {
+        if from == rank.agent()
+            || !pattern.accepts(label)
+            || len > into.len()
+            || !signature.suits(expects)
+        {
             return None;
         }
         payload.copy_into(&*rank.seams, into);
@@ -216,7 +246,7 @@ impl Transport {
         loop {
             let entry = self.unexpected.find(pattern)?;
             let (label, arrival) = self.unexpected.remove(entry);
-            if arrival.ticket.redeem(rank, arrival.from) {
+            if arrival.ticket.redeem(rank, arrival.stamp.from) {
                 return Some((label, arrival));
             }
             self.forget(rank, &arrival);
@@ -260,8 +290,8 @@ impl Transport {
 
     fn take_in(&mut self, rank: &Rank, id: TransferId, label: Label, arrival: Arrival) {
         match &arrival.body {
-            Body::Eager(bytes) => self.fill(rank, id, label, &Payload::Bytes(bytes)),
-            Body::Offer(offer) => self.accept(rank, id, label, arrival.from, *offer),
+            Body::Eager(bytes) => self.fill(rank, id, label, arrival.stamp, &Payload::Bytes(bytes)),
+            Body::Offer(offer) => self.accept(rank, id, label, arrival.stamp, *offer),
         }
         self.forget(rank, &arrival);
     }

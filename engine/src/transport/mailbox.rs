@@ -19,6 +19,7 @@ const UNITS: u32 = (PAYLOADS_BYTES / CELL) as u32;
 /// The most payload in one packet. The reader reports its progress each quarter of a ring, so a
 /// writer never waits for room that has been read but not reported.
 pub const PAYLOAD_LIMIT: u64 = PAYLOADS_BYTES / 4;
+const _: () = assert!(CELL + PAYLOAD_LIMIT <= u16::MAX as u64, "a cell has 16 bits for a length");
 
 /// A point in both rings; the counters wrap.
 #[derive(Clone, Copy, Default)]

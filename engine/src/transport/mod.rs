@@ -24,16 +24,18 @@ pub use matching::Label;
 use matching::{Messages, Receives};
 use outbound::Backlog;
 pub use outbound::{Delivery, Receipt};
-pub use packet::{Bytes, Offer, Packet};
+pub use packet::{Bytes, Offer, Packet, Preface};
 pub use ticket::Ticket;
 
 use crate::buffer::Buffer;
+use crate::comm::Lane;
+use crate::datatype::Signature;
 use crate::error::Result;
 use crate::far::Senders;
 use crate::rank::Rank;
 use crate::request::Outcome;
 use crate::tasks::TaskId;
-use crate::{Error, Sleep, Slot, abi};
+use crate::{Error, Sleep, Slot};
 
 /// The largest eager message.
 pub const EAGER_LIMIT: u64 = 16 << 10;
@@ -76,6 +78,26 @@ enum Step {
     Failed(Error),
 }
 
+/// What a message says of its sending.
+#[derive(Clone, Copy, Debug)]
+pub struct Stamp {
+    pub from: Slot,
+    pub signature: Signature,
+    pub preface: Option<Preface>,
+}
+
+impl Stamp {
+    pub const NONE: Self = Self { from: 0, signature: Signature::ANY, preface: None };
+}
+
+/// A transfer that is not done.
+pub struct Unfinished {
+    pub label: Label,
+    /// `None` for a receive.
+    pub to: Option<Slot>,
+    pub waiter: Option<TaskId>,
+}
+
 struct Transfer {
     step: Step,
     buffer: Buffer,
@@ -83,6 +105,7 @@ struct Transfer {
     peer: Slot,
     label: Label,
     len: u64,
+    stamp: Stamp,
     sending: bool,
     senders: Senders,
     waiter: Option<TaskId>,
@@ -108,6 +131,8 @@ pub struct Transport {
     /// The notes from the agent: the one that it is sending, and those that are whole.
     partial_note: Vec<u8>,
     notes: VecDeque<Vec<u8>>,
+    /// Each sender's preface to its next envelope.
+    prefaces: FxHashMap<Slot, Preface>,
     pub eager_limit: Option<u64>,
 }
 
@@ -127,6 +152,7 @@ impl Transport {
             detached_sends: 0,
             partial_note: Vec::new(),
             notes: VecDeque::new(),
+            prefaces: FxHashMap::default(),
             eager_limit: Some(EAGER_LIMIT),
         }
     }
@@ -152,6 +178,7 @@ impl Transport {
             peer,
             label,
             len,
+            stamp: Stamp::NONE,
             sending,
             senders: None,
             waiter: None,
@@ -183,7 +210,7 @@ impl Transport {
     /// Forgets a finished transfer.
     #[inline]
     pub fn take(&mut self, id: TransferId) -> Outcome {
-        let Transfer { step, buffer, label, len, sending, .. } = self.transfers.remove(id);
+        let Transfer { step, buffer, label, len, stamp, sending, .. } = self.transfers.remove(id);
         match step {
             Step::Cancelled => return Outcome { cancelled: true, ..Outcome::EMPTY },
             Step::Failed(error) => return Outcome::failed(error),
@@ -194,7 +221,7 @@ impl Transport {
         let error = (len > room).then(|| {
             error!(Truncate, "rank {source} sent {len} bytes, but the receive has room for {room}")
         });
-        Outcome { source, tag: label.tag, bytes: len.min(room), error, ..Outcome::EMPTY }
+        Outcome { source, tag: label.tag, bytes: len.min(room), error, stamp, ..Outcome::EMPTY }
     }
 
     /// Lets a transfer finish unobserved.
@@ -242,18 +269,13 @@ impl Transport {
         received || posted
     }
 
-    /// What an unfinished transfer waits for.
-    pub fn describe(&self, rank: &Rank, id: TransferId) -> String {
-        let Transfer { label, peer, sending, .. } = self.transfers[id];
-        let tag =
-            if label.tag == abi::ANY_TAG { "any tag".into() } else { format!("tag {}", label.tag) };
-        match label.source {
-            _ if sending => match rank.world_rank_in(peer) {
-                Some(peer) => format!("rank {peer} to receive its message with {tag}"),
-                None => format!("another job to receive its message with {tag}"),
-            },
-            abi::ANY_SOURCE => format!("a message from any rank with {tag}"),
-            source => format!("a message from rank {source} with {tag}"),
-        }
+    pub fn unfinished(&self, id: TransferId) -> Unfinished {
+        let Transfer { label, peer, sending, waiter, .. } = self.transfers[id];
+        Unfinished { label, to: sending.then_some(peer), waiter }
+    }
+
+    pub fn all_unfinished(&self, lane: Lane) -> impl Iterator<Item = Unfinished> {
+        let ids = self.transfers.iter().map(|(id, _)| id).filter(|&id| !self.is_done(id));
+        ids.map(|id| self.unfinished(id)).filter(move |transfer| lane.carries(transfer.label))
     }
 }

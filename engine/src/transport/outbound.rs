@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 
 use super::mailbox::PAYLOAD_LIMIT;
-use super::packet::{Offer, Packet, Region};
+use super::packet::{Offer, Packet, Preface, Region};
 use super::{Label, Step, Ticket, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
+use crate::datatype::Signature;
 use crate::error::Result;
 use crate::guest::BUFFER_LIMIT;
 use crate::rank::Rank;
@@ -16,10 +17,13 @@ pub struct Delivery {
     /// Done only once a receive has matched.
     pub synchronous: bool,
     pub ticket: Ticket,
+    pub signature: Signature,
+    pub preface: Option<Preface>,
 }
 
 impl Delivery {
-    pub const STANDARD: Self = Self { synchronous: false, ticket: Ticket::NONE };
+    pub const STANDARD: Self =
+        Self { synchronous: false, ticket: Ticket::NONE, signature: Signature::ANY, preface: None };
 }
 
 /// What it takes to cancel a send, even one that has completed.
@@ -67,9 +71,10 @@ impl Transport {
         delivery: Delivery,
     ) -> Result<Option<TransferId>> {
         rank.ensure_alive(to)?;
-        if self.goes_eagerly(rank, to, data.len(), delivery)
+        if delivery.preface.is_none()
+            && self.goes_eagerly(rank, to, data.len(), delivery)
             && !self.is_backlogged(rank.route(to))
-            && rank.post(to, &Packet::Eager(label, delivery.ticket), data)
+            && rank.post(to, &Packet::Eager(label, delivery.ticket, delivery.signature), data)
         {
             return Ok(None);
         }
@@ -97,11 +102,22 @@ impl Transport {
         let peer = transfer.peer;
         let tell = |packet: &Packet| rank.post(peer, packet, &Buffer::EMPTY);
         let next = match transfer.step {
+            Step::Announce(delivery @ Delivery { preface: Some(preface), .. }) => {
+                if !tell(&Packet::Preface(preface)) {
+                    return false;
+                }
+                self.transfers[id].step = Step::Announce(Delivery { preface: None, ..delivery });
+                return self.post(rank, id);
+            }
             Step::Announce(delivery)
                 if self.goes_eagerly(rank, transfer.peer, transfer.len, delivery) =>
             {
-                rank.post(peer, &Packet::Eager(transfer.label, delivery.ticket), &transfer.buffer)
-                    .then_some(Step::Done)
+                rank.post(
+                    peer,
+                    &Packet::Eager(transfer.label, delivery.ticket, delivery.signature),
+                    &transfer.buffer,
+                )
+                .then_some(Step::Done)
             }
             Step::Announce(delivery) => {
                 let offer = Offer {
@@ -109,7 +125,7 @@ impl Transport {
                     send: id as u32,
                     region: Region::of(&transfer.buffer),
                 };
-                tell(&Packet::Offer(transfer.label, delivery.ticket, offer))
+                tell(&Packet::Offer(transfer.label, delivery.ticket, delivery.signature, offer))
                     .then_some(Step::Offered(delivery.ticket))
             }
             Step::Stream { receive, mut at, end } => {

@@ -1,8 +1,11 @@
 //! What ranks tell each other, and its 56 bytes in a mailbox cell.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Label, Ticket};
 use crate::buffer::Buffer;
-use crate::datatype::Runs;
+use crate::datatype::{Runs, Signature};
+use crate::debug::Site;
 use crate::{Slot, Space};
 
 /// A payload of up to this many bytes travels in the cell itself.
@@ -44,11 +47,24 @@ pub struct Offer {
     pub region: Option<Region>,
 }
 
+/// Where a message was sent, and the number of that call in its sender's trace.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Preface {
+    pub site: Site,
+    pub call: u32,
+}
+
+/// A cell's first word holds the payload's length, above that a signature, and then the kind.
+const SIGNATURE_SHIFT: u32 = 16;
+const KIND_SHIFT: u32 = SIGNATURE_SHIFT + Signature::BITS;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Packet {
     /// A whole message, in the payload.
-    Eager(Label, Ticket),
-    Offer(Label, Ticket, Offer),
+    Eager(Label, Ticket, Signature),
+    Offer(Label, Ticket, Signature, Offer),
+    /// In a job that is checked or traced, this comes before each of the program's messages.
+    Preface(Preface),
     /// The receiver has copied what it wants of an offer.
     Taken {
         send: u32,
@@ -110,12 +126,15 @@ impl Packet {
     pub fn encode(&self, from: Slot, payload: u32) -> Bytes {
         let mut bytes = [0; HEADER + INLINE];
         let naming = |transfer: u32| Label { tag: transfer as i32, ..Label::NONE };
+        let mut signed = Signature::ANY;
         let (kind, label) = match *self {
-            Self::Eager(label, ticket) => {
+            Self::Eager(label, ticket, signature) => {
+                signed = signature;
                 put(&mut bytes, 24, ticket.0.to_le_bytes());
                 (0, label)
             }
-            Self::Offer(label, ticket, offer) => {
+            Self::Offer(label, ticket, signature, offer) => {
+                signed = signature;
                 put(&mut bytes, 24, ticket.0.to_le_bytes());
                 put_body(&mut bytes, offer.len, offer.send, offer.region);
                 (1, label)
@@ -128,8 +147,15 @@ impl Packet {
             Self::Data { receive } => (4, naming(receive)),
             Self::Delivered { receive } => (5, naming(receive)),
             Self::Note { last } => (6, naming(last.into())),
+            Self::Preface(Preface { site, call }) => {
+                (7, Label { source: site.0 as i32, ..naming(call) })
+            }
         };
-        put(&mut bytes, 0, (kind << 24 | payload).to_le_bytes());
+        put(
+            &mut bytes,
+            0,
+            (kind << KIND_SHIFT | signed.bits() << SIGNATURE_SHIFT | payload).to_le_bytes(),
+        );
         put(&mut bytes, 4, from.to_le_bytes());
         put(&mut bytes, 8, label.context.to_le_bytes());
         put(&mut bytes, 16, label.source.to_le_bytes());
@@ -147,11 +173,12 @@ impl Packet {
             tag: i32::from_le_bytes(get(bytes, 20)),
         };
         let (transfer, ticket) = (label.tag as u32, Ticket(u64::from_le_bytes(get(bytes, 24))));
-        let packet = match first >> 24 {
-            0 => Self::Eager(label, ticket),
+        let signature = Signature::from_bits(first >> SIGNATURE_SHIFT);
+        let packet = match first >> KIND_SHIFT {
+            0 => Self::Eager(label, ticket, signature),
             1 => {
                 let (len, send, region) = get_body(bytes);
-                Self::Offer(label, ticket, Offer { len, send, region })
+                Self::Offer(label, ticket, signature, Offer { len, send, region })
             }
             2 => Self::Taken { send: transfer },
             3 => {
@@ -161,8 +188,8 @@ impl Packet {
             4 => Self::Data { receive: transfer },
             5 => Self::Delivered { receive: transfer },
             6 => Self::Note { last: transfer != 0 },
-            kind => unreachable!("no engine writes packets of kind {kind}"),
+            _ => Self::Preface(Preface { site: Site(label.source as u32), call: transfer }),
         };
-        (packet, u32::from_le_bytes(get(bytes, 4)), first % (1 << 24))
+        (packet, u32::from_le_bytes(get(bytes, 4)), first % (1 << SIGNATURE_SHIFT))
     }
 }

@@ -186,6 +186,13 @@ impl Epochs {
         Ok(hold)
     }
 
+    /// Whether this rank has asked for the lock on a target.
+    pub fn has_taken_lock(&self, target: u32) -> bool {
+        let single = self.locks.holds.get(target as usize).copied().flatten();
+        let hold = if let Accessing::Everyone(hold) = self.accessing { Some(hold) } else { single };
+        hold.is_some_and(|hold| hold.taken)
+    }
+
     /// Checks a flush of one rank, or of all.
     #[inline]
     pub fn ensure_locked(&self, target: Option<u32>) -> Result<()> {

@@ -24,6 +24,7 @@ use crate::buffer::Buffer;
 use crate::collective::{Call, Channel};
 use crate::comm::{Comm, derive_context};
 use crate::datatype::TypeMap;
+use crate::debug::Audit;
 use crate::error::Result;
 use crate::rank::Rank;
 use crate::tasks::{Signal, Turnstile};
@@ -58,6 +59,7 @@ pub struct Window {
     pub comm: Rc<Comm>,
     pub flavor: Flavor,
     pub epochs: RefCell<Epochs>,
+    pub audit: Audit,
     index: u32,
     on_one_node: bool,
     /// Every member's entry, once all have one.
@@ -92,6 +94,7 @@ impl Window {
             comm: Rc::new(parent.duplicate()),
             flavor,
             epochs,
+            audit: Audit::default(),
             on_one_node: parent.group.is_on_one_node(),
             index: entries.insert(()) as u32,
             indices,
@@ -151,7 +154,7 @@ impl Window {
         self.indices.get().is_some()
     }
 
-    fn channel(&self) -> Channel {
+    pub fn channel(&self) -> Channel {
         Channel::open(self.rank.clone(), self.comm.clone())
     }
 

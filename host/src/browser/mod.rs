@@ -18,7 +18,7 @@ use self::session::{Event, Session, Work};
 use crate::cluster::Network;
 use crate::job::Limits;
 use crate::output::Output;
-use crate::{Error, Job, Outcome};
+use crate::{Error, Job, Outcome, Recorder};
 
 const DOZE: Duration = Duration::from_millis(20);
 /// How long a browser may take to open the page.
@@ -33,7 +33,7 @@ pub fn run(job: Job, browser: &Browser) -> Result<Outcome, Error> {
     let work = Work::new(&job, files, &browser.page)?;
     let relay_host =
         job.place.network.as_ref().and_then(Network::relay_access).map(|(relay, _)| relay.host());
-    let output = Output::start(job.sink).map_err(cannot_start)?;
+    let output = Output::start(job.sink, job.sources).map_err(cannot_start)?;
     let (sender, events) = mpsc::channel();
     let session = Session::new(work, job.stdin, output.clone(), sender);
     let mut limits = Limits::starting_now(None, job.canceller);
@@ -43,7 +43,8 @@ pub fn run(job: Job, browser: &Browser) -> Result<Outcome, Error> {
         let server = Server::start(session.clone()).map_err(cannot_start)?;
         let mut process =
             Process::start(browser, &server.url(), relay_host).map_err(cannot_start)?;
-        let watch = Watch { session: &session, output: &output, events, folders };
+        let watch =
+            Watch { session: &session, output: &output, events, folders, recorder: job.recorder };
         watch.until_the_end(&mut process, &mut limits, job.timeout)
     })();
     session.stop();
@@ -55,6 +56,7 @@ struct Watch<'a> {
     output: &'a Output,
     events: Receiver<Event>,
     folders: Folders,
+    recorder: Option<Recorder>,
 }
 
 impl Watch<'_> {
@@ -75,6 +77,11 @@ impl Watch<'_> {
                 }
                 Ok(Event::Refused(message)) => return Err(Error::Browser(message)),
                 Ok(Event::Lost) => return Err(process.trouble("lost the job's tab")),
+                Ok(Event::Traced(trace)) => {
+                    if let Some(recorder) = &self.recorder {
+                        self.output.record(trace, recorder)
+                    }
+                }
                 Ok(Event::Ended(outcome, changes)) => {
                     let outcome = match (outcome, stopped) {
                         (Outcome::Cancelled | Outcome::Success, Some((_, reason))) => reason,

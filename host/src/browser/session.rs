@@ -18,6 +18,7 @@ use serde_json::json;
 
 use super::folders::{Changes, Entry, Files, MOST_FILE_BYTES, names_in_the_root};
 use crate::output::Output;
+use crate::trace::Trace;
 use crate::{Error, Job, Notice, Outcome, Stream};
 
 const PAGE: &str = r#"<!doctype html><link rel="icon" href="data:,"><script type="module" src="command.js"></script>"#;
@@ -32,6 +33,7 @@ pub enum Event {
     Opened,
     Started,
     Refused(String),
+    Traced(Trace),
     Ended(Outcome, Changes),
     /// The tab has crashed or closed.
     Lost,
@@ -70,6 +72,9 @@ impl Work {
             "maxFileBytes": MOST_FILE_BYTES,
             "collectives": (!priorities.is_empty()).then(|| priorities.join(",")),
             "verbose": job.settings.verbose,
+            "debugging": job.settings.debugging,
+            "sources": [],
+            "wantsTraceFile": false,
             "grants": { "mounts": files.mounts, "tops": names_in_the_root() },
             "entries": files.entries,
         });
@@ -77,13 +82,14 @@ impl Work {
             [
                 ("", ("text/html", PAGE.into())),
                 ("job", ("application/json", order.to_string().into())),
-                ("module", (BYTES, job.program.bytes.clone().into())),
+                ("module", (BYTES, Bytes::from_owner(job.program.bytes.clone()))),
                 ("files", (BYTES, files.contents.into())),
             ]
             .map(|(name, answer)| (String::from(name), answer)),
         );
         for (index, program) in job.spawnable.iter().enumerate() {
-            answers.insert(format!("spawn{index}"), (BYTES, program.bytes.clone().into()));
+            answers
+                .insert(format!("spawn{index}"), (BYTES, Bytes::from_owner(program.bytes.clone())));
         }
         let script = "text/javascript";
         for (name, kind) in [("command.js", script), ("worker.js", script), ("engine.wasm", BYTES)]
@@ -157,6 +163,7 @@ impl Session {
             "refused" => tell(Event::Refused(String::from_utf8_lossy(&body).into()))?,
             "output" => self.print(body)?,
             "input" => return Some((BYTES, self.read_input().into())),
+            "trace" => tell(Event::Traced(serde_json::from_slice(&body).ok()?))?,
             "end" => {
                 let (End { outcome, items }, contents) = unpack(body)?;
                 tell(Event::Ended(outcome, Changes { entries: items, contents }))?;
@@ -190,8 +197,7 @@ impl Session {
                     // The page has joined the lines already.
                     self.output.show_unfinished(rank);
                 }
-                Piece::Notice { notice: Notice::Remark(text) } => self.output.remark(text),
-                Piece::Notice { notice } => self.output.notice_once(notice),
+                Piece::Notice { notice } => self.output.notice(notice),
             }
         }
         let context = Context::from_waker(Waker::noop());

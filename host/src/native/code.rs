@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
-use rmpi_common::symbols::MOST_CALLS;
+use rmpi_common::code::{self, MOST_CALLS};
 use wasmtime::{Config, Engine, InstancePre, Linker, Module, WasmBacktraceDetails};
 
 use super::rank::Rank;
@@ -46,17 +46,18 @@ fn engine(interruptible: bool) -> wasmtime::Result<Engine> {
             .memory_may_move(false)
             .max_wasm_stack(GUEST_STACK)
             .async_stack_size(GUEST_STACK + HOST_STACK)
-            .wasm_backtrace_details(WasmBacktraceDetails::Enable)
+            .wasm_backtrace_details(WasmBacktraceDetails::Disable)
             .wasm_backtrace_max_frames(NonZeroUsize::new(MOST_CALLS)),
     )
 }
 
 fn compile(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
-    let Some(cache) = &program.cache else { return Module::new(engine, &program.bytes) };
+    let Some(cache) = &program.cache else { return compile_marked(engine, program) };
     let mut compatibility = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut compatibility);
     let key = blake3::Hasher::new()
         .update(&compatibility.finish().to_le_bytes())
+        .update(code::MARKING.as_bytes())
         .update(&program.bytes)
         .finalize();
 
@@ -65,10 +66,17 @@ fn compile(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
     if let Some(Ok(module)) = cached {
         return Ok(module);
     }
-    let module = Module::new(engine, &program.bytes)?;
+    let module = compile_marked(engine, program)?;
     // A cache that cannot be written costs the next run time, and nothing else.
     cache.put(&key, &module.serialize()?).ok();
     Ok(module)
+}
+
+fn compile_marked(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
+    let compiled =
+        code::mark(&program.bytes).map_err(Into::into).and_then(|it| Module::new(engine, it));
+    // The offset in the message should be one in the user's file.
+    compiled.map_err(|error| Module::validate(engine, &program.bytes).err().unwrap_or(error))
 }
 
 fn link(module: &Module) -> wasmtime::Result<InstancePre<Rank>> {

@@ -2,10 +2,13 @@
 //! and its network.
 
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
+use std::time::Instant;
 
+use rmpi_common::code::Symbols;
 use rmpi_common::joining::{self, SPAWN_LIMIT};
+use rmpi_engine::debug::Log;
 use rmpi_engine::{Order, Settings};
 use rmpi_wire::{JobId, Team};
 
@@ -15,6 +18,7 @@ use crate::cluster::Network;
 use crate::input::Input;
 use crate::job::Limits;
 use crate::output::Output;
+use crate::trace::Trace;
 use crate::{Canceller, Error, Grant, Job, Outcome, Program};
 
 pub struct Family<'a> {
@@ -31,6 +35,10 @@ pub struct Family<'a> {
     pub output: Arc<Output>,
     /// Goes to the node that gets rank 0.
     pub stdin: Mutex<Option<Input>>,
+    /// When the first ranks started.
+    pub began: OnceLock<Instant>,
+    /// What has been traced on the nodes that have ended.
+    pub logs: Mutex<Vec<Log>>,
     /// Spawned ranks print under the numbers that follow the job's own.
     next_voice: AtomicU32,
     live_ranks: AtomicU32,
@@ -41,6 +49,8 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
     let (ranks, place) = (job.ranks, job.place);
     job.program.outline.admit(ranks, job.max_memory)?;
     joining::check_nodes(place.nodes, ranks, place.index)?;
+    let meets_others = place.network.is_some() || place.nodes > 1 || job.program.outline.is_dynamic;
+    joining::check_seed(&job.settings, meets_others)?;
     let is_whole = place.network.is_none();
     let local_ranks = if is_whole { ranks } else { ranks.div_ceil(place.nodes) };
     capacity::check(local_ranks)?;
@@ -66,8 +76,10 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
             && (job.timeout.is_some() || job.canceller.is_some()),
         network,
         is_open,
-        output: Output::start(job.sink).map_err(no_room)?,
+        output: Output::start(job.sink, job.sources).map_err(no_room)?,
         stdin: Mutex::new(Some(Input::new(job.stdin))),
+        began: OnceLock::new(),
+        logs: Mutex::default(),
         next_voice: ranks.into(),
         live_ranks: local_ranks.into(),
         live_children: 0.into(),
@@ -107,6 +119,10 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
         });
         (joined.and(end), limits)
     });
+    if let Some(recorder) = &job.recorder {
+        let logs = std::mem::take(&mut *family.logs.lock().unwrap());
+        family.output.record(Trace::assemble(logs, &Symbols::read(&job.program.bytes)), recorder);
+    }
     family.output.finish(&limits, end)
 }
 
@@ -150,7 +166,8 @@ impl Family<'_> {
             }
             (Outcome::Success | Outcome::Cancelled, None) => 0,
             (Outcome::SpawnedFailed(status), None) => status,
-            (failure, None) => {
+            (mut failure, None) => {
+                self.output.quote(&mut failure);
                 self.output.remark(failure.in_spawned_job(&name));
                 failure.exit_status()
             }

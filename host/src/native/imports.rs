@@ -8,9 +8,9 @@ use futures_lite::future::yield_now;
 use rmpi_engine::{Arena, Engine, Stop};
 use wasmtime::{Caller, Linker, Result, WasmBacktrace};
 
-use super::rank::{Ending, Rank};
+use super::rank::{Accused, Ending, Rank};
 use super::{backtrace, linger};
-use crate::{Cause, Wait};
+use crate::Cause;
 
 pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     macro_rules! bind {
@@ -32,6 +32,7 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
 #[cold]
 fn ending(stop: Stop) -> wasmtime::Error {
     wasmtime::Error::new(Ending(match stop {
+        Stop::Misuse(accusation) => return wasmtime::Error::new(Accused(*accusation)),
         Stop::Abort(code) => Cause::Abort(code),
         Stop::Fatal { code, message } => Cause::Error { code, message },
         Stop::Park | Stop::Yield => unreachable!("only the blocking import gives way"),
@@ -109,8 +110,7 @@ async fn sleep(caller: &mut Caller<'_, Rank>) {
         if rank.seams.load(sleep.word) != sleep.value {
             return Poll::Ready(());
         }
-        if rank.job.ledger.is_questioned(rank.number()) && !std::mem::replace(&mut described, true)
-        {
+        if rank.job.ledger.is_questioned() && !std::mem::replace(&mut described, true) {
             describe(caller);
         }
         // The rank's waker never changes, and `Arena::wake` has it already.
@@ -122,9 +122,9 @@ async fn sleep(caller: &mut Caller<'_, Rank>) {
 #[cold]
 fn describe(caller: &Caller<'_, Rank>) {
     let rank = caller.data();
-    let backtrace = backtrace::convert(&WasmBacktrace::capture(caller));
-    let wait = Wait { rank: rank.number(), awaited: rank.engine().describe_wait(), backtrace };
-    rank.job.ledger.entries().waits.push(wait);
+    let stack = backtrace::convert(&WasmBacktrace::force_capture(caller));
+    let stuck = rank.engine().stuck();
+    rank.job.ledger.entries().stuck.add(stuck, stack);
     rank.job.executor.wake_monitor();
 }
 

@@ -15,10 +15,12 @@ mod node;
 mod rank;
 mod seams;
 mod shared_pages;
+mod turns;
 mod wasi;
 
 use std::sync::{Arc, Mutex};
 
+use rmpi_engine::debug::Schedule;
 use rmpi_engine::{Node, Settings};
 use wasmtime::{InstancePre, Store};
 
@@ -40,6 +42,7 @@ pub enum Afterwards {
 
 /// What the ranks that run one of a job's programs share.
 struct Stage {
+    module: Arc<[u8]>,
     code: InstancePre<Rank>,
     settings: Settings,
     world: wasi::World,
@@ -51,6 +54,7 @@ struct Shared {
     node: Node,
     /// The number under which the first of them prints.
     first_voice: u32,
+    schedule: Option<Schedule>,
     max_memory: u64,
     spaces: Arc<Spaces>,
     executor: Arc<Executor>,
@@ -66,11 +70,18 @@ impl Shared {
         &self.stages[self.node.program_of(slot)]
     }
 
+    /// The module of all ranks, or nothing if they run several.
+    fn only_module(&self) -> &[u8] {
+        let first = &self.stages[0].module;
+        if self.stages.iter().all(|stage| Arc::ptr_eq(&stage.module, first)) { first } else { &[] }
+    }
+
     fn seams(&self, slot: u32) -> RankSeams {
         RankSeams {
             spaces: self.spaces.clone(),
             output: self.output.clone(),
             executor: self.executor.clone(),
+            module: self.stage(slot).module.clone(),
             slot,
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rmpi_common::{DESCRIBED, Envoy, LAST_WORDS, Standing};
+use rmpi_common::{Envoy, LAST_WORDS, Standing};
 use rmpi_engine::{Arena, StallWatch};
 
 use super::Shared;
@@ -49,10 +49,11 @@ impl<'scope, 'a> Monitor<'scope, 'a> {
         let end = end.map(|own| {
             let awaits_others = own.awaits_other_nodes();
             let own = self.put_first_failure_first(own.unless_child_failed(self.children.failure));
-            match self.embassy.filter(|_| awaits_others) {
+            let all = match self.embassy.filter(|_| awaits_others) {
                 Some(embassy) => self.agree(embassy, own),
                 None => own,
-            }
+            };
+            all.explained(self.job.node.world_size, self.job.only_module())
         });
         if let Some(embassy) = self.embassy {
             embassy.close(end.as_ref().unwrap_or(&Outcome::Lost(format!(
@@ -139,20 +140,19 @@ impl<'scope, 'a> Monitor<'scope, 'a> {
         self.stalls.look(&self.job.seams(0))
     }
 
-    /// Only a rank's own fiber can take its backtrace, so the first few are woken to do that.
+    /// Only a rank's own fiber can take its backtrace, so each is woken to do that.
     fn describe_deadlock(&self) -> Outcome {
-        let ledger = &self.job.ledger;
-        let asked: Vec<u32> = ledger.entries().ends.running().take(DESCRIBED).collect();
-        ledger.question_below(asked.last().map_or(0, |last| last + 1));
-        let seams = self.job.seams(0);
+        let (ledger, seams) = (&self.job.ledger, self.job.seams(0));
+        let asked: Vec<u32> = ledger.entries().ends.running().collect();
+        ledger.question();
         asked.iter().for_each(|&rank| seams.wake(rank - self.job.node.first_rank, 0));
 
         let began = Instant::now();
-        while ledger.entries().waits.len() < asked.len() && began.elapsed() < ANSWER_TIME {
+        while ledger.entries().stuck.waiting() < asked.len() && began.elapsed() < ANSWER_TIME {
             thread::park_timeout(DOZE);
         }
-        let entries = ledger.entries();
-        entries.ends.deadlock(entries.waits.clone())
+        let entries = &mut *ledger.entries();
+        entries.ends.standstill(std::mem::take(&mut entries.stuck))
     }
 
     fn put_first_failure_first(&self, end: Outcome) -> Outcome {

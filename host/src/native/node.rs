@@ -6,7 +6,8 @@ use std::{io, thread};
 
 use async_task::Task;
 use rmpi_common::joining;
-use rmpi_engine::{Meeting, Node, Reach, Settings};
+use rmpi_engine::debug::Debugging;
+use rmpi_engine::{Meeting, Node, Reach, Seams, Settings};
 use rmpi_wire::{JobId, Seat, Team};
 
 use super::children::Children;
@@ -50,12 +51,18 @@ pub fn run(
 ) -> Result<Outcome, Error> {
     let (later_programs, world_size) =
         joining::program_starts(plan.parts.iter().map(|part| part.ranks));
+    // The trace is of the job itself, not of those that it spawns.
+    let trace = family.settings.debugging.trace && plan.parent.is_none();
+    let debugging = Debugging { trace, ..family.settings.debugging };
     let stage = |Part { program, args, .. }| {
         Ok(Stage {
             world: wasi::World::new(args, family.env.clone(), &family.grants)?,
+            module: program.bytes.clone(),
             code: Code::of(program, family.interruptible)?,
             settings: Settings {
                 never_cancels: program.outline.never_cancels,
+                marked: program.outline.markable,
+                debugging,
                 ..family.settings.clone()
             },
         })
@@ -68,6 +75,7 @@ pub fn run(
         Ok(joined) => joined,
         Err(error) => return limits.passed().ok_or(error),
     };
+    let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
     let node = Node {
         reach: match link {
             None => Reach::Alone,
@@ -76,7 +84,7 @@ pub fn run(
         },
         parent: plan.parent,
         later_programs,
-        cores: thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
+        cores: if debugging.seed.is_some() { 1 } else { cores },
         shares_pages: true,
         ..Node::new(seat, nodes, world_size)
     };
@@ -84,8 +92,10 @@ pub fn run(
     let shared = Arc::new(Shared {
         stages,
         first_voice: plan.first_voice + node.first_rank,
+        schedule: debugging.schedule(&node),
         max_memory: family.max_memory,
-        spaces: Spaces::new(&node).map_err(no_room)?,
+        spaces: Spaces::new(&node, debugging, *family.began.get_or_init(Instant::now))
+            .map_err(no_room)?,
         executor: Executor::new(node.ranks.min(node.cores) as usize),
         timers: Timers::default(),
         output: family.output.clone(),
@@ -109,6 +119,10 @@ pub fn run(
         started(shared.node.id().job());
         Monitor::new(&shared, embassy.as_ref(), Children::new(scope, family), limits).watch()
     });
+    if let Some(journal) = debugging.journal(&shared.node) {
+        let seams = shared.seams(0);
+        family.logs.lock().unwrap().extend(journal.read(&seams, 0.0, seams.now()));
+    }
     let remains = Remains { shared, tasks };
     match plan.afterwards {
         Afterwards::CleanUp => remains.clean_up(),
@@ -150,6 +164,7 @@ fn start_ranks(family: &Family, shared: &Arc<Shared>) -> Vec<Task<()>> {
         task
     };
     let tasks = (0..ranks).map(start).collect();
+    shared.schedule.inspect(|schedule| schedule.begin(&shared.seams(0)));
     if let Err(cause) = shared.executor.start() {
         shared.ledger.lacks_room(cause.to_string());
     }

@@ -7,18 +7,19 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
-use rmpi_common::symbols::UNREACHABLE;
+use rmpi_common::code::{Stack, Symbols, UNREACHABLE};
 use rmpi_common::validate::TABLE_LIMIT;
 use rmpi_engine::Engine;
+use rmpi_engine::debug::Accusation;
 use wasmtime::{
     AsContextMut, Caller, Memory, ResourceLimiter, Store, Trap, UpdateDeadline, WasmBacktrace,
 };
 
 use super::seams::RankSeams;
 use super::wasi::Wasi;
-use super::{Shared, backtrace, linger};
+use super::{Shared, backtrace, linger, turns};
 use crate::input::Input;
-use crate::{Backtrace, Cause, Notice};
+use crate::{Backtrace, Cause, Finding, Notice};
 
 /// The data of a rank's store.
 pub struct Rank {
@@ -41,6 +42,11 @@ unsafe impl Send for MovableEngine {}
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?}")]
 pub struct Ending(pub Cause);
+
+/// Unwinds a rank that has found a misuse.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?}")]
+pub struct Accused(pub Accusation);
 
 impl Rank {
     pub fn slot(&self) -> u32 {
@@ -123,20 +129,33 @@ impl ResourceLimiter for Rank {
 /// The task of one rank.
 pub async fn live(job: Arc<Shared>, slot: u32, stdin: Option<Input>) {
     let mut store = new_store(&job, slot, stdin);
+    let module = &job.stage(slot).module;
     let ended = catching_panics(async {
-        let (cause, backtrace) = ending(linger::around(&job, run(&mut store)).await)?;
+        turns::wait(&job, slot).await;
+        let (cause, stack) = ending(linger::around(&job, run(&mut store)).await, module)?;
         let departure = matches!(cause, Cause::Exit(_)).then(|| store.data_mut().engine.0.leave());
-        Ok((cause, backtrace, departure))
+        Ok((cause, stack, departure))
     })
     .await;
+    let call = store.data().engine().failed_call();
     job.retired.lock().unwrap().push(store);
     job.output.show_unfinished(job.first_voice + slot);
 
     let urgent =
-        match ended.unwrap_or_else(|panic| Ok((host_fault(&*panic), Backtrace::default(), None))) {
-            Ok((cause, backtrace, departure)) => {
+        match ended.unwrap_or_else(|panic| Ok((host_fault(&*panic), Stack::default(), None))) {
+            Ok((cause, stack, departure)) => {
                 let ends = &mut job.ledger.entries().ends;
+                // Only the first failure is reported.
+                let is_shown = !stack.0.is_empty() && !ends.has_verdict();
+                let backtrace = if is_shown {
+                    Symbols::read(module).backtrace_of_failure(&stack, &cause, call)
+                } else {
+                    Backtrace::default()
+                };
                 ends.record(job.node.first_rank + slot, cause, backtrace, departure);
+                if departure.is_some() {
+                    turns::pass(&job, slot, 0);
+                }
                 ends.has_verdict()
             }
             Err(lack) => {
@@ -193,16 +212,19 @@ async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
 }
 
 /// How a rank ended, or what the system lacked to start it.
-fn ending(result: wasmtime::Result<()>) -> Result<(Cause, Backtrace), String> {
-    let Err(error) = result else { return Ok((Cause::Exit(0), Backtrace::default())) };
+fn ending(result: wasmtime::Result<()>, module: &[u8]) -> Result<(Cause, Stack), String> {
+    let Err(error) = result else { return Ok((Cause::Exit(0), Stack::default())) };
     let trace = error.downcast_ref::<WasmBacktrace>();
     let cause = match (error.downcast_ref::<Ending>(), error.downcast_ref::<Trap>()) {
         (Some(Ending(exit @ Cause::Exit(_))), _) => {
-            return Ok((exit.clone(), Backtrace::default()));
+            return Ok((exit.clone(), Stack::default()));
         }
         (Some(Ending(cause)), _) => cause.clone(),
         (_, Some(Trap::UnreachableCodeReached)) => Cause::Trap(UNREACHABLE.into()),
         (_, Some(trap)) => Cause::Trap(trap.to_string().trim_start_matches("wasm trap: ").into()),
+        _ if let Some(Accused(accusation)) = error.downcast_ref() => {
+            Cause::Misuse(Finding::new(accusation.clone(), &Symbols::read(module)))
+        }
         // WASI refused an argument.
         _ if trace.is_some() => Cause::Trap(error.root_cause().to_string()),
         _ => return Err(format!("{error:#}")),

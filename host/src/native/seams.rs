@@ -8,6 +8,7 @@ use std::task::Waker;
 use std::time::Instant;
 
 use memmap2::{MmapOptions, MmapRaw};
+use rmpi_engine::debug::{Accusation, Debugging};
 use rmpi_engine::{Arena, Memory, Node, Place, Seams, Slot, Space, Strided};
 
 use super::embassy::Embassy;
@@ -33,9 +34,12 @@ struct Guest {
 }
 
 impl Spaces {
-    pub fn new(node: &Node) -> std::io::Result<Arc<Self>> {
+    pub fn new(node: &Node, debugging: Debugging, began: Instant) -> std::io::Result<Arc<Self>> {
         let arena = MmapRaw::from(
-            MmapOptions::new().len(node.arena_bytes() as usize).no_reserve_swap().map_anon()?,
+            MmapOptions::new()
+                .len(debugging.arena_bytes(node) as usize)
+                .no_reserve_swap()
+                .map_anon()?,
         );
         // It is touched sparsely. A kernel without huge pages refuses the advice, which is as good.
         #[cfg(target_os = "linux")]
@@ -46,7 +50,7 @@ impl Spaces {
             guests,
             embassy: OnceLock::new(),
             pages: SharedPages::default(),
-            began: Instant::now(),
+            began,
         }))
     }
 
@@ -183,6 +187,8 @@ pub struct RankSeams {
     pub spaces: Arc<Spaces>,
     pub output: Arc<Output>,
     pub executor: Arc<Executor>,
+    /// What the rank runs.
+    pub module: Arc<[u8]>,
     pub slot: Slot,
 }
 
@@ -314,6 +320,10 @@ impl Seams for RankSeams {
     fn remark(&self, line: &str) {
         self.output.remark(line.into());
     }
+
+    fn warn(&self, accusation: Accusation) {
+        self.output.warn(accusation, &self.module);
+    }
 }
 
 #[cfg(test)]
@@ -330,9 +340,10 @@ mod tests {
     fn after(bytes: &[u8], action: impl FnOnce(&RankSeams)) -> Option<Vec<u8>> {
         let node = Node::new(Seat { node: NodeId(0), secret: 0 }, 1, 1);
         let seams = RankSeams {
-            spaces: Spaces::new(&node).unwrap(),
+            spaces: Spaces::new(&node, Debugging::default(), Instant::now()).unwrap(),
             output: Arc::default(),
             executor: Executor::new(1),
+            module: Arc::default(),
             slot: 0,
         };
         let mut memory = bytes.to_vec();

@@ -1,8 +1,10 @@
-//! `run --browser`. The command's own tests of endings, folders, grants and streams run here once more.
+//! `run --browser`. The command's own tests of debugging, endings, folders, grants and streams run here once more.
 
 #[path = "../support/mod.rs"]
 mod support;
 
+#[path = "../command/debugging/mod.rs"]
+mod debugging;
 #[path = "../command/endings.rs"]
 mod endings;
 #[path = "../command/folders.rs"]

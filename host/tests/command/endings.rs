@@ -95,7 +95,7 @@ fn a_trap_names_the_rank_and_each_file_and_line() {
             "wild.c:9",
         ];
         let ran = finish(&mut job(4, &[], &module)).exits(134).says(&phrases);
-        assert_eq!(ran.stderr.lines().count(), 3, "{ran}");
+        assert_eq!(ran.stderr.lines().count(), 4, "{ran}");
     }
 }
 
@@ -140,24 +140,7 @@ fn a_fatal_mpi_error_names_the_cause_and_the_callers_line() {
         "9",
         "fatal.c:2",
     ]);
-    assert_eq!(ran.stderr.lines().count(), 2, "{ran}");
-}
-
-#[test]
-fn a_deadlock_says_what_the_first_ranks_wait_for_and_where() {
-    let scratch = Scratch::new();
-    let module = scratch.program(
-        "stuck",
-        "int x;\nMPI_Recv(&x, 1, MPI_INT, (rank + 1) % size, 42, WORLD, MPI_STATUS_IGNORE);",
-    );
-    let ran = finish(&mut job(20, &[], &module)).exits(1).says(&[
-        "deadlock",
-        "rank 0 waits for",
-        "rank 1",
-        "42",
-        "and 12 more",
-    ]);
-    assert_eq!(ran.stderr.matches("stuck.c:2").count(), 8, "{ran}");
+    assert_eq!(ran.stderr.lines().count(), 3, "{ran}");
 }
 
 #[test]

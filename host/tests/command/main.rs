@@ -5,6 +5,7 @@ mod support;
 
 mod cache;
 mod compiling;
+mod debugging;
 mod endings;
 mod files;
 mod folders;

@@ -188,6 +188,18 @@ impl Scratch {
     }
 }
 
+/// Builds a program of the checkout: a Rust one with Cargo, and any other with these flags.
+pub fn build(source: &Path, scratch: &Scratch, flags: &[&str]) -> PathBuf {
+    if source.extension().unwrap() != "rs" {
+        return scratch.compile(source, flags);
+    }
+    let name = source.file_stem().unwrap();
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--release", "--target", "wasm32-wasip1", "--bin"]).arg(name);
+    finish(cargo.current_dir(source.parent().unwrap())).exits(0);
+    target().join("wasm32-wasip1/release").join(name).with_extension("wasm")
+}
+
 /// A number from Linux's `/proc/PID/status`, such as `Threads`, or `VmHWM` in KiB.
 pub fn process_figure(pid: u32, name: &str) -> u64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();

@@ -1,6 +1,7 @@
 //! The engine in Web Workers. Each rank's worker has an instance of this module, and so has the
 //! job's coordinator. It holds no MPI rule.
 
+mod casebook;
 mod guest;
 mod monitor;
 mod network;
@@ -13,8 +14,9 @@ mod spaces;
 mod symbols;
 mod words;
 
+pub use casebook::Traced;
 pub use monitor::{Conclusion, Monitor};
 pub use network::{Caller, Delivery, Exchange, Heard};
 pub use programs::Programs;
-pub use rank::{join, leave};
+pub use rank::{await_turn, draw, join, leave, pause, scheduled_time};
 pub use words::{Lines, stopped_early, word_notice};

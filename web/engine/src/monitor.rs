@@ -2,24 +2,27 @@
 
 mod agent;
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use js_sys::WebAssembly::{Memory, Module};
+use rmpi_common::code::{Stack, Symbols};
 use rmpi_common::{
-    Backtrace, Cause, DESCRIBED, Envoy, LAST_WORDS, Ledger, Outcome, Standing, Wait, joining,
+    Cause, Envoy, Finding, LAST_WORDS, Ledger, Outcome, Standing, Standstill, joining,
 };
+use rmpi_engine::debug::Schedule;
 use rmpi_engine::{Node, Reach, Seams, StallWatch};
 use rmpi_wire::{JobId, Seat};
 use serde_json::json;
 use wasm_bindgen::prelude::*;
 
+use crate::casebook::Casebook;
 use crate::plan::Plan;
 use crate::programs::{Program, Programs};
 use crate::rank::Ending;
 use crate::seams::{Order, TabSeams, arena_pages, random};
 use crate::spaces::{self, Spaces};
-use crate::symbols::{Symbols, trap_reason};
+use crate::symbols::{self, trap_reason};
 use crate::words;
 
 /// A node, as its coordinator sees it.
@@ -35,8 +38,9 @@ pub struct Monitor {
     stalls: StallWatch,
     /// When the job was first known to have failed.
     failed_at: Option<f64>,
-    /// In a deadlock: what each rank waits for, and its stack trace.
-    waits: BTreeMap<u32, (String, String)>,
+    /// In a deadlock: what the ranks wait for.
+    stuck: Standstill,
+    casebook: Rc<RefCell<Casebook>>,
     /// Whether the other nodes have been told how the ranks have ended.
     has_reported: bool,
     outcome: Option<Outcome>,
@@ -71,7 +75,7 @@ impl Monitor {
             reach,
             parent,
             later_programs,
-            cores: plan.cores,
+            cores: if plan.settings()?.debugging.seed.is_some() { 1 } else { plan.cores },
             ..Node::new(seat, nodes, ranks)
         };
         Ok(Self {
@@ -81,7 +85,8 @@ impl Monitor {
             ledger: Ledger::new(&node),
             stalls: StallWatch::new(&node),
             failed_at: None,
-            waits: BTreeMap::new(),
+            stuck: Standstill::default(),
+            casebook: programs.casebook.clone(),
             has_reported: false,
             outcome: None,
             remarks: Vec::new(),
@@ -100,12 +105,13 @@ impl Monitor {
                 "initialPages": guest.initial_pages,
                 "mostPages": guest.most_pages,
                 "neverCancels": outline.never_cancels,
+                "marked": outline.markable,
             })
         });
         let layout = json!({
             "node": serde_json::to_string(&self.node)?,
             "firstRank": self.node.first_rank,
-            "arenaPages": arena_pages(&self.node),
+            "arenaPages": arena_pages(&self.plan, &self.node),
             "slots": slots.collect::<Vec<_>>(),
         });
         Ok(layout.to_string())
@@ -135,31 +141,67 @@ impl Monitor {
         Ok(())
     }
 
-    fn backtrace(&self, rank: u32, stack: &str) -> Backtrace {
-        let program = &self.programs[self.node.program_of(rank - self.node.first_rank)];
-        Symbols::read(&program.original).backtrace(stack, &program.guest.offsets)
+    /// Call it just before the ranks start.
+    pub fn begin(&self) {
+        if let Some(seams) = &self.seams {
+            self.casebook.borrow_mut().began.get_or_insert(seams.now());
+        }
+        self.scheduled().inspect(|(seams, schedule)| schedule.begin(*seams));
+    }
+
+    fn scheduled(&self) -> Option<(&TabSeams, Schedule)> {
+        self.seams.as_ref().zip(self.plan.debugging(&self.node).schedule(&self.node))
+    }
+
+    fn program(&self, rank: u32) -> &Program {
+        &self.programs[self.node.program_of(rank - self.node.first_rank)]
+    }
+
+    /// The module of all ranks, or nothing if they run several.
+    fn only_module(&self) -> &[u8] {
+        let first = &self.programs[0];
+        if self.programs.iter().all(|it| Rc::ptr_eq(it, first)) { &first.original } else { &[] }
+    }
+
+    fn stack(&self, rank: u32, trace: &str) -> Stack {
+        symbols::stack(trace, &self.program(rank).guest.offsets)
     }
 
     /// Records a rank's end, from what its [`leave`](crate::leave) returned.
     pub fn ended(&mut self, rank: u32, ending: &str, stack: &str) -> Result<(), JsError> {
-        let Ending { mut cause, departure } = serde_json::from_str(ending)?;
+        let Ending { mut cause, accusation, failed_call, departure } =
+            serde_json::from_str(ending)?;
+        // Only the first failure is reported.
+        let is_shown = !matches!(cause, Cause::Exit(_)) && !self.ledger.has_verdict();
+        let symbols = Symbols::read(if is_shown { &self.program(rank).original } else { &[] });
+        if let Some(accusation) = accusation {
+            cause = Cause::Misuse(Finding::new(accusation, &symbols));
+        }
         if let Cause::Trap(message) = &mut cause {
             *message = trap_reason(message).into();
         }
         let exited = matches!(cause, Cause::Exit(_));
-        // Only the first failure is reported.
-        let backtrace = if exited || self.ledger.has_verdict() {
-            Backtrace::default()
-        } else {
-            self.backtrace(rank, stack)
-        };
+        let backtrace = symbols.backtrace_of_failure(&self.stack(rank, stack), &cause, failed_call);
         self.ledger.record(rank, cause, backtrace, exited.then_some(departure));
+        if let Some((seams, schedule)) = self.scheduled().filter(|_| exited) {
+            schedule.pass(seams, rank - self.node.first_rank, 0);
+        }
         Ok(())
     }
 
     /// Records what a rank of a deadlocked job waits for.
-    pub fn waits(&mut self, rank: u32, awaited: String, stack: String) {
-        self.waits.insert(rank, (awaited, stack));
+    pub fn waits(&mut self, rank: u32, stuck: &str, stack: &str) -> Result<(), JsError> {
+        self.stuck.add(serde_json::from_str(stuck)?, self.stack(rank, stack));
+        Ok(())
+    }
+
+    /// The JSON of the notice for a rank's warning, unless the same has been given.
+    pub fn warns(&self, rank: u32, accusation: &str) -> Result<Option<String>, JsError> {
+        let Casebook { warnings, sources, .. } = &mut *self.casebook.borrow_mut();
+        let mut notice =
+            warnings.admit(serde_json::from_str(accusation)?, &self.program(rank).original);
+        notice.iter_mut().for_each(|notice| sources.quote_notice(notice));
+        Ok(notice.as_ref().map(serde_json::to_string).transpose()?)
     }
 
     /// Whether the job has ended, given whether jobs that this node spawned run, and the status of
@@ -204,7 +246,8 @@ impl Monitor {
             seams.give_order(Order::Explain);
         }
         // A rank that has left may have a failure on its way here, so all must have answered.
-        self.ledger.running().all(|rank| self.waits.contains_key(&rank)).then(|| self.deadlock())
+        let all_answered = self.ledger.running().count() <= self.stuck.waiting();
+        all_answered.then(|| self.ledger.standstill(std::mem::take(&mut self.stuck)))
     }
 
     fn put_first_failure_first(&mut self, end: Outcome) -> Outcome {
@@ -218,7 +261,10 @@ impl Monitor {
     pub fn conclude(&mut self, timeout: Option<f64>, spawned: Option<String>) -> Conclusion {
         let failure = || self.ledger.verdict().filter(|it| !it.awaits_other_nodes());
         let end = self.outcome.take().or_else(failure).unwrap_or_else(|| words::stopped(timeout));
-        let outcome = self.put_first_failure_first(end);
+        let mut outcome =
+            self.put_first_failure_first(end.explained(self.node.world_size, self.only_module()));
+        let Casebook { sources, began, logs, .. } = &mut *self.casebook.borrow_mut();
+        sources.quote_outcome(&mut outcome);
         let has_failed =
             !matches!(outcome, Outcome::Success | Outcome::Cancelled | Outcome::SpawnedFailed(_));
         self.remarks
@@ -226,6 +272,13 @@ impl Monitor {
         let frames = self.envoy.take().map_or(Vec::new(), |mut envoy| envoy.leave(&outcome));
         if let Some(seams) = self.seams.take() {
             seams.give_order(Order::Stop);
+            if let Some(journal) = self.plan.debugging(&self.node).journal(&self.node) {
+                logs.extend(journal.read(
+                    &seams,
+                    began.unwrap_or_else(|| seams.now()),
+                    seams.now(),
+                ));
+            }
             seams.unlink();
         }
         Conclusion {
@@ -233,15 +286,6 @@ impl Monitor {
             remarks: std::mem::take(&mut self.remarks),
             frames: frames.iter().map(|frame| frame[..].into()).collect(),
         }
-    }
-
-    fn deadlock(&self) -> Outcome {
-        let waits = self.waits.iter().take(DESCRIBED).map(|(&rank, (awaited, stack))| Wait {
-            rank,
-            awaited: awaited.clone(),
-            backtrace: self.backtrace(rank, stack),
-        });
-        self.ledger.deadlock(waits.collect())
     }
 }
 

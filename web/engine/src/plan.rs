@@ -1,6 +1,7 @@
 //! The facts of a job that all of its workers get.
 
-use rmpi_engine::Settings;
+use rmpi_engine::debug::Debugging;
+use rmpi_engine::{Node, Settings};
 use serde::Deserialize;
 use wasm_bindgen::JsError;
 
@@ -25,6 +26,7 @@ pub struct Plan {
     max_memory: Option<u64>,
     collectives: Option<String>,
     verbose: bool,
+    debugging: Debugging,
 }
 
 impl Plan {
@@ -36,12 +38,18 @@ impl Plan {
         let mut settings = Settings {
             verbose: self.verbose,
             memory_limit: self.max_memory,
+            debugging: self.debugging,
             ..Settings::default()
         };
         if let Some(list) = &self.collectives {
             settings.modules.set_priorities(list).map_err(|message| JsError::new(&message))?;
         }
         Ok(settings)
+    }
+
+    /// The trace is of the job itself, not of those that it spawns.
+    pub fn debugging(&self, node: &Node) -> Debugging {
+        Debugging { trace: self.debugging.trace && node.parent.is_none(), ..self.debugging }
     }
 
     pub fn max_memory(&self) -> u64 {

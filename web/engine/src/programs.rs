@@ -1,13 +1,15 @@
 //! The modules that a job runs or may spawn, checked and rewritten for a browser.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use rmpi_common::validate::{self, Outline};
-use rmpi_common::{Error, Flaw, joining};
+use rmpi_common::{Error, Flaw, code, joining};
 use rmpi_engine::Order;
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
+use crate::casebook::Casebook;
 use crate::guest::Guest;
 use crate::plan::Plan;
 
@@ -35,6 +37,7 @@ pub struct Part {
 pub struct Programs {
     pub(crate) plan: Plan,
     pub(crate) list: Vec<Rc<Program>>,
+    pub(crate) casebook: Rc<RefCell<Casebook>>,
 }
 
 fn admit(ranks: u32) -> Result<(), Error> {
@@ -48,13 +51,14 @@ impl Programs {
     /// Checks the job and its module. The error says why it cannot start.
     #[wasm_bindgen(constructor)]
     pub fn new(plan: &str, module: Vec<u8>) -> Result<Self, JsError> {
-        let mut programs = Self { plan: Plan::parse(plan)?, list: Vec::new() };
+        let mut programs =
+            Self { plan: Plan::parse(plan)?, list: Vec::new(), casebook: Rc::default() };
         programs.add(programs.plan.name.clone(), module)?;
         let plan = &programs.plan;
         programs.list[0].outline.admit(plan.ranks, plan.max_memory())?;
         joining::check_nodes(plan.nodes, plan.ranks, plan.node)?;
         admit(if plan.is_open { plan.ranks.div_ceil(plan.nodes) } else { plan.ranks })?;
-        plan.settings()?;
+        joining::check_seed(&plan.settings()?, programs.meets_others())?;
         Ok(programs)
     }
 
@@ -62,7 +66,8 @@ impl Programs {
     pub fn add(&mut self, name: String, module: Vec<u8>) -> Result<(), JsError> {
         let unfit = |flaw| Error::Unfit { name: name.clone(), flaw };
         let outline = validate::check(&module).map_err(unfit)?;
-        let guest = Guest::rewrite(&module, self.plan.max_memory()).map_err(unfit)?;
+        let marked = code::mark(&module).map_err(|error| unfit(error.into()))?;
+        let guest = Guest::rewrite(&marked, self.plan.max_memory()).map_err(unfit)?;
         self.list.push(Rc::new(Program { name, original: module, outline, guest }));
         Ok(())
     }

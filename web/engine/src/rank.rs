@@ -7,7 +7,8 @@ use std::cell::RefCell;
 
 use js_sys::WebAssembly::{Memory, Module};
 use rmpi_common::Cause;
-use rmpi_engine::{Arena, Departure, Engine, Node, Settings, Stop};
+use rmpi_engine::debug::{Accusation, Schedule, Site};
+use rmpi_engine::{Arena, Departure, Engine, Node, Settings, Sleep, Stop};
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
 
@@ -24,7 +25,9 @@ extern "C" {
     #[wasm_bindgen(js_name = wake)]
     pub fn wake_agent();
     /// Tells the coordinator what the rank waits for, and where.
-    fn explain(awaited: &str);
+    fn explain(stuck: &str);
+    /// Passes on the JSON of an accusation that does not end the job.
+    pub fn warn(accusation: &str);
 }
 
 struct Rank {
@@ -32,12 +35,15 @@ struct Rank {
     seams: TabSeams,
     patience: Patience,
     explained: bool,
+    slot: u32,
+    schedule: Option<Schedule>,
 }
 
 thread_local! {
     static RANK: RefCell<Option<Rank>> = const { RefCell::new(None) };
     /// Why the engine trapped.
     static CAUSE: RefCell<Option<Cause>> = const { RefCell::new(None) };
+    static ACCUSATION: RefCell<Option<Accusation>> = const { RefCell::new(None) };
 }
 
 /// Makes this worker's engine, for the rank in `slot`.
@@ -47,6 +53,7 @@ pub fn join(
     node: &str,
     slot: u32,
     never_cancels: bool,
+    marked: bool,
     spaces: &Module,
     arena: &Memory,
     guests: Vec<Memory>,
@@ -57,11 +64,13 @@ pub fn join(
     let plan = Plan::parse(plan)?;
     let node: Node = serde_json::from_str(node).map_err(JsError::from)?;
     let seams = TabSeams::new(Spaces::link(spaces, arena, &guests)?, &plan, &node, slot);
-    let settings = Settings { never_cancels, ..plan.settings()? };
+    let debugging = plan.debugging(&node);
+    let schedule = debugging.schedule(&node);
+    let settings = Settings { never_cancels, marked, debugging, ..plan.settings()? };
     // A rank that spins must not take the core of the agent that it waits for.
     let patience = Patience::new(node.ranks + u32::from(node.has_agent()) <= node.cores);
     let engine = Engine::new(Box::new(seams.clone()), node, slot, settings);
-    RANK.set(Some(Rank { engine, seams, patience, explained: false }));
+    RANK.set(Some(Rank { engine, seams, patience, explained: false, slot, schedule }));
     Ok(())
 }
 
@@ -77,6 +86,9 @@ enum DepartureForm {
 #[derive(Serialize, Deserialize)]
 pub struct Ending {
     pub cause: Cause,
+    /// Stands in for the cause.
+    pub accusation: Option<Accusation>,
+    pub failed_call: Site,
     #[serde(with = "DepartureForm")]
     pub departure: Departure,
 }
@@ -86,10 +98,50 @@ pub struct Ending {
 #[wasm_bindgen]
 pub fn leave(status: i32, trap: Option<String>) -> Result<String, JsError> {
     // The engine is still borrowed if the trap came from inside it.
-    let departure = RANK.with(|rank| Some(rank.try_borrow_mut().ok()?.as_mut()?.engine.leave()));
+    let parting = RANK.with(|rank| {
+        let mut rank = rank.try_borrow_mut().ok()?;
+        rank.as_mut().map(|Rank { engine, .. }| (engine.leave(), engine.failed_call()))
+    });
     let cause = CAUSE.take().unwrap_or_else(|| trap.map_or(Cause::Exit(status), Cause::Trap));
-    let departure = departure.unwrap_or(Departure::StillOpen);
-    Ok(serde_json::to_string(&Ending { cause, departure })?)
+    let (departure, failed_call) = parting.unwrap_or((Departure::StillOpen, Site::UNKNOWN));
+    Ok(serde_json::to_string(&Ending {
+        cause,
+        accusation: ACCUSATION.take(),
+        failed_call,
+        departure,
+    })?)
+}
+
+fn scheduled<T>(work: impl FnOnce(&mut Rank, Schedule) -> T) -> Option<T> {
+    enter(|rank| Ok(rank.schedule.map(|schedule| work(rank, schedule))))
+}
+
+/// In a job with a seed, blocks until it is this rank's turn.
+#[wasm_bindgen(js_name = awaitTurn)]
+pub fn await_turn() {
+    scheduled(|rank, schedule| {
+        schedule.wait(&rank.seams, rank.slot).into_iter().for_each(|sleep| rank.sleep(sleep));
+        rank.heed_stop();
+    });
+}
+
+/// Gives the turn up for so many nanoseconds of the schedule's clock, and waits for the next.
+#[wasm_bindgen]
+pub fn pause(nanoseconds: u64) {
+    scheduled(|rank, schedule| schedule.pass(&rank.seams, rank.slot, nanoseconds));
+    await_turn();
+}
+
+/// That clock's nanoseconds since the job began or, by the `calendar`, since 1970.
+#[wasm_bindgen(js_name = scheduledTime)]
+pub fn scheduled_time(calendar: bool) -> Option<u64> {
+    scheduled(|rank, schedule| schedule.now(&rank.seams, calendar))
+}
+
+/// The schedule's next random byte.
+#[wasm_bindgen]
+pub fn draw() -> u8 {
+    scheduled(|rank, schedule| schedule.draw(&rank.seams) as u8).unwrap_or_default()
 }
 
 #[inline]
@@ -101,6 +153,10 @@ fn enter<T>(call: impl FnOnce(&mut Rank) -> Result<T, Stop>) -> T {
 #[cold]
 fn end(stop: Stop) -> ! {
     CAUSE.set(Some(match stop {
+        Stop::Misuse(accusation) => {
+            ACCUSATION.set(Some(*accusation));
+            std::process::abort()
+        }
         Stop::Abort(code) => Cause::Abort(code),
         Stop::Fatal { code, message } => Cause::Error { code, message },
         Stop::Park | Stop::Yield => unreachable!("only the blocking import gives way"),
@@ -137,7 +193,12 @@ impl Rank {
         if self.patience.spin_until(|| self.engine.has_news()) {
             return;
         }
-        let Some(sleep) = self.engine.prepare_to_sleep() else { return };
+        if let Some(sleep) = self.engine.prepare_to_sleep() {
+            self.sleep(sleep);
+        }
+    }
+
+    fn sleep(&mut self, sleep: Sleep) {
         let Self { engine, seams, explained, .. } = self;
         while !seams.sleep_unless(|| {
             if seams.load(sleep.word) != sleep.value {
@@ -147,7 +208,7 @@ impl Rank {
                 return false;
             }
             if seams.is_ordered_to(Order::Explain) && !std::mem::replace(explained, true) {
-                explain(&engine.describe_wait());
+                explain(&serde_json::to_string(&engine.stuck()).expect("the facts are plain data"));
             }
             seams.is_ordered_to(Order::Stop)
         }) {}

@@ -1,11 +1,12 @@
 //! The engine's seams in a worker, and the words by which the coordinator steers the ranks.
 
+use rmpi_engine::debug::Accusation;
 use rmpi_engine::{Arena, Memory, Node, Place, Seams, Slot, Strided};
 use wasm_bindgen::JsCast;
 use web_sys::{Performance, WorkerGlobalScope};
 
 use crate::plan::{PAGE, Plan};
-use crate::rank::{remark, wake_agent};
+use crate::rank::{remark, wake_agent, warn};
 use crate::spaces::Spaces;
 
 /// Words that different ranks write lie this far apart.
@@ -24,8 +25,8 @@ pub enum Order {
 }
 
 /// The engine's share of the arena is followed by a page of ours: the order, then a bell a rank.
-pub fn arena_pages(node: &Node) -> u32 {
-    (node.arena_bytes() / PAGE) as u32 + 1
+pub fn arena_pages(plan: &Plan, node: &Node) -> u32 {
+    (plan.debugging(node).arena_bytes(node) / PAGE) as u32 + 1
 }
 
 /// 64 bits that nobody can guess.
@@ -58,7 +59,8 @@ impl TabSeams {
     pub fn new(spaces: Spaces, plan: &Plan, node: &Node, slot: Slot) -> Self {
         let clock = scope().performance().expect("every worker has a clock");
         let began = plan.began - clock.time_origin();
-        Self { spaces, slot, ranks: node.ranks, order: node.arena_bytes() as u32, clock, began }
+        let order = plan.debugging(node).arena_bytes(node) as u32;
+        Self { spaces, slot, ranks: node.ranks, order, clock, began }
     }
 
     /// A rank sleeps on its bell, not on the engine's word, so that an order can wake it too.
@@ -180,5 +182,9 @@ impl Seams for TabSeams {
 
     fn remark(&self, line: &str) {
         remark(line);
+    }
+
+    fn warn(&self, accusation: Accusation) {
+        warn(&serde_json::to_string(&accusation).expect("an accusation is plain data"));
     }
 }

@@ -3,7 +3,7 @@
 
 import { initSync, Programs } from "#engine";
 
-import type { Job, Plan, ToCoordinator, ToPage, Verdict } from "../protocol.js";
+import type { Job, Plan, ToCoordinator, ToPage, Traced, Verdict } from "../protocol.js";
 import { StartError } from "../types.js";
 import { Input } from "./input.js";
 import { privateExchange, relayAt } from "./network.js";
@@ -45,10 +45,20 @@ class Coordinator {
   readonly #nodes: Node[];
 
   constructor(job: Job, engine: WebAssembly.Module) {
-    const { name, ranks, nodes, node, relay, maxMemory, collectives, verbose } = job;
+    const { name, ranks, nodes, node, relay, maxMemory, collectives, verbose, debugging } = job;
     const [cores, began] = [navigator.hardwareConcurrency, performance.timeOrigin];
     const place = { nodes, node, job: job.job, isOpen: relay !== undefined };
-    const plan: Plan = { name, ranks, ...place, cores, began, maxMemory, collectives, verbose };
+    const plan: Plan = {
+      name,
+      ranks,
+      ...place,
+      cores,
+      began,
+      maxMemory,
+      collectives,
+      verbose,
+      debugging,
+    };
     const programs = check(job, plan);
     const compiled: Promise<WebAssembly.Module>[] = [];
     const files = new FileSystem(job.maxFileBytes);
@@ -87,9 +97,10 @@ class Coordinator {
     for (const node of this.#nodes) node.go();
 
     const [verdict] = (await verdicts) as [Verdict];
+    const traced = plan.debugging.trace ? trace(this.#family) : undefined;
     const changes = this.#snapshot.changes();
     const buffers = changes.flatMap((it) => (it.kind === "file" ? [it.bytes.buffer] : []));
-    post({ type: "done", pieces: output.close(), verdict, changes }, buffers);
+    post({ type: "done", pieces: output.close(), verdict, changes, traced }, buffers);
   }
 
   fromPage(message: ToCoordinator): void {
@@ -99,10 +110,18 @@ class Coordinator {
   }
 }
 
+function trace({ programs, job }: Family): Traced {
+  const { rows, profile, file } = programs.trace(job.wantsTraceFile);
+  const blob = (bytes: Uint8Array): Blob =>
+    new Blob([bytes as Uint8Array<ArrayBuffer>], { type: "application/json" });
+  return { rows: blob(rows), profile, file: blob(file) };
+}
+
 function check(job: Job, plan: Plan): Programs {
   try {
     const programs = new Programs(JSON.stringify(plan), job.module);
     for (const [name, module] of job.spawnable) programs.add(name, module);
+    programs.setSources(JSON.stringify(job.sources));
     return programs;
   } catch (error) {
     throw new StartError((error as Error).message);

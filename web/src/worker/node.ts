@@ -3,7 +3,7 @@
 import { Caller, Monitor, type Programs, stoppedEarly } from "#engine";
 
 import type { FromRank, Job, Layout, Part, Plan, ToRank, Verdict } from "../protocol.js";
-import { StartError } from "../types.js";
+import { type NoticeFacts, StartError } from "../types.js";
 import { Input } from "./input.js";
 import { Line } from "./line.js";
 import { type Dial, Link } from "./network.js";
@@ -91,11 +91,11 @@ export class Node {
     const firstVoice = this.#order ? this.#family.nextVoice : firstRank;
     if (this.#order) this.#family.nextVoice += slots.length;
     const common = { plan, node, engine, spaces, arena, memories, env: job.env };
-    const joining = slots.map(({ part, neverCancels }, slot) => {
+    const joining = slots.map(({ part, neverCancels, marked }, slot) => {
       const rank = this.#addRank(firstRank + slot, firstVoice + slot, memories[slot]);
       const [guest, args] = [guests[part] as WebAssembly.Module, this.#parts[part]?.args ?? []];
       const line = rank.line.words;
-      tell(rank, { type: "join", ...common, neverCancels, guest, args, slot, line });
+      tell(rank, { type: "join", ...common, neverCancels, marked, guest, args, slot, line });
       return this.#listenTo(rank);
     });
     await Promise.all(joining);
@@ -103,6 +103,7 @@ export class Node {
 
   go(): void {
     if (this.#ended) return;
+    this.#monitor?.begin();
     for (const rank of this.#ranks) tell(rank, { type: "go" });
     this.#timer = setInterval(() => {
       this.#monitor?.tick();
@@ -194,8 +195,13 @@ export class Node {
         output.noticeOnce({ kind: "memoryRefused", detail });
         break;
       }
+      case "warns": {
+        const notice = monitor.warns(number, message.accusation);
+        if (notice) output.notice(JSON.parse(notice) as NoticeFacts);
+        break;
+      }
       case "waits":
-        monitor.waits(number, message.awaited, message.stack);
+        monitor.waits(number, message.stuck, message.stack);
         this.#look();
         break;
       case "ended":

@@ -1,6 +1,6 @@
 // A rank's worker: the guest, and an engine whose raw exports are the guest's MPI imports.
 
-import { initSync, join, leave } from "#engine";
+import { awaitTurn, initSync, join, leave } from "#engine";
 
 import type { FromRank, Seat } from "../protocol.js";
 import { Line } from "./line.js";
@@ -28,15 +28,18 @@ export async function takeSeat(seat: Seat): Promise<void> {
       remark(line: string): void {
         post({ type: "remark", line });
       },
-      explain(awaited: string): void {
-        post({ type: "waits", awaited, stack: new Error().stack ?? "" });
+      warn(accusation: string): void {
+        post({ type: "warns", accusation });
+      },
+      explain(stuck: string): void {
+        post({ type: "waits", stuck, stack: new Error().stack ?? "" });
       },
     },
   });
   try {
     const engine = await whenThereIsRoom(() => initSync({ module: seat.engine }));
-    const { plan, node, slot, neverCancels, spaces, arena, memories } = seat;
-    join(JSON.stringify(plan), node, slot, neverCancels, spaces, arena, memories);
+    const { plan, node, slot, neverCancels, marked, spaces, arena, memories } = seat;
+    join(JSON.stringify(plan), node, slot, neverCancels, marked, spaces, arena, memories);
     const rank = new Rank(seat, engine as unknown as WebAssembly.Exports);
     onmessage = rank.live.bind(rank);
     post({ type: "ready" });
@@ -75,6 +78,7 @@ class Rank {
   live(): void {
     let [status, trap, stack]: [number, string | undefined, string] = [0, undefined, ""];
     try {
+      awaitTurn();
       const { exports } = new WebAssembly.Instance(this.#guest, this.#imports);
       this.#refused = exports[REFUSED] as WebAssembly.Global | undefined;
       (exports._start as () => void)();

@@ -86,7 +86,13 @@ impl Package {
         }
     }
 
-    fn import(&self, interface: InterfaceId, function: &Function, blocks: bool) -> Import {
+    fn import(
+        &self,
+        index: usize,
+        interface: InterfaceId,
+        function: &Function,
+        blocks: bool,
+    ) -> Import {
         let signature = self.resolve.wasm_signature(AbiVariant::GuestImport, function);
         assert!(!signature.indirect_params, "{} has too many arguments", function.name);
         let module = self.resolve.id_of(interface).expect("interfaces have names");
@@ -133,7 +139,14 @@ impl Package {
             function: quote! {
                 #[doc = #doc]
                 pub fn #rust_name(engine: &mut Engine, #(#names: #types),*) -> Result<#result, Stop> {
-                    #body
+                    if engine.rank.is_observed() {
+                        engine.before_import(#index, #blocks)?;
+                    }
+                    let answer = (|| { #body })();
+                    if engine.rank.is_observed() {
+                        engine.after_import(matches!(answer, Err(Stop::Park)))?;
+                    }
+                    answer
                 }
             },
             table_row: quote! {
@@ -154,7 +167,11 @@ impl Package {
             .iter()
             .flat_map(|&id| {
                 let functions = self.resolve.interfaces[id].functions.values();
-                functions.map(move |function| self.import(id, function, function.name == blocking))
+                functions.map(move |function| (id, function))
+            })
+            .enumerate()
+            .map(|(index, (id, function))| {
+                self.import(index, id, function, function.name == blocking)
             })
             .collect();
         let functions = imports.iter().map(|import| &import.function);

@@ -3,6 +3,7 @@
 use crate::buffer::Buffer;
 use crate::collective::{Reduction, Side};
 use crate::comm::Comm;
+use crate::debug::Terms;
 use crate::error::Result;
 use crate::wit::Operation::{self, *};
 use crate::wit::{self, Block, Lengths};
@@ -56,7 +57,7 @@ impl<'a> Arguments<'a> {
     ) -> Result<Self> {
         use Extent::*;
         let (inter, peers) = (comm.remote.is_some(), comm.peers().size());
-        let rooted = matches!(operation, Bcast | Gather | Gatherv | Scatter | Scatterv | Reduce);
+        let rooted = operation.has_root();
         let is_leaf = (root as u32) < peers;
         let valid = !rooted || is_leaf || (inter && matches!(root, abi::ROOT | abi::PROC_NULL));
         ensure!(valid, Root, "the root {root} is not in a communicator of {peers} ranks");
@@ -206,6 +207,37 @@ impl<'a> Arguments<'a> {
             self.ensure_own_blocks_apart(&outgoing, &incoming)?;
         }
         Ok(Checked { send: outgoing, receive: incoming, root: self.root, reduction, in_place })
+    }
+
+    /// What members must agree on, and the size too if all of them know it.
+    #[inline]
+    pub fn terms(&self, checked: &Checked) -> (Terms, Option<u64>) {
+        let mut terms = Terms::plain(self.operation);
+        // The two groups of an intercommunicator name the root differently, and some give no op.
+        if self.comm.remote.is_some() {
+            return (terms, None);
+        }
+        if self.operation.has_root() {
+            terms = terms.rooted(self.root as u32);
+        }
+        let Checked { send, receive, reduction, .. } = checked;
+        let bytes = match self.operation {
+            Bcast | Scatter => Some(receive.whole().len()),
+            Gather | Allgather | Alltoall => Some(send.block_len(0)),
+            _ => reduction.as_ref().map(|_| send.whole().len()),
+        };
+        (reduction.as_ref().map_or(terms, |reduction| terms.reducing(reduction)), bytes)
+    }
+
+    /// The datatype of each block of a side that has been checked, or the one of all.
+    pub fn datatypes(&self, side: wit::Side) -> Vec<u32> {
+        match self.operation {
+            Alltoallw => {
+                let blocks = self.engine.rank.read_list(side.blocks).unwrap_or_default();
+                blocks.iter().map(|block| block.datatype).collect()
+            }
+            _ => vec![side.data.datatype],
+        }
     }
 
     /// What a rank sends to itself must not be where it receives that.

@@ -1,9 +1,13 @@
 mod arguments;
 
+use std::rc::Rc;
+
 use crate::collective::{Brief, Call, Channel};
+use crate::datatype::Signature;
+use crate::debug::{Pledge, Terms};
 use crate::error::Result;
 use crate::op::{Op, Predefined, Reduction, find_kernel};
-use crate::request::{Outcome, Plan, Purpose, State};
+use crate::request::{Outcome, Plan, Purpose, Request, State};
 use crate::wit::{Application, Buffer, Callback, Collectives, Form, Lengths, Operation, Side};
 use crate::{Engine, abi};
 use arguments::Arguments;
@@ -19,10 +23,41 @@ impl Engine {
         Reduction::new(self.op(op)?, combined, datatype)
     }
 
-    pub(super) fn start_collective(&mut self, call: Call) -> State {
-        self.start_task(Purpose::Collective(call.operation), async move {
+    pub(super) fn start_collective(&mut self, call: Call, pledge: Option<Rc<Pledge>>) -> State {
+        let purpose = Purpose::Collective(call.operation);
+        if self.rank.is_observed() {
+            self.rank.observe_collective(&call);
+        }
+        let Some(pledge) = pledge else {
+            return self
+                .start_task(purpose, async move { call.run().await.map(|()| Outcome::EMPTY) });
+        };
+        self.start_task(purpose, async move {
+            pledge.compare().await?;
             call.run().await.map(|()| Outcome::EMPTY)
         })
+    }
+
+    #[inline(never)]
+    fn pledge(
+        &self,
+        arguments: &Arguments,
+        sides: [Side; 2],
+        call: &Call,
+        channel: Channel,
+        terms: Terms,
+    ) -> Rc<Pledge> {
+        let [send, receive] = sides.map(|side| arguments.datatypes(side));
+        let scatters = matches!(call.operation, Operation::Scatter | Operation::Scatterv);
+        let signature = |receiving, peer, bytes| {
+            // In place, one side's arguments stand for both.
+            let side =
+                if if call.in_place { !scatters } else { receiving } { &receive } else { &send };
+            let handle = side.get(peer as usize).or(side.first());
+            let datatype = handle.and_then(|&handle| self.datatypes.get(handle).ok());
+            datatype.map_or(Signature::ANY, |datatype| datatype.signature(bytes))
+        };
+        Rc::new(Pledge::new(channel, terms, call, signature))
     }
 
     /// The call, if it is legal and brief. Any other is left to the usual way, errors too.
@@ -55,7 +90,10 @@ impl Engine {
             State::Done(outcome) if form == Form::Blocking => {
                 outcome.error.map_or(Ok(abi::REQUEST_NULL), Err)
             }
-            state => self.add_request(comm, state),
+            state if form == Form::Blocking => self.add_request(comm, state),
+            state => self
+                .requests
+                .insert(Request { site: self.rank.site(), ..Request::new(comm, state) }),
         }
     }
 }
@@ -72,37 +110,45 @@ impl Collectives for Engine {
         form: Form,
     ) -> Result<u32> {
         let comm = self.comm(handle)?;
-        if form != Form::Persistent
+        if self.rank.is_observed() {
+            self.rank.observe_operation(operation);
+            self.rank.observe_form(form);
+        } else if form != Form::Persistent
             && comm.meets_briefly(operation)
             && let Some(brief) = self.brief(operation, send.data.address, receive.data, op)
         {
             self.requests.ensure_room()?;
+            let (terms, bytes) = brief.terms();
+            self.rank.remember_collective(comm, terms, bytes);
             let state = self.start_task(Purpose::Collective(operation), brief.run(comm.clone()));
             return self.started(handle, state, form);
         }
-        let checked = Arguments::new(self, operation, comm, root)?.check(send, receive, op)?;
+        let arguments = Arguments::new(self, operation, comm, root)?;
+        let checked = arguments.check(send, receive, op)?;
         self.requests.ensure_room()?;
+        let (terms, bytes) = arguments.terms(&checked);
+        self.rank.remember_collective(comm, terms, bytes);
         let channel = Channel::open(self.rank.clone(), comm.clone());
         let persistent = form == Form::Persistent;
         let channel = if persistent { channel.lasting() } else { channel };
-        // The two groups of an intercommunicator name the root differently, and some give no op.
-        let predefined =
-            checked.reduction.as_ref().and_then(|_| Predefined::find(op)).map_or(0, |op| op as u64);
-        let details = if channel.is_inter() { 0 } else { (checked.root as u64) << 8 | predefined };
+        let comparing =
+            (self.rank.is_strict() && comm.is_checked(&self.rank)).then(|| channel.clone());
         let call = Call {
-            channel: channel.on_terms((details << 8 | operation as u64) + 1),
+            channel: channel.on_terms(terms),
             operation,
             send: checked.send,
             receive: checked.receive,
             root: checked.root,
             reduction: checked.reduction,
             in_place: checked.in_place,
-            unordered: persistent,
+            // Calls that are compared first may begin in any order.
+            unordered: persistent || comparing.is_some(),
         };
+        let pledge = comparing.map(|on| self.pledge(&arguments, [send, receive], &call, on, terms));
         if persistent {
-            return self.add_plan(handle, Plan::Collective(call));
+            return self.add_plan(handle, Plan::Collective(call, pledge));
         }
-        let state = self.start_collective(call);
+        let state = self.start_collective(call, pledge);
         self.started(handle, state, form)
     }
 

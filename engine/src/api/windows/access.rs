@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::guest::BUFFER_LIMIT;
 use crate::request::{Outcome, Purpose, State};
 use crate::window::{Access, Action};
-use crate::wit::{self, Target};
+use crate::wit::{self, Form, Target};
 use crate::{Engine, abi};
 
 /// An access, before its target has been checked.
@@ -100,10 +100,15 @@ impl Engine {
             map,
             count: count as u64,
         };
+        self.rank.observe_form(if tracked { Form::Nonblocking } else { Form::Blocking });
         match member.filter(|_| len > 0).map(|member| (member, window.entry(member))) {
             None => {}
-            Some((_, Some(entry))) => entry.access(&access)?,
+            Some((member, Some(entry))) => {
+                entry.access(&access)?;
+                self.rank.observe_access(window, member, &access, tracked);
+            }
             Some((member, None)) => {
+                self.rank.observe_access(window, member, &access, tracked);
                 let work = window.clone().access_remotely(member, access, tracked)?;
                 let task = self
                     .tasks

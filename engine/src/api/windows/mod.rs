@@ -143,13 +143,17 @@ impl Windows for Engine {
         ensure!(aligned, Base, "shared pages must start and end on a multiple of {PAGE} bytes");
         self.requests.ensure_room()?;
 
+        self.rank.remember_constructor(comm, "MPI_Win_create");
         let window = Window::new(&self.rank, comm, flavor, memory, unit)?;
         let usable = pages.is_none_or(|pages| window.share(pages));
         let made = self.windows.insert(window.clone())?;
-        let work = async move { window.introduce(usable).await.map(|()| Outcome::EMPTY) };
+        let work = async move {
+            window.open_audit(unit).await?;
+            window.introduce(usable).await.map(|()| Outcome::EMPTY)
+        };
         Ok(Creation {
             window: made,
-            request: self.spawn(handle, Purpose::Joint("the creation of a window"), work)?,
+            request: self.spawn(handle, Purpose::Joint("MPI_Win_create", None), work)?,
         })
     }
 
@@ -157,11 +161,15 @@ impl Windows for Engine {
         self.window(handle)?.epochs.borrow().ensure_idle()?;
         self.requests.ensure_room()?;
         let window = self.windows.remove(handle)?;
-        self.synchronize(handle, Purpose::Joint("MPI_Win_free"), async move {
-            let fenced = window.fence().await;
-            window.unshare();
-            fenced
-        })
+        self.synchronize(
+            handle,
+            Purpose::Joint("MPI_Win_free", Some(window.comm.clone())),
+            async move {
+                let fenced = window.fence().await;
+                window.unshare();
+                fenced
+            },
+        )
     }
 
     fn discard(&mut self, handle: u32) -> Result<()> {
@@ -290,18 +298,22 @@ impl Windows for Engine {
         check_assertions(assertions, MODE_NOSTORE | MODE_NOPUT | MODE_NOPRECEDE | MODE_NOSUCCEED)?;
         self.requests.ensure_room()?;
         window.epochs.borrow_mut().fence(assertions & MODE_NOSUCCEED == 0)?;
+        if window.is_audited() {
+            return self.synchronize(handle, Purpose::Joint("MPI_Win_fence", None), async move {
+                window.audit_fence(assertions & MODE_NOPRECEDE != 0).await?;
+                window.fence().await
+            });
+        }
         if window.counts_fences() {
             let Some(goal) = window.count_fence() else { return self.synchronized(handle) };
-            return self.synchronize(handle, Purpose::Joint("MPI_Win_fence"), async move {
+            return self.synchronize(handle, Purpose::Joint("MPI_Win_fence", None), async move {
                 window.await_fences(goal).await;
                 Ok(())
             });
         }
-        self.synchronize(
-            handle,
-            Purpose::Joint("MPI_Win_fence"),
-            async move { window.fence().await },
-        )
+        self.synchronize(handle, Purpose::Joint("MPI_Win_fence", None), async move {
+            window.fence().await
+        })
     }
 
     fn post(&mut self, handle: u32, origins: u32, assertions: i32) -> Result<()> {
@@ -316,7 +328,7 @@ impl Windows for Engine {
                 rank,
                 comm.label(Lane::Messages, origin as i32, COMPLETED),
                 rank.senders(&comm.group, origin as i32),
-                Buffer::EMPTY,
+                window.room_for_letter()?,
             )?);
             let posted = comm.label(Lane::Messages, comm.rank as i32, POSTED);
             if let Some(sending) = transport.send(
@@ -351,27 +363,29 @@ impl Windows for Engine {
         let window = self.window(handle)?.clone();
         self.requests.ensure_room()?;
         let targets = window.epochs.borrow_mut().complete()?;
+        let letters = window.letters_for(&targets)?;
         self.synchronize(handle, Purpose::Local("its accesses to complete"), async move {
             let (settled, channel) = (window.settle().await, window.signals(COMPLETED));
-            channel.all(targets.iter().map(|&target| channel.send(target, &Buffer::EMPTY))).await;
+            let sends = targets.iter().zip(&letters).map(|(&target, it)| channel.send(target, it));
+            channel.all(sends).await;
             settled.and(channel.verdict())
         })
     }
 
     fn end_exposure(&mut self, handle: u32) -> Result<u32> {
         self.requests.ensure_room()?;
-        let receives =
-            self.window(handle)?.epochs.borrow_mut().exposure.take().ok_or_else(unexposed)?;
-        let rank = self.rank.clone();
+        let window = self.window(handle)?.clone();
+        let receives = window.epochs.borrow_mut().exposure.take().ok_or_else(unexposed)?;
         self.synchronize(
             handle,
             Purpose::Local("its origins to call MPI_Win_complete"),
             async move {
                 let mut failure = None;
                 for receive in receives {
-                    failure =
-                        failure.or(Pending::new(&rank, Ok(Some(receive))).outcome().await.error);
+                    failure = failure
+                        .or(Pending::new(&window.rank, Ok(Some(receive))).outcome().await.error);
                 }
+                window.audit_letters();
                 failure.map_or(Ok(()), Err)
             },
         )
@@ -379,13 +393,20 @@ impl Windows for Engine {
 
     fn try_end_exposure(&mut self, handle: u32) -> Result<bool> {
         self.progress();
-        let mut epochs = self.window(handle)?.epochs.borrow_mut();
+        let window = self.window(handle)?;
+        let mut epochs = window.epochs.borrow_mut();
         let receives = epochs.exposure.as_mut().ok_or_else(unexposed)?;
         let mut transport = self.rank.transport.borrow_mut();
         while let Some(receive) = receives.pop_if(|&mut receive| transport.is_done(receive)) {
             transport.take(receive).error.map_or(Ok(()), Err)?;
         }
-        Ok(epochs.exposure.take_if(|receives| receives.is_empty()).is_some())
+        let ended = epochs.exposure.take_if(|receives| receives.is_empty()).is_some();
+        if ended {
+            window.audit_letters()
+        } else {
+            self.rank.observe_miss()
+        }
+        Ok(ended)
     }
 
     #[inline]
@@ -397,6 +418,7 @@ impl Windows for Engine {
         };
         self.requests.ensure_room()?;
         window.epochs.borrow_mut().lock(member, hold)?;
+        self.rank.observe_target(window, member);
         if !hold.taken {
             return Ok(abi::REQUEST_NULL);
         }
@@ -406,7 +428,7 @@ impl Windows for Engine {
             return Ok(abi::REQUEST_NULL);
         }
         let window = window.clone();
-        self.synchronize(handle, Purpose::Local("the lock of a window"), async move {
+        self.synchronize(handle, Purpose::Lock(member), async move {
             let Some((ticket, _)) = queued else { return window.lock(member, exclusive).await };
             window.await_ticket(member, ticket).await;
             Ok(())
@@ -421,6 +443,8 @@ impl Windows for Engine {
         };
         self.requests.ensure_room()?;
         let hold = window.epochs.borrow_mut().unlock(member)?;
+        self.rank.observe_target(window, member);
+        window.audit_completion(Some(member));
         if let Some(entry) = window.entry(member) {
             if hold.taken {
                 entry.release(hold.exclusive)
@@ -452,6 +476,7 @@ impl Windows for Engine {
         let window = self.window(handle)?.clone();
         self.requests.ensure_room()?;
         let hold = window.epochs.borrow_mut().unlock_all()?;
+        window.audit_completion(None);
         self.memory_barrier();
         self.synchronize(handle, Purpose::Local("its accesses to complete"), async move {
             window.let_go(0..window.comm.size(), hold).await
@@ -470,6 +495,8 @@ impl Windows for Engine {
             window.comm.check_peer(rank, "the target")?
         };
         window.epochs.borrow().ensure_locked(member)?;
+        member.inspect(|&member| self.rank.observe_target(window, member));
+        window.audit_completion(member);
         self.requests.ensure_room()?;
         self.memory_barrier();
         if window.is_settled() {

@@ -11,6 +11,7 @@ use super::reducing::total_enclosed;
 use crate::buffer::Buffer;
 use crate::collective::Operation;
 use crate::comm::Comm;
+use crate::debug::Terms;
 use crate::error::Result;
 use crate::op::Kernel;
 use crate::request::Outcome;
@@ -19,6 +20,7 @@ use crate::request::Outcome;
 pub struct Brief {
     notice: Notice,
     kernel: Option<Kernel>,
+    terms: Terms,
     into: Buffer,
 }
 
@@ -38,7 +40,7 @@ impl Brief {
     #[inline]
     pub fn barrier() -> Self {
         let notice = Notice::brief(Operation::Barrier, 0, 0, Data::Lent { send: 0, receive: 0 });
-        Self { notice, kernel: None, into: Buffer::EMPTY }
+        Self { notice, kernel: None, terms: Terms::plain(Operation::Barrier), into: Buffer::EMPTY }
     }
 
     /// `operand` starts with as many bytes as `into` has.
@@ -50,7 +52,14 @@ impl Brief {
     ) -> Self {
         let notice =
             Notice::brief(Operation::Allreduce, identity, into.len(), Data::Enclosed(operand));
-        Self { notice, kernel: Some(kernel), into }
+        let terms = Terms::plain(Operation::Allreduce).with_kernel(identity);
+        Self { notice, kernel: Some(kernel), terms, into }
+    }
+
+    /// What the members must agree on.
+    #[inline]
+    pub(crate) fn terms(&self) -> (Terms, Option<u64>) {
+        (self.terms, self.kernel.map(|_| self.into.len()))
     }
 
     /// The communicator [`meets_briefly`](Comm::meets_briefly).

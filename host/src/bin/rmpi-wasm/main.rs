@@ -2,11 +2,14 @@
 
 mod browser;
 mod compile;
+mod debugging;
+mod explore;
 mod installed;
 mod nodes;
 mod options;
 mod relay;
 mod run;
+mod signals;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use rmpi_wasm::Job;
 use rmpi_wasm::cluster::{Launch, Network};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Several nodes")]
 pub struct NodeOptions {
     /// Spread the ranks over this many nodes; without --relay or --fabric, all run here

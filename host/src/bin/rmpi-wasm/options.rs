@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::Args;
 use rmpi_wasm::{Grant, collective};
 
+use crate::debugging::DebuggingOptions;
 use crate::nodes::NodeOptions;
 
 #[derive(Args)]
@@ -50,6 +51,9 @@ pub struct RunOptions {
     /// Let the ranks spawn this module, besides their own
     #[arg(long, value_name = "MODULE")]
     pub spawn: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub debugging: DebuggingOptions,
 
     #[command(flatten)]
     pub nodes: NodeOptions,

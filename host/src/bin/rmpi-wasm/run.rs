@@ -5,32 +5,70 @@ use std::time::Duration;
 use std::{env, io, process, thread};
 
 use anyhow::{Result, anyhow};
-use rmpi_wasm::{CodeCache, Console, Job, Outcome, Program};
+use rmpi_wasm::{Canceller, CodeCache, Console, Job, Outcome, Program};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::explore::explore;
 use crate::options::RunOptions;
+use crate::signals::Respite;
 use crate::{browser, report};
 
-/// Runs the job, and returns the exit status. Natively, Ctrl-C needs no code: all ranks are in this process.
-pub fn run(options: RunOptions) -> Result<u8> {
-    let mut words = options.program.into_iter();
-    let program = load(words.next().unwrap_or_default())?;
-    let spawnable = options.spawn.iter().map(load).collect::<Result<Vec<_>>>()?;
-    let args = words.map(|word| {
-        word.into_string()
-            .map_err(|word| anyhow!("the argument {word:?} is not UTF-8, as WASI needs"))
-    });
+/// The status of a job that has succeeded, but whose trace could not be written.
+const TRACE_LOST: u8 = 74;
 
-    let mut job = Job::new(&program)
+/// Runs the job, and returns the exit status.
+pub fn run(options: RunOptions) -> Result<u8> {
+    let program = load(options.program.first().cloned().unwrap_or_default())?;
+    let spawnable = options.spawn.iter().map(load).collect::<Result<Vec<_>>>()?;
+    let browser = options.browser.then(browser::find).transpose()?;
+    let recording = options.debugging.recording()?;
+    // Otherwise Ctrl-C needs no code: all ranks are in this process, and nothing is to be saved.
+    let canceller = (browser.is_some() || recording.is_some()).then(Canceller::new);
+    let job = || {
+        let job = spawnable.iter().fold(describe(&options, &program)?, Job::may_spawn);
+        let job = recording.iter().fold(job, |job, recording| job.trace(&recording.recorder));
+        anyhow::Ok(canceller.iter().fold(job, Job::cancel_with))
+    };
+    let respite = canceller.clone().map(Respite::begin).transpose()?;
+    if browser.is_none() {
+        make_room(options.ranks);
+    }
+
+    if let Some(count) = options.debugging.explore {
+        let first = options.debugging.seed.unwrap_or(1);
+        let status = explore(first, count, options.program.len(), |adapt| match &browser {
+            Some(browser) => Ok(adapt(job()?).run_in(browser)?),
+            None => Ok(adapt(job()?).run()?),
+        });
+        respite.map(Respite::end).transpose()?;
+        return status;
+    }
+    let outcome = match &browser {
+        Some(browser) => job()?.run_in(browser),
+        None => job()?.run_before_exit(),
+    };
+    let lost = recording.filter(|_| outcome.is_ok()).and_then(|it| it.deliver().err());
+    respite.map(Respite::end).transpose()?;
+    let status = conclude(&outcome?, options.timeout.is_some());
+    Ok(match lost.inspect(|error| report(format_args!("{error:#}"))) {
+        Some(_) if status == 0 => TRACE_LOST,
+        _ => status,
+    })
+}
+
+fn describe<'a>(options: &RunOptions, program: &'a Program) -> Result<Job<'a>> {
+    let args = options.program.iter().skip(1).map(|word| {
+        word.to_str().ok_or_else(|| anyhow!("the argument {word:?} is not UTF-8, as WASI needs"))
+    });
+    let mut job = Job::new(program)
         .ranks(options.ranks)
         .args(args.collect::<Result<Vec<_>>>()?)
         .stdin(io::stdin())
         .output(Console::new().tagged(options.tag_output))
         .verbose(options.verbose);
-    job = options.dir.into_iter().fold(job, Job::grant);
-    job = spawnable.iter().fold(job, Job::may_spawn);
-    job = options.nodes.apply(job)?;
-    for (name, value) in options.env {
+    job = options.dir.iter().cloned().fold(job, Job::grant);
+    job = options.nodes.clone().apply(options.debugging.apply(job))?;
+    for (name, value) in &options.env {
         if let Some(value) = value {
             job = job.env(name, value);
         }
@@ -44,14 +82,7 @@ pub fn run(options: RunOptions) -> Result<u8> {
     if let Some(bytes) = options.max_memory {
         job = job.max_memory(bytes);
     }
-
-    let outcome = if options.browser {
-        browser::run(job)?
-    } else {
-        make_room(options.ranks);
-        job.run_before_exit()?
-    };
-    Ok(conclude(&outcome, options.timeout.is_some()))
+    Ok(job)
 }
 
 fn load(path: impl AsRef<Path>) -> Result<Program> {

@@ -4,6 +4,7 @@
 
 mod files;
 mod poll;
+mod seeded;
 mod stdio;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use wiggle::GuestMemory;
 use self::files::Folders;
 use self::stdio::{Reader, Writer};
 use super::rank::{Ending, Rank};
+use super::turns;
 use crate::input::Input;
 use crate::output::Output;
 use crate::{Cause, Error, Grant, Stream};
@@ -72,14 +74,19 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     })?;
     linker.func_wrap_async(WASI, "sched_yield", |caller, ()| {
         let give_way = caller.data().job.executor.has_other_work();
+        let rank = caller.data();
+        let seeded = rank.job.schedule.map(|_| (rank.job.clone(), rank.slot()));
         Box::new(async move {
-            if give_way {
+            if let Some((job, slot)) = seeded {
+                turns::pause(&job, slot, 0).await;
+            } else if give_way {
                 yield_now().await;
             }
             0
         })
     })?;
     poll::add_to(linker)?;
+    seeded::add_to(linker)?;
     files::add_to(linker)
 }
 

@@ -13,7 +13,8 @@ use wasmtime_wasi::p1::types::{
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wiggle::{GuestMemory, GuestPtr};
 
-use super::{Rank, WASI, split};
+use super::seeded::{self, errno};
+use super::{Rank, WASI, split, turns};
 
 const MOST_SUBSCRIPTIONS: u32 = 4096;
 /// Stands for any longer sleep, which an `Instant` might not hold.
@@ -24,7 +25,7 @@ const A_CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 enum Due {
     /// Files, and output, are always ready.
     Now,
-    At(Instant),
+    After(Duration),
     OnInput,
 }
 
@@ -36,18 +37,16 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
             Box::new(async move {
                 let (mut memory, rank) = split(&mut caller)?;
                 let subscriptions = GuestPtr::new((subscriptions, count));
-                match poll(
-                    rank,
-                    &mut memory,
-                    subscriptions,
-                    GuestPtr::new(events),
-                    GuestPtr::new(stored),
+                errno(
+                    poll(
+                        rank,
+                        &mut memory,
+                        subscriptions,
+                        GuestPtr::new(events),
+                        GuestPtr::new(stored),
+                    )
+                    .await,
                 )
-                .await
-                {
-                    Ok(()) => Ok(Errno::Success as i32),
-                    Err(error) => error.downcast().map(|errno| errno as i32),
-                }
             })
         },
     )?;
@@ -81,13 +80,18 @@ async fn poll(
     let input =
         || poll_fn(|context| stdin.map_or(Poll::Pending, |stdin| stdin.poll_ready(context)));
     let times = awaited.iter().filter_map(|(due, _)| match *due {
-        Due::Now => Some(Instant::now()),
-        Due::At(time) => Some(time),
+        Due::Now => Some(Duration::ZERO),
+        Due::After(pause) => Some(pause),
         Due::OnInput => None,
     });
-    let first = times.min();
+    let (first, began) = (times.min(), Instant::now());
+    // With a seed, a sleep takes no real time. A wait for input keeps the turn.
+    let skipped = first.filter(|_| job.schedule.is_some() && stdin.is_none());
     let time = async {
-        match first {
+        match first.map(|pause| began + pause) {
+            _ if let Some(pause) = skipped => {
+                turns::pause(job, slot, pause.as_nanos() as u64).await
+            }
             // A guest that polls must not keep the worker.
             Some(time) if time <= Instant::now() => yield_now().await,
             Some(time) => job.timers.sleep_until(&job.executor, slot, time).await,
@@ -97,10 +101,10 @@ async fn poll(
     or(input(), time).await;
 
     let has_input = poll_once(input()).await.is_some();
-    let now = Instant::now();
+    let passed = skipped.unwrap_or_else(|| began.elapsed());
     awaited.retain(|(due, _)| match *due {
         Due::Now => true,
-        Due::At(time) => time <= now,
+        Due::After(pause) => pause <= passed,
         Due::OnInput => has_input,
     });
     memory.write(stored, awaited.len() as u32)?;
@@ -114,21 +118,20 @@ async fn examine(
     memory: &mut GuestMemory<'_>,
     subject: &SubscriptionU,
 ) -> Result<(Eventtype, Due), Error> {
-    let context = &mut rank.wasi.context;
     Ok(match subject {
         SubscriptionU::Clock(clock) => {
             if !matches!(clock.id, Clockid::Realtime | Clockid::Monotonic) {
                 return Err(Errno::Inval.into());
             }
             let absolute = clock.flags.contains(Subclockflags::SUBSCRIPTION_CLOCK_ABSTIME);
-            let from = if absolute { context.clock_time_get(memory, clock.id, 0)? } else { 0 };
+            let from = if absolute { seeded::now(rank, memory, clock.id)? } else { 0 };
             let length = Duration::from_nanos(clock.timeout.saturating_sub(from)).min(A_CENTURY);
-            (Eventtype::Clock, Due::At(Instant::now() + length))
+            (Eventtype::Clock, Due::After(length))
         }
         SubscriptionU::FdRead(file) => {
             // Stdin may have any number, but nothing else has this right alone.
             let is_stdin =
-                context.fd_fdstat_get(memory, file.file_descriptor).await?.fs_rights_base
+                rank.wasi.context.fd_fdstat_get(memory, file.file_descriptor).await?.fs_rights_base
                     == Rights::FD_READ;
             (
                 Eventtype::FdRead,
@@ -136,7 +139,7 @@ async fn examine(
             )
         }
         SubscriptionU::FdWrite(file) => {
-            context.fd_fdstat_get(memory, file.file_descriptor).await?;
+            rank.wasi.context.fd_fdstat_get(memory, file.file_descriptor).await?;
             (Eventtype::FdWrite, Due::Now)
         }
     })

@@ -25,21 +25,19 @@ pub struct Guest {
     pub offsets: Offsets,
 }
 
-/// Leads from the rewritten code back to the original.
+/// Leads from the rewritten code back to that of the module which was given.
 #[derive(Default)]
 pub struct Offsets {
-    /// Where the contents of the code section start in the rewritten file.
+    /// Where the contents of the code section start in the rewritten file, and in the given one.
     code: usize,
-    /// Places in those contents, rewritten and original, from which on the two run alike.
-    anchors: Vec<(usize, usize)>,
+    given_code: usize,
+    spliced: rmpi_common::code::Offsets,
 }
 
 impl Offsets {
-    /// The address that the line tables have for an offset in the rewritten file.
-    pub fn address(&self, offset: usize) -> u64 {
-        let offset = offset.saturating_sub(self.code);
-        let before = &self.anchors[..self.anchors.partition_point(|&(new, _)| new <= offset)];
-        before.last().map_or(offset, |(new, old)| offset - new + old) as u64
+    /// The offset in the given file for one in the rewritten file.
+    pub fn given(&self, offset: usize) -> usize {
+        self.given_code + self.spliced.original(offset.saturating_sub(self.code))
     }
 }
 
@@ -83,8 +81,13 @@ impl Guest {
     /// Takes a module that has passed `validate::check`.
     pub fn rewrite(original: &[u8], max_memory: u64) -> Result<Self, Flaw> {
         let (mut sections, mut memory) = (Sections(Vec::new()), None);
+        let mut offsets = Offsets::default();
         for payload in Parser::new(0).parse_all(original) {
-            match payload? {
+            let payload = payload?;
+            if let Payload::CodeSectionStart { range, .. } = &payload {
+                offsets.given_code = range.start;
+            }
+            match payload {
                 Payload::MemorySection(memories) => memory = memories.into_iter().next(),
                 Payload::CustomSection(_) => {}
                 other => sections
@@ -104,12 +107,11 @@ impl Guest {
         let after_types = sections.find(SectionId::Type).map_or(0, |types| types + 1);
         sections.append(SectionId::Import, after_types, &[&NAME, &"memory", &shared])?;
 
-        let mut offsets = Offsets::default();
         if max_memory < MOST_MEMORY && Some(most_pages) != memory.maximum {
             let refused = sections.add_growth_globals()?;
             let at = sections.find(SectionId::Code).ok_or(Flaw::NoStart)?;
             let code = &mut sections.0[at].1;
-            *code = growth::watch(code, refused, &mut offsets.anchors)?;
+            (*code, offsets.spliced) = growth::watch(code, refused)?;
         }
 
         let mut module = Module::new();

@@ -1,5 +1,7 @@
 // The WASI calls that a rank's own worker answers. The coordinator serves the rest.
 
+import { draw, pause, scheduledTime } from "#engine";
+
 import type { Seat } from "../../protocol.js";
 import type { Line } from "../line.js";
 import { Clock, Errno, Event, nanoseconds, realTime } from "./abi.js";
@@ -13,6 +15,7 @@ const MOST_SUBSCRIPTIONS = 4096;
 const LONGEST_WAIT_MS = 3_600_000;
 /** Where ranks outnumber cores, one that yields takes a nap after this many yields. */
 const YIELDS_A_NAP = 16;
+const A_CENTURY_NS = 100 * 365 * 24 * 3600e9;
 const NAP_MS = 0.02;
 
 type Calls = Record<string, (...args: never[]) => number>;
@@ -33,7 +36,10 @@ export function localCalls(seat: Seat, memory: GuestMemory, line: Line, forward:
   const variables = seat.env.map((pair) => pair.join("="));
   const [environ_sizes_get, environ_get] = strings(memory, variables);
   const began = nanoseconds(seat.plan.began);
-  const now = (clock: number): bigint => realTime() - (clock === Clock.REAL ? 0n : began);
+  // With a seed, clocks, sleeps and random numbers are the schedule's.
+  const seeded = seat.plan.debugging.seed !== undefined;
+  const now = (clock: number): bigint =>
+    scheduledTime(clock === Clock.REAL) ?? realTime() - (clock === Clock.REAL ? 0n : began);
   let yields = 0;
 
   return {
@@ -56,16 +62,22 @@ export function localCalls(seat: Seat, memory: GuestMemory, line: Line, forward:
 
     random_get(address: number, length: number): number {
       const bytes = memory.bytes(address, length);
-      for (let at = 0; at < length; at += RANDOM_BYTES) {
-        // It takes no view of shared memory.
-        bytes.set(crypto.getRandomValues(new Uint8Array(Math.min(length - at, RANDOM_BYTES))), at);
-      }
+      if (seeded) bytes.set(bytes.map(() => draw()));
+      else
+        for (let at = 0; at < length; at += RANDOM_BYTES) {
+          // It takes no view of shared memory.
+          bytes.set(
+            crypto.getRandomValues(new Uint8Array(Math.min(length - at, RANDOM_BYTES))),
+            at,
+          );
+        }
       return Errno.SUCCESS;
     },
 
     sched_yield(): number {
       const naps = seat.memories.length > seat.plan.cores && ++yields % YIELDS_A_NAP === 0;
-      line.sleep(naps ? NAP_MS : 0);
+      if (seeded) pause(0n);
+      else line.sleep(naps ? NAP_MS : 0);
       return Errno.SUCCESS;
     },
 
@@ -81,7 +93,8 @@ export function localCalls(seat: Seat, memory: GuestMemory, line: Line, forward:
       if (awaited.some((it) => it.type === Event.CLOCK && it.subject > Clock.MONOTONIC)) {
         return Errno.INVAL;
       }
-      const happened = poll(awaited, line, forward);
+      const isSleep = awaited.every((it) => it.type === Event.CLOCK);
+      const happened = seeded && isSleep ? skip(awaited) : poll(awaited, line, forward);
       if (!happened) return Errno.BADF;
       happened.forEach(({ userdata, type }, index) => {
         memory.bytes(events + 32 * index, 32).fill(0);
@@ -124,19 +137,27 @@ interface Subscription {
   type: number;
   /** A clock or a descriptor. */
   subject: number;
-  /** For a clock, when it is due by `performance.now()`. */
+  /** For a clock, its nanoseconds, and when it is due by `performance.now()`. */
+  length: number;
   due: number;
 }
 
 function subscription(record: DataView, now: (clock: number) => bigint): Subscription {
   const [userdata, type] = [record.getBigUint64(0, true), record.getUint8(8)];
   const subject = record.getUint32(16, true);
-  if (type !== Event.CLOCK) return { userdata, type, subject, due: Infinity };
+  if (type !== Event.CLOCK) return { userdata, type, subject, length: Infinity, due: Infinity };
   const from = record.getUint16(40, true) & 1 ? now(subject) : 0n;
   // One step more, so that a sleep is never short on any rank's coarse clock.
   const length = Number(record.getBigUint64(24, true) - from);
   const due = performance.now() + (length > 0 ? (length + RESOLUTION_NS) / 1e6 : 0);
-  return { userdata, type, subject, due };
+  return { userdata, type, subject, length, due };
+}
+
+/** Sleeps by the schedule's clock, which takes no real time. */
+function skip(clocks: Subscription[]): Subscription[] {
+  const shortest = Math.max(Math.min(...clocks.map((it) => it.length)), 0);
+  pause(BigInt(Math.min(shortest, A_CENTURY_NS)));
+  return clocks.filter((it) => it.length <= shortest);
 }
 
 /** Blocks until something happens. Returns nothing if a descriptor is bad. */

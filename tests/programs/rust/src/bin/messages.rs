@@ -109,9 +109,13 @@ fn errors(comm: &Comm) -> Result {
     fails(comm.receive(&mut 1, usize::MAX, 0), ErrorKind::Rank);
     fails(comm.receive(&mut 1, 0, u32::MAX - 1), ErrorKind::Tag);
     fails(rmpi::init(), ErrorKind::Other);
-    (0..3).try_for_each(|tag| comm.send_in(Mode::Buffered, &[1u8; 3], next, tag))?;
-    fails(comm.receive_value::<u32>(previous, 0), ErrorKind::Count);
-    fails(comm.receive_vec::<u16>(previous, 1), ErrorKind::Type);
+    let send = |tag| comm.send_in(Mode::Buffered, &[1u8; 3], next, tag);
+    if std::env::var("ILLEGAL").is_ok() {
+        (0..2).try_for_each(send)?;
+        fails(comm.receive_value::<u32>(previous, 0), ErrorKind::Count);
+        fails(comm.receive_vec::<u16>(previous, 1), ErrorKind::Type);
+    }
+    send(2)?;
 
     // A scope reports what nobody waited for, and does not wait for a receive after a failure.
     let mut short = [0u8; 2];

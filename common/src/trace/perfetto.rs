@@ -1,0 +1,131 @@
+//! Writes a trace in Chrome's JSON format, which Perfetto opens.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use serde_json::{Map, Value, json};
+
+use super::{ArrowKind, Event, Trace};
+
+/// An arrow is bound to the slice around its time, so none may be shorter than this many nanoseconds.
+const SHORTEST: u64 = 4;
+
+fn microseconds(nanoseconds: u64) -> f64 {
+    nanoseconds as f64 / 1e3
+}
+
+/// A rank has two tracks: its calls, and the accesses to its windows.
+fn track(rank: u32, windows: bool) -> u64 {
+    2 * u64::from(rank) + 1 + u64::from(windows)
+}
+
+impl Trace {
+    /// Each event's start and end in nanoseconds. Where a coarse clock gives equal times, they are
+    /// moved so that no calls of a rank overlap and no message arrives before it is sent.
+    fn slices(&self) -> Vec<(u64, u64)> {
+        let nanoseconds = |seconds: f64| (seconds * 1e9) as u64;
+        let mut slices: Vec<_> =
+            self.events.iter().map(|it| (nanoseconds(it.start), nanoseconds(it.end))).collect();
+        let mut order: Vec<_> =
+            self.arrows.iter().filter_map(|it| Some((it.from as usize, it.to? as usize))).collect();
+        order.sort_by_key(|&(from, _)| slices[from].0);
+        self.separate(&mut slices);
+        for (from, to) in order {
+            slices[to].1 = slices[to].1.max(slices[from].0 + SHORTEST);
+        }
+        self.separate(&mut slices);
+        slices
+    }
+
+    fn separate(&self, slices: &mut [(u64, u64)]) {
+        let mut previous = None;
+        for (event, (start, end)) in self.events.iter().zip(slices) {
+            if let Some((_, free)) = previous.filter(|&(rank, _)| rank == event.rank) {
+                *start = (*start).max(free);
+            }
+            *end = (*end).max(*start + SHORTEST);
+            previous = Some((event.rank, *end + 1));
+        }
+    }
+
+    fn arguments(&self, event: &Event) -> Map<String, Value> {
+        let place = self.sites[event.site as usize].place.as_ref();
+        let all = [
+            ("rank", json!(event.rank)),
+            ("file", json!(place.map(|place| &place.file))),
+            ("line", json!(place.map(|place| place.line))),
+            ("peer", json!(event.peer)),
+            ("tag", json!(event.tag)),
+            ("bytes", json!(event.bytes)),
+            ("calls", json!((event.calls > 1).then_some(event.calls))),
+            ("unfinished", json!((!event.finished).then_some(true))),
+        ];
+        all.into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(name, value)| (name.into(), value))
+            .collect()
+    }
+
+    /// Writes the file. Give it a buffered writer.
+    pub fn write_perfetto(&self, mut out: impl Write) -> io::Result<()> {
+        write!(
+            out,
+            r#"{{"displayTimeUnit":"ns","otherData":{{"dropped":{}}},"traceEvents":["#,
+            self.dropped
+        )?;
+        write!(
+            out,
+            r#"{{"ph":"M","name":"process_name","pid":1,"args":{{"name":"MPI_COMM_WORLD"}}}}"#
+        )?;
+        let mut emit = |phase: &str, track: u64, mut event: Value| {
+            (event["ph"], event["pid"], event["tid"]) = (phase.into(), 1.into(), track.into());
+            write!(out, ",\n{event}")
+        };
+        let accessed = self.arrows.iter().filter(|it| it.to.is_none()).map(|it| (it.to_rank, true));
+        for (rank, windows) in
+            BTreeSet::from_iter(self.events.iter().map(|it| (it.rank, false)).chain(accessed))
+        {
+            let (track, name) = (
+                track(rank, windows),
+                format!("rank {rank}{}", if windows { " windows" } else { "" }),
+            );
+            emit("M", track, json!({ "name": "thread_name", "args": { "name": name } }))?;
+            emit(
+                "M",
+                track,
+                json!({ "name": "thread_sort_index", "args": { "sort_index": track } }),
+            )?;
+        }
+        let slices = self.slices();
+        for (event, &(start, end)) in self.events.iter().zip(&slices) {
+            let (name, args) = (&self.sites[event.site as usize].call, self.arguments(event));
+            let (ts, dur) = (microseconds(start), microseconds(end - start));
+            emit(
+                "X",
+                track(event.rank, false),
+                json!({ "name": name, "cat": "mpi", "ts": ts, "dur": dur, "args": args }),
+            )?;
+        }
+        for (id, arrow) in self.arrows.iter().enumerate() {
+            let (origin, (start, end)) =
+                (self.events[arrow.from as usize].rank, slices[arrow.from as usize]);
+            let (kind, target) =
+                (arrow.kind, track(arrow.to_rank, arrow.kind != ArrowKind::Message));
+            let arrival = arrow.to.map_or(end + SHORTEST, |to| slices[to as usize].1);
+            if arrow.to.is_none() {
+                let (ts, dur) = (microseconds(end), microseconds(SHORTEST));
+                let args = json!({ "origin": origin, "bytes": arrow.bytes });
+                emit(
+                    "X",
+                    target,
+                    json!({ "name": kind, "cat": "rma", "ts": ts, "dur": dur, "args": args }),
+                )?;
+            }
+            let flow = |at| json!({ "name": kind, "cat": "flow", "id": id, "bp": "e", "ts": microseconds(at) });
+            emit("s", track(origin, false), flow(start + 1))?;
+            emit("f", target, flow(arrival - 1))?;
+        }
+        out.write_all(b"]}\n")?;
+        out.flush()
+    }
+}

@@ -1,0 +1,128 @@
+//! Type signatures, in so few bits that every envelope has room for one.
+
+use serde::{Deserialize, Serialize};
+
+use super::Datatype;
+use super::named::{self, Named};
+
+/// The one basic type of some data, or else a hash of its sequence of types.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Signature(u16);
+
+impl Signature {
+    pub const BITS: u32 = 13;
+    /// Of no data, and of any that holds `MPI_BYTE` or `MPI_PACKED`.
+    pub const ANY: Self = Self(0);
+    /// Of a type with several basic types, whose data's signature depends on its length.
+    pub const MIXED: Self = Self(1 << 8);
+    const HASHED: u16 = 1 << (Self::BITS - 1);
+
+    pub(super) fn of(named: &Named) -> Self {
+        match named.handle {
+            named::BYTE | named::PACKED => Self::ANY,
+            handle => Self((handle - named::FIRST) as u16),
+        }
+    }
+
+    /// Of a type that holds both.
+    pub(super) fn and(self, other: Self) -> Self {
+        if self.suits(other) { Self(self.0.min(other.0)) } else { Self::MIXED }
+    }
+
+    #[inline]
+    pub fn from_bits(bits: u32) -> Self {
+        Self((bits % (1 << Self::BITS)) as u16)
+    }
+
+    #[inline]
+    pub fn bits(self) -> u32 {
+        u32::from(self.0) % (1 << Self::BITS)
+    }
+
+    #[inline]
+    pub fn suits(self, other: Self) -> bool {
+        self == other || self == Self::ANY || other == Self::ANY
+    }
+
+    /// The name of the one basic type.
+    pub fn name(self) -> Option<&'static str> {
+        named::find(named::FIRST + u32::from(self.0)).map(|named| named.name)
+    }
+}
+
+/// A polynomial hash of a sequence of basic types, and its one type if it has only one.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Digest {
+    hash: u64,
+    /// The base, to the power of the sequence's length.
+    shift: u64,
+    kind: Option<Signature>,
+}
+
+impl Digest {
+    const EMPTY: Self = Self { hash: 0, shift: 1, kind: None };
+    const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
+
+    fn basic(kind: Signature) -> Self {
+        Self { hash: kind.0.into(), shift: Self::BASE, kind: Some(kind) }
+    }
+
+    fn then(self, next: Self) -> Self {
+        Self {
+            hash: self.hash.wrapping_mul(next.shift).wrapping_add(next.hash),
+            shift: self.shift.wrapping_mul(next.shift),
+            kind: self.kind.into_iter().chain(next.kind).reduce(Signature::and),
+        }
+    }
+
+    fn times(self, count: u64) -> Self {
+        (0..u64::BITS - count.leading_zeros()).rev().fold(Self::EMPTY, |whole, bit| {
+            let doubled = whole.then(whole);
+            if count >> bit & 1 != 0 { doubled.then(self) } else { doubled }
+        })
+    }
+}
+
+impl Datatype {
+    /// The signature of the first `bytes` of a sequence of items.
+    #[inline]
+    pub fn signature(&self, bytes: u64) -> Signature {
+        match self.kind {
+            _ if bytes == 0 => Signature::ANY,
+            Signature::MIXED => self.mixed_signature(bytes),
+            kind => kind,
+        }
+    }
+
+    #[inline(never)]
+    fn mixed_signature(&self, bytes: u64) -> Signature {
+        let Digest { hash, kind, .. } = self.digest_of(bytes);
+        let hash = hash.wrapping_mul(Digest::BASE) >> (u64::BITS - Signature::BITS + 1);
+        let one_type = kind.filter(|&kind| kind != Signature::MIXED);
+        one_type.unwrap_or(Signature(Signature::HASHED | hash as u16))
+    }
+
+    /// An element that is cut counts as whole.
+    fn digest_of(&self, bytes: u64) -> Digest {
+        if self.members.is_empty() {
+            return self.digest().times(bytes.div_ceil(self.size().max(1)));
+        }
+        let (mut digest, mut rest) =
+            (self.digest().times(bytes / self.size()), bytes % self.size());
+        for (count, member) in &self.members {
+            if rest == 0 {
+                break;
+            }
+            let part = rest.min(count * member.size());
+            (digest, rest) = (digest.then(member.digest_of(part)), rest - part);
+        }
+        digest
+    }
+
+    fn digest(&self) -> Digest {
+        *self.digest.get_or_init(|| {
+            let members = self.members.iter().map(|(count, member)| member.digest().times(*count));
+            members.reduce(Digest::then).unwrap_or(Digest::basic(self.kind))
+        })
+    }
+}

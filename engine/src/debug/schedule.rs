@@ -1,0 +1,103 @@
+//! A repeatable schedule: ranks run one at a time, and a seed decides who is next.
+//!
+//! Only the rank whose turn it is changes anything, so all that follows depends on the seed alone.
+//! The clock and the random numbers come from here too.
+
+use crate::comm::derive_context;
+use crate::node::ArenaMap;
+use crate::{Arena, Node, Sleep, Slot, sleep};
+
+/// Nanoseconds since the job began.
+const CLOCK: u64 = 0;
+/// How many numbers have been drawn.
+const DRAWS: u64 = 8;
+/// Then, for each rank: whether it has the turn, and when its pause ends.
+const RANKS: u64 = 16;
+const RANK_BYTES: u64 = 16;
+
+/// How far the clock moves at each reading, and at each change of turn.
+const READING_NANOSECONDS: u64 = 1_000;
+const TURN_NANOSECONDS: u64 = 10_000;
+/// The job begins on 1 January 2020, and up to a year's seconds later by its seed.
+const FIRST_DATE: u64 = 1_577_836_800;
+const DATES: u64 = 1 << 25;
+
+/// The schedule of one node. A host calls [`begin`](Self::begin) once, runs no guest while
+/// [`wait`](Self::wait) says to sleep, and [`pass`](Self::pass)es for a rank that yields, sleeps or exits.
+#[derive(Clone, Copy)]
+pub struct Schedule {
+    seed: u64,
+    start: u64,
+    map: ArenaMap,
+}
+
+impl Schedule {
+    pub(super) fn new(node: &Node, seed: u64) -> Self {
+        Self { seed, start: node.arena_bytes(), map: ArenaMap::new(node.ranks) }
+    }
+
+    pub(super) fn end(node: &Node) -> u64 {
+        node.arena_bytes() + RANKS + RANK_BYTES * u64::from(node.ranks)
+    }
+
+    fn turn(&self, slot: Slot) -> u64 {
+        self.start + RANKS + RANK_BYTES * u64::from(slot)
+    }
+
+    fn pause_end(&self, slot: Slot) -> u64 {
+        self.turn(slot) + 8
+    }
+
+    /// The next 32 random bits.
+    pub fn draw(&self, arena: &dyn Arena) -> u32 {
+        (derive_context(self.seed, &[arena.fetch_add(self.start + DRAWS, 1)]) >> 32) as u32
+    }
+
+    /// Nanoseconds since the job began or, by the `calendar`, since 1970.
+    pub fn now(&self, arena: &dyn Arena, calendar: bool) -> u64 {
+        let began = if calendar { (FIRST_DATE + self.seed % DATES) * 1_000_000_000 } else { 0 };
+        began.saturating_add(arena.fetch_add(self.start + CLOCK, READING_NANOSECONDS))
+    }
+
+    /// How a rank sleeps until its turn, unless it has it.
+    #[inline]
+    pub fn wait(&self, arena: &dyn Arena, slot: Slot) -> Option<Sleep> {
+        let word = self.turn(slot);
+        (arena.load(word) == 0).then_some(Sleep { word, value: 0 })
+    }
+
+    /// Gives up a rank's turn for at least so many nanoseconds.
+    pub fn pass(&self, arena: &dyn Arena, slot: Slot, pause: u64) {
+        let now = arena.fetch_add(self.start + CLOCK, TURN_NANOSECONDS);
+        // Some centuries, so that the clock cannot wrap.
+        arena.store(self.pause_end(slot), now.saturating_add(pause).min(1 << 63));
+        arena.store(self.turn(slot), 0);
+        self.choose(arena, Some(slot));
+    }
+
+    /// Gives the first turn.
+    pub fn begin(&self, arena: &dyn Arena) {
+        self.choose(arena, None);
+    }
+
+    /// If no rank can run, nobody gets the turn, and the job has ended or is deadlocked.
+    fn choose(&self, arena: &dyn Arena, awake: Option<Slot>) {
+        let (now, first) = (arena.load(self.start + CLOCK), self.draw(arena) % self.map.ranks);
+        let mut next: Option<(u64, Slot)> = None;
+        for slot in (first..self.map.ranks).chain(0..first) {
+            let due = arena.load(self.pause_end(slot)).max(now);
+            if sleep::can_run(arena, &self.map, slot) && next.is_none_or(|(best, _)| due < best) {
+                next = Some((due, slot));
+                if due == now {
+                    break;
+                }
+            }
+        }
+        let Some((due, slot)) = next else { return };
+        arena.store(self.start + CLOCK, due);
+        arena.store(self.turn(slot), 1);
+        if awake != Some(slot) {
+            arena.wake(slot, self.turn(slot));
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! What a rank that waits for ever can tell of it.
+
+use std::rc::Rc;
+
+use super::{Awaited, Site, Stuck, Unreceived, Want};
+use crate::comm::{Comm, Lane};
+use crate::request::{Purpose, Request, State};
+use crate::transport::Unfinished;
+use crate::{Engine, abi};
+
+/// A rank lists at most so many things of each kind.
+const LISTED: usize = 8;
+const COUNTED_COMMS: usize = 256;
+
+impl Engine {
+    /// The communicators that the rank has, those of its windows included.
+    fn all_comms(&self) -> impl Iterator<Item = &Rc<Comm>> {
+        let windows = self.windows.iter().map(|(_, window)| &window.comm);
+        let made = self.comms.iter().map(|(_, comm)| comm);
+        [&self.world, &self.alone].into_iter().chain(windows).chain(made)
+    }
+
+    pub(crate) fn contexts(&self) -> Vec<[u64; 2]> {
+        self.all_comms().take(COUNTED_COMMS).map(|comm| [comm.context, comm.identity()]).collect()
+    }
+
+    /// The facts about a parked rank that can never go on.
+    pub fn stuck(&self) -> Stuck {
+        let rank = &*self.rank;
+        let pending: Vec<_> = self.awaited_requests().collect();
+        let listed = &pending[..pending.len().min(LISTED)];
+        let strays = rank.stray_calls(&self.contexts()).into_iter().filter_map(|stray| stray.call);
+        let unreceived = rank.transport.borrow_mut().unreceived(rank, Lane::Messages, LISTED);
+        let unreceived = unreceived.into_iter().filter_map(|(label, stamp)| {
+            let site = stamp.preface.map_or(Site::UNKNOWN, |preface| preface.site);
+            let from = rank.world_rank_in(stamp.from)?;
+            Some(Unreceived { from, tag: label.tag, context: label.context, site })
+        });
+        let awaited: Vec<_> = listed.iter().flat_map(|request| self.awaited_by(request)).collect();
+        let calls =
+            self.all_comms().take(COUNTED_COMMS).map(|comm| (comm.identity(), comm.calls()));
+        Stuck {
+            rank: rank.world_rank(),
+            site: rank.site(),
+            more: (pending.len() - listed.len()) as u32,
+            unreceived: unreceived.collect(),
+            joined: rank.own_calls().into_iter().chain(strays).collect(),
+            calls: calls.collect(),
+            members: listed.iter().filter_map(|request| self.members_awaited_by(request)).collect(),
+            locks: self.locks_but(&awaited),
+            abandoned: rank.observer.abandoned.get(),
+            awaited,
+        }
+    }
+
+    fn comm_of_request<'a>(&'a self, request: &'a Request) -> Option<&'a Rc<Comm>> {
+        match (&request.state, request.comm) {
+            (State::Task(_, Purpose::Joint(_, Some(comm))), _) => Some(comm),
+            (_, abi::COMM_WORLD) => Some(&self.world),
+            (_, abi::COMM_SELF) => Some(&self.alone),
+            (_, handle) => {
+                let window = self.windows.get(handle).map(|window| &window.comm);
+                self.comms.get(handle).or(window).ok()
+            }
+        }
+    }
+
+    fn members_awaited_by(&self, request: &Request) -> Option<(u64, Vec<u32>)> {
+        let State::Task(_, Purpose::Collective(_) | Purpose::Joint(..)) = request.state else {
+            return None;
+        };
+        let comm = self.comm_of_request(request)?;
+        let members = comm.group.members().chain(comm.remote.iter().flat_map(|it| it.members()));
+        let members = members.filter_map(|member| self.rank.node.world_rank_of(member));
+        (comm.size() != self.world.size()).then(|| (comm.identity(), members.collect()))
+    }
+
+    fn awaited_by(&self, request: &Request) -> Vec<Awaited> {
+        let (rank, comm) = (&*self.rank, self.comm_of_request(request));
+        let (context, site) = (comm.map_or(0, |comm| comm.identity()), request.site);
+        let plain = |want| Awaited { want, peer: None, tag: None, context, site };
+        let peer = |member: i32| comm?.world_rank_of(rank, u32::try_from(member).ok()?);
+        let transfer = |Unfinished { label, to, .. }| {
+            let peer = to.map_or_else(|| peer(label.source), |to| rank.world_rank_in(to));
+            let want = match (to, peer) {
+                (Some(_), Some(_)) => Want::Receiver,
+                (Some(_), None) => Want::Other("another job to receive its message".into()),
+                (None, None) if label.source >= 0 => Want::Other(format!(
+                    "a message from rank {} of another job or of a freed communicator",
+                    label.source
+                )),
+                (None, _) => Want::Message,
+            };
+            Awaited {
+                want,
+                peer,
+                tag: (label.tag != abi::ANY_TAG).then_some(label.tag),
+                context: label.context,
+                site,
+            }
+        };
+        let transport = rank.transport.borrow();
+        let State::Task(task, purpose) = &request.state else {
+            return vec![match request.state {
+                State::Transfer(id) => transfer(transport.unfinished(id)),
+                _ => plain(Want::Other("a generalized request".into())),
+            }];
+        };
+        let members = |name, counted| plain(Want::Members { name, counted });
+        match purpose {
+            Purpose::Collective(operation) => vec![members(operation.name(), true)],
+            // The sends that the program has let go of must leave before it may end.
+            Purpose::Joint(name, _) if !self.lifecycle.is_open() => {
+                let sends = transport.all_unfinished(Lane::Messages).filter(|it| it.to.is_some());
+                let sends = sends.take(LISTED).map(transfer);
+                sends.chain([members((*name).into(), false)]).collect()
+            }
+            Purpose::Joint(name, _) => vec![members((*name).into(), false)],
+            Purpose::Probe(label) => {
+                vec![transfer(Unfinished { label: *label, to: None, waiter: None })]
+            }
+            Purpose::Lock(member) => {
+                vec![Awaited { peer: peer(*member as i32), ..plain(Want::Lock) }]
+            }
+            Purpose::Local(what) => {
+                let other = plain(Want::Other((*what).into()));
+                let mut transfers = transport.all_unfinished(Lane::Messages);
+                vec![match transfers.find(|it| it.waiter == Some(*task)).map(transfer) {
+                    // The signals of a window are no messages of the program's.
+                    Some(signal) if self.windows.get(request.comm).is_ok() => {
+                        Awaited { peer: signal.peer, ..other }
+                    }
+                    found => found.unwrap_or(other),
+                }]
+            }
+        }
+    }
+
+    /// The locks that the rank has asked for, and no longer waits for.
+    fn locks_but(&self, awaited: &[Awaited]) -> Vec<(u64, u32)> {
+        let mut locks = Vec::new();
+        for (_, window) in self.windows.iter() {
+            let (comm, epochs) = (&window.comm, window.epochs.borrow());
+            let targets = (0..comm.size()).filter(|&member| epochs.has_taken_lock(member));
+            let targets = targets.filter_map(|member| comm.world_rank_of(&self.rank, member));
+            locks.extend(targets.take(LISTED).map(|target| (comm.identity(), target)));
+        }
+        locks.retain(|&(context, target)| {
+            let lock = (&Want::Lock, context, Some(target));
+            awaited.iter().all(|it| (&it.want, it.context, it.peer) != lock)
+        });
+        locks
+    }
+}

@@ -1,0 +1,46 @@
+//! Compares the type that a message was sent as with the one that it is received as.
+
+use super::{Accusation, Charge, Misuse, Site};
+use crate::datatype::Signature;
+use crate::rank::Rank;
+use crate::request::{Outcome, Request};
+
+/// A rank reports at most so many different mismatches.
+const MOST_WARNINGS: usize = 100;
+
+impl Rank {
+    /// For a message whose signature is not plainly that of its receive.
+    #[inline(never)]
+    pub(crate) fn compare_types(&self, request: &Request, outcome: &Outcome) {
+        let sent = outcome.stamp.signature;
+        let expected = match &request.datatype {
+            Some(datatype) => datatype.signature(outcome.bytes),
+            None => request.expects,
+        };
+        // Of a message that was cut short, only the whole's signature is known.
+        let Some(sender) = self.world_rank_in(outcome.stamp.from) else { return };
+        if sent.suits(expected) || outcome.error.is_some() {
+            return;
+        }
+        let warned = &mut *self.observer.warned.borrow_mut();
+        if warned.len() >= MOST_WARNINGS || !warned.insert((request.site, sent, expected)) {
+            return;
+        }
+        let site = outcome.stamp.preface.map_or(Site::UNKNOWN, |preface| preface.site);
+        let sending = Charge { rank: sender, did: "sent it".into(), site };
+        let accusation =
+            mismatch(sent, expected, [sending, self.charge("received it", request.site)]);
+        if self.is_strict() { self.accuse(accusation) } else { self.seams.warn(accusation) }
+    }
+}
+
+pub(super) fn mismatch(sent: Signature, received: Signature, charges: [Charge; 2]) -> Accusation {
+    let message = match (sent.name(), received.name()) {
+        (None, None) => "data was sent as one mix of types and received as another".into(),
+        (sent, received) => {
+            let [sent, received] = [sent, received].map(|name| name.unwrap_or("a mix of types"));
+            format!("data was sent as {sent} and received as {received}")
+        }
+    };
+    Accusation { kind: Misuse::TypeMismatch, message, charges: charges.into() }
+}

@@ -1,0 +1,97 @@
+//! The options of `run` that explain a program.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use rmpi_wasm::{Job, Recorder, Sources};
+
+use crate::report;
+
+/// A module may name any path, so only files with these endings and up to this size are quoted.
+const SOURCE_ENDINGS: &[&str] =
+    &["c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inc", "rs"];
+const LARGEST_SOURCE: u64 = 16 << 20;
+
+#[derive(Args)]
+#[command(next_help_heading = "Debugging")]
+pub struct DebuggingOptions {
+    /// Be strict and slower: fail a program that works only by luck
+    #[arg(long)]
+    check: bool,
+
+    /// Run one rank at a time, in an order that this number decides
+    #[arg(long, value_name = "S")]
+    pub seed: Option<u32>,
+
+    /// Try this many seeds, from --seed or else from 1 on, and show the first that fails
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..), conflicts_with_all = ["trace", "profile"])]
+    pub explore: Option<u32>,
+
+    /// Record the MPI calls in a file that Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+
+    /// Print the time and the bytes of MPI, by call, line and rank
+    #[arg(long)]
+    profile: bool,
+}
+
+impl DebuggingOptions {
+    pub fn apply<'a>(&self, job: Job<'a>) -> Job<'a> {
+        self.seed
+            .into_iter()
+            .fold(job.check(self.check).sources(Sources::new(read_source)), Job::seed)
+    }
+
+    /// Gets ready for `--trace` and `--profile`, so that a bad path is known before the job runs.
+    pub fn recording(&self) -> Result<Option<Recording>> {
+        let open = |path: &PathBuf| {
+            File::create(path).map(|file| (path.clone(), file)).with_context(|| cannot_write(path))
+        };
+        let file = self.trace.as_ref().map(open).transpose()?;
+        let wanted = file.is_some() || self.profile;
+        Ok(wanted.then(|| Recording { recorder: Recorder::new(), file, profile: self.profile }))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write the trace to {}", path.display())
+}
+
+fn read_source(path: &str) -> Option<String> {
+    let path = fs::canonicalize(path).ok()?;
+    let ending = path.extension().and_then(OsStr::to_str)?.to_lowercase();
+    let facts = path.metadata().ok()?;
+    let is_source =
+        SOURCE_ENDINGS.contains(&&*ending) && facts.is_file() && facts.len() <= LARGEST_SOURCE;
+    Some(String::from_utf8_lossy(&is_source.then(|| fs::read(path))?.ok()?).into())
+}
+
+pub struct Recording {
+    pub recorder: Recorder,
+    file: Option<(PathBuf, File)>,
+    profile: bool,
+}
+
+impl Recording {
+    /// For a job that has ended.
+    pub fn deliver(self) -> Result<()> {
+        let trace = self.recorder.take();
+        if self.profile {
+            report(trace.profile());
+        }
+        let Some((path, file)) = self.file else { return Ok(()) };
+        if trace.dropped > 0 {
+            report(format_args!(
+                "the trace holds the last {} calls; {} earlier ones were dropped",
+                trace.events.len(),
+                trace.dropped
+            ));
+        }
+        trace.write_perfetto(BufWriter::new(file)).with_context(|| cannot_write(&path))
+    }
+}

@@ -1,0 +1,84 @@
+//! `rmpi-wasm run --explore`: one run for each seed, until one fails.
+
+use std::io::{self, Read};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, ensure};
+use rmpi_wasm::{Job, Notice, Outcome, Sink, Stream};
+
+use crate::report;
+
+/// Tries `count` seeds. `run` finishes a job, which `adapt` must be given first.
+pub fn explore(
+    first: u32,
+    count: u32,
+    program_words: usize,
+    run: impl Fn(&dyn for<'a> Fn(Job<'a>) -> Job<'a>) -> Result<Outcome>,
+) -> Result<u8> {
+    ensure!(first.checked_add(count - 1).is_some(), "the last seed is {}", u32::MAX);
+    let (last, input) = (first + (count - 1), Arc::default());
+    for seed in first..=last {
+        let stdin = || Replay { input: Arc::clone(&input), at: 0 };
+        let outcome = run(&|job| job.seed(seed).stdin(stdin()).output(Unheard))?;
+        if matches!(outcome, Outcome::Cancelled) {
+            return Ok(outcome.exit_status());
+        }
+        if outcome.exit_status() != 0 {
+            report(&outcome);
+            report(format_args!(
+                "seed {seed} fails; to repeat it, with its output:\n{}",
+                command(seed, program_words)?
+            ));
+            return Ok(outcome.exit_status());
+        }
+    }
+    report(format_args!("no seed from {first} to {last} fails"));
+    Ok(0)
+}
+
+/// This command, with one seed in place of the search. Its last words are the program's.
+fn command(seed: u32, program_words: usize) -> Result<String> {
+    let all: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let (ours, programs) = all.split_at(all.len() - program_words);
+    let (mut words, mut ours, seed) = (Vec::new(), ours.iter(), seed.to_string());
+    while let Some(word) = ours.next() {
+        match word.split('=').next() {
+            Some("--explore" | "--seed") if !word.contains('=') => _ = ours.next(),
+            Some("--explore" | "--seed") => {}
+            _ => words.push(word.as_str()),
+        }
+    }
+    words.splice(2..2, ["--seed", &seed]);
+    Ok(shlex::try_join(words.into_iter().chain(programs.iter().map(String::as_str)))?)
+}
+
+/// Gives every run the same standard input, of which no more is read than one of them asks for.
+struct Replay {
+    input: Arc<Mutex<Vec<u8>>>,
+    at: usize,
+}
+
+impl Read for Replay {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let mut input = self.input.lock().unwrap();
+        if self.at == input.len() {
+            let count = io::stdin().read(into)?;
+            input.extend(&into[..count]);
+        }
+        let count = (&input[self.at..]).read(into)?;
+        self.at += count;
+        Ok(count)
+    }
+}
+
+struct Unheard;
+
+impl Sink for Unheard {
+    fn write(&mut self, _: u32, _: Stream, _: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn notice(&mut self, _: &Notice) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,44 @@
+//! Clocks and random numbers, which in a job with a seed are its schedule's.
+
+use wasmtime::{Caller, Linker, Result};
+use wasmtime_wasi::p1::types::{Clockid, Errno, Error};
+use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
+use wiggle::{GuestMemory, GuestPtr};
+
+use super::{Rank, WASI, split};
+
+pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
+    let time = |mut caller: Caller<'_, Rank>, clock: i32, _precision: u64, result: u32| {
+        let (mut memory, rank) = split(&mut caller)?;
+        let time = Clockid::try_from(clock)
+            .map_err(Error::from)
+            .and_then(|clock| now(rank, &mut memory, clock));
+        errno(time.and_then(|time| Ok(memory.write(GuestPtr::new(result), time)?)))
+    };
+    linker.func_wrap(WASI, "clock_time_get", time)?;
+    let random = |mut caller: Caller<'_, Rank>, address: u32, len: u32| {
+        let (mut memory, rank) = split(&mut caller)?;
+        let Some(schedule) = rank.job.schedule else {
+            return errno(rank.wasi.context.random_get(&mut memory, GuestPtr::new(address), len));
+        };
+        let bytes = memory.as_slice_mut(GuestPtr::<[u8]>::new((address, len)));
+        let fill = |byte: &mut u8| *byte = schedule.draw(&rank.seams) as u8;
+        errno(bytes.map(|bytes| bytes.into_iter().flatten().for_each(fill)).map_err(Error::from))
+    };
+    linker.func_wrap(WASI, "random_get", random)?;
+    Ok(())
+}
+
+/// A clock's nanoseconds.
+pub fn now(rank: &mut Rank, memory: &mut GuestMemory, clock: Clockid) -> Result<u64, Error> {
+    match (rank.job.schedule, clock) {
+        (Some(schedule), Clockid::Realtime | Clockid::Monotonic) => {
+            Ok(schedule.now(&rank.seams, clock == Clockid::Realtime))
+        }
+        _ => rank.wasi.context.clock_time_get(memory, clock, 0),
+    }
+}
+
+pub fn errno(result: Result<(), Error>) -> Result<i32> {
+    result.map_or_else(Error::downcast, |()| Ok(Errno::Success)).map(|errno| errno as i32)
+}

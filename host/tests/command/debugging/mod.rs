@@ -1,0 +1,5 @@
+//! Reports, checks, seeds and traces.
+
+mod faulty;
+mod seeds;
+mod traces;

@@ -1,0 +1,45 @@
+// Turns the engine's trace into columns.
+
+import type { Traced } from "./protocol.js";
+import type { Arrows, Events, Trace } from "./types.js";
+
+type Row<Columns> = Record<keyof Columns, number | boolean | null>;
+
+/** The twin of `Trace` in `common/src/trace/mod.rs`. */
+interface Rows extends Pick<Trace, "duration" | "sites" | "dropped" | "totals"> {
+  events: Row<Events>[];
+  arrows: (Omit<Row<Arrows>, "kind"> & { kind: Arrows["kind"][number] })[];
+}
+
+function column<T, K extends keyof T>(rows: T[], key: K): number[] {
+  return rows.map((row) => Number(row[key] ?? -1));
+}
+
+export async function unpack({ rows, profile, file }: Traced): Promise<Trace> {
+  const { events, arrows, ...rest } = JSON.parse(await rows.text()) as Rows;
+  return {
+    ...rest,
+    events: {
+      length: events.length,
+      rank: new Uint32Array(column(events, "rank")),
+      site: new Uint32Array(column(events, "site")),
+      start: new Float64Array(column(events, "start")),
+      end: new Float64Array(column(events, "end")),
+      finished: new Uint8Array(column(events, "finished")),
+      calls: new Uint32Array(column(events, "calls")),
+      peer: new Int32Array(column(events, "peer")),
+      tag: new Int32Array(column(events, "tag")),
+      bytes: new Float64Array(column(events, "bytes")),
+    },
+    arrows: {
+      length: arrows.length,
+      kind: arrows.map((arrow) => arrow.kind),
+      from: new Uint32Array(column(arrows, "from")),
+      to: new Int32Array(column(arrows, "to")),
+      toRank: new Uint32Array(column(arrows, "toRank")),
+      bytes: new Float64Array(column(arrows, "bytes")),
+    },
+    profile,
+    file,
+  };
+}
