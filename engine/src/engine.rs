@@ -212,6 +212,26 @@ impl Engine {
         })
     }
 
+    #[inline]
+    pub(crate) fn is_observed(&self) -> bool {
+        self.rank.is_observed()
+    }
+
+    /// Runs an import between the hooks of a check, a seed or a trace.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn observe_import<T>(
+        &mut self,
+        index: usize,
+        blocks: bool,
+        run: impl FnOnce(&mut Self) -> std::result::Result<T, Stop>,
+    ) -> std::result::Result<T, Stop> {
+        self.before_import(index, blocks)?;
+        let answer = run(self);
+        self.after_import(matches!(answer, Err(Stop::Park)))?;
+        answer
+    }
+
     pub(crate) fn give<const SIZE: usize, T: Wire>(
         &self,
         address: u32,
@@ -222,8 +242,24 @@ impl Engine {
         self.put(address, &bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn answer<const SIZE: usize, const PAYLOAD: usize, T: Wire>(
+        &mut self,
+        address: u32,
+        result: Result<T>,
+    ) -> std::result::Result<(), Stop> {
+        // The usual answer, a handle, goes in a register: reading it back from pieces would stall.
+        if let (8, Ok(value), Some(place)) = (SIZE, &result, self.rank.known_place(address, 8)) {
+            let mut bytes = [0; 8];
+            value.encode(&mut bytes[PAYLOAD..]);
+            self.rank.seams.write_word(place, u64::from_le_bytes(bytes));
+            return Ok(());
+        }
+        self.answer_in_bytes::<SIZE, PAYLOAD, T>(address, result)
+    }
+
+    #[inline]
+    fn answer_in_bytes<const SIZE: usize, const PAYLOAD: usize, T: Wire>(
         &mut self,
         address: u32,
         result: Result<T>,

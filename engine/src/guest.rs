@@ -109,6 +109,14 @@ impl Rank {
         }
     }
 
+    /// Some bytes of the guest's memory, unless they lie beyond the size that it is known to have.
+    #[inline(always)]
+    pub(crate) fn known_place(&self, address: u32, len: u32) -> Option<Place> {
+        let (start, end) = (u64::from(address), u64::from(address) + u64::from(len));
+        (start >= FIRST_ADDRESS as u64 && end <= self.known_size.get())
+            .then(|| Place::guest(self.slot, start))
+    }
+
     #[cold]
     fn place_after_growth(&self, start: i128, bytes: i128) -> Result<Place> {
         let size = self.seams.guest_size();

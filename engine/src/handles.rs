@@ -80,17 +80,18 @@ impl<T> Table<T> {
     }
 
     /// Fails if `insert` would, so that callers can check before they start an operation.
-    #[inline]
+    #[inline(always)]
     pub fn ensure_room(&self) -> Result<()> {
-        let has_room = !self.vacant.is_empty() || self.entries.len() < self.kind.limit();
-        ensure!(
-            has_room,
-            NoMem,
-            "a rank may hold {} {}s; free some",
-            self.kind.limit(),
-            self.kind.facts().1
-        );
-        Ok(())
+        if self.vacant.is_empty() && self.entries.len() >= self.kind.limit() {
+            Err(self.full())
+        } else {
+            Ok(())
+        }
+    }
+
+    #[cold]
+    fn full(&self) -> Error {
+        error!(NoMem, "a rank may hold {} {}s; free some", self.kind.limit(), self.kind.facts().1)
     }
 
     #[inline]

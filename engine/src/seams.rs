@@ -73,6 +73,11 @@ pub trait Memory {
     /// Copies `len` bytes. The ranges may overlap, and both may belong to peers.
     fn copy(&self, to: Place, from: Place, len: usize);
 
+    /// Stores a little-endian word, which need not be aligned.
+    fn write_word(&self, to: Place, word: u64) {
+        self.write(to, &word.to_le_bytes());
+    }
+
     /// Fills `into` from blocks of `block` bytes, which is not zero and divides its length.
     fn read_strided(&self, from: Strided, block: usize, into: &mut [u8]) {
         for (index, chunk) in into.chunks_exact_mut(block).enumerate() {

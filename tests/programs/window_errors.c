@@ -4,15 +4,24 @@
 enum { COUNT = 4 };
 static int nines[] = {9, 9, 9, 9, 9}, untouched[] = {7, 7, 7, 7, 7};
 
+// Only its own node knows what a dynamic window holds. From another, the error comes with the completion.
+static int settled(int code, MPI_Request *request) {
+    char node[MPI_MAX_PROCESSOR_NAME];
+    MPI_Get_processor_name(node, &(int){0});
+    if (code != MPI_SUCCESS || flavor != MPI_WIN_FLAVOR_DYNAMIC || !strcmp(node, "localhost")) return code;
+    return request ? MPI_Wait(request, MPI_STATUS_IGNORE) : MPI_Win_flush_all(win);
+}
+#define REFUSED(call, error_class) FAILS(settled(call, NULL), error_class)
+
 static void all_accesses_fail(int rank, MPI_Aint place, int count, int error_class) {
     MPI_Request request;
-    FAILS(MPI_Put(nines, count, MPI_INT, rank, place, count, MPI_INT, win), error_class);
-    FAILS(MPI_Get(untouched, count, MPI_INT, rank, place, count, MPI_INT, win), error_class);
-    FAILS(MPI_Rput(nines, count, MPI_INT, rank, place, count, MPI_INT, win, &request), error_class);
-    FAILS(MPI_Accumulate(nines, count, MPI_INT, rank, place, count, MPI_INT, MPI_SUM, win), error_class);
+    REFUSED(MPI_Put(nines, count, MPI_INT, rank, place, count, MPI_INT, win), error_class);
+    REFUSED(MPI_Get(untouched, count, MPI_INT, rank, place, count, MPI_INT, win), error_class);
+    FAILS(settled(MPI_Rput(nines, count, MPI_INT, rank, place, count, MPI_INT, win, &request), &request), error_class);
+    REFUSED(MPI_Accumulate(nines, count, MPI_INT, rank, place, count, MPI_INT, MPI_SUM, win), error_class);
     if (count > 1) return;
-    FAILS(MPI_Fetch_and_op(nines, untouched, MPI_INT, rank, place, MPI_SUM, win), error_class);
-    FAILS(MPI_Compare_and_swap(nines, (int[]){0}, untouched, MPI_INT, rank, place, win), error_class);
+    REFUSED(MPI_Fetch_and_op(nines, untouched, MPI_INT, rank, place, MPI_SUM, win), error_class);
+    REFUSED(MPI_Compare_and_swap(nines, (int[]){0}, untouched, MPI_INT, rank, place, win), error_class);
 }
 
 static void outside_the_window(void) {
@@ -24,8 +33,8 @@ static void outside_the_window(void) {
     all_accesses_fail(next, at(next, 0), COUNT + 1, MPI_ERR_RMA_RANGE);
     all_accesses_fail(next, INT32_MAX, 1, MPI_ERR_RMA_RANGE);
     all_accesses_fail(ranks, 0, 1, MPI_ERR_RANK);
-    TRUE(MPI_Put(nines, 1, MPI_INT, next, at(next, -1), 1, MPI_INT, win) != MPI_SUCCESS);
-    FAILS(MPI_Put(nines, 2, MPI_INT, next, at(next, 0), 1, spread, win), MPI_ERR_RMA_RANGE);
+    TRUE(settled(MPI_Put(nines, 1, MPI_INT, next, at(next, -1), 1, MPI_INT, win), NULL) != MPI_SUCCESS);
+    REFUSED(MPI_Put(nines, 2, MPI_INT, next, at(next, 0), 1, spread, win), MPI_ERR_RMA_RANGE);
     FAILS(MPI_Put(nines, 2, MPI_INT, next, at(next, 0), 1, MPI_INT, win), MPI_ERR_TRUNCATE);
     FAILS(MPI_Accumulate(nines, 1, MPI_INT, next, at(next, 0), 1, MPI_FLOAT, MPI_SUM, win), MPI_ERR_TYPE);
     FAILS(MPI_Accumulate(nines, 1, MPI_INT, next, at(next, 0), 1, MPI_INT, MPI_NO_OP, win), MPI_ERR_OP);
@@ -72,9 +81,10 @@ static void attaching(void) {
     FAILS(MPI_Win_detach(win, nines), MPI_ERR_RMA_ATTACH);
     MPI_Barrier(comm);
     EQ(MPI_Win_detach(win, mine), MPI_SUCCESS);
-    MPI_Win_fence(0, win);
+    MPI_Barrier(comm);
+    MPI_Win_lock_all(0, win);
     all_accesses_fail(next, at(next, 0), 1, MPI_ERR_RMA_RANGE);
-    MPI_Win_fence(0, win);
+    MPI_Win_unlock_all(win);
 }
 
 static void faults(void) {

@@ -7,7 +7,7 @@ use crate::wit::{Completion, Form, Goal, Outcome, Verdict};
 use crate::{Engine, Waited, abi};
 
 /// So many calls that complete at once may pass before other ranks get a turn.
-const POLLS_PER_TURN: u32 = 32;
+const POLLS_PER_TURN: u32 = 128;
 
 /// The wait in progress. It outlasts a park, so that a long list is read and checked once.
 #[derive(Default)]

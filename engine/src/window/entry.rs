@@ -55,6 +55,17 @@ fn lock_unit(exclusive: bool) -> u64 {
     if exclusive { 1 } else { 1 << 32 }
 }
 
+/// Checks bytes that are counted from the start of a window of `len`.
+#[inline(always)]
+pub(super) fn check_within(start: i128, end: i128, len: u32) -> Result<()> {
+    ensure!(
+        start >= 0 && end <= len.into(),
+        RmaRange,
+        "bytes {start} to {end} are not within the target's window of {len}"
+    );
+    Ok(())
+}
+
 /// What a displacement counts from, and what it may reach.
 struct Bounds {
     origin: i128,
@@ -194,13 +205,7 @@ impl<'a> Entry<'a> {
             );
             return Ok(());
         };
-        let (start, end) = (start - i128::from(address), end - i128::from(address));
-        ensure!(
-            start >= 0 && end <= len.into(),
-            RmaRange,
-            "bytes {start} to {end} are not within the target's window of {len}"
-        );
-        Ok(())
+        check_within(start - i128::from(address), end - i128::from(address), len)
     }
 
     fn check_runs(self, bounds: &Bounds, runs: Runs) -> Result<()> {
@@ -240,20 +245,10 @@ impl<'a> Entry<'a> {
         self.act(&bounds, access.action, &target, &access.operand, &access.result)
     }
 
-    /// Carries out an access to one run of a window that is not dynamic. `None` if it did nothing.
-    #[inline(always)]
-    pub fn access_run(
-        self,
-        displacement: i64,
-        len: u64,
-        action: Action,
-        operand: &Buffer,
-        result: &Buffer,
-    ) -> Option<()> {
-        let bounds = self.bounds(displacement).ok().filter(|bounds| bounds.memory.is_some())?;
-        self.check(&bounds, (0, len.into())).ok()?;
-        let target = Buffer::plain(Place::guest(self.owner, bounds.origin as u64), len);
-        self.act(&bounds, action, &target, operand, result).ok()
+    /// The memory of a window that is not dynamic, its unit, and whether it is watched.
+    pub(super) fn fixed(self) -> Option<(Range, u32, bool)> {
+        let Bounds { memory, watched, .. } = self.bounds(0).ok()?;
+        Some((memory?, self.seams.load(self.offset + TERMS) as u32, watched))
     }
 
     /// Carries out a piece of an access that came over a link, or with no action only checks it.
@@ -292,9 +287,13 @@ impl<'a> Entry<'a> {
     ) -> Result<()> {
         action.apply(self, target, operand, result)?;
         if bounds.watched && action.writes() {
-            self.seams.fetch_add(self.map.control(self.owner, control::CHANGES), 1);
-            sleep::wake(self.seams, self.map, self.owner);
+            self.note_change();
         }
         Ok(())
+    }
+
+    pub(super) fn note_change(self) {
+        self.seams.fetch_add(self.map.control(self.owner, control::CHANGES), 1);
+        sleep::wake(self.seams, self.map, self.owner);
     }
 }

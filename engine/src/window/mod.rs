@@ -5,6 +5,7 @@
 //! sends it to the agent of the owner's node, which does the same.
 
 mod action;
+mod aim;
 mod entry;
 mod epochs;
 mod regions;
@@ -14,6 +15,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 pub use action::{Action, SWAP_BYTES};
+pub use aim::{Aim, Shape};
 use entry::ENTRIES;
 pub use entry::Entry;
 pub use epochs::{Epochs, Hold};
@@ -60,10 +62,15 @@ pub struct Window {
     pub flavor: Flavor,
     pub epochs: RefCell<Epochs>,
     pub audit: Audit,
+    /// Whether this rank has put or got data since its last memory barrier. An update is one itself.
+    pub unfenced: Cell<bool>,
+    aim: RefCell<Option<Aim>>,
     index: u32,
     on_one_node: bool,
     /// Every member's entry, once all have one.
     indices: OnceCell<Vec<u16>>,
+    /// The length above the unit of each member's memory, if some are on other nodes.
+    extents: OnceCell<Vec<u64>>,
     shared: Cell<Option<Range>>,
     /// Accesses to other nodes: their order, their number, and the first failure.
     order: Turnstile,
@@ -81,7 +88,9 @@ impl Window {
         memory: Range,
         unit: u32,
     ) -> Result<Rc<Self>> {
-        let charge = rank.budget.charge_for::<u16>(parent.size() as usize)?;
+        let on_one_node = parent.group.is_on_one_node();
+        let charge =
+            rank.budget.charge(u64::from(parent.size()) * if on_one_node { 2 } else { 10 })?;
         let mut entries = rank.entries.borrow_mut();
         ensure!(
             entries.len() < ENTRIES as usize,
@@ -95,9 +104,12 @@ impl Window {
             flavor,
             epochs,
             audit: Audit::default(),
-            on_one_node: parent.group.is_on_one_node(),
+            on_one_node,
             index: entries.insert(()) as u32,
             indices,
+            extents: OnceCell::new(),
+            unfenced: Cell::new(false),
+            aim: RefCell::new(None),
             shared,
             order,
             unfinished,
@@ -146,6 +158,12 @@ impl Window {
                 "rank {member} cannot share pages with the window's other ranks"
             ));
         }
+        if !self.on_one_node && self.flavor != Flavor::Dynamic {
+            let (memory, unit, _) = self.own_entry().fixed().expect("the window is registered");
+            let extents =
+                self.channel().gather_words(u64::from(memory.len) << 32 | u64::from(unit)).await?;
+            self.extents.get_or_init(|| extents);
+        }
         self.indices.get_or_init(|| words.iter().map(|&index| index as u16).collect());
         Ok(())
     }
@@ -168,7 +186,7 @@ impl Window {
     }
 
     /// Where a member runs, and which of its entries is this window's.
-    #[inline]
+    #[inline(always)]
     fn address_of(&self, member: u32) -> (Slot, u32) {
         let indices = self.indices.get().expect("a window is used only once it is ready");
         (self.comm.slot_of(&self.rank, member), indices[member as usize].into())

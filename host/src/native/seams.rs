@@ -203,6 +203,7 @@ impl Memory for RankSeams {
         unsafe { copy(self.spaces.range(from, into.len() as u64), into.as_mut_ptr(), into.len()) }
     }
 
+    #[inline]
     fn write(&self, to: Place, from: &[u8]) {
         // SAFETY: `range` has checked the target, and a slice lies in no space.
         unsafe { copy(from.as_ptr(), self.spaces.range(to, from.len() as u64), from.len()) }

@@ -138,15 +138,17 @@ impl Package {
         Import {
             function: quote! {
                 #[doc = #doc]
+                #[inline]
                 pub fn #rust_name(engine: &mut Engine, #(#names: #types),*) -> Result<#result, Stop> {
-                    if engine.rank.is_observed() {
-                        engine.before_import(#index, #blocks)?;
+                    #[inline(never)]
+                    fn run(engine: &mut Engine, #(#names: #types),*) -> Result<#result, Stop> {
+                        #body
                     }
-                    let answer = (|| { #body })();
-                    if engine.rank.is_observed() {
-                        engine.after_import(matches!(answer, Err(Stop::Park)))?;
+                    if engine.is_observed() {
+                        engine.observe_import(#index, #blocks, move |engine| run(engine, #(#names),*))
+                    } else {
+                        run(engine, #(#names),*)
                     }
-                    answer
                 }
             },
             table_row: quote! {

@@ -105,6 +105,7 @@ impl Engine {
             None => {}
             Some((member, Some(entry))) => {
                 entry.access(&access)?;
+                window.unfenced.set(true);
                 self.rank.observe_access(window, member, &access, tracked);
             }
             Some((member, None)) => {

@@ -86,12 +86,13 @@ impl Engine {
     /// Ends a synchronisation that had nothing to wait for.
     #[inline]
     fn synchronized(&mut self, handle: u32) -> Result<u32> {
-        self.progress();
-        if self.waiting.poll() {
-            self.add_request(handle, State::Done(Outcome::EMPTY))
-        } else {
-            Ok(abi::REQUEST_NULL)
-        }
+        if self.waiting.poll() { self.give_way(handle) } else { Ok(abi::REQUEST_NULL) }
+    }
+
+    /// Sends the guest through a wait, which advances all operations and lets other ranks run.
+    #[cold]
+    fn give_way(&mut self, handle: u32) -> Result<u32> {
+        self.add_request(handle, State::Done(Outcome::EMPTY))
     }
 
     fn synchronize(
@@ -202,9 +203,7 @@ impl Windows for Engine {
         target: Target,
         tracked: bool,
     ) -> Result<u32> {
-        if !tracked
-            && self.try_plain_access(window, |_| Action::Put, Some(origin), None, target).is_some()
-        {
+        if !tracked && self.try_put(window, origin, target).is_some() {
             return Ok(abi::REQUEST_NULL);
         }
         let wanted =
@@ -220,9 +219,7 @@ impl Windows for Engine {
         target: Target,
         tracked: bool,
     ) -> Result<u32> {
-        if !tracked
-            && self.try_plain_access(window, |_| Action::Get, None, Some(origin), target).is_some()
-        {
+        if !tracked && self.try_get(window, origin, target).is_some() {
             return Ok(abi::REQUEST_NULL);
         }
         let wanted =
@@ -241,12 +238,11 @@ impl Windows for Engine {
         op: u32,
         tracked: bool,
     ) -> Result<u32> {
-        let (update, old_data) = (|element| Action::Update { op, element }, fetch.then_some(old));
         let gives = op != Predefined::NoOp as u32;
         if !tracked
             && (gives || fetch)
             && self
-                .try_plain_access(window, update, gives.then_some(origin), old_data, target)
+                .try_update(window, gives.then_some(origin), fetch.then_some(old), target, op)
                 .is_some()
         {
             return Ok(abi::REQUEST_NULL);
@@ -498,7 +494,9 @@ impl Windows for Engine {
         member.inspect(|&member| self.rank.observe_target(window, member));
         window.audit_completion(member);
         self.requests.ensure_room()?;
-        self.memory_barrier();
+        if window.unfenced.take() || member.is_none() {
+            self.memory_barrier();
+        }
         if window.is_settled() {
             return self.synchronized(handle);
         }

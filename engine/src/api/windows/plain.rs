@@ -1,38 +1,66 @@
-//! A shorter way through the usual access: equal runs of bytes, in reach, in a fixed window.
+//! A shorter way through the usual accesses. Each does nothing and gives `None` unless the access is
+//! plain and legal, which leaves the work and the wording of errors to [`access`](Engine::access).
 
-use crate::Engine;
-use crate::buffer::Buffer;
-use crate::window::Action;
-use crate::wit::{self, Target};
+use std::cell::Ref;
+
+use crate::window::{Aim, Shape, Window};
+use crate::wit::{Buffer, Target};
+use crate::{Engine, Place};
 
 impl Engine {
-    /// Carries the access out if it is plain and legal. Otherwise it does nothing, and leaves the
-    /// work and the wording of errors to [`access`](Self::access).
     #[inline(always)]
-    pub(super) fn try_plain_access(
+    fn aim(&self, handle: u32, target: Target, op: u32) -> Option<(&Window, Ref<'_, Aim>)> {
+        let window = self.window(handle).ok().filter(|_| !self.rank.is_observed())?;
+        let Target { rank, count, datatype, .. } = target;
+        let size = || {
+            let datatype = self.datatypes.get(datatype).ok()?;
+            datatype.plain_element().map(|_| datatype.size())
+        };
+        Some((window, window.aim(Shape { member: rank as u32, count, datatype, op }, size)?))
+    }
+
+    /// Where the origin's data lies, if it is just like the target's.
+    #[inline(always)]
+    fn twin(&self, data: Buffer, target: Target, aim: &Aim) -> Option<Place> {
+        let is_alike = (data.count, data.datatype) == (target.count, target.datatype);
+        is_alike.then(|| self.rank.known_place(data.address, aim.len))?
+    }
+
+    #[inline(always)]
+    pub(super) fn try_put(&self, handle: u32, origin: Buffer, target: Target) -> Option<()> {
+        let (window, aim) = self.aim(handle, target, 0)?;
+        let from = self.twin(origin, target, &aim)?;
+        self.rank.seams.copy(window.admit(&aim, target.displacement)?, from, aim.len as usize);
+        window.note_write(&aim);
+        window.unfenced.set(true);
+        Some(())
+    }
+
+    #[inline(always)]
+    pub(super) fn try_get(&self, handle: u32, origin: Buffer, target: Target) -> Option<()> {
+        let (window, aim) = self.aim(handle, target, 0)?;
+        let into = self.twin(origin, target, &aim)?;
+        self.rank.seams.copy(into, window.admit(&aim, target.displacement)?, aim.len as usize);
+        window.unfenced.set(true);
+        Some(())
+    }
+
+    #[inline(always)]
+    pub(super) fn try_update(
         &self,
         handle: u32,
-        action: impl FnOnce(u32) -> Action,
-        operand: Option<wit::Buffer>,
-        result: Option<wit::Buffer>,
+        operand: Option<Buffer>,
+        result: Option<Buffer>,
         target: Target,
+        op: u32,
     ) -> Option<()> {
-        let window = self.window(handle).ok().filter(|_| !self.rank.is_observed())?;
-        let datatype = self.datatypes.committed(target.datatype).ok()?;
-        let count = u64::from(u32::try_from(target.count).ok()?);
-        let len = count.checked_mul(datatype.size()).filter(|&len| len > 0)?;
-        let member =
-            u32::try_from(target.rank).ok().filter(|&member| member < window.comm.size())?;
-        let element = datatype.plain_element()?;
-        let bytes = |data: Option<wit::Buffer>| match data {
-            None => Some(Buffer::EMPTY),
-            Some(data) if (data.count, data.datatype) == (target.count, target.datatype) => {
-                self.rank.guest_bytes(data.address, len).ok()
-            }
-            Some(_) => None,
+        let (window, aim) = self.aim(handle, target, op).filter(|_| op != 0)?;
+        let place = |data: Option<Buffer>| {
+            data.map_or(Some(None), |data| self.twin(data, target, &aim).map(Some))
         };
-        let (operand, result, entry) = (bytes(operand)?, bytes(result)?, window.entry(member)?);
-        window.epochs.borrow_mut().access(Some(member)).ok()?;
-        entry.access_run(target.displacement, len, action(element), &operand, &result)
+        let (operand, result) = (place(operand)?, place(result)?);
+        let old = window.update(&aim, window.admit(&aim, target.displacement)?, operand);
+        result.inspect(|&result| self.rank.seams.write(result, &old[..aim.len as usize]));
+        Some(())
     }
 }

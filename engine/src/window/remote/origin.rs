@@ -9,6 +9,7 @@ use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::far::Tally;
 use crate::far::talk::Question;
+use crate::window::entry::check_within;
 use crate::window::{Access, Window};
 
 /// What an access costs the engine until it is complete.
@@ -44,6 +45,12 @@ impl Window {
     ) -> Result<impl Future<Output = Result<()>> + use<>> {
         let charge = self.rank.budget.charge(ACCESS_BYTES)?;
         let Access { action, operand, result, len, displacement, map, count } = access;
+        // Only the target's node knows what a dynamic window holds.
+        if let Some(&extent) = self.extents.get().map(|extents| &extents[member as usize]) {
+            let (origin, (low, high)) =
+                (i128::from(displacement) * i128::from(extent as u32), map.span(count));
+            check_within(origin + low, origin + high, (extent >> 32) as u32)?;
+        }
         let items = map.contiguous(count)?;
         self.unfinished.set(self.unfinished.get() + 1);
         Ok(async move {
