@@ -96,7 +96,7 @@ pub fn run(
         max_memory: family.max_memory,
         spaces: Spaces::new(&node, debugging, *family.began.get_or_init(Instant::now))
             .map_err(no_room)?,
-        executor: Executor::new(node.ranks.min(node.cores) as usize),
+        executor: Executor::new(node.ranks.min(node.cores) as usize, node.has_agent()),
         timers: Timers::default(),
         output: family.output.clone(),
         ledger: Ledger::new(&node),

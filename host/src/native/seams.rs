@@ -343,7 +343,7 @@ mod tests {
         let seams = RankSeams {
             spaces: Spaces::new(&node, Debugging::default(), Instant::now()).unwrap(),
             output: Arc::default(),
-            executor: Executor::new(1),
+            executor: Executor::new(1, false),
             module: Arc::default(),
             slot: 0,
         };

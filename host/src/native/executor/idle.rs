@@ -16,6 +16,8 @@ const SPINS: u32 = 64;
 const LOOK_EVERY: Duration = Duration::from_micros(20);
 /// The longest spin. It outlasts a peer's copy of some megabytes.
 const PATIENCE: Duration = Duration::from_millis(1);
+/// The longest spin for news from another node. It outlasts a round trip on a fast network.
+const LINK_PATIENCE: Duration = Duration::from_micros(250);
 /// A queue longer than this is worth stealing from even while it moves.
 const BACKLOG: usize = 16;
 /// How long a yield lasts if another worker takes the core: a shorter one found no taker, and a
@@ -197,7 +199,8 @@ impl Watch {
     fn look(&mut self, executor: &Executor, me: &Worker) -> Option<Spun> {
         let now = Instant::now();
         if now - self.looked < LOOK_EVERY {
-            if SHARES_CORE.get() {
+            // The agent, and on one machine the relay too, may need this core to bring the news.
+            if SHARES_CORE.get() || executor.is_linked {
                 yield_core();
             }
             return None;
@@ -217,8 +220,8 @@ impl Watch {
         if !me.resting.load(Relaxed) {
             me.resting.store(true, Relaxed);
         }
-        let news_can_come =
-            self.lead.is_some() || workers.iter().any(|worker| !worker.resting.load(Relaxed));
+        let news_can_come = (executor.is_linked && now - self.began < LINK_PATIENCE) || self.lead.is_some()
+            || workers.iter().any(|worker| !worker.resting.load(Relaxed));
         if !news_can_come || now - self.began > PATIENCE || executor.is_stopped() {
             return Some(Spun::InVain);
         }

@@ -32,6 +32,8 @@ pub struct Executor {
     /// Workers and extras that have not ended.
     threads: AtomicUsize,
     stopped: AtomicBool,
+    /// Whether news can come from other nodes while no worker runs.
+    is_linked: bool,
     /// The thread that drives [`Relief`] and [`Timers`].
     monitor: Thread,
     monitor_dozes: AtomicBool,
@@ -67,7 +69,7 @@ impl Worker {
 
 impl Executor {
     /// An executor whose monitor is this thread.
-    pub fn new(workers: usize) -> Arc<Self> {
+    pub fn new(workers: usize, is_linked: bool) -> Arc<Self> {
         Arc::new(Self {
             workers: (0..workers).map(|_| Worker::default()).collect(),
             parked: CachePadded::default(),
@@ -75,6 +77,7 @@ impl Executor {
             extras: AtomicUsize::new(0),
             threads: AtomicUsize::new(0),
             stopped: AtomicBool::new(false),
+            is_linked,
             monitor: thread::current(),
             monitor_dozes: AtomicBool::new(false),
         })
