@@ -3,6 +3,7 @@
 # make test    runs the lints and every test
 # make lint    runs the lints alone
 # make bench   compares our speed with Open MPI's, MPICH's and a bare WebSocket forwarder's
+# make bench-playground   times the playground's Run and its timeline
 #
 # Each installs what is missing first. Paths stay relative, so the checkout's may hold spaces.
 
@@ -27,6 +28,7 @@ TEST_NEEDS := mpich
 -include guest-sdk/c/build.mk
 -include guest-sdk/rust/build.mk
 -include web/build.mk
+-include web/playground/build.mk
 
 all: command $(STAGED)
 

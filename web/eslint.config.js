@@ -16,4 +16,9 @@ export default defineConfig(
     },
     rules: { "@typescript-eslint/explicit-function-return-type": "error" },
   },
+  {
+    // The page words many quantities.
+    files: ["**/playground/**/*.ts"],
+    rules: { "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }] },
+  },
 );

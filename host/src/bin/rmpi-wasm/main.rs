@@ -7,6 +7,7 @@ mod explore;
 mod installed;
 mod nodes;
 mod options;
+mod playground;
 mod relay;
 mod run;
 mod signals;
@@ -41,6 +42,8 @@ enum Command {
     Cxx(Compile),
     /// Run a relay, through which the nodes of jobs meet
     Relay(relay::RelayOptions),
+    /// Serve the page on which MPI programs are written, compiled and run
+    Playground(playground::PlaygroundOptions),
 }
 
 fn main() -> ExitCode {
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
         Command::Cc(compile) => compile.exec(Language::C),
         Command::Cxx(compile) => compile.exec(Language::Cxx),
         Command::Relay(options) => relay::serve(options),
+        Command::Playground(options) => playground::start(options),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         report(format_args!("{error:#}"));

@@ -1,0 +1,118 @@
+// Usage: node build.js SHARE
+// Stages the site in SHARE/playground. Its two folders are named after their contents, so that a
+// browser may keep them for ever and never mixes two releases.
+
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { gzipSync } from "node:zlib";
+
+import { build } from "esbuild";
+
+const share = resolve(process.argv[2]);
+const site = join(share, "playground");
+const read = (path) => fs.readFileSync(path, "utf8");
+process.chdir(import.meta.dirname);
+
+function filesIn(folder) {
+  const names = fs.readdirSync(folder, { recursive: true }).sort();
+  return names.filter((name) => fs.statSync(join(folder, name)).isFile());
+}
+
+function write(path, contents) {
+  fs.mkdirSync(dirname(path), { recursive: true });
+  fs.writeFileSync(path, contents);
+}
+
+/** Not `.gz`, which some hosts would declare as an encoding for the browser to undo. */
+const pack = (path, contents) => [`${path}.gzipped`, gzipSync(contents)];
+
+/** Packs the compiler unless it is there, and clears the rest of the site. */
+function stageClang() {
+  const from = "../node_modules/@yowasp/clang";
+  const { name, version } = JSON.parse(read(`${from}/package.json`));
+  if (read(join(share, "sysroot/origin")).trim() !== `${name}@${version}`) {
+    throw new Error(`web/package.json and scripts/sysroot.sh must name one version of ${name}`);
+  }
+  const folder = `clang-${version}`;
+  fs.mkdirSync(site, { recursive: true });
+  for (const stale of fs.readdirSync(site).filter((it) => it !== folder)) {
+    fs.rmSync(join(site, stale), { recursive: true });
+  }
+  const staged = join(site, folder);
+  if (!fs.existsSync(staged)) {
+    for (const file of filesIn(`${from}/gen`).filter((it) => !it.endsWith(".js"))) {
+      write(...pack(join(`${staged}.part`, file), fs.readFileSync(`${from}/gen/${file}`)));
+    }
+    fs.renameSync(`${staged}.part`, staged);
+  }
+  const sizes = filesIn(staged).map((file) => fs.statSync(join(staged, file)).size);
+  return { CLANG_FOLDER: folder, CLANG_BYTES: sizes.reduce((a, b) => a + b) };
+}
+
+function bundle(entryPoints, constants, options) {
+  const define = Object.entries(constants).map(([name, value]) => [name, JSON.stringify(value)]);
+  return build({
+    entryPoints,
+    define: Object.fromEntries(define),
+    absWorkingDir: import.meta.dirname,
+    bundle: true,
+    loader: { ".c": "text" },
+    minify: true,
+    format: "esm",
+    target: "es2022",
+    outdir: site,
+    write: false,
+    metafile: true,
+    ...options,
+  });
+}
+
+/** The notices of the libraries that went into a bundle. */
+function licences({ metafile }) {
+  const inputs = Object.keys(metafile.inputs);
+  const packages = inputs.flatMap((it) => it.match(/.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
+  return [...new Set(packages)].sort().map((folder) => {
+    const file = fs.readdirSync(folder).find((name) => /^licen[sc]e/i.test(name));
+    return `${folder.split("node_modules/").pop()}\n\n${read(join(folder, file))}`;
+  });
+}
+
+const clang = stageClang();
+const SDK_FILES = ["include", "lib"].flatMap((folder) =>
+  filesIn(join(share, folder)).map((name) => `${folder}/${name}`),
+);
+const examples = "../../examples/c";
+const page = await bundle(
+  { page: "src/main.ts", style: "styles/main.css" },
+  {
+    ...clang,
+    EXAMPLES: Object.fromEntries(filesIn(examples).map((it) => [it, read(join(examples, it))])),
+    MPI_HEADER: read(join(share, "include/mpi.h")).replace(/^.* PMPI_.*\n/gm, ""),
+  },
+);
+const compiler = await bundle(
+  { compiler: "workers/compiler.ts" },
+  { ...clang, SDK_FILES },
+  { inject: ["workers/injected.ts"], external: ["node:*"] },
+);
+const notices = [read("notices.txt"), read("../../LICENSE-APACHE"), ...licences(page)];
+const app = [
+  ...[page, compiler].flatMap((it) => it.outputFiles).map((it) => [basename(it.path), it.contents]),
+  ...["../dist/worker.js", "../dist/engine.wasm", "icon.svg"].map((path) => [
+    basename(path),
+    fs.readFileSync(path),
+  ]),
+  ...SDK_FILES.map((path) => pack(`sdk/${path}`, fs.readFileSync(join(share, path)))),
+  ["licences.txt", notices.join(`\n${"-".repeat(80)}\n`)],
+];
+
+const hash = app.flat().reduce((sum, part) => sum.update(part), createHash("sha256"));
+const folder = `app-${hash.digest("hex").slice(0, 12)}`;
+for (const [name, contents] of app) write(join(site, folder, name), contents);
+await bundle(
+  { "service-worker": "workers/service.ts" },
+  { ...clang, APP_FILES: app.map(([name]) => `${folder}/${name}`) },
+  { format: "iife", write: true },
+);
+write(join(site, "index.html"), read("index.html").replaceAll('"app/', `"${folder}/`));

@@ -1,0 +1,29 @@
+# The playground's site and its built-in exercises.
+
+PLAYGROUND_SOURCES := host/compiler-flags.json $(wildcard examples/c/*.c) \
+  $(shell find web/playground -type f -not -path '*/tests/*')
+
+STAGED += $(SHARE)/playground/index.html $(SHARE)/exercises
+LINTS += lint-playground
+TEST_NEEDS += test-playground
+
+$(SHARE)/playground/index.html: $(PLAYGROUND_SOURCES) web/dist/index.js $(SHARE)/lib/libmpi.a \
+  $(GENERATED_HEADERS) $(PLAIN_HEADERS)
+	node web/playground/build.js $(SHARE)
+
+$(SHARE)/exercises: $(shell find exercises)
+	rm -rf $@
+	mkdir -p $(@D)
+	cp -R exercises $@
+
+.PHONY: lint-playground test-playground bench-playground
+lint-playground: web/dist/index.js
+	$(WEB_BIN)/tsc --project web/playground
+	$(WEB_BIN)/tsc --project web/playground/workers
+	$(WEB_BIN)/prettier --log-level warn --check web/playground
+
+test-playground: all browsers
+	node --test --test-concurrency=1 --test-reporter=spec web/playground/tests/*.test.js
+
+bench-playground: all browsers
+	node web/playground/tests/bench.js

@@ -1,0 +1,17 @@
+// What `build.js` defines.
+
+/** The programs of `examples/c`, by file name. */
+declare const EXAMPLES: Record<string, string>;
+/** `mpi.h`'s text, less what nobody types. */
+declare const MPI_HEADER: string;
+/** The paths of our headers and libraries, below `sdk/` beside the scripts. */
+declare const SDK_FILES: string[];
+/** The site's folder for the compiler, and the bytes in it. */
+declare const CLANG_FOLDER: string, CLANG_BYTES: number;
+/** For the service worker: the files that the page needs before it compiles anything. */
+declare const APP_FILES: string[];
+
+declare module "*.c" {
+  const text: string;
+  export default text;
+}

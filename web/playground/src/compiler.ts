@@ -1,0 +1,78 @@
+// The page's side of the compiler, which is loaded when it is first needed.
+
+import type { Compiled, FromCompiler, Sources } from "../workers/messages.js";
+import { HEADER_NAME, type Work } from "./work.js";
+
+export type { Compiled };
+
+function sourcesOf({ name, source, files }: Work): Sources {
+  const headers = files.filter((file) => HEADER_NAME.test(file.name));
+  const texts = Object.fromEntries(
+    headers.map((it) => [it.name, new TextDecoder().decode(it.bytes)]),
+  );
+  return { name, texts: { ...texts, [name]: source } };
+}
+
+export class Compiler {
+  isLoaded = false;
+  readonly #onProgress: (fraction: number | undefined) => void;
+  #worker: Worker | undefined;
+  /** The worker answers in order. */
+  readonly #waiting: { resolve: (it: Compiled) => void; reject: (error: Error) => void }[] = [];
+  #last: { key: string; compiled: Promise<Compiled> } | undefined;
+
+  /** `onProgress` gets nothing once the load is over. */
+  constructor(onProgress: (fraction: number | undefined) => void) {
+    this.#onProgress = onProgress;
+  }
+
+  get isBusy(): boolean {
+    return this.#waiting.length > 0;
+  }
+
+  compile(work: Work): Promise<Compiled> {
+    if (work.module) return Promise.resolve({ module: work.module, log: "" });
+    const sources = sourcesOf(work);
+    const key = JSON.stringify(sources);
+    if (this.#last?.key === key) return this.#last.compiled;
+    const compiled = new Promise<Compiled>((resolve, reject) => {
+      (this.#worker ??= this.#start()).postMessage(sources);
+      this.#waiting.push({ resolve, reject });
+    });
+    this.#last = { key, compiled };
+    return compiled;
+  }
+
+  /** Ends a compilation, which may be endless. A download goes on. */
+  interrupt(): void {
+    if (this.isLoaded && this.isBusy) this.#discard("The compiler was stopped.");
+  }
+
+  #start(): Worker {
+    const worker = new Worker(new URL("compiler.js", import.meta.url), { type: "module" });
+    const giveUp = (why: string): void => {
+      this.#discard(`The compiler could not be loaded (${why}). Check the network, and try again.`);
+    };
+    worker.onerror = giveUp.bind(null, "its worker failed");
+    worker.onmessage = ({ data }: MessageEvent<FromCompiler>): void => {
+      if (data.type === "loading") this.#onProgress(data.fraction);
+      else if (data.type === "compiled") this.#waiting.shift()?.resolve(data.compiled);
+      else if (data.type === "broken") giveUp(data.message);
+      else {
+        this.isLoaded = true;
+        this.#onProgress(undefined);
+      }
+    };
+    this.#onProgress(0);
+    return worker;
+  }
+
+  #discard(why: string): void {
+    if (this.#worker) this.#worker.onmessage = null;
+    this.#worker?.terminate();
+    this.#worker = this.#last = undefined;
+    this.isLoaded = false;
+    this.#onProgress(undefined);
+    for (const { reject } of this.#waiting.splice(0)) reject(new Error(why));
+  }
+}

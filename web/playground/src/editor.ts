@@ -1,0 +1,144 @@
+// CodeMirror, set up for C and C++ with MPI.
+
+import {
+  acceptCompletion,
+  autocompletion,
+  closeBrackets,
+  closeBracketsKeymap,
+} from "@codemirror/autocomplete";
+import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
+import { cpp } from "@codemirror/lang-cpp";
+import {
+  bracketMatching,
+  indentOnInput,
+  indentUnit,
+  syntaxHighlighting,
+} from "@codemirror/language";
+import {
+  type Diagnostic,
+  forEachDiagnostic,
+  lintGutter,
+  lintKeymap,
+  setDiagnostics,
+} from "@codemirror/lint";
+import { searchKeymap } from "@codemirror/search";
+import { EditorState, type Extension, type Line, StateField } from "@codemirror/state";
+import {
+  Decoration,
+  type DecorationSet,
+  EditorView,
+  highlightActiveLine,
+  highlightActiveLineGutter,
+  keymap,
+  lineNumbers,
+  MatchDecorator,
+  ViewPlugin,
+  type ViewUpdate,
+} from "@codemirror/view";
+import { classHighlighter } from "@lezer/highlight";
+
+import { byId } from "./dom.js";
+import type { Mark } from "./marks.js";
+import { completeMpi, signatureAtCursor } from "./signatures.js";
+
+const HINT = "Type MPI_ for completions. Esc and then Tab leaves the editor.";
+
+const mpiName = new MatchDecorator({
+  regexp: /\b(?:MPI|shmem)_\w+/g,
+  decoration: Decoration.mark({ class: "mpi-name" }),
+});
+const mpiNames = ViewPlugin.define(
+  (view) => ({
+    decorations: mpiName.createDeco(view),
+    update(update: ViewUpdate): void {
+      this.decorations = mpiName.updateDeco(update, this.decorations);
+    },
+  }),
+  { decorations: (plugin) => plugin.decorations },
+);
+
+/** Writes a line's first diagnostic under it, since a projector or a tablet has no hover. */
+const notes = StateField.define<DecorationSet>({
+  create: () => Decoration.none,
+  update(_, { state }) {
+    const lines = new Map<number, Diagnostic>();
+    forEachDiagnostic(state, (diagnostic, from) => {
+      const start = state.doc.lineAt(from).from;
+      if (lines.get(start)?.severity !== "error") lines.set(start, diagnostic);
+    });
+    const ranges = Array.from(lines, ([start, { severity, message }]) => {
+      const attributes = { class: `marked-${severity}`, "data-note": message };
+      return Decoration.line({ attributes }).range(start);
+    });
+    return Decoration.set(ranges, true);
+  },
+  provide: (field) => EditorView.decorations.from(field),
+});
+
+const EXTENSIONS: Extension = [
+  [lineNumbers(), lintGutter(), highlightActiveLine(), highlightActiveLineGutter(), notes],
+  [cpp(), syntaxHighlighting(classHighlighter), mpiNames, bracketMatching(), closeBrackets()],
+  [history(), indentOnInput(), indentUnit.of("    "), autocompletion({ override: [completeMpi] })],
+  EditorView.contentAttributes.of({ "aria-label": "Source code" }),
+  keymap.of([
+    ...[closeBracketsKeymap, defaultKeymap, historyKeymap, searchKeymap, lintKeymap].flat(),
+    { key: "Tab", run: acceptCompletion },
+    indentWithTab,
+  ]),
+];
+
+export class Editor {
+  readonly #view = new EditorView({ parent: byId("editor") });
+  readonly #listener: Extension;
+
+  constructor(edited: (source: string) => void) {
+    this.#listener = EditorView.updateListener.of(({ docChanged, selectionSet, state }) => {
+      if (docChanged) edited(state.doc.toString());
+      if (docChanged || selectionSet) {
+        byId("signature").replaceChildren(signatureAtCursor(state) ?? HINT);
+      }
+    });
+  }
+
+  /** Shows another program, with a history of its own. */
+  open(doc: string): void {
+    this.#view.setState(EditorState.create({ doc, extensions: [EXTENSIONS, this.#listener] }));
+    this.#view.dispatch({ scrollIntoView: true });
+    byId("signature").replaceChildren(HINT);
+  }
+
+  /** An edit like any other, which can be undone. */
+  replace(insert: string): void {
+    this.#view.dispatch({ changes: { from: 0, to: this.#view.state.doc.length, insert } });
+  }
+
+  mark(marks: Mark[]): void {
+    const { state } = this.#view;
+    const diagnostics = marks.map(({ line, column, severity, message }) => {
+      const { text, from, to } = this.#line(line);
+      if (!column) return { from: to - text.trimStart().length, to, severity, message };
+      const before = new TextDecoder().decode(new TextEncoder().encode(text).slice(0, column - 1));
+      const at = Math.min(to, from + before.length);
+      return { from: at, to: state.wordAt(at)?.to ?? Math.min(to, at + 1), severity, message };
+    });
+    this.#view.dispatch(setDiagnostics(state, diagnostics));
+  }
+
+  /** Scrolls a line into view, without moving the cursor. */
+  reveal(line: number): void {
+    const effects = EditorView.scrollIntoView(this.#line(line).from, { yMargin: 80 });
+    this.#view.dispatch({ effects });
+  }
+
+  goTo(line: number): void {
+    const { text, to } = this.#line(line);
+    this.#view.dispatch({ selection: { anchor: to - text.trimStart().length } });
+    this.reveal(line);
+    this.#view.focus();
+  }
+
+  #line(number: number): Line {
+    const { doc } = this.#view.state;
+    return doc.line(Math.max(1, Math.min(number, doc.lines)));
+  }
+}

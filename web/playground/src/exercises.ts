@@ -1,0 +1,109 @@
+// Exercises: their tasks, and the judging of a run.
+
+import { Marked } from "marked";
+import type { Result } from "rmpi-wasm";
+
+import { button, byId, make } from "./dom.js";
+import { newWork, type Work } from "./work.js";
+
+/** As `host/src/bin/rmpi-wasm/playground/exercises.rs` writes it. */
+export interface Exercise {
+  id: string;
+  title: string;
+  task: string;
+  extension: string;
+  starter: string;
+  uses: string[];
+  avoids: string[];
+  files: Record<string, string>;
+  checks: [Check, ...Check[]];
+}
+
+export interface Check {
+  ranks: number;
+  args: string;
+  stdin: string;
+  output: string;
+  seed: number | null;
+  seconds: number | null;
+}
+
+export async function fetchExercises(): Promise<Exercise[]> {
+  const response = await fetch("exercises.json");
+  if (!response.ok) throw new Error(`The exercises cannot be loaded: status ${response.status}.`);
+  return (await response.json()) as Exercise[];
+}
+
+/** The settings and input of one of an exercise's checks. */
+export function inputOf({ files }: Exercise, { ranks, args, stdin, seed }: Check): Partial<Work> {
+  const given = Object.entries(files).map(([name, text]) => ({
+    name,
+    bytes: new TextEncoder().encode(text),
+  }));
+  return { ranks, args, stdin, seed, files: given };
+}
+
+export function starterOf(exercise: Exercise): Work {
+  const { id, extension, starter, checks } = exercise;
+  const name = id.replace(/^\d+[-_ ]/, "") + extension;
+  return newWork({ ...inputOf(exercise, checks[0]), name, source: starter, exercise: id });
+}
+
+/** HTML in a task is shown as text. The page's policy blocks scripts and other sites' pictures. */
+const markdown = new Marked({
+  tokenizer: { html: (): undefined => undefined, tag: (): undefined => undefined },
+});
+
+export function showTask(isShown: boolean): void {
+  byId("task").hidden = !isShown;
+  byId("fold").ariaExpanded = String(isShown);
+}
+
+export function showExercise(exercise: Exercise | undefined, isLast: boolean): void {
+  byId("exercise").hidden = !exercise;
+  byId("title").textContent = exercise?.title ?? "";
+  byId("task").innerHTML = markdown.parse(exercise?.task ?? "", { async: false });
+  showTask(true);
+  byId("task").scrollTop = 0;
+  button("next").hidden = isLast;
+  showVerdict("");
+}
+
+export function showVerdict(className: "good" | "bad" | "", text = ""): void {
+  const [headline, ...details] = text.split("\n");
+  const shown = [make("b", {}, headline ?? ""), make("pre", {}, details.join("\n"))];
+  byId("verdict").className = className;
+  byId("verdict").replaceChildren(...(text ? shown : []));
+}
+
+function linesOf(text: string): string[] {
+  return text
+    .split("\n")
+    .map((line) => line.trimEnd())
+    .filter(Boolean);
+}
+
+/** What is wrong with a run, if anything. `printed` has each rank's standard output. */
+export function faultOf(
+  exercise: Exercise,
+  check: Check,
+  result: Result,
+  printed: string[],
+): string | undefined {
+  if (result.outcome.kind === "deadlock") return "it deadlocks.";
+  if (result.outcome.kind === "timedOut") return "it takes too long.";
+  if (result.status !== 0) return `it fails.\n${result.report.split("\n")[0] ?? ""}`;
+
+  const [wanted, found] = [linesOf(check.output), linesOf(printed.join("\n"))];
+  const at = [...wanted, undefined].findIndex((line, index) => line !== found[index]);
+  if (at >= 0) {
+    const [expected, got] = [wanted, found].map((lines) => lines[at]?.slice(0, 200) ?? "(no more)");
+    return `the output differs.\nexpected: ${expected ?? ""}\n printed: ${got ?? ""}`;
+  }
+
+  const called = new Set(result.trace?.sites.map((site) => site.call.replace(/_c$/, "")));
+  const missing = exercise.uses.find((names) => !names.split("|").some((it) => called.has(it)));
+  if (missing) return `the output is right, but it must call ${missing.replaceAll("|", " or ")}.`;
+  const barred = exercise.avoids.find((name) => called.has(name));
+  return barred && `the output is right, but it must do without ${barred}.`;
+}

@@ -1,0 +1,162 @@
+// Wires the page's parts to each other.
+
+import blank from "../blank.c";
+import { setUpAppearance } from "./appearance.js";
+import { byId, complain, download, input, on, setUpTabs, showPanel } from "./dom.js";
+import { Editor } from "./editor.js";
+import { type Exercise, fetchExercises, showExercise, showTask, showVerdict } from "./exercises.js";
+import { bytesOf, Form, onPick } from "./form.js";
+import { askToJoin } from "./join.js";
+import { Library } from "./library.js";
+import { type Join, makeLink, readLink } from "./links.js";
+import { isolate } from "./offline.js";
+import { Runner } from "./runner.js";
+import { newWork, SOURCE_NAME, type Work } from "./work.js";
+
+setUpTabs();
+const editor = new Editor((source) => {
+  library.edit({ source });
+  runner.edited();
+});
+const runner = new Runner(editor, current);
+const form = new Form(current, (change) => {
+  library.edit(change);
+});
+setUpAppearance(runner.timeline.redraw.bind(runner.timeline));
+
+const obstacle = await isolate();
+if (obstacle) complain(obstacle);
+const exercises = await fetchExercises().catch((error: unknown): Exercise[] => {
+  complain(error);
+  return [];
+});
+const library = new Library(exercises, (work) => {
+  document.title = `${work.name} · MPI playground`;
+  editor.open(work.source);
+  form.show();
+  showExercise(openExercise(), !openExercise(1));
+  void runner.reset();
+});
+
+function current(): Work {
+  return library.draft.work;
+}
+
+/** The open exercise, or one that follows it. */
+function openExercise(later = 0): Exercise | undefined {
+  const index = exercises.findIndex((it) => it.id === current().exercise);
+  return index < 0 ? undefined : exercises[index + later];
+}
+
+async function share(join?: Join): Promise<void> {
+  input("link").value = await makeLink(current(), join);
+  byId("copied").textContent = "";
+  byId("sharing", HTMLDialogElement).showModal();
+  input("link").select();
+}
+
+async function offerToJoin(offered?: Join): Promise<void> {
+  const answer = await askToJoin(current(), offered);
+  if (answer) await (answer.wants === "join" ? runner.run(answer.join) : share(answer.join));
+}
+
+/** A source or a module becomes a new program, and anything else is input. */
+async function openFiles(files: File[]): Promise<void> {
+  const program = files.find(({ name }) => SOURCE_NAME.test(name) || /\.wasm$/i.test(name));
+  if (program) {
+    const [{ name }, bytes] = [program, await bytesOf(program)];
+    const code = SOURCE_NAME.test(name)
+      ? { source: new TextDecoder().decode(bytes) }
+      : { module: bytes };
+    await library.add(newWork({ name, ranks: current().ranks, ...code }));
+  }
+  const inputs = files.filter((file) => file !== program);
+  if (inputs.length === 0) return;
+  await form.addFiles(inputs);
+  showPanel("input");
+}
+
+async function followLink(): Promise<void> {
+  const { hash, pathname, search } = location;
+  // A reload must show the user's edits, and not the link again.
+  history.replaceState(null, "", pathname + search);
+  // An answer must never apply to a program other than the one that was asked about.
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close("");
+  const id = new URLSearchParams(hash.slice(1)).get("exercise");
+  if (id !== null) {
+    if (!exercises.some((it) => it.id === id)) throw new Error(`There is no exercise ${id} here.`);
+    await library.open(`exercise/${id}`);
+  }
+  const link = await readLink(hash);
+  if (link) await library.add(link.work);
+  if (link?.join) offerToJoin(link.join).catch(complain);
+}
+
+const settings = byId("settings", HTMLFormElement);
+settings.onsubmit = (event): void => {
+  event.preventDefault();
+  runner.run().catch(complain);
+};
+addEventListener(
+  "keydown",
+  (event) => {
+    if (!(event.ctrlKey || event.metaKey) || document.querySelector("dialog[open]")) return;
+    if (event.key === "Enter") settings.requestSubmit();
+    else if (event.key === ".") runner.stop();
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+for (const type of ["dragover", "dragleave", "drop"] as const) {
+  const take = (event: DragEvent): void => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    event.stopPropagation();
+    document.body.classList.toggle("dropping", type === "dragover");
+    if (type !== "drop" || document.querySelector("dialog[open]")) return;
+    openFiles([...event.dataTransfer.files]).catch(complain);
+  };
+  addEventListener(type, take, { capture: true });
+}
+addEventListener("hashchange", () => {
+  followLink().catch(complain);
+});
+
+onPick("open", openFiles);
+on("library", "change", () => library.open(byId("library", HTMLSelectElement).value));
+on("new", "click", () => library.add(newWork({ source: blank })));
+on("delete", "click", async () => {
+  if (confirm(`Delete your work on ${current().name}?`)) await library.deleteOpen();
+});
+on("stop", "click", runner.stop.bind(runner));
+on("share", "click", () => share());
+on("copy", "click", async () => {
+  await navigator.clipboard.writeText(input("link").value);
+  byId("copied").textContent = "Copied";
+});
+on("relay", "click", () => offerToJoin());
+on("get-module", "click", () => runner.downloadModule());
+on("get-source", "click", () => {
+  download(current().name, current().source);
+});
+on("dismiss", "click", () => (byId("alert").hidden = true));
+on("next", "click", () => library.open(`exercise/${openExercise(1)?.id ?? ""}`));
+on("fold", "click", () => {
+  showTask(byId("fold").ariaExpanded === "false");
+});
+on("restart", "click", () => {
+  editor.replace(openExercise()?.starter ?? "");
+  showVerdict("");
+});
+on("check", "click", async () => {
+  const [exercise, { draft }] = [openExercise(), library];
+  if (!exercise || !(await runner.check(exercise))) return;
+  draft.solved = true;
+  library.edit({});
+});
+
+await library.openLast();
+await followLink().catch(complain);
+document.body.inert = false;

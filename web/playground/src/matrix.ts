@@ -1,0 +1,63 @@
+// Who sent how much to whom.
+
+import type { Trace } from "rmpi-wasm";
+
+import { byId, make } from "./dom.js";
+import { chip } from "./ranks.js";
+import { count, showBytes } from "./words.js";
+
+/** With more ranks, a cell has no room for its figure. */
+const MOST_LABELLED = 10;
+const LEFT_OUT = "Collectives and partitioned sends are not counted.";
+
+interface Traffic {
+  bytes: number;
+  transfers: number;
+}
+
+function tally({ arrows, events }: Trace): { ranks: number[]; cells: Map<string, Traffic> } {
+  const ranks = new Set([...events.rank, ...arrows.toRank]);
+  const cells = new Map<string, Traffic>();
+  arrows.from.forEach((event, index) => {
+    const ends = [events.rank[event], arrows.toRank[index]];
+    const key = (arrows.kind[index] === "get" ? ends.reverse() : ends).join();
+    const { bytes = 0, transfers = 0 } = cells.get(key) ?? {};
+    cells.set(key, { bytes: bytes + (arrows.bytes[index] ?? 0), transfers: transfers + 1 });
+  });
+  return { ranks: [...ranks].sort((a, b) => a - b), cells };
+}
+
+export function showMatrix(trace: Trace | undefined): void {
+  if (!trace?.arrows.length) {
+    const text = trace
+      ? `The run had no messages or one-sided accesses. ${LEFT_OUT}`
+      : "After a run with Trace on, this shows who sent how much to whom.";
+    byId("matrix").replaceChildren(make("p", { className: "empty" }, text));
+    return;
+  }
+  const { ranks, cells } = tally(trace);
+  const most = Math.max(1, ...Array.from(cells.values(), (it) => it.bytes));
+  const cell = (from: number, to: number): HTMLElement => {
+    const traffic = cells.get([from, to].join());
+    if (!traffic) return make("td");
+    const [size, share] = [showBytes(traffic.bytes), Math.sqrt(traffic.bytes / most)];
+    const title = `rank ${from} to rank ${to}: ${size} in ${count(traffic.transfers, "transfer")}`;
+    const isHeavy = share > 0.6;
+    const element = make("td", { title, className: isHeavy ? "heavy" : "" }, size);
+    // The middle shades are skipped, since no text is legible on them.
+    element.style.setProperty("--share", `${(isHeavy ? 55 : 15) + 45 * share}%`);
+    return element;
+  };
+  const heading = (scope: string, rank: number): HTMLElement => make("th", { scope }, chip(rank));
+  const table = make(
+    "table",
+    { className: ranks.length > MOST_LABELLED ? "dense" : "" },
+    make("tr", {}, make("th"), ...ranks.map((to) => heading("col", to))),
+    ...ranks.map((from) =>
+      make("tr", {}, heading("row", from), ...ranks.map((to) => cell(from, to))),
+    ),
+  );
+  const partly = trace.dropped ? ` Nor are the first ${count(trace.dropped, "call")}.` : "";
+  const note = `Bytes from a row's rank to a column's. ${LEFT_OUT}${partly}`;
+  byId("matrix").replaceChildren(table, make("p", { className: "faint" }, note));
+}

@@ -1,0 +1,121 @@
+// What the compiler, the ranks and the host printed.
+
+import type { Output } from "rmpi-wasm";
+
+import { byId, input, make } from "./dom.js";
+import { chip, ranked } from "./ranks.js";
+import { count } from "./words.js";
+
+const MOST_LINES = 2000;
+const LONGEST_LINE = 2000;
+const MOST_REPORTS = 100;
+const REDRAW_MS = 100;
+
+interface Line {
+  rank: number;
+  stream: string;
+  text: string;
+  element?: HTMLElement;
+}
+
+export function placeButton(text: string, onclick: () => void): HTMLElement {
+  return make("button", { className: "place", onclick }, text);
+}
+
+export class OutputPanel {
+  readonly #panel = byId("output");
+  readonly #goTo: (line: number) => void;
+  #name = "";
+  #lines: Line[] = [];
+  #dropped = 0;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #drawnAt = 0;
+
+  constructor(goTo: (line: number) => void) {
+    this.#goTo = goTo;
+    input("by-rank").onchange = this.draw.bind(this);
+  }
+
+  /** Makes room for a run of the source file with this name, or for none. */
+  clear(name = ""): void {
+    this.#name = name;
+    this.#lines = [];
+    this.#dropped = 0;
+    this.#panel.classList.toggle("used", name !== "");
+    for (const id of ["log", "report"]) byId(id).replaceChildren();
+    this.draw();
+  }
+
+  showLog(log: string): void {
+    const lines = log.split("\n").filter(Boolean).slice(0, MOST_LINES);
+    const shown = lines.map((line) => {
+      const className = / error: /.test(line) ? "bad" : / warning: /.test(line) ? "warning" : "";
+      return make("pre", { className }, ...this.#linked(line));
+    });
+    byId("log").replaceChildren(...shown);
+  }
+
+  report(text: string, className: "failure" | "notice"): void {
+    if (className === "notice" && byId("report").childElementCount >= MOST_REPORTS) return;
+    this.draw();
+    const shown = make("pre", { className }, ...this.#linked(text));
+    byId("report").append(shown);
+    this.#panel.scrollTop +=
+      shown.getBoundingClientRect().top - this.#panel.getBoundingClientRect().top - 40;
+  }
+
+  add({ rank, stream, text }: Output): void {
+    for (const line of text.replace(/\r?\n$/, "").split(/\r?\n/)) {
+      const cut = line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line;
+      this.#lines.push({ rank, stream, text: cut });
+    }
+    if (this.#lines.length > 2 * MOST_LINES) this.#trim();
+    this.#timer ??= setTimeout(this.draw.bind(this), this.#drawnAt + REDRAW_MS - performance.now());
+  }
+
+  draw(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#trim();
+    const panel = this.#panel;
+    const follows = panel.scrollTop + panel.clientHeight >= panel.scrollHeight - 30;
+    const isByRank = byId("lines").classList.toggle("by-rank", input("by-rank").checked);
+    byId("lines").replaceChildren(...(isByRank ? this.#sections() : this.#lines.map(elementOf)));
+    byId("dropped").hidden = this.#dropped === 0;
+    byId("dropped").textContent = `Not shown: ${count(this.#dropped, "earlier line")}.`;
+    if (follows) panel.scrollTop = panel.scrollHeight;
+    if (this.#lines.length > 0) this.#drawnAt = performance.now();
+  }
+
+  #trim(): void {
+    this.#dropped += this.#lines.splice(0, this.#lines.length - MOST_LINES).length;
+  }
+
+  #sections(): HTMLElement[] {
+    const ranks = [...new Set(this.#lines.map((line) => line.rank))].sort((a, b) => a - b);
+    return ranks.map((rank) => {
+      const lines = this.#lines.filter((line) => line.rank === rank).map(elementOf);
+      return ranked(rank, make("section", {}, make("h3", {}, `Rank ${rank}`), ...lines));
+    });
+  }
+
+  /** Turns each `name:line` into a button that goes there. */
+  #linked(text: string): (Node | string)[] {
+    const [first = "", ...rest] = text
+      .replaceAll(` /${this.#name}:`, ` ${this.#name}:`)
+      .split(`${this.#name}:`);
+    const parts = rest.flatMap((after) => {
+      const line = /^\d+/.exec(after)?.[0];
+      if (!line) return `${this.#name}:${after}`;
+      const link = placeButton(`${this.#name}:${line}`, this.#goTo.bind(null, Number(line)));
+      return [link, after.slice(line.length)];
+    });
+    return [first, ...parts];
+  }
+}
+
+function elementOf(line: Line): HTMLElement {
+  const { rank, stream, text } = line;
+  line.element ??= make("div", { className: `line ${stream}` }, chip(rank), make("samp", {}, text));
+  return line.element;
+}

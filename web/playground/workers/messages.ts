@@ -1,0 +1,21 @@
+// What the page and the compiler's worker say to each other.
+
+export interface Sources {
+  /** The file to compile. Its extension decides between C and C++. */
+  name: string;
+  /** It and the headers beside it, by name. */
+  texts: Record<string, string>;
+}
+
+export interface Compiled {
+  /** Missing after an error. */
+  module: Uint8Array<ArrayBuffer> | undefined;
+  /** What the compiler printed. */
+  log: string;
+}
+
+export type FromCompiler =
+  | { type: "loading"; fraction: number }
+  | { type: "loaded" }
+  | { type: "compiled"; compiled: Compiled }
+  | { type: "broken"; message: string };

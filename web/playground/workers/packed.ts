@@ -1,0 +1,39 @@
+// The compiler's files are stored gzipped, since a static host may not compress them.
+
+import { openCache } from "./cache.js";
+import type { FromCompiler } from "./messages.js";
+
+let loaded = 0;
+
+async function bodyOf(url: URL, keeps: boolean): Promise<ReadableStream<BufferSource>> {
+  // A browser may refuse to store anything, which costs only the use offline.
+  const cache = await openCache(new URL("..", import.meta.url)).catch(() => undefined);
+  const kept = await cache?.match(url);
+  const response = kept ?? (await fetch(url));
+  if (keeps && !kept && response.ok) cache?.put(url, response.clone()).catch(() => undefined);
+  if (!response.ok || !response.body) throw new Error(`status ${response.status} for ${url.href}`);
+  return response.body;
+}
+
+function unpacked(body: ReadableStream<BufferSource>): Response {
+  const headers = { "Content-Type": "application/wasm" };
+  return new Response(body.pipeThrough(new DecompressionStream("gzip")), { headers });
+}
+
+export async function fetchSdk(path: string): Promise<Uint8Array> {
+  const body = await bodyOf(new URL(`sdk/${path}.gzipped`, import.meta.url), false);
+  return new Uint8Array(await unpacked(body).arrayBuffer());
+}
+
+export async function fetchClang({ pathname }: URL): Promise<Response> {
+  const name = pathname.slice(pathname.lastIndexOf("/") + 1);
+  const body = await bodyOf(new URL(`../${CLANG_FOLDER}/${name}.gzipped`, import.meta.url), true);
+  const counter = new TransformStream<BufferSource, BufferSource>({
+    transform(chunk, controller): void {
+      loaded += chunk.byteLength;
+      postMessage({ type: "loading", fraction: loaded / CLANG_BYTES } satisfies FromCompiler);
+      controller.enqueue(chunk);
+    },
+  });
+  return unpacked(body.pipeThrough(counter));
+}

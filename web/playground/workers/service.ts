@@ -1,0 +1,62 @@
+// Keeps the site for use offline, and adds the headers that a static host does not send.
+
+import { openCache } from "./cache.js";
+
+declare const self: ServiceWorkerGlobalScope;
+
+const SITE = new URL(self.registration.scope);
+const at = (path: string): string => new URL(path, SITE).href;
+/** These are asked for anew each time. The others' names change with their contents. */
+const CHANGING = ["./", "exercises.json"].map(at);
+const KEPT = [...CHANGING, ...APP_FILES.map(at)];
+
+async function install(): Promise<void> {
+  const requests = KEPT.map((url) => new Request(url, { cache: "no-cache" }));
+  await (await openCache(SITE)).addAll(requests);
+}
+
+/** Runs once no tab shows an earlier release. */
+async function activate(): Promise<void> {
+  await self.clients.claim();
+  const cache = await openCache(SITE);
+  for (const { url } of await cache.keys()) {
+    if (!KEPT.includes(url) && !url.startsWith(at(`${CLANG_FOLDER}/`))) await cache.delete(url);
+  }
+}
+
+async function find(request: Request): Promise<Response> {
+  const cache = await openCache(SITE);
+  const url = request.url.replace(/[?#].*/, "").replace(/\/index\.html$/, "/");
+  const kept = await cache.match(url, { ignoreVary: true });
+  if (!CHANGING.includes(url)) return kept ?? fetch(request);
+  try {
+    const fresh = await fetch(request, { cache: "no-cache" });
+    if (fresh.ok) cache.put(url, fresh.clone()).catch(() => undefined);
+    return fresh;
+  } catch {
+    return kept ?? Response.error();
+  }
+}
+
+function isolated(response: Response): Response {
+  // A redirect or an error, which cannot be copied.
+  if (response.status === 0) return response;
+  const copy = new Response(response.body, response);
+  copy.headers.set("Cross-Origin-Opener-Policy", "same-origin");
+  copy.headers.set("Cross-Origin-Embedder-Policy", "require-corp");
+  return copy;
+}
+
+self.oninstall = (event): void => {
+  event.waitUntil(install());
+};
+self.onactivate = (event): void => {
+  event.waitUntil(activate());
+};
+self.onfetch = (event): void => {
+  // Other pages below the site's folder are none of its business.
+  const path = event.request.url.replace(SITE.href, "");
+  if (/^(app-\w+\/.*|index\.html|exercises\.json)?([?#].*)?$/.test(path)) {
+    event.respondWith(find(event.request).then(isolated));
+  }
+};
