@@ -56,6 +56,23 @@ int main(int argc, char **argv) {
     }
 
     // run: 3 1 --check
+    // says: filled one buffer with different data
+    CASE(one_buffer_for_all_senders) {
+        if (rank > 0) MPI_Send(&rank, 1, MPI_INT, 0, 0, WORLD);
+        for (int i = 0; rank == 0 && i < 2; i++)
+            MPI_Irecv(&x, 1, MPI_INT, i + 1, 0, WORLD, &requests[i]); // FAULT
+        if (rank == 0) MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    }
+
+    // run: 2 0 --check
+    // says: warning: the blocks of a receive buffer overlap
+    // warnings: 1
+    CASE(overlapping_blocks) {
+        int counts[] = {2, 2}, places[] = {0, 1};
+        MPI_Allgatherv(more, 2, MPI_INT, ints, counts, places, MPI_INT, WORLD); // FAULT
+    }
+
+    // run: 3 1 --check
     // says: accesses in one epoch conflict in bytes 12 to 16 of rank 0's window
     CASE(two_origins_conflict) {
         expose();
@@ -144,8 +161,14 @@ int main(int argc, char **argv) {
         for (int i = 0; i < 2; i++) MPI_Irecv(ints + i, 1, odd, next, 0, WORLD, &requests[i]);
         for (int i = 0; i < 2; i++) MPI_Send(more, 4, MPI_INT, next, 0, WORLD);
         MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
-        // Nor do updates conflict with each other.
+        // A read is complete with its request.
         expose();
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, win);
+        MPI_Rget(&x, 1, MPI_INT, next, 9, 1, MPI_INT, win, &request);
+        MPI_Wait(&request, IGNORE);
+        MPI_Put(&x, 1, MPI_INT, next, 9, 1, MPI_INT, win);
+        MPI_Win_unlock(next, win);
+        // Updates do not conflict with each other.
         MPI_Win_fence(0, win);
         MPI_Accumulate(&y, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_SUM, win);
         MPI_Put(more, 1, MPI_INT, 0, 1 + rank, 1, MPI_INT, win);

@@ -1,5 +1,6 @@
 use crate::comm::{Lane, check_tag};
 use crate::datatype::Signature;
+use crate::debug::Use;
 use crate::error::Result;
 use crate::far::Senders;
 use crate::handles::Kind;
@@ -29,7 +30,7 @@ impl Engine {
         Ok(Send { to, label, data, signature, mode, comm: handle, session: comm.session })
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_pattern(&self, handle: u32, lane: Lane, origin: Envelope) -> Result<(Label, Senders)> {
         let comm = self.comm(handle)?;
         if origin.rank != abi::ANY_SOURCE {
@@ -44,7 +45,7 @@ impl Engine {
         ))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_receive(
         &self,
         handle: u32,
@@ -306,7 +307,7 @@ impl Messages for Engine {
         }
         self.requests.ensure_room()?;
         let Claimed { comm, label, arrival } = self.messages.remove(message)?;
-        self.rank.lend(&into, true);
+        self.rank.lend(&into, Use::Receives);
         let receiving =
             self.rank.transport.borrow_mut().receive_claimed(&self.rank, label, arrival, into)?;
         let request = self.add_request(comm, State::Transfer(receiving))?;

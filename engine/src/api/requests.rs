@@ -164,7 +164,7 @@ impl Requests for Engine {
             }
             State::Inactive | State::Generalized | State::Done(_) => {}
         }
-        self.rank.end_loans(handle, false);
+        self.rank.end_loans(handle, None);
         self.requests.remove(handle).map(drop)
     }
 

@@ -126,3 +126,64 @@ impl Datatype {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use super::super::Origin;
+    use super::*;
+
+    /// Each with its size.
+    const BASIC: [(u32, u64); 3] = [(named::INT, 4), (named::FLOAT, 4), (named::DOUBLE, 8)];
+
+    fn basic(handle: u32) -> Rc<Datatype> {
+        Rc::new(Datatype::named(named::find(handle).unwrap()))
+    }
+
+    fn sequence(members: Vec<(u64, Rc<Datatype>)>) -> Rc<Datatype> {
+        let maps = members.iter().map(|(count, member)| member.map.contiguous(*count));
+        let map = super::super::TypeMap::join(maps).unwrap();
+        Rc::new(Datatype::composite(
+            map,
+            Origin::Named(named::find(named::INT).unwrap()),
+            members,
+            0,
+        ))
+    }
+
+    /// A type, and the list of its elements.
+    fn nested(random: &mut fastrand::Rng, depth: u32) -> (Rc<Datatype>, Vec<(u32, u64)>) {
+        if depth == 0 {
+            let element = BASIC[random.usize(..BASIC.len())];
+            return (basic(element.0), vec![element]);
+        }
+        let (mut members, mut elements) = (Vec::new(), Vec::new());
+        for _ in 0..random.usize(1..4) {
+            let (count, (member, inner)) = (random.usize(1..4), nested(random, depth - 1));
+            members.push((count as u64, member));
+            elements.extend(inner.repeat(count));
+        }
+        (sequence(members), elements)
+    }
+
+    #[test]
+    fn a_signature_depends_on_the_elements_alone() {
+        let (mut random, mut clashes) = (fastrand::Rng::with_seed(1), 0);
+        for depth in (0..4).cycle().take(400) {
+            let (datatype, elements) = nested(&mut random, depth);
+            let mut prefix = elements.repeat(3);
+            prefix.truncate(random.usize(1..=prefix.len()));
+            let bytes = prefix.iter().map(|(_, size)| size).sum();
+            let flat =
+                |list: &[(u32, u64)]| sequence(list.iter().map(|it| (1, basic(it.0))).collect());
+            assert_eq!(datatype.signature(bytes), flat(&prefix).signature(bytes));
+
+            let changed = random.usize(..prefix.len());
+            prefix[changed].0 =
+                if prefix[changed].1 == 4 { named::UNSIGNED } else { named::INT64_T };
+            clashes += u32::from(datatype.signature(bytes).suits(flat(&prefix).signature(bytes)));
+        }
+        assert!(clashes <= 1, "{clashes}");
+    }
+}

@@ -1,7 +1,7 @@
 //! What happens around each import of an observed rank, and where the imports say what they do.
 
 use super::tracer::Tracer;
-use super::{CallId, LinkKind, Site};
+use super::{CallId, LinkKind, Site, Use};
 use crate::collective::Call;
 use crate::rank::Rank;
 use crate::request::{Outcome, Receive, Send};
@@ -39,7 +39,7 @@ impl Engine {
     pub(crate) fn after_import(&mut self, parks: bool) -> Result<(), Stop> {
         let request = self.requests.take_latest();
         if self.rank.is_strict() {
-            self.settle_loans(request);
+            self.rank.settle_loans(request);
             self.note_origins(request);
         }
         let (rank, observer) = (&*self.rank, &self.rank.observer);
@@ -92,13 +92,14 @@ impl Rank {
     /// Gives a send its preface, and in a strict job takes its buffering away.
     #[inline(never)]
     pub(crate) fn observe_send(&self, send: &Send, delivery: Delivery) -> Delivery {
-        let mut preface = Preface { site: self.site(), call: 0 };
+        let hash = if self.is_strict() { self.hash_of(&send.data) } else { 0 };
+        let mut preface = Preface { site: self.site(), call: 0, hash };
         self.trace(|tracer| {
             let peer = send.to.and_then(|to| self.world_rank_in(to));
             tracer.moves(peer, Some(send.label.tag), send.data.len());
             preface.call = tracer.number();
         });
-        self.lend(&send.data, false);
+        self.lend(&send.data, Use::Reads);
         let synchronous = delivery.synchronous || self.is_strict() && send.mode != Mode::Buffered;
         Delivery { synchronous, preface: Some(preface), ..delivery }
     }
@@ -111,13 +112,13 @@ impl Rank {
     #[inline]
     pub(crate) fn observe_receive(&self, receive: &Receive) {
         if self.is_observed() && receive.label.source != crate::abi::PROC_NULL {
-            self.lend(&receive.into, true);
+            self.lend(&receive.into, Use::Receives);
         }
     }
 
     #[inline(never)]
     pub(crate) fn observe_completion(&self, request: u32, outcome: &Outcome) {
-        self.end_loans(request, true);
+        self.end_loans(request, Some(outcome));
         let Some(Preface { call, .. }) = outcome.stamp.preface else { return };
         self.trace(|tracer| {
             let sender = self.world_rank_in(outcome.stamp.from);
@@ -137,11 +138,11 @@ impl Rank {
         let gives_only = call.operation == Operation::Bcast && call.is_root();
         let mut bytes = 0;
         for part in call.send.parts().iter().filter(|_| !call.in_place) {
-            self.lend(part, false);
+            self.lend(part, Use::Reads);
             bytes += part.len();
         }
         for part in call.receive.parts() {
-            self.lend(part, !gives_only);
+            self.lend(part, if gives_only { Use::Reads } else { Use::Writes });
             bytes += part.len();
         }
         let root = call.root_peer().filter(|_| call.operation.has_root());

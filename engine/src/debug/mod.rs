@@ -19,7 +19,7 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use check::{Audit, Pledge};
+pub(crate) use check::{Audit, Pledge, Use};
 pub use facts::{Accusation, Awaited, Charge, Joined, Misuse, Stuck, Unreceived, Want};
 pub(crate) use history::Terms;
 pub use journal::{Journal, Link, LinkKind, Log, Record, Total};
@@ -103,8 +103,8 @@ pub(crate) struct Observer {
     pub explained: Cell<Site>,
     /// For [`Stuck::abandoned`].
     abandoned: Cell<Option<(u32, u32)>>,
-    /// The mismatches of type that have been reported.
-    warned: RefCell<FxHashSet<(Site, Signature, Signature)>>,
+    /// The warnings that have been given, each with its types if it is about those.
+    warned: RefCell<FxHashSet<(Site, [Signature; 2])>>,
     tracer: RefCell<Option<tracer::Tracer>>,
     pub schedule: Option<Schedule>,
     /// Whether the blocking import has given the turn away, and is to be called again.
@@ -162,6 +162,13 @@ impl Rank {
     /// What this rank did at a site.
     fn charge(&self, did: impl Into<String>, site: Site) -> Charge {
         Charge { rank: self.world_rank(), did: did.into(), site }
+    }
+
+    /// Whether the rank has not warned of this yet, nor of too much else.
+    fn is_new_warning(&self, site: Site, types: [Signature; 2]) -> bool {
+        const MOST_WARNINGS: usize = 100;
+        let warned = &mut *self.observer.warned.borrow_mut();
+        warned.len() < MOST_WARNINGS && warned.insert((site, types))
     }
 
     /// Ends the job when the present import is over, whatever the program's error handlers are.

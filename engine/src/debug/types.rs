@@ -5,9 +5,6 @@ use crate::datatype::Signature;
 use crate::rank::Rank;
 use crate::request::{Outcome, Request};
 
-/// A rank reports at most so many different mismatches.
-const MOST_WARNINGS: usize = 100;
-
 impl Rank {
     /// For a message whose signature is not plainly that of its receive.
     #[inline(never)]
@@ -17,13 +14,12 @@ impl Rank {
             Some(datatype) => datatype.signature(outcome.bytes),
             None => request.expects,
         };
-        // Of a message that was cut short, only the whole's signature is known.
         let Some(sender) = self.world_rank_in(outcome.stamp.from) else { return };
+        // Of a message that was cut short, only the whole's signature is known.
         if sent.suits(expected) || outcome.error.is_some() {
             return;
         }
-        let warned = &mut *self.observer.warned.borrow_mut();
-        if warned.len() >= MOST_WARNINGS || !warned.insert((request.site, sent, expected)) {
+        if !self.is_new_warning(request.site, [sent, expected]) {
             return;
         }
         let site = outcome.stamp.preface.map_or(Site::UNKNOWN, |preface| preface.site);

@@ -52,6 +52,8 @@ pub struct Offer {
 pub struct Preface {
     pub site: Site,
     pub call: u32,
+    /// Of its data, in a strict job. A clash only hides a mistake.
+    pub hash: u32,
 }
 
 /// A cell's first word holds the payload's length, above that a signature, and then the kind.
@@ -147,8 +149,8 @@ impl Packet {
             Self::Data { receive } => (4, naming(receive)),
             Self::Delivered { receive } => (5, naming(receive)),
             Self::Note { last } => (6, naming(last.into())),
-            Self::Preface(Preface { site, call }) => {
-                (7, Label { source: site.0 as i32, ..naming(call) })
+            Self::Preface(Preface { site, call, hash }) => {
+                (7, Label { context: hash.into(), source: site.0 as i32, tag: call as i32 })
             }
         };
         put(
@@ -188,7 +190,11 @@ impl Packet {
             4 => Self::Data { receive: transfer },
             5 => Self::Delivered { receive: transfer },
             6 => Self::Note { last: transfer != 0 },
-            _ => Self::Preface(Preface { site: Site(label.source as u32), call: transfer }),
+            _ => Self::Preface(Preface {
+                site: Site(label.source as u32),
+                call: transfer,
+                hash: label.context as u32,
+            }),
         };
         (packet, u32::from_le_bytes(get(bytes, 4)), first % (1 << SIGNATURE_SHIFT))
     }

@@ -28,6 +28,7 @@ fn a_node_says_for_whom_it_waits_and_those_that_disagree_are_told() {
     };
     stranger(6, &[]).says(&["6", "4", "ranks"]);
     stranger(4, &["--coll", "tuned=0"]).says(&["tuned=0"]);
+    stranger(4, &["--check"]).says(&["--check"]);
     stranger(4, &["--node", "0"]).says(&["node 0"]);
 
     let second = collect(relay.node(Host::Tab, 1, &module)).exits(0);

@@ -83,7 +83,7 @@ struct Lent {
     target: u32,
     buffer: Buffer,
     reach: Range<u64>,
-    hash: u64,
+    hash: u32,
     site: Site,
 }
 
@@ -114,10 +114,14 @@ impl Window {
         self.audit.units.get().is_some()
     }
 
-    /// Notes an access that has been started. That of a `tracked` one may end at any moment.
+    /// Notes an access that has been started. A `tracked` one gives its buffers back with its request,
+    /// and is then complete at its target too if it fetches.
     pub(crate) fn audit_access(&self, target: u32, access: &Access, tracked: bool) {
         let (audit, site) = (&self.audit, self.rank.site());
         let Some(units) = audit.units.get() else { return };
+        if tracked && !access.result.is_empty() {
+            return self.spare(&access.result);
+        }
         let (kind, origin) = (Use::of(access.action), self.rank.world_rank());
         let base = access.displacement.wrapping_mul(units[target as usize] as i64);
         let layout = access.map.layout().repeat(access.count, access.map.extent());
@@ -135,10 +139,8 @@ impl Window {
         };
         touches.entry(target).or_default().extend(spans.into_iter().map(touch));
 
-        let lent = &mut *audit.lent.borrow_mut();
-        let written = reach(&access.result);
-        // What MPI itself writes is not the program's doing.
-        lent.retain(|it| it.reach.end <= written.start || written.end <= it.reach.start);
+        self.spare(&access.result);
+        let (lent, written) = (&mut *audit.lent.borrow_mut(), reach(&access.result));
         // A result that comes from another node has not been written yet.
         let result = Some(&access.result).filter(|_| self.entry(target).is_some());
         let apart = |it: &&Buffer| {
@@ -150,6 +152,15 @@ impl Window {
                 lent.push(Lent { target, buffer: buffer.clone(), reach, hash, site });
             }
         }
+    }
+
+    /// Stops watching the buffers that a result reaches into: what MPI writes is not the program's doing.
+    fn spare(&self, result: &Buffer) {
+        let written = reach(result);
+        self.audit
+            .lent
+            .borrow_mut()
+            .retain(|it| it.reach.end <= written.start || written.end <= it.reach.start);
     }
 
     /// Checks the accesses to one target, or to all, which the present call completes.

@@ -3,50 +3,104 @@
 
 use std::collections::BTreeMap;
 use std::hash::Hasher;
+use std::mem;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHasher};
+use slab::Slab;
 
-use crate::Engine;
 use crate::buffer::Buffer;
-use crate::debug::{Accusation, Misuse, Site};
+use crate::debug::{Accusation, Charge, Misuse, Site};
 use crate::rank::Rank;
+use crate::request::Outcome;
 
 /// Of a buffer with gaps, only so many runs of bytes are checked for overlap.
 const MOST_SPANS: usize = 4096;
+
+/// What MPI does with a buffer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Use {
+    /// Fills it with one message.
+    Receives,
+    Writes,
+    Reads,
+}
 
 /// What one request has borrowed.
 #[derive(Default)]
 struct Loan {
     site: Site,
     /// Each with the hash of its contents.
-    read: Vec<(Buffer, u64)>,
-    /// The starts of its spans in `written`.
-    written: Vec<u64>,
+    read: Vec<(Buffer, u32)>,
+    /// Its entries in `targets`.
+    written: Vec<usize>,
+}
+
+/// A buffer that is being written. Programs give several receives the very same one for messages
+/// that they ignore, which leaves nothing to luck as long as those are equal.
+struct Target {
+    spans: Vec<Range<u64>>,
+    site: Site,
+    kind: Use,
+    users: usize,
+    /// The hash of the last message that has filled it, and the site of its receive.
+    filled: Option<(u32, Site)>,
 }
 
 #[derive(Default)]
 pub struct Loans {
-    /// The present import's buffers, each with whether MPI writes it.
-    offered: Vec<(Buffer, bool)>,
+    /// The present import's buffers.
+    offered: Vec<(Use, Buffer)>,
     /// Whether the program goes on while they are in use.
     pub outlasts_call: bool,
     /// The persistent request that they belong to.
     pub restarted: Option<u32>,
     by_request: FxHashMap<u32, Loan>,
-    /// The spans that are being received into, which are disjoint: their ends and sites by start.
-    written: BTreeMap<u64, (u64, Site)>,
+    targets: Slab<Target>,
+    /// Their spans, which are disjoint: each one's end and target, by its start.
+    written: BTreeMap<u64, (u64, usize)>,
 }
 
 impl Loans {
-    fn writer_of(&self, span: &Range<u64>) -> Option<Site> {
-        let (_, &(end, site)) = self.written.range(..span.end).next_back()?;
-        (end > span.start).then_some(site)
+    fn target_at(&self, span: &Range<u64>) -> Option<usize> {
+        let (_, &(end, target)) = self.written.range(..span.end).next_back()?;
+        (end > span.start).then_some(target)
+    }
+
+    /// Adds a target, without those of its spans that overlap earlier ones. False if there are any.
+    fn add(&mut self, mut spans: Vec<Range<u64>>, kind: Use, loan: &mut Loan) -> bool {
+        let (all, target) = (spans.len(), self.targets.vacant_key());
+        spans.retain(|span| {
+            self.target_at(span).is_none()
+                && self.written.insert(span.start, (span.end, target)).is_none()
+        });
+        let is_whole = spans.len() == all;
+        loan.written.push(self.targets.insert(Target {
+            spans,
+            site: loan.site,
+            kind,
+            users: 1,
+            filled: None,
+        }));
+        is_whole
+    }
+
+    fn release(&mut self, loan: &Loan) {
+        for &target in &loan.written {
+            self.targets[target].users -= 1;
+            if self.targets[target].users == 0 {
+                self.targets
+                    .remove(target)
+                    .spans
+                    .iter()
+                    .for_each(|it| _ = self.written.remove(&it.start));
+            }
+        }
     }
 }
 
 impl Rank {
-    pub(super) fn hash_of(&self, buffer: &Buffer) -> u64 {
+    pub(in crate::debug) fn hash_of(&self, buffer: &Buffer) -> u32 {
         const PIECE: u64 = 8 << 10;
         let (mut hasher, mut piece) =
             (FxHasher::default(), vec![0; PIECE.min(buffer.len()) as usize]);
@@ -55,22 +109,32 @@ impl Rank {
             buffer.read(&*self.seams, at, piece);
             hasher.write(piece);
         }
-        hasher.finish()
+        hasher.finish() as u32
     }
 
     /// Notes a buffer of the present import.
-    pub(crate) fn lend(&self, buffer: &Buffer, written: bool) {
+    pub(crate) fn lend(&self, buffer: &Buffer, kind: Use) {
         if self.is_strict() && !buffer.is_empty() {
-            self.observer.loans.borrow_mut().offered.push((buffer.clone(), written));
+            self.observer.loans.borrow_mut().offered.push((kind, buffer.clone()));
         }
     }
 
-    /// Gives a request's buffers back, and if it has `completed` makes sure that they are as they were.
-    pub(crate) fn end_loans(&self, request: u32, completed: bool) {
+    /// Gives a request's buffers back. If it has an outcome, they must be as they were.
+    pub(crate) fn end_loans(&self, request: u32, outcome: Option<&Outcome>) {
         let loans = &mut *self.observer.loans.borrow_mut();
         let Some(loan) = loans.by_request.remove(&request) else { return };
-        loan.written.iter().for_each(|start| _ = loans.written.remove(start));
-        if completed && loan.read.iter().any(|(buffer, hash)| self.hash_of(buffer) != *hash) {
+        if let (Some(&target), Some(preface)) =
+            (loan.written.first(), outcome.and_then(|it| it.stamp.preface))
+        {
+            let earlier = loans.targets[target].filled.replace((preface.hash, loan.site));
+            if let Some((_, site)) = earlier.filter(|&(hash, _)| hash != preface.hash) {
+                let charges = [site, loan.site].map(|site| self.charge("started a receive", site));
+                self.accuse(overlap("two receives that were under way together filled one buffer with different data", charges));
+            }
+        }
+        loans.release(&loan);
+        if outcome.is_some() && loan.read.iter().any(|(buffer, hash)| self.hash_of(buffer) != *hash)
+        {
             self.accuse(Accusation {
                 kind: Misuse::BufferChanged,
                 message: "a send buffer was changed before its request was completed".into(),
@@ -81,59 +145,78 @@ impl Rank {
             });
         }
     }
-}
 
-impl Engine {
     /// Checks the buffers of the import that has just run, and books them on the request that it `made`.
     pub(in crate::debug) fn settle_loans(&self, made: Option<u32>) {
-        let (rank, site) = (&*self.rank, self.rank.site());
-        let loans = &mut *rank.observer.loans.borrow_mut();
-        let (request, outlasts) = (loans.restarted.take().or(made), loans.outlasts_call);
-        let mut offered = std::mem::take(&mut loans.offered);
-        loans.outlasts_call = false;
+        let loans = &mut *self.observer.loans.borrow_mut();
+        let (request, outlasts) =
+            (loans.restarted.take().or(made), mem::take(&mut loans.outlasts_call));
+        let mut offered = mem::take(&mut loans.offered);
         if offered.is_empty() {
             return;
         }
         // Written ones first, so that the call's own send buffers meet them.
-        offered.sort_by_key(|&(_, written)| !written);
-        let mut loan = Loan { site, ..Loan::default() };
-        for (buffer, written) in offered {
-            for span in buffer.spans(MOST_SPANS) {
-                if let Some(earlier) = loans.writer_of(&span) {
-                    let is_own = loan
-                        .written
-                        .iter()
-                        .any(|start| *start < span.end && loans.written[start].0 > span.start);
-                    return rank.accuse(overlap(rank, (!is_own).then_some(earlier), written));
-                }
-                if written {
-                    loans.written.insert(span.start, (span.end, site));
-                    loan.written.push(span.start);
-                }
+        offered.sort_by_key(|&(kind, _)| kind);
+        let mut loan = Loan { site: self.site(), ..Loan::default() };
+        for (kind, buffer) in offered {
+            if let Err(accusation) =
+                self.borrow_for(loans, &mut loan, kind, buffer.spans(MOST_SPANS))
+            {
+                return self.accuse(accusation);
             }
-            if !written && outlasts {
-                loan.read.push((buffer.clone(), rank.hash_of(&buffer)));
+            if kind == Use::Reads && outlasts {
+                loan.read.push((buffer.clone(), self.hash_of(&buffer)));
             }
         }
         match request {
             Some(request) => _ = loans.by_request.insert(request, loan),
-            None => loan.written.iter().for_each(|start| _ = loans.written.remove(start)),
+            None => loans.release(&loan),
         }
+    }
+
+    fn borrow_for(
+        &self,
+        loans: &mut Loans,
+        loan: &mut Loan,
+        kind: Use,
+        spans: Vec<Range<u64>>,
+    ) -> Result<(), Accusation> {
+        let own = || [self.charge("gave the buffers", loan.site)];
+        let is_foreign = |target: &usize| kind == Use::Reads || !loan.written.contains(target);
+        let Some(met) = spans.iter().filter_map(|span| loans.target_at(span)).find(is_foreign)
+        else {
+            let warning = own();
+            if kind != Use::Reads
+                && !loans.add(spans, kind, loan)
+                && self.is_new_warning(loan.site, Default::default())
+            {
+                self.seams.warn(overlap("the blocks of a receive buffer overlap", warning));
+            }
+            return Ok(());
+        };
+        let target = &mut loans.targets[met];
+        let both = [
+            self.charge("started the receive", target.site),
+            self.charge("used its bytes again", loan.site),
+        ];
+        Err(match kind {
+            Use::Receives if target.kind == kind && target.spans == spans => {
+                target.users += 1;
+                loan.written.push(met);
+                return Ok(());
+            }
+            Use::Reads if loan.written.contains(&met) => overlap(
+                "a call's send and receive buffers overlap; is each as large as its count?",
+                own(),
+            ),
+            Use::Reads => {
+                overlap("data is sent from a buffer that is still being received into", both)
+            }
+            _ => overlap("two receives that are under way have overlapping buffers", both),
+        })
     }
 }
 
-fn overlap(rank: &Rank, earlier: Option<Site>, written: bool) -> Accusation {
-    let message = match (earlier, written) {
-        (Some(_), true) => "two receives that are under way have overlapping buffers",
-        (Some(_), false) => "data is sent from a buffer that is still being received into",
-        (None, true) => "a receive buffer overlaps itself",
-        (None, false) => {
-            "a call's send and receive buffers overlap; is each as large as its count?"
-        }
-    };
-    let first = earlier.map(|site| rank.charge("started the receive", site));
-    let second = rank
-        .charge(if first.is_some() { "used its bytes again" } else { "gave them" }, rank.site());
-    let charges = first.into_iter().chain([second]).collect();
-    Accusation { kind: Misuse::BuffersOverlap, message: message.into(), charges }
+fn overlap(message: &str, charges: impl Into<Vec<Charge>>) -> Accusation {
+    Accusation { kind: Misuse::BuffersOverlap, message: message.into(), charges: charges.into() }
 }

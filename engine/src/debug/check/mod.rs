@@ -8,4 +8,4 @@ mod loans;
 pub use accesses::Audit;
 pub use collectives::Pledge;
 pub use leftovers::Origins;
-pub use loans::Loans;
+pub use loans::{Loans, Use};

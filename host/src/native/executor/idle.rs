@@ -220,7 +220,8 @@ impl Watch {
         if !me.resting.load(Relaxed) {
             me.resting.store(true, Relaxed);
         }
-        let news_can_come = (executor.is_linked && now - self.began < LINK_PATIENCE) || self.lead.is_some()
+        let news_can_come = (executor.is_linked && now - self.began < LINK_PATIENCE)
+            || self.lead.is_some()
             || workers.iter().any(|worker| !worker.resting.load(Relaxed));
         if !news_can_come || now - self.began > PATIENCE || executor.is_stopped() {
             return Some(Spun::InVain);
