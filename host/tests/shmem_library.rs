@@ -58,7 +58,7 @@ fn a_global_exit_ends_the_job_with_its_status() {
     let module = program(&scratch, "if (shmem_my_pe() == 1) shmem_global_exit(7);");
     finish(&mut job(3, &[], &module))
         .exits(7)
-        .says(&["rank 1 called shmem_global_exit with code 7\n    in main"]);
+        .says(&["PE 1 called shmem_global_exit with code 7\n    in main"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ interface Rows extends Pick<Trace, "duration" | "sites" | "dropped" | "totals"> 
   arrows: (Omit<Row<Arrows>, "kind"> & { kind: Arrows["kind"][number] })[];
 }
 
-function column<T, K extends keyof T>(rows: T[], key: K): number[] {
+function column<T>(rows: T[], key: keyof T): number[] {
   return rows.map((row) => Number(row[key] ?? -1));
 }
 

@@ -101,6 +101,7 @@ check("a job gets arguments, variables, input and files, and gives output and fi
     status: 0,
     report: "every rank exited with status 0",
     outcome: { kind: "success" },
+    trace: undefined,
     files: [["out/ranks", "01"]],
     removed: ["old"],
     lines: [

@@ -69,7 +69,8 @@ class Coordinator {
       plan,
       engine,
       programs,
-      compile: (program) => (compiled[program] ??= compile(job, programs, program)),
+      compile: (program): Promise<WebAssembly.Module> =>
+        (compiled[program] ??= compile(job, programs, program)),
       dial: programs.meetsOthers ? dial : undefined,
       files,
       output: new Output((pieces) => {
