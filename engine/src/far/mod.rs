@@ -16,11 +16,15 @@ use questions::Questions;
 pub use questions::Tally;
 use talk::{Question, Tidings};
 
+use crate::budget::Charge;
 use crate::error::Result;
 use crate::group::Group;
 use crate::node::Process;
 use crate::rank::Rank;
 use crate::{Error, Slot};
+
+/// What a question, or the memory of another job, costs the rank and its agent.
+const BOOKKEEPING: u64 = 512;
 
 /// What has become of another job.
 enum Fate {
@@ -34,6 +38,7 @@ pub struct Far {
     processes: RefCell<Vec<Process>>,
     slots: RefCell<FxHashMap<Process, Slot>>,
     jobs: RefCell<FxHashMap<JobId, Fate>>,
+    charges: RefCell<Vec<Charge>>,
     /// Whether `jobs` has any.
     connected: Cell<bool>,
     pub questions: Questions,
@@ -80,9 +85,18 @@ impl Rank {
         for job in group.jobs().filter(|&job| job != self.node.id().job()) {
             if !self.far.jobs.borrow().contains_key(&job) {
                 self.tell(self.node.id(), 0, &Question::Watch(job), &[])?;
-                self.far.jobs.borrow_mut().insert(job, Fate::Running);
-                self.far.connected.set(true);
+                self.expect_tidings(job)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Notes that the agent will tell of a job's end, as it does after any question to that job.
+    fn expect_tidings(&self, job: JobId) -> Result<()> {
+        if job != self.node.id().job() && !self.far.jobs.borrow().contains_key(&job) {
+            self.far.charges.borrow_mut().push(self.budget.charge(BOOKKEEPING)?);
+            self.far.jobs.borrow_mut().insert(job, Fate::Running);
+            self.far.connected.set(true);
         }
         Ok(())
     }

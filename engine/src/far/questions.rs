@@ -6,8 +6,10 @@ use std::rc::Rc;
 use rmpi_wire::{NodeId, decode, encode};
 use rustc_hash::FxHashMap;
 
+use super::BOOKKEEPING;
 use super::talk::{Answer, Question};
 use crate::Error;
+use crate::budget::Charge;
 use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::rank::Rank;
@@ -32,6 +34,8 @@ struct Expected {
     from: NodeId,
     into: Option<Buffer>,
     cost: u64,
+    /// For what the question takes in the agent and beyond, until it is answered.
+    _charge: Charge,
     tally: Rc<Tally>,
 }
 
@@ -95,14 +99,14 @@ impl Tally {
 }
 
 impl Rank {
-    /// Sends a question, and gives its length.
+    /// Sends a question, and gives its length and its charge.
     pub(super) fn tell(
         &self,
         to: NodeId,
         number: u64,
         question: &Question,
         data: &[u8],
-    ) -> Result<u64> {
+    ) -> Result<(u64, Charge)> {
         ensure!(self.node.has_agent(), UnsupportedOperation, "this job cannot reach others");
         self.loss_of(to.job()).map_or(Ok(()), Err)?;
         let mut note = encode(&(number, question), Vec::new());
@@ -113,8 +117,10 @@ impl Rank {
             Arg,
             "the call has {len} bytes to say; the limit is {QUESTION_LIMIT}"
         );
+        let charge = self.budget.charge(len as u64 + BOOKKEEPING)?;
+        self.expect_tidings(to.job())?;
         self.transport.borrow_mut().note(self, to, self.buffer_of(&note)?)?;
-        Ok(len as u64)
+        Ok((len as u64, charge))
     }
 
     fn ask_for(
@@ -127,12 +133,12 @@ impl Rank {
     ) {
         let questions = &self.far.questions;
         let number = questions.asked.replace(questions.asked.get() + 1);
-        let cost = match self.tell(from, number, question, data) {
-            Ok(len) => into.as_ref().map_or(0, |into| len + into.len()),
+        let (cost, charge) = match self.tell(from, number, question, data) {
+            Ok((len, charge)) => (into.as_ref().map_or(0, |into| len + into.len()), charge),
             Err(error) => return tally.fail(Some(error)),
         };
         questions.in_flight.set(questions.in_flight.get() + cost);
-        let expected = Expected { from, into, cost, tally: tally.clone() };
+        let expected = Expected { from, into, cost, _charge: charge, tally: tally.clone() };
         questions.expected.borrow_mut().insert(number, expected);
         tally.open.set(tally.open.get() + 1);
     }

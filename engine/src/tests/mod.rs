@@ -3,6 +3,7 @@
 mod collectives;
 mod datatypes;
 mod deadlocks;
+mod hostile;
 mod messages;
 mod network;
 mod simulation;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use fastrand::Rng;
-use rmpi_wire::{FromRelay, NodeId, ToRelay, decode, encode};
+use rmpi_wire::{FromRelay, NodeId, PACKET_HEADER, ToRelay, decode, encode};
 
 use super::simulation::Simulated;
 use crate::{Agent, Arena, Event, Node, Sleep};
@@ -27,6 +27,8 @@ pub struct Network {
     stations: Vec<Station>,
     /// How many nodes have been told of a deadlock.
     pub deadlocks: usize,
+    /// Whether it changes a byte of a header now and then.
+    pub damages: bool,
 }
 
 fn packet(from: NodeId, payload: &[u8]) -> Vec<u8> {
@@ -34,6 +36,10 @@ fn packet(from: NodeId, payload: &[u8]) -> Vec<u8> {
 }
 
 impl Network {
+    pub fn damaging() -> Self {
+        Self { damages: true, ..Self::default() }
+    }
+
     pub fn add(&mut self, seams: &Simulated, node: &Node) {
         let (id, agent) = (node.id(), Agent::new(Box::new(seams.clone()), node.clone()));
         self.stations.push(Station {
@@ -54,12 +60,17 @@ impl Network {
     pub fn step(&mut self, random: &mut Rng, ticks: bool) {
         let Some(at) = random.choice(0..self.stations.len()) else { return };
         let (station, mut frames) = (&mut self.stations[at], Vec::new());
-        for frame in (0..random.u32(0..8)).map_while(|_| station.inbound.pop_front()) {
+        for mut frame in (0..random.u32(0..8)).map_while(|_| station.inbound.pop_front()) {
             if let (Ok((FromRelay::Packet(_), payload)), 0) = (decode(&frame), random.u32(..8)) {
                 // A stranger sends a copy that is cut short, and goes on at random.
                 let mut damaged = payload[..random.usize(..10).min(payload.len())].to_vec();
                 damaged.extend((0..random.usize(..40)).map(|_| random.u8(..)));
                 station.agent.receive(&packet(NodeId(random.u64(..)), &damaged));
+            }
+            if self.damages && frame.len() > PACKET_HEADER && random.u32(..150) == 0 {
+                let at = random.usize(PACKET_HEADER..frame.len().min(48));
+                frame[at] =
+                    if random.bool() { random.u8(..) } else { frame[at] ^ 1 << random.u32(..8) };
             }
             station.agent.receive(&frame);
             station.sleep = None;
@@ -76,7 +87,7 @@ impl Network {
             station.sleep = station.agent.prepare_to_sleep();
         }
         while let Some(event) = station.agent.event() {
-            assert!(matches!(event, Event::Deadlock), "{event:?}");
+            assert!(self.damages || matches!(event, Event::Deadlock), "{event:?}");
             self.deadlocks += 1;
         }
         frames.iter().for_each(|frame| self.route(at, frame));

@@ -228,7 +228,18 @@ pub fn try_simulate<T>(
     settings: &Settings,
     program: impl AsyncFn(&mut Guest) -> T,
 ) -> Option<Vec<T>> {
-    let mut network = Network::default();
+    simulate_over(Network::default(), ranks, nodes, seed, settings, program)
+}
+
+pub fn simulate_over<T>(
+    mut network: Network,
+    ranks: u32,
+    nodes: u32,
+    seed: u64,
+    settings: &Settings,
+    program: impl AsyncFn(&mut Guest) -> T,
+) -> Option<Vec<T>> {
+    let is_sound = !network.damages;
     let build = |index| {
         let node = Node {
             cores: 1 << ((seed + u64::from(index)) % 8),
@@ -271,7 +282,7 @@ pub fn try_simulate<T>(
                 let result = program(&mut guest).await;
                 results.borrow_mut()[slot as usize] = Some(result);
                 let closing = guest.engine.close(0).unwrap();
-                guest.finish(closing).await;
+                assert!(guest.wait(closing).await.error == 0 || !is_sound);
                 guest.engine.leave();
             })
         };
@@ -293,6 +304,9 @@ pub fn try_simulate<T>(
             sleep::snapshot(seams, &ArenaMap::new(node.ranks)).is_some()
         };
         if !running.is_empty() && network.is_quiet() && places.iter().all(is_still) {
+            if !is_sound {
+                return None;
+            }
             (0..1000).for_each(|_| network.step(&mut random, true));
             assert!(
                 nodes == 1 || network.deadlocks == nodes as usize,
@@ -301,7 +315,7 @@ pub fn try_simulate<T>(
             return None;
         }
     }
-    assert_eq!(network.deadlocks, 0, "a false deadlock with seed {seed}");
+    assert!(network.deadlocks == 0 || !is_sound, "a false deadlock with seed {seed}");
     drop(running);
     results.take().into_iter().collect()
 }
