@@ -72,16 +72,14 @@ export interface Part {
 
 /** What a node needs. */
 export interface Layout {
-  /** For its ranks' engines. */
-  node: string;
   firstRank: number;
   arenaPages: number;
   slots: {
     part: number;
     initialPages: number;
     mostPages: number;
-    neverCancels: boolean;
-    marked: boolean;
+    /** For the rank's engine. */
+    role: string;
   }[];
 }
 
@@ -122,10 +120,8 @@ export type ToPage =
 export interface Seat {
   type: "join";
   plan: Plan;
-  node: string;
   slot: number;
-  neverCancels: boolean;
-  marked: boolean;
+  role: string;
   args: string[];
   env: [string, string][];
   engine: WebAssembly.Module;

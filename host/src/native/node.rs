@@ -140,8 +140,11 @@ fn join(
         let secret = getrandom::u64().map_err(|error| Error::Unsupported(error.to_string()))?;
         return Ok((Seat { node: JobId::new(0).node(0), secret }, None));
     };
-    let waiting =
-        &mut |words| family.is_open.then(|| family.output.remark(words)).unwrap_or_default();
+    let waiting = &mut |words| {
+        if family.is_open {
+            family.output.remark(words);
+        }
+    };
     let label = if team.is_some() { host_name() } else { "a process".into() };
     let joined = network.join(label, team, waiting, &|| limits.passed().is_some());
     joined.map(|(seat, link)| (seat, Some(link))).map_err(network_error)

@@ -19,7 +19,7 @@ use wasm_bindgen::prelude::*;
 use crate::casebook::Casebook;
 use crate::plan::Plan;
 use crate::programs::{Program, Programs};
-use crate::rank::Ending;
+use crate::rank::{Ending, Role};
 use crate::seams::{Order, TabSeams, arena_pages, random};
 use crate::spaces::{self, Spaces};
 use crate::symbols::{self, trap_reason};
@@ -100,19 +100,19 @@ impl Monitor {
         let slots = (0..self.node.ranks).map(|slot| {
             let part = self.node.program_of(slot);
             let Program { guest, outline, .. } = &*self.programs[part];
-            json!({
+            let (never_cancels, marked) = (outline.never_cancels, outline.markable);
+            let role = Role { node: self.node.clone(), slot, never_cancels, marked };
+            Ok(json!({
                 "part": part,
                 "initialPages": guest.initial_pages,
                 "mostPages": guest.most_pages,
-                "neverCancels": outline.never_cancels,
-                "marked": outline.markable,
-            })
+                "role": serde_json::to_string(&role)?,
+            }))
         });
         let layout = json!({
-            "node": serde_json::to_string(&self.node)?,
             "firstRank": self.node.first_rank,
             "arenaPages": arena_pages(&self.plan, &self.node),
-            "slots": slots.collect::<Vec<_>>(),
+            "slots": slots.collect::<Result<Vec<_>, JsError>>()?,
         });
         Ok(layout.to_string())
     }

@@ -46,14 +46,20 @@ thread_local! {
     static ACCUSATION: RefCell<Option<Accusation>> = const { RefCell::new(None) };
 }
 
-/// Makes this worker's engine, for the rank in `slot`.
+/// What the monitor tells a rank's engine. It travels as text, since JavaScript would round its numbers.
+#[derive(Serialize, Deserialize)]
+pub struct Role {
+    pub node: Node,
+    pub slot: u32,
+    pub never_cancels: bool,
+    pub marked: bool,
+}
+
+/// Makes this worker's engine.
 #[wasm_bindgen]
 pub fn join(
     plan: &str,
-    node: &str,
-    slot: u32,
-    never_cancels: bool,
-    marked: bool,
+    role: &str,
     spaces: &Module,
     arena: &Memory,
     guests: Vec<Memory>,
@@ -62,7 +68,8 @@ pub fn join(
         CAUSE.set(Some(Cause::HostFault(panic.payload_as_str().unwrap_or("a panic").into())));
     }));
     let plan = Plan::parse(plan)?;
-    let node: Node = serde_json::from_str(node).map_err(JsError::from)?;
+    let Role { node, slot, never_cancels, marked } =
+        serde_json::from_str(role).map_err(JsError::from)?;
     let seams = TabSeams::new(Spaces::link(spaces, arena, &guests)?, &plan, &node, slot);
     let debugging = plan.debugging(&node);
     let schedule = debugging.schedule(&node);

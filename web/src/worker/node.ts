@@ -79,7 +79,7 @@ export class Node {
       });
     }
     const monitor = new Monitor(programs, await this.#link?.seat, this.#order);
-    const { node, firstRank, arenaPages, slots } = JSON.parse(monitor.layout()) as Layout;
+    const { firstRank, arenaPages, slots } = JSON.parse(monitor.layout()) as Layout;
     const [spaces, ...guests] = await Promise.all([compileSpaces(monitor), ...compiling]);
     const arena = await allocate(arenaPages, arenaPages);
     const memories: WebAssembly.Memory[] = [];
@@ -90,12 +90,12 @@ export class Node {
 
     const firstVoice = this.#order ? this.#family.nextVoice : firstRank;
     if (this.#order) this.#family.nextVoice += slots.length;
-    const common = { plan, node, engine, spaces, arena, memories, env: job.env };
-    const joining = slots.map(({ part, neverCancels, marked }, slot) => {
+    const common = { plan, engine, spaces, arena, memories, env: job.env };
+    const joining = slots.map(({ part, role }, slot) => {
       const rank = this.#addRank(firstRank + slot, firstVoice + slot, memories[slot]);
       const [guest, args] = [guests[part] as WebAssembly.Module, this.#parts[part]?.args ?? []];
       const line = rank.line.words;
-      tell(rank, { type: "join", ...common, neverCancels, marked, guest, args, slot, line });
+      tell(rank, { type: "join", ...common, role, guest, args, slot, line });
       return this.#listenTo(rank);
     });
     await Promise.all(joining);

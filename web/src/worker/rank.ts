@@ -38,8 +38,8 @@ export async function takeSeat(seat: Seat): Promise<void> {
   });
   try {
     const engine = await whenThereIsRoom(() => initSync({ module: seat.engine }));
-    const { plan, node, slot, neverCancels, marked, spaces, arena, memories } = seat;
-    join(JSON.stringify(plan), node, slot, neverCancels, marked, spaces, arena, memories);
+    const { plan, role, spaces, arena, memories } = seat;
+    join(JSON.stringify(plan), role, spaces, arena, memories);
     const rank = new Rank(seat, engine as unknown as WebAssembly.Exports);
     onmessage = rank.live.bind(rank);
     post({ type: "ready" });

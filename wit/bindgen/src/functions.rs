@@ -181,7 +181,7 @@ impl Package {
         let calls = imports.iter().map(|import| &import.macro_call);
         quote! {
             /// What a host binds to a guest's imports: one function each, in core wasm types.
-            #[allow(clippy::too_many_arguments, clippy::redundant_closure_call)]
+            #[allow(clippy::too_many_arguments, clippy::redundant_closure_call, clippy::redundant_closure)]
             pub mod imports {
                 use crate::guest::List;
                 use crate::wit::*;
