@@ -50,7 +50,7 @@ lint: $(LINTS) | setup
 
 test: all lint $(TEST_NEEDS)
 	cargo build --release --locked -p rmpi-engine --target wasm32-unknown-unknown
-	cargo test --release --locked
+	cargo test --release --locked --no-fail-fast
 
 # The cluster's MPI that `--fabric mpi` is tested and measured with.
 mpich:
