@@ -123,7 +123,7 @@ fn every_node_ends_as_the_job_does() {
         ),
         ("if (rank == 0) __builtin_trap();", 134, "rank 0 trapped"),
         ("MPI_Finalize(); return rank == 2 ? 5 : 0;", 5, "rank 2 exited with status 5"),
-        ("return 0;", 1, "ranks 0, 1, 2, 3 exited without calling MPI_Finalize"),
+        ("return 0;", 1, "ranks 0-3 exited without calling MPI_Finalize"),
         ("MPI_Ssend(0, 0, MPI_INT, (rank + 2) % 4, 0, WORLD);", 1, "deadlock"),
     ];
     for (body, status, report) in endings {
