@@ -176,6 +176,7 @@ impl<'a> Script<'a> {
         assert_eq!(args.len(), import.params.len(), "{}", import.function);
         let narrow = |(arg, core): (&String, &CoreType)| match core {
             CoreType::I64 => arg.clone(),
+            CoreType::F64 => format!("(f64.convert_i64_s {arg})"),
             _ => format!("(i32.wrap_i64 {arg})"),
         };
         let args: String = args.iter().zip(import.params).map(narrow).collect();
