@@ -49,8 +49,8 @@ const relay = [
   { name: "forwarder", launch: () => ["target/release/examples/bare_forwarder"], env: {} },
 ];
 
-/** @type {Runner["launch"]} */
-const hydra = (ranks) => [`${mpich}/bin/mpiexec`, "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1", "-n", `${ranks}`];
+/** @type {Runner["launch"]} Each process gets a core of its own, as nodes on different machines have. */
+const hydra = (ranks) => [`${mpich}/bin/mpiexec`, "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1", "-bind-to", "core", "-n", `${ranks}`];
 // Shared memory alone, which opens no network.
 const ucx = { UCX_TLS: "self,posix" };
 
