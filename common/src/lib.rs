@@ -15,6 +15,7 @@ mod outcome;
 mod report;
 mod text;
 pub mod trace;
+pub mod traps;
 pub mod validate;
 
 pub use backtrace::{Backtrace, Frame};

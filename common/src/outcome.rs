@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::backtrace::write_frames;
 use crate::code::{Symbols, is_openshmem};
 use crate::text::{Inert, Ranks};
+use crate::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW};
 use crate::{Backtrace, Deadlock, Finding, Standstill};
 
 /// How a job ended. `Display` words it for the program's author.
@@ -173,6 +174,13 @@ impl Display for Outcome {
             Self::SpawnedFailed(_) => f.write_str("a job that this one spawned has failed"),
             Self::OutputFailed(error) => write!(f, "cannot write the job's output: {error}"),
         }
+    }
+}
+
+impl Failure {
+    /// Whether the rank ran out of either of its stacks.
+    pub fn is_stack_overflow(&self) -> bool {
+        matches!(&self.cause, Cause::Trap(why) if why == STACK_OVERFLOW || why == CALLS_EXHAUSTED)
     }
 }
 

@@ -7,4 +7,4 @@ mod symbols;
 pub use marks::{MARKING, mark};
 pub use splice::{Offsets, splice};
 pub(crate) use symbols::is_openshmem;
-pub use symbols::{MOST_CALLS, Stack, Symbols, UNREACHABLE};
+pub use symbols::{MOST_CALLS, Stack, Symbols};

@@ -15,9 +15,6 @@ use crate::{Backtrace, Cause, Frame};
 /// The most calls that a backtrace holds, not counting inlined ones.
 pub const MOST_CALLS: usize = 100;
 
-/// The reason for a trap at `unreachable`.
-pub const UNREACHABLE: &str = "unreachable code: an abort, a failed assertion or a panic";
-
 /// A rank's calls, innermost first: each a function's index and an offset in the module that
 /// [`mark`](super::mark) gives.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -7,7 +7,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
-use rmpi_common::code::{Stack, Symbols, UNREACHABLE};
+use rmpi_common::code::{Stack, Symbols};
+use rmpi_common::traps::{self, STACK_OVERFLOW, STACK_POINTER, UNREACHABLE};
 use rmpi_common::validate::TABLE_LIMIT;
 use rmpi_engine::Engine;
 use rmpi_engine::debug::Accusation;
@@ -208,7 +209,18 @@ async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
     let instance = job.stage(store.data().slot()).code.instantiate_async(&mut *store).await?;
     let memory = instance.get_memory(&mut *store, "memory").expect("validation found the export");
     Rank::expose(&mut *store, memory);
-    instance.get_typed_func::<(), ()>(&mut *store, "_start")?.call_async(store, ()).await
+    let pointer = instance.get_global(&mut *store, STACK_POINTER);
+    let read = |store: &mut Store<Rank>| Some(pointer?.get(store).i32()? as u32);
+    let (top, start) = (read(store), instance.get_typed_func::<(), ()>(&mut *store, "_start")?);
+    start.call_async(&mut *store, ()).await.map_err(|error| {
+        let is_wild = error.downcast_ref() == Some(&Trap::MemoryOutOfBounds);
+        match top.zip(read(store)) {
+            Some((top, now)) if is_wild && traps::has_overflowed(top, now) => {
+                error.context(Ending(Cause::Trap(STACK_OVERFLOW.into())))
+            }
+            _ => error,
+        }
+    })
 }
 
 /// How a rank ended, or what the system lacked to start it.

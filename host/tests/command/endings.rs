@@ -124,8 +124,22 @@ fn the_stack_holds_nearly_8_mib_and_traps_past_that() {
     finish(job(2, &[], &module).arg(if in_browser() { "4000" } else { "120000" })).exits(0);
     let ran = finish(job(2, &[], &module).arg("140000"))
         .exits(134)
-        .says(&["trapped", "deep.c:2", "times)"]);
+        .says(&["trapped", "stack", "deep.c:2", "times)"]);
     assert!(ran.stderr.lines().count() < 6, "{ran}");
+}
+
+#[test]
+fn a_stack_overflow_says_how_to_get_more() {
+    let scratch = Scratch::new();
+    let source = "int main(int argc, char **argv) {
+        volatile char grid[20 << 20]; grid[argc] = 0; return grid[argc]; }";
+    let source = scratch.write("wide.c", source);
+    finish(&mut job(2, &[], &scratch.compile(&source, &[]))).exits(134).says(&[
+        "stack overflow",
+        "-Wl,-z,stack-size=",
+        "wide.c:2",
+    ]);
+    finish(&mut job(2, &[], &scratch.compile(&source, &["-Wl,-z,stack-size=33554432"]))).exits(0);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Reads a browser's stack traces and its words for traps.
 
-use rmpi_common::code::{MOST_CALLS, Stack, UNREACHABLE};
+use rmpi_common::code::{MOST_CALLS, Stack};
+use rmpi_common::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW, UNREACHABLE};
 
 use crate::guest::{self, Offsets};
 
@@ -25,7 +26,8 @@ pub fn trap_reason(message: &str) -> &str {
         (UNREACHABLE, &["unreachable"]),
         ("undefined element: out of bounds table access", &["table index"]),
         ("out of bounds memory access", &["memory access out", "index out of", "data segment"]),
-        ("call stack exhausted", &["call stack size", "too much recursion"]),
+        (CALLS_EXHAUSTED, &["call stack size", "too much recursion"]),
+        (STACK_OVERFLOW, &["stack overflow"]),
         ("integer divide by zero", &["by zero"]),
         ("integer overflow", &["result unrepresentable", "integer overflow"]),
         ("invalid conversion to integer", &["float unrepresentable"]),

@@ -48,6 +48,17 @@ export async function takeSeat(seat: Seat): Promise<void> {
   }
 }
 
+/** Returns a test for a full stack, by the rule in `common/src/traps.rs`. */
+function watchStack(exports: WebAssembly.Exports): () => boolean {
+  const pointer = exports.__stack_pointer;
+  if (!(pointer instanceof WebAssembly.Global) || typeof pointer.value !== "number") {
+    return () => false;
+  }
+  const read = (): number => (pointer.value as number) >>> 0;
+  const top = read();
+  return () => read() < 128 || read() > top;
+}
+
 class Rank {
   readonly #guest: WebAssembly.Module;
   readonly #line: Line;
@@ -77,15 +88,18 @@ class Rank {
   /** Runs the guest to its end. The worker then idles: one that closed would keep its memories. */
   live(): void {
     let [status, trap, stack]: [number, string | undefined, string] = [0, undefined, ""];
+    let hasOverflowed = (): boolean => false;
     try {
       awaitTurn();
       const { exports } = new WebAssembly.Instance(this.#guest, this.#imports);
       this.#refused = exports[REFUSED] as WebAssembly.Global | undefined;
+      hasOverflowed = watchStack(exports);
       (exports._start as () => void)();
     } catch (error) {
       if (error instanceof Exit) status = error.status;
       else if (error instanceof Error) [trap, stack] = [error.message, error.stack ?? ""];
       else trap = "an exception was not caught";
+      if (error instanceof WebAssembly.RuntimeError && hasOverflowed()) trap = "stack overflow";
     }
     this.#reportRefusal();
     post({ type: "ended", ending: leave(status, trap), stack });
