@@ -36,6 +36,11 @@ pub enum Notice {
         /// The limit in bytes.
         limit: u64,
     },
+    /// A spawn was refused. Given once a job.
+    RanksRefused {
+        /// How many ranks may run at once.
+        limit: u32,
+    },
     /// A mistake that does not end the job. Given once for each place.
     Warning(Finding),
     /// A line from the engine of a verbose job, or a failure that
@@ -57,6 +62,9 @@ impl Display for Notice {
                     "rank {rank} was refused memory past {}, the limit that --max-memory sets",
                     Size(*limit)
                 )
+            }
+            Self::RanksRefused { limit } => {
+                write!(f, "a spawn was refused, since at most {limit} ranks may run at once")
             }
             Self::Warning(finding) => write!(f, "warning: {finding}"),
             Self::Remark(text) => f.write_str(text),

@@ -22,6 +22,7 @@ pub struct Job<'a> {
     pub(crate) stdin: Box<dyn Read + Send>,
     pub(crate) sink: Box<dyn Sink>,
     pub(crate) max_memory: u64,
+    pub(crate) max_ranks: u32,
     pub(crate) timeout: Option<Duration>,
     pub(crate) canceller: Option<Canceller>,
     pub(crate) settings: Settings,
@@ -54,6 +55,7 @@ impl<'a> Job<'a> {
             stdin: Box::new(io::empty()),
             sink: Box::new(Console::new()),
             max_memory: 1 << 32,
+            max_ranks: u32::MAX,
             timeout: None,
             canceller: None,
             settings: Settings::default(),
@@ -138,6 +140,12 @@ impl<'a> Job<'a> {
         self.max_memory = bytes;
         self.settings.memory_limit = Some(bytes);
         self
+    }
+
+    /// Refuses a native spawn after which more ranks than this would run here, with
+    /// [`Notice::RanksRefused`](crate::Notice::RanksRefused).
+    pub fn max_ranks(self, max_ranks: u32) -> Self {
+        Self { max_ranks, ..self }
     }
 
     /// Ends the job with [`Outcome::TimedOut`] this long after its ranks start.

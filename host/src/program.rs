@@ -56,6 +56,22 @@ impl Program {
     pub fn cached_in(self, cache: CodeCache) -> Self {
         Self { cache: Some(cache), ..self }
     }
+
+    /// Compiles it now, for jobs that have no time-out or canceller, or that
+    /// [run before an exit](crate::Job::run_before_exit).
+    pub fn compile(&self) -> Result<(), Error> {
+        Code::prepare(self)
+    }
+
+    /// Whether it can open ports, use names or spawn.
+    pub fn is_dynamic(&self) -> bool {
+        self.outline.is_dynamic
+    }
+
+    /// Its `argv[0]`, and its module.
+    pub fn into_parts(self) -> (String, Vec<u8>) {
+        (self.name, self.bytes.to_vec())
+    }
 }
 
 impl std::fmt::Debug for Program {

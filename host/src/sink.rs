@@ -1,5 +1,6 @@
 //! Where a job's output goes.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
@@ -78,6 +79,13 @@ impl Console {
         self
     }
 
+    /// Prints a message of the host's, as a notice is printed.
+    pub fn say(&mut self, message: impl Display) -> io::Result<()> {
+        let stderr = self.turn_to(Stream::Stderr)?;
+        stderr.end_line();
+        writeln!(stderr.text, "rmpi-wasm: {message}")
+    }
+
     /// The buffer for `stream`. The other is written out first, since both may go to one place.
     fn turn_to(&mut self, stream: Stream) -> io::Result<&mut Merged> {
         match stream {
@@ -94,9 +102,7 @@ impl Sink for Console {
     }
 
     fn notice(&mut self, notice: &Notice) -> io::Result<()> {
-        let stderr = self.turn_to(Stream::Stderr)?;
-        stderr.end_line();
-        writeln!(stderr.text, "rmpi-wasm: {notice}")
+        self.say(notice)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -10,6 +10,7 @@ use std::process::Command;
 use std::{env, fs, thread};
 
 use support::cluster::{RelayProcess, under_mpiexec};
+use support::service::Service;
 use support::{Finished, Scratch, build, finish, job, root};
 
 /// One line of the list.
@@ -156,6 +157,17 @@ fn across_a_process_and_a_tab() {
         };
         let nodes = [(ranks % 2, &["--browser"][..]), (1 - ranks % 2, &[])].map(node);
         nodes.into_iter().filter(move |_| ranks > 1 && !shares_files)
+    });
+}
+
+#[test]
+fn on_the_service() {
+    let service = Service::start(&[]);
+    let tenant =
+        service.tenant("ada", &["ranks=1000000000", "memory=16G", "disk=16G", "storage=1T"]);
+    run_list(1, |ranks, options, module| {
+        // A job there has a folder without asking.
+        [tenant.submit(ranks, options.strip_prefix(&["--dir", "."]).unwrap_or(options), module)]
     });
 }
 

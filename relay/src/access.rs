@@ -1,5 +1,8 @@
 //! Who may use a relay: tokens, and the origins of pages.
 
+use tokio_tungstenite::tungstenite::handshake::server::{Request, Response, create_response};
+use tokio_tungstenite::tungstenite::http::StatusCode;
+use tokio_tungstenite::tungstenite::http::header::ORIGIN;
 use url::{Host, Origin, Url};
 
 use crate::Error;
@@ -44,6 +47,7 @@ fn hash(token: &str) -> blake3::Hash {
 pub struct Origins(Vec<Origin>);
 
 impl Origins {
+    /// Takes origins such as `https://example.org`.
     pub fn new(allowed: &[String]) -> Result<Self, Error> {
         let parse = |text: &String| {
             let problem = || format!("{text:?} is not an origin, such as https://example.org:8443");
@@ -52,8 +56,17 @@ impl Origins {
         allowed.iter().map(parse).collect::<Result<_, _>>().map(Self)
     }
 
-    /// Judges the value of an `Origin` header.
-    pub fn allow(&self, header: &str) -> bool {
+    /// The answer that makes a request's connection a WebSocket, or why it may not become one.
+    pub fn answer(&self, request: &Request) -> Result<Response, (StatusCode, String)> {
+        let mut origins = request.headers().get_all(ORIGIN).iter();
+        if !origins.all(|origin| origin.to_str().is_ok_and(|origin| self.allow(origin))) {
+            let why = "pages from this origin may not use the relay: see its --allow-origin";
+            return Err((StatusCode::FORBIDDEN, why.into()));
+        }
+        create_response(request).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))
+    }
+
+    fn allow(&self, header: &str) -> bool {
         origin(header).is_some_and(|origin| match &origin {
             Origin::Tuple(_, Host::Domain(name), _) if name == "localhost" => true,
             Origin::Tuple(_, Host::Ipv4(address), _) if address.is_loopback() => true,

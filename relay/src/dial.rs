@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fmt::{self, Display};
 use std::io::{self, ErrorKind};
 use std::net::TcpStream;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
@@ -15,6 +16,7 @@ use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection};
 use tokio_tungstenite::tungstenite::client::client_with_config;
 use tokio_tungstenite::tungstenite::error::ProtocolError;
+use tokio_tungstenite::tungstenite::protocol::Role;
 use tokio_tungstenite::tungstenite::{self, HandshakeError, Message, WebSocket};
 use url::Url;
 
@@ -55,8 +57,7 @@ impl Endpoint {
     /// Opens a WebSocket, or gives up when `stop` says so.
     pub fn connect(&self, stop: &dyn Fn() -> bool) -> Result<Socket, Error> {
         let problem = |error| Error(format!("cannot reach the relay at {self}: {error}"));
-        let websocket = self.shake_hands(self.dial().map_err(problem)?, stop).map_err(problem)?;
-        Ok(Socket { websocket, queue: VecDeque::new(), queued: 0, is_flushed: true })
+        self.shake_hands(self.dial().map_err(problem)?, stop).map(Socket::new).map_err(problem)
     }
 
     fn dial(&self) -> Result<TcpStream, Failure> {
@@ -137,6 +138,18 @@ pub struct Socket {
 }
 
 impl Socket {
+    fn new(websocket: WebSocket<Stream>) -> Self {
+        Self { websocket, queue: VecDeque::new(), queued: 0, is_flushed: true }
+    }
+
+    /// For a stream socket of any family whose other end a [`Hub`](crate::Hub) serves already.
+    pub fn joined(stream: OwnedFd) -> io::Result<Self> {
+        let tcp = TcpStream::from(stream);
+        tcp.set_nonblocking(true)?;
+        let (stream, config) = (Stream { tcp, tls: None }, Some(websocket_config()));
+        Ok(Self::new(WebSocket::from_raw_socket(stream, Role::Client, config)))
+    }
+
     /// The socket to wait on.
     pub fn tcp(&self) -> &TcpStream {
         &self.websocket.get_ref().tcp

@@ -13,11 +13,12 @@ mod server;
 mod space;
 mod tls;
 
-pub use access::{SpaceKey, Tokens};
+pub use access::{Origins, SpaceKey, Tokens};
 pub use dial::{Endpoint, Socket};
 pub use hub::Hub;
 pub use limits::{Limits, QUEUE_LIMIT, websocket_config};
-pub use server::{Relay, Settings};
+pub use server::{Relay, Settings, bind};
+pub use tls::{acceptor, provider, trusted};
 
 /// Why a relay cannot start, or cannot be reached.
 #[derive(Debug, thiserror::Error)]

@@ -15,8 +15,6 @@ use tokio_tungstenite::accept_hdr_async_with_config;
 use tokio_tungstenite::tungstenite::handshake::server::{
     Callback, ErrorResponse, Request, Response,
 };
-use tokio_tungstenite::tungstenite::http::StatusCode;
-use tokio_tungstenite::tungstenite::http::header::ORIGIN;
 
 use crate::access::Origins;
 use crate::{Error, Hub, Limits, Tokens, random, tls, websocket_config};
@@ -111,7 +109,8 @@ impl Drop for Relay {
     }
 }
 
-fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+/// Listens, inside a Tokio runtime.
+pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     /// A launcher starts all of a job's nodes at once.
     const BACKLOG: u32 = 4096;
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -167,14 +166,11 @@ impl Door {
 }
 
 impl Callback for &Origins {
-    fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
-        let mut origins = request.headers().get_all(ORIGIN).iter();
-        if origins.all(|origin| origin.to_str().is_ok_and(|origin| self.allow(origin))) {
-            return Ok(response);
-        }
-        let why = "pages from this origin may not use the relay: see its --allow-origin\n";
-        let mut refusal = ErrorResponse::new(Some(why.into()));
-        *refusal.status_mut() = StatusCode::FORBIDDEN;
-        Err(refusal)
+    fn on_request(self, request: &Request, _: Response) -> Result<Response, ErrorResponse> {
+        self.answer(request).map_err(|(status, why)| {
+            let mut refusal = ErrorResponse::new(Some(why + "\n"));
+            *refusal.status_mut() = status;
+            refusal
+        })
     }
 }

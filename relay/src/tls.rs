@@ -16,6 +16,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::Error;
 
+/// A server's end, from the PEM files of a certificate chain and of its key.
 pub fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
     let certificates = certificates(chain)?;
     let secret = PrivateKeyDer::from_pem_slice(&read(key)?)
@@ -28,22 +29,29 @@ pub fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
     Ok(Arc::new(config).into())
 }
 
-/// Trusts the system's authorities, and those in one more file.
-pub fn client_config(extra: Option<&Path>) -> Result<Arc<ClientConfig>, Error> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+/// The system's authorities, and those in one more PEM file.
+pub fn trusted(extra: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let mut all = rustls_native_certs::load_native_certs().certs;
     if let Some(path) = extra {
         for certificate in certificates(path)? {
             let problem = |error| Error(format!("cannot trust {}: {error}", path.display()));
-            roots.add(certificate).map_err(problem)?;
+            RootCertStore::empty().add(certificate.clone()).map_err(problem)?;
+            all.push(certificate);
         }
     }
+    Ok(all)
+}
+
+pub fn client_config(extra: Option<&Path>) -> Result<Arc<ClientConfig>, Error> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(trusted(extra)?);
     let config = with_versions(ClientConfig::builder_with_provider(provider()));
     Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()))
 }
 
+/// The cryptography that every end uses.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter to build")]
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(ring::default_provider())
 }
 

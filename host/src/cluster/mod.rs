@@ -7,10 +7,12 @@ mod private;
 mod session;
 mod socket;
 
-use std::path::Path;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rmpi_relay::Endpoint;
+use rmpi_relay::{Endpoint, Socket};
 use rmpi_wire::{Hello, Seat, Team};
 
 pub use launcher::Launch;
@@ -20,6 +22,11 @@ use private::Exchange;
 use session::Session;
 use socket::SocketLink;
 
+/// The PEM file of authorities that `RMPI_WASM_CA` names.
+pub fn named_authorities() -> Option<PathBuf> {
+    std::env::var_os("RMPI_WASM_CA").filter(|name| !name.is_empty()).map(PathBuf::from)
+}
+
 /// Where nodes meet. Its clones are the same network.
 #[derive(Clone)]
 pub struct Network(Arc<Kind>);
@@ -28,6 +35,7 @@ enum Kind {
     Private(Exchange),
     Mpi(Arc<Cluster>),
     Relay { endpoint: Endpoint, token: Option<String> },
+    Service(fn() -> io::Result<UnixStream>),
 }
 
 impl Network {
@@ -44,10 +52,15 @@ impl Network {
         token: Option<String>,
         authorities: Option<&Path>,
     ) -> Result<Self, LinkError> {
-        let named = std::env::var_os("RMPI_WASM_CA").filter(|name| !name.is_empty());
-        let authorities = authorities.or(named.as_deref().map(Path::new));
+        let named = named_authorities();
+        let authorities = authorities.or(named.as_deref());
         let endpoint = Endpoint::new(url, authorities).map_err(LinkError::new)?;
         Ok(Self(Arc::new(Kind::Relay { endpoint, token })))
+    }
+
+    /// The relay of the service that runs this process. `link` makes a connection that it serves.
+    pub fn service(link: fn() -> io::Result<UnixStream>) -> Self {
+        Self(Arc::new(Kind::Service(link)))
     }
 
     /// The cluster's own MPI, from `libmpi_abi` or the library that `RMPI_WASM_MPI_LIBRARY` names.
@@ -64,7 +77,7 @@ impl Network {
 
     /// Whether jobs that were started separately can reach it.
     pub fn is_open(&self) -> bool {
-        matches!(*self.0, Kind::Relay { .. })
+        matches!(*self.0, Kind::Relay { .. } | Kind::Service(_))
     }
 
     /// The relay and the token, for a node that connects by itself, as a tab does.
@@ -88,10 +101,16 @@ impl Network {
             Kind::Mpi(cluster) => Box::new(cluster.connect(hello.team.as_mut())?),
             Kind::Relay { endpoint, token } => {
                 hello.token.clone_from(token);
-                Box::new(SocketLink::connect(endpoint, stop)?)
+                let socket = endpoint.connect(stop).map_err(LinkError::new)?;
+                Box::new(SocketLink::new(socket, endpoint.to_string())?)
+            }
+            Kind::Service(link) => {
+                // The machine's name is not a tenant's to know.
+                hello.label = "a job of the service".into();
+                let socket = link().and_then(|stream| Socket::joined(stream.into()));
+                Box::new(SocketLink::new(socket.map_err(LinkError::new)?, "the service".into())?)
             }
         };
-        let has_pulses = matches!(*self.0, Kind::Relay { .. });
-        Session::join(carrier, has_pulses, &hello, waiting, stop)
+        Session::join(carrier, self.is_open(), &hello, waiting, stop)
     }
 }

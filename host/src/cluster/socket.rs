@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use rmpi_relay::{Endpoint, Socket};
+use rmpi_relay::Socket;
 use rmpi_wire::{PULSE_PERIOD, SILENCE_LIMIT};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -27,11 +27,11 @@ pub struct SocketLink {
 }
 
 impl SocketLink {
-    pub fn connect(endpoint: &Endpoint, stop: &dyn Fn() -> bool) -> Result<Self, LinkError> {
-        let socket = endpoint.connect(stop).map_err(LinkError::new)?;
+    /// `url` says in messages where the relay is.
+    pub fn new(socket: Socket, url: String) -> Result<Self, LinkError> {
         let bell = Bell::new(socket.tcp())
             .map_err(|error| LinkError::new(format!("cannot wait for the relay: {error}")))?;
-        Ok(Self { socket, bell: Arc::new(bell), url: endpoint.to_string(), write_error: None })
+        Ok(Self { socket, bell: Arc::new(bell), url, write_error: None })
     }
 }
 

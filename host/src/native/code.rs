@@ -21,6 +21,10 @@ const HOST_STACK: usize = 1 << 20;
 pub struct Code([Mutex<Option<InstancePre<Rank>>>; 2]);
 
 impl Code {
+    pub fn prepare(program: &Program) -> Result<(), Error> {
+        Self::of(program, false).map(drop)
+    }
+
     pub(super) fn of(program: &Program, interruptible: bool) -> Result<InstancePre<Rank>, Error> {
         let mut kept = program.code.0[usize::from(interruptible)].lock().unwrap();
         if let Some(code) = &*kept {

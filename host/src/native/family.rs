@@ -19,7 +19,7 @@ use crate::input::Input;
 use crate::job::Limits;
 use crate::output::Output;
 use crate::trace::Trace;
-use crate::{Canceller, Error, Grant, Job, Outcome, Program};
+use crate::{Canceller, Error, Grant, Job, Notice, Outcome, Program};
 
 pub struct Family<'a> {
     /// The job's own program, and then the others that it may spawn.
@@ -27,6 +27,7 @@ pub struct Family<'a> {
     pub env: Vec<(String, String)>,
     pub grants: Vec<Grant>,
     pub max_memory: u64,
+    max_ranks: u32,
     pub settings: Settings,
     pub interruptible: bool,
     /// `None` if the job meets nobody.
@@ -72,6 +73,7 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
         env: job.env,
         grants: job.grants,
         max_memory: job.max_memory,
+        max_ranks: job.max_ranks,
         interruptible: afterwards == Afterwards::CleanUp
             && (job.timeout.is_some() || job.canceller.is_some()),
         network,
@@ -146,6 +148,11 @@ impl Family<'_> {
         let run = || {
             if is_surplus {
                 return Err(format!("{SPAWN_LIMIT} spawned jobs are running already"));
+            }
+            if live_ranks > self.max_ranks {
+                let refusal = Notice::RanksRefused { limit: self.max_ranks };
+                self.output.notice_once(refusal.clone());
+                return Err(refusal.to_string());
             }
             capacity::check(live_ranks).map_err(|error| error.to_string())?;
             let plan = self.plan(order, ranks)?;

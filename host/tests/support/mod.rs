@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod cluster;
+pub mod service;
 
 use std::ffi::OsStr;
 use std::io::{Read, Write};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use rmpi_wasm::{Job, Recorder, Sources};
+use rmpi_wasm::{Recorder, Sources};
 
 use crate::report;
 
@@ -19,14 +19,6 @@ const LARGEST_SOURCE: u64 = 16 << 20;
 #[derive(Args)]
 #[command(next_help_heading = "Debugging")]
 pub struct DebuggingOptions {
-    /// Be strict and slower: fail a program that works only by luck
-    #[arg(long)]
-    check: bool,
-
-    /// Run one rank at a time, in an order that this number decides
-    #[arg(long, value_name = "S")]
-    pub seed: Option<u32>,
-
     /// Try this many seeds, from --seed or else from 1 on, and show the first that fails
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..), conflicts_with_all = ["trace", "profile"])]
     pub explore: Option<u32>,
@@ -41,12 +33,6 @@ pub struct DebuggingOptions {
 }
 
 impl DebuggingOptions {
-    pub fn apply<'a>(&self, job: Job<'a>) -> Job<'a> {
-        self.seed
-            .into_iter()
-            .fold(job.check(self.check).sources(Sources::new(read_source)), Job::seed)
-    }
-
     /// Gets ready for `--trace` and `--profile`, so that a bad path is known before the job runs.
     pub fn recording(&self) -> Result<Option<Recording>> {
         let open = |path: &PathBuf| {
@@ -60,6 +46,10 @@ impl DebuggingOptions {
 
 fn cannot_write(path: &Path) -> String {
     format!("cannot write the trace to {}", path.display())
+}
+
+pub fn local_sources() -> Sources {
+    Sources::new(read_source)
 }
 
 fn read_source(path: &str) -> Option<String> {

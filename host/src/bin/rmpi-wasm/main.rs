@@ -10,6 +10,7 @@ mod options;
 mod playground;
 mod relay;
 mod run;
+mod service;
 mod signals;
 
 use std::io::Write;
@@ -18,7 +19,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use compile::{Compile, Language};
-use options::RunOptions;
+use run::RunOptions;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// The status for whatever keeps a job or the compiler from starting, as for a usage error.
 const CANNOT_START: u8 = 2;
@@ -44,6 +46,8 @@ enum Command {
     Relay(relay::RelayOptions),
     /// Serve the page on which MPI programs are written, compiled and run
     Playground(playground::PlaygroundOptions),
+    #[command(flatten)]
+    Service(service::Command),
 }
 
 fn main() -> ExitCode {
@@ -53,11 +57,19 @@ fn main() -> ExitCode {
         Command::Cxx(compile) => compile.exec(Language::Cxx),
         Command::Relay(options) => relay::serve(options),
         Command::Playground(options) => playground::start(options),
+        Command::Service(command) => command.run(),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         report(format_args!("{error:#}"));
         CANNOT_START
     }))
+}
+
+/// The usual 1024 descriptors are few for many ranks or connections. Where the system refuses more,
+/// they stand.
+fn allow_most_files() {
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
 }
 
 fn report(message: impl std::fmt::Display) {

@@ -1,28 +1,24 @@
-//! The options of `run`, whatever then runs the job.
+//! The options that describe a job, whatever then runs it.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::{Result, anyhow};
 use clap::Args;
-use rmpi_wasm::{Grant, collective};
+use rmpi_service::Spec;
+use rmpi_wasm::{Job, Program, collective};
 
-use crate::debugging::DebuggingOptions;
-use crate::nodes::NodeOptions;
-
+/// What `run` and `submit` share.
 #[derive(Args)]
-pub struct RunOptions {
+pub struct JobOptions {
     /// How many ranks to start, whatever the number of cores
     #[arg(short = 'n', long, value_name = "N", default_value_t = 1, env = "RMPI_WASM_RANKS")]
     pub ranks: u32,
 
     /// Set a variable for the ranks; NAME alone passes on your own
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
-    pub env: Vec<(String, Option<String>)>,
-
-    /// Let the ranks read and write a folder, under the path GUEST if one is given
-    #[arg(long, value_name = "HOST[::GUEST]", value_parser = grant)]
-    pub dir: Vec<Grant>,
+    env: Vec<(String, Option<String>)>,
 
     /// End the job after this time, with status 110
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -30,7 +26,7 @@ pub struct RunOptions {
 
     /// Limit each rank's memory, as in 512M or 2G [default: 4G]
     #[arg(long, value_name = "SIZE", value_parser = size)]
-    pub max_memory: Option<u64>,
+    max_memory: Option<u64>,
 
     /// Start each line of output with its rank
     #[arg(long)]
@@ -38,29 +34,66 @@ pub struct RunOptions {
 
     /// Set the priorities of collective modules, as in shared=0,tuned=90
     #[arg(long, value_name = "MODULE=PRIORITY,...", value_parser = priorities)]
-    pub coll: Option<String>,
+    coll: Option<String>,
 
     /// Say which algorithm each collective uses
     #[arg(short, long)]
-    pub verbose: bool,
-
-    /// Run in a headless browser: the one that RMPI_WASM_BROWSER names, or else Chromium from PATH
-    #[arg(long)]
-    pub browser: bool,
+    verbose: bool,
 
     /// Let the ranks spawn this module, besides their own
     #[arg(long, value_name = "MODULE")]
-    pub spawn: Vec<PathBuf>,
+    spawn: Vec<PathBuf>,
 
-    #[command(flatten)]
-    pub debugging: DebuggingOptions,
+    /// Be strict and slower: fail a program that works only by luck
+    #[arg(long, help_heading = "Debugging")]
+    check: bool,
 
-    #[command(flatten)]
-    pub nodes: NodeOptions,
+    /// Run one rank at a time, in an order that this number decides
+    #[arg(long, value_name = "S", help_heading = "Debugging")]
+    pub seed: Option<u32>,
 
     /// The program, and the arguments that it gets
     #[arg(required = true, trailing_var_arg = true, value_names = ["MODULE", "ARGS"], num_args = 1..)]
     pub program: Vec<OsString>,
+}
+
+impl JobOptions {
+    /// The program, and then those that it may spawn.
+    pub fn load(&self) -> Result<Vec<Program>> {
+        let paths =
+            self.program.iter().take(1).map(Path::new).chain(self.spawn.iter().map(|it| &**it));
+        Ok(paths.map(Program::load).collect::<Result<_, _>>()?)
+    }
+
+    pub fn spec(&self) -> Result<Spec> {
+        let args = self.program.iter().skip(1).map(|word| {
+            let text = word.to_str().map(String::from);
+            text.ok_or_else(|| anyhow!("the argument {word:?} is not UTF-8, as WASI needs"))
+        });
+        let env = self.env.iter().cloned().filter_map(|(name, value)| Some((name, value?)));
+        Ok(Spec {
+            ranks: self.ranks,
+            args: args.collect::<Result<_>>()?,
+            env: env.collect(),
+            timeout: self.timeout.map(|limit| limit.as_secs_f64()),
+            max_memory: self.max_memory,
+            coll: self.coll.clone(),
+            verbose: self.verbose,
+            check: self.check,
+            seed: self.seed,
+            ..Spec::default()
+        })
+    }
+}
+
+/// A job of the first program, as far as those options describe it, but for its time-out.
+pub fn describe<'a>(spec: &Spec, programs: &'a [Program]) -> Result<Job<'a>> {
+    let job = programs[1..].iter().fold(Job::new(&programs[0]), Job::may_spawn);
+    let job = job.ranks(spec.ranks).args(&spec.args).verbose(spec.verbose).check(spec.check);
+    let job = spec.env.iter().fold(job, |job, (name, value)| job.env(name, value));
+    let job = spec.max_memory.into_iter().fold(job, Job::max_memory);
+    let job = spec.seed.into_iter().fold(job, Job::seed);
+    spec.coll.as_deref().into_iter().try_fold(job, Job::priorities).map_err(anyhow::Error::msg)
 }
 
 fn variable(text: &str) -> Result<(String, Option<String>), String> {
@@ -75,14 +108,6 @@ fn variable(text: &str) -> Result<(String, Option<String>), String> {
     }
 }
 
-fn grant(text: &str) -> Result<Grant, &'static str> {
-    match text.rsplit_once("::") {
-        Some(("", _) | (_, "")) => Err("`::` needs a folder on each side"),
-        Some((host, guest)) => Ok(Grant::new(host).named(guest)),
-        None => Ok(Grant::new(text)),
-    }
-}
-
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let time = text
         .strip_suffix('s')
@@ -93,7 +118,13 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     time.filter(|time| !time.is_zero()).ok_or("give a number of seconds above 0, such as 30 or 0.5")
 }
 
-fn size(text: &str) -> Result<u64, &'static str> {
+/// A number of seconds, or one with a unit.
+pub fn time(text: &str) -> Result<Duration, &'static str> {
+    let time = seconds(text).ok().or_else(|| humantime::parse_duration(text).ok());
+    time.ok_or("give a time such as 90s, 15m, 12h or 30d")
+}
+
+pub fn size(text: &str) -> Result<u64, &'static str> {
     const ADVICE: &str = "give a number of bytes, or one with K, M or G after it, such as 512M";
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let shift = match unit.to_ascii_uppercase().as_str() {
@@ -101,10 +132,11 @@ fn size(text: &str) -> Result<u64, &'static str> {
         "K" | "KB" | "KIB" => 10,
         "M" | "MB" | "MIB" => 20,
         "G" | "GB" | "GIB" => 30,
+        "T" | "TB" | "TIB" => 40,
         _ => return Err(ADVICE),
     };
     let number: f64 = number.trim().parse().ok().filter(|number| *number > 0.0).ok_or(ADVICE)?;
-    Ok((number * f64::from(1 << shift)) as u64)
+    Ok((number * (1u64 << shift) as f64) as u64)
 }
 
 fn priorities(text: &str) -> Result<String, String> {

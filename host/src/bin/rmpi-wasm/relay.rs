@@ -1,16 +1,15 @@
 //! `rmpi-wasm relay`.
 
 use std::io::{self, Write};
-use std::net::ToSocketAddrs;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use rmpi_relay::{Relay, Settings, Tokens};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::report;
+use crate::{allow_most_files, report};
 
 #[derive(Args)]
 pub struct RelayOptions {
@@ -20,23 +19,34 @@ pub struct RelayOptions {
     /// Admit nodes with one of these tokens, one a line, or with that in RMPI_WASM_TOKEN
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
-    /// Admit pages from this origin, besides those from loopback addresses
+    #[command(flatten)]
+    door: DoorOptions,
+}
+
+/// What the relay and the service share.
+#[derive(Args)]
+pub struct DoorOptions {
+    /// Admit pages from this origin to the relay, besides those from loopback addresses
     #[arg(long, value_name = "ORIGIN")]
-    allow_origin: Vec<String>,
-    /// Serve wss:// with this certificate chain, in PEM form
+    pub allow_origin: Vec<String>,
+    /// Use TLS with this certificate chain, in PEM form
     #[arg(long, value_name = "FILE", requires = "key")]
-    cert: Option<PathBuf>,
+    pub cert: Option<PathBuf>,
     /// The certificate's private key, in PEM form
     #[arg(long, value_name = "FILE", requires = "cert")]
-    key: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+}
+
+/// Reads the value of `--listen`.
+pub fn address(text: &str) -> Result<SocketAddr> {
+    let address = text.to_socket_addrs().ok().and_then(|mut all| all.next());
+    address
+        .with_context(|| format!("--listen takes an address such as 127.0.0.1:7470, not {text:?}"))
 }
 
 /// Prints the relay's URL, and serves until a signal ends the process.
 pub fn serve(options: RelayOptions) -> Result<u8> {
-    let listen = options.listen.to_socket_addrs().ok().and_then(|mut all| all.next());
-    let listen = listen.with_context(|| {
-        format!("--listen takes an address such as 127.0.0.1:7470, not {:?}", options.listen)
-    })?;
+    let listen = address(&options.listen)?;
     let mut tokens = Tokens::default();
     if let Some(path) = &options.token_file {
         let text = fs::read_to_string(path);
@@ -46,13 +56,11 @@ pub fn serve(options: RelayOptions) -> Result<u8> {
     if let Some(token) = env::var_os("RMPI_WASM_TOKEN") {
         tokens.add_lines(token.to_str().context("RMPI_WASM_TOKEN is not UTF-8")?);
     }
-    // The usual 1024 descriptors are fewer than the limit on connections.
-    let most = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
+    allow_most_files();
 
-    let tls = options.cert.zip(options.key);
+    let tls = options.door.cert.zip(options.door.key);
     let is_exposed = tls.is_none() && !listen.ip().is_loopback();
-    let origins = options.allow_origin;
+    let origins = options.door.allow_origin;
     let relay = Relay::start(Settings { listen, tokens, origins, tls, ..Settings::default() })?;
     if is_exposed {
         report("without --cert and --key, tokens and messages cross the network unencrypted");

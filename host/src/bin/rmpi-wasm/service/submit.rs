@@ -1,0 +1,148 @@
+//! `rmpi-wasm submit`.
+
+use std::io::{self, IsTerminal, Read};
+use std::path::{Component, Path, PathBuf};
+use std::thread;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use rmpi_service::{Client, Spec, Submission};
+use rmpi_wasm::Program;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
+
+use super::follow::Follower;
+use super::jobs::fetch;
+use super::{ServerOption, print};
+use crate::options::JobOptions;
+use crate::report;
+
+#[derive(Args)]
+pub struct SubmitOptions {
+    #[command(flatten)]
+    server: ServerOption,
+
+    #[command(flatten)]
+    job: JobOptions,
+
+    /// Copy a file or a folder into the job's own, under the path NAME if one is given
+    #[arg(short, long, value_name = "PATH[::NAME]")]
+    input: Vec<String>,
+
+    /// Save the files that the job makes or changes in this folder
+    #[arg(short, long, value_name = "DIR", conflicts_with = "detach")]
+    output: Option<PathBuf>,
+
+    /// Print the job's id once it is accepted, and leave it to run
+    #[arg(long)]
+    detach: bool,
+
+    /// Send this file as rank 0's standard input, or with - all of your own
+    #[arg(long, value_name = "FILE")]
+    stdin: Option<PathBuf>,
+
+    /// Be one of this many nodes; the others come to the service's relay
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Several nodes")]
+    nodes: u32,
+
+    /// The name under which the job's nodes gather
+    #[arg(long = "job", value_name = "NAME", help_heading = "Several nodes")]
+    team: Option<String>,
+
+    /// Which node this is [default: the order of arrival]
+    #[arg(long, value_name = "INDEX", help_heading = "Several nodes")]
+    node: Option<u32>,
+}
+
+/// Submits the job, and returns its exit status.
+pub fn submit(options: SubmitOptions) -> Result<u8> {
+    let client = options.server.client()?;
+    let submission = options.submission(&client)?;
+    let id = client.submit(&submission)?.id;
+    if options.detach {
+        return print(id).map(|()| 0);
+    }
+    cancel_on_signal(&client, &id)?;
+
+    let (tag_output, sends_input) = (options.job.tag_output, submission.spec.live_input);
+    let (status, job) = Follower { client: &client, id: &id, tag_output, sends_input }.follow()?;
+    match (job, options.output) {
+        (None, _) => drop(client.cancel(&id)?),
+        (Some(job), _) if job.files == 0 => {}
+        (Some(_), Some(folder)) => {
+            let kept = || format!("`rmpi-wasm job fetch {id}` tries again");
+            fetch(&client, &id, Vec::new(), &folder).with_context(kept)?;
+        }
+        (Some(_), None) => {
+            report(format_args!("the job has made files: `rmpi-wasm job fetch {id}` saves them"))
+        }
+    }
+    Ok(status)
+}
+
+impl SubmitOptions {
+    fn submission(&self, client: &Client) -> Result<Submission> {
+        let mut submission = Submission::default();
+        submission.modules = self.job.load()?.into_iter().map(Program::into_parts).collect();
+        for input in &self.input {
+            let (path, name) = input.rsplit_once("::").unwrap_or((input, ""));
+            let name = if name.is_empty() { usual_name(path.as_ref()) } else { name.as_ref() };
+            let name: PathBuf = name.components().filter(|it| *it != Component::CurDir).collect();
+            submission.add_input(path.as_ref(), &name)?;
+        }
+        submission.stdin = self.read_stdin(client)?;
+        submission.spec = Spec {
+            nodes: self.nodes,
+            job: self.team.clone(),
+            node: self.node,
+            live_input: submission.stdin.is_none() && !self.detach,
+            ..self.job.spec()?
+        };
+        Ok(submission)
+    }
+
+    /// A job that is followed gets our stdin as it reads. A pipe may never end, so a detached job
+    /// takes one only when told to.
+    fn read_stdin(&self, client: &Client) -> Result<Option<Vec<u8>>> {
+        let is_file = || rustix::fs::seek(io::stdin(), rustix::fs::SeekFrom::Current(0)).is_ok();
+        let source: Box<dyn Read> = match &self.stdin {
+            Some(path) if path == "-" => Box::new(io::stdin()),
+            Some(path) => Box::new(
+                std::fs::File::open(path).with_context(|| format!("cannot read {path:?}"))?,
+            ),
+            None if self.detach && !io::stdin().is_terminal() && is_file() => Box::new(io::stdin()),
+            None => return Ok(None),
+        };
+        let mut bytes = Vec::new();
+        let most = client.account()?.limits.disk.saturating_add(1);
+        source.take(most).read_to_end(&mut bytes).context("cannot read the job's input")?;
+        Ok(Some(bytes))
+    }
+}
+
+/// A path below the working directory is the same for the job. Any other keeps its last part.
+fn usual_name(path: &Path) -> &Path {
+    let is_below =
+        path.components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir));
+    if is_below { path } else { path.file_name().unwrap_or_default().as_ref() }
+}
+
+/// Ends the job with this process, as under `run`.
+fn cancel_on_signal(client: &Client, id: &str) -> Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let (client, id) = (client.clone(), id.to_owned());
+    thread::spawn(move || {
+        // A second signal does not wait for the service.
+        for (count, signal) in signals.forever().enumerate() {
+            let (client, id) = (client.clone(), id.clone());
+            thread::spawn(move || {
+                if let Some(Err(error)) = (count == 0).then(|| client.cancel(&id)) {
+                    report(format_args!("cannot cancel the job {id}: {error:#}"));
+                }
+                emulate_default_handler(signal)
+            });
+        }
+    });
+    Ok(())
+}

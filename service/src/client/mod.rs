@@ -1,0 +1,244 @@
+//! A tenant's side of the service.
+
+mod submission;
+
+use std::fs;
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rmpi_common::Inert;
+use serde::de::DeserializeOwned;
+use ureq::http::{HeaderValue, Response, Uri};
+use ureq::tls::{Certificate, TlsConfig};
+use ureq::typestate::{WithBody, WithoutBody};
+use ureq::{Agent, Body, RequestBuilder, SendBody};
+
+pub use submission::Submission;
+
+use crate::protocol::{PULSE, check_path};
+use crate::{Account, Event, File, Job, Limit, Problem};
+
+/// How long a service may be silent, be away while a log is followed, or refuse for the rate.
+const PATIENCE: Duration = PULSE.saturating_mul(6);
+const LONGEST_ANSWER: u64 = 256 << 20;
+
+/// A service, and the token to show it.
+#[derive(Clone)]
+pub struct Client {
+    agent: Agent,
+    url: String,
+    authorization: HeaderValue,
+}
+
+/// The service cannot be reached, which may pass.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot reach the service at {0}: {1}")]
+struct Unreachable(String, String);
+
+impl Client {
+    /// For `https://`, `authorities` is a PEM file to trust besides the system's.
+    pub fn new(url: &str, token: &str, authorities: Option<&Path>) -> Result<Self> {
+        // No error repeats the URL, in case it holds a token.
+        let parsed = url.parse::<Uri>().ok().filter(|_| !url.contains(['@', '?', '#']));
+        let mut tls =
+            TlsConfig::builder().unversioned_rustls_crypto_provider(rmpi_relay::provider());
+        match parsed.as_ref().and_then(Uri::scheme_str) {
+            Some("http") => {}
+            Some("https") => {
+                let roots = rmpi_relay::trusted(authorities)?.into_iter();
+                tls = tls.root_certs(roots.map(|it| Certificate::from_der(&it).to_owned()).into());
+            }
+            _ => {
+                bail!("the service's URL must have the form http://HOST:PORT or https://HOST:PORT")
+            }
+        }
+        let token = token.trim_start_matches('\u{feff}').trim();
+        let mut authorization = HeaderValue::from_str(&format!("Bearer {token}"))
+            .context("RMPI_WASM_TOKEN does not hold a token")?;
+        authorization.set_sensitive(true);
+        // The token goes to no proxy, and follows no redirection.
+        let config = Agent::config_builder().proxy(None).max_redirects(0).tls_config(tls.build());
+        let config = config
+            .http_status_as_error(false)
+            .timeout_connect(Some(PULSE))
+            .timeout_per_read(Some(PATIENCE))
+            .timeout_await_100(Some(PULSE))
+            // The service closes an idle connection after 10 s.
+            .max_idle_age(Duration::from_secs(2));
+        Ok(Self {
+            agent: config.build().into(),
+            url: url.trim_end_matches('/').into(),
+            authorization,
+        })
+    }
+
+    fn get(&self, path: &str) -> RequestBuilder<WithoutBody> {
+        self.signed(self.agent.get(format!("{}/v1/{path}", self.url)))
+    }
+
+    fn post(&self, path: &str) -> RequestBuilder<WithBody> {
+        self.signed(self.agent.post(format!("{}/v1/{path}", self.url)))
+    }
+
+    fn signed<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        request.header("authorization", &self.authorization)
+    }
+
+    fn unreachable(&self, error: impl ToString) -> anyhow::Error {
+        Unreachable(self.url.clone(), error.to_string()).into()
+    }
+
+    /// Makes a request, and again while it is refused for the tenant's rate.
+    fn ask(
+        &self,
+        mut request: impl FnMut() -> Result<Response<Body>, ureq::Error>,
+    ) -> Result<Body> {
+        let began = Instant::now();
+        loop {
+            let (head, mut body) = request().map_err(|error| self.unreachable(error))?.into_parts();
+            if head.status.is_success() {
+                return Ok(body);
+            }
+            let not_ours = |_| self.unreachable(format_args!("it answers {}", head.status));
+            let problem: Problem = body.read_json().map_err(not_ours)?;
+            if problem.limit != Some(Limit::Rate) || began.elapsed() > PATIENCE {
+                bail!("the service refused: {}", Inert(&problem.error));
+            }
+            sleep(Duration::from_millis(20).max(began.elapsed() / 4));
+        }
+    }
+
+    fn ask_for<T: DeserializeOwned>(
+        &self,
+        request: impl FnMut() -> Result<Response<Body>, ureq::Error>,
+    ) -> Result<T> {
+        let answer = self.ask(request)?.into_with_config().limit(LONGEST_ANSWER).read_json();
+        answer.with_context(|| format!("{} does not answer as the service does", self.url))
+    }
+
+    /// The tenant's name, limits and storage.
+    pub fn account(&self) -> Result<Account> {
+        self.ask_for(|| self.get("tenant").call())
+    }
+
+    /// Submits a job.
+    pub fn submit(&self, submission: &Submission) -> Result<Job> {
+        // A refusal in the middle of an upload would reach us only as a broken connection.
+        submission.check(&self.account()?)?;
+        let spec = serde_json::to_string(&submission.spec)?;
+        let request = || self.post("jobs").header("expect", "100-continue");
+        self.ask_for(|| request().send(submission.form(&spec)))
+    }
+
+    /// All of the tenant's jobs, newest first.
+    pub fn jobs(&self) -> Result<Vec<Job>> {
+        let mut jobs = Vec::<Job>::new();
+        loop {
+            let before = jobs.last().map(|job| ("before", job.id.as_str()));
+            let page: Vec<_> = self.ask_for(|| self.get("jobs").query_pairs(before).call())?;
+            if page.is_empty() {
+                return Ok(jobs);
+            }
+            jobs.extend(page);
+        }
+    }
+
+    /// A job's status.
+    pub fn job(&self, id: &str) -> Result<Job> {
+        let path = path_of(id, "")?;
+        self.ask_for(|| self.get(&path).call())
+    }
+
+    /// Cancels a job, and returns it once it has ended.
+    pub fn cancel(&self, id: &str) -> Result<Job> {
+        let path = path_of(id, "/cancel")?;
+        self.ask_for(|| self.post(&path).send_empty())
+    }
+
+    /// Removes a job that has ended.
+    pub fn remove(&self, id: &str) -> Result<()> {
+        let url = format!("{}/v1/{}", self.url, path_of(id, "")?);
+        self.ask(|| self.signed(self.agent.delete(&url)).call()).map(drop)
+    }
+
+    /// Sends a running job its standard input, up to the end of either.
+    pub fn send_input(&self, id: &str, mut input: impl Read) -> Result<()> {
+        let path = path_of(id, "/input")?;
+        let request = || self.post(&path).header("expect", "100-continue");
+        self.ask(|| request().send(SendBody::from_reader(&mut input))).map(drop)
+    }
+
+    /// Passes each event of a job's log to `take` until that gives a result. `take` is also told
+    /// whether more events are at hand. It goes on after a break, such as a restart of the service.
+    pub fn follow<T>(
+        &self,
+        id: &str,
+        mut take: impl FnMut(Event, bool) -> Result<Option<T>>,
+    ) -> Result<T> {
+        let (path, mut position, mut heard) = (path_of(id, "/log")?, 0u64, None);
+        loop {
+            let mut attempt = || {
+                let body =
+                    self.ask(|| self.get(&path).query("from", position.to_string()).call())?;
+                let (mut lines, mut line) = (BufReader::new(body.into_reader()), Vec::new());
+                loop {
+                    heard = Some(Instant::now());
+                    line.clear();
+                    let read = (&mut lines).take(LONGEST_ANSWER).read_until(b'\n', &mut line);
+                    read.map_err(|error| self.unreachable(error))?;
+                    if !line.ends_with(b"\n") {
+                        return Err(self.unreachable("it has stopped"));
+                    }
+                    if line.len() > 1 {
+                        position += line.len() as u64;
+                        let has_more = lines.buffer().trim_ascii_start().contains(&b'\n');
+                        if let Some(result) = take(serde_json::from_slice(&line)?, has_more)? {
+                            return Ok(result);
+                        }
+                    }
+                }
+            };
+            match attempt() {
+                Err(error)
+                    if error.is::<Unreachable>()
+                        && heard.is_some_and(|it| it.elapsed() < PATIENCE) =>
+                {
+                    sleep(Duration::from_millis(250))
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// The files that an ended job has made or changed.
+    pub fn files(&self, id: &str) -> Result<Vec<File>> {
+        let path = path_of(id, "/files")?;
+        self.ask_for(|| self.get(&path).call())
+    }
+
+    /// Saves one of them below `folder`, in one step.
+    pub fn fetch(&self, id: &str, file: &str, folder: &Path) -> Result<()> {
+        check_path(file)?;
+        let (path, place) = (path_of(id, "/file")?, folder.join(file));
+        let body = self.ask(|| self.get(&path).query("path", file).call())?;
+        let save = || {
+            let above = place.parent().unwrap_or(folder);
+            fs::create_dir_all(above)?;
+            let usual = fs::Permissions::from_mode(0o666);
+            let mut new = tempfile::Builder::new().permissions(usual).tempfile_in(above)?;
+            io::copy(&mut body.into_reader(), &mut new)?;
+            anyhow::Ok(new.persist(&place).map(drop)?)
+        };
+        save().map_err(|error| anyhow!("cannot save {place:?}: {error}"))
+    }
+}
+
+fn path_of(id: &str, rest: &str) -> Result<String> {
+    let is_id = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    ensure!(is_id, "{id:?} is not a job's id: `rmpi-wasm job list` shows them");
+    Ok(format!("jobs/{id}{rest}"))
+}

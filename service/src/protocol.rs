@@ -1,0 +1,292 @@
+//! What the service and its clients say to each other, in JSON. Specs and events are stored as
+//! they are, so a change here must still read the old form.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rmpi_common::{Inert, Stream, joining};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Breach, Limit, Limits};
+
+/// How many parts a file's path may have, and how many bytes.
+pub const PATH_LIMITS: (usize, usize) = (32, 1024);
+/// The most modules in a job.
+pub const MODULE_LIMIT: usize = 64;
+/// How long a log that is followed stays silent at most.
+pub const PULSE: Duration = Duration::from_secs(10);
+
+/// How to run a job. Each field is an option of `rmpi-wasm run`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Spec {
+    /// The size of `MPI_COMM_WORLD`.
+    pub ranks: u32,
+    /// The program's arguments, without its name.
+    pub args: Vec<String>,
+    /// Its variables.
+    pub env: BTreeMap<String, String>,
+    /// In seconds. The limit "time" holds if it is lower.
+    pub timeout: Option<f64>,
+    /// The bytes past which a rank's `malloc` fails.
+    pub max_memory: Option<u64>,
+    /// The priorities of collective modules.
+    pub coll: Option<String>,
+    /// Whether to say which algorithm each collective uses.
+    pub verbose: bool,
+    /// Whether to fail a program that works only by luck.
+    pub check: bool,
+    /// Runs one rank at a time, in an order that this decides.
+    pub seed: Option<u32>,
+    /// How many nodes share the ranks. This is one of them, and the others come to the relay.
+    pub nodes: u32,
+    /// The name under which they gather.
+    pub job: Option<String>,
+    /// Which of them this is.
+    pub node: Option<u32>,
+    /// Whether rank 0's standard input is sent while the job runs.
+    pub live_input: bool,
+}
+
+impl Default for Spec {
+    fn default() -> Self {
+        Self {
+            ranks: 1,
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            timeout: None,
+            max_memory: None,
+            coll: None,
+            verbose: false,
+            check: false,
+            seed: None,
+            nodes: 1,
+            job: None,
+            node: None,
+            live_input: false,
+        }
+    }
+}
+
+impl Spec {
+    /// Refuses what could not run. The error may be a [`Breach`].
+    pub fn check(&self, limits: &Limits) -> Result<()> {
+        ensure!(self.ranks > 0, rmpi_common::Error::NoRanks);
+        joining::check_nodes(self.nodes, self.ranks, self.node)?;
+        ensure!(
+            self.nodes == 1 || self.job.is_some(),
+            "the nodes need a name to find each other by: add --job NAME"
+        );
+        ensure!(self.timeout.is_none_or(|seconds| seconds > 0.0), "a time-out must be above 0");
+        Ok(limits.check(Limit::Ranks, self.ranks.div_ceil(self.nodes).into())?)
+    }
+
+    /// The time-out that holds.
+    pub fn time(&self, limits: &Limits) -> Duration {
+        Duration::from_secs_f64(self.timeout.unwrap_or(f64::MAX).min(limits.time as f64))
+    }
+}
+
+/// Checks that a file's path stays inside its folder, and is not too long.
+pub fn check_path(path: &str) -> Result<()> {
+    let is_plain = |part| !matches!(part, "" | "." | "..") && !part.contains('\0');
+    ensure!(
+        path.split('/').all(is_plain),
+        "\"{}\" is not a relative path without `.` and `..`",
+        Inert(path)
+    );
+    Ok(check_path_size(path.split('/').count(), path.len())?)
+}
+
+pub fn check_path_size(parts: usize, bytes: usize) -> Result<(), Breach> {
+    let (most_parts, most_bytes) = PATH_LIMITS;
+    if parts > most_parts || bytes > most_bytes {
+        let detail = format_args!("{most_parts} parts and {most_bytes} bytes for a path");
+        return Err(Breach::new(Limit::Files, detail));
+    }
+    Ok(())
+}
+
+/// Where a job stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    /// It waits for its turn.
+    Queued,
+    /// It compiles or runs.
+    Running,
+    /// It has ended with status 0.
+    Succeeded,
+    /// It has ended with another.
+    Failed,
+    /// Its tenant cancelled it, or was revoked.
+    Cancelled,
+    /// The service stopped while it ran.
+    Interrupted,
+}
+
+impl State {
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Queued,
+        Self::Running,
+        Self::Succeeded,
+        Self::Failed,
+        Self::Cancelled,
+        Self::Interrupted,
+    ];
+
+    /// What users call it.
+    pub fn name(self) -> &'static str {
+        ["queued", "running", "succeeded", "failed", "cancelled", "interrupted"][self as usize]
+    }
+
+    /// Whether it will not change again.
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+/// A job's status. Times are in RFC 3339's form.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Job {
+    /// What requests call it.
+    pub id: String,
+    /// The name of its module.
+    pub name: String,
+    /// The size of its `MPI_COMM_WORLD`.
+    pub ranks: u32,
+    /// Where it stands.
+    pub state: State,
+    /// When it was accepted.
+    pub submitted: String,
+    /// When it left the queue.
+    pub started: Option<String>,
+    /// When it ended.
+    pub ended: Option<String>,
+    /// The time since it started, up to its end.
+    pub wall_seconds: f64,
+    /// The processor time that it has used.
+    pub cpu_seconds: f64,
+    /// The most memory that it was seen to use, in bytes.
+    pub peak_memory: u64,
+    /// What `rmpi-wasm run` would have exited with.
+    pub exit_status: Option<u8>,
+    /// The limit that ended it.
+    pub limit: Option<Limit>,
+    /// What went wrong.
+    pub report: Option<String>,
+    /// How many files it made or changed.
+    pub files: u64,
+}
+
+/// A file that a job made or changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct File {
+    /// Relative to the job's folder.
+    pub path: String,
+    /// In bytes.
+    pub size: u64,
+}
+
+/// What a tenant may know of itself.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Account {
+    /// Its name.
+    pub name: String,
+    /// Its limits.
+    pub limits: Limits,
+    /// The bytes that count against "storage".
+    pub stored: u64,
+}
+
+/// Why a request is refused.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Problem {
+    /// The cause, in words.
+    pub error: String,
+    /// The limit that refused it.
+    pub limit: Option<Limit>,
+}
+
+/// A line of a job's log.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Event {
+    /// What a rank has printed.
+    Output {
+        /// Which rank.
+        rank: u32,
+        /// `stdout` or `stderr`.
+        #[schema(value_type = String)]
+        stream: Stream,
+        /// Whole lines, or a piece of one.
+        #[serde(flatten)]
+        text: Text,
+    },
+    /// A message from the host.
+    Notice(Message),
+    /// Rank 0 has begun to read its standard input.
+    Reading,
+    /// The job has ended, and nothing follows.
+    End {
+        /// Its status.
+        job: Box<Job>,
+        /// The facts behind its report.
+        facts: Option<serde_json::Value>,
+    },
+}
+
+/// Bytes, as text if they are UTF-8.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Text {
+    /// They are.
+    Text(String),
+    /// They are not.
+    Base64(String),
+}
+
+impl Text {
+    /// Takes any bytes.
+    pub fn new(bytes: &[u8]) -> Self {
+        str::from_utf8(bytes).map_or_else(
+            |_| Self::Base64(BASE64_STANDARD.encode(bytes)),
+            |text| Self::Text(text.into()),
+        )
+    }
+
+    /// Gives them back.
+    pub fn into_bytes(self) -> Result<Vec<u8>> {
+        Ok(match self {
+            Self::Text(text) => text.into(),
+            Self::Base64(text) => BASE64_STANDARD.decode(text)?,
+        })
+    }
+}
+
+/// Something that the host says.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Message {
+    /// In words.
+    pub text: String,
+    /// The same as data, in a form that may change with a release. The command words it again,
+    /// with the source lines that only the client has.
+    pub facts: Option<serde_json::Value>,
+}
+
+impl Message {
+    /// One that is only words.
+    pub fn plain(text: impl ToString) -> Self {
+        Self { text: text.to_string(), facts: None }
+    }
+}
+
+/// A value as a line of JSON.
+pub fn json_line(value: &impl Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(value).expect("our maps have text as their keys");
+    line.push(b'\n');
+    line
+}

@@ -1,0 +1,245 @@
+//! Takes a job in: checks it as it comes, stores it, and only then accepts it.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::anyhow;
+use axum::Json;
+use axum::extract::multipart::Field;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use percent_encoding::percent_decode_str;
+use rmpi_common::Inert;
+use tokio::fs::{self, File};
+use tokio::io::AsyncWriteExt;
+use utoipa::ToSchema;
+
+use super::Shared;
+use super::jobs::{Binary, find};
+use super::upload::{self, Progress};
+use crate::protocol::{MODULE_LIMIT, PATH_LIMITS, check_path};
+use crate::server::folder::{ENTRY_OVERHEAD, Folder, remove_tree};
+use crate::server::refusal::Refusal;
+use crate::server::{Service, blocking};
+use crate::store::jobs::{OVERHEAD, Plan, new_id};
+use crate::{Job, Limit, Problem, Spec, Tenant};
+
+const LONGEST_SPEC: usize = 256 << 10;
+
+/// The parts of a submission. File names are percent-encoded.
+#[derive(ToSchema)]
+#[allow(dead_code, reason = "it is only described")]
+struct Form {
+    /// In JSON.
+    spec: Option<Spec>,
+    /// The program, and then those that it may spawn.
+    module: Vec<Binary>,
+    /// Input files, by their paths in the job's folder. A path that ends in `/` makes a folder.
+    file: Option<Vec<Binary>>,
+    /// Rank 0's standard input.
+    stdin: Option<Binary>,
+}
+
+/// Submit a job
+#[utoipa::path(post, path = "/v1/jobs",
+    request_body(content = Form, content_type = "multipart/form-data"),
+    responses(
+        (status = 201, description = "The job is accepted, and on disk", body = Job),
+        (status = "4XX", body = Problem),
+        (status = 503, description = "The service is stopping", body = Problem),
+    ),
+)]
+pub async fn submit(
+    State(service): Shared,
+    tenant: Tenant,
+    request: Request,
+) -> Result<(StatusCode, Json<Job>), Refusal> {
+    service.check_is_open()?;
+    let mut intake = Intake::begin(service, tenant).await?;
+    let (mut form, progress) = upload::open(request).await?;
+    while let Some(mut field) = progress.next(form.next_field()).await? {
+        intake.take(&mut field, &progress).await?;
+    }
+    // On a thread, it goes to its end even if the client hangs up.
+    Ok((StatusCode::CREATED, Json(blocking(move || intake.accept()).await?)))
+}
+
+/// A submission that is coming in. It counts against "queue" and "storage" already.
+struct Intake {
+    service: Arc<Service>,
+    tenant: Tenant,
+    id: String,
+    folder: Folder,
+    plan: Plan,
+    has_spec: bool,
+    /// The files and folders so far.
+    entries: HashSet<String>,
+    module_bytes: u64,
+    file_bytes: u64,
+    stored: u64,
+    is_accepted: bool,
+}
+
+fn bad(why: String) -> Refusal {
+    Refusal::bad(anyhow!(why))
+}
+
+impl Intake {
+    async fn begin(service: Arc<Service>, tenant: Tenant) -> Result<Self, Refusal> {
+        let id = new_id();
+        let coming = service.activities.with(tenant.id, |activity| {
+            activity.uploads.0 += 1;
+            activity.uploads.0
+        });
+        let mut intake = Self {
+            folder: service.folder(&id),
+            service,
+            tenant,
+            id,
+            plan: Plan::default(),
+            has_spec: false,
+            entries: HashSet::new(),
+            module_bytes: 0,
+            file_bytes: 0,
+            stored: 0,
+            is_accepted: false,
+        };
+        let waiting = intake.service.jobs().queue.waiting_of(intake.tenant.id);
+        intake.tenant.limits.check(Limit::Queue, waiting + coming)?;
+        intake.store(OVERHEAD)?;
+        let folder = intake.folder.clone();
+        blocking(move || folder.create()).await?;
+        Ok(intake)
+    }
+
+    fn store(&mut self, bytes: u64) -> Result<(), Refusal> {
+        self.stored += bytes;
+        let coming = self.service.activities.with(self.tenant.id, |activity| {
+            activity.uploads.1 += bytes;
+            activity.uploads.1
+        });
+        let kept = self.service.store.tenant(self.tenant.id)?.stored;
+        Ok(self.tenant.limits.check(Limit::Storage, kept + coming)?)
+    }
+
+    async fn take(&mut self, field: &mut Field<'_>, progress: &Progress) -> Result<(), Refusal> {
+        let name = percent_decode_str(field.file_name().unwrap_or_default()).decode_utf8();
+        let name = name.map_err(|_| bad("a file's name is not UTF-8".into()))?.into_owned();
+        match field.name().unwrap_or_default() {
+            "spec" if !std::mem::replace(&mut self.has_spec, true) => {
+                let text = progress.whole(field, LONGEST_SPEC).await?;
+                self.store(text.len() as u64)?;
+                let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+                self.plan.spec = serde_json::from_slice(text).map_err(|error| {
+                    bad(format!("the spec is wrong: {}", Inert(&error.to_string())))
+                })?;
+                self.plan.spec.check(&self.tenant.limits).map_err(Refusal::bad)
+            }
+            "module" => {
+                let (index, longest) = (self.plan.modules.len(), PATH_LIMITS.1);
+                if index == MODULE_LIMIT || name.len() > longest {
+                    return Err(bad(format!(
+                        "a job has up to {MODULE_LIMIT} modules, with names of up to {longest} bytes"
+                    )));
+                }
+                self.plan.modules.push(if name.is_empty() { "app.wasm".into() } else { name });
+                let file = File::create(self.folder.module(index)).await?;
+                self.save(field, progress, file, Limit::Module).await
+            }
+            "file" => self.take_file(&name, field, progress).await,
+            "stdin" if !self.folder.stdin().exists() => {
+                let file = File::create(self.folder.stdin()).await?;
+                self.save(field, progress, file, Limit::Disk).await
+            }
+            other => Err(bad(format!(
+                "a part \"{}\" is not expected: a job has a spec, modules, files and a stdin",
+                Inert(other)
+            ))),
+        }
+    }
+
+    async fn take_file(
+        &mut self,
+        name: &str,
+        field: &mut Field<'_>,
+        progress: &Progress,
+    ) -> Result<(), Refusal> {
+        let path = name.strip_suffix('/').unwrap_or(name);
+        check_path(path).map_err(Refusal::bad)?;
+        let before = self.entries.len();
+        let above = path.match_indices('/').map(|(end, _)| &path[..end]);
+        self.entries.extend(above.chain([path]).map(String::from));
+        self.tenant.limits.check(Limit::Files, self.entries.len() as u64)?;
+        // A folder may be named again, but not for ever.
+        self.store((self.entries.len() - before).max(1) as u64 * ENTRY_OVERHEAD)?;
+
+        let unfit = |error: std::io::Error| match error.kind() {
+            ErrorKind::AlreadyExists | ErrorKind::NotADirectory | ErrorKind::InvalidFilename => {
+                bad(format!("cannot make \"{}\": {}", Inert(path), error.kind()))
+            }
+            _ => error.into(),
+        };
+        let place = self.folder.scratch().join(path);
+        if name.ends_with('/') {
+            fs::create_dir_all(place).await.map_err(unfit)?;
+            return progress.whole(field, 0).await.map(drop);
+        }
+        fs::create_dir_all(place.parent().unwrap_or(Path::new(""))).await.map_err(unfit)?;
+        let file = File::create_new(place).await.map_err(unfit)?;
+        self.save(field, progress, file, Limit::Disk).await
+    }
+
+    async fn save(
+        &mut self,
+        field: &mut Field<'_>,
+        progress: &Progress,
+        mut file: File,
+        limit: Limit,
+    ) -> Result<(), Refusal> {
+        while let Some(chunk) = progress.next(field.chunk()).await? {
+            let total =
+                if limit == Limit::Module { &mut self.module_bytes } else { &mut self.file_bytes };
+            *total += chunk.len() as u64;
+            self.tenant.limits.check(limit, *total)?;
+            self.store(chunk.len() as u64)?;
+            file.write_all(&chunk).await?;
+        }
+        file.flush().await?;
+        // So that a write by the job changes the time, however coarse the file system's clock is.
+        Ok(file.into_std().await.set_modified(SystemTime::now() - Duration::from_secs(2))?)
+    }
+
+    fn accept(mut self) -> Result<Job, Refusal> {
+        if self.plan.modules.is_empty() {
+            return Err(bad("a job needs a part named \"module\"".into()));
+        }
+        let (service, tenant) = (self.service.clone(), self.tenant.id);
+        self.folder.sync()?;
+        service.announce(&self.id, tenant);
+        service.store.add_job(&self.id, tenant, &self.plan, self.stored)?;
+        self.is_accepted = true;
+        service.metrics.accepted.inc();
+        tracing::info!(job = self.id, tenant = self.tenant.name, "job accepted");
+        let job = find(&service, tenant, &self.id);
+        service.jobs().queue.add(tenant, self.id.clone());
+        service.dispatch();
+        job
+    }
+}
+
+impl Drop for Intake {
+    fn drop(&mut self) {
+        self.service.activities.with(self.tenant.id, |activity| {
+            activity.uploads = (activity.uploads.0 - 1, activity.uploads.1 - self.stored);
+        });
+        if !self.is_accepted {
+            self.service.jobs().live.remove(&self.id);
+            let folder = self.folder.clone();
+            // What this leaves goes at the next start.
+            tokio::task::spawn_blocking(move || remove_tree(&folder.0));
+        }
+    }
+}

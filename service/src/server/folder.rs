@@ -1,0 +1,164 @@
+//! A job's folder: its modules, its input, its log, and the scratch folder that its ranks get.
+
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, Metadata};
+use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use crate::protocol::check_path_size;
+use crate::worker::ASSIGNMENT;
+use crate::{File, Limit, Limits};
+
+/// What an entry counts against "storage" besides its bytes.
+pub const ENTRY_OVERHEAD: u64 = 4096;
+
+#[derive(Clone)]
+pub struct Folder(pub PathBuf);
+
+/// What a scratch folder holds.
+#[derive(Default)]
+pub struct Survey {
+    pub bytes: u64,
+    entries: u64,
+    /// The regular files, which alone can be fetched.
+    files: HashMap<String, Version>,
+}
+
+#[derive(PartialEq)]
+struct Version {
+    size: u64,
+    inode: u64,
+    changed: (i64, i64),
+}
+
+/// A file with holes counts in full, since it is fetched in full.
+pub fn size_of_file(facts: &Metadata) -> u64 {
+    if facts.is_file() { facts.len() } else { 0 }
+}
+
+pub fn make_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+impl Folder {
+    pub fn scratch(&self) -> PathBuf {
+        self.0.join("files")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.0.join("log")
+    }
+
+    /// Holds what is needed only until the job ends.
+    pub fn given(&self) -> PathBuf {
+        self.0.join("given")
+    }
+
+    pub fn module(&self, index: usize) -> PathBuf {
+        self.given().join(format!("{index}.wasm"))
+    }
+
+    pub fn stdin(&self) -> PathBuf {
+        self.given().join("stdin")
+    }
+
+    pub fn assignment(&self) -> PathBuf {
+        self.given().join(ASSIGNMENT)
+    }
+
+    pub fn create(&self) -> io::Result<()> {
+        make_private(&self.scratch())?;
+        make_private(&self.given())?;
+        fs::File::create(self.log()).map(drop)
+    }
+
+    /// Makes all that it holds outlast a loss of power.
+    pub fn sync(&self) -> io::Result<()> {
+        for entry in WalkDir::new(&self.0) {
+            let entry = entry.map_err(io::Error::other)?;
+            if entry.file_type().is_file() || entry.file_type().is_dir() {
+                fs::File::open(entry.path())?.sync_all()?;
+            }
+        }
+        self.0.parent().map_or(Ok(()), |jobs| fs::File::open(jobs)?.sync_all())
+    }
+
+    /// Measures the scratch folder, and gives up with a [`Breach`](crate::Breach) at the first limit
+    /// that is passed. What vanishes meanwhile is left out.
+    pub fn survey(&self, limits: &Limits) -> Result<Survey> {
+        let (root, mut survey) = (self.scratch(), Survey::default());
+        for entry in WalkDir::new(&root).min_depth(1).into_iter().flatten() {
+            let path = entry.path().strip_prefix(&root)?;
+            check_path_size(entry.depth(), path.as_os_str().len())?;
+            let Ok(facts) = fs::symlink_metadata(entry.path()) else { continue };
+            survey.entries += 1;
+            survey.bytes = survey.bytes.saturating_add(size_of_file(&facts));
+            limits.check(Limit::Files, survey.entries)?;
+            limits.check(Limit::Disk, survey.bytes)?;
+            if let (true, Some(path)) = (facts.is_file(), path.to_str()) {
+                let changed = (facts.mtime(), facts.mtime_nsec());
+                let version = Version { size: facts.len(), inode: facts.ino(), changed };
+                survey.files.insert(path.into(), version);
+            }
+        }
+        Ok(survey)
+    }
+
+    /// Keeps the log, and the files that differ from those `before` the job. Returns these files,
+    /// and the size of all that is kept.
+    pub fn settle(&self, before: &Survey, after: Survey) -> io::Result<(Vec<File>, u64)> {
+        let (mut files, mut size) = (Vec::new(), after.entries * ENTRY_OVERHEAD);
+        if after.entries == 0 {
+            remove_tree(&self.scratch())?;
+        }
+        for (path, version) in after.files {
+            if before.files.get(&path) == Some(&version) {
+                fs::remove_file(self.scratch().join(path))?;
+            } else {
+                size += version.size;
+                files.push(File { path, size: version.size });
+            }
+        }
+        remove_tree(&self.given())?;
+        self.sync()?;
+        Ok((files, size + self.log().metadata()?.len()))
+    }
+
+    /// Cuts off a line of the log that was half written.
+    pub fn mend_log(&self) -> io::Result<()> {
+        let log = fs::File::options().read(true).write(true).open(self.log())?;
+        let (mut lines, mut line, mut whole) = (BufReader::new(&log), Vec::new(), 0);
+        while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            whole += line.drain(..).len() as u64;
+        }
+        log.set_len(whole)
+    }
+}
+
+/// Removes a folder if it is there. A job can nest folders deeper than a stack or a path reaches,
+/// so each is moved up beside the root before it is emptied.
+pub fn remove_tree(root: &Path) -> io::Result<()> {
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        let entries = match fs::read_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            entries => entries?,
+        };
+        for entry in entries {
+            let entry = entry?;
+            if !entry.file_type()?.is_dir() {
+                fs::remove_file(entry.path())?;
+                continue;
+            }
+            let beside = root.with_extension(format!("{:x}", rmpi_relay::random()));
+            fs::rename(entry.path(), &beside)?;
+            folders.push(beside);
+        }
+        fs::remove_dir(folder)?;
+    }
+    Ok(())
+}

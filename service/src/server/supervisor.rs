@@ -1,0 +1,233 @@
+//! Runs one job in a worker process, from its start to its last report.
+
+use std::io::{self, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use futures_util::StreamExt;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use rustix::process::Signal;
+use tokio::fs::File;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter, Interest};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::process::{Child, ChildStdout, Command};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::sync::CancellationToken;
+
+use super::dispatcher::Live;
+use super::folder::make_private;
+use super::process::Process;
+use super::warden::{PERIOD, Warden};
+use super::{Service, blocking, relay};
+use crate::protocol::json_line;
+use crate::store::jobs::{Ending, Plan, Usage};
+use crate::worker::{self, Assignment, LONGEST_REPORT, Report};
+use crate::{Event, Limit, Limits, State};
+
+/// How long a worker gets to report its own time-out.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// Runs a job to its end. When this returns, its process has gone.
+pub async fn run(
+    service: &Arc<Service>,
+    job: &Arc<Live>,
+    plan: Plan,
+    limits: Limits,
+) -> Result<(Ending, Usage)> {
+    let (time, has_live_input) = (plan.spec.time(&limits), plan.spec.live_input);
+    let mut log = BufWriter::new(File::options().append(true).open(job.folder.log()).await?);
+    let (mut child, socket) = start(service, job, plan, limits).await?;
+    let process = Process(child.id().context("the worker has no number")?);
+    let reports = child.stdout.take().context("the worker has no pipe")?;
+    let (door, input) = socket.into_split();
+
+    let mut helpers = JoinSet::new();
+    helpers.spawn(admit_links(service.clone(), job.clone(), door, limits));
+    if has_live_input {
+        *job.input.lock().unwrap() = Some(input);
+    } else {
+        helpers.spawn(feed(job.clone(), input));
+    }
+    let warden = Warden::new(service, job.tenant, process, (job.folder.clone(), limits));
+    let over = CancellationToken::new();
+    let listening = async {
+        let reported = tokio::select! {
+            reported = listen(reports, &mut log, job, (limits, time)) => reported,
+            ending = job.stopped() => Ok(Some(ending)),
+            () = over.cancelled() => Ok(None),
+        };
+        over.cancel();
+        reported
+    };
+    let (reported, (watched, usage)) = tokio::join!(listening, watch(warden, job, &over));
+
+    process.signal(Signal::KILL);
+    let mut complaint = String::new();
+    if let Some(stderr) = child.stderr.take() {
+        stderr.take(4096).read_to_string(&mut complaint).await.ok();
+    }
+    let status = child.wait().await?;
+    log.flush().await?;
+    let ending = match watched.and(reported) {
+        Ok(Some(ending)) => ending,
+        Ok(None) => death(status, &complaint, &limits)?,
+        Err(error) => error.downcast::<crate::Breach>()?.into(),
+    };
+    Ok((ending, usage))
+}
+
+async fn start(
+    service: &Service,
+    job: &Live,
+    plan: Plan,
+    limits: Limits,
+) -> Result<(Child, UnixStream)> {
+    let files = (0..).map(|index| job.folder.module(index));
+    let assignment = Assignment {
+        spec: plan.spec,
+        modules: plan.modules.into_iter().zip(files).collect(),
+        limits,
+        scratch: job.folder.scratch(),
+        // One tenant's code is never another's, so neither can plant any, or time a hit.
+        cache: service.state.join("cache").join(job.tenant.to_string()),
+        parent: std::process::id(),
+    };
+    let path = job.folder.assignment();
+    blocking(move || {
+        make_private(&assignment.cache)?;
+        anyhow::Ok(std::fs::write(path, serde_json::to_vec(&assignment)?)?)
+    })
+    .await?;
+
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    ours.set_nonblocking(true)?;
+    // A worker dies with the thread that starts it, which must be one of the runtime's own. The
+    // path names this very program, even after an upgrade has replaced its file.
+    let child = Command::new("/proc/self/exe")
+        .arg0("rmpi-wasm")
+        .arg(worker::COMMAND)
+        .env_clear()
+        .current_dir(job.folder.given())
+        .process_group(0)
+        .stdin(OwnedFd::from(theirs))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()?;
+    Ok((child, UnixStream::from_std(ours)?))
+}
+
+/// Looks at the job until it is over, or ends it.
+async fn watch(mut warden: Warden, job: &Live, over: &CancellationToken) -> (Result<()>, Usage) {
+    loop {
+        let is_last = over.run_until_cancelled(sleep(PERIOD)).await.is_none();
+        let look =
+            move || (if is_last { warden.measure().map(drop) } else { warden.look() }, warden);
+        let seen;
+        (seen, warden) = blocking(look).await;
+        *job.usage.lock().unwrap() = warden.usage;
+        if is_last || seen.is_err() {
+            over.cancel();
+            return (seen, warden.usage);
+        }
+    }
+}
+
+/// Writes the log, and gives the ending that the worker reports, or `None` if it dies first.
+async fn listen(
+    reports: ChildStdout,
+    log: &mut BufWriter<File>,
+    job: &Live,
+    (limits, time): (Limits, Duration),
+) -> Result<Option<Ending>> {
+    let lines = FramedRead::new(reports, LinesCodec::new_with_max_length(LONGEST_REPORT));
+    let mut batches = lines.ready_chunks(64);
+    let mut deadline = (Instant::now() + Duration::from_secs(limits.compile), Limit::Compile);
+    let mut length = 0;
+    loop {
+        let batch = tokio::select! {
+            biased;
+            () = sleep_until(deadline.0) => bail!(limits.breach(deadline.1)),
+            batch = batches.next() => batch,
+        };
+        let Some(batch) = batch else { return Ok(None) };
+        for line in batch {
+            // A worker that is killed may leave half a line.
+            let Some(report) = line.ok().and_then(|line| serde_json::from_str(&line).ok()) else {
+                return Ok(None);
+            };
+            match report {
+                Report::Compiled if deadline.1 == Limit::Compile => {
+                    deadline = (Instant::now() + time + GRACE, Limit::Time);
+                }
+                Report::Compiled | Report::Event(Event::End { .. }) => return Ok(None),
+                Report::Event(event) => {
+                    let line = json_line(&event);
+                    length += line.len() as u64;
+                    limits.check(Limit::Output, length)?;
+                    log.write_all(&line).await?;
+                }
+                Report::Past(limit) => bail!(limits.breach(limit)),
+                Report::Ended { exit_status, limit, report } => {
+                    let state = if exit_status == 0 { State::Succeeded } else { State::Failed };
+                    return Ok(Some(Ending { state, exit_status, limit, report }));
+                }
+            }
+        }
+        log.flush().await?;
+        job.log_length.send_replace(Some(length));
+    }
+}
+
+/// Explains a worker that has ended with no report.
+fn death(status: ExitStatus, complaint: &str, limits: &Limits) -> Result<Ending> {
+    let limit = match status.signal().and_then(Signal::from_named_raw) {
+        Some(Signal::XFSZ) => Limit::Disk,
+        Some(Signal::ABORT) if complaint.contains("memory allocation of") => Limit::Memory,
+        _ => bail!("the worker ended with {status}: {complaint}"),
+    };
+    Ok(limits.breach(limit).into())
+}
+
+/// Sends the input that came with the job, if any did.
+async fn feed(job: Arc<Live>, mut input: OwnedWriteHalf) {
+    if let Ok(mut file) = File::open(job.folder.stdin()).await {
+        // The job may end without reading it all.
+        tokio::io::copy(&mut file, &mut input).await.ok();
+    }
+}
+
+/// Joins each socket that the worker passes to its tenant's part of the relay.
+async fn admit_links(service: Arc<Service>, job: Arc<Live>, door: OwnedReadHalf, limits: Limits) {
+    let (door, mut links) = (door.as_ref(), JoinSet::new());
+    while let Ok(link) = door.async_io(Interest::READABLE, || receive_link(door)).await {
+        let (service, space) = (service.clone(), relay::space_of(job.tenant));
+        links.spawn(async move { service.hub.serve(link, |_| Ok(space)).await });
+        // The job and each that it spawns need one, and those that have ended take a moment to go.
+        while links.try_join_next().is_some() {}
+        if links.len() as u64 > 2 * limits.ranks {
+            links.join_next().await;
+        }
+    }
+}
+
+fn receive_link(door: &UnixStream) -> io::Result<UnixStream> {
+    let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut room);
+    recvmsg(door, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)?;
+    let passed = match control.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(mut descriptors)) => descriptors.next(),
+        _ => None,
+    };
+    let link = std::os::unix::net::UnixStream::from(passed.ok_or(io::ErrorKind::UnexpectedEof)?);
+    link.set_nonblocking(true)?;
+    UnixStream::from_std(link)
+}

@@ -1,0 +1,243 @@
+//! Jobs and their results.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{OptionalExtension, Row, params};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Store, TenantId, random_name};
+use crate::{Breach, File, Job, Limit, Message, Spec, State};
+
+/// What a job counts against "storage" for its row and its folders.
+pub const OVERHEAD: u64 = 16 << 10;
+
+const STATUS: &str = "id, name, ranks, state, submitted, started, ended, cpu_ms, peak_memory,
+    exit_status, passed_limit, file_count";
+
+/// What a worker needs to know of a submission.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    pub spec: Spec,
+    /// The names of the program and of those that it may spawn.
+    pub modules: Vec<String>,
+}
+
+/// What a job has used.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub cpu: Duration,
+    pub peak_memory: u64,
+}
+
+/// How a job ended.
+#[derive(Debug)]
+pub struct Ending {
+    pub state: State,
+    pub exit_status: u8,
+    pub limit: Option<Limit>,
+    pub report: Option<Message>,
+}
+
+impl Ending {
+    pub fn new(state: State, exit_status: u8, report: impl ToString) -> Self {
+        Self { state, exit_status, limit: None, report: Some(Message::plain(report)) }
+    }
+
+    pub fn cancelled() -> Self {
+        Self::new(State::Cancelled, 130, "the job was cancelled")
+    }
+
+    pub fn revoked() -> Self {
+        Self::new(State::Cancelled, 130, "the job was cancelled, since its tenant was revoked")
+    }
+
+    pub fn lost_input() -> Self {
+        Self::new(State::Failed, 74, "the job was stopped, since its input broke off")
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(State::Interrupted, 69, "the job was interrupted: the service stopped as it ran")
+    }
+}
+
+impl From<Breach> for Ending {
+    fn from(breach: Breach) -> Self {
+        let report = format!("the job was stopped, {breach}");
+        Self {
+            limit: Some(breach.limit),
+            ..Self::new(State::Failed, breach.limit.exit_status(), report)
+        }
+    }
+}
+
+pub fn new_id() -> String {
+    random_name::<8>()
+}
+
+fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}
+
+fn date(millis: u64) -> String {
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(millis)).to_string()
+}
+
+macro_rules! stored_by_name {
+    ($($type:ty),*) => {$(
+        impl FromSql for $type {
+            fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+                serde_json::from_value(value.as_str()?.into()).map_err(FromSqlError::other)
+            }
+        }
+    )*};
+}
+stored_by_name!(State, Limit);
+
+fn status(row: &Row, report: Option<String>) -> rusqlite::Result<Job> {
+    let (started, ended): (Option<u64>, Option<u64>) = (row.get("started")?, row.get("ended")?);
+    let wall = started.map_or(0, |started| ended.unwrap_or_else(now).saturating_sub(started));
+    Ok(Job {
+        id: row.get("id")?,
+        name: row.get("name")?,
+        ranks: row.get("ranks")?,
+        state: row.get("state")?,
+        submitted: date(row.get("submitted")?),
+        started: started.map(date),
+        ended: ended.map(date),
+        wall_seconds: wall as f64 / 1000.0,
+        cpu_seconds: row.get::<_, f64>("cpu_ms")? / 1000.0,
+        peak_memory: row.get("peak_memory")?,
+        exit_status: row.get("exit_status")?,
+        limit: row.get("passed_limit")?,
+        report,
+        files: row.get("file_count")?,
+    })
+}
+
+impl Store {
+    pub(crate) fn add_job(&self, id: &str, tenant: TenantId, plan: &Plan, size: u64) -> Result<()> {
+        let (name, ranks, plan) = (&plan.modules[0], plan.spec.ranks, serde_json::to_string(plan)?);
+        self.writer().execute(
+            "INSERT INTO jobs (id, tenant, name, ranks, state, submitted, stored, plan)
+             VALUES (?, ?, ?, ?, 'queued', ?, ?, ?)",
+            params![id, tenant, name, ranks, now(), size, plan],
+        )?;
+        Ok(())
+    }
+
+    /// Marks a job as running, so that it never runs twice.
+    pub(crate) fn start_job(&self, id: &str) -> Result<Plan> {
+        let writer = self.writer();
+        let update = "UPDATE jobs SET state = 'running', started = ? WHERE id = ?";
+        writer.execute(update, params![now(), id])?;
+        let plan = writer.query_row("SELECT plan FROM jobs WHERE id = ?", [id], |row| row.get(0));
+        Ok(serde_json::from_value(plan?)?)
+    }
+
+    /// `size` is that of its log and its files.
+    pub(crate) fn end_job(
+        &self,
+        id: &str,
+        (ending, usage): (&Ending, Usage),
+        (files, size): (&[File], u64),
+    ) -> Result<()> {
+        let report = ending.report.as_ref().map(|report| &report.text);
+        let facts = ending.report.as_ref().and_then(|report| report.facts.as_ref());
+        let facts = facts.map(Value::to_string);
+        let texts = report.into_iter().chain(&facts).chain(files.iter().map(|file| &file.path));
+        let stored = size + OVERHEAD + texts.map(|text| text.len() as u64).sum::<u64>();
+
+        let mut writer = self.writer();
+        let change = writer.transaction()?;
+        change.execute(
+            "UPDATE jobs SET state = ?, ended = ?, cpu_ms = ?, peak_memory = ?, exit_status = ?,
+                passed_limit = ?, file_count = ?, stored = ?, report = ?, facts = ?, plan = NULL
+             WHERE id = ?",
+            params![
+                ending.state.name(),
+                now(),
+                usage.cpu.as_millis() as u64,
+                usage.peak_memory,
+                ending.exit_status,
+                ending.limit.map(Limit::name),
+                files.len(),
+                stored,
+                report,
+                facts,
+                id
+            ],
+        )?;
+        for File { path, size } in files {
+            let mut insert = change.prepare_cached("INSERT INTO files VALUES (?, ?, ?)")?;
+            insert.execute(params![id, path, size])?;
+        }
+        Ok(change.commit()?)
+    }
+
+    pub(crate) fn remove_job(&self, id: &str) -> Result<()> {
+        self.writer().execute("DELETE FROM jobs WHERE id = ?", [id])?;
+        Ok(())
+    }
+
+    /// A job with the facts behind its report, if it is this tenant's.
+    pub(crate) fn job(&self, tenant: TenantId, id: &str) -> Result<Option<(Job, Option<Value>)>> {
+        let reader = self.reader();
+        let query = format!("SELECT {STATUS}, report, facts FROM jobs WHERE id = ? AND tenant = ?");
+        let read = |row: &Row| Ok((status(row, row.get("report")?)?, row.get("facts")?));
+        Ok(reader.prepare_cached(&query)?.query_row(params![id, tenant], read).optional()?)
+    }
+
+    /// A tenant's jobs without their reports, newest first.
+    pub(crate) fn jobs(
+        &self,
+        tenant: TenantId,
+        before: Option<&str>,
+        most: u32,
+    ) -> Result<Vec<Job>> {
+        let reader = self.reader();
+        let mut query = reader.prepare_cached(&format!(
+            "SELECT {STATUS} FROM jobs WHERE tenant = ?1 AND number <
+                iif(?2 IS NULL, 1 << 62, (SELECT number FROM jobs WHERE id = ?2 AND tenant = ?1))
+             ORDER BY number DESC LIMIT ?3"
+        ))?;
+        let jobs = query.query_map(params![tenant, before, most], |row| status(row, None))?;
+        Ok(jobs.collect::<Result<_, _>>()?)
+    }
+
+    pub(crate) fn files(&self, id: &str) -> Result<Vec<File>> {
+        let reader = self.reader();
+        let mut query = reader.prepare_cached("SELECT path, size FROM files WHERE job = ?")?;
+        let files = query.query_map([id], |row| Ok(File { path: row.get(0)?, size: row.get(1)? }));
+        Ok(files?.collect::<Result<_, _>>()?)
+    }
+
+    pub(crate) fn file_size(&self, id: &str, path: &str) -> Result<Option<u64>> {
+        let reader = self.reader();
+        let mut query =
+            reader.prepare_cached("SELECT size FROM files WHERE job = ? AND path = ?")?;
+        Ok(query.query_row([id, path], |row| row.get(0)).optional()?)
+    }
+
+    pub(crate) fn has_job(&self, id: &str) -> Result<bool> {
+        Ok(self.reader().prepare_cached("SELECT 1 FROM jobs WHERE id = ?")?.exists([id])?)
+    }
+
+    /// The jobs that have not ended, oldest first.
+    pub(crate) fn unfinished_jobs(&self) -> Result<Vec<(String, TenantId, State)>> {
+        let reader = self.reader();
+        let mut query = reader
+            .prepare("SELECT id, tenant, state FROM jobs WHERE ended IS NULL ORDER BY number")?;
+        Ok(query.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    }
+
+    /// Some of the jobs that ended longer ago than this.
+    pub(crate) fn expired_jobs(&self, age: Duration) -> Result<Vec<String>> {
+        let reader = self.reader();
+        let mut query = reader.prepare_cached("SELECT id FROM jobs WHERE ended < ? LIMIT 1000")?;
+        let ended = u128::from(now()).saturating_sub(age.as_millis()) as u64;
+        Ok(query.query_map([ended], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+}

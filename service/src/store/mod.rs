@@ -1,0 +1,94 @@
+//! The database of a state folder, which the service and the operator's commands share.
+
+#[cfg(target_os = "linux")]
+pub mod jobs;
+mod tenants;
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::{Connection, TransactionBehavior};
+
+pub use tenants::{Tenant, TenantId};
+
+const FILE: &str = "service.sqlite";
+
+/// The step to each version of the schema from the one before. A released step never changes.
+const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+
+/// The tenants and jobs of a service.
+pub struct Store {
+    writer: Mutex<Connection>,
+    /// Reads never wait for a write to reach the disk.
+    reader: Mutex<Connection>,
+}
+
+impl Store {
+    /// Opens a state folder, which is made if it is missing.
+    pub fn create(folder: &Path) -> Result<Self> {
+        Self::connect(folder)
+            .with_context(|| format!("cannot open the state in {}", folder.display()))
+    }
+
+    /// Opens one that exists.
+    pub fn open(folder: &Path) -> Result<Self> {
+        ensure!(
+            folder.join(FILE).try_exists().unwrap_or(true),
+            "{} holds no service's state: `rmpi-wasm tenant add` begins one",
+            folder.display()
+        );
+        Self::create(folder)
+    }
+
+    fn connect(folder: &Path) -> Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let path = folder.canonicalize()?.join(FILE);
+        // SQLite would let everybody read a new file. Closing an old one could drop its locks.
+        OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path).ok();
+        let connect = || {
+            let connection = Connection::open(&path)?;
+            connection.busy_timeout(Duration::from_secs(30))?;
+            anyhow::Ok(connection)
+        };
+        let mut writer = connect()?;
+        writer.execute_batch(
+            "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+             PRAGMA foreign_keys = ON",
+        )?;
+        migrate(&mut writer)?;
+        Ok(Self { writer: writer.into(), reader: connect()?.into() })
+    }
+
+    fn writer(&self) -> MutexGuard<'_, Connection> {
+        self.writer.lock().unwrap()
+    }
+
+    fn reader(&self) -> MutexGuard<'_, Connection> {
+        self.reader.lock().unwrap()
+    }
+}
+
+fn migrate(connection: &mut Connection) -> Result<()> {
+    let change = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let version: u32 = change.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let steps = MIGRATIONS.get(version as usize..).with_context(|| {
+        let known = MIGRATIONS.len();
+        format!("its schema has version {version}, and this release knows up to {known}: upgrade")
+    })?;
+    for (reached, step) in (version + 1..).zip(steps) {
+        change.execute_batch(step)?;
+        change.pragma_update(None, "user_version", reached)?;
+    }
+    Ok(change.commit()?)
+}
+
+/// So many random bytes, in hexadecimal.
+fn random_name<const BYTES: usize>() -> String {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
