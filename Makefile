@@ -1,5 +1,7 @@
 # make         builds target/release/rmpi-wasm and the files that it needs
 # make demo    runs an example on 8 ranks
+# make install copies it all to PREFIX, by default ~/.local
+# make dist    packs the same into an archive in target/dist
 # make test    runs the lints and every test
 # make lint    runs the lints alone
 # make bench   compares our speed with Open MPI's, MPICH's and a bare WebSocket forwarder's
@@ -29,6 +31,7 @@ TEST_NEEDS := mpich
 -include guest-sdk/rust/build.mk
 -include web/build.mk
 -include web/playground/build.mk
+-include package/build.mk
 
 all: command $(STAGED)
 

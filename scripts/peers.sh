@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: peers.sh FOLDER NAME...
-# Installs what only tests and benchmarks need: `mpich` or `openmpi` in FOLDER/NAME, or GNU `time`.
+# Installs what only tests and benchmarks need: `mpich` or `openmpi` in FOLDER/NAME, GNU `time` or `cmake`.
 source "$(dirname "$0")/common.sh"
 
 mkdir -p "$1"
@@ -19,6 +19,7 @@ for name in "${@:2}"; do
     case $name in
     mpich) install_mpi mpich 5.0.2 ;;
     openmpi) install_mpi openmpi 5.0.11 ;;
+    cmake) has cmake || apt_install cmake || give_up "the tests need CMake: install the package cmake" ;;
     time) type -P time >/dev/null || apt_install time || give_up "the benchmarks measure memory with GNU time: install the package time" ;;
     *) give_up "there is no peer named $name" ;;
     esac

@@ -75,6 +75,14 @@ impl Frame {
     pub(crate) fn is_mpi(&self) -> bool {
         self.is_c_call()
             || self.path_starts_with(&["rmpi::", "rmpi_c::", "rmpi_sys::", "rmpi_shmem_"])
+            || self.path_starts_with(&[
+                "rmpi_libc_",
+                "__cxa_throw",
+                "__kmpc_",
+                "std::terminate",
+                "std::__terminate",
+                "demangling_terminate",
+            ])
             || self.function.contains(" as rmpi::")
             || self.is_rust_library() && self.function.contains("<rmpi::")
             || self.lies_in(&[
@@ -99,7 +107,7 @@ impl Frame {
     }
 
     fn starts_the_program(&self) -> bool {
-        matches!(self.function.as_str(), "_start" | "__main_void")
+        matches!(self.function.as_str(), "_start" | "__main_void" | "__wrap___main_void")
             || self.function.contains("__rust_begin_short_backtrace")
     }
 

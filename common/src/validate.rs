@@ -11,6 +11,7 @@ use wasmparser::{
 
 use crate::Error;
 use crate::text::Inert;
+use crate::traps::STACK_POINTER;
 
 /// The module from which guests import WASI preview 1.
 pub const WASI: &str = "wasi_snapshot_preview1";
@@ -133,6 +134,8 @@ impl From<BinaryReaderError> for Flaw {
 pub struct Outline {
     /// The size of its memory at the start, in bytes.
     pub initial_memory: u64,
+    /// The size of the stack in that memory, if `cc` has linked it, and else 0.
+    pub stack: u32,
     /// For [`Settings::never_cancels`](rmpi_engine::Settings::never_cancels).
     pub never_cancels: bool,
     /// Whether it can open ports, use names or spawn, so that even a job of one node needs an agent.
@@ -184,6 +187,9 @@ struct Sections<'a> {
     memories: Vec<MemoryType>,
     start: Option<u32>,
     exports_memory: bool,
+    /// What each global starts as, if that is a 32-bit constant.
+    globals: Vec<u32>,
+    stack_pointer: Option<u32>,
     has_names: bool,
     has_low_data: bool,
 }
@@ -228,12 +234,24 @@ impl<'a> Sections<'a> {
                         .map(|table| table.map(|it| it.ty.initial))
                         .collect::<Result<_, _>>()?;
                 }
+                Payload::GlobalSection(globals) => {
+                    for global in globals {
+                        let start = global?.init_expr.get_operators_reader().read()?;
+                        found.globals.push(match start {
+                            Operator::I32Const { value } => value as u32,
+                            _ => 0,
+                        });
+                    }
+                }
                 Payload::ExportSection(exports) => {
                     for export in exports {
                         let export = export?;
                         match (export.name, export.kind) {
                             ("_start", ExternalKind::Func) => found.start = Some(export.index),
                             ("memory", ExternalKind::Memory) => found.exports_memory = true,
+                            (STACK_POINTER, ExternalKind::Global) => {
+                                found.stack_pointer = Some(export.index)
+                            }
                             _ => {}
                         }
                     }
@@ -282,6 +300,10 @@ impl<'a> Sections<'a> {
                 let never_cancels = self.imports.iter().all(|import| import.name != "cancel");
                 Ok(Outline {
                     initial_memory: memory.initial.saturating_mul(1 << 16),
+                    stack: self
+                        .stack_pointer
+                        .and_then(|at| self.globals.get(at as usize))
+                        .map_or(0, |top| *top),
                     never_cancels,
                     markable: self.has_names && memory.initial > 0 && !self.has_low_data,
                     is_dynamic: self

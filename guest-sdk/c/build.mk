@@ -1,4 +1,4 @@
-# mpi.h, shmem.h and libmpi.a.
+# mpi.h, shmem.h and libmpi.a, which also has what Linux's libraries have and WASI's lack.
 
 LIBMPI_CARGO := --release --locked --package rmpi-c --target wasm32-unknown-unknown
 LIBMPI_WORK := target/libmpi
@@ -6,7 +6,12 @@ LIBMPI_CC = $(CLANG) --target=wasm32-wasip1 --sysroot=$(SYSROOT) -resource-dir=$
 LIBMPI_SOURCES := Cargo.toml Cargo.lock $(wildcard wit/*.wit) $(shell find guest-sdk/c guest-sdk/sys -type f)
 
 GENERATED_HEADERS := $(addprefix $(SHARE)/include/,mpi.h shmem.h pshmem.h)
-PLAIN_HEADERS := $(addprefix $(SHARE)/include/,shmemx.h mpp/shmem.h mpp/shmemx.h)
+PLAIN_HEADERS := $(patsubst guest-sdk/c/%,$(SHARE)/%,$(shell find guest-sdk/c/include -type f))
+
+RUNTIME_CC = $(LIBMPI_CC) -isystem guest-sdk/c/include -D_WASI_EMULATED_PROCESS_CLOCKS -D_WASI_EMULATED_GETPID
+RUNTIME_EXCEPTIONS := -fwasm-exceptions -mllvm -wasm-use-legacy-eh=false
+RUNTIME_HEADERS := $(shell find guest-sdk/c/include guest-sdk/c/runtime -name '*.h')
+RUNTIME_OBJECTS := $(patsubst guest-sdk/c/%,$(LIBMPI_WORK)/%.o,$(wildcard guest-sdk/c/runtime/*.c*))
 
 STAGED += $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS) $(PLAIN_HEADERS)
 LINTS += lint-libmpi
@@ -14,27 +19,35 @@ LINTS += lint-libmpi
 # Cargo's messages say where the build script left the header and the forwarders. Rust's builtins
 # are dropped, or they would stand in for libc's memcpy and libm in the user's program, and so
 # is the debug information of Rust's core, which would add 750 KB to every program.
-$(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) | setup
+$(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) $(RUNTIME_OBJECTS) | setup
 	mkdir -p $(@D)
 	cargo build $(LIBMPI_CARGO) --message-format=json-render-diagnostics > $(@D)/messages.json
 	out=$$(sed -n 's/.*#rmpi-c@.*"out_dir":"\([^"]*\)".*/\1/p' $(@D)/messages.json) && \
 	  cp "$$out"/*.h "$$out"/*.c $(@D)
 	$(LIBMPI_CC) -c $(@D)/forwarders.c -o $(@D)/forwarders.o
 	$(LIBMPI_CC) -std=c99 -O1 -c $(@D)/shmem.c -o $(@D)/shmem.o
-	$(LIBMPI_CC) -c guest-sdk/c/exceptions.c -o $(@D)/exceptions.o
-	$(LIBMPI_CC) -c guest-sdk/c/prompts.c -o $(@D)/prompts.o
-	$(LIBMPI_CC) -c guest-sdk/c/start.c -o $(@D)/start.o
 	cp target/wasm32-unknown-unknown/release/librmpi_c.a $(@D)/rust.a
 	$(AR_WASM) d $(@D)/rust.a $$($(AR_WASM) t $(@D)/rust.a | grep -v -e ^rmpi_ -e ^core- -e ^alloc-)
 	$(LIBMPI_CC) -nostdlib --no-wasm-opt -Wl,--relocatable,--strip-debug,--whole-archive $(@D)/rust.a -o $(@D)/rust.o
 	rm -f $@
-	$(AR_WASM) rcs $@ $(@D)/rust.o $(@D)/forwarders.o $(@D)/exceptions.o $(@D)/prompts.o $(@D)/start.o $(@D)/shmem.o
+	$(AR_WASM) rcs $@ $(@D)/rust.o $(@D)/forwarders.o $(@D)/shmem.o $(RUNTIME_OBJECTS)
+
+$(LIBMPI_WORK)/runtime/%.c.o: guest-sdk/c/runtime/%.c $(RUNTIME_HEADERS) | setup
+	@mkdir -p $(@D)
+	$(RUNTIME_CC) -c $< -o $@
+
+$(LIBMPI_WORK)/runtime/%.cpp.o: guest-sdk/c/runtime/%.cpp $(RUNTIME_HEADERS) | setup
+	@mkdir -p $(@D)
+	$(RUNTIME_CC) -std=c++20 $(RUNTIME_EXCEPTIONS) -c $< -o $@
+
+# C programs link this too, which need no C++ library.
+$(LIBMPI_WORK)/runtime/openmp.cpp.o: RUNTIME_EXCEPTIONS := -fno-exceptions
 
 $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS): $(LIBMPI_WORK)/libmpi.a
 	mkdir -p $(@D)
 	cp $(LIBMPI_WORK)/$(@F) $@
 
-$(PLAIN_HEADERS): $(SHARE)/include/%: guest-sdk/c/shmem/%
+$(PLAIN_HEADERS): $(SHARE)/include/%: guest-sdk/c/include/%
 	mkdir -p $(@D)
 	cp $< $@
 

@@ -29,6 +29,8 @@ pub struct Job<'a> {
     pub(crate) sources: Sources,
     pub(crate) recorder: Option<Recorder>,
     pub(crate) place: Place,
+    /// The jobs whose ranks follow this one's.
+    pub(crate) later: Vec<Job<'a>>,
     pub(crate) spawnable: Vec<&'a Program>,
     /// What made `settings.modules`, for an engine elsewhere. `None` if no text can.
     pub(crate) priorities: Option<Vec<String>>,
@@ -62,6 +64,7 @@ impl<'a> Job<'a> {
             sources: Sources::default(),
             recorder: None,
             place: Place { nodes: 1, network: None, name: program.name.clone(), index: None },
+            later: Vec::new(),
             spawnable: Vec::new(),
             priorities: Some(Vec::new()),
         }
@@ -100,6 +103,14 @@ impl<'a> Job<'a> {
     /// Lets the ranks spawn another program, by its name. They may always spawn their own.
     pub fn may_spawn(mut self, program: &'a Program) -> Self {
         self.spawnable.push(program);
+        self
+    }
+
+    /// Adds another job's ranks to `MPI_COMM_WORLD`, after those so far. They keep its program,
+    /// arguments, variables and grants, and all else is this job's. It must run natively on one node.
+    pub fn and(mut self, mut other: Self) -> Self {
+        let rest = std::mem::take(&mut other.later);
+        self.later.extend([other].into_iter().chain(rest));
         self
     }
 
@@ -221,6 +232,9 @@ impl<'a> Job<'a> {
     /// Like [`run`](Self::run), in a tab of a headless browser that ends with the job. Granted
     /// folders are copied in at the start, and what changed is written back at the end.
     pub fn run_in(self, browser: &Browser) -> Result<Outcome, Error> {
+        if !self.later.is_empty() {
+            return Err(Error::Browser("a job of several programs cannot run in a browser".into()));
+        }
         crate::browser::run(self, browser)
     }
 }

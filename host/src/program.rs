@@ -63,6 +63,11 @@ impl Program {
         Code::prepare(self)
     }
 
+    /// What messages call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Whether it can open ports, use names or spawn.
     pub fn is_dynamic(&self) -> bool {
         self.outline.is_dynamic

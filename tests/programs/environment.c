@@ -68,12 +68,12 @@ int main(int argc, char **argv) {
     check_state(0, 0);
     int length = GET(MPI_Get_library_version, text);
     TRUE(length > 0 && length == (int)strlen(text));
-    EQ(GET(MPI_Init_thread, &argc, &argv, MPI_THREAD_FUNNELED), MPI_THREAD_FUNNELED);
+    EQ(GET(MPI_Init_thread, &argc, &argv, MPI_THREAD_MULTIPLE), MPI_THREAD_MULTIPLE);
     locate(WORLD);
     check_state(1, 0);
     MPI_Query_thread(&level);
     MPI_Is_thread_main(&main_thread);
-    TRUE(level == MPI_THREAD_FUNNELED && main_thread);
+    TRUE(level == MPI_THREAD_MULTIPLE && main_thread);
     length = GET(MPI_Get_processor_name, text);
     TRUE(length > 0 && length == (int)strlen(text));
     TRUE(GET(MPI_Comm_size, MPI_COMM_SELF) == 1 && GET(MPI_Comm_rank, MPI_COMM_SELF) == 0);

@@ -1,4 +1,4 @@
-// A throw ends the job with a message that gives the exception's type and text.
+// A throw that nothing catches ends the job with a message that gives the exception's type and text.
 #include <stdexcept>
 
 #include "check.h"

@@ -6,12 +6,13 @@ use rmpi_engine::debug::{MARK, Site};
 use wasm_encoder::{InstructionSink, MemArg, Module, RawSection, SectionId};
 use wasmparser::{ElementItems, Operator, Parser, Payload, Result};
 
+use super::adapters::Adapters;
 use super::symbols::Names;
 use super::{Offsets, splice};
 use crate::Frame;
 
 /// Names what [`mark`] does, for caches of what it gives. Change it with the choice of sites.
-pub const MARKING: &str = "marks 1";
+pub const MARKING: &str = "marks 2";
 
 /// A module with marks, and without its custom sections.
 #[derive(Default)]
@@ -34,9 +35,11 @@ impl Marked {
         let markable = crate::validate::check(module).is_ok_and(|outline| outline.markable);
         let (mut marked, mut new, mut callees) =
             (Self::default(), Module::new(), Callees::default());
+        let mut adapters = Adapters::default();
         for payload in Parser::new(0).parse_all(module) {
             let payload = payload?;
             callees.learn(&payload, names)?;
+            adapters.learn(&payload)?;
             let Some((id, range)) =
                 payload.as_section().filter(|(id, _)| *id != SectionId::Custom as u8)
             else {
@@ -48,6 +51,9 @@ impl Marked {
             }
             let (code, offsets) = splice(&module[range], |body, operator, place| {
                 let function = callees.imports + body;
+                if let Some(code) = adapters.code_for(function, operator, names) {
+                    return Some((place.start, code));
+                }
                 let (callee, whole) = callees.reached_by(operator).filter(|_| markable)?;
                 // In Rust, the program's code may be inlined into the library's and the other way round.
                 let frames = names.frames(function, place.start as u32);

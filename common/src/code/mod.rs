@@ -1,5 +1,6 @@
 //! What a module says of its own code, and the marks by which its MPI calls tell their places.
 
+mod adapters;
 mod marks;
 mod splice;
 mod symbols;

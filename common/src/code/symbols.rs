@@ -47,6 +47,10 @@ impl<'a> Names<'a> {
         Self { functions, lines: Context::from_dwarf(dwarf).ok() }
     }
 
+    pub fn symbol(&self, function: u32) -> Option<&str> {
+        self.functions.get(&function).copied()
+    }
+
     pub fn of(&self, function: u32) -> String {
         self.functions
             .get(&function)

@@ -86,7 +86,7 @@ impl Environment for Engine {
         let message =
             self.rank.read_text(message, MESSAGE_LIMIT).unwrap_or_else(|error| error.to_string());
         if self.last_error.as_ref().is_none_or(|error| !message.contains(&error.to_string())) {
-            self.rank.observer.explained.take();
+            self.rank.observer.explained.set(self.rank.site());
         }
         Err(Stop::Fatal { code, message: message.replace(char::is_control, " ") })
     }

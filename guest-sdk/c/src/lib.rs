@@ -20,6 +20,7 @@ mod form;
 mod generalized;
 mod handlers;
 mod info;
+mod libc;
 mod objects;
 mod runtime;
 mod shmem;

@@ -12,7 +12,10 @@ use super::{imports, wasi};
 use crate::{Error, Flaw, Program};
 
 /// For the guest's calls. Its variables that have addresses are on another stack, in its memory.
-const GUEST_STACK: usize = 8 << 20;
+/// It is as large as that one, within these bounds.
+const GUEST_STACK: (usize, usize) = (8 << 20, 1 << 30);
+/// Addresses for the exceptions that are in flight. They move if they need more.
+const EXCEPTION_ROOM: u64 = 1 << 20;
 /// For the host's functions, which run on the same fiber.
 const HOST_STACK: usize = 1 << 20;
 
@@ -30,8 +33,8 @@ impl Code {
         if let Some(code) = &*kept {
             return Ok(code.clone());
         }
-        let engine =
-            engine(interruptible).map_err(|error| Error::Unsupported(format!("{error:#}")))?;
+        let engine = engine(interruptible, program.outline.stack as usize)
+            .map_err(|error| Error::Unsupported(format!("{error:#}")))?;
         let code = compile(&engine, program).and_then(|module| link(&module)).map_err(|error| {
             Error::Unfit {
                 name: program.name.clone(),
@@ -42,14 +45,22 @@ impl Code {
     }
 }
 
-fn engine(interruptible: bool) -> wasmtime::Result<Engine> {
+fn engine(interruptible: bool, stack: usize) -> wasmtime::Result<Engine> {
+    let stack = stack.clamp(GUEST_STACK.0, GUEST_STACK.1);
     Engine::new(
         Config::new()
             .epoch_interruption(interruptible)
             // Peers hold pointers into a rank's memory.
             .memory_may_move(false)
-            .max_wasm_stack(GUEST_STACK)
-            .async_stack_size(GUEST_STACK + HOST_STACK)
+            // For `setjmp` and C++.
+            .wasm_exceptions(true)
+            .wasm_gc(false)
+            .gc_heap_may_move(true)
+            .gc_heap_reservation(EXCEPTION_ROOM)
+            .gc_heap_reservation_for_growth(EXCEPTION_ROOM)
+            .gc_heap_guard_size(64 << 10)
+            .max_wasm_stack(stack)
+            .async_stack_size(stack + HOST_STACK)
             .wasm_backtrace_details(WasmBacktraceDetails::Disable)
             .wasm_backtrace_max_frames(NonZeroUsize::new(MOST_CALLS)),
     )

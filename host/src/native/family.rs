@@ -22,10 +22,11 @@ use crate::trace::Trace;
 use crate::{Canceller, Error, Grant, Job, Notice, Outcome, Program};
 
 pub struct Family<'a> {
-    /// The job's own program, and then the others that it may spawn.
+    /// The job's own programs, and then the others that it may spawn.
     programs: Vec<&'a Program>,
-    pub env: Vec<(String, String)>,
-    pub grants: Vec<Grant>,
+    /// For the jobs that are spawned.
+    env: Vec<(String, String)>,
+    grants: Vec<Grant>,
     pub max_memory: u64,
     max_ranks: u32,
     pub settings: Settings,
@@ -46,11 +47,23 @@ pub struct Family<'a> {
     live_children: AtomicUsize,
 }
 
-pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
-    let (ranks, place) = (job.ranks, job.place);
-    job.program.outline.admit(ranks, job.max_memory)?;
+pub fn run<'a>(job: Job<'a>, afterwards: Afterwards) -> Result<Outcome, Error> {
+    let part = |job: &Job<'a>| Part {
+        program: job.program,
+        args: job.args.clone(),
+        env: job.env.clone(),
+        grants: job.grants.clone(),
+        ranks: job.ranks,
+    };
+    let parts: Vec<_> = [&job].into_iter().chain(&job.later).map(part).collect();
+    parts.iter().try_for_each(|part| part.program.outline.admit(part.ranks, job.max_memory))?;
+    let ranks = parts.iter().fold(0, |sum: u32, part| sum.saturating_add(part.ranks));
+    let (place, is_dynamic) = (job.place, parts.iter().any(|part| part.program.is_dynamic()));
+    if parts.len() > 1 && (place.nodes > 1 || job.recorder.is_some()) {
+        return Err(network_error("a job of several programs runs on one node, and has no trace"));
+    }
     joining::check_nodes(place.nodes, ranks, place.index)?;
-    let meets_others = place.network.is_some() || place.nodes > 1 || job.program.outline.is_dynamic;
+    let meets_others = place.network.is_some() || place.nodes > 1 || is_dynamic;
     joining::check_seed(&job.settings, meets_others)?;
     let is_whole = place.network.is_none();
     let local_ranks = if is_whole { ranks } else { ranks.div_ceil(place.nodes) };
@@ -65,11 +78,11 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
         Some((relay, token)) => {
             Some(Network::relay(relay.url(), Some(token.clone()), None).map_err(network_error)?)
         }
-        None => place.network.or_else(|| job.program.outline.is_dynamic.then(Network::private)),
+        None => place.network.or_else(|| is_dynamic.then(Network::private)),
     };
     let no_room = |cause: std::io::Error| Error::NoRoom { asked: ranks, cause: cause.to_string() };
     let family = Family {
-        programs: [job.program].into_iter().chain(job.spawnable).collect(),
+        programs: parts.iter().map(|part| part.program).chain(job.spawnable).collect(),
         env: job.env,
         grants: job.grants,
         max_memory: job.max_memory,
@@ -97,7 +110,7 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
     let abandoned = Canceller::new();
     let run_node = |index: Option<u32>| {
         let plan = Plan {
-            parts: vec![Part { program: job.program, args: job.args.clone(), ranks }],
+            parts: parts.clone(),
             team: team.clone().map(|team| Team { index, ..team }),
             parent: None,
             first_voice: 0,
@@ -190,7 +203,8 @@ impl Family<'_> {
                 .admit(launch.ranks, self.max_memory)
                 .map_err(|error| error.to_string())?;
             let args = [launch.command].into_iter().chain(launch.arguments).collect();
-            Ok(Part { program, args, ranks: launch.ranks })
+            let (env, grants) = (self.env.clone(), self.grants.clone());
+            Ok(Part { program, args, env, grants, ranks: launch.ranks })
         });
         Ok(Plan {
             parts: parts.collect::<Result<_, String>>()?,

@@ -20,15 +20,18 @@ use super::seams::Spaces;
 use super::{Afterwards, Code, Shared, Stage, rank, wasi};
 use crate::cluster::Link;
 use crate::job::Limits;
-use crate::{Error, Outcome, Program};
+use crate::{Error, Grant, Outcome, Program};
 
 /// How long `run` waits for ranks to stop before it leaves the rest to another thread.
 const STOPPING_TIME: Duration = Duration::from_millis(500);
 
 /// Some consecutive ranks of a job.
+#[derive(Clone)]
 pub struct Part<'a> {
     pub program: &'a Program,
     pub args: Vec<String>,
+    pub env: Vec<(String, String)>,
+    pub grants: Vec<Grant>,
     pub ranks: u32,
 }
 
@@ -54,9 +57,9 @@ pub fn run(
     // The trace is of the job itself, not of those that it spawns.
     let trace = family.settings.debugging.trace && plan.parent.is_none();
     let debugging = Debugging { trace, ..family.settings.debugging };
-    let stage = |Part { program, args, .. }| {
+    let stage = |Part { program, args, env, grants, .. }| {
         Ok(Stage {
-            world: wasi::World::new(args, family.env.clone(), &family.grants)?,
+            world: wasi::World::new(args, env, &grants)?,
             module: program.bytes.clone(),
             code: Code::of(program, family.interruptible)?,
             settings: Settings {

@@ -13,7 +13,8 @@ use rmpi_common::validate::TABLE_LIMIT;
 use rmpi_engine::Engine;
 use rmpi_engine::debug::Accusation;
 use wasmtime::{
-    AsContextMut, Caller, Memory, ResourceLimiter, Store, Trap, UpdateDeadline, WasmBacktrace,
+    AsContextMut, Caller, Memory, ResourceLimiter, Store, ThrownException, Trap, UpdateDeadline,
+    WasmBacktrace,
 };
 
 use super::seams::RankSeams;
@@ -237,6 +238,7 @@ fn ending(result: wasmtime::Result<()>, module: &[u8]) -> Result<(Cause, Stack),
         _ if let Some(Accused(accusation)) = error.downcast_ref() => {
             Cause::Misuse(Finding::new(accusation.clone(), &Symbols::read(module)))
         }
+        _ if error.is::<ThrownException>() => Cause::Trap("an exception was not caught".into()),
         // WASI refused an argument.
         _ if trace.is_some() => Cause::Trap(error.root_cause().to_string()),
         _ => return Err(format!("{error:#}")),

@@ -1,4 +1,4 @@
-//! `run --browser`. The command's own tests of debugging, endings, folders, grants and streams run here once more.
+//! `run --browser`. The command's own tests of debugging, endings, folders, gcc's habits, grants and streams run here once more.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -9,6 +9,8 @@ mod debugging;
 mod endings;
 #[path = "../command/folders.rs"]
 mod folders;
+#[path = "../command/gcc_habits.rs"]
+mod gcc_habits;
 #[path = "../command/sandbox.rs"]
 mod sandbox;
 #[path = "../command/streams.rs"]

@@ -72,6 +72,31 @@ test("errors of the compiler and the linker stand on their lines", async () => {
   await page.waitForSelector("[data-note='undefined symbol: absent']");
 });
 
+test("what gcc takes compiles and runs, and so do OpenMP and exceptions", async () => {
+  const old = `#include <setjmp.h>
+main() {
+  jmp_buf back;
+  int level = 0;
+  srand(time(0)), srand(1);
+  if (!setjmp(back)) longjmp(back, 1);
+#pragma omp parallel
+  level = omp_get_level();
+  show(rand(), level);
+}
+void show(int a, int b) { printf("%d %d\\n", a, b); }`;
+  const caught = `#include <stdio.h>
+#include <string>
+int main() { try { std::stoi("x"); } catch (std::exception &e) { puts(e.what()); } }`;
+  for (const [name, source, line] of [
+    ["caught.cpp", caught, "0 stoi: no conversion"],
+    ["main.c", old, "0 1804289383 1"],
+  ]) {
+    await tab.opening(() => tab.drop({ [name]: source }));
+    assert.match(await tab.run(), /finished/);
+    assert.equal((await tab.lines()).sort()[0], line);
+  }
+});
+
 test("a source with a BOM, CRLF and accents compiles as a clean one does", async () => {
   const clean = program('#define GREET \\\n puts("héllo")\nGREET;');
   const modules = [];

@@ -7,6 +7,7 @@ import type { Compiled, FromCompiler, Sources } from "./messages.js";
 import { fetchSdk } from "./packed.js";
 
 const OUTPUT = "app.wasm";
+const OPENMP_NOTE = "note: OpenMP runs on one thread in each rank\n";
 const LONGEST_LOG = 200_000;
 
 function tell(message: FromCompiler): void {
@@ -26,11 +27,35 @@ async function load(): Promise<Tree> {
   return sdk;
 }
 
-async function compile(sdk: Tree, { name, texts }: Sources): Promise<Compiled> {
+/** The flags that mend what gcc lets pass, as in the command's `compile/remedies.rs`. */
+function remediesFor(log: string): string[] {
+  const names = (pattern: RegExp): string[] => [...log.matchAll(pattern)].map((it) => it[1] ?? "");
+  const early = names(/conflicting types for '(\w+)'(?=(?:.*\n){1,4}.*previous implicit decl)/g);
+  const declared = early.map((name) => `${name}()`).join();
+  return [
+    ...(declared ? [`-DRMPI_EARLY_FUNCTIONS=${declared}`, "-includermpi_early.h"] : []),
+    ...names(/function signature mismatch: (\w+)/g).map((it) => `-Wl,--export-if-defined=${it}`),
+  ];
+}
+
+async function compile(sdk: Tree, sources: Sources): Promise<Compiled> {
+  const hasOpenMp = Object.values(sources.texts).some((text) =>
+    /^\s*#\s*pragma\s+omp\b/m.test(text),
+  );
+  const more = hasOpenMp ? [...flags.openmp] : [];
+  for (;;) {
+    const { module, log } = await runClang(sdk, sources, more);
+    const remedies = remediesFor(log).filter((flag) => !more.includes(flag));
+    if (remedies.length === 0) return { module, log: (hasOpenMp ? OPENMP_NOTE : "") + log };
+    more.push(...remedies);
+  }
+}
+
+async function runClang(sdk: Tree, { name, texts }: Sources, more: string[]): Promise<Compiled> {
   const args = [
     ...[...flags.compile, "-isystem", "/sdk/include"],
     ...[...flags.link, "-L", "/sdk/lib"],
-    ...[name, "-o", OUTPUT],
+    ...[...more, name, "-o", OUTPUT],
     ...flags.libraries,
   ];
   const decoder = new TextDecoder();

@@ -10,9 +10,7 @@ use crate::runtime::{self, Global};
 
 const WORLD_MODEL: Session = 0;
 
-/// The library keeps nothing for each thread, and takes no locks.
-pub const HIGHEST_THREAD_LEVEL: i32 = MPI_THREAD_SERIALIZED;
-
+/// Whatever was asked for: a rank has one thread, for which every level holds.
 static THREAD_LEVEL: Global<i32> = Global::new(MPI_THREAD_SINGLE);
 
 pub fn MPI_Init(_argc: Nullable<i32>, _argv: Nullable<Argv>) -> Result {
@@ -33,7 +31,7 @@ pub fn MPI_Init_thread(
         [MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE];
     ensure!(levels.contains(&required), MPI_ERR_ARG, "{required} is not a thread level");
     MPI_Init(argc, argv)?;
-    THREAD_LEVEL.with(|level| *level = required.min(HIGHEST_THREAD_LEVEL));
+    THREAD_LEVEL.with(|level| *level = required);
     MPI_Query_thread(provided)
 }
 

@@ -5,7 +5,6 @@ use alloc::string::ToString;
 use rmpi_sys::environment;
 use rmpi_sys::groups::{self, ProcessSet};
 
-use super::environment::HIGHEST_THREAD_LEVEL;
 use super::prelude::*;
 use crate::handlers;
 use crate::info::{self, Pairs};
@@ -14,12 +13,8 @@ use crate::objects::SESSIONS;
 const PROCESS_SETS: [(&str, ProcessSet); 2] =
     [("mpi://WORLD", ProcessSet::Everyone), ("mpi://SELF", ProcessSet::Alone)];
 
-const THREAD_LEVELS: [(&str, i32); 4] = [
-    ("MPI_THREAD_SINGLE", MPI_THREAD_SINGLE),
-    ("MPI_THREAD_FUNNELED", MPI_THREAD_FUNNELED),
-    ("MPI_THREAD_SERIALIZED", MPI_THREAD_SERIALIZED),
-    ("MPI_THREAD_MULTIPLE", MPI_THREAD_MULTIPLE),
-];
+const THREAD_LEVELS: [&str; 4] =
+    ["MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED", "MPI_THREAD_MULTIPLE"];
 
 pub fn process_set(name: &[u8]) -> Result<ProcessSet> {
     let set = PROCESS_SETS.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name));
@@ -27,16 +22,11 @@ pub fn process_set(name: &[u8]) -> Result<ProcessSet> {
         .ok_or_else(|| error!(MPI_ERR_ARG, "there is no process set \"{}\"", name.escape_ascii()))
 }
 
-/// The name of the best level that is no higher than the one asked for.
+/// The level that is asked for: a rank has one thread, for which every level holds.
 fn thread_level(hints: &Pairs) -> Result<&'static str> {
-    let asked = hints.get("thread_level").map_or(Ok(HIGHEST_THREAD_LEVEL), |asked| {
-        let known = THREAD_LEVELS.iter().find(|(name, _)| asked == name.as_bytes());
-        known.map(|(_, level)| *level).ok_or_else(|| {
-            error!(MPI_ERR_ARG, "\"{}\" is not a thread level", asked.escape_ascii())
-        })
-    })?;
-    let limit = asked.min(HIGHEST_THREAD_LEVEL);
-    Ok(THREAD_LEVELS.iter().rfind(|(_, level)| *level <= limit).unwrap_or(&THREAD_LEVELS[0]).0)
+    let Some(asked) = hints.get("thread_level") else { return Ok("MPI_THREAD_SERIALIZED") };
+    let known = THREAD_LEVELS.into_iter().find(|name| asked == name.as_bytes());
+    known.ok_or_else(|| error!(MPI_ERR_ARG, "\"{}\" is not a thread level", asked.escape_ascii()))
 }
 
 pub fn MPI_Session_init(info: Info, errhandler: Errhandler, session: Out<Session>) -> Result {

@@ -4,10 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+/// The folder above the command's own.
+fn prefix() -> Result<PathBuf> {
+    let command = std::env::current_exe()?.canonicalize()?;
+    Ok(command.ancestors().nth(2).unwrap_or(Path::new("/")).into())
+}
+
 /// Their folder, if it has these pieces.
 pub fn share(pieces: &[&str]) -> Result<PathBuf> {
-    let command = std::env::current_exe()?.canonicalize()?;
-    let share = command.ancestors().nth(2).unwrap_or(Path::new("/")).join("share/rmpi-wasm");
+    let share = prefix()?.join("share/rmpi-wasm");
     for piece in pieces {
         ensure!(share.join(piece).exists(), missing(&share.join(piece)));
     }
@@ -15,8 +20,13 @@ pub fn share(pieces: &[&str]) -> Result<PathBuf> {
 }
 
 pub fn missing(piece: &Path) -> String {
-    format!(
-        "{} is missing\nRun `make` in rmpi-wasm's checkout, and use the command where that puts it.",
-        piece.display()
-    )
+    let prefix = prefix().unwrap_or_default();
+    let step = match shlex::try_quote(&prefix.to_string_lossy()) {
+        // Cargo marks its own folder, which `make` fills.
+        Ok(quoted) if !prefix.join("CACHEDIR.TAG").exists() => {
+            format!("make install PREFIX={quoted}")
+        }
+        _ => "make".into(),
+    };
+    format!("{} is missing\nIn a checkout of rmpi-wasm, run: {step}", piece.display())
 }

@@ -1,22 +1,26 @@
-//! The `rmpi-wasm` command.
+//! The `rmpi-wasm` command, which is also `mpicc`, `mpiexec` and their like under those names.
 
 mod browser;
 mod compile;
 mod debugging;
 mod explore;
 mod installed;
+mod mpiexec;
 mod nodes;
 mod options;
 mod playground;
+mod progress;
 mod relay;
 mod run;
 mod service;
 mod signals;
 
-use std::io::Write;
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use compile::{Compile, Language};
 use run::RunOptions;
@@ -48,21 +52,41 @@ enum Command {
     Playground(playground::PlaygroundOptions),
     #[command(flatten)]
     Service(service::Command),
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
-    let result = match Arguments::parse().command {
-        Command::Run(options) => run::run(options),
-        Command::Cc(compile) => compile.exec(Language::C),
-        Command::Cxx(compile) => compile.exec(Language::Cxx),
-        Command::Relay(options) => relay::serve(options),
-        Command::Playground(options) => playground::start(options),
-        Command::Service(command) => command.run(),
+    let mut args = std::env::args_os();
+    let name = PathBuf::from(args.next().unwrap_or_default());
+    let result = match name.file_name().and_then(OsStr::to_str).unwrap_or_default() {
+        "mpicc" | "oshcc" => Compile::with(args.collect()).run(Language::C),
+        "mpicxx" | "mpic++" | "oshc++" => Compile::with(args.collect()).run(Language::Cxx),
+        "mpiexec" | "mpirun" | "oshrun" => mpiexec::launch(args.collect()),
+        _ => obey(Arguments::parse().command),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         report(format_args!("{error:#}"));
         CANNOT_START
     }))
+}
+
+fn obey(command: Command) -> anyhow::Result<u8> {
+    match command {
+        Command::Run(options) => run::run(options, Vec::new()),
+        Command::Cc(compile) => compile.run(Language::C),
+        Command::Cxx(compile) => compile.run(Language::Cxx),
+        Command::Relay(options) => relay::serve(options),
+        Command::Playground(options) => playground::start(options),
+        Command::Service(command) => command.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "rmpi-wasm", &mut script);
+            // For bash, the generator spells a name with a dash in two ways.
+            let script = String::from_utf8(script)?.replace("rmpi__subcmd__wasm", "rmpi__wasm");
+            print(script.trim_end()).map(|()| 0)
+        }
+    }
 }
 
 /// The usual 1024 descriptors are few for many ranks or connections. Where the system refuses more,
@@ -72,7 +96,15 @@ fn allow_most_files() {
     setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
 }
 
+fn print(line: impl std::fmt::Display) -> anyhow::Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        // The reader has what it wanted, as with `| head`.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
+}
+
 fn report(message: impl std::fmt::Display) {
     // With stderr closed there is nobody to tell, and the exit status still has to be right.
-    std::io::stderr().write_all(format!("rmpi-wasm: {message}\n").as_bytes()).ok();
+    io::stderr().write_all(format!("rmpi-wasm: {message}\n").as_bytes()).ok();
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 use std::{env, io, process, thread};
 
 use anyhow::Result;
-use clap::Args;
+use clap::Parser;
+use rmpi_service::Spec;
 use rmpi_wasm::{Canceller, CodeCache, Console, Grant, Job, Outcome, Program};
 
 use crate::debugging::{DebuggingOptions, local_sources};
@@ -12,12 +13,12 @@ use crate::explore::explore;
 use crate::nodes::NodeOptions;
 use crate::options::{JobOptions, describe};
 use crate::signals::Respite;
-use crate::{allow_most_files, browser, report};
+use crate::{allow_most_files, browser, progress, report};
 
 /// The status of a job that has succeeded, but whose trace could not be written.
 const TRACE_LOST: u8 = 74;
 
-#[derive(Args)]
+#[derive(Parser)]
 pub struct RunOptions {
     #[command(flatten)]
     job: JobOptions,
@@ -45,19 +46,39 @@ fn grant(text: &str) -> Result<Grant, &'static str> {
     }
 }
 
-/// Runs the job, and returns the exit status.
-pub fn run(options: RunOptions) -> Result<u8> {
-    let cached = |program| cache().into_iter().fold(program, Program::cached_in);
-    let programs: Vec<_> = options.job.load()?.into_iter().map(cached).collect();
-    let spec = options.job.spec()?;
+/// Some ranks that run one program.
+struct Part {
+    programs: Vec<Program>,
+    spec: Spec,
+    grants: Vec<Grant>,
+}
+
+impl Part {
+    fn load(options: &RunOptions) -> Result<Self> {
+        let cached = |program| cache().into_iter().fold(program, Program::cached_in);
+        let programs = options.job.load()?.into_iter().map(cached).collect();
+        Ok(Self { programs, spec: options.job.spec()?, grants: options.dir.clone() })
+    }
+
+    fn job(&self) -> Result<Job<'_>> {
+        Ok(self.grants.iter().cloned().fold(describe(&self.spec, &self.programs)?, Job::grant))
+    }
+}
+
+/// Runs the job, and returns the exit status. The ranks of `later` programs follow the first's.
+pub fn run(options: RunOptions, later: Vec<RunOptions>) -> Result<u8> {
+    let parts = [&options].into_iter().chain(&later).map(Part::load).collect::<Result<Vec<_>>>()?;
+    let spec = &parts[0].spec;
     let browser = options.browser.then(browser::find).transpose()?;
     let recording = options.debugging.recording()?;
     // Otherwise Ctrl-C needs no code: all ranks are in this process, and nothing is to be saved.
     let canceller = (browser.is_some() || recording.is_some()).then(Canceller::new);
     let job = || {
-        let job = describe(&spec, &programs)?.stdin(io::stdin()).sources(local_sources());
+        let job = parts[1..]
+            .iter()
+            .try_fold(parts[0].job()?, |job, part| part.job().map(|it| job.and(it)))?;
+        let job = job.stdin(io::stdin()).sources(local_sources());
         let job = job.output(Console::new().tagged(options.job.tag_output));
-        let job = options.dir.iter().cloned().fold(job, Job::grant);
         let job = options.job.timeout.into_iter().fold(job, Job::timeout);
         let job = options.nodes.clone().apply(job)?;
         let job = recording.iter().fold(job, |job, recording| job.trace(&recording.recorder));
@@ -65,7 +86,7 @@ pub fn run(options: RunOptions) -> Result<u8> {
     };
     let respite = canceller.clone().map(Respite::begin).transpose()?;
     if browser.is_none() {
-        make_room(spec.ranks);
+        make_room(parts.iter().fold(0, |sum, part| part.spec.ranks.saturating_add(sum)));
     }
 
     if let Some(count) = options.debugging.explore {
@@ -79,7 +100,11 @@ pub fn run(options: RunOptions) -> Result<u8> {
     }
     let outcome = match &browser {
         Some(browser) => job()?.run_in(browser),
-        None => job()?.run_before_exit(),
+        None => {
+            let job = job()?;
+            parts.iter().try_for_each(|part| progress::compile(&part.programs[0]))?;
+            job.run_before_exit()
+        }
     };
     let lost = recording.filter(|_| outcome.is_ok()).and_then(|it| it.deliver().err());
     respite.map(Respite::end).transpose()?;

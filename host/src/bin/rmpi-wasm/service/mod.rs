@@ -9,13 +9,12 @@ mod tenants;
 #[cfg(target_os = "linux")]
 mod worker;
 
-use std::fmt::Display;
-use std::io::{self, Write};
-
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use rmpi_service::Client;
 use rmpi_wasm::cluster::named_authorities;
+
+use crate::print;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -66,14 +65,6 @@ impl ServerOption {
         let token = std::env::var("RMPI_WASM_TOKEN").ok().filter(|token| !token.is_empty());
         let token = token.context("set RMPI_WASM_TOKEN to the token that the operator gave you")?;
         Client::new(url, &token, named_authorities().as_deref())
-    }
-}
-
-fn print(line: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{line}") {
-        // The reader has what it wanted, as with `| head`.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => Ok(written?),
     }
 }
 

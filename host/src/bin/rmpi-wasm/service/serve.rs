@@ -15,7 +15,7 @@ use crate::relay::{DoorOptions, address};
 #[derive(Args)]
 pub struct ServeOptions {
     /// Where to listen; port 0 takes a free one
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7480")]
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7490")]
     listen: String,
     /// The folder for tenants, jobs and results
     #[arg(long, value_name = "DIR", env = "RMPI_WASM_STATE")]

@@ -1,0 +1,15 @@
+/* What Linux has in this header and WASI lacks. */
+#include_next <time.h>
+
+#ifndef RMPI_TIME_H
+#define RMPI_TIME_H
+
+/* WASI has no clock of processor time, so wall time stands for it. */
+#define CLOCK_PROCESS_CPUTIME_ID CLOCK_MONOTONIC
+#define CLOCK_THREAD_CPUTIME_ID CLOCK_MONOTONIC
+#define CLOCK_MONOTONIC_RAW CLOCK_MONOTONIC
+#define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
+#define CLOCK_REALTIME_COARSE CLOCK_REALTIME
+#define CLOCK_BOOTTIME CLOCK_MONOTONIC
+
+#endif

@@ -1,0 +1,103 @@
+//! Turns arguments that were written for gcc on Linux into clang's for WebAssembly.
+
+use std::ffi::{OsStr, OsString};
+
+/// These say how to build for a machine or a system that a module does not run on.
+const DROPPED: &[&str] = &[
+    "-m32",
+    "-m64",
+    "-pthread",
+    "-pthreads",
+    "-rdynamic",
+    "-pie",
+    "-no-pie",
+    "-pg",
+    "-fPIC",
+    "-fpic",
+    "-fPIE",
+    "-fpie",
+    "-fcommon",
+    "-lc",
+    "-lgcc",
+    "-lgomp",
+    "-lomp",
+    "-liomp5",
+    "-lmpi",
+    "-lmpich",
+    "-lmpi_cxx",
+    "-lmpicxx",
+    "-loshmem",
+    "-static-libgcc",
+    "-static-libstdc++",
+];
+const DROPPED_STARTS: &[&str] = &[
+    "-march=",
+    "-mtune=",
+    "-mcmodel=",
+    "-mfpmath=",
+    "-fstack-protector",
+    "-fcf-protection",
+    "-flto",
+    "-Wl,-rpath=",
+    "-Wl,-rpath,",
+    "-Wl,--as-needed",
+    "-Wl,--no-as-needed",
+    "-Wl,-z,relro",
+    "-Wl,-z,now",
+    "-Wl,-z,noexecstack",
+    "-Wl,--enable-new-dtags",
+];
+/// The word after each of these is its value, and no option.
+const TAKE_VALUES: &[&str] = &["-o", "-MF", "-MT", "-MQ", "-Xlinker", "-Xclang", "-mllvm"];
+
+#[derive(Default)]
+pub struct Arguments {
+    pub words: Vec<OsString>,
+    pub has_openmp: bool,
+    /// Whether they name the C++ library, which must come after ours.
+    pub has_cxx_library: bool,
+}
+
+impl Arguments {
+    pub fn translate(given: Vec<OsString>) -> Self {
+        let (mut all, mut given) = (Self::default(), given.into_iter());
+        while let Some(word) = given.next() {
+            match word.to_str().unwrap_or_default() {
+                option if TAKE_VALUES.contains(&option) => {
+                    all.words.extend([word].into_iter().chain(given.next()))
+                }
+                "-fopenmp" | "-qopenmp" | "-fopenmp=libomp" => all.has_openmp = true,
+                "-fno-openmp" => all.has_openmp = false,
+                "-lstdc++" | "-lc++" => all.has_cxx_library = true,
+                // Its folder is in the next word.
+                "-Wl,-rpath" => drop(given.next()),
+                option if DROPPED.contains(&option) => {}
+                option if DROPPED_STARTS.iter().any(|start| option.starts_with(start)) => {}
+                option if option.starts_with("-mcpu=") && !names_wasm_features(option) => {}
+                _ => all.words.push(word),
+            }
+        }
+        all
+    }
+
+    pub fn has(&self, word: &str) -> bool {
+        self.words.iter().any(|other| other == word)
+    }
+
+    /// The file that a link would make, if the link has static libraries of the user's.
+    pub fn output_from_libraries(&self) -> Option<&OsStr> {
+        let mut words = self.words.iter().map(|word| word.as_encoded_bytes());
+        let has_libraries = words.any(|word| word.ends_with(b".a") || word.starts_with(b"-L"));
+        let named = self.words.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| &*pair[1]);
+        has_libraries.then(|| named.unwrap_or("a.out".as_ref()))
+    }
+
+    pub fn has_input(&self) -> bool {
+        let is_input = |word: &OsStr| word == "-" || !word.as_encoded_bytes().starts_with(b"-");
+        self.words.iter().any(|word| is_input(word))
+    }
+}
+
+fn names_wasm_features(option: &str) -> bool {
+    ["=mvp", "=generic", "=lime1", "=bleeding-edge"].iter().any(|name| option.ends_with(name))
+}

@@ -1,0 +1,184 @@
+//! `mpiexec`, `mpirun` and `oshrun`: MPICH's and Open MPI's options, turned into those of `run`.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{CommandFactory, FromArgMatches};
+use rmpi_wasm::Program;
+
+use crate::print;
+use crate::run::{RunOptions, run};
+
+const USAGE: &str = "\
+Usage: mpiexec [OPTIONS] PROGRAM [ARGS...] [: [OPTIONS] PROGRAM [ARGS...]]...
+
+  -n, -np N          how many ranks [default: one for each core]
+  -wdir DIR          the one folder that they may use [default: the working directory]
+  -x NAME[=VALUE]    set a variable for all ranks, or pass on your own
+  -genv NAME VALUE   set a variable for all ranks
+  -env NAME VALUE    set a variable for this program's ranks
+  -genvall           pass on all of your variables
+  -l                 start each line of output with its rank
+
+Options that place ranks, such as --oversubscribe and --bind-to, are accepted and have no effect.
+The long options of `rmpi-wasm run`, such as --check and --timeout, work too.";
+
+/// The options that place ranks or tune a transport, and how many values each takes.
+const IGNORED: &[(&str, usize)] = &[
+    ("oversubscribe", 0),
+    ("allow-run-as-root", 0),
+    ("use-hwthread-cpus", 0),
+    ("report-bindings", 0),
+    ("quiet", 0),
+    ("q", 0),
+    ("bind-to", 1),
+    ("map-by", 1),
+    ("rank-by", 1),
+    ("launcher", 1),
+    ("mca", 2),
+];
+
+/// One program's part of the command line.
+#[derive(Default)]
+struct Part {
+    ranks: Option<OsString>,
+    folder: Option<PathBuf>,
+    /// In the words of `run`.
+    options: Vec<OsString>,
+    program: Vec<OsString>,
+}
+
+pub fn launch(args: Vec<OsString>) -> Result<u8> {
+    match args.first().and_then(option_name) {
+        Some("h" | "help") => return print(USAGE).map(|()| 0),
+        Some("V" | "version") => {
+            return print(concat!("mpiexec (rmpi-wasm) ", env!("CARGO_PKG_VERSION"))).map(|()| 0);
+        }
+        _ => {}
+    }
+    let mut shared = Vec::new();
+    let parts = args.split(|word| word == ":").map(|words| Part::read(words, &mut shared));
+    let parts = parts.collect::<Result<Vec<_>>>()?;
+    let ranks = if parts.len() > 1 { 1 } else { thread::available_parallelism()?.get() };
+    let mut all = parts.into_iter().map(|part| part.into_options(&shared, ranks));
+    let first = all.next().context(USAGE)??;
+    run(first, all.collect::<Result<_>>()?)
+}
+
+/// Both launchers take most options with one dash or with two.
+fn option_name(word: &OsString) -> Option<&str> {
+    word.to_str()?.strip_prefix('-').map(|name| name.strip_prefix('-').unwrap_or(name))
+}
+
+fn setting(name: &OsStr, value: &OsStr) -> OsString {
+    ["--env=".as_ref(), name, "=".as_ref(), value].into_iter().collect()
+}
+
+impl Part {
+    /// Options for the whole job go to `shared`.
+    fn read(words: &[OsString], shared: &mut Vec<OsString>) -> Result<Self> {
+        let (mut part, mut words) = (Self::default(), words.iter());
+        while let Some(word) = words.next() {
+            let Some(option) = option_name(word) else {
+                part.program = [word].into_iter().chain(words).cloned().collect();
+                return Ok(part);
+            };
+            let (name, mut attached) = match option.split_once('=') {
+                Some((name, value)) => (name, Some(value.into())),
+                None => (option, None),
+            };
+            let mut value = || {
+                let value = attached.take().or_else(|| words.next().cloned());
+                value.with_context(|| format!("{} needs a value", word.display()))
+            };
+            match name {
+                "n" | "np" | "c" => part.ranks = Some(value()?),
+                "wdir" | "wd" => part.folder = Some(value()?.into()),
+                "x" => shared.extend(["--env".into(), value()?]),
+                "genv" | "env" => {
+                    let name = value()?;
+                    let is_whole = name.as_encoded_bytes().contains(&b'=');
+                    let words = match is_whole {
+                        true => vec!["--env".into(), name],
+                        false => vec![setting(&name, &value()?)],
+                    };
+                    if option == "env" { &mut part.options } else { &mut *shared }.extend(words);
+                }
+                "genvall" | "envall" => {
+                    shared.extend(env::vars_os().map(|(name, value)| setting(&name, &value)))
+                }
+                "l" | "prepend-rank" | "tag-output" => shared.push("--tag-output".into()),
+                "host" | "hosts" | "H" => check_hosts(&value()?.to_string_lossy(), ',')?,
+                "hostfile" | "machinefile" | "f" => {
+                    let path = value()?;
+                    let hosts = fs::read_to_string(&path);
+                    check_hosts(&hosts.with_context(|| format!("cannot read {path:?}"))?, '\n')?
+                }
+                _ if let Some(&(_, values)) = IGNORED.iter().find(|(other, _)| *other == name) => {
+                    (0..values).try_for_each(|_| value().map(drop))?
+                }
+                _ => {
+                    let run = RunOptions::command();
+                    let own = run.get_arguments().find(|own| own.get_long() == Some(name));
+                    let own = own.with_context(|| {
+                        format!("there is no option {}: see mpiexec --help", word.display())
+                    })?;
+                    shared.push(format!("--{name}").into());
+                    if own.get_action().takes_values() {
+                        shared.push(value()?);
+                    }
+                }
+            }
+        }
+        bail!("a program is missing\n{USAGE}")
+    }
+
+    fn into_options(mut self, shared: &[OsString], ranks: usize) -> Result<RunOptions> {
+        let folder = self.folder.unwrap_or(".".into());
+        let folder = folder.canonicalize().with_context(|| format!("cannot use {folder:?}"))?;
+        let mut words = vec!["mpiexec".into(), "-n".into()];
+        words.push(self.ranks.unwrap_or(ranks.to_string().into()));
+        // The root's own name is the same to a guest as its working directory's.
+        for guest in [Path::new("."), &folder].into_iter().filter(|guest| *guest != "/") {
+            let grant = [folder.as_os_str(), "::".as_ref(), guest.as_ref()];
+            words.extend(["--dir".into(), grant.into_iter().collect()]);
+        }
+        self.program[0] = find(self.program[0].as_ref(), &folder).into();
+        if Program::load(&self.program[0])?.is_dynamic() {
+            words.extend(modules_in(&folder)?.flat_map(|module| ["--spawn".into(), module.into()]));
+        }
+        let words = [&words, shared, &self.options, &["--".into()], &self.program].concat();
+        let matches = RunOptions::command().args_override_self(true).get_matches_from(words);
+        Ok(RunOptions::from_arg_matches(&matches)?)
+    }
+}
+
+/// A program lies where its path says, or in the ranks' folder, or on `PATH`.
+fn find(program: &Path, folder: &Path) -> PathBuf {
+    let search = env::var_os("PATH").filter(|_| program.components().count() == 1);
+    let folders = ["".into(), folder.into()].into_iter();
+    let folders = folders.chain(search.iter().flat_map(env::split_paths));
+    let mut places = folders.map(|folder: PathBuf| folder.join(program));
+    places.find(|place| place.is_file()).unwrap_or(program.into())
+}
+
+/// The programs that the ranks may spawn: those that they could read anyway.
+fn modules_in(folder: &Path) -> Result<impl Iterator<Item = PathBuf>> {
+    let files =
+        fs::read_dir(folder)?.flatten().filter(|it| it.file_type().is_ok_and(|it| it.is_file()));
+    Ok(files.map(|file| file.path()).filter(|path| Program::load(path).is_ok()))
+}
+
+fn check_hosts(list: &str, separator: char) -> Result<()> {
+    for entry in list.trim_start_matches('\u{feff}').split(separator) {
+        let host = entry.trim().split([':', ' ', '\t', '#']).next().unwrap_or_default();
+        ensure!(
+            ["", "localhost", "127.0.0.1"].contains(&host),
+            "this mpiexec starts ranks only on localhost, not on {host:?}\n\
+             To span machines, start `rmpi-wasm run --relay` or `--fabric mpi` on each."
+        );
+    }
+    Ok(())
+}

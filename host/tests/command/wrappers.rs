@@ -1,0 +1,190 @@
+//! `mpicc`, `mpiexec` and their like, and the build tools that call them.
+
+use std::env;
+use std::process::Command;
+
+use crate::support::{Finished, Scratch, finish, rmpi_wasm, target};
+
+const HELLO: &str = r#"#include <mpi.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    int main(int argc, char **argv) {
+        int rank, size, *program, found;
+        char text[32] = "-";
+        FILE *file = fopen("in.txt", "r");
+        if (file) fgets(text, sizeof text, file);
+        MPI_Init(&argc, &argv);
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+        MPI_Comm_size(MPI_COMM_WORLD, &size);
+        MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &program, &found);
+        printf("%d/%d %d %s %s %s\n", rank, size, *program, argc > 1 ? argv[1] : "-", getenv("A") ? getenv("A") : "-", text);
+        MPI_Barrier(MPI_COMM_WORLD);
+        return MPI_Finalize();
+    }"#;
+
+/// Runs a line in a shell that has the wrappers on its `PATH`.
+fn shell(scratch: &Scratch, line: &str) -> Finished {
+    let share = target().join("share/rmpi-wasm");
+    let path = format!("{}:{}", share.join("bin").display(), env::var("PATH").unwrap());
+    let mut shell = Command::new("sh");
+    shell.envs(rmpi_wasm().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell.env("PATH", path).env("SHARE", share).env_remove("MAKEFLAGS");
+    finish(shell.args(["-ec", line]).current_dir(scratch.folder()))
+}
+
+fn with_hello() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("hello.c", HELLO);
+    scratch.write("in.txt", "here");
+    scratch.write("sub é/in.txt", "there");
+    scratch
+}
+
+#[test]
+fn mpiexec_takes_the_options_of_mpich_and_open_mpi() {
+    let scratch = with_hello();
+    scratch.write("hosts", "\u{feff}# mine\r\nlocalhost slots=4\r\n");
+    shell(&scratch, "mpicc -o a hello.c; cp a 'sub é/b'").exits(0);
+    for (line, lines) in [
+        ("mpiexec -n 2 ./a -n", &["0/2 0 -n - here", "1/2 0 -n - here"][..]),
+        ("A=secret mpirun --oversubscribe --allow-run-as-root -np 1 a", &["0/1 0 - - here"]),
+        ("A=mine mpirun -x A --mca btl self --bind-to none --np 1 a", &["0/1 0 - mine here"]),
+        ("A=all mpiexec -genvall -f hosts -n 1 a", &["0/1 0 - all here"]),
+        ("mpiexec -genv A 'b c' -l -n 1 -wdir 'sub é' ./a", &["[0] 0/1 0 - b c there"]),
+        ("mpirun -x A=1 -n 1 --check --timeout=60 -wdir 'sub é' b", &["0/1 0 - 1 there"]),
+        (
+            "mpiexec -genv A 1 a x : -n 2 -env A 2 -wdir 'sub é' b y",
+            &["0/3 0 x 1 here", "1/3 1 y 2 there", "2/3 1 y 2 there"],
+        ),
+    ] {
+        assert_eq!(shell(&scratch, line).exits(0).sorted_lines(), lines, "{line}");
+    }
+    let cores = std::thread::available_parallelism().unwrap().get();
+    assert_eq!(shell(&scratch, "mpirun a").exits(0).stdout.lines().count(), cores);
+    for (line, phrase) in [
+        ("mpiexec", "a program is missing"),
+        ("mpiexec -n", "-n needs a value"),
+        ("mpiexec -n 1 a :", "a program is missing"),
+        ("mpiexec --frobnicate a", "no option --frobnicate"),
+        ("mpiexec -host node7:2 a", "not on \"node7\""),
+        ("mpiexec -wdir absent a", "cannot use \"absent\""),
+        ("mpiexec -n 2 ls", "a native executable"),
+        ("mpiexec --nodes 2 a : a", "runs on one node"),
+    ] {
+        shell(&scratch, line).exits(2).says(&[phrase]);
+    }
+}
+
+#[test]
+fn mpiexec_grants_the_working_directory_and_its_programs_and_no_more() {
+    let scratch = with_hello();
+    let body = r#"MPI_Comm child; assert(!fopen("../in.txt", "r") && fopen("made", "w") && fopen(argv[1], "r"));
+        MPI_Comm_spawn("./worker", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &child, MPI_ERRCODES_IGNORE);"#;
+    scratch.program("parent", body);
+    let line = r#"mpicc -o 'sub é/worker' hello.c; cd 'sub é'; mpiexec -n 2 ../parent.wasm "$(pwd -P)/in.txt""#;
+    assert_eq!(shell(&scratch, line).exits(0).stdout, "0/1 0 - - there\n");
+    assert!(scratch.path("sub é/made").exists());
+}
+
+#[test]
+fn the_compilers_show_lines_that_work() {
+    let scratch = with_hello();
+    for build in [
+        r#"eval "$(mpicc -show hello.c)""#,
+        r#"eval "$(mpicxx --showme -x c++ hello.c)""#,
+        r#"eval "$(mpicc -compile-info -c hello.c)"; eval "$(mpicc -link-info hello.o)""#,
+        r#"eval "$(mpicc -showme:command) $(mpicc -showme:compile) -c hello.c"
+           eval "$(mpicc -showme:command) hello.o $(mpicc --showme:link)""#,
+    ] {
+        let ran = shell(&scratch, &format!("rm -f a.out; {build}; mpiexec -n 1 a.out"));
+        assert_eq!(ran.exits(0).stdout, "0/1 0 - - here\n", "{build}");
+    }
+    let line = r#"eval "test -f $(mpicc -showme:incdirs)/mpi.h -a -f $(mpicc -showme:libdirs)/libmpi.a"; mpicc -showme:libs"#;
+    assert!(shell(&scratch, line).exits(0).stdout.starts_with("mpi "));
+    shell(&scratch, "mpicc -showme:colour").exits(2).says(&["incdirs"]);
+}
+
+#[test]
+fn oshcc_and_oshrun_do_the_same_for_openshmem() {
+    let scratch = Scratch::new();
+    let source = r#"#include <shmem.h>
+        #include <stdio.h>
+        int main(void) { shmem_init(); printf("%d\n", shmem_n_pes()); shmem_finalize(); }"#;
+    scratch.write("pes.c", source);
+    assert_eq!(shell(&scratch, "oshcc pes.c; oshrun -np 2 ./a.out").exits(0).stdout, "2\n2\n");
+}
+
+#[test]
+fn make_builds_with_a_static_library() {
+    let scratch = with_hello();
+    scratch.write("unused.c", "int unused(void) { return 1; }");
+    let rules = "CFLAGS = -O3 -march=native -MMD\nLDLIBS = -lm -pthread\nhello: hello.o libown.a\nlibown.a: libown.a(unused.o)\n\tranlib $@\n";
+    scratch.write("Makefile", rules);
+    let ran = shell(&scratch, "make CC=mpicc >&2; mpirun -np 1 ./hello").exits(0);
+    assert_eq!(ran.stdout, "0/1 0 - - here\n");
+}
+
+#[test]
+fn cmake_finds_mpi_and_ctest_runs_it() {
+    let scratch = with_hello();
+    scratch.write("twin.cpp", HELLO);
+    let lists = r#"cmake_minimum_required(VERSION 3.16)
+        project(course C CXX)
+        find_package(MPI 5 REQUIRED)
+        find_package(OpenMP REQUIRED)
+        find_package(Threads REQUIRED)
+        find_library(MATH m REQUIRED)
+        add_library(own STATIC hello.c)
+        target_link_libraries(own PUBLIC MPI::MPI_C OpenMP::OpenMP_C Threads::Threads ${MATH})
+        file(WRITE ${CMAKE_BINARY_DIR}/empty.c "")
+        add_executable(hello ${CMAKE_BINARY_DIR}/empty.c)
+        target_link_libraries(hello own)
+        add_executable(twin twin.cpp)
+        target_link_libraries(twin MPI::MPI_CXX)
+        enable_testing()
+        add_test(NAME three COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:hello>)
+        add_test(NAME alone COMMAND twin)
+        set_tests_properties(three PROPERTIES PASS_REGULAR_EXPRESSION "2/3")
+        set_tests_properties(alone PROPERTIES PASS_REGULAR_EXPRESSION "0/1")"#;
+    scratch.write("CMakeLists.txt", lists);
+    let line = r#"cmake -B build --toolchain "$SHARE/toolchain.cmake"; cmake --build build; cd build; ctest"#;
+    let ran = shell(&scratch, line).exits(0);
+    assert!(ran.stdout.contains("100% tests passed, 0 tests failed out of 2"), "{ran}");
+}
+
+#[test]
+fn bash_completes_commands_and_options() {
+    let scratch = Scratch::new();
+    scratch.write("script", finish(rmpi_wasm().args(["completions", "bash"])).exits(0).stdout);
+    let ask = r#"source ./script; COMP_WORDS=(rmpi-wasm run --tim); COMP_CWORD=2
+        $(complete -p rmpi-wasm | grep -o '_rmpi[a-z_-]*') rmpi-wasm --tim run; echo "${COMPREPLY[@]}""#;
+    let ran = finish(Command::new("bash").args(["-c", ask]).current_dir(scratch.folder()));
+    assert_eq!(ran.exits(0).stdout, "--timeout\n");
+}
+
+#[test]
+fn a_terminal_sees_that_a_large_module_compiles() {
+    let scratch = Scratch::new();
+    let step = "(loop (local.set 0 (i32.load (local.get 0))) (br_if 0 (local.get 0)))".repeat(3000);
+    let slow = format!("(func (export \"slow\") (local i32) {})", step.repeat(60));
+    scratch.assemble(
+        "large.wasm",
+        &format!(r#"(module (memory (export "memory") 1) (func (export "_start")) {slow})"#),
+    );
+    let line = "RMPI_WASM_CACHE=cache script -qec 'mpiexec -n 1 large.wasm' /dev/null";
+    let shown = shell(&scratch, line).exits(0).stdout;
+    assert!(
+        shown.contains("\rrmpi-wasm: compiling large.wasm: ") && shown.ends_with("\r\x1b[K"),
+        "{shown:?}"
+    );
+}
+
+#[test]
+fn a_raised_stack_also_holds_more_calls() {
+    let scratch = Scratch::new();
+    let source = "volatile int sink; void descend(int depth) { if (depth) descend(depth - 1); sink = depth; }
+        int main(void) { descend(2000000); }";
+    scratch.write("deep.c", source);
+    shell(&scratch, "mpicc deep.c; mpiexec -n 1 a.out").exits(134).says(&["call stack exhausted"]);
+    shell(&scratch, "mpicc deep.c -Wl,-z,stack-size=268435456; mpiexec -n 1 a.out").exits(0);
+}

@@ -1,0 +1,33 @@
+# The wrappers, the CMake file, and the installed package.
+
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+DIST := rmpi-wasm-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
+PREFIX ?= $(HOME)/.local
+
+# The command knows these names.
+WRAPPERS := mpicc mpicxx mpic++ mpiexec mpirun oshcc oshc++ oshrun
+
+STAGED += $(SHARE)/bin $(SHARE)/toolchain.cmake
+TEST_NEEDS += cmake dist
+
+$(SHARE)/bin: package/build.mk
+	rm -rf $@
+	mkdir -p $@
+	for name in $(WRAPPERS); do ln -s ../../../release/rmpi-wasm $@/$$name; done
+
+$(SHARE)/toolchain.cmake: package/toolchain.cmake
+	mkdir -p $(@D)
+	cp $< $@
+
+.PHONY: install dist cmake
+install: all
+	@package/install.sh "$(PREFIX)"
+
+dist: all
+	rm -rf target/dist
+	@package/install.sh target/dist/$(DIST)
+	tar -C target/dist --owner=0 --group=0 -czf target/dist/$(DIST).tar.gz $(DIST)
+	rm -r target/dist/$(DIST)
+
+cmake:
+	@scripts/peers.sh $(PEERS) cmake
