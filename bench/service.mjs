@@ -1,4 +1,3 @@
-// Usage: node bench/service.mjs [PART_OF_A_NAME...]
 // Measures the job service: a warm job beside Open MPI's bare launch, and a long run of small jobs.
 
 import { execFile, execFileSync, spawn } from "node:child_process";
@@ -63,24 +62,21 @@ async function soak(tenants, memory) {
 }
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
-const parts = process.argv.slice(2);
-if (parts.length === 0 || parts.includes("service")) {
-  mkdirSync("target/bench", { recursive: true });
-  await execute([rmpiWasm, "cc", "-O3", "bench/launch.c", "-o", module]);
-  const state = mkdtempSync("target/bench/state-");
-  const service = spawn(rmpiWasm, ["serve", "--listen", "127.0.0.1:0", "--state", state], { stdio: ["ignore", "pipe", "ignore"] });
-  try {
-    const [url] = await once(createInterface(service.stdout), "line");
-    const tenant = async (/** @type {string} */ name) => ({
-      RMPI_WASM_SERVER: url,
-      RMPI_WASM_TOKEN: await execute([rmpiWasm, "tenant", "add", name, "--state", state]),
-    });
-    const memory = () => Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${service.pid}/status`, "utf8"))?.[1]) / 1024;
-    await launch(await tenant("timed"));
-    await soak(await Promise.all(Array.from({ length: TENANTS }, (_, index) => tenant(`tenant-${index}`))), memory);
-  } finally {
-    service.kill();
-    await once(service, "exit");
-    rmSync(state, { recursive: true });
-  }
+mkdirSync("target/bench", { recursive: true });
+await execute([rmpiWasm, "cc", "-O3", "bench/launch.c", "-o", module]);
+const state = mkdtempSync("target/bench/state-");
+const service = spawn(rmpiWasm, ["serve", "--listen", "127.0.0.1:0", "--state", state], { stdio: ["ignore", "pipe", "ignore"] });
+try {
+  const [url] = await once(createInterface(service.stdout), "line");
+  const tenant = async (/** @type {string} */ name) => ({
+    RMPI_WASM_SERVER: url,
+    RMPI_WASM_TOKEN: await execute([rmpiWasm, "tenant", "add", name, "--state", state]),
+  });
+  const memory = () => Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${service.pid}/status`, "utf8"))?.[1]) / 1024;
+  await launch(await tenant("timed"));
+  await soak(await Promise.all(Array.from({ length: TENANTS }, (_, index) => tenant(`tenant-${index}`))), memory);
+} finally {
+  service.kill();
+  await once(service, "exit");
+  rmSync(state, { recursive: true });
 }

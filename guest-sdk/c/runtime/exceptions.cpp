@@ -43,12 +43,14 @@ struct Catcher : std::type_info {
 
 static Handler *handlers;
 static unsigned in_flight;
+// The last to be thrown, until it is caught. A `noexcept` function ends the program without catching it.
+static Exception *flying;
 
 // Where the host has the program store the place of each throw, as it does for calls into MPI.
 static volatile uint32_t *const MARK = reinterpret_cast<uint32_t *>(8);
 
 [[noreturn]] static void launch(Exception *exception) {
-    exception->holders++, in_flight++;
+    exception->holders++, in_flight++, flying = exception;
     exception->adjusted = exception->object();
     __builtin_wasm_throw(0, exception);
     __builtin_unreachable();
@@ -96,10 +98,10 @@ static int32_t choose_clause(const uint8_t *table, uint32_t pad, Exception *exce
     }
 }
 
-// Ends the job at the place from which the exception that is being handled was thrown.
-[[noreturn]] void report_exception_if_any(const char *otherwise) {
-    if (!handlers) rmpi_libc_fail(134, otherwise);
-    Exception *exception = handlers->exception;
+// Ends the job at the place from which the exception that is in flight or being handled was thrown.
+static void on_terminate() {
+    Exception *exception = flying ? flying : handlers ? handlers->exception : nullptr;
+    if (!exception) rmpi_libc_fail(134, "std::terminate was called");
     const char *name = exception->type->name(), *readable = abi::__cxa_demangle(name, nullptr, nullptr, nullptr);
     bool is_standard = catches(&typeid(std::exception), exception);
     char message[1024];
@@ -108,8 +110,6 @@ static int32_t choose_clause(const uint8_t *table, uint32_t pad, Exception *exce
     *MARK = exception->site;
     rmpi_libc_fail(134, message);
 }
-
-static void on_terminate() { report_exception_if_any("std::terminate was called"); }
 
 [[gnu::constructor(101)]] static void take_over_terminate() { std::set_terminate(on_terminate); }
 
@@ -179,7 +179,7 @@ void *__cxa_begin_catch(void *exception) noexcept {
     void *place = malloc(sizeof(Handler));
     if (!place) rmpi_libc_fail(134, "there is no memory to catch an exception");
     handlers = new (place) Handler{static_cast<Exception *>(exception), handlers};
-    in_flight--;
+    in_flight--, flying = nullptr;
     return handlers->exception->adjusted;
 }
 

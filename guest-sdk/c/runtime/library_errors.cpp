@@ -8,9 +8,9 @@
 #include <stdexcept>
 #include <typeinfo>
 
-namespace rmpi {
+#include "host.h"
 
-[[noreturn]] void report_exception_if_any(const char *otherwise);
+namespace rmpi {
 
 template <class Error> [[noreturn]] static void raise(va_list details) {
     if constexpr (std::is_constructible_v<Error, const char *>) throw Error(va_arg(details, const char *));
@@ -31,7 +31,7 @@ template <class Error> [[noreturn]] static void raise(va_list details) {
     IF_NAMED(ios_base::failure);
     char message[512];
     vsnprintf(message, sizeof message, format, details);
-    report_exception_if_any(message);
+    rmpi_libc_fail(134, message);
 }
 
 // Under names of their own, since the library declares the real ones as unable to throw.
