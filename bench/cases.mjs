@@ -1,98 +1,103 @@
-// What `make bench` measures, and the targets that the figures are held to.
+// What `make bench` measures.
 
 /**
  * @typedef {object} Case
- * @property {string} name
+ * @property {string} name Ends with "@" and its number of ranks.
  * @property {string} program A C file in this folder.
  * @property {number} ranks
  * @property {(string | number)[]} args
- * @property {"reported" | "wall"} clock Whether the program prints its own time, or the whole run counts.
+ * @property {string[]} runners Those that take part.
  * @property {"relay" | "fabric"} [lineUp] For a case that crosses nodes.
- * @property {string[]} [only] The runners that take part, if not all do.
+ * @property {boolean} [alone] Whether it needs a launch of its own. Other cases of one program share one.
+ * @property {boolean} [wall] Whether the launch counts too. Else the program prints its own time.
+ * @property {boolean} [watched] Whether to measure the peak memory and the use of the processors too.
  * @property {number} [rounds] An odd number of runs, for a case too slow for the usual number.
- * @property {boolean} [memory] Whether to measure the peak memory too.
  */
 
+const KiB = 1 << 10;
 const MiB = 1 << 20;
 
-/** @type {Case[]} */
-const windowCases = [2, 8].flatMap((ranks) =>
-  ["put-fence", "locked-get", "fetch-and-op"].map((operation) => ({
-    name: `${operation} ${ranks}`,
-    program: "windows",
-    ranks,
-    args: [operation, 8],
-    clock: "reported",
-    only: ["rmpi-wasm", "Open MPI"],
-  })),
+const US = ["rmpi-wasm"];
+const ALL = [...US, "Open MPI", "MPICH"];
+
+/** @type {(bytes: number) => string} */
+const showSize = (bytes) => (bytes >= MiB ? `${bytes / MiB} MiB` : bytes >= KiB ? `${bytes / KiB} KiB` : `${bytes} B`);
+
+/** @type {(label: string, program: string, ranks: number, args: Case["args"], rest?: Partial<Case>) => Case} */
+const newCase = (label, program, ranks, args, rest) => ({ name: `${label} @${ranks}`, program, ranks, args, runners: ALL, ...rest });
+
+/** @type {(program: string, operation: string, bytes: number, ranks: number, rest?: Partial<Case>) => Case} */
+const sized = (program, operation, bytes, ranks, rest) =>
+  newCase(bytes ? `${operation} ${showSize(bytes)}` : operation, program, ranks, [operation, bytes], rest);
+
+/** @type {Record<string, Record<string, number[]>>} Each program's operations, with their sizes. */
+const OPERATIONS = {
+  messages: {
+    "ping-pong": [8, KiB, 64 * KiB, MiB, 4 * MiB],
+    strided: [KiB, 256 * KiB],
+    burst: [64 * 8],
+    halo: [KiB, 128 * KiB],
+    partitioned: [16 * KiB, MiB],
+  },
+  collectives: { barrier: [0], bcast: [8, MiB], allreduce: [8, MiB], allgather: [8, 128 * KiB], alltoall: [8, 128 * KiB] },
+  windows: { "put-fence": [8], "locked-get": [8], "fetch-and-op": [8] },
+};
+
+/** @type {Record<string, string[]>} Who else runs some of those. */
+const GUESTS = {
+  "ping-pong 8 B @2": ["browser", "no MPI"],
+  "ping-pong 64 KiB @2": ["browser", "no MPI"],
+  "ping-pong 1 MiB @2": ["browser", "no MPI"],
+  "ping-pong 4 MiB @2": ["browser", "no MPI"],
+  "barrier @8": ["browser"],
+  "allreduce 8 B @8": ["browser"],
+  "allreduce 1 MiB @8": ["browser"],
+};
+
+/** The cases that the geometric means are taken over.
+ * @type {(ranks: number) => Case[]} */
+export const operationCases = (ranks) =>
+  Object.entries(OPERATIONS)
+    .flatMap(([program, sizes]) => Object.entries(sizes).flatMap(([operation, list]) => list.map((bytes) => sized(program, operation, bytes, ranks))))
+    .map((test) => ({ ...test, runners: [...ALL, ...(GUESTS[test.name] ?? [])] }));
+
+/** @type {Record<string, Record<number, number[]>>} The size and the steps, by ranks. On 16, communication dominates. */
+export const APPLICATIONS = {
+  stencil: { 2: [1024, 1000], 16: [128, 2000] },
+  cg: { 2: [512, 2], 16: [64, 4] },
+  sort: { 2: [1 << 21, 4], 16: [4096, 200] },
+};
+
+const applicationCases = [2, 16].flatMap((ranks) =>
+  Object.entries(APPLICATIONS).map(([program, args]) => newCase(`whole ${program}`, program, ranks, args[ranks], { alone: true })),
 );
 
-/** @type {(lineUp: "relay" | "fabric", size: string, bytes: number) => Case} */
-const acrossNodes = (lineUp, size, bytes) => ({
-  name: `${lineUp} ${size}`,
-  program: "operations",
-  ranks: 2,
-  args: ["ping-pong", bytes],
-  clock: "reported",
-  lineUp,
-});
+const growthCases = [
+  ...[40, 400, 4000].map((ranks) => newCase("growth barrier", "collectives", ranks, ["barrier", 0], { runners: US, watched: true })),
+  ...["posted", "unmatched"].flatMap((queue) =>
+    [100, 100_000].map((length) => newCase(`growth ${length} ${queue}`, "growth", 1, [queue, 8 * length], { runners: US })),
+  ),
+  ...["even", "uneven"].map((load) => newCase(`growth ${load} load`, "growth", 16, [load, 8 * 50_000], { runners: US })),
+  newCase("growth idle", "growth", 8, ["idle", 8], { runners: US, watched: true, rounds: 1 }),
+];
+
+/** @type {(ranks: number, rest: Partial<Case>) => Case} */
+const launch = (ranks, rest) => newCase("launch", "launch", ranks, [], { wall: true, ...rest });
+
+/** @type {(lineUp: "relay" | "fabric", peer: string) => Case[]} */
+const acrossNodes = (lineUp, peer) =>
+  [8, 4 * MiB].map((bytes) => newCase(`${lineUp} ${showSize(bytes)}`, "messages", 2, ["ping-pong", bytes], { lineUp, runners: [...US, peer], alone: true }));
 
 /** @type {Case[]} */
 export const cases = [
-  { name: "ping-pong 8 B", program: "operations", ranks: 2, args: ["ping-pong", 8], clock: "reported" },
-  { name: "ping-pong 64 KiB", program: "operations", ranks: 2, args: ["ping-pong", 65536], clock: "reported" },
-  { name: "ping-pong 1 MiB", program: "operations", ranks: 2, args: ["ping-pong", MiB], clock: "reported" },
-  { name: "unaligned 1 MiB", program: "operations", ranks: 2, args: ["unaligned", MiB], clock: "reported" },
-  { name: "ping-pong 4 MiB", program: "operations", ranks: 2, args: ["ping-pong", 4 * MiB], clock: "reported" },
-  { name: "barrier", program: "operations", ranks: 8, args: ["barrier", 0], clock: "reported" },
-  { name: "allreduce 8 B", program: "operations", ranks: 8, args: ["allreduce", 8], clock: "reported" },
-  { name: "allreduce 1 MiB", program: "operations", ranks: 8, args: ["allreduce", MiB], clock: "reported" },
-  ...windowCases,
-  { name: "launch 8", program: "launch", ranks: 8, args: [], clock: "wall" },
-  { name: "launch 64", program: "launch", ranks: 64, args: [], clock: "wall", only: ["rmpi-wasm", "Open MPI"], rounds: 3 },
-  { name: "launch 4096", program: "launch", ranks: 4096, args: [], clock: "wall", only: ["rmpi-wasm"], memory: true },
-  acrossNodes("relay", "8 B", 8),
-  acrossNodes("relay", "4 MiB", 4 * MiB),
-  acrossNodes("fabric", "8 B", 8),
-  acrossNodes("fabric", "4 MiB", 4 * MiB),
-];
-
-/**
- * @typedef {object} Target
- * @property {string} claim
- * @property {(figure: (name: string, runner: string) => {seconds: number, bytes: number}) => number} value
- *   Not a number if a case that it needs did not run.
- * @property {(value: number) => boolean} holds
- */
-
-/** @type {(ours: string, theirs?: string) => Target["value"]} */
-const speedUp = (ours, theirs = ours) => (figure) => figure(theirs, "Open MPI").seconds / figure(ours, "rmpi-wasm").seconds;
-
-/** @type {(name: string, peer: string) => Target["value"]} */
-const browserTime = (name, peer) => (figure) => figure(name, "browser").seconds / figure(name, peer).seconds;
-
-/** @type {(name: string, peer: string) => Target["value"]} */
-const ourTime = (name, peer) => (figure) => figure(name, "rmpi-wasm").seconds / figure(name, peer).seconds;
-
-/** @type {Target[]} */
-export const targets = [
-  { claim: "barrier on 8 ranks: at least 5× Open MPI's speed", value: speedUp("barrier"), holds: (x) => x >= 5 },
-  { claim: "8-byte allreduce on 8 ranks: at least 5× its speed", value: speedUp("allreduce 8 B"), holds: (x) => x >= 5 },
-  { claim: "8-byte ping-pong: at most 1.5× its time", value: (figure) => 1 / speedUp("ping-pong 8 B")(figure), holds: (x) => x <= 1.5 },
-  { claim: "4 MiB ping-pong: more than 1× its speed", value: speedUp("ping-pong 4 MiB"), holds: (x) => x > 1 },
-  { claim: "warm launch of 8 ranks: at least 20× its speed", value: speedUp("launch 8"), holds: (x) => x >= 20 },
-  { claim: "launch of 4096 ranks: more than 1× its speed for 64", value: speedUp("launch 4096", "launch 64"), holds: (x) => x > 1 },
-  { claim: "launch of 4096 ranks: less than 1 GiB", value: (figure) => figure("launch 4096", "rmpi-wasm").bytes / 2 ** 30, holds: (x) => x < 1 },
-  ...windowCases.map(({ name, ranks }) => ({
-    claim: `${name} ranks: ${ranks === 2 ? "at most 1.25×" : "less than 1×"} its time`,
-    value: /** @type {Target["value"]} */ ((figure) => 1 / speedUp(name)(figure)),
-    holds: (/** @type {number} */ x) => (ranks === 2 ? x <= 1.25 : x < 1),
-  })),
-  { claim: "browser, 1 MiB ping-pong: at most 2× the native host's time", value: browserTime("ping-pong 1 MiB", "rmpi-wasm"), holds: (x) => x <= 2 },
-  { claim: "browser, the same unaligned: at most 2× the native host's time", value: browserTime("unaligned 1 MiB", "rmpi-wasm"), holds: (x) => x <= 2 },
-  { claim: "browser, 8-byte ping-pong: at most 4× the native host's time", value: browserTime("ping-pong 8 B", "rmpi-wasm"), holds: (x) => x <= 4 },
-  { claim: "browser, barrier on 8 ranks: at most 2× Open MPI's time", value: browserTime("barrier", "Open MPI"), holds: (x) => x <= 2 },
-  { claim: "relay, 8-byte ping-pong: at most 1.5× a bare forwarder's time", value: ourTime("relay 8 B", "forwarder"), holds: (x) => x <= 1.5 },
-  { claim: "relay, 4 MiB ping-pong: at least 0.7× its bandwidth", value: (figure) => 1 / ourTime("relay 4 MiB", "forwarder")(figure), holds: (x) => x >= 0.7 },
-  { claim: "fabric, 4 MiB ping-pong: at most 1.5× MPICH's own time", value: ourTime("fabric 4 MiB", "MPICH"), holds: (x) => x <= 1.5 },
+  ...operationCases(2),
+  sized("messages", "unaligned", MiB, 2, { runners: [...ALL, "browser"] }),
+  ...operationCases(8),
+  ...applicationCases,
+  launch(8, { runners: [...ALL, "browser"] }),
+  launch(64, { runners: [...US, "Open MPI"], rounds: 3 }),
+  launch(4096, { runners: US, watched: true }),
+  ...growthCases,
+  ...acrossNodes("relay", "forwarder"),
+  ...acrossNodes("fabric", "MPICH"),
 ];

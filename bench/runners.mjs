@@ -1,12 +1,15 @@
 // What runs the cases. The first of a line-up is the one that the others are compared with.
 
+import { availableParallelism } from "node:os";
+
 /**
  * @typedef {object} Runner
  * @property {string} name
- * @property {{compile: string[], suffix: string}} [builds] The compiler with its flags, and the suffix of
- *   its programs. A runner with none takes a case's arguments itself.
+ * @property {{compile: string[], suffix: string, source?: string}} [builds] The compiler with its flags, the
+ *   suffix of its programs, and the one that it takes for any case. A runner with none takes the arguments itself.
  * @property {(ranks: number) => string[]} launch What goes before the program and its arguments.
  * @property {Record<string, string>} env
+ * @property {boolean} [isPeer] Whether it is a rival, and not just there for scale.
  */
 
 const rmpiWasm = "target/release/rmpi-wasm";
@@ -14,16 +17,31 @@ const openMpi = "target/peers/openmpi/bin";
 const mpich = "target/peers/mpich";
 
 const wasm = { compile: [rmpiWasm, "cc", "-O3"], suffix: ".wasm" };
+const patientWasm = { compile: [...wasm.compile, "-DWARM_UP_SECONDS=1", "-DBATCH_SECONDS=0.05"], suffix: ".patient.wasm" };
 const cache = { RMPI_WASM_CACHE: "target/bench/cache" };
+
+/** @type {Runner["launch"]} While there are enough, each process gets a core of its own, as Open MPI's do. */
+const hydra = (ranks) => [
+  `${mpich}/bin/mpiexec`,
+  ...["-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1"],
+  ...(ranks <= availableParallelism() ? ["-bind-to", "core"] : []),
+  ...["-n", `${ranks}`],
+];
+// Shared memory alone, which opens no network.
+const ucx = { UCX_TLS: "self,posix" };
+
+/** @type {Runner} */
+const mpichRunner = {
+  name: "MPICH",
+  builds: { compile: [`${mpich}/bin/mpicc`, "-O3", `-Wl,-rpath,${mpich}/lib`], suffix: ".mpich" },
+  launch: hydra,
+  env: { ...ucx, MPICH_CC: "cc" },
+  isPeer: true,
+};
 
 /** @type {Runner[]} */
 const oneNode = [
-  {
-    name: "rmpi-wasm",
-    builds: wasm,
-    launch: (ranks) => [rmpiWasm, "run", "-n", `${ranks}`],
-    env: cache,
-  },
+  { name: "rmpi-wasm", builds: wasm, launch: (ranks) => [rmpiWasm, "run", "-n", `${ranks}`], env: cache },
   {
     name: "Open MPI",
     builds: { compile: [`${openMpi}/mpicc`, "-O3"], suffix: ".openmpi" },
@@ -34,40 +52,28 @@ const oneNode = [
       ...["--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "self,sm", "--mca", "osc", "sm,rdma", "-n", `${ranks}`],
     ],
     env: { OMPI_CC: "cc" },
+    isPeer: true,
   },
-  {
-    name: "browser",
-    builds: wasm,
-    launch: (ranks) => [rmpiWasm, "run", "--browser", "-n", `${ranks}`],
-    env: {},
-  },
+  mpichRunner,
+  { name: "browser", builds: patientWasm, launch: (ranks) => [rmpiWasm, "run", "--browser", "-n", `${ranks}`], env: {} },
+  { name: "no MPI", builds: { compile: ["cc", "-O3", "-pthread"], suffix: ".bare", source: "limits" }, launch: () => [], env: {} },
 ];
 
 /** @type {Runner[]} */
 const relay = [
-  { name: "rmpi-wasm", builds: wasm, launch: (ranks) => ["node", "bench/relayed.mjs", rmpiWasm, `${ranks}`], env: cache },
-  { name: "forwarder", launch: () => ["target/release/examples/bare_forwarder"], env: {} },
+  { name: "rmpi-wasm", builds: patientWasm, launch: (ranks) => ["node", "bench/relayed.mjs", rmpiWasm, `${ranks}`], env: cache },
+  { name: "forwarder", launch: () => ["target/release/examples/bare_forwarder"], env: {}, isPeer: true },
 ];
-
-/** @type {Runner["launch"]} Each process gets a core of its own, as nodes on different machines have. */
-const hydra = (ranks) => [`${mpich}/bin/mpiexec`, "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1", "-bind-to", "core", "-n", `${ranks}`];
-// Shared memory alone, which opens no network.
-const ucx = { UCX_TLS: "self,posix" };
 
 /** @type {Runner[]} */
 const fabric = [
   {
     name: "rmpi-wasm",
-    builds: wasm,
+    builds: patientWasm,
     launch: (ranks) => [...hydra(ranks), rmpiWasm, "run", "-n", `${ranks}`, "--fabric", "mpi"],
     env: { ...cache, ...ucx, RMPI_WASM_MPI_LIBRARY: `${mpich}/lib/libmpi_abi.so.1` },
   },
-  {
-    name: "MPICH",
-    builds: { compile: [`${mpich}/bin/mpicc`, "-O3", `-Wl,-rpath,${mpich}/lib`], suffix: ".mpich" },
-    launch: hydra,
-    env: { ...ucx, MPICH_CC: "cc" },
-  },
+  mpichRunner,
 ];
 
 export const lineUps = { oneNode, relay, fabric };

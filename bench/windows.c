@@ -24,7 +24,7 @@ static void open_with_fence(void) {
 
 static void put_fence(long round) {
     int half = round % 2 * count;
-    stamp(round);
+    stamp(out, round);
     MPI_Put(out, count, MPI_DOUBLE, next, half, count, MPI_DOUBLE, window);
     MPI_Win_fence(0, window);
     require(exposed[half] == round && exposed[half + count - 1] == round);
