@@ -2,7 +2,7 @@
 # make demo    runs an example on 8 ranks
 # make test    runs the lints and every test
 # make lint    runs the lints alone
-# make bench   compares our speed with Open MPI's, MPICH's and a bare WebSocket forwarder's
+# make bench   compares our speed with Open MPI's, MPICH's, the machine's limits and a bare WebSocket forwarder's
 # make bench-playground   times the playground's Run and its timeline
 #
 # Each installs what is missing first. Paths stay relative, so the checkout's may hold spaces.
@@ -16,6 +16,7 @@ RMPI_WASM := target/release/rmpi-wasm
 SHARE := target/share/rmpi-wasm
 SYSROOT := $(SHARE)/sysroot
 PEERS := target/peers
+INTERLEAVINGS := --release --locked -p rmpi-engine --features interleavings
 
 # Looked up when a recipe runs, since `setup` may have just installed them.
 CLANG = $(shell scripts/llvm.sh find clang)
@@ -47,16 +48,18 @@ lint: $(LINTS) | setup
 	@scripts/rust-linters.sh
 	cargo fmt --all --check
 	cargo clippy --release --locked --all-targets -- -D warnings
+	cargo clippy $(INTERLEAVINGS) --tests -- -D warnings
 
 test: all lint $(TEST_NEEDS)
 	cargo build --release --locked -p rmpi-engine --target wasm32-unknown-unknown
 	cargo test --release --locked --no-fail-fast
+	cargo test $(INTERLEAVINGS) --lib interleavings
 
 # The cluster's MPI that `--fabric mpi` is tested and measured with.
 mpich:
 	@scripts/peers.sh $(PEERS) mpich
 
-# CASES picks some of the cases by a part of their name: make bench CASES=ping
+# CASES picks some of the cases by a part of their name: make bench CASES="ping @8"
 bench: all mpich
 	@scripts/peers.sh $(PEERS) openmpi time
 	cargo build --release --locked --example bare_forwarder

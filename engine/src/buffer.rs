@@ -7,6 +7,7 @@ use std::rc::Rc;
 use crate::budget::{Budget, Charge, reserved};
 use crate::datatype::{Layout, Runs};
 use crate::error::Result;
+use crate::host::Host;
 use crate::{Memory, Place, Space, Strided};
 
 /// Copies between two irregular layouts pass through this many bytes, which stay in the L1 cache.
@@ -131,7 +132,6 @@ impl Buffer {
         });
     }
 
-    #[inline]
     pub(crate) fn read(&self, memory: &dyn Memory, at: u64, into: &mut [u8]) {
         assert!(at + into.len() as u64 <= self.len, "read beyond a buffer");
         match &self.store {
@@ -151,7 +151,6 @@ impl Buffer {
         }
     }
 
-    #[inline]
     pub(crate) fn write(&self, memory: &dyn Memory, at: u64, from: &[u8]) {
         assert!(at + from.len() as u64 <= self.len, "write beyond a buffer");
         match &self.store {
@@ -167,6 +166,29 @@ impl Buffer {
                 let mut bytes = scratch.bytes.borrow_mut();
                 bytes[(self.skip + at) as usize..][..from.len()].copy_from_slice(from);
             }
+        }
+    }
+
+    /// [`read`](Self::read) from the start, faster for a few bytes of the rank's own guest. Calls
+    /// out of line get a clone, here and elsewhere, which lets the buffer itself stay in registers.
+    #[inline(always)]
+    pub(crate) fn read_near(&self, host: &Host, into: &mut [u8]) {
+        match self.start() {
+            Some(start) if host.is_own(start) && into.len() as u64 <= self.len => {
+                host.read_own(start.offset, into)
+            }
+            _ => self.clone().read(&**host, 0, into),
+        }
+    }
+
+    /// The same for [`write`](Self::write).
+    #[inline(always)]
+    pub(crate) fn write_near(&self, host: &Host, from: &[u8]) {
+        match self.start() {
+            Some(start) if host.is_own(start) && from.len() as u64 <= self.len => {
+                host.write_own(start.offset, from)
+            }
+            _ => self.clone().write(&**host, 0, from),
         }
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::api::{Lifecycle, Waiting};
 use crate::buffer::Buffer;
 use crate::buffered::Pools;
-use crate::collective::Modules;
+use crate::collective::{Attendance, Modules};
 use crate::comm::{Comm, derive_context};
 use crate::datatype::{Datatype, Datatypes};
 use crate::debug::{Accusation, Debugging, Site};
@@ -18,7 +18,7 @@ use crate::rank::Rank;
 use crate::request::{Claimed, Request};
 use crate::tasks::Tasks;
 use crate::window::Window;
-use crate::{Class, Error, Node, Seams, Sleep, Slot, abi, sleep, wit};
+use crate::{Class, Error, Node, Place, Seams, Sleep, Slot, abi, sleep, wit};
 
 /// How a job's engines behave. All of its ranks must have the same.
 #[derive(Clone, Default)]
@@ -105,6 +105,8 @@ pub struct Engine {
     pub(crate) windows: Table<Rc<Window>>,
     pub(crate) pools: Pools,
     pub(crate) waiting: Waiting,
+    /// The brief call that the rank is in, with its request.
+    pub(crate) attendance: Option<(Attendance, u32)>,
     pub(crate) last_error: Option<Error>,
 }
 
@@ -129,6 +131,7 @@ impl Engine {
             windows: Table::new(Kind::Window),
             pools: Pools::default(),
             waiting: Waiting::default(),
+            attendance: None,
             last_error: None,
         }
     }
@@ -142,12 +145,11 @@ impl Engine {
         }
     }
 
-    /// If a parked rank waits for a word that many may be watching, as in a barrier: two words, one
-    /// of which changes when it has news. Waking all those ranks is slow, so a host does well to
-    /// look at these a few times before the rank sleeps.
+    /// Two words, one of which changes when a parked rank has news, unless it waits for more things
+    /// than that. Waking a rank is slow, so a host does well to watch these before the rank sleeps.
     #[inline]
-    pub fn signs_of_company(&self) -> Option<[Sleep; 2]> {
-        self.rank.signs_of_company().filter(|_| self.rank.observer.schedule.is_none())
+    pub fn signs_of_news(&self) -> Option<[Sleep; 2]> {
+        self.rank.signs_of_news().filter(|_| self.rank.observer.schedule.is_none())
     }
 
     /// Tells peers that the rank is going to sleep. `None` if it has news after all.
@@ -170,13 +172,18 @@ impl Engine {
     }
 
     /// Advances all of the rank's operations.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn progress(&mut self) {
         self.rank.take_news();
-        self.tasks.run_woken(&self.rank.ready);
+        if self.rank.meeting_has_ended() {
+            self.leave_meeting();
+        }
+        if !self.rank.ready.is_empty() {
+            self.tasks.run_woken(&self.rank.ready);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn comm(&self, handle: u32) -> Result<&Rc<Comm>> {
         match handle {
             abi::COMM_WORLD => self.lifecycle.ensure_world().map(|()| &self.world),
@@ -185,9 +192,19 @@ impl Engine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn buffer(&self, data: wit::Buffer) -> Result<Buffer> {
         self.typed_buffer(data).map(|(buffer, _)| buffer)
+    }
+
+    /// The usual buffer, in few steps: one of a named type with no gaps. `None` for any other, legal or not.
+    #[inline(always)]
+    pub(crate) fn plain_buffer(&self, data: wit::Buffer) -> Option<(Buffer, &Rc<Datatype>)> {
+        let datatype = self.datatypes.plain(data.datatype)?;
+        let len = u32::try_from(data.count).ok()?.checked_mul(datatype.size() as u32)?;
+        let start =
+            if len == 0 { Place::arena(0) } else { self.rank.known_place(data.address, len)? };
+        Some((Buffer::plain(start, len.into()), datatype))
     }
 
     #[inline(always)]
@@ -195,6 +212,14 @@ impl Engine {
         &self,
         data: wit::Buffer,
     ) -> Result<(Buffer, Option<&Rc<Datatype>>)> {
+        match self.plain_buffer(data) {
+            Some((buffer, datatype)) => Ok((buffer, Some(datatype))),
+            None => self.any_buffer(data),
+        }
+    }
+
+    #[inline(never)]
+    fn any_buffer(&self, data: wit::Buffer) -> Result<(Buffer, Option<&Rc<Datatype>>)> {
         // MPICH and Open MPI accept a null type for no data, and programs rely on it.
         if data.count == 0 && data.datatype == abi::DATATYPE_NULL {
             return Ok((Buffer::EMPTY, None));
@@ -248,17 +273,17 @@ impl Engine {
         address: u32,
         result: Result<T>,
     ) -> std::result::Result<(), Stop> {
-        // The usual answer, a handle, goes in a register: reading it back from pieces would stall.
-        if let (8, Ok(value), Some(place)) = (SIZE, &result, self.rank.known_place(address, 8)) {
-            let mut bytes = [0; 8];
+        if let (Ok(value), Some(place)) = (&result, self.rank.known_place(address, SIZE as u32)) {
+            let mut bytes = [0; SIZE];
             value.encode(&mut bytes[PAYLOAD..]);
-            self.rank.seams.write_word(place, u64::from_le_bytes(bytes));
+            self.rank.seams.write_own_array(place.offset, bytes);
             return Ok(());
         }
         self.answer_in_bytes::<SIZE, PAYLOAD, T>(address, result)
     }
 
-    #[inline]
+    #[cold]
+    #[inline(never)]
     fn answer_in_bytes<const SIZE: usize, const PAYLOAD: usize, T: Wire>(
         &mut self,
         address: u32,

@@ -100,13 +100,18 @@ impl Group {
     }
 
     /// The process of a rank below the size.
-    #[inline]
+    #[inline(always)]
     pub fn member(&self, rank: u32) -> Process {
         let run = match &self.runs[..] {
             [only] => only,
-            runs => &runs[runs.partition_point(|run| run.rank <= rank) - 1],
+            _ => self.run_of(rank),
         };
         run.member(rank - run.rank)
+    }
+
+    #[inline(never)]
+    fn run_of(&self, rank: u32) -> &Run {
+        &self.runs[self.runs.partition_point(|run| run.rank <= rank) - 1]
     }
 
     pub fn members(&self) -> impl Iterator<Item = Process> + '_ {

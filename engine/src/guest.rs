@@ -119,7 +119,7 @@ impl Rank {
 
     #[cold]
     fn place_after_growth(&self, start: i128, bytes: i128) -> Result<Place> {
-        let size = self.seams.guest_size();
+        let size = self.seams.measure_guest();
         if self.known_size.replace(size) < size {
             self.place(start, bytes)
         } else {
@@ -182,8 +182,7 @@ impl Rank {
     }
 
     /// Passes each item of a list to `visit`, in order.
-    #[inline]
-    pub(crate) fn read_each<T: Wire>(
+    fn read_each<T: Wire>(
         &self,
         list: List<T>,
         mut visit: impl FnMut(T) -> Result<()>,
@@ -193,8 +192,7 @@ impl Rank {
             return Ok(());
         }
         let mut from = self.list_place(&list)?;
-        // One request is the usual list, and should not pay for clearing a whole piece.
-        let piece: &mut [u8] = if left * T::SIZE <= 32 { &mut [0; 32] } else { &mut [0; PIECE] };
+        let mut piece = [0; PIECE];
         while left > 0 {
             let count = left.min(PIECE / T::SIZE);
             let bytes = &mut piece[..count * T::SIZE];
@@ -206,7 +204,14 @@ impl Rank {
         Ok(())
     }
 
-    #[inline]
+    /// A list of handles, each read where it lies.
+    #[inline(always)]
+    pub(crate) fn read_handles(&self, list: List<u32>) -> Result<impl Iterator<Item = u32>> {
+        let first = if list.len == 0 { 0 } else { self.list_place(&list)?.offset };
+        Ok((0..u64::from(list.len)).map(move |index| self.seams.read_own_word(first + 4 * index)))
+    }
+
+    #[inline(always)]
     fn list_place<T: Wire>(&self, list: &List<T>) -> Result<Place> {
         ensure!(
             list.len <= LIST_LIMIT,
@@ -248,10 +253,10 @@ impl Rank {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write_bytes(&self, address: u32, bytes: &[u8]) -> Result<()> {
         if !bytes.is_empty() {
-            self.seams.write(self.place(address.into(), bytes.len() as i128)?, bytes);
+            self.seams.write_own(self.place(address.into(), bytes.len() as i128)?.offset, bytes);
         }
         Ok(())
     }

@@ -82,11 +82,12 @@ impl<T> Table<T> {
     /// Fails if `insert` would, so that callers can check before they start an operation.
     #[inline(always)]
     pub fn ensure_room(&self) -> Result<()> {
-        if self.vacant.is_empty() && self.entries.len() >= self.kind.limit() {
-            Err(self.full())
-        } else {
-            Ok(())
-        }
+        if self.has_room() { Ok(()) } else { Err(self.full()) }
+    }
+
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        !self.vacant.is_empty() || self.entries.len() < self.kind.limit()
     }
 
     #[cold]
@@ -94,19 +95,29 @@ impl<T> Table<T> {
         error!(NoMem, "a rank may hold {} {}s; free some", self.kind.limit(), self.kind.facts().1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, value: T) -> Result<u32> {
         self.ensure_room()?;
-        let kind = (self.kind as u32) << KIND_SHIFT;
-        let Some(vacant) = self.vacant.pop() else {
-            let handle = kind | self.entries.len() as u32;
-            self.entries.push((handle, Some(value)));
-            return Ok(*self.latest.insert(handle));
-        };
-        let entry = &mut self.entries[vacant as usize];
-        entry.0 = kind | ((entry.0 + (1 << INDEX_BITS)) % (1 << KIND_SHIFT));
-        entry.1 = Some(value);
-        Ok(*self.latest.insert(entry.0))
+        Ok(self.insert_with(|| value))
+    }
+
+    /// After [`ensure_room`](Self::ensure_room). The value is made in its place, which saves a copy.
+    #[inline(always)]
+    pub fn insert_with(&mut self, make: impl FnOnce() -> T) -> u32 {
+        let vacant = self.vacant.pop().unwrap_or_else(|| self.grow());
+        let (handle, place) = &mut self.entries[vacant as usize];
+        *handle = (self.kind as u32) << KIND_SHIFT
+            | (handle.wrapping_add(1 << INDEX_BITS) % (1 << KIND_SHIFT));
+        place.get_or_insert_with(make);
+        *self.latest.insert(*handle)
+    }
+
+    /// Adds an entry whose next generation is the first.
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        let index = self.entries.len() as u32;
+        self.entries.push((index.wrapping_sub(1 << INDEX_BITS), None));
+        index
     }
 
     /// The last handle that has been made since this was called before.
@@ -120,10 +131,12 @@ impl<T> Table<T> {
 
     #[inline]
     pub fn get(&self, handle: u32) -> Result<&T> {
-        match self.entries.get(index(handle)) {
-            Some((current, Some(value))) if *current == handle => Ok(value),
-            _ => Err(self.kind.refuse(handle)),
-        }
+        self.find(handle).ok_or_else(|| self.kind.refuse(handle))
+    }
+
+    #[inline(always)]
+    pub fn find(&self, handle: u32) -> Option<&T> {
+        self.entries.get(index(handle)).filter(|entry| entry.0 == handle)?.1.as_ref()
     }
 
     #[inline]
@@ -132,6 +145,13 @@ impl<T> Table<T> {
             Some((current, Some(value))) if *current == handle => Ok(value),
             _ => Err(self.kind.refuse(handle)),
         }
+    }
+
+    /// Drops the value of a valid handle where it lies.
+    #[inline(always)]
+    pub fn discard(&mut self, handle: u32) {
+        self.entries[index(handle)].1 = None;
+        self.vacant.push(index(handle) as u32);
     }
 
     #[inline]

@@ -25,6 +25,7 @@ mod group;
 mod guest;
 mod handles;
 mod heap;
+mod host;
 mod node;
 mod op;
 mod partitioned;

@@ -111,14 +111,35 @@ pub mod control {
     pub const CHANGES: u64 = 5 * LINE;
     /// Written only for the memory barrier that comes with it.
     pub const FENCE: u64 = 6 * LINE;
-    pub const BYTES: u64 = 7 * LINE;
+    /// Of the long message that the rank is copying: what is left, how much its sender has copied,
+    /// and which message it is.
+    pub const CLAIMS: u64 = 7 * LINE;
+    pub const HELPED: u64 = 7 * LINE + 8;
+    pub const MESSAGE: u64 = 7 * LINE + 16;
+    pub const BYTES: u64 = 8 * LINE;
+}
+
+impl Section {
+    #[inline(always)]
+    fn share(self, crowd: u64) -> u64 {
+        match self {
+            Self::Control => control::BYTES,
+            Self::Crowd => crowd,
+            Self::Cells => CELLS_BYTES,
+            Self::Payloads => PAYLOADS_BYTES,
+            Self::Tickets => TICKETS_BYTES,
+            Self::Windows => WINDOWS_BYTES,
+            Self::Heap => HEAP_BYTES,
+        }
+    }
 }
 
 /// Finds a rank's share of a section.
 #[derive(Clone, Copy)]
 pub struct ArenaMap {
     starts: [u64; SECTIONS.len()],
-    shares: [u64; SECTIONS.len()],
+    /// A rank's share of the one section that grows with the node.
+    crowd: u64,
     end: u64,
     pub ranks: u32,
 }
@@ -127,27 +148,19 @@ impl ArenaMap {
     pub fn new(ranks: u32) -> Self {
         // The last slot is the agent's.
         let slots = u64::from(ranks) + 1;
-        let shares = SECTIONS.map(|section| match section {
-            Section::Control => control::BYTES,
-            Section::Crowd => slots.div_ceil(8).next_multiple_of(LINE),
-            Section::Cells => CELLS_BYTES,
-            Section::Payloads => PAYLOADS_BYTES,
-            Section::Tickets => TICKETS_BYTES,
-            Section::Windows => WINDOWS_BYTES,
-            Section::Heap => HEAP_BYTES,
-        });
+        let crowd = slots.div_ceil(8).next_multiple_of(LINE);
         let mut end = 0u64;
-        let starts = shares.map(|share| {
+        let starts = SECTIONS.map(|section| {
             let start = end;
-            end = (start + share * slots).next_multiple_of(1 << 16);
+            end = (start + section.share(crowd) * slots).next_multiple_of(1 << 16);
             start
         });
-        Self { starts, shares, end, ranks }
+        Self { starts, crowd, end, ranks }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, section: Section, slot: Slot) -> u64 {
-        self.starts[section as usize] + self.shares[section as usize] * u64::from(slot)
+        self.starts[section as usize] + section.share(self.crowd) * u64::from(slot)
     }
 
     /// A word of the agent's that is not 0 while a process on another node wants only offers.
@@ -159,7 +172,8 @@ impl ArenaMap {
 
     #[inline]
     pub fn control(&self, slot: Slot, word: u64) -> u64 {
-        self.starts[Section::Control as usize] + control::BYTES * u64::from(slot) + word
+        // The first section starts the arena.
+        control::BYTES * u64::from(slot) + word
     }
 }
 

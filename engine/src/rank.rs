@@ -13,12 +13,13 @@ use crate::debug::Observer;
 use crate::error::Result;
 use crate::far::{Far, Senders};
 use crate::heap::Heap;
+use crate::host::Host;
 use crate::node::{ArenaMap, Process, Section};
 use crate::op::Applications;
 use crate::request::Outcome;
 use crate::tasks::{Ready, Signal, TaskId};
 use crate::transport::{Delivery, Label, Mailbox, TransferId, Transport};
-use crate::{Node, Seams, Settings, Sleep, Slot, sleep};
+use crate::{Arena, Node, Seams, Settings, Sleep, Slot, sleep};
 
 /// What the engine may allocate for a rank by default: as much as the guest itself can have.
 const MEMORY_LIMIT: u64 = 4 << 30;
@@ -33,7 +34,7 @@ struct Watch {
 }
 
 pub struct Rank {
-    pub seams: Box<dyn Seams>,
+    pub seams: Host,
     pub node: Node,
     pub slot: Slot,
     pub map: ArenaMap,
@@ -50,8 +51,12 @@ pub struct Rank {
     /// Raised whenever a packet has come or gone.
     pub traffic: Signal,
     watches: RefCell<Vec<Watch>>,
+    /// The word that ends the brief call which the rank is in.
+    pub meeting: Cell<Option<Sleep>>,
     /// The guest's memory has at least this size, since it never shrinks.
     pub known_size: Cell<u64>,
+    /// Set while a task starts whose caller has nothing to do but wait for it.
+    pub may_spin: Cell<bool>,
 }
 
 impl Rank {
@@ -60,7 +65,7 @@ impl Rank {
         let memory_limit = settings.memory_limit.unwrap_or(MEMORY_LIMIT);
         Self {
             observer: Observer::new(settings.debugging, &node),
-            seams,
+            seams: Host::new(seams, slot),
             node,
             slot,
             map,
@@ -74,7 +79,9 @@ impl Rank {
             ready: Ready::default(),
             traffic: Signal::default(),
             watches: RefCell::default(),
+            meeting: Cell::new(None),
             known_size: Cell::new(0),
+            may_spin: Cell::new(false),
         }
     }
 
@@ -89,12 +96,12 @@ impl Rank {
 
     #[inline]
     pub fn mailbox(&self, owner: Slot) -> Mailbox<'_> {
-        Mailbox { seams: &*self.seams, map: &self.map, owner }
+        Mailbox { seams: &self.seams, map: &self.map, owner }
     }
 
     #[inline]
     pub fn wake(&self, peer: Slot) {
-        sleep::wake(&*self.seams, &self.map, peer);
+        sleep::wake(&self.seams, &self.map, peer);
     }
 
     pub fn scratch(&self, len: u64) -> Result<Buffer> {
@@ -132,10 +139,13 @@ impl Rank {
     }
 
     #[inline]
-    pub fn signs_of_company(&self) -> Option<[Sleep; 2]> {
-        let [Watch { word, value, .. }] = self.watches.borrow()[..] else { return None };
+    pub fn signs_of_news(&self) -> Option<[Sleep; 2]> {
         let mail = self.transport.borrow().sign_of_mail(self)?;
-        Some([Sleep { word, value }, mail])
+        match (&self.watches.borrow()[..], self.meeting.get()) {
+            ([], meeting) => Some([meeting.unwrap_or(mail), mail]),
+            (&[Watch { word, value, .. }], None) => Some([Sleep { word, value }, mail]),
+            _ => None,
+        }
     }
 
     /// Whether only a packet can give the rank something to do.
@@ -143,12 +153,13 @@ impl Rank {
     pub fn awaits_only_mail(&self) -> bool {
         self.ready.is_empty()
             && self.watches.borrow().is_empty()
+            && self.meeting.get().is_none()
             && self.applications.scratch_needed().is_none()
     }
 
     /// Tells peers that the rank sleeps. `None` if it has news after all.
     pub fn fall_asleep(&self) -> Option<Sleep> {
-        sleep::begin(&*self.seams, &self.map, self.slot, || {
+        sleep::begin(&self.seams, &self.map, self.slot, || {
             self.join_crowds();
             self.has_news()
         })
@@ -162,27 +173,43 @@ impl Rank {
         }
     }
 
+    #[inline(always)]
+    pub fn meeting_has_ended(&self) -> bool {
+        self.meeting.get().is_some_and(|end| self.seams.load(end.word) != end.value)
+    }
+
     #[inline]
     pub fn has_news(&self) -> bool {
-        self.transport.borrow().has_news(self)
+        self.meeting_has_ended()
+            || self.transport.borrow().has_news(self)
             || self.watches.borrow().iter().any(|watch| self.seams.load(watch.word) != watch.value)
             || !self.ready.is_empty()
     }
 
     /// Takes in the news, and wakes the tasks that it concerns.
-    #[inline]
+    #[inline(always)]
     pub fn take_news(&self) {
+        if self.transport.borrow().has_news(self) {
+            self.take_mail();
+        }
+        if !self.watches.borrow().is_empty() {
+            self.check_watches();
+        }
+    }
+
+    #[inline(never)]
+    fn take_mail(&self) {
         if self.transport.borrow_mut().progress(self) {
             while let Some(note) = { self.transport.borrow_mut().take_note() } {
                 self.hear(&note);
             }
             self.traffic.raise(&self.ready);
         }
-        let mut watches = self.watches.borrow_mut();
-        if watches.is_empty() {
-            return;
-        }
-        watches.retain(|watch| {
+    }
+
+    #[inline(never)]
+    fn check_watches(&self) {
+        self.watches.borrow_mut().retain(|watch| {
             let unchanged = self.seams.load(watch.word) == watch.value;
             if !unchanged {
                 self.ready.wake(watch.task);

@@ -11,7 +11,7 @@ use crate::far::Senders;
 use crate::partitioned::Partitioned;
 use crate::tasks::TaskId;
 use crate::transport::{Arrival, Label, Receipt, Stamp, TransferId};
-use crate::wit::Mode;
+use crate::wit::{Mode, Status};
 use crate::{Error, Slot, abi};
 
 /// What an operation made, until it has been given a handle.
@@ -62,6 +62,34 @@ impl Outcome {
     }
 }
 
+/// All that there is to say of a send or a receive that has simply succeeded.
+#[derive(Clone, Copy)]
+pub struct Moved {
+    source: i32,
+    tag: i32,
+    bytes: u64,
+}
+
+impl Moved {
+    /// Of a send.
+    pub const NOTHING: Self = Self { source: abi::ANY_SOURCE, tag: abi::ANY_TAG, bytes: 0 };
+
+    #[inline(always)]
+    pub fn of(Label { source, tag, .. }: Label, bytes: u64) -> Self {
+        Self { source, tag, bytes }
+    }
+
+    #[inline(always)]
+    pub fn status(self) -> Status {
+        let Self { source, tag, bytes } = self;
+        Status { bytes: bytes as i64, source, tag, error: 0, made: 0, cancelled: false }
+    }
+
+    pub fn outcome(self) -> Outcome {
+        Outcome { source: self.source, tag: self.tag, bytes: self.bytes, ..Outcome::EMPTY }
+    }
+}
+
 /// What a task is for: it decides what may be done to its request, and names it in reports.
 pub enum Purpose {
     Collective(Operation),
@@ -81,6 +109,8 @@ pub enum State {
     /// The guest completes it.
     Generalized,
     Done(Outcome),
+    /// The same for the usual message, whose outcome is too large to pass around for nothing.
+    Moved(Moved),
 }
 
 /// A checked send. `to` is `None` for `MPI_PROC_NULL`.
@@ -132,7 +162,7 @@ pub struct Request {
 }
 
 impl Request {
-    #[inline]
+    #[inline(always)]
     pub fn new(comm: u32, state: State) -> Self {
         Self {
             state,

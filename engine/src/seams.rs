@@ -1,5 +1,7 @@
 //! What a host supplies to a rank's engine. Nothing here knows an MPI rule.
 
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
 /// A rank's place among the ranks of its node, counted from 0.
 pub type Slot = u32;
 
@@ -73,11 +75,6 @@ pub trait Memory {
     /// Copies `len` bytes. The ranges may overlap, and both may belong to peers.
     fn copy(&self, to: Place, from: Place, len: usize);
 
-    /// Stores a little-endian word, which need not be aligned.
-    fn write_word(&self, to: Place, word: u64) {
-        self.write(to, &word.to_le_bytes());
-    }
-
     /// Fills `into` from blocks of `block` bytes, which is not zero and divides its length.
     fn read_strided(&self, from: Strided, block: usize, into: &mut [u8]) {
         for (index, chunk) in into.chunks_exact_mut(block).enumerate() {
@@ -134,9 +131,24 @@ pub trait Seams: Memory + Arena {
     /// 64 bits that nobody can guess.
     fn random(&self) -> u64;
 
-    /// Spins until an arena word holds `value`, for a short while and only if the thread has
-    /// nothing better to do. False sends the rank the usual way, through the import that blocks.
-    fn spin_for(&self, _word: u64, _value: u64) -> bool {
+    /// The arena, if it lies in the engine's own address space. The engine then reaches its words
+    /// without a call. It keeps this, like the next, no longer than the seams themselves.
+    fn arena_words(&self) -> &'static [AtomicU64] {
+        &[]
+    }
+
+    /// The same of the rank's own guest memory, at its present size.
+    fn guest_words(&self) -> &'static [AtomicU32] {
+        &[]
+    }
+
+    /// Fetches the cache lines of some bytes of a [lent](Self::arena_words) arena for writing, without
+    /// waiting for them.
+    fn prefetch(&self, _offset: u64, _len: u64) {}
+
+    /// Spins until `ready`, for a short while and only if the thread has nothing better to do. False
+    /// sends the rank the usual way, through the import that blocks.
+    fn spin_until(&self, _ready: &dyn Fn() -> bool) -> bool {
         false
     }
 

@@ -24,8 +24,9 @@ fn word(map: &ArenaMap, slot: Slot) -> u64 {
 }
 
 /// Marks the rank as asleep, unless `has_news` then finds some.
+#[inline]
 pub fn begin(
-    arena: &dyn Arena,
+    arena: &impl Arena,
     map: &ArenaMap,
     slot: Slot,
     has_news: impl FnOnce() -> bool,
@@ -41,11 +42,19 @@ pub fn begin(
 }
 
 /// Wakes a rank if it sleeps. Call it after publishing what the rank may wait for.
-#[inline]
-pub fn wake(arena: &dyn Arena, map: &ArenaMap, slot: Slot) {
+#[inline(always)]
+pub fn wake(arena: &(impl Arena + ?Sized), map: &ArenaMap, slot: Slot) {
     let word = word(map, slot);
     let value = arena.load(word);
-    if value & ASLEEP != 0 && arena.compare_exchange(word, value, value - ASLEEP) == value {
+    if value & ASLEEP != 0 {
+        end_sleep(arena, slot, Sleep { word, value });
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn end_sleep(arena: &(impl Arena + ?Sized), slot: Slot, Sleep { word, value }: Sleep) {
+    if arena.compare_exchange(word, value, value - ASLEEP) == value {
         arena.wake(slot, word);
     }
 }
@@ -63,13 +72,17 @@ pub fn join_crowd(arena: &dyn Arena, map: &ArenaMap, owner: Slot, sleeper: Slot)
 }
 
 /// Wakes all who have joined `owner`'s crowd. Call it after changing a word.
-#[inline]
-pub fn wake_crowd(arena: &dyn Arena, map: &ArenaMap, owner: Slot) {
-    let crowded = map.control(owner, control::CROWDED);
-    if arena.load(crowded) == 0 {
-        return;
+#[inline(always)]
+pub fn wake_crowd(arena: &impl Arena, map: &ArenaMap, owner: Slot) {
+    if arena.load(map.control(owner, control::CROWDED)) != 0 {
+        disperse(arena, map, owner);
     }
-    arena.store(crowded, 0);
+}
+
+#[cold]
+#[inline(never)]
+fn disperse(arena: &dyn Arena, map: &ArenaMap, owner: Slot) {
+    arena.store(map.control(owner, control::CROWDED), 0);
     for first in (0..=map.ranks).step_by(64) {
         let word = map.find(Section::Crowd, owner) + u64::from(first / 8);
         let mut bits = arena.load(word);

@@ -87,24 +87,40 @@ impl Turnstile {
     #[inline]
     pub async fn enter<'a>(&'a self, ready: &'a Ready) -> Turn<'a> {
         let me = ready.current();
-        self.line.borrow_mut().push_back(me);
+        self.occupy(me);
         poll_fn(|_| if self.line.borrow()[0] == me { Poll::Ready(()) } else { Poll::Pending })
             .await;
         Turn(self, ready)
+    }
+
+    #[inline]
+    pub fn is_free(&self) -> bool {
+        self.line.borrow().is_empty()
+    }
+
+    /// Joins the line. Whoever is first in it holds the turnstile until it calls [`vacate`](Self::vacate).
+    #[inline]
+    pub fn occupy(&self, task: TaskId) {
+        self.line.borrow_mut().push_back(task);
+    }
+
+    #[inline]
+    pub fn vacate(&self, ready: &Ready) {
+        let mut line = self.line.borrow_mut();
+        line.pop_front();
+        if let Some(&next) = line.front() {
+            ready.wake(next);
+        }
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let mut line = self.0.line.borrow_mut();
-        line.pop_front();
-        if let Some(&next) = line.front() {
-            self.1.wake(next);
-        }
+        self.0.vacate(self.1);
     }
 }
 
-type Work = Pin<Box<dyn Future<Output = Result<Outcome>>>>;
+pub type Work = Pin<Box<dyn Future<Output = Result<Outcome>>>>;
 
 enum Task {
     /// A detached task has no request, and is forgotten when it ends.
@@ -131,7 +147,8 @@ impl Tasks {
         self.spawn_boxed(ready, Box::pin(work))
     }
 
-    fn spawn_boxed(&mut self, ready: &Ready, work: Work) -> TaskId {
+    #[inline(always)]
+    pub fn spawn_boxed(&mut self, ready: &Ready, work: Work) -> TaskId {
         let id = self.tasks.insert(Task::Running { work, detached: false });
         self.poll(ready, id);
         id
@@ -151,7 +168,7 @@ impl Tasks {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn run_woken(&mut self, ready: &Ready) {
         while let Some(id) = ready.next() {
             self.poll(ready, id);
@@ -160,7 +177,7 @@ impl Tasks {
 
     #[inline]
     pub fn is_finished(&self, id: TaskId) -> bool {
-        matches!(self.tasks[id], Task::Finished(_))
+        matches!(self.tasks.get(id), Some(Task::Finished(_)))
     }
 
     /// Ends a finished task.

@@ -14,9 +14,11 @@ LINTS += lint-libmpi
 # Cargo's messages say where the build script left the header and the forwarders. Rust's builtins
 # are dropped, or they would stand in for libc's memcpy and libm in the user's program, and so
 # is the debug information of Rust's core, which would add 750 KB to every program.
+# Link-time optimisation inlines the imports' generated wrappers, each of which costs as much as a
+# host call. It also keeps wit-bindgen's reference to `cabi_realloc`, so that object stays.
 $(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) | setup
 	mkdir -p $(@D)
-	cargo build $(LIBMPI_CARGO) --message-format=json-render-diagnostics > $(@D)/messages.json
+	CARGO_PROFILE_RELEASE_LTO=fat cargo build $(LIBMPI_CARGO) --message-format=json-render-diagnostics > $(@D)/messages.json
 	out=$$(sed -n 's/.*#rmpi-c@.*"out_dir":"\([^"]*\)".*/\1/p' $(@D)/messages.json) && \
 	  cp "$$out"/*.h "$$out"/*.c $(@D)
 	$(LIBMPI_CC) -c $(@D)/forwarders.c -o $(@D)/forwarders.o
@@ -25,7 +27,7 @@ $(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) | setup
 	$(LIBMPI_CC) -c guest-sdk/c/prompts.c -o $(@D)/prompts.o
 	$(LIBMPI_CC) -c guest-sdk/c/start.c -o $(@D)/start.o
 	cp target/wasm32-unknown-unknown/release/librmpi_c.a $(@D)/rust.a
-	$(AR_WASM) d $(@D)/rust.a $$($(AR_WASM) t $(@D)/rust.a | grep -v -e ^rmpi_ -e ^core- -e ^alloc-)
+	$(AR_WASM) d $(@D)/rust.a $$($(AR_WASM) t $(@D)/rust.a | grep -v -e ^rmpi_ -e ^wit_bindgen_cabi_realloc)
 	$(LIBMPI_CC) -nostdlib --no-wasm-opt -Wl,--relocatable,--strip-debug,--whole-archive $(@D)/rust.a -o $(@D)/rust.o
 	rm -f $@
 	$(AR_WASM) rcs $@ $(@D)/rust.o $(@D)/forwarders.o $(@D)/exceptions.o $(@D)/prompts.o $(@D)/start.o $(@D)/shmem.o

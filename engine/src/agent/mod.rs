@@ -31,7 +31,7 @@ use crate::error::Result;
 use crate::far::talk::Tidings;
 use crate::node::Process;
 use crate::rank::Rank;
-use crate::transport::{Bytes, Packet, Reader};
+use crate::transport::{Inline, Packet, Reader};
 use crate::window::Keeper;
 use crate::{Node, Seams, Settings, Sleep, Slot, sleep};
 
@@ -197,7 +197,7 @@ impl Agent {
     pub fn advance(&mut self) {
         let mut count = 0;
         while count < Reader::BACKLOG && self.has_readable_packet() {
-            let mut cell: Bytes = [0; _];
+            let mut cell: Inline = [0; _];
             let (packet, from, whole) =
                 self.reader.read(self.rank.mailbox(self.rank.slot), &mut cell);
             let (to, payload) = whole.split(&*self.rank.seams);
@@ -234,7 +234,7 @@ impl Agent {
     /// frame, and for room in the link. `None` if it should [`advance`](Self::advance) again.
     pub fn prepare_to_sleep(&self) -> Option<Sleep> {
         let rank = &self.rank;
-        sleep::begin(&*rank.seams, &rank.map, rank.slot, || {
+        sleep::begin(&rank.seams, &rank.map, rank.slot, || {
             for owner in self.mail.full_ranks().chain(self.windows.contested_owners()) {
                 sleep::join_crowd(&*rank.seams, &rank.map, owner, rank.slot);
             }

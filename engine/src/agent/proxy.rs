@@ -130,7 +130,7 @@ impl Agent {
                 Step::Accept { sender: to.slot, send: incoming.send, offer, len }
             }
             Packet::Data { receive: offer } => Step::Data { offer },
-            Packet::Delivered { .. } | Packet::Note { .. } => {
+            Packet::Delivered { .. } | Packet::Invitation { .. } | Packet::Note { .. } => {
                 unreachable!("the agent lends no memory, and takes notes itself")
             }
         };

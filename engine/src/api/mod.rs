@@ -10,6 +10,7 @@ mod messages;
 mod partitions;
 mod processes;
 mod requests;
+mod shortcuts;
 mod topologies;
 mod waiting;
 mod windows;

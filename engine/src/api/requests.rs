@@ -5,12 +5,13 @@ use crate::far::talk::Question;
 use crate::guest::List;
 use crate::rank::{Pending, Rank};
 use crate::request::{Made, Outcome, Plan, Purpose, Request, State};
+use crate::tasks::{TaskId, Work};
 use crate::transport::Receipt;
 use crate::wit::{self, Goal, Requests, Status};
 use crate::{Engine, Waited, abi};
 
 impl Engine {
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_request(&mut self, comm: u32, state: State) -> Result<u32> {
         self.requests.insert(Request::new(comm, state))
     }
@@ -29,12 +30,49 @@ impl Engine {
         purpose: Purpose,
         work: impl Future<Output = Result<Outcome>> + 'static,
     ) -> State {
-        let task = self.tasks.spawn(&self.rank.ready, work);
+        self.start_boxed(purpose, Box::pin(work))
+    }
+
+    #[inline]
+    pub(super) fn start_boxed(&mut self, purpose: Purpose, work: Work) -> State {
+        let task = self.tasks.spawn_boxed(&self.rank.ready, work);
         if self.tasks.is_finished(task) {
             State::Done(self.tasks.take(task))
         } else {
             State::Task(task, purpose)
         }
+    }
+
+    /// Starts the task of a call that blocks. While the host has nothing else to run, the task is seen
+    /// through here, which saves its request and the call to `wait`.
+    #[inline(always)]
+    pub(super) fn start_blocking(
+        &mut self,
+        comm: u32,
+        purpose: Purpose,
+        work: Work,
+    ) -> Result<u32> {
+        let spins = !self.rank.is_observed();
+        self.rank.may_spin.set(spins);
+        let task = self.tasks.spawn_boxed(&self.rank.ready, work);
+        self.rank.may_spin.set(false);
+        if self.tasks.is_finished(task) || spins && self.see_through(task) {
+            self.tasks.take(task).error.map_or(Ok(abi::REQUEST_NULL), Err)
+        } else {
+            self.add_request(comm, State::Task(task, purpose))
+        }
+    }
+
+    fn see_through(&mut self, task: TaskId) -> bool {
+        while self.rank.applications.scratch_needed().is_none()
+            && self.rank.seams.spin_until(&|| self.rank.has_news())
+        {
+            self.progress();
+            if self.tasks.is_finished(task) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Starts a task, and makes its request.
@@ -111,7 +149,10 @@ impl Requests for Engine {
                 state
             }
             Plan::Receive(receive) => self.start_receive(receive.clone())?,
-            Plan::Collective(call, pledge) => self.start_collective(call.clone(), pledge.clone()),
+            Plan::Collective(call, pledge) => {
+                let work = self.collective_work(call.clone(), pledge.clone());
+                self.start_boxed(Purpose::Collective(call.operation), work)
+            }
             Plan::Partitioned(partitioned) => {
                 self.start_task(Purpose::Local("its partitions"), partitioned.clone().round())
             }
@@ -145,7 +186,7 @@ impl Requests for Engine {
             }
             State::Transfer(transfer) => transport.cancel_receive(&self.rank, transfer),
             // A cancellation may fail, and then the operation completes as usual.
-            State::Task(..) | State::Generalized | State::Done(_) => {}
+            State::Task(..) | State::Generalized | State::Done(_) | State::Moved(_) => {}
         }
         Ok(())
     }
@@ -162,7 +203,7 @@ impl Requests for Engine {
                     "the request of a collective cannot be freed while it is active"
                 ));
             }
-            State::Inactive | State::Generalized | State::Done(_) => {}
+            State::Inactive | State::Generalized | State::Done(_) | State::Moved(_) => {}
         }
         self.rank.end_loans(handle, None);
         self.requests.remove(handle).map(drop)

@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::guest::{List, Wire};
 use crate::request::{Request, State};
 use crate::wit::{Completion, Form, Goal, Outcome, Verdict};
-use crate::{Engine, Waited, abi};
+use crate::{Engine, Error, Waited, abi};
 
 /// So many calls that complete at once may pass before other ranks get a turn.
 const POLLS_PER_TURN: u32 = 128;
@@ -33,28 +33,40 @@ impl Waiting {
         self.polls %= POLLS_PER_TURN;
         self.gives_way
     }
+
+    /// Whether the next [`poll`](Self::poll) will say so.
+    #[inline(always)]
+    pub fn is_turn_over(&self) -> bool {
+        self.polls + 1 == POLLS_PER_TURN
+    }
+}
+
+#[cold]
+fn listed_twice(index: u32) -> Error {
+    error!(Request, "request {index} is in the array twice")
 }
 
 impl Engine {
-    #[inline]
+    #[inline(never)]
     fn list_active(&mut self, requests: List<u32>, goal: Goal, completions: u32) -> Result<()> {
         let waiting = &mut self.waiting;
         waiting.active.clear();
         (waiting.complete, waiting.waits) = (0, waiting.waits + 1);
-        let mut index = 0;
-        self.rank.read_each(requests, |handle| {
-            if handle != abi::REQUEST_NULL {
-                let request = self.requests.get_mut(handle)?;
-                let repeated =
-                    std::mem::replace(&mut request.listed, waiting.waits) == waiting.waits;
-                if !matches!(request.state, State::Inactive) {
-                    ensure!(!repeated, Request, "request {index} is in the array twice");
-                    waiting.active.push((index, handle));
-                }
+        for (index, handle) in (0..).zip(self.rank.read_handles(requests)?) {
+            if handle == abi::REQUEST_NULL {
+                continue;
             }
-            index += 1;
-            Ok(())
-        })?;
+            let request = self.requests.get_mut(handle)?;
+            let repeated = std::mem::replace(&mut request.listed, waiting.waits) == waiting.waits;
+            if !matches!(request.state, State::Inactive) {
+                if repeated {
+                    return Err(listed_twice(index));
+                }
+                let leads = goal == Goal::All && waiting.complete == waiting.active.len();
+                waiting.complete += usize::from(leads && matches!(request.state, State::Moved(_)));
+                waiting.active.push((index, handle));
+            }
+        }
         let room =
             if goal == Goal::Any { waiting.active.len().min(1) } else { waiting.active.len() };
         self.rank.guest_bytes(completions, (room * Completion::SIZE) as u64).map(drop)
@@ -62,11 +74,11 @@ impl Engine {
 
     #[inline(always)]
     fn is_complete(&self, handle: u32) -> bool {
-        let Ok(request) = self.requests.get(handle) else { return false };
+        let Some(request) = self.requests.find(handle) else { return false };
         match request.state {
             State::Transfer(transfer) => self.rank.transport.borrow().is_done(transfer),
             State::Task(task, _) => self.tasks.is_finished(task),
-            State::Done(_) => true,
+            State::Done(_) | State::Moved(_) => true,
             State::Inactive | State::Generalized => false,
         }
     }
@@ -82,8 +94,24 @@ impl Engine {
         self.waiting.complete == self.waiting.active.len()
     }
 
+    /// Releases the request of a message that has simply succeeded.
+    #[inline(always)]
+    fn retire_plain(&mut self, index: u32, handle: u32) -> Option<Completion> {
+        let request =
+            self.requests.find(handle).filter(|it| it.plan.is_none() && it.datatype.is_none())?;
+        let (comm, moved) = match request.state {
+            State::Moved(moved) => (request.comm, moved),
+            State::Transfer(id) => {
+                (request.comm, self.rank.transport.borrow_mut().take_plain(id, request.expects)?)
+            }
+            _ => return None,
+        };
+        self.requests.discard(handle);
+        Some(Completion { status: moved.status(), index, comm, released: true })
+    }
+
     /// Takes a complete request's outcome.
-    #[inline]
+    #[inline(never)]
     fn retire(&mut self, index: u32, handle: u32, keep: bool) -> Result<Completion> {
         let request = self.requests.get_mut(handle)?;
         let (comm, released) = (request.comm, !keep && request.plan.is_none());
@@ -91,6 +119,7 @@ impl Engine {
             State::Transfer(transfer) => self.rank.transport.borrow_mut().take(transfer),
             State::Task(task, _) => self.tasks.take(task),
             State::Done(outcome) => outcome,
+            State::Moved(moved) => moved.outcome(),
             State::Inactive | State::Generalized => unreachable!("the request is complete"),
         };
         if outcome.stamp.signature != request.expects {
@@ -113,9 +142,40 @@ impl Engine {
         if keep {
             self.requests.get_mut(handle)?.state = State::Done(outcome);
         } else if released {
-            self.requests.remove(handle)?;
+            self.requests.discard(handle);
         }
         Ok(Completion { status, index, comm, released })
+    }
+
+    /// The address has been checked.
+    #[inline(always)]
+    fn report(&self, address: u32, completion: Completion) {
+        let mut bytes = [0; Completion::SIZE];
+        completion.encode(&mut bytes);
+        self.rank.seams.write_own_array(address.into(), bytes);
+    }
+
+    /// Retires what the goal asks for, and gives how many that was.
+    #[inline(never)]
+    fn retire_complete(&mut self, goal: Goal, keep: bool, completions: u32) -> Result<u32> {
+        let (mut count, is_plain) = (0, !keep && !self.rank.is_observed());
+        for at in 0..self.waiting.active.len() {
+            let (index, handle) = self.waiting.active[at];
+            if goal == Goal::All || self.is_complete(handle) {
+                let place = completions + count * Completion::SIZE as u32;
+                if is_plain && let Some(completion) = self.retire_plain(index, handle) {
+                    self.report(place, completion);
+                } else {
+                    let completion = self.retire(index, handle, keep)?;
+                    self.report(place, completion);
+                }
+                count += 1;
+                if goal == Goal::Any {
+                    break;
+                }
+            }
+        }
+        Ok(count)
     }
 
     #[inline]
@@ -150,19 +210,7 @@ impl Engine {
                 Waited::Yield(Outcome { verdict: Verdict::Pending, count: 0 })
             });
         }
-        let mut count = 0;
-        for at in 0..self.waiting.active.len() {
-            let (index, handle) = self.waiting.active[at];
-            if goal == Goal::All || self.is_complete(handle) {
-                let mut bytes = [0; Completion::SIZE];
-                self.retire(index, handle, keep)?.encode(&mut bytes);
-                self.rank.write_bytes(completions + count * Completion::SIZE as u32, &bytes)?;
-                count += 1;
-                if goal == Goal::Any {
-                    break;
-                }
-            }
-        }
+        let count = self.retire_complete(goal, keep, completions)?;
         let complete = Outcome { verdict: Verdict::Complete, count };
         Ok(if std::mem::take(&mut self.waiting.gives_way) {
             Waited::Yield(complete)

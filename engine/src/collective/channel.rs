@@ -14,6 +14,11 @@ use crate::transport::Label;
 const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
 const GATHER: u64 = 0xf1de_83e1_9937_733d;
 
+#[inline(always)]
+fn context_on(Terms(terms): Terms, context: u64) -> u64 {
+    context ^ terms.wrapping_mul(SCATTER) << 2
+}
+
 /// How an algorithm reaches the other members. Between two ranks, receives match sends in the
 /// order in which both were started. Any send may wait for its receive.
 ///
@@ -80,8 +85,16 @@ impl Channel {
     /// Matching only calls with the same terms, so that members who disagree on the operation,
     /// the root or the op never get a wrong result.
     #[inline]
-    pub(crate) fn on_terms(self, Terms(terms): Terms) -> Self {
-        Self { context: self.context ^ terms.wrapping_mul(SCATTER) << 2, ..self }
+    pub(crate) fn on_terms(self, terms: Terms) -> Self {
+        Self { context: context_on(terms, self.context), ..self }
+    }
+
+    /// Of the messages that this rank would send in the communicator's next call.
+    #[inline(always)]
+    pub(crate) fn next_label(comm: &Comm, terms: Terms) -> Label {
+        let label =
+            comm.label(Lane::Collectives, comm.rank as i32, comm.calls() as i32 & TAG_LIMIT);
+        Label { context: context_on(terms, label.context), ..label }
     }
 
     /// The terms of a message, supposing that it belongs to the communicator with a context.
@@ -181,10 +194,25 @@ impl Channel {
         }
     }
 
+    /// Receives, and waits for that. It is faster than the two steps, but all sends that the message
+    /// depends on must have been started.
+    #[inline]
+    pub async fn fetch(&self, from: u32, into: &Buffer) {
+        let rank = &*self.rank;
+        let (pattern, fits) = (self.label(from), |len, _| len == into.len());
+        let is_taken = rank.may_spin.get() && {
+            let spins = rank.awaits_only_mail();
+            rank.transport.borrow_mut().receive_at_once(rank, pattern, into, fits, spins).is_some()
+        };
+        if !is_taken {
+            self.receive(from, into).done().await;
+        }
+    }
+
     /// Sends and receives at once.
     pub async fn exchange(&self, to: u32, data: &Buffer, from: u32, into: &Buffer) {
         let sending = self.send(to, data);
-        self.receive(from, into).done().await;
+        self.fetch(from, into).await;
         sending.done().await;
     }
 

@@ -10,6 +10,7 @@ mod channel;
 mod hierarchical;
 mod modules;
 mod shared;
+mod short;
 mod tuned;
 mod words;
 
@@ -19,7 +20,8 @@ pub use call::{Call, Side};
 pub use channel::{Channel, Transfer};
 pub use modules::{Algorithm, Facts, Module, Modules, Running};
 
-pub(crate) use shared::Brief;
+pub(crate) use shared::{ATTENDANT, Attendance, Brief};
+pub(crate) use short::{OPERAND, Progress, Short};
 
 pub use crate::buffer::Buffer;
 pub use crate::error::Result;

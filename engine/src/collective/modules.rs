@@ -138,9 +138,10 @@ pub struct Modules {
     list: Vec<(Arc<dyn Module>, Option<u32>)>,
 }
 
-/// The places of two modules in every list.
+/// The places of three modules in every list.
 const BASIC: usize = 0;
 const SHARED: usize = 1;
+const TUNED: usize = 2;
 
 impl Default for Modules {
     fn default() -> Self {
@@ -222,9 +223,16 @@ pub struct Table {
     rows: Vec<(Operation, Vec<Candidate>)>,
     /// A bit for each operation whose first candidate is `shared`'s.
     meetings: u32,
+    /// A bit for each whose candidates are `shared`'s, `tuned`'s and `basic`'s, in that order.
+    built_in: u32,
 }
 
 impl Table {
+    #[inline]
+    pub fn is_built_in(&self, operation: Operation) -> bool {
+        self.built_in >> operation as u32 & 1 != 0
+    }
+
     #[inline]
     pub fn leads_to_meeting(&self, operation: Operation) -> bool {
         self.meetings >> operation as u32 & 1 != 0
@@ -235,7 +243,7 @@ impl Call {
     fn choose(&self) -> fn(&Call) -> Running<'_> {
         let (rank, comm) = (self.channel.owner(), self.channel.comm());
         let modules = &rank.settings.modules;
-        let Table { rows: table, meetings } = &mut *comm.collectives.table.borrow_mut();
+        let Table { rows: table, meetings, built_in } = &mut *comm.collectives.table.borrow_mut();
         let row = table
             .iter()
             .position(|(operation, _)| *operation == self.operation)
@@ -252,6 +260,10 @@ impl Call {
                 // An announcement needs the usual way.
                 let meets = candidates[0].module == SHARED && !rank.settings.verbose;
                 *meetings |= u32::from(meets) << self.operation as u32;
+                let order =
+                    candidates.chunk_by(|a, b| a.module == b.module).map(|run| run[0].module);
+                *built_in |=
+                    u32::from(meets && order.eq([SHARED, TUNED, BASIC])) << self.operation as u32;
                 table.push((self.operation, candidates));
                 table.len() - 1
             });

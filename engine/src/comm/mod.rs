@@ -99,7 +99,7 @@ impl Comm {
         self.remote.as_ref().unwrap_or(&self.group)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn slot_of(&self, rank: &Rank, peer: u32) -> Slot {
         rank.slot_of(self.peers().member(peer))
     }

@@ -55,6 +55,13 @@ impl Datatypes {
         Ok((cell.get_or_init(|| Rc::new(Datatype::named(named))), true))
     }
 
+    /// A named type with no gaps, once it has been used.
+    #[inline(always)]
+    pub fn plain(&self, handle: u32) -> Option<&Rc<Datatype>> {
+        let datatype = self.named.get(handle.wrapping_sub(DATATYPE_NULL) as usize)?.get()?;
+        datatype.plain_element().map(|_| datatype)
+    }
+
     pub fn get(&self, handle: u32) -> Result<&Rc<Datatype>> {
         Ok(self.lookup(handle)?.0)
     }

@@ -152,11 +152,11 @@ impl Rank {
 
     #[inline]
     fn read_mark(&self) -> Site {
-        let mut bytes = [0; 4];
         if self.settings.marked {
-            self.seams.read(self.mark(), &mut bytes);
+            Site(self.seams.read_own_word(MARK.into()))
+        } else {
+            Site::UNKNOWN
         }
-        Site(u32::from_le_bytes(bytes))
     }
 
     /// What this rank did at a site.

@@ -54,11 +54,12 @@ impl Rank {
         self.map.ranks
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn slot_of(&self, process: Process) -> Slot {
         if process.node == self.node.id() { process.slot } else { self.far_slot(process) }
     }
 
+    #[cold]
     #[inline(never)]
     pub fn far_slot(&self, process: Process) -> Slot {
         *self.far.slots.borrow_mut().entry(process).or_insert_with(|| {
@@ -101,10 +102,16 @@ impl Rank {
         Ok(())
     }
 
+    /// Whether the end of another job could concern the rank.
+    #[inline]
+    pub fn is_connected(&self) -> bool {
+        self.far.connected.get()
+    }
+
     /// The senders for a receive from `source`, which is a rank of `peers` or a wildcard.
     #[inline]
     pub fn senders(&self, peers: &Rc<Group>, source: i32) -> Senders {
-        self.far.connected.get().then(|| match u32::try_from(source) {
+        self.is_connected().then(|| match u32::try_from(source) {
             Ok(source) => Group::range(peers.member(source), 1),
             Err(_) => peers.clone(),
         })

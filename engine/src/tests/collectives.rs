@@ -78,6 +78,8 @@ struct Case {
     persistent: bool,
     /// No send completes before it is received.
     synchronous: bool,
+    /// Which ranks give the named type itself and block, unless they have gaps, as bits.
+    plain: u32,
 }
 
 impl Case {
@@ -97,6 +99,7 @@ impl Case {
             in_place: random.u32(0..3) == 0,
             persistent: random.u32(0..4) == 0,
             synchronous: random.u32(0..3) == 0,
+            plain: random.u32(..) | random.u32(..),
         }
     }
 
@@ -121,6 +124,8 @@ impl Case {
         let datatype =
             Datatypes::create(&mut guest.engine, combiner::RESIZED, numbers, parts, false).unwrap();
         guest.engine.commit(datatype).unwrap();
+        let is_plain = stride == 1 && self.plain >> (me % 32) & 1 != 0;
+        let datatype = if is_plain { UNSIGNED } else { datatype };
         guest.user_function = if stride == 1 { compose_every::<1> } else { compose_every::<2> };
         let op = if self.user_op {
             guest.engine.create_op(Callback { function: 0, context: 0 }, false).unwrap()
@@ -163,7 +168,8 @@ impl Case {
             _ => send.data.address = IN_PLACE,
         }
 
-        let form = if self.persistent { Form::Persistent } else { Form::Nonblocking };
+        let form = if is_plain { Form::Blocking } else { Form::Nonblocking };
+        let form = if self.persistent { Form::Persistent } else { form };
         let start = |guest: &mut Guest| {
             Collectives::start(
                 &mut guest.engine,
@@ -243,6 +249,24 @@ fn the_default_choice_gives_what_basic_gives() {
 }
 
 #[test]
+fn short_calls_match_those_that_take_the_usual_way() {
+    for operation in [Barrier, Bcast, Allreduce, Allgather, Alltoall] {
+        for seed in 0..120 {
+            let ranks = if operation == Bcast { 2 + seed as u32 % 7 } else { 2 };
+            // Around the longest operand, and the longest eager message of one block and of two.
+            let count = [0, 1, 6, 7, 32, 33, 2048, 2049, 4096, 4097][seed as usize / 7 % 10];
+            let case = Case::new(operation, seed);
+            let root = case.root % ranks as i32;
+            let case = Case { ranks, root, count, user_op: false, persistent: false, ..case };
+            assert!(
+                case.results(&Settings::default()) == case.results(&basic_and(None)),
+                "{case:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn basic_reduces_in_rank_order() {
     for operation in [Reduce, Allreduce, Scan, Exscan] {
         for seed in 0..20 {
@@ -294,6 +318,41 @@ fn members_that_disagree_at_a_meeting_all_get_an_error() {
 }
 
 #[test]
+fn blocking_calls_that_disagree_all_fail_and_leave_the_next_one_sound() {
+    for seed in 0..40 {
+        simulate(2 + seed as u32 % 4, seed, &Settings::default(), async |guest| {
+            for round in 0..6 {
+                let disagree = round % 2 == 1;
+                let count = if disagree && guest.rank == 1 { 2 } else { 1 };
+                let [send, receive] = [(); 2].map(|()| Side {
+                    data: buffer(guest.put(&[7u32; 2]), count, UNSIGNED),
+                    blocks: guest.list(&[]),
+                });
+                let engine = &mut guest.engine;
+                let error = match Collectives::start(
+                    engine,
+                    Allreduce,
+                    WORLD,
+                    send,
+                    receive,
+                    0,
+                    SUM,
+                    Form::Blocking,
+                ) {
+                    Ok(request) => guest.wait(request).await.error,
+                    Err(error) => error.class() as i32,
+                };
+                assert_eq!(error != 0, disagree, "seed {seed}, round {round}");
+                assert!(
+                    disagree
+                        || guest.get::<u32>(receive.data.address, 1) == [7 * guest.size as u32]
+                );
+            }
+        });
+    }
+}
+
+#[test]
 fn brief_calls_meet_those_that_take_the_usual_way() {
     for seed in 0..30 {
         simulate(3 + seed as u32 % 6, seed, &Settings::default(), async |guest| {
@@ -323,7 +382,8 @@ fn brief_calls_meet_those_that_take_the_usual_way() {
                     receive,
                     0,
                     SUM,
-                    Form::Nonblocking,
+                    // Only a hostile guest starts another call before it has waited for one that blocks.
+                    if random.bool() { Form::Blocking } else { Form::Nonblocking },
                 );
                 started.push((
                     request.unwrap(),

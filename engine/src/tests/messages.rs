@@ -79,6 +79,43 @@ fn messages_arrive_whole_and_never_overtake() {
 }
 
 #[test]
+fn receives_match_in_the_order_of_their_calls_however_soon_the_messages_come() {
+    for seed in 0..200 {
+        let settings = Settings { never_cancels: true, ..Settings::default() };
+        simulate_nodes(2, 1, seed, &settings, async |guest| {
+            let (mut random, mut tags) =
+                (Rng::with_seed(seed + guest.rank as u64), Rng::with_seed(seed));
+            let mut started = Vec::new();
+            for number in 0..100 {
+                let (tag, len) = (tags.i32(0..2), tags.choice([1, 6, 7, 300]).unwrap());
+                if guest.rank == 0 {
+                    started.push((send(guest, &vec![number; len], 1, tag, Mode::Standard), 0, 0));
+                } else {
+                    let (into, tag) =
+                        (guest.allocate(1200), if random.bool() { tag } else { ANYONE.tag });
+                    let origin = Envelope { tag, ..ANYONE };
+                    let request = guest.engine.receive(
+                        WORLD,
+                        buffer(into, 300, INT),
+                        origin,
+                        Form::Nonblocking,
+                    );
+                    started.push((request.unwrap(), into, len));
+                }
+                if random.u32(..9) == 0 {
+                    guest.engine.progress();
+                }
+                pause().await;
+            }
+            for (number, (request, into, len)) in started.into_iter().enumerate() {
+                assert_eq!(guest.finish(request).await.bytes, 4 * len as i64, "seed {seed}");
+                assert_eq!(guest.get::<i32>(into, len), vec![number as i32; len], "seed {seed}");
+            }
+        });
+    }
+}
+
+#[test]
 fn a_receiver_holds_a_bounded_amount_of_unexpected_data() {
     assert!((32..LIMIT / 2 / 4000).contains(&sends_finished_unreceived(1, 1000)));
     // The frames on their way when the sender learns of it count too.

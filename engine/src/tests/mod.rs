@@ -4,6 +4,8 @@ mod collectives;
 mod datatypes;
 mod deadlocks;
 mod hostile;
+#[cfg(feature = "interleavings")]
+mod interleavings;
 mod messages;
 mod network;
 mod simulation;

@@ -25,17 +25,40 @@ const GUEST_BYTES: usize = 32 << 20;
 type Spaces = Rc<Vec<RefCell<Vec<u8>>>>;
 
 #[derive(Clone)]
-pub struct Simulated(Spaces, Rc<Cell<f64>>);
+pub struct Simulated {
+    spaces: Spaces,
+    clock: Rc<Cell<f64>>,
+    /// Called wherever another thread could get between two accesses.
+    interrupt: fn(),
+}
 
 impl Simulated {
+    pub fn new(node: &Node, interrupt: fn()) -> Self {
+        let guests = (0..node.ranks).map(|_| GUEST_BYTES);
+        let sizes = std::iter::once(node.arena_bytes() as usize).chain(guests);
+        let spaces = Rc::new(sizes.map(|bytes| RefCell::new(vec![0; bytes])).collect());
+        Self { spaces, clock: Rc::default(), interrupt }
+    }
+
+    /// Changes a word in one step, and gives its old value.
+    fn update(&self, word: u64, change: impl FnOnce(u64) -> u64) -> u64 {
+        assert_eq!(word % 8, 0);
+        (self.interrupt)();
+        let mut arena = self.spaces[0].borrow_mut();
+        let bytes = arena[word as usize..].first_chunk_mut().unwrap();
+        let old = u64::from_le_bytes(*bytes);
+        *bytes = change(old).to_le_bytes();
+        old
+    }
+
     pub fn pass_time(&self, seconds: f64) {
-        self.1.set(self.1.get() + seconds);
+        self.clock.set(self.clock.get() + seconds);
     }
 
     fn space(&self, place: Place) -> &RefCell<Vec<u8>> {
         match place.space {
-            Space::Arena => &self.0[0],
-            Space::Guest(slot) => &self.0[slot as usize + 1],
+            Space::Arena => &self.spaces[0],
+            Space::Guest(slot) => &self.spaces[slot as usize + 1],
         }
     }
 }
@@ -46,10 +69,12 @@ impl Memory for Simulated {
     }
 
     fn read(&self, from: Place, into: &mut [u8]) {
+        (self.interrupt)();
         into.copy_from_slice(&self.space(from).borrow()[from.offset as usize..][..into.len()]);
     }
 
     fn write(&self, to: Place, from: &[u8]) {
+        (self.interrupt)();
         self.space(to).borrow_mut()[to.offset as usize..][..from.len()].copy_from_slice(from);
     }
 
@@ -62,28 +87,19 @@ impl Memory for Simulated {
 
 impl Arena for Simulated {
     fn load(&self, word: u64) -> u64 {
-        let mut bytes = [0; 8];
-        self.read(Place::arena(word), &mut bytes);
-        u64::from_le_bytes(bytes)
+        self.update(word, |old| old)
     }
 
     fn store(&self, word: u64, value: u64) {
-        assert_eq!(word % 8, 0);
-        self.write(Place::arena(word), &value.to_le_bytes());
+        self.update(word, |_| value);
     }
 
     fn fetch_add(&self, word: u64, amount: u64) -> u64 {
-        let old = self.load(word);
-        self.store(word, old.wrapping_add(amount));
-        old
+        self.update(word, |old| old.wrapping_add(amount))
     }
 
     fn compare_exchange(&self, word: u64, expected: u64, new: u64) -> u64 {
-        let old = self.load(word);
-        if old == expected {
-            self.store(word, new);
-        }
-        old
+        self.update(word, |old| if old == expected { new } else { old })
     }
 
     fn wake(&self, _: Slot, _: u64) {}
@@ -91,15 +107,15 @@ impl Arena for Simulated {
 
 impl Seams for Simulated {
     fn now(&self) -> f64 {
-        self.1.get()
+        self.clock.get()
     }
 
     fn tick(&self) -> f64 {
         1.0
     }
 
-    fn spin_for(&self, word: u64, value: u64) -> bool {
-        self.load(word) == value
+    fn spin_until(&self, ready: &dyn Fn() -> bool) -> bool {
+        ready()
     }
 
     fn random(&self) -> u64 {
@@ -132,6 +148,17 @@ pub async fn pause() {
 }
 
 impl Guest {
+    pub fn new(seams: &Simulated, node: &Node, slot: Slot, settings: &Settings) -> Self {
+        Self {
+            engine: Engine::new(Box::new(seams.clone()), node.clone(), slot, settings.clone()),
+            rank: (node.first_rank + slot) as i32,
+            size: node.world_size as i32,
+            seams: seams.clone(),
+            free_from: 1 << 16,
+            user_function: |_, _, _, _| unreachable!(),
+        }
+    }
+
     pub fn allocate(&mut self, bytes: usize) -> u32 {
         let address = self.free_from;
         self.free_from += bytes.next_multiple_of(16) as u32 + 16;
@@ -250,12 +277,7 @@ pub fn simulate_over<T>(
                 ranks,
             )
         };
-        let sizes = std::iter::once(node.arena_bytes() as usize)
-            .chain((0..node.ranks).map(|_| GUEST_BYTES));
-        let seams = Simulated(
-            Rc::new(sizes.map(|bytes| RefCell::new(vec![0; bytes])).collect()),
-            Rc::default(),
-        );
+        let seams = Simulated::new(&node, || ());
         if node.has_agent() {
             network.add(&seams, &node);
         }
@@ -263,29 +285,20 @@ pub fn simulate_over<T>(
     };
     let places: Vec<_> = (0..nodes).map(build).collect();
     let results = RefCell::new((0..ranks).map(|_| None).collect::<Vec<_>>());
-    let start =
-        |(node, seams): &(Node, Simulated), slot: u32| -> Pin<Box<dyn Future<Output = ()>>> {
-            let engine = Engine::new(Box::new(seams.clone()), node.clone(), slot, settings.clone());
-            let (seams, slot) = (seams.clone(), node.first_rank + slot);
-            let (rank, size) = (slot as i32, ranks as i32);
-            let mut guest = Guest {
-                engine,
-                rank,
-                size,
-                seams,
-                free_from: 1 << 16,
-                user_function: |_, _, _, _| unreachable!(),
-            };
-            let (program, results) = (&program, &results);
-            Box::pin(async move {
-                guest.engine.open(0).unwrap();
-                let result = program(&mut guest).await;
-                results.borrow_mut()[slot as usize] = Some(result);
-                let closing = guest.engine.close(0).unwrap();
-                assert!(guest.wait(closing).await.error == 0 || !is_sound);
-                guest.engine.leave();
-            })
-        };
+    let start = |(node, seams): &(Node, Simulated),
+                 slot: u32|
+     -> Pin<Box<dyn Future<Output = ()>>> {
+        let (mut guest, slot) = (Guest::new(seams, node, slot, settings), node.first_rank + slot);
+        let (program, results) = (&program, &results);
+        Box::pin(async move {
+            guest.engine.open(0).unwrap();
+            let result = program(&mut guest).await;
+            results.borrow_mut()[slot as usize] = Some(result);
+            let closing = guest.engine.close(0).unwrap();
+            assert!(guest.wait(closing).await.error == 0 || !is_sound);
+            guest.engine.leave();
+        })
+    };
     let mut running: Vec<_> =
         places.iter().flat_map(|place| (0..place.0.ranks).map(|slot| start(place, slot))).collect();
     let mut random = Rng::with_seed(seed);

@@ -20,7 +20,7 @@ impl Rank {
     }
 
     /// Whether a peer wants offers in place of eager messages.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_congested(&self, peer: Slot) -> bool {
         if peer < self.agent() {
             return self.mailbox(peer).is_congested();
@@ -29,11 +29,16 @@ impl Rank {
     }
 
     /// Posts a packet for a peer. False if there is no room.
-    #[inline]
+    #[inline(always)]
     pub(super) fn post(&self, peer: Slot, packet: &Packet, payload: &Buffer) -> bool {
         if peer < self.agent() {
             return self.mailbox(peer).post(self.slot, packet, payload);
         }
+        self.post_far(peer, packet, payload)
+    }
+
+    #[inline(never)]
+    fn post_far(&self, peer: Slot, packet: &Packet, payload: &Buffer) -> bool {
         let fill = |part: &Buffer, at| part.copy_from(&*self.seams, &payload.slice(at, part.len()));
         let to = self.process_in(peer);
         self.mailbox(self.agent()).post_about(to, self.slot, packet, payload.len(), fill)

@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::mailbox::{Payload, Reader};
-use super::packet::{HEADER, INLINE, Offer, Packet, Region};
+use super::packet::{INLINE, Offer, Packet, Region};
+use super::sharing::{self, SharedCopy};
 use super::{Label, Stamp, Step, Ticket, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
@@ -19,13 +20,13 @@ const BOOKKEEPING: u64 = 160;
 /// A message that no receive has matched yet.
 #[derive(Debug)]
 pub struct Arrival {
-    stamp: Stamp,
-    ticket: Ticket,
-    body: Body,
+    pub(super) stamp: Stamp,
+    pub(super) ticket: Ticket,
+    pub(super) body: Body,
 }
 
 #[derive(Debug)]
-enum Body {
+pub(super) enum Body {
     Eager(SmallVec<[u8; INLINE]>),
     Offer(Offer),
 }
@@ -42,11 +43,11 @@ impl Arrival {
 impl Transport {
     /// Reads at most one mailboxful, so that a busy sender cannot hold the rank here.
     #[inline]
-    pub(super) fn read_mailbox(&mut self, rank: &Rank) -> bool {
+    pub(super) fn read_mailbox(&mut self, rank: &Rank) {
         let mailbox = rank.mailbox(rank.slot);
         let mut count = 0;
         while count < Reader::BACKLOG && self.reader.has_packet(mailbox) {
-            let mut bytes = [0; HEADER + INLINE];
+            let mut bytes = [0; INLINE];
             let (packet, from, payload) = self.reader.read(mailbox, &mut bytes);
             if from == rank.agent() {
                 self.handle_far(rank, packet, &payload)
@@ -56,7 +57,6 @@ impl Transport {
             self.reader.advance(mailbox, payload.len());
             count += 1;
         }
-        count > 0
     }
 
     #[inline(always)]
@@ -96,6 +96,12 @@ impl Transport {
             Packet::Accept { send, receive, len, region } => {
                 self.deliver(rank, send as usize, receive, len, region)
             }
+            Packet::Invitation { send, piece, len, region } => {
+                let into = &region.expect("an invitation has one").buffer(from, len);
+                let (data, piece) = (&self.transfers[send as usize].buffer, piece.into());
+                SharedCopy { rank, sender: rank.slot, send, receiver: from, into, data, piece }
+                    .help();
+            }
             Packet::Data { receive } => self.append(rank, receive as usize, payload),
             Packet::Note { .. } => unreachable!("only the agent writes notes"),
         }
@@ -126,7 +132,7 @@ impl Transport {
     }
 
     /// Gives back the credit of a message that has left the queue.
-    fn forget(&mut self, rank: &Rank, arrival: &Arrival) {
+    pub(super) fn forget(&mut self, rank: &Rank, arrival: &Arrival) {
         if let Body::Eager(bytes) = &arrival.body {
             self.hold(rank, self.held - bytes.len() as u64 - BOOKKEEPING);
         }
@@ -157,7 +163,7 @@ impl Transport {
     fn fill(&mut self, rank: &Rank, id: TransferId, label: Label, stamp: Stamp, payload: &Payload) {
         let transfer = &mut self.transfers[id];
         (transfer.label, transfer.len, transfer.stamp) = (label, payload.len(), stamp);
-        payload.copy_into(&*rank.seams, &transfer.buffer);
+        payload.copy_into(&rank.seams, &transfer.buffer);
         self.end(rank, id, Step::Done);
     }
 
@@ -170,7 +176,7 @@ impl Transport {
         }
         let wanted = transfer.buffer.slice(0, transfer.len.min(transfer.buffer.len()));
         if let Some(region) = offer.region {
-            wanted.copy_from(&*rank.seams, &region.buffer(from, offer.len));
+            sharing::fetch(rank, &wanted, &region.buffer(from, offer.len), from, offer.send);
         }
         transfer.step = Step::Tell(if offer.region.is_some() || wanted.is_empty() {
             Packet::Taken { send: offer.send }
@@ -186,47 +192,11 @@ impl Transport {
         let Step::Filling { at } = &mut transfer.step else {
             unreachable!("data follows an accept")
         };
-        payload.copy_into(&*rank.seams, &transfer.buffer.slice(*at, payload.len()));
+        payload.copy_into(&rank.seams, &transfer.buffer.slice(*at, payload.len()));
         *at += payload.len();
         if *at == transfer.len.min(transfer.buffer.len()) {
             self.end(rank, id, Step::Done);
         }
-    }
-
-    /// Receives the next packet straight into `into`, if it comes soon, is a whole message that
-    /// matches and fits, and has no rival in a queue. Otherwise nothing changes.
-    #[inline]
-    pub fn receive_next(
-        &mut self,
-        rank: &Rank,
-        pattern: Label,
-        into: &Buffer,
-        expects: Signature,
-    ) -> Option<(Label, u64)> {
-        let mailbox = rank.mailbox(rank.slot);
-        let (word, stamp) = self.reader.next_stamp(mailbox);
-        let alone =
-            self.posted.len() == 0 && self.unexpected.len() == 0 && self.backlogs.is_empty();
-        if !alone || !rank.seams.spin_for(word, stamp) {
-            return None;
-        }
-        let mut bytes = [0; HEADER + INLINE];
-        let (Packet::Eager(label, Ticket::NONE, signature), from, payload) =
-            self.reader.read(mailbox, &mut bytes)
-        else {
-            return None;
-        };
-        let len = payload.len();
-        if from == rank.agent()
-            || !pattern.accepts(label)
-            || len > into.len()
-            || !signature.suits(expects)
-        {
-            return None;
-        }
-        payload.copy_into(&*rank.seams, into);
-        self.reader.advance(mailbox, len);
-        Some((label, len))
     }
 
     /// The label and length of the message that a receive would match now.
@@ -253,7 +223,7 @@ impl Transport {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn receive(
         &mut self,
         rank: &Rank,

@@ -6,15 +6,21 @@
 
 use rmpi_wire::NodeId;
 
-use super::packet::{Bytes, HEADER, INLINE, Packet};
+use super::packet::{HEADER_WORDS, INLINE, Inline, Packet, Usual, Words};
 use crate::buffer::Buffer;
+use crate::host::Host;
 use crate::node::control::{CONGESTED, HEAD, KNOWN_HEAD, TAIL};
 use crate::node::{ArenaMap, CELLS_BYTES, PAYLOADS_BYTES, Process, Section};
-use crate::{Memory, Place, Seams, Slot, sleep};
+use crate::{Arena, Memory, Place, Slot, sleep};
 
 const CELL: u64 = 64;
 const CELLS: u32 = (CELLS_BYTES / CELL) as u32;
 const UNITS: u32 = (PAYLOADS_BYTES / CELL) as u32;
+
+/// Publishing waits until the packet's lines have come from the reader's cache. So a writer fetches
+/// those of later packets early, though not the very next cells, which the reader may be watching.
+const CELLS_AHEAD: u32 = 5;
+const PAYLOAD_AHEAD: u64 = 1 << 10;
 
 /// The most payload in one packet. The reader reports its progress each quarter of a ring, so a
 /// writer never waits for room that has been read but not reported.
@@ -57,7 +63,7 @@ impl Position {
 /// Any rank's mailbox, as a writer sees it.
 #[derive(Clone, Copy)]
 pub struct Mailbox<'a> {
-    pub seams: &'a dyn Seams,
+    pub seams: &'a Host,
     pub map: &'a ArenaMap,
     pub owner: Slot,
 }
@@ -93,12 +99,13 @@ impl Mailbox<'_> {
         self.seams.store(self.control(CONGESTED), congested.into());
     }
 
-    #[inline]
+    #[inline(always)]
     fn reserve(self, payload: u64) -> Option<Position> {
         let mut tail = self.seams.load(self.control(TAIL));
         loop {
             let end = Position::from_word(tail).after(payload);
             if !end.within(Position::from_word(self.seams.load(self.control(KNOWN_HEAD))), 1) {
+                std::hint::cold_path();
                 let head = self.head();
                 self.seams.store(self.control(KNOWN_HEAD), head);
                 if !end.within(Position::from_word(head), 1) {
@@ -118,22 +125,44 @@ impl Mailbox<'_> {
     }
 
     /// Delivers a packet and wakes the owner. False if there is no room.
-    #[inline]
+    #[inline(always)]
     pub fn post(self, from: Slot, packet: &Packet, payload: &Buffer) -> bool {
-        let len = payload.len();
-        let mut bytes = packet.encode(from, len as u32);
+        let (len, start) = (payload.len(), payload.start().filter(|&it| self.seams.is_own(it)));
+        let few = match start {
+            _ if len == 0 => Some([0; 3]),
+            Some(start) if len <= INLINE as u64 => self.seams.read_few(start.offset, len as usize),
+            _ => None,
+        };
+        match few {
+            Some(inline) => self.post_cell(packet.encode(from, len as u32, inline)),
+            None => self.post_any(packet.encode(from, len as u32, [0; 3]), payload.clone()),
+        }
+    }
+
+    #[inline(always)]
+    fn post_cell(self, words: Words) -> bool {
+        self.reserve(0).map(|at| self.publish(at, words)).is_some()
+    }
+
+    /// `words` lack the payload, which is not empty.
+    #[inline(never)]
+    fn post_any(self, mut words: Words, payload: Buffer) -> bool {
+        let (memory, len) = (&**self.seams, payload.len());
         if len <= INLINE as u64 {
-            payload.read(self.seams, 0, &mut bytes[HEADER..][..len as usize]);
+            let mut bytes = [[0; 8]; INLINE / 8];
+            payload.read(memory, 0, &mut bytes.as_flattened_mut()[..len as usize]);
+            words[HEADER_WORDS..].copy_from_slice(&bytes.map(u64::from_le_bytes));
+            return self.post_cell(words);
         }
         let Some(at) = self.reserve(len) else { return false };
-        if len > INLINE as u64 {
-            let [first, second] = self.payload(at, len);
-            first.copy_from(self.seams, payload);
-            if !second.is_empty() {
-                second.copy_from(self.seams, &payload.slice(first.len(), second.len()));
-            }
+        let [first, second] = self.payload(at, len);
+        first.copy_from(memory, &payload);
+        if !second.is_empty() {
+            second.copy_from(memory, &payload.slice(first.len(), second.len()));
         }
-        self.publish(at, &bytes);
+        self.publish(at, words);
+        let [next, _] = self.payload(at.after(len), len.min(PAYLOAD_AHEAD));
+        next.start().inspect(|start| self.seams.expect_write(start.offset, next.len()));
         true
     }
 
@@ -150,18 +179,22 @@ impl Mailbox<'_> {
         let Some(at) = self.reserve(CELL + len) else { return false };
         let [first, second] = self.payload(at, CELL + len);
         let name = [process.node.0, process.slot.into()].map(u64::to_le_bytes);
-        first.write(self.seams, 0, name.as_flattened());
+        first.write(&**self.seams, 0, name.as_flattened());
         fill(&first.slice(CELL, first.len() - CELL), 0);
         fill(&second, first.len() - CELL);
-        self.publish(at, &packet.encode(from, (CELL + len) as u32));
+        self.publish(at, packet.encode(from, (CELL + len) as u32, [0; 3]));
         true
     }
 
     #[inline(always)]
-    fn publish(self, at: Position, bytes: &Bytes) {
-        self.seams.write(Place::arena(self.cell(at) + 8), bytes);
+    fn publish(self, at: Position, words: Words) {
+        self.seams.write_words(self.cell(at) + 8, words);
         self.seams.store(self.cell(at), at.stamp());
         sleep::wake(self.seams, self.map, self.owner);
+        self.seams.expect_write(
+            self.cell(Position { cell: at.cell.wrapping_add(CELLS_AHEAD), ..at }),
+            CELL,
+        );
     }
 
     /// A word that changes whenever the owner makes room.
@@ -176,6 +209,14 @@ pub enum Payload<'a> {
     Ring([Buffer; 2]),
 }
 
+#[inline(never)]
+fn copy_ring(memory: &dyn Memory, [first, second]: [Buffer; 2], into: Buffer) {
+    into.copy_from(memory, &first);
+    if !second.is_empty() && into.len() > first.len() {
+        into.slice(first.len(), into.len() - first.len()).copy_from(memory, &second);
+    }
+}
+
 impl Payload<'_> {
     #[inline]
     pub fn len(&self) -> u64 {
@@ -186,17 +227,15 @@ impl Payload<'_> {
     }
 
     /// Copies as much as fits.
-    #[inline]
-    pub fn copy_into(&self, memory: &dyn Memory, into: &Buffer) {
+    #[inline(always)]
+    pub fn copy_into(&self, host: &Host, into: &Buffer) {
         match self {
+            Self::Bytes([]) => {}
             Self::Bytes(bytes) => {
-                into.write(memory, 0, &bytes[..into.len().min(self.len()) as usize])
+                into.write_near(host, &bytes[..into.len().min(self.len()) as usize])
             }
             Self::Ring([first, second]) => {
-                into.copy_from(memory, first);
-                if !second.is_empty() && into.len() > first.len() {
-                    into.slice(first.len(), into.len() - first.len()).copy_from(memory, second);
-                }
+                copy_ring(&**host, [first.clone(), second.clone()], into.clone());
             }
         }
     }
@@ -253,19 +292,43 @@ impl Reader {
     }
 
     /// Reads the packet that `has_packet` found.
-    #[inline]
-    pub fn read<'a>(&self, mailbox: Mailbox, bytes: &'a mut Bytes) -> (Packet, Slot, Payload<'a>) {
-        mailbox.seams.read(Place::arena(mailbox.cell(self.next) + 8), bytes);
-        let (packet, from, len) = Packet::decode(bytes);
-        let payload = match bytes[HEADER..].get(..len as usize) {
+    #[inline(always)]
+    pub fn read<'a>(
+        &self,
+        mailbox: Mailbox,
+        inline: &'a mut Inline,
+    ) -> (Packet, Slot, Payload<'a>) {
+        let words = mailbox.seams.read_words(mailbox.cell(self.next) + 8);
+        let (packet, from, len) = Packet::decode(words, inline);
+        let payload = match inline.get(..len as usize) {
             Some(inline) => Payload::Bytes(inline),
             None => Payload::Ring(mailbox.payload(self.next, len.into())),
         };
         (packet, from, payload)
     }
 
+    /// The packet that `has_packet` found, if it is the usual kind and from a rank of the node.
+    #[inline(always)]
+    pub fn peek_usual(&self, mailbox: Mailbox) -> Option<Usual> {
+        let header = mailbox.seams.read_words(mailbox.cell(self.next) + 8);
+        Packet::decode_usual(header).filter(|usual| usual.from != mailbox.map.ranks)
+    }
+
+    /// Copies that packet's `len` bytes, as far as they fit, and moves past it.
+    #[inline(always)]
+    pub fn take_usual(&mut self, mailbox: Mailbox, len: u64, into: &Buffer) {
+        if len > INLINE as u64 {
+            copy_ring(&**mailbox.seams, mailbox.payload(self.next, len), into.clone());
+        } else if len > 0 {
+            let body = mailbox.cell(self.next) + 8 * (1 + HEADER_WORDS as u64);
+            let bytes = mailbox.seams.read_words::<{ INLINE / 8 }>(body).map(u64::to_le_bytes);
+            into.write_near(mailbox.seams, &bytes.as_flattened()[..len.min(into.len()) as usize]);
+        }
+        self.advance(mailbox, len);
+    }
+
     /// Moves past the packet that was read.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, mailbox: Mailbox, payload: u64) {
         self.next = self.next.after(payload);
         if !self.next.within(self.reported, 4) {

@@ -5,12 +5,14 @@
 //! copies it once; if neither can, it streams through the mailbox. Both kinds of envelope pass
 //! through the same queue, so messages never overtake.
 
+mod at_once;
 mod far;
 mod inbound;
 mod mailbox;
 mod matching;
 mod outbound;
 mod packet;
+mod sharing;
 mod ticket;
 
 use std::collections::VecDeque;
@@ -24,7 +26,7 @@ pub use matching::Label;
 use matching::{Messages, Receives};
 use outbound::Backlog;
 pub use outbound::{Delivery, Receipt};
-pub use packet::{Bytes, Offer, Packet, Preface};
+pub use packet::{Inline, Offer, Packet, Preface};
 pub use ticket::Ticket;
 
 use crate::buffer::Buffer;
@@ -33,9 +35,9 @@ use crate::datatype::Signature;
 use crate::error::Result;
 use crate::far::Senders;
 use crate::rank::Rank;
-use crate::request::Outcome;
+use crate::request::{Moved, Outcome};
 use crate::tasks::TaskId;
-use crate::{Error, Sleep, Slot};
+use crate::{Arena, Error, Sleep, Slot};
 
 /// The largest eager message.
 pub const EAGER_LIMIT: u64 = 16 << 10;
@@ -158,6 +160,11 @@ impl Transport {
     }
 
     #[inline]
+    pub fn has_room_for_transfer(&self) -> bool {
+        self.transfers.len() < TRANSFER_LIMIT
+    }
+
+    #[inline(always)]
     fn begin(
         &mut self,
         step: Step,
@@ -166,7 +173,7 @@ impl Transport {
         label: Label,
     ) -> Result<TransferId> {
         ensure!(
-            self.transfers.len() < TRANSFER_LIMIT,
+            self.has_room_for_transfer(),
             NoMem,
             "a rank may have {TRANSFER_LIMIT} sends and receives under way"
         );
@@ -224,6 +231,26 @@ impl Transport {
         Outcome { source, tag: label.tag, bytes: len.min(room), error, stamp, ..Outcome::EMPTY }
     }
 
+    /// Forgets a transfer that has succeeded, unless its outcome needs a closer look. `expects` is the
+    /// signature of a receive.
+    #[inline(always)]
+    pub fn take_plain(&mut self, id: TransferId, expects: Signature) -> Option<Moved> {
+        let Transfer { step: Step::Done, buffer, label, len, stamp, sending, .. } =
+            &self.transfers[id]
+        else {
+            return None;
+        };
+        let moved = match sending {
+            true => Moved::NOTHING,
+            false if *len <= buffer.len() && stamp.signature.suits(expects) => {
+                Moved::of(*label, *len)
+            }
+            false => return None,
+        };
+        self.transfers.remove(id);
+        Some(moved)
+    }
+
     /// Lets a transfer finish unobserved.
     pub fn detach(&mut self, id: TransferId) {
         if self.is_done(id) {
@@ -248,9 +275,10 @@ impl Transport {
         self.detached_sends == 0 && self.backlogs.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_news(&self, rank: &Rank) -> bool {
-        self.reader.has_packet(rank.mailbox(rank.slot)) || self.has_room(rank)
+        self.reader.has_packet(rank.mailbox(rank.slot))
+            || !self.backlogs.is_empty() && self.has_room(rank)
     }
 
     /// A word that changes when there is news, if one word can tell and there is none yet.
@@ -264,7 +292,11 @@ impl Transport {
     /// Handles what has arrived and posts what now fits. True if anything happened.
     #[inline]
     pub fn progress(&mut self, rank: &Rank) -> bool {
-        let received = self.read_mailbox(rank);
+        let received = self.reader.has_packet(rank.mailbox(rank.slot));
+        if received {
+            self.fill_posted(rank);
+            self.read_mailbox(rank);
+        }
         let posted = !self.backlogs.is_empty() && self.post_backlogs(rank);
         received || posted
     }

@@ -50,18 +50,17 @@ pub struct Backlog {
 }
 
 impl Transport {
-    #[inline]
+    #[inline(always)]
     fn goes_eagerly(&self, rank: &Rank, to: Slot, len: u64, delivery: Delivery) -> bool {
         !delivery.synchronous && Some(len) <= self.eager_limit && !rank.is_congested(to)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_backlogged(&self, peer: Slot) -> bool {
         !self.backlogs.is_empty() && self.backlogs.contains_key(&peer)
     }
 
     /// Starts a send. `None` if it is done already.
-    #[inline]
     pub fn send(
         &mut self,
         rank: &Rank,
@@ -100,7 +99,8 @@ impl Transport {
     fn post(&mut self, rank: &Rank, id: TransferId) -> bool {
         let transfer = &self.transfers[id];
         let peer = transfer.peer;
-        let tell = |packet: &Packet| rank.post(peer, packet, &Buffer::EMPTY);
+        let post = |packet: &Packet, payload: &Buffer| rank.post(peer, packet, payload);
+        let tell = |packet: &Packet| post(packet, &Buffer::EMPTY);
         let next = match transfer.step {
             Step::Announce(delivery @ Delivery { preface: Some(preface), .. }) => {
                 if !tell(&Packet::Preface(preface)) {
@@ -112,8 +112,7 @@ impl Transport {
             Step::Announce(delivery)
                 if self.goes_eagerly(rank, transfer.peer, transfer.len, delivery) =>
             {
-                rank.post(
-                    peer,
+                post(
                     &Packet::Eager(transfer.label, delivery.ticket, delivery.signature),
                     &transfer.buffer,
                 )
@@ -131,7 +130,7 @@ impl Transport {
             Step::Stream { receive, mut at, end } => {
                 while at < end {
                     let piece = transfer.buffer.slice(at, (end - at).min(PAYLOAD_LIMIT));
-                    if !rank.post(peer, &Packet::Data { receive }, &piece) {
+                    if !post(&Packet::Data { receive }, &piece) {
                         self.transfers[id].step = Step::Stream { receive, at, end };
                         return false;
                     }
@@ -142,11 +141,7 @@ impl Transport {
             Step::Note { mut at } => {
                 while at < transfer.len {
                     let piece = transfer.buffer.slice(at, (transfer.len - at).min(PAYLOAD_LIMIT));
-                    if !rank.post(
-                        peer,
-                        &Packet::Note { last: at + piece.len() == transfer.len },
-                        &piece,
-                    ) {
+                    if !post(&Packet::Note { last: at + piece.len() == transfer.len }, &piece) {
                         self.transfers[id].step = Step::Note { at };
                         return false;
                     }
@@ -224,13 +219,11 @@ impl Transport {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn has_room(&self, rank: &Rank) -> bool {
-        !self.backlogs.is_empty()
-            && self
-                .backlogs
-                .iter()
-                .any(|(&peer, backlog)| backlog.tried_at != Some(rank.mailbox(peer).head()))
+        self.backlogs
+            .iter()
+            .any(|(&peer, backlog)| backlog.tried_at != Some(rank.mailbox(peer).head()))
     }
 
     pub(super) fn post_backlogs(&mut self, rank: &Rank) -> bool {

@@ -10,8 +10,10 @@ use crate::{Slot, Space};
 
 /// A payload of up to this many bytes travels in the cell itself.
 pub const INLINE: usize = 24;
-pub const HEADER: usize = 32;
-pub type Bytes = [u8; HEADER + INLINE];
+pub type Inline = [u8; INLINE];
+pub const HEADER_WORDS: usize = 4;
+/// A header, and then a body or such a payload.
+pub type Words = [u64; HEADER_WORDS + INLINE / 8];
 
 /// Blocks of a guest's memory that its own engine has checked, and lends to one peer for one
 /// transfer. Only a mailbox can carry one, and only engines of the node write to mailboxes.
@@ -78,6 +80,14 @@ pub enum Packet {
         len: u32,
         region: Option<Region>,
     },
+    /// The receiver is copying the first `len` bytes of an offer, in pieces of so many, and the
+    /// sender may join in.
+    Invitation {
+        send: u32,
+        piece: u32,
+        len: u32,
+        region: Option<Region>,
+    },
     /// The next bytes of an accepted offer, in the payload.
     Data {
         receive: u32,
@@ -92,59 +102,64 @@ pub enum Packet {
     },
 }
 
-#[inline]
-fn put<const N: usize>(bytes: &mut Bytes, at: usize, value: [u8; N]) {
-    bytes[at..at + N].copy_from_slice(&value);
+/// An eager message that cannot be cancelled.
+#[derive(Clone, Copy)]
+pub struct Usual {
+    pub label: Label,
+    pub signature: Signature,
+    pub from: Slot,
+    pub len: u64,
+}
+
+#[inline(always)]
+fn pair(low: u32, high: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+#[inline(always)]
+fn halves(word: u64) -> (u32, u32) {
+    (word as u32, (word >> 32) as u32)
 }
 
 #[inline]
-fn get<const N: usize>(bytes: &Bytes, at: usize) -> [u8; N] {
-    *bytes[at..].first_chunk().expect("fields lie within the cell")
+fn encode_body(len: u32, send: u32, region: Option<Region>) -> [u64; 3] {
+    let Region { address, block, stride } =
+        region.unwrap_or(Region { address: 0, block: 0, stride: 0 });
+    [pair(len, send), pair(address, block), stride as u64]
 }
 
-fn put_body(bytes: &mut Bytes, len: u32, send: u32, region: Option<Region>) {
-    put(bytes, HEADER, len.to_le_bytes());
-    put(bytes, HEADER + 4, send.to_le_bytes());
-    if let Some(region) = region {
-        put(bytes, HEADER + 8, region.address.to_le_bytes());
-        put(bytes, HEADER + 12, region.block.to_le_bytes());
-        put(bytes, HEADER + 16, region.stride.to_le_bytes());
-    }
-}
-
-fn get_body(bytes: &Bytes) -> (u32, u32, Option<Region>) {
-    let word = |at| u32::from_le_bytes(get(bytes, HEADER + at));
-    let region = Region {
-        address: word(8),
-        block: word(12),
-        stride: i64::from_le_bytes(get(bytes, HEADER + 16)),
-    };
-    (word(0), word(4), (region.block != 0).then_some(region))
+#[inline]
+fn decode_body([first, second, stride]: [u64; 3]) -> (u32, u32, Option<Region>) {
+    let ((len, send), (address, block)) = (halves(first), halves(second));
+    (len, send, (block != 0).then_some(Region { address, block, stride: stride as i64 }))
 }
 
 impl Packet {
-    /// The cell, less any inline payload.
-    #[inline]
-    pub fn encode(&self, from: Slot, payload: u32) -> Bytes {
-        let mut bytes = [0; HEADER + INLINE];
+    /// The cell. `payload` is a length, and `inline` counts only for a packet that has no body.
+    #[inline(always)]
+    pub fn encode(&self, from: Slot, payload: u32, inline: [u64; 3]) -> Words {
         let naming = |transfer: u32| Label { tag: transfer as i32, ..Label::NONE };
-        let mut signed = Signature::ANY;
+        let mut rest = inline;
+        let mut sealed = (Ticket::NONE, Signature::ANY);
         let (kind, label) = match *self {
             Self::Eager(label, ticket, signature) => {
-                signed = signature;
-                put(&mut bytes, 24, ticket.0.to_le_bytes());
+                sealed = (ticket, signature);
                 (0, label)
             }
             Self::Offer(label, ticket, signature, offer) => {
-                signed = signature;
-                put(&mut bytes, 24, ticket.0.to_le_bytes());
-                put_body(&mut bytes, offer.len, offer.send, offer.region);
+                sealed = (ticket, signature);
+                rest = encode_body(offer.len, offer.send, offer.region);
                 (1, label)
             }
             Self::Taken { send } => (2, naming(send)),
             Self::Accept { send, receive, len, region } => {
-                put_body(&mut bytes, len, send, region);
+                rest = encode_body(len, send, region);
                 (3, naming(receive))
+            }
+            // The kinds have run out, so a source tells it from an `Accept`.
+            Self::Invitation { send, piece, len, region } => {
+                rest = encode_body(len, send, region);
+                (3, Label { source: 1, ..naming(piece) })
             }
             Self::Data { receive } => (4, naming(receive)),
             Self::Delivered { receive } => (5, naming(receive)),
@@ -153,49 +168,48 @@ impl Packet {
                 (7, Label { context: hash.into(), source: site.0 as i32, tag: call as i32 })
             }
         };
-        put(
-            &mut bytes,
-            0,
-            (kind << KIND_SHIFT | signed.bits() << SIGNATURE_SHIFT | payload).to_le_bytes(),
-        );
-        put(&mut bytes, 4, from.to_le_bytes());
-        put(&mut bytes, 8, label.context.to_le_bytes());
-        put(&mut bytes, 16, label.source.to_le_bytes());
-        put(&mut bytes, 20, label.tag.to_le_bytes());
-        bytes
+        let (ticket, signature) = sealed;
+        let first = pair(kind << KIND_SHIFT | signature.bits() << SIGNATURE_SHIFT | payload, from);
+        let envelope = pair(label.source as u32, label.tag as u32);
+        [first, label.context, envelope, ticket.0, rest[0], rest[1], rest[2]]
     }
 
-    /// The packet, its sender and the length of its payload.
-    #[inline]
-    pub fn decode(bytes: &Bytes) -> (Self, Slot, u32) {
-        let first = u32::from_le_bytes(get(bytes, 0));
-        let label = Label {
-            context: u64::from_le_bytes(get(bytes, 8)),
-            source: i32::from_le_bytes(get(bytes, 16)),
-            tag: i32::from_le_bytes(get(bytes, 20)),
-        };
-        let (transfer, ticket) = (label.tag as u32, Ticket(u64::from_le_bytes(get(bytes, 24))));
+    /// A faster [`decode`](Self::decode) for the usual packet, and `None` for any other.
+    #[inline(always)]
+    pub fn decode_usual(header: [u64; HEADER_WORDS]) -> Option<Usual> {
+        let [first, context, envelope, ticket] = header;
+        let ((first, from), (source, tag)) = (halves(first), halves(envelope));
+        (first >> KIND_SHIFT == 0 && Ticket(ticket) == Ticket::NONE).then(|| Usual {
+            label: Label { context, source: source as i32, tag: tag as i32 },
+            signature: Signature::from_bits(first >> SIGNATURE_SHIFT),
+            from,
+            len: (first % (1 << SIGNATURE_SHIFT)).into(),
+        })
+    }
+
+    /// The packet, its sender and the length of its payload, which is left in `inline` if it fits.
+    #[inline(always)]
+    pub fn decode(words: Words, inline: &mut Inline) -> (Self, Slot, u32) {
+        let [first, context, envelope, ticket, rest @ ..] = words;
+        inline.copy_from_slice(rest.map(u64::to_le_bytes).as_flattened());
+        let ((first, from), (source, transfer)) = (halves(first), halves(envelope));
+        let (label, ticket) =
+            (Label { context, source: source as i32, tag: transfer as i32 }, Ticket(ticket));
         let signature = Signature::from_bits(first >> SIGNATURE_SHIFT);
+        let (len, send, region) = decode_body(rest);
         let packet = match first >> KIND_SHIFT {
             0 => Self::Eager(label, ticket, signature),
-            1 => {
-                let (len, send, region) = get_body(bytes);
-                Self::Offer(label, ticket, signature, Offer { len, send, region })
-            }
+            1 => Self::Offer(label, ticket, signature, Offer { len, send, region }),
             2 => Self::Taken { send: transfer },
-            3 => {
-                let (len, send, region) = get_body(bytes);
-                Self::Accept { send, receive: transfer, len, region }
-            }
+            3 if source == 0 => Self::Accept { send, receive: transfer, len, region },
+            3 => Self::Invitation { send, piece: transfer, len, region },
             4 => Self::Data { receive: transfer },
             5 => Self::Delivered { receive: transfer },
             6 => Self::Note { last: transfer != 0 },
-            _ => Self::Preface(Preface {
-                site: Site(label.source as u32),
-                call: transfer,
-                hash: label.context as u32,
-            }),
+            _ => {
+                Self::Preface(Preface { site: Site(source), call: transfer, hash: context as u32 })
+            }
         };
-        (packet, u32::from_le_bytes(get(bytes, 4)), first % (1 << SIGNATURE_SHIFT))
+        (packet, from, first % (1 << SIGNATURE_SHIFT))
     }
 }

@@ -5,9 +5,9 @@
 //! word to 0, and its sender marks it void; whoever comes first wins. A receiver that finds a
 //! later ticket there wins too, so only a rank's latest sends can be cancelled.
 
-use crate::Slot;
 use crate::node::{Section, TICKETS_BYTES};
 use crate::rank::Rank;
+use crate::{Arena, Slot};
 
 const VOID: u64 = 1 << 63;
 

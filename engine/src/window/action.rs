@@ -60,7 +60,7 @@ impl Action {
         operand: &Buffer,
         result: &Buffer,
     ) -> Result<()> {
-        let memory = entry.seams;
+        let memory = &**entry.seams;
         match self {
             Self::Put => target.copy_from(memory, operand),
             Self::Get => result.copy_from(memory, target),

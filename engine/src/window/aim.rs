@@ -41,6 +41,7 @@ impl Window {
         Ref::filter_map(self.aim.borrow(), Option::as_ref).ok()
     }
 
+    #[cold]
     #[inline(never)]
     fn take_aim(&self, shape: Shape, size: u64) -> Option<()> {
         let len =
@@ -72,8 +73,8 @@ impl Window {
     #[inline(always)]
     pub fn admit(&self, aim: &Aim, displacement: i64) -> Option<Place> {
         let steps = u32::try_from(displacement).ok().filter(|&steps| steps <= aim.last)?;
-        self.epochs.borrow_mut().access(Some(aim.shape.member)).ok()?;
-        Some(Place::guest(aim.owner, u64::from(aim.address) + u64::from(steps * aim.unit)))
+        let place = Place::guest(aim.owner, u64::from(aim.address) + u64::from(steps * aim.unit));
+        self.epochs.borrow_mut().admits(Some(aim.shape.member)).then_some(place)
     }
 
     /// Follows a write to the target.
@@ -87,9 +88,9 @@ impl Window {
     /// Applies the aim's op, and gives what the target held.
     #[inline(always)]
     pub fn update(&self, aim: &Aim, target: Place, operand: Option<Place>) -> [u8; SWAP_BYTES] {
-        let (memory, len) = (&*self.rank.seams, aim.len as usize);
+        let (memory, len) = (&self.rank.seams, aim.len as usize);
         let (mut given, mut old) = ([0; SWAP_BYTES], [0; SWAP_BYTES]);
-        operand.inspect(|&operand| memory.read(operand, &mut given[..len]));
+        operand.inspect(|&operand| memory.read_own(operand.offset, &mut given[..len]));
         self.entry_at(aim.owner, aim.index).exclusively(|| {
             memory.read(target, &mut old[..len]);
             if let Some(kernel) = aim.kernel {

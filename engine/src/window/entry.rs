@@ -5,9 +5,10 @@ use super::{Access, Range};
 use crate::buffer::Buffer;
 use crate::datatype::{Layout, Runs, Sequence};
 use crate::error::Result;
+use crate::host::Host;
 use crate::node::{ArenaMap, LINE, Section, WINDOWS_BYTES, control};
 use crate::wit::Flavor;
-use crate::{Place, Seams, Slot, sleep};
+use crate::{Arena, Place, Slot, sleep};
 
 /// How many windows a rank may have.
 pub const ENTRIES: u32 = (WINDOWS_BYTES / LINE) as u32;
@@ -76,7 +77,7 @@ struct Bounds {
 
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
-    pub(super) seams: &'a dyn Seams,
+    pub(super) seams: &'a Host,
     map: &'a ArenaMap,
     pub(super) owner: Slot,
     pub(super) offset: u64,
@@ -85,7 +86,7 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     #[inline]
-    pub fn new(seams: &'a dyn Seams, map: &'a ArenaMap, owner: Slot, index: u32, key: u64) -> Self {
+    pub fn new(seams: &'a Host, map: &'a ArenaMap, owner: Slot, index: u32, key: u64) -> Self {
         Self {
             seams,
             map,
@@ -130,6 +131,15 @@ impl<'a> Entry<'a> {
         }
     }
 
+    /// Takes the lock only if that needs no waiting.
+    #[inline(always)]
+    pub fn try_lock(self, exclusive: bool) -> bool {
+        let earlier = self.seams.load(self.offset + TICKETS);
+        let next = earlier.wrapping_add(lock_unit(exclusive));
+        Ticket { earlier, exclusive }.is_due(self.releases())
+            && self.seams.compare_exchange(self.offset + TICKETS, earlier, next) == earlier
+    }
+
     pub(super) fn fences_word(self) -> u64 {
         self.offset + FENCES
     }
@@ -148,7 +158,7 @@ impl<'a> Entry<'a> {
         self.seams.load(self.releases_word())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(self, exclusive: bool) {
         self.seams.fetch_add(self.releases_word(), lock_unit(exclusive));
         sleep::wake_crowd(self.seams, self.map, self.owner);
@@ -169,7 +179,7 @@ impl<'a> Entry<'a> {
             }
         }
         let result = work();
-        self.seams.store(word, 0);
+        self.seams.release(word, 0);
         result
     }
 

@@ -48,6 +48,7 @@ impl Locks {
     #[inline]
     fn insert(&mut self, target: u32, hold: Hold) {
         if self.holds.len() <= target as usize {
+            std::hint::cold_path();
             self.holds.resize(target as usize + 1, None);
         }
         self.holds[target as usize] = Some(hold);
@@ -114,9 +115,20 @@ impl Epochs {
     }
 
     /// Checks an access. `None` is `MPI_PROC_NULL`, for which any epoch will do.
-    #[inline]
     pub fn access(&mut self, target: Option<u32>) -> Result<()> {
-        let allowed = match &self.accessing {
+        let (allowed, target) = (self.admits(target), target.unwrap_or_default());
+        ensure!(
+            allowed,
+            RmaSync,
+            "no epoch allows an access to rank {target}; open one with a fence, a lock or MPI_Win_start"
+        );
+        Ok(())
+    }
+
+    /// The same, without the words.
+    #[inline(always)]
+    pub fn admits(&mut self, target: Option<u32>) -> bool {
+        match &self.accessing {
             Accessing::Everyone(_) => true,
             Accessing::Group(targets) => {
                 target.is_none_or(|target| targets.binary_search(&target).is_ok())
@@ -130,14 +142,7 @@ impl Epochs {
             }
             // A lock on MPI_PROC_NULL leaves no trace.
             Accessing::Nobody => target.is_none(),
-        };
-        let target = target.unwrap_or_default();
-        ensure!(
-            allowed,
-            RmaSync,
-            "no epoch allows an access to rank {target}; open one with a fence, a lock or MPI_Win_start"
-        );
-        Ok(())
+        }
     }
 
     pub fn start(&mut self, mut targets: Vec<u32>) -> Result<()> {
@@ -156,18 +161,36 @@ impl Epochs {
         Ok(targets)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lock(&mut self, target: u32, hold: Hold) -> Result<()> {
         self.ensure_no_wide_epoch()?;
         ensure!(!self.locks.has(target), RmaSync, "this rank has locked rank {target} already");
-        self.locks.insert(target, hold);
-        self.fence = Fence::Closed;
+        self.note_lock(target, hold);
         Ok(())
     }
 
-    #[inline]
+    /// Whether [`lock`](Self::lock) would succeed.
+    #[inline(always)]
+    pub fn may_lock(&self, target: u32) -> bool {
+        matches!(self.accessing, Accessing::Nobody)
+            && self.fence != Fence::Used
+            && !self.locks.has(target)
+    }
+
+    #[inline(always)]
+    pub fn note_lock(&mut self, target: u32, hold: Hold) {
+        self.locks.insert(target, hold);
+        self.fence = Fence::Closed;
+    }
+
+    #[inline(always)]
+    pub fn take_lock(&mut self, target: u32) -> Option<Hold> {
+        self.locks.remove(target)
+    }
+
+    #[inline(always)]
     pub fn unlock(&mut self, target: u32) -> Result<Hold> {
-        self.locks.remove(target).ok_or_else(|| {
+        self.take_lock(target).ok_or_else(|| {
             error!(RmaSync, "this rank has not locked rank {target} with MPI_Win_lock")
         })
     }
@@ -196,9 +219,13 @@ impl Epochs {
     /// Checks a flush of one rank, or of all.
     #[inline]
     pub fn ensure_locked(&self, target: Option<u32>) -> Result<()> {
-        let locked = matches!(self.accessing, Accessing::Everyone(_))
-            || target.map_or(!self.locks.is_empty(), |target| self.locks.has(target));
-        ensure!(locked, RmaSync, "a flush needs its target to be locked");
+        ensure!(self.is_locked(target), RmaSync, "a flush needs its target to be locked");
         Ok(())
+    }
+
+    #[inline(always)]
+    pub fn is_locked(&self, target: Option<u32>) -> bool {
+        matches!(self.accessing, Accessing::Everyone(_))
+            || target.map_or(!self.locks.is_empty(), |target| self.locks.has(target))
     }
 }

@@ -31,7 +31,7 @@ use crate::error::Result;
 use crate::rank::Rank;
 use crate::tasks::{Signal, Turnstile};
 use crate::wit::Flavor;
-use crate::{Error, Slot};
+use crate::{Arena, Error, Slot};
 
 /// Beyond so many ranks, one word that all write to is slower than a barrier.
 const COUNTING_RANKS: u32 = 8;
@@ -65,6 +65,8 @@ pub struct Window {
     /// Whether this rank has put or got data since its last memory barrier. An update is one itself.
     pub unfenced: Cell<bool>,
     aim: RefCell<Option<Aim>>,
+    /// The member that was last looked up, with its address.
+    recent: Cell<(u32, (Slot, u32))>,
     index: u32,
     on_one_node: bool,
     /// Every member's entry, once all have one.
@@ -110,6 +112,7 @@ impl Window {
             extents: OnceCell::new(),
             unfenced: Cell::new(false),
             aim: RefCell::new(None),
+            recent: Cell::new((u32::MAX, (Slot::MAX, 0))),
             shared,
             order,
             unfinished,
@@ -180,16 +183,28 @@ impl Window {
         self.entry_at(self.rank.slot, self.index)
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry_at(&self, owner: Slot, index: u32) -> Entry<'_> {
-        Entry::new(&*self.rank.seams, &self.rank.map, owner, index, self.key())
+        Entry::new(&self.rank.seams, &self.rank.map, owner, index, self.key())
     }
 
     /// Where a member runs, and which of its entries is this window's.
     #[inline(always)]
     fn address_of(&self, member: u32) -> (Slot, u32) {
+        if self.recent.get().0 != member {
+            self.look_up(member);
+        }
+        self.recent.get().1
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn look_up(&self, member: u32) {
         let indices = self.indices.get().expect("a window is used only once it is ready");
-        (self.comm.slot_of(&self.rank, member), indices[member as usize].into())
+        self.recent.set((
+            member,
+            (self.comm.slot_of(&self.rank, member), indices[member as usize].into()),
+        ));
     }
 
     /// A member's entry, if this rank can reach it.
@@ -197,6 +212,12 @@ impl Window {
     pub fn entry(&self, member: u32) -> Option<Entry<'_>> {
         let (owner, index) = self.address_of(member);
         (owner < self.rank.agent()).then(|| self.entry_at(owner, index))
+    }
+
+    /// The same for a number that may be no member's.
+    #[inline(always)]
+    pub fn near(&self, member: u32) -> Option<Entry<'_>> {
+        (self.recent.get().0 == member || member < self.comm.size()).then(|| self.entry(member))?
     }
 
     /// Whether every access so far is complete and has succeeded.
@@ -231,6 +252,17 @@ impl Window {
         (0..self.comm.size())
             .for_each(|member| self.rank.wake(self.comm.slot_of(&self.rank, member)));
         None
+    }
+
+    /// Spins for the count, if the host has nothing else to run and the rank nothing else to do.
+    #[inline]
+    pub fn fences_come_soon(&self, goal: u64) -> bool {
+        let (rank, (owner, index)) = (&*self.rank, self.address_of(0));
+        let word = self.entry_at(owner, index).fences_word();
+        let have_come = || rank.seams.load(word) >= goal;
+        !rank.is_observed()
+            && rank.seams.spin_until(&|| have_come() || rank.has_news())
+            && have_come()
     }
 
     pub async fn await_fences(&self, goal: u64) {

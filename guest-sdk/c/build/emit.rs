@@ -28,26 +28,49 @@ pub fn prototypes(functions: &[Function], prefix: &str) -> String {
     functions.chunk_by(|a, b| a.module == b.module).map(section).collect()
 }
 
+/// Wasmtime passes so many arguments in registers. It stores an `int` after those as four bytes and
+/// loads it as eight, which stalls the processor, so the library's own calls widen them.
+const IN_REGISTERS: usize = 4;
+
+/// What Rust exports: `PMPI_X` itself, or a function with wide parameters that `PMPI_X` calls.
+fn symbol(function: &Function) -> String {
+    let suffix = if function.parameters.len() > IN_REGISTERS { "_wide" } else { "" };
+    format!("P{}{suffix}", function.name)
+}
+
 /// Stable Rust has no weak symbols, so the names that a program may replace are written in C.
 pub fn forwarders(functions: &[Function]) -> String {
     let forwarder = |function: &Function| {
         let named = function.parameters.iter().filter(|parameter| parameter.kind != "Variadic");
-        let arguments = joined(named.map(|parameter| parameter.name.clone()));
-        format!(
-            "__attribute__((weak)) {} {{ return P{}({arguments}); }}\n",
-            prototype(function, ""),
-            function.name
-        )
+        let (types, arguments): (Vec<_>, Vec<_>) = (named.enumerate())
+            .map(|(index, Parameter { name, kind })| match declarator(kind, function.large) {
+                declarator if index < IN_REGISTERS => (declarator.replace('@', name), name.clone()),
+                _ => ("long long".into(), format!("(long long){name}")),
+            })
+            .unzip();
+        let symbol = symbol(function);
+        let body = format!("{{ return {symbol}({}); }}\n", arguments.join(", "));
+        let weak = format!("__attribute__((weak)) {} {body}", prototype(function, ""));
+        if types.len() <= IN_REGISTERS {
+            return weak;
+        }
+        format!("int {symbol}({});\n{} {body}{weak}", types.join(", "), prototype(function, "P"))
     };
     format!("#include \"mpi.h\"\n{}", functions.iter().map(forwarder).collect::<String>())
 }
 
-pub fn export(function: &Function) -> String {
+pub fn export(function: &Function, has_shortcut: bool) -> String {
     let Function { name, module, callee, parameters, .. } = function;
-    let declared = joined(parameters.iter().map(|Parameter { name, kind }| {
-        let wide = ["MPI_Count @", "MPI_Offset @"].contains(&&*declarator(kind, function.large));
-        format!("{name}: {}", if wide { "i64" } else { "i32" })
-    }));
+    let mut narrowing = String::new();
+    let declared =
+        joined(parameters.iter().enumerate().map(|(index, Parameter { name, kind })| {
+            let long =
+                ["MPI_Count @", "MPI_Offset @"].contains(&&*declarator(kind, function.large));
+            if !long && index >= IN_REGISTERS {
+                narrowing += &format!("let {name} = {name} as i32; ");
+            }
+            format!("{name}: {}", if long || index >= IN_REGISTERS { "i64" } else { "i32" })
+        }));
     let check = if function.result.is_some() { ".unwrap_or_else(|_| unreachable!())" } else { "?" };
     let mut arguments: Vec<_> = parameters
         .iter()
@@ -69,7 +92,18 @@ pub fn export(function: &Function) -> String {
             ("i32", format!("enter({name:?}, Subject::{subject}, || {call})"))
         }
     };
+    let mut body = format!("{narrowing}{body}");
+    if has_shortcut {
+        let names = |cast: &str| joined(parameters.iter().map(|it| format!("{}{cast}", it.name)));
+        body = format!(
+            "#[inline(never)] unsafe extern \"C\" fn general({declared}) -> i32 {{ {body} }}
+    unsafe {{ if crate::shortcuts::{name}({}) {{ MPI_SUCCESS }} else {{ general({}) }} }}",
+            names(" as _"),
+            names("")
+        );
+    }
+    let symbol = symbol(function);
     format!(
-        "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn P{name}({declared}) -> {result} {{\n    {body}\n}}\n"
+        "#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {symbol}({declared}) -> {result} {{\n    {body}\n}}\n"
     )
 }

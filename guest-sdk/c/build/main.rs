@@ -11,11 +11,12 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 const API: &str = "src/api";
+const SHORTCUTS: &str = "src/shortcuts.rs";
 const CONSTANTS: &str = "../sys/src/abi.rs";
 const TEMPLATE: &str = "mpi.h.in";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    for input in [API, CONSTANTS, TEMPLATE] {
+    for input in [API, SHORTCUTS, CONSTANTS, TEMPLATE] {
         println!("cargo::rerun-if-changed={input}");
     }
     let mut files =
@@ -36,10 +37,15 @@ fn main() -> Result<(), Box<dyn Error>> {
         .replace("@PROTOTYPES@", &emit::prototypes(&functions, ""))
         .replace("@PROFILING_PROTOTYPES@", &emit::prototypes(&functions, "P"));
 
+    let shortcuts = fs::read_to_string(SHORTCUTS)?;
+    let export = |it: &signature::Function| {
+        emit::export(it, shortcuts.contains(&format!("fn {}(", it.name)))
+    };
+
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("mpi.h"), header)?;
     fs::write(out.join("forwarders.c"), emit::forwarders(&functions))?;
-    fs::write(out.join("exports.rs"), functions.iter().map(emit::export).collect::<String>())?;
+    fs::write(out.join("exports.rs"), functions.iter().map(export).collect::<String>())?;
     fs::write(out.join("datatype_names.rs"), constants::datatype_names(&constants))?;
     shmem::generate(&out)
 }

@@ -109,6 +109,11 @@ pub fn all(
             Found::Inactive => &[],
             Found::Pending => return Ok(()),
         };
+        let is_plain = |done: &Completion| done.status.error == MPI_SUCCESS && done.released;
+        if statuses.is_empty() && !query.keep && !generalized::any() && done.iter().all(is_plain) {
+            done.iter().for_each(|done| handles[done.index as usize].set(MPI_REQUEST_NULL));
+            return Ok(());
+        }
         if done.len() < statuses.len() {
             statuses.iter().for_each(|status| status.set(Status::EMPTY));
         }

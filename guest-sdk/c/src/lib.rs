@@ -23,6 +23,7 @@ mod info;
 mod objects;
 mod runtime;
 mod shmem;
+mod shortcuts;
 mod status;
 mod table;
 mod window;

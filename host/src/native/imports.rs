@@ -8,8 +8,9 @@ use futures_lite::future::yield_now;
 use rmpi_engine::{Arena, Engine, Stop};
 use wasmtime::{Caller, Linker, Result, WasmBacktrace};
 
+use super::backtrace;
+use super::executor::linger;
 use super::rank::{Accused, Ending, Rank};
-use super::{backtrace, linger};
 use crate::Cause;
 
 pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
@@ -93,13 +94,13 @@ fn attempt(
 }
 
 async fn sleep(caller: &mut Caller<'_, Rank>) {
-    if let Some(signs) = caller.data().engine().signs_of_company()
-        && caller.data().job.executor.has_short_queue()
+    let rank = caller.data();
+    if rank.job.executor.allows_lingering()
+        && let Some(signs) = rank.engine().signs_of_news()
     {
-        linger::until_changed(signs).await;
-        let rank = caller.data();
-        // With the worker to itself, the rank can spin instead.
-        if rank.engine().has_news() || !rank.job.executor.has_other_work() {
+        let words = rank.job.spaces.words();
+        linger(signs.map(|sign| (&words[sign.word as usize / 8], sign.value))).await;
+        if caller.data().engine().has_news() {
             return;
         }
     }

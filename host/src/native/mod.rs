@@ -9,7 +9,6 @@ mod executor;
 mod family;
 mod imports;
 mod ledger;
-mod linger;
 mod monitor;
 mod node;
 mod rank;

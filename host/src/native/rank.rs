@@ -17,7 +17,7 @@ use wasmtime::{
 
 use super::seams::RankSeams;
 use super::wasi::Wasi;
-use super::{Shared, backtrace, linger, turns};
+use super::{Shared, backtrace, turns};
 use crate::input::Input;
 use crate::{Backtrace, Cause, Finding, Notice};
 
@@ -132,7 +132,7 @@ pub async fn live(job: Arc<Shared>, slot: u32, stdin: Option<Input>) {
     let module = &job.stage(slot).module;
     let ended = catching_panics(async {
         turns::wait(&job, slot).await;
-        let (cause, stack) = ending(linger::around(&job, run(&mut store)).await, module)?;
+        let (cause, stack) = ending(run(&mut store).await, module)?;
         let departure = matches!(cause, Cause::Exit(_)).then(|| store.data_mut().engine.0.leave());
         Ok((cause, stack, departure))
     })

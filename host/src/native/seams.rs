@@ -1,11 +1,11 @@
 //! The engine's seams in one address space: guests' memories and the arena are plain pointers.
 
-use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 use std::time::Instant;
+use std::{ptr, slice};
 
 use memmap2::{MmapOptions, MmapRaw};
 use rmpi_engine::debug::{Accusation, Debugging};
@@ -112,6 +112,13 @@ impl Spaces {
         self.word(word).load(SeqCst)
     }
 
+    /// The whole arena. Whoever keeps the slice must keep `self` too.
+    pub fn words(&self) -> &'static [AtomicU64] {
+        // SAFETY: the mapping starts on a page and lives as long as `self`. The slice is kept only by
+        // an engine, beside the seams that own `self`, and with the task of a rank that lingers.
+        unsafe { slice::from_raw_parts(self.arena.as_ptr().cast(), self.arena.len() / 8) }
+    }
+
     #[inline]
     fn word(&self, word: u64) -> &AtomicU64 {
         assert!(word.is_multiple_of(8), "a word of the arena is not aligned");
@@ -192,7 +199,7 @@ pub struct RankSeams {
     pub slot: Slot,
 }
 
-// Guests may write to their memories during a copy, so no Rust reference to one is ever made.
+// Guests may write to their memories during a copy, so no Rust reference to their bytes is ever made.
 impl Memory for RankSeams {
     fn guest_size(&self) -> u64 {
         self.spaces.guests[self.slot as usize].size.load(Relaxed)
@@ -296,10 +303,36 @@ impl Seams for RankSeams {
         getrandom::u64().expect("the system gave random numbers when the job started")
     }
 
-    fn spin_for(&self, word: u64, value: u64) -> bool {
-        let word = self.spaces.word(word);
+    fn arena_words(&self) -> &'static [AtomicU64] {
+        self.spaces.words()
+    }
+
+    fn guest_words(&self) -> &'static [AtomicU32] {
+        let size = self.guest_size();
+        let base = self.spaces.range(Place::guest(self.slot, 0), size);
+        if size == 0 {
+            return &[];
+        }
+        // SAFETY: a memory starts on a page, and by `expose`'s contract stays while any rank runs.
+        // The engine uses the slice only in its guest's calls. Atomics may change under a reference.
+        unsafe { slice::from_raw_parts(base.cast(), size as usize / 4) }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn prefetch(&self, offset: u64, len: u64) {
+        let first = self.spaces.arena.as_ptr().wrapping_add(offset as usize);
+        for line in (0..len as usize).step_by(64).map(|skip| first.wrapping_add(skip)) {
+            // SAFETY: the instruction is only a hint, whatever the address. No intrinsic gives it
+            // without a target feature, though older processors simply pass over it.
+            unsafe {
+                std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags))
+            }
+        }
+    }
+
+    fn spin_until(&self, ready: &dyn Fn() -> bool) -> bool {
         // Two ranks that keep each other busy here would never notice the job's end.
-        !self.executor.is_stopped() && self.executor.spin_until(|| word.load(SeqCst) == value)
+        !self.executor.is_stopped() && self.executor.spin_until(ready)
     }
 
     fn relax(&self) {

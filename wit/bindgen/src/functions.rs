@@ -114,7 +114,8 @@ impl Package {
                 let (pointer, size) = (flat.next(), self.size_of(ty.expect("a result")));
                 quote!(let value = #call?; engine.give::<#size, _>(#pointer as u32, &value))
             }
-            Returns::Flat(_) => call,
+            Returns::Flat(None) => call,
+            Returns::Flat(Some(_)) => quote!(#call.map(|value| value as #result)),
             Returns::Fallible { size, payload, .. } => {
                 let pointer = flat.next();
                 let (size, payload) =
@@ -182,6 +183,7 @@ impl Package {
         quote! {
             /// What a host binds to a guest's imports: one function each, in core wasm types.
             #[allow(clippy::too_many_arguments, clippy::redundant_closure_call, clippy::redundant_closure)]
+            #[allow(clippy::unnecessary_cast, clippy::map_identity)]
             pub mod imports {
                 use crate::guest::List;
                 use crate::wit::*;

@@ -1,13 +1,16 @@
 mod arguments;
+mod attending;
+mod short;
 
 use std::rc::Rc;
 
-use crate::collective::{Brief, Call, Channel};
+use crate::collective::{Brief, Call, Channel, Progress};
 use crate::datatype::Signature;
 use crate::debug::{Pledge, Terms};
 use crate::error::Result;
 use crate::op::{Op, Predefined, Reduction, find_kernel};
-use crate::request::{Outcome, Plan, Purpose, Request, State};
+use crate::request::{Outcome, Plan, Purpose, Request};
+use crate::tasks::Work;
 use crate::wit::{Application, Buffer, Callback, Collectives, Form, Lengths, Operation, Side};
 use crate::{Engine, abi};
 use arguments::Arguments;
@@ -23,16 +26,15 @@ impl Engine {
         Reduction::new(self.op(op)?, combined, datatype)
     }
 
-    pub(super) fn start_collective(&mut self, call: Call, pledge: Option<Rc<Pledge>>) -> State {
-        let purpose = Purpose::Collective(call.operation);
+    #[inline(always)]
+    pub(super) fn collective_work(&self, call: Call, pledge: Option<Rc<Pledge>>) -> Work {
         if self.rank.is_observed() {
             self.rank.observe_collective(&call);
         }
         let Some(pledge) = pledge else {
-            return self
-                .start_task(purpose, async move { call.run().await.map(|()| Outcome::EMPTY) });
+            return Box::pin(async move { call.run().await.map(|()| Outcome::EMPTY) });
         };
-        self.start_task(purpose, async move {
+        Box::pin(async move {
             pledge.compare().await?;
             call.run().await.map(|()| Outcome::EMPTY)
         })
@@ -61,12 +63,12 @@ impl Engine {
     }
 
     /// The call, if it is legal and brief. Any other is left to the usual way, errors too.
-    #[inline]
+    #[inline(always)]
     fn brief(&self, operation: Operation, send: u32, receive: Buffer, op: u32) -> Option<Brief> {
         if operation != Operation::Allreduce {
             return (operation == Operation::Barrier).then(Brief::barrier);
         }
-        let (op, datatype) = (Predefined::find(op)?, self.datatypes.get(receive.datatype).ok()?);
+        let (op, datatype) = (Predefined::find(op)?, self.datatypes.plain(receive.datatype)?);
         let element = datatype.plain_element()?;
         let len = u64::try_from(receive.count).ok()?.checked_mul(datatype.size())?;
         if len > Brief::LONGEST || send == receive.address {
@@ -74,32 +76,27 @@ impl Engine {
         }
         let from = if send == abi::IN_PLACE { receive.address } else { send };
         let mut operand = [0; Brief::LONGEST as usize];
-        self.rank.guest_bytes(from, len).ok()?.read(
-            &*self.rank.seams,
-            0,
-            &mut operand[..len as usize],
-        );
+        self.rank
+            .guest_bytes(from, len)
+            .ok()?
+            .read_near(&self.rank.seams, &mut operand[..len as usize]);
         let kernel = (find_kernel(op, datatype.uniform?)?, op.identity(element));
         Some(Brief::allreduce(kernel, operand, self.rank.guest_bytes(receive.address, len).ok()?))
     }
 
-    /// The request for an operation that has been started.
-    #[inline]
-    fn started(&mut self, comm: u32, state: State, form: Form) -> Result<u32> {
-        match state {
-            State::Done(outcome) if form == Form::Blocking => {
-                outcome.error.map_or(Ok(abi::REQUEST_NULL), Err)
-            }
-            state if form == Form::Blocking => self.add_request(comm, state),
-            state => self
-                .requests
-                .insert(Request { site: self.rank.site(), ..Request::new(comm, state) }),
+    /// Starts an operation that is not persistent, and gives its request.
+    #[inline(always)]
+    fn begin(&mut self, comm: u32, form: Form, purpose: Purpose, work: Work) -> Result<u32> {
+        if form == Form::Blocking {
+            return self.start_blocking(comm, purpose, work);
         }
+        let state = self.start_boxed(purpose, work);
+        self.requests.insert(Request { site: self.rank.site(), ..Request::new(comm, state) })
     }
-}
 
-impl Collectives for Engine {
-    fn start(
+    #[inline(never)]
+    #[expect(clippy::too_many_arguments, reason = "they are the import's")]
+    fn start_any(
         &mut self,
         operation: Operation,
         handle: u32,
@@ -113,19 +110,9 @@ impl Collectives for Engine {
         if self.rank.is_observed() {
             self.rank.observe_operation(operation);
             self.rank.observe_form(form);
-        } else if form != Form::Persistent
-            && comm.meets_briefly(operation)
-            && let Some(brief) = self.brief(operation, send.data.address, receive.data, op)
-        {
-            self.requests.ensure_room()?;
-            let (terms, bytes) = brief.terms();
-            self.rank.remember_collective(comm, terms, bytes);
-            let state = self.start_task(Purpose::Collective(operation), brief.run(comm.clone()));
-            return self.started(handle, state, form);
         }
         let arguments = Arguments::new(self, operation, comm, root)?;
         let checked = arguments.check(send, receive, op)?;
-        self.requests.ensure_room()?;
         let (terms, bytes) = arguments.terms(&checked);
         self.rank.remember_collective(comm, terms, bytes);
         let channel = Channel::open(self.rank.clone(), comm.clone());
@@ -148,8 +135,43 @@ impl Collectives for Engine {
         if persistent {
             return self.add_plan(handle, Plan::Collective(call, pledge));
         }
-        let state = self.start_collective(call, pledge);
-        self.started(handle, state, form)
+        let work = self.collective_work(call, pledge);
+        self.begin(handle, form, Purpose::Collective(operation), work)
+    }
+}
+
+impl Collectives for Engine {
+    #[inline(always)]
+    fn start(
+        &mut self,
+        operation: Operation,
+        handle: u32,
+        send: Side,
+        receive: Side,
+        root: i32,
+        op: u32,
+        form: Form,
+    ) -> Result<u32> {
+        let comm = self.comm(handle)?;
+        self.requests.ensure_room()?;
+        let (is_plain, purpose) = (!self.rank.is_observed(), Purpose::Collective(operation));
+        if is_plain && form == Form::Blocking && comm.takes_short_way(operation) {
+            match self.try_short(operation, comm, [send.data, receive.data], root, op) {
+                None => {}
+                Some(Progress::Done) => return Ok(abi::REQUEST_NULL),
+                Some(Progress::Begun(work)) => return self.start_blocking(handle, purpose, work),
+            }
+        } else if self.may_attend()
+            && form == Form::Blocking
+            && comm.meets_briefly(operation)
+            && let Some(brief) = self.brief(operation, send.data.address, receive.data, op)
+        {
+            let (terms, bytes) = brief.terms();
+            self.rank.remember_collective(comm, terms, bytes);
+            let attendance = brief.arrive(comm);
+            return self.attend(handle, attendance, purpose);
+        }
+        self.start_any(operation, handle, send, receive, root, op, form)
     }
 
     fn block_counts(&mut self, operation: Operation, comm: u32, root: i32) -> Result<Lengths> {
@@ -163,10 +185,9 @@ impl Collectives for Engine {
         arguments::ensure_apart(&left, &right)?;
         self.requests.ensure_room()?;
         let rank = self.rank.clone();
-        let state = self.start_task(Purpose::Local("its own reduction"), async move {
-            reduction.apply(&rank, &left, &right).await.map(|()| Outcome::EMPTY)
-        });
-        self.started(abi::COMM_NULL, state, Form::Blocking)
+        let work =
+            async move { reduction.apply(&rank, &left, &right).await.map(|()| Outcome::EMPTY) };
+        self.start_blocking(abi::COMM_NULL, Purpose::Local("its own reduction"), Box::pin(work))
     }
 
     fn create_op(&mut self, callback: Callback, commutes: bool) -> Result<u32> {

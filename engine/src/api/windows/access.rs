@@ -6,6 +6,7 @@ use crate::buffer::Buffer;
 use crate::datatype::{Datatype, named};
 use crate::error::Result;
 use crate::guest::BUFFER_LIMIT;
+use crate::op::Predefined;
 use crate::request::{Outcome, Purpose, State};
 use crate::window::{Access, Action};
 use crate::wit::{self, Form, Target};
@@ -19,14 +20,14 @@ pub struct Wanted {
 }
 
 /// The one named type of a datatype's elements, or 0.
-pub fn element_of(datatype: &Datatype) -> u32 {
+fn element_of(datatype: &Datatype) -> u32 {
     datatype.uniform.map_or(0, |named| named.handle)
 }
 
 impl Engine {
     /// A buffer of an update, whose elements must be of the target's type.
     #[inline]
-    pub(super) fn operand_of(&self, data: wit::Buffer, target: &Datatype) -> Result<Buffer> {
+    fn operand_of(&self, data: wit::Buffer, target: &Datatype) -> Result<Buffer> {
         let buffer = self.buffer(data)?;
         if !buffer.is_empty() && target.size() > 0 {
             let ours = self.datatypes.get(data.datatype)?;
@@ -44,12 +45,52 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn target_type(&self, target: Target) -> Result<&Rc<Datatype>> {
+    fn target_type(&self, target: Target) -> Result<&Rc<Datatype>> {
         let empty = target.count == 0 && target.datatype == abi::DATATYPE_NULL;
         self.datatypes.committed(if empty { named::BYTE } else { target.datatype })
     }
 
-    #[inline]
+    /// A put or a get.
+    #[inline(never)]
+    pub(super) fn transfer(
+        &mut self,
+        window: u32,
+        action: Action,
+        origin: wit::Buffer,
+        target: Target,
+        tracked: bool,
+    ) -> Result<u32> {
+        let data = Some(self.buffer(origin)?);
+        let (operand, result) = if action.writes() { (data, None) } else { (None, data) };
+        self.access(window, Wanted { action, operand, result }, target, tracked)
+    }
+
+    #[inline(never)]
+    pub(super) fn update(
+        &mut self,
+        window: u32,
+        origin: wit::Buffer,
+        old: Option<wit::Buffer>,
+        target: Target,
+        op: u32,
+        tracked: bool,
+    ) -> Result<u32> {
+        let datatype = self.target_type(target)?;
+        self.op(op)?;
+        let action = Action::Update { op, element: element_of(datatype) };
+        if target.count != 0 && datatype.size() > 0 {
+            Action::kernel(op, element_of(datatype))?;
+        }
+        ensure!(
+            old.is_some() || op != Predefined::NoOp as u32,
+            Op,
+            "MPI_NO_OP is only for operations that fetch"
+        );
+        let operand = action.writes().then(|| self.operand_of(origin, datatype)).transpose()?;
+        let result = old.map(|old| self.operand_of(old, datatype)).transpose()?;
+        self.access(window, Wanted { action, operand, result }, target, tracked)
+    }
+
     pub(super) fn access(
         &mut self,
         handle: u32,

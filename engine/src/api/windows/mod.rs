@@ -3,11 +3,11 @@ mod plain;
 
 use std::rc::Rc;
 
-use access::{Wanted, element_of};
+use access::Wanted;
 
 use crate::abi::{self, MODE_NOCHECK, MODE_NOPRECEDE, MODE_NOPUT, MODE_NOSTORE, MODE_NOSUCCEED};
 use crate::buffer::Buffer;
-use crate::collective::Channel;
+use crate::collective::{Brief, Channel, Operation};
 use crate::comm::Lane;
 use crate::datatype::Origin;
 use crate::datatype::named::Element;
@@ -17,9 +17,9 @@ use crate::op::Predefined;
 use crate::rank::Pending;
 use crate::request::{Outcome, Purpose, State};
 use crate::transport::Delivery;
-use crate::window::{Action, Hold, Range, SWAP_BYTES, Window};
+use crate::window::{Action, Entry, Hold, Range, SWAP_BYTES, Window};
 use crate::wit::{self, Creation, Flavor, Span, Target, Windows};
-use crate::{Engine, Error};
+use crate::{Arena, Engine, Error};
 
 /// Shared pages start and end on multiples of this, the largest page size of any host.
 const PAGE: u32 = 64 << 10;
@@ -55,7 +55,7 @@ impl Window {
 }
 
 impl Engine {
-    #[inline]
+    #[inline(always)]
     fn window(&self, handle: u32) -> Result<&Rc<Window>> {
         self.lifecycle.ensure_open()?;
         let window = self.windows.get(handle)?;
@@ -95,6 +95,7 @@ impl Engine {
         self.add_request(handle, State::Done(Outcome::EMPTY))
     }
 
+    #[inline(never)]
     fn synchronize(
         &mut self,
         handle: u32,
@@ -111,6 +112,11 @@ impl Engine {
     #[inline]
     fn memory_barrier(&self) {
         self.rank.seams.fetch_add(self.rank.map.control(self.rank.slot, control::FENCE), 0);
+    }
+
+    #[inline(always)]
+    fn end_hold(&self, entry: Entry, hold: Hold) {
+        if hold.taken { entry.release(hold.exclusive) } else { self.memory_barrier() }
     }
 
     fn changes_word(&self) -> u64 {
@@ -206,9 +212,7 @@ impl Windows for Engine {
         if !tracked && self.try_put(window, origin, target).is_some() {
             return Ok(abi::REQUEST_NULL);
         }
-        let wanted =
-            Wanted { action: Action::Put, operand: Some(self.buffer(origin)?), result: None };
-        self.access(window, wanted, target, tracked)
+        self.transfer(window, Action::Put, origin, target, tracked)
     }
 
     #[inline]
@@ -222,9 +226,7 @@ impl Windows for Engine {
         if !tracked && self.try_get(window, origin, target).is_some() {
             return Ok(abi::REQUEST_NULL);
         }
-        let wanted =
-            Wanted { action: Action::Get, operand: None, result: Some(self.buffer(origin)?) };
-        self.access(window, wanted, target, tracked)
+        self.transfer(window, Action::Get, origin, target, tracked)
     }
 
     #[inline]
@@ -247,20 +249,7 @@ impl Windows for Engine {
         {
             return Ok(abi::REQUEST_NULL);
         }
-        let datatype = self.target_type(target)?;
-        self.op(op)?;
-        let action = Action::Update { op, element: element_of(datatype) };
-        if target.count != 0 && datatype.size() > 0 {
-            Action::kernel(op, element_of(datatype))?;
-        }
-        ensure!(
-            fetch || op != Predefined::NoOp as u32,
-            Op,
-            "MPI_NO_OP is only for operations that fetch"
-        );
-        let operand = action.writes().then(|| self.operand_of(origin, datatype)).transpose()?;
-        let result = fetch.then(|| self.operand_of(old, datatype)).transpose()?;
-        self.access(window, Wanted { action, operand, result }, target, tracked)
+        self.update(window, origin, fetch.then_some(old), target, op, tracked)
     }
 
     fn compare_and_swap(
@@ -301,11 +290,22 @@ impl Windows for Engine {
             });
         }
         if window.counts_fences() {
-            let Some(goal) = window.count_fence() else { return self.synchronized(handle) };
+            let Some(goal) = window.count_fence().filter(|&goal| !window.fences_come_soon(goal))
+            else {
+                return self.synchronized(handle);
+            };
             return self.synchronize(handle, Purpose::Joint("MPI_Win_fence", None), async move {
                 window.await_fences(goal).await;
                 Ok(())
             });
+        }
+        if self.may_attend() && window.is_settled() && window.comm.meets_briefly(Operation::Barrier)
+        {
+            let attendance = Brief::barrier().arrive(&window.comm);
+            return match self.attend(handle, attendance, Purpose::Joint("MPI_Win_fence", None))? {
+                abi::REQUEST_NULL => self.synchronized(handle),
+                request => Ok(request),
+            };
         }
         self.synchronize(handle, Purpose::Joint("MPI_Win_fence", None), async move {
             window.fence().await
@@ -442,11 +442,7 @@ impl Windows for Engine {
         self.rank.observe_target(window, member);
         window.audit_completion(Some(member));
         if let Some(entry) = window.entry(member) {
-            if hold.taken {
-                entry.release(hold.exclusive)
-            } else {
-                self.memory_barrier()
-            }
+            self.end_hold(entry, hold);
             return self.synchronized(handle);
         }
         let window = window.clone();

@@ -1,16 +1,54 @@
-//! A shorter way through the usual accesses. Each does nothing and gives `None` unless the access is
-//! plain and legal, which leaves the work and the wording of errors to [`access`](Engine::access).
+//! A shorter way through the usual accesses and locks. Each does nothing and gives `None` unless the call is
+//! plain and legal, which leaves the work and the wording of errors to the general way.
 
 use std::cell::Ref;
 
-use crate::window::{Aim, Shape, Window};
+use crate::window::{Aim, Hold, Shape, Window};
 use crate::wit::{Buffer, Target};
 use crate::{Engine, Place};
 
 impl Engine {
     #[inline(always)]
+    fn plain_window(&self, handle: u32) -> Option<&Window> {
+        let window = self.windows.find(handle)?;
+        (self.lifecycle.is_open() && window.is_ready() && !self.rank.is_observed())
+            .then_some(window)
+    }
+
+    /// Takes a lock that is free.
+    #[inline(always)]
+    pub(in crate::api) fn try_lock(&self, handle: u32, member: u32, exclusive: bool) -> Option<()> {
+        let window = self.plain_window(handle)?;
+        let (entry, mut epochs) = (window.near(member)?, window.epochs.borrow_mut());
+        (epochs.may_lock(member) && entry.try_lock(exclusive))
+            .then(|| epochs.note_lock(member, Hold { exclusive, taken: true }))
+    }
+
+    #[inline(always)]
+    pub(in crate::api) fn try_unlock(&mut self, handle: u32, member: u32) -> Option<()> {
+        let window = self.plain_window(handle).filter(|_| !self.waiting.is_turn_over())?;
+        let (entry, hold) = (window.near(member)?, window.epochs.borrow_mut().take_lock(member)?);
+        self.end_hold(entry, hold);
+        self.waiting.poll();
+        Some(())
+    }
+
+    #[inline(always)]
+    pub(in crate::api) fn try_flush(&mut self, handle: u32, member: u32) -> Option<()> {
+        let window = self.plain_window(handle).filter(|_| !self.waiting.is_turn_over())?;
+        window
+            .near(member)
+            .filter(|_| window.epochs.borrow().is_locked(Some(member)) && window.is_settled())?;
+        if window.unfenced.take() {
+            self.memory_barrier();
+        }
+        self.waiting.poll();
+        Some(())
+    }
+
+    #[inline(always)]
     fn aim(&self, handle: u32, target: Target, op: u32) -> Option<(&Window, Ref<'_, Aim>)> {
-        let window = self.window(handle).ok().filter(|_| !self.rank.is_observed())?;
+        let window = self.plain_window(handle)?;
         let Target { rank, count, datatype, .. } = target;
         let size = || {
             let datatype = self.datatypes.get(datatype).ok()?;
@@ -27,7 +65,12 @@ impl Engine {
     }
 
     #[inline(always)]
-    pub(super) fn try_put(&self, handle: u32, origin: Buffer, target: Target) -> Option<()> {
+    pub(in crate::api) fn try_put(
+        &self,
+        handle: u32,
+        origin: Buffer,
+        target: Target,
+    ) -> Option<()> {
         let (window, aim) = self.aim(handle, target, 0)?;
         let from = self.twin(origin, target, &aim)?;
         self.rank.seams.copy(window.admit(&aim, target.displacement)?, from, aim.len as usize);
@@ -37,7 +80,12 @@ impl Engine {
     }
 
     #[inline(always)]
-    pub(super) fn try_get(&self, handle: u32, origin: Buffer, target: Target) -> Option<()> {
+    pub(in crate::api) fn try_get(
+        &self,
+        handle: u32,
+        origin: Buffer,
+        target: Target,
+    ) -> Option<()> {
         let (window, aim) = self.aim(handle, target, 0)?;
         let into = self.twin(origin, target, &aim)?;
         self.rank.seams.copy(into, window.admit(&aim, target.displacement)?, aim.len as usize);
@@ -46,7 +94,7 @@ impl Engine {
     }
 
     #[inline(always)]
-    pub(super) fn try_update(
+    pub(in crate::api) fn try_update(
         &self,
         handle: u32,
         operand: Option<Buffer>,
@@ -60,7 +108,8 @@ impl Engine {
         };
         let (operand, result) = (place(operand)?, place(result)?);
         let old = window.update(&aim, window.admit(&aim, target.displacement)?, operand);
-        result.inspect(|&result| self.rank.seams.write(result, &old[..aim.len as usize]));
+        result
+            .inspect(|&result| self.rank.seams.write_own(result.offset, &old[..aim.len as usize]));
         Some(())
     }
 }

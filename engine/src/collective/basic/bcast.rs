@@ -7,7 +7,7 @@ pub async fn run(call: &Call) -> Result<()> {
     if call.is_root() {
         send_to_all(&call.channel, data).await;
     } else if let Some(root) = call.root_peer() {
-        call.channel.receive(root, data).done().await;
+        call.channel.fetch(root, data).await;
     }
     Ok(())
 }
@@ -17,7 +17,7 @@ pub async fn bcast(channel: &Channel, data: &Buffer, root: u32) {
     if channel.rank() == root {
         send_to_all(channel, data).await;
     } else {
-        channel.receive(root, data).done().await;
+        channel.fetch(root, data).await;
     }
 }
 

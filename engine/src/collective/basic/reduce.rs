@@ -37,7 +37,7 @@ async fn fold(channel: &Channel, reduction: &Reduction, mine: &Buffer, len: u64)
         if peer == channel.rank() && !channel.is_inter() {
             channel.copy(operand, mine);
         } else {
-            channel.receive(peer, operand).done().await;
+            channel.fetch(peer, operand).await;
         }
         if peer != last {
             channel.combine(reduction, &next, &total).await;

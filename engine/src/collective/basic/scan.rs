@@ -7,7 +7,7 @@ pub async fn run(call: &Call) -> Result<()> {
     let (channel, into) = (&call.channel, call.receive.whole());
     let total = channel.copy_of(call.send.whole())?;
     if channel.rank() > 0 {
-        channel.receive(channel.rank() - 1, into).done().await;
+        channel.fetch(channel.rank() - 1, into).await;
         channel.combine(call.reduction(), into, &total).await;
     }
     if call.operation == Operation::Scan {

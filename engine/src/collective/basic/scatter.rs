@@ -6,7 +6,7 @@ pub async fn run(call: &Call) -> Result<()> {
     if call.is_root() {
         deal(&call.channel, &call.send, call.receive.whole()).await;
     } else if let Some(root) = call.root_peer() {
-        call.channel.receive(root, call.receive.whole()).done().await;
+        call.channel.fetch(root, call.receive.whole()).await;
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ use crate::comm::Comm;
 use crate::node::LINE;
 use crate::rank::Rank;
 use crate::tasks::Turnstile;
-use crate::{Error, Place, heap};
+use crate::{Arena, Error, Place, Sleep, heap};
 
 /// Counts the teams that have arrived, at all meetings.
 const ARRIVALS: u64 = 0;
@@ -116,6 +116,13 @@ impl Board {
         notice: &Notice,
         last: impl FnOnce(&[Notice]),
     ) -> impl Future<Output = Verdict> {
+        self.post(comm, notice, last);
+        self.verdict()
+    }
+
+    /// The first half of [`meet`](Self::meet).
+    #[inline(always)]
+    pub fn post(&self, comm: &Comm, notice: &Notice, last: impl FnOnce(&[Notice])) {
         if self.posted.replace(Some(*notice)) != Some(*notice) {
             let place = Place::arena(self.notices + u64::from(comm.rank) * Notice::BYTES as u64);
             self.rank.seams.write(place, &notice.encode());
@@ -131,7 +138,6 @@ impl Board {
                 Verdict::Agreed
             }
         });
-        self.verdict()
     }
 
     /// Waits until all members have finished with the notices and the buffers.
@@ -140,20 +146,38 @@ impl Board {
         self.verdict().await;
     }
 
-    #[inline]
+    #[inline(always)]
     fn arrive(&self, comm: &Comm, judge: impl FnOnce() -> Verdict) {
         let meeting = self.result.get() / 4 + 1;
         let is_last =
             |counter, expected| self.rank.seams.fetch_add(counter, 1) + 1 == meeting * expected;
         if is_last(self.team, self.team_size) && is_last(self.offset + ARRIVALS, self.teams) {
-            self.rank.seams.store(self.offset + RESULT, 4 * meeting + judge() as u64);
-            comm.group.members().for_each(|member| self.rank.wake(member.slot));
+            self.end(comm, meeting, judge);
         }
+    }
+
+    #[inline(never)]
+    fn end(&self, comm: &Comm, meeting: u64, judge: impl FnOnce() -> Verdict) {
+        self.rank.seams.store(self.offset + RESULT, 4 * meeting + judge() as u64);
+        comm.group.members().for_each(|member| self.rank.wake(member.slot));
     }
 
     #[inline]
     async fn verdict(&self) -> Verdict {
-        let result = self.rank.changed(self.offset + RESULT, self.result.get(), None).await;
+        let Sleep { word, value } = self.sign_of_end();
+        self.rank.changed(word, value, None).await;
+        self.take_verdict()
+    }
+
+    #[inline]
+    pub fn sign_of_end(&self) -> Sleep {
+        Sleep { word: self.offset + RESULT, value: self.result.get() }
+    }
+
+    /// Once the meeting has ended.
+    #[inline]
+    pub fn take_verdict(&self) -> Verdict {
+        let result = self.rank.seams.load(self.offset + RESULT);
         self.result.set(result);
         [Verdict::Agreed, Verdict::Unreachable, Verdict::Disagreed][result as usize % 4]
     }
@@ -165,8 +189,11 @@ impl Board {
 
     #[inline]
     pub fn take_answer(&self, into: &Buffer) {
-        let answer = Buffer::plain(Place::arena(self.offset + ANSWER), ENCLOSED as u64);
-        into.copy_from(&*self.rank.seams, &answer);
+        let answer = self.rank.seams.read_words::<{ ENCLOSED / 8 }>(self.offset + ANSWER);
+        into.write_near(
+            &self.rank.seams,
+            &answer.map(u64::to_le_bytes).as_flattened()[..ENCLOSED.min(into.len() as usize)],
+        );
     }
 
     /// After a disagreement, which every member must ask about.

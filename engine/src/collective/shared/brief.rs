@@ -1,5 +1,5 @@
 //! Barriers and allreduces of a number or two, which programs repeat the most. Where the table
-//! leads to a meeting anyway, they go to the board without first being made into a [`Call`].
+//! leads to a meeting anyway, a blocking one goes to the board with neither a [`Call`] nor a task.
 //!
 //! [`Call`]: crate::collective::Call
 
@@ -8,13 +8,13 @@ use std::rc::Rc;
 use super::board::Verdict;
 use super::notice::{Data, ENCLOSED, Notice};
 use super::reducing::total_enclosed;
+use crate::Sleep;
 use crate::buffer::Buffer;
 use crate::collective::Operation;
 use crate::comm::Comm;
 use crate::debug::Terms;
-use crate::error::Result;
 use crate::op::Kernel;
-use crate::request::Outcome;
+use crate::tasks::{TaskId, Work};
 
 /// One rank's part in such a call.
 pub struct Brief {
@@ -25,11 +25,12 @@ pub struct Brief {
 }
 
 impl Comm {
-    /// Whether a brief call of this operation would be a meeting at a board that exists.
+    /// Whether a brief call of this operation would be a meeting at a board that exists and is free.
     #[inline]
     pub fn meets_briefly(&self, operation: Operation) -> bool {
         self.size() > 2
             && self.collectives.venue.existing().is_some()
+            && self.collectives.venue.turnstile.is_free()
             && self.collectives.table.borrow().leads_to_meeting(operation)
     }
 }
@@ -62,24 +63,58 @@ impl Brief {
         (self.terms, self.kernel.map(|_| self.into.len()))
     }
 
-    /// The communicator [`meets_briefly`](Comm::meets_briefly).
-    #[inline]
-    pub fn run(self, comm: Rc<Comm>) -> impl Future<Output = Result<Outcome>> {
+    /// Arrives at the meeting. The communicator [`meets_briefly`](Comm::meets_briefly), and the rank
+    /// attends no other.
+    #[inline(always)]
+    pub fn arrive(self, comm: &Rc<Comm>) -> Attendance {
+        let (venue, Self { notice, kernel, into, .. }) = (&comm.collectives.venue, self);
+        let board = venue.existing().expect("the board exists");
         comm.next_call();
-        async move {
-            let venue = &comm.collectives.venue;
-            let board = venue.existing().expect("the board exists");
-            let _turn = venue.turnstile.enter(&board.rank.ready).await;
-            let last = |notices: &[Notice]| {
-                if let Some(kernel) = self.kernel {
-                    board.leave_answer(&total_enclosed(kernel, self.into.len(), notices));
-                }
-            };
-            if board.meet(&comm, &self.notice, last).await == Verdict::Disagreed {
-                return Err(Box::pin(board.explain(&comm)).await);
+        venue.turnstile.occupy(ATTENDANT);
+        board.post(comm, &notice, |notices| {
+            if let Some(kernel) = kernel {
+                board.leave_answer(&total_enclosed(kernel, into.len(), notices));
             }
-            board.take_answer(&self.into);
-            Ok(Outcome::EMPTY)
-        }
+        });
+        Attendance { end: board.sign_of_end(), comm: comm.clone(), into }
     }
+}
+
+/// Stands where a task would, for a rank that attends a meeting.
+pub const ATTENDANT: TaskId = TaskId::MAX;
+
+/// A brief call that has arrived. It holds the board's turnstile until it leaves.
+pub struct Attendance {
+    /// Changes when the meeting has ended.
+    pub end: Sleep,
+    comm: Rc<Comm>,
+    into: Buffer,
+}
+
+impl Attendance {
+    /// After the end. If the members have disagreed, a task must find the error.
+    #[inline(always)]
+    pub fn leave(self) -> Option<Work> {
+        let venue = &self.comm.collectives.venue;
+        let board = venue.existing().expect("the board exists");
+        if board.take_verdict() == Verdict::Disagreed {
+            return Some(explain(self.comm));
+        }
+        if !self.into.is_empty() {
+            board.take_answer(&self.into);
+        }
+        venue.turnstile.vacate(&board.rank.ready);
+        None
+    }
+}
+
+#[cold]
+fn explain(comm: Rc<Comm>) -> Work {
+    Box::pin(async move {
+        let venue = &comm.collectives.venue;
+        let board = venue.existing().expect("the board exists");
+        let error = board.explain(&comm).await;
+        venue.turnstile.vacate(&board.rank.ready);
+        Err(error)
+    })
 }

@@ -13,7 +13,7 @@ mod reducing;
 
 pub use board::Venue;
 use board::Verdict;
-pub use brief::Brief;
+pub use brief::{ATTENDANT, Attendance, Brief};
 use notice::{Data, Notice};
 
 use super::Operation::*;

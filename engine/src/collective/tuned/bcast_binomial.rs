@@ -11,7 +11,7 @@ pub async fn run(call: &Call) -> Result<()> {
 pub async fn bcast(channel: &Channel, data: &Buffer, root: u32) {
     let tree = Tree::new(channel, root);
     if let Some(parent) = tree.parent() {
-        channel.receive(parent, data).done().await;
+        channel.fetch(parent, data).await;
     }
     channel.all(tree.children().rev().map(|child| channel.send(child.rank, data))).await;
 }

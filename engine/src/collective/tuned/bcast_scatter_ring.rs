@@ -11,7 +11,7 @@ pub async fn run(call: &Call) -> Result<()> {
     if rank == root {
         channel.all(channel.others().map(|peer| channel.send(peer, &pieces.one(peer)))).await;
     } else {
-        channel.receive(root, &pieces.one(rank)).done().await;
+        channel.fetch(root, &pieces.one(rank)).await;
     }
     let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
     for step in 0..size - 1 {

@@ -58,13 +58,13 @@ impl Folded {
         let paired = rank < 2 * pairs;
         if paired && rank % 2 == 0 {
             channel.send(rank + 1, call.send.whole()).done().await;
-            channel.receive(rank + 1, total).done().await;
+            channel.fetch(rank + 1, total).await;
             return Ok(None);
         }
         let spare = channel.scratch(total.len())?;
         channel.copy(total, call.send.whole());
         if paired {
-            channel.receive(rank - 1, &spare).done().await;
+            channel.fetch(rank - 1, &spare).await;
             channel.combine(call.reduction(), &spare, total).await;
         }
         Ok(Some(Self { pairs, size, place: if paired { rank / 2 } else { rank - pairs }, spare }))

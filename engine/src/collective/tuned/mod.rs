@@ -18,7 +18,7 @@ pub mod reduce_binomial;
 mod reduce_scatter_pairwise;
 mod scan_doubling;
 mod scatter_binomial;
-mod tree;
+pub mod tree;
 
 use super::Operation::*;
 use super::{Algorithm, Call};

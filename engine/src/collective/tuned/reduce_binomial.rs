@@ -11,7 +11,7 @@ pub async fn run(call: &Call) -> Result<()> {
     let mut total = call.send.whole().clone();
     for child in tree.children() {
         let later = channel.scratch(total.len())?;
-        channel.receive(child.rank, &later).done().await;
+        channel.fetch(child.rank, &later).await;
         channel.combine(call.reduction(), &total, &later).await;
         total = later;
     }
@@ -20,7 +20,7 @@ pub async fn run(call: &Call) -> Result<()> {
         None => channel.copy(call.receive.whole(), &total),
     }
     if call.is_root() && top != root {
-        channel.receive(top, call.receive.whole()).done().await;
+        channel.fetch(top, call.receive.whole()).await;
     }
     Ok(())
 }

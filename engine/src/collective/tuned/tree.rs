@@ -18,12 +18,17 @@ pub struct Child {
 
 impl Tree {
     pub fn new(channel: &Channel, root: u32) -> Self {
-        let size = channel.size();
-        Self { size, root, place: (channel.rank() + size - root) % size }
+        Self::of(channel.rank(), channel.size(), root)
+    }
+
+    #[inline]
+    pub fn of(rank: u32, size: u32, root: u32) -> Self {
+        Self { size, root, place: if rank >= root { rank - root } else { rank + size - root } }
     }
 
     fn rank_at(&self, place: u32) -> u32 {
-        (place + self.root) % self.size
+        let rank = place + self.root;
+        if rank < self.size { rank } else { rank - self.size }
     }
 
     pub fn parent(&self) -> Option<u32> {

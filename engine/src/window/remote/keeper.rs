@@ -36,7 +36,7 @@ pub struct Keeper {
 
 impl Target {
     fn entry(self, rank: &Rank) -> Entry<'_> {
-        Entry::new(&*rank.seams, &rank.map, self.owner, self.index, self.key)
+        Entry::new(&rank.seams, &rank.map, self.owner, self.index, self.key)
     }
 
     fn release(self, rank: &Rank, exclusive: bool) {

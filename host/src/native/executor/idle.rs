@@ -31,7 +31,7 @@ struct Lead {
     turns: u64,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Spun {
     Ready,
     Work,
@@ -43,8 +43,8 @@ thread_local! {
     static WORKER: Cell<Option<usize>> = const { Cell::new(None) };
     /// A worker that was found stuck or behind, and that is helped for as long as it stays so.
     static HELPED: Cell<Option<Lead>> = const { Cell::new(None) };
-    /// Whether the rank that just gave way has already spun in vain.
-    static TIRED: Cell<bool> = const { Cell::new(false) };
+    /// How the last spin of this turn ended. Any end but `Ready` holds until the rank gives way.
+    static SPUN: Cell<Spun> = const { Cell::new(Spun::Ready) };
     /// Whether another worker seems to be on this thread's core, so that spinning only delays it.
     static SHARES_CORE: Cell<bool> = const { Cell::new(false) };
 }
@@ -56,27 +56,32 @@ pub fn become_worker(index: usize) {
 impl Executor {
     /// Spins on a rank's behalf until `ready`, for as long as this thread has nothing better to do.
     /// False means that the rank should sleep.
-    #[inline]
+    #[inline(never)]
     pub fn spin_until(&self, ready: impl Fn() -> bool) -> bool {
-        let Some(index) = WORKER.get() else { return false };
+        let Some(index) = WORKER.get().filter(|_| SPUN.get() == Spun::Ready) else { return false };
         let spun = self.spin(&self.workers[index], ready);
-        TIRED.set(spun == Spun::InVain);
+        SPUN.set(spun);
         spun == Spun::Ready
     }
 
     /// Whether a rank that polls should give this thread up.
     pub fn has_other_work(&self) -> bool {
-        WORKER.get().is_none_or(|index| !self.workers[index].queue.is_empty()) || self.is_stopped()
+        WORKER.get().is_none_or(|index| self.workers[index].has_work()) || self.is_stopped()
     }
 
-    /// Whether this thread has other ranks to run, but so few that a turn comes round soon.
-    pub fn has_short_queue(&self) -> bool {
-        WORKER.get().is_some_and(|index| (1..BACKLOG).contains(&self.workers[index].queue.len()))
+    /// Whether a rank has stopped spinning for the sake of others, but so few that it may soon go on.
+    #[inline(never)]
+    pub fn allows_lingering(&self) -> bool {
+        let is_quick =
+            |worker: &Worker| worker.queue.len() < BACKLOG && worker.lingerers.has_room();
+        WORKER.get().is_some_and(|index| is_quick(&self.workers[index]))
+            && SPUN.get() == Spun::Work
+            && HELPED.get().is_none()
     }
 
     /// The next rank to run, or nothing once the executor has stopped.
     pub(super) fn next(&self, worker: &Worker) -> Option<Runnable> {
-        let mut tired = TIRED.take();
+        let mut tired = SPUN.replace(Spun::Ready) == Spun::InVain;
         let mut searching = false;
         while !self.is_stopped() {
             if let Some(runnable) = worker.pop().or_else(|| self.helped()?.give_away()) {
@@ -86,8 +91,14 @@ impl Executor {
                 return Some(runnable);
             }
             if std::mem::take(&mut tired) || self.spin(worker, || false) == Spun::InVain {
-                self.park(worker, searching);
-                searching = true;
+                if worker.lingerers.is_empty() {
+                    self.park(worker, searching);
+                    searching = true;
+                }
+                // Each gets a turn in which to fall asleep.
+                while let Some(runnable) = worker.lingerers.take_due(u64::MAX) {
+                    worker.queue.push(runnable);
+                }
             }
         }
         None
@@ -99,12 +110,13 @@ impl Executor {
             return Spun::Work;
         }
         let mut watch: Option<Watch> = None;
+        worker.spinning.store(true, Relaxed);
         let spun = 'spin: loop {
             for _ in 0..SPINS {
                 if ready() {
                     break 'spin Spun::Ready;
                 }
-                if !worker.queue.is_empty() {
+                if worker.has_work() {
                     break 'spin Spun::Work;
                 }
                 hint::spin_loop();
@@ -113,6 +125,7 @@ impl Executor {
                 break spun;
             }
         };
+        worker.spinning.store(false, Relaxed);
         if watch.is_some() && worker.resting.load(Relaxed) {
             worker.resting.store(false, Relaxed);
         }
@@ -121,8 +134,8 @@ impl Executor {
 
     fn needs_help(&self, lead: Lead) -> bool {
         let worker = &self.workers[lead.worker];
-        let waiting = worker.queue.len();
-        waiting > BACKLOG || waiting > 0 && worker.turns.load(Relaxed) == lead.turns
+        worker.queue.len() > BACKLOG
+            || worker.keeps_waiting() && worker.turns.load(Relaxed) == lead.turns
     }
 
     #[inline]
@@ -133,7 +146,7 @@ impl Executor {
     }
 
     fn has_queued_ranks(&self) -> bool {
-        self.workers.iter().any(|worker| !worker.queue.is_empty())
+        self.workers.iter().any(|worker| !worker.queue.is_empty() || !worker.lingerers.is_empty())
     }
 
     /// Sleeps until roused, and returns as a searcher.
@@ -214,7 +227,7 @@ impl Watch {
         let after = self.lead.map_or(WORKER.get().unwrap_or(0), |lead| lead.worker);
         self.lead = (1..=workers.len())
             .map(|step| (after + step) % workers.len())
-            .find(|&index| !workers[index].queue.is_empty())
+            .find(|&index| workers[index].keeps_waiting())
             .map(|index| Lead { worker: index, turns: workers[index].turns.load(Relaxed) });
 
         if !me.resting.load(Relaxed) {

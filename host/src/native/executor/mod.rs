@@ -2,9 +2,11 @@
 //!
 //! Each rank has a home worker, and goes to that worker's queue whenever it is woken. A worker with
 //! nothing to run spins, takes work from one that is stuck or far behind, and then parks (`idle`).
+//! A rank may wait at its worker's side for a moment before it sleeps (`linger`).
 //! Ranks cannot be preempted, so a queue that nobody serves gets an extra thread (`relief`).
 
 mod idle;
+mod linger;
 mod relief;
 mod timers;
 
@@ -19,6 +21,8 @@ use async_task::{Runnable, Task};
 use crossbeam_deque::{Injector, Steal};
 use crossbeam_utils::CachePadded;
 
+use linger::Lingerers;
+pub use linger::linger;
 pub use relief::Relief;
 pub use timers::Timers;
 
@@ -42,8 +46,11 @@ pub struct Executor {
 #[derive(Default)]
 struct Worker {
     queue: Injector<Runnable>,
+    lingerers: CachePadded<Lingerers>,
     /// How many times this worker has started to run a rank.
     turns: CachePadded<AtomicU64>,
+    /// Whether it is looking for news, that of its lingerers too.
+    spinning: CachePadded<AtomicBool>,
     /// How many ranks other threads have taken from the queue.
     taken: AtomicU64,
     /// Whether it has been without work for a while, and so can wake nobody.
@@ -53,17 +60,41 @@ struct Worker {
 }
 
 impl Worker {
+    /// The next rank that can go on. The queue and the lingerers come first by turns, so neither starves.
     fn pop(&self) -> Option<Runnable> {
-        loop {
+        let turn = self.turns.load(Relaxed);
+        if turn.is_multiple_of(2) {
+            self.dequeue().or_else(|| self.lingerers.take_due(turn))
+        } else {
+            self.lingerers.take_due(turn).or_else(|| self.dequeue())
+        }
+    }
+
+    #[inline]
+    fn has_work(&self) -> bool {
+        !self.queue.is_empty() || self.lingerers.has_due(self.turns.load(Relaxed))
+    }
+
+    /// Whether it has ranks that it neither runs nor looks after.
+    fn keeps_waiting(&self) -> bool {
+        !self.queue.is_empty() || !self.lingerers.is_empty() && !self.spinning.load(Relaxed)
+    }
+
+    fn dequeue(&self) -> Option<Runnable> {
+        // Stealing costs a fence even if there is nothing.
+        while !self.queue.is_empty() {
             match self.queue.steal() {
                 Steal::Retry => {}
                 settled => return settled.success(),
             }
         }
+        None
     }
 
+    /// A lingerer that has no news goes too, in order to sleep, since nobody watches it here.
     fn give_away(&self) -> Option<Runnable> {
-        self.pop().inspect(|_| _ = self.taken.fetch_add(1, Relaxed))
+        let runnable = self.pop().or_else(|| self.lingerers.take_due(u64::MAX));
+        runnable.inspect(|_| _ = self.taken.fetch_add(1, Relaxed))
     }
 }
 
@@ -131,7 +162,9 @@ impl Executor {
 
     fn schedule(&self, home: usize, runnable: Runnable) {
         let worker = &self.workers[home];
-        worker.queue.push(runnable);
+        if let Some(runnable) = worker.lingerers.admit(runnable, worker.turns.load(Relaxed)) {
+            worker.queue.push(runnable);
+        }
         // The home worker may be about to compute for long, so some other should be looking.
         if self.parked.load(SeqCst) > 0 && !self.rouse(worker) {
             self.rouse_a_searcher();
@@ -175,6 +208,6 @@ impl Executor {
     pub fn discard(&self, tasks: Vec<Task<()>>) {
         // A dropped task comes to its queue once more, and its future goes with that entry.
         drop(tasks);
-        while self.workers.iter().find_map(Worker::pop).is_some() {}
+        while self.workers.iter().find_map(Worker::give_away).is_some() {}
     }
 }

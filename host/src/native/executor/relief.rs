@@ -30,7 +30,7 @@ impl Relief {
         }
         for (index, (worker, before)) in executor.workers.iter().zip(&mut self.served).enumerate() {
             let turns = worker.turns.load(Relaxed);
-            let served = (!worker.queue.is_empty()).then(|| turns + worker.taken.load(Relaxed));
+            let served = worker.keeps_waiting().then(|| turns + worker.taken.load(Relaxed));
             if served.is_some() && served == *before {
                 executor.extras.fetch_add(1, SeqCst);
                 // If the system has no thread to spare, the next round tries again.

@@ -1,3 +1,5 @@
+mod plain;
+
 use crate::comm::{Lane, check_tag};
 use crate::datatype::Signature;
 use crate::debug::Use;
@@ -5,9 +7,9 @@ use crate::error::Result;
 use crate::far::Senders;
 use crate::handles::Kind;
 use crate::rank::{Pending, Rank};
-use crate::request::{Claimed, Made, Outcome, Plan, Purpose, Receive, Request, Send, State};
+use crate::request::{Claimed, Made, Moved, Outcome, Plan, Purpose, Receive, Request, Send, State};
 use crate::transport::{Delivery, Label, Receipt, Ticket};
-use crate::wit::{Attachment, Buffer, Delivered, Envelope, Form, Messages, Mode, Sighting, Status};
+use crate::wit::{Attachment, Buffer, Delivered, Envelope, Form, Messages, Mode, Sighting};
 use crate::{Engine, abi};
 
 impl Engine {
@@ -137,6 +139,53 @@ impl Engine {
             .map(State::Transfer)
     }
 
+    #[inline(never)]
+    fn send_any(
+        &mut self,
+        comm: u32,
+        data: Buffer,
+        to: Envelope,
+        mode: Mode,
+        form: Form,
+    ) -> Result<u32> {
+        let send = self.check_send(comm, Lane::Messages, data, to, mode)?;
+        self.requests.ensure_room()?;
+        self.rank.observe_form(form);
+        if form == Form::Persistent {
+            return self.add_plan(comm, Plan::Send(send));
+        }
+        match self.start_send(&send, form == Form::Nonblocking)? {
+            (State::Done(_), _) if form == Form::Blocking => Ok(abi::REQUEST_NULL),
+            (state, receipt) => self.requests.insert(Request {
+                receipt,
+                site: self.rank.site(),
+                ..Request::new(comm, state)
+            }),
+        }
+    }
+
+    #[inline(never)]
+    fn receive_any(
+        &mut self,
+        comm: u32,
+        data: Buffer,
+        origin: Envelope,
+        form: Form,
+    ) -> Result<u32> {
+        let receive = self.check_receive(comm, Lane::Messages, data, origin)?;
+        self.requests.ensure_room()?;
+        self.rank.observe_form(form);
+        self.observe_origin(comm, origin);
+        let shape = (receive.expects, receive.into.start().is_none());
+        let request = if form == Form::Persistent {
+            self.add_plan(comm, Plan::Receive(receive))?
+        } else {
+            let state = self.start_receive(receive)?;
+            self.add_request(comm, state)?
+        };
+        self.expect(request, shape, data.datatype)
+    }
+
     fn check_owner(&self, owner: u32) -> Result<()> {
         match owner {
             0 => self.lifecycle.ensure_open(),
@@ -173,7 +222,7 @@ fn find(rank: &Rank, comm: u32, pattern: Label, claim: bool) -> Option<Outcome> 
 }
 
 impl Messages for Engine {
-    #[inline]
+    #[inline(always)]
     fn send(
         &mut self,
         comm: u32,
@@ -182,58 +231,31 @@ impl Messages for Engine {
         mode: Mode,
         form: Form,
     ) -> Result<u32> {
-        let send = self.check_send(comm, Lane::Messages, data, to, mode)?;
-        self.requests.ensure_room()?;
-        self.rank.observe_form(form);
-        if form == Form::Persistent {
-            return self.add_plan(comm, Plan::Send(send));
+        if mode == Mode::Standard
+            && let Some(request) = self.try_send(comm, data, to, form)
+        {
+            return Ok(request);
         }
-        match self.start_send(&send, form == Form::Nonblocking)? {
-            (State::Done(_), _) if form == Form::Blocking => Ok(abi::REQUEST_NULL),
-            (state, receipt) => self.requests.insert(Request {
-                receipt,
-                site: self.rank.site(),
-                ..Request::new(comm, state)
-            }),
-        }
+        self.send_any(comm, data, to, mode, form)
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self, comm: u32, data: Buffer, origin: Envelope, form: Form) -> Result<u32> {
-        let receive = self.check_receive(comm, Lane::Messages, data, origin)?;
-        self.requests.ensure_room()?;
-        self.rank.observe_form(form);
-        self.observe_origin(comm, origin);
-        let shape = (receive.expects, receive.into.start().is_none());
-        let request = if form == Form::Persistent {
-            self.add_plan(comm, Plan::Receive(receive))?
-        } else {
-            let state = self.start_receive(receive)?;
-            self.add_request(comm, state)?
-        };
-        self.expect(request, shape, data.datatype)
+        if form != Form::Persistent
+            && let Some(request) = self.try_receive(comm, data, origin)
+        {
+            return Ok(request);
+        }
+        self.receive_any(comm, data, origin, form)
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive_soon(&mut self, comm: u32, data: Buffer, origin: Envelope) -> Result<Delivered> {
-        let Receive { label, into, expects, .. } =
-            self.check_receive(comm, Lane::Messages, data, origin)?;
-        let plain = label.source != abi::PROC_NULL
-            && into.start().is_some()
-            && self.rank.awaits_only_mail()
-            && !self.rank.is_observed();
-        let mut status =
-            Status { bytes: 0, source: 0, tag: 0, error: 0, made: 0, cancelled: false };
-        let next =
-            || self.rank.transport.borrow_mut().receive_next(&self.rank, label, &into, expects);
-        let Some((label, bytes)) = plain.then(next).flatten() else {
-            return Ok(Delivered {
-                status,
-                request: self.receive(comm, data, origin, Form::Blocking)?,
-            });
-        };
-        (status.source, status.tag, status.bytes) = (label.source, label.tag, bytes as i64);
-        Ok(Delivered { status, request: abi::REQUEST_NULL })
+        if let Some(delivered) = self.try_receive_soon(comm, data, origin) {
+            return Ok(delivered);
+        }
+        let request = self.receive_any(comm, data, origin, Form::Blocking)?;
+        Ok(Delivered { status: Moved::NOTHING.status(), request })
     }
 
     fn exchange(
@@ -245,6 +267,9 @@ impl Messages for Engine {
         origin: Envelope,
         replace: bool,
     ) -> Result<u32> {
+        if let Some(request) = self.try_exchange(comm, (outgoing, to), (incoming, origin)) {
+            return Ok(request);
+        }
         let mut send = self.check_send(comm, Lane::Messages, outgoing, to, Mode::Standard)?;
         let receive = self.check_receive(comm, Lane::Messages, incoming, origin)?;
         self.requests.ensure_room()?;

@@ -1,0 +1,166 @@
+//! A shorter way through the usual sends and receives: of a named type with no gaps, in a job that
+//! nothing observes. Each does nothing and gives `None` unless the call is such and legal, which leaves
+//! the work and the wording of errors to the general way.
+
+use crate::buffer;
+use crate::comm::{Lane, TAG_LIMIT};
+use crate::datatype::Signature;
+use crate::request::{Moved, Request, State};
+use crate::transport::{EAGER_LIMIT, Label, Receipt, Ticket, TransferId};
+use crate::wit::{Buffer, Delivered, Envelope, Form};
+use crate::{Engine, abi};
+
+/// How a receive has started.
+#[derive(Clone, Copy)]
+enum Started {
+    Moved(Moved),
+    Posted(TransferId),
+}
+
+/// A checked receive.
+struct Wanted {
+    pattern: Label,
+    into: buffer::Buffer,
+    expects: Signature,
+}
+
+impl Engine {
+    /// A standard send that leaves at once.
+    #[inline(always)]
+    pub(in crate::api) fn try_send(
+        &mut self,
+        handle: u32,
+        data: Buffer,
+        to: Envelope,
+        form: Form,
+    ) -> Option<u32> {
+        let rank = &*self.rank;
+        let comm =
+            self.comm(handle).ok().filter(|_| !rank.is_observed() && form != Form::Persistent)?;
+        let (data, datatype) =
+            self.plain_buffer(data).filter(|(data, _)| data.len() <= EAGER_LIMIT)?;
+        if to.rank as u32 >= comm.peers().size() || to.tag as u32 > TAG_LIMIT as u32 {
+            return None;
+        }
+        let (label, to) = (
+            comm.label(Lane::Messages, comm.rank as i32, to.tag),
+            comm.slot_of(rank, to.rank as u32),
+        );
+        if to >= rank.agent() || form != Form::Blocking && !self.requests.has_room() {
+            return None;
+        }
+        let mut transport = rank.transport.borrow_mut();
+        let ticket =
+            if form == Form::Blocking { Ticket::NONE } else { transport.draw_ticket(rank) };
+        if !transport.send_at_once(
+            rank,
+            to,
+            label,
+            &data,
+            (ticket, if data.is_empty() { Signature::ANY } else { datatype.kind }),
+        ) {
+            return None;
+        }
+        if form == Form::Blocking {
+            return Some(abi::REQUEST_NULL);
+        }
+        let (receipt, site) = (Receipt { ticket, transfer: None, to }, rank.site());
+        Some(self.requests.insert_with(|| Request {
+            receipt,
+            site,
+            ..Request::new(handle, State::Moved(Moved::NOTHING))
+        }))
+    }
+
+    #[inline(always)]
+    fn wanted(&self, handle: u32, data: Buffer, origin: Envelope) -> Option<Wanted> {
+        let comm = self
+            .comm(handle)
+            .ok()
+            .filter(|_| !self.rank.is_observed() && !self.rank.is_connected())?;
+        let (into, datatype) = self.plain_buffer(data)?;
+        let is_legal = ((origin.rank as u32) < comm.peers().size()
+            || origin.rank == abi::ANY_SOURCE)
+            && (origin.tag as u32 <= TAG_LIMIT as u32 || origin.tag == abi::ANY_TAG);
+        (is_legal && self.requests.has_room()).then(|| Wanted {
+            pattern: comm.label(Lane::Messages, origin.rank, origin.tag),
+            into,
+            expects: datatype.kind,
+        })
+    }
+
+    /// Receives at once if it can, and else posts the receive. `spins` is for one that blocks.
+    #[inline(always)]
+    fn take_or_post(
+        &self,
+        Wanted { pattern, into, expects }: Wanted,
+        spins: bool,
+    ) -> Option<Started> {
+        let (rank, mut transport) = (&*self.rank, self.rank.transport.borrow_mut());
+        // That may wake a task, which must then not wait for a spin.
+        let spins = !transport.serve_posted(rank) && spins;
+        let fits = |len, signature: Signature| len <= into.len() && signature.suits(expects);
+        Some(match transport.receive_at_once(rank, pattern, &into, fits, spins) {
+            Some((label, bytes)) => Started::Moved(Moved::of(label, bytes)),
+            None => Started::Posted(transport.receive(rank, pattern, None, into).ok()?),
+        })
+    }
+
+    #[inline(always)]
+    fn add_receive(&mut self, comm: u32, started: Started, expects: Signature) -> u32 {
+        let site = self.rank.site();
+        let request = |state| Request { site, expects, ..Request::new(comm, state) };
+        match started {
+            Started::Moved(moved) => self.requests.insert_with(|| request(State::Moved(moved))),
+            Started::Posted(id) => self.requests.insert_with(|| request(State::Transfer(id))),
+        }
+    }
+
+    #[inline(always)]
+    pub(in crate::api) fn try_receive(
+        &mut self,
+        comm: u32,
+        data: Buffer,
+        origin: Envelope,
+    ) -> Option<u32> {
+        let wanted @ Wanted { expects, .. } = self.wanted(comm, data, origin)?;
+        let started = self.take_or_post(wanted, false)?;
+        Some(self.add_receive(comm, started, expects))
+    }
+
+    #[inline(always)]
+    pub(in crate::api) fn try_receive_soon(
+        &mut self,
+        comm: u32,
+        data: Buffer,
+        origin: Envelope,
+    ) -> Option<Delivered> {
+        let wanted @ Wanted { expects, .. } = self.wanted(comm, data, origin)?;
+        Some(match self.take_or_post(wanted, self.rank.awaits_only_mail())? {
+            Started::Moved(moved) => {
+                Delivered { status: moved.status(), request: abi::REQUEST_NULL }
+            }
+            started => Delivered {
+                status: Moved::NOTHING.status(),
+                request: self.add_receive(comm, started, expects),
+            },
+        })
+    }
+
+    /// A send-receive whose send leaves at once. It must not spin, since it may be `MPI_Isendrecv`.
+    #[inline(always)]
+    pub(in crate::api) fn try_exchange(
+        &mut self,
+        comm: u32,
+        (outgoing, to): (Buffer, Envelope),
+        (incoming, origin): (Buffer, Envelope),
+    ) -> Option<u32> {
+        let wanted @ Wanted { expects, .. } = self.wanted(comm, incoming, origin)?;
+        if !self.rank.transport.borrow().has_room_for_transfer() {
+            return None;
+        }
+        self.try_send(comm, outgoing, to, Form::Blocking)?;
+        let started = self.take_or_post(wanted, false).expect("there is room for the transfer");
+        Some(self.add_receive(comm, started, expects))
+    }
+}

@@ -1,0 +1,94 @@
+//! Ranks that wait at their worker's side for a moment, in place of sleeping. Whoever brings their
+//! news then has nobody to wake, which saves several cache misses a rank. The worker looks for that
+//! news itself, since entering a rank's fiber costs far more.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use async_task::Runnable;
+use futures_lite::future::yield_now;
+
+/// Each turn of a worker looks at all of them.
+const MOST: usize = 32;
+/// A rank that has had no news for so many turns of others had better sleep.
+const TURNS: u64 = 256;
+
+/// A word that will change, and its value until then.
+pub type Sign = (&'static AtomicU64, u64);
+
+thread_local! {
+    /// From the fiber that has just given way, to the executor that is about to queue it.
+    static ASKED: Cell<Option<[Sign; 2]>> = const { Cell::new(None) };
+}
+
+/// Not inlined, since a fiber changes threads and must not remember one's variables.
+#[inline(never)]
+fn ask(signs: [Sign; 2]) {
+    ASKED.set(Some(signs));
+}
+
+/// Gives way until one of the words changes, or lingering no longer pays.
+pub async fn linger(signs: [Sign; 2]) {
+    ask(signs);
+    yield_now().await;
+}
+
+struct Lingerer {
+    runnable: Runnable,
+    signs: [Sign; 2],
+    until: u64,
+}
+
+impl Lingerer {
+    #[inline]
+    fn is_due(&self, turn: u64) -> bool {
+        turn > self.until || self.signs.iter().any(|(word, value)| word.load(Relaxed) != *value)
+    }
+}
+
+/// One worker's, the oldest first. Other threads come only when it is stuck.
+#[derive(Default)]
+pub struct Lingerers {
+    list: Mutex<VecDeque<Lingerer>>,
+    len: AtomicUsize,
+}
+
+impl Lingerers {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len.load(SeqCst) == 0
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.len.load(Relaxed) < MOST
+    }
+
+    /// Keeps a rank that has just asked to linger, and gives any other back.
+    pub fn admit(&self, runnable: Runnable, turn: u64) -> Option<Runnable> {
+        let Some(signs) = ASKED.take() else { return Some(runnable) };
+        let mut list = self.list.lock().unwrap();
+        list.push_back(Lingerer { runnable, signs, until: turn + TURNS });
+        // A worker that parks at this very moment may miss it, which leaves the rank to `relief`.
+        self.len.store(list.len(), Relaxed);
+        None
+    }
+
+    #[inline]
+    pub fn has_due(&self, turn: u64) -> bool {
+        !self.is_empty() && self.list.lock().unwrap().iter().any(|it| it.is_due(turn))
+    }
+
+    /// The oldest that has news or has waited long enough. By the turn `u64::MAX`, all have.
+    pub fn take_due(&self, turn: u64) -> Option<Runnable> {
+        if self.is_empty() {
+            return None;
+        }
+        let mut list = self.list.lock().unwrap();
+        let due = list.iter().position(|it| it.is_due(turn))?;
+        self.len.store(list.len() - 1, Relaxed);
+        list.remove(due).map(|it| it.runnable)
+    }
+}
