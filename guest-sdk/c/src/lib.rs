@@ -24,6 +24,7 @@ mod libc;
 mod objects;
 mod runtime;
 mod shmem;
+mod shortcuts;
 mod status;
 mod table;
 mod window;
