@@ -8,7 +8,7 @@ import { mkdirSync, readFileSync } from "node:fs";
 /** @typedef {import("./targets.mjs").Figure} Figure */
 
 export const ROUNDS = 5;
-/** A peer that takes so many times another's time in every case of a launch is run only once. */
+/** A peer that is slower than another in every case of a launch, and in some by this factor, is run only once. */
 const HOPELESS = 4;
 /** A peer is stopped after so many seconds of a case that runs alone, which the others end in one or two. */
 export const PATIENCE = 10;
@@ -82,9 +82,13 @@ export function measure(tests, runners) {
   const runs = new Map(tests.map((test) => [test, new Map(runners.map((runner) => [runner, /** @type {Figure[]} */ ([])]))]));
   /** @type {(test: Case, runner: Runner) => Figure[]} */
   const runsOf = (test, runner) => runs.get(test)?.get(runner) ?? [];
+  /** @type {(runner: Runner, other: Runner) => boolean} */
+  const isFarBehind = (runner, other) => {
+    const factors = tests.map((test) => runsOf(test, runner)[0]?.seconds / runsOf(test, other)[0]?.seconds);
+    return Math.min(...factors) > 1 && Math.max(...factors) > HOPELESS;
+  };
   /** @type {(runner: Runner) => boolean} */
-  const isHopeless = (runner) =>
-    tests.every((test) => runners.some((other) => other.isPeer && runsOf(test, runner)[0]?.seconds > HOPELESS * runsOf(test, other)[0]?.seconds));
+  const isHopeless = (runner) => runners.some((other) => other.isPeer && isFarBehind(runner, other));
 
   // Where the launch counts, one more round comes first, to warm the caches.
   for (let round = tests[0].wall ? -1 : 0; round < (tests[0].rounds ?? ROUNDS); round++) {
