@@ -11,6 +11,7 @@ use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, MaxSteps, Runner, future, thread};
 
 use super::simulation::{Guest, Simulated, WORLD, buffer, pause};
+use crate::comm::Lane;
 use crate::datatype::named::INT;
 use crate::node::control;
 use crate::wit::{
@@ -135,15 +136,8 @@ fn a_long_message_is_whole_whoever_copies_its_pieces() {
         }
         let requests = [0, 1].map(|tag| guest.start_send(&message(guest.rank, tag), 1, tag));
         // A sender that sleeps is not invited.
-        while !guest
-            .engine
-            .rank
-            .transport
-            .borrow()
-            .all_unfinished(crate::comm::Lane::Messages)
-            .next()
-            .is_none()
-        {
+        let rank = guest.engine.rank.clone();
+        while rank.transport.borrow().all_unfinished(Lane::Messages).next().is_some() {
             guest.engine.progress();
             pause().await;
         }
