@@ -135,7 +135,7 @@ pub struct Outline {
     /// The size of its memory at the start, in bytes.
     pub initial_memory: u64,
     /// The size of the stack in that memory, if `cc` has linked it, and else 0.
-    pub stack: u32,
+    pub stack: u64,
     /// For [`Settings::never_cancels`](rmpi_engine::Settings::never_cancels).
     pub never_cancels: bool,
     /// Whether it can open ports, use names or spawn, so that even a job of one node needs an agent.
@@ -297,13 +297,14 @@ impl<'a> Sections<'a> {
             [memory] if memory.shared => Err(Flaw::Needs("shared memory")),
             [memory] if memory.memory64 => Err(Flaw::Needs("64-bit memory")),
             [memory] if self.exports_memory => {
+                let initial_memory = memory.initial.saturating_mul(1 << 16);
                 let never_cancels = self.imports.iter().all(|import| import.name != "cancel");
                 Ok(Outline {
-                    initial_memory: memory.initial.saturating_mul(1 << 16),
+                    initial_memory,
                     stack: self
                         .stack_pointer
                         .and_then(|at| self.globals.get(at as usize))
-                        .map_or(0, |top| *top),
+                        .map_or(0, |&top| initial_memory.min(top.into())),
                     never_cancels,
                     markable: self.has_names && memory.initial > 0 && !self.has_low_data,
                     is_dynamic: self

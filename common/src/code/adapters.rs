@@ -19,7 +19,7 @@ pub struct Adapters<'a> {
     /// Each function's type, or `None` for an import.
     functions: Vec<Option<u32>>,
     exports: HashMap<&'a str, u32>,
-    /// A module that is hostile may have long types, and any number of traps in its stubs.
+    /// A module that is hostile may have long names and types, and any number of traps in its stubs.
     room: usize,
 }
 
@@ -59,6 +59,7 @@ impl<'a> Adapters<'a> {
     pub fn code_for(&mut self, stub: u32, operator: &Operator, names: &Names) -> Option<Vec<u8>> {
         let is_wanted = *operator == Operator::Unreachable && self.room > 0;
         let name = is_wanted.then(|| names.symbol(stub)?.strip_prefix(STUB))??;
+        self.room = self.room.saturating_sub(name.len() + 1);
         // The linker words this symbol as `main` too.
         let other = || self.exports.get("__main_argc_argv").filter(|_| name == "main");
         let real = *self.exports.get(name).or_else(other)?;

@@ -118,6 +118,17 @@ fn past_max_memory_malloc_fails_and_the_user_is_told_once() {
 }
 
 #[test]
+fn a_module_gets_no_deeper_calls_by_claiming_a_stack_that_it_lacks() {
+    let scratch = Scratch::new();
+    let text = r#"(module (memory (export "memory") 1)
+        (global (export "__stack_pointer") (mut i32) (i32.const 0x40000000))
+        (func $down (param i32) (if (local.get 0) (then (call $down (i32.sub (local.get 0) (i32.const 1))))))
+        (func (export "_start") (call $down (i32.const 4000000))))"#;
+    let module = scratch.assemble("deep.wasm", text);
+    finish(&mut job(1, &[], &module)).exits(134).says(&["call stack exhausted"]);
+}
+
+#[test]
 fn a_table_cannot_grow_without_bound() {
     let scratch = Scratch::new();
     let text = r#"(module (memory (export "memory") 1) (table 1 funcref)

@@ -21,11 +21,9 @@ pub fn share(pieces: &[&str]) -> Result<PathBuf> {
 
 pub fn missing(piece: &Path) -> String {
     let prefix = prefix().unwrap_or_default();
+    // In a checkout the command lies in `release`, and `make` fills the folder above it.
     let step = match shlex::try_quote(&prefix.to_string_lossy()) {
-        // Cargo marks its own folder, which `make` fills.
-        Ok(quoted) if !prefix.join("CACHEDIR.TAG").exists() => {
-            format!("make install PREFIX={quoted}")
-        }
+        Ok(quoted) if prefix.join("bin").exists() => format!("make install PREFIX={quoted}"),
         _ => "make".into(),
     };
     format!("{} is missing\nIn a checkout of rmpi-wasm, run: {step}", piece.display())
