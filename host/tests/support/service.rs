@@ -26,7 +26,11 @@ impl Service {
 
     fn launch(scratch: &Scratch, address: &str, options: &[&str]) -> (Child, String) {
         let log = File::options().create(true).append(true).open(scratch.path("log")).unwrap();
-        let mut serve = rmpi_wasm();
+        // No job may inherit what the service does.
+        let mut serve = Command::new("sh");
+        serve
+            .args(["-c", r#"trap '' XFSZ; exec "$0" "$@" 9</dev/null"#])
+            .arg(rmpi_wasm().get_program());
         serve.args(["serve", "--listen", address, "--state"]).arg(scratch.path("state"));
         serve.args(options).env("SECRET", "the operator's").stdout(Stdio::piped()).stderr(log);
         let mut child = serve.spawn().unwrap();

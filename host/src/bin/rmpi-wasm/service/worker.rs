@@ -15,9 +15,13 @@ use crate::options::describe;
 use crate::run::make_room;
 
 pub fn work() -> Result<u8> {
-    // What the service itself was started with may not be closed on `exec`.
-    // SAFETY: nothing in this process owns a descriptor past the standard three yet.
-    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+    // Whoever started the service may have left it descriptors, or had it ignore the signal that
+    // names a file which is too large.
+    // SAFETY: nothing in this process owns a descriptor past the standard three yet, or a handler.
+    unsafe {
+        libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
+        libc::signal(libc::SIGXFSZ, libc::SIG_DFL);
+    }
     let assignment = Assignment::accept()?;
     let report = match run(&assignment) {
         Ok(outcome) => conclude(&assignment, &outcome),
