@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Read};
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use anyhow::{Context, Result};
@@ -63,10 +64,14 @@ pub fn submit(options: SubmitOptions) -> Result<u8> {
     if options.detach {
         return print(id).map(|()| 0);
     }
-    cancel_on_signal(&client, &id)?;
+    let signalled = cancel_on_signal(&client, &id)?;
 
     let (tag_output, sends_input) = (options.job.tag_output, submission.spec.live_input);
     let (status, job) = Follower { client: &client, id: &id, tag_output, sends_input }.follow()?;
+    // The job's end may come before the answer to its cancellation.
+    if let Some(&signal) = signalled.get() {
+        emulate_default_handler(signal)?;
+    }
     match (job, options.output) {
         (None, _) => drop(client.cancel(&id)?),
         (Some(job), _) if job.files == 0 => {}
@@ -128,21 +133,24 @@ fn usual_name(path: &Path) -> &Path {
     if is_below { path } else { path.file_name().unwrap_or_default().as_ref() }
 }
 
-/// Ends the job with this process, as under `run`.
-fn cancel_on_signal(client: &Client, id: &str) -> Result<()> {
+/// Ends the job with this process, as under `run`. The result gets the first signal.
+fn cancel_on_signal(client: &Client, id: &str) -> Result<Arc<OnceLock<i32>>> {
+    let signalled = Arc::new(OnceLock::new());
+    let first = signalled.clone();
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     let (client, id) = (client.clone(), id.to_owned());
     thread::spawn(move || {
         // A second signal does not wait for the service.
-        for (count, signal) in signals.forever().enumerate() {
+        for signal in signals.forever() {
+            let is_first = first.set(signal).is_ok();
             let (client, id) = (client.clone(), id.clone());
             thread::spawn(move || {
-                if let Some(Err(error)) = (count == 0).then(|| client.cancel(&id)) {
+                if let Some(Err(error)) = is_first.then(|| client.cancel(&id)) {
                     report(format_args!("cannot cancel the job {id}: {error:#}"));
                 }
                 emulate_default_handler(signal)
             });
         }
     });
-    Ok(())
+    Ok(signalled)
 }
