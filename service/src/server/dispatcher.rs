@@ -100,8 +100,7 @@ impl Service {
     pub(super) fn stop(self: &Arc<Self>, job: Arc<Live>, ending: Ending) {
         if self.jobs().queue.withdraw(job.tenant, &job.id) {
             let service = self.clone();
-            self.work
-                .spawn(async move { service.conclude(job, ending, Usage::default(), None).await });
+            self.work.spawn(async move { service.conclude(job, ending, None).await });
         } else {
             job.stop_running(ending);
         }
@@ -113,7 +112,7 @@ impl Service {
             let (service, id, folder) = (self.clone(), job.id.clone(), job.folder.clone());
             let tenant = self.store.tenant(job.tenant)?;
             if tenant.is_revoked() {
-                return Ok((Ending::revoked(), Usage::default()));
+                return Ok(Ending::revoked());
             }
             // Queued jobs could otherwise all add their output to a full store.
             limits.check(Limit::Storage, tenant.stored)?;
@@ -125,10 +124,9 @@ impl Service {
             info!(job = job.id, tenant = tenant.name, ranks = plan.spec.ranks, "job started");
             supervisor::run(&self, &job, plan, limits).await
         };
-        let (ending, usage) =
-            run.await.unwrap_or_else(|error| (failure(&job, error), *job.usage.lock().unwrap()));
+        let ending = run.await.unwrap_or_else(|error| failure(&job, error));
         let tenant = job.tenant;
-        self.conclude(job, ending, usage, inputs).await;
+        self.conclude(job, ending, inputs).await;
         self.jobs().queue.release(tenant, &limits);
         self.dispatch();
     }
@@ -138,10 +136,9 @@ impl Service {
         self: &Arc<Self>,
         job: Arc<Live>,
         mut ending: Ending,
-        usage: Usage,
         inputs: Option<(Survey, Limits)>,
     ) {
-        let (service, record) = (self.clone(), job.clone());
+        let (service, record, usage) = (self.clone(), job.clone(), *job.usage.lock().unwrap());
         blocking(move || {
             let (job, mut surveys) = (record, Default::default());
             if let Some((before, limits)) = inputs {
@@ -191,7 +188,7 @@ impl Service {
                 Err(error) => failure(&job, error.into()),
             };
             let inputs = (Survey::default(), self.store.tenant(tenant)?.limits);
-            self.conclude(job, ending, Usage::default(), Some(inputs)).await;
+            self.conclude(job, ending, Some(inputs)).await;
         }
         Ok(())
     }

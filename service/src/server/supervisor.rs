@@ -28,20 +28,21 @@ use super::process::Process;
 use super::warden::{PERIOD, Warden};
 use super::{Service, blocking, relay};
 use crate::protocol::json_line;
-use crate::store::jobs::{Ending, Plan, Usage};
+use crate::store::jobs::{Ending, Plan};
 use crate::worker::{self, Assignment, LONGEST_REPORT, Report};
 use crate::{Event, Limit, Limits, State};
 
 /// How long a worker gets to report its own time-out.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// Runs a job to its end. When this returns, its process has gone.
+/// Runs a job to its end. When this returns, its process has gone. The error may be a
+/// [`Breach`](crate::Breach).
 pub async fn run(
     service: &Arc<Service>,
     job: &Arc<Live>,
     plan: Plan,
     limits: Limits,
-) -> Result<(Ending, Usage)> {
+) -> Result<Ending> {
     let (time, has_live_input) = (plan.spec.time(&limits), plan.spec.live_input);
     let mut log = BufWriter::new(File::options().append(true).open(job.folder.log()).await?);
     let (mut child, socket) = start(service, job, plan, limits).await?;
@@ -67,7 +68,7 @@ pub async fn run(
         over.cancel();
         reported
     };
-    let (reported, (watched, usage)) = tokio::join!(listening, watch(warden, job, &over));
+    let (reported, watched) = tokio::join!(listening, watch(warden, job, &over));
 
     process.signal(Signal::KILL);
     let mut complaint = String::new();
@@ -76,12 +77,7 @@ pub async fn run(
     }
     let status = child.wait().await?;
     log.flush().await?;
-    let ending = match watched.and(reported) {
-        Ok(Some(ending)) => ending,
-        Ok(None) => death(status, &complaint, &limits)?,
-        Err(error) => error.downcast::<crate::Breach>()?.into(),
-    };
-    Ok((ending, usage))
+    watched.and(reported)?.map_or_else(|| death(status, &complaint, &limits), Ok)
 }
 
 async fn start(
@@ -126,7 +122,7 @@ async fn start(
 }
 
 /// Looks at the job until it is over, or ends it.
-async fn watch(mut warden: Warden, job: &Live, over: &CancellationToken) -> (Result<()>, Usage) {
+async fn watch(mut warden: Warden, job: &Live, over: &CancellationToken) -> Result<()> {
     loop {
         let is_last = over.run_until_cancelled(sleep(PERIOD)).await.is_none();
         let look =
@@ -136,7 +132,7 @@ async fn watch(mut warden: Warden, job: &Live, over: &CancellationToken) -> (Res
         *job.usage.lock().unwrap() = warden.usage;
         if is_last || seen.is_err() {
             over.cancel();
-            return (seen, warden.usage);
+            return seen;
         }
     }
 }
