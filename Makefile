@@ -18,7 +18,7 @@ RMPI_WASM := target/release/rmpi-wasm
 SHARE := target/share/rmpi-wasm
 SYSROOT := $(SHARE)/sysroot
 PEERS := target/peers
-INTERLEAVINGS := --release --locked -p rmpi-engine --features interleavings
+INTERLEAVINGS := --release --locked -p rmpi-engine -p rmpi-executor --features interleavings
 
 # Looked up when a recipe runs, since `setup` may have just installed them.
 CLANG = $(shell scripts/llvm.sh find clang)

@@ -6,10 +6,10 @@ use std::task::{Context, Poll};
 
 use futures_lite::future::yield_now;
 use rmpi_engine::{Arena, Engine, Stop};
+use rmpi_executor::linger;
 use wasmtime::{Caller, Linker, Result, WasmBacktrace};
 
 use super::backtrace;
-use super::executor::linger;
 use super::rank::{Accused, Ending, Rank};
 use crate::Cause;
 

@@ -5,7 +5,6 @@ mod capacity;
 mod children;
 mod code;
 mod embassy;
-mod executor;
 mod family;
 mod imports;
 mod ledger;
@@ -21,12 +20,12 @@ use std::sync::{Arc, Mutex};
 
 use rmpi_engine::debug::Schedule;
 use rmpi_engine::{Node, Settings};
+use rmpi_executor::{Executor, Timers};
 use wasmtime::{InstancePre, Store};
 
 pub use code::Code;
 pub use family::run;
 
-use self::executor::{Executor, Timers};
 use self::ledger::Ledger;
 use self::rank::Rank;
 use self::seams::{RankSeams, Spaces};

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use rmpi_common::{Envoy, LAST_WORDS, Standing};
 use rmpi_engine::{Arena, StallWatch};
+use rmpi_executor::Relief;
 
 use super::Shared;
 use super::children::Children;
 use super::embassy::Embassy;
-use super::executor::Relief;
 use crate::job::Limits;
 use crate::{Error, Outcome};
 

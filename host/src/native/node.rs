@@ -4,15 +4,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use async_task::Task;
 use rmpi_common::joining;
 use rmpi_engine::debug::Debugging;
 use rmpi_engine::{Meeting, Node, Reach, Seams, Settings};
+use rmpi_executor::{Executor, Task, Timers};
 use rmpi_wire::{JobId, Seat, Team};
 
 use super::children::Children;
 use super::embassy::Embassy;
-use super::executor::{Executor, Timers};
 use super::family::{Family, network_error};
 use super::ledger::Ledger;
 use super::monitor::Monitor;

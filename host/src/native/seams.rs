@@ -10,9 +10,9 @@ use std::{ptr, slice};
 use memmap2::{MmapOptions, MmapRaw};
 use rmpi_engine::debug::{Accusation, Debugging};
 use rmpi_engine::{Arena, Memory, Node, Place, Seams, Slot, Space, Strided};
+use rmpi_executor::Executor;
 
 use super::embassy::Embassy;
-use super::executor::Executor;
 use super::shared_pages::SharedPages;
 use crate::output::Output;
 

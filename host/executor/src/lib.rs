@@ -6,26 +6,31 @@
 //! Ranks cannot be preempted, so a queue that nobody serves gets an extra thread (`relief`).
 
 mod idle;
+#[cfg(all(test, feature = "interleavings"))]
+mod interleavings;
 mod linger;
 mod relief;
+mod system;
 mod timers;
 
 use std::io;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
-use std::thread::{self, Thread};
 
-use async_task::{Runnable, Task};
+use async_task::Runnable;
+pub use async_task::Task;
 use crossbeam_deque::{Injector, Steal};
 use crossbeam_utils::CachePadded;
 
 use linger::Lingerers;
 pub use linger::linger;
 pub use relief::Relief;
+use system::thread::Thread;
+use system::*;
 pub use timers::Timers;
 
+/// The workers of one node, and their ranks.
 pub struct Executor {
     workers: Box<[Worker]>,
     /// How many workers are parked, or about to be.
@@ -129,6 +134,7 @@ impl Executor {
         (task, waker)
     }
 
+    /// Starts the workers' threads.
     pub fn start(self: &Arc<Self>) -> io::Result<()> {
         (0..self.workers.len()).try_for_each(|index| {
             self.start_thread("rmpi-worker", move |executor| executor.work(index))
@@ -179,6 +185,8 @@ impl Executor {
         }
     }
 
+    /// Whether [`stop`](Self::stop) has been called.
+    #[inline]
     pub fn is_stopped(&self) -> bool {
         self.stopped.load(Relaxed)
     }
@@ -188,10 +196,12 @@ impl Executor {
         self.parked.load(SeqCst) == self.workers.len() && self.extras.load(SeqCst) == 0
     }
 
+    /// Whether any worker or extra thread has yet to end.
     pub fn has_threads(&self) -> bool {
         self.threads.load(SeqCst) > 0
     }
 
+    /// Unparks the thread that made the executor.
     pub fn wake_monitor(&self) {
         self.monitor.unpark();
     }

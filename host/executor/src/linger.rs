@@ -4,12 +4,12 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use async_task::Runnable;
 use futures_lite::future::yield_now;
+
+use crate::system::{self, *};
 
 /// Each turn of a worker looks at all of them.
 const MOST: usize = 32;
@@ -19,7 +19,7 @@ const TURNS: u64 = 256;
 /// A word that will change, and its value until then.
 pub type Sign = (&'static AtomicU64, u64);
 
-thread_local! {
+system::thread_local! {
     /// From the fiber that has just given way, to the executor that is about to queue it.
     static ASKED: Cell<Option<[Sign; 2]>> = const { Cell::new(None) };
 }
@@ -68,7 +68,7 @@ impl Lingerers {
 
     /// Keeps a rank that has just asked to linger, and gives any other back.
     pub fn admit(&self, runnable: Runnable, turn: u64) -> Option<Runnable> {
-        let Some(signs) = ASKED.take() else { return Some(runnable) };
+        let Some(signs) = ASKED.replace(None) else { return Some(runnable) };
         let mut list = self.list.lock().unwrap();
         list.push_back(Lingerer { runnable, signs, until: turn + TURNS });
         // A worker that parks at this very moment may miss it, which leaves the rank to `relief`.

@@ -4,11 +4,11 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
-use std::{hint, thread};
 
 use async_task::Runnable;
 
-use super::{Executor, Worker};
+use crate::system::{self, *};
+use crate::{Executor, Worker};
 
 /// Spins between readings of the clock.
 const SPINS: u32 = 64;
@@ -38,7 +38,7 @@ enum Spun {
     InVain,
 }
 
-thread_local! {
+system::thread_local! {
     /// The worker that this thread is. Extra threads are none.
     static WORKER: Cell<Option<usize>> = const { Cell::new(None) };
     /// A worker that was found stuck or behind, and that is helped for as long as it stays so.
@@ -80,7 +80,7 @@ impl Executor {
     }
 
     /// The next rank to run, or nothing once the executor has stopped.
-    pub(super) fn next(&self, worker: &Worker) -> Option<Runnable> {
+    pub(crate) fn next(&self, worker: &Worker) -> Option<Runnable> {
         let mut tired = SPUN.replace(Spun::Ready) == Spun::InVain;
         let mut searching = false;
         while !self.is_stopped() {
@@ -170,7 +170,7 @@ impl Executor {
     }
 
     /// Turns a parked worker into a searcher. False if it was not parked.
-    pub(super) fn rouse(&self, worker: &Worker) -> bool {
+    pub(crate) fn rouse(&self, worker: &Worker) -> bool {
         let roused = worker.asleep.load(SeqCst) && worker.asleep.swap(false, SeqCst);
         if roused {
             self.searching.fetch_add(1, SeqCst);
@@ -181,7 +181,7 @@ impl Executor {
         roused
     }
 
-    pub(super) fn rouse_a_searcher(&self) {
+    pub(crate) fn rouse_a_searcher(&self) {
         if self.searching.load(SeqCst) == 0 {
             self.workers.iter().any(|worker| self.rouse(worker));
         }
@@ -204,13 +204,13 @@ struct Watch {
 
 impl Watch {
     fn new() -> Self {
-        let now = Instant::now();
+        let now = system::now();
         Self { began: now, looked: now, lead: None }
     }
 
     #[cold]
     fn look(&mut self, executor: &Executor, me: &Worker) -> Option<Spun> {
-        let now = Instant::now();
+        let now = system::now();
         if now - self.looked < LOOK_EVERY {
             // The agent, and on one machine the relay too, may need this core to bring the news.
             if SHARES_CORE.get() || executor.is_linked {
@@ -246,7 +246,7 @@ impl Watch {
 
 /// The awaited worker may be queued for this very core.
 fn yield_core() {
-    let began = Instant::now();
+    let began = system::now();
     thread::yield_now();
-    SHARES_CORE.set(WORKERS_TURN.contains(&began.elapsed()));
+    SHARES_CORE.set(WORKERS_TURN.contains(&(system::now() - began)));
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
-use super::Executor;
+use crate::{Executor, system};
 
 /// How long a queue may stand still.
 const STANDSTILL: Duration = Duration::from_millis(4);
@@ -19,8 +19,9 @@ pub struct Relief {
 }
 
 impl Relief {
+    /// Its first round is due at once.
     pub fn new(executor: &Executor) -> Self {
-        Self { served: vec![None; executor.workers.len()], due: Instant::now() }
+        Self { served: vec![None; executor.workers.len()], due: system::now() }
     }
 
     /// Gives a thread to each queue that has stood still, and returns when to call again.

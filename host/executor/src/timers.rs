@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::task::{Poll, Waker};
 use std::time::Instant;
 
-use super::Executor;
+use crate::Executor;
 
 /// The sleeping ranks, by the end of their sleep.
 #[derive(Default)]
@@ -22,6 +22,7 @@ impl Drop for Armed<'_> {
 }
 
 impl Timers {
+    /// A rank may have one such sleep for each end.
     pub async fn sleep_until(&self, executor: &Executor, rank: u32, end: Instant) {
         let Armed(_, key) = &Armed(self, (end, rank));
         poll_fn(|context| {

@@ -1,0 +1,230 @@
+//! The executor under Shuttle, which switches threads between any two accesses to shared memory.
+//! A lost wake-up shows as a run in which all threads are parked, or that does not end.
+
+pub mod model;
+
+use std::future::poll_fn;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock};
+use std::task::{Poll, Waker};
+
+use shuttle::scheduler::{PctScheduler, RandomScheduler};
+use shuttle::{Config, MaxSteps, Runner};
+
+use crate::system::*;
+use crate::{Executor, Relief, Task, linger};
+
+const RUNS: usize = 300;
+
+fn interleave(test: impl Fn() + Copy + Send + Sync + 'static) {
+    let mut config = Config::new();
+    (config.stack_size, config.max_steps) = (1 << 18, MaxSteps::FailAfter(2_000_000));
+    config.silence_warnings = true;
+    Runner::new(RandomScheduler::new_from_seed(1, RUNS), config.clone()).run(test);
+    Runner::new(PctScheduler::new_from_seed(1, 4, RUNS), config).run(test);
+}
+
+/// A rank's count of news, which it waits for as the native host does.
+#[derive(Default)]
+struct Inbox {
+    news: AtomicU64,
+    asleep: AtomicBool,
+    waker: OnceLock<Waker>,
+}
+
+struct Job {
+    executor: Arc<Executor>,
+    inboxes: Vec<Inbox>,
+    ended: AtomicUsize,
+}
+
+impl Job {
+    fn start<F: Future<Output = ()> + Send + 'static>(
+        workers: usize,
+        ranks: usize,
+        program: impl Fn(&'static Self, usize) -> F,
+    ) -> (&'static Self, Vec<Task<()>>) {
+        let (executor, ended) = (Executor::new(workers, false), AtomicUsize::new(0));
+        let inboxes = (0..ranks).map(|_| Inbox::default()).collect();
+        let job = &*Box::leak(Box::new(Self { executor, inboxes, ended }));
+        let spawn = |rank| {
+            let life = program(job, rank);
+            let (task, waker) = job.executor.spawn(rank as u32, ranks as u32, async move {
+                life.await;
+                job.ended.fetch_add(1, SeqCst);
+                job.executor.wake_monitor();
+            });
+            job.inboxes[rank].waker.get_or_init(|| waker);
+            task
+        };
+        let tasks = (0..ranks).map(spawn).collect();
+        job.executor.start().unwrap();
+        (job, tasks)
+    }
+
+    fn tell(&self, rank: usize) {
+        let inbox = &self.inboxes[rank % self.inboxes.len()];
+        inbox.news.fetch_add(1, SeqCst);
+        if inbox.asleep.swap(false, SeqCst) {
+            inbox.waker.wait().wake_by_ref();
+        }
+    }
+
+    /// Its worker parks right after, so the two race.
+    fn tell_once_asleep(&self, rank: usize) {
+        while !self.inboxes[rank].asleep.load(SeqCst) {
+            thread::yield_now();
+        }
+        self.tell(rank);
+    }
+
+    /// Waits until the rank has had more news than `seen`.
+    async fn hear(&'static self, rank: usize, seen: u64) {
+        let inbox = &self.inboxes[rank];
+        let has_news = || inbox.news.load(SeqCst) != seen;
+        if self.executor.spin_until(has_news) {
+            return;
+        }
+        if self.executor.allows_lingering() {
+            linger([(&inbox.news, seen); 2]).await;
+        }
+        poll_fn(|_| {
+            if has_news() {
+                return Poll::Ready(());
+            }
+            inbox.asleep.store(true, SeqCst);
+            if has_news() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await
+    }
+
+    /// Keeps its thread until the rank has had more news than `seen`, as one that computes would.
+    fn compute(&self, rank: usize, seen: u64) {
+        while self.inboxes[rank].news.load(SeqCst) == seen {
+            thread::yield_now();
+        }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.ended.load(SeqCst) == self.inboxes.len()
+    }
+
+    fn wait_without_relief(&self) {
+        while !self.has_ended() {
+            thread::park();
+        }
+    }
+
+    fn wait_with_relief(&self) {
+        let mut relief = Relief::new(&self.executor);
+        while !self.has_ended() {
+            if self.executor.lets_monitor_doze() && !self.has_ended() {
+                thread::park();
+            }
+            relief.round(&self.executor, now());
+            thread::yield_now();
+        }
+    }
+
+    fn stop(&self, tasks: Vec<Task<()>>) {
+        self.executor.stop();
+        while self.executor.has_threads() {
+            thread::park();
+        }
+        self.executor.discard(tasks);
+    }
+}
+
+#[test]
+fn a_token_goes_round_without_the_monitor() {
+    for (workers, ranks) in [(1, 2), (2, 2), (2, 4), (3, 4)] {
+        interleave(move || {
+            let (job, tasks) = Job::start(workers, ranks, |job, rank| async move {
+                for lap in 0..2 {
+                    job.hear(rank, lap).await;
+                    job.tell(rank + 1);
+                }
+            });
+            job.tell(0);
+            job.wait_without_relief();
+            job.stop(tasks);
+        });
+    }
+}
+
+#[test]
+fn news_from_outside_is_not_lost_on_a_worker_that_parks() {
+    const LAPS: u64 = 8;
+    for workers in [1, 2] {
+        interleave(move || {
+            let (job, tasks) = Job::start(workers, 1, |job, rank| async move {
+                for lap in 0..LAPS {
+                    job.hear(rank, lap).await;
+                }
+            });
+            for _ in 0..LAPS {
+                job.tell_once_asleep(0);
+            }
+            job.wait_without_relief();
+            job.stop(tasks);
+        });
+    }
+}
+
+/// Ranks 0 and 1 share a worker, and the first computes until the second has run.
+fn start_hog(workers: usize) -> (&'static Job, Vec<Task<()>>) {
+    Job::start(workers, workers + 1, |job, rank| async move {
+        if rank == 0 {
+            job.hear(0, 0).await;
+            job.tell(1);
+            job.compute(0, 1);
+        } else if rank == 1 {
+            job.hear(1, 0).await;
+            job.tell(0);
+        }
+    })
+}
+
+#[test]
+fn an_idle_worker_takes_the_rank_behind_one_that_computes() {
+    interleave(|| {
+        let (job, tasks) = start_hog(2);
+        job.tell_once_asleep(0);
+        job.wait_without_relief();
+        job.stop(tasks);
+    });
+}
+
+#[test]
+fn the_monitor_relieves_the_only_worker() {
+    interleave(|| {
+        let (job, tasks) = start_hog(1);
+        thread::spawn(|| {
+            while !job.executor.is_idle() {
+                thread::yield_now();
+            }
+            job.tell(0);
+        });
+        job.wait_with_relief();
+        job.stop(tasks);
+    });
+}
+
+#[test]
+fn a_stop_ends_every_thread_and_frees_every_rank() {
+    interleave(|| {
+        let held = Arc::new(());
+        let (job, tasks) = Job::start(2, 4, |job, rank| {
+            let held = held.clone();
+            async move {
+                let _held = held;
+                job.hear(rank, 0).await;
+                job.tell(rank + 1);
+                std::future::pending().await
+            }
+        });
+        job.tell(1);
+        job.stop(tasks);
+        assert_eq!(Arc::strong_count(&held), 1);
+    });
+}
