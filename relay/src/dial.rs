@@ -156,7 +156,7 @@ impl Socket {
     }
 
     /// Queues a frame.
-    pub fn send(&mut self, frame: Vec<u8>) {
+    pub fn send(&mut self, frame: Bytes) {
         self.queued += frame.len();
         self.queue.push_back(Message::binary(frame));
     }

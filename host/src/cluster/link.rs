@@ -21,8 +21,7 @@ impl LinkError {
 
 /// A node's connection. Only [`close`](Self::close) blocks, and any thread may drive it.
 pub trait Link: Send {
-    /// An empty buffer to build a frame in, which some links have at hand. Over MPI that halves the
-    /// time of a long message.
+    /// A buffer to build a frame in, which some links have at hand. It may hold old bytes.
     fn buffer(&mut self, capacity: usize) -> Vec<u8> {
         Vec::with_capacity(capacity)
     }

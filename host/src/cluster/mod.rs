@@ -1,5 +1,6 @@
 //! How a node reaches other nodes: through a relay, through a cluster's own MPI, or not at all.
 
+mod buffers;
 mod launcher;
 mod link;
 mod mpi;

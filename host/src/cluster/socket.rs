@@ -12,6 +12,7 @@ use rmpi_relay::Socket;
 use rmpi_wire::{PULSE_PERIOD, SILENCE_LIMIT};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::buffers::Buffers;
 use super::link::UNWRITTEN_LIMIT;
 use super::{Doorbell, Link, LinkError};
 
@@ -20,6 +21,7 @@ const CLOSING_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct SocketLink {
     socket: Socket,
+    buffers: Buffers,
     bell: Arc<Bell>,
     url: String,
     /// Reported only after all has been read, which may include the relay's reason.
@@ -31,13 +33,23 @@ impl SocketLink {
     pub fn new(socket: Socket, url: String) -> Result<Self, LinkError> {
         let bell = Bell::new(socket.tcp())
             .map_err(|error| LinkError::new(format!("cannot wait for the relay: {error}")))?;
-        Ok(Self { socket, bell: Arc::new(bell), url, write_error: None })
+        Ok(Self {
+            socket,
+            buffers: Buffers::default(),
+            bell: Arc::new(bell),
+            url,
+            write_error: None,
+        })
     }
 }
 
 impl Link for SocketLink {
+    fn buffer(&mut self, capacity: usize) -> Vec<u8> {
+        self.buffers.take(capacity)
+    }
+
     fn send(&mut self, frame: Vec<u8>) -> Result<(), LinkError> {
-        self.socket.send(frame);
+        self.socket.send(self.buffers.lend(frame));
         Ok(())
     }
 

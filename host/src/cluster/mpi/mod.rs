@@ -16,10 +16,10 @@ use std::{mem, thread};
 use bytes::Bytes;
 use rmpi_wire::{NODE_LIMIT, PULSE_PERIOD, SILENCE_LIMIT, Team};
 
+use super::buffers::Buffers;
 use super::{Doorbell, Link, LinkError};
 use fabric::Fabric;
 use library::Mpi;
-use post::Buffers;
 
 /// For how long after any traffic a waiting thread polls without sleeping.
 const SPIN: Duration = Duration::from_millis(2);

@@ -1,13 +1,11 @@
 //! Messages between the processes, in order and without blocking.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::{Arc, Mutex};
 use std::time::Instant;
-
-use bytes::Bytes;
 
 use super::library::{Mpi, Transfer};
 use crate::cluster::LinkError;
+use crate::cluster::buffers::Buffers;
 use crate::cluster::link::UNWRITTEN_LIMIT;
 
 /// What a message is. A *line* is one link of a process, and its number ends the message.
@@ -133,52 +131,4 @@ fn next_finished(
         }
     }
     Ok(None)
-}
-
-/// Large buffers that are used again. A fresh one costs page faults, and on some networks its
-/// registration.
-#[derive(Clone, Default)]
-pub struct Buffers(Arc<Mutex<Vec<Vec<u8>>>>);
-
-impl Buffers {
-    const SMALLEST: usize = 32 << 10;
-    const KEPT: usize = 32;
-
-    /// An empty buffer with room for `length` bytes.
-    pub fn take(&self, length: usize) -> Vec<u8> {
-        let kept = (length >= Self::SMALLEST).then(|| self.0.lock().unwrap().pop()).flatten();
-        kept.filter(|kept| kept.capacity() >= length).unwrap_or_else(|| Vec::with_capacity(length))
-    }
-
-    fn put(&self, mut buffer: Vec<u8>) {
-        if buffer.capacity() >= Self::SMALLEST {
-            let mut kept = self.0.lock().unwrap();
-            if kept.len() < Self::KEPT {
-                buffer.clear();
-                kept.push(buffer);
-            }
-        }
-    }
-
-    /// A frame whose buffer comes back when it is dropped.
-    pub fn lend(&self, buffer: Vec<u8>) -> Bytes {
-        if buffer.capacity() < Self::SMALLEST {
-            return buffer.into();
-        }
-        Bytes::from_owner(Loan(buffer, self.clone()))
-    }
-}
-
-struct Loan(Vec<u8>, Buffers);
-
-impl AsRef<[u8]> for Loan {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl Drop for Loan {
-    fn drop(&mut self) {
-        self.1.put(std::mem::take(&mut self.0));
-    }
 }
