@@ -5,6 +5,8 @@ use std::{env, fs};
 
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=../wit");
-    let source = rmpi_bindgen::generate(Path::new("../wit"), "wait");
+    let blocking = &["requests.wait", "shortcuts.finish", "shortcuts.receive"];
+    let roles = rmpi_bindgen::Roles { blocking, declining: "shortcuts" };
+    let source = rmpi_bindgen::generate(Path::new("../wit"), &roles);
     fs::write(Path::new(&env::var_os("OUT_DIR").expect("set by cargo")).join("wit.rs"), source)
 }

@@ -49,10 +49,10 @@ impl Settings {
 /// Why an import does not simply return to the guest.
 #[derive(Debug)]
 pub enum Stop {
-    /// From the blocking import only: wait for news, by [`Engine::has_news`] or
+    /// From a blocking import only: wait for news, by [`Engine::has_news`] or
     /// [`Engine::prepare_to_sleep`], then call it again with the same arguments.
     Park,
-    /// From the blocking import only: its result is written. Let other ranks run, then return.
+    /// From `requests.wait` only: its result is written. Let other ranks run, then return.
     Yield,
     /// `MPI_Abort`: end the job with this status.
     Abort(i32),
@@ -67,7 +67,7 @@ pub enum Stop {
     Misuse(Box<Accusation>),
 }
 
-/// How the blocking import ends.
+/// How `requests.wait` ends.
 pub enum Waited<T> {
     Return(T),
     Yield(T),

@@ -152,13 +152,14 @@ impl Partitioned {
             }
         };
         let parts = self.parts.borrow().len();
-        for index in 0..parts {
+        // Most programs ready them in order, and the task is then woken only once.
+        for index in (0..parts).rev() {
             let started = || Some(self.parts.borrow()[index]).filter(|&part| part != Part::Waiting);
             if let Part::Moving(transfer) = self.readied.until(&self.rank.ready, started).await {
                 let moved = Pending::new(&self.rank, Ok(Some(transfer))).outcome().await;
                 self.parts.borrow_mut()[index] = Part::Moved;
                 outcome.bytes += moved.bytes;
-                outcome.error = outcome.error.or(moved.error);
+                outcome.error = moved.error.or(outcome.error);
             }
         }
         Ok(outcome)

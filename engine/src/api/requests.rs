@@ -13,7 +13,8 @@ use crate::{Engine, Waited, abi};
 impl Engine {
     #[inline(always)]
     pub(super) fn add_request(&mut self, comm: u32, state: State) -> Result<u32> {
-        self.requests.insert(Request::new(comm, state))
+        self.requests.ensure_room()?;
+        Ok(self.requests.insert_with(|| Request::new(comm, state)))
     }
 
     pub(super) fn add_plan(&mut self, comm: u32, plan: Plan) -> Result<u32> {

@@ -1,4 +1,4 @@
-//! The `plain` ways of messages and windows, as imports of their own.
+//! The `plain` ways of messages, waits and windows, as imports of their own.
 
 use crate::op::Predefined;
 use crate::wit::{Buffer, Envelope, Form, Shortcuts, Target};
@@ -61,6 +61,25 @@ impl Shortcuts for Engine {
         tag: i64,
     ) -> Result<u32, Stop> {
         Ok(self.try_receive(comm, buffer(data, count, datatype), envelope(rank, tag)).unwrap_or(0))
+    }
+
+    #[inline(always)]
+    fn receive(
+        &mut self,
+        data: u32,
+        count: i32,
+        datatype: u32,
+        comm: u32,
+        rank: i64,
+        tag: i64,
+        status: i64,
+    ) -> Result<bool, Stop> {
+        self.await_message(comm, buffer(data, count, datatype), envelope(rank, tag), status as u32)
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, request: u32, completion: u32) -> Result<bool, Stop> {
+        self.wait_for_one(request, completion)
     }
 
     #[inline(always)]

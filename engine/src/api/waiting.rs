@@ -1,10 +1,11 @@
-//! The one blocking call, behind every wait and test form.
+//! The blocking call behind every wait and test form, and its shortcut for one request.
 
 use crate::error::Result;
 use crate::guest::{List, Wire};
 use crate::request::{Request, State};
+use crate::transport::Label;
 use crate::wit::{Completion, Form, Goal, Outcome, Verdict};
-use crate::{Engine, Error, Waited, abi};
+use crate::{Engine, Error, Stop, Waited, abi};
 
 /// So many calls that complete at once may pass before other ranks get a turn.
 const POLLS_PER_TURN: u32 = 128;
@@ -17,6 +18,8 @@ pub struct Waiting {
     active: Vec<(u32, u32)>,
     /// So many of them, from the first on, are known to be complete.
     complete: usize,
+    /// In their place: the communicator and the pattern of a receive that waits without a request.
+    pub unposted: Option<(u32, Label)>,
     waits: u64,
     /// Counts the calls that a polling loop may consist of.
     polls: u32,
@@ -219,9 +222,38 @@ impl Engine {
         })
     }
 
+    /// False leaves the request to [`wait_for`](Self::wait_for).
+    #[inline(always)]
+    pub(super) fn wait_for_one(
+        &mut self,
+        handle: u32,
+        place: u32,
+    ) -> std::result::Result<bool, Stop> {
+        self.progress();
+        let is_usual =
+            self.requests.find(handle).is_some_and(|it| !matches!(it.state, State::Inactive))
+                && self.rank.known_place(place, Completion::SIZE as u32).is_some()
+                && self.rank.applications.scratch_needed().is_none()
+                && !self.waiting.gives_way;
+        if !is_usual {
+            return Ok(false);
+        }
+        if !self.is_complete(handle) {
+            self.waiting.active.clear();
+            self.waiting.active.push((0, handle));
+            return Err(Stop::Park);
+        }
+        if let Some(completion) = self.retire_plain(0, handle) {
+            self.report(place, completion);
+            return Ok(true);
+        }
+        Ok(self.retire(0, handle, false).map(|completion| self.report(place, completion)).is_ok())
+    }
+
     /// The requests that a parked rank still waits for.
     pub(crate) fn awaited_requests(&self) -> impl Iterator<Item = &Request> {
-        let pending = self.waiting.active.iter().filter(|&&(_, handle)| !self.is_complete(handle));
+        let listed = self.waiting.active.iter().filter(|_| self.waiting.unposted.is_none());
+        let pending = listed.filter(|&&(_, handle)| !self.is_complete(handle));
         pending.filter_map(|&(_, handle)| self.requests.get(handle).ok())
     }
 }

@@ -27,7 +27,11 @@ impl Engine {
     /// The facts about a parked rank that can never go on.
     pub fn stuck(&self) -> Stuck {
         let rank = &*self.rank;
-        let pending: Vec<_> = self.awaited_requests().collect();
+        let unposted = self.waiting.unposted.map(|(comm, pattern)| Request {
+            site: rank.site(),
+            ..Request::new(comm, State::Task(0, Purpose::Probe(pattern)))
+        });
+        let pending: Vec<_> = self.awaited_requests().chain(&unposted).collect();
         let listed = &pending[..pending.len().min(LISTED)];
         let strays = rank.stray_calls(&self.contexts()).into_iter().filter_map(|stray| stray.call);
         let unreceived = rank.transport.borrow_mut().unreceived(rank, Lane::Messages, LISTED);

@@ -64,6 +64,19 @@ impl Transport {
         Some((label, len))
     }
 
+    #[inline(always)]
+    pub fn has_posted(&self) -> bool {
+        self.posted.len() > 0
+    }
+
+    /// Whether only a packet that is yet to come can help a receive, or any other transfer.
+    #[inline(always)]
+    pub fn has_nothing_for(&mut self, rank: &Rank, pattern: Label) -> bool {
+        self.backlogs.is_empty()
+            && !self.reader.has_packet(rank.mailbox(rank.slot))
+            && (self.unexpected.len() == 0 || self.unexpected.find(pattern).is_none())
+    }
+
     #[inline(never)]
     fn take_held(&mut self, rank: &Rank, entry: usize, into: Buffer) -> (Label, u64) {
         let (label, arrival) = self.unexpected.remove(entry);
@@ -78,7 +91,7 @@ impl Transport {
     /// be posted behind those. True if there were any.
     #[inline(always)]
     pub fn serve_posted(&mut self, rank: &Rank) -> bool {
-        self.posted.len() > 0
+        self.has_posted()
             && self.reader.has_packet(rank.mailbox(rank.slot))
             && self.fill_posted(rank)
     }

@@ -105,8 +105,11 @@ impl<'mpi> Comm<'mpi> {
         from: impl Into<Source>,
         tag: impl Into<TagFilter>,
     ) -> Result<Status> {
-        let delivered =
-            host(messages::receive_soon(self.handle, into.writable()?, incoming(from, tag)))?;
+        let (data, origin) = (into.writable()?, incoming(from, tag));
+        if let Some(status) = rmpi_sys::progress::try_receive(self.handle, data, origin) {
+            return Ok(Status(status));
+        }
+        let delivered = host(messages::receive_soon(self.handle, data, origin))?;
         if delivered.request == rmpi_sys::abi::MPI_REQUEST_NULL {
             return Ok(Status(delivered.status));
         }

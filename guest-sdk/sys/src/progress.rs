@@ -1,12 +1,13 @@
-//! `requests.wait`, with the reduction steps that it hands back to the guest.
+//! The imports that block, with the reduction steps that they hand back to the guest.
 
 use alloc::vec::Vec;
 use core::mem::MaybeUninit;
 
-use crate::address;
 use crate::collectives::{self, Application};
+use crate::messages::Envelope;
 use crate::requests::{self, Completion, Goal, Verdict};
-use crate::types::{Error, Request};
+use crate::types::{Buffer, Comm, Error, Request, Status};
+use crate::{address, shortcuts};
 
 /// What a wait or test asks for.
 #[derive(Clone, Copy)]
@@ -58,6 +59,12 @@ pub fn drive<'a>(
     apply: fn(&Application),
 ) -> Result<Found<'a>, Error> {
     assert!(room.len() >= if query.goal == Goal::Any { 1 } else { requests.len() });
+    if let (&[request], Query { block: true, keep: false, .. }) = (requests, query)
+        && shortcuts::finish(request, address(room.as_mut_ptr()))
+    {
+        // SAFETY: the host has written one completion, whose canonical layout is `repr(C)`.
+        return Ok(Found::Complete(unsafe { room[..1].assume_init_ref() }));
+    }
     loop {
         let outcome = requests::wait(
             requests,
@@ -79,6 +86,16 @@ pub fn drive<'a>(
             }
         });
     }
+}
+
+/// Waits for the usual message. `None` leaves it, with nothing done, to `messages.receive-soon`.
+#[inline(always)]
+pub fn try_receive(comm: Comm, data: Buffer, origin: Envelope) -> Option<Status> {
+    let (count, mut status) = (i32::try_from(data.count).ok()?, MaybeUninit::<Status>::uninit());
+    let (rank, tag, place) = (origin.rank.into(), origin.tag.into(), address(status.as_mut_ptr()));
+    // SAFETY: the host has written the status, whose canonical layout is `repr(C)`.
+    shortcuts::receive(data.address, count, data.datatype, comm, rank, tag, place.into())
+        .then(|| unsafe { status.assume_init() })
 }
 
 /// Calls `work` with room for `count` completions, which is on the stack for short lists.

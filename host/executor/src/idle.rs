@@ -72,8 +72,9 @@ impl Executor {
     /// Whether a rank has stopped spinning for the sake of others, but so few that it may soon go on.
     #[inline(never)]
     pub fn allows_lingering(&self) -> bool {
-        let is_quick =
-            |worker: &Worker| worker.queue.len() < BACKLOG && worker.lingerers.has_room();
+        let is_quick = |Worker { queue, lingerers, .. }: &Worker| {
+            (queue.is_empty() || queue.len() < BACKLOG) && lingerers.has_room()
+        };
         WORKER.get().is_some_and(|index| is_quick(&self.workers[index]))
             && SPUN.get() == Spun::Work
             && HELPED.get().is_none()

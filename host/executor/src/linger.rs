@@ -5,9 +5,9 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::task::Waker;
 
 use async_task::Runnable;
-use futures_lite::future::yield_now;
 
 use crate::system::{self, *};
 
@@ -24,16 +24,12 @@ system::thread_local! {
     static ASKED: Cell<Option<[Sign; 2]>> = const { Cell::new(None) };
 }
 
-/// Not inlined, since a fiber changes threads and must not remember one's variables.
+/// Has a task polled again once one of the words changes, or lingering no longer pays. The task must
+/// give way next. Not inlined, since a fiber changes threads and must not remember one's variables.
 #[inline(never)]
-fn ask(signs: [Sign; 2]) {
+pub fn linger(signs: [Sign; 2], task: &Waker) {
     ASKED.set(Some(signs));
-}
-
-/// Gives way until one of the words changes, or lingering no longer pays.
-pub async fn linger(signs: [Sign; 2]) {
-    ask(signs);
-    yield_now().await;
+    task.wake_by_ref();
 }
 
 struct Lingerer {
@@ -89,6 +85,6 @@ impl Lingerers {
         let mut list = self.list.lock().unwrap();
         let due = list.iter().position(|it| it.is_due(turn))?;
         self.len.store(list.len() - 1, Relaxed);
-        list.remove(due).map(|it| it.runnable)
+        if due == 0 { list.pop_front() } else { list.remove(due) }.map(|it| it.runnable)
     }
 }

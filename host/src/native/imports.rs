@@ -1,11 +1,9 @@
-//! Binds the `rmpi:mpi` imports to a rank's engine. The one that blocks does so here.
+//! Binds the `rmpi:mpi` imports to a rank's engine. Those that block do so here.
 
 use std::future::{poll_fn, ready};
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Poll, Waker};
 
-use futures_lite::future::yield_now;
-use rmpi_engine::{Arena, Engine, Stop};
+use rmpi_engine::{Arena, Engine, Sleep, Stop};
 use rmpi_executor::linger;
 use wasmtime::{Caller, Linker, Result, WasmBacktrace};
 
@@ -36,88 +34,104 @@ fn ending(stop: Stop) -> wasmtime::Error {
         Stop::Misuse(accusation) => return wasmtime::Error::new(Accused(*accusation)),
         Stop::Abort(code) => Cause::Abort(code),
         Stop::Fatal { code, message } => Cause::Error { code, message },
-        Stop::Park | Stop::Yield => unreachable!("only the blocking import gives way"),
+        Stop::Park | Stop::Yield => unreachable!("only a blocking import gives way"),
     }))
 }
 
+type Call<'a, T> = Box<dyn Future<Output = Result<T>> + Send + 'a>;
+
 /// Calls `wait` until it has an answer.
-#[inline]
-fn block<'a>(
+#[inline(always)]
+fn block<'a, T: Answer>(
     mut caller: Caller<'a, Rank>,
-    wait: impl Fn(&mut Engine) -> Result<(), Stop> + Send + Sync + 'a,
-) -> Box<dyn Future<Output = Result<()>> + Send + 'a> {
+    wait: impl Fn(&mut Engine) -> Result<T, Stop> + Send + Sync + 'a,
+) -> Call<'a, T> {
     let mut next = match attempt(&mut caller, &wait) {
-        Ok(Next::Return) => return Box::new(Done),
+        Ok(Next::Return(answer)) => return answer.at_once(),
         Ok(next) => next,
         Err(error) => return Box::new(ready(Err(error))),
     };
-    Box::new(async move {
+    // Not `async`, whose nested states cost a twentieth of a switch between ranks.
+    Box::new(poll_fn(move |context| {
         loop {
-            match next {
-                Next::Return => return Ok(()),
-                Next::YieldAndReturn => {
-                    yield_now().await;
-                    return Ok(());
+            let rank = caller.data();
+            next = match next {
+                Next::Return(answer) => return Poll::Ready(Ok(answer)),
+                Next::YieldAndReturn(answer) => {
+                    next = Next::Return(answer);
+                    context.waker().wake_by_ref();
+                    return Poll::Pending;
                 }
-                Next::Sleep => sleep(&mut caller).await,
-            }
-            next = attempt(&mut caller, &wait)?;
+                Next::Linger if rank.lingers(context.waker()) => {
+                    next = Next::Look;
+                    return Poll::Pending;
+                }
+                Next::Look if rank.engine().has_news() => Next::Attempt,
+                Next::Linger | Next::Look => {
+                    let sleep = rank.engine().prepare_to_sleep();
+                    sleep.map_or(Next::Attempt, |sleep| Next::Sleep { sleep, described: false })
+                }
+                Next::Sleep { sleep, .. } if rank.seams.load(sleep.word) != sleep.value => {
+                    Next::Attempt
+                }
+                Next::Sleep { ref mut described, .. } => {
+                    if rank.job.ledger.is_questioned() && !std::mem::replace(described, true) {
+                        describe(&caller);
+                    }
+                    // The rank's waker never changes, and `Arena::wake` has it already.
+                    return Poll::Pending;
+                }
+                Next::Attempt => attempt(&mut caller, &wait)?,
+            };
         }
-    })
+    }))
 }
 
-enum Next {
-    Return,
-    YieldAndReturn,
-    Sleep,
+enum Next<T> {
+    Attempt,
+    Return(T),
+    YieldAndReturn(T),
+    Linger,
+    /// For the news that may have ended the lingering.
+    Look,
+    Sleep {
+        sleep: Sleep,
+        described: bool,
+    },
 }
 
 /// Gets as far as it can without leaving the fiber.
-#[inline]
-fn attempt(
+#[inline(always)]
+fn attempt<T: Answer>(
     caller: &mut Caller<'_, Rank>,
-    wait: &impl Fn(&mut Engine) -> Result<(), Stop>,
-) -> Result<Next> {
+    wait: &impl Fn(&mut Engine) -> Result<T, Stop>,
+) -> Result<Next<T>> {
     loop {
         let answer = wait(Rank::enter(caller));
         let (engine, executor) = (caller.data().engine(), &caller.data().job.executor);
-        match answer {
+        return Ok(match answer {
             // Two ranks that keep each other busy would never notice the job's end.
-            Ok(()) if executor.is_stopped() => return Ok(Next::YieldAndReturn),
-            Err(Stop::Yield) if executor.has_other_work() => return Ok(Next::YieldAndReturn),
-            Ok(()) | Err(Stop::Yield) => return Ok(Next::Return),
-            Err(Stop::Park) if executor.spin_until(|| engine.has_news()) => {}
-            Err(Stop::Park) => return Ok(Next::Sleep),
+            Ok(answer) if executor.is_stopped() => Next::YieldAndReturn(answer),
+            Ok(answer) => Next::Return(answer),
+            Err(Stop::Yield) if executor.has_other_work() => Next::YieldAndReturn(T::default()),
+            Err(Stop::Yield) => Next::Return(T::default()),
+            Err(Stop::Park) if executor.spin_until(|| engine.has_news()) => continue,
+            Err(Stop::Park) => Next::Linger,
             Err(stop) => return Err(ending(stop)),
-        }
+        });
     }
 }
 
-async fn sleep(caller: &mut Caller<'_, Rank>) {
-    let rank = caller.data();
-    if rank.job.executor.allows_lingering()
-        && let Some(signs) = rank.engine().signs_of_news()
-    {
-        let words = rank.job.spaces.words();
-        linger(signs.map(|sign| (&words[sign.word as usize / 8], sign.value))).await;
-        if caller.data().engine().has_news() {
-            return;
-        }
+impl Rank {
+    /// Asks to linger, if that may pay.
+    #[inline]
+    fn lingers(&self, task: &Waker) -> bool {
+        let signs = self.job.executor.allows_lingering().then(|| self.engine().signs_of_news());
+        let Some(Some(signs)) = signs else { return false };
+        let words = self.job.spaces.words();
+        linger(signs.map(|sign| (&words[sign.word as usize / 8], sign.value)), task);
+        true
     }
-    let Some(sleep) = caller.data().engine().prepare_to_sleep() else { return };
-    let mut described = false;
-    poll_fn(move |_| {
-        let rank = caller.data();
-        if rank.seams.load(sleep.word) != sleep.value {
-            return Poll::Ready(());
-        }
-        if rank.job.ledger.is_questioned() && !std::mem::replace(&mut described, true) {
-            describe(caller);
-        }
-        // The rank's waker never changes, and `Arena::wake` has it already.
-        Poll::Pending
-    })
-    .await
 }
 
 #[cold]
@@ -129,13 +143,24 @@ fn describe(caller: &Caller<'_, Rank>) {
     rank.job.executor.wake_monitor();
 }
 
-/// A finished call. It has no size, so boxing it allocates nothing.
-struct Done;
+/// What a blocking import returns.
+trait Answer: Copy + Default + Send + 'static {
+    /// A finished call. It has no size, so boxing it allocates nothing.
+    fn at_once(self) -> Call<'static, Self>;
+}
 
-impl Future for Done {
-    type Output = Result<()>;
+impl Answer for () {
+    fn at_once(self) -> Call<'static, Self> {
+        Box::new(poll_fn(|_| Poll::Ready(Ok(()))))
+    }
+}
 
-    fn poll(self: Pin<&mut Self>, _: &mut Context) -> Poll<Self::Output> {
-        Poll::Ready(Ok(()))
+/// A `bool`.
+impl Answer for i32 {
+    fn at_once(self) -> Call<'static, Self> {
+        match self {
+            0 => Box::new(poll_fn(|_| Poll::Ready(Ok(0)))),
+            _ => Box::new(poll_fn(|_| Poll::Ready(Ok(1)))),
+        }
     }
 }

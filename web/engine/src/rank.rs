@@ -166,7 +166,7 @@ fn end(stop: Stop) -> ! {
         }
         Stop::Abort(code) => Cause::Abort(code),
         Stop::Fatal { code, message } => Cause::Error { code, message },
-        Stop::Park | Stop::Yield => unreachable!("only the blocking import gives way"),
+        Stop::Park | Stop::Yield => unreachable!("only a blocking import gives way"),
     }));
     std::process::abort()
 }
@@ -174,14 +174,17 @@ fn end(stop: Stop) -> ! {
 impl Rank {
     /// Calls `wait` until it has an answer.
     #[inline]
-    fn block(&mut self, wait: impl Fn(&mut Engine) -> Result<(), Stop>) -> Result<(), Stop> {
+    fn block<T: Default>(
+        &mut self,
+        wait: impl Fn(&mut Engine) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
         loop {
             self.heed_stop();
             match wait(&mut self.engine) {
                 Err(Stop::Park) => self.await_news(),
                 Err(Stop::Yield) => {
                     self.give_way();
-                    return Ok(());
+                    return Ok(T::default());
                 }
                 answer => return answer,
             }

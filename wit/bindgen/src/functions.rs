@@ -5,8 +5,8 @@ use quote::{format_ident, quote};
 use wit_parser::abi::{AbiVariant, WasmType};
 use wit_parser::{Function, Int, InterfaceId, Type, TypeDefKind};
 
-use crate::Package;
 use crate::types::{camel, doc, snake};
+use crate::{Package, Roles};
 
 /// The two shapes that a function's result may have.
 enum Returns {
@@ -37,6 +37,10 @@ impl Package {
         self.resolve.interfaces[id].name.as_deref().expect("interfaces have names")
     }
 
+    fn blocks(&self, id: InterfaceId, function: &Function, roles: &Roles) -> bool {
+        roles.blocking.contains(&format!("{}.{}", self.interface_name(id), function.name).as_str())
+    }
+
     fn returns(&self, function: &Function) -> Returns {
         if let Some(ty @ Type::Id(id)) = function.result.map(|ty| self.unalias(ty))
             && let TypeDefKind::Result(result) = &self.resolve.types[id].kind
@@ -53,7 +57,7 @@ impl Package {
         ty.map_or_else(|| quote!(()), |ty| self.rust_type(ty))
     }
 
-    pub(crate) fn interface_trait(&self, id: InterfaceId, blocking: &str) -> TokenStream {
+    pub(crate) fn interface_trait(&self, id: InterfaceId, roles: &Roles) -> TokenStream {
         let interface = &self.resolve.interfaces[id];
         if interface.functions.is_empty() {
             return quote!();
@@ -70,7 +74,7 @@ impl Package {
                 }
                 Returns::Fallible { ok, .. } => {
                     let ok = self.rust_type_or_unit(ok);
-                    if function.name == blocking {
+                    if self.blocks(id, function, roles) {
                         quote!(Result<Waited<#ok>>)
                     } else {
                         quote!(Result<#ok>)
@@ -91,8 +95,9 @@ impl Package {
         index: usize,
         interface: InterfaceId,
         function: &Function,
-        blocks: bool,
+        roles: &Roles,
     ) -> Import {
+        let blocks = self.blocks(interface, function, roles);
         let signature = self.resolve.wasm_signature(AbiVariant::GuestImport, function);
         assert!(!signature.indirect_params, "{} has too many arguments", function.name);
         let module = self.resolve.id_of(interface).expect("interfaces have names");
@@ -116,13 +121,20 @@ impl Package {
             }
             Returns::Flat(None) => call,
             Returns::Flat(Some(_)) => quote!(#call.map(|value| value as #result)),
-            Returns::Fallible { size, payload, .. } => {
-                let pointer = flat.next();
+            Returns::Fallible { ok, size, payload } => {
+                let (pointer, given) = (flat.next(), &names[..names.len() - 1]);
                 let (size, payload) =
                     (Literal::usize_unsuffixed(size), Literal::usize_unsuffixed(payload));
                 let answer = if blocks { quote!(answer_wait) } else { quote!(answer) };
+                let ok = self.rust_type_or_unit(ok);
+                let ok = if blocks { quote!(Waited<#ok>) } else { ok };
+                // A closure would not be inlined, and would take each argument by reference.
                 quote! {
-                    let result = (|| #call)();
+                    #[inline(always)]
+                    fn lift(engine: &mut Engine, #(#given: #types),*) -> crate::error::Result<#ok> {
+                        #call
+                    }
+                    let result = lift(engine, #(#given),*);
                     engine.#answer::<#size, #payload, _>(#pointer as u32, result)
                 }
             }
@@ -136,20 +148,27 @@ impl Package {
         let core_result =
             core_result.map_or_else(|| quote!(None), |ty| quote!(Some(CoreType::#ty)));
         let kind = if blocks { quote!(blocking) } else { quote!(plain) };
+        let entry = if self.interface_name(interface) == roles.declining {
+            quote!(if engine.is_observed() { Ok(0) } else { #body })
+        } else {
+            quote! {
+                #[inline(never)]
+                fn run(engine: &mut Engine, #(#names: #types),*) -> Result<#result, Stop> {
+                    #body
+                }
+                if engine.is_observed() {
+                    engine.observe_import(#index, #blocks, move |engine| run(engine, #(#names),*))
+                } else {
+                    run(engine, #(#names),*)
+                }
+            }
+        };
         Import {
             function: quote! {
                 #[doc = #doc]
-                #[inline]
+                #[inline(always)]
                 pub fn #rust_name(engine: &mut Engine, #(#names: #types),*) -> Result<#result, Stop> {
-                    #[inline(never)]
-                    fn run(engine: &mut Engine, #(#names: #types),*) -> Result<#result, Stop> {
-                        #body
-                    }
-                    if engine.is_observed() {
-                        engine.observe_import(#index, #blocks, move |engine| run(engine, #(#names),*))
-                    } else {
-                        run(engine, #(#names),*)
-                    }
+                    #entry
                 }
             },
             table_row: quote! {
@@ -165,7 +184,7 @@ impl Package {
         }
     }
 
-    pub(crate) fn imports(&self, interfaces: &[InterfaceId], blocking: &str) -> TokenStream {
+    pub(crate) fn imports(&self, interfaces: &[InterfaceId], roles: &Roles) -> TokenStream {
         let imports: Vec<_> = interfaces
             .iter()
             .flat_map(|&id| {
@@ -173,21 +192,19 @@ impl Package {
                 functions.map(move |function| (id, function))
             })
             .enumerate()
-            .map(|(index, (id, function))| {
-                self.import(index, id, function, function.name == blocking)
-            })
+            .map(|(index, (id, function))| self.import(index, id, function, roles))
             .collect();
         let functions = imports.iter().map(|import| &import.function);
         let rows = imports.iter().map(|import| &import.table_row);
         let calls = imports.iter().map(|import| &import.macro_call);
         quote! {
             /// What a host binds to a guest's imports: one function each, in core wasm types.
-            #[allow(clippy::too_many_arguments, clippy::redundant_closure_call, clippy::redundant_closure)]
+            #[allow(clippy::too_many_arguments, clippy::redundant_closure)]
             #[allow(clippy::unnecessary_cast, clippy::map_identity)]
             pub mod imports {
                 use crate::guest::List;
                 use crate::wit::*;
-                use crate::{Engine, Stop};
+                use crate::{Engine, Stop, Waited};
 
                 /// A core wasm number type.
                 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -217,7 +234,7 @@ impl Package {
 
             /// Calls the given macro once for each import, as
             /// `each!(plain "module" "name" function (a0: i32, a1: i64) -> ());`.
-            /// The import that may wait has `blocking` in place of `plain`.
+            /// An import that may wait has `blocking` in place of `plain`.
             #[macro_export]
             macro_rules! for_each_import {
                 ($each:ident) => { #(#calls)* };

@@ -18,13 +18,20 @@ struct Package {
     sizes: SizeAlign,
 }
 
-/// Returns Rust source for the only world of the package in `folder`. The function named
-/// `blocking` is the one that may ask its host to wait.
+/// What WIT cannot say of a package's functions.
+pub struct Roles<'a> {
+    /// Those that may ask their host to wait, each as `interface.function`.
+    pub blocking: &'a [&'a str],
+    /// The interface whose functions may do nothing and return 0, as they do in an observed job.
+    pub declining: &'a str,
+}
+
+/// Returns Rust source for the only world of the package in `folder`.
 ///
 /// # Panics
 ///
 /// If the package is invalid or uses an unsupported shape, which suits a build script.
-pub fn generate(folder: &Path, blocking: &str) -> String {
+pub fn generate(folder: &Path, roles: &Roles) -> String {
     let mut resolve = Resolve::default();
     let (id, _) = resolve.push_dir(folder).unwrap_or_else(|error| panic!("{error:?}"));
     let world = resolve.select_world(&[id], None).expect("the package has one world");
@@ -41,8 +48,8 @@ pub fn generate(folder: &Path, blocking: &str) -> String {
         })
         .collect();
     let types = package.resolve.types.iter().map(|(id, _)| package.definition(id));
-    let traits = interfaces.iter().map(|&id| package.interface_trait(id, blocking));
-    let imports = package.imports(&interfaces, blocking);
+    let traits = interfaces.iter().map(|&id| package.interface_trait(id, roles));
+    let imports = package.imports(&interfaces, roles);
 
     let source = quote! {
         /// The types and interfaces of the WIT package.

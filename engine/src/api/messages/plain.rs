@@ -5,10 +5,12 @@
 use crate::buffer;
 use crate::comm::{Lane, TAG_LIMIT};
 use crate::datatype::Signature;
+use crate::guest::Wire;
+use crate::rank::Rank;
 use crate::request::{Moved, Request, State};
-use crate::transport::{EAGER_LIMIT, Label, Receipt, Ticket, TransferId};
-use crate::wit::{Buffer, Delivered, Envelope, Form};
-use crate::{Engine, abi};
+use crate::transport::{EAGER_LIMIT, Label, Receipt, Ticket, TransferId, Transport};
+use crate::wit::{Buffer, Delivered, Envelope, Form, Status};
+use crate::{Engine, Stop, abi};
 
 /// How a receive has started.
 #[derive(Clone, Copy)]
@@ -22,6 +24,19 @@ struct Wanted {
     pattern: Label,
     into: buffer::Buffer,
     expects: Signature,
+}
+
+impl Wanted {
+    /// `spins` is for a receive that blocks.
+    #[inline(always)]
+    fn take(&self, rank: &Rank, transport: &mut Transport, spins: bool) -> Option<Moved> {
+        let Self { pattern, into, expects } = self;
+        // That may wake a task, which must then not wait for a spin.
+        let spins = !transport.serve_posted(rank) && spins;
+        let fits = |len, signature: Signature| len <= into.len() && signature.suits(*expects);
+        let (label, bytes) = transport.receive_at_once(rank, *pattern, into, fits, spins)?;
+        Some(Moved::of(label, bytes))
+    }
 }
 
 impl Engine {
@@ -91,19 +106,49 @@ impl Engine {
 
     /// Receives at once if it can, and else posts the receive. `spins` is for one that blocks.
     #[inline(always)]
-    fn take_or_post(
-        &self,
-        Wanted { pattern, into, expects }: Wanted,
-        spins: bool,
-    ) -> Option<Started> {
-        let (rank, mut transport) = (&*self.rank, self.rank.transport.borrow_mut());
-        // That may wake a task, which must then not wait for a spin.
-        let spins = !transport.serve_posted(rank) && spins;
-        let fits = |len, signature: Signature| len <= into.len() && signature.suits(expects);
-        Some(match transport.receive_at_once(rank, pattern, &into, fits, spins) {
-            Some((label, bytes)) => Started::Moved(Moved::of(label, bytes)),
-            None => Started::Posted(transport.receive(rank, pattern, None, into).ok()?),
-        })
+    fn take_or_post(&self, wanted: Wanted, spins: bool) -> Option<Started> {
+        let (rank, transport) = (&*self.rank, &mut *self.rank.transport.borrow_mut());
+        // In a row of receives, each look would take the next cell from under its writer's hands.
+        if (spins || !transport.has_posted())
+            && let Some(moved) = wanted.take(rank, transport, spins)
+        {
+            return Some(Started::Moved(moved));
+        }
+        transport.receive(rank, wanted.pattern, None, wanted.into).ok().map(Started::Posted)
+    }
+
+    /// A blocking receive of a short message, which is not posted while the mailbox is empty. False
+    /// once anything else needs the rank's attention.
+    #[inline(always)]
+    pub(in crate::api) fn await_message(
+        &mut self,
+        comm: u32,
+        data: Buffer,
+        origin: Envelope,
+        status: u32,
+    ) -> Result<bool, Stop> {
+        self.waiting.unposted = None;
+        let rank = &*self.rank;
+        let (Some(wanted), Some(place)) =
+            (self.wanted(comm, data, origin), rank.known_place(status, Status::SIZE as u32))
+        else {
+            return Ok(false);
+        };
+        if wanted.into.len() > EAGER_LIMIT || !rank.awaits_only_mail() {
+            return Ok(false);
+        }
+        let transport = &mut *rank.transport.borrow_mut();
+        if let Some(moved) = wanted.take(rank, transport, true) {
+            let mut bytes = [0; Status::SIZE];
+            moved.status().encode(&mut bytes);
+            rank.seams.write_own_array(place.offset, bytes);
+            return Ok(true);
+        }
+        if !(rank.ready.is_empty() && transport.has_nothing_for(rank, wanted.pattern)) {
+            return Ok(false);
+        }
+        self.waiting.unposted = Some((comm, wanted.pattern));
+        Err(Stop::Park)
     }
 
     #[inline(always)]

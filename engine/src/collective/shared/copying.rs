@@ -2,11 +2,41 @@
 //! one copy for each block. The root of a broadcast has nothing to fill, so its share is the end of
 //! every other member's. Cost: two meetings + nβ, for n received.
 
+use smallvec::SmallVec;
+
 use super::Members;
 use crate::collective::Operation;
 
 /// A shorter one would cost the root a visit to every member for little.
 const SHORTEST_END: u64 = 4 << 10;
+
+type Bytes = SmallVec<[u8; 512]>;
+
+/// All shares of a short allgather or all-to-all. Visiting each buffer once, and not for each block,
+/// costs a small part of the calls and the cache misses.
+pub fn exchange_alone(members: &Members) {
+    let call = members.call;
+    let memory = &*call.channel.owner().seams;
+    let (each, block) = (call.send.whole().len() as usize, call.receive.block_len(0) as usize);
+    if block == 0 {
+        return;
+    }
+    let mut given = Bytes::from_elem(0, each * members.count() as usize);
+    for (rank, bytes) in (0..).zip(given.chunks_mut(each)) {
+        memory.read(members.get(rank).send, bytes);
+    }
+    if call.operation == Operation::Allgather {
+        return (0..members.count())
+            .for_each(|rank| memory.write(members.get(rank).receive, &given));
+    }
+    let mut column = Bytes::from_elem(0, each);
+    for rank in 0..members.count() {
+        for (into, row) in column.chunks_mut(block).zip(given.chunks(each)) {
+            into.copy_from_slice(&row[rank as usize * block..][..block]);
+        }
+        memory.write(members.get(rank).receive, &column);
+    }
+}
 
 pub fn work(members: &Members, share: u32) {
     let call = members.call;

@@ -56,6 +56,13 @@ impl Members<'_> {
         self.notices.len() as u32
     }
 
+    fn work_alone(&self) {
+        match self.call.operation {
+            Allgather | Alltoall => copying::exchange_alone(self),
+            _ => (0..self.count()).for_each(|share| self.work(share)),
+        }
+    }
+
     /// Does one member's share of the work.
     fn work(&self, share: u32) {
         match self.call.operation {
@@ -118,8 +125,7 @@ async fn run(call: &Call) -> Result<()> {
             if enclosed && let Some((kernel, _)) = call.reduction().kernel() {
                 board.leave_answer(&reducing::total_enclosed(kernel, bytes(call), notices));
             } else if solo {
-                let members = Members { call, notices };
-                (0..members.count()).for_each(|share| members.work(share));
+                Members { call, notices }.work_alone();
             }
         };
         match board.meet(channel.comm(), &notice, work_alone).await {

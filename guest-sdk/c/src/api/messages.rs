@@ -76,6 +76,10 @@ pub fn MPI_Recv<C: Width>(
     let Form::Blocking(into) = form else {
         return form.run(|form| messages::receive(comm, data, origin, form));
     };
+    if let Some(status) = rmpi_sys::progress::try_receive(comm, data, origin) {
+        status::store(into, &status);
+        return Ok(());
+    }
     let delivered = messages::receive_soon(comm, data, origin)?;
     if delivered.request != MPI_REQUEST_NULL {
         return finish(delivered.request, into).map(drop);

@@ -86,7 +86,12 @@ impl Job {
             return;
         }
         if self.executor.allows_lingering() {
-            linger([(&inbox.news, seen); 2]).await;
+            let mut signs = Some([(&inbox.news, seen); 2]);
+            poll_fn(|context| {
+                let asked = signs.take().map(|signs| linger(signs, context.waker()));
+                asked.map_or(Poll::Ready(()), |()| Poll::Pending)
+            })
+            .await;
         }
         poll_fn(|_| {
             if has_news() {
