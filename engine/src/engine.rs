@@ -1,8 +1,9 @@
 //! One rank's MPI: its handles and tasks, and what its host drives.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
-use crate::api::{Lifecycle, Waiting};
+use crate::api::{Deferred, Lifecycle, Waiting};
 use crate::buffer::Buffer;
 use crate::buffered::Pools;
 use crate::collective::{Attendance, Modules};
@@ -101,6 +102,7 @@ pub struct Engine {
     pub(crate) datatypes: Datatypes,
     pub(crate) ops: Table<Op>,
     pub(crate) requests: Table<Request>,
+    pub(crate) deferred: VecDeque<Deferred>,
     pub(crate) messages: Table<Claimed>,
     pub(crate) windows: Table<Rc<Window>>,
     pub(crate) pools: Pools,
@@ -127,6 +129,7 @@ impl Engine {
             datatypes: Datatypes::new(),
             ops: Table::new(Kind::Op),
             requests: Table::new(Kind::Request),
+            deferred: VecDeque::new(),
             messages: Table::new(Kind::Message),
             windows: Table::new(Kind::Window),
             pools: Pools::default(),
@@ -174,7 +177,10 @@ impl Engine {
     /// Advances all of the rank's operations.
     #[inline(always)]
     pub(crate) fn progress(&mut self) {
-        self.rank.take_news();
+        if self.deferred.is_empty() || !self.serve_deferred() {
+            self.rank.take_mail();
+        }
+        self.rank.check_watches();
         if self.rank.meeting_has_ended() {
             self.leave_meeting();
         }

@@ -69,6 +69,12 @@ fn index(handle: u32) -> usize {
     handle as usize % CAPACITY
 }
 
+/// Assigns over a value that owns nothing. With no drop before it, the new one is made in its place.
+#[inline(always)]
+pub fn overwrite<T>(place: &mut T, value: T) {
+    std::mem::forget(std::mem::replace(place, value));
+}
+
 /// What all handles of one kind and index have in common.
 pub fn without_generation(handle: u32) -> u32 {
     handle >> KIND_SHIFT << KIND_SHIFT | index(handle) as u32
@@ -108,7 +114,7 @@ impl<T> Table<T> {
         let (handle, place) = &mut self.entries[vacant as usize];
         *handle = (self.kind as u32) << KIND_SHIFT
             | (handle.wrapping_add(1 << INDEX_BITS) % (1 << KIND_SHIFT));
-        place.get_or_insert_with(make);
+        overwrite(place, Some(make()));
         *self.latest.insert(*handle)
     }
 
@@ -145,6 +151,13 @@ impl<T> Table<T> {
             Some((current, Some(value))) if *current == handle => Ok(value),
             _ => Err(self.kind.refuse(handle)),
         }
+    }
+
+    /// Like `discard`, for a value that owns nothing.
+    #[inline(always)]
+    pub fn forget(&mut self, handle: u32) {
+        overwrite(&mut self.entries[index(handle)].1, None);
+        self.vacant.push(index(handle) as u32);
     }
 
     /// Drops the value of a valid handle where it lies.

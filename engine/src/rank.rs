@@ -186,19 +186,24 @@ impl Rank {
             || !self.ready.is_empty()
     }
 
-    /// Takes in the news, and wakes the tasks that it concerns.
+    /// Takes in the packets, and wakes the tasks that they concern.
     #[inline(always)]
-    pub fn take_news(&self) {
+    pub fn take_mail(&self) {
         if self.transport.borrow().has_news(self) {
-            self.take_mail();
+            self.handle_mail();
         }
+    }
+
+    /// Wakes the tasks whose words have changed.
+    #[inline(always)]
+    pub fn check_watches(&self) {
         if !self.watches.borrow().is_empty() {
-            self.check_watches();
+            self.end_watches();
         }
     }
 
     #[inline(never)]
-    fn take_mail(&self) {
+    fn handle_mail(&self) {
         if self.transport.borrow_mut().progress(self) {
             while let Some(note) = { self.transport.borrow_mut().take_note() } {
                 self.hear(&note);
@@ -208,7 +213,7 @@ impl Rank {
     }
 
     #[inline(never)]
-    fn check_watches(&self) {
+    fn end_watches(&self) {
         self.watches.borrow_mut().retain(|watch| {
             let unchanged = self.seams.load(watch.word) == watch.value;
             if !unchanged {

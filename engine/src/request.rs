@@ -105,6 +105,8 @@ pub enum Purpose {
 pub enum State {
     Inactive,
     Transfer(TransferId),
+    /// A receive in the engine's list of deferred ones.
+    Deferred,
     Task(TaskId, Purpose),
     /// The guest completes it.
     Generalized,

@@ -18,6 +18,7 @@ impl Environment for Engine {
     }
 
     fn close(&mut self, session: u32) -> Result<u32> {
+        self.post_deferred();
         self.requests.ensure_room()?;
         self.lifecycle.close(session)?;
         let pool = if session == 0 { None } else { self.pools.detach(session) };

@@ -16,4 +16,5 @@ mod waiting;
 mod windows;
 
 pub use lifecycle::Lifecycle;
+pub use messages::Deferred;
 pub use waiting::Waiting;

@@ -163,6 +163,7 @@ impl Requests for Engine {
     }
 
     fn cancel(&mut self, handle: u32) -> Result<()> {
+        self.post_deferred();
         let request = self.requests.get_mut(handle)?;
         let mut transport = self.rank.transport.borrow_mut();
         match request.state {
@@ -186,6 +187,7 @@ impl Requests for Engine {
                 self.requests.get_mut(handle)?.state = state;
             }
             State::Transfer(transfer) => transport.cancel_receive(&self.rank, transfer),
+            State::Deferred => unreachable!("it has been posted"),
             // A cancellation may fail, and then the operation completes as usual.
             State::Task(..) | State::Generalized | State::Done(_) | State::Moved(_) => {}
         }
@@ -193,6 +195,7 @@ impl Requests for Engine {
     }
 
     fn free(&mut self, handle: u32) -> Result<()> {
+        self.post_deferred();
         match self.requests.get(handle)?.state {
             State::Transfer(transfer) => self.rank.transport.borrow_mut().detach(transfer),
             State::Task(task, Purpose::Local(_) | Purpose::Probe(_) | Purpose::Lock(_)) => {
@@ -204,6 +207,7 @@ impl Requests for Engine {
                     "the request of a collective cannot be freed while it is active"
                 ));
             }
+            State::Deferred => unreachable!("it has been posted"),
             State::Inactive | State::Generalized | State::Done(_) | State::Moved(_) => {}
         }
         self.rank.end_loans(handle, None);

@@ -82,7 +82,7 @@ impl Engine {
             State::Transfer(transfer) => self.rank.transport.borrow().is_done(transfer),
             State::Task(task, _) => self.tasks.is_finished(task),
             State::Done(_) | State::Moved(_) => true,
-            State::Inactive | State::Generalized => false,
+            State::Inactive | State::Generalized | State::Deferred => false,
         }
     }
 
@@ -109,7 +109,7 @@ impl Engine {
             }
             _ => return None,
         };
-        self.requests.discard(handle);
+        self.requests.forget(handle);
         Some(Completion { status: moved.status(), index, comm, released: true })
     }
 
@@ -123,7 +123,9 @@ impl Engine {
             State::Task(task, _) => self.tasks.take(task),
             State::Done(outcome) => outcome,
             State::Moved(moved) => moved.outcome(),
-            State::Inactive | State::Generalized => unreachable!("the request is complete"),
+            State::Inactive | State::Generalized | State::Deferred => {
+                unreachable!("the request is complete")
+            }
         };
         if outcome.stamp.signature != request.expects {
             self.rank.compare_types(request, &outcome);

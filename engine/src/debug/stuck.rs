@@ -107,6 +107,9 @@ impl Engine {
         let State::Task(task, purpose) = &request.state else {
             return vec![match request.state {
                 State::Transfer(id) => transfer(transport.unfinished(id)),
+                _ if let Some(label) = self.deferred_pattern(request) => {
+                    transfer(Unfinished { label, to: None, waiter: None })
+                }
                 _ => plain(Want::Other("a generalized request".into())),
             }];
         };

@@ -79,11 +79,7 @@ impl Guest {
     async fn take_any(&mut self, room: usize) -> (i32, i32, Vec<i32>) {
         let (into, anyone) =
             (self.allocate(4 * room), Envelope { rank: abi::ANY_SOURCE, tag: abi::ANY_TAG });
-        let delivered = self.engine.receive_soon(WORLD, buffer(into, room, INT), anyone).unwrap();
-        let status = match delivered.request {
-            abi::REQUEST_NULL => delivered.status,
-            request => self.finish(request).await,
-        };
+        let status = self.receive(buffer(into, room, INT), anyone).await;
         (status.source, status.tag, self.get(into, status.bytes as usize / 4))
     }
 

@@ -16,11 +16,7 @@ fn send(guest: &mut Guest, values: &[i32], to: i32, tag: i32, mode: Mode) -> u32
 
 async fn receive(guest: &mut Guest, room: usize, origin: Envelope) -> (Envelope, Vec<i32>) {
     let into = guest.allocate(4 * room);
-    let delivered = guest.engine.receive_soon(WORLD, buffer(into, room, INT), origin).unwrap();
-    let status = match delivered.request {
-        abi::REQUEST_NULL => delivered.status,
-        request => guest.finish(request).await,
-    };
+    let status = guest.receive(buffer(into, room, INT), origin).await;
     (Envelope { rank: status.source, tag: status.tag }, guest.get(into, status.bytes as usize / 4))
 }
 
@@ -110,6 +106,73 @@ fn receives_match_in_the_order_of_their_calls_however_soon_the_messages_come() {
             for (number, (request, into, len)) in started.into_iter().enumerate() {
                 assert_eq!(guest.finish(request).await.bytes, 4 * len as i64, "seed {seed}");
                 assert_eq!(guest.get::<i32>(into, len), vec![number as i32; len], "seed {seed}");
+            }
+        });
+    }
+}
+
+#[test]
+fn each_kind_of_receive_gets_the_oldest_message_that_earlier_ones_have_left() {
+    const ROOMS: [usize; 3] = [300, 300, 5000];
+    for seed in 0..300 {
+        let settings = Settings { never_cancels: seed % 8 != 0, ..Settings::default() };
+        simulate_nodes(2, 1, seed, &settings, async |guest| {
+            let mut random = Rng::with_seed(seed);
+            let message = |number| (random.i32(0..3), vec![number; random.usize(1..9)]);
+            let mut left: Vec<_> = (0..60).map(message).collect();
+            let mut started = Vec::new();
+            if guest.rank == 0 {
+                for (tag, values) in left {
+                    let mode =
+                        if random.u32(..30) == 0 { Mode::Synchronous } else { Mode::Standard };
+                    started.push((send(guest, &values, 1, tag, mode), 0, Vec::new()));
+                    for _ in 0..random.u32(..3) {
+                        pause().await;
+                    }
+                }
+                left = Vec::new();
+            }
+            while !left.is_empty() {
+                let tag = left[random.usize(..left.len().min(1 + seed as usize % 12))].0;
+                let tag = if random.bool() { tag } else { ANYONE.tag };
+                let oldest = left.iter().position(|it| tag == it.0 || tag == ANYONE.tag).unwrap();
+                let (origin, (_, values)) = (Envelope { tag, ..ANYONE }, left.remove(oldest));
+                let room = if seed % 2 == 0 { ROOMS[0] } else { random.choice(ROOMS).unwrap() };
+                let data = buffer(guest.allocate(4 * room), room, INT);
+                let engine = &mut guest.engine;
+                let request = match random.u32(..24) {
+                    0 => {
+                        guest.receive(data, origin).await;
+                        abi::REQUEST_NULL
+                    }
+                    1 => {
+                        let request =
+                            engine.receive(WORLD, data, origin, Form::Persistent).unwrap();
+                        Requests::start(engine, request).map(|()| request).unwrap()
+                    }
+                    2 => {
+                        let nobody = Envelope { rank: abi::PROC_NULL, tag: 0 };
+                        engine
+                            .exchange(WORLD, buffer(0, 0, INT), nobody, data, origin, false)
+                            .unwrap()
+                    }
+                    3 => {
+                        let probe = engine.probe(WORLD, origin, true).unwrap();
+                        let message = guest.finish(probe).await.made;
+                        guest.engine.receive_claimed(message, data).unwrap()
+                    }
+                    _ => engine.receive(WORLD, data, origin, Form::Nonblocking).unwrap(),
+                };
+                started.push((request, data.address, values));
+                if random.u32(..5) == 0 {
+                    guest.engine.progress();
+                }
+                pause().await;
+            }
+            random.shuffle(&mut started);
+            for (request, into, values) in started {
+                guest.finish(request).await;
+                assert_eq!(guest.get::<i32>(into, values.len()), values, "seed {seed}");
             }
         });
     }

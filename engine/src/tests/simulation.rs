@@ -14,8 +14,8 @@ use crate::guest::{List, Wire};
 use crate::node::ArenaMap;
 use crate::wit::{self, Collectives, Completion, Environment, Goal, Requests, Status, Verdict};
 use crate::{
-    Arena, Engine, Memory, Node, Place, Reach, Seams, Settings, Sleep, Slot, Space, Waited, abi,
-    sleep,
+    Arena, Engine, Memory, Node, Place, Reach, Seams, Settings, Sleep, Slot, Space, Stop, Waited,
+    abi, sleep,
 };
 
 pub const WORLD: u32 = abi::COMM_WORLD;
@@ -190,6 +190,12 @@ impl Guest {
         }
         let (requests, completion) = (self.list(&[request]), self.allocate(Completion::SIZE));
         pause().await;
+        // Half of the waits try the shortcut first.
+        if completion % 128 < 64
+            && self.block(|it| wit::Shortcuts::finish(it, request, completion)).await
+        {
+            return self.get::<Completion>(completion, 1)[0].status;
+        }
         loop {
             match self.engine.wait(requests, Goal::All, true, false, completion).unwrap() {
                 Waited::Return(wit::Outcome { verdict: Verdict::Apply, count }) => {
@@ -198,15 +204,44 @@ impl Guest {
                 Waited::Return(_) | Waited::Yield(_) => {
                     return self.get::<Completion>(completion, 1)[0].status;
                 }
-                // Only a peer's wake-up ends the sleep, so a lost one shows as a deadlock.
-                Waited::Park => {
-                    if let Some(Sleep { word, value }) = self.engine.prepare_to_sleep() {
-                        while self.seams.load(word) == value {
-                            pause().await;
-                        }
-                    }
-                }
+                Waited::Park => self.sleep().await,
             }
+        }
+    }
+
+    /// Only a peer's wake-up ends the sleep, so a lost one shows as a deadlock.
+    async fn sleep(&self) {
+        if let Some(Sleep { word, value }) = self.engine.prepare_to_sleep() {
+            while self.seams.load(word) == value {
+                pause().await;
+            }
+        }
+    }
+
+    /// Calls a shortcut that blocks, as a host would.
+    async fn block(&mut self, call: impl Fn(&mut Engine) -> Result<bool, Stop>) -> bool {
+        loop {
+            match call(&mut self.engine) {
+                Err(Stop::Park) => self.sleep().await,
+                answer => return answer.unwrap(),
+            }
+        }
+    }
+
+    /// `MPI_Recv`, as the guests' libraries do it.
+    pub async fn receive(&mut self, data: wit::Buffer, origin: wit::Envelope) -> Status {
+        let (wit::Buffer { address, count, datatype }, place) = (data, self.allocate(Status::SIZE));
+        let [rank, tag, status] = [origin.rank.into(), origin.tag.into(), i64::from(place)];
+        let shortcut = |it: &mut _| {
+            wit::Shortcuts::receive(it, address, count as i32, datatype, WORLD, rank, tag, status)
+        };
+        if self.block(shortcut).await {
+            return self.get(place, 1)[0];
+        }
+        let delivered = wit::Messages::receive_soon(&mut self.engine, WORLD, data, origin).unwrap();
+        match delivered.request {
+            abi::REQUEST_NULL => delivered.status,
+            request => self.finish(request).await,
         }
     }
 

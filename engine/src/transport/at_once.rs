@@ -53,28 +53,42 @@ impl Transport {
         if !(has_come() || spins && self.backlogs.is_empty() && rank.seams.spin_until(&has_come)) {
             return None;
         }
-        let Usual { label, signature, len, .. } = self.reader.peek_usual(mailbox)?;
-        let is_ours = pattern.accepts(label)
-            && fits(len, signature)
-            && (self.posted.len() == 0 || self.posted.find(label).is_none());
-        if !is_ours {
+        let Usual { label, signature, len, .. } = self.peek_unclaimed(rank)?;
+        if !(pattern.accepts(label) && fits(len, signature)) {
             return None;
         }
-        self.reader.take_usual(mailbox, len, into);
+        self.take_peeked(rank, len, into);
         Some((label, len))
     }
 
     #[inline(always)]
-    pub fn has_posted(&self) -> bool {
-        self.posted.len() > 0
+    pub fn has_packet(&self, rank: &Rank) -> bool {
+        self.reader.has_packet(rank.mailbox(rank.slot))
     }
 
-    /// Whether only a packet that is yet to come can help a receive, or any other transfer.
+    /// Whether any packet waits for room in a peer's mailbox.
     #[inline(always)]
-    pub fn has_nothing_for(&mut self, rank: &Rank, pattern: Label) -> bool {
-        self.backlogs.is_empty()
-            && !self.reader.has_packet(rank.mailbox(rank.slot))
-            && (self.unexpected.len() == 0 || self.unexpected.find(pattern).is_none())
+    pub fn has_backlog(&self) -> bool {
+        !self.backlogs.is_empty()
+    }
+
+    /// Whether a receive would match an unexpected message.
+    #[inline(always)]
+    pub fn holds_match(&mut self, pattern: Label) -> bool {
+        self.unexpected.len() > 0 && self.unexpected.find(pattern).is_some()
+    }
+
+    /// The packet that has come, if it is a usual message that no posted receive matches.
+    #[inline(always)]
+    pub fn peek_unclaimed(&mut self, rank: &Rank) -> Option<Usual> {
+        let message = self.reader.peek_usual(rank.mailbox(rank.slot))?;
+        (self.posted.len() == 0 || self.posted.find(message.label).is_none()).then_some(message)
+    }
+
+    /// Receives the `len` bytes of that message.
+    #[inline(always)]
+    pub fn take_peeked(&mut self, rank: &Rank, len: u64, into: &Buffer) {
+        self.reader.take_usual(rank.mailbox(rank.slot), len, into);
     }
 
     #[inline(never)]
@@ -91,7 +105,7 @@ impl Transport {
     /// be posted behind those. True if there were any.
     #[inline(always)]
     pub fn serve_posted(&mut self, rank: &Rank) -> bool {
-        self.has_posted()
+        self.posted.len() > 0
             && self.reader.has_packet(rank.mailbox(rank.slot))
             && self.fill_posted(rank)
     }

@@ -93,9 +93,25 @@ impl<T, const CHAINS: usize> Queue<T, CHAINS> {
         id
     }
 
+    #[inline(always)]
+    fn matches(held: Label, sought: Label) -> bool {
+        if Self::HOLDS_RECEIVES { held.accepts(sought) } else { sought.accepts(held) }
+    }
+
     /// The oldest entry that matches.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, label: Label) -> Option<usize> {
+        let first = self.plain.first as usize;
+        match self.entries.get(first) {
+            _ if !self.chains.is_empty() => self.search(label),
+            Some(entry) if Self::matches(entry.label, label) => Some(first),
+            Some(_) => self.search(label),
+            None => None,
+        }
+    }
+
+    #[inline(never)]
+    fn search(&mut self, label: Label) -> Option<usize> {
         if !self.chains.is_empty()
             && let Some(found) = self.find_indexed(label)
         {
@@ -103,11 +119,7 @@ impl<T, const CHAINS: usize> Queue<T, CHAINS> {
         }
         let (mut at, mut passed) = (self.plain.first, 0);
         while let Some(entry) = self.entries.get(at as usize) {
-            if if Self::HOLDS_RECEIVES {
-                entry.label.accepts(label)
-            } else {
-                label.accepts(entry.label)
-            } {
+            if Self::matches(entry.label, label) {
                 break;
             }
             (at, passed) = (entry.links[0].last, passed + 1);
@@ -139,18 +151,10 @@ impl<T, const CHAINS: usize> Queue<T, CHAINS> {
         (self.entries[id].label, &self.entries[id].value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: usize) -> (Label, T) {
         if self.entries[id].indexed {
-            for (chain, key) in
-                self.entries[id].label.patterns().into_iter().take(CHAINS).enumerate()
-            {
-                let ends = self.chains.get_mut(&key).expect("an indexed entry is in its chains");
-                Self::unlink(&mut self.entries, ends, chain, id);
-                if ends.first == NONE {
-                    self.chains.remove(&key);
-                }
-            }
+            self.unchain(id);
         } else {
             Self::unlink(&mut self.entries, &mut self.plain, 0, id);
         }
@@ -158,6 +162,18 @@ impl<T, const CHAINS: usize> Queue<T, CHAINS> {
         (entry.label, entry.value)
     }
 
+    #[inline(never)]
+    fn unchain(&mut self, id: usize) {
+        for (chain, key) in self.entries[id].label.patterns().into_iter().take(CHAINS).enumerate() {
+            let ends = self.chains.get_mut(&key).expect("an indexed entry is in its chains");
+            Self::unlink(&mut self.entries, ends, chain, id);
+            if ends.first == NONE {
+                self.chains.remove(&key);
+            }
+        }
+    }
+
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -177,7 +193,7 @@ impl<T, const CHAINS: usize> Queue<T, CHAINS> {
         ends.last = id as u32;
     }
 
-    #[inline]
+    #[inline(always)]
     fn unlink(entries: &mut Slab<Entry<T, CHAINS>>, ends: &mut Ends, chain: usize, id: usize) {
         let Ends { first: before, last: after } = entries[id].links[chain];
         match entries.get_mut(before as usize) {

@@ -160,8 +160,8 @@ impl Transport {
     }
 
     #[inline]
-    pub fn has_room_for_transfer(&self) -> bool {
-        self.transfers.len() < TRANSFER_LIMIT
+    pub fn has_room_for(&self, transfers: usize) -> bool {
+        self.transfers.len() + transfers <= TRANSFER_LIMIT
     }
 
     #[inline(always)]
@@ -173,7 +173,7 @@ impl Transport {
         label: Label,
     ) -> Result<TransferId> {
         ensure!(
-            self.has_room_for_transfer(),
+            self.has_room_for(1),
             NoMem,
             "a rank may have {TRANSFER_LIMIT} sends and receives under way"
         );

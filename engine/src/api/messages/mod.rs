@@ -1,4 +1,7 @@
+mod deferred;
 mod plain;
+
+pub use deferred::Deferred;
 
 use crate::comm::{Lane, check_tag};
 use crate::datatype::Signature;
@@ -132,6 +135,7 @@ impl Engine {
             return Ok(State::Done(Outcome::FROM_NOBODY));
         }
         self.rank.observe_receive(&receive);
+        self.post_deferred();
         self.rank
             .transport
             .borrow_mut()
@@ -283,6 +287,7 @@ impl Messages for Engine {
             return self.expect(request, shape, incoming.datatype);
         };
         self.rank.observe_receive(&receive);
+        self.post_deferred();
         let rank = self.rank.clone();
         let request =
             self.spawn(comm, Purpose::Local("the two halves of a send-receive"), async move {

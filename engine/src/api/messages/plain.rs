@@ -20,10 +20,10 @@ enum Started {
 }
 
 /// A checked receive.
-struct Wanted {
-    pattern: Label,
-    into: buffer::Buffer,
-    expects: Signature,
+pub(super) struct Wanted {
+    pub pattern: Label,
+    pub into: buffer::Buffer,
+    pub expects: Signature,
 }
 
 impl Wanted {
@@ -106,12 +106,10 @@ impl Engine {
 
     /// Receives at once if it can, and else posts the receive. `spins` is for one that blocks.
     #[inline(always)]
-    fn take_or_post(&self, wanted: Wanted, spins: bool) -> Option<Started> {
+    fn take_or_post(&mut self, wanted: Wanted, spins: bool) -> Option<Started> {
+        self.post_deferred();
         let (rank, transport) = (&*self.rank, &mut *self.rank.transport.borrow_mut());
-        // In a row of receives, each look would take the next cell from under its writer's hands.
-        if (spins || !transport.has_posted())
-            && let Some(moved) = wanted.take(rank, transport, spins)
-        {
+        if let Some(moved) = wanted.take(rank, transport, spins) {
             return Some(Started::Moved(moved));
         }
         transport.receive(rank, wanted.pattern, None, wanted.into).ok().map(Started::Posted)
@@ -128,6 +126,7 @@ impl Engine {
         status: u32,
     ) -> Result<bool, Stop> {
         self.waiting.unposted = None;
+        self.post_deferred();
         let rank = &*self.rank;
         let (Some(wanted), Some(place)) =
             (self.wanted(comm, data, origin), rank.known_place(status, Status::SIZE as u32))
@@ -144,7 +143,11 @@ impl Engine {
             rank.seams.write_own_array(place.offset, bytes);
             return Ok(true);
         }
-        if !(rank.ready.is_empty() && transport.has_nothing_for(rank, wanted.pattern)) {
+        if !rank.ready.is_empty()
+            || transport.has_packet(rank)
+            || transport.has_backlog()
+            || transport.holds_match(wanted.pattern)
+        {
             return Ok(false);
         }
         self.waiting.unposted = Some((comm, wanted.pattern));
@@ -168,7 +171,20 @@ impl Engine {
         data: Buffer,
         origin: Envelope,
     ) -> Option<u32> {
-        let wanted @ Wanted { expects, .. } = self.wanted(comm, data, origin)?;
+        let wanted = self.wanted(comm, data, origin)?;
+        self.start_wanted(comm, wanted)
+    }
+
+    #[inline(always)]
+    fn start_wanted(&mut self, comm: u32, wanted: Wanted) -> Option<u32> {
+        // The clone lets the rest stay in registers.
+        let later = self.defer(comm, &wanted);
+        later.or_else(|| self.start_now(comm, Wanted { into: wanted.into.clone(), ..wanted }))
+    }
+
+    #[inline(never)]
+    fn start_now(&mut self, comm: u32, wanted: Wanted) -> Option<u32> {
+        let expects = wanted.expects;
         let started = self.take_or_post(wanted, false)?;
         Some(self.add_receive(comm, started, expects))
     }
@@ -200,12 +216,11 @@ impl Engine {
         (outgoing, to): (Buffer, Envelope),
         (incoming, origin): (Buffer, Envelope),
     ) -> Option<u32> {
-        let wanted @ Wanted { expects, .. } = self.wanted(comm, incoming, origin)?;
-        if !self.rank.transport.borrow().has_room_for_transfer() {
+        let wanted = self.wanted(comm, incoming, origin)?;
+        if !self.rank.transport.borrow().has_room_for(self.deferred.len() + 1) {
             return None;
         }
         self.try_send(comm, outgoing, to, Form::Blocking)?;
-        let started = self.take_or_post(wanted, false).expect("there is room for the transfer");
-        Some(self.add_receive(comm, started, expects))
+        Some(self.start_wanted(comm, wanted).expect("there is room for the transfer"))
     }
 }

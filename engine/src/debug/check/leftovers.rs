@@ -84,7 +84,7 @@ impl Rank {
     /// strict job none at all.
     pub(crate) async fn refuse_leftover_messages(&self, contexts: &[[u64; 2]]) {
         // The last rank to come to a barrier has not looked at its mailbox since.
-        self.take_news();
+        self.take_mail();
         if let Some(stray) = self.stray_calls(contexts).first() {
             // Only the sender knows its line, and a deadlock has every rank tell what it knows.
             self.observer.abandoned.set(Some((stray.sender, stray.number)));
