@@ -1,6 +1,6 @@
 # The Rust SDK. Cargo builds it into each program, so nothing is staged.
 
-RUST_GUESTS := --release --locked --target wasm32-wasip1 -p rmpi -p rmpi-examples -p rmpi-programs
+RUST_GUESTS := --release --locked --target wasm32-wasip1 -p rmpi -p rmpi-examples -p rmpi-programs --lib --examples
 
 LINTS += lint-rust-sdk
 TEST_NEEDS += rust-guests

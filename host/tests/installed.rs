@@ -82,7 +82,7 @@ fn cargo_install_gives_run_and_the_step_to_the_rest() {
     }
     let path = format!("{}:{}", scratch.path("absent").display(), env::var("PATH").unwrap());
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["install", "--locked", "--git", &url, "rmpi-wasm", "--root"]).arg(scratch.folder());
+    cargo.args(["install", "--locked", "--git", &url, "--root"]).arg(scratch.folder());
     succeed(
         cargo.arg("--target-dir").arg(built.path()).env("PATH", path).current_dir(scratch.folder()),
     );
@@ -113,7 +113,7 @@ fn a_rust_project_uses_the_sdk_by_its_git_url() {
     );
     scratch.write("Cargo.toml", manifest);
     scratch.write("Cargo.lock", fs::read(root().join("Cargo.lock")).unwrap());
-    scratch.write("src/main.rs", fs::read(root().join("examples/rust/src/bin/hello.rs")).unwrap());
+    scratch.write("src/main.rs", fs::read(root().join("examples/rust/hello.rs")).unwrap());
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--release", "--target", "wasm32-wasip1", "--target-dir"]).arg(target());
     succeed(cargo.current_dir(scratch.folder()));

@@ -193,11 +193,10 @@ fn a_sample_in_firefox() {
 fn the_list_has_every_program() {
     let list = list();
     let listed: Vec<_> = lines(&list).map(|line| root().join(Entry::parse(line).source)).collect();
-    for folder in
-        ["examples/c", "examples/rust/src/bin", "tests/programs", "tests/programs/rust/src/bin"]
+    for folder in ["examples/c", "examples/rust", "tests/programs", "tests/programs/rust/examples"]
     {
         for path in fs::read_dir(root().join(folder)).unwrap().map(|entry| entry.unwrap().path()) {
-            let is_program = path.extension().is_some_and(|extension| extension != "h");
+            let is_program = path.extension().is_some_and(|it| it != "h" && it != "toml");
             assert!(
                 !is_program || listed.contains(&path),
                 "tests/programs.txt lacks {}",

@@ -36,10 +36,8 @@ fn project(name: &str, main: &str) -> Scratch {
 
 #[test]
 fn cargo_runs_an_outside_project() {
-    let project = project(
-        "outside",
-        &fs::read_to_string(root().join("examples/rust/src/bin/hello.rs")).unwrap(),
-    );
+    let project =
+        project("outside", &fs::read_to_string(root().join("examples/rust/hello.rs")).unwrap());
     let finished = finish(cargo("run").current_dir(project.folder())).exits(0);
     assert_eq!(
         finished.sorted_lines(),

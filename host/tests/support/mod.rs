@@ -196,9 +196,9 @@ pub fn build(source: &Path, scratch: &Scratch, flags: &[&str]) -> PathBuf {
     }
     let name = source.file_stem().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--release", "--target", "wasm32-wasip1", "--bin"]).arg(name);
+    cargo.args(["build", "--release", "--target", "wasm32-wasip1", "--example"]).arg(name);
     finish(cargo.current_dir(source.parent().unwrap())).exits(0);
-    target().join("wasm32-wasip1/release").join(name).with_extension("wasm")
+    target().join("wasm32-wasip1/release/examples").join(name).with_extension("wasm")
 }
 
 /// A number from Linux's `/proc/PID/status`, such as `Threads`, or `VmHWM` in KiB.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::support::{Finished, Scratch, build, finish, in_browser, job, root};
 
-const RUST: &str = "tests/programs/rust/src/bin/faulty.rs";
+const RUST: &str = "tests/programs/rust/examples/faulty.rs";
 
 /// Runs each case of a file with more options, and asserts all that its comments say.
 fn run_cases(file: &str, more: &[&str]) {

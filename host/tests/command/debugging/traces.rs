@@ -102,7 +102,7 @@ fn a_trace_has_each_call_with_its_line_and_arrows_between_them() {
 #[test]
 fn a_rust_program_is_traced_by_its_own_lines() {
     let scratch = Scratch::new();
-    let module = build(&root().join("examples/rust/src/bin/ring.rs"), &scratch, &[]);
+    let module = build(&root().join("examples/rust/ring.rs"), &scratch, &[]);
     let (_, trace) = Trace::of(3, &[], &module, "");
     assert_eq!(trace.calls(1)[1..3], ["MPI_Recv 16 0 4", "MPI_Send 18 2 4"]);
     assert_eq!(trace.arrows().len(), 3);
