@@ -87,6 +87,23 @@ fn mpiexec_grants_the_working_directory_and_its_programs_and_no_more() {
 }
 
 #[test]
+fn mpiexec_reads_its_program_once() {
+    let line = "mpicc -o a hello.c; cat a | mpiexec -n 1 /dev/stdin";
+    assert_eq!(shell(&with_hello(), line).exits(0).stdout, "0/1 0 - - here\n");
+}
+
+#[test]
+fn under_mpiexec_a_program_spawns_itself_by_any_path() {
+    let scratch = Scratch::new();
+    let body = r#"MPI_Comm other; MPI_Comm_get_parent(&other);
+        if (other != MPI_COMM_NULL) puts("child");
+        else MPI_Comm_spawn(argv[1], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &other, MPI_ERRCODES_IGNORE);"#;
+    scratch.program("twin", body);
+    let line = r#"for path in twin ./twin.wasm "$(pwd -P)/twin.wasm"; do mpiexec -n 1 ./twin.wasm "$path"; done"#;
+    assert_eq!(shell(&scratch, line).exits(0).stdout, "child\n".repeat(3));
+}
+
+#[test]
 fn the_compilers_show_lines_that_work() {
     let scratch = with_hello();
     for build in [

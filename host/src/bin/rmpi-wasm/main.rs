@@ -73,7 +73,7 @@ fn main() -> ExitCode {
 
 fn obey(command: Command) -> anyhow::Result<u8> {
     match command {
-        Command::Run(options) => run::run(options, Vec::new()),
+        Command::Run(options) => run::run(&[run::Part::load(options)?]),
         Command::Cc(compile) => compile.run(Language::C),
         Command::Cxx(compile) => compile.run(Language::Cxx),
         Command::Relay(options) => relay::serve(options),

@@ -1,7 +1,7 @@
 //! `mpiexec`, `mpirun` and `oshrun`: MPICH's and Open MPI's options, turned into those of `run`.
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +9,7 @@ use clap::{CommandFactory, FromArgMatches};
 use rmpi_wasm::Program;
 
 use crate::print;
-use crate::run::{RunOptions, run};
+use crate::run::{self, RunOptions};
 
 const USAGE: &str = "\
 Usage: mpiexec [OPTIONS] PROGRAM [ARGS...] [: [OPTIONS] PROGRAM [ARGS...]]...
@@ -62,9 +62,8 @@ pub fn launch(args: Vec<OsString>) -> Result<u8> {
     let parts = args.split(|word| word == ":").map(|words| Part::read(words, &mut shared));
     let parts = parts.collect::<Result<Vec<_>>>()?;
     let ranks = if parts.len() > 1 { 1 } else { thread::available_parallelism()?.get() };
-    let mut all = parts.into_iter().map(|part| part.into_options(&shared, ranks));
-    let first = all.next().context(USAGE)??;
-    run(first, all.collect::<Result<_>>()?)
+    let parts = parts.into_iter().map(|part| part.load(&shared, ranks));
+    run::run(&parts.collect::<Result<Vec<_>>>()?)
 }
 
 /// Both launchers take most options with one dash or with two.
@@ -135,7 +134,7 @@ impl Part {
         bail!("a program is missing\n{USAGE}")
     }
 
-    fn into_options(mut self, shared: &[OsString], ranks: usize) -> Result<RunOptions> {
+    fn load(mut self, shared: &[OsString], ranks: usize) -> Result<run::Part> {
         let folder = self.folder.unwrap_or(".".into());
         let folder = folder.canonicalize().with_context(|| format!("cannot use {folder:?}"))?;
         let mut words = vec!["mpiexec".into(), "-n".into()];
@@ -146,12 +145,13 @@ impl Part {
             words.extend(["--dir".into(), grant.into_iter().collect()]);
         }
         self.program[0] = find(self.program[0].as_ref(), &folder).into();
-        if Program::load(&self.program[0])?.is_dynamic() {
-            words.extend(modules_in(&folder)?.flat_map(|module| ["--spawn".into(), module.into()]));
-        }
         let words = [&words, shared, &self.options, &["--".into()], &self.program].concat();
         let matches = RunOptions::command().args_override_self(true).get_matches_from(words);
-        Ok(RunOptions::from_arg_matches(&matches)?)
+        let mut part = run::Part::load(RunOptions::from_arg_matches(&matches)?)?;
+        if part.program().is_dynamic() {
+            part.may_spawn(modules_in(&folder, path::absolute(&self.program[0])?)?);
+        }
+        Ok(part)
     }
 }
 
@@ -164,11 +164,12 @@ fn find(program: &Path, folder: &Path) -> PathBuf {
     places.find(|place| place.is_file()).unwrap_or(program.into())
 }
 
-/// The programs that the ranks may spawn: those that they could read anyway.
-fn modules_in(folder: &Path) -> Result<impl Iterator<Item = PathBuf>> {
+/// The other programs that the ranks may spawn: those that they could read anyway.
+fn modules_in(folder: &Path, own: PathBuf) -> Result<impl Iterator<Item = Program>> {
     let files =
         fs::read_dir(folder)?.flatten().filter(|it| it.file_type().is_ok_and(|it| it.is_file()));
-    Ok(files.map(|file| file.path()).filter(|path| Program::load(path).is_ok()))
+    let others = files.map(|file| file.path()).filter(move |path| *path != own);
+    Ok(others.flat_map(Program::load))
 }
 
 fn check_hosts(list: &str, separator: char) -> Result<()> {

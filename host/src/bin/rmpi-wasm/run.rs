@@ -47,28 +47,37 @@ fn grant(text: &str) -> Result<Grant, &'static str> {
 }
 
 /// Some ranks that run one program.
-struct Part {
+pub struct Part {
+    options: RunOptions,
+    /// That program, and then those that it may spawn.
     programs: Vec<Program>,
     spec: Spec,
-    grants: Vec<Grant>,
 }
 
 impl Part {
-    fn load(options: &RunOptions) -> Result<Self> {
-        let cached = |program| cache().into_iter().fold(program, Program::cached_in);
+    pub fn load(options: RunOptions) -> Result<Self> {
         let programs = options.job.load()?.into_iter().map(cached).collect();
-        Ok(Self { programs, spec: options.job.spec()?, grants: options.dir.clone() })
+        Ok(Self { programs, spec: options.job.spec()?, options })
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.programs[0]
+    }
+
+    pub fn may_spawn(&mut self, programs: impl Iterator<Item = Program>) {
+        self.programs.extend(programs.map(cached));
     }
 
     fn job(&self) -> Result<Job<'_>> {
-        Ok(self.grants.iter().cloned().fold(describe(&self.spec, &self.programs)?, Job::grant))
+        let job = describe(&self.spec, &self.programs)?;
+        Ok(self.options.dir.iter().cloned().fold(job, Job::grant))
     }
 }
 
-/// Runs the job, and returns the exit status. The ranks of `later` programs follow the first's.
-pub fn run(options: RunOptions, later: Vec<RunOptions>) -> Result<u8> {
-    let parts = [&options].into_iter().chain(&later).map(Part::load).collect::<Result<Vec<_>>>()?;
-    let spec = &parts[0].spec;
+/// Runs one job of the parts' ranks in turn, and returns the exit status. The first part has the
+/// options that hold for all.
+pub fn run(parts: &[Part]) -> Result<u8> {
+    let Part { options, spec, .. } = &parts[0];
     let browser = options.browser.then(browser::find).transpose()?;
     let recording = options.debugging.recording()?;
     // Otherwise Ctrl-C needs no code: all ranks are in this process, and nothing is to be saved.
@@ -102,7 +111,7 @@ pub fn run(options: RunOptions, later: Vec<RunOptions>) -> Result<u8> {
         Some(browser) => job()?.run_in(browser),
         None => {
             let job = job()?;
-            parts.iter().try_for_each(|part| progress::compile(&part.programs[0]))?;
+            parts.iter().try_for_each(|part| progress::compile(part.program()))?;
             job.run_before_exit()
         }
     };
@@ -113,6 +122,10 @@ pub fn run(options: RunOptions, later: Vec<RunOptions>) -> Result<u8> {
         Some(_) if status == 0 => TRACE_LOST,
         _ => status,
     })
+}
+
+fn cached(program: Program) -> Program {
+    cache().into_iter().fold(program, Program::cached_in)
 }
 
 fn cache() -> Option<CodeCache> {
