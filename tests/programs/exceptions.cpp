@@ -3,8 +3,10 @@
 #include <fstream>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <typeinfo>
 #include <vector>
 
@@ -72,6 +74,13 @@ static void library_throws() {
     EQ(refused == nullptr, 1);
     EQ(throws<std::bad_cast>([] { auto plain = std::make_unique<Counted>(); (void)dynamic_cast<Mixed &>(*plain); }), 1);
     EQ(throws<std::ios::failure>([] { std::ifstream file; file.exceptions(std::ios::failbit), file.get(); }), 1);
+    EQ(throws<std::system_error>([] { std::thread([] {}).join(); }), 1);
+    try {
+        std::unique_lock<std::mutex>().lock();
+        failures++;
+    } catch (const std::system_error &error) {
+        TRUE(error.code() == std::errc::operation_not_permitted && strstr(error.what(), "unique_lock"));
+    }
 }
 
 int main(void) {

@@ -6,6 +6,7 @@
 #include <ios>
 #include <new>
 #include <stdexcept>
+#include <system_error>
 #include <typeinfo>
 
 #include "host.h"
@@ -15,6 +16,11 @@ namespace rmpi {
 template <class Error> [[noreturn]] static void raise(va_list details) {
     if constexpr (std::is_constructible_v<Error, const char *>) throw Error(va_arg(details, const char *));
     else throw Error();
+}
+
+template <> [[noreturn]] void raise<std::system_error>(va_list details) {
+    int code = va_arg(details, int);
+    throw std::system_error(code, std::generic_category(), va_arg(details, const char *));
 }
 
 [[noreturn, gnu::noinline]] static void throw_or_report(const char *format, va_list details) {
@@ -28,6 +34,7 @@ template <class Error> [[noreturn]] static void raise(va_list details) {
     IF_NAMED(out_of_range);
     IF_NAMED(overflow_error);
     IF_NAMED(runtime_error);
+    IF_NAMED(system_error);
     IF_NAMED(ios_base::failure);
     char message[512];
     vsnprintf(message, sizeof message, format, details);
