@@ -18,5 +18,5 @@ pub use casebook::Traced;
 pub use monitor::{Conclusion, Monitor};
 pub use network::{Caller, Delivery, Exchange, Heard};
 pub use programs::Programs;
-pub use rank::{await_turn, draw, join, leave, pause, scheduled_time};
+pub use rank::{await_turn, draw, has_overflowed, join, leave, pause, scheduled_time};
 pub use words::{Lines, stopped_early, word_notice};

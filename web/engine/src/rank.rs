@@ -119,6 +119,12 @@ pub fn leave(status: i32, trap: Option<String>) -> Result<String, JsError> {
     })?)
 }
 
+/// Whether the guest's stack, which began at `top`, is full.
+#[wasm_bindgen(js_name = hasOverflowed)]
+pub fn has_overflowed(top: u32, pointer: u32) -> bool {
+    rmpi_common::traps::has_overflowed(top, pointer)
+}
+
 fn scheduled<T>(work: impl FnOnce(&mut Rank, Schedule) -> T) -> Option<T> {
     enter(|rank| Ok(rank.schedule.map(|schedule| work(rank, schedule))))
 }

@@ -27,7 +27,10 @@ async function load(): Promise<Tree> {
   return sdk;
 }
 
-/** The flags that mend what gcc lets pass, as in the command's `compile/remedies.rs`. */
+/**
+ * The flags that mend what gcc lets pass, as in the command's `compile/remedies.rs`. Running that
+ * code here would take one of the tab's few wasm memories from the ranks.
+ */
 function remediesFor(log: string): string[] {
   const names = (pattern: RegExp): string[] => [...log.matchAll(pattern)].map((it) => it[1] ?? "");
   const early = names(/conflicting types for '(\w+)'(?=(?:.*\n){1,4}.*previous implicit decl)/g);

@@ -1,6 +1,6 @@
 // A rank's worker: the guest, and an engine whose raw exports are the guest's MPI imports.
 
-import { awaitTurn, initSync, join, leave } from "#engine";
+import { awaitTurn, hasOverflowed, initSync, join, leave } from "#engine";
 
 import type { FromRank, Seat } from "../protocol.js";
 import { Line } from "./line.js";
@@ -48,7 +48,7 @@ export async function takeSeat(seat: Seat): Promise<void> {
   }
 }
 
-/** Returns a test for a full stack, by the rule in `common/src/traps.rs`. */
+/** Returns a test for a full stack. */
 function watchStack(exports: WebAssembly.Exports): () => boolean {
   const pointer = exports.__stack_pointer;
   if (!(pointer instanceof WebAssembly.Global) || typeof pointer.value !== "number") {
@@ -56,7 +56,7 @@ function watchStack(exports: WebAssembly.Exports): () => boolean {
   }
   const read = (): number => (pointer.value as number) >>> 0;
   const top = read();
-  return () => read() < 128 || read() > top;
+  return () => hasOverflowed(top, read());
 }
 
 class Rank {
@@ -88,18 +88,18 @@ class Rank {
   /** Runs the guest to its end. The worker then idles: one that closed would keep its memories. */
   live(): void {
     let [status, trap, stack]: [number, string | undefined, string] = [0, undefined, ""];
-    let hasOverflowed = (): boolean => false;
+    let isStackFull = (): boolean => false;
     try {
       awaitTurn();
       const { exports } = new WebAssembly.Instance(this.#guest, this.#imports);
       this.#refused = exports[REFUSED] as WebAssembly.Global | undefined;
-      hasOverflowed = watchStack(exports);
+      isStackFull = watchStack(exports);
       (exports._start as () => void)();
     } catch (error) {
       if (error instanceof Exit) status = error.status;
       else if (error instanceof Error) [trap, stack] = [error.message, error.stack ?? ""];
       else trap = "an exception was not caught";
-      if (error instanceof WebAssembly.RuntimeError && hasOverflowed()) trap = "stack overflow";
+      if (error instanceof WebAssembly.RuntimeError && isStackFull()) trap = "stack overflow";
     }
     this.#reportRefusal();
     post({ type: "ended", ending: leave(status, trap), stack });
