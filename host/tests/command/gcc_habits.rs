@@ -57,6 +57,20 @@ fn a_forgotten_value_or_result_does_not_take_the_program_with_it() {
 }
 
 #[test]
+fn a_small_overrun_in_main_spares_the_programs_constants() {
+    let scratch = Scratch::new();
+    let source = r#"#include <stdio.h>
+        int main(void) {
+            int row[8];
+            volatile int *volatile cells = row;
+            for (int i = 0; i < 500; i++) cells[i] = 0;
+            printf("intact %d\n", cells[0]);
+        }"#;
+    let module = scratch.compile(&scratch.write("app.c", source), &[]);
+    assert_eq!(finish(&mut job(1, &[], &module)).exits(0).stdout, "intact 0\n");
+}
+
+#[test]
 fn calls_across_files_need_not_agree_and_main_may_lie_in_a_library() {
     let scratch = Scratch::new();
     scratch.write("show.c", "#include <stdio.h>\nvoid show(int n) { printf(\"%d\\n\", n); }");
