@@ -125,5 +125,19 @@ fn a_missing_clang_is_named_with_its_package() {
     let scratch = Scratch::new();
     finish(rmpi_wasm().args(["cc", "a.c"]).env("PATH", scratch.folder()))
         .exits(2)
-        .says(&["clang-22", "lld-22"]);
+        .says(&["no clang 22", "apt-get install clang-22 lld-22"]);
+}
+
+#[test]
+fn a_missing_linker_is_named_with_its_package() {
+    let scratch = Scratch::new();
+    let script = "#!/bin/sh
+        echo 'clang-22: error: unable to execute command: posix_spawn failed: No such file or directory' >&2
+        echo 'clang-22: error: linker command failed with exit code 1 (use -v to see invocation)' >&2
+        exit 1";
+    let clang = scratch.write("clang-22", script);
+    fs::set_permissions(clang, fs::Permissions::from_mode(0o755)).unwrap();
+    finish(rmpi_wasm().args(["cc", "a.c"]).env("PATH", scratch.folder()))
+        .exits(2)
+        .says(&["no wasm-ld 22", "apt-get install clang-22 lld-22"]);
 }

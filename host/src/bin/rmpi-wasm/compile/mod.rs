@@ -84,7 +84,9 @@ impl Compile {
             clang.args(line.around(remedies.apply(&arguments.words), arguments.has_input()));
             let ran = clang.stdin(Stdio::inherit()).stdout(Stdio::inherit()).output();
             let ran = ran.with_context(|| format!("cannot run {}", line.clang.display()))?;
-            let mut more = remedies.clone().and_for(&String::from_utf8_lossy(&ran.stderr));
+            let messages = String::from_utf8_lossy(&ran.stderr);
+            ensure!(!lacks_linker(&messages), lacking("wasm-ld"));
+            let mut more = remedies.clone().and_for(&messages);
             let output = arguments.output_from_libraries().filter(|_| ran.status.success());
             more.whole_libraries |= output.is_some_and(is_invalid_module);
             // A source on stdin cannot be read twice.
@@ -164,14 +166,23 @@ fn system_clang(sysroot: &Path) -> Result<Command> {
     let found = versioned.or_else(|| {
         which::which("clang").ok().filter(|clang| version_of(clang) >= Some(CLANG_VERSION))
     });
-    let mut clang = Command::new(found.with_context(|| {
-        format!(
-            "no clang {CLANG_VERSION} or later is on PATH\n\
-             Install the packages clang-{CLANG_VERSION} and lld-{CLANG_VERSION}, or name a wasi-sdk with --wasi-sdk."
-        )
-    })?);
+    let mut clang = Command::new(found.with_context(|| lacking("clang"))?);
     clang.arg("--sysroot").arg(sysroot).arg("-resource-dir").arg(sysroot);
     Ok(clang)
+}
+
+fn lacking(tool: &str) -> String {
+    format!(
+        "no {tool} {CLANG_VERSION} or later is on PATH\n\
+         On Debian or Ubuntu, run: sudo apt-get install clang-{CLANG_VERSION} lld-{CLANG_VERSION}\n\
+         Elsewhere install clang and lld, or name a wasi-sdk with --wasi-sdk."
+    )
+}
+
+/// Clang does not say which program it could not find.
+fn lacks_linker(messages: &str) -> bool {
+    let signs = ["unable to execute command: posix_spawn failed: No such", "\" doesn't exist!"];
+    messages.contains("linker command failed") && signs.iter().any(|sign| messages.contains(sign))
 }
 
 fn version_of(clang: &Path) -> Option<u32> {
