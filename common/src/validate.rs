@@ -138,6 +138,8 @@ pub struct Outline {
     pub stack: u64,
     /// For [`Settings::never_cancels`](rmpi_engine::Settings::never_cancels).
     pub never_cancels: bool,
+    /// Whether it can throw, as C++ and `setjmp` do.
+    pub has_exceptions: bool,
     /// Whether it can open ports, use names or spawn, so that even a job of one node needs an agent.
     pub is_dynamic: bool,
     /// For [`Settings::marked`](rmpi_engine::Settings::marked): whether it names its functions, and
@@ -190,6 +192,7 @@ struct Sections<'a> {
     /// What each global starts as, if that is a 32-bit constant.
     globals: Vec<u32>,
     stack_pointer: Option<u32>,
+    has_tags: bool,
     has_names: bool,
     has_low_data: bool,
 }
@@ -234,6 +237,7 @@ impl<'a> Sections<'a> {
                         .map(|table| table.map(|it| it.ty.initial))
                         .collect::<Result<_, _>>()?;
                 }
+                Payload::TagSection(tags) => found.has_tags = tags.count() > 0,
                 Payload::GlobalSection(globals) => {
                     for global in globals {
                         let start = global?.init_expr.get_operators_reader().read()?;
@@ -306,6 +310,7 @@ impl<'a> Sections<'a> {
                         .and_then(|at| self.globals.get(at as usize))
                         .map_or(0, |&top| initial_memory.min(top.into())),
                     never_cancels,
+                    has_exceptions: self.has_tags,
                     markable: self.has_names && memory.initial > 0 && !self.has_low_data,
                     is_dynamic: self
                         .imports

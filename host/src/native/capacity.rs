@@ -4,7 +4,7 @@ use std::fs;
 
 use rustix::process::{Resource, getrlimit};
 
-use crate::Error;
+use crate::{Error, Program};
 
 /// A rank's memory with its guards, its stack and its part of the arena, with some to spare.
 const ADDRESSES_A_RANK: u64 = (4 << 30) + (96 << 20);
@@ -12,10 +12,15 @@ const ADDRESSES_A_RANK: u64 = (4 << 30) + (96 << 20);
 const ADDRESS_SPACE: u64 = 1 << 46;
 /// Three for its memory, two for that memory's guards, and two for its stack.
 const MAPPINGS_A_RANK: u64 = 7;
+/// Its heap of exceptions, and that heap's two guards.
+const MAPPINGS_TO_THROW: u64 = 3;
 /// For the process's code, heaps and threads.
 const OTHER_MAPPINGS: u64 = 4000;
 
-pub fn check(ranks: u32) -> Result<(), Error> {
+/// Each rank counts as if it ran the costliest of the programs.
+pub fn check<'a>(ranks: u32, mut programs: impl Iterator<Item = &'a Program>) -> Result<(), Error> {
+    let can_throw = programs.any(|program| program.outline.has_exceptions);
+    let each = MAPPINGS_A_RANK + if can_throw { MAPPINGS_TO_THROW } else { 0 };
     let mappings = fs::read_to_string("/proc/sys/vm/max_map_count")
         .ok()
         .and_then(|text| text.trim().parse::<u64>().ok());
@@ -27,7 +32,7 @@ pub fn check(ranks: u32) -> Result<(), Error> {
             ", or lift the limit with `ulimit -v unlimited`",
         ),
         (
-            mappings.map(|count| count.saturating_sub(OTHER_MAPPINGS) / MAPPINGS_A_RANK),
+            mappings.map(|count| count.saturating_sub(OTHER_MAPPINGS) / each),
             "the kernel's limit on memory mappings",
             ", or raise the limit with `sysctl vm.max_map_count=1048576`",
         ),

@@ -67,7 +67,7 @@ pub fn run<'a>(job: Job<'a>, afterwards: Afterwards) -> Result<Outcome, Error> {
     joining::check_seed(&job.settings, meets_others)?;
     let is_whole = place.network.is_none();
     let local_ranks = if is_whole { ranks } else { ranks.div_ceil(place.nodes) };
-    capacity::check(local_ranks)?;
+    capacity::check(local_ranks, parts.iter().map(|part| part.program))?;
 
     let is_open = place.network.as_ref().is_some_and(Network::is_open);
     let relay = (is_whole && place.nodes > 1)
@@ -167,7 +167,8 @@ impl Family<'_> {
                 self.output.notice_once(refusal.clone());
                 return Err(refusal.to_string());
             }
-            capacity::check(live_ranks).map_err(|error| error.to_string())?;
+            capacity::check(live_ranks, self.programs.iter().copied())
+                .map_err(|error| error.to_string())?;
             let plan = self.plan(order, ranks)?;
             let limits = &mut Limits::starting_now(None, Some(stop.clone()));
             let announce = |job| started.take().into_iter().for_each(|started| started(Ok(job)));

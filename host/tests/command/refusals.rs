@@ -120,8 +120,12 @@ fn jobs_that_cannot_be() {
 #[test]
 fn the_room_that_a_refusal_names_is_really_there() {
     let scratch = Scratch::new();
-    let module = scratch.program("barrier", "MPI_Barrier(WORLD);");
-    let refusal = finish(&mut job(u32::MAX, &[], &module)).exits(2).stderr;
-    let room = refusal.lines().next().unwrap().rsplit(' ').next().unwrap().parse().unwrap();
-    finish(&mut job(room, &[], &module)).exits(0);
+    let throwing = "#include <mpi.h>
+        int main() { MPI_Init(0, 0); try { throw 1; } catch (int) { MPI_Barrier(MPI_COMM_WORLD); } MPI_Finalize(); }";
+    let throwing = scratch.compile(&scratch.write("throwing.cpp", throwing), &[]);
+    for module in [scratch.program("barrier", "MPI_Barrier(WORLD);"), throwing] {
+        let refusal = finish(&mut job(u32::MAX, &[], &module)).exits(2).stderr;
+        let room = refusal.lines().next().unwrap().rsplit(' ').next().unwrap().parse().unwrap();
+        finish(&mut job(room, &[], &module)).exits(0);
+    }
 }
