@@ -189,10 +189,13 @@ impl Scratch {
     }
 }
 
-/// Builds a program of the checkout: a Rust one with Cargo, and any other with these flags.
+/// Builds a program of the checkout: a Rust one with Cargo, and any other with these flags. A stored
+/// module stays as it is.
 pub fn build(source: &Path, scratch: &Scratch, flags: &[&str]) -> PathBuf {
-    if source.extension().unwrap() != "rs" {
-        return scratch.compile(source, flags);
+    match source.extension().and_then(OsStr::to_str) {
+        Some("rs") => {}
+        Some("wasm") => return source.into(),
+        _ => return scratch.compile(source, flags),
     }
     let name = source.file_stem().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
