@@ -189,16 +189,19 @@ impl Scratch {
     }
 }
 
-/// Builds a program of the checkout: a Rust one with Cargo, and any other with these flags.
+/// Builds a program of the checkout: a Rust one with Cargo, and any other with these flags. A stored
+/// module stays as it is.
 pub fn build(source: &Path, scratch: &Scratch, flags: &[&str]) -> PathBuf {
-    if source.extension().unwrap() != "rs" {
-        return scratch.compile(source, flags);
+    match source.extension().and_then(OsStr::to_str) {
+        Some("rs") => {}
+        Some("wasm") => return source.into(),
+        _ => return scratch.compile(source, flags),
     }
     let name = source.file_stem().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--release", "--target", "wasm32-wasip1", "--bin"]).arg(name);
+    cargo.args(["build", "--release", "--target", "wasm32-wasip1", "--example"]).arg(name);
     finish(cargo.current_dir(source.parent().unwrap())).exits(0);
-    target().join("wasm32-wasip1/release").join(name).with_extension("wasm")
+    target().join("wasm32-wasip1/release/examples").join(name).with_extension("wasm")
 }
 
 /// A number from Linux's `/proc/PID/status`, such as `Threads`, or `VmHWM` in KiB.
