@@ -73,7 +73,7 @@ const applicationCases = [2, 16].flatMap((ranks) =>
 );
 
 const growthCases = [
-  ...[40, 400, 4000].map((ranks) => newCase("growth barrier", "collectives", ranks, ["barrier", 0], { runners: US, watched: true })),
+  ...[40, 400, 1000, 4000].map((ranks) => newCase("growth barrier", "collectives", ranks, ["barrier", 0], { runners: US, watched: true })),
   ...["posted", "unmatched"].flatMap((queue) =>
     [100, 100_000].map((length) => newCase(`growth ${length} ${queue}`, "growth", 1, [queue, 8 * length], { runners: US })),
   ),

@@ -152,14 +152,13 @@ impl Partitioned {
             }
         };
         let parts = self.parts.borrow().len();
-        // Most programs ready them in order, and the task is then woken only once.
-        for index in (0..parts).rev() {
+        for index in 0..parts {
             let started = || Some(self.parts.borrow()[index]).filter(|&part| part != Part::Waiting);
             if let Part::Moving(transfer) = self.readied.until(&self.rank.ready, started).await {
                 let moved = Pending::new(&self.rank, Ok(Some(transfer))).outcome().await;
                 self.parts.borrow_mut()[index] = Part::Moved;
                 outcome.bytes += moved.bytes;
-                outcome.error = moved.error.or(outcome.error);
+                outcome.error = outcome.error.or(moved.error);
             }
         }
         Ok(outcome)

@@ -209,6 +209,9 @@ impl Engine {
         if !self.goal_is_met(goal) {
             self.waiting.parked = block;
             return Ok(if block {
+                if goal == Goal::All {
+                    self.let_senders_lead(self.waiting.active.len() - self.waiting.complete);
+                }
                 Waited::Park
             } else {
                 self.rank.observe_miss();

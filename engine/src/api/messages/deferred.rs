@@ -4,6 +4,8 @@
 //! They are younger than all posted receives, and match no unexpected message. So whatever posts
 //! another receive, or reads the mailbox in the general way, must call `post_deferred` first.
 
+use std::cell::Cell;
+
 use super::plain::Wanted;
 use crate::buffer::Buffer;
 use crate::datatype::Signature;
@@ -15,6 +17,9 @@ use crate::{Engine, Place};
 
 /// A message is compared with so many of them.
 const SCANNED: usize = 8;
+/// A pause has a spin for each missing message, which is less time than it takes to receive one.
+const SHORTEST_LEAD: usize = 4;
+const LONGEST_LEAD: usize = 48;
 
 #[derive(Clone, Copy)]
 pub struct Deferred {
@@ -86,6 +91,16 @@ impl Engine {
         drop(transport);
         self.post_deferred();
         false
+    }
+
+    /// Pauses a wait that needs many more messages. A reader that watches the very cell which is being
+    /// written takes it from the writer's cache, and so halves its pace.
+    #[inline]
+    pub(in crate::api) fn let_senders_lead(&self, awaited: usize) {
+        let left = Cell::new(awaited.min(self.deferred.len()).min(LONGEST_LEAD));
+        if left.get() > SHORTEST_LEAD {
+            self.rank.seams.spin_until(&|| left.replace(left.get().saturating_sub(1)) == 0);
+        }
     }
 
     #[inline(always)]
