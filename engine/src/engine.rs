@@ -51,7 +51,8 @@ impl Settings {
 #[derive(Debug)]
 pub enum Stop {
     /// From a blocking import only: wait for news, by [`Engine::has_news`] or
-    /// [`Engine::prepare_to_sleep`], then call it again with the same arguments.
+    /// [`Engine::prepare_to_sleep`], then call it again with the same arguments. A shortcut
+    /// may decline instead.
     Park,
     /// From `requests.wait` only: its result is written. Let other ranks run, then return.
     Yield,

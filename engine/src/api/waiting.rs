@@ -54,6 +54,7 @@ impl Engine {
     fn list_active(&mut self, requests: List<u32>, goal: Goal, completions: u32) -> Result<()> {
         let waiting = &mut self.waiting;
         waiting.active.clear();
+        waiting.unposted = None;
         (waiting.complete, waiting.waits) = (0, waiting.waits + 1);
         for (index, handle) in (0..).zip(self.rank.read_handles(requests)?) {
             if handle == abi::REQUEST_NULL {
@@ -244,6 +245,7 @@ impl Engine {
             return Ok(false);
         }
         if !self.is_complete(handle) {
+            self.waiting.unposted = None;
             self.waiting.active.clear();
             self.waiting.active.push((0, handle));
             return Err(Stop::Park);

@@ -21,14 +21,27 @@ const HOST_STACK: usize = 1 << 20;
 
 /// A program's machine code, without and with the checks that can interrupt it.
 #[derive(Default)]
-pub struct Code([Mutex<Option<InstancePre<Rank>>>; 2]);
+pub struct Code([Mutex<Option<Linked>>; 2]);
+
+/// Machine code with its imports, for ranks that share workers and for those that do not.
+#[derive(Clone)]
+pub(super) struct Linked {
+    pub crowded: InstancePre<Rank>,
+    pub roomy: InstancePre<Rank>,
+}
+
+impl Linked {
+    pub fn engine(&self) -> &Engine {
+        self.crowded.module().engine()
+    }
+}
 
 impl Code {
     pub fn prepare(program: &Program) -> Result<(), Error> {
         Self::of(program, false).map(drop)
     }
 
-    pub(super) fn of(program: &Program, interruptible: bool) -> Result<InstancePre<Rank>, Error> {
+    pub(super) fn of(program: &Program, interruptible: bool) -> Result<Linked, Error> {
         let mut kept = program.code.0[usize::from(interruptible)].lock().unwrap();
         if let Some(code) = &*kept {
             return Ok(code.clone());
@@ -94,9 +107,11 @@ fn compile_marked(engine: &Engine, program: &Program) -> wasmtime::Result<Module
     compiled.map_err(|error| Module::validate(engine, &program.bytes).err().unwrap_or(error))
 }
 
-fn link(module: &Module) -> wasmtime::Result<InstancePre<Rank>> {
+fn link(module: &Module) -> wasmtime::Result<Linked> {
     let mut linker = Linker::new(module.engine());
     imports::add_to(&mut linker)?;
     wasi::add_to(&mut linker)?;
-    linker.instantiate_pre(module)
+    let crowded = linker.instantiate_pre(module)?;
+    imports::shadow_for_own_workers(&mut linker)?;
+    Ok(Linked { crowded, roomy: linker.instantiate_pre(module)? })
 }

@@ -18,11 +18,35 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
                 rmpi_engine::imports::$function(Rank::enter(&mut caller), $($arg),*).map_err(ending)
             })?
         };
-        (blocking $module:literal $name:literal $function:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
+        ($waits:ident $module:literal $name:literal $function:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
             linker.func_wrap_async($module, $name, |caller, ($($arg,)*): ($($type,)*)| {
                 block(caller, move |engine| rmpi_engine::imports::$function(engine, $($arg),*))
             })?
         };
+    }
+    rmpi_engine::for_each_import!(bind);
+    Ok(())
+}
+
+/// Binds anew the imports that need not wait, for ranks with a worker each. Those gain nothing by
+/// giving way early, and a call that may do so costs 250 instructions more.
+pub fn shadow_for_own_workers(linker: &mut Linker<Rank>) -> Result<()> {
+    linker.allow_shadowing(true);
+    macro_rules! bind {
+        (willing $module:literal $name:literal $function:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
+            linker.func_wrap($module, $name, |mut caller: Caller<'_, Rank>, $($arg: $type),*| -> Result<$result> {
+                // The wait that follows notices the job's end.
+                if caller.data().job.executor.is_stopped() {
+                    return Ok(0);
+                }
+                let call = |engine: &mut Engine| rmpi_engine::imports::$function(engine, $($arg),*);
+                Ok(match attempt(&mut caller, &call)? {
+                    Next::Return(answer) | Next::YieldAndReturn(answer) => answer,
+                    _ => 0,
+                })
+            })?
+        };
+        ($($other:tt)*) => {};
     }
     rmpi_engine::for_each_import!(bind);
     Ok(())

@@ -21,7 +21,7 @@ use std::sync::{Arc, Mutex};
 use rmpi_engine::debug::Schedule;
 use rmpi_engine::{Node, Settings};
 use rmpi_executor::{Executor, Timers};
-use wasmtime::{InstancePre, Store};
+use wasmtime::Store;
 
 pub use code::Code;
 pub use family::run;
@@ -41,7 +41,7 @@ pub enum Afterwards {
 /// What the ranks that run one of a job's programs share.
 struct Stage {
     module: Arc<[u8]>,
-    code: InstancePre<Rank>,
+    code: code::Linked,
     settings: Settings,
     world: wasi::World,
 }

@@ -204,7 +204,7 @@ impl Remains {
 
     fn has_stopped(&self) -> bool {
         // Every time, since a rank that is renewing its deadline can miss one step.
-        self.shared.stages.iter().for_each(|stage| stage.code.module().engine().increment_epoch());
+        self.shared.stages.iter().for_each(|stage| stage.code.engine().increment_epoch());
         !self.shared.executor.has_threads()
     }
 

@@ -191,7 +191,7 @@ fn new_store(job: &Arc<Shared>, slot: u32, stdin: Option<Input>) -> Store<Rank> 
     let wasi = stage.world.context(job.first_voice + slot, &job.output, stdin);
     let rank =
         Rank { job: job.clone(), seams: job.seams(slot), wasi, engine, memory: None, grown: false };
-    let mut store = Store::new(stage.code.module().engine(), rank);
+    let mut store = Store::new(stage.code.engine(), rank);
     store.limiter(|rank| rank);
     // The epoch moves when any job of this program ends. Code without checks never looks at it.
     store.set_epoch_deadline(1);
@@ -207,7 +207,9 @@ fn new_store(job: &Arc<Shared>, slot: u32, stdin: Option<Input>) -> Store<Rank> 
 
 async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
     let job = store.data().job.clone();
-    let instance = job.stage(store.data().slot()).code.instantiate_async(&mut *store).await?;
+    let linked = &job.stage(store.data().slot()).code;
+    let code = if job.node.ranks > job.node.cores { &linked.crowded } else { &linked.roomy };
+    let instance = code.instantiate_async(&mut *store).await?;
     let memory = instance.get_memory(&mut *store, "memory").expect("validation found the export");
     Rank::expose(&mut *store, memory);
     let pointer = instance.get_global(&mut *store, STACK_POINTER);

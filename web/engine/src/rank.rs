@@ -249,7 +249,7 @@ macro_rules! export {
     (@plain $rank:ident, $call:ident) => {
         $call(&mut $rank.engine)
     };
-    (@blocking $rank:ident, $call:ident) => {
+    (@$waits:ident $rank:ident, $call:ident) => {
         $rank.block($call)
     };
 }

@@ -147,8 +147,13 @@ impl Package {
         let core_result = signature.results.first().map(core);
         let core_result =
             core_result.map_or_else(|| quote!(None), |ty| quote!(Some(CoreType::#ty)));
-        let kind = if blocks { quote!(blocking) } else { quote!(plain) };
-        let entry = if self.interface_name(interface) == roles.declining {
+        let declines = self.interface_name(interface) == roles.declining;
+        let kind = match (blocks, declines) {
+            (false, _) => quote!(plain),
+            (true, false) => quote!(blocking),
+            (true, true) => quote!(willing),
+        };
+        let entry = if declines {
             quote!(if engine.is_observed() { Ok(0) } else { #body })
         } else {
             quote! {
@@ -234,7 +239,8 @@ impl Package {
 
             /// Calls the given macro once for each import, as
             /// `each!(plain "module" "name" function (a0: i32, a1: i64) -> ());`.
-            /// An import that may wait has `blocking` in place of `plain`.
+            /// An import that may wait has `blocking` in place of `plain`, or `willing` if the host
+            /// may as well return 0 when it is asked to wait.
             #[macro_export]
             macro_rules! for_each_import {
                 ($each:ident) => { #(#calls)* };

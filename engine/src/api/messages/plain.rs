@@ -125,7 +125,6 @@ impl Engine {
         origin: Envelope,
         status: u32,
     ) -> Result<bool, Stop> {
-        self.waiting.unposted = None;
         self.post_deferred();
         let rank = &*self.rank;
         let (Some(wanted), Some(place)) =
