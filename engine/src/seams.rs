@@ -147,7 +147,7 @@ pub trait Seams: Memory + Arena {
     fn prefetch(&self, _offset: u64, _len: u64) {}
 
     /// Spins until `ready`, for a short while and only if the thread has nothing better to do. False
-    /// sends the rank the usual way, through the import that blocks.
+    /// sends the rank the usual way, through an import that blocks.
     fn spin_until(&self, _ready: &dyn Fn() -> bool) -> bool {
         false
     }
