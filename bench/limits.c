@@ -9,6 +9,7 @@
 #include <time.h>
 
 #define LINE 64
+#define PAGE 4096
 #define BATCH_SECONDS 0.025
 #define BATCHES 5
 #define STOP -1
@@ -76,7 +77,8 @@ int main(int argc, char **argv) {
             hand_off(STOP);
             pthread_join(thread, NULL);
         } else {
-            for (int i = 0; i < 3; i++) blocks[i] = memset(malloc(bytes), 1, bytes);
+            // On pages, where memcpy is at its best.
+            for (int i = 0; i < 3; i++) blocks[i] = memset(aligned_alloc(PAGE, bytes), 1, bytes);
             measure(copy_twice);
             for (int i = 0; i < 3; i++) free(blocks[i]);
         }

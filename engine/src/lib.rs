@@ -47,7 +47,9 @@ pub use engine::{Departure, Engine, Settings, Stop};
 pub use error::{Class, Error};
 pub use far::talk::{Launch, Meeting};
 pub use node::{Node, Reach};
-pub use seams::{Arena, Memory, Place, Seams, Slot, Space, Strided};
+pub use seams::{
+    Arena, COPY_PIECE, Memory, Place, Seams, Slot, Space, Strided, is_faster_in_pieces,
+};
 pub use sleep::{Sleep, StallWatch};
 
 use engine::Waited;

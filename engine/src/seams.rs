@@ -56,6 +56,20 @@ impl Strided {
     }
 }
 
+/// The most bytes that a C library copies with vectors on every processor.
+pub const COPY_PIECE: usize = 2048;
+
+/// Whether a host should copy between these addresses a [`COPY_PIECE`] at a time, from the start.
+///
+/// glibc makes longer copies with `rep movsb`, which AMD's Zen 3 runs 15 times slower if the target lies
+/// just past the source within a page. Two arrays of 2ⁿ bytes from `malloc` lie like that.
+#[inline]
+pub fn is_faster_in_pieces(to: u64, from: u64, len: usize) -> bool {
+    len > COPY_PIECE
+        && matches!(to.wrapping_sub(from) % 4096, 1..32)
+        && to.abs_diff(from) >= len as u64
+}
+
 /// Copies between the engine, the arena and the guests' memories.
 ///
 /// The engine passes only ranges that their owner's engine has checked against

@@ -4,6 +4,7 @@ mod backtrace;
 mod capacity;
 mod children;
 mod code;
+mod copying;
 mod embassy;
 mod family;
 mod imports;

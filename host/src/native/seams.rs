@@ -1,17 +1,18 @@
 //! The engine's seams in one address space: guests' memories and the arena are plain pointers.
 
+use std::slice;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 use std::time::Instant;
-use std::{ptr, slice};
 
 use memmap2::{MmapOptions, MmapRaw};
 use rmpi_engine::debug::{Accusation, Debugging};
 use rmpi_engine::{Arena, Memory, Node, Place, Seams, Slot, Space, Strided};
 use rmpi_executor::Executor;
 
+use super::copying::{Blocks, copy, copy_blocks};
 use super::embassy::Embassy;
 use super::shared_pages::SharedPages;
 use crate::output::Output;
@@ -130,63 +131,6 @@ impl Spaces {
 #[cold]
 fn out_of_bounds(place: Place, len: u64) -> ! {
     panic!("the engine passed {len} bytes at {place:?}, which are out of bounds")
-}
-
-#[derive(Clone, Copy)]
-struct Blocks {
-    first: *mut u8,
-    stride: isize,
-}
-
-impl Blocks {
-    fn packed(first: *const u8, block: usize) -> Self {
-        Self { first: first.cast_mut(), stride: block as isize }
-    }
-}
-
-/// `ptr::copy`, without a call for the few bytes of a result or a number.
-///
-/// # Safety
-///
-/// As for `ptr::copy`.
-#[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match len {
-            4 => ptr::copy(from, to, 4),
-            8 => ptr::copy(from, to, 8),
-            _ => ptr::copy(from, to, len),
-        }
-    }
-}
-
-/// # Safety
-///
-/// `count` blocks of `block` bytes must be writable at `to` and readable at `from`.
-unsafe fn copy_blocks(to: Blocks, from: Blocks, block: usize, count: usize) {
-    let each = |block| {
-        for index in 0..count as isize {
-            // SAFETY: the caller vouches for every block.
-            unsafe {
-                ptr::copy(
-                    from.first.offset(index * from.stride),
-                    to.first.offset(index * to.stride),
-                    block,
-                )
-            }
-        }
-    };
-    // A constant size turns the call to memmove into a load and a store.
-    macro_rules! specialised {
-        ($($size:literal)*) => {
-            match block {
-                $($size => each($size),)*
-                _ => each(block),
-            }
-        };
-    }
-    specialised!(1 2 4 8 12 16 24 32 64)
 }
 
 /// One rank's view of the [`Spaces`].

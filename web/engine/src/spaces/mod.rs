@@ -10,7 +10,7 @@ use std::mem::transmute;
 
 use js_sys::WebAssembly::{Instance, Memory, Module, Table};
 use js_sys::{Array, Object, Reflect};
-use rmpi_engine::{Place, Space, Strided};
+use rmpi_engine::{COPY_PIECE, Place, Space, Strided, is_faster_in_pieces};
 use wasm_bindgen::{JsCast, JsValue};
 
 use crate::plan::PAGE;
@@ -79,6 +79,21 @@ pub struct Blocks {
     memory: u32,
     first: u32,
     stride: i32,
+}
+
+impl Blocks {
+    /// Those from `index` on.
+    fn nth(self, index: usize) -> Self {
+        Self {
+            first: self.first.wrapping_add_signed(self.stride.wrapping_mul(index as i32)),
+            ..self
+        }
+    }
+
+    /// Where they start, as if the memories lay end to end.
+    fn address(self) -> u64 {
+        (u64::from(self.memory) << 32) | u64::from(self.first)
+    }
 }
 
 /// A worker's instance of the copy module.
@@ -197,6 +212,26 @@ impl Spaces {
     /// Copies between memories that are not the engine's.
     #[inline]
     pub fn copy(&self, to: Blocks, from: Blocks, block: usize, count: usize) {
+        match block {
+            ..=COPY_PIECE => self.copy_whole(to, from, block, count),
+            _ => (0..count).for_each(|index| self.copy_long(to.nth(index), from.nth(index), block)),
+        }
+    }
+
+    /// A browser leaves `memory.copy` to the C library.
+    #[inline(never)]
+    fn copy_long(&self, to: Blocks, from: Blocks, len: usize) {
+        if !is_faster_in_pieces(to.address(), from.address(), len) {
+            return self.copy_whole(to, from, len, 1);
+        }
+        let [to, from] = [to, from].map(|side| Blocks { stride: COPY_PIECE as i32, ..side });
+        let pieces = len / COPY_PIECE;
+        self.copy_whole(to, from, COPY_PIECE, pieces);
+        self.copy_whole(to.nth(pieces), from.nth(pieces), len % COPY_PIECE, 1);
+    }
+
+    #[inline]
+    fn copy_whole(&self, to: Blocks, from: Blocks, block: usize, count: usize) {
         type Copy = unsafe extern "C" fn(u32, u32, usize, usize, i32, i32);
         if count > 0 {
             let pointer = self.pointer(Routine::Copy { to: to.memory, from: from.memory });
