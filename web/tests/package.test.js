@@ -155,6 +155,26 @@ check("48 ranks run, and then 30 jobs of 32", async () => {
   }
 });
 
+check("a job outwaits memories that stay taken for 30 s", async () => {
+  const found = await page.evaluate(async () => {
+    const hold = `self.held = Array.from({ length: 20 }, () => new WebAssembly.Memory({ initial: 1 }));
+      onmessage = postMessage.bind(self, 0, [])`;
+    const holder = new Worker(URL.createObjectURL(new Blob([hold], { type: "text/javascript" })));
+    await new Promise((resolve) => {
+      holder.onmessage = resolve;
+      holder.postMessage(0);
+    });
+    let isFreed = false;
+    setTimeout(() => {
+      holder.terminate();
+      isFreed = true;
+    }, 30_000);
+    const { stdout } = await job("sum", 60);
+    return { stdout, isFreed };
+  });
+  assert.deepEqual(found, { stdout: "1770\n", isFreed: true });
+});
+
 check("a flood leaves the page responsive, loses no line, and can be stopped", async () => {
   const running = page.evaluate(async () => {
     const [stop, next, pre] = [new AbortController(), [0, 0, 0, 0], document.querySelector("pre")];
