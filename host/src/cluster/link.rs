@@ -21,8 +21,15 @@ impl LinkError {
 
 /// A node's connection. Only [`close`](Self::close) blocks, and any thread may drive it.
 pub trait Link: Send {
-    /// A buffer to build a frame in, which some links have at hand. It may hold old bytes.
+    /// An empty buffer to build a frame in, which some links have at hand.
     fn buffer(&mut self, capacity: usize) -> Vec<u8> {
+        let mut buffer = self.used_buffer(capacity);
+        buffer.clear();
+        buffer
+    }
+
+    /// The same with an earlier frame left in it, so that a caller who overwrites it need not zero it.
+    fn used_buffer(&mut self, capacity: usize) -> Vec<u8> {
         Vec::with_capacity(capacity)
     }
 

@@ -70,8 +70,8 @@ impl Session {
 }
 
 impl Link for Session {
-    fn buffer(&mut self, capacity: usize) -> Vec<u8> {
-        self.carrier.buffer(capacity)
+    fn used_buffer(&mut self, capacity: usize) -> Vec<u8> {
+        self.carrier.used_buffer(capacity)
     }
 
     fn send(&mut self, frame: Vec<u8>) -> Result<(), LinkError> {

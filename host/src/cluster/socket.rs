@@ -44,7 +44,7 @@ impl SocketLink {
 }
 
 impl Link for SocketLink {
-    fn buffer(&mut self, capacity: usize) -> Vec<u8> {
+    fn used_buffer(&mut self, capacity: usize) -> Vec<u8> {
         self.buffers.take(capacity)
     }
 

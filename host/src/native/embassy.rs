@@ -145,7 +145,7 @@ fn exchange(
     link.flush()?;
     while written < BATCH
         && link.has_room()
-        && let Some(frame) = agent.transmit(|len| link.buffer(len))
+        && let Some(frame) = agent.transmit(|len| link.used_buffer(len))
     {
         link.send(frame)?;
         written += 1;

@@ -149,7 +149,7 @@ pub struct MpiLink {
 }
 
 impl Link for MpiLink {
-    fn buffer(&mut self, capacity: usize) -> Vec<u8> {
+    fn used_buffer(&mut self, capacity: usize) -> Vec<u8> {
         self.cluster.buffers.take(capacity)
     }
 
