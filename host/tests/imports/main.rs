@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rmpi_engine::imports::ALL;
-use rmpi_wasm::{Capture, Cause, Failure, Job, Outcome, Program};
+use rmpi_wasm::{Capture, Cause, Failure, Job, Misuse, Outcome, Program};
 
 use script::{Contract, Script};
 
@@ -28,6 +28,10 @@ fn wild_and_nearly_valid_arguments_never_panic_the_host() {
             .output(output.clone());
         let outcome = job.timeout(Duration::from_secs(60)).run().unwrap();
         let acceptable = match &outcome {
+            // An argument that only a root reads fails there alone, and the ranks' calls then differ.
+            Outcome::Failed(Failure { cause: Cause::Misuse(finding), .. }) => {
+                finding.kind == Misuse::CollectiveMismatch
+            }
             Outcome::Failed(Failure { cause, .. }) => {
                 matches!(cause, Cause::Abort(_) | Cause::Error { .. })
             }
