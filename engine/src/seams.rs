@@ -56,7 +56,7 @@ impl Strided {
     }
 }
 
-/// The most bytes that a C library copies with vectors on every processor.
+/// By default, glibc copies this many bytes with vectors.
 pub const COPY_PIECE: usize = 2048;
 
 /// Whether a host should copy between these addresses a [`COPY_PIECE`] at a time, from the start.
