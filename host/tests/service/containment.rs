@@ -112,3 +112,17 @@ fn tenants_take_turns_whatever_their_queues() {
     order.sort_by_key(|&at| ids[at].0.status(&ids[at].1)["started"].to_string());
     assert_eq!(order, [4, 0, 5, 1, 2, 3]);
 }
+
+#[test]
+fn a_file_that_keeps_moving_counts_once_against_the_disk() {
+    let service = Service::start(&[]);
+    let body = r#"char from[] = "a/file", to[] = "a/file", name[] = "a";
+        for (; !rank && *name <= 'z'; ++*name) mkdir(name, 0777);
+        if (!rank) assert(!ftruncate(open(from, O_WRONLY | O_CREAT, 0666), 5 << 20));
+        for (double end = MPI_Wtime() + 4; MPI_Wtime() < end; *from = *to) {
+            *to = 'a' + (*from - 'a' + 1) % 26;
+            if (!rank) assert(!rename(from, to));
+        }"#;
+    let module = service.scratch.program("restless", body);
+    finish(&mut service.tenant("ada", &["disk=8M"]).submit(4, &[], &module)).exits(0);
+}

@@ -1,15 +1,15 @@
 //! A worker's process, as the kernel sees it.
 
 use std::collections::HashMap;
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{fs, thread};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use procfs_core::FromRead;
 use procfs_core::process::{Io, Stat, Status};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use super::folder::size_of_file;
 
@@ -36,6 +36,21 @@ impl Process {
 
     pub fn signal(self, signal: Signal) {
         Pid::from_raw(self.0 as i32).map(|pid| kill_process(pid, signal));
+    }
+
+    /// Returns once every thread has stopped or ended, which is some time after the signal.
+    pub fn stand_still(self) -> Result<()> {
+        let pid = Pid::from_raw(self.0 as i32).context("the worker has no number")?;
+        let (still, peek) = (
+            WaitIdOptions::STOPPED | WaitIdOptions::EXITED,
+            WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
+        );
+        // A blocking wait would never end if someone else's `SIGCONT` overtook the signal.
+        while waitid(WaitId::Pid(pid), still | peek)?.is_none() {
+            self.signal(Signal::STOP);
+            thread::sleep(Duration::from_micros(200));
+        }
+        Ok(())
     }
 
     pub fn sample(self) -> Result<Sample> {

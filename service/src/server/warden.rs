@@ -96,10 +96,12 @@ impl Warden {
         }
     }
 
-    /// The job stands still meanwhile, or it could move its files out of the way.
+    /// The job stands still meanwhile, or a file that it moves would count twice or not at all.
     fn survey(&mut self, sample: Sample) -> Result<()> {
-        let (was_paused, began) = (self.is_paused, Instant::now());
+        let was_paused = self.is_paused;
         self.pause(true);
+        self.process.stand_still()?;
+        let began = Instant::now();
         let bytes = self.folder.survey(&self.limits)?.bytes + self.process.sample()?.hidden;
         self.limits.check(Limit::Disk, bytes)?;
         self.pause(was_paused);
