@@ -1,10 +1,8 @@
 use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process};
-
 use super::links::{exchange_among_three, join_all};
 use super::support::cluster::RelayProcess;
-use super::support::{Scratch, finish, process_figure, rmpi_wasm};
+use super::support::{Scratch, finish, freeze, process_figure, rmpi_wasm};
 use super::*;
 
 impl RelayProcess {
@@ -99,7 +97,7 @@ fn a_frozen_relay_is_noticed_and_a_quiet_one_is_not() {
     let (frozen, quiet) = (RelayProcess::start(), RelayProcess::start());
     let [mut node, mut idle] =
         [&frozen, &quiet].map(|it| Node::join(&it.network(None), None).unwrap());
-    kill_process(Pid::from_child(&frozen.child), Signal::STOP).unwrap();
+    freeze(&frozen.child);
     std::thread::scope(|scope| {
         let late = scope.spawn(|| Node::join(&frozen.network(None), None).err().unwrap());
         let running = scope.spawn(|| node.next().unwrap_err());
@@ -109,7 +107,8 @@ fn a_frozen_relay_is_noticed_and_a_quiet_one_is_not() {
             assert_eq!(idle.poll().unwrap(), None);
         }
         assert_eq!(running.join().unwrap().to_string(), "the relay has been silent for 10 s");
-        assert!(late.join().unwrap().to_string().ends_with("did not answer within 10 s"));
+        let refusal = late.join().unwrap().to_string();
+        assert!(refusal.ends_with("did not answer within 10 s"), "{refusal}");
     });
 }
 

@@ -1,6 +1,6 @@
 //! A node or a relay that is killed, frozen or slow.
 
-use super::support::{Scratch, collect, process_figure};
+use super::support::{Scratch, collect, freeze, process_figure};
 use super::*;
 
 const ENDLESS: &str = r#"
@@ -47,7 +47,7 @@ fn a_stopped_tab_is_named() {
 
 #[test]
 fn a_frozen_node_is_named() {
-    survive([Host::Native; 2], |_, node| signal(node, Signal::STOP), &["node 1", "silent"]);
+    survive([Host::Native; 2], |_, node| freeze(node), &["node 1", "silent"]);
 }
 
 #[test]
@@ -59,11 +59,7 @@ fn a_killed_relay_fails_the_job() {
 
 #[test]
 fn a_frozen_relay_fails_the_job() {
-    survive(
-        [Host::Tab, Host::Native],
-        |relay, _| signal(relay, Signal::STOP),
-        &["relay has been silent"],
-    );
+    survive([Host::Tab, Host::Native], |relay, _| freeze(relay), &["relay has been silent"]);
 }
 
 #[test]

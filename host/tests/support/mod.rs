@@ -13,6 +13,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use tempfile::TempDir;
 
 /// Far longer than any test needs, so that only a hang reaches it.
@@ -129,6 +130,13 @@ pub fn collect(mut child: Child) -> Finished {
         Finished { status, stdout: stdout.join().unwrap(), stderr: stderr.join().unwrap() };
     assert!(!hung, "the command hung\n{finished}");
     finished
+}
+
+/// Stops a child, and waits for that: its threads run on for a moment after the signal.
+pub fn freeze(child: &Child) {
+    let pid = Pid::from_child(child);
+    kill_process(pid, Signal::STOP).unwrap();
+    assert!(waitpid(Some(pid), WaitOptions::UNTRACED).unwrap().unwrap().1.stopped());
 }
 
 fn read_all(pipe: Option<impl Read + Send + 'static>) -> thread::JoinHandle<String> {
