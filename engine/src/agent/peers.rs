@@ -20,8 +20,8 @@ use crate::transport::Packet;
 const WINDOW: u64 = 2 << 20;
 /// What a frame costs besides its bytes.
 const OVERHEAD: u64 = 64;
-/// The most data in one frame of a long message.
-const CHUNK: u64 = 256 << 10;
+/// The most data in one frame of a long message. So little stays in a core's cache between copies.
+const CHUNK: u64 = 128 << 10;
 /// More than the headers before them take.
 const HEADER_ROOM: usize = 64;
 /// With this much waiting to leave, the ranks must wait.

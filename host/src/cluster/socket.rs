@@ -18,6 +18,8 @@ use super::{Doorbell, Link, LinkError};
 
 /// How long a relay that lives may take over a node's last frames.
 const CLOSING_LIMIT: Duration = Duration::from_secs(60);
+/// A frame of this length is written at once, so that it travels while the next is made.
+const LONG_FRAME: usize = 32 << 10;
 
 pub struct SocketLink {
     socket: Socket,
@@ -49,8 +51,9 @@ impl Link for SocketLink {
     }
 
     fn send(&mut self, frame: Vec<u8>) -> Result<(), LinkError> {
+        let is_long = frame.len() >= LONG_FRAME;
         self.socket.send(self.buffers.lend(frame));
-        Ok(())
+        if is_long { self.flush() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<(), LinkError> {
