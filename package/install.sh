@@ -13,9 +13,14 @@ rm -rf "$share"
 cp -R target/share/rmpi-wasm "$share"
 for wrapper in "$share"/bin/*; do ln -sf ../../../bin/rmpi-wasm "$wrapper"; done
 
-mkdir -p "$share/examples"
+mkdir -p "$share/examples/rust"
 cp -R examples/c "$share/examples"
-cp -R README.md CHANGELOG.md docs LICENSE-APACHE LICENSE-MIT "$share"
+cp examples/rust/*.rs "$share/examples/rust"
+cp -R README.md CHANGELOG.md docs exercises LICENSE-APACHE LICENSE-MIT "$share"
+# The source is not installed, so links to it become plain paths.
+for page in docs/*.md; do
+    sed -E 's#\[([^]]*)\]\(\.\./(guest-sdk|host|tests)/[^)]*\)#\1#g' "$page" >"$share/$page"
+done
 cp web/playground/notices.txt "$share/sysroot/NOTICES"
 
 for completion in bash:bash-completion/completions/rmpi-wasm zsh:zsh/site-functions/_rmpi-wasm \

@@ -55,6 +55,10 @@ fn the_archive_works_wherever_it_is_unpacked() {
     let shown = finish(&mut shell("mpicc -show")).exits(0).stdout;
     assert!(!shown.contains(root().to_str().unwrap()), "{shown}");
 
+    let line =
+        r"cd share/rmpi-wasm/docs; grep -oh ']([^)#:]*[)#]' *.md | tr -d '])(#' | xargs ls -d";
+    assert!(finish(&mut shell(line)).exits(0).stdout.contains("../examples/c/"), "no link is dead");
+
     let line = "mpicc -o pi share/rmpi-wasm/examples/c/pi.c; mpiexec -n 4 pi; rmpi-wasm run --browser -n 2 pi";
     assert_eq!(finish(&mut shell(line)).exits(0).stdout.matches("3.14159").count(), 2);
 
