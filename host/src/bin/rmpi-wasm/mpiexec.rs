@@ -15,6 +15,7 @@ const USAGE: &str = "\
 Usage: mpiexec [OPTIONS] PROGRAM [ARGS...] [: [OPTIONS] PROGRAM [ARGS...]]...
 
   -n, -np N          how many ranks [default: one for each core]
+  -ppn N             the same, unless -n is given: all ranks are on this machine
   -wdir DIR          the one folder that they may use [default: the working directory]
   -x NAME[=VALUE]    set a variable for all ranks, or pass on your own
   -genv NAME VALUE   set a variable for all ranks
@@ -94,6 +95,7 @@ impl Part {
             };
             match name {
                 "n" | "np" | "c" => part.ranks = Some(value()?),
+                "ppn" | "npernode" | "N" => _ = part.ranks.get_or_insert(value()?),
                 "wdir" | "wd" => part.folder = Some(value()?.into()),
                 "x" => shared.extend(["--env".into(), value()?]),
                 "genv" | "env" => {
