@@ -93,6 +93,30 @@ static void constructors(void) {
     FOR(i, 500) MPI_Comm_dup(WORLD, &comm), MPI_Comm_free(&comm);
 }
 
+// The only hardware that ranks are split by is the memory of their node.
+static void hardware(void) {
+    MPI_Comm node, found, named;
+    MPI_Info info;
+    char type[64] = "";
+    int length = sizeof type;
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    int is_part = GET(MPI_Comm_size, node) < ranks;
+    MPI_Info_create(&info);
+    MPI_Info infos[] = {MPI_INFO_NULL, MPI_INFO_ENV, info};
+    FOR(i, LENGTH(infos)) {
+        MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_UNGUIDED, 0, infos[i], &found);
+        if (!is_part) TRUE(found == MPI_COMM_NULL);
+        else EQ(GET(MPI_Comm_compare, found, node), MPI_CONGRUENT), MPI_Comm_free(&found);
+    }
+    EQ(GET(MPI_Info_get_string, info, "mpi_hw_resource_type", &length, type), is_part);
+    TEXT(type, is_part ? "mpi_shared_memory" : "");
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &named);
+    if (!is_part) TRUE(named == MPI_COMM_NULL);
+    else EQ(GET(MPI_Comm_compare, named, node), MPI_CONGRUENT), MPI_Comm_free(&named);
+    MPI_Info_free(&info);
+    MPI_Comm_free(&node);
+}
+
 // Between the even ranks and the odd ones.
 static void across(MPI_Comm inter, int count) {
     int odd = me % 2, theirs = GET(MPI_Comm_remote_size, inter), place = me / 2;
@@ -152,6 +176,7 @@ int main(void) {
     MPI_Comm_group(WORLD, &world);
     groups();
     constructors();
+    hardware();
     if (ranks > 1) intercommunicators();
     MPI_Group_free(&world);
     return end();

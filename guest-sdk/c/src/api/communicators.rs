@@ -10,7 +10,8 @@ use super::sessions::process_set;
 use crate::handlers::{self, Handler};
 use crate::{attributes, info};
 
-/// The `mpi_hw_resource_type` of ranks that can share pages.
+const RESOURCE_TYPE: &str = "mpi_hw_resource_type";
+/// The resource type of ranks that can share pages.
 pub const SHARED_MEMORY: &str = "mpi_shared_memory";
 
 fn object(handle: Comm) -> Object {
@@ -136,7 +137,7 @@ pub fn MPI_Comm_split_type(
     derive(comm, info, newcomm, || {
         let (shape, hints) = (communicators::describe(comm)?, info::hints(info)?);
         let domain = environment::locate().memory_domain;
-        let by_memory = hints.get("mpi_hw_resource_type") == Some(SHARED_MEMORY.as_bytes());
+        let by_memory = hints.get(RESOURCE_TYPE) == Some(SHARED_MEMORY.as_bytes());
         let color = match split_type {
             MPI_COMM_TYPE_SHARED | MPI_COMM_TYPE_HW_UNGUIDED => domain,
             MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED if by_memory => domain,
@@ -149,11 +150,17 @@ pub fn MPI_Comm_split_type(
             _ => return Err(error!(MPI_ERR_ARG, "{split_type} is not a split type")),
         };
         let made = split(comm, color, key)?;
-        // An unguided split gives a strict subset or nothing.
+        // An unguided split gives a strict subset and names its resource, or gives nothing.
         let unguided = split_type == MPI_COMM_TYPE_HW_UNGUIDED && made != MPI_COMM_NULL;
         if unguided && communicators::describe(made)?.size == shape.size {
             communicators::free(made)?;
             return Ok(MPI_COMM_NULL);
+        }
+        if unguided && !matches!(info, MPI_INFO_NULL | MPI_INFO_ENV) {
+            info::edit(info, |pairs| {
+                pairs.set(RESOURCE_TYPE, SHARED_MEMORY);
+                Ok(())
+            })?;
         }
         Ok(made)
     })
