@@ -20,7 +20,7 @@ use crate::transport::Packet;
 const WINDOW: u64 = 2 << 20;
 /// What a frame costs besides its bytes.
 const OVERHEAD: u64 = 64;
-/// The most data in one frame of a long message. So little stays in a core's cache between copies.
+/// The most data in one frame of a long message. It fits a core's cache from copy to copy.
 const CHUNK: u64 = 128 << 10;
 /// More than the headers before them take.
 const HEADER_ROOM: usize = 64;
