@@ -3,15 +3,17 @@
 # make install copies it all to PREFIX, by default ~/.local
 # make dist    packs the same into an archive in target/dist
 # make test    runs the lints and every test
+# make check   runs the quick ones, for use between commits
 # make lint    runs the lints alone
 # make bench   compares our speed with Open MPI's, MPICH's, the machine's limits and a bare WebSocket forwarder's
 # make bench-playground   times the playground's Run and its timeline
 #
-# Each installs what is missing first. Paths stay relative, so the checkout's may hold spaces.
+# Each installs what is missing first, and keeps third-party parts in ~/.cache/rmpi-wasm-build.
+# Paths stay relative, so the checkout's may hold spaces.
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all setup command demo test lint mpich bench clean
+.PHONY: all setup command demo test check lint lint-native mpich bench clean
 
 RMPI_WASM := target/release/rmpi-wasm
 # The command finds this folder at ../share/rmpi-wasm from its own.
@@ -35,6 +37,7 @@ TEST_NEEDS := mpich
 -include package/build.mk
 
 all: command $(STAGED)
+	@scripts/crates.sh save all
 
 setup:
 	@scripts/setup.sh $(SYSROOT)
@@ -47,16 +50,24 @@ demo: all
 	$(RMPI_WASM) cc -o target/pi.wasm examples/c/pi.c
 	$(RMPI_WASM) run -n 8 target/pi.wasm
 
-lint: $(LINTS) | setup
+lint: lint-native $(LINTS)
+	cargo clippy $(INTERLEAVINGS) --tests -- -D warnings
+
+lint-native: | setup
 	@scripts/rust-linters.sh
 	cargo fmt --all --check
 	cargo clippy --release --locked --all-targets -- -D warnings
-	cargo clippy $(INTERLEAVINGS) --tests -- -D warnings
 
 test: all lint $(TEST_NEEDS)
 	cargo build --release --locked -p rmpi-engine --target wasm32-unknown-unknown
 	cargo test --release --locked --no-fail-fast
 	cargo test $(INTERLEAVINGS) --lib interleavings
+	@scripts/crates.sh save test
+
+# The crates' own tests, and the list of programs natively, under --check, on two nodes and in a tab.
+check: all lint-native browsers
+	cargo test --release --locked --lib
+	cargo test --release --locked --test programs -- natively legal_programs two_nodes in_chromium
 
 # The cluster's MPI that `--fabric mpi` is tested and measured with.
 mpich:

@@ -48,7 +48,7 @@ async function soak(tenants, memory) {
   for (let fifth = 0; fifth < 5; fifth++) {
     const batch = async (/** @type {Record<string, string>} */ tenant) => {
       const ids = [];
-      while (ids.length < JOBS / TENANTS / 5) ids.push((await execute([rmpiWasm, "submit", "-n", "4", "--detach", module], tenant)).trim());
+      while (ids.length < JOBS / TENANTS / 5) ids.push((await execute([rmpiWasm, "submit", "-n", "4", "--detach", "--stdin", "/dev/null", module], tenant)).trim());
       for (const id of ids) if ((await execute([rmpiWasm, "job", "follow", id], tenant)) === "ok\n") right++;
     };
     await Promise.all(tenants.map(batch));

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: peers.sh FOLDER NAME...
-# Installs what only tests and benchmarks need: `mpich` or `openmpi` in FOLDER/NAME, GNU `time` or `cmake`.
+# Installs what only tests and benchmarks need: `mpich` or `openmpi` at FOLDER/NAME, GNU `time` or `cmake`.
 source "$(dirname "$0")/common.sh"
 
 mkdir -p "$1"
@@ -11,8 +11,9 @@ install_mpi() {
     [ -x "$prefix/bin/mpiexec" ] && return
     has micromamba ||
         give_up "$1 $2 is needed: install micromamba, or make $prefix a link to an installation's prefix"
-    say "installing conda-forge's $package in $prefix"
-    micromamba create -q -y -p "$prefix" -c conda-forge "$package" >&2
+    cached "$1-$2-$(uname -m)" conda_install "$package"
+    rm -rf "$prefix"
+    ln -s "$part" "$prefix"
 }
 
 for name in "${@:2}"; do

@@ -9,3 +9,4 @@ has cc || apt_install gcc libc6-dev || give_up "Rust needs a C compiler to link 
 "$scripts/llvm.sh" install
 "$scripts/sysroot.sh" "$1"
 "$scripts/wasm-targets.sh" "$1"
+"$scripts/crates.sh" restore

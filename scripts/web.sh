@@ -5,6 +5,13 @@ source "$(dirname "$0")/common.sh"
 
 wasm_pack=0.14.0
 
+# Usage: cargo_install CRATE@VERSION OPTION...
+cargo_install() {
+    say "building $1 into $part, which takes a few minutes"
+    # The tools run for a moment, so a quick build counts for more than quick code.
+    CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --locked --debug --root "$part" "$@"
+}
+
 install_tools() {
     mkdir -p "$1/bin"
     local folder version
@@ -12,21 +19,18 @@ install_tools() {
     PATH=$folder/bin:$PATH
 
     if ! has wasm-pack; then
-        say "installing wasm-pack $wasm_pack in $folder"
-        if has micromamba; then
-            micromamba create -q -y -p "$folder/conda" -c conda-forge wasm-pack=$wasm_pack >&2
-            ln -sf ../conda/bin/wasm-pack "$folder/bin"
-        else
-            cargo install --quiet --locked --debug --root "$folder" wasm-pack@$wasm_pack
-        fi
+        local install=(cargo_install wasm-pack@$wasm_pack)
+        if has micromamba; then install=(conda_install wasm-pack=$wasm_pack); fi
+        cached "wasm-pack-$wasm_pack-$(uname -m)" "${install[@]}"
+        ln -sf "$part/bin/wasm-pack" "$folder/bin"
     fi
 
     # The tool reads only what the crate of its own version wrote.
     version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/.*"\(.*\)"/\1/p;}' "$scripts/../Cargo.lock")
     if [ "$(wasm-bindgen --version 2>/dev/null)" != "wasm-bindgen $version" ]; then
-        say "building wasm-bindgen $version into $folder, which takes a few minutes"
-        cargo install --quiet --locked --debug --force --no-default-features --bin wasm-bindgen \
-            --root "$folder" "wasm-bindgen-cli@$version"
+        cached "wasm-bindgen-$version-$(uname -m)" \
+            cargo_install "wasm-bindgen-cli@$version" --no-default-features --bin wasm-bindgen
+        ln -sf "$part/bin/wasm-bindgen" "$folder/bin"
     fi
 }
 

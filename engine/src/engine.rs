@@ -110,6 +110,8 @@ pub struct Engine {
     pub(crate) waiting: Waiting,
     /// The brief call that the rank is in, with its request.
     pub(crate) attendance: Option<(Attendance, u32)>,
+    /// The latest request that has held the guest back, for starting too many one-sided accesses.
+    pub(crate) backlog_request: u32,
     pub(crate) last_error: Option<Error>,
 }
 
@@ -136,6 +138,7 @@ impl Engine {
             pools: Pools::default(),
             waiting: Waiting::default(),
             attendance: None,
+            backlog_request: abi::REQUEST_NULL,
             last_error: None,
         }
     }

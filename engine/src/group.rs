@@ -49,15 +49,23 @@ pub struct Group {
     /// Built greedily, so equal groups have equal runs.
     runs: Vec<Run>,
     size: u32,
+    /// The job of all its members, if they have the same.
+    job: Option<JobId>,
     index: OnceCell<FxHashMap<Process, u32>>,
     _charge: Option<Charge>,
 }
 
 impl Group {
+    fn of_runs(runs: Vec<Run>, size: u32, charge: Option<Charge>) -> Rc<Self> {
+        let mut jobs = runs.iter().map(|run| run.first.node.job());
+        let job = jobs.next().filter(|&first| jobs.all(|job| job == first));
+        Rc::new(Self { runs, size, job, index: OnceCell::new(), _charge: charge })
+    }
+
     /// `len` processes of one node, from `first` on.
     pub fn range(first: Process, len: u32) -> Rc<Self> {
         let runs = if len == 0 { Vec::new() } else { vec![Run { rank: 0, first, stride: 1, len }] };
-        Rc::new(Self { runs, size: len, index: OnceCell::new(), _charge: None })
+        Self::of_runs(runs, len, None)
     }
 
     /// All processes of a node's job.
@@ -67,7 +75,7 @@ impl Group {
             Run { rank: ranks.start, first, stride: 1, len: ranks.len() as u32 }
         };
         let runs = node.job_nodes().map(run).collect();
-        Rc::new(Self { runs, size: node.world_size, index: OnceCell::new(), _charge: None })
+        Self::of_runs(runs, node.world_size, None)
     }
 
     /// The members must be distinct.
@@ -91,7 +99,7 @@ impl Group {
         } else {
             runs.len()
         })?;
-        Ok(Rc::new(Self { runs, size, index: OnceCell::new(), _charge: Some(charge) }))
+        Ok(Self::of_runs(runs, size, Some(charge)))
     }
 
     #[inline]
@@ -139,6 +147,11 @@ impl Group {
     /// The members' jobs; one may come several times.
     pub fn jobs(&self) -> impl Iterator<Item = JobId> + '_ {
         self.node_changes().map(NodeId::job)
+    }
+
+    #[inline]
+    pub fn is_within_job(&self, job: JobId) -> bool {
+        self.job == Some(job)
     }
 
     pub fn rank_of(&self, process: Process) -> Option<u32> {

@@ -11,11 +11,24 @@ use crate::{Arena, Place, Seams, Slot, Space};
 /// Beyond so many bytes, the host's copy beats one word at a time.
 const FEW_BYTES: usize = 64;
 
+/// The words that the seams have lent. Both slices are empty in a tab.
+struct Lent<'a> {
+    arena: &'a [AtomicU64],
+    guest: Cell<&'a [AtomicU32]>,
+}
+
+self_cell::self_cell! {
+    /// Keeps the seams for as long as what they have lent.
+    struct Lender {
+        owner: Box<dyn Seams>,
+        #[not_covariant]
+        dependent: Lent,
+    }
+}
+
 pub struct Host {
-    seams: Box<dyn Seams>,
+    seams: Lender,
     slot: Slot,
-    arena: &'static [AtomicU64],
-    guest: Cell<&'static [AtomicU32]>,
 }
 
 impl Deref for Host {
@@ -23,36 +36,51 @@ impl Deref for Host {
 
     #[inline(always)]
     fn deref(&self) -> &Self::Target {
-        &*self.seams
+        &**self.seams.borrow_owner()
     }
 }
 
 impl Host {
     pub fn new(seams: Box<dyn Seams>, slot: Slot) -> Self {
-        Self { arena: seams.arena_words(), guest: Cell::new(&[]), seams, slot }
+        let seams =
+            Lender::new(seams, |it| Lent { arena: it.arena_words(), guest: Cell::new(&[]) });
+        Self { seams, slot }
     }
 
     /// The present size of the rank's guest memory, all of which is lent from now on.
     pub fn measure_guest(&self) -> u64 {
-        self.guest.set(self.seams.guest_words());
-        self.seams.guest_size()
+        self.seams.with_dependent(|seams, lent| lent.guest.set(seams.guest_words()));
+        self.guest_size()
+    }
+
+    #[inline(always)]
+    fn arena(&self) -> &[AtomicU64] {
+        self.seams.with_dependent(|_, lent| lent.arena)
+    }
+
+    /// Every access to a lent word goes through here, so that a test can run another rank first.
+    #[inline(always)]
+    fn touch<'a, T>(&self, word: &'a T) -> &'a T {
+        #[cfg(test)]
+        self.interrupt();
+        word
     }
 
     /// Calls the host for what it has not lent. Where hosts do lend, the call is kept out of line, so
     /// that its callers need not save their registers for it.
     #[cfg_attr(not(target_family = "wasm"), cold, inline(never))]
     fn ask<T>(&self, call: impl FnOnce(&dyn Seams) -> T) -> T {
-        call(&*self.seams)
+        call(&**self)
     }
 
     #[inline(always)]
     fn words<const N: usize>(&self, first: u64) -> Option<&[AtomicU64; N]> {
-        self.arena.get((first / 8) as usize..)?.first_chunk()
+        self.arena().get((first / 8) as usize..)?.first_chunk()
     }
 
     #[inline(always)]
     fn word(&self, word: u64) -> Option<&AtomicU64> {
-        self.arena.get((word / 8) as usize)
+        self.arena().get((word / 8) as usize).map(|word| self.touch(word))
     }
 
     /// A store that publishes what came before it, but that later loads may overtake. It ends a
@@ -68,8 +96,8 @@ impl Host {
     /// Hints that this rank will soon write some bytes of the arena.
     #[inline(always)]
     pub fn expect_write(&self, offset: u64, len: u64) {
-        if !self.arena.is_empty() {
-            self.seams.prefetch(offset, len);
+        if !self.arena().is_empty() {
+            self.prefetch(offset, len);
         }
     }
 
@@ -77,7 +105,7 @@ impl Host {
     #[inline(always)]
     pub fn read_words<const N: usize>(&self, first: u64) -> [u64; N] {
         if let Some(words) = self.words::<N>(first) {
-            return std::array::from_fn(|index| words[index].load(Relaxed));
+            return std::array::from_fn(|index| self.touch(&words[index]).load(Relaxed));
         }
         self.ask(move |seams| {
             let mut bytes = [[0; 8]; N];
@@ -90,7 +118,9 @@ impl Host {
     #[inline(always)]
     pub fn write_words<const N: usize>(&self, first: u64, values: [u64; N]) {
         match self.words::<N>(first) {
-            Some(words) => (0..N).for_each(|index| words[index].store(values[index], Relaxed)),
+            Some(words) => {
+                (0..N).for_each(|index| self.touch(&words[index]).store(values[index], Relaxed))
+            }
             None => self.ask(move |seams| {
                 seams.write(Place::arena(first), values.map(u64::to_le_bytes).as_flattened())
             }),
@@ -101,7 +131,8 @@ impl Host {
     fn own_words(&self, address: u64, len: usize) -> Option<&[AtomicU32]> {
         let fits = len <= FEW_BYTES && (address | len as u64).is_multiple_of(4);
         let first = (address / 4) as usize;
-        fits.then(|| self.guest.get().get(first..first + len / 4))?
+        let guest = self.seams.with_dependent(|_, lent| lent.guest.get());
+        fits.then(|| guest.get(first..first + len / 4))?
     }
 
     /// Whether a place is in the rank's own guest.
@@ -115,8 +146,9 @@ impl Host {
     #[inline(always)]
     pub fn read_few(&self, address: u64, len: usize) -> Option<[u64; 3]> {
         let words = self.own_words(address, len)?;
-        let half =
-            |index: usize| words.get(index).map_or(0, |word| u64::from(word.load(Relaxed).to_le()));
+        let half = |index: usize| {
+            words.get(index).map_or(0, |word| u64::from(self.touch(word).load(Relaxed).to_le()))
+        };
         Some([half(1) << 32 | half(0), half(3) << 32 | half(2), half(5) << 32 | half(4)])
     }
 
@@ -124,10 +156,10 @@ impl Host {
     #[inline(always)]
     pub fn read_own(&self, address: u64, into: &mut [u8]) {
         let Some(words) = self.own_words(address, into.len()) else {
-            return self.seams.read(Place::guest(self.slot, address), into);
+            return self.read(Place::guest(self.slot, address), into);
         };
         for (bytes, word) in into.as_chunks_mut().0.iter_mut().zip(words) {
-            *bytes = word.load(Relaxed).to_ne_bytes();
+            *bytes = self.touch(word).load(Relaxed).to_ne_bytes();
         }
     }
 
@@ -135,7 +167,7 @@ impl Host {
     #[inline(always)]
     pub fn read_own_word(&self, address: u64) -> u32 {
         match self.own_words(address, 4) {
-            Some([word]) => u32::from_le(word.load(Relaxed)),
+            Some([word]) => u32::from_le(self.touch(word).load(Relaxed)),
             _ => self.ask(move |seams| {
                 let mut bytes = [0; 4];
                 seams.read(Place::guest(self.slot, address), &mut bytes);
@@ -148,7 +180,7 @@ impl Host {
     #[inline(always)]
     pub fn write_own_array<const N: usize>(&self, address: u64, from: [u8; N]) {
         match self.own_words(address, N) {
-            Some(words) => store_all(words, &from),
+            Some(words) => self.store_all(words, &from),
             None => self.ask(move |seams| seams.write(Place::guest(self.slot, address), &from)),
         }
     }
@@ -157,16 +189,16 @@ impl Host {
     #[inline(always)]
     pub fn write_own(&self, address: u64, from: &[u8]) {
         match self.own_words(address, from.len()) {
-            Some(words) => store_all(words, from),
-            None => self.seams.write(Place::guest(self.slot, address), from),
+            Some(words) => self.store_all(words, from),
+            None => self.write(Place::guest(self.slot, address), from),
         }
     }
-}
 
-#[inline(always)]
-fn store_all(words: &[AtomicU32], from: &[u8]) {
-    for (&bytes, word) in from.as_chunks().0.iter().zip(words) {
-        word.store(u32::from_ne_bytes(bytes), Relaxed);
+    #[inline(always)]
+    fn store_all(&self, words: &[AtomicU32], from: &[u8]) {
+        for (&bytes, word) in from.as_chunks().0.iter().zip(words) {
+            self.touch(word).store(u32::from_ne_bytes(bytes), Relaxed);
+        }
     }
 }
 
@@ -207,6 +239,6 @@ impl Arena for Host {
 
     #[inline]
     fn wake(&self, rank: Slot, word: u64) {
-        self.seams.wake(rank, word);
+        (**self).wake(rank, word);
     }
 }

@@ -15,7 +15,7 @@ mod api;
 mod budget;
 mod buffer;
 mod buffered;
-pub mod collective;
+mod collective;
 mod comm;
 mod datatype;
 pub mod debug;
@@ -43,6 +43,7 @@ mod window;
 include!(concat!(env!("OUT_DIR"), "/wit.rs"));
 
 pub use agent::{Agent, Event, Order};
+pub use collective::custom as custom_collectives;
 pub use engine::{Departure, Engine, Settings, Stop};
 pub use error::{Class, Error};
 pub use far::talk::{Launch, Meeting};

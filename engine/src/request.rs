@@ -100,6 +100,8 @@ pub enum Purpose {
     Lock(u32),
     /// Sends and receives whose other ends need not know of each other.
     Local(&'static str),
+    /// Holds back a guest that starts one-sided accesses faster than they complete.
+    Backlog,
 }
 
 pub enum State {
@@ -177,5 +179,10 @@ impl Request {
             receipt: Receipt::default(),
             listed: 0,
         }
+    }
+
+    /// A guest need not complete such a request, as it must all others.
+    pub fn is_backlog(&self) -> bool {
+        matches!(self.state, State::Task(_, Purpose::Backlog))
     }
 }

@@ -146,15 +146,19 @@ pub trait Seams: Memory + Arena {
     fn random(&self) -> u64;
 
     /// The arena, if it lies in the engine's own address space. The engine then reaches its words
-    /// without a call. It keeps this, like the next, no longer than the seams themselves.
-    fn arena_words(&self) -> &'static [AtomicU64] {
+    /// without a call.
+    fn arena_words(&self) -> &[AtomicU64] {
         &[]
     }
 
     /// The same of the rank's own guest memory, at its present size.
-    fn guest_words(&self) -> &'static [AtomicU32] {
+    fn guest_words(&self) -> &[AtomicU32] {
         &[]
     }
+
+    /// Lets a test switch ranks before an access to a lent word.
+    #[cfg(test)]
+    fn interrupt(&self);
 
     /// Fetches the cache lines of some bytes of a [lent](Self::arena_words) arena for writing, without
     /// waiting for them.

@@ -32,6 +32,11 @@ impl Input {
         Self { unstarted: Some((source, demands)), demand, state: Arc::default() }
     }
 
+    /// Whether bytes have arrived that have not been taken.
+    pub fn has_bytes(&self) -> bool {
+        !self.state.lock().unwrap().bytes.is_empty()
+    }
+
     /// Ready when there are bytes or the source has ended.
     pub fn poll_ready(&mut self, context: &Context) -> Poll<()> {
         let mut state = self.state.lock().unwrap();

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use rmpi_engine::{Settings, collective};
+use rmpi_engine::Settings;
 
 use crate::cluster::Network;
 use crate::native::{self, Afterwards};
-use crate::{Browser, Console, Error, Grant, Outcome, Program, Recorder, Sink, Sources};
+use crate::{
+    Browser, Console, Error, Grant, Outcome, Program, Recorder, Sink, Sources, collective,
+};
 
 /// One run of a [`Program`], described step by step and started by [`run`](Self::run).
 #[must_use = "a job does nothing until it is run"]

@@ -45,6 +45,6 @@ pub use rmpi_common::{
     Backtrace, Cause, Deadlock, Error, Failure, Flaw, Frame, Notice, Outcome, Stream, Wait,
 };
 pub use rmpi_common::{Finding, Group, Mention, Reason, ReasonKind, Sources, trace};
-pub use rmpi_engine::collective;
+pub use rmpi_engine::custom_collectives as collective;
 pub use rmpi_engine::debug::Misuse;
 pub use sink::{Capture, Console, Sink};

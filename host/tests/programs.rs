@@ -5,8 +5,9 @@
 mod support;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use std::{env, fs, thread};
 
 use support::cluster::{RelayProcess, under_mpiexec};
@@ -39,6 +40,7 @@ impl<'a> Entry<'a> {
             Some(phrase) => !finished.status.success() && finished.stderr.contains(phrase),
             None => {
                 finished.status.success()
+                    && finished.stderr.is_empty()
                     && finished.stdout.lines().any(|line| line == self.outcome)
             }
         }
@@ -51,6 +53,15 @@ fn list() -> String {
 
 fn lines(list: &str) -> impl Iterator<Item = &str> {
     list.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+/// Each source is built once, by the first test that needs it.
+fn module(source: &str) -> PathBuf {
+    static MODULES: LazyLock<Mutex<HashMap<String, Arc<OnceLock<PathBuf>>>>> =
+        LazyLock::new(Mutex::default);
+    static FOLDER: LazyLock<Scratch> = LazyLock::new(|| Scratch::kept("programs"));
+    let module = MODULES.lock().unwrap().entry(source.into()).or_default().clone();
+    module.get_or_init(|| build(&root().join(source), &FOLDER, &["-Wall", "-Werror"])).clone()
 }
 
 /// Runs every `step`th job of the list. `launch` makes the commands for one on a transport, given
@@ -71,15 +82,12 @@ fn run_lines<C: IntoIterator<Item = Command>>(
     let files = Scratch::new();
     let mut turns = (0..step).cycle();
     let (list, wanted) = (list(), env::var("PROGRAMS").unwrap_or_default());
-    let (scratch, mut modules, mut failures) = (Scratch::new(), HashMap::new(), String::new());
+    let mut failures = String::new();
     for entry in
         lines(&list).filter(|line| line.contains(&wanted) && chosen(line)).map(Entry::parse)
     {
         for &ranks in entry.rank_counts.iter().filter(|_| turns.next() == Some(0)) {
-            let module = modules.entry(entry.source).or_insert_with(|| {
-                build(&root().join(entry.source), &scratch, &["-Wall", "-Werror"])
-            });
-            let commands = launch(ranks, &entry.options, module);
+            let commands = launch(ranks, &entry.options, &module(entry.source));
             let finished = finish_together(commands, files.folder());
             if let Some(finished) = finished.filter(|finished| !entry.accepts(finished)) {
                 let Entry { source, options, outcome, .. } = &entry;
@@ -171,22 +179,18 @@ fn on_the_service() {
     });
 }
 
-fn in_browser(browser: &str) -> impl Fn(u32, &[&str], &Path) -> [Command; 1] {
-    move |ranks, options, module| {
-        let mut command = job(ranks, &[&["--browser"], options].concat(), module);
-        command.env("RMPI_WASM_BROWSER", browser);
-        [command]
-    }
-}
-
 #[test]
 fn in_chromium() {
-    run_list(1, in_browser("chromium"));
+    run_list(1, |ranks, options, module| [job(ranks, &[&["--browser"], options].concat(), module)]);
 }
 
 #[test]
 fn a_sample_in_firefox() {
-    run_list(7, in_browser(support::firefox()));
+    run_list(7, |ranks, options, module| {
+        let mut command = job(ranks, &[&["--browser"], options].concat(), module);
+        command.env("RMPI_WASM_BROWSER", support::firefox());
+        [command]
+    });
 }
 
 #[test]

@@ -12,6 +12,17 @@ int main(int argc, char **argv) {
         MPI_Send(&y, 1, MPI_INT, next, 4, WORLD);
     }
 
+    // run: 4 1
+    CASE(like_calls_in_two_branches) {
+        if (rank % 2 == 0) {
+            MPI_Recv(&x, 1, MPI_INT, rank + 1, 0, WORLD, IGNORE); // FAULT
+            MPI_Send(&y, 1, MPI_INT, rank + 1, 0, WORLD);
+        } else {
+            MPI_Recv(&x, 1, MPI_INT, rank - 1, 0, WORLD, IGNORE); // FAULT
+            MPI_Send(&y, 1, MPI_INT, rank - 1, 0, WORLD);
+        }
+    }
+
     // run: 12 1
     // says: ranks 0-11 wait in MPI_Ssend for the next rank to receive a message with tag 0
     // says: cycle: rank 0 -> 1 -> 2 -> 3 -> ... -> 9 -> 10 -> 11 -> 0

@@ -147,6 +147,10 @@ static void added_codes(void) {
     EQ(MPI_Remove_error_class(added), MPI_SUCCESS);
     TRUE(MPI_Add_error_string(MPI_ERR_TAG, "mine") != MPI_SUCCESS);
     FOR(known, MPI_ERR_SESSION + 1) TRUE(GET(MPI_Error_string, known, text) > 0);
+
+    // The string of a code that was returned tells its cause too.
+    GET(MPI_Error_string, MPI_Send(NULL, 0, MPI_INT, 99, 0, WORLD), text);
+    TRUE(strstr(text, "most recently in MPI_Send: destination 99"));
 }
 
 int main(void) {

@@ -24,6 +24,18 @@ static void a_message_may_not_end_inside_an_element(void) {
     MPI_Type_commit(&spaced);
     MPI_Send("abc", 3, MPI_CHAR, next, 0, WORLD);
     FAILS(MPI_Recv(room, 1, spaced, previous, 0, WORLD, MPI_STATUS_IGNORE), MPI_ERR_TYPE);
+    FAILS(MPI_Sendrecv("abc", 3, MPI_CHAR, next, 0, room, 1, spaced, previous, 0, WORLD, MPI_STATUS_IGNORE), MPI_ERR_TYPE);
+
+    MPI_Message message;
+    MPI_Request request;
+    MPI_Isendrecv("abc", 3, MPI_CHAR, next, 0, room, 1, spaced, previous, 0, WORLD, &request);
+    FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_TYPE);
+    FOR(i, 2) MPI_Send("abc", 3, MPI_CHAR, next, 0, WORLD);
+    MPI_Mprobe(previous, 0, WORLD, &message, MPI_STATUS_IGNORE);
+    FAILS(MPI_Mrecv(room, 1, spaced, &message, MPI_STATUS_IGNORE), MPI_ERR_TYPE);
+    MPI_Mprobe(previous, 0, WORLD, &message, MPI_STATUS_IGNORE);
+    MPI_Imrecv(room, 1, spaced, &message, &request);
+    FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_TYPE);
 }
 
 static void communicators_run_out_and_come_back(void) {

@@ -71,6 +71,9 @@ static void refusals(void) {
 
 static void child(MPI_Comm parent, int argc, char **argv) {
     int *number, found;
+    char name[MPI_MAX_OBJECT_NAME];
+    EQ(GET(MPI_Comm_get_name, parent, name), 15);
+    TEXT(name, "MPI_COMM_PARENT");
     MPI_Comm_get_attr(WORLD, MPI_APPNUM, &number, &found);
     if (argc == 2) {
         EQ(*number, atoi(argv[1]));

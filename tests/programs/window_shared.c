@@ -66,6 +66,26 @@ static void freed_pages_are_private(void) {
     SERIES(own, INTS / 2, me);
 }
 
+// All that the manual allows, of several sizes, with some made again in the gaps of others.
+static void each_of_many_windows_has_its_own_pages(void) {
+    enum { WINDOWS = 2048 };
+    static MPI_Win windows[WINDOWS];
+    static int *cells[WINDOWS];
+    FOR(round, 2) {
+        for (int i = 0; i < WINDOWS; i += 1 + 6 * round) {
+            if (round) MPI_Win_free(&windows[i]);
+            int bytes = me == 0 ? 4 + (i + round) % 3 * 65536 : 0, unit;
+            MPI_Aint size;
+            MPI_Win_allocate_shared(bytes, 4, MPI_INFO_NULL, comm, &mine, &windows[i]);
+            MPI_Win_shared_query(windows[i], 0, &size, &unit, &cells[i]);
+            if (me == 0) cells[i][0] = cells[i][size / 4 - 1] = i;
+        }
+    }
+    MPI_Barrier(comm);
+    FOR(i, WINDOWS) EQ(cells[i][0], i);
+    FOR(i, WINDOWS) MPI_Win_free(&windows[i]);
+}
+
 static void only_the_own_part_is_reachable(int unshared) {
     open_window(unshared, 2);
     TRUE(part_of(me, 2) == mine);
@@ -79,6 +99,7 @@ int main(void) {
     locate(comm);
     FOR(apart, 2) loads_and_stores(apart);
     freed_pages_are_private();
+    each_of_many_windows_has_its_own_pages();
     int can_share = ranks == GET(MPI_Comm_size, WORLD);
     MPI_Comm_free(&comm);
 

@@ -26,7 +26,8 @@ export type Entry = { path: string } & (
   | { kind: "folder" }
 );
 
-export type Change = Entry | { path: string; kind: "removed" };
+/** A file is `appended` if the job has only added to its end, in append mode. */
+export type Change = (Entry & { appended?: boolean }) | { path: string; kind: "removed" };
 
 /** The folder at `path`, under the name by which ranks find it. */
 export interface Mount {

@@ -109,6 +109,7 @@ impl Agent {
     fn grant(&mut self, asker: Process, number: u64, question: Question, data: &[u8]) {
         let answer = match question {
             Question::Window(wish) => self.windows.grant(&self.rank, asker, number, wish, data),
+            Question::Accesses => self.windows.grant_batch(&self.rank, asker, data).map(Some),
             Question::Cancel { ticket } => Ok(Some(vec![1; self.cancel(asker, ticket).into()])),
             Question::ClosePort(port) => self.ports.close(port).map(|callers| {
                 for Caller { process, number, .. } in callers {

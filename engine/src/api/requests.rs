@@ -198,9 +198,10 @@ impl Requests for Engine {
         self.post_deferred();
         match self.requests.get(handle)?.state {
             State::Transfer(transfer) => self.rank.transport.borrow_mut().detach(transfer),
-            State::Task(task, Purpose::Local(_) | Purpose::Probe(_) | Purpose::Lock(_)) => {
-                self.tasks.detach(task)
-            }
+            State::Task(
+                task,
+                Purpose::Local(_) | Purpose::Probe(_) | Purpose::Lock(_) | Purpose::Backlog,
+            ) => self.tasks.detach(task),
             State::Task(..) => {
                 return Err(error!(
                     Request,

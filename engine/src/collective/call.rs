@@ -8,9 +8,9 @@ use crate::abi;
 /// The data that a rank sends or receives in a collective: one block, or one for each peer.
 #[derive(Clone, Debug)]
 pub struct Side {
-    whole: Buffer,
-    each: u64,
-    uneven: Option<Rc<[Buffer]>>,
+    pub(super) whole: Buffer,
+    pub(super) each: u64,
+    pub(super) uneven: Option<Rc<[Buffer]>>,
 }
 
 impl Side {

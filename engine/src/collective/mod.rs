@@ -1,12 +1,13 @@
 //! Collective operations, and the modules that supply their algorithms.
 //!
-//! Each [`Module`] bids for a communicator with a priority. A call goes to the first
+//! Each module bids for a communicator with a priority. A call goes to the first
 //! [`Algorithm`] that applies to it and suits it, in the order of the bids; `basic` comes last and
 //! takes everything. Blocking, nonblocking and persistent forms run the same `async` function.
 
 mod basic;
 mod call;
 mod channel;
+pub mod custom;
 mod hierarchical;
 mod modules;
 mod shared;
@@ -18,7 +19,7 @@ use std::cell::{OnceCell, RefCell};
 
 pub use call::{Call, Side};
 pub use channel::{Channel, Transfer};
-pub use modules::{Algorithm, Facts, Module, Modules, Running};
+pub use modules::{Algorithm, Modules};
 
 pub(crate) use shared::{ATTENDANT, Attendance, Brief};
 pub(crate) use short::{OPERAND, Progress, Short};

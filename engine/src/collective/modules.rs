@@ -3,50 +3,60 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
+use super::custom::{self, Module};
 use super::{Call, Operation, Result, basic, hierarchical, shared, tuned};
 
 /// An algorithm under way.
 pub type Running<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
 
-/// One way to carry out some operations.
+/// One of the engine's own algorithms.
+pub type Algorithm = AlgorithmOf<Call, fn(&Call) -> Running<'_>>;
+
+/// One way to carry out some operations, whose calls are a `C` and which the function `F` runs.
 ///
 /// All members must choose alike, so `applies` and `suits` may use only what all of them know:
-/// the communicator's size, the root, the op, and the sizes that the standard makes equal. The
-/// function may keep nothing of the [`Call`] once it ends.
-#[derive(Clone, Copy)]
-pub struct Algorithm {
+/// the communicator's size, the root, the op, and the sizes that the standard makes equal.
+pub struct AlgorithmOf<C, F> {
     /// What `run -v` calls it.
     pub name: &'static str,
     /// The operations that it carries out.
     pub operations: &'static [Operation],
     /// Whether it gives the right result for the call.
-    pub applies: fn(&Call) -> bool,
+    pub applies: fn(&C) -> bool,
     /// Whether it should be preferred to the algorithms that follow it.
-    pub suits: fn(&Call) -> bool,
+    pub suits: fn(&C) -> bool,
     /// Carries the call out.
-    pub run: fn(&Call) -> Running<'_>,
+    pub run: F,
 }
 
-impl Algorithm {
+impl<C, F: Copy> Copy for AlgorithmOf<C, F> {}
+
+impl<C, F: Copy> Clone for AlgorithmOf<C, F> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<C, F: Copy> AlgorithmOf<C, F> {
     /// An algorithm that applies to every call of its operations, and suits it.
-    pub const fn new(
-        name: &'static str,
-        operations: &'static [Operation],
-        run: fn(&Call) -> Running<'_>,
-    ) -> Self {
+    pub const fn new(name: &'static str, operations: &'static [Operation], run: F) -> Self {
         Self { name, operations, applies: |_| true, suits: |_| true, run }
     }
 
     /// Restricts the calls for which it is correct.
     #[must_use]
-    pub const fn applying(self, applies: fn(&Call) -> bool) -> Self {
+    pub const fn applying(self, applies: fn(&C) -> bool) -> Self {
         Self { applies, ..self }
     }
 
     /// Restricts the calls for which it is chosen.
     #[must_use]
-    pub const fn suiting(self, suits: fn(&Call) -> bool) -> Self {
+    pub const fn suiting(self, suits: fn(&C) -> bool) -> Self {
         Self { suits, ..self }
+    }
+
+    fn takes(&self, call: &C) -> bool {
+        (self.applies)(call) && (self.suits)(call)
     }
 }
 
@@ -62,72 +72,98 @@ pub struct Facts {
     pub nodes: u32,
 }
 
-/// A set of algorithms that bids for communicators.
-pub trait Module: Send + Sync {
-    /// What `run --coll` and `run -v` call it.
-    fn name(&self) -> &str;
-
-    /// Its priority for a communicator, or `None` to pass. `tuned` bids 30, and `shared` and
-    /// `hierarchical` 60.
-    fn bid(&self, facts: &Facts) -> Option<u32>;
-
-    /// Its algorithms, the preferred first.
-    fn algorithms(&self) -> &[Algorithm];
-}
-
-/// A built-in module for intracommunicators.
+/// One of the engine's own modules.
 #[derive(Clone, Copy)]
 pub(crate) struct BuiltIn {
     pub name: &'static str,
-    priority: u32,
-    wants: fn(&Facts) -> bool,
+    pub priority: u32,
+    pub wants: fn(&Facts) -> bool,
     pub algorithms: &'static [Algorithm],
 }
 
-pub(crate) const BUILT_IN: [BuiltIn; 3] = [
+/// `basic` takes every call, and the others only those on an intracommunicator of several ranks.
+pub(crate) const BUILT_IN: [BuiltIn; 4] = [
+    BuiltIn { name: "basic", priority: 10, wants: |_| true, algorithms: basic::ALGORITHMS },
     BuiltIn {
         name: "shared",
         priority: 60,
-        wants: |facts| facts.nodes == 1,
+        wants: |facts| !facts.inter && facts.size > 1 && facts.nodes == 1,
         algorithms: shared::ALGORITHMS,
     },
-    BuiltIn { name: "tuned", priority: 30, wants: |_| true, algorithms: tuned::ALGORITHMS },
+    BuiltIn {
+        name: "tuned",
+        priority: 30,
+        wants: |facts| !facts.inter && facts.size > 1,
+        algorithms: tuned::ALGORITHMS,
+    },
     BuiltIn {
         name: "hierarchical",
         priority: 60,
-        wants: |facts| (2..facts.size).contains(&facts.nodes),
+        wants: |facts| !facts.inter && (2..facts.size).contains(&facts.nodes),
         algorithms: hierarchical::ALGORITHMS,
     },
 ];
 
-impl Module for BuiltIn {
+#[derive(Clone)]
+enum AnyModule {
+    BuiltIn(BuiltIn),
+    Custom(Arc<dyn Module>),
+}
+
+#[derive(Clone, Copy)]
+enum AnyAlgorithm {
+    BuiltIn(Algorithm),
+    Custom(custom::Algorithm),
+}
+
+impl AnyModule {
     fn name(&self) -> &str {
-        self.name
+        match self {
+            Self::BuiltIn(module) => module.name,
+            Self::Custom(module) => module.name(),
+        }
     }
 
     fn bid(&self, facts: &Facts) -> Option<u32> {
-        (!facts.inter && facts.size > 1 && (self.wants)(facts)).then_some(self.priority)
+        match self {
+            Self::BuiltIn(module) => (module.wants)(facts).then_some(module.priority),
+            Self::Custom(module) => module.bid(facts),
+        }
     }
 
-    fn algorithms(&self) -> &[Algorithm] {
-        self.algorithms
+    fn algorithms_for(&self, operation: Operation) -> Vec<AnyAlgorithm> {
+        let fits = |operations: &[Operation]| operations.contains(&operation);
+        match self {
+            Self::BuiltIn(module) => (module.algorithms.iter().copied())
+                .filter_map(|it| fits(it.operations).then_some(AnyAlgorithm::BuiltIn(it)))
+                .collect(),
+            Self::Custom(module) => (module.algorithms().iter().copied())
+                .filter_map(|it| fits(it.operations).then_some(AnyAlgorithm::Custom(it)))
+                .collect(),
+        }
     }
 }
 
-/// `basic`, which takes every call.
-struct Basic;
-
-impl Module for Basic {
+impl AnyAlgorithm {
     fn name(&self) -> &str {
-        "basic"
+        match self {
+            Self::BuiltIn(algorithm) => algorithm.name,
+            Self::Custom(algorithm) => algorithm.name,
+        }
     }
 
-    fn bid(&self, _: &Facts) -> Option<u32> {
-        Some(10)
+    fn takes(&self, call: &Call) -> bool {
+        match self {
+            Self::BuiltIn(algorithm) => algorithm.takes(call),
+            Self::Custom(algorithm) => algorithm.takes(&custom::describe(call).0),
+        }
     }
 
-    fn algorithms(&self) -> &[Algorithm] {
-        basic::ALGORITHMS
+    fn start(self, call: &Call) -> Running<'_> {
+        match self {
+            Self::BuiltIn(algorithm) => (algorithm.run)(call),
+            Self::Custom(algorithm) => Box::pin(custom::run(call, algorithm.run)),
+        }
     }
 }
 
@@ -135,7 +171,7 @@ impl Module for Basic {
 #[derive(Clone)]
 pub struct Modules {
     /// Each with the priority that the user gave it in place of its bids.
-    list: Vec<(Arc<dyn Module>, Option<u32>)>,
+    list: Vec<(AnyModule, Option<u32>)>,
 }
 
 /// The places of three modules in every list.
@@ -145,17 +181,19 @@ const TUNED: usize = 2;
 
 impl Default for Modules {
     fn default() -> Self {
-        let mut modules = Self { list: Vec::new() };
-        modules.register(Arc::new(Basic));
-        BUILT_IN.into_iter().for_each(|module| modules.register(Arc::new(module)));
-        modules
+        Self { list: BUILT_IN.map(|module| (AnyModule::BuiltIn(module), None)).into() }
     }
 }
 
 impl Modules {
     /// Adds a module. Of equal bids, the later module's wins.
     pub fn register(&mut self, module: Arc<dyn Module>) {
-        self.list.push((module, None));
+        self.list.push((AnyModule::Custom(module), None));
+    }
+
+    #[cfg(test)]
+    pub(crate) fn register_built_in(&mut self, module: BuiltIn) {
+        self.list.push((AnyModule::BuiltIn(module), None));
     }
 
     /// Sets priorities from a list such as `shared=0,tuned=90`. Priority 0 turns a module off,
@@ -184,7 +222,7 @@ impl Modules {
 
     /// Every module, with the priority that it was given, if any.
     pub(crate) fn priorities(&self) -> String {
-        let word = |(module, set): &(Arc<dyn Module>, Option<u32>)| match set {
+        let word = |(module, set): &(AnyModule, Option<u32>)| match set {
             Some(priority) => format!("{}={priority}", module.name()),
             None => module.name().into(),
         };
@@ -194,7 +232,7 @@ impl Modules {
     /// The algorithms for one operation, in the order of their modules' bids. Between jobs, which
     /// may differ in their settings, only the built-in modules' own bids count.
     fn candidates(&self, facts: &Facts, one_job: bool, operation: Operation) -> Vec<Candidate> {
-        let bidders = if one_job { &self.list } else { &self.list[..=BUILT_IN.len()] };
+        let bidders = if one_job { &self.list } else { &self.list[..BUILT_IN.len()] };
         let mut bids: Vec<_> = (bidders.iter().enumerate())
             .filter_map(|(at, (module, set))| {
                 module.bid(facts).map(|bid| (set.filter(|_| one_job).unwrap_or(bid), at))
@@ -203,16 +241,15 @@ impl Modules {
             .collect();
         bids.sort_unstable();
         let candidates = bids.into_iter().rev().flat_map(|(_, module)| {
-            let algorithms = self.list[module].0.algorithms().iter();
-            let fitting = algorithms.filter(|algorithm| algorithm.operations.contains(&operation));
-            fitting.map(move |&algorithm| Candidate { algorithm, module, announced: false })
+            let algorithms = self.list[module].0.algorithms_for(operation).into_iter();
+            algorithms.map(move |algorithm| Candidate { algorithm, module, announced: false })
         });
         candidates.collect()
     }
 }
 
 struct Candidate {
-    algorithm: Algorithm,
+    algorithm: AnyAlgorithm,
     module: usize,
     announced: bool,
 }
@@ -240,7 +277,7 @@ impl Table {
 }
 
 impl Call {
-    fn choose(&self) -> fn(&Call) -> Running<'_> {
+    fn choose(&self) -> AnyAlgorithm {
         let (rank, comm) = (self.channel.owner(), self.channel.comm());
         let modules = &rank.settings.modules;
         let Table { rows: table, meetings, built_in } = &mut *comm.collectives.table.borrow_mut();
@@ -268,22 +305,21 @@ impl Call {
                 table.len() - 1
             });
         let chosen = (table[row].1.iter_mut())
-            .find(|candidate| {
-                (candidate.algorithm.applies)(self) && (candidate.algorithm.suits)(self)
-            })
+            .find(|candidate| candidate.algorithm.takes(self))
             .expect("basic takes every call");
         if rank.settings.verbose
             && comm.rank == 0
             && !std::mem::replace(&mut chosen.announced, true)
         {
-            let (module, algorithm) = (modules.list[chosen.module].0.name(), chosen.algorithm.name);
+            let (module, algorithm) =
+                (modules.list[chosen.module].0.name(), chosen.algorithm.name());
             rank.seams.remark(&format!(
                 "{} on {} ranks: {module} {algorithm}",
                 self.operation.name(),
                 comm.size()
             ));
         }
-        chosen.algorithm.run
+        chosen.algorithm
     }
 
     /// The same all-to-all, sending from a copy of the data that it will overwrite.
@@ -300,7 +336,7 @@ impl Call {
             self.in_place && matches!(self.operation, Alltoall | Alltoallv | Alltoallw);
         let snapshot = overwrites.then(|| self.with_snapshot()).transpose()?;
         let call = snapshot.as_deref().unwrap_or(self);
-        let result = call.choose()(call).await;
+        let result = call.choose().start(call).await;
         self.channel.verdict().and(result)
     }
 }

@@ -129,6 +129,7 @@ impl Engine {
             Purpose::Lock(member) => {
                 vec![Awaited { peer: peer(*member as i32), ..plain(Want::Lock) }]
             }
+            Purpose::Backlog => vec![plain(Want::Other("its accesses to complete".into()))],
             Purpose::Local(what) => {
                 let other = plain(Want::Other((*what).into()));
                 let mut transfers = transport.all_unfinished(Lane::Messages);

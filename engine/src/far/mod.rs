@@ -6,7 +6,7 @@
 mod questions;
 pub mod talk;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use rmpi_wire::{JobId, decode};
@@ -39,8 +39,6 @@ pub struct Far {
     slots: RefCell<FxHashMap<Process, Slot>>,
     jobs: RefCell<FxHashMap<JobId, Fate>>,
     charges: RefCell<Vec<Charge>>,
-    /// Whether `jobs` has any.
-    connected: Cell<bool>,
     pub questions: Questions,
 }
 
@@ -97,21 +95,20 @@ impl Rank {
         if job != self.node.id().job() && !self.far.jobs.borrow().contains_key(&job) {
             self.far.charges.borrow_mut().push(self.budget.charge(BOOKKEEPING)?);
             self.far.jobs.borrow_mut().insert(job, Fate::Running);
-            self.far.connected.set(true);
         }
         Ok(())
     }
 
-    /// Whether the end of another job could concern the rank.
+    /// Whether some of `peers` are of another job, whose end would fail a receive from them.
     #[inline]
-    pub fn is_connected(&self) -> bool {
-        self.far.connected.get()
+    pub fn reaches_other_jobs(&self, peers: &Group) -> bool {
+        !peers.is_within_job(self.node.id().job())
     }
 
     /// The senders for a receive from `source`, which is a rank of `peers` or a wildcard.
     #[inline]
     pub fn senders(&self, peers: &Rc<Group>, source: i32) -> Senders {
-        self.is_connected().then(|| match u32::try_from(source) {
+        self.reaches_other_jobs(peers).then(|| match u32::try_from(source) {
             Ok(source) => Group::range(peers.member(source), 1),
             Err(_) => peers.clone(),
         })

@@ -18,6 +18,8 @@ pub type PortKey = [u64; 2];
 pub enum Question {
     /// The operand follows.
     Window(Wish),
+    /// Several [`Wish`]es follow, each with its operand. Is answered with all that they fetch.
+    Accesses,
     /// Is answered with a byte if the message with this ticket will never be received.
     Cancel {
         ticket: u64,

@@ -1,49 +1,29 @@
 //! Every algorithm against `basic`, over sizes, roots, counts, datatypes, ops and forms.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use fastrand::Rng;
 
 use super::simulation::{Guest, WORLD, buffer, simulate, simulate_nodes};
 use crate::abi::{IN_PLACE, combiner};
-use crate::collective::{
-    Algorithm, BUILT_IN, BuiltIn, Facts, Module, Modules, Operation, Operation::*,
-};
+use crate::collective::{Algorithm, BUILT_IN, BuiltIn, Modules, Operation, Operation::*};
 use crate::datatype::named::UNSIGNED;
 use crate::wit::{Block, Callback, Collectives, Datatypes, Form, Requests, Side};
 use crate::{Class, Settings};
 
 const SUM: u32 = 0x21;
 
-/// Takes every call that one algorithm applies to.
-struct Only([Algorithm; 1], BuiltIn);
-
-/// Counts the calls that `Only` was asked to take.
+/// Counts the calls that an algorithm under test was asked to take.
 static FORCED: AtomicU32 = AtomicU32::new(0);
 
-impl Module for Only {
-    fn name(&self) -> &str {
-        "only"
-    }
-
-    fn bid(&self, facts: &Facts) -> Option<u32> {
-        self.1.bid(facts).map(|_| 100)
-    }
-
-    fn algorithms(&self) -> &[Algorithm] {
-        &self.0
-    }
-}
-
+/// `basic`, and one algorithm that takes every call to which it applies.
 fn basic_and(algorithm: Option<(BuiltIn, Algorithm)>) -> Settings {
     let mut modules = Modules::default();
     modules.set_priorities("shared=0,tuned=0,hierarchical=0").unwrap();
     if let Some((module, algorithm)) = algorithm {
-        modules.register(Arc::new(Only(
-            [algorithm.suiting(|_| FORCED.fetch_add(1, Ordering::Relaxed) < u32::MAX)],
-            module,
-        )));
+        let forced = algorithm.suiting(|_| FORCED.fetch_add(1, Ordering::Relaxed) < u32::MAX);
+        let algorithms = vec![forced].leak();
+        modules.register_built_in(BuiltIn { name: "only", priority: 100, algorithms, ..module });
     }
     Settings { modules, ..Settings::default() }
 }
@@ -212,7 +192,7 @@ impl Case {
 
 #[test]
 fn every_algorithm_gives_what_basic_gives() {
-    for module in BUILT_IN {
+    for module in BUILT_IN.into_iter().filter(|module| module.name != "basic") {
         for &algorithm in module.algorithms {
             for &operation in algorithm.operations {
                 let forced = FORCED.load(Ordering::Relaxed);

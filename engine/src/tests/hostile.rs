@@ -54,7 +54,10 @@ async fn program(guest: &mut Guest) {
         let target = Target { rank: other.rank, displacement, count: 30, datatype: INT };
         let locking = guest.engine.lock(made.window, other.rank, true, 0);
         attempt(guest, locking).await;
-        guest.engine.accumulate(made.window, data, data, true, target, 0x21, false).ok();
+        // The first travels alone, and the others in a batch.
+        for _ in 0..3 {
+            guest.engine.accumulate(made.window, data, data, true, target, 0x21, false).ok();
+        }
         let unlocking = guest.engine.unlock(made.window, other.rank);
         attempt(guest, unlocking).await;
         check(guest);

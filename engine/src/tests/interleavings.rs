@@ -10,7 +10,8 @@ use rmpi_wire::{JobId, Seat};
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, MaxSteps, Runner, future, thread};
 
-use super::simulation::{Guest, Simulated, WORLD, buffer, pause};
+use super::seams::Simulated;
+use super::simulation::{Guest, WORLD, buffer, pause};
 use crate::comm::Lane;
 use crate::datatype::named::INT;
 use crate::node::control;
@@ -34,16 +35,17 @@ fn interrupt() {
     }
 }
 
-/// Runs `program` on every rank between init and finalize, in many orders.
+/// Runs `program` on every rank between init and finalize, in many orders: with the calls into the
+/// host that a tab makes, and with the atomics that the native host lends.
 fn interleave(
     ranks: u32,
     cores: u32,
     program: impl AsyncFn(&mut Guest) + Copy + Send + Sync + 'static,
 ) {
-    let job = move || {
+    let job = move |lends| {
         let node =
             Node { cores, ..Node::new(Seat { node: JobId::new(1).node(0), secret: 1 }, 1, ranks) };
-        let seams = Simulated::new(&node, interrupt);
+        let seams = Simulated::new(&node, lends, interrupt);
         let start = |slot| {
             let mut guest = Guest::new(&seams, &node, slot, &Settings::default());
             future::spawn_local(async move {
@@ -63,8 +65,11 @@ fn interleave(
     };
     let mut config = Config::new();
     (config.stack_size, config.max_steps) = (1 << 20, MaxSteps::FailAfter(1_000_000));
-    Runner::new(RandomScheduler::new_from_seed(1, RUNS), config.clone()).run(job);
-    Runner::new(PctScheduler::new_from_seed(1, 4, RUNS), config).run(job);
+    for lends in [false, true] {
+        let job = move || job(lends);
+        Runner::new(RandomScheduler::new_from_seed(1, RUNS), config.clone()).run(job);
+        Runner::new(PctScheduler::new_from_seed(1, 4, RUNS), config.clone()).run(job);
+    }
 }
 
 impl Guest {

@@ -1,6 +1,7 @@
 //! Seeded property tests of whole engines, joined by in-memory seams.
 
 mod collectives;
+mod custom_collectives;
 mod datatypes;
 mod deadlocks;
 mod hostile;
@@ -8,5 +9,6 @@ mod hostile;
 mod interleavings;
 mod messages;
 mod network;
+mod seams;
 mod simulation;
 mod windows;

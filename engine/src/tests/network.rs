@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use fastrand::Rng;
 use rmpi_wire::{FromRelay, NodeId, PACKET_HEADER, ToRelay, decode, encode};
 
-use super::simulation::Simulated;
+use super::seams::Simulated;
 use crate::{Agent, Arena, Event, Node, Sleep};
 
 struct Station {

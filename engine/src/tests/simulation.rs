@@ -1,129 +1,21 @@
 //! A job on one thread, whose ranks take turns in an order that a seed chooses.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use fastrand::Rng;
 use rmpi_wire::{JobId, Seat};
 
 use super::network::Network;
+use super::seams::{GUEST_BYTES, Simulated};
 use crate::guest::{List, Wire};
 use crate::node::ArenaMap;
 use crate::wit::{self, Collectives, Completion, Environment, Goal, Requests, Status, Verdict};
-use crate::{
-    Arena, Engine, Memory, Node, Place, Reach, Seams, Settings, Sleep, Slot, Space, Stop, Waited,
-    abi, sleep,
-};
+use crate::{Arena, Engine, Node, Reach, Settings, Sleep, Slot, Stop, Waited, abi, sleep};
 
 pub const WORLD: u32 = abi::COMM_WORLD;
-const GUEST_BYTES: usize = 32 << 20;
-
-/// The arena, then each guest's memory.
-type Spaces = Rc<Vec<RefCell<Vec<u8>>>>;
-
-#[derive(Clone)]
-pub struct Simulated {
-    spaces: Spaces,
-    clock: Rc<Cell<f64>>,
-    /// Called wherever another thread could get between two accesses.
-    interrupt: fn(),
-}
-
-impl Simulated {
-    pub fn new(node: &Node, interrupt: fn()) -> Self {
-        let guests = (0..node.ranks).map(|_| GUEST_BYTES);
-        let sizes = std::iter::once(node.arena_bytes() as usize).chain(guests);
-        let spaces = Rc::new(sizes.map(|bytes| RefCell::new(vec![0; bytes])).collect());
-        Self { spaces, clock: Rc::default(), interrupt }
-    }
-
-    /// Changes a word in one step, and gives its old value.
-    fn update(&self, word: u64, change: impl FnOnce(u64) -> u64) -> u64 {
-        assert_eq!(word % 8, 0);
-        (self.interrupt)();
-        let mut arena = self.spaces[0].borrow_mut();
-        let bytes = arena[word as usize..].first_chunk_mut().unwrap();
-        let old = u64::from_le_bytes(*bytes);
-        *bytes = change(old).to_le_bytes();
-        old
-    }
-
-    pub fn pass_time(&self, seconds: f64) {
-        self.clock.set(self.clock.get() + seconds);
-    }
-
-    fn space(&self, place: Place) -> &RefCell<Vec<u8>> {
-        match place.space {
-            Space::Arena => &self.spaces[0],
-            Space::Guest(slot) => &self.spaces[slot as usize + 1],
-        }
-    }
-}
-
-impl Memory for Simulated {
-    fn guest_size(&self) -> u64 {
-        GUEST_BYTES as u64
-    }
-
-    fn read(&self, from: Place, into: &mut [u8]) {
-        (self.interrupt)();
-        into.copy_from_slice(&self.space(from).borrow()[from.offset as usize..][..into.len()]);
-    }
-
-    fn write(&self, to: Place, from: &[u8]) {
-        (self.interrupt)();
-        self.space(to).borrow_mut()[to.offset as usize..][..from.len()].copy_from_slice(from);
-    }
-
-    fn copy(&self, to: Place, from: Place, len: usize) {
-        let mut bytes = vec![0; len];
-        self.read(from, &mut bytes);
-        self.write(to, &bytes);
-    }
-}
-
-impl Arena for Simulated {
-    fn load(&self, word: u64) -> u64 {
-        self.update(word, |old| old)
-    }
-
-    fn store(&self, word: u64, value: u64) {
-        self.update(word, |_| value);
-    }
-
-    fn fetch_add(&self, word: u64, amount: u64) -> u64 {
-        self.update(word, |old| old.wrapping_add(amount))
-    }
-
-    fn compare_exchange(&self, word: u64, expected: u64, new: u64) -> u64 {
-        self.update(word, |old| if old == expected { new } else { old })
-    }
-
-    fn wake(&self, _: Slot, _: u64) {}
-}
-
-impl Seams for Simulated {
-    fn now(&self) -> f64 {
-        self.clock.get()
-    }
-
-    fn tick(&self) -> f64 {
-        1.0
-    }
-
-    fn spin_until(&self, ready: &dyn Fn() -> bool) -> bool {
-        ready()
-    }
-
-    fn random(&self) -> u64 {
-        fastrand::u64(..)
-    }
-
-    fn remark(&self, _: &str) {}
-}
 
 /// A test's stand-in for a guest and its library.
 pub struct Guest {
@@ -150,7 +42,12 @@ pub async fn pause() {
 impl Guest {
     pub fn new(seams: &Simulated, node: &Node, slot: Slot, settings: &Settings) -> Self {
         Self {
-            engine: Engine::new(Box::new(seams.clone()), node.clone(), slot, settings.clone()),
+            engine: Engine::new(
+                Box::new(seams.of_rank(slot)),
+                node.clone(),
+                slot,
+                settings.clone(),
+            ),
             rank: (node.first_rank + slot) as i32,
             size: node.world_size as i32,
             seams: seams.clone(),
@@ -312,7 +209,7 @@ pub fn simulate_over<T>(
                 ranks,
             )
         };
-        let seams = Simulated::new(&node, || ());
+        let seams = Simulated::new(&node, seed % 2 == 1, || ());
         if node.has_agent() {
             network.add(&seams, &node);
         }

@@ -116,6 +116,42 @@ fn accesses_do_what_a_model_of_the_window_does() {
 }
 
 #[test]
+fn the_updates_of_one_epoch_keep_their_order_however_they_are_batched() {
+    const INTS: usize = 300;
+    on_each_path(3, 4, async |guest, seed| {
+        let Exposed { window, address } = guest.expose(Flavor::Fixed, 3 * INTS).await;
+        // Each origin has a part of its own in every window.
+        let (part, mut models) = (guest.rank as usize * INTS, [[0i32; INTS]; 3]);
+        let (mut random, mut fetches) = (Rng::with_seed(seed << 8 | guest.rank as u64), Vec::new());
+        guest.done(|engine| engine.fence(window, 0)).await;
+        for _ in 0..6000 {
+            let (rank, count) = (random.usize(..3), if random.u32(..20) == 0 { 200 } else { 2 });
+            let first = random.usize(..INTS - count);
+            let values: Vec<_> = (0..count).map(|_| random.i32(..)).collect();
+            let given = buffer(guest.put(&values), count, INT);
+            let old = buffer(guest.allocate(4 * count), count, INT);
+            let (op, fetch) = (random.choice([SUM, REPLACE]).unwrap(), random.bool());
+            let (target, tracked) =
+                (ints(rank as i32, part + first, count), random.u32(..2000) == 0);
+            let request = guest.engine.accumulate(window, given, old, fetch, target, op, tracked);
+            guest.finish(request.unwrap()).await;
+
+            let model = &mut models[rank][first..first + count];
+            fetches.extend(fetch.then(|| (old.address, model.to_vec())));
+            for (held, value) in model.iter_mut().zip(values) {
+                *held = if op == SUM { held.wrapping_add(value) } else { value };
+            }
+        }
+        guest.done(|engine| engine.fence(window, 0)).await;
+        guest.done(|engine| Windows::free(engine, window)).await;
+        for (place, expected) in fetches {
+            assert_eq!(guest.get::<i32>(place, expected.len()), expected, "seed {seed}");
+        }
+        guest.get::<i32>(address, 3 * INTS)
+    });
+}
+
+#[test]
 fn locks_exclude_and_atomics_lose_no_update() {
     const ROUNDS: i32 = 20;
     let totals = on_each_path(5, 8, async |guest, _| {

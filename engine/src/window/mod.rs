@@ -19,6 +19,7 @@ pub use aim::{Aim, Shape};
 use entry::ENTRIES;
 pub use entry::Entry;
 pub use epochs::{Epochs, Hold};
+use remote::Batch;
 pub use remote::{Keeper, Wish};
 
 use crate::budget::Charge;
@@ -79,6 +80,8 @@ pub struct Window {
     unfinished: Cell<usize>,
     finished: Signal,
     failure: Cell<Option<Error>>,
+    /// The short accesses to other nodes that have not left, and that more may join.
+    open_batch: RefCell<Option<Rc<RefCell<Batch>>>>,
     _charge: Charge,
 }
 
@@ -118,6 +121,7 @@ impl Window {
             unfinished,
             finished,
             failure,
+            open_batch: RefCell::default(),
             _charge: charge,
         };
         window.own_entry().register(flavor, memory, unit);
@@ -156,9 +160,15 @@ impl Window {
         let word = if usable { self.index.into() } else { u64::MAX };
         let words = self.channel().gather_words(word).await?;
         if let Some(member) = words.iter().position(|&index| index >= ENTRIES.into()) {
+            let why = match self.on_one_node && self.rank.node.shares_pages {
+                true => {
+                    ": the host has no room for more shared windows; free some, or raise vm.max_map_count"
+                }
+                false => "",
+            };
             return Err(error!(
                 RmaShared,
-                "rank {member} cannot share pages with the window's other ranks"
+                "rank {member} cannot share pages with the window's other ranks{why}"
             ));
         }
         if !self.on_one_node && self.flavor != Flavor::Dynamic {
@@ -231,6 +241,7 @@ impl Window {
 
     /// Waits until every access so far is complete, and gives the first one's failure.
     pub async fn settle(&self) -> Result<()> {
+        self.close_batch();
         self.finished.until(&self.rank.ready, || (self.unfinished.get() == 0).then_some(())).await;
         self.failure.take().map_or(Ok(()), Err)
     }

@@ -1,6 +1,8 @@
 //! Error classes, codes and strings, with those that the program adds (MPI-5 sections 9.4 and 9.5).
 
 use alloc::collections::BTreeMap;
+use alloc::format;
+use alloc::string::String;
 use alloc::vec::Vec;
 
 use rmpi_sys::abi::*;
@@ -16,6 +18,16 @@ struct Added {
 }
 
 static ADDED: Global<BTreeMap<i32, Added>> = Global::new(BTreeMap::new());
+
+/// The call and the cause of the latest error of each predefined class. A code is only its class,
+/// so this is all that can tell a program that handles its own errors why one came.
+static LATEST: Global<BTreeMap<i32, String>> = Global::new(BTreeMap::new());
+
+pub fn remember(code: i32, explanation: String) {
+    if is_predefined(code) {
+        LATEST.with(|latest| latest.insert(code, explanation));
+    }
+}
 
 fn edit<R>(code: i32, work: impl FnOnce(&mut Added) -> R) -> Result<R> {
     let result = ADDED.with(|added| added.get_mut(&code).map(work));
@@ -39,7 +51,9 @@ pub fn text(code: i32) -> Result<Vec<u8>> {
     match code {
         MPI_ERR_LASTCODE => Ok(b"the last predefined error code".into()),
         _ if is_predefined(code) => {
-            Ok(rmpi_sys::text(|into, room| environment::error_text(code, into, room))?.into())
+            let class = rmpi_sys::text(|into, room| environment::error_text(code, into, room))?;
+            let latest = LATEST.with(|latest| latest.get(&code).cloned());
+            Ok(latest.map_or(class.clone(), |it| format!("{class}; most recently in {it}")).into())
         }
         _ => edit(code, |added| added.text.clone().unwrap_or_default()),
     }

@@ -97,19 +97,18 @@ fn default_handler() -> (Handler, u32) {
 impl Handler {
     /// Returns the error's code, which a user's handler may change, as in MPICH.
     fn invoke(self, object: u32, function: &str, error: Error) -> i32 {
+        let cause = error.cause.or_else(|| rmpi_sys::text(environment::explain).ok());
+        let explanation = format!("{function}: {}", cause.unwrap_or_default());
+        error_codes::remember(error.code, explanation.clone());
         if let Some((_, callback)) = self.user {
             return callback.handle(object, error.code);
         }
         if self.handle != MPI_ERRORS_RETURN {
-            let cause = error
-                .cause
-                .or_else(|| rmpi_sys::text(environment::explain).ok())
-                .unwrap_or_default();
             let class = error_codes::class(error.code)
                 .ok()
                 .filter(|class| (1..MPI_ERR_LASTCODE).contains(class));
             crate::runtime::flush_output();
-            environment::fail(class.unwrap_or(MPI_ERR_OTHER), &format!("{function}: {cause}"));
+            environment::fail(class.unwrap_or(MPI_ERR_OTHER), &explanation);
         }
         error.code
     }

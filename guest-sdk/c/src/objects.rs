@@ -189,9 +189,12 @@ impl Object {
 
     pub fn set_name(self, name: Text) -> Result {
         let name = name.get()?;
-        let name = name[..name.len().min(MPI_MAX_OBJECT_NAME as usize - 1)].trim_ascii_end();
-        self.edit(|labels| labels.name = Some(name.into()));
+        self.rename(name[..name.len().min(MPI_MAX_OBJECT_NAME as usize - 1)].trim_ascii_end());
         Ok(())
+    }
+
+    pub fn rename(self, name: &[u8]) {
+        self.edit(|labels| labels.name = Some(name.into()));
     }
 
     /// Takes the hints that this kind of object knows, and ignores the rest.

@@ -13,6 +13,7 @@ use crate::error::{Result, ensure};
 unsafe extern "C" {
     safe fn aligned_alloc(alignment: usize, size: usize) -> *mut u8;
     fn free(block: *mut u8);
+    fn write(fd: i32, bytes: *const u8, len: usize) -> isize;
     fn fflush(stream: *mut u8) -> i32;
     fn __wasi_args_sizes_get(count: &mut usize, bytes: &mut usize) -> u16;
     fn __wasi_args_get(pointers: *mut *mut u8, text: *mut u8) -> u16;
@@ -100,6 +101,13 @@ fn panic(info: &core::panic::PanicInfo) -> ! {
 pub fn flush_output() {
     // SAFETY: null stands for all streams.
     unsafe { fflush(core::ptr::null_mut()) };
+}
+
+/// Tells the user something on stderr, in the form of the host's own notices.
+pub fn print_notice(text: &str) {
+    let line = format!("rmpi-wasm: {text}\n");
+    // SAFETY: the string has that many bytes.
+    unsafe { write(2, line.as_ptr(), line.len()) };
 }
 
 /// The program's name and arguments, as the host gave them.

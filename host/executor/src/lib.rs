@@ -24,7 +24,7 @@ use crossbeam_deque::{Injector, Steal};
 use crossbeam_utils::CachePadded;
 
 use linger::Lingerers;
-pub use linger::linger;
+pub use linger::{Words, linger};
 pub use relief::Relief;
 use system::thread::Thread;
 use system::*;
@@ -48,7 +48,6 @@ pub struct Executor {
     monitor_dozes: AtomicBool,
 }
 
-#[derive(Default)]
 struct Worker {
     queue: Injector<Runnable>,
     lingerers: CachePadded<Lingerers>,
@@ -65,6 +64,12 @@ struct Worker {
 }
 
 impl Worker {
+    fn new(words: Words) -> Self {
+        let lingerers = Lingerers::new(words).into();
+        let (queue, turns, spinning, taken, resting, asleep, thread) = Default::default();
+        Self { queue, lingerers, turns, spinning, taken, resting, asleep, thread }
+    }
+
     /// The next rank that can go on. The queue and the lingerers come first by turns, so neither starves.
     fn pop(&self) -> Option<Runnable> {
         let turn = self.turns.load(Relaxed);
@@ -105,9 +110,9 @@ impl Worker {
 
 impl Executor {
     /// An executor whose monitor is this thread.
-    pub fn new(workers: usize, is_linked: bool) -> Arc<Self> {
+    pub fn new(workers: usize, is_linked: bool, words: Words) -> Arc<Self> {
         Arc::new(Self {
-            workers: (0..workers).map(|_| Worker::default()).collect(),
+            workers: (0..workers).map(|_| Worker::new(words.clone())).collect(),
             parked: CachePadded::default(),
             searching: CachePadded::default(),
             extras: AtomicUsize::new(0),

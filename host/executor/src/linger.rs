@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::Waker;
 
@@ -16,8 +17,11 @@ const MOST: usize = 32;
 /// A rank that has had no news for so many turns of others had better sleep.
 const TURNS: u64 = 256;
 
-/// A word that will change, and its value until then.
-pub type Sign = (&'static AtomicU64, u64);
+/// The words that ranks watch for news.
+pub type Words = Arc<dyn AsRef<[AtomicU64]> + Send + Sync>;
+
+/// The index of one of the [`Words`] that will change, and its value until then.
+pub type Sign = (usize, u64);
 
 system::thread_local! {
     /// From the fiber that has just given way, to the executor that is about to queue it.
@@ -40,19 +44,23 @@ struct Lingerer {
 
 impl Lingerer {
     #[inline]
-    fn is_due(&self, turn: u64) -> bool {
-        turn > self.until || self.signs.iter().any(|(word, value)| word.load(Relaxed) != *value)
+    fn is_due(&self, words: &[AtomicU64], turn: u64) -> bool {
+        turn > self.until || self.signs.iter().any(|&(at, value)| words[at].load(Relaxed) != value)
     }
 }
 
 /// One worker's, the oldest first. Other threads come only when it is stuck.
-#[derive(Default)]
 pub struct Lingerers {
+    words: Words,
     list: Mutex<VecDeque<Lingerer>>,
     len: AtomicUsize,
 }
 
 impl Lingerers {
+    pub fn new(words: Words) -> Self {
+        Self { words, list: Mutex::default(), len: AtomicUsize::new(0) }
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.len.load(SeqCst) == 0
@@ -74,7 +82,13 @@ impl Lingerers {
 
     #[inline]
     pub fn has_due(&self, turn: u64) -> bool {
-        !self.is_empty() && self.list.lock().unwrap().iter().any(|it| it.is_due(turn))
+        !self.is_empty() && self.first_due(&self.list.lock().unwrap(), turn).is_some()
+    }
+
+    #[inline]
+    fn first_due(&self, list: &VecDeque<Lingerer>, turn: u64) -> Option<usize> {
+        let words = (*self.words).as_ref();
+        list.iter().position(|it| it.is_due(words, turn))
     }
 
     /// The oldest that has news or has waited long enough. By the turn `u64::MAX`, all have.
@@ -83,7 +97,7 @@ impl Lingerers {
             return None;
         }
         let mut list = self.list.lock().unwrap();
-        let due = list.iter().position(|it| it.is_due(turn))?;
+        let due = self.first_due(&list, turn)?;
         self.len.store(list.len() - 1, Relaxed);
         if due == 0 { list.pop_front() } else { list.remove(due) }.map(|it| it.runnable)
     }

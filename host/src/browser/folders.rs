@@ -1,16 +1,14 @@
-//! Copies the granted folders for a tab, and writes back what its job changed.
+//! Copies the granted folders for a tab.
 //!
 //! In the tab each file has its canonical path of this machine, so grants that overlap agree.
 
-use std::collections::{BTreeSet, HashSet};
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::collections::{BTreeSet, HashMap};
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use rmpi_common::{Inert, Size};
-use rustix::fs::{Access, access};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Grant};
@@ -22,14 +20,16 @@ const NAME_BYTES: u64 = 1024;
 /// The twin of `Change` in `protocol.ts`. The path lacks its first slash.
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
-    path: PathBuf,
+    pub path: PathBuf,
     #[serde(flatten)]
-    kind: Kind,
+    pub kind: Kind,
+    #[serde(default, skip_serializing)]
+    pub appended: bool,
 }
 
 #[derive(Serialize, Deserialize, PartialEq)]
 #[serde(tag = "kind", rename_all = "camelCase")]
-enum Kind {
+pub enum Kind {
     File { size: u64 },
     Link { target: PathBuf },
     Folder,
@@ -48,18 +48,40 @@ pub struct Files {
     pub mounts: Vec<Mount>,
     pub entries: Vec<Entry>,
     /// Those of the files, one after another.
-    pub contents: Vec<u8>,
+    pub contents: Bytes,
     counted: u64,
 }
 
-/// What it ends with: the things made, each folder before its contents, then those removed.
-pub struct Changes {
-    pub entries: Vec<Entry>,
-    pub contents: Bytes,
+/// What stands at a path.
+#[derive(PartialEq)]
+pub enum Version {
+    File(Bytes),
+    Link(PathBuf),
+    Folder,
+    Absent,
 }
 
-/// The granted folders, but for those inside another.
-pub struct Folders(Vec<PathBuf>);
+impl Entry {
+    /// Its path on this machine, and what it holds. A file takes its bytes off the front of
+    /// `contents`, and gives `None` if they are too few.
+    pub fn unpack(&self, contents: &mut Bytes) -> Option<(PathBuf, Version)> {
+        let version = match &self.kind {
+            Kind::File { size } if *size > contents.len() as u64 => return None,
+            Kind::File { size } => Version::File(contents.split_to(*size as usize)),
+            Kind::Link { target } => Version::Link(target.clone()),
+            Kind::Folder => Version::Folder,
+            Kind::Removed => Version::Absent,
+        };
+        Some((Path::new("/").join(&self.path), version))
+    }
+}
+
+/// The granted folders, as they were when they were copied.
+pub struct Folders {
+    /// Those that lie in no other.
+    pub tops: Vec<PathBuf>,
+    pub copied: HashMap<PathBuf, Version>,
+}
 
 impl Folders {
     pub fn read(grants: &[Grant]) -> Result<(Self, Files), Error> {
@@ -81,63 +103,19 @@ impl Folders {
             files.counted += NAME_BYTES * top.ancestors().count() as u64;
             files.list(top).map_err(|cause| uncopied(top, cause))?;
         }
-        for Entry { path, kind } in &mut files.entries {
+        let mut contents = Vec::new();
+        for Entry { path, kind, .. } in &mut files.entries {
             if let Kind::File { size } = kind {
                 let path = Path::new("/").join(path);
-                let read = File::open(&path)
-                    .and_then(|it| it.take(*size).read_to_end(&mut files.contents));
+                let read =
+                    File::open(&path).and_then(|it| it.take(*size).read_to_end(&mut contents));
                 *size = read.map_err(|cause| uncopied(&path, cause))? as u64;
             }
         }
-        Ok((Self(tops), files))
-    }
-
-    /// Writes as much as it can. After an error nothing is removed, since it may be the only copy.
-    pub fn write_back(&self, changes: &Changes) -> io::Result<()> {
-        let (removed, made): (Vec<_>, Vec<_>) =
-            changes.entries.iter().partition(|entry| entry.kind == Kind::Removed);
-        let leaves: HashSet<&Path> =
-            made.iter().filter(|it| it.kind != Kind::Folder).map(|it| &*it.path).collect();
-        let (in_the_way, gone): (Vec<_>, Vec<_>) = removed
-            .into_iter()
-            .partition(|it| it.path.ancestors().any(|above| leaves.contains(above)));
-
-        let mut contents = &changes.contents[..];
-        let mut apply = |entry: &Entry| {
-            let path = Path::new("/").join(&entry.path);
-            self.apply(&path, &entry.kind, &mut contents).map_err(|cause| {
-                io::Error::other(format!("{}: {cause}", Inert(&path.to_string_lossy())))
-            })
-        };
-        let results: Vec<_> = in_the_way.into_iter().chain(made).map(&mut apply).collect();
-        results.into_iter().collect::<io::Result<()>>()?;
-        gone.into_iter().try_for_each(apply)
-    }
-
-    fn apply(&self, path: &Path, kind: &Kind, contents: &mut &[u8]) -> io::Result<()> {
-        let size = if let Kind::File { size } = kind { *size as usize } else { 0 };
-        let bytes = contents.split_off(..size).ok_or(io::ErrorKind::UnexpectedEof)?;
-        // No link may lie on the way, or it could lead out of the grant.
-        let folder = path.parent().filter(|_| path.file_name().is_some()).unwrap_or(path);
-        if !self.0.iter().any(|top| folder.starts_with(top)) || folder.canonicalize()? != folder {
-            return Err(io::Error::other("it lies outside the granted folders"));
-        }
-        let old = fs::symlink_metadata(path).ok();
-        match (&old, kind) {
-            (Some(old), Kind::Folder) if old.is_dir() => return Ok(()),
-            (Some(old), _) if old.is_dir() => fs::remove_dir(path)?,
-            (None, _) | (_, Kind::File { .. }) => {}
-            (Some(_), _) => fs::remove_file(path)?,
-        }
-        match kind {
-            Kind::File { .. } => {
-                let kept = old.filter(fs::Metadata::is_file).map(|old| old.permissions());
-                replace(folder, path, bytes, kept)
-            }
-            Kind::Link { target } => symlink(target, path),
-            Kind::Folder => fs::create_dir(path),
-            Kind::Removed => Ok(()),
-        }
+        files.contents = contents.into();
+        let mut contents = files.contents.clone();
+        let copied = files.entries.iter().filter_map(|entry| entry.unpack(&mut contents)).collect();
+        Ok((Self { tops, copied }, files))
     }
 }
 
@@ -166,7 +144,7 @@ impl Files {
                 let limit = Size(MOST_FILE_BYTES);
                 return Err(io::Error::other(format!("a tab's files may hold {limit} in all")));
             }
-            self.entries.push(Entry { path: in_the_tab(&path), kind });
+            self.entries.push(Entry { path: in_the_tab(&path), kind, appended: false });
         }
         Ok(())
     }
@@ -186,16 +164,4 @@ fn uncopied(path: &Path, cause: io::Error) -> Error {
     let advice = "Grant a folder that holds only what the job needs.";
     let path = Inert(&path.to_string_lossy()).to_string();
     Error::Browser(format!("cannot copy {path} into the browser: {cause}\n{advice}"))
-}
-
-/// The old contents stay until the new ones are whole.
-fn replace(folder: &Path, path: &Path, bytes: &[u8], old: Option<Permissions>) -> io::Result<()> {
-    let mut new =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    if let Some(permissions) = old {
-        access(path, Access::WRITE_OK)?;
-        new.as_file().set_permissions(permissions)?;
-    }
-    new.write_all(bytes)?;
-    Ok(new.persist(path).map(drop)?)
 }

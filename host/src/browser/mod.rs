@@ -4,6 +4,7 @@ mod folders;
 mod http;
 mod process;
 mod session;
+mod write_back;
 
 use std::io;
 use std::sync::mpsc::{self, Receiver};
@@ -15,6 +16,7 @@ use self::folders::Folders;
 use self::http::Server;
 use self::process::Process;
 use self::session::{Event, Session, Work};
+use self::write_back::write_back;
 use crate::cluster::Network;
 use crate::job::Limits;
 use crate::output::Output;
@@ -87,7 +89,7 @@ impl Watch<'_> {
                         (Outcome::Cancelled | Outcome::Success, Some((_, reason))) => reason,
                         (outcome, _) => outcome,
                     };
-                    return Ok(self.unless_lost(outcome, self.folders.write_back(&changes)));
+                    return Ok(self.unless_lost(outcome, write_back(&self.folders, changes)));
                 }
                 Err(_) if process.has_exited() => return Err(process.trouble("exited")),
                 Err(_) if !opened && began.elapsed() > OPENING_TIME => {

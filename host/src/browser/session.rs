@@ -16,7 +16,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::folders::{Changes, Entry, Files, MOST_FILE_BYTES, names_in_the_root};
+use super::folders::{Entry, Files, MOST_FILE_BYTES, names_in_the_root};
+use super::write_back::Changes;
 use crate::output::Output;
 use crate::trace::Trace;
 use crate::{Error, Job, Notice, Outcome, Stream};
@@ -83,7 +84,7 @@ impl Work {
                 ("", ("text/html", PAGE.into())),
                 ("job", ("application/json", order.to_string().into())),
                 ("module", (BYTES, Bytes::from_owner(job.program.bytes.clone()))),
-                ("files", (BYTES, files.contents.into())),
+                ("files", (BYTES, files.contents)),
             ]
             .map(|(name, answer)| (String::from(name), answer)),
         );

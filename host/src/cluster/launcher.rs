@@ -77,4 +77,20 @@ impl Launch {
         let job = job.iter().map(part).collect::<Option<Vec<_>>>().map(|parts| parts.join("."));
         Ok(Some(Self { launcher, index, nodes, job }))
     }
+
+    /// An MPI library that does not know the launcher gives each process a world of its own, in
+    /// which it would run the whole job.
+    pub(super) fn check_mpi_size(&self, size: u32) -> Result<(), LinkError> {
+        let started = match self.nodes {
+            Some(nodes) if nodes != size => format!("{nodes}"),
+            None if self.index >= size => format!("at least {}", u64::from(self.index) + 1),
+            _ => return Ok(()),
+        };
+        Err(LinkError::new(format!(
+            "{} has started {started} processes, but the MPI library's MPI_COMM_WORLD has {size}\n\
+             Start them with that library's own mpiexec, or with the `srun --mpi=` that it was \
+             built for. --relay works under any launcher.",
+            self.launcher
+        )))
+    }
 }

@@ -28,6 +28,14 @@ pub fn named_authorities() -> Option<PathBuf> {
     std::env::var_os("RMPI_WASM_CA").filter(|name| !name.is_empty()).map(PathBuf::from)
 }
 
+/// This machine's name.
+pub fn host_name() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: the array has room for that many bytes, and its last stays a terminator.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into()
+}
+
 /// Where nodes meet. Its clones are the same network.
 #[derive(Clone)]
 pub struct Network(Arc<Kind>);
@@ -66,8 +74,12 @@ impl Network {
 
     /// The cluster's own MPI, from `libmpi_abi` or the library that `RMPI_WASM_MPI_LIBRARY` names.
     /// It is finalized when the last link closes, or if none was opened, when the network is dropped.
+    /// It fails if a launcher has started another number of processes than the library finds.
     pub fn mpi() -> Result<Self, LinkError> {
-        Ok(Self(Arc::new(Kind::Mpi(Cluster::start()?))))
+        let launch = Launch::detect()?;
+        let cluster = Cluster::start()?;
+        launch.into_iter().try_for_each(|launch| launch.check_mpi_size(cluster.nodes))?;
+        Ok(Self(Arc::new(Kind::Mpi(cluster))))
     }
 
     /// This node's index and the number of nodes, if the network decides them, as MPI does.

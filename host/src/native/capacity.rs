@@ -1,6 +1,7 @@
-//! Refuses a job that cannot fit, before the system would fail it halfway.
+//! Refuses a job or a shared window that cannot fit, before the system would fail it halfway.
 
-use std::fs;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{fs, io};
 
 use rustix::process::{Resource, getrlimit};
 
@@ -16,14 +17,65 @@ const MAPPINGS_A_RANK: u64 = 7;
 const MAPPINGS_TO_THROW: u64 = 3;
 /// For the process's code, heaps and threads.
 const OTHER_MAPPINGS: u64 = 4000;
+/// A shared window's pages in one rank, and the part of its memory that they split off.
+const MAPPINGS_A_WINDOW: u64 = 2;
+/// Linux's default, for a system that does not tell its own.
+const USUAL_MAPPING_LIMIT: u64 = 65530;
+
+/// What the ranks of all of this process's jobs take, and what their shared windows do.
+static RANK_MAPPINGS: AtomicU64 = AtomicU64::new(0);
+static WINDOW_MAPPINGS: AtomicU64 = AtomicU64::new(0);
+
+/// One node's part of the kernel's limit on a process's mappings, past which the host's own
+/// allocations would fail.
+pub struct Mappings {
+    ranks: u64,
+    windows: u64,
+    /// Read when the first window is made.
+    limit: Option<u64>,
+}
+
+impl Mappings {
+    pub fn of_ranks(ranks: u32) -> Self {
+        let ranks = u64::from(ranks) * (MAPPINGS_A_RANK + MAPPINGS_TO_THROW);
+        RANK_MAPPINGS.fetch_add(ranks, Relaxed);
+        Self { ranks, windows: 0, limit: None }
+    }
+
+    /// Counts one rank's view of a shared window, if there is room for it.
+    pub fn add_window(&mut self) -> io::Result<()> {
+        let limit =
+            self.limit.get_or_insert_with(|| mapping_limit().unwrap_or(USUAL_MAPPING_LIMIT));
+        let room = limit.saturating_sub(OTHER_MAPPINGS + RANK_MAPPINGS.load(Relaxed));
+        let add = |taken| Some(taken + MAPPINGS_A_WINDOW).filter(|&taken| taken <= room);
+        let added = WINDOW_MAPPINGS.fetch_update(Relaxed, Relaxed, add);
+        added.map_err(|_| io::ErrorKind::QuotaExceeded)?;
+        self.windows += MAPPINGS_A_WINDOW;
+        Ok(())
+    }
+
+    pub fn remove_window(&mut self) {
+        WINDOW_MAPPINGS.fetch_sub(MAPPINGS_A_WINDOW, Relaxed);
+        self.windows -= MAPPINGS_A_WINDOW;
+    }
+}
+
+impl Drop for Mappings {
+    fn drop(&mut self) {
+        RANK_MAPPINGS.fetch_sub(self.ranks, Relaxed);
+        WINDOW_MAPPINGS.fetch_sub(self.windows, Relaxed);
+    }
+}
+
+fn mapping_limit() -> Option<u64> {
+    fs::read_to_string("/proc/sys/vm/max_map_count").ok()?.trim().parse().ok()
+}
 
 /// Each rank counts as if it ran the costliest of the programs.
 pub fn check<'a>(ranks: u32, mut programs: impl Iterator<Item = &'a Program>) -> Result<(), Error> {
     let can_throw = programs.any(|program| program.outline.has_exceptions);
     let each = MAPPINGS_A_RANK + if can_throw { MAPPINGS_TO_THROW } else { 0 };
-    let mappings = fs::read_to_string("/proc/sys/vm/max_map_count")
-        .ok()
-        .and_then(|text| text.trim().parse::<u64>().ok());
+    let taken = OTHER_MAPPINGS + WINDOW_MAPPINGS.load(Relaxed);
     let limits = [
         (Some(ADDRESS_SPACE / ADDRESSES_A_RANK), "the address space", ""),
         (
@@ -32,7 +84,7 @@ pub fn check<'a>(ranks: u32, mut programs: impl Iterator<Item = &'a Program>) ->
             ", or lift the limit with `ulimit -v unlimited`",
         ),
         (
-            mappings.map(|count| count.saturating_sub(OTHER_MAPPINGS) / each),
+            mapping_limit().map(|count| count.saturating_sub(taken) / each),
             "the kernel's limit on memory mappings",
             ", or raise the limit with `sysctl vm.max_map_count=1048576`",
         ),

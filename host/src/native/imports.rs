@@ -152,8 +152,7 @@ impl Rank {
     fn lingers(&self, task: &Waker) -> bool {
         let signs = self.job.executor.allows_lingering().then(|| self.engine().signs_of_news());
         let Some(Some(signs)) = signs else { return false };
-        let words = self.job.spaces.words();
-        linger(signs.map(|sign| (&words[sign.word as usize / 8], sign.value)), task);
+        linger(signs.map(|sign| (sign.word as usize / 8, sign.value)), task);
         true
     }
 }

@@ -17,7 +17,7 @@ use super::ledger::Ledger;
 use super::monitor::Monitor;
 use super::seams::Spaces;
 use super::{Afterwards, Code, Shared, Stage, rank, wasi};
-use crate::cluster::Link;
+use crate::cluster::{Link, host_name};
 use crate::job::Limits;
 use crate::{Error, Grant, Outcome, Program};
 
@@ -56,11 +56,13 @@ pub fn run(
     // The trace is of the job itself, not of those that it spawns.
     let trace = family.settings.debugging.trace && plan.parent.is_none();
     let debugging = Debugging { trace, ..family.settings.debugging };
+    // The process outlives a spawned job that fails, so that job's ranks must stop in any loop.
+    let interruptible = family.interruptible || plan.parent.is_some();
     let stage = |Part { program, args, env, grants, .. }| {
         Ok(Stage {
             world: wasi::World::new(args, env, &grants)?,
             module: program.bytes.clone(),
-            code: Code::of(program, family.interruptible)?,
+            code: Code::of(program, interruptible)?,
             settings: Settings {
                 never_cancels: program.outline.never_cancels,
                 marked: program.outline.markable,
@@ -91,14 +93,16 @@ pub fn run(
         ..Node::new(seat, nodes, world_size)
     };
     let no_room = |cause: io::Error| Error::NoRoom { asked: world_size, cause: cause.to_string() };
+    let began = *family.began.get_or_init(Instant::now);
+    let spaces = Spaces::new(&node, debugging, began).map_err(no_room)?;
+    let workers = node.ranks.min(node.cores) as usize;
     let shared = Arc::new(Shared {
         stages,
         first_voice: plan.first_voice + node.first_rank,
         schedule: debugging.schedule(&node),
         max_memory: family.max_memory,
-        spaces: Spaces::new(&node, debugging, *family.began.get_or_init(Instant::now))
-            .map_err(no_room)?,
-        executor: Executor::new(node.ranks.min(node.cores) as usize, node.has_agent()),
+        executor: Executor::new(workers, node.has_agent(), spaces.arena()),
+        spaces,
         timers: Timers::default(),
         output: family.output.clone(),
         ledger: Ledger::new(&node),
@@ -150,13 +154,6 @@ fn join(
     let label = if team.is_some() { host_name() } else { "a process".into() };
     let joined = network.join(label, team, waiting, &|| limits.passed().is_some());
     joined.map(|(seat, link)| (seat, Some(link))).map_err(network_error)
-}
-
-fn host_name() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the array has room for that many bytes, and its last stays a terminator.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into()
 }
 
 fn start_ranks(family: &Family, shared: &Arc<Shared>) -> Vec<Task<()>> {

@@ -36,8 +36,9 @@ pub struct Rank {
 
 struct MovableEngine(Engine);
 
-// SAFETY: an engine is `!Send` only for `Rc`s that never leave it, so they all move together, and
-// its seams are `RankSeams`, which are `Send`.
+// SAFETY: an engine is `!Send` only for `Rc`s that never leave it, so they all move together. Its
+// seams are `RankSeams`, which are `Send`. An embedder's collective modules get none of those `Rc`s,
+// and their futures are `Send`.
 unsafe impl Send for MovableEngine {}
 
 /// Unwinds a rank that ends in a host function. `Cause::Exit` may hold 0 here.

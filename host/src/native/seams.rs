@@ -19,11 +19,22 @@ use crate::output::Output;
 
 /// Everything that a node's ranks can reach of one another.
 pub struct Spaces {
-    arena: MmapRaw,
+    arena: Arc<ArenaMapping>,
     guests: Box<[Guest]>,
     embassy: OnceLock<Weak<Embassy>>,
     pages: SharedPages,
     began: Instant,
+}
+
+/// The arena's pages. The executor shares them, to watch the words that waiting ranks name.
+pub struct ArenaMapping(MmapRaw);
+
+impl AsRef<[AtomicU64]> for ArenaMapping {
+    #[inline]
+    fn as_ref(&self) -> &[AtomicU64] {
+        // SAFETY: the mapping starts on a page, and lives as long as `self`.
+        unsafe { slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) }
+    }
 }
 
 /// A rank. The engine's own atomics order each change here before any use by a peer.
@@ -47,10 +58,10 @@ impl Spaces {
         arena.advise(memmap2::Advice::NoHugePage).ok();
         let guests = (0..node.ranks).map(|_| Guest::default()).collect();
         Ok(Arc::new(Self {
-            arena,
+            arena: Arc::new(ArenaMapping(arena)),
             guests,
             embassy: OnceLock::new(),
-            pages: SharedPages::default(),
+            pages: SharedPages::new(node.ranks),
             began,
         }))
     }
@@ -67,8 +78,8 @@ impl Spaces {
     ///
     /// # Safety
     ///
-    /// The `size` bytes at `base` must stay readable and writable for as long as any rank of the
-    /// node runs, and `base` must be the same in every call for `rank`.
+    /// The `size` bytes at `base` must stay readable and writable for as long as any engine of
+    /// the node is called, and `base` must be the same in every call for `rank`.
     pub unsafe fn expose(&self, rank: Slot, base: *mut u8, size: u64) {
         let guest = &self.guests[rank as usize];
         guest.base.store(base, SeqCst);
@@ -79,7 +90,7 @@ impl Spaces {
     #[inline]
     fn range(&self, place: Place, len: u64) -> *mut u8 {
         let (base, size) = match place.space {
-            Space::Arena => (self.arena.as_mut_ptr(), self.arena.len() as u64),
+            Space::Arena => (self.arena.0.as_mut_ptr(), self.arena.0.len() as u64),
             Space::Guest(slot) => {
                 let guest = &self.guests[slot as usize];
                 let size = guest.size.load(SeqCst);
@@ -113,11 +124,8 @@ impl Spaces {
         self.word(word).load(SeqCst)
     }
 
-    /// The whole arena. Whoever keeps the slice must keep `self` too.
-    pub fn words(&self) -> &'static [AtomicU64] {
-        // SAFETY: the mapping starts on a page and lives as long as `self`. The slice is kept only by
-        // an engine, beside the seams that own `self`, and with the task of a rank that lingers.
-        unsafe { slice::from_raw_parts(self.arena.as_ptr().cast(), self.arena.len() / 8) }
+    pub fn arena(&self) -> Arc<ArenaMapping> {
+        self.arena.clone()
     }
 
     #[inline]
@@ -247,24 +255,24 @@ impl Seams for RankSeams {
         getrandom::u64().expect("the system gave random numbers when the job started")
     }
 
-    fn arena_words(&self) -> &'static [AtomicU64] {
-        self.spaces.words()
+    fn arena_words(&self) -> &[AtomicU64] {
+        (*self.spaces.arena).as_ref()
     }
 
-    fn guest_words(&self) -> &'static [AtomicU32] {
+    fn guest_words(&self) -> &[AtomicU32] {
         let size = self.guest_size();
         let base = self.spaces.range(Place::guest(self.slot, 0), size);
         if size == 0 {
             return &[];
         }
-        // SAFETY: a memory starts on a page, and by `expose`'s contract stays while any rank runs.
-        // The engine uses the slice only in its guest's calls. Atomics may change under a reference.
+        // SAFETY: a memory starts on a page, and by `expose`'s contract stays for as long as any
+        // engine is called. Atomics may change under a reference.
         unsafe { slice::from_raw_parts(base.cast(), size as usize / 4) }
     }
 
     #[cfg(target_arch = "x86_64")]
     fn prefetch(&self, offset: u64, len: u64) {
-        let first = self.spaces.arena.as_ptr().wrapping_add(offset as usize);
+        let first = self.spaces.arena.0.as_ptr().wrapping_add(offset as usize);
         for line in (0..len as usize).step_by(64).map(|skip| first.wrapping_add(skip)) {
             // SAFETY: the instruction is only a hint, whatever the address. No intrinsic gives it
             // without a target feature, though older processors simply pass over it.
@@ -317,10 +325,11 @@ mod tests {
     /// Runs `action` on a guest whose memory starts as `bytes`. None if it panics.
     fn after(bytes: &[u8], action: impl FnOnce(&RankSeams)) -> Option<Vec<u8>> {
         let node = Node::new(Seat { node: NodeId(0), secret: 0 }, 1, 1);
+        let spaces = Spaces::new(&node, Debugging::default(), Instant::now()).unwrap();
         let seams = RankSeams {
-            spaces: Spaces::new(&node, Debugging::default(), Instant::now()).unwrap(),
+            executor: Executor::new(1, false, spaces.arena()),
+            spaces,
             output: Arc::default(),
-            executor: Executor::new(1, false),
             module: Arc::default(),
             slot: 0,
         };

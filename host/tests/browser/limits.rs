@@ -24,7 +24,9 @@ fn code_that_the_browser_rejects_is_a_bad_module() {
 fn a_missing_or_broken_browser_is_named() {
     let scratch = Scratch::new();
     let module = scratch.program("nothing", "");
-    let refused = |name, value| finish(job(1, &[], &module).env(name, value)).exits(2);
+    let refused = |name, value| {
+        finish(job(1, &[], &module).env_remove("RMPI_WASM_BROWSER").env(name, value)).exits(2)
+    };
     refused("PATH", "").says(&["no Chromium on PATH", "RMPI_WASM_BROWSER"]);
     refused("RMPI_WASM_BROWSER", "no such browser").says(&["no such browser", "Install"]);
     refused("RMPI_WASM_BROWSER", "false").says(&["false exited", "Install"]);

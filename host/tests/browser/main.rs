@@ -16,6 +16,7 @@ mod sandbox;
 #[path = "../command/streams.rs"]
 mod streams;
 
+mod conflicts;
 mod likeness;
 mod limits;
 mod processes;

@@ -10,7 +10,7 @@ use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Scratch, collect, cpu_ticks, firefox, job, start};
+use crate::support::{Scratch, collect, cpu_ticks, descendants, firefox, job, start};
 
 /// A job that has written a file and waits for input, with a folder of its own for temporary files.
 struct Waiting {
@@ -41,15 +41,6 @@ impl Waiting {
 
 fn proc_file(pid: u32, name: &str) -> String {
     String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default()).into()
-}
-
-/// The processes below `pid`.
-fn descendants(pid: u32) -> Vec<u32> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let children = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children")));
-    let children: Vec<u32> =
-        children.collect::<String>().split_whitespace().flat_map(str::parse).collect();
-    children.into_iter().flat_map(|child| [vec![child], descendants(child)].concat()).collect()
 }
 
 /// A process that has ended has no command line, even while it waits to be reaped.

@@ -1,12 +1,11 @@
 //! Exit statuses, and the reports that go with them.
 
-use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Scratch, collect, finish, in_browser, job, start};
+use crate::support::{Scratch, collect, finish, in_browser, job, under, until_up};
 
 #[test]
 fn every_rank_runs_with_the_arguments_after_the_module() {
@@ -187,14 +186,29 @@ fn a_time_out_ends_computing_sleeping_and_talking_ranks() {
 }
 
 #[test]
-fn ctrl_c_ends_a_computing_job() {
+fn ctrl_c_ends_a_computing_job_and_its_unfinished_lines_are_shown() {
     let scratch = Scratch::new();
-    let mut child =
-        start(&mut job(4, &[], &scratch.program("spin", "puts(\"ready\"); while (forever);")));
-    let mut stdout = BufReader::new(child.stdout.take().unwrap());
-    stdout.read_line(&mut String::new()).unwrap();
-    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
-    assert_eq!(collect(child).status.signal(), Some(Signal::INT.as_raw()));
+    let body = r#"if (rank == 1) printf("so far"), fflush(stdout);
+        MPI_Barrier(WORLD);
+        if (rank == 0) puts("up");
+        while (forever);"#;
+    let module = scratch.program("spin", body);
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
+        let child = until_up(&mut job(4, &[], &module));
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        let ran = collect(child);
+        assert_eq!((ran.status.signal(), &*ran.stdout), (Some(signal.as_raw()), "so far"));
+    }
+}
+
+#[test]
+fn a_job_under_nohup_outlives_its_terminal() {
+    let scratch = Scratch::new();
+    let module = scratch.program("wait", r#"puts("up"); getchar(); usleep(300000); puts("done");"#);
+    let mut child = until_up(&mut under(Command::new("nohup"), &job(1, &[], &module)));
+    kill_process(Pid::from_child(&child), Signal::HUP).unwrap();
+    drop(child.stdin.take());
+    assert_eq!(collect(child).exits(0).stdout, "done\n");
 }
 
 #[test]

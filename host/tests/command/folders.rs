@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::support::{Scratch, finish, job};
+use crate::support::{Scratch, collect, finish, job, until_up};
 
 fn run(ranks: u32, work: &Scratch, body: &str) {
     let scratch = Scratch::new();
@@ -69,5 +69,27 @@ fn files_written_before_a_failure_or_a_time_out_are_kept() {
         let (work, options) = (Scratch::new(), ["--dir", ".", "--timeout", "3"]);
         finish(job(1, &options, &module).arg(name).current_dir(work.folder())).exits(status);
         assert_eq!(fs::read_to_string(work.path(name)).unwrap(), "so far");
+    }
+}
+
+#[test]
+fn jobs_that_append_to_one_file_at_once_lose_no_line() {
+    let (scratch, work) = (Scratch::new(), Scratch::new());
+    work.write("old", "first\n");
+    let body = r#"puts("up"); getchar();
+        mkdir("logs", 0777);
+        FILE *old = fopen("old", "a"), *new = fopen("logs/new", "a");
+        fprintf(old, "%s\n", argv[1]), fprintf(new, "%s\n", argv[1]);"#;
+    let module = scratch.program("append", body);
+    let launch =
+        |line| until_up(job(1, &["--dir", "."], &module).arg(line).current_dir(work.folder()));
+    let mut jobs = ["a", "b", "b"].map(launch);
+    jobs.iter_mut().for_each(|job| drop(job.stdin.take()));
+    jobs.into_iter().for_each(|job| assert_eq!(collect(job).exits(0).stderr, ""));
+    for (name, want) in [("old", &["a", "b", "b", "first"][..]), ("logs/new", &["a", "b", "b"])] {
+        let text = fs::read_to_string(work.path(name)).unwrap();
+        let mut lines: Vec<_> = text.lines().collect();
+        lines.sort_unstable();
+        assert_eq!(lines, want);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Finished, Scratch, finish, job, rmpi_wasm, root};
+use crate::support::{Finished, Scratch, finish, finish_with_input, job, rmpi_wasm, root};
 
 fn cc(scratch: &Scratch, args: &str) -> Finished {
     finish(rmpi_wasm().arg("cc").args(args.split(' ')).current_dir(scratch.folder()))
@@ -43,7 +43,29 @@ fn undeclared_functions_run() {
         compare(a, b) int *a, *b; { return *a - *b; }
         void later(int a, int b) { printf("%d %d\n", a, b); }"#;
     prints_as_natively(source, "");
-    prints_as_natively(source, "-w -s -std=gnu89");
+    for strip in ["-w -s -std=gnu89", "-Wl,-O1,-s", "-Xlinker --strip-all"] {
+        prints_as_natively(source, strip);
+    }
+
+    let (scratch, mut cc) = (Scratch::new(), rmpi_wasm());
+    cc.args(["cc", "-s", "-x", "c", "-"]).current_dir(scratch.folder());
+    finish_with_input(&mut cc, source.as_bytes()).exits(0);
+    assert_eq!(run(&scratch).exits(0).stdout, "85 1\n");
+}
+
+#[test]
+fn a_loop_with_a_forgotten_step_runs_on() {
+    let scratch = Scratch::new();
+    let source = r#"#include <stdio.h>
+        int main(int argc, char **argv) {
+            int sum = 0;
+            for (int i = 0; i < argc;) sum += i;
+            printf("sum=%d\n", sum);
+        }"#;
+    for name in ["app.c", "app.cpp"] {
+        let module = scratch.compile(&scratch.write(name, source), &[]);
+        assert_eq!(finish(&mut job(1, &["--timeout", "0.3"], &module)).exits(110).stdout, "");
+    }
 }
 
 #[test]

@@ -47,7 +47,11 @@ fn mpiexec_takes_the_options_of_mpich_and_open_mpi() {
     shell(&scratch, "mpicc -o a hello.c; cp a 'sub é/b'").exits(0);
     for (line, lines) in [
         ("mpiexec -n 2 ./a -n", &["0/2 0 -n - here", "1/2 0 -n - here"][..]),
-        ("A=secret mpirun --oversubscribe --allow-run-as-root -np 1 a", &["0/1 0 - - here"]),
+        ("A=5 mpirun --oversubscribe --allow-run-as-root -np 1 a", &["0/1 0 - 5 here"]),
+        ("A=secret mpiexec -genvnone -n 1 a", &["0/1 0 - - here"]),
+        ("A=5 mpiexec -genvlist B,A a : -envlist B a", &["0/2 0 - 5 here", "1/2 1 - - here"]),
+        ("A=5 mpiexec -envnone a : -env A 6 a", &["0/2 0 - - here", "1/2 1 - 6 here"]),
+        ("A=5 mpiexec -genv A 6 -genvall -n 1 a", &["0/1 0 - 6 here"]),
         ("A=mine mpirun -x A --mca btl self --bind-to none --np 1 a", &["0/1 0 - mine here"]),
         ("mpiexec -ppn 1 a", &["0/1 0 - - here"]),
         ("mpiexec -ppn 4 -n 1 a", &["0/1 0 - - here"]),
@@ -70,11 +74,56 @@ fn mpiexec_takes_the_options_of_mpich_and_open_mpi() {
         ("mpiexec -n 1 a :", "a program is missing"),
         ("mpiexec --frobnicate a", "no option --frobnicate"),
         ("mpiexec -host node7:2 a", "not on \"node7\""),
+        ("mpiexec -host localhost:many a", "\"many\" is not a number of slots"),
         ("mpiexec -wdir absent a", "cannot use \"absent\""),
         ("mpiexec -n 2 ls", "a native executable"),
         ("mpiexec --nodes 2 a : a", "runs on one node"),
     ] {
         shell(&scratch, line).exits(2).says(&[phrase]);
+    }
+}
+
+#[test]
+fn mpiexec_keeps_our_token_back_unless_it_is_named_and_run_passes_nothing() {
+    let scratch = Scratch::new();
+    scratch.program("show", r#"for (int i = 1; i < argc; i++) puts(getenv(argv[i]) ?: "-");"#);
+    for (launcher, shown) in [
+        ("mpiexec", "-\né b=c\n"),
+        ("mpiexec --browser -genvall", "-\né b=c\n"),
+        ("mpiexec -x RMPI_WASM_TOKEN", "key\né b=c\n"),
+        (r#""$SHARE/../../release/rmpi-wasm" run"#, "-\n-\n"),
+    ] {
+        let line =
+            format!("RMPI_WASM_TOKEN=key A='é b=c' {launcher} -n 1 show.wasm RMPI_WASM_TOKEN A");
+        assert_eq!(shell(&scratch, &line).exits(0).stdout, shown, "{launcher}");
+    }
+    let ran = shell(&scratch, r#"A="$(printf '\377')" mpiexec -n 1 show.wasm A"#).exits(0);
+    assert_eq!(ran.says(&["do not get \"A\", which is not UTF-8"]).stdout, "-\n");
+}
+
+#[test]
+fn without_a_count_mpiexec_fills_the_slots_of_its_hosts() {
+    let scratch = Scratch::new();
+    scratch.program("size", r#"if (!rank) printf("%d", size);"#);
+    let cores = std::thread::available_parallelism().unwrap().get();
+    for (file, options, ranks) in [
+        ("localhost:3", "-f hosts", 3),
+        (
+            r"\357\273\277# mine\r\n\r\n LOCALHOST slots = 5 max_slots=9 # é\r\n",
+            "-hostfile hosts",
+            5,
+        ),
+        ("localhost max_slots=7", "-hostfile hosts", 7),
+        (r"$(hostname):2\n127.0.0.1\n::1\nlocalhost slots=3", "-machinefile hosts", 7),
+        ("$(hostname -s)", "-hostfile hosts", cores),
+        ("localhost:3", "-f hosts -n 5", 5),
+        ("localhost:3", "-f hosts -ppn 1", 1),
+        ("localhost:3", "-host localhost:5 -f hosts", 5),
+        ("", "-host localhost", 1),
+        ("", "-H localhost:4,$(hostname)", 5),
+    ] {
+        let line = format!("printf \"{file}\" > hosts; mpiexec {options} size.wasm");
+        assert_eq!(shell(&scratch, &line).exits(0).stdout, ranks.to_string(), "{line}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! How nodes find each other, and agree on their job's end.
 
-use super::support::cluster::under_mpiexec;
-use super::support::{Scratch, collect, finish, finish_with_input, root};
+use super::support::cluster::{mpiexec, under_mpiexec};
+use super::support::{Scratch, collect, finish, finish_with_input, process_figure, root, until_up};
 use super::*;
 
 const HELLO: &str = r#"
@@ -169,4 +169,65 @@ fn nodes_that_do_not_share_a_folder_cannot_write_one_file() {
     }
     assert_eq!(std::fs::read_dir(scratch.path("data")).unwrap().count(), 1);
     assert_eq!(std::fs::read(scratch.path("data/picture.pgm")).unwrap(), b"precious");
+}
+
+#[test]
+fn a_program_that_checks_no_code_is_told_why_it_has_no_file() {
+    let (scratch, relay) = (Scratch::new(), RelayProcess::start());
+    let body = r#"MPI_File file; char text[MPI_MAX_ERROR_STRING]; int code, len;
+        for (int i = 0; i < 2; i++) code = MPI_File_open(WORLD, "out", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+        MPI_File_write_all(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE), MPI_File_close(&file);
+        MPI_Error_string(code, text, &len), puts(text);"#;
+    let module = scratch.program("save", body);
+    let node = |(host, index)| {
+        let options = ["--nodes", "2", "--job", "j", "--dir", ".", "--node", index];
+        start(relay.job(host, 2, &options, &module).current_dir(scratch.folder()))
+    };
+    let cause =
+        "the ranks' nodes do not share the folder of \"out\", so they cannot write one file";
+    for hosts in [[Host::Native, Host::Tab], [Host::Tab, Host::Native]] {
+        let ran = [(hosts[0], "0"), (hosts[1], "1")].map(node).map(|it| collect(it).exits(0));
+        assert_eq!(
+            ran[0].stderr.matches(&format!("rmpi-wasm: MPI_File_open failed: {cause}\n")).count(),
+            1
+        );
+        assert!(ran.iter().all(|node| node.stdout.contains(cause)), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_launcher_that_the_clusters_mpi_does_not_know_is_refused() {
+    let scratch = Scratch::new();
+    let module = scratch.program("whole", r#"puts("ran");"#);
+    let node = |variables: &str| {
+        let mut command = job(4, &["--fabric", "mpi"], &module);
+        command.envs(mpiexec(1).get_envs().filter_map(|(name, value)| Some((name, value?))));
+        finish(command.envs(variables.split(' ').filter_map(|pair| pair.split_once('='))))
+    };
+    for (variables, phrase) in [
+        ("SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_NTASKS=2", "Slurm has started 2 processes"),
+        ("OMPI_COMM_WORLD_RANK=2 OMPI_COMM_WORLD_SIZE=3", "Open MPI has started 3 processes"),
+        ("JOB_COMPLETION_INDEX=1", "Kubernetes has started at least 2 processes"),
+    ] {
+        assert_eq!(node(variables).exits(2).says(&[phrase, "MPI_COMM_WORLD has 1"]).stdout, "");
+    }
+    let alone = node("SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_NTASKS=1");
+    assert_eq!(alone.exits(0).stdout, "ran\n".repeat(4));
+}
+
+#[test]
+fn a_million_small_accesses_in_one_epoch_take_little_memory() {
+    let scratch = Scratch::new();
+    let body = r#"int one = 1, sum = 0; MPI_Win win;
+        MPI_Win_create(&sum, sizeof sum, 1, MPI_INFO_NULL, WORLD, &win);
+        MPI_Win_fence(0, win);
+        for (int i = 0; rank == 1 && i < 1000000; i++) MPI_Accumulate(&one, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_SUM, win);
+        MPI_Win_fence(0, win);
+        if (rank == 0) puts("up"), getchar(), printf("%d\n", sum);
+        MPI_Win_free(&win);"#;
+    let mut child = until_up(&mut job(2, &["--nodes", "2"], &scratch.program("count", body)));
+    let peak_kib = process_figure(child.id(), "VmHWM");
+    drop(child.stdin.take());
+    assert_eq!(collect(child).exits(0).stdout, "1000000\n");
+    assert!(peak_kib < 150 << 10, "{peak_kib} KiB");
 }

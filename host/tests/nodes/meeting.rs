@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use super::support::{Scratch, collect, finish, root};
+use super::support::{
+    Scratch, collect, cpu_ticks, descendants, eventually, finish, process_figure, root, until_up,
+};
 use super::*;
 
 const SERVER: &str = r#"
@@ -170,4 +172,64 @@ fn a_tab_spawns_more_jobs_than_it_has_room_for_at_once() {
             MPI_Comm_disconnect(&link);
         }";
     finish(&mut job(1, &["--browser"], &scratch.program("many", body))).exits(0);
+}
+
+#[test]
+fn a_rank_that_computes_stops_with_its_spawned_job_and_its_memory_goes() {
+    let scratch = Scratch::new();
+    let body = r#"MPI_Comm link; MPI_Comm_get_parent(&link);
+        if (link != MPI_COMM_NULL) {
+            char *volatile block = malloc(200 << 20);
+            memset(block, 1, 200 << 20);
+            MPI_Barrier(WORLD);
+            if (rank == 0) usleep(100000), MPI_Abort(WORLD, 9);
+            for (;;);
+        }
+        MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 2, MPI_INFO_NULL, 0, WORLD, &link, MPI_ERRCODES_IGNORE);
+        MPI_Comm_set_errhandler(link, MPI_ERRORS_RETURN);
+        assert(MPI_Recv(0, 0, MPI_INT, 0, 0, link, MPI_STATUS_IGNORE) == MPI_ERR_PROC_ABORTED);
+        puts("up"), getchar();"#;
+    let module = scratch.program("parent", body);
+    for host in [&[][..], &["--browser"]] {
+        let mut child = until_up(job(1, host, &module).env("RMPI_WASM_BROWSER", "chromium"));
+        let mut processes = descendants(child.id());
+        processes.retain(|pid| {
+            fs::read_to_string(format!("/proc/{pid}/cmdline"))
+                .is_ok_and(|it| it.contains("--type=renderer"))
+        });
+        processes.push(child.id());
+        let ticks = || processes.iter().map(|&pid| cpu_ticks(pid)).sum::<u64>();
+        let largest = || processes.iter().map(|&pid| process_figure(pid, "RssAnon")).max().unwrap();
+        eventually(|| {
+            let before = ticks();
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            ticks().saturating_sub(before) < 5 && largest() < 200 << 10
+        });
+        drop(child.stdin.take());
+        collect(child).exits(9).says(&["MPI_Abort with code 9"]);
+    }
+}
+
+#[test]
+fn a_spawn_leaves_the_fast_path_to_communicators_within_the_job() {
+    let scratch = Scratch::new();
+    let source = r#"#include <assert.h>
+        #include <mpi.h>
+        __attribute__((import_module("rmpi:mpi/shortcuts@0.1.0"), import_name("start-receive")))
+        MPI_Request start_receive(void *, int, MPI_Datatype, MPI_Comm, long long, long long);
+        int main(int argc, char **argv) {
+            MPI_Comm link;
+            int value;
+            MPI_Init(&argc, &argv);
+            MPI_Comm_get_parent(&link);
+            if (link == MPI_COMM_NULL) MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &link, MPI_ERRCODES_IGNORE);
+            MPI_Barrier(link);
+            MPI_Request request = start_receive(&value, 1, MPI_INT, MPI_COMM_WORLD, 0, 0);
+            assert(request && !start_receive(&value, 1, MPI_INT, link, 0, 0));
+            MPI_Send(&argc, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            MPI_Comm_disconnect(&link);
+            return MPI_Finalize() || value != argc;
+        }"#;
+    finish(&mut job(1, &[], &scratch.compile(&scratch.write("fast.c", source), &[]))).exits(0);
 }

@@ -19,8 +19,9 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use support::service::{Service, Tenant, until_up};
+use support::service::{Service, Tenant};
 use support::{Scratch, finish, rmpi_wasm};
+use support::{eventually, until_up};
 
 /// Rank 0 prints the sum of all ranks' numbers.
 const SUM: &str = r#"int sum; MPI_Reduce(&rank, &sum, 1, MPI_INT, MPI_SUM, 0, WORLD);
@@ -28,15 +29,6 @@ const SUM: &str = r#"int sum; MPI_Reduce(&rank, &sum, 1, MPI_INT, MPI_SUM, 0, WO
 /// Says that it runs, and ends when its input does.
 const WAIT: &str = r#"puts("up"); while (getchar() != EOF) {} puts("down");"#;
 const SLEEP: &str = r#"puts("up"); while (forever) sleep(1);"#;
-
-#[track_caller]
-fn eventually(mut holds: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(120), "it never came true");
-        std::thread::sleep(Duration::from_millis(25));
-    }
-}
 
 /// Whether a process has ended. Its new parent may be slow to reap it.
 fn has_gone(process: u32) -> bool {

@@ -45,8 +45,9 @@ fn a_kill_at_any_moment_loses_no_job_that_was_accepted() {
     let (mut random, mut accepted) = (fastrand::Rng::with_seed(9), Vec::new());
     for _ in 0..8 {
         accepted.push(ada.detach(3, &sum, &[]));
-        let clients: Vec<_> =
-            (0..6).map(|_| start(&mut ada.submit(3, &["--detach"], &sum))).collect();
+        let clients: Vec<_> = (0..6)
+            .map(|_| start(&mut ada.submit(3, &["--detach", "--stdin", "/dev/null"], &sum)))
+            .collect();
         std::thread::sleep(Duration::from_millis(random.u64(..60)));
         service.signal(Signal::KILL);
         let answers = clients.into_iter().map(collect).filter(|it| it.status.success());

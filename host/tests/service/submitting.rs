@@ -57,9 +57,16 @@ fn any_bytes_pass_through_in_both_directions() {
     let id = ada.submit(1, &["--detach"], &module).stdin(File::open(&input).unwrap()).output();
     let id = String::from_utf8(id.unwrap().stdout).unwrap();
     assert!(ada.command(&["job", "follow", id.trim()]).output().unwrap().stdout == bytes);
-    let id =
-        finish_with_input(&mut ada.submit(1, &["--detach", "--stdin", "-"], &module), b"piped");
-    assert_eq!(ada.job(&["follow", id.stdout.trim()]).exits(0).stdout, "piped");
+    for options in [&["--detach"][..], &["--detach", "--stdin", "-"]] {
+        let id = finish_with_input(&mut ada.submit(1, options, &module), b"piped").exits(0).stdout;
+        assert_eq!(ada.job(&["follow", id.trim()]).exits(0).stdout, "piped");
+    }
+
+    let mut waiting = start(&mut ada.submit(1, &["--detach"], &module));
+    let said = BufReader::new(waiting.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    assert!(said.contains("waiting for the end of stdin") && said.contains("--stdin /dev/null"));
+    drop(waiting.stdin.take());
+    collect(waiting).exits(0);
 }
 
 #[test]
@@ -202,11 +209,12 @@ fn jobs_are_cancelled_whether_they_wait_or_run() {
 fn ctrl_c_and_a_closed_pipe_end_the_job_too() {
     let service = Service::start(&[]);
     let ada = service.tenant("ada", &[]);
-    let body = r#"while (forever) puts("up"), usleep(10000);"#;
+    let body = r#"fputs("so far", stderr); while (forever) puts("up"), usleep(10000);"#;
     let module = service.scratch.program("chat", body);
     let client = ada.start(1, &module);
     kill_process(Pid::from_child(&client), Signal::INT).unwrap();
-    assert_eq!(collect(client).status.signal(), Some(2));
+    let ran = collect(client).says(&["so far"]);
+    assert_eq!(ran.status.signal(), Some(2));
     assert_eq!(ada.jobs()[0]["state"], "cancelled");
 
     let mut client = ada.start(1, &module);

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command};
 
-use super::{rmpi_wasm, start, target};
+use super::{rmpi_wasm, start, target, under};
 
 /// `rmpi-wasm relay` on a free port, which ends when this is dropped.
 pub struct RelayProcess {
@@ -49,8 +49,5 @@ pub fn mpiexec(processes: u32) -> Command {
 
 /// Another command, as each process of `mpiexec`.
 pub fn under_mpiexec(processes: u32, inner: &Command) -> Command {
-    let mut command = mpiexec(processes);
-    command.arg(inner.get_program()).args(inner.get_args());
-    command.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command
+    under(mpiexec(processes), inner)
 }

@@ -3,6 +3,7 @@
 // Each test file uses its own share of these.
 #![allow(dead_code)]
 
+pub mod chromium;
 pub mod cluster;
 pub mod service;
 
@@ -39,11 +40,20 @@ pub fn target() -> &'static Path {
     Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
 }
 
-/// The command, with a code cache that is not the user's.
+/// The command, with a code cache that is not the user's. Its `--browser` opens a tab in the
+/// [`chromium`] that the tests share.
 pub fn rmpi_wasm() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rmpi-wasm"));
     command.env("RMPI_WASM_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+    command.env("RMPI_WASM_BROWSER", chromium::stand_in());
     command
+}
+
+/// Makes one command start another, as `nohup` and `mpiexec` do.
+pub fn under(mut outer: Command, inner: &Command) -> Command {
+    outer.arg(inner.get_program()).args(inner.get_args());
+    outer.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    outer
 }
 
 /// `rmpi-wasm run -n RANKS OPTIONS MODULE`, to which the program's arguments can be added.
@@ -113,7 +123,20 @@ pub fn finish_with_input(command: &mut Command, input: &[u8]) -> Finished {
 
 /// Starts a command with pipes for all three streams.
 pub fn start(command: &mut Command) -> Child {
+    // A script's background job ignores SIGINT, one under `nohup` SIGHUP, and children inherit that.
+    for signal in [libc::SIGINT, libc::SIGHUP] {
+        // SAFETY: the tests have no handler of their own for it.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+/// Starts a command, and returns once it has printed the line `up`.
+pub fn until_up(command: &mut Command) -> Child {
+    let (mut child, mut word) = (start(command), [0; 3]);
+    let read = child.stdout.as_mut().unwrap().read_exact(&mut word);
+    assert!(read.is_ok() && &word == b"up\n", "{}", collect(child));
+    child
 }
 
 /// Waits for a child, reading the pipes that have not been taken from it. Panics if it hangs.
@@ -155,6 +178,14 @@ pub struct Scratch(TempDir);
 impl Scratch {
     pub fn new() -> Self {
         Self(TempDir::with_prefix("rmpi é ").unwrap())
+    }
+
+    /// For a `static`, which is never dropped: the next run removes it.
+    pub fn kept(name: &str) -> Self {
+        let above = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+        fs::remove_dir_all(&above).ok();
+        fs::create_dir_all(&above).unwrap();
+        Self(TempDir::with_prefix_in("rmpi é ", above).unwrap())
     }
 
     pub fn folder(&self) -> &Path {
@@ -224,4 +255,23 @@ pub fn cpu_ticks(pid: u32) -> u64 {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     let after_name = stat.rsplit_once(") ").unwrap().1;
     after_name.split(' ').skip(11).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
+}
+
+/// The processes below `pid`.
+pub fn descendants(pid: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let children = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children")));
+    let children: Vec<u32> =
+        children.collect::<String>().split_whitespace().flat_map(str::parse).collect();
+    children.into_iter().flat_map(|child| [vec![child], descendants(child)].concat()).collect()
+}
+
+/// Waits until something holds. Panics if it never does.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < Duration::from_secs(120), "it never came true");
+        thread::sleep(Duration::from_millis(25));
+    }
 }

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use super::{Finished, Scratch, finish, rmpi_wasm};
+use super::{Finished, Scratch, finish, rmpi_wasm, until_up};
 
 /// `rmpi-wasm serve` on a free port, which ends when this is dropped.
 pub struct Service {
@@ -139,11 +139,4 @@ impl Tenant {
     pub fn start(&self, ranks: u32, module: &Path) -> Child {
         until_up(&mut self.submit(ranks, &[], module))
     }
-}
-
-pub fn until_up(command: &mut Command) -> Child {
-    let (mut child, mut word) = (super::start(command), [0; 3]);
-    let read = std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut word);
-    assert!(read.is_ok() && &word == b"up\n", "{}", super::collect(child));
-    child
 }

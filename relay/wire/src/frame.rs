@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{JobId, NodeId};
 
 /// Changes whenever a frame, or what nodes put in packets, does.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The most bytes in a frame.
 pub const FRAME_LIMIT: usize = 1 << 20;

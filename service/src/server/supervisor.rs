@@ -4,6 +4,7 @@ use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
+use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::process::{Child, ChildStdout, Command};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::sync::CancellationToken;
 
@@ -34,6 +35,8 @@ use crate::{Event, Limit, Limits, State};
 
 /// How long a worker gets to report its own time-out.
 const GRACE: Duration = Duration::from_secs(3);
+/// How long the worker of a job that is stopped gets to pass on the lines that its ranks have begun.
+const LAST_OUTPUT: Duration = Duration::from_secs(1);
 
 /// Runs a job to its end. When this returns, its process has gone. The error may be a
 /// [`Breach`](crate::Breach).
@@ -60,9 +63,14 @@ pub async fn run(
     let warden = Warden::new(service, job.tenant, process, (job.folder.clone(), limits));
     let over = CancellationToken::new();
     let listening = async {
+        let mut reports = pin!(listen(reports, &mut log, job, (limits, time)));
         let reported = tokio::select! {
-            reported = listen(reports, &mut log, job, (limits, time)) => reported,
-            ending = job.stopped() => Ok(Some(ending)),
+            reported = &mut reports => reported,
+            ending = job.stopped() => {
+                process.signal(Signal::TERM);
+                timeout(LAST_OUTPUT, over.run_until_cancelled(reports)).await.ok();
+                Ok(Some(ending))
+            }
             () = over.cancelled() => Ok(None),
         };
         over.cancel();

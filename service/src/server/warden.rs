@@ -57,7 +57,7 @@ impl Warden {
     pub fn look(&mut self) -> Result<()> {
         let before = self.usage.cpu;
         let sample = self.measure()?;
-        // Ranks that compute on after their spawned job has been stopped count in no other way.
+        // The worker counts its ranks too, but is not trusted to.
         let spare = 2 * self.service.cores as u64 + 16;
         let ranks = sample.threads.saturating_sub(spare) / THREADS_A_RANK;
         self.limits.check(Limit::Ranks, ranks)?;

@@ -87,7 +87,13 @@ void show(int a, int b) { printf("%d %d\\n", a, b); }`;
   const caught = `#include <stdio.h>
 #include <string>
 int main() { try { std::stoi("x"); } catch (std::exception &e) { puts(e.what()); } }`;
+  // More functions come too late than clang reports in one run.
+  const names = Array.from({ length: 25 }, (_, index) => `step${index}`);
+  const early = `int n;
+main() { ${names.map((name) => `${name}();`).join(" ")} printf("%d\\n", n); }
+${names.map((name) => `void ${name}() { n++; }`).join("\n")}`;
   for (const [name, source, line] of [
+    ["early.c", early, "0 25"],
     ["caught.cpp", caught, "0 stoi: no conversion"],
     ["main.c", old, "0 1804289383 1"],
   ]) {

@@ -31,8 +31,10 @@ async function load(): Promise<Tree> {
  * The flags that mend what gcc lets pass, as in the command's `compile/remedies.rs`. Running that
  * code here would take one of the tab's few wasm memories from the ranks.
  */
-function remediesFor(log: string): string[] {
-  const names = (pattern: RegExp): string[] => [...log.matchAll(pattern)].map((it) => it[1] ?? "");
+function remediesFor(logs: string): string[] {
+  const names = (pattern: RegExp): string[] => [
+    ...new Set([...logs.matchAll(pattern)].map((it) => it[1] ?? "")),
+  ];
   const early = names(/conflicting types for '(\w+)'(?=(?:.*\n){1,4}.*previous implicit decl)/g);
   const declared = early.map((name) => `${name}()`).join();
   return [
@@ -45,12 +47,16 @@ async function compile(sdk: Tree, sources: Sources): Promise<Compiled> {
   const hasOpenMp = Object.values(sources.texts).some((text) =>
     /^\s*#\s*pragma\s+omp\b/m.test(text),
   );
-  const more = hasOpenMp ? [...flags.openmp] : [];
+  // Clang stops after 20 errors, so a later run can call for more remedies than the first.
+  let logs = "";
   for (;;) {
+    const remedies = remediesFor(logs);
+    const more = [...(hasOpenMp ? flags.openmp : []), ...remedies];
     const { module, log } = await runClang(sdk, sources, more);
-    const remedies = remediesFor(log).filter((flag) => !more.includes(flag));
-    if (remedies.length === 0) return { module, log: (hasOpenMp ? OPENMP_NOTE : "") + log };
-    more.push(...remedies);
+    logs += log;
+    if (remediesFor(logs).join() === remedies.join()) {
+      return { module, log: (hasOpenMp ? OPENMP_NOTE : "") + log };
+    }
   }
 }
 

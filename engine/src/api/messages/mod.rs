@@ -15,6 +15,21 @@ use crate::transport::{Delivery, Label, Receipt, Ticket};
 use crate::wit::{Attachment, Buffer, Delivered, Envelope, Form, Messages, Mode, Sighting};
 use crate::{Engine, abi};
 
+/// What the message of a receive is compared with when it completes.
+#[derive(Clone, Copy)]
+struct Shape {
+    expects: Signature,
+    /// Whether the buffer has gaps, so that the message must end between its elements.
+    has_gaps: bool,
+}
+
+impl Shape {
+    #[inline]
+    fn of(into: &crate::buffer::Buffer, expects: Signature) -> Self {
+        Self { expects, has_gaps: into.start().is_none() }
+    }
+}
+
 impl Engine {
     #[inline]
     pub(super) fn check_send(
@@ -66,12 +81,8 @@ impl Engine {
 
     /// Tells the request of a receive what its message should be.
     #[inline]
-    fn expect(
-        &mut self,
-        handle: u32,
-        (expects, has_gaps): (Signature, bool),
-        datatype: u32,
-    ) -> Result<u32> {
+    fn expect(&mut self, handle: u32, shape: Shape, datatype: u32) -> Result<u32> {
+        let Shape { expects, has_gaps } = shape;
         let request = self.requests.get_mut(handle)?;
         (request.site, request.expects, request.has_gaps) = (self.rank.site(), expects, has_gaps);
         if has_gaps || expects == Signature::MIXED {
@@ -180,7 +191,7 @@ impl Engine {
         self.requests.ensure_room()?;
         self.rank.observe_form(form);
         self.observe_origin(comm, origin);
-        let shape = (receive.expects, receive.into.start().is_none());
+        let shape = Shape::of(&receive.into, receive.expects);
         let request = if form == Form::Persistent {
             self.add_plan(comm, Plan::Receive(receive))?
         } else {
@@ -280,7 +291,7 @@ impl Messages for Engine {
         if replace && send.to.is_some() && receive.label.source != abi::PROC_NULL {
             send.data = self.rank.copy_of(&send.data)?;
         }
-        let shape = (receive.expects, false);
+        let shape = Shape::of(&receive.into, receive.expects);
         let (State::Transfer(sending), _) = self.start_send(&send, false)? else {
             let state = self.start_receive(receive)?;
             let request = self.add_request(comm, state)?;
@@ -331,7 +342,7 @@ impl Messages for Engine {
     fn receive_claimed(&mut self, message: u32, data: Buffer) -> Result<u32> {
         self.lifecycle.ensure_open()?;
         let (into, datatype) = self.typed_buffer(data)?;
-        let expects = datatype.map_or(Signature::ANY, |datatype| datatype.kind);
+        let shape = Shape::of(&into, datatype.map_or(Signature::ANY, |datatype| datatype.kind));
         if message == abi::MESSAGE_NO_PROC {
             return self.add_request(abi::COMM_NULL, State::Done(Outcome::FROM_NOBODY));
         }
@@ -341,7 +352,7 @@ impl Messages for Engine {
         let receiving =
             self.rank.transport.borrow_mut().receive_claimed(&self.rank, label, arrival, into)?;
         let request = self.add_request(comm, State::Transfer(receiving))?;
-        self.expect(request, (expects, false), data.datatype)
+        self.expect(request, shape, data.datatype)
     }
 
     fn attach(&mut self, owner: u32, mut room: Attachment) -> Result<()> {

@@ -89,10 +89,9 @@ impl Engine {
 
     #[inline(always)]
     fn wanted(&self, handle: u32, data: Buffer, origin: Envelope) -> Option<Wanted> {
-        let comm = self
-            .comm(handle)
-            .ok()
-            .filter(|_| !self.rank.is_observed() && !self.rank.is_connected())?;
+        let comm = self.comm(handle).ok().filter(|comm| {
+            !self.rank.is_observed() && !self.rank.reaches_other_jobs(comm.peers())
+        })?;
         let (into, datatype) = self.plain_buffer(data)?;
         let is_legal = ((origin.rank as u32) < comm.peers().size()
             || origin.rank == abi::ANY_SOURCE)

@@ -7,8 +7,9 @@ use crate::datatype::{Datatype, named};
 use crate::error::Result;
 use crate::guest::BUFFER_LIMIT;
 use crate::op::Predefined;
-use crate::request::{Outcome, Purpose, State};
-use crate::window::{Access, Action};
+use crate::request::{Outcome, Purpose, Request, State};
+use crate::tasks::Work;
+use crate::window::{Access, Action, Window};
 use crate::wit::{self, Form, Target};
 use crate::{Engine, abi};
 
@@ -151,17 +152,11 @@ impl Engine {
             }
             Some((member, None)) => {
                 self.rank.observe_access(window, member, &access, tracked);
+                let window = window.clone();
                 let work = window.clone().access_remotely(member, access, tracked)?;
-                let task = self
-                    .tasks
-                    .spawn(&self.rank.ready, async { work.await.map(|()| Outcome::EMPTY) });
-                if tracked {
-                    return self.add_request(
-                        handle,
-                        State::Task(task, Purpose::Local("a one-sided access")),
-                    );
-                }
-                self.tasks.detach(task);
+                return work.map_or(Ok(abi::REQUEST_NULL), |work| {
+                    self.start_remote_access(handle, window, work, tracked)
+                });
             }
         }
         if tracked {
@@ -169,5 +164,38 @@ impl Engine {
         } else {
             Ok(abi::REQUEST_NULL)
         }
+    }
+
+    /// Gives the request that the guest must wait for: that of a `tracked` access, or else one that
+    /// holds the guest back while too many accesses are under way.
+    fn start_remote_access(
+        &mut self,
+        handle: u32,
+        window: Rc<Window>,
+        work: Work,
+        tracked: bool,
+    ) -> Result<u32> {
+        let task = self.tasks.spawn_boxed(&self.rank.ready, work);
+        if !self.rank.ready.is_empty() {
+            // A batch has been closed. It and this access need not wait for the program's next wait.
+            self.progress();
+        }
+        if tracked {
+            let state = State::Task(task, Purpose::Local("a one-sided access"));
+            return self.add_request(handle, state);
+        }
+        self.tasks.detach(task);
+        // A guest that does not wait for this request gets no second one.
+        let is_held_back =
+            self.requests.find(self.backlog_request).is_some_and(Request::is_backlog);
+        if !window.has_backlog() || is_held_back {
+            return Ok(abi::REQUEST_NULL);
+        }
+        let work = async move {
+            window.await_less_backlog().await;
+            Ok(Outcome::EMPTY)
+        };
+        self.backlog_request = self.spawn(handle, Purpose::Backlog, work)?;
+        Ok(self.backlog_request)
     }
 }

@@ -50,7 +50,7 @@ impl Engine {
     /// For the call that ends MPI: unfinished operations are an error, and other handles are listed.
     pub(crate) fn check_leftovers(&self) {
         let requests = |active| {
-            let all = self.requests.iter();
+            let all = self.requests.iter().filter(|(_, request)| !request.is_backlog());
             all.filter(move |(_, request)| matches!(request.state, State::Inactive) != active)
         };
         let unfinished = (requests(true).map(|(handle, _)| ("a request", handle)))

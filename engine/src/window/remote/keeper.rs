@@ -1,6 +1,6 @@
 //! The target's side, in its node's agent. Everything in a wish is checked.
 
-use rmpi_wire::JobId;
+use rmpi_wire::{JobId, decode};
 use rustc_hash::FxHashMap;
 
 use super::{CHUNK, Deed, Target, Wish};
@@ -35,6 +35,14 @@ pub struct Keeper {
 }
 
 impl Target {
+    /// The entry, if it is still this window's.
+    fn find(self, rank: &Rank) -> Result<Entry<'_>> {
+        let exists = self.owner < rank.map.ranks && self.index < ENTRIES;
+        ensure!(exists, Win, "the node has no such window");
+        let entry = self.entry(rank);
+        entry.ensure_registered().map(|()| entry)
+    }
+
     fn entry(self, rank: &Rank) -> Entry<'_> {
         Entry::new(&rank.seams, &rank.map, self.owner, self.index, self.key)
     }
@@ -64,13 +72,7 @@ impl Keeper {
         Wish { target, deed }: Wish,
         operand: &[u8],
     ) -> Result<Option<Vec<u8>>> {
-        ensure!(
-            target.owner < rank.map.ranks && target.index < ENTRIES,
-            Win,
-            "the node has no such window"
-        );
-        let entry = target.entry(rank);
-        entry.ensure_registered()?;
+        let entry = target.find(rank)?;
         match deed {
             Deed::Lock { exclusive } => {
                 let repeated = self.locks.contains_key(&(origin, target));
@@ -120,6 +122,30 @@ impl Keeper {
                 Ok(Some(result.to_vec(&*rank.seams)))
             }
         }
+    }
+
+    /// Carries out a batch of accesses, each followed by its operand. Gives all that they fetch.
+    pub fn grant_batch(
+        &mut self,
+        rank: &Rank,
+        origin: Process,
+        mut rest: &[u8],
+    ) -> Result<Vec<u8>> {
+        let (mut fetched, mut room) = (Vec::new(), CHUNK);
+        while !rest.is_empty() {
+            let wish: Wish;
+            (wish, rest) = decode(rest).map_err(|fault| error!(Intern, "{fault}"))?;
+            let Deed::Access { runs, action: Some(action), .. } = &wish.deed else {
+                return Err(error!(Intern, "a batch holds something other than an access"));
+            };
+            let len = total(runs)?;
+            ensure!(len <= room, Intern, "a batch names more than {CHUNK} bytes");
+            room -= len;
+            let operand = (rest.split_off(..if action.writes() { len as usize } else { 0 }))
+                .ok_or_else(|| error!(Intern, "a batch ends inside an operand"))?;
+            fetched.extend(self.grant(rank, origin, 0, wish, operand)?.unwrap_or_default());
+        }
+        Ok(fetched)
     }
 
     /// The origins that now hold their locks, with the numbers of their questions.

@@ -1,10 +1,12 @@
 //! One-sided operations on targets on other nodes: questions to the agent of the target's node.
 
+mod batch;
 mod keeper;
 mod origin;
 
 use serde::{Deserialize, Serialize};
 
+pub use batch::Batch;
 pub use keeper::Keeper;
 
 use super::Action;

@@ -22,8 +22,16 @@ pub fn forget_parent(freed: Comm) {
     });
 }
 
+fn make_parent() -> Result<Comm> {
+    let comm = communicators::parent()?;
+    if comm != MPI_COMM_NULL {
+        Object::new(Kind::Comm, comm)?.rename(b"MPI_COMM_PARENT");
+    }
+    Ok(comm)
+}
+
 pub fn MPI_Comm_get_parent(parent: Out<Comm>) -> Result {
-    let comm = PARENT.with(|parent| *parent).map_or_else(communicators::parent, Ok)?;
+    let comm = PARENT.with(|parent| *parent).map_or_else(make_parent, Ok)?;
     PARENT.with(|parent| *parent = Some(comm));
     give(parent, comm)
 }

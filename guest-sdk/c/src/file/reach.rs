@@ -3,13 +3,17 @@
 
 use alloc::ffi::CString;
 use alloc::format;
+use alloc::string::String;
 use core::ffi::CStr;
 
 use rmpi_sys::abi::*;
 
 use super::descriptor::{Descriptor, delete};
 use crate::agreement::{combine, together};
-use crate::error::{Result, ensure};
+use crate::error::{Result, error};
+use crate::runtime::{Global, print_notice};
+
+static HAS_TOLD: Global<bool> = Global::new(false);
 
 unsafe extern "C" {
     fn __wasi_random_get(into: *mut u8, len: usize) -> u16;
@@ -31,11 +35,17 @@ pub fn ensure_one_folder(comm: Comm, rank: i32, name: &CStr) -> Result {
     together(comm, (rank == 0).then(|| Descriptor::open(&marker, making)).transpose())?;
     let found = combine(comm, MPI_MIN, [Descriptor::open(&marker, MPI_MODE_RDONLY).is_ok().into()]);
     together(comm, if rank == 0 { delete(&marker) } else { Ok(()) })?;
-    ensure!(
-        found? == [1],
-        MPI_ERR_UNSUPPORTED_OPERATION,
-        "the ranks' nodes do not share the folder of \"{}\", so they cannot write one file",
-        alloc::string::String::from_utf8_lossy(name)
+    if found? == [1] {
+        return Ok(());
+    }
+    let name = String::from_utf8_lossy(name);
+    let cause = format!(
+        "the ranks' nodes do not share the folder of \"{name}\", so they cannot write one file"
     );
-    Ok(())
+    // Errors of files are returned by default, and many programs check no code. On a cluster with
+    // a shared file system they would have got their file.
+    if rank == 0 && !HAS_TOLD.with(|has_told| core::mem::replace(has_told, true)) {
+        print_notice(&format!("MPI_File_open failed: {cause}"));
+    }
+    Err(error!(MPI_ERR_UNSUPPORTED_OPERATION, "{cause}"))
 }

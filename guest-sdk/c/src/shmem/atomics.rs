@@ -53,12 +53,18 @@ impl Word {
     }
 
     pub fn fetch_update(self, old: Address, operand: Address, op: Op) -> Result {
-        self.accumulate(operand, Some(old), op)?;
+        settle(self.accumulate(operand, Some(old), op)?)?;
         window::flush(self.rank)
     }
 
     pub fn compare_swap(self, old: Address, expected: Address, operand: Address) -> Result {
-        windows::compare_and_swap(window::handle(), operand, expected, old, self.target())?;
+        settle(windows::compare_and_swap(
+            window::handle(),
+            operand,
+            expected,
+            old,
+            self.target(),
+        )?)?;
         window::flush(self.rank)
     }
 

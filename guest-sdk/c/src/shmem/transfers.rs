@@ -60,7 +60,7 @@ pub fn get(
     there.ensure_symmetric("source", source, nelems.into())?;
     ensure_present("dest", dest)?;
     let target = window::target(rank, there.buffer(source, nelems));
-    windows::get(window::handle(), here.buffer(dest, nelems), target, false)?;
+    settle(windows::get(window::handle(), here.buffer(dest, nelems), target, false)?)?;
     if blocking { window::flush(rank) } else { Ok(()) }
 }
 

@@ -154,12 +154,12 @@ impl<'scope, T: Element> Epoch<'scope, '_, T> {
 
     fn start_put<B: Buffer + ?Sized>(&self, data: &B, to: Target<T>) -> Result {
         let target = to.holding(data.item_count())?;
-        host(windows::put(self.window, data.readable()?, target, false)).map(drop)
+        host(windows::put(self.window, data.readable()?, target, false)).and_then(settle)
     }
 
     fn start_get<B: BufferMut + ?Sized>(&self, into: &mut B, from: Target<T>) -> Result {
         let target = from.holding(into.item_count())?;
-        host(windows::get(self.window, into.writable()?, target, false)).map(drop)
+        host(windows::get(self.window, into.writable()?, target, false)).and_then(settle)
     }
 
     fn start_update(
@@ -170,7 +170,7 @@ impl<'scope, T: Element> Epoch<'scope, '_, T> {
         op: Op,
     ) -> Result {
         let (fetch, old) = (old.is_some(), old.unwrap_or(NOTHING));
-        host(windows::accumulate(self.window, data, old, fetch, target, op, false)).map(drop)
+        host(windows::accumulate(self.window, data, old, fetch, target, op, false)).and_then(settle)
     }
 }
 
@@ -245,7 +245,7 @@ impl<T: Element> LockEpoch<'_, '_, T> {
     {
         let (mut old, target) = (zeroed::<T>(), Target::<T>::from(at).holding(1)?);
         let [new, expected, fetched] = [address(&new), address(&expected), address(&raw mut old)];
-        host(windows::compare_and_swap(self.window, new, expected, fetched, target))?;
+        settle(host(windows::compare_and_swap(self.window, new, expected, fetched, target))?)?;
         self.flush_to(at.0)?;
         Ok(old)
     }

@@ -24,16 +24,17 @@ fn interleave(test: impl Fn() + Copy + Send + Sync + 'static) {
     Runner::new(PctScheduler::new_from_seed(1, 4, RUNS), config).run(test);
 }
 
-/// A rank's count of news, which it waits for as the native host does.
+/// How a rank waits for news, as it does in the native host.
 #[derive(Default)]
 struct Inbox {
-    news: AtomicU64,
     asleep: AtomicBool,
     waker: OnceLock<Waker>,
 }
 
 struct Job {
     executor: Arc<Executor>,
+    /// How much news each rank has had.
+    news: Arc<Vec<AtomicU64>>,
     inboxes: Vec<Inbox>,
     ended: AtomicUsize,
 }
@@ -44,9 +45,10 @@ impl Job {
         ranks: usize,
         program: impl Fn(&'static Self, usize) -> F,
     ) -> (&'static Self, Vec<Task<()>>) {
-        let (executor, ended) = (Executor::new(workers, false), AtomicUsize::new(0));
+        let news = Arc::new(Vec::from_iter((0..ranks).map(|_| AtomicU64::new(0))));
+        let (executor, ended) = (Executor::new(workers, false, news.clone()), AtomicUsize::new(0));
         let inboxes = (0..ranks).map(|_| Inbox::default()).collect();
-        let job = &*Box::leak(Box::new(Self { executor, inboxes, ended }));
+        let job = &*Box::leak(Box::new(Self { executor, news, inboxes, ended }));
         let spawn = |rank| {
             let life = program(job, rank);
             let (task, waker) = job.executor.spawn(rank as u32, ranks as u32, async move {
@@ -63,8 +65,9 @@ impl Job {
     }
 
     fn tell(&self, rank: usize) {
-        let inbox = &self.inboxes[rank % self.inboxes.len()];
-        inbox.news.fetch_add(1, SeqCst);
+        let rank = rank % self.inboxes.len();
+        let inbox = &self.inboxes[rank];
+        self.news[rank].fetch_add(1, SeqCst);
         if inbox.asleep.swap(false, SeqCst) {
             inbox.waker.wait().wake_by_ref();
         }
@@ -81,12 +84,12 @@ impl Job {
     /// Waits until the rank has had more news than `seen`.
     async fn hear(&'static self, rank: usize, seen: u64) {
         let inbox = &self.inboxes[rank];
-        let has_news = || inbox.news.load(SeqCst) != seen;
+        let has_news = || self.news[rank].load(SeqCst) != seen;
         if self.executor.spin_until(has_news) {
             return;
         }
         if self.executor.allows_lingering() {
-            let mut signs = Some([(&inbox.news, seen); 2]);
+            let mut signs = Some([(rank, seen); 2]);
             poll_fn(|context| {
                 let asked = signs.take().map(|signs| linger(signs, context.waker()));
                 asked.map_or(Poll::Ready(()), |()| Poll::Pending)
@@ -105,7 +108,7 @@ impl Job {
 
     /// Keeps its thread until the rank has had more news than `seen`, as one that computes would.
     fn compute(&self, rank: usize, seen: u64) {
-        while self.inboxes[rank].news.load(SeqCst) == seen {
+        while self.news[rank].load(SeqCst) == seen {
             thread::yield_now();
         }
     }

@@ -12,7 +12,7 @@ use crate::debugging::{DebuggingOptions, local_sources};
 use crate::explore::explore;
 use crate::nodes::NodeOptions;
 use crate::options::{JobOptions, describe};
-use crate::signals::Respite;
+use crate::signals::{LAST_OUTPUT, Respite};
 use crate::{allow_most_files, browser, progress, report};
 
 /// The status of a job that has succeeded, but whose trace could not be written.
@@ -80,8 +80,13 @@ pub fn run(parts: &[Part]) -> Result<u8> {
     let Part { options, spec, .. } = &parts[0];
     let browser = options.browser.then(browser::find).transpose()?;
     let recording = options.debugging.recording()?;
-    // Otherwise Ctrl-C needs no code: all ranks are in this process, and nothing is to be saved.
-    let canceller = (browser.is_some() || recording.is_some()).then(Canceller::new);
+    let must_save = browser.is_some() || recording.is_some();
+    // A native search prints nothing that Ctrl-C could lose, and a canceller would slow its runs.
+    let canceller = (must_save || options.debugging.explore.is_none()).then(Canceller::new);
+    let catch_signals = || {
+        let patience = (!must_save).then_some(LAST_OUTPUT);
+        canceller.clone().map(|canceller| Respite::begin(canceller, patience)).transpose()
+    };
     let job = || {
         let job = parts[1..]
             .iter()
@@ -93,13 +98,12 @@ pub fn run(parts: &[Part]) -> Result<u8> {
         let job = recording.iter().fold(job, |job, recording| job.trace(&recording.recorder));
         anyhow::Ok(canceller.iter().fold(job, Job::cancel_with))
     };
-    let respite = canceller.clone().map(Respite::begin).transpose()?;
     if browser.is_none() {
         make_room(parts.iter().fold(0, |sum, part| part.spec.ranks.saturating_add(sum)));
     }
 
     if let Some(count) = options.debugging.explore {
-        let first = spec.seed.unwrap_or(1);
+        let (first, respite) = (spec.seed.unwrap_or(1), catch_signals()?);
         let status = explore(first, count, options.job.program.len(), |adapt| match &browser {
             Some(browser) => Ok(adapt(job()?).run_in(browser)?),
             None => Ok(adapt(job()?).run()?),
@@ -107,13 +111,14 @@ pub fn run(parts: &[Part]) -> Result<u8> {
         respite.map(Respite::end).transpose()?;
         return status;
     }
+    let job = job()?;
+    if browser.is_none() {
+        parts.iter().try_for_each(|part| progress::compile(part.program()))?;
+    }
+    let respite = catch_signals()?;
     let outcome = match &browser {
-        Some(browser) => job()?.run_in(browser),
-        None => {
-            let job = job()?;
-            parts.iter().try_for_each(|part| progress::compile(part.program()))?;
-            job.run_before_exit()
-        }
+        Some(browser) => job.run_in(browser),
+        None => job.run_before_exit(),
     };
     let lost = recording.filter(|_| outcome.is_ok()).and_then(|it| it.deliver().err());
     respite.map(Respite::end).transpose()?;

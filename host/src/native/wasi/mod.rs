@@ -1,4 +1,4 @@
-//! WASI preview 1: wasmtime's, with our own streams, sleeps and wording of refused paths.
+//! WASI preview 1: wasmtime's, with our own streams, reads, writes, sleeps and wording of refused paths.
 //!
 //! File calls block the worker, so no Tokio runtime is ever started.
 
@@ -6,6 +6,7 @@ mod files;
 mod poll;
 mod seeded;
 mod stdio;
+mod transfers;
 
 use std::sync::Arc;
 
@@ -87,6 +88,7 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     })?;
     poll::add_to(linker)?;
     seeded::add_to(linker)?;
+    transfers::add_to(linker)?;
     files::add_to(linker)
 }
 

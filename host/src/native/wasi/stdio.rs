@@ -89,6 +89,10 @@ impl Reader {
         Self { input: Arc::new(Mutex::new(input)), output: output.clone(), rank }
     }
 
+    pub fn has_bytes(&self) -> bool {
+        self.input.lock().unwrap().has_bytes()
+    }
+
     pub fn poll_ready(&self, context: &Context) -> Poll<()> {
         // An unfinished line is a prompt.
         self.output.show_unfinished(self.rank);

@@ -29,6 +29,11 @@ export function descriptorCalls(world: World, descriptors: Descriptors): Calls {
     await input.wait(milliseconds);
   }
 
+  /** As on Linux, appending wins over the offset. */
+  function write({ node, flags }: OpenFile, offset: number, buffers: Uint8Array[]): number {
+    return flags & APPEND ? files.append(node, buffers) : files.write(node, offset, buffers);
+  }
+
   async function print(stream: Stream, buffers: Uint8Array[]): Promise<number> {
     let total = 0;
     for (const buffer of buffers) {
@@ -80,9 +85,8 @@ export function descriptorCalls(world: World, descriptors: Descriptors): Calls {
         return;
       }
       const open = allowed(descriptors.file(fd, Errno.BADF), "writes");
-      const offset = open.flags & APPEND ? open.node.size : open.position;
-      const length = files.write(open.node, offset, buffers);
-      open.position = offset + length;
+      const length = write(open, open.position, buffers);
+      open.position = open.flags & APPEND ? open.node.size : open.position + length;
       memory.setU32(result, length);
     },
 
@@ -92,10 +96,7 @@ export function descriptorCalls(world: World, descriptors: Descriptors): Calls {
     },
 
     fd_pwrite(fd: number, vectors: number, count: number, offset: bigint, result: number): void {
-      const { node, flags } = writable(fd);
-      // As on Linux, appending wins over the offset.
-      const at = flags & APPEND ? node.size : amount(offset);
-      memory.setU32(result, files.write(node, at, memory.buffers(vectors, count)));
+      memory.setU32(result, write(writable(fd), amount(offset), memory.buffers(vectors, count)));
     },
 
     fd_seek(fd: number, offset: bigint, whence: number, result: number): void {

@@ -24,6 +24,8 @@ export class File extends Inode {
   /** Zero past `size`. */
   bytes = new Uint8Array();
   written = false;
+  /** Whether it has had no change but writes in append mode, which can be joined to another's. */
+  isOnlyAppended = true;
 }
 
 export class Folder extends Inode {
@@ -109,7 +111,7 @@ export class FileSystem {
     if (spot.node) refuse(Errno.EXIST);
     checkNewName(spot, node);
     this.#charge(NAME_BYTES + (node.names === 0 ? node.size : 0));
-    node.names++;
+    if (node.names++ > 0 && node instanceof File) node.isOnlyAppended = false;
     enter(spot, node);
     return node;
   }
@@ -141,6 +143,7 @@ export class FileSystem {
     }
     from.folder.entries.delete(from.name);
     from.folder.changed = realTime();
+    if (node instanceof File) node.isOnlyAppended = false;
     enter(to, node);
   }
 
@@ -158,6 +161,14 @@ export class FileSystem {
       file.bytes.set(buffer, offset);
       offset += buffer.length;
     }
+    return length;
+  }
+
+  /** As `write`, at the file's end. */
+  append(file: File, buffers: Uint8Array[]): number {
+    const { isOnlyAppended } = file;
+    const length = this.write(file, file.size, buffers);
+    file.isOnlyAppended = isOnlyAppended;
     return length;
   }
 
@@ -185,6 +196,7 @@ export class FileSystem {
     file.bytes.fill(0, size, file.size);
     this.#charge(size - file.size);
     [file.size, file.written, file.changed] = [size, true, realTime()];
+    file.isOnlyAppended = false;
   }
 
   #charge(bytes: number): void {

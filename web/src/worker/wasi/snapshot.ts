@@ -34,7 +34,8 @@ export class Snapshot {
       if (node instanceof Link)
         return given === node ? [] : [{ path, kind: "link", target: node.target }];
       if (given === node && !node.written) return [];
-      return [{ path, kind: "file", bytes: node.bytes.slice(0, node.size) }];
+      const appended = node.isOnlyAppended && (given ?? node) === node;
+      return [{ path, kind: "file", bytes: node.bytes.slice(0, node.size), appended }];
     });
     const gone = [...this.#given.keys()].filter((path) => !present.has(path)).reverse();
     return [...made, ...gone.map((path): Change => ({ path, kind: "removed" }))];

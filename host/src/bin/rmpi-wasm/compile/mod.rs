@@ -13,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use rmpi_wasm::Program;
 use serde::Deserialize;
+use tempfile::NamedTempFile;
 
 use self::dialect::Arguments;
 use self::remedies::Remedies;
@@ -77,20 +78,24 @@ impl Compile {
             report("note: OpenMP runs on one thread in each rank");
         }
 
+        let source = arguments.has("-").then(saved_stdin).transpose()?;
         let mut remedies = Remedies::default();
         loop {
             let mut clang = Command::new(&line.clang);
             clang.args(io::stderr().is_terminal().then_some("-fcolor-diagnostics"));
             clang.args(line.around(remedies.apply(&arguments.words), arguments.has_input()));
-            let ran = clang.stdin(Stdio::inherit()).stdout(Stdio::inherit()).output();
+            let stdin = source.as_ref().map(|source| source.reopen()).transpose()?;
+            let ran = clang
+                .stdin(stdin.map_or(Stdio::inherit(), Stdio::from))
+                .stdout(Stdio::inherit())
+                .output();
             let ran = ran.with_context(|| format!("cannot run {}", line.clang.display()))?;
             let messages = String::from_utf8_lossy(&ran.stderr);
             ensure!(!lacks_linker(&messages), lacking("wasm-ld"));
             let mut more = remedies.clone().and_for(&messages);
             let output = arguments.output_from_libraries().filter(|_| ran.status.success());
             more.whole_libraries |= output.is_some_and(is_invalid_module);
-            // A source on stdin cannot be read twice.
-            if more == remedies || arguments.has("-") {
+            if more == remedies {
                 for option in &remedies.unknown_options {
                     report(format_args!(
                         "note: ignoring {option}, which clang lacks for WebAssembly"
@@ -139,6 +144,13 @@ impl Line {
         let defaults = quietly(&self.compile);
         [defaults, if_linking(&self.link), words, if_linking(&self.libraries)].concat()
     }
+}
+
+/// A remedy needs another run of clang, which must read the source again.
+fn saved_stdin() -> Result<NamedTempFile> {
+    let mut file = NamedTempFile::new().context("cannot make a temporary file")?;
+    io::copy(&mut io::stdin(), &mut file).context("cannot read the source from stdin")?;
+    Ok(file)
 }
 
 fn is_invalid_module(path: &OsStr) -> bool {

@@ -40,8 +40,8 @@ impl Remedies {
         let is_known = |word: &&OsString| !self.unknown_options.iter().any(|it| *word == &**it);
         let mut words: Vec<_> = words.iter().filter(is_known).cloned().collect();
         if !self.mismatched.is_empty() {
-            // The host finds the linker's stubs by their names.
-            words.retain(|word| word != "-s");
+            // The host finds the linker's stubs by their names, which any form of `-s` would strip.
+            words.push("-Wl,--keep-section=name".into());
         }
         if self.whole_libraries {
             words.insert(0, "-Wl,--allow-multiple-definition,--whole-archive".into());

@@ -2,15 +2,15 @@
 
 use std::io::{self, IsTerminal, Read};
 use std::path::{Component, Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
 use rmpi_service::{Client, Spec, Submission};
 use rmpi_wasm::Program;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 use super::follow::Follower;
@@ -18,6 +18,10 @@ use super::jobs::fetch;
 use super::{ServerOption, print};
 use crate::options::JobOptions;
 use crate::report;
+use crate::signals::{LAST_OUTPUT, ending_signals};
+
+/// How long a detached job's input may take to end before the user is told what holds it up.
+const INPUT_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct SubmitOptions {
@@ -107,23 +111,33 @@ impl SubmitOptions {
         Ok(submission)
     }
 
-    /// A job that is followed gets our stdin as it reads. A pipe may never end, so a detached job
-    /// takes one only when told to.
+    /// A job that is followed gets our stdin as it reads. A detached one needs all of it now.
     fn read_stdin(&self, client: &Client) -> Result<Option<Vec<u8>>> {
-        let is_file = || rustix::fs::seek(io::stdin(), rustix::fs::SeekFrom::Current(0)).is_ok();
         let source: Box<dyn Read> = match &self.stdin {
             Some(path) if path == "-" => Box::new(io::stdin()),
             Some(path) => Box::new(
                 std::fs::File::open(path).with_context(|| format!("cannot read {path:?}"))?,
             ),
-            None if self.detach && !io::stdin().is_terminal() && is_file() => Box::new(io::stdin()),
+            None if self.detach && !io::stdin().is_terminal() => Box::new(io::stdin()),
             None => return Ok(None),
         };
         let mut bytes = Vec::new();
         let most = client.account()?.limits.disk.saturating_add(1);
+        let _reading = self.stdin.is_none().then(explain_a_long_wait);
         source.take(most).read_to_end(&mut bytes).context("cannot read the job's input")?;
         Ok(Some(bytes))
     }
+}
+
+/// A script may have left us a pipe that never ends. Dropping the result ends the wait.
+fn explain_a_long_wait() -> mpsc::Sender<()> {
+    let (reading, done) = mpsc::channel();
+    thread::spawn(move || {
+        if done.recv_timeout(INPUT_PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            report("waiting for the end of stdin, the job's input; --stdin /dev/null sends none");
+        }
+    });
+    reading
 }
 
 /// A path below the working directory is the same for the job. Any other keeps its last part.
@@ -137,7 +151,7 @@ fn usual_name(path: &Path) -> &Path {
 fn cancel_on_signal(client: &Client, id: &str) -> Result<Arc<OnceLock<i32>>> {
     let signalled = Arc::new(OnceLock::new());
     let first = signalled.clone();
-    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let mut signals = ending_signals()?;
     let (client, id) = (client.clone(), id.to_owned());
     thread::spawn(move || {
         // A second signal does not wait for the service.
@@ -145,8 +159,13 @@ fn cancel_on_signal(client: &Client, id: &str) -> Result<Arc<OnceLock<i32>>> {
             let is_first = first.set(signal).is_ok();
             let (client, id) = (client.clone(), id.clone());
             thread::spawn(move || {
-                if let Some(Err(error)) = is_first.then(|| client.cancel(&id)) {
-                    report(format_args!("cannot cancel the job {id}: {error:#}"));
+                match is_first.then(|| client.cancel(&id)) {
+                    // The main thread ends the process sooner, once it has printed the log's end.
+                    Some(Ok(_)) => thread::sleep(LAST_OUTPUT),
+                    Some(Err(error)) => {
+                        report(format_args!("cannot cancel the job {id}: {error:#}"))
+                    }
+                    None => {}
                 }
                 emulate_default_handler(signal)
             });

@@ -8,11 +8,14 @@ use rmpi_engine::Class;
 use rmpi_service::worker::{Assignment, CACHE_LIMIT, Input, PIECE, Report, link_to_relay};
 use rmpi_service::{Event, Limit, Message, Text};
 use rmpi_wasm::cluster::Network;
-use rmpi_wasm::{Cause, CodeCache, Error, Grant, Job, Notice, Outcome, Program, Sink, Stream};
+use rmpi_wasm::{
+    Canceller, Cause, CodeCache, Error, Grant, Job, Notice, Outcome, Program, Sink, Stream,
+};
 
 use crate::CANNOT_START;
 use crate::options::describe;
 use crate::run::make_room;
+use crate::signals::Respite;
 
 pub fn work() -> Result<u8> {
     // Whoever started the service may have left it descriptors, or had it ignore the signal that
@@ -48,8 +51,12 @@ fn run(assignment: &Assignment) -> Result<Outcome> {
     let programs = programs.collect::<Result<Vec<_>>>()?;
     Report::Compiled.send()?;
 
+    // The service sends SIGTERM to a job that is cancelled, and kills it once it has reported.
+    let canceller = Canceller::new();
+    let _respite = Respite::begin(canceller.clone(), None)?;
     make_room(spec.ranks);
     let mut job = describe(spec, &programs)?
+        .cancel_with(&canceller)
         .max_memory(spec.max_memory.unwrap_or(limits.memory).min(limits.memory))
         .max_ranks(limits.ranks as u32)
         .timeout(spec.time(limits))

@@ -1,26 +1,33 @@
 //! `mpiexec`, `mpirun` and `oshrun`: MPICH's and Open MPI's options, turned into those of `run`.
 
-use std::ffi::{OsStr, OsString};
-use std::path::{self, Path, PathBuf};
-use std::{env, fs, thread};
+mod environment;
+mod hosts;
 
-use anyhow::{Context, Result, bail, ensure};
+use std::ffi::OsString;
+use std::path::{self, Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail};
 use clap::{CommandFactory, FromArgMatches};
 use rmpi_wasm::Program;
 
+use self::environment::{Inherited, setting};
 use crate::print;
 use crate::run::{self, RunOptions};
 
 const USAGE: &str = "\
 Usage: mpiexec [OPTIONS] PROGRAM [ARGS...] [: [OPTIONS] PROGRAM [ARGS...]]...
 
-  -n, -np N          how many ranks [default: one for each core]
+  -n, -np N          how many ranks [default: the hosts' slots, or else one for each core]
   -ppn N             the same, unless -n is given: all ranks are on this machine
+  -host NAME:SLOTS   this machine, with so many slots
+  -hostfile FILE     the same from a file, with lines such as `localhost slots=4`
   -wdir DIR          the one folder that they may use [default: the working directory]
   -x NAME[=VALUE]    set a variable for all ranks, or pass on your own
   -genv NAME VALUE   set a variable for all ranks
   -env NAME VALUE    set a variable for this program's ranks
-  -genvall           pass on all of your variables
+  -genvlist A,B      pass on only these of your variables [default: all but RMPI_WASM_TOKEN]
+  -genvnone          pass on none of them
   -l                 start each line of output with its rank
 
 Options that place ranks, such as --oversubscribe and --bind-to, are accepted and have no effect.
@@ -41,11 +48,21 @@ const IGNORED: &[(&str, usize)] = &[
     ("mca", 2),
 ];
 
+/// What holds for the whole job, in whichever part of the command line it stands.
+#[derive(Default)]
+struct Shared {
+    /// In the words of `run`.
+    options: Vec<OsString>,
+    inherited: Inherited,
+    slots: Option<u32>,
+}
+
 /// One program's part of the command line.
 #[derive(Default)]
 struct Part {
     ranks: Option<OsString>,
     folder: Option<PathBuf>,
+    inherited: Option<Inherited>,
     /// In the words of `run`.
     options: Vec<OsString>,
     program: Vec<OsString>,
@@ -59,10 +76,10 @@ pub fn launch(args: Vec<OsString>) -> Result<u8> {
         }
         _ => {}
     }
-    let mut shared = Vec::new();
+    let mut shared = Shared::default();
     let parts = args.split(|word| word == ":").map(|words| Part::read(words, &mut shared));
     let parts = parts.collect::<Result<Vec<_>>>()?;
-    let ranks = if parts.len() > 1 { 1 } else { thread::available_parallelism()?.get() };
+    let ranks = if parts.len() > 1 { 1 } else { shared.slots.map_or_else(hosts::cores, Ok)? };
     let parts = parts.into_iter().map(|part| part.load(&shared, ranks));
     run::run(&parts.collect::<Result<Vec<_>>>()?)
 }
@@ -72,13 +89,8 @@ fn option_name(word: &OsString) -> Option<&str> {
     word.to_str()?.strip_prefix('-').map(|name| name.strip_prefix('-').unwrap_or(name))
 }
 
-fn setting(name: &OsStr, value: &OsStr) -> OsString {
-    ["--env=".as_ref(), name, "=".as_ref(), value].into_iter().collect()
-}
-
 impl Part {
-    /// Options for the whole job go to `shared`.
-    fn read(words: &[OsString], shared: &mut Vec<OsString>) -> Result<Self> {
+    fn read(words: &[OsString], shared: &mut Shared) -> Result<Self> {
         let (mut part, mut words) = (Self::default(), words.iter());
         while let Some(word) = words.next() {
             let Some(option) = option_name(word) else {
@@ -97,25 +109,29 @@ impl Part {
                 "n" | "np" | "c" => part.ranks = Some(value()?),
                 "ppn" | "npernode" | "N" => _ = part.ranks.get_or_insert(value()?),
                 "wdir" | "wd" => part.folder = Some(value()?.into()),
-                "x" => shared.extend(["--env".into(), value()?]),
+                "x" => shared.options.extend(["--env".into(), value()?]),
                 "genv" | "env" => {
-                    let name = value()?;
+                    let (is_own, name) = (name == "env", value()?);
                     let is_whole = name.as_encoded_bytes().contains(&b'=');
                     let words = match is_whole {
                         true => vec!["--env".into(), name],
                         false => vec![setting(&name, &value()?)],
                     };
-                    if option == "env" { &mut part.options } else { &mut *shared }.extend(words);
+                    if is_own { &mut part.options } else { &mut shared.options }.extend(words);
                 }
-                "genvall" | "envall" => {
-                    shared.extend(env::vars_os().map(|(name, value)| setting(&name, &value)))
+                "genvall" => shared.inherited = Inherited::All,
+                "genvnone" => shared.inherited = Inherited::Only(Vec::new()),
+                "genvlist" => shared.inherited = Inherited::listed(&value()?),
+                "envall" => part.inherited = Some(Inherited::All),
+                "envnone" => part.inherited = Some(Inherited::Only(Vec::new())),
+                "envlist" => part.inherited = Some(Inherited::listed(&value()?)),
+                "l" | "prepend-rank" | "tag-output" => shared.options.push("--tag-output".into()),
+                "host" | "hosts" | "H" => {
+                    shared.slots = hosts::slots_in_list(&value()?.to_string_lossy())?
                 }
-                "l" | "prepend-rank" | "tag-output" => shared.push("--tag-output".into()),
-                "host" | "hosts" | "H" => check_hosts(&value()?.to_string_lossy(), ',')?,
                 "hostfile" | "machinefile" | "f" => {
-                    let path = value()?;
-                    let hosts = fs::read_to_string(&path);
-                    check_hosts(&hosts.with_context(|| format!("cannot read {path:?}"))?, '\n')?
+                    // Open MPI takes `-host` to choose among the file's hosts.
+                    shared.slots = shared.slots.or(hosts::slots_in_file(value()?.as_ref())?)
                 }
                 _ if let Some(&(_, values)) = IGNORED.iter().find(|(other, _)| *other == name) => {
                     (0..values).try_for_each(|_| value().map(drop))?
@@ -126,9 +142,9 @@ impl Part {
                     let own = own.with_context(|| {
                         format!("there is no option {}: see mpiexec --help", word.display())
                     })?;
-                    shared.push(format!("--{name}").into());
+                    shared.options.push(format!("--{name}").into());
                     if own.get_action().takes_values() {
-                        shared.push(value()?);
+                        shared.options.push(value()?);
                     }
                 }
             }
@@ -136,7 +152,7 @@ impl Part {
         bail!("a program is missing\n{USAGE}")
     }
 
-    fn load(mut self, shared: &[OsString], ranks: usize) -> Result<run::Part> {
+    fn load(mut self, shared: &Shared, ranks: u32) -> Result<run::Part> {
         let folder = self.folder.unwrap_or(".".into());
         let folder = folder.canonicalize().with_context(|| format!("cannot use {folder:?}"))?;
         let mut words = vec!["mpiexec".into(), "-n".into()];
@@ -147,7 +163,10 @@ impl Part {
             words.extend(["--dir".into(), grant.into_iter().collect()]);
         }
         self.program[0] = find(self.program[0].as_ref(), &folder).into();
-        let words = [&words, shared, &self.options, &["--".into()], &self.program].concat();
+        // What the command line sets comes later, and so wins.
+        words.extend(self.inherited.as_ref().unwrap_or(&shared.inherited).options());
+        let words = [words, shared.options.clone(), self.options, vec!["--".into()]].concat();
+        let words = words.iter().chain(&self.program);
         let matches = RunOptions::command().args_override_self(true).get_matches_from(words);
         let mut part = run::Part::load(RunOptions::from_arg_matches(&matches)?)?;
         if part.program().is_dynamic() {
@@ -172,16 +191,4 @@ fn modules_in(folder: &Path, own: PathBuf) -> Result<impl Iterator<Item = Progra
         fs::read_dir(folder)?.flatten().filter(|it| it.file_type().is_ok_and(|it| it.is_file()));
     let others = files.map(|file| file.path()).filter(move |path| *path != own);
     Ok(others.flat_map(Program::load))
-}
-
-fn check_hosts(list: &str, separator: char) -> Result<()> {
-    for entry in list.trim_start_matches('\u{feff}').split(separator) {
-        let host = entry.trim().split([':', ' ', '\t', '#']).next().unwrap_or_default();
-        ensure!(
-            ["", "localhost", "127.0.0.1"].contains(&host),
-            "this mpiexec starts ranks only on localhost, not on {host:?}\n\
-             To span machines, start `rmpi-wasm run --relay` or `--fabric mpi` on each."
-        );
-    }
-    Ok(())
 }
