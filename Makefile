@@ -13,7 +13,9 @@
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all setup command demo test check lint lint-native mpich bench clean
+# Cargo, and each `make` that a recipe starts, chooses its own number of jobs.
+unexport MAKEFLAGS
+.PHONY: all setup command demo test test-tools test-in-node test-builds check lint lint-native mpich bench clean
 
 RMPI_WASM := target/release/rmpi-wasm
 # The command finds this folder at ../share/rmpi-wasm from its own.
@@ -29,7 +31,6 @@ AR_WASM = $(shell scripts/llvm.sh find llvm-ar)
 # The guests' rules add their own targets to these.
 STAGED :=
 LINTS :=
-TEST_NEEDS := mpich
 -include guest-sdk/c/build.mk
 -include guest-sdk/rust/build.mk
 -include web/build.mk
@@ -58,15 +59,30 @@ lint-native: | setup
 	cargo fmt --all --check
 	cargo clippy --release --locked --all-targets -- -D warnings
 
-test: all lint $(TEST_NEEDS)
-	cargo build --release --locked -p rmpi-engine --target wasm32-unknown-unknown
+# What keeps one core idle runs beside something else: downloads beside the long build, and the
+# tests in Node, which go one at a time, beside the lints and the builds of the other tests.
+test:
+	$(MAKE) -j2 command test-tools
+	$(MAKE) -j2 all
+	$(MAKE) -j2 test-in-node test-builds
 	cargo test --release --locked --no-fail-fast
-	cargo test $(INTERLEAVINGS) --lib interleavings
 	@scripts/crates.sh save test
 
-# The crates' own tests, and the list of programs natively, under --check, on two nodes and in a tab.
-check: all lint-native browsers
-	cargo test --release --locked --lib
+# One after another, since the system's package manager takes one call at a time.
+test-tools: | setup
+	$(MAKE) -o setup browsers cmake mpich web-tools $(WEB_PACKAGES)
+
+test-in-node:
+	$(MAKE) -o setup -o all test-web test-playground
+
+test-builds:
+	nice $(MAKE) -o setup -o all lint rust-guests dist
+	nice cargo test $(INTERLEAVINGS) --lib
+	nice cargo test --release --locked --no-run
+
+# The engine's own tests, and the list of programs natively, under --check, on two nodes and in a tab.
+check: all lint-native browsers rust-guests
+	cargo test $(INTERLEAVINGS) --lib -- --skip interleavings
 	cargo test --release --locked --test programs -- natively legal_programs two_nodes in_chromium
 
 # The cluster's MPI that `--fabric mpi` is tested and measured with.

@@ -8,7 +8,6 @@ PREFIX ?= $(HOME)/.local
 WRAPPERS := mpicc mpicxx mpic++ mpiexec mpirun oshcc oshc++ oshrun
 
 STAGED += $(SHARE)/bin $(SHARE)/toolchain.cmake
-TEST_NEEDS += cmake dist
 
 $(SHARE)/bin: package/build.mk
 	rm -rf $@

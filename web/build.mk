@@ -10,13 +10,11 @@ WEB_ENGINE_SOURCES := Cargo.toml Cargo.lock $(shell find common engine relay/wir
 
 STAGED += $(SHARE)/web/command.js
 LINTS += lint-web
-TEST_NEEDS += test-web
 
 $(WEB_PACKAGES): web/package-lock.json | setup
 	cd web && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 
-web/pkg/engine_bg.wasm: $(WEB_ENGINE_SOURCES) | setup
-	@scripts/web.sh tools $(WEB_TOOLS)
+web/pkg/engine_bg.wasm: $(WEB_ENGINE_SOURCES) | web-tools
 	PATH="$$PWD/$(WEB_TOOLS)/bin:$$PATH" $(WEB_RUSTFLAGS) wasm-pack --log-level warn build web/engine \
 	  --mode no-install --target web --no-pack --out-dir ../pkg --out-name engine -- --locked
 	touch $@
@@ -37,7 +35,10 @@ $(SHARE)/web/command.js: web/dist/index.js
 	cp web/dist/worker.js web/dist/engine.wasm $(@D)
 	$(WEB_BUNDLE) web/src/command.ts --outfile=$@ --format=esm
 
-.PHONY: browsers lint-web test-web
+.PHONY: web-tools browsers lint-web test-web
+web-tools: | setup
+	@scripts/web.sh tools $(WEB_TOOLS)
+
 browsers:
 	@scripts/web.sh browsers
 

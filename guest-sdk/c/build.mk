@@ -1,6 +1,8 @@
 # mpi.h, shmem.h and libmpi.a, which also has what Linux's libraries have and WASI's lack.
 
 LIBMPI_CARGO := --release --locked --package rmpi-c --target wasm32-unknown-unknown
+# The lints take it too, or Cargo would build the bindings' generator again for them.
+LIBMPI_PROFILE := CARGO_PROFILE_RELEASE_LTO=fat
 LIBMPI_WORK := target/libmpi
 LIBMPI_CC = $(CLANG) --target=wasm32-wasip1 --sysroot=$(SYSROOT) -resource-dir=$(SYSROOT) -O2 -Wall -Werror
 LIBMPI_SOURCES := Cargo.toml Cargo.lock $(wildcard wit/*.wit) $(shell find guest-sdk/c guest-sdk/sys -type f)
@@ -23,7 +25,7 @@ LINTS += lint-libmpi
 # host call. It also keeps wit-bindgen's reference to `cabi_realloc`, so that object stays.
 $(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) $(RUNTIME_OBJECTS) | setup
 	mkdir -p $(@D)
-	CARGO_PROFILE_RELEASE_LTO=fat cargo build $(LIBMPI_CARGO) --message-format=json-render-diagnostics > $(@D)/messages.json
+	$(LIBMPI_PROFILE) cargo build $(LIBMPI_CARGO) --message-format=json-render-diagnostics > $(@D)/messages.json
 	out=$$(sed -n 's/.*#rmpi-c@.*"out_dir":"\([^"]*\)".*/\1/p' $(@D)/messages.json) && \
 	  cp "$$out"/*.h "$$out"/*.c $(@D)
 	$(LIBMPI_CC) -c $(@D)/forwarders.c -o $(@D)/forwarders.o
@@ -56,5 +58,5 @@ $(PLAIN_HEADERS): $(SHARE)/include/%: guest-sdk/c/include/%
 .PHONY: lint-libmpi
 lint-libmpi: | setup
 	@scripts/rust-linters.sh
-	cargo clippy $(LIBMPI_CARGO) --package rmpi-sys -- -D warnings
-	RUSTDOCFLAGS=-Dwarnings cargo doc $(LIBMPI_CARGO) --no-deps --document-private-items
+	$(LIBMPI_PROFILE) cargo clippy $(LIBMPI_CARGO) --package rmpi-sys -- -D warnings
+	$(LIBMPI_PROFILE) RUSTDOCFLAGS=-Dwarnings cargo doc $(LIBMPI_CARGO) --no-deps --document-private-items

@@ -3,7 +3,6 @@
 RUST_GUESTS := --release --locked --target wasm32-wasip1 -p rmpi -p rmpi-examples -p rmpi-programs --lib --examples
 
 LINTS += lint-rust-sdk
-TEST_NEEDS += rust-guests
 
 .PHONY: lint-rust-sdk rust-guests
 lint-rust-sdk: | setup

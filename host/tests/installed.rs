@@ -87,6 +87,10 @@ fn cargo_install_gives_run_and_the_step_to_the_rest() {
     let path = format!("{}:{}", scratch.path("absent").display(), env::var("PATH").unwrap());
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["install", "--locked", "--git", &url, "--root"]).arg(scratch.folder());
+    // Our own crates build again, since they come from another place. They need not be fast here.
+    for name in ["common", "engine", "executor", "relay", "service", "wasm", "wire"] {
+        cargo.arg(format!("--config=profile.release.package.rmpi-{name}.opt-level=0"));
+    }
     succeed(
         cargo.arg("--target-dir").arg(built.path()).env("PATH", path).current_dir(scratch.folder()),
     );

@@ -40,7 +40,6 @@ impl<'a> Entry<'a> {
             Some(phrase) => !finished.status.success() && finished.stderr.contains(phrase),
             None => {
                 finished.status.success()
-                    && finished.stderr.is_empty()
                     && finished.stdout.lines().any(|line| line == self.outcome)
             }
         }
@@ -70,12 +69,14 @@ fn run_list<C: IntoIterator<Item = Command>>(
     step: usize,
     launch: impl Fn(u32, &[&str], &Path) -> C,
 ) {
-    run_lines(step, |_| true, launch);
+    run_lines(step, |_| true, |_| true, launch);
 }
 
+/// The same for the `chosen` lines, of whose jobs `also` must hold too.
 fn run_lines<C: IntoIterator<Item = Command>>(
     step: usize,
     chosen: impl Fn(&str) -> bool,
+    also: impl Fn(&Finished) -> bool,
     launch: impl Fn(u32, &[&str], &Path) -> C,
 ) {
     // What `--dir .` grants.
@@ -89,7 +90,7 @@ fn run_lines<C: IntoIterator<Item = Command>>(
         for &ranks in entry.rank_counts.iter().filter(|_| turns.next() == Some(0)) {
             let commands = launch(ranks, &entry.options, &module(entry.source));
             let finished = finish_together(commands, files.folder());
-            if let Some(finished) = finished.filter(|finished| !entry.accepts(finished)) {
+            if let Some(finished) = finished.filter(|it| !(entry.accepts(it) && also(it))) {
                 let Entry { source, options, outcome, .. } = &entry;
                 failures += &format!(
                     "\n=== {source} on {ranks} ranks {options:?}: want {outcome:?}\n{finished}"
@@ -124,7 +125,8 @@ fn natively() {
 #[test]
 fn legal_programs_pass_the_checks() {
     let is_legal = |line: &str| !line.contains("| fails: ") && !line.contains("ILLEGAL");
-    run_lines(1, is_legal, |ranks, options, module| {
+    let has_no_warning = |finished: &Finished| finished.stderr.is_empty();
+    run_lines(1, is_legal, has_no_warning, |ranks, options, module| {
         [job(ranks, &[&["--check"], options].concat(), module)]
     });
 }

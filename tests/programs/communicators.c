@@ -53,6 +53,7 @@ static void groups(void) {
         MPI_Comm_create_group(WORLD, odds, 5, &comm);
         HOLDS(comm, ranks / 2, 2 * i + 1);
     }
+    MPI_Group_free(&evens), MPI_Group_free(&odds), MPI_Group_free(&reversed);
 }
 
 static void constructors(void) {

@@ -92,6 +92,7 @@ static void constructors(void) {
     MPI_Type_get_true_extent(t, &lower, &extent);
     TRUE(lower == 0 && extent == 28);
     SELECTS(parts[0], -1, 3, 0);
+    MPI_Type_free(&parts[1]);
     MPI_Type_dup(t, &inner);
     SELECTS(t, -1, 9, 0, 3, 6);
     SELECTS(inner, -1, 9, 0, 3, 6);

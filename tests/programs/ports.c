@@ -106,5 +106,6 @@ int main(void) {
     RUN(bad_names());
     RUN(closing_fails_those_who_wait());
     RUN(refused(port, MPI_INFO_NULL));
+    MPI_Comm_free(&side);
     return end();
 }

@@ -159,5 +159,6 @@ int main(void) {
     }
     predefined();
     progress_elsewhere();
+    MPI_Type_free(&map_type), MPI_Op_free(&composition), MPI_Op_free(&addition);
     return end();
 }

@@ -26,6 +26,7 @@ static void markers(void) {
     int rows[6] = {1, 2, 3, 4, 5, 6}, columns[6];
     MPI_Sendrecv(rows, 3, column, next, 0, columns, 6, MPI_INT, previous, 0, WORLD, MPI_STATUS_IGNORE);
     INTS(columns, 1, 4, 2, 5, 3, 6);
+    MPI_Type_free(&marked), MPI_Type_free(&twice), MPI_Type_free(&spaced), MPI_Type_free(&column);
 }
 
 static void addresses(void) {
@@ -36,6 +37,7 @@ static void addresses(void) {
     MPI_Address(data + 3, &last);
     MPI_Type_hindexed(2, (int[]){1, 1}, (MPI_Aint[]){0, last - first}, MPI_INT, &ends);
     BOUNDS(ends, 0, 16);
+    MPI_Type_free(&ends);
 }
 
 static void handlers(void) {

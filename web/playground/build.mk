@@ -5,7 +5,6 @@ PLAYGROUND_SOURCES := host/compiler-flags.json $(wildcard examples/c/*.c) \
 
 STAGED += $(SHARE)/playground/index.html $(SHARE)/exercises
 LINTS += lint-playground
-TEST_NEEDS += test-playground
 
 $(SHARE)/playground/index.html: $(PLAYGROUND_SOURCES) web/dist/index.js $(SHARE)/lib/libmpi.a \
   $(GENERATED_HEADERS) $(PLAIN_HEADERS)

@@ -223,7 +223,8 @@ fn a_spawn_leaves_the_fast_path_to_communicators_within_the_job() {
             MPI_Init(&argc, &argv);
             MPI_Comm_get_parent(&link);
             if (link == MPI_COMM_NULL) MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &link, MPI_ERRCODES_IGNORE);
-            MPI_Barrier(link);
+            // A named type is made at its first use, which takes the general path.
+            MPI_Sendrecv(&argc, 1, MPI_INT, 0, 0, &value, 1, MPI_INT, 0, 0, link, MPI_STATUS_IGNORE);
             MPI_Request request = start_receive(&value, 1, MPI_INT, MPI_COMM_WORLD, 0, 0);
             assert(request && !start_receive(&value, 1, MPI_INT, link, 0, 0));
             MPI_Send(&argc, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);

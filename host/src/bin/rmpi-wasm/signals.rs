@@ -1,21 +1,23 @@
 //! Lets a job that is interrupted end in good order first.
 
-use std::thread::{self, JoinHandle};
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::time::Duration;
-use std::{io, mem, ptr};
+use std::{mem, ptr};
 
 use anyhow::Result;
 use rmpi_wasm::Canceller;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::{Handle, Signals};
-use signal_hook::low_level::emulate_default_handler;
+use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::low_level::{emulate_default_handler, register};
 
 /// How long an interrupted command waits for what its job has printed.
 pub const LAST_OUTPUT: Duration = Duration::from_secs(2);
 
+/// The first signal that a [`Respite`] has caught, or 0.
+static CAUGHT: AtomicI32 = AtomicI32::new(0);
+
 /// The signals that end a command, but for those that it was started to ignore, as by `nohup`.
-pub fn ending_signals() -> io::Result<Signals> {
-    Signals::new([SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal)))
+pub fn ending_signals() -> impl Iterator<Item = i32> {
+    [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal))
 }
 
 fn is_ignored(signal: i32) -> bool {
@@ -27,37 +29,44 @@ fn is_ignored(signal: i32) -> bool {
     }
 }
 
-/// While it lasts, a signal only cancels jobs.
-pub struct Respite {
-    handle: Handle,
-    listener: JoinHandle<Option<i32>>,
-}
+/// While it lasts, a signal only cancels jobs. It takes no thread and no descriptor.
+pub struct Respite(());
 
 impl Respite {
     /// With `patience`, a signal ends the process after that time, even if its job has not ended.
     pub fn begin(canceller: Canceller, patience: Option<Duration>) -> Result<Self> {
-        let mut signals = ending_signals()?;
-        let handle = signals.handle();
-        let listen = move || {
-            let signal = signals.forever().next()?;
-            canceller.cancel();
-            if let Some(patience) = patience {
-                // If no thread can start, the job's own end remains.
-                let end = move || (thread::sleep(patience), emulate_default_handler(signal));
-                thread::Builder::new().spawn(end).ok();
-            }
-            Some(signal)
-        };
-        let listener = thread::Builder::new().name("rmpi-signals".into()).spawn(listen)?;
-        Ok(Self { handle, listener })
+        for signal in ending_signals() {
+            let canceller = canceller.clone();
+            let catch = move || {
+                canceller.cancel();
+                if let (Ok(_), Some(time)) =
+                    (CAUGHT.compare_exchange(0, signal, SeqCst, SeqCst), patience)
+                {
+                    // SAFETY: the call takes only a number.
+                    unsafe { libc::alarm(time.as_secs() as u32) };
+                }
+            };
+            // SAFETY: the handler only stores atomics and calls `alarm`, which a handler may.
+            unsafe { register(signal, catch) }?;
+        }
+        if patience.is_some() {
+            let give_up = || _ = emulate_default_handler(caught().unwrap_or(SIGALRM));
+            // SAFETY: `emulate_default_handler` is made to be called from a handler.
+            unsafe { register(SIGALRM, give_up) }?;
+        }
+        Ok(Self(()))
     }
 
-    /// Ends the process as the signal would have, if there has been one.
+    /// Ends the process as the signal would have, if there has been one. So does any later signal.
     pub fn end(self) -> Result<()> {
-        self.handle.close();
-        if let Ok(Some(signal)) = self.listener.join() {
-            emulate_default_handler(signal)?;
+        for signal in ending_signals() {
+            // SAFETY: as above.
+            unsafe { register(signal, move || _ = emulate_default_handler(signal)) }?;
         }
-        Ok(())
+        Ok(caught().into_iter().try_for_each(emulate_default_handler)?)
     }
+}
+
+fn caught() -> Option<i32> {
+    Some(CAUGHT.load(SeqCst)).filter(|&signal| signal != 0)
 }

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use rmpi_service::{Client, Spec, Submission};
 use rmpi_wasm::Program;
+use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 use super::follow::Follower;
@@ -151,7 +152,7 @@ fn usual_name(path: &Path) -> &Path {
 fn cancel_on_signal(client: &Client, id: &str) -> Result<Arc<OnceLock<i32>>> {
     let signalled = Arc::new(OnceLock::new());
     let first = signalled.clone();
-    let mut signals = ending_signals()?;
+    let mut signals = Signals::new(ending_signals())?;
     let (client, id) = (client.clone(), id.to_owned());
     thread::spawn(move || {
         // A second signal does not wait for the service.
