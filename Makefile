@@ -14,7 +14,7 @@
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 # Cargo, and each `make` that a recipe starts, chooses its own number of jobs.
-unexport MAKEFLAGS
+unexport MAKEFLAGS MFLAGS
 .PHONY: all setup command demo test test-tools test-in-node test-builds check lint lint-native mpich bench clean
 
 RMPI_WASM := target/release/rmpi-wasm
