@@ -19,13 +19,14 @@ pack() {
 
 case $1 in
 save)
-    cached "$key-$2" pack
-    # Each takes hundreds of megabytes, so only those of the latest inputs stay.
-    find "$cache" -maxdepth 1 -name 'crates-*' ! -name "$key-*" -exec rm -rf {} +
+    # The tests' crates include the others.
+    [ -e "$cache/$key-test/complete" ] && goal=test || goal=$2
+    cached "$key-$goal" pack
+    # They take 2 GB, so only the latest stay.
+    find "$cache" -maxdepth 1 -name 'crates-*' ! -name "$key-$goal*" -exec rm -rf {} +
     ;;
 restore)
     [ -d target/release ] && exit
-    # The tests' crates include the others.
     for part in "$cache/$key-test" "$cache/$key-all"; do
         if [ -e "$part/complete" ]; then
             say "taking the third-party crates from $part"
