@@ -15,6 +15,8 @@
 .DELETE_ON_ERROR:
 # Cargo, and each `make` that a recipe starts, chooses its own number of jobs.
 unexport MAKEFLAGS MFLAGS
+# `make -n` would run a line that names MAKE itself, and without those flags run it in earnest.
+SUBMAKE := $(MAKE)
 .PHONY: all setup command demo test test-tools test-in-node test-builds check lint lint-native mpich bench clean
 
 RMPI_WASM := target/release/rmpi-wasm
@@ -62,21 +64,21 @@ lint-native: | setup
 # What keeps one core idle runs beside something else: downloads beside the long build, and the
 # tests in Node, which go one at a time, beside the lints and the builds of the other tests.
 test:
-	$(MAKE) -j2 command test-tools
-	$(MAKE) -j2 all
-	$(MAKE) -j2 test-in-node test-builds
+	$(SUBMAKE) -j2 command test-tools
+	$(SUBMAKE) -j2 all
+	$(SUBMAKE) -j2 test-in-node test-builds
 	cargo test --release --locked --no-fail-fast
 	@scripts/crates.sh save test
 
 # One after another, since the system's package manager takes one call at a time.
 test-tools: | setup
-	$(MAKE) -o setup browsers cmake mpich web-tools $(WEB_PACKAGES)
+	$(SUBMAKE) -o setup browsers cmake mpich web-tools $(WEB_PACKAGES)
 
 test-in-node:
-	$(MAKE) -o setup -o all test-web test-playground
+	$(SUBMAKE) -o setup -o all test-web test-playground
 
 test-builds:
-	nice $(MAKE) -o setup -o all lint rust-guests dist
+	nice $(SUBMAKE) -o setup -o all lint rust-guests dist
 	nice cargo test $(INTERLEAVINGS) --lib
 	nice cargo test --release --locked --no-run
 
