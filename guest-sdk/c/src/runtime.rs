@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 use alloc::{format, vec};
 use core::alloc::{GlobalAlloc, Layout};
 use core::cell::RefCell;
+use core::fmt::Arguments;
 
 use rmpi_sys::abi::{Address, MPI_ERR_INTERN, MPI_ERR_NO_MEM};
 use rmpi_sys::{address, environment};
@@ -13,8 +14,8 @@ use crate::error::{Result, ensure};
 unsafe extern "C" {
     safe fn aligned_alloc(alignment: usize, size: usize) -> *mut u8;
     fn free(block: *mut u8);
-    fn write(fd: i32, bytes: *const u8, len: usize) -> isize;
     fn fflush(stream: *mut u8) -> i32;
+    fn __wasi_fd_write(fd: i32, from: &[usize; 2], lists: usize, done: &mut usize) -> u16;
     fn __wasi_args_sizes_get(count: &mut usize, bytes: &mut usize) -> u16;
     fn __wasi_args_get(pointers: *mut *mut u8, text: *mut u8) -> u16;
 }
@@ -103,11 +104,11 @@ pub fn flush_output() {
     unsafe { fflush(core::ptr::null_mut()) };
 }
 
-/// Tells the user something on stderr, in the form of the host's own notices.
-pub fn print_notice(text: &str) {
-    let line = format!("rmpi-wasm: {text}\n");
-    // SAFETY: the string has that many bytes.
-    unsafe { write(2, line.as_ptr(), line.len()) };
+/// Prints a line on stderr. It does not call `write`, a name that the program may use for its own.
+pub fn print_to_stderr(text: Arguments) {
+    let line = format!("{text}\n");
+    // SAFETY: the pair is an `iovec` with the string's address and length.
+    unsafe { __wasi_fd_write(2, &[line.as_ptr() as usize, line.len()], 1, &mut 0) };
 }
 
 /// The program's name and arguments, as the host gave them.

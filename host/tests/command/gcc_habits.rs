@@ -54,6 +54,18 @@ fn undeclared_functions_run() {
 }
 
 #[test]
+fn a_program_may_have_a_write_of_its_own() {
+    let scratch = Scratch::new();
+    let source = r#"#include <mpi.h>
+        #include <stdio.h>
+        void write(double x) { printf("%g\n", x); }
+        int main(void) { MPI_Init(0, 0), write(1.5), MPI_Finalize(); }"#;
+    scratch.write("app.c", source);
+    assert_eq!(cc(&scratch, "app.c").exits(0).stderr, "");
+    assert_eq!(run(&scratch).exits(0).stdout, "1.5\n");
+}
+
+#[test]
 fn a_loop_with_a_forgotten_step_runs_on() {
     let scratch = Scratch::new();
     let source = r#"#include <stdio.h>

@@ -11,7 +11,7 @@ use rmpi_sys::abi::*;
 use super::descriptor::{Descriptor, delete};
 use crate::agreement::{combine, together};
 use crate::error::{Result, error};
-use crate::runtime::{Global, print_notice};
+use crate::runtime::{Global, print_to_stderr};
 
 static HAS_TOLD: Global<bool> = Global::new(false);
 
@@ -45,7 +45,7 @@ pub fn ensure_one_folder(comm: Comm, rank: i32, name: &CStr) -> Result {
     // Errors of files are returned by default, and many programs check no code. On a cluster with
     // a shared file system they would have got their file.
     if rank == 0 && !HAS_TOLD.with(|has_told| core::mem::replace(has_told, true)) {
-        print_notice(&format!("MPI_File_open failed: {cause}"));
+        print_to_stderr(format_args!("rmpi-wasm: MPI_File_open failed: {cause}"));
     }
     Err(error!(MPI_ERR_UNSUPPORTED_OPERATION, "{cause}"))
 }

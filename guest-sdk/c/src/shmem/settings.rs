@@ -6,13 +6,12 @@ use core::fmt::Arguments;
 
 use super::prelude::*;
 use super::teams::Team;
+use crate::runtime::print_to_stderr;
 
 unsafe extern "C" {
     fn getenv(name: *const c_char) -> *const c_char;
-    fn write(descriptor: i32, bytes: *const u8, length: usize) -> isize;
 }
 
-const STDERR: i32 = 2;
 const HELP: &str = "\
 SHMEM_VERSION         if set, print the library's version at start-up
 SHMEM_INFO            if set, print this text at start-up
@@ -32,9 +31,7 @@ fn variable(name: &str) -> Option<&'static [u8]> {
 
 fn print_if(name: &str, world: &Team, text: Arguments) {
     if world.me == 0 && variable(name).is_some() {
-        let line = format!("{text}\n");
-        // SAFETY: the pointer and the length are a string's.
-        unsafe { write(STDERR, line.as_ptr(), line.len()) };
+        print_to_stderr(text);
     }
 }
 
