@@ -5,7 +5,7 @@ mod support;
 use std::fs;
 use std::process::Command;
 
-use support::{Scratch, finish, rmpi_wasm, root, target};
+use support::{Scratch, finish, rmpi_wasm, root, target, variables_of};
 
 /// Cargo for the wasm target, with `rmpi-wasm run` as its runner. It shares the checkout's built
 /// dependencies.
@@ -17,7 +17,7 @@ fn cargo(subcommand: &str) -> Command {
         "target.wasm32-wasip1.runner = [{:?}, 'run', '-n', '3']",
         runner.get_program()
     ));
-    cargo.envs(runner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    cargo.envs(variables_of(&runner));
     cargo.env("CARGO_TARGET_DIR", target());
     cargo
 }

@@ -3,7 +3,7 @@
 use std::env;
 use std::process::Command;
 
-use crate::support::{Finished, Scratch, finish, rmpi_wasm, target};
+use crate::support::{Finished, Scratch, finish, rmpi_wasm, target, variables_of};
 
 const HELLO: &str = r#"#include <mpi.h>
     #include <stdio.h>
@@ -27,7 +27,7 @@ fn shell(scratch: &Scratch, line: &str) -> Finished {
     let share = target().join("share/rmpi-wasm");
     let path = format!("{}:{}", share.join("bin").display(), env::var("PATH").unwrap());
     let mut shell = Command::new("sh");
-    shell.envs(rmpi_wasm().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell.envs(variables_of(&rmpi_wasm()));
     shell.env("PATH", path).env("SHARE", share).env_remove("MAKEFLAGS");
     finish(shell.args(["-ec", line]).current_dir(scratch.folder()))
 }

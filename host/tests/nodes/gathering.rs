@@ -1,7 +1,9 @@
 //! How nodes find each other, and agree on their job's end.
 
 use super::support::cluster::{mpiexec, under_mpiexec};
-use super::support::{Scratch, collect, finish, finish_with_input, process_figure, root, until_up};
+use super::support::{
+    Scratch, collect, finish, finish_with_input, process_figure, root, until_up, variables_of,
+};
 use super::*;
 
 const HELLO: &str = r#"
@@ -201,7 +203,7 @@ fn a_launcher_that_the_clusters_mpi_does_not_know_is_refused() {
     let module = scratch.program("whole", r#"puts("ran");"#);
     let node = |variables: &str| {
         let mut command = job(4, &["--fabric", "mpi"], &module);
-        command.envs(mpiexec(1).get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.envs(variables_of(&mpiexec(1)));
         finish(command.envs(variables.split(' ').filter_map(|pair| pair.split_once('='))))
     };
     for (variables, phrase) in [

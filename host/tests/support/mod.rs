@@ -49,10 +49,15 @@ pub fn rmpi_wasm() -> Command {
     command
 }
 
+/// The variables that have been set for a command.
+pub fn variables_of(command: &Command) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+    command.get_envs().filter_map(|(name, value)| Some((name, value?)))
+}
+
 /// Makes one command start another, as `nohup` and `mpiexec` do.
 pub fn under(mut outer: Command, inner: &Command) -> Command {
     outer.arg(inner.get_program()).args(inner.get_args());
-    outer.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    outer.envs(variables_of(inner));
     outer
 }
 
