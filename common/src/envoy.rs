@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use rmpi_engine::{Agent, Event, Node, Order, Seams};
+use rmpi_engine::{Agent, Event, Node, Platform, SpawnRequest};
 use serde::{Deserialize, Serialize};
 
 use crate::Outcome;
@@ -40,12 +40,12 @@ pub struct Envoy {
     reports: BTreeMap<u32, Outcome>,
     fatal: Option<Outcome>,
     deadlocked: bool,
-    orders: Vec<Order>,
+    orders: Vec<SpawnRequest>,
 }
 
 impl Envoy {
     /// The seams are those of the slot after the ranks'.
-    pub fn new(seams: Box<dyn Seams>, node: &Node) -> Self {
+    pub fn new(seams: Box<dyn Platform>, node: &Node) -> Self {
         Self {
             agent: Agent::new(seams, node.clone()),
             index: node.id().index(),
@@ -84,7 +84,7 @@ impl Envoy {
     }
 
     /// The jobs that ranks want spawned.
-    pub fn take_orders(&mut self) -> Vec<Order> {
+    pub fn take_orders(&mut self) -> Vec<SpawnRequest> {
         std::mem::take(&mut self.orders)
     }
 

@@ -1,6 +1,6 @@
 //! What both hosts check when a job joins others, or spawns one.
 
-use rmpi_engine::{Launch, Settings};
+use rmpi_engine::{AppContext, Settings};
 use rmpi_wire::{NODE_LIMIT, Team};
 
 use crate::{Error, Inert};
@@ -51,7 +51,7 @@ pub fn team(
 
 /// Which of the granted modules a launch names. Folders and `.wasm` may be left out or differ, so
 /// that `./worker` finds `build/worker.wasm`.
-pub fn find_granted(launch: &Launch, granted: &[&str]) -> Result<usize, String> {
+pub fn find_granted(launch: &AppContext, granted: &[&str]) -> Result<usize, String> {
     fn stem(name: &str) -> &str {
         let file = name.rsplit('/').next().unwrap_or(name);
         file.strip_suffix(".wasm").unwrap_or(file)

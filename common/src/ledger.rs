@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rmpi_engine::{Departure, Node};
+use rmpi_engine::{ExitState, Node};
 
 use crate::{Backtrace, Cause, Failure, Notice, Outcome, Standstill};
 
@@ -42,17 +42,17 @@ impl Ledger {
         rank: u32,
         cause: Cause,
         backtrace: Backtrace,
-        departure: Option<Departure>,
+        departure: Option<ExitState>,
     ) {
         self.ended[(rank - self.first_rank) as usize] = true;
         self.running -= 1;
         let failure = (cause != Cause::Exit(0)).then_some(Failure { rank, cause, backtrace });
         match (failure, departure) {
-            (Some(failure), Some(Departure::Finalized)) if self.fatal_failure.is_none() => {
+            (Some(failure), Some(ExitState::Finalized)) if self.fatal_failure.is_none() => {
                 self.late_failure.get_or_insert(failure);
             }
             (Some(failure), _) => _ = self.fatal_failure.get_or_insert(failure),
-            (None, Some(Departure::StillOpen)) => self.unfinalized.push(rank),
+            (None, Some(ExitState::StillOpen)) => self.unfinalized.push(rank),
             (None, _) => {}
         }
     }

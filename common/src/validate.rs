@@ -2,7 +2,7 @@
 //!
 //! Only the module's outline is read. Its code is left to the compiler.
 
-use rmpi_engine::debug::MARK;
+use rmpi_engine::debug::SITE_ADDRESS;
 use rmpi_engine::imports::{ALL, CoreType};
 use wasmparser::{
     BinaryReaderError, DataKind, Encoding, ExternalKind, FuncType, Import, MemoryType, Operator,
@@ -142,7 +142,7 @@ pub struct Outline {
     pub has_exceptions: bool,
     /// Whether it can open ports, use names or spawn, so that even a job of one node needs an agent.
     pub is_dynamic: bool,
-    /// For [`Settings::marked`](rmpi_engine::Settings::marked): whether it names its functions, and
+    /// For [`Settings::stores_sites`](rmpi_engine::Settings::stores_sites): whether it names its functions, and
     /// has the place for a mark free.
     pub markable: bool,
 }
@@ -215,7 +215,7 @@ impl<'a> Sections<'a> {
                     for segment in segments {
                         if let DataKind::Active { offset_expr, .. } = segment?.kind {
                             let start = offset_expr.get_operators_reader().read()?;
-                            found.has_low_data |= !matches!(start, Operator::I32Const { value } if value as u32 >= MARK + 4);
+                            found.has_low_data |= !matches!(start, Operator::I32Const { value } if value as u32 >= SITE_ADDRESS + 4);
                         }
                     }
                 }

@@ -9,7 +9,7 @@ use crate::buffered::Pools;
 use crate::collective::{Attendance, Modules};
 use crate::comm::{Comm, derive_context};
 use crate::datatype::{Datatype, Datatypes};
-use crate::debug::{Accusation, Debugging, Site};
+use crate::debug::{Debugging, RawFinding, Site};
 use crate::error::Result;
 use crate::group::Group;
 use crate::guest::Wire;
@@ -19,7 +19,7 @@ use crate::rank::Rank;
 use crate::request::{Claimed, Request};
 use crate::tasks::Tasks;
 use crate::window::Window;
-use crate::{Class, Error, Node, Place, Seams, Sleep, Slot, abi, sleep, wit};
+use crate::{Class, Error, Node, Place, Platform, Sleep, Slot, abi, sleep, wit};
 
 /// How a job's engines behave. All of its ranks must have the same.
 #[derive(Clone, Default)]
@@ -33,8 +33,8 @@ pub struct Settings {
     pub never_cancels: bool,
     /// The bytes that the engine may allocate for one rank; 4 GiB if `None`.
     pub memory_limit: Option<u64>,
-    /// Set for a module whose calls store their sites at [`MARK`](crate::debug::MARK).
-    pub marked: bool,
+    /// Set for a module whose calls store their sites at [`SITE_ADDRESS`](crate::debug::SITE_ADDRESS).
+    pub stores_sites: bool,
     /// The checks, the seed and the trace. The arena must have [room](Debugging::arena_bytes) for them.
     pub debugging: Debugging,
 }
@@ -50,7 +50,7 @@ impl Settings {
 /// Why an import does not simply return to the guest.
 #[derive(Debug)]
 pub enum Stop {
-    /// From a blocking import only: wait for news, by [`Engine::has_news`] or
+    /// From a blocking import only: wait for news, by [`Engine::has_work`] or
     /// [`Engine::prepare_to_sleep`], then call it again with the same arguments. A shortcut
     /// may decline instead.
     Park,
@@ -66,7 +66,7 @@ pub enum Stop {
         message: String,
     },
     /// End the job with this accusation and the rank's backtrace.
-    Misuse(Box<Accusation>),
+    Misuse(Box<RawFinding>),
 }
 
 /// How `requests.wait` ends.
@@ -78,7 +78,7 @@ pub enum Waited<T> {
 
 /// How a rank stood with MPI when it exited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Departure {
+pub enum ExitState {
     /// It never used MPI.
     NeverOpened,
     /// It closed all that it opened.
@@ -117,7 +117,7 @@ pub struct Engine {
 
 impl Engine {
     /// Makes the engine of the rank in `slot`. It touches neither the guest's memory nor the arena.
-    pub fn new(seams: Box<dyn Seams>, node: Node, slot: Slot, settings: Settings) -> Self {
+    pub fn new(seams: Box<dyn Platform>, node: Node, slot: Slot, settings: Settings) -> Self {
         let context = |salt| derive_context(node.seat.secret, &[salt]);
         let world = Comm::with_rank(node.first_rank + slot, context(0), Group::world(&node), 0);
         let alone = Comm::with_rank(0, context(1), Group::range(node.process(slot), 1), 0);
@@ -145,18 +145,18 @@ impl Engine {
 
     /// Whether a parked rank has something to do. Cheap enough to spin on.
     #[inline]
-    pub fn has_news(&self) -> bool {
+    pub fn has_work(&self) -> bool {
         match &self.rank.observer.schedule {
             Some(schedule) => schedule.wait(&*self.rank.seams, self.rank.slot).is_none(),
-            None => self.rank.has_news(),
+            None => self.rank.has_work(),
         }
     }
 
     /// Two words, one of which changes when a parked rank has news, unless it waits for more things
     /// than that. Waking a rank is slow, so a host does well to watch these before the rank sleeps.
     #[inline]
-    pub fn signs_of_news(&self) -> Option<[Sleep; 2]> {
-        self.rank.signs_of_news().filter(|_| self.rank.observer.schedule.is_none())
+    pub fn wake_words(&self) -> Option<[Sleep; 2]> {
+        self.rank.wake_words().filter(|_| self.rank.observer.schedule.is_none())
     }
 
     /// Tells peers that the rank is going to sleep. `None` if it has news after all.
@@ -173,7 +173,7 @@ impl Engine {
     }
 
     /// Records that the guest has exited.
-    pub fn leave(&mut self) -> Departure {
+    pub fn leave(&mut self) -> ExitState {
         sleep::leave(&*self.rank.seams, &self.rank.map, self.rank.slot);
         self.lifecycle.departure()
     }

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::{Arena, Place, Seams, Slot, Space};
+use crate::{Arena, Place, Platform, Slot, Space};
 
 /// Beyond so many bytes, the host's copy beats one word at a time.
 const FEW_BYTES: usize = 64;
@@ -20,7 +20,7 @@ struct Lent<'a> {
 self_cell::self_cell! {
     /// Keeps the seams for as long as what they have lent.
     struct Lender {
-        owner: Box<dyn Seams>,
+        owner: Box<dyn Platform>,
         #[not_covariant]
         dependent: Lent,
     }
@@ -32,7 +32,7 @@ pub struct Host {
 }
 
 impl Deref for Host {
-    type Target = dyn Seams;
+    type Target = dyn Platform;
 
     #[inline(always)]
     fn deref(&self) -> &Self::Target {
@@ -41,7 +41,7 @@ impl Deref for Host {
 }
 
 impl Host {
-    pub fn new(seams: Box<dyn Seams>, slot: Slot) -> Self {
+    pub fn new(seams: Box<dyn Platform>, slot: Slot) -> Self {
         let seams =
             Lender::new(seams, |it| Lent { arena: it.arena_words(), guest: Cell::new(&[]) });
         Self { seams, slot }
@@ -69,7 +69,7 @@ impl Host {
     /// Calls the host for what it has not lent. Where hosts do lend, the call is kept out of line, so
     /// that its callers need not save their registers for it.
     #[cfg_attr(not(target_family = "wasm"), cold, inline(never))]
-    fn ask<T>(&self, call: impl FnOnce(&dyn Seams) -> T) -> T {
+    fn ask<T>(&self, call: impl FnOnce(&dyn Platform) -> T) -> T {
         call(&**self)
     }
 

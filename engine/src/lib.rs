@@ -1,7 +1,7 @@
 //! MPI's semantics, with no knowledge of any runtime.
 //!
 //! Each rank has an [`Engine`] of its own. A host binds the guest's imports to [`imports`], and
-//! supplies memory, shared atomics and a clock through [`Seams`]. Engines share no Rust object,
+//! supplies memory, shared atomics and a clock through [`Platform`]. Engines share no Rust object,
 //! because Web Workers cannot: they meet only in the node's arena.
 
 #![forbid(unsafe_code)]
@@ -42,15 +42,15 @@ mod window;
 
 include!(concat!(env!("OUT_DIR"), "/wit.rs"));
 
-pub use agent::{Agent, Event, Order};
+pub use agent::{Agent, Event, SpawnRequest};
 pub use collective::custom as custom_collectives;
-pub use engine::{Departure, Engine, Settings, Stop};
+pub use engine::{Engine, ExitState, Settings, Stop};
 pub use error::{Class, Error};
-pub use far::talk::{Launch, Meeting};
+pub use far::talk::{AppContext, IntercommInfo};
 pub use node::{Node, Reach};
 pub use seams::{
-    Arena, COPY_PIECE, Memory, Place, Seams, Slot, Space, Strided, is_faster_in_pieces,
+    Arena, COPY_PIECE, Memory, Place, Platform, Slot, Space, Strided, is_faster_in_pieces,
 };
-pub use sleep::{Sleep, StallWatch};
+pub use sleep::{Sleep, StallDetector};
 
 use engine::Waited;

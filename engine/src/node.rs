@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::comm::derive_context;
 use crate::group::Group;
-use crate::{Meeting, Slot};
+use crate::{IntercommInfo, Slot};
 
 /// A node has fewer ranks than this.
 pub const SLOT_LIMIT: u32 = 1 << 20;
@@ -44,7 +44,7 @@ pub struct Node {
     /// Whom it can meet.
     pub reach: Reach,
     /// Those who spawned the job.
-    pub parent: Option<Meeting>,
+    pub parent: Option<IntercommInfo>,
     /// The first rank of each of the job's programs but the first.
     pub later_programs: Vec<u32>,
     /// How many of its ranks can run at once.

@@ -19,7 +19,7 @@ use crate::op::Applications;
 use crate::request::Outcome;
 use crate::tasks::{Ready, Signal, TaskId};
 use crate::transport::{Delivery, Label, Mailbox, TransferId, Transport};
-use crate::{Arena, Node, Seams, Settings, Sleep, Slot, sleep};
+use crate::{Arena, Node, Platform, Settings, Sleep, Slot, sleep};
 
 /// What the engine may allocate for a rank by default: as much as the guest itself can have.
 const MEMORY_LIMIT: u64 = 4 << 30;
@@ -60,7 +60,7 @@ pub struct Rank {
 }
 
 impl Rank {
-    pub fn new(seams: Box<dyn Seams>, node: Node, slot: Slot, settings: Settings) -> Self {
+    pub fn new(seams: Box<dyn Platform>, node: Node, slot: Slot, settings: Settings) -> Self {
         let map = ArenaMap::new(node.ranks);
         let memory_limit = settings.memory_limit.unwrap_or(MEMORY_LIMIT);
         Self {
@@ -139,7 +139,7 @@ impl Rank {
     }
 
     #[inline]
-    pub fn signs_of_news(&self) -> Option<[Sleep; 2]> {
+    pub fn wake_words(&self) -> Option<[Sleep; 2]> {
         let mail = self.transport.borrow().sign_of_mail(self)?;
         match (&self.watches.borrow()[..], self.meeting.get()) {
             ([], meeting) => Some([meeting.unwrap_or(mail), mail]),
@@ -161,7 +161,7 @@ impl Rank {
     pub fn fall_asleep(&self) -> Option<Sleep> {
         sleep::begin(&self.seams, &self.map, self.slot, || {
             self.join_crowds();
-            self.has_news()
+            self.has_work()
         })
     }
 
@@ -179,9 +179,9 @@ impl Rank {
     }
 
     #[inline]
-    pub fn has_news(&self) -> bool {
+    pub fn has_work(&self) -> bool {
         self.meeting_has_ended()
-            || self.transport.borrow().has_news(self)
+            || self.transport.borrow().has_work(self)
             || self.watches.borrow().iter().any(|watch| self.seams.load(watch.word) != watch.value)
             || !self.ready.is_empty()
     }
@@ -189,7 +189,7 @@ impl Rank {
     /// Takes in the packets, and wakes the tasks that they concern.
     #[inline(always)]
     pub fn take_mail(&self) {
-        if self.transport.borrow().has_news(self) {
+        if self.transport.borrow().has_work(self) {
             self.handle_mail();
         }
     }

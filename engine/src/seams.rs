@@ -135,7 +135,7 @@ pub trait Arena {
 }
 
 /// All that an engine needs from its host.
-pub trait Seams: Memory + Arena {
+pub trait Platform: Memory + Arena {
     /// Seconds since the job began, on a clock that the node's ranks share and that never goes back.
     fn now(&self) -> f64;
 
@@ -184,10 +184,10 @@ pub trait Seams: Memory + Arena {
     fn unshare_pages(&self, _key: u64, _address: u32, _len: u32) {}
 
     /// Shows the user one line from the engine, such as the choice of a collective algorithm.
-    fn remark(&self, line: &str);
+    fn log(&self, line: &str);
 
     /// Shows the user a mistake that does not end the job. Other ranks may find the same one.
-    fn warn(&self, accusation: crate::debug::Accusation) {
-        self.remark(&accusation.message);
+    fn warn(&self, finding: crate::debug::RawFinding) {
+        self.log(&finding.message);
     }
 }

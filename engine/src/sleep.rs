@@ -23,18 +23,18 @@ fn word(map: &ArenaMap, slot: Slot) -> u64 {
     map.control(slot, control::SLEEP)
 }
 
-/// Marks the rank as asleep, unless `has_news` then finds some.
+/// Marks the rank as asleep, unless `has_work` then finds some.
 #[inline]
 pub fn begin(
     arena: &impl Arena,
     map: &ArenaMap,
     slot: Slot,
-    has_news: impl FnOnce() -> bool,
+    has_work: impl FnOnce() -> bool,
 ) -> Option<Sleep> {
     let word = word(map, slot);
     let value = (arena.load(word) | ASLEEP) + 2;
     arena.store(word, value);
-    if has_news() {
+    if has_work() {
         arena.store(word, value - ASLEEP);
         return None;
     }
@@ -121,12 +121,12 @@ pub fn has_sleeper(snapshot: &[u64]) -> bool {
 }
 
 /// Tells when no rank of a node can go on by itself. For a node with no agent, that is a deadlock.
-pub struct StallWatch {
+pub struct StallDetector {
     map: ArenaMap,
     previous: Option<Vec<u64>>,
 }
 
-impl StallWatch {
+impl StallDetector {
     /// A watch that has not looked yet.
     pub fn new(node: &Node) -> Self {
         Self { map: ArenaMap::new(node.ranks), previous: None }

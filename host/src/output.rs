@@ -10,7 +10,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use rmpi_common::{Lines, Warnings};
-use rmpi_engine::debug::Accusation;
+use rmpi_engine::debug::RawFinding;
 
 use crate::job::Limits;
 use crate::trace::Trace;
@@ -144,8 +144,8 @@ impl Output {
     }
 
     /// Passes on an engine's warning against `module`, once for each place.
-    pub fn warn(&self, accusation: Accusation, module: &[u8]) {
-        let notice = self.warnings.lock().unwrap().admit(accusation, module);
+    pub fn warn(&self, finding: RawFinding, module: &[u8]) {
+        let notice = self.warnings.lock().unwrap().admit(finding, module);
         notice.into_iter().for_each(|notice| self.notice(notice));
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use rmpi_engine::debug::{MARK, Site};
+use rmpi_engine::debug::{SITE_ADDRESS, Site};
 use wasm_encoder::{InstructionSink, MemArg, Module, RawSection, SectionId};
 use wasmparser::{ElementItems, Operator, Parser, Payload, Result};
 
@@ -71,7 +71,8 @@ impl Marked {
 }
 
 fn store(site: Site) -> Vec<u8> {
-    let (mut code, place) = (Vec::new(), MemArg { offset: MARK.into(), align: 2, memory_index: 0 });
+    let (mut code, place) =
+        (Vec::new(), MemArg { offset: SITE_ADDRESS.into(), align: 2, memory_index: 0 });
     InstructionSink::new(&mut code).i32_const(0).i32_const(site.0 as i32).i32_store(place);
     code
 }

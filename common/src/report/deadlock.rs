@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
-use rmpi_engine::debug::{Accusation, Charge, Joined, Misuse, Site, Stuck};
+use rmpi_engine::debug::{CollectiveCall, Misuse, Participant, RawFinding, Site, WaitState};
 use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
@@ -107,7 +107,7 @@ pub enum ReasonKind {
 /// What one node knows of a deadlock.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Standstill {
-    pub(super) stuck: Vec<(Stuck, Stack)>,
+    pub(super) stuck: Vec<(WaitState, Stack)>,
     /// The members of communicators, which each stuck member would repeat.
     pub(super) members: Vec<(u64, Vec<u32>)>,
     /// The node's ranks that exited without calling `MPI_Finalize`.
@@ -116,7 +116,7 @@ pub struct Standstill {
 
 impl Standstill {
     /// Adds a rank that waits.
-    pub fn add(&mut self, mut stuck: Stuck, stack: Stack) {
+    pub fn add(&mut self, mut stuck: WaitState, stack: Stack) {
         for (comm, members) in std::mem::take(&mut stuck.members) {
             if self.members.iter().all(|(known, _)| *known != comm) {
                 self.members.push((comm, members));
@@ -155,24 +155,25 @@ impl Standstill {
 
     /// The earliest collective call whose members are known to disagree.
     fn disagreement(&self, symbols: &Symbols) -> Option<Failure> {
-        let mut calls: Vec<_> = self.stuck.iter().flat_map(|(stuck, _)| &stuck.joined).collect();
+        let mut calls: Vec<_> =
+            self.stuck.iter().flat_map(|(stuck, _)| &stuck.collective_calls).collect();
         // A rank's own account of a call comes before what others know of it.
         calls.sort_by_key(|call| (call.number, symbols.lacks(call.site), call.rank));
-        let mut firsts = HashMap::<_, &Joined>::new();
+        let mut firsts = HashMap::<_, &CollectiveCall>::new();
         let mut clashes = calls
             .iter()
-            .map(|&call| firsts.entry((call.context, call.number)).or_insert(call).clash(call));
-        let accusation = clashes.find_map(|clash| clash).or_else(|| self.abandoned(&calls))?;
-        let rank = accusation.charges[0].rank;
-        let cause = Cause::Misuse(Finding::new(accusation, symbols));
+            .map(|&call| firsts.entry((call.context, call.number)).or_insert(call).mismatch(call));
+        let finding = clashes.find_map(|mismatch| mismatch).or_else(|| self.abandoned(&calls))?;
+        let rank = finding.participants[0].rank;
+        let cause = Cause::Misuse(Finding::new(finding, symbols));
         Some(Failure { rank, cause, backtrace: Backtrace::default() })
     }
 
     /// A collective call that has sent its part to a rank which never made it.
-    fn abandoned(&self, calls: &[&Joined]) -> Option<Accusation> {
+    fn abandoned(&self, calls: &[&CollectiveCall]) -> Option<RawFinding> {
         let (stuck, (rank, number)) =
             self.stuck.iter().find_map(|(stuck, _)| Some((stuck, stuck.abandoned?)))?;
-        let is_joined = |call: &Joined| {
+        let is_joined = |call: &CollectiveCall| {
             calls
                 .iter()
                 .any(|it| (it.rank, it.context, it.number) == (stuck.rank, call.context, number))
@@ -182,12 +183,12 @@ impl Standstill {
             .find(|call| (call.rank, call.number) == (rank, number) && !is_joined(call));
         let (name, site) =
             call.map_or(("a collective", Site::UNKNOWN), |call| (&call.name, call.site));
-        Some(Accusation {
+        Some(RawFinding {
             kind: Misuse::CollectiveMismatch,
             message: format!("not all members called {name}, or not in the same way"),
-            charges: vec![
-                Charge { rank, did: "called it".into(), site },
-                Charge {
+            participants: vec![
+                Participant { rank, did: "called it".into(), site },
+                Participant {
                     rank: stuck.rank,
                     did: "ended MPI without a call to match".into(),
                     site: stuck.site,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::{self, Display, Formatter};
 
-use rmpi_engine::debug::{Accusation, Charge, Misuse, Site};
+use rmpi_engine::debug::{Misuse, Participant, RawFinding, Site};
 use serde::{Deserialize, Serialize};
 
 use crate::code::Symbols;
@@ -39,9 +39,9 @@ pub struct Mention {
 
 impl Finding {
     /// Finds the lines of an engine's accusation.
-    pub fn new(Accusation { kind, message, charges }: Accusation, symbols: &Symbols) -> Self {
+    pub fn new(RawFinding { kind, message, participants }: RawFinding, symbols: &Symbols) -> Self {
         let mut mentions: Vec<_> =
-            charges.into_iter().map(|it| Mention::new(it, symbols)).collect();
+            participants.into_iter().map(|it| Mention::new(it, symbols)).collect();
         // A compiler may make several sites of one line.
         mentions.dedup();
         Self { kind, message, mentions }
@@ -49,7 +49,7 @@ impl Finding {
 }
 
 impl Mention {
-    pub(super) fn new(Charge { rank, did, site }: Charge, symbols: &Symbols) -> Self {
+    pub(super) fn new(Participant { rank, did, site }: Participant, symbols: &Symbols) -> Self {
         Self { rank, did, call: symbols.call(site), place: symbols.place(site) }
     }
 }
@@ -85,14 +85,13 @@ pub struct Warnings {
 
 impl Warnings {
     /// The notice for an accusation against `module`, if it is new.
-    pub fn admit(&mut self, accusation: Accusation, module: &[u8]) -> Option<Notice> {
-        let sites = accusation.charges.iter().map(|charge| charge.site).collect();
-        if self.sites.len() == MOST_WARNINGS
-            || !self.sites.insert((accusation.message.clone(), sites))
+    pub fn admit(&mut self, finding: RawFinding, module: &[u8]) -> Option<Notice> {
+        let sites = finding.participants.iter().map(|participant| participant.site).collect();
+        if self.sites.len() == MOST_WARNINGS || !self.sites.insert((finding.message.clone(), sites))
         {
             return None;
         }
-        let finding = Finding::new(accusation, &Symbols::read(module));
+        let finding = Finding::new(finding, &Symbols::read(module));
         let places = finding.mentions.iter().map(|mention| mention.place.clone()).collect();
         self.places.insert((finding.message.clone(), places)).then_some(Notice::Warning(finding))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rmpi_engine::debug::{Awaited, Want};
+use rmpi_engine::debug::{Awaited, WaitKind};
 
 use super::graph::{Graph, Waiter};
 use super::{Group, Wait};
@@ -23,7 +23,7 @@ pub fn describe(graph: &Graph, symbols: &Symbols) -> (Vec<Wait>, Vec<Group>) {
     for waiter in graph.waiters.values() {
         let things = waiter.facts.awaited.iter().take(NAMED);
         let things: Vec<_> =
-            things.map(|it| (&it.want, it.peer.is_some(), it.tag.is_some())).collect();
+            things.map(|it| (&it.kind, it.peer.is_some(), it.tag.is_some())).collect();
         let state = (&waiter.call, waiter.backtrace.outside_mpi(), things);
         let number = *numbers.entry(state).or_insert(alike.len());
         alike.resize_with(numbers.len(), Vec::new);
@@ -81,18 +81,18 @@ fn thing(graph: &Graph, each: &[(u32, &Awaited)]) -> String {
         Some(tag) if each.iter().all(|(_, it)| it.tag == first.tag) => format!("tag {tag}"),
         Some(_) => format!("tags {}", some(each.iter().flat_map(|(_, it)| it.tag))),
     };
-    match &first.want {
-        Want::Message => format!("a message from {} with {tag}", peer()),
-        Want::Receiver => format!("{} to receive a message with {tag}", peer()),
-        Want::Lock => format!("the lock on the window of {}", peer()),
-        Want::Members { .. } => match graph.needed(first) {
+    match &first.kind {
+        WaitKind::Message => format!("a message from {} with {tag}", peer()),
+        WaitKind::Receiver => format!("{} to receive a message with {tag}", peer()),
+        WaitKind::Lock => format!("the lock on the window of {}", peer()),
+        WaitKind::Members { .. } => match graph.needed(first) {
             ranks @ [_, ..] if each.iter().all(|(_, it)| it.context == first.context) => {
                 Ranks { noun, ranks }.to_string()
             }
             _ => format!("the other {noun}s"),
         },
-        Want::Other(what) if first.peer.is_some() => format!("{what} ({})", peer()),
-        Want::Other(what) => what.replace("rank", noun),
+        WaitKind::Other(what) if first.peer.is_some() => format!("{what} ({})", peer()),
+        WaitKind::Other(what) => what.replace("rank", noun),
     }
 }
 

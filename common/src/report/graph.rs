@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use rmpi_engine::debug::{Awaited, Stuck, Want};
+use rmpi_engine::debug::{Awaited, WaitKind, WaitState};
 
 use super::{Standstill, folding};
 use crate::Backtrace;
@@ -13,15 +13,14 @@ const FOLLOWED: usize = 8;
 
 /// A rank that waits, with its lines.
 pub struct Waiter<'a> {
-    pub facts: &'a Stuck,
+    pub facts: &'a WaitState,
     pub backtrace: Backtrace,
     pub call: String,
 }
 
 impl Waiter<'_> {
     pub fn is_finalizing(&self) -> bool {
-        let ends =
-            |it: &Awaited| matches!(&it.want, Want::Members { name, .. } if name == "MPI_Finalize");
+        let ends = |it: &Awaited| matches!(&it.kind, WaitKind::Members { name, .. } if name == "MPI_Finalize");
         self.call.ends_with("shmem_finalize") || self.facts.awaited.iter().any(ends)
     }
 }
@@ -33,7 +32,7 @@ pub struct Graph<'a> {
     /// "rank", or "PE" for OpenSHMEM.
     pub noun: &'static str,
     /// For each call that ranks wait in, the members that have not come to it.
-    absent: HashMap<(u64, &'a Want), Vec<u32>>,
+    absent: HashMap<(u64, &'a WaitKind), Vec<u32>>,
     holders: HashMap<(u64, u32), Vec<u32>>,
 }
 
@@ -50,8 +49,9 @@ impl<'a> Graph<'a> {
         }
         let mut absent = HashMap::new();
         for facts in waiters.values().map(|waiter| waiter.facts) {
-            for it in facts.awaited.iter().filter(|it| matches!(it.want, Want::Members { .. })) {
-                absent.entry((it.context, &it.want)).or_insert_with(|| {
+            for it in facts.awaited.iter().filter(|it| matches!(it.kind, WaitKind::Members { .. }))
+            {
+                absent.entry((it.context, &it.kind)).or_insert_with(|| {
                     let members = all
                         .members
                         .iter()
@@ -72,9 +72,9 @@ impl<'a> Graph<'a> {
 
     /// The ranks that could bring one thing about, in order, as far as they are known.
     pub fn needed<'b>(&'b self, it: &'b Awaited) -> &'b [u32] {
-        let several = match (&it.want, it.peer) {
-            (Want::Members { .. }, _) => self.absent.get(&(it.context, &it.want)),
-            (Want::Lock, Some(target)) => self.holders.get(&(it.context, target)),
+        let several = match (&it.kind, it.peer) {
+            (WaitKind::Members { .. }, _) => self.absent.get(&(it.context, &it.kind)),
+            (WaitKind::Lock, Some(target)) => self.holders.get(&(it.context, target)),
             _ => return it.peer.as_slice(),
         };
         several.map_or(&[], Vec::as_slice)
@@ -127,26 +127,27 @@ impl<'a> Graph<'a> {
 }
 
 /// Whether `other` has come to the call that `facts` waits in.
-fn has_come(other: &Waiter, facts: &Stuck, call: &Awaited) -> bool {
-    let calls = |facts: &Stuck| facts.calls.iter().find(|it| it.0 == call.context).map(|it| it.1);
-    let counted = matches!(call.want, Want::Members { counted: true, .. });
+fn has_come(other: &Waiter, facts: &WaitState, call: &Awaited) -> bool {
+    let calls =
+        |facts: &WaitState| facts.calls.iter().find(|it| it.0 == call.context).map(|it| it.1);
+    let counted = matches!(call.kind, WaitKind::Members { counted: true, .. });
     match calls(facts).zip(calls(other.facts)).filter(|_| counted) {
         Some((ours, theirs)) => theirs >= ours,
         None => other
             .facts
             .awaited
             .iter()
-            .any(|it| (it.context, &it.want) == (call.context, &call.want)),
+            .any(|it| (it.context, &it.kind) == (call.context, &call.kind)),
     }
 }
 
 /// The C function in which a rank would wait for these things.
-fn usual_call(facts: &Stuck) -> String {
+fn usual_call(facts: &WaitState) -> String {
     match &facts.awaited[..] {
-        [Awaited { want: Want::Members { name, .. }, .. }] => name,
-        [Awaited { want: Want::Lock, .. }] => "MPI_Win_lock",
-        [Awaited { want: Want::Message, .. }] => "MPI_Recv",
-        [Awaited { want: Want::Receiver, .. }] => "MPI_Send",
+        [Awaited { kind: WaitKind::Members { name, .. }, .. }] => name,
+        [Awaited { kind: WaitKind::Lock, .. }] => "MPI_Win_lock",
+        [Awaited { kind: WaitKind::Message, .. }] => "MPI_Recv",
+        [Awaited { kind: WaitKind::Receiver, .. }] => "MPI_Send",
         _ => "MPI_Wait",
     }
     .into()

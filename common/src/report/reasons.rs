@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use rmpi_engine::debug::{Awaited, Unreceived, Want};
+use rmpi_engine::debug::{Awaited, UnexpectedMessage, WaitKind};
 
 use super::graph::{Graph, Waiter};
 use super::{Reason, ReasonKind};
@@ -42,7 +42,7 @@ fn awaited<'a>(graph: &'a Graph) -> impl Iterator<Item = (&'a Waiter<'a>, &'a Aw
 }
 
 /// How a message differs from what a receive wants, if in only one way.
-fn difference(wanted: &Awaited, message: &Unreceived) -> Option<String> {
+fn difference(wanted: &Awaited, message: &UnexpectedMessage) -> Option<String> {
     let from = message.from;
     let tag = wanted.tag.filter(|&tag| tag != message.tag);
     let source = wanted.peer.filter(|&source| source != from);
@@ -62,11 +62,11 @@ fn difference(wanted: &Awaited, message: &Unreceived) -> Option<String> {
 }
 
 fn near_miss(graph: &Graph, symbols: &Symbols) -> Option<Reason> {
-    let receives = awaited(graph).filter(|(_, it)| it.want == Want::Message);
+    let receives = awaited(graph).filter(|(_, it)| it.kind == WaitKind::Message);
     let mut misses = receives.filter_map(|(waiter, wanted)| {
         // While the awaited rank could still send, another's message may just have come early.
         let is_busy = |rank| graph.waiters.get(&rank).is_some_and(|it| !it.is_finalizing());
-        let is_early = |message: &&Unreceived| {
+        let is_early = |message: &&UnexpectedMessage| {
             wanted.peer.is_some_and(|peer| peer != message.from && is_busy(peer))
         };
         let mut messages = waiter.facts.unreceived.iter().filter(|message| !is_early(message));
@@ -95,7 +95,7 @@ fn unfinalized(graph: &Graph) -> Option<Reason> {
 
 /// Ranks that will send and receive nothing more, but are waited for.
 fn ended(graph: &Graph) -> Option<Reason> {
-    let direct = awaited(graph).filter(|(_, it)| !matches!(it.want, Want::Members { .. }));
+    let direct = awaited(graph).filter(|(_, it)| !matches!(it.kind, WaitKind::Members { .. }));
     let ranks: BTreeSet<_> = direct.flat_map(|(_, it)| graph.needed(it)).copied().collect();
     let has_ended = |rank: &u32| match graph.waiters.get(rank) {
         Some(waiter) => waiter.is_finalizing(),
@@ -116,21 +116,21 @@ fn ended(graph: &Graph) -> Option<Reason> {
 
 /// A cycle of nothing but receives, or of nothing but sends.
 fn order(graph: &Graph, cycle: &[u32]) -> Option<Reason> {
-    let all = |want: Want| {
+    let all = |kind: WaitKind| {
         let mut steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
         let wants = |rank, next| {
             graph.waiters[rank]
                 .facts
                 .awaited
                 .iter()
-                .any(|it| it.want == want && it.peer == Some(next))
+                .any(|it| it.kind == kind && it.peer == Some(next))
         };
         !cycle.is_empty() && steps.all(|(rank, &next)| wants(rank, next))
     };
-    let (kind, mistake) = if all(Want::Message) {
+    let (kind, mistake) = if all(WaitKind::Message) {
         (ReasonKind::AllReceive, "receives before it sends")
     } else {
-        all(Want::Receiver).then_some((
+        all(WaitKind::Receiver).then_some((
             ReasonKind::AllSend,
             "sends before it receives, and a send may wait for its receive",
         ))?
@@ -141,7 +141,7 @@ fn order(graph: &Graph, cycle: &[u32]) -> Option<Reason> {
 }
 
 fn lock_held(graph: &Graph) -> Option<Reason> {
-    let mut locks = awaited(graph).filter(|(_, it)| it.want == Want::Lock);
+    let mut locks = awaited(graph).filter(|(_, it)| it.kind == WaitKind::Lock);
     let (target, holders) = locks.find_map(|(_, it)| {
         Some((it.peer?, Some(graph.needed(it)).filter(|it| !it.is_empty())?))
     })?;
@@ -155,7 +155,7 @@ fn absences(graph: &Graph) -> Vec<Reason> {
     let mut named = HashSet::new();
     let reasons =
         awaited(graph).filter(|(waiter, _)| !waiter.is_finalizing()).filter_map(|(waiter, it)| {
-            let Want::Members { name, .. } = &it.want else { return None };
+            let WaitKind::Members { name, .. } = &it.kind else { return None };
             let name = if graph.noun == "PE" { &waiter.call } else { name };
             let who = Ranks { noun: graph.noun, ranks: graph.needed(it) };
             let first = who.ranks.first().filter(|_| named.insert(name))?;
@@ -173,7 +173,8 @@ fn absences(graph: &Graph) -> Vec<Reason> {
 }
 
 fn no_sender(graph: &Graph) -> Option<Reason> {
-    let wildcards = awaited(graph).filter(|(_, it)| it.want == Want::Message && it.peer.is_none());
+    let wildcards =
+        awaited(graph).filter(|(_, it)| it.kind == WaitKind::Message && it.peer.is_none());
     let ranks = Vec::from_iter(BTreeSet::from_iter(wildcards.map(|(waiter, _)| waiter.facts.rank)));
     let who = Ranks::of(&ranks);
     let text = format!("{who} {} more messages than were sent", who.verb(["receives", "receive"]));

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub use profile::Profile;
 pub use rmpi_engine::debug::LinkKind as ArrowKind;
-use rmpi_engine::debug::{CallId, Log, Site};
+use rmpi_engine::debug::{CallId, RankTrace, Site};
 use serde::{Deserialize, Serialize};
 
 use crate::Frame;
@@ -125,7 +125,7 @@ impl Sites<'_, '_> {
 
 impl Trace {
     /// Joins the logs of ranks, from any number of nodes.
-    pub fn assemble(mut logs: Vec<Log>, symbols: &Symbols) -> Self {
+    pub fn assemble(mut logs: Vec<RankTrace>, symbols: &Symbols) -> Self {
         logs.sort_by_key(|log| log.rank);
         let (by_code, by_line, list) = Default::default();
         let (mut trace, mut sites) = (Self::default(), Sites { symbols, by_code, by_line, list });
@@ -157,7 +157,7 @@ impl Trace {
         Self { sites: sites.list, ..trace }
     }
 
-    fn add(&mut self, log: &Log, sites: &mut Sites) {
+    fn add(&mut self, log: &RankTrace, sites: &mut Sites) {
         let (rank, mut totals) = (log.rank, BTreeMap::new());
         let mut count = |site, calls, seconds, bytes| {
             let more = Total { rank, site, calls, seconds, bytes };

@@ -24,8 +24,8 @@ use message::Message;
 use peers::Peers;
 use ports::Ports;
 use proxy::Proxy;
-pub use questions::Order;
 use questions::Pending;
+pub use questions::SpawnRequest;
 
 use crate::error::Result;
 use crate::far::talk::Tidings;
@@ -33,7 +33,7 @@ use crate::node::Process;
 use crate::rank::Rank;
 use crate::transport::{Inline, Packet, Reader};
 use crate::window::Keeper;
-use crate::{Node, Seams, Settings, Sleep, Slot, sleep};
+use crate::{Node, Platform, Settings, Sleep, Slot, sleep};
 
 /// An announcement travels in pieces of this size, and a node may send so many.
 const ANNOUNCEMENT_PIECE: usize = 256 << 10;
@@ -43,7 +43,7 @@ const ANNOUNCEMENT_LIMIT: u32 = 256;
 #[derive(Debug)]
 pub enum Event {
     /// Start a job, and then call [`Agent::spawned`].
-    Spawn(Order),
+    Spawn(SpawnRequest),
     /// No rank of the job can ever go on.
     Deadlock,
     /// What the job's node with this index has [announced](Agent::announce).
@@ -83,7 +83,7 @@ pub struct Agent {
 
 impl Agent {
     /// An agent whose seams reach all of the node's ranks. Its slot is the one after theirs.
-    pub fn new(seams: Box<dyn Seams>, node: Node) -> Self {
+    pub fn new(seams: Box<dyn Platform>, node: Node) -> Self {
         let (slot, parents) = (node.ranks, node.parent_jobs());
         let mut agent = Self {
             rank: Rank::new(seams, node, slot, Settings::default()),

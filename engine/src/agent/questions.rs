@@ -8,20 +8,20 @@ use super::message::Message;
 use super::ports::Caller;
 use super::{Agent, Event};
 use crate::error::Result;
-use crate::far::talk::{Answer, Launch, Meeting, Question, Tidings};
+use crate::far::talk::{Answer, AppContext, IntercommInfo, Question, Tidings};
 use crate::group::Group;
 use crate::node::{Process, SLOT_LIMIT};
 use crate::{Class, Error, Slot};
 
 /// A rank's wish for a new job of one node.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Order {
+pub struct SpawnRequest {
     /// Names it in [`Agent::spawned`].
     pub number: u32,
     /// What its ranks run, in order.
-    pub programs: Vec<Launch>,
+    pub programs: Vec<AppContext>,
     /// For the new job's [`Node`](crate::Node).
-    pub parent: Meeting,
+    pub parent: IntercommInfo,
 }
 
 /// A rank that waits for the relay or the host.
@@ -75,10 +75,14 @@ impl Agent {
                 ToRelay::Lookup { ask: wait(Class::Name, None), service }
             }
             Question::Spawn { programs, group } => {
-                let parent = Meeting { context: self.rank.fresh_context(), remote: group };
+                let parent = IntercommInfo { context: self.rank.fresh_context(), remote: group };
                 let ranks = programs.iter().map(|program| program.ranks).sum();
                 let number = wait(Class::Spawn, Some((parent.context, ranks)));
-                return self.events.push_back(Event::Spawn(Order { number, programs, parent }));
+                return self.events.push_back(Event::Spawn(SpawnRequest {
+                    number,
+                    programs,
+                    parent,
+                }));
             }
             Question::Watch(job) => {
                 self.meet(job, Some(slot));
@@ -135,7 +139,7 @@ impl Agent {
     fn introduce(&mut self, [first, second]: [Caller; 2]) {
         let context = self.rank.fresh_context();
         for (caller, other) in [(&first, &second), (&second, &first)] {
-            let meeting = Meeting { context, remote: other.group.clone() };
+            let meeting = IntercommInfo { context, remote: other.group.clone() };
             self.answer(caller.process, caller.number, Ok(encode(&meeting, Vec::new())));
         }
     }
@@ -166,7 +170,7 @@ impl Agent {
         }
     }
 
-    /// Ends an [`Order`], with the job that has been started or the reason why none has.
+    /// Ends an [`SpawnRequest`], with the job that has been started or the reason why none has.
     pub fn spawned(&mut self, order: u32, result: std::result::Result<JobId, String>) {
         let Some(waiter @ Waiter { spawn: Some((context, ranks)), .. }) =
             self.pending.waiters.remove(&order)
@@ -176,7 +180,7 @@ impl Agent {
         let meeting = result.map(|job| {
             self.meet(job, None);
             let children = Group::range(Process { node: job.node(0), slot: 0 }, ranks);
-            encode(&Meeting { context, remote: children.encode().collect() }, Vec::new())
+            encode(&IntercommInfo { context, remote: children.encode().collect() }, Vec::new())
         });
         self.end_wait(&waiter, meeting);
     }

@@ -7,7 +7,7 @@ use crate::group::Group;
 use crate::guest::List;
 use crate::request::{Outcome, Purpose, State};
 use crate::wit::{Communicators, Shape};
-use crate::{Engine, Meeting, abi};
+use crate::{Engine, IntercommInfo, abi};
 
 /// `MPI_MAX_STRINGTAG_LEN`.
 const STRING_TAG_LIMIT: usize = 1024;
@@ -217,7 +217,7 @@ impl Communicators for Engine {
 
     fn parent(&mut self) -> Result<u32> {
         self.lifecycle.ensure_open()?;
-        let joined = |parent: &Meeting| {
+        let joined = |parent: &IntercommInfo| {
             construct::joined(&self.rank, &self.world, parent.context, &parent.remote)
         };
         self.add_comm(self.rank.node.parent.as_ref().map(joined).transpose()?)

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use crate::error::Result;
 use crate::handles::CAPACITY;
-use crate::{Departure, Error};
+use crate::{Error, ExitState};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum World {
@@ -81,13 +81,13 @@ impl Lifecycle {
         Ok(())
     }
 
-    pub fn departure(&self) -> Departure {
+    pub fn departure(&self) -> ExitState {
         if self.is_open() {
-            Departure::StillOpen
+            ExitState::StillOpen
         } else if self.initialized() || self.had_session {
-            Departure::Finalized
+            ExitState::Finalized
         } else {
-            Departure::NeverOpened
+            ExitState::NeverOpened
         }
     }
 }

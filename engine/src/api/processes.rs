@@ -2,7 +2,7 @@ use rmpi_wire::{NAME_LIMIT, NodeId};
 
 use crate::comm::join::join;
 use crate::error::Result;
-use crate::far::talk::{Launch, PortName, Question};
+use crate::far::talk::{AppContext, PortName, Question};
 use crate::guest::List;
 use crate::node::SLOT_LIMIT;
 use crate::request::{Outcome, Purpose};
@@ -68,7 +68,7 @@ impl Engine {
         self.construct(handle, comm, name, |channel| join(channel, root as u32, question, class))
     }
 
-    fn launches(&self, programs: List<Program>, words: List<u8>) -> Result<Vec<Launch>> {
+    fn launches(&self, programs: List<Program>, words: List<u8>) -> Result<Vec<AppContext>> {
         ensure!(
             (1..=PROGRAM_LIMIT).contains(&programs.len()),
             Arg,
@@ -86,7 +86,7 @@ impl Engine {
             );
             let mut words = words.by_ref().take(count as usize);
             let command = words.next().ok_or_else(|| error!(Arg, "a program has no command"))?;
-            Ok(Launch { command, arguments: words.collect(), ranks: ranks as u32 })
+            Ok(AppContext { command, arguments: words.collect(), ranks: ranks as u32 })
         };
         self.rank.read_list(programs)?.into_iter().map(launch).collect()
     }

@@ -66,7 +66,7 @@ impl Engine {
 
     fn see_through(&mut self, task: TaskId) -> bool {
         while self.rank.applications.scratch_needed().is_none()
-            && self.rank.seams.spin_until(&|| self.rank.has_news())
+            && self.rank.seams.spin_until(&|| self.rank.has_work())
         {
             self.progress();
             if self.tasks.is_finished(task) {

@@ -313,7 +313,7 @@ impl Call {
         {
             let (module, algorithm) =
                 (modules.list[chosen.module].0.name(), chosen.algorithm.name());
-            rank.seams.remark(&format!(
+            rank.seams.log(&format!(
                 "{} on {} ranks: {module} {algorithm}",
                 self.operation.name(),
                 comm.size()

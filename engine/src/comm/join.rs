@@ -6,7 +6,7 @@ use super::Comm;
 use super::construct::joined;
 use crate::collective::Channel;
 use crate::error::Result;
-use crate::far::talk::{Meeting, Question};
+use crate::far::talk::{IntercommInfo, Question};
 use crate::{Class, Error};
 
 /// Only the root has a question. Its answer or its failure goes to all, as `class` if the
@@ -25,7 +25,9 @@ pub async fn join(
             decode(&answer).map(|(meeting, _)| meeting).map_err(|fault| error!(Intern, "{fault}"))
         };
         words = match answer.await {
-            Ok(Meeting { context, remote }) => [0, context].into_iter().chain(remote).collect(),
+            Ok(IntercommInfo { context, remote }) => {
+                [0, context].into_iter().chain(remote).collect()
+            }
             Err(error) => {
                 let error = error.unless_lost(class);
                 [error.class() as u64]

@@ -27,18 +27,18 @@ pub enum Misuse {
 
 /// A mistake, and who had a part in it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Accusation {
+pub struct RawFinding {
     /// Its kind.
     pub kind: Misuse,
     /// What is wrong.
     pub message: String,
     /// The calls that it concerns.
-    pub charges: Vec<Charge>,
+    pub participants: Vec<Participant>,
 }
 
 /// One call's part in a mistake.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Charge {
+pub struct Participant {
     /// Who called.
     pub rank: u32,
     /// Words that follow the rank: "sent it".
@@ -49,7 +49,7 @@ pub struct Charge {
 
 /// A rank that waits for ever.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Stuck {
+pub struct WaitState {
     /// Who it is.
     pub rank: u32,
     /// Where it waits.
@@ -59,9 +59,9 @@ pub struct Stuck {
     /// How many more there are.
     pub more: u32,
     /// Some of the messages that have come, and that no receive matches.
-    pub unreceived: Vec<Unreceived>,
+    pub unreceived: Vec<UnexpectedMessage>,
     /// Its latest collective calls, and those of others that it knows of.
-    pub joined: Vec<Joined>,
+    pub collective_calls: Vec<CollectiveCall>,
     /// If it waits in `MPI_Finalize` only because a collective has left it a message: the sender,
     /// and the number of its call.
     pub abandoned: Option<(u32, u32)>,
@@ -77,12 +77,12 @@ pub struct Stuck {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Awaited {
     /// What.
-    pub want: Want,
+    pub kind: WaitKind,
     /// From whom; `None` for any rank, several, or another job.
     pub peer: Option<u32>,
     /// With which tag; `None` for any.
     pub tag: Option<i32>,
-    /// Names the communicator or window: for a message as in [`Unreceived`], else as in [`Stuck`].
+    /// Names the communicator or window: for a message as in [`UnexpectedMessage`], else as in [`WaitState`].
     pub context: u64,
     /// The call that started it.
     pub site: Site,
@@ -90,7 +90,7 @@ pub struct Awaited {
 
 /// The kinds of [`Awaited`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Want {
+pub enum WaitKind {
     /// A message to receive or to probe.
     Message,
     /// A receive for its message.
@@ -110,7 +110,7 @@ pub enum Want {
 
 /// A message that no receive matches.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Unreceived {
+pub struct UnexpectedMessage {
     /// Its sender.
     pub from: u32,
     /// Its tag.
@@ -123,10 +123,10 @@ pub struct Unreceived {
 
 /// A rank's part in a collective call. What is `None` is not known, or does not apply.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Joined {
+pub struct CollectiveCall {
     /// Who called.
     pub rank: u32,
-    /// Names the communicator, as in [`Stuck`].
+    /// Names the communicator, as in [`WaitState`].
     pub context: u64,
     /// How many collective calls on it came before.
     pub number: u32,
@@ -139,10 +139,10 @@ pub struct Joined {
     pub(super) bytes: Option<u64>,
 }
 
-impl Joined {
+impl CollectiveCall {
     /// How two members' parts in the same call disagree, if they do.
-    pub fn clash(&self, other: &Self) -> Option<Accusation> {
-        type Aspect = fn(&Joined) -> Option<String>;
+    pub fn mismatch(&self, other: &Self) -> Option<RawFinding> {
+        type Aspect = fn(&CollectiveCall) -> Option<String>;
         const ASPECTS: [(&str, Aspect); 4] = [
             ("the operation", |call| Some(format!("called {}", call.name))),
             ("the root", |call| Some(format!("gave the root {}", call.root?))),
@@ -152,14 +152,14 @@ impl Joined {
         let pair = if self.rank < other.rank { [self, other] } else { [other, self] };
         ASPECTS.iter().find_map(|(aspect, describe)| {
             let [first, second] = pair.map(|call| {
-                Some(Charge { rank: call.rank, did: describe(call)?, site: call.site })
+                Some(Participant { rank: call.rank, did: describe(call)?, site: call.site })
             });
-            let charges = vec![first?, second?];
+            let participants = vec![first?, second?];
             let call = if self.name == other.name { &self.name } else { "a collective call" };
-            (charges[0].did != charges[1].did).then(|| Accusation {
+            (participants[0].did != participants[1].did).then(|| RawFinding {
                 kind: Misuse::CollectiveMismatch,
                 message: format!("the members of {call} disagree on {aspect}"),
-                charges,
+                participants,
             })
         })
     }

@@ -1,7 +1,7 @@
 //! A rank's latest collective calls. Members that disagree never match each other's messages, so
 //! they wait for ever or leave messages behind; the history then says what each of them called.
 
-use super::{Joined, Site};
+use super::{CollectiveCall, Site};
 use crate::collective::{Channel, Operation, Reduction};
 use crate::comm::{Comm, Lane, TAG_LIMIT};
 use crate::datatype::named;
@@ -45,7 +45,7 @@ impl Terms {
     }
 
     /// A rank's call on these terms; `None` if no call has them.
-    pub(super) fn joined(self, rank: u32, context: u64, number: u32) -> Option<Joined> {
+    pub(super) fn joined(self, rank: u32, context: u64, number: u32) -> Option<CollectiveCall> {
         let [operation, op, element, ..] = self.0.to_le_bytes().map(u32::from);
         let op = match u64::from(op) {
             0 => None,
@@ -55,7 +55,7 @@ impl Terms {
                 Some(format!("{} on {element}", Predefined::find(op)?.name()))
             }
         };
-        Some(Joined {
+        Some(CollectiveCall {
             rank,
             context,
             number,
@@ -73,7 +73,7 @@ pub struct Stray {
     pub sender: u32,
     /// The number of the sender's call, and the call if its communicator is known.
     pub number: u32,
-    pub call: Option<Joined>,
+    pub call: Option<CollectiveCall>,
 }
 
 #[derive(Clone, Copy)]
@@ -122,15 +122,15 @@ impl Rank {
         self.remember(comm, Called::Other(name));
     }
 
-    pub(super) fn own_calls(&self) -> Vec<Joined> {
+    pub(super) fn own_calls(&self) -> Vec<CollectiveCall> {
         let (rank, history) = (self.world_rank(), self.observer.history.borrow());
         let joined = |&Entry { identity: context, number, site, called, .. }| match called {
             Called::Collective(terms, bytes) => {
-                Some(Joined { site, bytes, ..terms.joined(rank, context, number)? })
+                Some(CollectiveCall { site, bytes, ..terms.joined(rank, context, number)? })
             }
             Called::Other(name) => {
                 let (name, root, op, bytes) = (name.into(), None, None, None);
-                Some(Joined { rank, context, number, site, name, root, op, bytes })
+                Some(CollectiveCall { rank, context, number, site, name, root, op, bytes })
             }
         };
         history.entries.iter().flatten().filter_map(joined).collect()

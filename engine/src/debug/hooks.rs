@@ -44,8 +44,8 @@ impl Engine {
         }
         let (rank, observer) = (&*self.rank, &self.rank.observer);
         rank.trace(|tracer| tracer.after(rank, parks, request.is_some()));
-        if let Some(accusation) = observer.verdict.take() {
-            return Err(Stop::Misuse(accusation));
+        if let Some(finding) = observer.verdict.take() {
+            return Err(Stop::Misuse(finding));
         }
         observer.resumes.set(parks);
         if let Some(schedule) = observer.schedule.filter(|_| parks) {

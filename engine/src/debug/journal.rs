@@ -81,7 +81,7 @@ pub struct Total {
 
 /// All that is kept of one rank.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Log {
+pub struct RankTrace {
     /// The rank in `MPI_COMM_WORLD`.
     pub rank: u32,
     /// When the log was read, on the clock of its records.
@@ -174,14 +174,14 @@ impl Item for Total {
 
 /// The rings of a node's ranks. Each starts with the count of all that it has ever held.
 #[derive(Clone, Copy, Debug)]
-pub struct Journal {
+pub struct TraceBuffer {
     start: u64,
     ranks: u32,
     first_rank: u32,
     kept: u64,
 }
 
-impl Journal {
+impl TraceBuffer {
     pub(super) fn new(node: &Node, start: u64) -> Self {
         let kept = (KEPT / node.world_size).max(KEPT_EACH).into();
         Self { start, ranks: node.ranks, first_rank: node.first_rank, kept }
@@ -234,14 +234,21 @@ impl Journal {
     }
 
     /// What the node's ranks have written by `now`, with times that count from `began`.
-    pub fn read(&self, memory: &dyn Memory, began: f64, now: f64) -> Vec<Log> {
+    pub fn read(&self, memory: &dyn Memory, began: f64, now: f64) -> Vec<RankTrace> {
         let log = |slot| {
             let (dropped, mut records) = self.items::<Record>(memory, slot);
             records
                 .iter_mut()
                 .for_each(|it| (it.start, it.end) = (it.start - began, it.end - began));
             let (links, totals) = (self.items(memory, slot).1, self.items(memory, slot).1);
-            Log { rank: self.first_rank + slot, end: now - began, dropped, records, links, totals }
+            RankTrace {
+                rank: self.first_rank + slot,
+                end: now - began,
+                dropped,
+                records,
+                links,
+                totals,
+            }
         };
         (0..self.ranks).map(log).collect()
     }

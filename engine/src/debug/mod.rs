@@ -1,6 +1,6 @@
 //! What the engine does to explain a program: reports, checks, traces and seeded schedules.
 //!
-//! A host rewrites the guest so that each call into MPI first stores its [`Site`] at [`MARK`]. The
+//! A host rewrites the guest so that each call into MPI first stores its [`Site`] at [`SITE_ADDRESS`]. The
 //! engine only passes those numbers on, and the host turns them into lines.
 
 mod check;
@@ -20,9 +20,12 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use check::{Audit, Pledge, Use};
-pub use facts::{Accusation, Awaited, Charge, Joined, Misuse, Stuck, Unreceived, Want};
+pub use facts::{
+    Awaited, CollectiveCall, Misuse, Participant, RawFinding, UnexpectedMessage, WaitKind,
+    WaitState,
+};
 pub(crate) use history::Terms;
-pub use journal::{Journal, Link, LinkKind, Log, Record, Total};
+pub use journal::{Link, LinkKind, RankTrace, Record, Total, TraceBuffer};
 pub use names::CallId;
 pub use schedule::Schedule;
 
@@ -31,7 +34,7 @@ use crate::rank::Rank;
 use crate::{Node, Place};
 
 /// The address at which a guest stores its [`Site`]. No object lies so close to `NULL`.
-pub const MARK: u32 = 8;
+pub const SITE_ADDRESS: u32 = 8;
 
 /// A place in the program that calls MPI.
 #[derive(
@@ -67,14 +70,14 @@ pub struct Debugging {
     pub check: bool,
     /// Makes ranks take turns by a [`Schedule`]. The node must be a whole job, without an agent.
     pub seed: Option<u64>,
-    /// Whether to keep a [`Journal`].
+    /// Whether to keep a [`TraceBuffer`].
     pub trace: bool,
 }
 
 impl Debugging {
     /// The size of the node's arena with room for these aids, a multiple of 64 KiB.
     pub fn arena_bytes(&self, node: &Node) -> u64 {
-        let end = self.journal(node).map_or(Schedule::end(node), |journal| journal.end());
+        let end = self.trace_buffer(node).map_or(Schedule::end(node), |journal| journal.end());
         end.next_multiple_of(1 << 16)
     }
 
@@ -84,8 +87,8 @@ impl Debugging {
     }
 
     /// The node's journal, if it is traced.
-    pub fn journal(&self, node: &Node) -> Option<Journal> {
-        self.trace.then(|| Journal::new(node, Schedule::end(node)))
+    pub fn trace_buffer(&self, node: &Node) -> Option<TraceBuffer> {
+        self.trace.then(|| TraceBuffer::new(node, Schedule::end(node)))
     }
 }
 
@@ -97,11 +100,11 @@ pub(crate) struct Observer {
     /// While it is active: the site of the present call.
     site: Cell<Site>,
     /// What ends the job once the present import is over.
-    verdict: Cell<Option<Box<Accusation>>>,
+    verdict: Cell<Option<Box<RawFinding>>>,
     history: RefCell<history::History>,
     /// The site of the last call whose error the guest has asked about.
     pub explained: Cell<Site>,
-    /// For [`Stuck::abandoned`].
+    /// For [`WaitState::abandoned`].
     abandoned: Cell<Option<(u32, u32)>>,
     /// The warnings that have been given, each with its types if it is about those.
     warned: RefCell<FxHashSet<(Site, [Signature; 2])>>,
@@ -117,7 +120,7 @@ impl Observer {
     pub fn new(debugging: Debugging, node: &Node) -> Self {
         Self {
             active: Cell::new(debugging != Debugging::default()),
-            tracer: RefCell::new(debugging.journal(node).map(tracer::Tracer::new)),
+            tracer: RefCell::new(debugging.trace_buffer(node).map(tracer::Tracer::new)),
             schedule: debugging.schedule(node),
             ..Self::default()
         }
@@ -147,21 +150,21 @@ impl Rank {
 
     #[inline]
     fn mark(&self) -> Place {
-        Place::guest(self.slot, MARK.into())
+        Place::guest(self.slot, SITE_ADDRESS.into())
     }
 
     #[inline]
     fn read_mark(&self) -> Site {
-        if self.settings.marked {
-            Site(self.seams.read_own_word(MARK.into()))
+        if self.settings.stores_sites {
+            Site(self.seams.read_own_word(SITE_ADDRESS.into()))
         } else {
             Site::UNKNOWN
         }
     }
 
     /// What this rank did at a site.
-    fn charge(&self, did: impl Into<String>, site: Site) -> Charge {
-        Charge { rank: self.world_rank(), did: did.into(), site }
+    fn participant(&self, did: impl Into<String>, site: Site) -> Participant {
+        Participant { rank: self.world_rank(), did: did.into(), site }
     }
 
     /// Whether the rank has not warned of this yet, nor of too much else.
@@ -173,9 +176,9 @@ impl Rank {
 
     /// Ends the job when the present import is over, whatever the program's error handlers are.
     #[cold]
-    fn accuse(&self, accusation: Accusation) {
+    fn accuse(&self, finding: RawFinding) {
         let first = self.observer.verdict.take();
-        self.observer.verdict.set(first.or_else(|| Some(Box::new(accusation))));
+        self.observer.verdict.set(first.or_else(|| Some(Box::new(finding))));
         self.observer.active.set(true);
     }
 }

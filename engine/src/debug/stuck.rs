@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Awaited, Site, Stuck, Unreceived, Want};
+use super::{Awaited, Site, UnexpectedMessage, WaitKind, WaitState};
 use crate::comm::{Comm, Lane};
 use crate::request::{Purpose, Request, State};
 use crate::transport::Unfinished;
@@ -25,7 +25,7 @@ impl Engine {
     }
 
     /// The facts about a parked rank that can never go on.
-    pub fn stuck(&self) -> Stuck {
+    pub fn wait_state(&self) -> WaitState {
         let rank = &*self.rank;
         let unposted = self.waiting.unposted.map(|(comm, pattern)| Request {
             site: rank.site(),
@@ -38,17 +38,17 @@ impl Engine {
         let unreceived = unreceived.into_iter().filter_map(|(label, stamp)| {
             let site = stamp.preface.map_or(Site::UNKNOWN, |preface| preface.site);
             let from = rank.world_rank_in(stamp.from)?;
-            Some(Unreceived { from, tag: label.tag, context: label.context, site })
+            Some(UnexpectedMessage { from, tag: label.tag, context: label.context, site })
         });
         let awaited: Vec<_> = listed.iter().flat_map(|request| self.awaited_by(request)).collect();
         let calls =
             self.all_comms().take(COUNTED_COMMS).map(|comm| (comm.identity(), comm.calls()));
-        Stuck {
+        WaitState {
             rank: rank.world_rank(),
             site: rank.site(),
             more: (pending.len() - listed.len()) as u32,
             unreceived: unreceived.collect(),
-            joined: rank.own_calls().into_iter().chain(strays).collect(),
+            collective_calls: rank.own_calls().into_iter().chain(strays).collect(),
             calls: calls.collect(),
             members: listed.iter().filter_map(|request| self.members_awaited_by(request)).collect(),
             locks: self.locks_but(&awaited),
@@ -82,21 +82,21 @@ impl Engine {
     fn awaited_by(&self, request: &Request) -> Vec<Awaited> {
         let (rank, comm) = (&*self.rank, self.comm_of_request(request));
         let (context, site) = (comm.map_or(0, |comm| comm.identity()), request.site);
-        let plain = |want| Awaited { want, peer: None, tag: None, context, site };
+        let plain = |kind| Awaited { kind, peer: None, tag: None, context, site };
         let peer = |member: i32| comm?.world_rank_of(rank, u32::try_from(member).ok()?);
         let transfer = |Unfinished { label, to, .. }| {
             let peer = to.map_or_else(|| peer(label.source), |to| rank.world_rank_in(to));
-            let want = match (to, peer) {
-                (Some(_), Some(_)) => Want::Receiver,
-                (Some(_), None) => Want::Other("another job to receive its message".into()),
-                (None, None) if label.source >= 0 => Want::Other(format!(
+            let kind = match (to, peer) {
+                (Some(_), Some(_)) => WaitKind::Receiver,
+                (Some(_), None) => WaitKind::Other("another job to receive its message".into()),
+                (None, None) if label.source >= 0 => WaitKind::Other(format!(
                     "a message from rank {} of another job or of a freed communicator",
                     label.source
                 )),
-                (None, _) => Want::Message,
+                (None, _) => WaitKind::Message,
             };
             Awaited {
-                want,
+                kind,
                 peer,
                 tag: (label.tag != abi::ANY_TAG).then_some(label.tag),
                 context: label.context,
@@ -110,10 +110,10 @@ impl Engine {
                 _ if let Some(label) = self.deferred_pattern(request) => {
                     transfer(Unfinished { label, to: None, waiter: None })
                 }
-                _ => plain(Want::Other("a generalized request".into())),
+                _ => plain(WaitKind::Other("a generalized request".into())),
             }];
         };
-        let members = |name, counted| plain(Want::Members { name, counted });
+        let members = |name, counted| plain(WaitKind::Members { name, counted });
         match purpose {
             Purpose::Collective(operation) => vec![members(operation.name(), true)],
             // The sends that the program has let go of must leave before it may end.
@@ -127,11 +127,11 @@ impl Engine {
                 vec![transfer(Unfinished { label: *label, to: None, waiter: None })]
             }
             Purpose::Lock(member) => {
-                vec![Awaited { peer: peer(*member as i32), ..plain(Want::Lock) }]
+                vec![Awaited { peer: peer(*member as i32), ..plain(WaitKind::Lock) }]
             }
-            Purpose::Backlog => vec![plain(Want::Other("its accesses to complete".into()))],
+            Purpose::Backlog => vec![plain(WaitKind::Other("its accesses to complete".into()))],
             Purpose::Local(what) => {
-                let other = plain(Want::Other((*what).into()));
+                let other = plain(WaitKind::Other((*what).into()));
                 let mut transfers = transport.all_unfinished(Lane::Messages);
                 vec![match transfers.find(|it| it.waiter == Some(*task)).map(transfer) {
                     // The signals of a window are no messages of the program's.
@@ -154,8 +154,8 @@ impl Engine {
             locks.extend(targets.take(LISTED).map(|target| (comm.identity(), target)));
         }
         locks.retain(|&(context, target)| {
-            let lock = (&Want::Lock, context, Some(target));
-            awaited.iter().all(|it| (&it.want, it.context, it.peer) != lock)
+            let lock = (&WaitKind::Lock, context, Some(target));
+            awaited.iter().all(|it| (&it.kind, it.context, it.peer) != lock)
         });
         locks
     }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::journal::TOTALS;
-use super::{CallId, Journal, Link, LinkKind, Record, Site, Total};
+use super::{CallId, Link, LinkKind, Record, Site, Total, TraceBuffer};
 use crate::rank::Rank;
 
 /// Polls that find nothing are one record while less than so many seconds lie between them.
@@ -12,7 +12,7 @@ const POLLING_GAP: f64 = 50e-6;
 const TOTALS_BY_SITE: usize = TOTALS as usize - 256;
 
 pub struct Tracer {
-    journal: Journal,
+    journal: TraceBuffer,
     /// By an import's index.
     kinds: Vec<Option<CallId>>,
     /// The latest call, and how many there have been.
@@ -33,7 +33,7 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    pub fn new(journal: Journal) -> Self {
+    pub fn new(journal: TraceBuffer) -> Self {
         Self {
             journal,
             kinds: CallId::of_imports(),

@@ -1,6 +1,6 @@
 //! Compares the type that a message was sent as with the one that it is received as.
 
-use super::{Accusation, Charge, Misuse, Site};
+use super::{Misuse, Participant, RawFinding, Site};
 use crate::datatype::Signature;
 use crate::rank::Rank;
 use crate::request::{Outcome, Request};
@@ -23,14 +23,18 @@ impl Rank {
             return;
         }
         let site = outcome.stamp.preface.map_or(Site::UNKNOWN, |preface| preface.site);
-        let sending = Charge { rank: sender, did: "sent it".into(), site };
-        let accusation =
-            mismatch(sent, expected, [sending, self.charge("received it", request.site)]);
-        if self.is_strict() { self.accuse(accusation) } else { self.seams.warn(accusation) }
+        let sending = Participant { rank: sender, did: "sent it".into(), site };
+        let finding =
+            mismatch(sent, expected, [sending, self.participant("received it", request.site)]);
+        if self.is_strict() { self.accuse(finding) } else { self.seams.warn(finding) }
     }
 }
 
-pub(super) fn mismatch(sent: Signature, received: Signature, charges: [Charge; 2]) -> Accusation {
+pub(super) fn mismatch(
+    sent: Signature,
+    received: Signature,
+    participants: [Participant; 2],
+) -> RawFinding {
     let message = match (sent.name(), received.name()) {
         (None, None) => "data was sent as one mix of types and received as another".into(),
         (sent, received) => {
@@ -38,5 +42,5 @@ pub(super) fn mismatch(sent: Signature, received: Signature, charges: [Charge; 2
             format!("data was sent as {sent} and received as {received}")
         }
     };
-    Accusation { kind: Misuse::TypeMismatch, message, charges: charges.into() }
+    RawFinding { kind: Misuse::TypeMismatch, message, participants: participants.into() }
 }

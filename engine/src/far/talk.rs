@@ -25,7 +25,7 @@ pub enum Question {
         ticket: u64,
     },
     ClosePort(PortKey),
-    /// Is answered with a [`Meeting`] once a caller on the other side has come.
+    /// Is answered with a [`IntercommInfo`] once a caller on the other side has come.
     Meet {
         port: PortKey,
         accepting: bool,
@@ -47,9 +47,9 @@ pub enum Question {
     Lookup {
         service: String,
     },
-    /// Is answered with a [`Meeting`].
+    /// Is answered with a [`IntercommInfo`].
     Spawn {
-        programs: Vec<Launch>,
+        programs: Vec<AppContext>,
         group: Vec<u64>,
     },
 }
@@ -74,14 +74,14 @@ pub enum Tidings {
 
 /// One side's view of a new intercommunicator.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Meeting {
+pub struct IntercommInfo {
     pub(crate) context: u64,
     pub(crate) remote: Vec<u64>,
 }
 
 /// Some consecutive ranks of a job that is to be spawned.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Launch {
+pub struct AppContext {
     /// The name that the guest gave for the module.
     pub command: String,
     /// The program's arguments, after its name.

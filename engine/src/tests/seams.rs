@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use bytemuck::zeroed_slice_box;
 
-use crate::{Arena, Memory, Node, Place, Seams, Slot, Space};
+use crate::{Arena, Memory, Node, Place, Platform, Slot, Space};
 
 pub const GUEST_BYTES: usize = 32 << 20;
 
@@ -132,7 +132,7 @@ impl Arena for Simulated {
     fn wake(&self, _: Slot, _: u64) {}
 }
 
-impl Seams for Simulated {
+impl Platform for Simulated {
     fn now(&self) -> f64 {
         self.spaces.clock.get()
     }
@@ -161,5 +161,5 @@ impl Seams for Simulated {
         fastrand::u64(..)
     }
 
-    fn remark(&self, _: &str) {}
+    fn log(&self, _: &str) {}
 }

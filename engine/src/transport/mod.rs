@@ -276,7 +276,7 @@ impl Transport {
     }
 
     #[inline(always)]
-    pub fn has_news(&self, rank: &Rank) -> bool {
+    pub fn has_work(&self, rank: &Rank) -> bool {
         self.reader.has_packet(rank.mailbox(rank.slot))
             || !self.backlogs.is_empty() && self.has_room(rank)
     }

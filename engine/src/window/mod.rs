@@ -272,7 +272,7 @@ impl Window {
         let word = self.entry_at(owner, index).fences_word();
         let have_come = || rank.seams.load(word) >= goal;
         !rank.is_observed()
-            && rank.seams.spin_until(&|| have_come() || rank.has_news())
+            && rank.seams.spin_until(&|| have_come() || rank.has_work())
             && have_come()
     }
 

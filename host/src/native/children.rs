@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 
-use rmpi_engine::Order;
+use rmpi_engine::SpawnRequest;
 
 use super::embassy::Embassy;
 use super::family::Family;
@@ -34,7 +34,7 @@ impl<'scope, 'a> Children<'scope, 'a> {
     }
 
     /// This thread is woken when the job ends.
-    pub fn spawn(&mut self, order: Order, embassy: &Arc<Embassy>) {
+    pub fn spawn(&mut self, order: SpawnRequest, embassy: &Arc<Embassy>) {
         let (embassy, number) = (embassy.clone(), order.number);
         let started = move |result| embassy.consult(|envoy| envoy.agent.spawned(number, result));
         let refused = started.clone();

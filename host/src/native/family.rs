@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use rmpi_common::code::Symbols;
 use rmpi_common::joining::{self, SPAWN_LIMIT};
-use rmpi_engine::debug::Log;
-use rmpi_engine::{Order, Settings};
+use rmpi_engine::debug::RankTrace;
+use rmpi_engine::{Settings, SpawnRequest};
 use rmpi_wire::{JobId, Team};
 
 use super::node::{self, Part, Plan};
@@ -40,7 +40,7 @@ pub struct Family<'a> {
     /// When the first ranks started.
     pub began: OnceLock<Instant>,
     /// What has been traced on the nodes that have ended.
-    pub logs: Mutex<Vec<Log>>,
+    pub logs: Mutex<Vec<RankTrace>>,
     /// Spawned ranks print under the numbers that follow the job's own.
     next_voice: AtomicU32,
     live_ranks: AtomicU32,
@@ -149,7 +149,7 @@ impl Family<'_> {
     /// Runs a spawned job to its end, and gives its exit status. `started` is called once.
     pub fn run_child(
         &self,
-        order: Order,
+        order: SpawnRequest,
         stop: &Canceller,
         started: impl FnOnce(Result<JobId, String>),
     ) -> u8 {
@@ -195,7 +195,7 @@ impl Family<'_> {
         }
     }
 
-    fn plan(&self, order: Order, ranks: u32) -> Result<Plan<'_>, String> {
+    fn plan(&self, order: SpawnRequest, ranks: u32) -> Result<Plan<'_>, String> {
         let names: Vec<_> = self.programs.iter().map(|program| program.name.as_str()).collect();
         let parts = order.programs.into_iter().map(|launch| {
             let program = self.programs[joining::find_granted(&launch, &names)?];

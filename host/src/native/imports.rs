@@ -55,7 +55,7 @@ pub fn shadow_for_own_workers(linker: &mut Linker<Rank>) -> Result<()> {
 #[cold]
 fn ending(stop: Stop) -> wasmtime::Error {
     wasmtime::Error::new(Ending(match stop {
-        Stop::Misuse(accusation) => return wasmtime::Error::new(Accused(*accusation)),
+        Stop::Misuse(finding) => return wasmtime::Error::new(Accused(*finding)),
         Stop::Abort(code) => Cause::Abort(code),
         Stop::Fatal { code, message } => Cause::Error { code, message },
         Stop::Park | Stop::Yield => unreachable!("only a blocking import gives way"),
@@ -90,7 +90,7 @@ fn block<'a, T: Answer>(
                     next = Next::Look;
                     return Poll::Pending;
                 }
-                Next::Look if rank.engine().has_news() => Next::Attempt,
+                Next::Look if rank.engine().has_work() => Next::Attempt,
                 Next::Linger | Next::Look => {
                     let sleep = rank.engine().prepare_to_sleep();
                     sleep.map_or(Next::Attempt, |sleep| Next::Sleep { sleep, described: false })
@@ -139,7 +139,7 @@ fn attempt<T: Answer>(
             Ok(answer) => Next::Return(answer),
             Err(Stop::Yield) if executor.has_other_work() => Next::YieldAndReturn(T::default()),
             Err(Stop::Yield) => Next::Return(T::default()),
-            Err(Stop::Park) if executor.spin_until(|| engine.has_news()) => continue,
+            Err(Stop::Park) if executor.spin_until(|| engine.has_work()) => continue,
             Err(Stop::Park) => Next::Linger,
             Err(stop) => return Err(ending(stop)),
         });
@@ -150,7 +150,7 @@ impl Rank {
     /// Asks to linger, if that may pay.
     #[inline]
     fn lingers(&self, task: &Waker) -> bool {
-        let signs = self.job.executor.allows_lingering().then(|| self.engine().signs_of_news());
+        let signs = self.job.executor.allows_lingering().then(|| self.engine().wake_words());
         let Some(Some(signs)) = signs else { return false };
         linger(signs.map(|sign| (sign.word as usize / 8, sign.value)), task);
         true
@@ -161,7 +161,7 @@ impl Rank {
 fn describe(caller: &Caller<'_, Rank>) {
     let rank = caller.data();
     let stack = backtrace::convert(&WasmBacktrace::force_capture(caller));
-    let stuck = rank.engine().stuck();
+    let stuck = rank.engine().wait_state();
     rank.job.ledger.entries().stuck.add(stuck, stack);
     rank.job.executor.wake_monitor();
 }

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rmpi_common::{Envoy, LAST_WORDS, Standing};
-use rmpi_engine::{Arena, StallWatch};
+use rmpi_engine::{Arena, StallDetector};
 use rmpi_executor::Relief;
 
 use super::Shared;
@@ -25,7 +25,7 @@ pub struct Monitor<'scope, 'a> {
     children: Children<'scope, 'a>,
     limits: &'a Limits,
     relief: Relief,
-    stalls: StallWatch,
+    stalls: StallDetector,
     stalls_due: Instant,
     failed_at: Option<Instant>,
 }
@@ -37,7 +37,7 @@ impl<'scope, 'a> Monitor<'scope, 'a> {
         children: Children<'scope, 'a>,
         limits: &'a Limits,
     ) -> Self {
-        let (relief, stalls) = (Relief::new(&job.executor), StallWatch::new(&job.node));
+        let (relief, stalls) = (Relief::new(&job.executor), StallDetector::new(&job.node));
         let stalls_due = limits.began + DOZE;
         Self { job, embassy, children, limits, relief, stalls, stalls_due, failed_at: None }
     }

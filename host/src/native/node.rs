@@ -6,7 +6,7 @@ use std::{io, thread};
 
 use rmpi_common::joining;
 use rmpi_engine::debug::Debugging;
-use rmpi_engine::{Meeting, Node, Reach, Seams, Settings};
+use rmpi_engine::{IntercommInfo, Node, Platform, Reach, Settings};
 use rmpi_executor::{Executor, Task, Timers};
 use rmpi_wire::{JobId, Seat, Team};
 
@@ -38,7 +38,7 @@ pub struct Plan<'a> {
     pub parts: Vec<Part<'a>>,
     /// `None` if the node is the whole job.
     pub team: Option<Team>,
-    pub parent: Option<Meeting>,
+    pub parent: Option<IntercommInfo>,
     /// The number under which the job's rank 0 prints.
     pub first_voice: u32,
     pub afterwards: Afterwards,
@@ -65,7 +65,7 @@ pub fn run(
             code: Code::of(program, interruptible)?,
             settings: Settings {
                 never_cancels: program.outline.never_cancels,
-                marked: program.outline.markable,
+                stores_sites: program.outline.markable,
                 debugging,
                 ..family.settings.clone()
             },
@@ -125,7 +125,7 @@ pub fn run(
         started(shared.node.id().job());
         Monitor::new(&shared, embassy.as_ref(), Children::new(scope, family), limits).watch()
     });
-    if let Some(journal) = debugging.journal(&shared.node) {
+    if let Some(journal) = debugging.trace_buffer(&shared.node) {
         let seams = shared.seams(0);
         family.logs.lock().unwrap().extend(journal.read(&seams, 0.0, seams.now()));
     }

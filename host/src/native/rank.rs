@@ -11,7 +11,7 @@ use rmpi_common::code::{Stack, Symbols};
 use rmpi_common::traps::{self, STACK_OVERFLOW, STACK_POINTER, UNREACHABLE};
 use rmpi_common::validate::TABLE_LIMIT;
 use rmpi_engine::Engine;
-use rmpi_engine::debug::Accusation;
+use rmpi_engine::debug::RawFinding;
 use wasmtime::{
     AsContextMut, Caller, Memory, ResourceLimiter, Store, ThrownException, Trap, UpdateDeadline,
     WasmBacktrace,
@@ -49,7 +49,7 @@ pub struct Ending(pub Cause);
 /// Unwinds a rank that has found a misuse.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?}")]
-pub struct Accused(pub Accusation);
+pub struct Accused(pub RawFinding);
 
 impl Rank {
     pub fn slot(&self) -> u32 {
@@ -238,8 +238,8 @@ fn ending(result: wasmtime::Result<()>, module: &[u8]) -> Result<(Cause, Stack),
         (Some(Ending(cause)), _) => cause.clone(),
         (_, Some(Trap::UnreachableCodeReached)) => Cause::Trap(UNREACHABLE.into()),
         (_, Some(trap)) => Cause::Trap(trap.to_string().trim_start_matches("wasm trap: ").into()),
-        _ if let Some(Accused(accusation)) = error.downcast_ref() => {
-            Cause::Misuse(Finding::new(accusation.clone(), &Symbols::read(module)))
+        _ if let Some(Accused(finding)) = error.downcast_ref() => {
+            Cause::Misuse(Finding::new(finding.clone(), &Symbols::read(module)))
         }
         _ if error.is::<ThrownException>() => Cause::Trap("an exception was not caught".into()),
         // WASI refused an argument.

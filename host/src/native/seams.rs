@@ -8,8 +8,8 @@ use std::task::Waker;
 use std::time::Instant;
 
 use memmap2::{MmapOptions, MmapRaw};
-use rmpi_engine::debug::{Accusation, Debugging};
-use rmpi_engine::{Arena, Memory, Node, Place, Seams, Slot, Space, Strided};
+use rmpi_engine::debug::{Debugging, RawFinding};
+use rmpi_engine::{Arena, Memory, Node, Place, Platform, Slot, Space, Strided};
 use rmpi_executor::Executor;
 
 use super::copying::{Blocks, copy, copy_blocks};
@@ -242,7 +242,7 @@ impl Arena for RankSeams {
     }
 }
 
-impl Seams for RankSeams {
+impl Platform for RankSeams {
     fn now(&self) -> f64 {
         self.spaces.began.elapsed().as_secs_f64()
     }
@@ -303,12 +303,12 @@ impl Seams for RankSeams {
         unsafe { self.spaces.pages.unmap(key, start, len as usize) }
     }
 
-    fn remark(&self, line: &str) {
+    fn log(&self, line: &str) {
         self.output.remark(line.into());
     }
 
-    fn warn(&self, accusation: Accusation) {
-        self.output.warn(accusation, &self.module);
+    fn warn(&self, finding: RawFinding) {
+        self.output.warn(finding, &self.module);
     }
 }
 

@@ -3,7 +3,7 @@
 use rmpi_common::code::Symbols;
 use rmpi_common::trace::Trace;
 use rmpi_common::{Sources, Warnings};
-use rmpi_engine::debug::Log;
+use rmpi_engine::debug::RankTrace;
 use wasm_bindgen::prelude::*;
 
 use crate::programs::Programs;
@@ -15,7 +15,7 @@ pub struct Casebook {
     /// When the first ranks started.
     pub began: Option<f64>,
     /// What has been traced on the nodes that have ended.
-    pub logs: Vec<Log>,
+    pub logs: Vec<RankTrace>,
 }
 
 /// A job's trace, in all its forms.

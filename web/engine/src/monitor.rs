@@ -11,7 +11,7 @@ use rmpi_common::{
     Cause, Envoy, Finding, LAST_WORDS, Ledger, Outcome, Standing, Standstill, joining,
 };
 use rmpi_engine::debug::Schedule;
-use rmpi_engine::{Node, Reach, Seams, StallWatch};
+use rmpi_engine::{Node, Platform, Reach, StallDetector};
 use rmpi_wire::{JobId, Seat};
 use serde_json::json;
 use wasm_bindgen::prelude::*;
@@ -35,7 +35,7 @@ pub struct Monitor {
     seams: Option<TabSeams>,
     envoy: Option<Envoy>,
     ledger: Ledger,
-    stalls: StallWatch,
+    stalls: StallDetector,
     /// When the job was first known to have failed.
     failed_at: Option<f64>,
     /// In a deadlock: what the ranks wait for.
@@ -58,7 +58,7 @@ impl Monitor {
         order: Option<String>,
     ) -> Result<Self, JsError> {
         let plan = programs.plan.clone();
-        let order: Option<rmpi_engine::Order> =
+        let order: Option<rmpi_engine::SpawnRequest> =
             order.as_deref().map(serde_json::from_str).transpose()?;
         let parts = programs.parts(order.as_ref())?;
         let (later_programs, ranks) = joining::program_starts(parts.iter().map(|part| part.ranks));
@@ -83,7 +83,7 @@ impl Monitor {
             seams: None,
             envoy: None,
             ledger: Ledger::new(&node),
-            stalls: StallWatch::new(&node),
+            stalls: StallDetector::new(&node),
             failed_at: None,
             stuck: Standstill::default(),
             casebook: programs.casebook.clone(),
@@ -169,13 +169,12 @@ impl Monitor {
 
     /// Records a rank's end, from what its [`leave`](crate::leave) returned.
     pub fn ended(&mut self, rank: u32, ending: &str, stack: &str) -> Result<(), JsError> {
-        let Ending { mut cause, accusation, failed_call, departure } =
-            serde_json::from_str(ending)?;
+        let Ending { mut cause, finding, failed_call, departure } = serde_json::from_str(ending)?;
         // Only the first failure is reported.
         let is_shown = !matches!(cause, Cause::Exit(_)) && !self.ledger.has_verdict();
         let symbols = Symbols::read(if is_shown { &self.program(rank).original } else { &[] });
-        if let Some(accusation) = accusation {
-            cause = Cause::Misuse(Finding::new(accusation, &symbols));
+        if let Some(finding) = finding {
+            cause = Cause::Misuse(Finding::new(finding, &symbols));
         }
         if let Cause::Trap(message) = &mut cause {
             *message = trap_reason(message).into();
@@ -196,10 +195,10 @@ impl Monitor {
     }
 
     /// The JSON of the notice for a rank's warning, unless the same has been given.
-    pub fn warns(&self, rank: u32, accusation: &str) -> Result<Option<String>, JsError> {
+    pub fn warns(&self, rank: u32, finding: &str) -> Result<Option<String>, JsError> {
         let Casebook { warnings, sources, .. } = &mut *self.casebook.borrow_mut();
         let mut notice =
-            warnings.admit(serde_json::from_str(accusation)?, &self.program(rank).original);
+            warnings.admit(serde_json::from_str(finding)?, &self.program(rank).original);
         notice.iter_mut().for_each(|notice| sources.quote_notice(notice));
         Ok(notice.as_ref().map(serde_json::to_string).transpose()?)
     }
@@ -272,7 +271,7 @@ impl Monitor {
         let frames = self.envoy.take().map_or(Vec::new(), |mut envoy| envoy.leave(&outcome));
         if let Some(seams) = self.seams.take() {
             seams.give_order(Order::Stop);
-            if let Some(journal) = self.plan.debugging(&self.node).journal(&self.node) {
+            if let Some(journal) = self.plan.debugging(&self.node).trace_buffer(&self.node) {
                 logs.extend(journal.read(
                     &seams,
                     began.unwrap_or_else(|| seams.now()),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rmpi_common::validate::{self, Outline};
 use rmpi_common::{Error, Flaw, code, joining};
-use rmpi_engine::Order;
+use rmpi_engine::SpawnRequest;
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
@@ -98,7 +98,7 @@ impl Programs {
     }
 
     /// The parts of a spawned job, or of the job itself.
-    pub(crate) fn parts(&self, order: Option<&Order>) -> Result<Vec<Part>, JsError> {
+    pub(crate) fn parts(&self, order: Option<&SpawnRequest>) -> Result<Vec<Part>, JsError> {
         let Some(order) = order else {
             return Ok(vec![Part { program: 0, args: Vec::new(), ranks: self.plan.ranks }]);
         };

@@ -7,8 +7,8 @@ use std::cell::RefCell;
 
 use js_sys::WebAssembly::{Memory, Module};
 use rmpi_common::Cause;
-use rmpi_engine::debug::{Accusation, Schedule, Site};
-use rmpi_engine::{Arena, Departure, Engine, Node, Settings, Sleep, Stop};
+use rmpi_engine::debug::{RawFinding, Schedule, Site};
+use rmpi_engine::{Arena, Engine, ExitState, Node, Settings, Sleep, Stop};
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
 
@@ -27,7 +27,7 @@ extern "C" {
     /// Tells the coordinator what the rank waits for, and where.
     fn explain(stuck: &str);
     /// Passes on the JSON of an accusation that does not end the job.
-    pub fn warn(accusation: &str);
+    pub fn warn(finding: &str);
 }
 
 struct Rank {
@@ -43,7 +43,7 @@ thread_local! {
     static RANK: RefCell<Option<Rank>> = const { RefCell::new(None) };
     /// Why the engine trapped.
     static CAUSE: RefCell<Option<Cause>> = const { RefCell::new(None) };
-    static ACCUSATION: RefCell<Option<Accusation>> = const { RefCell::new(None) };
+    static ACCUSATION: RefCell<Option<RawFinding>> = const { RefCell::new(None) };
 }
 
 /// What the monitor tells a rank's engine. It travels as text, since JavaScript would round its numbers.
@@ -73,7 +73,7 @@ pub fn join(
     let seams = TabSeams::new(Spaces::link(spaces, arena, &guests)?, &plan, &node, slot);
     let debugging = plan.debugging(&node);
     let schedule = debugging.schedule(&node);
-    let settings = Settings { never_cancels, marked, debugging, ..plan.settings()? };
+    let settings = Settings { never_cancels, stores_sites: marked, debugging, ..plan.settings()? };
     // A rank that spins must not take the core of the agent that it waits for.
     let patience = Patience::new(node.ranks + u32::from(node.has_agent()) <= node.cores);
     let engine = Engine::new(Box::new(seams.clone()), node, slot, settings);
@@ -94,10 +94,10 @@ enum DepartureForm {
 pub struct Ending {
     pub cause: Cause,
     /// Stands in for the cause.
-    pub accusation: Option<Accusation>,
+    pub finding: Option<RawFinding>,
     pub failed_call: Site,
     #[serde(with = "DepartureForm")]
-    pub departure: Departure,
+    pub departure: ExitState,
 }
 
 /// Records that the guest has ended, with `status` unless it trapped with the browser's message
@@ -110,10 +110,10 @@ pub fn leave(status: i32, trap: Option<String>) -> Result<String, JsError> {
         rank.as_mut().map(|Rank { engine, .. }| (engine.leave(), engine.failed_call()))
     });
     let cause = CAUSE.take().unwrap_or_else(|| trap.map_or(Cause::Exit(status), Cause::Trap));
-    let (departure, failed_call) = parting.unwrap_or((Departure::StillOpen, Site::UNKNOWN));
+    let (departure, failed_call) = parting.unwrap_or((ExitState::StillOpen, Site::UNKNOWN));
     Ok(serde_json::to_string(&Ending {
         cause,
-        accusation: ACCUSATION.take(),
+        finding: ACCUSATION.take(),
         failed_call,
         departure,
     })?)
@@ -166,8 +166,8 @@ fn enter<T>(call: impl FnOnce(&mut Rank) -> Result<T, Stop>) -> T {
 #[cold]
 fn end(stop: Stop) -> ! {
     CAUSE.set(Some(match stop {
-        Stop::Misuse(accusation) => {
-            ACCUSATION.set(Some(*accusation));
+        Stop::Misuse(finding) => {
+            ACCUSATION.set(Some(*finding));
             std::process::abort()
         }
         Stop::Abort(code) => Cause::Abort(code),
@@ -206,7 +206,7 @@ impl Rank {
     }
 
     fn await_news(&mut self) {
-        if self.patience.spin_until(|| self.engine.has_news()) {
+        if self.patience.spin_until(|| self.engine.has_work()) {
             return;
         }
         if let Some(sleep) = self.engine.prepare_to_sleep() {
@@ -224,7 +224,9 @@ impl Rank {
                 return false;
             }
             if seams.is_ordered_to(Order::Explain) && !std::mem::replace(explained, true) {
-                explain(&serde_json::to_string(&engine.stuck()).expect("the facts are plain data"));
+                explain(
+                    &serde_json::to_string(&engine.wait_state()).expect("the facts are plain data"),
+                );
             }
             seams.is_ordered_to(Order::Stop)
         }) {}

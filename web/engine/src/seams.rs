@@ -1,7 +1,7 @@
 //! The engine's seams in a worker, and the words by which the coordinator steers the ranks.
 
-use rmpi_engine::debug::Accusation;
-use rmpi_engine::{Arena, Memory, Node, Place, Seams, Slot, Strided};
+use rmpi_engine::debug::RawFinding;
+use rmpi_engine::{Arena, Memory, Node, Place, Platform, Slot, Strided};
 use wasm_bindgen::JsCast;
 use web_sys::{Performance, WorkerGlobalScope};
 
@@ -163,7 +163,7 @@ impl Arena for TabSeams {
     }
 }
 
-impl Seams for TabSeams {
+impl Platform for TabSeams {
     fn now(&self) -> f64 {
         (self.clock.now() - self.began) / 1000.0
     }
@@ -180,11 +180,11 @@ impl Seams for TabSeams {
         self.nap();
     }
 
-    fn remark(&self, line: &str) {
+    fn log(&self, line: &str) {
         remark(line);
     }
 
-    fn warn(&self, accusation: Accusation) {
-        warn(&serde_json::to_string(&accusation).expect("an accusation is plain data"));
+    fn warn(&self, finding: RawFinding) {
+        warn(&serde_json::to_string(&finding).expect("an accusation is plain data"));
     }
 }

@@ -22,7 +22,7 @@ impl Engine {
     ) -> Result<u32> {
         let (rank, end) = (&*self.rank, attendance.end);
         let has_ended = || rank.seams.load(end.word) != end.value;
-        if has_ended() || rank.seams.spin_until(&|| has_ended() || rank.has_news()) && has_ended() {
+        if has_ended() || rank.seams.spin_until(&|| has_ended() || rank.has_work()) && has_ended() {
             return attendance
                 .leave()
                 .map_or(Ok(abi::REQUEST_NULL), |work| self.start_blocking(handle, purpose, work));

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
 use crate::buffer::Buffer;
-use crate::debug::{Accusation, Charge, Misuse, Site};
+use crate::debug::{Misuse, Participant, RawFinding, Site};
 use crate::error::Result;
 use crate::transport::EAGER_LIMIT;
 use crate::window::{Access, Action, Window};
@@ -177,13 +177,13 @@ impl Window {
         let lent: Vec<_> =
             audit.lent.borrow_mut().extract_if(.., |it| is_meant(it.target)).collect();
         if let Some(changed) = lent.iter().find(|it| rank.hash_of(&it.buffer) != it.hash) {
-            rank.accuse(Accusation {
+            rank.accuse(RawFinding {
                 kind: Misuse::BufferChanged,
                 message: "the origin's buffer was changed before a one-sided access was completed"
                     .into(),
-                charges: vec![
-                    rank.charge("started the access", changed.site),
-                    rank.charge("completed it", rank.site()),
+                participants: vec![
+                    rank.participant("started the access", changed.site),
+                    rank.participant("completed it", rank.site()),
                 ],
             });
         }
@@ -210,15 +210,15 @@ impl Window {
             if let Some(earlier) = furthest.into_iter().flatten().find(conflicts) {
                 let (start, end) = (touch.bytes.start, touch.bytes.end.min(earlier.bytes.end));
                 let target = self.comm.world_rank_of(&self.rank, target).unwrap_or(target);
-                let charge = |it: &Touch| Charge {
+                let participant = |it: &Touch| Participant {
                     rank: it.origin,
                     did: format!("{} them", it.kind.verb()),
                     site: it.site,
                 };
-                return self.rank.accuse(Accusation {
+                return self.rank.accuse(RawFinding {
                     kind: Misuse::AccessConflict,
                     message: format!("accesses in one epoch conflict in bytes {start} to {end} of rank {target}'s window"),
-                    charges: vec![charge(earlier), charge(touch)],
+                    participants: vec![participant(earlier), participant(touch)],
                 });
             }
             let held = &mut furthest[touch.kind as usize];
@@ -238,12 +238,12 @@ impl Window {
         let (rank, mut letters) = (&*self.rank, vec![Vec::new(); self.comm.size() as usize]);
         for (target, touches) in self.complete_touches(None) {
             if let Some(first) = touches.first().filter(|_| asserts_no_accesses) {
-                rank.accuse(Accusation {
+                rank.accuse(RawFinding {
                     kind: Misuse::AccessConflict,
                     message: "a fence that completes an access has MPI_MODE_NOPRECEDE".into(),
-                    charges: vec![
-                        rank.charge("started the access", first.site),
-                        rank.charge("gave the assertion", rank.site()),
+                    participants: vec![
+                        rank.participant("started the access", first.site),
+                        rank.participant("gave the assertion", rank.site()),
                     ],
                 });
             }

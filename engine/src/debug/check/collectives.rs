@@ -3,7 +3,7 @@
 
 use crate::collective::{Call, Channel, Operation::*};
 use crate::datatype::Signature;
-use crate::debug::{Accusation, Charge, Misuse, Site, Terms, types};
+use crate::debug::{Misuse, Participant, RawFinding, Site, Terms, types};
 use crate::error::Result;
 
 /// The length and the signature of one block.
@@ -73,23 +73,23 @@ impl Pledge {
         // A difference in the terms explains those in the blocks.
         let found = (peers().find_map(|(peer, letter)| self.other_terms(peer, letter)))
             .or_else(|| peers().find_map(|(peer, letter)| self.other_block(peer, letter)));
-        if let Some(accusation) = found {
-            self.channel.owner().accuse(accusation);
+        if let Some(finding) = found {
+            self.channel.owner().accuse(finding);
             return Err(error!(NotSame, "the members disagree"));
         }
         Ok(())
     }
 
-    fn other_terms(&self, peer: u32, &[terms, _, origin]: &[u64; 3]) -> Option<Accusation> {
+    fn other_terms(&self, peer: u32, &[terms, _, origin]: &[u64; 3]) -> Option<RawFinding> {
         let (rank, terms) =
             (self.channel.owner(), Some(Terms(terms)).filter(|it| *it != self.terms)?);
         let mut ours = self.terms.joined(rank.world_rank(), 0, 0)?;
         let mut theirs = terms.joined(self.channel.comm().world_rank_of(rank, peer)?, 0, 0)?;
         (ours.site, theirs.site) = (self.site, Site(origin as u32));
-        ours.clash(&theirs)
+        ours.mismatch(&theirs)
     }
 
-    fn other_block(&self, peer: u32, &[_, len, origin]: &[u64; 3]) -> Option<Accusation> {
+    fn other_block(&self, peer: u32, &[_, len, origin]: &[u64; 3]) -> Option<RawFinding> {
         let (room, expected) = self.blocks[peer as usize][1].filter(|_| len != u64::MAX)?;
         let sent = Signature::from_bits((origin >> 32) as u32);
         if len == room && sent.suits(expected) {
@@ -97,24 +97,28 @@ impl Pledge {
         }
         let rank = self.channel.owner();
         let sender = self.channel.comm().world_rank_of(rank, peer)?;
-        let charges = |gave: String, took: String| {
+        let participants = |gave: String, took: String| {
             [
-                Charge { rank: sender, did: gave, site: Site(origin as u32) },
-                rank.charge(took, self.site),
+                Participant { rank: sender, did: gave, site: Site(origin as u32) },
+                rank.participant(took, self.site),
             ]
         };
         if !sent.suits(expected) && (len == room || sent.name().and(expected.name()).is_some()) {
             return Some(types::mismatch(
                 sent,
                 expected,
-                charges("sent it".into(), "received it".into()),
+                participants("sent it".into(), "received it".into()),
             ));
         }
         let name = self.terms.joined(0, 0, 0)?.name;
-        Some(Accusation {
+        Some(RawFinding {
             kind: Misuse::CollectiveMismatch,
             message: format!("the members of {name} disagree on the size"),
-            charges: charges(format!("gave {len} bytes"), format!("expected {room} bytes")).into(),
+            participants: participants(
+                format!("gave {len} bytes"),
+                format!("expected {room} bytes"),
+            )
+            .into(),
         })
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Engine;
 use crate::comm::Lane;
-use crate::debug::{Accusation, Charge, Misuse, Site};
+use crate::debug::{Misuse, Participant, RawFinding, Site};
 use crate::handles::without_generation;
 use crate::rank::Rank;
 use crate::request::State;
@@ -37,13 +37,17 @@ impl Engine {
     }
 
     /// One charge for each site and kind of thing.
-    fn list<'a>(&self, verb: &str, handles: impl Iterator<Item = (&'a str, u32)>) -> Vec<Charge> {
+    fn list<'a>(
+        &self,
+        verb: &str,
+        handles: impl Iterator<Item = (&'a str, u32)>,
+    ) -> Vec<Participant> {
         let origins = &self.rank.observer.origins.borrow().0;
         let site = |handle| origins.get(&without_generation(handle)).copied().unwrap_or_default();
         let kinds = BTreeSet::from_iter(handles.map(|(noun, handle)| (site(handle), noun)));
         kinds
             .into_iter()
-            .map(|(site, noun)| self.rank.charge(format!("{verb} {noun}"), site))
+            .map(|(site, noun)| self.rank.participant(format!("{verb} {noun}"), site))
             .collect()
     }
 
@@ -55,12 +59,12 @@ impl Engine {
         };
         let unfinished = (requests(true).map(|(handle, _)| ("a request", handle)))
             .chain(self.messages.iter().map(|(handle, _)| ("a matched message", handle)));
-        let mut charges = self.list("left", unfinished);
-        charges.truncate(LISTED);
-        if !charges.is_empty() {
-            charges.push(self.rank.charge("ended MPI", self.rank.site()));
+        let mut participants = self.list("left", unfinished);
+        participants.truncate(LISTED);
+        if !participants.is_empty() {
+            participants.push(self.rank.participant("ended MPI", self.rank.site()));
             let message = "an operation was started and never completed".into();
-            return self.rank.accuse(Accusation { kind: Misuse::Leftover, message, charges });
+            return self.rank.accuse(RawFinding { kind: Misuse::Leftover, message, participants });
         }
         let leaked = (requests(false).map(|(handle, _)| ("a persistent request", handle)))
             .chain(self.comms.iter().map(|(handle, _)| ("a communicator", handle)))
@@ -68,13 +72,13 @@ impl Engine {
             .chain(self.datatypes.freeable().map(|handle| ("a datatype", handle)))
             .chain(self.ops.iter().map(|(handle, _)| ("an op", handle)))
             .chain(self.windows.iter().map(|(handle, _)| ("a window", handle)));
-        let mut charges = self.list("made", leaked);
+        let mut participants = self.list("made", leaked);
         // Rust's handles free themselves, or are the SDK's for good.
-        charges.retain(|charge| charge.site.is_whole());
-        charges.truncate(LISTED);
-        if !charges.is_empty() {
+        participants.retain(|participant| participant.site.is_whole());
+        participants.truncate(LISTED);
+        if !participants.is_empty() {
             let message = "some handles were never freed".into();
-            self.rank.seams.warn(Accusation { kind: Misuse::Leak, message, charges });
+            self.rank.seams.warn(RawFinding { kind: Misuse::Leak, message, participants });
         }
     }
 }
@@ -101,12 +105,12 @@ impl Rank {
         let (Some(rank), Some(preface)) = (self.world_rank_in(stamp.from), stamp.preface) else {
             return;
         };
-        self.accuse(Accusation {
+        self.accuse(RawFinding {
             kind: Misuse::Leftover,
             message: format!("a message with tag {} was never received", label.tag),
-            charges: vec![
-                Charge { rank, did: "sent it".into(), site: preface.site },
-                self.charge("ended MPI without it", self.site()),
+            participants: vec![
+                Participant { rank, did: "sent it".into(), site: preface.site },
+                self.participant("ended MPI without it", self.site()),
             ],
         });
     }

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHasher};
 use slab::Slab;
 
 use crate::buffer::Buffer;
-use crate::debug::{Accusation, Charge, Misuse, Site};
+use crate::debug::{Misuse, Participant, RawFinding, Site};
 use crate::rank::Rank;
 use crate::request::Outcome;
 
@@ -128,19 +128,20 @@ impl Rank {
         {
             let earlier = loans.targets[target].filled.replace((preface.hash, loan.site));
             if let Some((_, site)) = earlier.filter(|&(hash, _)| hash != preface.hash) {
-                let charges = [site, loan.site].map(|site| self.charge("started a receive", site));
-                self.accuse(overlap("two receives that were under way together filled one buffer with different data", charges));
+                let participants =
+                    [site, loan.site].map(|site| self.participant("started a receive", site));
+                self.accuse(overlap("two receives that were under way together filled one buffer with different data", participants));
             }
         }
         loans.release(&loan);
         if outcome.is_some() && loan.read.iter().any(|(buffer, hash)| self.hash_of(buffer) != *hash)
         {
-            self.accuse(Accusation {
+            self.accuse(RawFinding {
                 kind: Misuse::BufferChanged,
                 message: "a send buffer was changed before its request was completed".into(),
-                charges: vec![
-                    self.charge("started the operation", loan.site),
-                    self.charge("completed it", self.site()),
+                participants: vec![
+                    self.participant("started the operation", loan.site),
+                    self.participant("completed it", self.site()),
                 ],
             });
         }
@@ -159,10 +160,9 @@ impl Rank {
         offered.sort_by_key(|&(kind, _)| kind);
         let mut loan = Loan { site: self.site(), ..Loan::default() };
         for (kind, buffer) in offered {
-            if let Err(accusation) =
-                self.borrow_for(loans, &mut loan, kind, buffer.spans(MOST_SPANS))
+            if let Err(finding) = self.borrow_for(loans, &mut loan, kind, buffer.spans(MOST_SPANS))
             {
-                return self.accuse(accusation);
+                return self.accuse(finding);
             }
             if kind == Use::Reads && outlasts {
                 loan.read.push((buffer.clone(), self.hash_of(&buffer)));
@@ -180,8 +180,8 @@ impl Rank {
         loan: &mut Loan,
         kind: Use,
         spans: Vec<Range<u64>>,
-    ) -> Result<(), Accusation> {
-        let own = || [self.charge("gave the buffers", loan.site)];
+    ) -> Result<(), RawFinding> {
+        let own = || [self.participant("gave the buffers", loan.site)];
         let is_foreign = |target: &usize| kind == Use::Reads || !loan.written.contains(target);
         let Some(met) = spans.iter().filter_map(|span| loans.target_at(span)).find(is_foreign)
         else {
@@ -196,8 +196,8 @@ impl Rank {
         };
         let target = &mut loans.targets[met];
         let both = [
-            self.charge("started the receive", target.site),
-            self.charge("used its bytes again", loan.site),
+            self.participant("started the receive", target.site),
+            self.participant("used its bytes again", loan.site),
         ];
         Err(match kind {
             Use::Receives if target.kind == kind && target.spans == spans => {
@@ -217,6 +217,10 @@ impl Rank {
     }
 }
 
-fn overlap(message: &str, charges: impl Into<Vec<Charge>>) -> Accusation {
-    Accusation { kind: Misuse::BuffersOverlap, message: message.into(), charges: charges.into() }
+fn overlap(message: &str, participants: impl Into<Vec<Participant>>) -> RawFinding {
+    RawFinding {
+        kind: Misuse::BuffersOverlap,
+        message: message.into(),
+        participants: participants.into(),
+    }
 }

@@ -63,7 +63,7 @@ impl Monitor {
         order: &str,
         result: Result<rmpi_wire::JobId, String>,
     ) -> Result<(), JsError> {
-        let rmpi_engine::Order { number, .. } = serde_json::from_str(order)?;
+        let rmpi_engine::SpawnRequest { number, .. } = serde_json::from_str(order)?;
         if let Some(envoy) = &mut self.envoy {
             envoy.agent.spawned(number, result);
         }
