@@ -3,7 +3,7 @@
 use crate::signature::{Function, Parameter, declarator};
 
 /// The kinds of parameter that decide whose error handler applies. A function's first one counts.
-const SUBJECTS: [&str; 5] = ["Comm", "Win", "File", "Session", "Errhandler"];
+const WITH_ERRHANDLER: [&str; 5] = ["Comm", "Win", "File", "Session", "Errhandler"];
 
 fn joined(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
@@ -59,7 +59,7 @@ pub fn forwarders(functions: &[Function]) -> String {
     format!("#include \"mpi.h\"\n{}", functions.iter().map(forwarder).collect::<String>())
 }
 
-pub fn export(function: &Function, has_shortcut: bool) -> String {
+pub fn export(function: &Function, has_fast_path: bool) -> String {
     let Function { name, module, callee, parameters, .. } = function;
     let mut narrowing = String::new();
     let declared =
@@ -85,19 +85,20 @@ pub fn export(function: &Function, has_shortcut: bool) -> String {
     let (result, body) = match &function.result {
         Some(result) => (result.as_str(), call),
         None => {
-            let subject =
-                parameters.iter().find(|parameter| SUBJECTS.contains(&parameter.kind.as_str()));
-            let subject = subject
+            let object = parameters
+                .iter()
+                .find(|parameter| WITH_ERRHANDLER.contains(&parameter.kind.as_str()));
+            let object = object
                 .map_or("None".into(), |Parameter { name, kind }| format!("{kind}({name} as u32)"));
-            ("i32", format!("enter({name:?}, Subject::{subject}, || {call})"))
+            ("i32", format!("enter({name:?}, RaisedOn::{object}, || {call})"))
         }
     };
     let mut body = format!("{narrowing}{body}");
-    if has_shortcut {
+    if has_fast_path {
         let names = |cast: &str| joined(parameters.iter().map(|it| format!("{}{cast}", it.name)));
         body = format!(
             "#[inline(never)] unsafe extern \"C\" fn general({declared}) -> i32 {{ {body} }}
-    unsafe {{ if crate::shortcuts::{name}({}) {{ MPI_SUCCESS }} else {{ general({}) }} }}",
+    unsafe {{ if crate::fast_path::{name}({}) {{ MPI_SUCCESS }} else {{ general({}) }} }}",
             names(" as _"),
             names("")
         );

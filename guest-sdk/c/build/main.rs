@@ -11,12 +11,12 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 const API: &str = "src/api";
-const SHORTCUTS: &str = "src/shortcuts.rs";
+const FAST_PATH: &str = "src/fast_path.rs";
 const CONSTANTS: &str = "../sys/src/abi.rs";
 const TEMPLATE: &str = "mpi.h.in";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    for input in [API, SHORTCUTS, CONSTANTS, TEMPLATE] {
+    for input in [API, FAST_PATH, CONSTANTS, TEMPLATE] {
         println!("cargo::rerun-if-changed={input}");
     }
     let mut files =
@@ -37,9 +37,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         .replace("@PROTOTYPES@", &emit::prototypes(&functions, ""))
         .replace("@PROFILING_PROTOTYPES@", &emit::prototypes(&functions, "P"));
 
-    let shortcuts = fs::read_to_string(SHORTCUTS)?;
+    let fast_path = fs::read_to_string(FAST_PATH)?;
     let export = |it: &signature::Function| {
-        emit::export(it, shortcuts.contains(&format!("fn {}(", it.name)))
+        emit::export(it, fast_path.contains(&format!("fn {}(", it.name)))
     };
 
     let out = PathBuf::from(env::var("OUT_DIR")?);

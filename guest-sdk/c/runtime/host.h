@@ -1,4 +1,4 @@
-/* What the Rust part of the library does for this one, in src/libc.rs. */
+/* What the Rust part of the library does for this one, in src/runtime_support.rs. */
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -44,10 +44,9 @@ mod prelude {
     pub use crate::arguments::*;
     pub use crate::callbacks::*;
     pub use crate::completion::{finish, settle};
-    pub use crate::error::Result;
+    pub use crate::error::{RaisedOn, Result};
     pub(crate) use crate::error::{ensure, error};
     pub use crate::form::*;
-    pub use crate::handlers::Subject;
     pub use crate::objects::{Kind, Object};
     pub use crate::status::{Status, StatusOut, StatusesOut};
 

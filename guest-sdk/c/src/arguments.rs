@@ -130,7 +130,7 @@ impl<'a, T: Copy> Array<'a, T> {
         if self.address == 0 {
             return Err(null(name));
         }
-        let memory = crate::runtime::memory_bytes();
+        let memory = crate::libc::memory_bytes();
         let room = (memory - i64::from(self.address)).min(i32::MAX.into()) / size_of::<T>() as i64;
         ensure!(
             length <= room,

@@ -9,15 +9,9 @@ use crate::arguments::{AddressOut, Out};
 use crate::callbacks::{CopyAttribute, DeleteAttribute};
 use crate::error::{Result, error};
 use crate::error_codes;
-use crate::objects::{Kind, Object};
-use crate::runtime::Global;
+use crate::global::Global;
+use crate::objects::{Attribute, Kind, Object};
 use crate::table::Table;
-
-#[derive(Clone, Copy)]
-pub struct Attribute {
-    keyval: i32,
-    value: Address,
-}
 
 #[derive(Clone, Copy)]
 struct Keyval {
@@ -73,15 +67,15 @@ fn update(keyval: i32, change: impl FnOnce(&mut Keyval)) {
 }
 
 fn value_of(object: Object, keyval: i32) -> Option<Address> {
-    object.read(|labels| {
-        Some(labels.attributes.iter().find(|attribute| attribute.keyval == keyval)?.value)
+    object.read(|metadata| {
+        Some(metadata.attributes.iter().find(|attribute| attribute.keyval == keyval)?.value)
     })
 }
 
 /// Sets or removes an attribute, with no callback.
 fn store(object: Object, keyval: i32, value: Option<Address>) {
-    let (before, after) = object.edit(|labels| {
-        let attributes = &mut labels.attributes;
+    let (before, after) = object.edit(|metadata| {
+        let attributes = &mut metadata.attributes;
         let before = attributes.len();
         attributes.retain(|attribute| attribute.keyval != keyval);
         attributes.extend(value.map(|value| Attribute { keyval, value }));
@@ -120,7 +114,7 @@ pub fn get(object: Object, keyval: i32, into: AddressOut, flag: Out<i32>) -> Res
 
 /// Deletes the attributes in reverse order, those that the callbacks add included.
 pub fn delete_all(object: Object) -> Result {
-    while let Some(last) = object.read(|labels| labels.attributes.last().copied()) {
+    while let Some(last) = object.read(|metadata| metadata.attributes.last().copied()) {
         delete(object, last.keyval)?;
     }
     Ok(())
@@ -128,7 +122,7 @@ pub fn delete_all(object: Object) -> Result {
 
 /// Runs the copy callbacks for a duplicate. If one fails, the duplicate is left with no attributes.
 pub fn copy_all(from: Object, to: Object) -> Result {
-    let attributes = from.read(|labels| Some(labels.attributes.clone())).unwrap_or_default();
+    let attributes = from.read(|metadata| Some(metadata.attributes.clone())).unwrap_or_default();
     let copied = attributes.iter().try_for_each(|&Attribute { keyval, .. }| {
         // An earlier callback may have deleted or changed it.
         let Some(value) = value_of(from, keyval) else { return Ok(()) };

@@ -8,10 +8,9 @@ use rmpi_sys::progress::{self, Found, Query};
 use rmpi_sys::requests::{self, Completion, Goal};
 
 use crate::arguments::{Array, ArrayOut, Out, length};
-use crate::error::{Error, Result};
-use crate::handlers::Subject;
+use crate::error::{Error, RaisedOn, Result};
 use crate::status::{self, Status, StatusOut, StatusesOut};
-use crate::{callbacks, generalized};
+use crate::{callbacks, grequest};
 
 /// Waits for a request that the user never sees. Returns the handle that the operation made.
 #[inline(always)]
@@ -43,7 +42,7 @@ pub fn poll() -> Result {
 pub fn about<T>(request: Request, result: core::result::Result<T, i32>) -> Result<T> {
     result.map_err(|code| {
         Error::from(code)
-            .on(Subject::Operation(requests::comm_of(request).unwrap_or(MPI_COMM_NULL)))
+            .on(RaisedOn::Operation(requests::comm_of(request).unwrap_or(MPI_COMM_NULL)))
     })
 }
 
@@ -51,7 +50,7 @@ pub fn about<T>(request: Request, result: core::result::Result<T, i32>) -> Resul
 fn outcome(done: &Completion) -> Result {
     match done.status.error {
         MPI_SUCCESS => Ok(()),
-        code => Err(Error::from(code).on(Subject::Operation(done.comm))),
+        code => Err(Error::from(code).on(RaisedOn::Operation(done.comm))),
     }
 }
 
@@ -63,8 +62,8 @@ fn deliver(done: &Completion, handle: &Cell<Request>, status: StatusOut, query: 
         handle.set(MPI_REQUEST_NULL);
     }
     status::store(status, &done.status);
-    if generalized::any() {
-        generalized::deliver(request, status, query.keep)?;
+    if grequest::any() {
+        grequest::deliver(request, status, query.keep)?;
     }
     outcome(done)
 }
@@ -110,7 +109,7 @@ pub fn all(
             Found::Pending => return Ok(()),
         };
         let is_plain = |done: &Completion| done.status.error == MPI_SUCCESS && done.released;
-        if statuses.is_empty() && !query.keep && !generalized::any() && done.iter().all(is_plain) {
+        if statuses.is_empty() && !query.keep && !grequest::any() && done.iter().all(is_plain) {
             done.iter().for_each(|done| handles[done.index as usize].set(MPI_REQUEST_NULL));
             return Ok(());
         }

@@ -5,16 +5,30 @@ use core::fmt::Arguments;
 
 use rmpi_sys::abi::*;
 
-use crate::handlers::Subject;
-
 pub type Result<T = ()> = core::result::Result<T, Error>;
+
+/// The object on which an error is raised, and whose error handler is therefore invoked.
+#[derive(Clone, Copy)]
+pub enum RaisedOn {
+    None,
+    Comm(Comm),
+    Session(Session),
+    Win(Win),
+    File(File),
+    /// A file that the failing call has closed. Its handler is kept until this error is raised.
+    ClosedFile(File),
+    /// The communicator or window of a request, which may have been freed since.
+    Operation(Comm),
+    /// The `errhandler` argument of a call that creates an object with no parent.
+    Errhandler(Errhandler),
+}
 
 pub struct Error {
     pub code: i32,
     /// `None` if the host found the error, and can explain it.
     pub cause: Option<String>,
     /// Whose handler applies, where the function's parameters do not say.
-    pub subject: Option<Subject>,
+    pub raised_on: Option<RaisedOn>,
     /// Whether the function returns `MPI_ERR_IN_STATUS`. Its handler still gets `code`.
     pub in_status: bool,
 }
@@ -25,8 +39,8 @@ impl Error {
         Self { cause: Some(alloc::fmt::format(cause)), ..code.into() }
     }
 
-    pub fn on(self, subject: Subject) -> Self {
-        Self { subject: Some(subject), ..self }
+    pub fn on(self, raised_on: RaisedOn) -> Self {
+        Self { raised_on: Some(raised_on), ..self }
     }
 
     /// What a user's callback returned.
@@ -39,7 +53,7 @@ impl Error {
 impl From<i32> for Error {
     #[inline]
     fn from(code: i32) -> Self {
-        Self { code, cause: None, subject: None, in_status: false }
+        Self { code, cause: None, raised_on: None, in_status: false }
     }
 }
 

@@ -9,7 +9,7 @@ use rmpi_sys::abi::*;
 use rmpi_sys::environment;
 
 use crate::error::{Result, ensure, error};
-use crate::runtime::Global;
+use crate::global::Global;
 
 struct Added {
     /// A class is its own class.

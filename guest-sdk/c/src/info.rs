@@ -7,7 +7,7 @@ use rmpi_sys::abi::*;
 use rmpi_sys::environment;
 
 use crate::error::{Result, ensure, error};
-use crate::runtime;
+use crate::libc;
 use crate::table::Table;
 
 /// The kinds of memory that buffers may lie in.
@@ -99,7 +99,7 @@ pub fn of_environment() -> Pairs {
         &[("arch", "wasm32"), ("mpi_initial_errhandler", "mpi_errors_are_fatal"), MEMORY_KINDS][..],
     );
     pairs.set("maxprocs", environment::locate().size.to_string());
-    if let Some((command, arguments)) = runtime::command_line().split_first() {
+    if let Some((command, arguments)) = libc::command_line().split_first() {
         for (key, value) in [("command", command), ("argv", &arguments.join(&b' '))] {
             if (1..MPI_MAX_INFO_VAL as usize).contains(&value.len()) {
                 pairs.set(key, value);

@@ -1,7 +1,20 @@
 //! `libmpi.a`: MPI's C interface over the `rmpi:mpi` imports.
 //!
-//! `api` holds the entry points, and explains how their signatures become `mpi.h`. The other
-//! modules hold what the host leaves to the guest: whatever needs a callback or is only a label.
+//! The host does the communication. This library checks C's arguments, and implements what needs
+//! a user's callback or is local to a process: error handlers, attributes, names and Info objects.
+//! MPI-IO and OpenSHMEM are built here too, on WASI's files and the host's windows.
+//!
+//! A module imports only modules that come before it in this table.
+//!
+//! | layer | modules |
+//! | --- | --- |
+//! | platform | `error`, `global`, `libc`, `table`, `runtime_support` |
+//! | C's values | `arguments`, `status`, `callbacks`, `error_codes`, `info` |
+//! | requests | `grequest`, `completion`, `form`, `agreement` |
+//! | objects | `window`, `file`, `objects`, `attributes`, `errhandlers` |
+//! | entry points | `fast_path`, `api`, `shmem`, `exports` |
+//!
+//! To add a function, start at `api`, which explains how its signatures become `mpi.h`.
 
 #![no_std]
 
@@ -13,18 +26,19 @@ mod arguments;
 mod attributes;
 mod callbacks;
 mod completion;
+mod errhandlers;
 mod error;
 mod error_codes;
+mod fast_path;
 mod file;
 mod form;
-mod generalized;
-mod handlers;
+mod global;
+mod grequest;
 mod info;
 mod libc;
 mod objects;
-mod runtime;
+mod runtime_support;
 mod shmem;
-mod shortcuts;
 mod status;
 mod table;
 mod window;
@@ -36,8 +50,9 @@ mod exports {
 
     use crate::api;
     use crate::arguments::{Aint, FromC};
+    use crate::errhandlers::enter;
+    use crate::error::RaisedOn;
     use crate::form::Form;
-    use crate::handlers::{Subject, enter};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

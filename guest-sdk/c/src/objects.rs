@@ -7,11 +7,10 @@ use rmpi_sys::abi::*;
 use rmpi_sys::{communicators, datatypes};
 
 use crate::arguments::{Out, Text, TextOut};
-use crate::attributes::Attribute;
+use crate::callbacks::HandleError;
 use crate::error::{Result, ensure};
-use crate::handlers::Handler;
+use crate::global::Global;
 use crate::info::{self, Pairs};
-use crate::runtime::Global;
 use crate::table::Table;
 
 const DATATYPE_NAMES: &[(Datatype, &str)] =
@@ -85,8 +84,22 @@ impl Kind {
     }
 }
 
+/// An error handler. Each object holds a copy, so it outlives the program's references to it.
+#[derive(Clone, Copy)]
+pub struct Handler {
+    pub handle: Errhandler,
+    /// The user's function, and the kind of object that it is for. `None` if predefined.
+    pub user: Option<(Kind, HandleError)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Attribute {
+    pub keyval: i32,
+    pub value: Address,
+}
+
 #[derive(Default)]
-pub struct Labels {
+pub struct Metadata {
     handle: u32,
     /// A freed object's handler still serves its pending operations.
     pub freed: bool,
@@ -98,7 +111,7 @@ pub struct Labels {
     pub handler: Option<Handler>,
 }
 
-static LABELS: Global<BTreeMap<(Kind, u32), Labels>> = Global::new(BTreeMap::new());
+static METADATA: Global<BTreeMap<(Kind, u32), Metadata>> = Global::new(BTreeMap::new());
 
 /// The sessions that are open. The host has no call that only checks one.
 pub static SESSIONS: Table<()> = Table::empty();
@@ -143,36 +156,36 @@ impl Object {
         )
     }
 
-    pub fn read<R>(self, work: impl FnOnce(&Labels) -> Option<R>) -> Option<R> {
-        LABELS.with(|all| {
-            all.get(&self.key()).filter(|labels| labels.handle == self.handle).and_then(work)
+    pub fn read<R>(self, work: impl FnOnce(&Metadata) -> Option<R>) -> Option<R> {
+        METADATA.with(|all| {
+            all.get(&self.key()).filter(|metadata| metadata.handle == self.handle).and_then(work)
         })
     }
 
-    pub fn edit<R>(self, work: impl FnOnce(&mut Labels) -> R) -> R {
-        LABELS.with(|all| {
-            let labels = all.entry(self.key()).or_default();
-            if labels.handle != self.handle {
-                *labels = Labels { handle: self.handle, ..Labels::default() };
+    pub fn edit<R>(self, work: impl FnOnce(&mut Metadata) -> R) -> R {
+        METADATA.with(|all| {
+            let metadata = all.entry(self.key()).or_default();
+            if metadata.handle != self.handle {
+                *metadata = Metadata { handle: self.handle, ..Metadata::default() };
             }
-            work(labels)
+            work(metadata)
         })
     }
 
     /// Drops the labels, but for the handler of operations that are still pending.
     pub fn retire(self) {
-        self.edit(|labels| {
-            *labels = Labels {
+        self.edit(|metadata| {
+            *metadata = Metadata {
                 handle: self.handle,
                 freed: true,
-                handler: labels.handler.take(),
-                ..Labels::default()
+                handler: metadata.handler.take(),
+                ..Metadata::default()
             }
         });
     }
 
     pub fn forget(self) {
-        LABELS.with(|all| all.remove(&self.key()));
+        METADATA.with(|all| all.remove(&self.key()));
     }
 
     pub fn is_predefined(self) -> bool {
@@ -194,7 +207,7 @@ impl Object {
     }
 
     pub fn rename(self, name: &[u8]) {
-        self.edit(|labels| labels.name = Some(name.into()));
+        self.edit(|metadata| metadata.name = Some(name.into()));
     }
 
     /// Takes the hints that this kind of object knows, and ignores the rest.
@@ -202,7 +215,7 @@ impl Object {
         let given = info::hints(hints)?;
         for (key, _) in self.kind.hints() {
             if let Some(value) = given.get(key) {
-                self.edit(|labels| labels.hints.set(key, value));
+                self.edit(|metadata| metadata.hints.set(key, value));
             }
         }
         Ok(())
@@ -212,7 +225,7 @@ impl Object {
     pub fn hints(self) -> Info {
         let mut pairs = Pairs::from(self.kind.hints());
         pairs.set(info::MEMORY_KINDS.0, info::MEMORY_KINDS.1);
-        self.edit(|labels| labels.hints.iter().for_each(|(key, value)| pairs.set(key, value)));
+        self.edit(|metadata| metadata.hints.iter().for_each(|(key, value)| pairs.set(key, value)));
         info::create(pairs)
     }
 }
@@ -221,7 +234,7 @@ impl Object {
 pub fn get_name(kind: Kind, handle: u32, into: TextOut, length: Out<i32>) -> Result {
     let object =
         if handle == kind.null() { Object { kind, handle } } else { Object::new(kind, handle)? };
-    let name = object.read(|labels| labels.name.clone());
+    let name = object.read(|metadata| metadata.name.clone());
     let name = name.as_deref().unwrap_or(object.predefined_name().unwrap_or("").as_bytes());
     length.set(into.write(name, MPI_MAX_OBJECT_NAME)?);
     Ok(())

@@ -3,7 +3,7 @@
 use alloc::collections::BTreeMap;
 use core::ops::Range;
 
-use crate::runtime::Global;
+use crate::global::Global;
 
 /// Above the predefined handles and below the host's.
 const HANDLES: Range<u32> = 0x1000..0x1000_0000;
@@ -11,13 +11,20 @@ const HANDLES: Range<u32> = 0x1000..0x1000_0000;
 /// One sequence serves all tables, so that a handle of the wrong kind or a freed one is refused.
 static NEXT: Global<u32> = Global::new(HANDLES.start);
 
-pub type Table<T> = Global<BTreeMap<u32, T>>;
+/// The objects of one kind, by handle.
+pub struct Table<T>(Global<BTreeMap<u32, T>>);
 
 impl<T> Table<T> {
     pub const fn empty() -> Self {
-        Self::new(BTreeMap::new())
+        Self(Global::new(BTreeMap::new()))
     }
 
+    #[inline]
+    pub fn with<R>(&self, work: impl FnOnce(&mut BTreeMap<u32, T>) -> R) -> R {
+        self.0.with(work)
+    }
+
+    /// Stores an object under a new handle.
     pub fn add(&self, value: T) -> u32 {
         self.with(|table| {
             let handle = core::iter::repeat_with(next).find(|handle| !table.contains_key(handle));

@@ -12,8 +12,7 @@ use crate::arguments::Aint;
 use crate::completion::{finish, settle};
 use crate::error::{Result, ensure, error};
 use crate::info::Pairs;
-use crate::objects::{Kind, Object};
-use crate::runtime::Block;
+use crate::libc::Block;
 use crate::table::Table;
 
 /// The host shares memory in multiples of this.
@@ -118,7 +117,7 @@ impl Window {
     }
 
     /// Collective. Opens the window to the other ranks.
-    pub fn expose(self, comm: Comm) -> Result<Object> {
+    pub fn expose(self, comm: Comm) -> Result<Win> {
         let (flavor, pages) = match (self.flavor, &self.memory) {
             (MPI_WIN_FLAVOR_DYNAMIC, _) => (Flavor::Dynamic, NO_PAGES),
             (MPI_WIN_FLAVOR_SHARED, Some(pages)) => {
@@ -128,7 +127,7 @@ impl Window {
         };
         let handle = create(comm, flavor, self.own, pages)?;
         WINDOWS.with(|windows| windows.insert(handle, Box::new(self)));
-        Ok(Object { kind: Kind::Win, handle })
+        Ok(handle)
     }
 }
 

@@ -7,8 +7,8 @@ use rmpi_sys::{communicators, environment, requests};
 
 use super::prelude::*;
 use super::sessions::process_set;
-use crate::handlers::{self, Handler};
-use crate::{attributes, info};
+use crate::objects::Handler;
+use crate::{attributes, errhandlers, info};
 
 const RESOURCE_TYPE: &str = "mpi_hw_resource_type";
 /// The resource type of ranks that can share pages.
@@ -21,7 +21,7 @@ fn object(handle: Comm) -> Object {
 /// Gives a new communicator, which may be null, its handler and hints.
 fn label(made: Comm, handler: Handler, hints: Info) -> Result<Comm> {
     if made != MPI_COMM_NULL {
-        object(made).edit(|labels| labels.handler = Some(handler));
+        object(made).edit(|metadata| metadata.handler = Some(handler));
         object(made).set_hints(hints)?;
     }
     Ok(made)
@@ -36,7 +36,7 @@ pub fn derive(
 ) -> Result {
     into.set(MPI_COMM_NULL);
     info::check_hints(hints)?;
-    give(into, label(make()?, handlers::of(object(parent)), hints)?)
+    give(into, label(make()?, errhandlers::of(object(parent)), hints)?)
 }
 
 /// Makes a communicator that has no parent.
@@ -48,13 +48,13 @@ fn found(
     start: impl FnOnce(&str) -> core::result::Result<Request, i32>,
 ) -> Result {
     into.set(MPI_COMM_NULL);
-    let handler = handlers::find(Kind::Comm, errhandler)?;
+    let handler = errhandlers::find(Kind::Comm, errhandler)?;
     info::check_hints(hints)?;
     // Escaped, so that tags that are not UTF-8 stay distinct.
     let tag: String =
         stringtag.within(MPI_MAX_STRINGTAG_LEN, MPI_ERR_ARG)?.escape_ascii().to_string();
     let made =
-        finish(start(&tag)?, None).map_err(|error| error.on(Subject::Errhandler(errhandler)))?;
+        finish(start(&tag)?, None).map_err(|error| error.on(RaisedOn::Errhandler(errhandler)))?;
     give(into, label(made, handler, hints)?)
 }
 
@@ -234,7 +234,7 @@ pub fn MPI_Comm_free(comm: Out<Comm>) -> Result {
         super::processes::forget_parent(handle);
         give(comm, MPI_COMM_NULL)
     };
-    free().map_err(|error| error.on(Subject::Comm(handle)))
+    free().map_err(|error| error.on(RaisedOn::Comm(handle)))
 }
 
 /// Frees the communicator once every member has come this far, or its job has ended.
@@ -245,7 +245,7 @@ pub fn MPI_Comm_disconnect(comm: Out<Comm>) -> Result {
     }
     match super::collectives::MPI_Barrier(handle, Form::blocking()?) {
         Err(error) if !matches!(error.code, MPI_ERR_PROC_ABORTED) => {
-            Err(error.on(Subject::Comm(handle)))
+            Err(error.on(RaisedOn::Comm(handle)))
         }
         _ => MPI_Comm_free(comm),
     }

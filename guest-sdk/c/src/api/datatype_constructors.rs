@@ -4,7 +4,7 @@ use rmpi_sys::datatypes;
 
 use super::prelude::*;
 use crate::attributes;
-use crate::runtime::memory_bytes;
+use crate::libc::memory_bytes;
 
 /// A constructor's integer arguments, in the order of its parameters.
 #[derive(Default)]

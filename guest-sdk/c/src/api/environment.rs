@@ -5,8 +5,9 @@ use rmpi_sys::environment;
 use super::communicators::SHARED_MEMORY;
 use super::prelude::*;
 use crate::attributes;
+use crate::global::Global;
 use crate::info::{self, Pairs};
-use crate::runtime::{self, Global};
+use crate::libc;
 
 const WORLD_MODEL: Session = 0;
 
@@ -61,7 +62,7 @@ pub fn MPI_Finalized(flag: Out<i32>) -> Result {
 }
 
 pub fn MPI_Abort(_comm: Comm, errorcode: i32) -> Result {
-    runtime::flush_output();
+    libc::flush_output();
     environment::abort(errorcode);
     unreachable!("the host has ended the job")
 }
@@ -100,14 +101,14 @@ pub fn MPI_Get_hw_resource_info(hw_info: Out<Info>) -> Result {
 
 pub fn MPI_Alloc_mem(size: Aint, info: Info, baseptr: AddressOut) -> Result {
     ensure!(size >= 0, MPI_ERR_ARG, "the size is {size}");
-    let block = runtime::allocate(size as usize, info::hints(info)?.alignment());
+    let block = libc::allocate(size as usize, info::hints(info)?.alignment());
     ensure!(block != 0, MPI_ERR_NO_MEM, "there is no memory for {size} more bytes");
     give(baseptr, block)
 }
 
 pub fn MPI_Free_mem(base: Address) -> Result {
     // SAFETY: the standard requires memory from `MPI_Alloc_mem`.
-    unsafe { runtime::release(base) };
+    unsafe { libc::release(base) };
     Ok(())
 }
 

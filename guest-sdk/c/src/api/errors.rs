@@ -1,44 +1,44 @@
 //! Error handlers, classes and codes (MPI-5 sections 9.3 to 9.5).
 
 use super::prelude::*;
-use crate::{error_codes, handlers};
+use crate::{errhandlers, error_codes};
 
 pub fn MPI_Comm_create_errhandler(
     function: MPI_Comm_errhandler_function,
     errhandler: Out<Errhandler>,
 ) -> Result {
-    handlers::create(Kind::Comm, function, errhandler)
+    errhandlers::create(Kind::Comm, function, errhandler)
 }
 
 pub fn MPI_Comm_set_errhandler(comm: Comm, errhandler: Errhandler) -> Result {
-    handlers::set(Object::new(Kind::Comm, comm)?, errhandler)
+    errhandlers::set(Object::new(Kind::Comm, comm)?, errhandler)
 }
 
 pub fn MPI_Comm_get_errhandler(comm: Comm, errhandler: Out<Errhandler>) -> Result {
-    handlers::get(Object::new(Kind::Comm, comm)?, errhandler)
+    errhandlers::get(Object::new(Kind::Comm, comm)?, errhandler)
 }
 
 pub fn MPI_Comm_call_errhandler(comm: Comm, errorcode: i32) -> Result {
-    handlers::call(Object::new(Kind::Comm, comm)?, "MPI_Comm_call_errhandler", errorcode)
+    errhandlers::call(Object::new(Kind::Comm, comm)?, "MPI_Comm_call_errhandler", errorcode)
 }
 
 pub fn MPI_Win_create_errhandler(
     function: MPI_Win_errhandler_function,
     errhandler: Out<Errhandler>,
 ) -> Result {
-    handlers::create(Kind::Win, function, errhandler)
+    errhandlers::create(Kind::Win, function, errhandler)
 }
 
 pub fn MPI_Win_set_errhandler(win: Win, errhandler: Errhandler) -> Result {
-    handlers::set(Object::new(Kind::Win, win)?, errhandler)
+    errhandlers::set(Object::new(Kind::Win, win)?, errhandler)
 }
 
 pub fn MPI_Win_get_errhandler(win: Win, errhandler: Out<Errhandler>) -> Result {
-    handlers::get(Object::new(Kind::Win, win)?, errhandler)
+    errhandlers::get(Object::new(Kind::Win, win)?, errhandler)
 }
 
 pub fn MPI_Win_call_errhandler(win: Win, errorcode: i32) -> Result {
-    handlers::call(Object::new(Kind::Win, win)?, "MPI_Win_call_errhandler", errorcode)
+    errhandlers::call(Object::new(Kind::Win, win)?, "MPI_Win_call_errhandler", errorcode)
 }
 
 /// The null file has a handler too.
@@ -50,42 +50,46 @@ pub fn MPI_File_create_errhandler(
     function: MPI_File_errhandler_function,
     errhandler: Out<Errhandler>,
 ) -> Result {
-    handlers::create(Kind::File, function, errhandler)
+    errhandlers::create(Kind::File, function, errhandler)
 }
 
 pub fn MPI_File_set_errhandler(file: File, errhandler: Errhandler) -> Result {
-    handlers::set(file_or_null(file)?, errhandler)
+    errhandlers::set(file_or_null(file)?, errhandler)
 }
 
 pub fn MPI_File_get_errhandler(file: File, errhandler: Out<Errhandler>) -> Result {
-    handlers::get(file_or_null(file)?, errhandler)
+    errhandlers::get(file_or_null(file)?, errhandler)
 }
 
 pub fn MPI_File_call_errhandler(fh: File, errorcode: i32) -> Result {
-    handlers::call(file_or_null(fh)?, "MPI_File_call_errhandler", errorcode)
+    errhandlers::call(file_or_null(fh)?, "MPI_File_call_errhandler", errorcode)
 }
 
 pub fn MPI_Session_create_errhandler(
     function: MPI_Session_errhandler_function,
     errhandler: Out<Errhandler>,
 ) -> Result {
-    handlers::create(Kind::Session, function, errhandler)
+    errhandlers::create(Kind::Session, function, errhandler)
 }
 
 pub fn MPI_Session_set_errhandler(session: Session, errhandler: Errhandler) -> Result {
-    handlers::set(Object::new(Kind::Session, session)?, errhandler)
+    errhandlers::set(Object::new(Kind::Session, session)?, errhandler)
 }
 
 pub fn MPI_Session_get_errhandler(session: Session, errhandler: Out<Errhandler>) -> Result {
-    handlers::get(Object::new(Kind::Session, session)?, errhandler)
+    errhandlers::get(Object::new(Kind::Session, session)?, errhandler)
 }
 
 pub fn MPI_Session_call_errhandler(session: Session, errorcode: i32) -> Result {
-    handlers::call(Object::new(Kind::Session, session)?, "MPI_Session_call_errhandler", errorcode)
+    errhandlers::call(
+        Object::new(Kind::Session, session)?,
+        "MPI_Session_call_errhandler",
+        errorcode,
+    )
 }
 
 pub fn MPI_Errhandler_free(errhandler: Out<Errhandler>) -> Result {
-    handlers::free(errhandler.get())?;
+    errhandlers::free(errhandler.get())?;
     give(errhandler, MPI_ERRHANDLER_NULL)
 }
 

@@ -10,13 +10,13 @@ use super::prelude::*;
 use crate::agreement::together;
 use crate::file::Direction::{self, Read, Write};
 use crate::file::{self, Place, Split};
-use crate::{generalized, status};
+use crate::{grequest, status};
 
 fn report(bytes: i64, form: Form) -> Result {
     match form {
         Form::Blocking(status) => status::store_bytes(status, bytes),
         Form::Nonblocking(request) | Form::Persistent(request) => {
-            request.set(generalized::finished(bytes)?)
+            request.set(grequest::finished(bytes)?)
         }
     }
     Ok(())

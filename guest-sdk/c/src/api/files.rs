@@ -6,7 +6,7 @@ use super::prelude::*;
 use crate::agreement::together;
 use crate::file::representation::{self, Registered, Representation};
 use crate::file::{self, Held};
-use crate::{handlers, info};
+use crate::{errhandlers, info};
 
 fn object(handle: File) -> Object {
     Object { kind: Kind::File, handle }
@@ -14,7 +14,7 @@ fn object(handle: File) -> Object {
 
 /// An error with no open file goes to the handler of `MPI_FILE_NULL`.
 fn without_file(work: impl FnOnce() -> Result) -> Result {
-    work().map_err(|error| error.on(Subject::File(MPI_FILE_NULL)))
+    work().map_err(|error| error.on(RaisedOn::File(MPI_FILE_NULL)))
 }
 
 pub fn MPI_File_open(comm: Comm, filename: Text, amode: i32, info: Info, fh: Out<File>) -> Result {
@@ -22,12 +22,12 @@ pub fn MPI_File_open(comm: Comm, filename: Text, amode: i32, info: Info, fh: Out
         fh.set(MPI_FILE_NULL);
         let name = info::check_hints(info).and_then(|()| filename.path());
         let handle = file::open(comm, name, amode)?;
-        let (handler, name) = (handlers::of(Object::NO_FILE), filename.get()?);
-        object(handle).edit(|labels| {
-            labels.handler = Some(handler);
-            labels.hints.set("collective_buffering", "false");
+        let (handler, name) = (errhandlers::of(Object::NO_FILE), filename.get()?);
+        object(handle).edit(|metadata| {
+            metadata.handler = Some(handler);
+            metadata.hints.set("collective_buffering", "false");
             if name.len() <= MPI_MAX_INFO_VAL as usize {
-                labels.hints.set("filename", name);
+                metadata.hints.set("filename", name);
             }
         });
         give(fh, handle)
@@ -38,12 +38,10 @@ pub fn MPI_File_close(fh: Out<File>) -> Result {
     let Ok(object) = Object::new(Kind::File, fh.get()) else {
         return without_file(|| file::close(fh.get()));
     };
-    let closed = file::close(fh.replace(MPI_FILE_NULL));
-    // The handler outlasts the file only for this error.
-    let closed =
-        closed.map_err(|error| error.on(Subject::Closed(handlers::of(object), object.handle)));
+    file::close(fh.replace(MPI_FILE_NULL))
+        .map_err(|error| error.on(RaisedOn::ClosedFile(object.handle)))?;
     object.forget();
-    closed
+    Ok(())
 }
 
 pub fn MPI_File_delete(filename: Text, info: Info) -> Result {

@@ -9,8 +9,8 @@ use rmpi_sys::{address, communicators};
 
 use super::communicators::derive;
 use super::prelude::*;
+use crate::global::Global;
 use crate::info;
-use crate::runtime::Global;
 
 /// The parent's intercommunicator, once it has been asked for.
 static PARENT: Global<Option<Comm>> = Global::new(None);

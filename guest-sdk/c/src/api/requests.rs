@@ -8,7 +8,7 @@ use rmpi_sys::requests::{self, Goal};
 
 use super::prelude::*;
 use crate::completion::{self, about};
-use crate::generalized;
+use crate::grequest;
 
 pub fn MPI_Wait(request: Out<Request>, status: StatusOut) -> Result {
     completion::any(from_ref(request), Query::wait(Goal::Any), status, |_, _| ())
@@ -131,13 +131,13 @@ pub fn MPI_Startall(count: i32, requests: ArrayOut<Request>) -> Result {
 
 pub fn MPI_Cancel(request: Out<Request>) -> Result {
     let request = request.get();
-    generalized::cancel(request).unwrap_or_else(|| about(request, requests::cancel(request)))
+    grequest::cancel(request).unwrap_or_else(|| about(request, requests::cancel(request)))
 }
 
 pub fn MPI_Request_free(request: Out<Request>) -> Result {
     let handle = request.get();
     // A generalized request is gone even if its callback fails.
-    let result = match generalized::free(handle) {
+    let result = match grequest::free(handle) {
         Some(result) => result,
         None => Ok(about(handle, requests::free(handle))?),
     };
@@ -152,15 +152,15 @@ pub fn MPI_Grequest_start(
     extra_state: Address,
     request: Out<Request>,
 ) -> Result {
-    let callbacks = generalized::Callbacks {
+    let callbacks = grequest::Callbacks {
         query: query_fn,
         free: free_fn,
         cancel: cancel_fn,
         state: extra_state,
     };
-    give(request, generalized::start(callbacks)?)
+    give(request, grequest::start(callbacks)?)
 }
 
 pub fn MPI_Grequest_complete(request: Request) -> Result {
-    generalized::complete(request)
+    grequest::complete(request)
 }

@@ -6,7 +6,7 @@ use rmpi_sys::environment;
 use rmpi_sys::groups::{self, ProcessSet};
 
 use super::prelude::*;
-use crate::handlers;
+use crate::errhandlers;
 use crate::info::{self, Pairs};
 use crate::objects::SESSIONS;
 
@@ -30,14 +30,14 @@ fn thread_level(hints: &Pairs) -> Result<&'static str> {
 }
 
 pub fn MPI_Session_init(info: Info, errhandler: Errhandler, session: Out<Session>) -> Result {
-    let (handler, hints) = (handlers::find(Kind::Session, errhandler)?, info::hints(info)?);
+    let (handler, hints) = (errhandlers::find(Kind::Session, errhandler)?, info::hints(info)?);
     let level = thread_level(&hints)?;
     let handle = SESSIONS.add(());
     environment::open(handle)
         .inspect_err(|_| _ = SESSIONS.with(|sessions| sessions.remove(&handle)))?;
-    Object { kind: Kind::Session, handle }.edit(|labels| {
-        labels.handler = Some(handler);
-        labels.hints.set("thread_level", level);
+    Object { kind: Kind::Session, handle }.edit(|metadata| {
+        metadata.handler = Some(handler);
+        metadata.hints.set("thread_level", level);
     });
     give(session, handle)
 }
@@ -45,7 +45,7 @@ pub fn MPI_Session_init(info: Info, errhandler: Errhandler, session: Out<Session
 pub fn MPI_Session_finalize(session: Out<Session>) -> Result {
     let object = Object::new(Kind::Session, session.get())?;
     let close = || finish(environment::close(object.handle)?, None);
-    close().map_err(|error| error.on(Subject::Session(object.handle)))?;
+    close().map_err(|error| error.on(RaisedOn::Session(object.handle)))?;
     SESSIONS.with(|sessions| sessions.remove(&object.handle));
     object.forget();
     give(session, MPI_SESSION_NULL)

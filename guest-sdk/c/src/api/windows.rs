@@ -19,7 +19,7 @@ fn create(
     into.set(MPI_WIN_NULL);
     let window = make(&info::hints(hints)?)?;
     let base = window.base();
-    let object = window.expose(comm)?;
+    let object = Object { kind: Kind::Win, handle: window.expose(comm)? };
     // Having labels is what marks a window as one that takes its own errors.
     object.edit(|_| ());
     object.set_hints(hints)?;
@@ -97,7 +97,7 @@ pub fn MPI_Win_free(win: Out<Win>) -> Result {
         win.set(MPI_WIN_NULL);
         settled
     };
-    free().map_err(|error| error.on(Subject::Operation(object.handle)))
+    free().map_err(|error| error.on(RaisedOn::Operation(object.handle)))
 }
 
 pub fn MPI_Win_get_group(win: Win, group: Out<Group>) -> Result {

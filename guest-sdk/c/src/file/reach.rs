@@ -11,7 +11,8 @@ use rmpi_sys::abi::*;
 use super::descriptor::{Descriptor, delete};
 use crate::agreement::{combine, together};
 use crate::error::{Result, error};
-use crate::runtime::{Global, print_to_stderr};
+use crate::global::Global;
+use crate::libc::print_to_stderr;
 
 static HAS_TOLD: Global<bool> = Global::new(false);
 

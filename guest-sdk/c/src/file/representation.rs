@@ -10,7 +10,7 @@ use rmpi_sys::datatypes::{self, Conversion};
 use super::types::Held;
 use crate::callbacks::{Convert, MPI_Datarep_extent_function};
 use crate::error::{Result, ensure, error};
-use crate::runtime::Global;
+use crate::global::Global;
 
 /// The functions of `MPI_Register_datarep`.
 #[derive(Clone, Copy)]

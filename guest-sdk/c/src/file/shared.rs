@@ -8,7 +8,7 @@ use rmpi_sys::windows::{self, Flavor, Target};
 
 use crate::completion::settle;
 use crate::error::Result;
-use crate::runtime::Block;
+use crate::libc::Block;
 use crate::window::{self, NO_PAGES, Part};
 
 const OWNER: i32 = 0;

@@ -28,7 +28,7 @@ mod prelude {
     pub use crate::completion::{finish, settle};
     pub use crate::error::Result;
     pub(crate) use crate::error::{ensure, error};
-    pub use crate::runtime::Global;
+    pub use crate::global::Global;
 
     /// A `shmem_team_t`.
     pub type TeamHandle = u32;
@@ -63,7 +63,7 @@ mod exports {
     #[inline(never)]
     fn fail(call: &CStr, error: Error) -> ! {
         let cause = error.cause.or_else(|| rmpi_sys::text(environment::explain).ok());
-        crate::runtime::flush_output();
+        crate::libc::flush_output();
         let message = format!("{}: {}", call.to_bytes().escape_ascii(), cause.unwrap_or_default());
         environment::fail(error.code, &message);
         core::arch::wasm32::unreachable()

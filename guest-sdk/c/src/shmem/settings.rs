@@ -6,7 +6,7 @@ use core::fmt::Arguments;
 
 use super::prelude::*;
 use super::teams::Team;
-use crate::runtime::print_to_stderr;
+use crate::libc::print_to_stderr;
 
 unsafe extern "C" {
     fn getenv(name: *const c_char) -> *const c_char;

@@ -5,8 +5,8 @@ use rmpi_sys::environment;
 
 use super::prelude::*;
 use super::{heap, settings, teams};
+use crate::libc;
 use crate::objects::SESSIONS;
-use crate::runtime;
 
 unsafe extern "C" {
     safe fn atexit(function: extern "C" fn()) -> i32;
@@ -61,7 +61,7 @@ pub fn finalize() -> Result {
 }
 
 pub fn global_exit(status: i32) -> Result {
-    runtime::flush_output();
+    libc::flush_output();
     environment::abort(status);
     unreachable!("the host has ended the job")
 }
