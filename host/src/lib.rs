@@ -41,10 +41,10 @@ pub use grant::Grant;
 pub use job::{Canceller, Job};
 pub use program::Program;
 pub use recorder::Recorder;
-pub use rmpi_common::{
-    Backtrace, Cause, Deadlock, Error, Failure, Flaw, Frame, Notice, Outcome, Stream, Wait,
-};
-pub use rmpi_common::{Finding, Group, Mention, Reason, ReasonKind, Sources, trace};
 pub use rmpi_engine::custom_collectives as collective;
 pub use rmpi_engine::debug::Misuse;
+pub use rmpi_report::{
+    Backtrace, Cause, Deadlock, Error, Failure, Flaw, Frame, Notice, Outcome, Stream, Wait,
+};
+pub use rmpi_report::{Finding, Group, Mention, Reason, ReasonKind, Sources, trace};
 pub use sink::{Capture, Console, Sink};

@@ -9,8 +9,8 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use std::{io, thread};
 
-use rmpi_common::{Lines, Warnings};
 use rmpi_engine::debug::RawFinding;
+use rmpi_report::{Lines, Warnings};
 
 use crate::job::Limits;
 use crate::trace::Trace;

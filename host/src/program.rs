@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use rmpi_common::validate::{self, LARGEST_MODULE, Outline};
+use rmpi_loader::validate::{self, LARGEST_MODULE, Outline};
 
 use crate::native::Code;
 use crate::{CodeCache, Error};

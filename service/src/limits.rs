@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
 
-use rmpi_common::Size;
+use rmpi_report::Size;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -1,4 +1,4 @@
-// Each file here holds programs with one mistake each, and `host/tests/command/debugging` runs them all.
+// Each file here holds programs with one mistake each, and `cli/tests/command/debugging` runs them all.
 // The comments before a case say how to run it, and what its report must and must not say:
 //
 //   // run: RANKS STATUS OPTIONS

@@ -5,7 +5,7 @@ import type { Arrows, Events, Trace } from "./types.js";
 
 type Row<Columns> = Record<keyof Columns, number | boolean | null>;
 
-/** The twin of `Trace` in `common/src/trace/mod.rs`. */
+/** The twin of `Trace` in `report/src/trace/mod.rs`. */
 interface Rows extends Pick<Trace, "duration" | "sites" | "dropped" | "totals"> {
   events: Row<Events>[];
   arrows: (Omit<Row<Arrows>, "kind"> & { kind: Arrows["kind"][number] })[];

@@ -8,7 +8,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use rmpi_common::{Inert, Size};
+use rmpi_report::{Inert, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Grant};

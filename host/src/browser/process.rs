@@ -10,7 +10,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use rmpi_common::Inert;
+use rmpi_report::Inert;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getuid, kill_process_group, waitpgid};
 use tempfile::TempDir;

@@ -13,7 +13,7 @@ use std::thread;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rmpi_common::Inert;
+use rmpi_report::Inert;
 use rustix::fs::{Access, access};
 
 use super::folders::{Entry, Folders, Version};

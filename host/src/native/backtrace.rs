@@ -1,6 +1,6 @@
 //! Turns wasmtime's backtraces into ours.
 
-use rmpi_common::code::Stack;
+use rmpi_loader::Stack;
 use wasmtime::{FrameInfo, WasmBacktrace};
 
 pub fn convert(trace: &WasmBacktrace) -> Stack {

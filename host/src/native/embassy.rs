@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use rmpi_common::Envoy;
 use rmpi_engine::Node;
+use rmpi_node::Envoy;
 
 use super::seams::RankSeams;
 use crate::Outcome;

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::Instant;
 
-use rmpi_common::code::Symbols;
-use rmpi_common::joining::{self, SPAWN_LIMIT};
 use rmpi_engine::debug::RankTrace;
 use rmpi_engine::{Settings, SpawnRequest};
+use rmpi_loader::Symbols;
+use rmpi_node::joining::{self, SPAWN_LIMIT};
 use rmpi_wire::{JobId, Team};
 
 use super::node::{self, Part, Plan};
@@ -56,7 +56,9 @@ pub fn run<'a>(job: Job<'a>, afterwards: Afterwards) -> Result<Outcome, Error> {
         ranks: job.ranks,
     };
     let parts: Vec<_> = [&job].into_iter().chain(&job.later).map(part).collect();
-    parts.iter().try_for_each(|part| part.program.outline.admit(part.ranks, job.max_memory))?;
+    parts
+        .iter()
+        .try_for_each(|part| joining::admit(&part.program.outline, part.ranks, job.max_memory))?;
     let ranks = parts.iter().fold(0, |sum: u32, part| sum.saturating_add(part.ranks));
     let (place, is_dynamic) = (job.place, parts.iter().any(|part| part.program.is_dynamic()));
     if parts.len() > 1 && (place.nodes > 1 || job.recorder.is_some()) {
@@ -199,9 +201,7 @@ impl Family<'_> {
         let names: Vec<_> = self.programs.iter().map(|program| program.name.as_str()).collect();
         let parts = order.programs.into_iter().map(|launch| {
             let program = self.programs[joining::find_granted(&launch, &names)?];
-            program
-                .outline
-                .admit(launch.ranks, self.max_memory)
+            joining::admit(&program.outline, launch.ranks, self.max_memory)
                 .map_err(|error| error.to_string())?;
             let args = [launch.command].into_iter().chain(launch.arguments).collect();
             let (env, grants) = (self.env.clone(), self.grants.clone());

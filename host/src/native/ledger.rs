@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use rmpi_common::Standstill;
 use rmpi_engine::Node;
+use rmpi_report::Standstill;
 
 pub struct Ledger {
     entries: Mutex<Entries>,
@@ -13,7 +13,7 @@ pub struct Ledger {
 }
 
 pub struct Entries {
-    pub ends: rmpi_common::Ledger,
+    pub ends: rmpi_node::Ledger,
     /// Why the system could not start a rank.
     pub lack_of_room: Option<String>,
     pub stuck: Standstill,
@@ -21,7 +21,7 @@ pub struct Entries {
 
 impl Ledger {
     pub fn new(node: &Node) -> Self {
-        let ends = rmpi_common::Ledger::new(node);
+        let ends = rmpi_node::Ledger::new(node);
         let entries = Entries { ends, lack_of_room: None, stuck: Standstill::default() };
         Self { entries: Mutex::new(entries), questioned: false.into() }
     }

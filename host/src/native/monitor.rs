@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rmpi_common::{Envoy, LAST_WORDS, Standing};
 use rmpi_engine::{Arena, StallDetector};
 use rmpi_executor::Relief;
+use rmpi_node::{Envoy, LAST_WORDS, Standing};
 
 use super::Shared;
 use super::children::Children;

@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use rmpi_common::joining;
 use rmpi_engine::debug::Debugging;
 use rmpi_engine::{IntercommInfo, Node, Platform, Reach, Settings};
 use rmpi_executor::{Executor, Task, Timers};
+use rmpi_node::joining;
 use rmpi_wire::{JobId, Seat, Team};
 
 use super::children::Children;

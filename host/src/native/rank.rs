@@ -7,11 +7,12 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
-use rmpi_common::code::{Stack, Symbols};
-use rmpi_common::traps::{self, STACK_OVERFLOW, STACK_POINTER, UNREACHABLE};
-use rmpi_common::validate::TABLE_LIMIT;
 use rmpi_engine::Engine;
 use rmpi_engine::debug::RawFinding;
+use rmpi_loader::stack::{self, STACK_POINTER};
+use rmpi_loader::validate::TABLE_LIMIT;
+use rmpi_loader::{Stack, Symbols};
+use rmpi_report::traps::{STACK_OVERFLOW, UNREACHABLE};
 use wasmtime::{
     AsContextMut, Caller, Memory, ResourceLimiter, Store, ThrownException, Trap, UpdateDeadline,
     WasmBacktrace,
@@ -151,7 +152,7 @@ pub async fn live(job: Arc<Shared>, slot: u32, stdin: Option<Input>) {
                 // Only the first failure is reported.
                 let is_shown = !stack.0.is_empty() && !ends.has_verdict();
                 let backtrace = if is_shown {
-                    Symbols::read(module).backtrace_of_failure(&stack, &cause, call)
+                    cause.backtrace(&stack, call, &Symbols::read(module))
                 } else {
                     Backtrace::default()
                 };
@@ -219,7 +220,7 @@ async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
     start.call_async(&mut *store, ()).await.map_err(|error| {
         let is_wild = error.downcast_ref() == Some(&Trap::MemoryOutOfBounds);
         match top.zip(read(store)) {
-            Some((top, now)) if is_wild && traps::has_overflowed(top, now) => {
+            Some((top, now)) if is_wild && stack::has_overflowed(top, now) => {
                 error.context(Ending(Cause::Trap(STACK_OVERFLOW.into())))
             }
             _ => error,

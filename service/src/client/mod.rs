@@ -10,7 +10,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rmpi_common::Inert;
+use rmpi_report::Inert;
 use serde::de::DeserializeOwned;
 use ureq::http::{HeaderValue, Response, Uri};
 use ureq::tls::{Certificate, TlsConfig};

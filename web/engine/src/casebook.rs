@@ -1,9 +1,9 @@
 //! What the nodes in a tab gather together to explain their job: warnings and a trace.
 
-use rmpi_common::code::Symbols;
-use rmpi_common::trace::Trace;
-use rmpi_common::{Sources, Warnings};
 use rmpi_engine::debug::RankTrace;
+use rmpi_loader::Symbols;
+use rmpi_report::trace::Trace;
+use rmpi_report::{Sources, Warnings};
 use wasm_bindgen::prelude::*;
 
 use crate::programs::Programs;

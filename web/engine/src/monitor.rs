@@ -6,12 +6,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use js_sys::WebAssembly::{Memory, Module};
-use rmpi_common::code::{Stack, Symbols};
-use rmpi_common::{
-    Cause, Envoy, Finding, LAST_WORDS, Ledger, Outcome, Standing, Standstill, joining,
-};
 use rmpi_engine::debug::Schedule;
 use rmpi_engine::{Node, Platform, Reach, StallDetector};
+use rmpi_loader::{Stack, Symbols};
+use rmpi_node::{Envoy, LAST_WORDS, Ledger, Standing, joining};
+use rmpi_report::{Cause, Finding, Outcome, Standstill};
 use rmpi_wire::{JobId, Seat};
 use serde_json::json;
 use wasm_bindgen::prelude::*;
@@ -180,7 +179,7 @@ impl Monitor {
             *message = trap_reason(message).into();
         }
         let exited = matches!(cause, Cause::Exit(_));
-        let backtrace = symbols.backtrace_of_failure(&self.stack(rank, stack), &cause, failed_call);
+        let backtrace = cause.backtrace(&self.stack(rank, stack), failed_call, &symbols);
         self.ledger.record(rank, cause, backtrace, exited.then_some(departure));
         if let Some((seams, schedule)) = self.scheduled().filter(|_| exited) {
             schedule.pass(seams, rank - self.node.first_rank, 0);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rmpi_common::joining;
+use rmpi_node::joining;
 use rmpi_wire::{Client, Event, Hello, Switch};
 use wasm_bindgen::prelude::*;
 

@@ -3,9 +3,11 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use rmpi_common::validate::{self, Outline};
-use rmpi_common::{Error, Flaw, code, joining};
 use rmpi_engine::SpawnRequest;
+use rmpi_loader as code;
+use rmpi_loader::validate::{self, Outline};
+use rmpi_node::joining;
+use rmpi_report::{Error, Flaw};
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
@@ -55,7 +57,7 @@ impl Programs {
             Self { plan: Plan::parse(plan)?, list: Vec::new(), casebook: Rc::default() };
         programs.add(programs.plan.name.clone(), module)?;
         let plan = &programs.plan;
-        programs.list[0].outline.admit(plan.ranks, plan.max_memory())?;
+        joining::admit(&programs.list[0].outline, plan.ranks, plan.max_memory())?;
         joining::check_nodes(plan.nodes, plan.ranks, plan.node)?;
         admit(if plan.is_open { plan.ranks.div_ceil(plan.nodes) } else { plan.ranks })?;
         joining::check_seed(&plan.settings()?, programs.meets_others())?;
@@ -106,7 +108,7 @@ impl Programs {
         let parts = order.programs.iter().map(|launch| {
             let program =
                 joining::find_granted(launch, &names).map_err(|why| JsError::new(&why))?;
-            self.list[program].outline.admit(launch.ranks, self.plan.max_memory())?;
+            joining::admit(&self.list[program].outline, launch.ranks, self.plan.max_memory())?;
             let args = [&launch.command].into_iter().chain(&launch.arguments).cloned().collect();
             Ok(Part { program, args, ranks: launch.ranks })
         });

@@ -6,9 +6,9 @@
 use std::cell::RefCell;
 
 use js_sys::WebAssembly::{Memory, Module};
-use rmpi_common::Cause;
 use rmpi_engine::debug::{RawFinding, Schedule, Site};
 use rmpi_engine::{Arena, Engine, ExitState, Node, Settings, Sleep, Stop};
+use rmpi_report::Cause;
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
 
@@ -122,7 +122,7 @@ pub fn leave(status: i32, trap: Option<String>) -> Result<String, JsError> {
 /// Whether the guest's stack, which began at `top`, is full.
 #[wasm_bindgen(js_name = hasOverflowed)]
 pub fn has_overflowed(top: u32, pointer: u32) -> bool {
-    rmpi_common::traps::has_overflowed(top, pointer)
+    rmpi_loader::stack::has_overflowed(top, pointer)
 }
 
 fn scheduled<T>(work: impl FnOnce(&mut Rank, Schedule) -> T) -> Option<T> {

@@ -1,7 +1,7 @@
 //! Reads a browser's stack traces and its words for traps.
 
-use rmpi_common::code::{MOST_CALLS, Stack};
-use rmpi_common::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW, UNREACHABLE};
+use rmpi_loader::{MOST_CALLS, Stack};
+use rmpi_report::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW, UNREACHABLE};
 
 use crate::guest::{self, Offsets};
 

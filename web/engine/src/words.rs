@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use rmpi_common::{Notice, Outcome, Stream};
+use rmpi_report::{Notice, Outcome, Stream};
 use serde_json::json;
 use wasm_bindgen::prelude::*;
 
 /// Joins each rank's writes into lines.
 #[wasm_bindgen]
-pub struct Lines(rmpi_common::Lines);
+pub struct Lines(rmpi_report::Lines);
 
 #[wasm_bindgen]
 impl Lines {
     /// No rank has begun a line.
     pub fn empty() -> Self {
-        Self(rmpi_common::Lines::default())
+        Self(rmpi_report::Lines::default())
     }
 
     /// Takes a rank's write, and returns the text that can now be passed on.

@@ -6,7 +6,7 @@ import type { Result } from "rmpi-wasm";
 import { button, byId, make } from "./dom.js";
 import { newWork, type Work } from "./work.js";
 
-/** As `host/src/bin/rmpi-wasm/playground/exercises.rs` writes it. */
+/** As `cli/src/playground/exercises.rs` writes it. */
 export interface Exercise {
   id: string;
   title: string;

@@ -2,7 +2,7 @@
 
 import { commands, Exit, type Tree } from "@yowasp/clang";
 
-import flags from "../../../host/compiler-flags.json";
+import flags from "../../../cli/compiler-flags.json";
 import type { Compiled, FromCompiler, Sources } from "./messages.js";
 import { fetchSdk } from "./packed.js";
 

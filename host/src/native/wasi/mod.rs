@@ -11,7 +11,7 @@ mod transfers;
 use std::sync::Arc;
 
 use futures_lite::future::yield_now;
-use rmpi_common::validate::WASI;
+use rmpi_loader::validate::WASI;
 use wasmtime::{AsContextMut, Caller, Linker, Result};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
@@ -104,7 +104,7 @@ fn split<'a>(caller: &'a mut Caller<'_, Rank>) -> Result<(GuestMemory<'a>, &'a m
 
 #[cfg(test)]
 mod tests {
-    use rmpi_common::validate::signature;
+    use rmpi_loader::validate::signature;
 
     #[test]
     fn the_wasi_table_agrees_with_wasmtime() {
@@ -114,7 +114,7 @@ mod tests {
         let mut store =
             wasmtime::Store::new(&engine, wasmtime_wasi::WasiCtxBuilder::new().build_p1());
         let functions: Vec<_> = linker.iter(&mut store).collect();
-        assert_eq!(functions.len(), rmpi_common::validate::wasi_functions().count());
+        assert_eq!(functions.len(), rmpi_loader::validate::wasi_functions().count());
         for (module, name, function) in functions {
             let (ours, theirs) =
                 (signature(module, name).unwrap(), function.into_func().unwrap().ty(&store));

@@ -12,7 +12,7 @@ use axum::extract::multipart::Field;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use percent_encoding::percent_decode_str;
-use rmpi_common::Inert;
+use rmpi_report::Inert;
 use tokio::fs::{self, File};
 use tokio::io::AsyncWriteExt;
 use utoipa::ToSchema;

@@ -1,6 +1,6 @@
 //! Makes a guest note when `memory.grow` fails, of which a browser tells nobody.
 
-use rmpi_common::code::{Offsets, splice};
+use rmpi_loader::{Offsets, splice};
 use wasm_encoder::InstructionSink;
 use wasmparser::{Operator, Result};
 

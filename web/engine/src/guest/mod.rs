@@ -2,7 +2,7 @@
 
 mod growth;
 
-use rmpi_common::Flaw;
+use rmpi_report::Flaw;
 use wasm_encoder::{
     ConstExpr, Encode, EntityType, ExportKind, GlobalType, MemoryType, Module, NameSection,
     RawSection, SectionId, ValType,
@@ -31,7 +31,7 @@ pub struct Offsets {
     /// Where the contents of the code section start in the rewritten file, and in the given one.
     code: usize,
     given_code: usize,
-    spliced: rmpi_common::code::Offsets,
+    spliced: rmpi_loader::Offsets,
 }
 
 impl Offsets {

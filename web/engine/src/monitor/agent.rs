@@ -1,6 +1,6 @@
 //! The calls by which the coordinator drives a node's agent. On a node with none they do nothing.
 
-use rmpi_common::Envoy;
+use rmpi_node::Envoy;
 use wasm_bindgen::prelude::*;
 
 use super::Monitor;

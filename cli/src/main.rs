@@ -1,0 +1,110 @@
+//! The `rmpi-wasm` command, which is also `mpicc`, `mpiexec` and their like under those names.
+
+mod browser;
+mod compile;
+mod debugging;
+mod explore;
+mod installed;
+mod mpiexec;
+mod nodes;
+mod options;
+mod playground;
+mod progress;
+mod relay;
+mod run;
+mod service;
+mod signals;
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use compile::{Compile, Language};
+use run::RunOptions;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// The status for whatever keeps a job or the compiler from starting, as for a usage error.
+const CANNOT_START: u8 = 2;
+
+/// Compiles MPI programs to WebAssembly, and runs them.
+#[derive(Parser)]
+#[command(name = "rmpi-wasm", version, arg_required_else_help = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program on some ranks
+    Run(RunOptions),
+    /// Compile and link C, with a compiler's usual arguments
+    Cc(Compile),
+    /// Compile and link C++, with a compiler's usual arguments
+    #[command(name = "c++")]
+    Cxx(Compile),
+    /// Run a relay, through which the nodes of jobs meet
+    Relay(relay::RelayOptions),
+    /// Serve the page on which MPI programs are written, compiled and run
+    Playground(playground::PlaygroundOptions),
+    #[command(flatten)]
+    Service(service::Command),
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    let mut args = std::env::args_os();
+    let name = PathBuf::from(args.next().unwrap_or_default());
+    let result = match name.file_name().and_then(OsStr::to_str).unwrap_or_default() {
+        "mpicc" | "oshcc" => Compile::with(args.collect()).run(Language::C),
+        "mpicxx" | "mpic++" | "oshc++" => Compile::with(args.collect()).run(Language::Cxx),
+        "mpiexec" | "mpirun" | "oshrun" => mpiexec::launch(args.collect()),
+        _ => obey(Arguments::parse().command),
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        report(format_args!("{error:#}"));
+        CANNOT_START
+    }))
+}
+
+fn obey(command: Command) -> anyhow::Result<u8> {
+    match command {
+        Command::Run(options) => run::run(&[run::Part::load(options)?]),
+        Command::Cc(compile) => compile.run(Language::C),
+        Command::Cxx(compile) => compile.run(Language::Cxx),
+        Command::Relay(options) => relay::serve(options),
+        Command::Playground(options) => playground::start(options),
+        Command::Service(command) => command.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "rmpi-wasm", &mut script);
+            // For bash, the generator spells a name with a dash in two ways.
+            let script = String::from_utf8(script)?.replace("rmpi__subcmd__wasm", "rmpi__wasm");
+            print(script.trim_end()).map(|()| 0)
+        }
+    }
+}
+
+/// The usual 1024 descriptors are few for many ranks or connections. Where the system refuses more,
+/// they stand.
+fn allow_most_files() {
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
+}
+
+fn print(line: impl std::fmt::Display) -> anyhow::Result<()> {
+    match writeln!(io::stdout(), "{line}") {
+        // The reader has what it wanted, as with `| head`.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
+}
+
+fn report(message: impl std::fmt::Display) {
+    // With stderr closed there is nobody to tell, and the exit status still has to be right.
+    io::stderr().write_all(format!("rmpi-wasm: {message}\n").as_bytes()).ok();
+}

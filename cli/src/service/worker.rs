@@ -1,0 +1,139 @@
+//! The process in which the service runs a job.
+
+use std::{fs, io, thread};
+
+use anyhow::Result;
+use rmpi_engine::Class;
+use rmpi_report::Inert;
+use rmpi_service::worker::{Assignment, CACHE_LIMIT, Input, PIECE, Report, link_to_relay};
+use rmpi_service::{Event, Limit, Message, Text};
+use rmpi_wasm::cluster::Network;
+use rmpi_wasm::{
+    Canceller, Cause, CodeCache, Error, Grant, Job, Notice, Outcome, Program, Sink, Stream,
+};
+
+use crate::CANNOT_START;
+use crate::options::describe;
+use crate::run::make_room;
+use crate::signals::Respite;
+
+pub fn work() -> Result<u8> {
+    // Whoever started the service may have left it descriptors, or had it ignore the signal that
+    // names a file which is too large.
+    // SAFETY: nothing in this process owns a descriptor past the standard three yet, or a handler.
+    unsafe {
+        libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
+        libc::signal(libc::SIGXFSZ, libc::SIG_DFL);
+    }
+    let assignment = Assignment::accept()?;
+    let report = match run(&assignment) {
+        Ok(outcome) => conclude(&assignment, &outcome),
+        Err(error) => Report::Ended {
+            exit_status: CANNOT_START,
+            limit: None,
+            report: Some(Message::plain(format_args!("{error:#}"))),
+        },
+    };
+    report.send()?;
+    loop {
+        thread::park();
+    }
+}
+
+fn run(assignment: &Assignment) -> Result<Outcome> {
+    let Assignment { spec, limits, .. } = assignment;
+    let cache = CodeCache::new(&assignment.cache).limit(CACHE_LIMIT);
+    let programs = assignment.modules.iter().map(|(name, file)| {
+        let program = Program::new(name, fs::read(file)?)?.cached_in(cache.clone());
+        program.compile()?;
+        Ok(program)
+    });
+    let programs = programs.collect::<Result<Vec<_>>>()?;
+    Report::Compiled.send()?;
+
+    // The service sends SIGTERM to a job that is cancelled, and kills it once it has reported.
+    let canceller = Canceller::new();
+    let _respite = Respite::begin(canceller.clone(), None)?;
+    make_room(spec.ranks);
+    let mut job = describe(spec, &programs)?
+        .cancel_with(&canceller)
+        .max_memory(spec.max_memory.unwrap_or(limits.memory).min(limits.memory))
+        .max_ranks(limits.ranks as u32)
+        .timeout(spec.time(limits))
+        .grant(Grant::new(&assignment.scratch).named("."))
+        .stdin(Input::default())
+        .output(Reporter { memory: limits.memory });
+    // A job with no link is faster, and can have a seed.
+    if spec.nodes > 1 || programs[0].is_dynamic() {
+        job = job.network(Network::service(link_to_relay)).nodes(spec.nodes);
+        job = spec.node.into_iter().fold(spec.job.iter().fold(job, Job::named), Job::node);
+    }
+    match job.run_before_exit() {
+        Err(Error::TooLittleMemory { limit, .. }) if limit == limits.memory => {
+            Report::Past(Limit::Memory).send()?;
+            Ok(Outcome::Cancelled)
+        }
+        outcome => Ok(outcome?),
+    }
+}
+
+fn conclude(Assignment { spec, limits, .. }: &Assignment, outcome: &Outcome) -> Report {
+    let limit = limit_behind(outcome);
+    let is_asked_for = spec.timeout.is_some_and(|asked| asked <= limits.time as f64);
+    match limit {
+        Some(Limit::Time) if !is_asked_for => return Report::Past(Limit::Time),
+        Some(limit @ (Limit::Memory | Limit::Stack)) => {
+            let text = format!("the job was stopped, past the limit \"{}\"", limit.name());
+            Report::Event(Event::Notice(Message::plain(text))).send().ok();
+        }
+        _ => {}
+    }
+    let report = (!outcome.is_success()).then(|| message(outcome));
+    Report::Ended { exit_status: outcome.exit_status(), limit, report }
+}
+
+fn limit_behind(outcome: &Outcome) -> Option<Limit> {
+    match outcome {
+        Outcome::TimedOut(_) => Some(Limit::Time),
+        Outcome::Failed(failure) => match failure.cause {
+            Cause::Error { code, .. } if code == Class::NoMem as i32 => Some(Limit::Memory),
+            _ => failure.is_stack_overflow().then_some(Limit::Stack),
+        },
+        _ => None,
+    }
+}
+
+fn message(fact: &(impl ToString + serde::Serialize)) -> Message {
+    Message { text: fact.to_string(), facts: serde_json::to_value(fact).ok() }
+}
+
+/// Passes the job's output on to the service.
+struct Reporter {
+    /// The job's limit, as against a lower one that the tenant has asked for.
+    memory: u64,
+}
+
+impl Sink for Reporter {
+    fn write(&mut self, rank: u32, stream: Stream, text: &[u8]) -> io::Result<()> {
+        let event = |piece| Event::Output { rank, stream, text: Text::new(piece) };
+        text.chunks(PIECE).try_for_each(|piece| Report::Event(event(piece)).send())
+    }
+
+    fn notice(&mut self, notice: &Notice) -> io::Result<()> {
+        let message = match notice {
+            Notice::MemoryRefused { limit, .. } if *limit == self.memory => {
+                return Report::Past(Limit::Memory).send();
+            }
+            Notice::RanksRefused { .. } => return Report::Past(Limit::Ranks).send(),
+            // This one is a guess from the folders that the machine has.
+            Notice::PathRefused { path, .. } if path.starts_with('/') => return Ok(()),
+            Notice::PathRefused { rank, path } => Message::plain(format_args!(
+                "rank {rank} was refused the path \"{}\": a job has only its own folder",
+                Inert(path)
+            )),
+            Notice::Warning(_) => message(notice),
+            _ => Message::plain(notice),
+        };
+        Report::Event(Event::Notice(message)).send()
+    }
+}

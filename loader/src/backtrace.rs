@@ -1,0 +1,125 @@
+//! Calls and their places, and which of them are the program's own.
+
+use std::fmt::{self, Display, Formatter};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Inert;
+
+/// A rank's calls, innermost first, inlined ones included.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Backtrace(pub Vec<Frame>);
+
+/// One call in a [`Backtrace`], or the place of an MPI call.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    /// The function's name, or its number if the module has no names.
+    pub function: String,
+    /// The source file, if the module has line tables.
+    pub file: Option<String>,
+    /// The line in that file.
+    pub line: Option<u32>,
+    /// What that line says, if the job was given its sources.
+    pub text: Option<String>,
+}
+
+impl Backtrace {
+    /// The frames without the language's start-up code and the machinery of a Rust panic.
+    pub fn inside_main(&self) -> &[Frame] {
+        let all = &self.0[..];
+        let frames = &all[..all.iter().position(Frame::starts_the_program).unwrap_or(all.len())];
+        let panic = frames.iter().rposition(Frame::is_panicking).map_or(0, |last| last + 1);
+        match frames.iter().rposition(|frame| !frame.is_rust_library()) {
+            Some(main) if main >= panic => &frames[panic..=main],
+            _ => all,
+        }
+    }
+
+    /// Those of [`inside_main`](Self::inside_main) that lie outside the MPI library, starting with
+    /// the one that called it.
+    pub fn outside_mpi(&self) -> &[Frame] {
+        let frames = self.inside_main();
+        // The library's own run of frames may hold some of Rust's standard library.
+        let users = frames.iter().position(Frame::is_the_programs);
+        let leading = &frames[..users.unwrap_or(frames.len())];
+        if leading.iter().any(Frame::is_mpi) { &frames[leading.len()..] } else { frames }
+    }
+
+    /// The function of `mpi.h` or `shmem.h` that the program has called.
+    pub fn c_call(&self) -> Option<&str> {
+        let library = self.0.iter().take_while(|frame| !frame.is_the_programs());
+        library.filter(|frame| frame.is_c_call()).last().map(|frame| &*frame.function)
+    }
+}
+
+impl Frame {
+    pub(crate) fn named(function: String) -> Self {
+        Self { function, file: None, line: None, text: None }
+    }
+
+    fn path_starts_with(&self, prefixes: &[&str]) -> bool {
+        let path = self.function.trim_start_matches(['<', '&']);
+        prefixes.iter().any(|prefix| path.starts_with(prefix))
+    }
+
+    /// Line tables give an inlined Rust function only the last part of its name.
+    fn lies_in(&self, folders: &[&str]) -> bool {
+        self.file.as_ref().is_some_and(|file| folders.iter().any(|folder| file.contains(folder)))
+    }
+
+    pub(crate) fn is_c_call(&self) -> bool {
+        // A user's own `MPI_My_bcast` has a line, which the C library's functions lack.
+        self.file.is_none() && self.path_starts_with(&["MPI_", "PMPI_", "shmem_"])
+    }
+
+    pub(crate) fn is_mpi(&self) -> bool {
+        self.is_c_call()
+            || self.path_starts_with(&["rmpi::", "rmpi_c::", "rmpi_sys::", "rmpi_shmem_"])
+            || self.path_starts_with(&[
+                "rmpi_libc_",
+                "__cxa_throw",
+                "__kmpc_",
+                "std::terminate",
+                "std::__terminate",
+                "demangling_terminate",
+            ])
+            || self.function.contains(" as rmpi::")
+            || self.is_rust_library() && self.function.contains("<rmpi::")
+            || self.lies_in(&[
+                "guest-sdk/rust/src/",
+                "guest-sdk/sys/src/",
+                "/rmpi-0.",
+                "/rmpi-sys-0.",
+            ])
+    }
+
+    fn is_rust_library(&self) -> bool {
+        self.path_starts_with(&["core::", "alloc::", "std::", "_$LT$"])
+            || self.lies_in(&["/rustc/", "/rustlib/src/"])
+    }
+
+    /// Whether it is the user's own code, and not that of MPI or of Rust's standard library.
+    pub fn is_the_programs(&self) -> bool {
+        !self.is_mpi() && !self.is_rust_library()
+    }
+
+    fn is_panicking(&self) -> bool {
+        self.path_starts_with(&["core::panicking::", "std::panicking::begin_panic"])
+    }
+
+    fn starts_the_program(&self) -> bool {
+        matches!(self.function.as_str(), "_start" | "__main_void" | "__wrap___main_void")
+            || self.function.contains("__rust_begin_short_backtrace")
+    }
+}
+
+impl Display for Frame {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        Inert(&self.function).fmt(f)?;
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(f, " at {}:{line}", Inert(file)),
+            (Some(file), None) => write!(f, " at {}", Inert(file)),
+            (None, _) => Ok(()),
+        }
+    }
+}

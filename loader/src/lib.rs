@@ -1,0 +1,21 @@
+//! Prepares a module to run as an MPI rank, alike for every host and with no runtime: it checks the
+//! module, rewrites it so that MPI calls record their call sites, and maps code offsets back to
+//! source lines.
+
+#![forbid(unsafe_code)]
+
+mod adapters;
+mod backtrace;
+mod inert;
+mod marks;
+mod splice;
+pub mod stack;
+mod symbols;
+pub mod validate;
+
+pub use backtrace::{Backtrace, Frame};
+pub use inert::Inert;
+pub use marks::{MARKING, mark};
+pub use splice::{Offsets, splice};
+pub use symbols::{MOST_CALLS, Stack, Symbols, is_openshmem};
+pub use validate::Flaw;

@@ -1,0 +1,159 @@
+//! Turns places in a running module's code into functions, files and lines.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+
+use addr2line::Context;
+use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian};
+use rmpi_engine::debug::Site;
+use serde::{Deserialize, Serialize};
+use wasmparser::{KnownCustom, Name, Parser, Payload};
+
+use super::marks::Marked;
+use crate::{Backtrace, Frame};
+
+/// The most calls that a backtrace holds, not counting inlined ones.
+pub const MOST_CALLS: usize = 100;
+
+/// A rank's calls, innermost first: each a function's index and an offset in the module that
+/// [`mark`](super::mark) gives.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stack(pub Vec<(u32, u32)>);
+
+/// A module's names and line tables. Whatever is missing or damaged is left out.
+pub(super) struct Names<'a> {
+    functions: HashMap<u32, &'a str>,
+    lines: Option<Context<EndianSlice<'a, LittleEndian>>>,
+}
+
+impl<'a> Names<'a> {
+    pub fn read(module: &'a [u8]) -> Self {
+        let (mut functions, mut sections) = (HashMap::new(), HashMap::new());
+        for payload in Parser::new(0).parse_all(module).map_while(Result::ok) {
+            let Payload::CustomSection(section) = payload else { continue };
+            sections.insert(section.name(), section.data());
+            let KnownCustom::Name(parts) = section.as_known() else { continue };
+            for part in parts.map_while(Result::ok) {
+                if let Name::Function(map) = part {
+                    let names = map.into_iter().map_while(Result::ok);
+                    functions.extend(names.map(|it| (it.index, it.name)));
+                }
+            }
+        }
+        let Ok(dwarf) = Dwarf::load(|id| {
+            let data = sections.get(id.name()).copied().unwrap_or_default();
+            Ok::<_, Infallible>(EndianSlice::new(data, LittleEndian))
+        });
+        Self { functions, lines: Context::from_dwarf(dwarf).ok() }
+    }
+
+    pub fn symbol(&self, function: u32) -> Option<&str> {
+        self.functions.get(&function).copied()
+    }
+
+    pub fn of(&self, function: u32) -> String {
+        self.functions
+            .get(&function)
+            .map_or_else(|| format!("function {function}"), |it| readable(it))
+    }
+
+    /// The calls that were inlined at an address of a function, innermost first, and then its own.
+    pub fn frames(&self, function: u32, address: u32) -> Vec<Frame> {
+        let mut frames = self.described_at(address).unwrap_or_default();
+        match frames.last_mut() {
+            // Line tables may have only the last part of a name, where the module has it whole.
+            Some(own) if self.functions.contains_key(&function) => own.function = self.of(function),
+            Some(_) => {}
+            None => frames.push(Frame::named(self.of(function))),
+        }
+        frames
+    }
+
+    fn described_at(&self, address: u32) -> Option<Vec<Frame>> {
+        let mut found = self.lines.as_ref()?.find_frames(address.into()).skip_all_loads().ok()?;
+        let mut frames = Vec::new();
+        while let Some(frame) = found.next().ok()? {
+            let (function, location) = (frame.function.as_ref(), frame.location.as_ref());
+            let name = function.and_then(|function| function.raw_name().ok());
+            frames.push(Frame {
+                file: location.and_then(|location| location.file).map(Into::into),
+                line: location.and_then(|location| location.line),
+                ..Frame::named(name.map_or("a function".into(), |name| readable(&name)))
+            });
+        }
+        Some(frames)
+    }
+}
+
+fn readable(symbol: &str) -> String {
+    match (symbol, symbol.rsplit_once("::h")) {
+        ("__main_argc_argv" | "__original_main", _) => "main".into(),
+        // One function has both names, and the module keeps only its profiling one.
+        _ if symbol.starts_with("pshmem_") => symbol[1..].into(),
+        // The linker demangles libmpi's Rust names as if they were C++, which leaves their hashes.
+        (_, Some((name, hash))) if hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok() => {
+            name.into()
+        }
+        _ => rustc_demangle::try_demangle(symbol)
+            .map_or_else(|_| symbol.into(), |name| format!("{name:#}")),
+    }
+}
+
+/// Whether a module starts OpenSHMEM, and not MPI itself.
+pub fn is_openshmem(module: &[u8]) -> bool {
+    let functions = Names::read(module).functions;
+    let has = |start| functions.values().any(|name| name.starts_with(start));
+    has("rmpi_shmem_init") && !has("PMPI_Init")
+}
+
+/// All that it takes to explain what the ranks of a module report.
+pub struct Symbols<'a> {
+    names: Names<'a>,
+    marked: Marked,
+}
+
+impl<'a> Symbols<'a> {
+    /// Reads the module as it was before [`mark`](super::mark).
+    pub fn read(module: &'a [u8]) -> Self {
+        let names = Names::read(module);
+        let marked = Marked::new(module, &names).unwrap_or_default();
+        Self { marked: Marked { bytes: Vec::new(), ..marked }, names }
+    }
+
+    /// The calls of a stack, with those that were inlined.
+    pub fn backtrace(&self, stack: &Stack) -> Backtrace {
+        let frames = stack.0.iter().flat_map(|&(function, offset)| {
+            let place = (offset as usize).saturating_sub(self.marked.code);
+            self.names.frames(function, self.marked.offsets.original(place) as u32)
+        });
+        Backtrace(frames.collect())
+    }
+
+    /// The same for a rank whose MPI call at the site `call` has raised a fatal error.
+    pub fn backtrace_of_error(&self, stack: &Stack, call: Site) -> Backtrace {
+        let Backtrace(mut frames) = self.backtrace(stack);
+        let place = self.place(call).filter(|_| !call.is_whole());
+        let own = frames.iter().position(Frame::is_the_programs).unwrap_or(frames.len());
+        if let Some(place) = place.filter(|place| frames.get(own) != Some(place)) {
+            frames.insert(own, place);
+        }
+        Backtrace(frames)
+    }
+
+    /// Whether the module has no such site.
+    pub fn lacks(&self, site: Site) -> bool {
+        !self.marked.sites.contains_key(&site)
+    }
+
+    /// The program's own line at a site.
+    pub fn place(&self, site: Site) -> Option<Frame> {
+        let &(function, _) = self.marked.sites.get(&site)?;
+        self.names.frames(function, site.address()).into_iter().find(Frame::is_the_programs)
+    }
+
+    /// The C function that a site calls.
+    pub fn call(&self, site: Site) -> Option<String> {
+        let &(_, callee) = self.marked.sites.get(&site).filter(|_| site.is_whole())?;
+        Some(self.names.of(callee?))
+    }
+}

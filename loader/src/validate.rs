@@ -1,0 +1,333 @@
+//! Checks that a file is a module that can be a rank, before any runtime sees it.
+//!
+//! Only the module's outline is read. Its code is left to the compiler.
+
+use rmpi_engine::debug::SITE_ADDRESS;
+use rmpi_engine::imports::{ALL, CoreType};
+use wasmparser::{
+    BinaryReaderError, DataKind, Encoding, ExternalKind, FuncType, Import, MemoryType, Operator,
+    Parser, Payload, TypeRef, ValType,
+};
+
+use crate::Inert;
+use crate::stack::STACK_POINTER;
+
+/// The module from which guests import WASI preview 1.
+pub const WASI: &str = "wasi_snapshot_preview1";
+
+/// The most bytes that a module may have.
+pub const LARGEST_MODULE: u64 = 1 << 30;
+
+/// The most entries that a rank's table of functions may have.
+pub const TABLE_LIMIT: u64 = 1 << 20;
+
+/// WASI's functions by their parameters, `i` for i32 and `I` for i64. All but `proc_exit` return an i32.
+const WASI_FUNCTIONS: &[(&str, &[&str])] = &[
+    ("", &["sched_yield"]),
+    ("i", &["fd_close", "fd_datasync", "fd_sync", "proc_exit", "proc_raise"]),
+    (
+        "ii",
+        &[
+            "args_get",
+            "args_sizes_get",
+            "environ_get",
+            "environ_sizes_get",
+            "clock_res_get",
+            "random_get",
+        ],
+    ),
+    (
+        "ii",
+        &[
+            "fd_fdstat_get",
+            "fd_fdstat_set_flags",
+            "fd_filestat_get",
+            "fd_prestat_get",
+            "fd_renumber",
+            "fd_tell",
+        ],
+    ),
+    ("ii", &["sock_shutdown"]),
+    (
+        "iii",
+        &[
+            "fd_prestat_dir_name",
+            "path_create_directory",
+            "path_remove_directory",
+            "path_unlink_file",
+            "sock_accept",
+        ],
+    ),
+    ("iiii", &["fd_read", "fd_write", "poll_oneoff"]),
+    ("iiiii", &["path_filestat_get", "path_symlink", "sock_send"]),
+    ("iiiiii", &["path_readlink", "path_rename", "sock_recv"]),
+    ("iiiiiii", &["path_link"]),
+    ("iI", &["fd_filestat_set_size"]),
+    ("iIi", &["clock_time_get"]),
+    ("iIii", &["fd_seek"]),
+    ("iII", &["fd_allocate", "fd_fdstat_set_rights"]),
+    ("iIIi", &["fd_advise", "fd_filestat_set_times"]),
+    ("iiiIi", &["fd_pread", "fd_pwrite", "fd_readdir"]),
+    ("iiiiIIi", &["path_filestat_set_times"]),
+    ("iiiiiIIii", &["path_open"]),
+];
+
+const REBUILD: &str =
+    "Build it with `rmpi-wasm cc`, `rmpi-wasm c++` or `cargo build --target wasm32-wasip1`.";
+
+/// Why a file cannot be a rank. The wording follows the file's name.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum Flaw {
+    #[error("is a native executable, not WebAssembly\n{REBUILD}")]
+    Native,
+
+    #[error("is not a WebAssembly module\n{REBUILD}")]
+    NotWasm,
+
+    #[error(
+        "is a WebAssembly component, and a rank is a core module\nBuild it for wasm32-wasip1, not wasm32-wasip2."
+    )]
+    Component,
+
+    #[error("is an object file\nLink it first: `rmpi-wasm cc -o app.wasm app.o`.")]
+    Object,
+
+    #[error("is larger than 1 GiB, the limit for a module")]
+    TooLarge,
+
+    #[error("is damaged, or uses a feature of WebAssembly that is not supported: {}\n{REBUILD}", Inert(.0))]
+    Invalid(String),
+
+    #[error(
+        "imports `{}` from `{}`, which is neither WASI preview 1 nor this version's rmpi:mpi\n{REBUILD}",
+        Inert(name),
+        Inert(module)
+    )]
+    UnknownImport { module: String, name: String },
+
+    #[error("imports `{name}` from `{module}` as {found}, but its type is {expected}\n{REBUILD}")]
+    MistypedImport { module: String, name: String, found: String, expected: String },
+
+    #[error(
+        "does not export a function `_start` without parameters or results, so it is not a program with a `main`\n{REBUILD}"
+    )]
+    NoStart,
+
+    #[error("does not export its memory as `memory`\n{REBUILD}")]
+    NoMemory,
+
+    #[error("needs {0}, which a rank cannot have\nBuild it for wasm32-wasip1, without threads.")]
+    Needs(&'static str),
+}
+
+impl From<BinaryReaderError> for Flaw {
+    fn from(error: BinaryReaderError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+/// What a host needs to know of a fit module.
+#[derive(Clone, Copy, Debug)]
+pub struct Outline {
+    /// The size of its memory at the start, in bytes.
+    pub initial_memory: u64,
+    /// The size of the stack in that memory, if `cc` has linked it, and else 0.
+    pub stack: u64,
+    /// For [`Settings::never_cancels`](rmpi_engine::Settings::never_cancels).
+    pub never_cancels: bool,
+    /// Whether it can throw, as C++ and `setjmp` do.
+    pub has_exceptions: bool,
+    /// Whether it can open ports, use names or spawn, so that even a job of one node needs an agent.
+    pub is_dynamic: bool,
+    /// For [`Settings::stores_sites`](rmpi_engine::Settings::stores_sites): whether it names its functions, and
+    /// has the place for a mark free.
+    pub markable: bool,
+}
+
+/// Finds the first reason why `bytes` cannot be a rank.
+pub fn check(bytes: &[u8]) -> Result<Outline, Flaw> {
+    const ELF_PE_AND_MACH_O: [&[u8]; 4] =
+        [b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+    if ELF_PE_AND_MACH_O.iter().any(|magic| bytes.starts_with(magic)) {
+        return Err(Flaw::Native);
+    }
+    if !bytes.starts_with(b"\0asm") {
+        return Err(Flaw::NotWasm);
+    }
+    if bytes.len() as u64 > LARGEST_MODULE {
+        return Err(Flaw::TooLarge);
+    }
+    let sections = Sections::read(bytes)?;
+    sections.imports.iter().try_for_each(|import| sections.check_import(import))?;
+    sections.check_start()?;
+    sections.check_memory()
+}
+
+#[derive(Default)]
+struct Sections<'a> {
+    types: Vec<FuncType>,
+    imports: Vec<Import<'a>>,
+    /// The types of the functions that the module defines.
+    functions: Vec<u32>,
+    tables: Vec<u64>,
+    memories: Vec<MemoryType>,
+    start: Option<u32>,
+    exports_memory: bool,
+    /// What each global starts as, if that is a 32-bit constant.
+    globals: Vec<u32>,
+    stack_pointer: Option<u32>,
+    has_tags: bool,
+    has_names: bool,
+    has_low_data: bool,
+}
+
+impl<'a> Sections<'a> {
+    fn read(bytes: &'a [u8]) -> Result<Self, Flaw> {
+        let mut found = Self::default();
+        for payload in Parser::new(0).parse_all(bytes) {
+            match payload? {
+                Payload::Version { encoding: Encoding::Component, .. } => {
+                    return Err(Flaw::Component);
+                }
+                Payload::CustomSection(section)
+                    if section.name() == "linking" && found.start.is_none() =>
+                {
+                    return Err(Flaw::Object);
+                }
+                Payload::CustomSection(section) => found.has_names |= section.name() == "name",
+                Payload::DataSection(segments) => {
+                    for segment in segments {
+                        if let DataKind::Active { offset_expr, .. } = segment?.kind {
+                            let start = offset_expr.get_operators_reader().read()?;
+                            found.has_low_data |= !matches!(start, Operator::I32Const { value } if value as u32 >= SITE_ADDRESS + 4);
+                        }
+                    }
+                }
+                Payload::TypeSection(types) => {
+                    found.types = types.into_iter_err_on_gc_types().collect::<Result<_, _>>()?
+                }
+                Payload::ImportSection(imports) => {
+                    found.imports = imports.into_imports().collect::<Result<_, _>>()?
+                }
+                Payload::FunctionSection(types) => {
+                    found.functions = types.into_iter().collect::<Result<_, _>>()?
+                }
+                Payload::MemorySection(memories) => {
+                    found.memories = memories.into_iter().collect::<Result<_, _>>()?
+                }
+                Payload::TableSection(tables) => {
+                    found.tables = tables
+                        .into_iter()
+                        .map(|table| table.map(|it| it.ty.initial))
+                        .collect::<Result<_, _>>()?;
+                }
+                Payload::TagSection(tags) => found.has_tags = tags.count() > 0,
+                Payload::GlobalSection(globals) => {
+                    for global in globals {
+                        let start = global?.init_expr.get_operators_reader().read()?;
+                        found.globals.push(match start {
+                            Operator::I32Const { value } => value as u32,
+                            _ => 0,
+                        });
+                    }
+                }
+                Payload::ExportSection(exports) => {
+                    for export in exports {
+                        let export = export?;
+                        match (export.name, export.kind) {
+                            ("_start", ExternalKind::Func) => found.start = Some(export.index),
+                            ("memory", ExternalKind::Memory) => found.exports_memory = true,
+                            (STACK_POINTER, ExternalKind::Global) => {
+                                found.stack_pointer = Some(export.index)
+                            }
+                            _ => {}
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    fn check_import(&self, import: &Import) -> Result<(), Flaw> {
+        if matches!(import.ty, TypeRef::Memory(memory) if memory.shared) {
+            return Err(Flaw::Needs("shared memory"));
+        }
+        let (module, name) = (import.module.to_owned(), import.name.to_owned());
+        let Some(expected) = signature(&module, &name) else {
+            return Err(Flaw::UnknownImport { module, name });
+        };
+        let found = match import.ty {
+            TypeRef::Func(index) => self.types.get(index as usize),
+            _ => None,
+        };
+        if found == Some(&expected) {
+            return Ok(());
+        }
+        let found = found.map_or("something other than a function".into(), FuncType::to_string);
+        Err(Flaw::MistypedImport { module, name, found, expected: expected.to_string() })
+    }
+
+    fn check_start(&self) -> Result<(), Flaw> {
+        // All imports are functions by now, and come first in the numbering.
+        let defined = self.start.and_then(|index| (index as usize).checked_sub(self.imports.len()));
+        let start = defined.and_then(|index| self.types.get(*self.functions.get(index)? as usize));
+        if start == Some(&FuncType::new([], [])) { Ok(()) } else { Err(Flaw::NoStart) }
+    }
+
+    fn check_memory(&self) -> Result<Outline, Flaw> {
+        if self.tables.len() > 1 || self.tables.iter().any(|&entries| entries > TABLE_LIMIT) {
+            return Err(Flaw::Needs("more than one table of 1,048,576 functions"));
+        }
+        match self.memories[..] {
+            [_, _, ..] => Err(Flaw::Needs("more than one memory")),
+            [memory] if memory.shared => Err(Flaw::Needs("shared memory")),
+            [memory] if memory.memory64 => Err(Flaw::Needs("64-bit memory")),
+            [memory] if self.exports_memory => {
+                let initial_memory = memory.initial.saturating_mul(1 << 16);
+                let never_cancels = self.imports.iter().all(|import| import.name != "cancel");
+                Ok(Outline {
+                    initial_memory,
+                    stack: self
+                        .stack_pointer
+                        .and_then(|at| self.globals.get(at as usize))
+                        .map_or(0, |&top| initial_memory.min(top.into())),
+                    never_cancels,
+                    has_exceptions: self.has_tags,
+                    markable: self.has_names && memory.initial > 0 && !self.has_low_data,
+                    is_dynamic: self
+                        .imports
+                        .iter()
+                        .any(|import| import.module.contains("/processes@")),
+                })
+            }
+            _ => Err(Flaw::NoMemory),
+        }
+    }
+}
+
+/// The names of WASI's functions.
+pub fn wasi_functions() -> impl Iterator<Item = &'static str> {
+    WASI_FUNCTIONS.iter().flat_map(|(_, names)| names.iter().copied())
+}
+
+/// The type of the function that hosts supply under this name.
+pub fn signature(module: &str, name: &str) -> Option<FuncType> {
+    if module == WASI {
+        let (params, _) = WASI_FUNCTIONS.iter().find(|(_, names)| names.contains(&name))?;
+        let params =
+            params.chars().map(|letter| if letter == 'I' { ValType::I64 } else { ValType::I32 });
+        return Some(FuncType::new(params, (name != "proc_exit").then_some(ValType::I32)));
+    }
+    let value = |core: &CoreType| match core {
+        CoreType::I32 => ValType::I32,
+        CoreType::I64 => ValType::I64,
+        CoreType::F32 => ValType::F32,
+        CoreType::F64 => ValType::F64,
+    };
+    let import = ALL.iter().find(|import| import.module == module && import.name == name)?;
+    Some(FuncType::new(import.params.iter().map(value), import.result.iter().map(value)))
+}

@@ -1,0 +1,240 @@
+//! A deadlock is explained in two steps. Each node gathers a [`Standstill`] of plain facts about its
+//! own ranks, and those of all nodes are joined and diagnosed together.
+
+mod folding;
+mod graph;
+mod reasons;
+
+use std::collections::HashMap;
+use std::fmt::{self, Display, Formatter};
+
+use rmpi_engine::debug::{CollectiveCall, Misuse, Participant, RawFinding, Site, WaitState};
+use rmpi_loader::{Stack, Symbols};
+use serde::{Deserialize, Serialize};
+
+use self::graph::Graph;
+use crate::Inert;
+use crate::frames::{write_frames, write_text};
+use crate::text::Ranks;
+use crate::{Backtrace, Cause, Failure, Finding, Frame, Outcome};
+
+/// A report shows at most so many groups, and so many steps at each end of a cycle.
+const SHOWN_GROUPS: usize = 6;
+const SHOWN_STEPS: usize = 4;
+
+/// The state of a job that can never go on. Ranks are those of `MPI_COMM_WORLD`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Deadlock {
+    /// Every rank that waits, in order.
+    pub waits: Vec<Wait>,
+    /// The same ranks, with those in the same state folded together.
+    pub groups: Vec<Group>,
+    /// Ranks of which each waits for the next, and the last for the first; or none.
+    pub cycle: Vec<u32>,
+    /// The likely causes, the likeliest first.
+    pub causes: Vec<Reason>,
+    /// The ranks that exited without calling `MPI_Finalize`.
+    pub unfinalized: Vec<u32>,
+}
+
+/// A rank that waits for ever.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Wait {
+    /// Who it is.
+    pub rank: u32,
+    /// The function that it waits in.
+    pub call: String,
+    /// What it waits for: "a message from rank 1 with tag 0".
+    pub awaited: String,
+    /// The source, destination or target of the first thing that it waits for.
+    pub peer: Option<u32>,
+    /// That message's tag.
+    pub tag: Option<i32>,
+    /// The first few ranks that could end its wait.
+    pub waits_for: Vec<u32>,
+    /// The program's line that made the call.
+    pub place: Option<Frame>,
+    /// All of its calls.
+    pub backtrace: Backtrace,
+}
+
+/// Ranks that wait at the same place for the same kind of thing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Group {
+    /// Who they are.
+    pub ranks: Vec<u32>,
+    /// "ranks 0-7 wait in MPI_Recv for a message from the next rank with tag 0".
+    pub text: String,
+    /// The program's line that made the call, and the first few that led to it.
+    pub calls: Vec<Frame>,
+    /// The line that started what they wait for, if it is another.
+    pub started: Option<Frame>,
+}
+
+/// A likely cause of a deadlock.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reason {
+    /// Its kind.
+    pub kind: ReasonKind,
+    /// The ranks that it points at.
+    pub ranks: Vec<u32>,
+    /// It in words, for the first of them if they differ.
+    pub text: String,
+    /// The line that sent an unreceived message, if that is known.
+    pub place: Option<Frame>,
+}
+
+/// The kinds of [`Reason`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum ReasonKind {
+    /// A message has come that a receive misses only by its tag, source or communicator.
+    NearMiss,
+    /// A rank has exited without `MPI_Finalize`.
+    Unfinalized,
+    /// A rank that is waited for has ended, or has reached `MPI_Finalize`.
+    Ended,
+    /// Only some of the members have called a collective.
+    Absent,
+    /// Each rank of the cycle receives before it sends.
+    AllReceive,
+    /// Each rank of the cycle sends before it receives.
+    AllSend,
+    /// Another rank holds a lock.
+    LockHeld,
+    /// Nobody is left who could send to a wildcard receive.
+    NoSender,
+}
+
+/// What one node knows of a deadlock.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Standstill {
+    stuck: Vec<(WaitState, Stack)>,
+    /// The members of communicators, which each stuck member would repeat.
+    members: Vec<(u64, Vec<u32>)>,
+    /// The node's ranks that exited without calling `MPI_Finalize`.
+    pub unfinalized: Vec<u32>,
+}
+
+impl Standstill {
+    /// Adds a rank that waits.
+    pub fn add(&mut self, mut stuck: WaitState, stack: Stack) {
+        for (comm, members) in std::mem::take(&mut stuck.members) {
+            if self.members.iter().all(|(known, _)| *known != comm) {
+                self.members.push((comm, members));
+            }
+        }
+        self.stuck.push((stuck, stack));
+    }
+
+    /// How many ranks have been added.
+    pub fn waiting(&self) -> usize {
+        self.stuck.len()
+    }
+
+    pub(crate) fn join(mut self, other: Self) -> Self {
+        self.stuck.extend(other.stuck);
+        self.members.extend(other.members);
+        self.unfinalized.extend(other.unfinalized);
+        self
+    }
+
+    /// The outcome of a job of so many ranks, from the joined facts of all of its nodes. A rank that none
+    /// lists has exited. It is a failure if the members of a collective disagree, and else a deadlock.
+    pub(crate) fn diagnose(self, ranks: u32, symbols: &Symbols) -> Outcome {
+        let mut all = self;
+        all.stuck.sort_by_key(|(stuck, _)| stuck.rank);
+        all.unfinalized.sort_unstable();
+        if let Some(failure) = all.disagreement(symbols) {
+            return Outcome::Failed(failure);
+        }
+        let graph = Graph::new(&all, ranks, symbols);
+        let (waits, groups) = folding::describe(&graph, symbols);
+        let cycle = graph.cycle();
+        let causes = reasons::find(&graph, &cycle, symbols);
+        Outcome::Deadlock(Deadlock { waits, groups, cycle, causes, unfinalized: all.unfinalized })
+    }
+
+    /// The earliest collective call whose members are known to disagree.
+    fn disagreement(&self, symbols: &Symbols) -> Option<Failure> {
+        let mut calls: Vec<_> =
+            self.stuck.iter().flat_map(|(stuck, _)| &stuck.collective_calls).collect();
+        // A rank's own account of a call comes before what others know of it.
+        calls.sort_by_key(|call| (call.number, symbols.lacks(call.site), call.rank));
+        let mut firsts = HashMap::<_, &CollectiveCall>::new();
+        let mut clashes = calls
+            .iter()
+            .map(|&call| firsts.entry((call.context, call.number)).or_insert(call).mismatch(call));
+        let finding = clashes.find_map(|mismatch| mismatch).or_else(|| self.abandoned(&calls))?;
+        let rank = finding.participants[0].rank;
+        let cause = Cause::Misuse(Finding::new(finding, symbols));
+        Some(Failure { rank, cause, backtrace: Backtrace::default() })
+    }
+
+    /// A collective call that has sent its part to a rank which never made it.
+    fn abandoned(&self, calls: &[&CollectiveCall]) -> Option<RawFinding> {
+        let (stuck, (rank, number)) =
+            self.stuck.iter().find_map(|(stuck, _)| Some((stuck, stuck.abandoned?)))?;
+        let is_joined = |call: &CollectiveCall| {
+            calls
+                .iter()
+                .any(|it| (it.rank, it.context, it.number) == (stuck.rank, call.context, number))
+        };
+        let call = calls
+            .iter()
+            .find(|call| (call.rank, call.number) == (rank, number) && !is_joined(call));
+        let (name, site) =
+            call.map_or(("a collective", Site::UNKNOWN), |call| (&call.name, call.site));
+        Some(RawFinding {
+            kind: Misuse::CollectiveMismatch,
+            message: format!("not all members called {name}, or not in the same way"),
+            participants: vec![
+                Participant { rank, did: "called it".into(), site },
+                Participant {
+                    rank: stuck.rank,
+                    did: "ended MPI without a call to match".into(),
+                    site: stuck.site,
+                },
+            ],
+        })
+    }
+}
+
+impl Display for Deadlock {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let noun = folding::noun(self.waits.iter().map(|wait| &*wait.call));
+        write!(
+            f,
+            "deadlock: every {noun} that is still running waits for something that cannot happen"
+        )?;
+        for group in self.groups.iter().take(SHOWN_GROUPS) {
+            write!(f, "\n  {}", Inert(&group.text))?;
+            write_frames(f, &group.calls)?;
+            if let Some(started) = &group.started {
+                write!(f, "\n    started in {started}")?;
+                write_text(f, started)?;
+            }
+        }
+        let mut rest: Vec<_> =
+            self.groups.iter().skip(SHOWN_GROUPS).flat_map(|it| it.ranks.clone()).collect();
+        if !rest.is_empty() {
+            rest.sort_unstable();
+            let rest = Ranks { noun, ranks: &rest };
+            write!(f, "\n  {rest} {} elsewhere", rest.verb(["waits", "wait"]))?;
+        }
+        if let Some(first) = self.cycle.first() {
+            let mut steps: Vec<_> = self.cycle.iter().chain([first]).map(u32::to_string).collect();
+            if steps.len() > 2 * SHOWN_STEPS + 1 {
+                steps.splice(SHOWN_STEPS..steps.len() - SHOWN_STEPS, ["...".into()]);
+            }
+            write!(f, "\n  cycle: {noun} {}", steps.join(" -> "))?;
+        }
+        for reason in &self.causes {
+            write!(f, "\n  likely cause: {}", Inert(&reason.text))?;
+            write_frames(f, reason.place.as_slice())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,26 @@
+//! Turns what happened in a job into text and files, alike for every host: its outcome, the
+//! findings of the correctness checks, the analysis of a deadlock, and its trace.
+
+#![forbid(unsafe_code)]
+
+mod deadlock;
+mod error;
+mod finding;
+mod frames;
+mod lines;
+mod notice;
+mod outcome;
+mod sources;
+mod text;
+pub mod trace;
+pub mod traps;
+
+pub use deadlock::{Deadlock, Group, Reason, ReasonKind, Standstill, Wait};
+pub use error::Error;
+pub use finding::{Finding, Mention, Warnings};
+pub use lines::Lines;
+pub use notice::{Notice, Stream};
+pub use outcome::{Cause, Failure, Outcome};
+pub use rmpi_loader::{Backtrace, Flaw, Frame, Inert};
+pub use sources::Sources;
+pub use text::Size;

@@ -1,0 +1,74 @@
+//! The kinds of a job's output.
+
+use std::fmt::{self, Display, Formatter};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Finding;
+use crate::Inert;
+use crate::text::Size;
+
+/// One of a rank's two output streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stream {
+    /// Standard output.
+    Stdout,
+    /// Standard error.
+    Stderr,
+}
+
+/// Something that the host has to tell the user while the job runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[serde(tag = "kind", content = "detail", rename_all = "camelCase")]
+pub enum Notice {
+    /// A rank named a path outside its grants. Given once a job.
+    PathRefused {
+        /// The first rank to do so.
+        rank: u32,
+        /// The path, as far as the rank's C library passed it on.
+        path: String,
+    },
+    /// A rank was refused more memory. Given once a job.
+    MemoryRefused {
+        /// The first rank to be refused.
+        rank: u32,
+        /// The limit in bytes.
+        limit: u64,
+    },
+    /// A spawn was refused. Given once a job.
+    RanksRefused {
+        /// How many ranks may run at once.
+        limit: u32,
+    },
+    /// A mistake that does not end the job. Given once for each place.
+    Warning(Finding),
+    /// A line from the engine of a verbose job, or a failure that
+    /// followed the one in the job's outcome.
+    Remark(String),
+}
+
+impl Display for Notice {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::PathRefused { rank, path } => write!(
+                f,
+                "rank {rank} was refused the path \"{}\": grant its folder with --dir (--dir . for the working directory)",
+                Inert(path)
+            ),
+            Self::MemoryRefused { rank, limit } => {
+                write!(
+                    f,
+                    "rank {rank} was refused memory past {}, the limit that --max-memory sets",
+                    Size(*limit)
+                )
+            }
+            Self::RanksRefused { limit } => {
+                write!(f, "a spawn was refused, since at most {limit} ranks may run at once")
+            }
+            Self::Warning(finding) => write!(f, "warning: {finding}"),
+            Self::Remark(text) => f.write_str(text),
+        }
+    }
+}

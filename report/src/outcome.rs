@@ -1,0 +1,228 @@
+//! How a job ended: the facts, their wording and the exit status. No runtime is known here.
+
+use std::fmt::{self, Display, Formatter};
+use std::io;
+use std::time::Duration;
+
+use rmpi_engine::debug::Site;
+use rmpi_loader::{Stack, Symbols, is_openshmem};
+use serde::{Deserialize, Serialize};
+
+use crate::Inert;
+use crate::frames::write_frames;
+use crate::text::Ranks;
+use crate::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW};
+use crate::{Backtrace, Deadlock, Finding, Standstill};
+
+/// How a job ended. `Display` words it for the program's author.
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+#[must_use = "a job that ran may still have failed"]
+#[serde(tag = "kind", content = "detail", rename_all = "camelCase")]
+pub enum Outcome {
+    /// Every rank exited with status 0.
+    Success,
+    /// A rank failed. If several did, this is the first.
+    Failed(Failure),
+    /// Every rank that had not left was waiting for another.
+    Deadlock(Deadlock),
+    /// One node's part in a deadlock, until [`explained`](Self::explained). No job ends with it.
+    #[doc(hidden)]
+    Standstill(Standstill),
+    /// Every rank exited with status 0, but these had not called `MPI_Finalize`.
+    Unfinalized(Vec<u32>),
+    /// The same in an OpenSHMEM program, with `shmem_finalize`.
+    UnfinalizedPes(Vec<u32>),
+    /// The job was still running after this time.
+    TimedOut(Duration),
+    /// The job was ended from outside.
+    Cancelled,
+    /// The job lost a node or its relay, for this reason.
+    Lost(String),
+    /// Its own ranks succeeded, but a job that they spawned ended with this status.
+    SpawnedFailed(u8),
+    /// What takes the job's output returned this error.
+    #[serde(skip)]
+    OutputFailed(io::Error),
+}
+
+/// A rank's failure.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    /// The rank in `MPI_COMM_WORLD`.
+    pub rank: u32,
+    /// What it did.
+    pub cause: Cause,
+    /// Where it did it. Empty for an exit.
+    pub backtrace: Backtrace,
+}
+
+/// What a failing rank did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+#[serde(tag = "kind", content = "detail", rename_all = "camelCase")]
+pub enum Cause {
+    /// It exited with this status, which is not 0.
+    Exit(i32),
+    /// It called `MPI_Abort` with this code.
+    Abort(i32),
+    /// An MPI call failed under `MPI_ERRORS_ARE_FATAL`.
+    Error {
+        /// The MPI error code.
+        code: i32,
+        /// The call, and what was wrong with it.
+        message: String,
+    },
+    /// It has found a mistake that no single call shows, perhaps another rank's.
+    Misuse(Finding),
+    /// It trapped, for this reason.
+    Trap(String),
+    /// The host panicked with this message while serving it, which is a fault of rmpi-wasm.
+    HostFault(String),
+}
+
+impl Outcome {
+    /// Whether every rank ran to a good end.
+    pub fn is_success(&self) -> bool {
+        matches!(self, Self::Success)
+    }
+
+    /// Whether a node whose ranks end like this leaves the other nodes' ranks time to end too.
+    pub fn awaits_other_nodes(&self) -> bool {
+        matches!(self, Self::Success | Self::Unfinalized(_) | Self::Standstill(_))
+    }
+
+    /// The outcome of a job, of which these are two parts'.
+    pub fn merge(self, later: Self) -> Self {
+        use Outcome::{Standstill, Success, Unfinalized};
+        match (self, later) {
+            (Unfinalized(first), Unfinalized(second)) => Unfinalized([first, second].concat()),
+            (Standstill(first), Standstill(second)) => Standstill(first.join(second)),
+            (Standstill(mut stuck), Unfinalized(ranks))
+            | (Unfinalized(ranks), Standstill(mut stuck)) => {
+                stuck.unfinalized.extend(ranks);
+                Standstill(stuck)
+            }
+            (first, Success) => first,
+            (first, _) if !first.awaits_other_nodes() => first,
+            (_, later) => later,
+        }
+    }
+
+    /// The outcome of a job of so many ranks of `module`, once those of all its nodes are merged.
+    pub fn explained(self, ranks: u32, module: &[u8]) -> Self {
+        match self {
+            Self::Standstill(all) => all.diagnose(ranks, &Symbols::read(module)),
+            Self::Unfinalized(ranks) if is_openshmem(module) => Self::UnfinalizedPes(ranks),
+            other => other,
+        }
+    }
+
+    /// Turns a success into a failure if a spawned job ended with a failing status.
+    pub fn unless_child_failed(self, status: Option<u8>) -> Self {
+        status.filter(|_| self.is_success()).map_or(self, Self::SpawnedFailed)
+    }
+
+    /// Words it as the end of a job that was spawned by this name.
+    pub fn in_spawned_job(&self, name: &str) -> String {
+        format!("in the spawned job {}: {self}", Inert(name))
+    }
+
+    /// The status with which the command exits.
+    pub fn exit_status(&self) -> u8 {
+        // A status keeps only a code's low byte, which must not turn a failure into success.
+        let failing = |code: i32| (code as u8).max(1);
+        match self {
+            Self::Success => 0,
+            Self::Failed(failure) => match failure.cause {
+                Cause::Abort(0) => 0,
+                Cause::Exit(code) | Cause::Abort(code) | Cause::Error { code, .. } => failing(code),
+                Cause::Misuse(_) => 1,
+                Cause::Trap(_) => 134,
+                Cause::HostFault(_) => 70,
+            },
+            Self::Deadlock(_)
+            | Self::Standstill(_)
+            | Self::Unfinalized(_)
+            | Self::UnfinalizedPes(_) => 1,
+            Self::TimedOut(_) => 110,
+            Self::Cancelled => 130,
+            Self::Lost(_) => 69,
+            Self::SpawnedFailed(status) => *status,
+            Self::OutputFailed(error) if error.kind() == io::ErrorKind::BrokenPipe => 141,
+            Self::OutputFailed(_) => 74,
+        }
+    }
+}
+
+impl Display for Outcome {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Success => f.write_str("every rank exited with status 0"),
+            Self::Failed(failure) => failure.fmt(f),
+            Self::Deadlock(deadlock) => deadlock.fmt(f),
+            Self::Standstill(_) => {
+                f.write_str("deadlock: the other ranks wait for something that cannot happen")
+            }
+            Self::Unfinalized(ranks) => {
+                write!(f, "{} exited without calling MPI_Finalize", Ranks::of(ranks))
+            }
+            Self::UnfinalizedPes(ranks) => {
+                write!(f, "{} exited without calling shmem_finalize", Ranks { noun: "PE", ranks })
+            }
+            Self::TimedOut(limit) => write!(f, "the job timed out after {} s", limit.as_secs_f64()),
+            Self::Cancelled => f.write_str("the job was cancelled"),
+            Self::Lost(cause) => write!(f, "the job cannot go on: {}", Inert(cause)),
+            Self::SpawnedFailed(_) => f.write_str("a job that this one spawned has failed"),
+            Self::OutputFailed(error) => write!(f, "cannot write the job's output: {error}"),
+        }
+    }
+}
+
+impl Cause {
+    /// The backtrace of a rank that failed with this `stack`, after its latest MPI `call`.
+    pub fn backtrace(&self, stack: &Stack, call: Site, symbols: &Symbols) -> Backtrace {
+        match self {
+            Self::Error { .. } => symbols.backtrace_of_error(stack, call),
+            _ => symbols.backtrace(stack),
+        }
+    }
+}
+
+impl Failure {
+    /// Whether the rank ran out of either of its stacks.
+    pub fn is_stack_overflow(&self) -> bool {
+        matches!(&self.cause, Cause::Trap(why) if why == STACK_OVERFLOW || why == CALLS_EXHAUSTED)
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let is_shmem = self.backtrace.c_call().is_some_and(|call| call.contains("shmem_"));
+        if let Cause::Misuse(finding) = &self.cause {
+            return write!(f, "error: {finding}");
+        }
+        write!(f, "{} {} ", if is_shmem { "PE" } else { "rank" }, self.rank)?;
+        let frames = match &self.cause {
+            Cause::Exit(status) => return write!(f, "exited with status {status}"),
+            Cause::Misuse(_) => &[],
+            Cause::HostFault(message) => {
+                return write!(f, "met a fault in rmpi-wasm itself: {}", Inert(message));
+            }
+            Cause::Abort(code) => {
+                let call = if is_shmem { "shmem_global_exit" } else { "MPI_Abort" };
+                write!(f, "called {call} with code {code}")?;
+                self.backtrace.outside_mpi()
+            }
+            Cause::Error { message, .. } => {
+                write!(f, "failed: {}", Inert(message))?;
+                self.backtrace.outside_mpi()
+            }
+            Cause::Trap(reason) => {
+                write!(f, "trapped: {}", Inert(reason))?;
+                self.backtrace.inside_main()
+            }
+        };
+        write_frames(f, frames)
+    }
+}

@@ -1,0 +1,189 @@
+//! What a job's MPI calls did, and when.
+
+mod perfetto;
+mod profile;
+
+use std::collections::{BTreeMap, HashMap};
+
+pub use profile::Profile;
+pub use rmpi_engine::debug::LinkKind as ArrowKind;
+use rmpi_engine::debug::{CallId, RankTrace, Site};
+use serde::{Deserialize, Serialize};
+
+use crate::Frame;
+use rmpi_loader::Symbols;
+
+/// The calls of a job that communicate. Times are seconds since it began, and ranks are those of
+/// `MPI_COMM_WORLD`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trace {
+    /// When the job ended.
+    pub duration: f64,
+    /// The kinds of call, each at one place in the program.
+    pub sites: Vec<CallSite>,
+    /// The latest calls of each rank, by rank and then by time.
+    pub events: Vec<Event>,
+    /// How many earlier ones have made way for them.
+    pub dropped: u64,
+    /// The messages between those calls, and their one-sided accesses.
+    pub arrows: Vec<Arrow>,
+    /// The sums over all calls, dropped or not, by rank and then by site.
+    pub totals: Vec<Total>,
+}
+
+/// One function, called from one line.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CallSite {
+    /// The C function's name, in Rust too.
+    pub call: String,
+    /// The line, unless the module is stripped.
+    pub place: Option<Frame>,
+}
+
+/// One call, or a run of polls.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Event {
+    /// Who called.
+    pub rank: u32,
+    /// An index into [`Trace::sites`].
+    pub site: u32,
+    /// When it began.
+    pub start: f64,
+    /// When it returned, or else when the job ended.
+    pub end: f64,
+    /// Whether it returned.
+    pub finished: bool,
+    /// How many calls it stands for.
+    pub calls: u32,
+    /// The destination, source, target or root.
+    pub peer: Option<u32>,
+    /// The message's tag.
+    pub tag: Option<i32>,
+    /// What it sent and received. A receive's bytes count for the call that completes it.
+    pub bytes: u64,
+}
+
+/// Data on its way.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Arrow {
+    /// What it stands for.
+    pub kind: ArrowKind,
+    /// The send or the access, as an index into [`Trace::events`].
+    pub from: u32,
+    /// The call that completed the receive; an access has none.
+    pub to: Option<u32>,
+    /// The receiver, or the target.
+    pub to_rank: u32,
+    /// The size of the data.
+    pub bytes: u64,
+}
+
+/// The sums over one rank's calls at one site.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Total {
+    /// Who called.
+    pub rank: u32,
+    /// An index into [`Trace::sites`].
+    pub site: u32,
+    /// How many calls there were.
+    pub calls: u64,
+    /// How long they took.
+    pub seconds: f64,
+    /// What they sent and received.
+    pub bytes: u64,
+}
+
+impl Total {
+    fn add(&mut self, other: &Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.seconds += other.seconds;
+        self.bytes = self.bytes.saturating_add(other.bytes);
+    }
+}
+
+/// Numbers the sites. A compiler may make several of one line.
+struct Sites<'a, 'm> {
+    symbols: &'a Symbols<'m>,
+    by_code: HashMap<(Site, CallId), u32>,
+    by_line: HashMap<CallSite, u32>,
+    list: Vec<CallSite>,
+}
+
+impl Sites<'_, '_> {
+    fn number(&mut self, site: Site, call: CallId) -> u32 {
+        *self.by_code.entry((site, call)).or_insert_with(|| {
+            let call = self.symbols.call(site).unwrap_or_else(|| call.name());
+            let found = CallSite { call, place: self.symbols.place(site) };
+            *self.by_line.entry(found).or_insert_with_key(|found| {
+                self.list.push(found.clone());
+                self.list.len() as u32 - 1
+            })
+        })
+    }
+}
+
+impl Trace {
+    /// Joins the logs of ranks, from any number of nodes.
+    pub fn assemble(mut logs: Vec<RankTrace>, symbols: &Symbols) -> Self {
+        logs.sort_by_key(|log| log.rank);
+        let (by_code, by_line, list) = Default::default();
+        let (mut trace, mut sites) = (Self::default(), Sites { symbols, by_code, by_line, list });
+        let mut starts = HashMap::new();
+        for log in &logs {
+            starts.insert(log.rank, (trace.events.len() as u32, log));
+            trace.add(log, &mut sites);
+        }
+        let index = |rank, number: u32| {
+            let &(start, log) = starts.get(&rank)?;
+            let kept = number.wrapping_sub(log.dropped as u32);
+            ((kept as usize) < log.records.len()).then(|| start + kept)
+        };
+        for (rank, link) in
+            logs.iter().flat_map(|log| log.links.iter().map(|link| (log.rank, link)))
+        {
+            let (kind, bytes) = (link.kind, link.bytes);
+            trace.arrows.extend(index(rank, link.call).and_then(|own| match kind {
+                ArrowKind::Message => Some(Arrow {
+                    kind,
+                    from: index(link.peer, link.peer_call)?,
+                    to: Some(own),
+                    to_rank: rank,
+                    bytes,
+                }),
+                _ => Some(Arrow { kind, from: own, to: None, to_rank: link.peer, bytes }),
+            }));
+        }
+        Self { sites: sites.list, ..trace }
+    }
+
+    fn add(&mut self, log: &RankTrace, sites: &mut Sites) {
+        let (rank, mut totals) = (log.rank, BTreeMap::new());
+        let mut count = |site, calls, seconds, bytes| {
+            let more = Total { rank, site, calls, seconds, bytes };
+            totals.entry(site).or_insert(Total { rank, site, ..Total::default() }).add(&more);
+        };
+        for total in &log.totals {
+            count(sites.number(total.site, total.call), total.calls, total.seconds, total.bytes);
+        }
+        for record in &log.records {
+            let site = sites.number(record.site, record.call);
+            let end = if record.blocked { log.end.max(record.end) } else { record.end };
+            count(site, 0, end - record.end, 0);
+            self.events.push(Event {
+                rank,
+                site,
+                start: record.start,
+                end,
+                finished: !record.blocked,
+                calls: record.calls,
+                peer: record.peer,
+                tag: record.tag,
+                bytes: record.bytes,
+            });
+        }
+        self.totals.extend(totals.into_values());
+        (self.duration, self.dropped) =
+            (self.duration.max(log.end), self.dropped.saturating_add(log.dropped));
+    }
+}
