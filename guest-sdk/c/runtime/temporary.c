@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "host.h"
 
@@ -13,7 +12,7 @@ WEAK int mkstemp(char *name) {
     if (length < 6 || strcmp(name + length - 6, "XXXXXX")) return errno = EINVAL, -1;
     for (;;) {
         for (size_t at = length - 6; at < length; at++) name[at] = 'a' + arc4random_uniform(26);
-        int file = open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+        int file = rmpi_libc_open(name, O_RDWR | O_CREAT | O_EXCL);
         if (file >= 0 || errno != EEXIST) return file;
     }
 }
@@ -21,5 +20,5 @@ WEAK int mkstemp(char *name) {
 WEAK FILE *tmpfile(void) {
     char name[] = ".tmpXXXXXX";
     int file = mkstemp(name);
-    return file < 0 ? NULL : (unlink(name), fdopen(file, "w+"));
+    return file < 0 ? NULL : (rmpi_libc_unlink(name), fdopen(file, "w+"));
 }

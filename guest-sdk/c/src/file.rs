@@ -118,7 +118,7 @@ pub fn open(parent: Comm, name: Result<CString>, mode: i32) -> Result<File> {
         let descriptor = first.map_or_else(|| Descriptor::open(name, mode & !CREATING), Ok)?;
         let start = if mode & MPI_MODE_APPEND != 0 { descriptor.size()? } else { 0 };
         let view = View::new(0, MPI_BYTE, MPI_BYTE, Representation::find(b"native")?, true)?;
-        Ok((descriptor, start, view, descriptor::anchored(name)?))
+        Ok((descriptor, start, view, descriptor::anchored(name)))
     };
     let (descriptor, start, view, path) = together(parent, prepare())?;
     let comm = communicators::duplicate(parent)?;

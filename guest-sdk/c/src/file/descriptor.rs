@@ -2,7 +2,6 @@
 
 use alloc::ffi::CString;
 use alloc::string::String;
-use alloc::vec;
 use core::ffi::{CStr, c_char};
 
 use rmpi_sys::abi::*;
@@ -26,13 +25,14 @@ struct Facts {
     times: [u64; 3],
 }
 
-// Where libc has them, these are its reserved names, which no function of the program's can hide.
+// A program may use POSIX's names for its own things, so these are libc's reserved names, and
+// functions of `runtime/system.c`.
 unsafe extern "C" {
     safe fn __errno_location() -> *const i32;
     safe fn strerror(errno: i32) -> *const c_char;
-    fn getcwd(into: *mut u8, room: usize) -> *const c_char;
-    fn unlink(path: *const c_char) -> i32;
-    fn __wasilibc_open_nomode(path: *const c_char, flags: i32) -> i32;
+    safe fn rmpi_libc_getcwd() -> *const c_char;
+    fn rmpi_libc_unlink(path: *const c_char) -> i32;
+    fn rmpi_libc_open(path: *const c_char, flags: i32) -> i32;
     fn __wasi_fd_pread(fd: i32, into: &Bytes, lists: usize, at: i64, done: &mut usize) -> u16;
     fn __wasi_fd_pwrite(fd: i32, from: &Bytes, lists: usize, at: i64, done: &mut usize) -> u16;
     safe fn __wasi_fd_filestat_get(fd: i32, into: &mut Facts) -> u16;
@@ -50,7 +50,6 @@ const OPEN_FLAGS: [(i32, i32); 5] = [
     (MPI_MODE_RDWR, 0x1400_0000),
 ];
 const DIRECTORY: u8 = 3;
-const LONGEST_PATH: usize = 4096;
 
 mod errno {
     pub const ACCES: u16 = 2;
@@ -100,23 +99,21 @@ fn latest_failure(verb: &str, name: &CStr) -> Error {
 
 pub fn delete(name: &CStr) -> Result {
     // SAFETY: the name is a C string.
-    if unsafe { unlink(name.as_ptr()) } == 0 { Ok(()) } else { Err(latest_failure("delete", name)) }
+    if unsafe { rmpi_libc_unlink(name.as_ptr()) } == 0 {
+        Ok(())
+    } else {
+        Err(latest_failure("delete", name))
+    }
 }
 
 /// A name that stays the same file's when the program changes its working directory.
-pub fn anchored(name: &CStr) -> Result<CString> {
+pub fn anchored(name: &CStr) -> CString {
     if name.to_bytes().starts_with(b"/") {
-        return Ok(name.into());
+        return name.into();
     }
-    let mut path = vec![0; LONGEST_PATH];
-    // SAFETY: the buffer has that length.
-    if unsafe { getcwd(path.as_mut_ptr(), path.len()) }.is_null() {
-        return Err(latest_failure("find", name));
-    }
-    path.retain(|&byte| byte != 0);
-    path.push(b'/');
-    path.extend(name.to_bytes());
-    Ok(CString::new(path).expect("both parts are C strings"))
+    // SAFETY: it is a C string, which lasts until the program changes its working directory.
+    let folder = unsafe { CStr::from_ptr(rmpi_libc_getcwd()) };
+    CString::new([folder.to_bytes(), b"/", name.to_bytes()].concat()).expect("both are C strings")
 }
 
 /// It is closed when dropped.
@@ -131,7 +128,7 @@ impl Descriptor {
         let flags =
             OPEN_FLAGS.iter().filter(|(bit, _)| mode & bit != 0).map(|(_, flag)| flag).sum();
         // SAFETY: the name is a C string.
-        let fd = unsafe { __wasilibc_open_nomode(name.as_ptr(), flags) };
+        let fd = unsafe { rmpi_libc_open(name.as_ptr(), flags) };
         if fd < 0 {
             return Err(latest_failure("open", name));
         }
