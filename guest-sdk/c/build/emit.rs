@@ -1,6 +1,7 @@
 //! Writes a C function as a prototype, a forwarder and a Rust export.
 
-use crate::signature::{Function, Parameter, declarator};
+use crate::signature::{Function, declarator};
+use crate::source::Parameter;
 
 /// The kinds of parameter that decide whose error handler applies. A function's first one counts.
 const WITH_ERRHANDLER: [&str; 5] = ["Comm", "Win", "File", "Session", "Errhandler"];

@@ -1,10 +1,12 @@
-//! Derives everything that repeats a signature from the `MPI_*` functions in `src/api`:
-//! `mpi.h`, the exported `PMPI_*` functions and the weak `MPI_*` forwarders.
+//! Generates everything that repeats a signature of the `MPI_*` functions in `src/api`: `mpi.h`,
+//! the exported `PMPI_*` functions and the weak `MPI_*` forwarders. `shmem` does so for OpenSHMEM.
 
 mod constants;
 mod emit;
+mod family;
 mod shmem;
 mod signature;
+mod source;
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -19,17 +21,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     for input in [API, FAST_PATH, CONSTANTS, TEMPLATE] {
         println!("cargo::rerun-if-changed={input}");
     }
-    let mut files =
-        fs::read_dir(API)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
-    files.sort();
-    let mut functions = Vec::new();
-    for file in files {
-        let module = file.file_stem().expect("a source file has a name").to_string_lossy();
-        functions.extend(signature::functions_in(
-            &module,
-            &syn::parse_file(&fs::read_to_string(&file)?)?,
-        ));
-    }
+    let signatures = source::in_folder(API)?;
+    let entry_points = signatures.iter().filter(|signature| signature.name.starts_with("MPI_"));
+    let functions = Vec::from_iter(entry_points.flat_map(signature::c_functions));
 
     let constants = fs::read_to_string(CONSTANTS)?;
     let header = fs::read_to_string(TEMPLATE)?
@@ -37,9 +31,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         .replace("@PROTOTYPES@", &emit::prototypes(&functions, ""))
         .replace("@PROFILING_PROTOTYPES@", &emit::prototypes(&functions, "P"));
 
-    let fast_path = fs::read_to_string(FAST_PATH)?;
+    let fast_path = source::in_file(FAST_PATH.as_ref())?;
     let export = |it: &signature::Function| {
-        emit::export(it, fast_path.contains(&format!("fn {}(", it.name)))
+        emit::export(it, fast_path.iter().any(|fast| fast.name == it.name))
     };
 
     let out = PathBuf::from(env::var("OUT_DIR")?);

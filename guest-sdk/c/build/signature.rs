@@ -1,6 +1,6 @@
 //! Reads an entry point's Rust signature as the C functions that it stands for.
 
-use quote::ToTokens;
+use crate::source::{Parameter, Signature};
 
 /// One C function.
 pub struct Function {
@@ -14,13 +14,6 @@ pub struct Function {
     /// `None` for an error code.
     pub result: Option<String>,
     pub large: bool,
-}
-
-/// A parameter's name, and its Rust type without spaces.
-#[derive(Clone)]
-pub struct Parameter {
-    pub name: String,
-    pub kind: String,
 }
 
 /// One form of an operation: its C name, its `Form` constructor and the parameters that it adds.
@@ -60,6 +53,7 @@ pub fn declarator(kind: &str, large: bool) -> String {
             "Out" | "Nullable" => inner.replace('@', "*@"),
             "Array" => format!("const {inner}[]"),
             "ArrayOut" => format!("{inner}[]"),
+            "Extents" => inner,
             "Bytes" if large => inner,
             "Bytes" => "MPI_Aint @".into(),
             _ => panic!("{kind} has no C spelling"),
@@ -88,32 +82,10 @@ pub fn declarator(kind: &str, large: bool) -> String {
     .into()
 }
 
-fn spelled(tokens: impl ToTokens) -> String {
-    tokens.to_token_stream().to_string().replace(' ', "")
-}
-
-pub fn functions_in(module: &str, file: &syn::File) -> Vec<Function> {
-    let entry_points = file.items.iter().filter_map(|item| match item {
-        syn::Item::Fn(function) if function.sig.ident.to_string().starts_with("MPI_") => {
-            Some(&function.sig)
-        }
-        _ => None,
-    });
-    entry_points.flat_map(|signature| expand(module, signature)).collect()
-}
-
-fn expand(module: &str, signature: &syn::Signature) -> Vec<Function> {
-    let name = signature.ident.to_string();
-    let parameter = |input: &syn::FnArg| match input {
-        syn::FnArg::Typed(input) => Parameter {
-            name: spelled(&input.pat).trim_matches('_').into(),
-            kind: spelled(&input.ty),
-        },
-        syn::FnArg::Receiver(_) => unreachable!("{name} is a free function"),
-    };
-    let parameters: Vec<_> = signature.inputs.iter().map(parameter).collect();
-    let result = Some(spelled(&signature.output).replace("->", "")).filter(|kind| kind != "Result");
-
+/// The C functions that an entry point stands for: each of its forms, with and without `_c`.
+pub fn c_functions(signature: &Signature) -> Vec<Function> {
+    let Signature { module, name, parameters, .. } = signature;
+    let result = Some(signature.result.clone()).filter(|kind| kind != "Result");
     let forms = match parameters
         .split_last()
         .and_then(|(last, rest)| Some((variants(&last.kind)?, rest)))
@@ -125,18 +97,15 @@ fn expand(module: &str, signature: &syn::Signature) -> Vec<Function> {
                     .iter()
                     .map(|&(name, kind)| Parameter { name: name.into(), kind: kind.into() });
                 (
-                    rename(&name),
+                    rename(name),
                     shared.iter().cloned().chain(extra).collect(),
                     Some((*constructor, added.len())),
                 )
             }))
         }
     };
-    let widths: &[_] = if signature.generics.params.is_empty() {
-        &[("", "")]
-    } else {
-        &[("", "::<i32>"), ("_c", "::<i64>")]
-    };
+    let widths: &[_] =
+        if signature.is_generic { &[("", "::<i32>"), ("_c", "::<i64>")] } else { &[("", "")] };
 
     let mut functions = Vec::new();
     for (form_name, parameters, form) in forms {

@@ -11,12 +11,18 @@ use rmpi_sys::{address, communicators};
 use crate::completion::settle;
 use crate::error::{Result, ensure};
 
-const IN_PLACE: Buffer = Buffer { address: MPI_IN_PLACE, count: 0, datatype: MPI_BYTE };
-
 fn in_place(operation: Operation, comm: Comm, numbers: *mut i64, count: usize, op: Op) -> Result {
     let side = |data| Side { data, blocks: &[] };
     let data = Buffer { address: address(numbers), count: count as i64, datatype: MPI_INT64_T };
-    settle(collectives::start(operation, comm, side(IN_PLACE), side(data), 0, op, Form::Blocking)?)
+    settle(collectives::start(
+        operation,
+        comm,
+        side(Buffer::IN_PLACE),
+        side(data),
+        0,
+        op,
+        Form::Blocking,
+    )?)
 }
 
 /// The caller's rank, if the communicator is no intercommunicator.

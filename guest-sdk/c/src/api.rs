@@ -1,13 +1,15 @@
-//! The entry points, a topic a file. They validate and delegate.
+//! MPI's C entry points, one topic of the standard in each file. They validate and delegate.
 //!
-//! Their signatures are the library's one table. For each `pub fn MPI_*` in this folder the build
-//! writes a prototype in `mpi.h`, an exported `PMPI_*` and a weak `MPI_*` forwarder:
+//! Their signatures are the only description of the C interface. For each `pub fn MPI_*` in this
+//! folder the build writes a prototype in `mpi.h`, an exported `PMPI_*` and a weak `MPI_*`:
 //!
-//! - a parameter's type gives its C spelling and its check ([`crate::arguments`]);
-//! - a type parameter `C: Width` adds the large-count twin, `_c`;
-//! - a last parameter such as `form: SendForm` adds the other forms ([`crate::form`]);
-//! - an `Err` goes to the handler of the first `Comm`, `Win`, `File`, `Session` or `Errhandler`
-//!   parameter, unless it names another subject.
+//! - a parameter's type gives its C type and its check ([`crate::arguments`]);
+//! - a type parameter `C: Width` adds the large-count version, `_c`;
+//! - a last parameter such as `form: SendForm` adds the nonblocking and persistent versions
+//!   ([`crate::form`]);
+//! - functions that differ only in a few names are the rows of one table ([`mod@crate::family`]);
+//! - an `Err` is raised on the first `Comm`, `Win`, `File`, `Session` or `Errhandler` parameter,
+//!   unless it names another object.
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the signatures are the standard's")]
 
@@ -46,6 +48,7 @@ mod prelude {
     pub use crate::completion::{finish, settle};
     pub use crate::error::{RaisedOn, Result};
     pub(crate) use crate::error::{ensure, error};
+    pub(crate) use crate::family::family;
     pub use crate::form::*;
     pub use crate::objects::{Kind, Object};
     pub use crate::status::{Status, StatusOut, StatusesOut};

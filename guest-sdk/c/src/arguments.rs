@@ -17,6 +17,8 @@ pub type Aint = i32;
 pub type Count = i64;
 /// `MPI_Aint`, and `MPI_Count` in the large-count twin.
 pub type Bytes<C> = C;
+/// `int`, and `MPI_Count` in the large-count twin: a displacement in extents of a datatype.
+pub type Extents<C> = C;
 /// `int`, and `MPI_Aint` in the large-count twin.
 pub type Displacement = i32;
 /// `const void *`. An [`Address`] is `void *`.

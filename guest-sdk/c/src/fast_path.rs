@@ -1,22 +1,16 @@
-//! What an entry point of the same name tries first, with C's own arguments. True if the call is done.
-//! None of these may need the stack in memory, which would cost more than the rest.
+//! The fast path of the most frequent calls, through the imports of `wit/shortcuts.wit`.
+//!
+//! The generated `PMPI_*` function of the same name tries it first, with C's unchecked arguments.
+//! `true` means that the call is done. Otherwise nothing has happened, and the general path in
+//! [`crate::api`] runs. Nothing here may take the address of a local variable: setting up a stack
+//! frame in linear memory would cost more than the rest of the call.
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "they are C's functions")]
 
 use rmpi_sys::abi::*;
 use rmpi_sys::shortcuts;
 
-/// # Safety
-/// `out` is null or valid.
-#[inline(always)]
-unsafe fn start(out: *mut Request, start: impl FnOnce() -> Request) -> bool {
-    let request = if out.is_null() { 0 } else { start() };
-    if request != 0 {
-        // SAFETY: the caller's promise.
-        unsafe { out.write(request) }
-    }
-    request != 0
-}
+use crate::family::family;
 
 #[inline(always)]
 pub fn MPI_Send(
@@ -30,66 +24,44 @@ pub fn MPI_Send(
     shortcuts::send(buf, count, datatype, comm, dest, tag)
 }
 
-/// # Safety
-/// `request` is null or valid.
-#[inline(always)]
-pub unsafe fn MPI_Isend(
-    buf: Address,
-    count: i32,
-    datatype: Datatype,
-    dest: i64,
-    tag: i64,
-    comm: Comm,
-    request: *mut Request,
-) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe { start(request, || shortcuts::start_send(buf, count, datatype, comm, dest, tag)) }
+family! {
+    [$name, $import]
+    [MPI_Isend, start_send]
+    [MPI_Irecv, start_receive]
+    =>
+    /// # Safety
+    /// `request` is null or valid.
+    #[inline(always)]
+    #[expect(clippy::undocumented_unsafe_blocks, reason = "it misses comments in a macro's call")]
+    pub unsafe fn $name(
+        buf: Address, count: i32, datatype: Datatype, rank: i64, tag: i64, comm: Comm,
+        request: *mut Request,
+    ) -> bool {
+        if request.is_null() {
+            return false;
+        }
+        let started = shortcuts::$import(buf, count, datatype, comm, rank, tag);
+        if started != 0 {
+            // SAFETY: the caller's promise.
+            unsafe { request.write(started) }
+        }
+        started != 0
+    }
 }
 
-/// # Safety
-/// `request` is null or valid.
-#[inline(always)]
-pub unsafe fn MPI_Irecv(
-    buf: Address,
-    count: i32,
-    datatype: Datatype,
-    source: i64,
-    tag: i64,
-    comm: Comm,
-    request: *mut Request,
-) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe { start(request, || shortcuts::start_receive(buf, count, datatype, comm, source, tag)) }
-}
-
-#[inline(always)]
-pub fn MPI_Put(
-    origin: Address,
-    count: i32,
-    datatype: Datatype,
-    rank: i64,
-    disp: i64,
-    target_count: i32,
-    target_datatype: Datatype,
-    win: Win,
-) -> bool {
-    (count, datatype) == (target_count, target_datatype)
-        && shortcuts::put(origin, count, datatype, win, rank, disp)
-}
-
-#[inline(always)]
-pub fn MPI_Get(
-    origin: Address,
-    count: i32,
-    datatype: Datatype,
-    rank: i64,
-    disp: i64,
-    target_count: i32,
-    target_datatype: Datatype,
-    win: Win,
-) -> bool {
-    (count, datatype) == (target_count, target_datatype)
-        && shortcuts::get(origin, count, datatype, win, rank, disp)
+family! {
+    [$name, $import]
+    [MPI_Put, put]
+    [MPI_Get, get]
+    =>
+    #[inline(always)]
+    pub fn $name(
+        origin: Address, count: i32, datatype: Datatype,
+        rank: i64, disp: i64, target_count: i32, target_datatype: Datatype, win: Win,
+    ) -> bool {
+        (count, datatype) == (target_count, target_datatype)
+            && shortcuts::$import(origin, count, datatype, win, rank, disp)
+    }
 }
 
 #[inline(always)]
@@ -112,17 +84,14 @@ pub fn MPI_Win_lock(lock_type: i32, rank: i32, assertions: i32, win: Win) -> boo
         && shortcuts::lock(win, rank, lock_type == MPI_LOCK_EXCLUSIVE)
 }
 
-#[inline(always)]
-pub fn MPI_Win_unlock(rank: i32, win: Win) -> bool {
-    shortcuts::unlock(win, rank)
-}
-
-#[inline(always)]
-pub fn MPI_Win_flush(rank: i32, win: Win) -> bool {
-    shortcuts::flush(win, rank)
-}
-
-#[inline(always)]
-pub fn MPI_Win_flush_local(rank: i32, win: Win) -> bool {
-    shortcuts::flush(win, rank)
+family! {
+    [$name, $import]
+    [MPI_Win_unlock, unlock]
+    [MPI_Win_flush, flush]
+    [MPI_Win_flush_local, flush]
+    =>
+    #[inline(always)]
+    pub fn $name(rank: i32, win: Win) -> bool {
+        shortcuts::$import(win, rank)
+    }
 }

@@ -8,8 +8,8 @@
 //!
 //! | layer | modules |
 //! | --- | --- |
-//! | platform | `error`, `global`, `libc`, `table`, `runtime_support` |
-//! | C's values | `arguments`, `status`, `callbacks`, `error_codes`, `info` |
+//! | platform | `error`, `family`, `global`, `libc`, `table`, `runtime_support` |
+//! | C's values | `arguments`, `status`, `callbacks`, `error_codes`, `info`, `pair_types` |
 //! | requests | `grequest`, `completion`, `form`, `agreement` |
 //! | objects | `window`, `file`, `objects`, `attributes`, `errhandlers` |
 //! | entry points | `fast_path`, `api`, `shmem`, `exports` |
@@ -29,6 +29,7 @@ mod completion;
 mod errhandlers;
 mod error;
 mod error_codes;
+mod family;
 mod fast_path;
 mod file;
 mod form;
@@ -37,6 +38,7 @@ mod grequest;
 mod info;
 mod libc;
 mod objects;
+mod pair_types;
 mod runtime_support;
 mod shmem;
 mod status;

@@ -19,7 +19,6 @@ use crate::table::Table;
 const PAGE: i64 = 64 << 10;
 /// Parts that need not be contiguous start on cache lines of their own.
 const CACHE_LINE: usize = 64;
-pub const NO_PAGES: Span = Span { address: 0, size: 0 };
 
 static UNIFIED: i32 = MPI_WIN_UNIFIED;
 
@@ -119,11 +118,11 @@ impl Window {
     /// Collective. Opens the window to the other ranks.
     pub fn expose(self, comm: Comm) -> Result<Win> {
         let (flavor, pages) = match (self.flavor, &self.memory) {
-            (MPI_WIN_FLAVOR_DYNAMIC, _) => (Flavor::Dynamic, NO_PAGES),
+            (MPI_WIN_FLAVOR_DYNAMIC, _) => (Flavor::Dynamic, Span::EMPTY),
             (MPI_WIN_FLAVOR_SHARED, Some(pages)) => {
                 (Flavor::Shared, Span { address: pages.address(), size: pages.size() })
             }
-            _ => (Flavor::Fixed, NO_PAGES),
+            _ => (Flavor::Fixed, Span::EMPTY),
         };
         let handle = create(comm, flavor, self.own, pages)?;
         WINDOWS.with(|windows| windows.insert(handle, Box::new(self)));

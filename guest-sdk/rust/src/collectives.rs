@@ -1,4 +1,4 @@
-use rmpi_sys::abi::{MPI_BYTE, MPI_IN_PLACE, MPI_OP_NULL};
+use rmpi_sys::abi::MPI_OP_NULL;
 use rmpi_sys::collectives::{self, Block, Operation as Kind};
 use rmpi_sys::types::{self, Form};
 
@@ -17,9 +17,8 @@ struct Side {
 }
 
 impl Side {
-    const UNUSED: Self = Self::whole(types::Buffer { address: 0, count: 0, datatype: MPI_BYTE });
-    const IN_PLACE: Self =
-        Self::whole(types::Buffer { address: MPI_IN_PLACE, count: 0, datatype: MPI_BYTE });
+    const UNUSED: Self = Self::whole(types::Buffer::EMPTY);
+    const IN_PLACE: Self = Self::whole(types::Buffer::IN_PLACE);
 
     const fn whole(data: types::Buffer) -> Self {
         Self { data, blocks: Vec::new() }

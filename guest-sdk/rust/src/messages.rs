@@ -315,7 +315,6 @@ impl Message<'_> {
 impl Drop for Message<'_> {
     /// Receives it into no room, so that its sender does not wait for ever.
     fn drop(&mut self) {
-        let no_room = types::Buffer { address: 0, count: 0, datatype: rmpi_sys::abi::MPI_BYTE };
-        _ = messages::receive_claimed(self.status.0.made, no_room).map(finish);
+        _ = messages::receive_claimed(self.status.0.made, types::Buffer::EMPTY).map(finish);
     }
 }

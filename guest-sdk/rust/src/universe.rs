@@ -3,14 +3,11 @@ use std::io::Write;
 use std::marker::PhantomData;
 
 use rmpi_sys::abi::{MPI_BUFFER_AUTOMATIC, MPI_COMM_SELF, MPI_COMM_WORLD};
-use rmpi_sys::environment;
 use rmpi_sys::messages::{self, Attachment};
+use rmpi_sys::{PROCESS, WORLD_MODEL, environment};
 
 use crate::error::host;
 use crate::{Comm, Error, ErrorKind, Result, progress};
-
-const WORLD_MODEL: u32 = 0;
-const PROCESS: u32 = 0;
 
 /// MPI, for as long as it is open. Communicators, groups and requests borrow it.
 ///

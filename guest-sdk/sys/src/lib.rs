@@ -27,6 +27,24 @@ mod bindings {
 
 pub use bindings::rmpi::mpi::*;
 
+/// The session handle that stands for the world model, which `MPI_Init` starts.
+pub const WORLD_MODEL: types::Session = 0;
+
+/// The owner of the buffer that `MPI_Buffer_attach` attaches.
+pub const PROCESS: messages::Owner = 0;
+
+impl types::Buffer {
+    /// For a buffer argument that an operation does not use.
+    pub const EMPTY: Self = Self { address: 0, count: 0, datatype: abi::MPI_BYTE };
+    /// `MPI_IN_PLACE`.
+    pub const IN_PLACE: Self = Self { address: abi::MPI_IN_PLACE, ..Self::EMPTY };
+}
+
+impl windows::Span {
+    /// The `pages` of a window that is not a shared one.
+    pub const EMPTY: Self = Self { address: 0, size: 0 };
+}
+
 /// The address by which the host may reach what `pointer` points to.
 #[inline]
 pub fn address<T: ?Sized>(pointer: *const T) -> types::Address {

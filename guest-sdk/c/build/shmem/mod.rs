@@ -25,16 +25,7 @@ fn prototypes(sections: &[Section], prefix: &str) -> String {
 
 pub fn generate(out: &Path) -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={SOURCE}\ncargo::rerun-if-changed={TEMPLATES}");
-    let mut files: Vec<_> =
-        fs::read_dir(SOURCE)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<_>>()?;
-    files.sort();
-    let mut entries = Vec::new();
-    for file in files {
-        let module = file.file_stem().expect("a source file has a name").to_string_lossy();
-        entries
-            .extend(entries::entries_in(&module, &syn::parse_file(&fs::read_to_string(&file)?)?));
-    }
-
+    let entries = crate::source::in_folder(SOURCE)?;
     let sections = table::sections();
     let rows = || sections.iter().flat_map(|section| &section.rows);
     let template = |name: &str| fs::read_to_string(Path::new(TEMPLATES).join(name));
@@ -46,9 +37,9 @@ pub fn generate(out: &Path) -> Result<(), Box<dyn Error>> {
     fs::write(out.join("pshmem.h"), profiling)?;
 
     let mut shims = String::from("#include \"mpi.h\"\n#include \"pshmem.h\"\n");
-    shims.extend(entries.iter().map(entries::Entry::declaration));
+    shims.extend(entries.iter().map(entries::declaration));
     shims.extend(rows().flat_map(Row::functions).map(|function| function.definition()));
     fs::write(out.join("shmem.c"), shims)?;
-    let exports: String = entries.iter().map(entries::Entry::export).collect();
+    let exports: String = entries.iter().map(entries::export).collect();
     Ok(fs::write(out.join("shmem_exports.rs"), exports)?)
 }

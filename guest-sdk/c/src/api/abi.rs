@@ -75,90 +75,25 @@ pub fn MPI_Abi_set_fortran_booleans(
     already_set()
 }
 
-pub fn MPI_Comm_toint(comm: Comm) -> i32 {
-    comm as i32
-}
+family! {
+    [$Handle, $handle, $toint, $fromint]
+    [Comm, comm, MPI_Comm_toint, MPI_Comm_fromint]
+    [Errhandler, errhandler, MPI_Errhandler_toint, MPI_Errhandler_fromint]
+    [File, file, MPI_File_toint, MPI_File_fromint]
+    [Group, group, MPI_Group_toint, MPI_Group_fromint]
+    [Info, info, MPI_Info_toint, MPI_Info_fromint]
+    [Message, message, MPI_Message_toint, MPI_Message_fromint]
+    [Op, op, MPI_Op_toint, MPI_Op_fromint]
+    [Request, request, MPI_Request_toint, MPI_Request_fromint]
+    [Session, session, MPI_Session_toint, MPI_Session_fromint]
+    [Datatype, datatype, MPI_Type_toint, MPI_Type_fromint]
+    [Win, win, MPI_Win_toint, MPI_Win_fromint]
+    =>
+    pub fn $toint($handle: $Handle) -> i32 {
+        $handle as i32
+    }
 
-pub fn MPI_Comm_fromint(comm: i32) -> Comm {
-    comm as Comm
-}
-
-pub fn MPI_Errhandler_toint(errhandler: Errhandler) -> i32 {
-    errhandler as i32
-}
-
-pub fn MPI_Errhandler_fromint(errhandler: i32) -> Errhandler {
-    errhandler as Errhandler
-}
-
-pub fn MPI_File_toint(file: File) -> i32 {
-    file as i32
-}
-
-pub fn MPI_File_fromint(file: i32) -> File {
-    file as File
-}
-
-pub fn MPI_Group_toint(group: Group) -> i32 {
-    group as i32
-}
-
-pub fn MPI_Group_fromint(group: i32) -> Group {
-    group as Group
-}
-
-pub fn MPI_Info_toint(info: Info) -> i32 {
-    info as i32
-}
-
-pub fn MPI_Info_fromint(info: i32) -> Info {
-    info as Info
-}
-
-pub fn MPI_Message_toint(message: Message) -> i32 {
-    message as i32
-}
-
-pub fn MPI_Message_fromint(message: i32) -> Message {
-    message as Message
-}
-
-pub fn MPI_Op_toint(op: Op) -> i32 {
-    op as i32
-}
-
-pub fn MPI_Op_fromint(op: i32) -> Op {
-    op as Op
-}
-
-pub fn MPI_Request_toint(request: Request) -> i32 {
-    request as i32
-}
-
-pub fn MPI_Request_fromint(request: i32) -> Request {
-    request as Request
-}
-
-pub fn MPI_Session_toint(session: Session) -> i32 {
-    session as i32
-}
-
-pub fn MPI_Session_fromint(session: i32) -> Session {
-    session as Session
-}
-
-pub fn MPI_Type_toint(datatype: Datatype) -> i32 {
-    datatype as i32
-}
-
-pub fn MPI_Type_fromint(datatype: i32) -> Datatype {
-    datatype as Datatype
-}
-
-pub fn MPI_Win_toint(win: Win) -> i32 {
-    win as i32
-}
-
-pub fn MPI_Win_fromint(win: i32) -> Win {
-    win as Win
+    pub fn $fromint($handle: i32) -> $Handle {
+        $handle as $Handle
+    }
 }

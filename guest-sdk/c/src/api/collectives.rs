@@ -6,7 +6,6 @@ use rmpi_sys::types::Buffer;
 use super::prelude::*;
 
 const NO_ROOT: i32 = 0;
-const NOTHING: Buffer = Buffer { address: 0, count: 0, datatype: MPI_BYTE };
 
 #[inline(always)]
 fn start(
@@ -95,7 +94,7 @@ fn start_blocks<C: Width>(
 
 #[inline(always)]
 pub fn MPI_Barrier(comm: Comm, form: CollectiveForm) -> Result {
-    start(Operation::Barrier, NOTHING, NOTHING, MPI_OP_NULL, NO_ROOT, comm, form)
+    start(Operation::Barrier, Buffer::EMPTY, Buffer::EMPTY, MPI_OP_NULL, NO_ROOT, comm, form)
 }
 
 #[inline(always)]
@@ -107,23 +106,31 @@ pub fn MPI_Bcast<C: Width>(
     comm: Comm,
     form: CollectiveForm,
 ) -> Result {
-    start(Operation::Bcast, NOTHING, buffer(buf, count, datatype), MPI_OP_NULL, root, comm, form)
+    start(
+        Operation::Bcast,
+        Buffer::EMPTY,
+        buffer(buf, count, datatype),
+        MPI_OP_NULL,
+        root,
+        comm,
+        form,
+    )
 }
 
-pub fn MPI_Gather<C: Width>(
-    sendbuf: Input,
-    sendcount: C,
-    sendtype: Datatype,
-    recvbuf: Address,
-    recvcount: C,
-    recvtype: Datatype,
-    root: i32,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let (send, receive) =
-        (buffer(sendbuf, sendcount, sendtype), buffer(recvbuf, recvcount, recvtype));
-    start(Operation::Gather, send, receive, MPI_OP_NULL, root, comm, form)
+family! {
+    [$name, $operation]
+    [MPI_Gather, Gather]
+    [MPI_Scatter, Scatter]
+    =>
+    pub fn $name<C: Width>(
+        sendbuf: Input, sendcount: C, sendtype: Datatype,
+        recvbuf: Address, recvcount: C, recvtype: Datatype,
+        root: i32, comm: Comm, form: CollectiveForm,
+    ) -> Result {
+        let send = buffer(sendbuf, sendcount, sendtype);
+        let receive = buffer(recvbuf, recvcount, recvtype);
+        start(Operation::$operation, send, receive, MPI_OP_NULL, root, comm, form)
+    }
 }
 
 pub fn MPI_Gatherv<C: Width>(
@@ -143,22 +150,6 @@ pub fn MPI_Gatherv<C: Width>(
     start_blocks(Operation::Gatherv, send, receive, MPI_OP_NULL, root, comm, form)
 }
 
-pub fn MPI_Scatter<C: Width>(
-    sendbuf: Input,
-    sendcount: C,
-    sendtype: Datatype,
-    recvbuf: Address,
-    recvcount: C,
-    recvtype: Datatype,
-    root: i32,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let (send, receive) =
-        (buffer(sendbuf, sendcount, sendtype), buffer(recvbuf, recvcount, recvtype));
-    start(Operation::Scatter, send, receive, MPI_OP_NULL, root, comm, form)
-}
-
 pub fn MPI_Scatterv<C: Width>(
     sendbuf: Input,
     sendcounts: Array<C>,
@@ -176,177 +167,70 @@ pub fn MPI_Scatterv<C: Width>(
     start_blocks(Operation::Scatterv, send, receive, MPI_OP_NULL, root, comm, form)
 }
 
-pub fn MPI_Allgather<C: Width>(
-    sendbuf: Input,
-    sendcount: C,
-    sendtype: Datatype,
-    recvbuf: Address,
-    recvcount: C,
-    recvtype: Datatype,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let (send, receive) =
-        (buffer(sendbuf, sendcount, sendtype), buffer(recvbuf, recvcount, recvtype));
-    start(Operation::Allgather, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
+family! {
+    [$name, $operation]
+    [MPI_Allgather, Allgather]
+    [MPI_Alltoall, Alltoall]
+    [MPI_Neighbor_allgather, NeighborAllgather]
+    [MPI_Neighbor_alltoall, NeighborAlltoall]
+    =>
+    pub fn $name<C: Width>(
+        sendbuf: Input, sendcount: C, sendtype: Datatype,
+        recvbuf: Address, recvcount: C, recvtype: Datatype,
+        comm: Comm, form: CollectiveForm,
+    ) -> Result {
+        let send = buffer(sendbuf, sendcount, sendtype);
+        let receive = buffer(recvbuf, recvcount, recvtype);
+        start(Operation::$operation, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
+    }
 }
 
-pub fn MPI_Allgatherv<C: Width>(
-    sendbuf: Input,
-    sendcount: C,
-    sendtype: Datatype,
-    recvbuf: Address,
-    recvcounts: Array<C>,
-    displs: Array<Displacement>,
-    recvtype: Datatype,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let send = Layout::even(sendbuf, sendcount, sendtype);
-    let receive = Layout::varied(recvbuf, recvcounts, displs, recvtype);
-    start_blocks(Operation::Allgatherv, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
+family! {
+    [$name, $operation]
+    [MPI_Allgatherv, Allgatherv]
+    [MPI_Neighbor_allgatherv, NeighborAllgatherv]
+    =>
+    pub fn $name<C: Width>(
+        sendbuf: Input, sendcount: C, sendtype: Datatype,
+        recvbuf: Address, recvcounts: Array<C>, displs: Array<Displacement>, recvtype: Datatype,
+        comm: Comm, form: CollectiveForm,
+    ) -> Result {
+        let send = Layout::even(sendbuf, sendcount, sendtype);
+        let receive = Layout::varied(recvbuf, recvcounts, displs, recvtype);
+        start_blocks(Operation::$operation, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
+    }
 }
 
-pub fn MPI_Alltoall<C: Width>(
-    sendbuf: Input,
-    sendcount: C,
-    sendtype: Datatype,
-    recvbuf: Address,
-    recvcount: C,
-    recvtype: Datatype,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let (send, receive) =
-        (buffer(sendbuf, sendcount, sendtype), buffer(recvbuf, recvcount, recvtype));
-    start(Operation::Alltoall, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
+family! {
+    [$name, $operation]
+    [MPI_Alltoallv, Alltoallv]
+    [MPI_Neighbor_alltoallv, NeighborAlltoallv]
+    =>
+    pub fn $name<C: Width>(
+        sendbuf: Input, sendcounts: Array<C>, sdispls: Array<Displacement>, sendtype: Datatype,
+        recvbuf: Address, recvcounts: Array<C>, rdispls: Array<Displacement>, recvtype: Datatype,
+        comm: Comm, form: CollectiveForm,
+    ) -> Result {
+        let send = Layout::varied(sendbuf, sendcounts, sdispls, sendtype);
+        let receive = Layout::varied(recvbuf, recvcounts, rdispls, recvtype);
+        start_blocks(Operation::$operation, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
+    }
 }
 
-pub fn MPI_Alltoallv<C: Width>(
-    sendbuf: Input,
-    sendcounts: Array<C>,
-    sdispls: Array<Displacement>,
-    sendtype: Datatype,
-    recvbuf: Address,
-    recvcounts: Array<C>,
-    rdispls: Array<Displacement>,
-    recvtype: Datatype,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let send = Layout::varied(sendbuf, sendcounts, sdispls, sendtype);
-    let receive = Layout::varied(recvbuf, recvcounts, rdispls, recvtype);
-    start_blocks(Operation::Alltoallv, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
-}
-
-pub fn MPI_Alltoallw<C: Width>(
-    sendbuf: Input,
-    sendcounts: Array<C>,
-    sdispls: Array<Displacement>,
-    sendtypes: Array<Datatype>,
-    recvbuf: Address,
-    recvcounts: Array<C>,
-    rdispls: Array<Displacement>,
-    recvtypes: Array<Datatype>,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let send = Layout::typed(sendbuf, sendcounts, sdispls, sendtypes);
-    let receive = Layout::typed(recvbuf, recvcounts, rdispls, recvtypes);
-    start_blocks(Operation::Alltoallw, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
-}
-
-pub fn MPI_Neighbor_allgather<C: Width>(
-    sendbuf: Input,
-    sendcount: C,
-    sendtype: Datatype,
-    recvbuf: Address,
-    recvcount: C,
-    recvtype: Datatype,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let (send, receive) =
-        (buffer(sendbuf, sendcount, sendtype), buffer(recvbuf, recvcount, recvtype));
-    start(Operation::NeighborAllgather, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
-}
-
-pub fn MPI_Neighbor_allgatherv<C: Width>(
-    sendbuf: Input,
-    sendcount: C,
-    sendtype: Datatype,
-    recvbuf: Address,
-    recvcounts: Array<C>,
-    displs: Array<Displacement>,
-    recvtype: Datatype,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let send = Layout::even(sendbuf, sendcount, sendtype);
-    let receive = Layout::varied(recvbuf, recvcounts, displs, recvtype);
-    start_blocks(Operation::NeighborAllgatherv, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
-}
-
-pub fn MPI_Neighbor_alltoall<C: Width>(
-    sendbuf: Input,
-    sendcount: C,
-    sendtype: Datatype,
-    recvbuf: Address,
-    recvcount: C,
-    recvtype: Datatype,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let (send, receive) =
-        (buffer(sendbuf, sendcount, sendtype), buffer(recvbuf, recvcount, recvtype));
-    start(Operation::NeighborAlltoall, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
-}
-
-pub fn MPI_Neighbor_alltoallv<C: Width>(
-    sendbuf: Input,
-    sendcounts: Array<C>,
-    sdispls: Array<Displacement>,
-    sendtype: Datatype,
-    recvbuf: Address,
-    recvcounts: Array<C>,
-    rdispls: Array<Displacement>,
-    recvtype: Datatype,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let send = Layout::varied(sendbuf, sendcounts, sdispls, sendtype);
-    let receive = Layout::varied(recvbuf, recvcounts, rdispls, recvtype);
-    start_blocks(Operation::NeighborAlltoallv, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
-}
-
-pub fn MPI_Neighbor_alltoallw<C: Width>(
-    sendbuf: Input,
-    sendcounts: Array<C>,
-    sdispls: Array<Aint>,
-    sendtypes: Array<Datatype>,
-    recvbuf: Address,
-    recvcounts: Array<C>,
-    rdispls: Array<Aint>,
-    recvtypes: Array<Datatype>,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    let send = Layout::typed(sendbuf, sendcounts, sdispls, sendtypes);
-    let receive = Layout::typed(recvbuf, recvcounts, rdispls, recvtypes);
-    start_blocks(Operation::NeighborAlltoallw, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
-}
-
-#[inline(always)]
-fn reduce(
-    operation: Operation,
-    sendbuf: Input,
-    receive: Buffer,
-    op: Op,
-    root: i32,
-    comm: Comm,
-    form: Form,
-) -> Result {
-    start(operation, Buffer { address: sendbuf, ..receive }, receive, op, root, comm, form)
+family! {
+    [$name, $operation, $Displ]
+    [MPI_Alltoallw, Alltoallw, Displacement]
+    [MPI_Neighbor_alltoallw, NeighborAlltoallw, Aint]
+    =>
+    pub fn $name<C: Width>(
+        sendbuf: Input, sendcounts: Array<C>, sdispls: Array<$Displ>, sendtypes: Array<Datatype>,
+        recvbuf: Address, recvcounts: Array<C>, rdispls: Array<$Displ>, recvtypes: Array<Datatype>,
+        comm: Comm, form: CollectiveForm,
+    ) -> Result {
+        let send = Layout::typed(sendbuf, sendcounts, sdispls, sendtypes);
+        let receive = Layout::typed(recvbuf, recvcounts, rdispls, recvtypes);
+        start_blocks(Operation::$operation, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
+    }
 }
 
 #[inline(always)]
@@ -360,64 +244,25 @@ pub fn MPI_Reduce<C: Width>(
     comm: Comm,
     form: CollectiveForm,
 ) -> Result {
-    reduce(Operation::Reduce, sendbuf, buffer(recvbuf, count, datatype), op, root, comm, form)
+    let [send, receive] = [buffer(sendbuf, count, datatype), buffer(recvbuf, count, datatype)];
+    start(Operation::Reduce, send, receive, op, root, comm, form)
 }
 
-#[inline(always)]
-pub fn MPI_Allreduce<C: Width>(
-    sendbuf: Input,
-    recvbuf: Address,
-    count: C,
-    datatype: Datatype,
-    op: Op,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    reduce(Operation::Allreduce, sendbuf, buffer(recvbuf, count, datatype), op, NO_ROOT, comm, form)
-}
-
-pub fn MPI_Reduce_scatter_block<C: Width>(
-    sendbuf: Input,
-    recvbuf: Address,
-    count: C,
-    datatype: Datatype,
-    op: Op,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    reduce(
-        Operation::ReduceScatterBlock,
-        sendbuf,
-        buffer(recvbuf, count, datatype),
-        op,
-        NO_ROOT,
-        comm,
-        form,
-    )
-}
-
-pub fn MPI_Scan<C: Width>(
-    sendbuf: Input,
-    recvbuf: Address,
-    count: C,
-    datatype: Datatype,
-    op: Op,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    reduce(Operation::Scan, sendbuf, buffer(recvbuf, count, datatype), op, NO_ROOT, comm, form)
-}
-
-pub fn MPI_Exscan<C: Width>(
-    sendbuf: Input,
-    recvbuf: Address,
-    count: C,
-    datatype: Datatype,
-    op: Op,
-    comm: Comm,
-    form: CollectiveForm,
-) -> Result {
-    reduce(Operation::Exscan, sendbuf, buffer(recvbuf, count, datatype), op, NO_ROOT, comm, form)
+family! {
+    [$name, $operation]
+    [MPI_Allreduce, Allreduce]
+    [MPI_Reduce_scatter_block, ReduceScatterBlock]
+    [MPI_Scan, Scan]
+    [MPI_Exscan, Exscan]
+    =>
+    #[inline(always)]
+    pub fn $name<C: Width>(
+        sendbuf: Input, recvbuf: Address, count: C, datatype: Datatype,
+        op: Op, comm: Comm, form: CollectiveForm,
+    ) -> Result {
+        let [send, receive] = [buffer(sendbuf, count, datatype), buffer(recvbuf, count, datatype)];
+        start(Operation::$operation, send, receive, op, NO_ROOT, comm, form)
+    }
 }
 
 pub fn MPI_Reduce_scatter<C: Width>(

@@ -250,11 +250,3 @@ pub fn MPI_Comm_disconnect(comm: Out<Comm>) -> Result {
         _ => MPI_Comm_free(comm),
     }
 }
-
-pub fn MPI_Comm_set_info(comm: Comm, info: Info) -> Result {
-    Object::new(Kind::Comm, comm)?.set_hints(info)
-}
-
-pub fn MPI_Comm_get_info(comm: Comm, info_used: Out<Info>) -> Result {
-    give(info_used, Object::new(Kind::Comm, comm)?.hints())
-}

@@ -34,14 +34,17 @@ impl Numbers {
 
     /// Displacements in bytes, which may be addresses. One beyond 2 GiB is a negative `MPI_Aint`,
     /// and is told from an offset backwards by lying within memory.
-    fn places<N: Width>(self, array: Array<N>, count: impl Width) -> Result<Self> {
+    fn byte_displacements<N: Width>(self, array: Array<N>, count: impl Width) -> Result<Self> {
         /// Offsets back by up to this much stay offsets even when memory has grown to 4 GiB.
         const NEAR: i64 = 1 << 24;
         let high_addresses = i64::from(i32::MIN)..(memory_bytes() - (1 << 32)).min(-NEAR);
         let first = self.0.len();
         let mut numbers = self.array(array, count)?;
-        for place in numbers.0[first..].iter_mut().filter(|place| high_addresses.contains(*place)) {
-            *place += 1 << 32;
+        for displacement in numbers.0[first..]
+            .iter_mut()
+            .filter(|displacement| high_addresses.contains(*displacement))
+        {
+            *displacement += 1 << 32;
         }
         Ok(numbers)
     }
@@ -81,55 +84,32 @@ pub fn MPI_Type_create_hvector<C: Width>(
     oldtype: Datatype,
     newtype: Out<Datatype>,
 ) -> Result {
-    Numbers::of(&[count, blocklength, stride]).create::<C>(
-        MPI_COMBINER_HVECTOR,
-        &[oldtype],
-        newtype,
-    )
+    let numbers = Numbers::of(&[count, blocklength, stride]);
+    numbers.create::<C>(MPI_COMBINER_HVECTOR, &[oldtype], newtype)
 }
 
-pub fn MPI_Type_indexed<C: Width>(
-    count: C,
-    blocklengths: Array<C>,
-    displacements: Array<C>,
-    oldtype: Datatype,
-    newtype: Out<Datatype>,
-) -> Result {
-    let numbers = Numbers::of(&[count]).array(blocklengths, count)?.array(displacements, count)?;
-    numbers.create::<C>(MPI_COMBINER_INDEXED, &[oldtype], newtype)
-}
+family! {
+    [$Displ, $append, $indexed, $INDEXED, $indexed_block, $INDEXED_BLOCK]
+    [Extents, array, MPI_Type_indexed, MPI_COMBINER_INDEXED,
+        MPI_Type_create_indexed_block, MPI_COMBINER_INDEXED_BLOCK]
+    [Bytes, byte_displacements, MPI_Type_create_hindexed, MPI_COMBINER_HINDEXED,
+        MPI_Type_create_hindexed_block, MPI_COMBINER_HINDEXED_BLOCK]
+    =>
+    pub fn $indexed<C: Width>(
+        count: C, blocklengths: Array<C>, displacements: Array<$Displ<C>>,
+        oldtype: Datatype, newtype: Out<Datatype>,
+    ) -> Result {
+        let numbers = Numbers::of(&[count]).array(blocklengths, count)?;
+        numbers.$append(displacements, count)?.create::<C>($INDEXED, &[oldtype], newtype)
+    }
 
-pub fn MPI_Type_create_hindexed<C: Width>(
-    count: C,
-    blocklengths: Array<C>,
-    displacements: Array<Bytes<C>>,
-    oldtype: Datatype,
-    newtype: Out<Datatype>,
-) -> Result {
-    let numbers = Numbers::of(&[count]).array(blocklengths, count)?.places(displacements, count)?;
-    numbers.create::<C>(MPI_COMBINER_HINDEXED, &[oldtype], newtype)
-}
-
-pub fn MPI_Type_create_indexed_block<C: Width>(
-    count: C,
-    blocklength: C,
-    displacements: Array<C>,
-    oldtype: Datatype,
-    newtype: Out<Datatype>,
-) -> Result {
-    let numbers = Numbers::of(&[count, blocklength]).array(displacements, count)?;
-    numbers.create::<C>(MPI_COMBINER_INDEXED_BLOCK, &[oldtype], newtype)
-}
-
-pub fn MPI_Type_create_hindexed_block<C: Width>(
-    count: C,
-    blocklength: C,
-    displacements: Array<Bytes<C>>,
-    oldtype: Datatype,
-    newtype: Out<Datatype>,
-) -> Result {
-    let numbers = Numbers::of(&[count, blocklength]).places(displacements, count)?;
-    numbers.create::<C>(MPI_COMBINER_HINDEXED_BLOCK, &[oldtype], newtype)
+    pub fn $indexed_block<C: Width>(
+        count: C, blocklength: C, displacements: Array<$Displ<C>>,
+        oldtype: Datatype, newtype: Out<Datatype>,
+    ) -> Result {
+        let numbers = Numbers::of(&[count, blocklength]).$append(displacements, count)?;
+        numbers.create::<C>($INDEXED_BLOCK, &[oldtype], newtype)
+    }
 }
 
 pub fn MPI_Type_create_struct<C: Width>(
@@ -139,7 +119,9 @@ pub fn MPI_Type_create_struct<C: Width>(
     types: Array<Datatype>,
     newtype: Out<Datatype>,
 ) -> Result {
-    let numbers = Numbers::of(&[count]).array(blocklengths, count)?.places(displacements, count)?;
+    let numbers = Numbers::of(&[count])
+        .array(blocklengths, count)?
+        .byte_displacements(displacements, count)?;
     numbers.create::<C>(MPI_COMBINER_STRUCT, types.items(count)?, newtype)
 }
 

@@ -9,6 +9,7 @@ use rmpi_sys::datatypes::{self, Outline};
 
 use super::prelude::*;
 use crate::attributes;
+use crate::pair_types::PAIR_TYPES;
 
 pub fn MPI_Type_commit(datatype: Out<Datatype>) -> Result {
     Ok(datatypes::commit(datatype.get())?)
@@ -27,40 +28,24 @@ pub fn MPI_Type_size<C: Width>(datatype: Datatype, size: Out<C>) -> Result {
     give(size, C::or_undefined(datatypes::describe(datatype)?.size))
 }
 
-pub fn MPI_Type_get_extent<C: Width>(
-    datatype: Datatype,
-    lb: Out<Bytes<C>>,
-    extent: Out<Bytes<C>>,
-) -> Result {
-    let outline = datatypes::describe(datatype)?;
-    lb.set(C::or_undefined(outline.lower_bound));
-    give(extent, C::or_undefined(outline.extent))
-}
-
-pub fn MPI_Type_get_true_extent<C: Width>(
-    datatype: Datatype,
-    lb: Out<Bytes<C>>,
-    extent: Out<Bytes<C>>,
-) -> Result {
-    let outline = datatypes::describe(datatype)?;
-    lb.set(C::or_undefined(outline.true_lower_bound));
-    give(extent, C::or_undefined(outline.true_extent))
-}
-
 pub fn MPI_Type_size_x(datatype: Datatype, size: Out<Count>) -> Result {
     MPI_Type_size(datatype, size)
 }
 
-pub fn MPI_Type_get_extent_x(datatype: Datatype, lb: Out<Count>, extent: Out<Count>) -> Result {
-    MPI_Type_get_extent(datatype, lb, extent)
-}
+family! {
+    [$name, $name_x, $lower_bound, $extent]
+    [MPI_Type_get_extent, MPI_Type_get_extent_x, lower_bound, extent]
+    [MPI_Type_get_true_extent, MPI_Type_get_true_extent_x, true_lower_bound, true_extent]
+    =>
+    pub fn $name<C: Width>(datatype: Datatype, lb: Out<Bytes<C>>, extent: Out<Bytes<C>>) -> Result {
+        let outline = datatypes::describe(datatype)?;
+        lb.set(C::or_undefined(outline.$lower_bound));
+        give(extent, C::or_undefined(outline.$extent))
+    }
 
-pub fn MPI_Type_get_true_extent_x(
-    datatype: Datatype,
-    lb: Out<Count>,
-    extent: Out<Count>,
-) -> Result {
-    MPI_Type_get_true_extent(datatype, lb, extent)
+    pub fn $name_x(datatype: Datatype, lb: Out<Count>, extent: Out<Count>) -> Result {
+        $name(datatype, lb, extent)
+    }
 }
 
 /// Which of a constructor's numbers are not `int`s: they are large counts if a `_c` constructor
@@ -192,13 +177,8 @@ pub fn MPI_Type_match_size(typeclass: i32, size: i32, datatype: Out<Datatype>) -
     let fits = |&&candidate: &&Datatype| {
         datatypes::describe(candidate).is_ok_and(|outline| outline.size == size.into())
     };
-    let found = candidates.iter().find(fits);
-    give(
-        datatype,
-        *found.ok_or_else(|| {
-            error!(MPI_ERR_ARG, "type class {typeclass} has no type of {size} bytes")
-        })?,
-    )
+    let missing = || error!(MPI_ERR_ARG, "type class {typeclass} has no type of {size} bytes");
+    give(datatype, *candidates.iter().find(fits).ok_or_else(missing)?)
 }
 
 pub fn MPI_Type_get_value_index(
@@ -208,19 +188,8 @@ pub fn MPI_Type_get_value_index(
 ) -> Result {
     datatypes::describe(value_type)?;
     datatypes::describe(index_type)?;
-    let pair = match (value_type, index_type) {
-        (MPI_FLOAT, MPI_INT) => MPI_FLOAT_INT,
-        (MPI_DOUBLE, MPI_INT) => MPI_DOUBLE_INT,
-        (MPI_LONG_DOUBLE, MPI_INT) => MPI_LONG_DOUBLE_INT,
-        (MPI_SHORT, MPI_INT) => MPI_SHORT_INT,
-        (MPI_INT, MPI_INT) => MPI_2INT,
-        (MPI_LONG, MPI_INT) => MPI_LONG_INT,
-        (MPI_INTEGER, MPI_INTEGER) => MPI_2INTEGER,
-        (MPI_REAL, MPI_REAL) => MPI_2REAL,
-        (MPI_DOUBLE_PRECISION, MPI_DOUBLE_PRECISION) => MPI_2DOUBLE_PRECISION,
-        _ => MPI_DATATYPE_NULL,
-    };
-    give(pair_type, pair)
+    let pair = PAIR_TYPES.iter().find(|(_, members)| *members == [value_type, index_type]);
+    give(pair_type, pair.map_or(MPI_DATATYPE_NULL, |(pair, _)| *pair))
 }
 
 pub fn MPI_Get_address(location: Input, address: Out<Aint>) -> Result {

@@ -1,6 +1,6 @@
 //! The world model, and facts about the process (MPI-5 chapter 9 and section 11.2).
 
-use rmpi_sys::environment;
+use rmpi_sys::{WORLD_MODEL, environment};
 
 use super::communicators::SHARED_MEMORY;
 use super::prelude::*;
@@ -8,8 +8,6 @@ use crate::attributes;
 use crate::global::Global;
 use crate::info::{self, Pairs};
 use crate::libc;
-
-const WORLD_MODEL: Session = 0;
 
 /// Whatever was asked for: a rank has one thread, for which every level holds.
 static THREAD_LEVEL: Global<i32> = Global::new(MPI_THREAD_SINGLE);

@@ -3,89 +3,38 @@
 use super::prelude::*;
 use crate::{errhandlers, error_codes};
 
-pub fn MPI_Comm_create_errhandler(
-    function: MPI_Comm_errhandler_function,
-    errhandler: Out<Errhandler>,
-) -> Result {
-    errhandlers::create(Kind::Comm, function, errhandler)
+/// `MPI_FILE_NULL` is valid here: it has the handler that new files inherit.
+fn object(kind: Kind, handle: u32) -> Result<Object> {
+    let is_null_file = (kind, handle) == (Kind::File, MPI_FILE_NULL);
+    if is_null_file { Ok(Object::NO_FILE) } else { Object::new(kind, handle) }
 }
 
-pub fn MPI_Comm_set_errhandler(comm: Comm, errhandler: Errhandler) -> Result {
-    errhandlers::set(Object::new(Kind::Comm, comm)?, errhandler)
-}
+family! {
+    [$Kind, $handle, $Function, $create, $set, $get, $call]
+    [Comm, comm, MPI_Comm_errhandler_function, MPI_Comm_create_errhandler,
+        MPI_Comm_set_errhandler, MPI_Comm_get_errhandler, MPI_Comm_call_errhandler]
+    [Win, win, MPI_Win_errhandler_function, MPI_Win_create_errhandler,
+        MPI_Win_set_errhandler, MPI_Win_get_errhandler, MPI_Win_call_errhandler]
+    [File, file, MPI_File_errhandler_function, MPI_File_create_errhandler,
+        MPI_File_set_errhandler, MPI_File_get_errhandler, MPI_File_call_errhandler]
+    [Session, session, MPI_Session_errhandler_function, MPI_Session_create_errhandler,
+        MPI_Session_set_errhandler, MPI_Session_get_errhandler, MPI_Session_call_errhandler]
+    =>
+    pub fn $create(function: $Function, errhandler: Out<Errhandler>) -> Result {
+        errhandlers::create(Kind::$Kind, function, errhandler)
+    }
 
-pub fn MPI_Comm_get_errhandler(comm: Comm, errhandler: Out<Errhandler>) -> Result {
-    errhandlers::get(Object::new(Kind::Comm, comm)?, errhandler)
-}
+    pub fn $set($handle: $Kind, errhandler: Errhandler) -> Result {
+        errhandlers::set(object(Kind::$Kind, $handle)?, errhandler)
+    }
 
-pub fn MPI_Comm_call_errhandler(comm: Comm, errorcode: i32) -> Result {
-    errhandlers::call(Object::new(Kind::Comm, comm)?, "MPI_Comm_call_errhandler", errorcode)
-}
+    pub fn $get($handle: $Kind, errhandler: Out<Errhandler>) -> Result {
+        errhandlers::get(object(Kind::$Kind, $handle)?, errhandler)
+    }
 
-pub fn MPI_Win_create_errhandler(
-    function: MPI_Win_errhandler_function,
-    errhandler: Out<Errhandler>,
-) -> Result {
-    errhandlers::create(Kind::Win, function, errhandler)
-}
-
-pub fn MPI_Win_set_errhandler(win: Win, errhandler: Errhandler) -> Result {
-    errhandlers::set(Object::new(Kind::Win, win)?, errhandler)
-}
-
-pub fn MPI_Win_get_errhandler(win: Win, errhandler: Out<Errhandler>) -> Result {
-    errhandlers::get(Object::new(Kind::Win, win)?, errhandler)
-}
-
-pub fn MPI_Win_call_errhandler(win: Win, errorcode: i32) -> Result {
-    errhandlers::call(Object::new(Kind::Win, win)?, "MPI_Win_call_errhandler", errorcode)
-}
-
-/// The null file has a handler too.
-fn file_or_null(file: File) -> Result<Object> {
-    if file == MPI_FILE_NULL { Ok(Object::NO_FILE) } else { Object::new(Kind::File, file) }
-}
-
-pub fn MPI_File_create_errhandler(
-    function: MPI_File_errhandler_function,
-    errhandler: Out<Errhandler>,
-) -> Result {
-    errhandlers::create(Kind::File, function, errhandler)
-}
-
-pub fn MPI_File_set_errhandler(file: File, errhandler: Errhandler) -> Result {
-    errhandlers::set(file_or_null(file)?, errhandler)
-}
-
-pub fn MPI_File_get_errhandler(file: File, errhandler: Out<Errhandler>) -> Result {
-    errhandlers::get(file_or_null(file)?, errhandler)
-}
-
-pub fn MPI_File_call_errhandler(fh: File, errorcode: i32) -> Result {
-    errhandlers::call(file_or_null(fh)?, "MPI_File_call_errhandler", errorcode)
-}
-
-pub fn MPI_Session_create_errhandler(
-    function: MPI_Session_errhandler_function,
-    errhandler: Out<Errhandler>,
-) -> Result {
-    errhandlers::create(Kind::Session, function, errhandler)
-}
-
-pub fn MPI_Session_set_errhandler(session: Session, errhandler: Errhandler) -> Result {
-    errhandlers::set(Object::new(Kind::Session, session)?, errhandler)
-}
-
-pub fn MPI_Session_get_errhandler(session: Session, errhandler: Out<Errhandler>) -> Result {
-    errhandlers::get(Object::new(Kind::Session, session)?, errhandler)
-}
-
-pub fn MPI_Session_call_errhandler(session: Session, errorcode: i32) -> Result {
-    errhandlers::call(
-        Object::new(Kind::Session, session)?,
-        "MPI_Session_call_errhandler",
-        errorcode,
-    )
+    pub fn $call($handle: $Kind, errorcode: i32) -> Result {
+        errhandlers::call(object(Kind::$Kind, $handle)?, stringify!($call), errorcode)
+    }
 }
 
 pub fn MPI_Errhandler_free(errhandler: Out<Errhandler>) -> Result {

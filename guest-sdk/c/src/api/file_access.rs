@@ -2,8 +2,6 @@
 //!
 //! A nonblocking or split form does all of its work in its first call.
 
-use core::cell::Cell;
-
 use rmpi_sys::types::Buffer;
 
 use super::prelude::*;
@@ -33,233 +31,102 @@ fn collective(fh: File, direction: Direction, place: Place, data: Buffer, form: 
     report(if let Form::Blocking(_) = form { together(file.comm, moved) } else { moved }?, form)
 }
 
-fn begin(fh: File, name: &'static str, access: impl FnOnce(StatusOut) -> Result) -> Result {
-    let (file, status) = (file::find(fh)?, Cell::new(Status::EMPTY));
+/// `name` is that of the `_end` function that must follow.
+fn begin(fh: File, name: &'static str, direction: Direction, place: Place, data: Buffer) -> Result {
+    let file = file::find(fh)?;
     if let Some(Split { name, .. }) = file.split.get() {
-        return Err(error!(MPI_ERR_IO, "MPI_File_{name}_end must come first"));
+        return Err(error!(MPI_ERR_IO, "{name} must come first"));
     }
-    access(Some(&status))?;
-    file.split.set(Some(Split { name, bytes: status.get().bytes }));
+    let bytes = together(file.comm, file.access(direction, place, data))?;
+    file.split.set(Some(Split { name, bytes }));
     Ok(())
 }
 
 fn end(fh: File, name: &str, status: StatusOut) -> Result {
     let file = file::find(fh)?;
-    let split = file.split.get().filter(|split| split.name == name);
-    let split =
-        split.ok_or_else(|| error!(MPI_ERR_IO, "MPI_File_{name}_begin has not been called"))?;
+    let (split, stem) =
+        (file.split.get().filter(|it| it.name == name), name.trim_end_matches("_end"));
+    let split = split.ok_or_else(|| error!(MPI_ERR_IO, "{stem}_begin has not been called"))?;
     file.split.set(None);
     report(split.bytes, Form::Blocking(status))
 }
 
-pub fn MPI_File_read_at<C: Width>(
-    fh: File,
-    offset: Offset,
-    buf: Address,
-    count: C,
-    datatype: Datatype,
-    form: FileForm,
-) -> Result {
-    independent(fh, Read, Place::Offset(offset), buffer(buf, count, datatype), form)
+// Explicit offsets
+family! {
+    [$name, $access, $direction, $Buf]
+    [MPI_File_read_at, independent, Read, Address]
+    [MPI_File_write_at, independent, Write, Input]
+    [MPI_File_read_at_all, collective, Read, Address]
+    [MPI_File_write_at_all, collective, Write, Input]
+    =>
+    pub fn $name<C: Width>(
+        fh: File, offset: Offset, buf: $Buf, count: C, datatype: Datatype, form: FileForm,
+    ) -> Result {
+        $access(fh, $direction, Place::Offset(offset), buffer(buf, count, datatype), form)
+    }
 }
 
-pub fn MPI_File_write_at<C: Width>(
-    fh: File,
-    offset: Offset,
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-    form: FileForm,
-) -> Result {
-    independent(fh, Write, Place::Offset(offset), buffer(buf, count, datatype), form)
+// File pointers
+family! {
+    [$name, $access, $direction, $Buf, $pointer]
+    [MPI_File_read, independent, Read, Address, Individual]
+    [MPI_File_write, independent, Write, Input, Individual]
+    [MPI_File_read_all, collective, Read, Address, Individual]
+    [MPI_File_write_all, collective, Write, Input, Individual]
+    [MPI_File_read_shared, independent, Read, Address, Shared]
+    [MPI_File_write_shared, independent, Write, Input, Shared]
+    =>
+    pub fn $name<C: Width>(
+        fh: File, buf: $Buf, count: C, datatype: Datatype, form: FileForm,
+    ) -> Result {
+        $access(fh, $direction, Place::$pointer, buffer(buf, count, datatype), form)
+    }
 }
 
-pub fn MPI_File_read_at_all<C: Width>(
-    fh: File,
-    offset: Offset,
-    buf: Address,
-    count: C,
-    datatype: Datatype,
-    form: FileForm,
-) -> Result {
-    collective(fh, Read, Place::Offset(offset), buffer(buf, count, datatype), form)
+// The ordered accesses have no nonblocking version.
+family! {
+    [$name, $direction, $Buf]
+    [MPI_File_read_ordered, Read, Address]
+    [MPI_File_write_ordered, Write, Input]
+    =>
+    pub fn $name<C: Width>(
+        fh: File, buf: $Buf, count: C, datatype: Datatype, status: StatusOut,
+    ) -> Result {
+        let data = buffer(buf, count, datatype);
+        collective(fh, $direction, Place::Ordered, data, Form::Blocking(status))
+    }
 }
 
-pub fn MPI_File_write_at_all<C: Width>(
-    fh: File,
-    offset: Offset,
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-    form: FileForm,
-) -> Result {
-    collective(fh, Write, Place::Offset(offset), buffer(buf, count, datatype), form)
+// Split collectives with explicit offsets
+family! {
+    [$begin, $end, $direction, $Buf]
+    [MPI_File_read_at_all_begin, MPI_File_read_at_all_end, Read, Address]
+    [MPI_File_write_at_all_begin, MPI_File_write_at_all_end, Write, Input]
+    =>
+    pub fn $begin<C: Width>(
+        fh: File, offset: Offset, buf: $Buf, count: C, datatype: Datatype,
+    ) -> Result {
+        begin(fh, stringify!($end), $direction, Place::Offset(offset), buffer(buf, count, datatype))
+    }
+
+    pub fn $end(fh: File, _buf: $Buf, status: StatusOut) -> Result {
+        end(fh, stringify!($end), status)
+    }
 }
 
-pub fn MPI_File_read<C: Width>(
-    fh: File,
-    buf: Address,
-    count: C,
-    datatype: Datatype,
-    form: FileForm,
-) -> Result {
-    independent(fh, Read, Place::Individual, buffer(buf, count, datatype), form)
-}
+// Split collectives with file pointers
+family! {
+    [$begin, $end, $direction, $Buf, $pointer]
+    [MPI_File_read_all_begin, MPI_File_read_all_end, Read, Address, Individual]
+    [MPI_File_write_all_begin, MPI_File_write_all_end, Write, Input, Individual]
+    [MPI_File_read_ordered_begin, MPI_File_read_ordered_end, Read, Address, Ordered]
+    [MPI_File_write_ordered_begin, MPI_File_write_ordered_end, Write, Input, Ordered]
+    =>
+    pub fn $begin<C: Width>(fh: File, buf: $Buf, count: C, datatype: Datatype) -> Result {
+        begin(fh, stringify!($end), $direction, Place::$pointer, buffer(buf, count, datatype))
+    }
 
-pub fn MPI_File_write<C: Width>(
-    fh: File,
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-    form: FileForm,
-) -> Result {
-    independent(fh, Write, Place::Individual, buffer(buf, count, datatype), form)
-}
-
-pub fn MPI_File_read_all<C: Width>(
-    fh: File,
-    buf: Address,
-    count: C,
-    datatype: Datatype,
-    form: FileForm,
-) -> Result {
-    collective(fh, Read, Place::Individual, buffer(buf, count, datatype), form)
-}
-
-pub fn MPI_File_write_all<C: Width>(
-    fh: File,
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-    form: FileForm,
-) -> Result {
-    collective(fh, Write, Place::Individual, buffer(buf, count, datatype), form)
-}
-
-pub fn MPI_File_read_shared<C: Width>(
-    fh: File,
-    buf: Address,
-    count: C,
-    datatype: Datatype,
-    form: FileForm,
-) -> Result {
-    independent(fh, Read, Place::Shared, buffer(buf, count, datatype), form)
-}
-
-pub fn MPI_File_write_shared<C: Width>(
-    fh: File,
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-    form: FileForm,
-) -> Result {
-    independent(fh, Write, Place::Shared, buffer(buf, count, datatype), form)
-}
-
-pub fn MPI_File_read_ordered<C: Width>(
-    fh: File,
-    buf: Address,
-    count: C,
-    datatype: Datatype,
-    status: StatusOut,
-) -> Result {
-    collective(fh, Read, Place::Ordered, buffer(buf, count, datatype), Form::Blocking(status))
-}
-
-pub fn MPI_File_write_ordered<C: Width>(
-    fh: File,
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-    status: StatusOut,
-) -> Result {
-    collective(fh, Write, Place::Ordered, buffer(buf, count, datatype), Form::Blocking(status))
-}
-
-pub fn MPI_File_read_at_all_begin<C: Width>(
-    fh: File,
-    offset: Offset,
-    buf: Address,
-    count: C,
-    datatype: Datatype,
-) -> Result {
-    begin(fh, "read_at_all", |status| {
-        MPI_File_read_at_all(fh, offset, buf, count, datatype, Form::Blocking(status))
-    })
-}
-
-pub fn MPI_File_read_at_all_end(fh: File, _buf: Address, status: StatusOut) -> Result {
-    end(fh, "read_at_all", status)
-}
-
-pub fn MPI_File_write_at_all_begin<C: Width>(
-    fh: File,
-    offset: Offset,
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-) -> Result {
-    begin(fh, "write_at_all", |status| {
-        MPI_File_write_at_all(fh, offset, buf, count, datatype, Form::Blocking(status))
-    })
-}
-
-pub fn MPI_File_write_at_all_end(fh: File, _buf: Input, status: StatusOut) -> Result {
-    end(fh, "write_at_all", status)
-}
-
-pub fn MPI_File_read_all_begin<C: Width>(
-    fh: File,
-    buf: Address,
-    count: C,
-    datatype: Datatype,
-) -> Result {
-    begin(fh, "read_all", |status| {
-        MPI_File_read_all(fh, buf, count, datatype, Form::Blocking(status))
-    })
-}
-
-pub fn MPI_File_read_all_end(fh: File, _buf: Address, status: StatusOut) -> Result {
-    end(fh, "read_all", status)
-}
-
-pub fn MPI_File_write_all_begin<C: Width>(
-    fh: File,
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-) -> Result {
-    begin(fh, "write_all", |status| {
-        MPI_File_write_all(fh, buf, count, datatype, Form::Blocking(status))
-    })
-}
-
-pub fn MPI_File_write_all_end(fh: File, _buf: Input, status: StatusOut) -> Result {
-    end(fh, "write_all", status)
-}
-
-pub fn MPI_File_read_ordered_begin<C: Width>(
-    fh: File,
-    buf: Address,
-    count: C,
-    datatype: Datatype,
-) -> Result {
-    begin(fh, "read_ordered", |status| MPI_File_read_ordered(fh, buf, count, datatype, status))
-}
-
-pub fn MPI_File_read_ordered_end(fh: File, _buf: Address, status: StatusOut) -> Result {
-    end(fh, "read_ordered", status)
-}
-
-pub fn MPI_File_write_ordered_begin<C: Width>(
-    fh: File,
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-) -> Result {
-    begin(fh, "write_ordered", |status| MPI_File_write_ordered(fh, buf, count, datatype, status))
-}
-
-pub fn MPI_File_write_ordered_end(fh: File, _buf: Input, status: StatusOut) -> Result {
-    end(fh, "write_ordered", status)
+    pub fn $end(fh: File, _buf: $Buf, status: StatusOut) -> Result {
+        end(fh, stringify!($end), status)
+    }
 }

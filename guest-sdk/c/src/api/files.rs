@@ -75,10 +75,6 @@ pub fn MPI_File_set_info(fh: File, info: Info) -> Result {
     together(file::find(fh)?.comm, object(fh).set_hints(info))
 }
 
-pub fn MPI_File_get_info(fh: File, info_used: Out<Info>) -> Result {
-    give(info_used, Object::new(Kind::File, fh)?.hints())
-}
-
 pub fn MPI_File_set_view(
     fh: File,
     disp: Offset,
@@ -148,39 +144,20 @@ pub fn MPI_File_sync(fh: File) -> Result {
     file::find(fh)?.sync()
 }
 
-fn register(
-    datarep: Text,
-    [read, write]: [Convert; 2],
-    extent: MPI_Datarep_extent_function,
-    state: Address,
-) -> Result {
-    without_file(|| {
-        let name = datarep.within(MPI_MAX_DATAREP_STRING, MPI_ERR_ARG)?;
-        representation::register(
-            name,
-            Registered { read, write, extent: extent.required()?, state },
-        )
-    })
-}
-
-pub fn MPI_Register_datarep(
-    datarep: Text,
-    read_conversion_fn: MPI_Datarep_conversion_function,
-    write_conversion_fn: MPI_Datarep_conversion_function,
-    dtype_file_extent_fn: MPI_Datarep_extent_function,
-    extra_state: Address,
-) -> Result {
-    let functions = [read_conversion_fn, write_conversion_fn].map(Convert::Usual);
-    register(datarep, functions, dtype_file_extent_fn, extra_state)
-}
-
-pub fn MPI_Register_datarep_c(
-    datarep: Text,
-    read_conversion_fn: MPI_Datarep_conversion_function_c,
-    write_conversion_fn: MPI_Datarep_conversion_function_c,
-    dtype_file_extent_fn: MPI_Datarep_extent_function,
-    extra_state: Address,
-) -> Result {
-    let functions = [read_conversion_fn, write_conversion_fn].map(Convert::Large);
-    register(datarep, functions, dtype_file_extent_fn, extra_state)
+family! {
+    [$name, $Function, $width]
+    [MPI_Register_datarep, MPI_Datarep_conversion_function, Usual]
+    [MPI_Register_datarep_c, MPI_Datarep_conversion_function_c, Large]
+    =>
+    pub fn $name(
+        datarep: Text, read_conversion_fn: $Function, write_conversion_fn: $Function,
+        dtype_file_extent_fn: MPI_Datarep_extent_function, extra_state: Address,
+    ) -> Result {
+        without_file(|| {
+            let name = datarep.within(MPI_MAX_DATAREP_STRING, MPI_ERR_ARG)?;
+            let [read, write] = [read_conversion_fn, write_conversion_fn].map(Convert::$width);
+            let extent = dtype_file_extent_fn.required()?;
+            representation::register(name, Registered { read, write, extent, state: extra_state })
+        })
+    }
 }

@@ -22,32 +22,29 @@ pub fn MPI_Group_size(group: Group, size: Out<i32>) -> Result {
     give(size, groups::describe(group)?.size)
 }
 
-pub fn MPI_Group_incl(group: Group, n: i32, ranks: Array<i32>, newgroup: Out<Group>) -> Result {
-    give(newgroup, groups::select(group, ranks.items(n)?, false)?)
+family! {
+    [$name, $range_name, $exclude]
+    [MPI_Group_incl, MPI_Group_range_incl, false]
+    [MPI_Group_excl, MPI_Group_range_excl, true]
+    =>
+    pub fn $name(group: Group, n: i32, ranks: Array<i32>, newgroup: Out<Group>) -> Result {
+        give(newgroup, groups::select(group, ranks.items(n)?, $exclude)?)
+    }
+
+    pub fn $range_name(group: Group, n: i32, ranges: Ranges, newgroup: Out<Group>) -> Result {
+        give(newgroup, groups::select_ranges(group, ranges.items(n)?, $exclude)?)
+    }
 }
 
-pub fn MPI_Group_excl(group: Group, n: i32, ranks: Array<i32>, newgroup: Out<Group>) -> Result {
-    give(newgroup, groups::select(group, ranks.items(n)?, true)?)
-}
-
-pub fn MPI_Group_range_incl(group: Group, n: i32, ranges: Ranges, newgroup: Out<Group>) -> Result {
-    give(newgroup, groups::select_ranges(group, ranges.items(n)?, false)?)
-}
-
-pub fn MPI_Group_range_excl(group: Group, n: i32, ranges: Ranges, newgroup: Out<Group>) -> Result {
-    give(newgroup, groups::select_ranges(group, ranges.items(n)?, true)?)
-}
-
-pub fn MPI_Group_union(group1: Group, group2: Group, newgroup: Out<Group>) -> Result {
-    give(newgroup, groups::combine(group1, group2, Combination::Union)?)
-}
-
-pub fn MPI_Group_intersection(group1: Group, group2: Group, newgroup: Out<Group>) -> Result {
-    give(newgroup, groups::combine(group1, group2, Combination::Intersection)?)
-}
-
-pub fn MPI_Group_difference(group1: Group, group2: Group, newgroup: Out<Group>) -> Result {
-    give(newgroup, groups::combine(group1, group2, Combination::Difference)?)
+family! {
+    [$name, $operation]
+    [MPI_Group_union, Union]
+    [MPI_Group_intersection, Intersection]
+    [MPI_Group_difference, Difference]
+    =>
+    pub fn $name(group1: Group, group2: Group, newgroup: Out<Group>) -> Result {
+        give(newgroup, groups::combine(group1, group2, Combination::$operation)?)
+    }
 }
 
 pub fn MPI_Group_translate_ranks(

@@ -1,4 +1,4 @@
-//! Info objects (MPI-5 chapter 10).
+//! Info objects (MPI-5 chapter 10), and the hints on other objects.
 
 use super::prelude::*;
 use crate::info::{self, Pairs};
@@ -16,6 +16,29 @@ fn look_up(info: Info, key: Text, flag: Out<i32>, found: impl FnOnce(&[u8]) -> R
         flag.set(value.is_some().into());
         value.map_or(Ok(()), found)
     })
+}
+
+// `MPI_File_set_info` is collective, and is with the other calls on files.
+family! {
+    [$name, $Kind, $handle]
+    [MPI_Comm_set_info, Comm, comm]
+    [MPI_Win_set_info, Win, win]
+    =>
+    pub fn $name($handle: $Kind, info: Info) -> Result {
+        Object::new(Kind::$Kind, $handle)?.set_hints(info)
+    }
+}
+
+family! {
+    [$name, $Kind, $handle]
+    [MPI_Comm_get_info, Comm, comm]
+    [MPI_File_get_info, File, fh]
+    [MPI_Session_get_info, Session, session]
+    [MPI_Win_get_info, Win, win]
+    =>
+    pub fn $name($handle: $Kind, info_used: Out<Info>) -> Result {
+        give(info_used, Object::new(Kind::$Kind, $handle)?.hints())
+    }
 }
 
 pub fn MPI_Info_create(info: Out<Info>) -> Result {

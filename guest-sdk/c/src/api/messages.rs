@@ -2,64 +2,25 @@
 
 use rmpi_sys::messages::{self, Envelope, Mode};
 use rmpi_sys::partitions;
-use rmpi_sys::types::Buffer;
 
 use super::prelude::*;
 use crate::completion::{about, poll};
 use crate::{info, status};
 
-#[inline(always)]
-fn send(data: Buffer, rank: i32, tag: i32, comm: Comm, mode: Mode, form: Form) -> Result {
-    form.run(|form| messages::send(comm, data, Envelope { rank, tag }, mode, form))
-}
-
-#[inline(always)]
-pub fn MPI_Send<C: Width>(
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-    dest: i32,
-    tag: i32,
-    comm: Comm,
-    form: SendForm,
-) -> Result {
-    send(buffer(buf, count, datatype), dest, tag, comm, Mode::Standard, form)
-}
-
-pub fn MPI_Bsend<C: Width>(
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-    dest: i32,
-    tag: i32,
-    comm: Comm,
-    form: SendForm,
-) -> Result {
-    send(buffer(buf, count, datatype), dest, tag, comm, Mode::Buffered, form)
-}
-
-pub fn MPI_Ssend<C: Width>(
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-    dest: i32,
-    tag: i32,
-    comm: Comm,
-    form: SendForm,
-) -> Result {
-    send(buffer(buf, count, datatype), dest, tag, comm, Mode::Synchronous, form)
-}
-
-pub fn MPI_Rsend<C: Width>(
-    buf: Input,
-    count: C,
-    datatype: Datatype,
-    dest: i32,
-    tag: i32,
-    comm: Comm,
-    form: SendForm,
-) -> Result {
-    send(buffer(buf, count, datatype), dest, tag, comm, Mode::Ready, form)
+family! {
+    [$name, $mode]
+    [MPI_Send, Standard]
+    [MPI_Bsend, Buffered]
+    [MPI_Ssend, Synchronous]
+    [MPI_Rsend, Ready]
+    =>
+    #[inline(always)]
+    pub fn $name<C: Width>(
+        buf: Input, count: C, datatype: Datatype, dest: i32, tag: i32, comm: Comm, form: SendForm,
+    ) -> Result {
+        let (data, to) = (buffer(buf, count, datatype), Envelope { rank: dest, tag });
+        form.run(|form| messages::send(comm, data, to, Mode::$mode, form))
+    }
 }
 
 #[inline(always)]
@@ -187,50 +148,19 @@ pub fn MPI_Mrecv<C: Width>(
     form.run(|_| Ok(request))
 }
 
-pub fn MPI_Psend_init(
-    buf: Input,
-    partitions: i32,
-    count: Count,
-    datatype: Datatype,
-    dest: i32,
-    tag: i32,
-    comm: Comm,
-    info: Info,
-    request: Out<Request>,
-) -> Result {
-    info::check_hints(info)?;
-    give(
-        request,
-        partitions::send(
-            comm,
-            buffer(buf, count, datatype),
-            partitions,
-            Envelope { rank: dest, tag },
-        )?,
-    )
-}
-
-pub fn MPI_Precv_init(
-    buf: Address,
-    partitions: i32,
-    count: Count,
-    datatype: Datatype,
-    source: i32,
-    tag: i32,
-    comm: Comm,
-    info: Info,
-    request: Out<Request>,
-) -> Result {
-    info::check_hints(info)?;
-    give(
-        request,
-        partitions::receive(
-            comm,
-            buffer(buf, count, datatype),
-            partitions,
-            Envelope { rank: source, tag },
-        )?,
-    )
+family! {
+    [$name, $import, $Buf, $peer]
+    [MPI_Psend_init, send, Input, dest]
+    [MPI_Precv_init, receive, Address, source]
+    =>
+    pub fn $name(
+        buf: $Buf, partitions: i32, count: Count, datatype: Datatype,
+        $peer: i32, tag: i32, comm: Comm, info: Info, request: Out<Request>,
+    ) -> Result {
+        info::check_hints(info)?;
+        let (each, envelope) = (buffer(buf, count, datatype), Envelope { rank: $peer, tag });
+        give(request, partitions::$import(comm, each, partitions, envelope)?)
+    }
 }
 
 pub fn MPI_Pready(partition: i32, request: Request) -> Result {

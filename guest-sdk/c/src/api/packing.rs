@@ -58,10 +58,8 @@ pub fn MPI_Unpack<C: Width>(
 
 pub fn MPI_Pack_size<C: Width>(incount: C, datatype: Datatype, comm: Comm, size: Out<C>) -> Result {
     Object::new(Kind::Comm, comm)?;
-    give(
-        size,
-        C::or_undefined(datatypes::convert(datatype, Conversion::ItemsToBytes, length(incount)?)?),
-    )
+    let bytes = datatypes::convert(datatype, Conversion::ItemsToBytes, length(incount)?)?;
+    give(size, C::or_undefined(bytes))
 }
 
 pub fn MPI_Pack_external<C: Width>(
@@ -97,12 +95,6 @@ pub fn MPI_Pack_external_size<C: Width>(
     size: Out<Bytes<C>>,
 ) -> Result {
     check_external(datarep)?;
-    give(
-        size,
-        C::exactly(datatypes::convert(
-            datatype,
-            Conversion::ItemsToExternalBytes,
-            length(incount)?,
-        )?)?,
-    )
+    let bytes = datatypes::convert(datatype, Conversion::ItemsToExternalBytes, length(incount)?)?;
+    give(size, C::exactly(bytes)?)
 }

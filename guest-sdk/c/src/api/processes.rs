@@ -85,44 +85,28 @@ pub fn MPI_Close_port(port_name: Text) -> Result {
     finish(processes::close_port(&name(port_name))?, None).map(drop)
 }
 
-fn meet(port: Text, info: Info, root: i32, comm: Comm, into: Out<Comm>, accepting: bool) -> Result {
-    let read = || {
-        let Some(text) = info::hints(info)?.get("timeout").map(<[u8]>::to_vec) else {
-            return Ok((name(port), -1.0));
-        };
-        let seconds = str::from_utf8(&text).ok().and_then(|text| text.trim().parse().ok());
-        let seconds = seconds.filter(|&seconds: &f64| seconds >= 0.0).ok_or_else(|| {
-            error!(
-                MPI_ERR_INFO_VALUE,
-                "the timeout \"{}\" is not a number of seconds",
-                text.escape_ascii()
-            )
-        })?;
-        Ok((name(port), seconds))
-    };
-    rooted(comm, root, into, read, |(port, seconds)| {
-        processes::meet(comm, root, port, accepting, *seconds)
+/// The `timeout` hint in seconds, or a negative number if there is none.
+fn timeout(info: Info) -> Result<f64> {
+    let hints = info::hints(info)?;
+    let Some(text) = hints.get("timeout") else { return Ok(-1.0) };
+    let seconds = str::from_utf8(text).ok().and_then(|text| text.trim().parse().ok());
+    seconds.filter(|&seconds: &f64| seconds >= 0.0).ok_or_else(|| {
+        let text = text.escape_ascii();
+        error!(MPI_ERR_INFO_VALUE, "the timeout \"{text}\" is not a number of seconds")
     })
 }
 
-pub fn MPI_Comm_accept(
-    port_name: Text,
-    info: Info,
-    root: i32,
-    comm: Comm,
-    newcomm: Out<Comm>,
-) -> Result {
-    meet(port_name, info, root, comm, newcomm, true)
-}
-
-pub fn MPI_Comm_connect(
-    port_name: Text,
-    info: Info,
-    root: i32,
-    comm: Comm,
-    newcomm: Out<Comm>,
-) -> Result {
-    meet(port_name, info, root, comm, newcomm, false)
+family! {
+    [$name, $accepting]
+    [MPI_Comm_accept, true]
+    [MPI_Comm_connect, false]
+    =>
+    pub fn $name(port_name: Text, info: Info, root: i32, comm: Comm, newcomm: Out<Comm>) -> Result {
+        let read = || Ok((name(port_name), timeout(info)?));
+        rooted(comm, root, newcomm, read, |(port, seconds)| {
+            processes::meet(comm, root, port, $accepting, *seconds)
+        })
+    }
 }
 
 pub fn MPI_Publish_name(service_name: Text, info: Info, port_name: Text) -> Result {
@@ -211,12 +195,8 @@ pub fn MPI_Comm_spawn_multiple(
     spawn((comm, root), intercomm, array_of_errcodes, || {
         let (ranks, infos) = (array_of_maxprocs.items(count)?, array_of_info.items(count)?);
         (0..ranks.len()).try_fold(Launches::default(), |launches, at| {
-            launches.with(
-                array_of_commands.text(at)?,
-                array_of_argv.list(at)?,
-                ranks[at],
-                infos[at],
-            )
+            let (command, argv) = (array_of_commands.text(at)?, array_of_argv.list(at)?);
+            launches.with(command, argv, ranks[at], infos[at])
         })
     })
 }

@@ -26,99 +26,54 @@ pub fn MPI_Request_get_status(request: Request, flag: Out<i32>, status: StatusOu
     })
 }
 
-fn any(
-    count: i32,
-    requests: Array<Request>,
-    query: Query,
-    index: Out<i32>,
-    flag: Out<i32>,
-    status: StatusOut,
-) -> Result {
-    completion::any(requests.cells(length(count)?)?, query, status, |done, which| {
-        flag.set(done.into());
-        index.set(which);
-    })
-}
-
 pub fn MPI_Waitany(
     count: i32,
     requests: ArrayOut<Request>,
     indx: Out<i32>,
     status: StatusOut,
 ) -> Result {
-    any(count, requests, Query::wait(Goal::Any), indx, &Cell::new(0), status)
-}
-
-pub fn MPI_Testany(
-    count: i32,
-    requests: ArrayOut<Request>,
-    indx: Out<i32>,
-    flag: Out<i32>,
-    status: StatusOut,
-) -> Result {
-    any(count, requests, Query::test(Goal::Any), indx, flag, status)
-}
-
-pub fn MPI_Request_get_status_any(
-    count: i32,
-    requests: Array<Request>,
-    indx: Out<i32>,
-    flag: Out<i32>,
-    status: StatusOut,
-) -> Result {
-    any(count, requests, Query::peek(Goal::Any), indx, flag, status)
+    let requests = requests.cells(length(count)?)?;
+    completion::any(requests, Query::wait(Goal::Any), status, |_, index| indx.set(index))
 }
 
 pub fn MPI_Waitall(count: i32, requests: ArrayOut<Request>, statuses: StatusesOut) -> Result {
     completion::all(count, requests, Query::wait(Goal::All), &Cell::new(0), statuses)
 }
 
-pub fn MPI_Testall(
-    count: i32,
-    requests: ArrayOut<Request>,
-    flag: Out<i32>,
-    statuses: StatusesOut,
-) -> Result {
-    completion::all(count, requests, Query::test(Goal::All), flag, statuses)
+family! {
+    [$any, $all, $query, $Array]
+    [MPI_Testany, MPI_Testall, test, ArrayOut]
+    [MPI_Request_get_status_any, MPI_Request_get_status_all, peek, Array]
+    =>
+    pub fn $any(
+        count: i32, requests: $Array<Request>, indx: Out<i32>, flag: Out<i32>, status: StatusOut,
+    ) -> Result {
+        let requests = requests.cells(length(count)?)?;
+        completion::any(requests, Query::$query(Goal::Any), status, |done, index| {
+            flag.set(done.into());
+            indx.set(index);
+        })
+    }
+
+    pub fn $all(
+        count: i32, requests: $Array<Request>, flag: Out<i32>, statuses: StatusesOut,
+    ) -> Result {
+        completion::all(count, requests, Query::$query(Goal::All), flag, statuses)
+    }
 }
 
-pub fn MPI_Request_get_status_all(
-    count: i32,
-    requests: Array<Request>,
-    flag: Out<i32>,
-    statuses: StatusesOut,
-) -> Result {
-    completion::all(count, requests, Query::peek(Goal::All), flag, statuses)
-}
-
-pub fn MPI_Waitsome(
-    incount: i32,
-    requests: ArrayOut<Request>,
-    outcount: Out<i32>,
-    indices: ArrayOut<i32>,
-    statuses: StatusesOut,
-) -> Result {
-    completion::some(incount, requests, Query::wait(Goal::Some), outcount, indices, statuses)
-}
-
-pub fn MPI_Testsome(
-    incount: i32,
-    requests: ArrayOut<Request>,
-    outcount: Out<i32>,
-    indices: ArrayOut<i32>,
-    statuses: StatusesOut,
-) -> Result {
-    completion::some(incount, requests, Query::test(Goal::Some), outcount, indices, statuses)
-}
-
-pub fn MPI_Request_get_status_some(
-    incount: i32,
-    requests: Array<Request>,
-    outcount: Out<i32>,
-    indices: ArrayOut<i32>,
-    statuses: StatusesOut,
-) -> Result {
-    completion::some(incount, requests, Query::peek(Goal::Some), outcount, indices, statuses)
+family! {
+    [$name, $query, $Array]
+    [MPI_Waitsome, wait, ArrayOut]
+    [MPI_Testsome, test, ArrayOut]
+    [MPI_Request_get_status_some, peek, Array]
+    =>
+    pub fn $name(
+        incount: i32, requests: $Array<Request>,
+        outcount: Out<i32>, indices: ArrayOut<i32>, statuses: StatusesOut,
+    ) -> Result {
+        completion::some(incount, requests, Query::$query(Goal::Some), outcount, indices, statuses)
+    }
 }
 
 pub fn MPI_Start(request: Out<Request>) -> Result {

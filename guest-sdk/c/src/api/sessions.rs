@@ -51,10 +51,6 @@ pub fn MPI_Session_finalize(session: Out<Session>) -> Result {
     give(session, MPI_SESSION_NULL)
 }
 
-pub fn MPI_Session_get_info(session: Session, info_used: Out<Info>) -> Result {
-    give(info_used, Object::new(Kind::Session, session)?.hints())
-}
-
 pub fn MPI_Session_get_num_psets(session: Session, info: Info, npset_names: Out<i32>) -> Result {
     Object::new(Kind::Session, session)?;
     info::check_hints(info)?;

@@ -10,26 +10,15 @@ fn change(status: Out<Status>, edit: impl FnOnce(&mut Status)) -> Result {
     give(status, value)
 }
 
-pub fn MPI_Get_count<C: Width>(status: In<Status>, datatype: Datatype, count: Out<C>) -> Result {
-    give(
-        count,
-        C::or_undefined(datatypes::convert(
-            datatype,
-            Conversion::BytesToItems,
-            status.get().bytes,
-        )?),
-    )
-}
-
-pub fn MPI_Get_elements<C: Width>(status: In<Status>, datatype: Datatype, count: Out<C>) -> Result {
-    give(
-        count,
-        C::or_undefined(datatypes::convert(
-            datatype,
-            Conversion::BytesToElements,
-            status.get().bytes,
-        )?),
-    )
+family! {
+    [$name, $conversion]
+    [MPI_Get_count, BytesToItems]
+    [MPI_Get_elements, BytesToElements]
+    =>
+    pub fn $name<C: Width>(status: In<Status>, datatype: Datatype, count: Out<C>) -> Result {
+        let converted = datatypes::convert(datatype, Conversion::$conversion, status.get().bytes)?;
+        give(count, C::or_undefined(converted))
+    }
 }
 
 pub fn MPI_Get_elements_x(status: In<Status>, datatype: Datatype, count: Out<Count>) -> Result {
@@ -57,26 +46,17 @@ pub fn MPI_Status_set_cancelled(status: Out<Status>, flag: i32) -> Result {
     change(status, |status| status.cancelled = (flag != 0).into())
 }
 
-pub fn MPI_Status_get_source(status: In<Status>, source: Out<i32>) -> Result {
-    give(source, status.get().source)
-}
+family! {
+    [$field, $get, $set]
+    [source, MPI_Status_get_source, MPI_Status_set_source]
+    [tag, MPI_Status_get_tag, MPI_Status_set_tag]
+    [error, MPI_Status_get_error, MPI_Status_set_error]
+    =>
+    pub fn $get(status: In<Status>, $field: Out<i32>) -> Result {
+        give($field, status.get().$field)
+    }
 
-pub fn MPI_Status_set_source(status: Out<Status>, source: i32) -> Result {
-    change(status, |status| status.source = source)
-}
-
-pub fn MPI_Status_get_tag(status: In<Status>, tag: Out<i32>) -> Result {
-    give(tag, status.get().tag)
-}
-
-pub fn MPI_Status_set_tag(status: Out<Status>, tag: i32) -> Result {
-    change(status, |status| status.tag = tag)
-}
-
-pub fn MPI_Status_get_error(status: In<Status>, error: Out<i32>) -> Result {
-    give(error, status.get().error)
-}
-
-pub fn MPI_Status_set_error(status: Out<Status>, error: i32) -> Result {
-    change(status, |status| status.error = error)
+    pub fn $set(status: Out<Status>, $field: i32) -> Result {
+        change(status, |status| status.$field = $field)
+    }
 }

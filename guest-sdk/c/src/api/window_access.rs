@@ -5,8 +5,6 @@ use rmpi_sys::windows::{self, Target};
 
 use super::prelude::*;
 
-const NOTHING: Buffer = Buffer { address: 0, count: 0, datatype: MPI_BYTE };
-
 #[inline(always)]
 fn target(rank: i32, disp: Aint, count: impl Width, datatype: Datatype) -> Target {
     Target { rank, displacement: disp.into(), count: count.into(), datatype }
@@ -18,38 +16,21 @@ fn access(form: Form, start: impl FnOnce(bool) -> core::result::Result<Request, 
     form.run(|form| start(form != types::Form::Blocking))
 }
 
-#[inline]
-pub fn MPI_Put<C: Width>(
-    origin_addr: Input,
-    origin_count: C,
-    origin_datatype: Datatype,
-    target_rank: i32,
-    target_disp: Aint,
-    target_count: C,
-    target_datatype: Datatype,
-    win: Win,
-    form: AccessForm,
-) -> Result {
-    let origin = buffer(origin_addr, origin_count, origin_datatype);
-    let target = target(target_rank, target_disp, target_count, target_datatype);
-    access(form, |tracked| windows::put(win, origin, target, tracked))
-}
-
-#[inline]
-pub fn MPI_Get<C: Width>(
-    origin_addr: Address,
-    origin_count: C,
-    origin_datatype: Datatype,
-    target_rank: i32,
-    target_disp: Aint,
-    target_count: C,
-    target_datatype: Datatype,
-    win: Win,
-    form: AccessForm,
-) -> Result {
-    let origin = buffer(origin_addr, origin_count, origin_datatype);
-    let target = target(target_rank, target_disp, target_count, target_datatype);
-    access(form, |tracked| windows::get(win, origin, target, tracked))
+family! {
+    [$name, $import, $Buf]
+    [MPI_Put, put, Input]
+    [MPI_Get, get, Address]
+    =>
+    #[inline]
+    pub fn $name<C: Width>(
+        origin_addr: $Buf, origin_count: C, origin_datatype: Datatype,
+        target_rank: i32, target_disp: Aint, target_count: C, target_datatype: Datatype,
+        win: Win, form: AccessForm,
+    ) -> Result {
+        let origin = buffer(origin_addr, origin_count, origin_datatype);
+        let target = target(target_rank, target_disp, target_count, target_datatype);
+        access(form, |tracked| windows::$import(win, origin, target, tracked))
+    }
 }
 
 #[inline]
@@ -67,7 +48,9 @@ pub fn MPI_Accumulate<C: Width>(
 ) -> Result {
     let origin = buffer(origin_addr, origin_count, origin_datatype);
     let target = target(target_rank, target_disp, target_count, target_datatype);
-    access(form, |tracked| windows::accumulate(win, origin, NOTHING, false, target, op, tracked))
+    access(form, |tracked| {
+        windows::accumulate(win, origin, Buffer::EMPTY, false, target, op, tracked)
+    })
 }
 
 #[inline]

@@ -39,28 +39,18 @@ pub fn MPI_Win_create<C: Width>(
     create(comm, info, win, |_| Window::over(comm, MPI_WIN_FLAVOR_CREATE, own)).map(drop)
 }
 
-pub fn MPI_Win_allocate<C: Width>(
-    size: Aint,
-    disp_unit: Displacement,
-    info: Info,
-    comm: Comm,
-    baseptr: AddressOut,
-    win: Out<Win>,
-) -> Result {
-    let own = Part { size, unit: disp_unit, ..Part::EMPTY };
-    give(baseptr, create(comm, info, win, |hints| Window::allocated(comm, own, hints))?)
-}
-
-pub fn MPI_Win_allocate_shared<C: Width>(
-    size: Aint,
-    disp_unit: Displacement,
-    info: Info,
-    comm: Comm,
-    baseptr: AddressOut,
-    win: Out<Win>,
-) -> Result {
-    let own = Part { size, unit: disp_unit, ..Part::EMPTY };
-    give(baseptr, create(comm, info, win, |hints| Window::shared(comm, own, hints))?)
+family! {
+    [$name, $constructor]
+    [MPI_Win_allocate, allocated]
+    [MPI_Win_allocate_shared, shared]
+    =>
+    pub fn $name<C: Width>(
+        size: Aint, disp_unit: Displacement, info: Info, comm: Comm,
+        baseptr: AddressOut, win: Out<Win>,
+    ) -> Result {
+        let own = Part { size, unit: disp_unit, ..Part::EMPTY };
+        give(baseptr, create(comm, info, win, |hints| Window::$constructor(comm, own, hints))?)
+    }
 }
 
 pub fn MPI_Win_shared_query<C: Width>(
@@ -102,12 +92,4 @@ pub fn MPI_Win_free(win: Out<Win>) -> Result {
 
 pub fn MPI_Win_get_group(win: Win, group: Out<Group>) -> Result {
     give(group, windows::group_of(win)?)
-}
-
-pub fn MPI_Win_set_info(win: Win, info: Info) -> Result {
-    Object::new(Kind::Win, win)?.set_hints(info)
-}
-
-pub fn MPI_Win_get_info(win: Win, info_used: Out<Info>) -> Result {
-    give(info_used, Object::new(Kind::Win, win)?.hints())
 }

@@ -11,6 +11,7 @@ use super::types::Held;
 use crate::callbacks::{Convert, MPI_Datarep_extent_function};
 use crate::error::{Result, ensure, error};
 use crate::global::Global;
+use crate::pair_types::members_of_pair;
 
 /// The functions of `MPI_Register_datarep`.
 #[derive(Clone, Copy)]
@@ -53,22 +54,6 @@ pub fn register(name: &[u8], functions: Registered) -> Result {
     );
     REGISTERED.with(|all| all.insert(name.into(), functions));
     Ok(())
-}
-
-/// The value and the index in a predefined pair.
-pub fn members_of_pair(datatype: Datatype) -> Option<[Datatype; 2]> {
-    Some(match datatype {
-        MPI_FLOAT_INT => [MPI_FLOAT, MPI_INT],
-        MPI_DOUBLE_INT => [MPI_DOUBLE, MPI_INT],
-        MPI_LONG_DOUBLE_INT => [MPI_LONG_DOUBLE, MPI_INT],
-        MPI_SHORT_INT => [MPI_SHORT, MPI_INT],
-        MPI_LONG_INT => [MPI_LONG, MPI_INT],
-        MPI_2INT => [MPI_INT; 2],
-        MPI_2INTEGER => [MPI_INTEGER; 2],
-        MPI_2REAL => [MPI_REAL; 2],
-        MPI_2DOUBLE_PRECISION => [MPI_DOUBLE_PRECISION; 2],
-        _ => return None,
-    })
 }
 
 impl Format {

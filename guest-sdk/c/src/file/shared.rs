@@ -4,12 +4,12 @@
 use rmpi_sys::abi::*;
 use rmpi_sys::address;
 use rmpi_sys::types::Buffer;
-use rmpi_sys::windows::{self, Flavor, Target};
+use rmpi_sys::windows::{self, Flavor, Span, Target};
 
 use crate::completion::settle;
 use crate::error::Result;
 use crate::libc::Block;
-use crate::window::{self, NO_PAGES, Part};
+use crate::window::{self, Part};
 
 const OWNER: i32 = 0;
 const POINTER: Target = Target { rank: OWNER, displacement: 0, count: 1, datatype: MPI_INT64_T };
@@ -26,7 +26,7 @@ impl Shared {
         // SAFETY: the block is new, and fits the number.
         unsafe { (memory.address() as *mut i64).write(pointer) };
         let own = Part { base: memory.address(), size: memory.size() as i32, unit: 1 };
-        Ok(Self { window: window::create(comm, Flavor::Fixed, own, NO_PAGES)?, _memory: memory })
+        Ok(Self { window: window::create(comm, Flavor::Fixed, own, Span::EMPTY)?, _memory: memory })
     }
 
     /// Collective: it waits for all ranks.

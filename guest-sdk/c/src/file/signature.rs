@@ -4,9 +4,10 @@ use alloc::vec::Vec;
 
 use rmpi_sys::abi::*;
 
-use super::representation::{Format, members_of_pair};
+use super::representation::Format;
 use super::types::Held;
 use crate::error::{Result, error};
+use crate::pair_types::members_of_pair;
 
 /// A basic datatype, with its bytes in memory and in the file.
 #[derive(Clone, Copy, PartialEq)]

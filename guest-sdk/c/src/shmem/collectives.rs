@@ -12,8 +12,6 @@ use super::prelude::*;
 use super::teams::{self, Team};
 use super::window;
 
-const NOTHING: Buffer = Buffer { address: 0, count: 0, datatype: MPI_BYTE };
-
 struct Call<'a> {
     operation: Operation,
     send: Buffer,
@@ -52,7 +50,7 @@ fn contribution(data: Buffer, own_result: Address) -> Buffer {
 }
 
 pub fn sync(team: TeamHandle) -> Result {
-    Call::new(Operation::Barrier, NOTHING, NOTHING).run(&teams::get(team)?)
+    Call::new(Operation::Barrier, Buffer::EMPTY, Buffer::EMPTY).run(&teams::get(team)?)
 }
 
 pub fn barrier(team: TeamHandle) -> Result {
@@ -76,7 +74,7 @@ pub fn broadcast(
     element.ensure_symmetric("dest", dest, nelems.into())?;
     element.ensure_symmetric("source", source, nelems.into())?;
     let data = element.buffer(if team.me == root { source } else { dest }, nelems);
-    Call { root, ..Call::new(Operation::Bcast, NOTHING, data) }.run(&team)?;
+    Call { root, ..Call::new(Operation::Bcast, Buffer::EMPTY, data) }.run(&team)?;
     if team.me == root && fills_root {
         copy(dest, source, nelems, element);
     }

@@ -26,7 +26,7 @@ pub(super) fn expose(world: Comm, end: Address) -> Result {
     close()?;
     let address = heap::static_data().start;
     let memory = Span { address, size: (end - address).into() };
-    let made = windows::create(world, Flavor::Watched, memory, 1, Span { address: 0, size: 0 })?;
+    let made = windows::create(world, Flavor::Watched, memory, 1, Span::EMPTY)?;
     settle(made.request)?;
     WINDOW.with(|window| *window = made.window);
     settle(windows::lock_all(made.window, MPI_MODE_NOCHECK)?)

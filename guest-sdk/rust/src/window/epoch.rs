@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use rmpi_sys::abi::{MPI_ANY_SOURCE, MPI_BYTE, MPI_NO_OP, Op, Win};
+use rmpi_sys::abi::{MPI_ANY_SOURCE, MPI_NO_OP, Op, Win};
 use rmpi_sys::{address, types, windows};
 
 use crate::element::zeroed;
@@ -12,8 +12,6 @@ use crate::error::{ensure, host};
 use crate::op::Update;
 use crate::progress::settle;
 use crate::{Buffer, BufferMut, Element, Error, Layout, Rank, Result, universe};
-
-const NOTHING: types::Buffer = types::Buffer { address: 0, count: 0, datatype: MPI_BYTE };
 
 /// An [`Element`] that can be compared and swapped.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer")]
@@ -169,7 +167,7 @@ impl<'scope, T: Element> Epoch<'scope, '_, T> {
         target: windows::Target,
         op: Op,
     ) -> Result {
-        let (fetch, old) = (old.is_some(), old.unwrap_or(NOTHING));
+        let (fetch, old) = (old.is_some(), old.unwrap_or(types::Buffer::EMPTY));
         host(windows::accumulate(self.window, data, old, fetch, target, op, false)).and_then(settle)
     }
 }

@@ -73,7 +73,7 @@ impl<'mpi, T: Element> Window<'mpi, T> {
         let exposed = Exposed::new::<T>(comm, Flavor::Fixed, memory, |memory| {
             // SAFETY: zeros are `T`s, and no peer knows of the memory yet.
             fill(unsafe { &mut *memory.items(0, len) });
-            (memory.items(0, len), Span { address: 0, size: 0 })
+            (memory.items(0, len), Span::EMPTY)
         })?;
         let items = exposed.memory().items(0, len);
         Ok(Self { exposed, items, rank: comm.rank() })
