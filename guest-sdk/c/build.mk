@@ -1,7 +1,8 @@
-# mpi.h, shmem.h and libmpi.a, which also has what Linux's libraries have and WASI's lack.
+# Builds mpi.h, shmem.h and libmpi.a. The library also has the parts of Linux's C and C++ libraries
+# that WASI's lack, from runtime/.
 
 LIBMPI_CARGO := --release --locked --package rmpi-c --target wasm32-unknown-unknown
-# The lints take it too, or Cargo would build the bindings' generator again for them.
+# The lints use the same profile, or Cargo would build wit-bindgen again for them.
 LIBMPI_PROFILE := CARGO_PROFILE_RELEASE_LTO=fat
 LIBMPI_WORK := target/libmpi
 LIBMPI_CC = $(CLANG) --target=wasm32-wasip1 --sysroot=$(SYSROOT) -resource-dir=$(SYSROOT) -O2 -Wall -Werror

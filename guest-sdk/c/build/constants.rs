@@ -1,4 +1,4 @@
-//! Turns the constants of `rmpi_sys::abi` into C.
+//! Turns the constants of `rmpi_sys::abi` into the `#define`s of `mpi.h`.
 
 /// The name, type and value of a line that defines a constant.
 fn parse(line: &str) -> Option<(&str, &str, &str)> {

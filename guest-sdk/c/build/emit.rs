@@ -29,8 +29,9 @@ pub fn prototypes(functions: &[Function], prefix: &str) -> String {
     functions.chunk_by(|a, b| a.module == b.module).map(section).collect()
 }
 
-/// Wasmtime passes so many arguments in registers. It stores an `int` after those as four bytes and
-/// loads it as eight, which stalls the processor, so the library's own calls widen them.
+/// Wasmtime passes this many arguments in registers. It stores a later `int` on the stack as four
+/// bytes and loads it as eight, which defeats store forwarding and stalls the processor. So the
+/// library's own calls pass those as 64-bit integers.
 const IN_REGISTERS: usize = 4;
 
 /// What Rust exports: `PMPI_X` itself, or a function with wide parameters that `PMPI_X` calls.
@@ -39,7 +40,7 @@ fn symbol(function: &Function) -> String {
     format!("P{}{suffix}", function.name)
 }
 
-/// Stable Rust has no weak symbols, so the names that a program may replace are written in C.
+/// The weak `MPI_*` symbols of the profiling interface, in C since stable Rust has no weak symbols.
 pub fn forwarders(functions: &[Function]) -> String {
     let forwarder = |function: &Function| {
         let named = function.parameters.iter().filter(|parameter| parameter.kind != "Variadic");
@@ -60,6 +61,8 @@ pub fn forwarders(functions: &[Function]) -> String {
     format!("#include \"mpi.h\"\n{}", functions.iter().map(forwarder).collect::<String>())
 }
 
+/// The Rust export: it tries the fast path if there is one, checks C's arguments, calls the entry
+/// point, and passes an error to its handler.
 pub fn export(function: &Function, has_fast_path: bool) -> String {
     let Function { name, module, callee, parameters, .. } = function;
     let mut narrowing = String::new();

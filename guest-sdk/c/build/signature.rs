@@ -1,4 +1,4 @@
-//! Reads an entry point's Rust signature as the C functions that it stands for.
+//! Maps an entry point's Rust signature to the C functions that it stands for.
 
 use crate::source::{Parameter, Signature};
 
@@ -26,7 +26,7 @@ const NONBLOCKING: Variant =
     (|name| format!("MPI_I{}", name["MPI_".len()..].to_lowercase()), "nonblocking", &[REQUEST]);
 const FILE_NONBLOCKING: Variant =
     (|name| name.replace("File_", "File_i"), "nonblocking", &[REQUEST]);
-const TRACKED: Variant =
+const REQUEST_BASED: Variant =
     (|name| format!("MPI_R{}", name["MPI_".len()..].to_lowercase()), "nonblocking", &[REQUEST]);
 const PERSISTENT: Variant = (|name| format!("{name}_init"), "persistent", &[REQUEST]);
 const WITH_INFO: Variant = (PERSISTENT.0, "with_info", &[("info", "Info"), REQUEST]);
@@ -38,13 +38,13 @@ fn variants(kind: &str) -> Option<&'static [Variant]> {
         "ReceiveForm" => &[WITH_STATUS, NONBLOCKING, PERSISTENT],
         "OneShotForm" => &[WITH_STATUS, NONBLOCKING],
         "CollectiveForm" => &[BLOCKING, NONBLOCKING, WITH_INFO],
-        "AccessForm" => &[BLOCKING, TRACKED],
+        "AccessForm" => &[BLOCKING, REQUEST_BASED],
         "FileForm" => &[WITH_STATUS, FILE_NONBLOCKING],
         _ => return None,
     })
 }
 
-/// How C spells a Rust type, with `@` for the name, in the usual function or its large-count twin.
+/// The C declarator for a Rust type, with `@` for the name. `large` selects the `_c` version.
 pub fn declarator(kind: &str, large: bool) -> String {
     if let Some((outer, inner)) = kind.strip_suffix('>').and_then(|kind| kind.split_once('<')) {
         let inner = declarator(inner, large);
@@ -65,7 +65,7 @@ pub fn declarator(kind: &str, large: bool) -> String {
         "i32" | "C" | "Displacement" => "int @",
         "f64" => "double @",
         "Input" => "const void *@",
-        "Address" | "AddressOut" | "Bits" => "void *@",
+        "Address" | "AddressOut" | "BytesOut" => "void *@",
         "Text" => "const char *@",
         "TextOut" => "char *@",
         "Argv" => "char **@",

@@ -1,10 +1,10 @@
-/* What Linux has in this header and WASI lacks. */
+/* Adds to WASI's header what programs written for Linux expect in it. */
 #include_next <setjmp.h>
 
 #ifndef RMPI_SETJMP_H
 #define RMPI_SETJMP_H
 
-/* The compiler knows only the plain forms, and a rank has no signal mask to save. */
+/* Clang supports only setjmp and longjmp, and a rank has no signal mask to save. */
 #define sigsetjmp(buffer, saves_mask) setjmp(buffer)
 #define siglongjmp longjmp
 #define _setjmp setjmp

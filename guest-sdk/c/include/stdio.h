@@ -1,5 +1,5 @@
-/* What Linux has in this header and WASI lacks. */
-/* WASI's header marks this one as missing. */
+/* Adds to WASI's header what programs written for Linux expect in it. */
+/* WASI's header declares tmpfile as unavailable, so that declaration gets another name. */
 #define tmpfile __wasi_tmpfile
 #include_next <stdio.h>
 #undef tmpfile

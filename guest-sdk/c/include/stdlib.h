@@ -1,4 +1,4 @@
-/* What Linux has in this header and WASI lacks. */
+/* Adds to WASI's header what programs written for Linux expect in it. */
 #include_next <stdlib.h>
 
 #ifndef RMPI_STDLIB_H

@@ -1,10 +1,10 @@
-/* What Linux has in this header and WASI lacks. */
+/* Adds to WASI's header what programs written for Linux expect in it. */
 #include_next <time.h>
 
 #ifndef RMPI_TIME_H
 #define RMPI_TIME_H
 
-/* WASI has no clock of processor time, so wall time stands for it. */
+/* WASI has no clock of processor time, so wall time is used instead. */
 #define CLOCK_PROCESS_CPUTIME_ID CLOCK_MONOTONIC
 #define CLOCK_THREAD_CPUTIME_ID CLOCK_MONOTONIC
 #define CLOCK_MONOTONIC_RAW CLOCK_MONOTONIC

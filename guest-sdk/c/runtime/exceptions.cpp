@@ -1,4 +1,5 @@
-// C++ exceptions on WebAssembly's own, after the Itanium ABI. The sysroot's libc++abi has none.
+// The Itanium C++ ABI's exception functions, over WebAssembly's exception handling. The sysroot's
+// libc++abi was built without them.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -15,14 +16,15 @@ asm(".tagtype __cpp_exception i32\n.weak __cpp_exception\n__cpp_exception:");
 
 namespace rmpi {
 
-// Lies just before the thrown object.
+// The header that precedes a thrown object.
 struct alignas(16) Exception {
     const std::type_info *type;
     void *(*destroy)(void *);
-    // The object, as the type that is catching it.
+    // The object's address, adjusted to the type of the catch clause.
     void *adjusted;
-    // One for each flight, each handler and each exception_ptr.
-    unsigned holders;
+    // One for each throw in progress, each active handler and each exception_ptr.
+    unsigned references;
+    // Where it was thrown.
     uint32_t site;
 
     static Exception *of(void *object) { return static_cast<Exception *>(object) - 1; }
@@ -34,23 +36,23 @@ struct Handler {
     Handler *outer;
 };
 
-// What libc++abi's own classes for type_info add to it.
-struct Catcher : std::type_info {
+// The layout of libc++abi's __shim_type_info, from which all its type_info classes derive.
+struct ShimTypeInfo : std::type_info {
     virtual void unused_first() const = 0;
     virtual void unused_second() const = 0;
     virtual bool can_catch(const std::type_info *thrown, void *&object) const = 0;
 };
 
 static Handler *handlers;
-static unsigned in_flight;
-// The last to be thrown, until it is caught. A `noexcept` function ends the program without catching it.
-static Exception *flying;
+static unsigned uncaught_count;
+// The latest exception, until it is caught. A `noexcept` function terminates without catching it.
+static Exception *uncaught;
 
-// Where the host has the program store the place of each throw, as it does for calls into MPI.
-static volatile uint32_t *const MARK = reinterpret_cast<uint32_t *>(8);
+// The host instruments the module to store the call site of each throw here, as for calls into MPI.
+static volatile uint32_t *const CALL_SITE = reinterpret_cast<uint32_t *>(8);
 
-[[noreturn]] static void launch(Exception *exception) {
-    exception->holders++, in_flight++, flying = exception;
+[[noreturn]] static void start_unwinding(Exception *exception) {
+    exception->references++, uncaught_count++, uncaught = exception;
     exception->adjusted = exception->object();
     __builtin_wasm_throw(0, exception);
     __builtin_unreachable();
@@ -58,12 +60,12 @@ static volatile uint32_t *const MARK = reinterpret_cast<uint32_t *>(8);
 
 static bool catches(const std::type_info *type, Exception *exception) {
     void *object = exception->object();
-    if (type && !static_cast<const Catcher *>(type)->can_catch(exception->type, object)) return false;
+    if (type && !static_cast<const ShimTypeInfo *>(type)->can_catch(exception->type, object)) return false;
     exception->adjusted = object;
     return true;
 }
 
-struct Reader {
+struct Leb128Reader {
     const uint8_t *at;
 
     int32_t number(bool is_signed = false) {
@@ -74,10 +76,10 @@ struct Reader {
     }
 };
 
-// Reads a function's table, and returns the number of the landing pad's clause that matches, or 0.
+// Reads a function's exception table (LSDA), and returns the landing pad's matching clause, or 0.
 static int32_t choose_clause(const uint8_t *table, uint32_t pad, Exception *exception) {
     constexpr uint8_t OMITTED = 0xff;
-    Reader reader{table + 2};
+    Leb128Reader reader{table + 2};
     if (table[1] == OMITTED) return 0;
     int32_t to_types = reader.number();
     const uint8_t *types_end = reader.at++ + to_types;
@@ -92,26 +94,26 @@ static int32_t choose_clause(const uint8_t *table, uint32_t pad, Exception *exce
             memcpy(&type, types_end - clause * sizeof type, sizeof type);
             if (catches(type, exception)) return clause;
         }
-        int32_t onward = Reader{reader}.number(true);
-        if (onward == 0) return 0;
-        reader.at += onward;
+        int32_t next = Leb128Reader{reader}.number(true);
+        if (next == 0) return 0;
+        reader.at += next;
     }
 }
 
-// Ends the job at the place from which the exception that is in flight or being handled was thrown.
+// Ends the job, and reports the place where the current exception was thrown.
 static void on_terminate() {
-    Exception *exception = flying ? flying : handlers ? handlers->exception : nullptr;
+    Exception *exception = uncaught ? uncaught : handlers ? handlers->exception : nullptr;
     if (!exception) rmpi_libc_fail(134, "std::terminate was called");
     const char *name = exception->type->name(), *readable = abi::__cxa_demangle(name, nullptr, nullptr, nullptr);
     bool is_standard = catches(&typeid(std::exception), exception);
     char message[1024];
     snprintf(message, sizeof message, "an exception of type %s was not caught%s%s", readable ? readable : name,
              is_standard ? ": " : "", is_standard ? static_cast<std::exception *>(exception->adjusted)->what() : "");
-    *MARK = exception->site;
+    *CALL_SITE = exception->site;
     rmpi_libc_fail(134, message);
 }
 
-[[gnu::constructor(101)]] static void take_over_terminate() { std::set_terminate(on_terminate); }
+[[gnu::constructor(101)]] static void install_terminate_handler() { std::set_terminate(on_terminate); }
 
 }  // namespace rmpi
 
@@ -127,7 +129,7 @@ int rmpi_libc_guard(int (*main)()) {
     }
 }
 
-// The compiler's landing pads fill in the first two, and read the third.
+// The compiler's landing pads fill in the first two fields, and read the third.
 struct {
     uint32_t pad;
     const uint8_t *table;
@@ -158,17 +160,17 @@ __cxa_exception *__cxa_init_primary_exception(void *object, std::type_info *type
 }
 
 void __cxa_throw(void *object, std::type_info *type, void *(*destroy)(void *)) {
-    *Exception::of(object) = {.type = type, .destroy = destroy, .site = *MARK};
-    *MARK = 0;
-    launch(Exception::of(object));
+    *Exception::of(object) = {.type = type, .destroy = destroy, .site = *CALL_SITE};
+    *CALL_SITE = 0;
+    start_unwinding(Exception::of(object));
 }
 
 void __cxa_increment_exception_refcount(void *object) noexcept {
-    if (object) Exception::of(object)->holders++;
+    if (object) Exception::of(object)->references++;
 }
 
 void __cxa_decrement_exception_refcount(void *object) noexcept {
-    if (!object || --Exception::of(object)->holders > 0) return;
+    if (!object || --Exception::of(object)->references > 0) return;
     if (auto destroy = Exception::of(object)->destroy) destroy(object);
     __cxa_free_exception(object);
 }
@@ -179,7 +181,7 @@ void *__cxa_begin_catch(void *exception) noexcept {
     void *place = malloc(sizeof(Handler));
     if (!place) rmpi_libc_fail(134, "there is no memory to catch an exception");
     handlers = new (place) Handler{static_cast<Exception *>(exception), handlers};
-    in_flight--, flying = nullptr;
+    uncaught_count--, uncaught = nullptr;
     return handlers->exception->adjusted;
 }
 
@@ -191,7 +193,7 @@ void __cxa_end_catch() {
 
 void __cxa_rethrow() {
     if (!handlers) std::terminate();
-    launch(handlers->exception);
+    start_unwinding(handlers->exception);
 }
 
 void *__cxa_current_primary_exception() noexcept {
@@ -201,14 +203,14 @@ void *__cxa_current_primary_exception() noexcept {
 }
 
 void __cxa_rethrow_primary_exception(void *object) {
-    if (object) launch(Exception::of(object));
+    if (object) start_unwinding(Exception::of(object));
 }
 
 std::type_info *__cxa_current_exception_type() {
     return handlers ? const_cast<std::type_info *>(handlers->exception->type) : nullptr;
 }
 
-unsigned __cxa_uncaught_exceptions() noexcept { return in_flight; }
-bool __cxa_uncaught_exception() noexcept { return in_flight > 0; }
+unsigned __cxa_uncaught_exceptions() noexcept { return uncaught_count; }
+bool __cxa_uncaught_exception() noexcept { return uncaught_count > 0; }
 }
 }  // namespace __cxxabiv1

@@ -1,4 +1,4 @@
-/* Who and where a rank is. None of it tells anything of the real machine. */
+/* A rank's process, user and host identity. The values are made up, to reveal nothing of the machine. */
 #include <sched.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -17,7 +17,7 @@ WEAK gid_t getegid(void) { return USER; }
 /* A rank has one thread, and so sees one processor. */
 WEAK int sched_getcpu(void) { return 0; }
 
-/* libc's `gethostname` asks here. */
+/* libc's `gethostname` calls this. */
 WEAK int uname(struct utsname *names) {
     *names = (struct utsname){.sysname = "wasi", .release = "0.1", .version = "rmpi-wasm", .machine = "wasm32"};
     rmpi_libc_processor_name(names->nodename, sizeof names->nodename - 1);

@@ -1,5 +1,5 @@
 // The compiled part of libc++ was built without exceptions. Where it would throw, it aborts with
-// "NAME was thrown in -fno-exceptions mode", and these take the place of its ways to abort.
+// "NAME was thrown in -fno-exceptions mode", so these replace its abort functions and throw.
 #include <cstdarg>
 #include <cstdio>
 #include <cstring>
@@ -41,7 +41,7 @@ template <> [[noreturn]] void raise<std::system_error>(va_list details) {
     rmpi_libc_fail(134, message);
 }
 
-// Under names of their own, since the library declares the real ones as unable to throw.
+// Defined under other C++ names, since libc++ declares the real functions noexcept.
 #define REPLACE(name, symbol)                                        \
     [[noreturn]] void name(const char *format, ...) __asm__(symbol); \
     [[gnu::weak]] void name(const char *format, ...) {               \

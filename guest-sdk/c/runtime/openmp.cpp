@@ -13,17 +13,17 @@
 
 namespace rmpi {
 
-constexpr size_t MOST_SHARED = 96;
+constexpr size_t MAX_SHARED = 96;
 
 static int level;
 
-static void refuse_threads(int wanted) {
-    static bool has_told;
-    if (wanted > 1 && !std::exchange(has_told, true) && rmpi_libc_rank() == 0)
+static void warn_of_one_thread(int wanted) {
+    static bool has_warned;
+    if (wanted > 1 && !std::exchange(has_warned, true) && rmpi_libc_rank() == 0)
         fprintf(stderr, "rmpi-wasm: OpenMP runs on one thread in each rank, not %d\n", wanted);
 }
 
-// WebAssembly checks the number of arguments, so each needs a call of its own.
+// WebAssembly checks the number of arguments of an indirect call, so each count needs its own call.
 template <size_t... At> static void call(void *body, void **shared, std::index_sequence<At...>) {
     int thread = 0;
     reinterpret_cast<void (*)(int *, int *, decltype(void(At), +shared[0])...)>(body)(&thread, &thread, shared[At]...);
@@ -34,14 +34,14 @@ template <size_t... Count> static void call_any(void *body, void **shared, size_
 }
 
 static void run_region(size_t count, void *body, va_list variables) {
-    if (count > MOST_SHARED) rmpi_libc_fail(1, "an OpenMP region uses more than 96 variables from outside it");
-    if (const char *wanted = rmpi_libc_getenv("OMP_NUM_THREADS")) refuse_threads(atoi(wanted));
-    void *shared[MOST_SHARED];
+    if (count > MAX_SHARED) rmpi_libc_fail(1, "an OpenMP region uses more than 96 variables from outside it");
+    if (const char *wanted = rmpi_libc_getenv("OMP_NUM_THREADS")) warn_of_one_thread(atoi(wanted));
+    void *shared[MAX_SHARED];
     for (size_t at = 0; at < count; at++) shared[at] = va_arg(variables, void *);
-    call_any(body, shared, count, std::make_index_sequence<MOST_SHARED + 1>());
+    call_any(body, shared, count, std::make_index_sequence<MAX_SHARED + 1>());
 }
 
-// The start of clang's record of a task.
+// The first fields of clang's kmp_task_t.
 struct Task {
     void *shared;
     int (*body)(int, Task *);
@@ -49,47 +49,47 @@ struct Task {
     int (*destroy)(int, Task *);
 };
 
-// Lies just before it.
-struct alignas(16) TaskFacts {
+// The header that precedes a task.
+struct alignas(16) TaskHeader {
     size_t size;
     bool has_destructors;
     // An untied task submits itself again for each of its parts.
     int parts_running;
 };
 
-static TaskFacts *facts(Task *task) { return reinterpret_cast<TaskFacts *>(task) - 1; }
+static TaskHeader *header(Task *task) { return reinterpret_cast<TaskHeader *>(task) - 1; }
 
-static Task *new_task(TaskFacts wanted, size_t more) {
-    auto block = static_cast<TaskFacts *>(calloc(1, sizeof wanted + wanted.size + more));
+static Task *new_task(TaskHeader wanted, size_t more) {
+    auto block = static_cast<TaskHeader *>(calloc(1, sizeof wanted + wanted.size + more));
     if (!block) rmpi_libc_fail(1, "there is no memory for an OpenMP task");
     *block = wanted;
     return reinterpret_cast<Task *>(block + 1);
 }
 
 static void end_part(Task *task) {
-    if (--facts(task)->parts_running > 0) return;
-    if (facts(task)->has_destructors) task->destroy(0, task);
-    free(facts(task));
+    if (--header(task)->parts_running > 0) return;
+    if (header(task)->has_destructors) task->destroy(0, task);
+    free(header(task));
 }
 
 static int run_task(Task *task) {
-    facts(task)->parts_running++;
+    header(task)->parts_running++;
     task->body(0, task);
     end_part(task);
     return 0;
 }
 
-// The loop that has been announced, until its one chunk is taken, which happens next.
-static struct { bool is_due; uint64_t first, last, step; } loop;
+// The dynamically scheduled loop, from dispatch_init until dispatch_next takes its only chunk.
+static struct { bool is_pending; uint64_t first, last, step; } loop;
 
 }  // namespace rmpi
 
 using namespace rmpi;
 
-// Most entry points begin with the place in the source and the thread's number.
+// Most entry points take a source location and a thread number first.
 #define ENTRY(type, name, ...) extern "C" type __kmpc_##name(void *, int __VA_OPT__(,) __VA_ARGS__)
 
-#define LOOPS(suffix, Index, Step)                                                                                   \
+#define LOOPS(suffix, Index, Step)                                                                                  \
     ENTRY(void, for_static_init_##suffix, int, int *is_last, Index *first, Index *last, Step *stride, Step, Step) { \
         *is_last = 1, *stride = *last - *first + 1;                                                                 \
     }                                                                                                               \
@@ -97,8 +97,8 @@ using namespace rmpi;
         loop = {true, uint64_t(first), uint64_t(last), uint64_t(step)};                                             \
     }                                                                                                               \
     ENTRY(int, dispatch_next_##suffix, int *is_last, Index *first, Index *last, Step *step) {                       \
-        if (loop.is_due) *is_last = 1, *first = loop.first, *last = loop.last, *step = loop.step;                   \
-        return std::exchange(loop.is_due, false);                                                                   \
+        if (loop.is_pending) *is_last = 1, *first = loop.first, *last = loop.last, *step = loop.step;               \
+        return std::exchange(loop.is_pending, false);                                                               \
     }                                                                                                               \
     ENTRY(void, dispatch_fini_##suffix) {}
 
@@ -107,24 +107,24 @@ LOOPS(4u, uint32_t, int32_t)
 LOOPS(8, int64_t, int64_t)
 LOOPS(8u, uint64_t, int64_t)
 
-// With no other thread, there is nothing to wait for or to keep out.
-#define IDLE(name, ...) ENTRY(void, name, __VA_ARGS__) {}
-IDLE(for_static_fini) IDLE(dispatch_deinit) IDLE(barrier) IDLE(ordered) IDLE(end_ordered)
-IDLE(critical, void *) IDLE(critical_with_hint, void *, int) IDLE(end_critical, void *)
-IDLE(end_master) IDLE(end_masked) IDLE(end_single) IDLE(end_reduce, void *) IDLE(end_reduce_nowait, void *)
-IDLE(taskgroup) IDLE(end_taskgroup) IDLE(push_proc_bind, int) IDLE(push_num_teams, int, int)
-IDLE(copyprivate, size_t, void *, void *, int) IDLE(omp_taskwait_deps_51, int, void *, int, void *, int)
-IDLE(doacross_init, int, void *) IDLE(doacross_wait, void *) IDLE(doacross_post, void *) IDLE(doacross_fini)
+// With one thread, synchronization has nothing to do.
+#define NO_OP(name, ...) ENTRY(void, name, __VA_ARGS__) {}
+NO_OP(for_static_fini) NO_OP(dispatch_deinit) NO_OP(barrier) NO_OP(ordered) NO_OP(end_ordered)
+NO_OP(critical, void *) NO_OP(critical_with_hint, void *, int) NO_OP(end_critical, void *)
+NO_OP(end_master) NO_OP(end_masked) NO_OP(end_single) NO_OP(end_reduce, void *) NO_OP(end_reduce_nowait, void *)
+NO_OP(taskgroup) NO_OP(end_taskgroup) NO_OP(push_proc_bind, int) NO_OP(push_num_teams, int, int)
+NO_OP(copyprivate, size_t, void *, void *, int) NO_OP(omp_taskwait_deps_51, int, void *, int, void *, int)
+NO_OP(doacross_init, int, void *) NO_OP(doacross_wait, void *) NO_OP(doacross_post, void *) NO_OP(doacross_fini)
 
 // 1 means "this thread does it", and for a reduction "combine directly".
-#define ANSWER(value, name, ...) ENTRY(int, name, __VA_ARGS__) { return value; }
-ANSWER(1, master) ANSWER(1, single) ANSWER(0, omp_taskwait) ANSWER(0, omp_taskyield, int)
-ANSWER(1, reduce, int, size_t, void *, void *, void *) ANSWER(1, reduce_nowait, int, size_t, void *, void *, void *)
+#define RETURNS(value, name, ...) ENTRY(int, name, __VA_ARGS__) { return value; }
+RETURNS(1, master) RETURNS(1, single) RETURNS(0, omp_taskwait) RETURNS(0, omp_taskyield, int)
+RETURNS(1, reduce, int, size_t, void *, void *, void *) RETURNS(1, reduce_nowait, int, size_t, void *, void *, void *)
 // Cancellation is off, as it is by default.
-ANSWER(0, cancel, int) ANSWER(0, cancellationpoint, int) ANSWER(0, cancel_barrier)
+RETURNS(0, cancel, int) RETURNS(0, cancellationpoint, int) RETURNS(0, cancel_barrier)
 
 ENTRY(int, masked, int thread) { return thread == 0; }
-ENTRY(void, push_num_threads, int wanted) { refuse_threads(wanted); }
+ENTRY(void, push_num_threads, int wanted) { warn_of_one_thread(wanted); }
 ENTRY(void, serialized_parallel) { level++; }
 ENTRY(void, end_serialized_parallel) { level--; }
 
@@ -138,23 +138,23 @@ ENTRY(Task *, omp_task_alloc, int flags, size_t size, size_t shared, int (*body)
 // A task runs at once, so those that it depends on have ended.
 ENTRY(int, omp_task, Task *task) { return run_task(task); }
 ENTRY(int, omp_task_with_deps, Task *task, int, void *, int, void *) { return run_task(task); }
-ENTRY(void, omp_task_begin_if0, Task *task) { facts(task)->parts_running++; }
+ENTRY(void, omp_task_begin_if0, Task *task) { header(task)->parts_running++; }
 ENTRY(void, omp_task_complete_if0, Task *task) { end_part(task); }
 
 ENTRY(void, taskloop, Task *pattern, int, uint64_t *, uint64_t *, int64_t, int, int, uint64_t, void (*copy)(Task *, Task *, int)) {
-    Task *task = new_task(*facts(pattern), 0);
-    memcpy(task, pattern, facts(task)->size);
+    Task *task = new_task(*header(pattern), 0);
+    memcpy(task, pattern, header(task)->size);
     if (copy) copy(task, pattern, true);
     run_task(task);
     end_part(pattern);
 }
 
-#define REGION(name, levels)                                                 \
-    extern "C" void __kmpc_##name(void *, size_t count, void *body, ...) { \
-        va_list variables;                                                   \
-        va_start(variables, body);                                           \
+#define REGION(name, levels)                                                  \
+    extern "C" void __kmpc_##name(void *, size_t count, void *body, ...) {    \
+        va_list variables;                                                    \
+        va_start(variables, body);                                            \
         level += levels, run_region(count, body, variables), level -= levels; \
-        va_end(variables);                                                   \
+        va_end(variables);                                                    \
     }
 REGION(fork_call, 1)
 REGION(fork_teams, 0)
@@ -173,7 +173,7 @@ ALWAYS(0, get_thread_num) ALWAYS(0, in_parallel) ALWAYS(0, get_dynamic) ALWAYS(0
 ALWAYS(0, get_active_level) ALWAYS(0, get_team_num) ALWAYS(0, get_num_devices) ALWAYS(0, get_default_device)
 ALWAYS(level, get_level)
 
-WEAK void omp_set_num_threads(int wanted) { refuse_threads(wanted); }
+WEAK void omp_set_num_threads(int wanted) { warn_of_one_thread(wanted); }
 // The standard lets an implementation that cannot adjust or nest teams ignore these.
 WEAK void omp_set_dynamic(int) {}
 WEAK void omp_set_nested(int) {}

@@ -1,5 +1,5 @@
-/* The numbers of glibc's `rand` and `random`, so that results match those of a handout: an additive
- * generator over a table that a multiplicative one fills. */
+/* `rand` and `random` with glibc's sequences, so that a program prints what it does on Linux: an
+ * additive feedback generator, whose table a linear congruential one seeds. */
 #include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -28,7 +28,7 @@ static long next(void) {
     return (state->table[front < degree ? front : front - degree] += state->table[rear]) >> 1;
 }
 
-static void sow(State *chosen, unsigned seed) {
+static void seed_state(State *chosen, unsigned seed) {
     state = chosen;
     unsigned degree = KINDS[state->kind].degree;
     state->rear = 0;
@@ -41,21 +41,21 @@ static void sow(State *chosen, unsigned seed) {
 }
 
 static State *current(void) {
-    if (!state) sow(&own, 1);
+    if (!state) seed_state(&own, 1);
     return state;
 }
 
 WEAK long random(void) { return current(), next(); }
 WEAK int rand(void) { return current(), next(); }
-WEAK void srandom(unsigned seed) { sow(state ? state : &own, seed); }
-WEAK void srand(unsigned seed) { sow(state ? state : &own, seed); }
+WEAK void srandom(unsigned seed) { seed_state(state ? state : &own, seed); }
+WEAK void srand(unsigned seed) { seed_state(state ? state : &own, seed); }
 
 WEAK char *initstate(unsigned seed, char *buffer, size_t bytes) {
     State *before = current();
     for (int kind = 4; kind >= 0; kind--) {
         if (bytes < KINDS[kind].bytes) continue;
         ((State *)buffer)->kind = kind;
-        sow((State *)buffer, seed);
+        seed_state((State *)buffer, seed);
         return (char *)before;
     }
     errno = EINVAL;

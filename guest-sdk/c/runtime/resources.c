@@ -1,4 +1,4 @@
-/* What a rank has used, and may use. WASI has no clock of processor time, so wall time stands for it. */
+/* Resource usage and limits. WASI has no clock of processor time, so wall time is used instead. */
 #include <errno.h>
 #include <sys/resource.h>
 #include <time.h>

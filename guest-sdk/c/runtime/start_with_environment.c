@@ -1,4 +1,4 @@
-/* Calls a `main` of any other kind. It is a file of its own, so that it is linked only then. */
+/* Calls a `main` that also takes the environment. It is a file of its own, so that it is linked only then. */
 #include <wasi/libc-environ.h>
 
 #include "host.h"

@@ -1,4 +1,5 @@
-//! The collectives by which the ranks of a window or a file agree among themselves.
+//! Blocking collectives on a few integers, which the library uses itself so that all ranks of a
+//! window, a file or an OpenSHMEM team come to the same result.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -8,13 +9,13 @@ use rmpi_sys::collectives::{self, Operation, Side};
 use rmpi_sys::types::{Buffer, Form};
 use rmpi_sys::{address, communicators};
 
-use crate::completion::settle;
+use crate::completion::wait_if_active;
 use crate::error::{Result, ensure};
 
 fn in_place(operation: Operation, comm: Comm, numbers: *mut i64, count: usize, op: Op) -> Result {
     let side = |data| Side { data, blocks: &[] };
     let data = Buffer { address: address(numbers), count: count as i64, datatype: MPI_INT64_T };
-    settle(collectives::start(
+    wait_if_active(collectives::start(
         operation,
         comm,
         side(Buffer::IN_PLACE),
@@ -25,37 +26,37 @@ fn in_place(operation: Operation, comm: Comm, numbers: *mut i64, count: usize, o
     )?)
 }
 
-/// The caller's rank, if the communicator is no intercommunicator.
+/// The caller's rank. An intercommunicator is an error.
 pub fn intra_rank(comm: Comm) -> Result<i32> {
     let shape = communicators::describe(comm)?;
     ensure!(shape.remote_size == 0, MPI_ERR_COMM, "the communicator is an intercommunicator");
     Ok(shape.rank)
 }
 
-/// Combines each of the numbers with those of the other ranks.
-pub fn combine<const N: usize>(comm: Comm, op: Op, mut numbers: [i64; N]) -> Result<[i64; N]> {
+pub fn allreduce<const N: usize>(comm: Comm, op: Op, mut numbers: [i64; N]) -> Result<[i64; N]> {
     in_place(Operation::Allreduce, comm, numbers.as_mut_ptr(), N, op)?;
     Ok(numbers)
 }
 
-/// The numbers of all ranks, in rank order.
-pub fn gather<const N: usize>(comm: Comm, numbers: [i64; N]) -> Result<Vec<[i64; N]>> {
+pub fn allgather<const N: usize>(comm: Comm, numbers: [i64; N]) -> Result<Vec<[i64; N]>> {
     let mut all = vec![numbers; communicators::describe(comm)?.size as usize];
     in_place(Operation::Allgather, comm, all.as_mut_ptr().cast(), N, MPI_OP_NULL)?;
     Ok(all)
 }
 
-/// Waits for all ranks, and fails on all if any has failed, so that none goes on alone.
-pub fn together<T>(comm: Comm, own: Result<T>) -> Result<T> {
+/// Agrees on the outcome of a local step: if `own` is an error on any rank, it fails on all.
+/// Otherwise some ranks would enter the next collective while others had returned.
+pub fn agree<T>(comm: Comm, own: Result<T>) -> Result<T> {
     let code = own.as_ref().err().map_or(MPI_SUCCESS, |error| error.code);
-    let [worst] = combine(comm, MPI_MAX, [code.into()])?;
+    let [worst] = allreduce(comm, MPI_MAX, [code.into()])?;
     let value = own?;
     ensure!(worst == 0, worst as i32, "the call failed on another rank, with error {worst}");
     Ok(value)
 }
 
-/// Waits for all ranks, and fails on all unless they give the same numbers.
-pub fn identical<const N: usize>(comm: Comm, what: &str, numbers: [i64; N]) -> Result {
+/// Fails on all ranks with `MPI_ERR_NOT_SAME` unless they pass the same numbers.
+pub fn ensure_same<const N: usize>(comm: Comm, what: &str, numbers: [i64; N]) -> Result {
+    // The maximum of the complements is the complement of the minimum, so one reduction gives both.
     let mut bounds = [numbers, numbers.map(|number| !number)];
     in_place(Operation::Allreduce, comm, bounds.as_mut_ptr().cast(), 2 * N, MPI_MAX)?;
     let [highest, lowest] = [bounds[0], bounds[1].map(|number| !number)];
@@ -63,8 +64,7 @@ pub fn identical<const N: usize>(comm: Comm, what: &str, numbers: [i64; N]) -> R
     Ok(())
 }
 
-/// The sum of the number and those of the lower ranks.
-pub fn running_sum(comm: Comm, mut number: i64) -> Result<i64> {
+pub fn scan_sum(comm: Comm, mut number: i64) -> Result<i64> {
     in_place(Operation::Scan, comm, &raw mut number, 1, MPI_SUM)?;
     Ok(number)
 }

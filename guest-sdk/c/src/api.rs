@@ -45,7 +45,7 @@ mod prelude {
 
     pub use crate::arguments::*;
     pub use crate::callbacks::*;
-    pub use crate::completion::{finish, settle};
+    pub use crate::completion::{wait, wait_if_active};
     pub use crate::error::{RaisedOn, Result};
     pub(crate) use crate::error::{ensure, error};
     pub(crate) use crate::family::family;
@@ -53,9 +53,9 @@ mod prelude {
     pub use crate::objects::{Kind, Object};
     pub use crate::status::{Status, StatusOut, StatusesOut};
 
-    /// Stores a function's one result.
+    /// Stores an output argument, as the last step of an entry point.
     #[inline]
-    pub fn give<T>(into: Out<T>, value: T) -> Result {
+    pub fn store<T>(into: Out<T>, value: T) -> Result {
         into.set(value);
         Ok(())
     }

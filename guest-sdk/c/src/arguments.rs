@@ -1,4 +1,4 @@
-//! The types of entry points' parameters. Each has a C spelling in `build/signature.rs`.
+//! The types of the entry points' parameters. `build/signature.rs` maps each to its C type.
 //!
 //! C lets output arguments alias each other, and callbacks write them, so they are [`Cell`]s.
 
@@ -11,19 +11,21 @@ use core::marker::PhantomData;
 use rmpi_sys::abi::*;
 use rmpi_sys::types::Buffer;
 
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, Result, ensure, error};
 
 pub type Aint = i32;
 pub type Count = i64;
-/// `MPI_Aint`, and `MPI_Count` in the large-count twin.
+/// `MPI_Aint`, and `MPI_Count` in the large-count version.
 pub type Bytes<C> = C;
-/// `int`, and `MPI_Count` in the large-count twin: a displacement in extents of a datatype.
+/// `int`, and `MPI_Count` in the large-count version: a displacement in extents of a datatype.
 pub type Extents<C> = C;
-/// `int`, and `MPI_Aint` in the large-count twin.
+/// `int`, and `MPI_Aint` in the large-count version.
 pub type Displacement = i32;
 /// `const void *`. An [`Address`] is `void *`.
 pub type Input = Address;
+/// `char **`, which the library does not read.
 pub type Argv = Address;
+/// `...`
 pub type Variadic = Address;
 pub type In<'a, T> = &'a Cell<T>;
 pub type Out<'a, T> = &'a Cell<T>;
@@ -33,9 +35,9 @@ pub type AddressOut<'a> = Out<'a, Address>;
 pub type ArrayOut<'a, T> = Array<'a, T>;
 pub type TextOut<'a> = Array<'a, u8>;
 /// A `void *` to bytes that the library writes itself.
-pub type Bits<'a> = Array<'a, u8>;
+pub type BytesOut<'a> = Array<'a, u8>;
 
-/// The type of a count: `int`, and `MPI_Count` in the large-count twin.
+/// The type of a count: `int`, and `MPI_Count` in the large-count version.
 pub trait Width: Copy + Into<i64> + TryFrom<i64> + From<i32> {
     const LARGE: bool = size_of::<Self>() == 8;
 
@@ -58,7 +60,7 @@ pub fn buffer(address: Address, count: impl Width, datatype: Datatype) -> Buffer
     Buffer { address, count: count.into(), datatype }
 }
 
-/// Checks an argument as it arrives from C.
+/// Checks and converts an argument from C. `name` is the parameter's, for error messages.
 pub trait FromC<Raw>: Sized {
     /// # Safety
     /// A pointer is null, or valid during the call for all that the standard says it points to.
@@ -95,7 +97,7 @@ impl<T> FromC<i32> for Out<'_, T> {
 }
 
 #[cold]
-fn null(name: &str) -> crate::error::Error {
+fn null(name: &str) -> Error {
     error!(MPI_ERR_ARG, "the argument `{name}` is NULL")
 }
 
@@ -133,9 +135,10 @@ impl<'a, T: Copy> Array<'a, T> {
             return Err(null(name));
         }
         let memory = crate::libc::memory_bytes();
-        let room = (memory - i64::from(self.address)).min(i32::MAX.into()) / size_of::<T>() as i64;
+        let available =
+            (memory - i64::from(self.address)).min(i32::MAX.into()) / size_of::<T>() as i64;
         ensure!(
-            length <= room,
+            length <= available,
             MPI_ERR_ARG,
             "`{name}` cannot hold {length} items: memory ends before that"
         );
@@ -165,18 +168,13 @@ impl TextOut<'_> {
         Ok(text.len() as i32)
     }
 
-    /// The convention of the newer functions: `length` gives the capacity, which may be 0, and
-    /// gets the capacity that the whole text needs.
-    pub fn offer(self, text: &[u8], length: Out<i32>) -> Result {
-        ensure!(
-            length.get() >= 0,
-            MPI_ERR_ARG,
-            "the length of `{}` is {}",
-            self.name,
-            length.get()
-        );
-        if length.get() > 0 {
-            self.write(text, length.get())?;
+    /// Writes as `MPI_Info_get_string` does. On entry `length` is the buffer's capacity, which may
+    /// be 0, and on return it is the capacity that the whole text needs.
+    pub fn write_with_length(self, text: &[u8], length: Out<i32>) -> Result {
+        let capacity = length.get();
+        ensure!(capacity >= 0, MPI_ERR_ARG, "the length of `{}` is {capacity}", self.name);
+        if capacity > 0 {
+            self.write(text, capacity)?;
         }
         length.set(text.len() as i32 + 1);
         Ok(())
@@ -205,8 +203,7 @@ impl<'a> Text<'a> {
 
     /// The text as the name of a file.
     pub fn path(self) -> Result<CString> {
-        let name =
-            self.get().map_err(|error| crate::error::Error { code: MPI_ERR_BAD_FILE, ..error })?;
+        let name = self.get().map_err(|error| Error { code: MPI_ERR_BAD_FILE, ..error })?;
         ensure!(!name.is_empty(), MPI_ERR_BAD_FILE, "the file's name is empty");
         Ok(CString::new(name).expect("it was a C string"))
     }
@@ -214,14 +211,9 @@ impl<'a> Text<'a> {
     /// The text, if it fits in `capacity` bytes with its terminator; else an error of `class`.
     pub fn within(self, capacity: i32, class: i32) -> Result<&'a [u8]> {
         let name = self.name;
-        let text = self.get().map_err(|error| crate::error::Error { code: class, ..error })?;
-        ensure!(
-            text.len() < capacity as usize,
-            class,
-            "`{name}` has {} bytes; the limit is {}",
-            text.len(),
-            capacity - 1
-        );
+        let text = self.get().map_err(|error| Error { code: class, ..error })?;
+        let (length, limit) = (text.len(), capacity as usize - 1);
+        ensure!(length <= limit, class, "`{name}` has {length} bytes; the limit is {limit}");
         Ok(text)
     }
 }
@@ -230,7 +222,7 @@ impl<'a> Text<'a> {
 #[derive(Clone, Copy)]
 pub struct Strings<'a>(Array<'a, Address>);
 
-/// A C array of those, which may be null.
+/// A C array of arrays of strings, which may be null.
 #[derive(Clone, Copy)]
 pub struct StringLists<'a>(Array<'a, Address>);
 
@@ -268,7 +260,7 @@ impl<'a> StringLists<'a> {
     }
 }
 
-/// A count that sizes arrays, which the host therefore cannot be left to check.
+/// Checks a count that the library uses itself. The host checks those that are only passed on.
 #[inline]
 pub fn length(count: impl Width) -> Result<i64> {
     let count = count.into();

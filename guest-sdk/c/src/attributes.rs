@@ -1,4 +1,4 @@
-//! Attributes on objects of any kind (MPI-5 section 7.7).
+//! Caching of attributes on communicators, datatypes and windows (MPI-5 section 7.7).
 
 use core::cell::Cell;
 
@@ -21,7 +21,7 @@ struct Keyval {
     state: Address,
     /// A freed keyval lasts as long as attributes use it.
     freed: bool,
-    uses: u32,
+    references: u32,
 }
 
 static KEYVALS: Table<Keyval> = Table::empty();
@@ -33,7 +33,8 @@ pub fn create_keyval(
     keyval: Out<i32>,
     state: Address,
 ) -> Result {
-    keyval.set(KEYVALS.add(Keyval { kind, copy, delete, state, freed: false, uses: 0 }) as i32);
+    let entry = Keyval { kind, copy, delete, state, freed: false, references: 0 };
+    keyval.set(KEYVALS.add(entry) as i32);
     Ok(())
 }
 
@@ -47,12 +48,9 @@ fn find(kind: Kind, keyval: i32) -> Result<Keyval> {
     let entry = KEYVALS
         .with(|keyvals| keyvals.get(&(keyval as u32)).copied())
         .filter(|entry| entry.kind == kind);
+    let noun = kind.noun();
     entry.ok_or_else(|| {
-        error!(
-            MPI_ERR_KEYVAL,
-            "{keyval} is not a keyval that the program made for a {}",
-            kind.noun()
-        )
+        error!(MPI_ERR_KEYVAL, "{keyval} is not a keyval that the program made for a {noun}")
     })
 }
 
@@ -60,7 +58,7 @@ fn update(keyval: i32, change: impl FnOnce(&mut Keyval)) {
     KEYVALS.with(|keyvals| {
         let Some(entry) = keyvals.get_mut(&(keyval as u32)) else { return };
         change(entry);
-        if entry.freed && entry.uses == 0 {
+        if entry.freed && entry.references == 0 {
             keyvals.remove(&(keyval as u32));
         }
     });
@@ -81,7 +79,7 @@ fn store(object: Object, keyval: i32, value: Option<Address>) {
         attributes.extend(value.map(|value| Attribute { keyval, value }));
         (before as u32, attributes.len() as u32)
     });
-    update(keyval, |entry| entry.uses = entry.uses + after - before);
+    update(keyval, |entry| entry.references = entry.references + after - before);
 }
 
 /// Runs the old value's delete callback, and if that succeeds stores the new value.
@@ -112,7 +110,7 @@ pub fn get(object: Object, keyval: i32, into: AddressOut, flag: Out<i32>) -> Res
     Ok(())
 }
 
-/// Deletes the attributes in reverse order, those that the callbacks add included.
+/// Deletes the attributes, newest first, including any that the delete callbacks add meanwhile.
 pub fn delete_all(object: Object) -> Result {
     while let Some(last) = object.read(|metadata| metadata.attributes.last().copied()) {
         delete(object, last.keyval)?;

@@ -1,5 +1,5 @@
-//! The user's functions. This is the only module that calls them, and no state is borrowed
-//! meanwhile, since they may call MPI.
+//! Calls to the user's callback functions, all of which are made from this module. A callback may
+//! call MPI, so no global state may be borrowed while it runs.
 
 #![allow(non_camel_case_types, reason = "the names are C's")]
 
@@ -40,8 +40,8 @@ pub type MPI_File_errhandler_function = HandleError;
 pub type MPI_Session_errhandler_function = HandleError;
 pub type MPI_Win_errhandler_function = HandleError;
 
-/// The ABI's `MPI_*_DUP_FN`. A function pointer is an index into a table, so programs are linked
-/// with `--table-base=2` to keep their own functions clear of it.
+/// The value of `MPI_*_DUP_FN` in the standard ABI. A function pointer in WebAssembly is an index
+/// into a table, so programs are linked with `--table-base=2` to keep their functions off it.
 const DUP_FN: u32 = 1;
 
 /// A C function pointer of type `F`, which may be null.
@@ -65,29 +65,26 @@ impl<F: Copy> Callback<F> {
         (self.0 != 0).then(|| unsafe { transmute_copy(&self.0) })
     }
 
-    /// What the host keeps of a reduction function until [`apply`].
+    /// The form in which the host stores a user-defined op, and later passes it to [`apply`].
     pub fn for_host(self, large: bool) -> rmpi_sys::collectives::Callback {
         rmpi_sys::collectives::Callback { function: self.0, context: large.into() }
     }
 }
 
+/// Calls a user-defined op on the operands that the host has laid out.
 pub fn apply(&Application { callback, input, inout, mut count, mut datatype }: &Application) {
     if callback.context != 0 {
         let function: MPI_User_function_c = Callback(callback.function, PhantomData);
         function.get().expect("checked at creation")(input, inout, &mut count, &mut datatype);
     } else {
         let function: MPI_User_function = Callback(callback.function, PhantomData);
-        function.get().expect("checked at creation")(
-            input,
-            inout,
-            &mut (count as i32),
-            &mut datatype,
-        );
+        let mut count = count as i32;
+        function.get().expect("checked at creation")(input, inout, &mut count, &mut datatype);
     }
 }
 
 impl CopyAttribute {
-    /// The copy's value, if it is to have the attribute.
+    /// The attribute's value on the duplicate, or `None` if it is not to be copied.
     pub fn copy(
         self,
         object: u32,
@@ -109,15 +106,13 @@ impl CopyAttribute {
 
 impl DeleteAttribute {
     pub fn delete(self, object: u32, keyval: i32, state: Address, value: Address) -> Result {
-        Error::from_callback(
-            self.get().map_or(0, |function| function(object, keyval, value, state)),
-            "attribute's delete",
-        )
+        let code = self.get().map_or(0, |function| function(object, keyval, value, state));
+        Error::from_callback(code, "attribute's delete")
     }
 }
 
 impl HandleError {
-    /// Returns the code as the handler left it.
+    /// Calls an error handler. Returns the error code, which the handler may have changed.
     pub fn handle(self, mut object: u32, mut code: i32) -> i32 {
         // SAFETY: a handler may read no variable arguments that the library does not document.
         unsafe { self.get().expect("checked at creation")(&mut object, &mut code) };
@@ -127,10 +122,8 @@ impl HandleError {
 
 impl MPI_Grequest_query_function {
     pub fn query(self, state: Address, status: &Cell<Status>) -> Result {
-        Error::from_callback(
-            self.get().map_or(0, |function| function(state, status)),
-            "request's query",
-        )
+        let code = self.get().map_or(0, |function| function(state, status));
+        Error::from_callback(code, "request's query")
     }
 }
 
@@ -142,11 +135,14 @@ impl MPI_Grequest_free_function {
 
 impl MPI_Grequest_cancel_function {
     pub fn cancel(self, state: Address, complete: bool) -> Result {
-        Error::from_callback(
-            self.get().map_or(0, |function| function(state, complete.into())),
-            "request's cancel",
-        )
+        let code = self.get().map_or(0, |function| function(state, complete.into()));
+        Error::from_callback(code, "request's cancel")
     }
+}
+
+fn check_datarep_callback(code: i32, which: &str) -> Result {
+    ensure!(code == MPI_SUCCESS, MPI_ERR_CONVERSION, "the {which} callback returned error {code}");
+    Ok(())
 }
 
 impl MPI_Datarep_extent_function {
@@ -154,11 +150,7 @@ impl MPI_Datarep_extent_function {
     pub fn of(self, datatype: Datatype, state: Address) -> Result<i64> {
         let mut extent = 0;
         let code = self.get().expect("checked at registration")(datatype, &mut extent, state);
-        ensure!(
-            code == MPI_SUCCESS,
-            MPI_ERR_CONVERSION,
-            "the extent callback returned error {code}"
-        );
+        check_datarep_callback(code, "extent")?;
         ensure!(
             extent != MPI_UNDEFINED,
             MPI_ERR_VALUE_TOO_LARGE,
@@ -169,16 +161,16 @@ impl MPI_Datarep_extent_function {
     }
 }
 
-/// A data representation's function for reading or for writing.
+/// A user-defined data representation's conversion function, with `int` or large counts.
 #[derive(Clone, Copy)]
 pub enum Convert {
-    Usual(MPI_Datarep_conversion_function),
+    Int(MPI_Datarep_conversion_function),
     Large(MPI_Datarep_conversion_function_c),
 }
 
 impl Convert {
     pub fn is_null(self) -> bool {
-        matches!(self, Self::Usual(Callback(0, _)) | Self::Large(Callback(0, _)))
+        matches!(self, Self::Int(Callback(0, _)) | Self::Large(Callback(0, _)))
     }
 
     /// Converts `count` basic elements of `data`, from the one at `position` on, to or from `stored`.
@@ -192,19 +184,13 @@ impl Convert {
     ) -> Result {
         let Buffer { address, datatype, .. } = data;
         let code = match self {
-            Self::Usual(function) => function
+            Self::Int(function) => function
                 .get()
                 .map(|call| call(address, datatype, count as i32, stored, position, state)),
             Self::Large(function) => {
                 function.get().map(|call| call(address, datatype, count, stored, position, state))
             }
         };
-        let code = code.expect("a null function is not called");
-        ensure!(
-            code == MPI_SUCCESS,
-            MPI_ERR_CONVERSION,
-            "the conversion callback returned error {code}"
-        );
-        Ok(())
+        check_datarep_callback(code.expect("a null function is not called"), "conversion")
     }
 }

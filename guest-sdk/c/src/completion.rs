@@ -1,4 +1,4 @@
-//! Waiting for requests and testing them.
+//! Completion of requests: what the `MPI_Wait*` and `MPI_Test*` functions and blocking calls share.
 
 use core::cell::Cell;
 use core::mem::MaybeUninit;
@@ -12,34 +12,36 @@ use crate::error::{Error, RaisedOn, Result};
 use crate::status::{self, Status, StatusOut, StatusesOut};
 use crate::{callbacks, grequest};
 
-/// Waits for a request that the user never sees. Returns the handle that the operation made.
+/// Waits for an internal request, such as that of a blocking call. Returns the handle of the
+/// communicator or message that the operation created, if it created one.
 #[inline(always)]
-pub fn finish(request: Request, status: StatusOut) -> Result<u32> {
-    let mut room = [MaybeUninit::uninit()];
+pub fn wait(request: Request, status: StatusOut) -> Result<u32> {
+    let mut completions = [MaybeUninit::uninit()];
     let Found::Complete([done]) =
-        progress::drive(&[request], Query::wait(Goal::Any), &mut room, callbacks::apply)?
+        progress::drive(&[request], Query::wait(Goal::Any), &mut completions, callbacks::apply)?
     else {
         unreachable!("an operation that has just started is active")
     };
     status::store(status, &done.status);
-    outcome(done)?;
+    operation_error(done)?;
     Ok(done.status.made)
 }
 
-/// Waits for an operation that may be over already, and has then left no request.
+/// As [`wait`], for an import that returns `MPI_REQUEST_NULL` if it has completed at once.
 #[inline(always)]
-pub fn settle(request: Request) -> Result {
-    if request == MPI_REQUEST_NULL { Ok(()) } else { finish(request, None).map(drop) }
+pub fn wait_if_active(request: Request) -> Result {
+    if request == MPI_REQUEST_NULL { Ok(()) } else { wait(request, None).map(drop) }
 }
 
-/// Gives the other ranks their turn after a probe has missed.
+/// Makes progress and yields, after a probe or test has found nothing. Ranks are not preempted, so
+/// a polling loop would otherwise starve those that share its thread.
 pub fn poll() -> Result {
     progress::drive(&[], Query::test(Goal::All), &mut [], callbacks::apply)?;
     Ok(())
 }
 
-/// Sends the error of a call about `request` to its communicator's handler.
-pub fn about<T>(request: Request, result: core::result::Result<T, i32>) -> Result<T> {
+/// Raises the error of a call on `request` on that request's communicator.
+pub fn on_request<T>(request: Request, result: core::result::Result<T, i32>) -> Result<T> {
     result.map_err(|code| {
         Error::from(code)
             .on(RaisedOn::Operation(requests::comm_of(request).unwrap_or(MPI_COMM_NULL)))
@@ -47,29 +49,34 @@ pub fn about<T>(request: Request, result: core::result::Result<T, i32>) -> Resul
 }
 
 #[inline]
-fn outcome(done: &Completion) -> Result {
+fn operation_error(done: &Completion) -> Result {
     match done.status.error {
         MPI_SUCCESS => Ok(()),
         code => Err(Error::from(code).on(RaisedOn::Operation(done.comm))),
     }
 }
 
-/// Tells the user that one of their requests has completed.
+/// Updates the user's handle and status for a completed request, and returns the operation's error.
 #[inline(always)]
-fn deliver(done: &Completion, handle: &Cell<Request>, status: StatusOut, query: Query) -> Result {
+fn complete_request(
+    done: &Completion,
+    handle: &Cell<Request>,
+    status: StatusOut,
+    query: Query,
+) -> Result {
     let request = handle.get();
     if done.released && !query.keep {
         handle.set(MPI_REQUEST_NULL);
     }
     status::store(status, &done.status);
     if grequest::any() {
-        grequest::deliver(request, status, query.keep)?;
+        grequest::complete_request(request, status, query.keep)?;
     }
-    outcome(done)
+    operation_error(done)
 }
 
-/// Completes one of `handles`, and tells `report` whether the call is satisfied, and by which.
-/// That comes before the operation's own error.
+/// The `any` functions, and those for one request. `report` gets the call's `flag` and `index`,
+/// even if the operation then turns out to have failed.
 #[inline(always)]
 pub fn any(
     handles: &[Cell<Request>],
@@ -80,7 +87,7 @@ pub fn any(
     match progress::drive(values(handles), query, &mut [MaybeUninit::uninit()], callbacks::apply)? {
         Found::Complete(done) => {
             report(true, done[0].index as i32);
-            return deliver(&done[0], &handles[done[0].index as usize], status, query);
+            return complete_request(&done[0], &handles[done[0].index as usize], status, query);
         }
         Found::Pending => report(false, MPI_UNDEFINED),
         Found::Inactive => {
@@ -91,6 +98,7 @@ pub fn any(
     Ok(())
 }
 
+/// The `all` functions.
 pub fn all(
     count: i32,
     handles: Array<Request>,
@@ -100,26 +108,27 @@ pub fn all(
 ) -> Result {
     let handles = handles.cells(length(count)?)?;
     let statuses = unless_ignored(statuses, count)?;
-    progress::with_room(handles.len(), |room| {
-        let found = progress::drive(values(handles), query, room, callbacks::apply)?;
+    progress::with_completions(handles.len(), |completions| {
+        let found = progress::drive(values(handles), query, completions, callbacks::apply)?;
         flag.set((!matches!(found, Found::Pending)).into());
         let done = match found {
             Found::Complete(done) => done,
             Found::Inactive => &[],
             Found::Pending => return Ok(()),
         };
-        let is_plain = |done: &Completion| done.status.error == MPI_SUCCESS && done.released;
-        if statuses.is_empty() && !query.keep && !grequest::any() && done.iter().all(is_plain) {
+        let succeeded = |done: &Completion| done.status.error == MPI_SUCCESS && done.released;
+        if statuses.is_empty() && !query.keep && !grequest::any() && done.iter().all(succeeded) {
             done.iter().for_each(|done| handles[done.index as usize].set(MPI_REQUEST_NULL));
             return Ok(());
         }
         if done.len() < statuses.len() {
             statuses.iter().for_each(|status| status.set(Status::EMPTY));
         }
-        deliver_each(done, handles, query, |_, index| statuses.get(index))
+        complete_each(done, handles, query, |_, index| statuses.get(index))
     })
 }
 
+/// The `some` functions.
 pub fn some(
     count: i32,
     handles: Array<Request>,
@@ -130,12 +139,12 @@ pub fn some(
 ) -> Result {
     let handles = handles.cells(length(count)?)?;
     let (indices, statuses) = (indices.cells(count)?, unless_ignored(statuses, count)?);
-    progress::with_room(handles.len(), |room| {
-        match progress::drive(values(handles), query, room, callbacks::apply)? {
+    progress::with_completions(handles.len(), |completions| {
+        match progress::drive(values(handles), query, completions, callbacks::apply)? {
             Found::Complete(done) => {
                 completed.set(done.len() as i32);
                 indices.iter().zip(done).for_each(|(index, done)| index.set(done.index as i32));
-                return deliver_each(done, handles, query, |nth, _| statuses.get(nth));
+                return complete_each(done, handles, query, |nth, _| statuses.get(nth));
             }
             Found::Pending => completed.set(0),
             Found::Inactive => completed.set(MPI_UNDEFINED),
@@ -144,8 +153,9 @@ pub fn some(
     })
 }
 
-/// `status` maps a completion's number and its request's index to the place for its status.
-fn deliver_each<'a>(
+/// Completes several requests, with `MPI_ERR_IN_STATUS` if any has failed. `status` selects a
+/// status by the position among the completions and by the index in `handles`.
+fn complete_each<'a>(
     done: &[Completion],
     handles: &[Cell<Request>],
     query: Query,
@@ -154,11 +164,11 @@ fn deliver_each<'a>(
     let mut failure = None;
     for (nth, done) in done.iter().enumerate() {
         let status = status(nth, done.index as usize);
-        let error = deliver(done, &handles[done.index as usize], status, query).err();
+        let error = complete_request(done, &handles[done.index as usize], status, query).err();
         if let Some(status) = status {
             status::store_error(status, error.as_ref().map_or(MPI_SUCCESS, |error| error.code));
         }
-        // The last failure is the one that the host can still explain.
+        // Report the last failure, since the host keeps the message of the latest error only.
         failure = error.or(failure);
     }
     failure.map_or(Ok(()), |error| Err(Error { in_status: true, ..error }))

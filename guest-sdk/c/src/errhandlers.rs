@@ -21,7 +21,7 @@ const FIRST_WINDOW: Win = 0x7000_0000;
 /// The user's handlers, each with the number of references that the program holds.
 static HANDLERS: Table<((Kind, HandleError), u32)> = Table::empty();
 
-/// Runs an entry point, and turns its result into what C gets.
+/// Runs an entry point. On failure it invokes the error handler, and returns the error code.
 #[inline(always)]
 pub fn enter(function: &'static str, raised_on: RaisedOn, body: impl FnOnce() -> Result) -> i32 {
     match body() {
@@ -68,8 +68,8 @@ fn handler_for(raised_on: RaisedOn) -> Option<(Handler, u32)> {
     Some((handler.unwrap_or(INITIAL), handle))
 }
 
-/// An error with no valid object goes to `MPI_COMM_SELF`. Before MPI-4 it went to `MPI_COMM_WORLD`,
-/// as it still does here, and in MPICH, until the program gives `MPI_COMM_SELF` a handler.
+/// An error with no valid object is raised on `MPI_COMM_SELF`. Before MPI-4 it was raised on
+/// `MPI_COMM_WORLD`, as it still is here and in MPICH until `MPI_COMM_SELF` is given a handler.
 fn default_handler() -> (Handler, u32) {
     let chosen = |object: Object| Some((object.read(|metadata| metadata.handler)?, object.handle));
     chosen(Object::SELF).or_else(|| chosen(Object::WORLD)).unwrap_or((INITIAL, MPI_COMM_SELF))
@@ -102,18 +102,14 @@ fn lookup(handle: Errhandler) -> Result<Handler> {
     Ok(Handler { handle, user })
 }
 
-/// The handler, if it suits objects of this kind.
+/// Looks a handler up, and checks that it was created for objects of this kind.
 pub fn find(kind: Kind, handle: Errhandler) -> Result<Handler> {
     let handler = lookup(handle)?;
-    match handler.user {
-        Some((other, _)) if other != kind => Err(error!(
-            MPI_ERR_ERRHANDLER,
-            "the handler is for a {}, not a {}",
-            other.noun(),
-            kind.noun()
-        )),
-        _ => Ok(handler),
+    if let Some((other, _)) = handler.user {
+        let (wanted, noun) = (kind.noun(), other.noun());
+        ensure!(other == kind, MPI_ERR_ERRHANDLER, "the handler is for a {noun}, not a {wanted}");
     }
+    Ok(handler)
 }
 
 pub fn create(kind: Kind, function: HandleError, into: Out<Errhandler>) -> Result {
@@ -130,6 +126,7 @@ pub fn free(handle: Errhandler) -> Result {
     Ok(())
 }
 
+/// The handler that is set on an object.
 pub fn of(object: Object) -> Handler {
     let initial = if object.kind == Kind::File { INITIAL_FOR_FILES } else { INITIAL };
     object.read(|metadata| metadata.handler).unwrap_or(initial)
@@ -153,11 +150,8 @@ pub fn get(object: Object, into: Out<Errhandler>) -> Result {
 
 pub fn call(object: Object, function: &str, code: i32) -> Result {
     let text = error_codes::text(code).unwrap_or_default();
-    let error = error!(
-        code,
-        "the program raised error {code}: {}",
-        alloc::string::String::from_utf8_lossy(&text)
-    );
+    let text = alloc::string::String::from_utf8_lossy(&text);
+    let error = error!(code, "the program raised error {code}: {text}");
     invoke(of(object), object.handle, function, error);
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! An error on its way to a handler.
+//! The error that an entry point returns, before it is passed to an error handler.
 
 use alloc::string::String;
 use core::fmt::Arguments;
@@ -25,9 +25,9 @@ pub enum RaisedOn {
 
 pub struct Error {
     pub code: i32,
-    /// `None` if the host found the error, and can explain it.
+    /// `None` if the host found the error, in which case `environment::explain` has the text.
     pub cause: Option<String>,
-    /// Whose handler applies, where the function's parameters do not say.
+    /// Overrides the default, which is the first handle among the function's parameters.
     pub raised_on: Option<RaisedOn>,
     /// Whether the function returns `MPI_ERR_IN_STATUS`. Its handler still gets `code`.
     pub in_status: bool,
@@ -43,7 +43,7 @@ impl Error {
         Self { raised_on: Some(raised_on), ..self }
     }
 
-    /// What a user's callback returned.
+    /// Turns the return code of a user's callback into a result.
     pub fn from_callback(code: i32, callback: &str) -> Result {
         ensure!(code == MPI_SUCCESS, code, "the {callback} callback returned error {code}");
         Ok(())

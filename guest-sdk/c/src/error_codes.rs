@@ -12,15 +12,15 @@ use crate::error::{Result, ensure, error};
 use crate::global::Global;
 
 struct Added {
-    /// A class is its own class.
+    /// For an added class, the class itself.
     class: i32,
     text: Option<Vec<u8>>,
 }
 
 static ADDED: Global<BTreeMap<i32, Added>> = Global::new(BTreeMap::new());
 
-/// The call and the cause of the latest error of each predefined class. A code is only its class,
-/// so this is all that can tell a program that handles its own errors why one came.
+/// The call and the cause of the latest error of each predefined class. Unlike MPICH's, an error
+/// code here is just its class, so `MPI_Error_string` takes the details from this table.
 static LATEST: Global<BTreeMap<i32, String>> = Global::new(BTreeMap::new());
 
 pub fn remember(code: i32, explanation: String) {
@@ -38,7 +38,7 @@ fn is_predefined(code: i32) -> bool {
     (MPI_SUCCESS..=MPI_ERR_ABI).contains(&code) || code == MPI_ERR_LASTCODE
 }
 
-/// The largest class.
+/// The value of `MPI_LASTUSEDCODE`: the largest error class.
 pub fn last_used() -> i32 {
     ADDED.with(|added| added.values().map(|added| added.class).fold(MPI_ERR_LASTCODE, i32::max))
 }
@@ -51,7 +51,8 @@ pub fn text(code: i32) -> Result<Vec<u8>> {
     match code {
         MPI_ERR_LASTCODE => Ok(b"the last predefined error code".into()),
         _ if is_predefined(code) => {
-            let class = rmpi_sys::text(|into, room| environment::error_text(code, into, room))?;
+            let class =
+                rmpi_sys::text(|into, capacity| environment::error_text(code, into, capacity))?;
             let latest = LATEST.with(|latest| latest.get(&code).cloned());
             Ok(latest.map_or(class.clone(), |it| format!("{class}; most recently in {it}")).into())
         }
@@ -73,12 +74,8 @@ pub fn add(to: Option<i32>) -> Result<i32> {
 
 pub fn remove(code: i32, is_class: bool) -> Result {
     let (class, has_text) = edit(code, |added| (added.class, added.text.is_some()))?;
-    ensure!(
-        (class == code) == is_class,
-        MPI_ERR_ARG,
-        "{code} is an error {}",
-        if is_class { "code" } else { "class" }
-    );
+    let other = if is_class { "code" } else { "class" };
+    ensure!((class == code) == is_class, MPI_ERR_ARG, "{code} is an error {other}");
     ensure!(!has_text, MPI_ERR_ARG, "error {code} still has its string");
     ADDED.with(|added| {
         let has_codes = added.iter().any(|(other, added)| added.class == code && *other != code);
@@ -93,10 +90,7 @@ pub fn set_text(code: i32, text: &[u8]) -> Result {
 }
 
 pub fn remove_text(code: i32) -> Result {
-    ensure!(
-        edit(code, |added| added.text.take())?.is_some(),
-        MPI_ERR_ARG,
-        "error {code} has no string"
-    );
+    let removed = edit(code, |added| added.text.take())?;
+    ensure!(removed.is_some(), MPI_ERR_ARG, "error {code} has no string");
     Ok(())
 }

@@ -1,17 +1,18 @@
-//! Files (MPI-5 chapter 14). Each rank opens the file itself, and moves its own data.
+//! MPI-IO (MPI-5 chapter 14). Each rank opens the file itself, and reads and writes its own data:
+//! there is no two-phase collective buffering.
 //!
 //! Nothing is cached, so a write shows in every later read. A collective call that fails on one
 //! rank fails on all.
 
 mod access;
+mod datatypes;
 mod descriptor;
-mod memory;
-mod reach;
 pub mod representation;
-mod shared;
+mod shared_folder;
+mod shared_pointer;
 mod signature;
 mod transfer;
-mod types;
+mod user_buffer;
 mod view;
 
 use alloc::ffi::CString;
@@ -22,20 +23,20 @@ use core::cell::{Cell, RefCell};
 use rmpi_sys::abi::*;
 use rmpi_sys::communicators;
 
-pub use self::access::Place;
+pub use self::access::Positioning;
+pub use self::datatypes::OwnedType;
 use self::descriptor::Descriptor;
 pub use self::descriptor::delete;
 use self::representation::Representation;
-use self::shared::Shared;
+use self::shared_pointer::SharedPointer;
 pub use self::transfer::Direction;
-pub use self::types::Held;
 use self::view::View;
-use crate::agreement::{self, identical, together};
+use crate::agreement::{self, agree, ensure_same};
 use crate::error::{Result, ensure, error};
 use crate::table::Table;
 
-/// The most bytes that are staged, or given to the host, at once.
-const PIECE: usize = 1 << 20;
+/// The most bytes that are buffered, or passed to one read or write of WASI's, at once.
+const CHUNK: usize = 1 << 20;
 
 const CREATING: i32 = MPI_MODE_CREATE | MPI_MODE_EXCL;
 const DIRECTIONS: i32 = MPI_MODE_RDONLY | MPI_MODE_WRONLY | MPI_MODE_RDWR;
@@ -46,15 +47,16 @@ const MODES: i32 = CREATING
     | MPI_MODE_SEQUENTIAL
     | MPI_MODE_UNIQUE_OPEN;
 
-/// A split collective between its two calls. Its work is done.
+/// A split collective access between its `_begin`, which has done the work, and its `_end`.
 #[derive(Clone, Copy)]
 pub struct Split {
+    /// The `_end` function that must follow.
     pub name: &'static str,
     pub bytes: i64,
 }
 
 pub struct OpenFile {
-    /// Its own copy of the communicator.
+    /// A duplicate of the communicator on which the file was opened.
     pub comm: Comm,
     pub mode: i32,
     pub split: Cell<Option<Split>>,
@@ -65,16 +67,17 @@ pub struct OpenFile {
     view: RefCell<Rc<View>>,
     /// The individual file pointer, in etypes.
     pointer: Cell<i64>,
-    shared: Shared,
+    shared: SharedPointer,
     atomic: Cell<bool>,
-    unsynchronized: Cell<bool>,
+    /// Whether this rank has changed the file since the last sync.
+    dirty: Cell<bool>,
 }
 
-/// Counted, so that the table is not borrowed while a conversion function runs.
+/// Reference-counted, so that the table is not borrowed while a user's conversion function runs.
 static FILES: Table<Rc<OpenFile>> = Table::empty();
 
 /// The first `len` bytes of a scratch buffer, which grows to hold them.
-fn room(scratch: &mut Vec<u8>, len: usize) -> Result<&mut [u8]> {
+fn scratch_slice(scratch: &mut Vec<u8>, len: usize) -> Result<&mut [u8]> {
     let reserved = scratch.try_reserve_exact(len.saturating_sub(scratch.len()));
     ensure!(reserved.is_ok(), MPI_ERR_NO_MEM, "there is no memory for {len} more bytes");
     scratch.resize(len.max(scratch.len()), 0);
@@ -106,26 +109,26 @@ fn check_mode(mode: i32) -> Result {
 /// Collective.
 pub fn open(parent: Comm, name: Result<CString>, mode: i32) -> Result<File> {
     let (rank, ranks) = (agreement::intra_rank(parent)?, communicators::describe(parent)?.size);
-    identical(parent, "mode", [mode.into()])?;
+    ensure_same(parent, "mode", [mode.into()])?;
     check_mode(mode)?;
-    let name = &together(parent, name)?;
+    let name = &agree(parent, name)?;
     if mode & MPI_MODE_RDONLY == 0 && communicators::describe(parent)?.spans_nodes {
-        reach::ensure_one_folder(parent, rank, name)?;
+        shared_folder::ensure_shared(parent, rank, name)?;
     }
-    // Only one rank can be the one that creates it.
-    let first = together(parent, (rank == 0).then(|| Descriptor::open(name, mode)).transpose())?;
+    // Rank 0 opens it first, since with `MPI_MODE_EXCL` only one rank can create it.
+    let first = agree(parent, (rank == 0).then(|| Descriptor::open(name, mode)).transpose())?;
     let prepare = || {
         let descriptor = first.map_or_else(|| Descriptor::open(name, mode & !CREATING), Ok)?;
         let start = if mode & MPI_MODE_APPEND != 0 { descriptor.size()? } else { 0 };
         let view = View::new(0, MPI_BYTE, MPI_BYTE, Representation::find(b"native")?, true)?;
-        Ok((descriptor, start, view, descriptor::anchored(name)))
+        Ok((descriptor, start, view, descriptor::absolute_path(name)))
     };
-    let (descriptor, start, view, path) = together(parent, prepare())?;
+    let (descriptor, start, view, path) = agree(parent, prepare())?;
     let comm = communicators::duplicate(parent)?;
-    let shared = Shared::new(comm, start).inspect_err(|_| _ = communicators::free(comm))?;
+    let shared = SharedPointer::new(comm, start).inspect_err(|_| _ = communicators::free(comm))?;
     let (view, pointer) = (Rc::new(view).into(), start.into());
-    let (split, atomic, unsynchronized) = Default::default();
-    Ok(FILES.add(Rc::new(OpenFile {
+    let (split, atomic, dirty) = Default::default();
+    let file = OpenFile {
         comm,
         mode,
         split,
@@ -137,19 +140,20 @@ pub fn open(parent: Comm, name: Result<CString>, mode: i32) -> Result<File> {
         pointer,
         shared,
         atomic,
-        unsynchronized,
-    })))
+        dirty,
+    };
+    Ok(FILES.add(Rc::new(file)))
 }
 
-/// Collective. The handle is gone even if it fails.
+/// Collective. The handle is freed even if the call fails.
 pub fn close(handle: File) -> Result {
     let file = find(handle)?;
     FILES.with(|files| files.remove(&handle));
     let is_temporary = file.has(MPI_MODE_DELETE_ON_CLOSE);
-    let stored = if is_temporary { Ok(()) } else { file.store() };
+    let synced = if is_temporary { Ok(()) } else { file.sync_if_dirty() };
     let freed = file.shared.free();
     let deleted = if is_temporary && file.rank == 0 { delete(&file.path) } else { Ok(()) };
-    let closed = together(file.comm, stored.and(freed).and(deleted));
+    let closed = agree(file.comm, synced.and(freed).and(deleted));
     communicators::free(file.comm)?;
     closed
 }
@@ -173,18 +177,18 @@ impl OpenFile {
         Ok(())
     }
 
-    /// Collective: the others wait for the outcome.
+    /// Collective. Rank 0 does `work`, and all ranks get its outcome.
     fn on_rank_zero(&self, work: impl FnOnce() -> Result) -> Result {
-        together(self.comm, if self.rank == 0 { work() } else { Ok(()) })
+        agree(self.comm, if self.rank == 0 { work() } else { Ok(()) })
     }
 
-    fn store(&self) -> Result {
-        if self.unsynchronized.take() { self.descriptor.sync() } else { Ok(()) }
+    fn sync_if_dirty(&self) -> Result {
+        if self.dirty.take() { self.descriptor.sync() } else { Ok(()) }
     }
 
     /// Collective.
     pub fn sync(&self) -> Result {
-        together(self.comm, self.store())
+        agree(self.comm, self.sync_if_dirty())
     }
 
     pub fn size(&self) -> Result<i64> {
@@ -192,12 +196,12 @@ impl OpenFile {
     }
 
     fn change_size(&self, size: i64, change: impl FnOnce() -> Result) -> Result {
-        identical(self.comm, "size", [size])?;
+        ensure_same(self.comm, "size", [size])?;
         ensure!(size >= 0, MPI_ERR_ARG, "the size {size} is negative");
         self.ensure_writable()?;
         self.ensure_random_access()?;
         self.on_rank_zero(|| {
-            self.unsynchronized.set(true);
+            self.dirty.set(true);
             change()
         })
     }
@@ -214,11 +218,11 @@ impl OpenFile {
             let reopened =
                 self.has(MPI_MODE_WRONLY).then(|| Descriptor::open(&self.path, MPI_MODE_RDONLY));
             let (reopened, mut scratch) = (reopened.transpose()?, Vec::new());
-            for at in (0..size).step_by(PIECE) {
-                let piece = room(&mut scratch, (size - at).min(PIECE as i64) as usize)?;
-                let kept = reopened.as_ref().unwrap_or(&self.descriptor).read(at, piece)?;
-                piece[kept..].fill(0);
-                self.descriptor.write(at, piece)?;
+            for at in (0..size).step_by(CHUNK) {
+                let chunk = scratch_slice(&mut scratch, (size - at).min(CHUNK as i64) as usize)?;
+                let kept = reopened.as_ref().unwrap_or(&self.descriptor).read(at, chunk)?;
+                chunk[kept..].fill(0);
+                self.descriptor.write(at, chunk)?;
             }
             Ok(())
         })
@@ -230,7 +234,7 @@ impl OpenFile {
 
     /// Collective.
     pub fn set_atomic(&self, atomic: bool) -> Result {
-        identical(self.comm, "flag", [atomic.into()])?;
+        ensure_same(self.comm, "flag", [atomic.into()])?;
         self.atomic.set(atomic);
         Ok(())
     }
@@ -247,17 +251,17 @@ impl OpenFile {
         filetype: Datatype,
         representation: Result<Representation>,
     ) -> Result {
-        // After this no rank moves the shared pointer.
-        let representation = together(self.comm, representation)?;
+        // This also acts as a barrier, after which no rank is still moving the shared file pointer.
+        let representation = agree(self.comm, representation)?;
         let name = representation
             .name
             .iter()
             .fold(0i64, |hash, &byte| hash.wrapping_mul(257) ^ i64::from(byte));
-        identical(self.comm, "data representation", [name])?;
+        ensure_same(self.comm, "data representation", [name])?;
         let view = self.displacement(displacement).and_then(|displacement| {
             View::new(displacement, etype, filetype, representation, !self.has(MPI_MODE_RDONLY))
         });
-        self.view.replace(Rc::new(together(self.comm, view)?));
+        self.view.replace(Rc::new(agree(self.comm, view)?));
         self.pointer.set(0);
         self.on_rank_zero(|| self.shared.update(MPI_REPLACE, 0).map(drop))
     }

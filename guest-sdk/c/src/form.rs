@@ -1,7 +1,7 @@
 //! The blocking, nonblocking and persistent forms of an operation.
 //!
-//! An entry point whose last parameter has one of the aliases below stands for several C
-//! functions. Each of them builds the [`Form`] from its own last parameters.
+//! An entry point whose last parameter has one of the aliases below stands for several C functions.
+//! The generated code of each builds the [`Form`] from that function's last parameters.
 
 use rmpi_sys::abi::*;
 use rmpi_sys::types;
@@ -53,7 +53,7 @@ impl<'a> Form<'a> {
         Self::persistent(request)
     }
 
-    /// Starts an operation, and either waits for it or hands out its request.
+    /// Starts an operation, and either waits for it or stores its request for the user.
     #[inline(always)]
     pub fn run(
         self,
@@ -66,7 +66,7 @@ impl<'a> Form<'a> {
         })?;
         match self {
             Self::Blocking(_) if request == MPI_REQUEST_NULL => {}
-            Self::Blocking(status) => _ = completion::finish(request, status)?,
+            Self::Blocking(status) => _ = completion::wait(request, status)?,
             Self::Nonblocking(out) | Self::Persistent(out) => out.set(request),
         }
         Ok(())

@@ -1,5 +1,6 @@
-//! Generalized requests (MPI-5 section 13.2): host requests with the user's callbacks beside them.
-//! A file's request is one too, which is complete from the start and only has a size to report.
+//! Generalized requests (MPI-5 section 13.2). Each is a request of the host's, for which this
+//! module keeps the user's callbacks. Nonblocking file accesses return one too, which is complete
+//! from the start and only reports a number of bytes.
 
 use core::cell::Cell;
 
@@ -36,6 +37,7 @@ struct Generalized {
 
 static REQUESTS: Table<Generalized> = Table::empty();
 
+/// Whether any exist. If not, waits and tests need not look their requests up here.
 #[inline]
 pub fn any() -> bool {
     REQUESTS.with(|requests| !requests.is_empty())
@@ -57,8 +59,8 @@ pub fn start(callbacks: Callbacks) -> Result<Request> {
     add(Owner::Program(callbacks))
 }
 
-/// The request of a file access that has moved so many bytes.
-pub fn finished(bytes: i64) -> Result<Request> {
+/// A completed request for a file access that has transferred `bytes`.
+pub fn for_file_access(bytes: i64) -> Result<Request> {
     let request = add(Owner::File { bytes })?;
     complete(request).map(|()| request)
 }
@@ -71,15 +73,15 @@ pub fn complete(request: Request) -> Result {
         "{request:#x} is not an incomplete generalized request"
     );
     requests::complete(request)?;
-    entry.map_or(Ok(()), |entry| settle(request, Generalized { complete: true, ..entry }))
+    entry.map_or(Ok(()), |entry| update(request, Generalized { complete: true, ..entry }))
 }
 
-/// `None` if the request is not a generalized one.
+/// `MPI_Request_free`, or `None` if the request is not a generalized one.
 pub fn free(request: Request) -> Option<Result> {
-    find(request).map(|entry| settle(request, Generalized { freed: true, ..entry }))
+    find(request).map(|entry| update(request, Generalized { freed: true, ..entry }))
 }
 
-/// `None` if the request is not a generalized one.
+/// `MPI_Cancel`, or `None` if the request is not a generalized one.
 pub fn cancel(request: Request) -> Option<Result> {
     find(request).map(|entry| match entry.owner {
         Owner::Program(callbacks) => callbacks.cancel.cancel(callbacks.state, entry.complete),
@@ -87,8 +89,9 @@ pub fn cancel(request: Request) -> Option<Result> {
     })
 }
 
-/// The request goes at `MPI_Grequest_complete` or `MPI_Request_free`, whichever comes last.
-fn settle(request: Request, entry: Generalized) -> Result {
+/// Stores the new state. The request is freed once both `MPI_Grequest_complete` and
+/// `MPI_Request_free` have been called, in either order.
+fn update(request: Request, entry: Generalized) -> Result {
     if !(entry.complete && entry.freed) {
         REQUESTS.with(|requests| requests.insert(request, entry));
         return Ok(());
@@ -103,7 +106,7 @@ fn settle(request: Request, entry: Generalized) -> Result {
 
 /// Runs the callbacks, if any, of a request that a wait or test has found complete.
 #[inline(never)]
-pub fn deliver(request: Request, into: StatusOut, keep: bool) -> Result {
+pub fn complete_request(request: Request, into: StatusOut, keep: bool) -> Result {
     let entry =
         if keep { find(request) } else { REQUESTS.with(|requests| requests.remove(&request)) };
     let callbacks = match entry.map(|entry| entry.owner) {

@@ -10,7 +10,7 @@ use crate::error::{Result, ensure, error};
 use crate::libc;
 use crate::table::Table;
 
-/// The kinds of memory that buffers may lie in.
+/// The hint that lists the memory allocation kinds that the library supports.
 pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
 
 /// Keys and values, in the order in which the keys were first set.
@@ -33,7 +33,7 @@ impl Pairs {
         }
     }
 
-    /// Whether the key was there.
+    /// Returns whether the key was there.
     pub fn remove(&mut self, key: &[u8]) -> bool {
         self.position(key).map(|at| self.0.remove(at)).is_some()
     }
@@ -70,13 +70,8 @@ pub fn free(info: Info) -> Result {
 
 pub fn edit<R>(info: Info, work: impl FnOnce(&mut Pairs) -> Result<R>) -> Result<R> {
     ensure!(info != MPI_INFO_ENV, MPI_ERR_INFO, "MPI_INFO_ENV cannot be changed or freed");
-    OBJECTS.with(|objects| {
-        work(
-            objects
-                .get_mut(&info)
-                .ok_or_else(|| error!(MPI_ERR_INFO, "{info:#x} is not an Info object"))?,
-        )
-    })
+    let unknown = || error!(MPI_ERR_INFO, "{info:#x} is not an Info object");
+    OBJECTS.with(|objects| work(objects.get_mut(&info).ok_or_else(unknown)?))
 }
 
 pub fn read<R>(info: Info, work: impl FnOnce(&Pairs) -> Result<R>) -> Result<R> {
@@ -88,7 +83,7 @@ pub fn hints(info: Info) -> Result<Pairs> {
     if info == MPI_INFO_NULL { Ok(Pairs::default()) } else { read(info, |pairs| Ok(pairs.clone())) }
 }
 
-/// Checks such an argument, for a function that takes no hint from it.
+/// Checks an argument that may be `MPI_INFO_NULL`, for a function that reads no hint from it.
 pub fn check_hints(info: Info) -> Result {
     if matches!(info, MPI_INFO_NULL | MPI_INFO_ENV) { Ok(()) } else { edit(info, |_| Ok(())) }
 }

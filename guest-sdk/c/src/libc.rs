@@ -1,4 +1,4 @@
-//! What a `no_std` library borrows from the C program that it is linked into.
+//! What this `no_std` library takes from the program's libc: memory, output and the command line.
 
 use alloc::vec::Vec;
 use alloc::{format, vec};
@@ -28,7 +28,7 @@ pub fn memory_bytes() -> i64 {
     core::arch::wasm32::memory_size::<0>() as i64 * 65536
 }
 
-/// Memory from libc, or 0.
+/// Allocates with libc's allocator. Returns 0 if there is no memory.
 pub fn allocate(size: usize, alignment: usize) -> Address {
     address(aligned_alloc(alignment.max(MALLOC_ALIGNMENT), size.max(1)))
 }
@@ -40,7 +40,8 @@ pub unsafe fn release(block: Address) {
     unsafe { free(block as *mut u8) }
 }
 
-/// Memory that only the host and the C program touch. It is freed when dropped.
+/// An allocation that is freed when dropped. Rust holds no reference into it, since the host and
+/// the C program access it by address.
 pub struct Block {
     address: Address,
     size: i64,
@@ -89,7 +90,7 @@ static ALLOCATOR: Libc = Libc;
 #[panic_handler]
 fn panic(info: &core::panic::PanicInfo) -> ! {
     static PANICKED: Global<bool> = Global::new(false);
-    // Formatting allocates, which may be just what failed.
+    // Formatting the message allocates, so a second panic means that memory has run out.
     if PANICKED.with(|panicked| core::mem::replace(panicked, true)) {
         environment::fail(MPI_ERR_INTERN, "the MPI library is out of memory");
     } else {
@@ -98,7 +99,7 @@ fn panic(info: &core::panic::PanicInfo) -> ! {
     core::arch::wasm32::unreachable()
 }
 
-/// Saves what the program has printed from being lost when the job ends abruptly.
+/// Flushes C's streams, whose buffered output would be lost when the job is aborted.
 pub fn flush_output() {
     // SAFETY: null stands for all streams.
     unsafe { fflush(core::ptr::null_mut()) };

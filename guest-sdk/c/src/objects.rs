@@ -1,4 +1,5 @@
-//! What the library keeps about an object of any kind: its name, hints, attributes and handler.
+//! The metadata of communicators, datatypes, files, sessions and windows: an object's name, hints,
+//! attributes and error handler. The host knows none of these.
 
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
@@ -101,7 +102,7 @@ pub struct Attribute {
 #[derive(Default)]
 pub struct Metadata {
     handle: u32,
-    /// A freed object's handler still serves its pending operations.
+    /// Whether the program has freed the object. Its handler still applies to pending operations.
     pub freed: bool,
     name: Option<Vec<u8>>,
     pub hints: Pairs,
@@ -113,7 +114,7 @@ pub struct Metadata {
 
 static METADATA: Global<BTreeMap<(Kind, u32), Metadata>> = Global::new(BTreeMap::new());
 
-/// The sessions that are open. The host has no call that only checks one.
+/// The sessions that are initialized. The host has no import that only validates a session.
 pub static SESSIONS: Table<()> = Table::empty();
 
 #[derive(Clone, Copy)]
@@ -125,7 +126,7 @@ pub struct Object {
 impl Object {
     pub const WORLD: Self = Self { kind: Kind::Comm, handle: MPI_COMM_WORLD };
     pub const SELF: Self = Self { kind: Kind::Comm, handle: MPI_COMM_SELF };
-    /// It holds the handler that new files get.
+    /// `MPI_FILE_NULL`, which holds the error handler that new files inherit.
     pub const NO_FILE: Self = Self { kind: Kind::File, handle: MPI_FILE_NULL };
 
     /// The object, if the handle is a live one of that kind.
@@ -143,17 +144,13 @@ impl Object {
         Ok(Self { kind, handle })
     }
 
-    /// Keyed by the dense index of a host's handle, so that a new object evicts a freed one's labels.
+    /// The host reuses the low 20 bits of a freed handle. With those as the key, a new object
+    /// replaces the metadata that a freed one left behind, so the table does not grow without
+    /// bound.
     fn key(self) -> (Kind, u32) {
         const FIRST_OF_HOST: u32 = 0x1000_0000;
-        (
-            self.kind,
-            if self.handle < FIRST_OF_HOST {
-                self.handle
-            } else {
-                FIRST_OF_HOST | self.handle & 0xf_ffff
-            },
-        )
+        let is_hosts = self.handle >= FIRST_OF_HOST;
+        (self.kind, if is_hosts { FIRST_OF_HOST | self.handle & 0xf_ffff } else { self.handle })
     }
 
     pub fn read<R>(self, work: impl FnOnce(&Metadata) -> Option<R>) -> Option<R> {
@@ -162,6 +159,7 @@ impl Object {
         })
     }
 
+    /// Creates the metadata if the object has none yet.
     pub fn edit<R>(self, work: impl FnOnce(&mut Metadata) -> R) -> R {
         METADATA.with(|all| {
             let metadata = all.entry(self.key()).or_default();
@@ -172,15 +170,11 @@ impl Object {
         })
     }
 
-    /// Drops the labels, but for the handler of operations that are still pending.
-    pub fn retire(self) {
+    /// Drops the metadata except for the error handler, which pending operations may still need.
+    pub fn mark_freed(self) {
         self.edit(|metadata| {
-            *metadata = Metadata {
-                handle: self.handle,
-                freed: true,
-                handler: metadata.handler.take(),
-                ..Metadata::default()
-            }
+            let Metadata { handle, handler, .. } = *metadata;
+            *metadata = Metadata { handle, handler, freed: true, ..Metadata::default() }
         });
     }
 
@@ -193,11 +187,8 @@ impl Object {
     }
 
     fn predefined_name(self) -> Option<&'static str> {
-        self.kind
-            .predefined()
-            .iter()
-            .find(|(handle, _)| *handle == self.handle)
-            .map(|(_, name)| *name)
+        let entry = self.kind.predefined().iter().find(|(handle, _)| *handle == self.handle);
+        entry.map(|(_, name)| *name)
     }
 
     pub fn set_name(self, name: Text) -> Result {
@@ -230,7 +221,7 @@ impl Object {
     }
 }
 
-/// Null handles have names too.
+/// `MPI_*_get_name`, which accepts null handles too.
 pub fn get_name(kind: Kind, handle: u32, into: TextOut, length: Out<i32>) -> Result {
     let object =
         if handle == kind.null() { Object { kind, handle } } else { Object::new(kind, handle)? };

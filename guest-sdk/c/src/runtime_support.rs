@@ -1,4 +1,4 @@
-//! What the C and C++ in `runtime/` need of the host. They work whether or not MPI is open.
+//! Calls to the host for the C and C++ in `runtime/`. They work whether or not MPI is initialized.
 
 use core::ffi::{CStr, c_char};
 

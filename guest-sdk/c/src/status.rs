@@ -34,7 +34,7 @@ impl Status {
     };
 }
 
-/// Stores all but the error field, which only the functions that complete several requests set.
+/// Stores all fields but `MPI_ERROR`, which the standard has only multiple-completion calls set.
 #[inline]
 pub fn store(
     into: StatusOut,

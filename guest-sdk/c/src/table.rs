@@ -1,4 +1,4 @@
-//! Handles that the library makes itself: for Info objects, error handlers, keyvals and sessions.
+//! Handle tables for the objects that the library keeps itself, such as Info objects and files.
 
 use alloc::collections::BTreeMap;
 use core::ops::Range;
@@ -8,7 +8,7 @@ use crate::global::Global;
 /// Above the predefined handles and below the host's.
 const HANDLES: Range<u32> = 0x1000..0x1000_0000;
 
-/// One sequence serves all tables, so that a handle of the wrong kind or a freed one is refused.
+/// All tables draw from one counter, so a freed handle or one of another kind is found in none.
 static NEXT: Global<u32> = Global::new(HANDLES.start);
 
 /// The objects of one kind, by handle.

@@ -1,3 +1,5 @@
+//! The traits for message buffers.
+
 use std::slice;
 
 use rmpi_sys::types;
@@ -12,7 +14,7 @@ pub trait Sealed {}
     note = "a buffer is an `Element`, or a slice, array, `Vec` or `View` of them"
 )]
 pub trait Buffer: Sealed {
-    /// What it consists of.
+    /// The type of its items.
     type Item: Element;
 
     /// The number of items.
@@ -28,7 +30,8 @@ pub trait BufferMut: Buffer {
     fn writable(&mut self) -> Result<types::Buffer>;
 }
 
-/// A [`BufferMut`] with no gaps, as reductions and the operations that cut a buffer up need.
+/// A [`BufferMut`] with no gaps. Reductions need one, as do collectives that divide a buffer among
+/// ranks.
 pub trait Contiguous: BufferMut {}
 
 /// The address of a slice. An empty one may dangle at 1, which the host reads as `MPI_IN_PLACE`.

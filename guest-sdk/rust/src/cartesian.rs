@@ -1,3 +1,5 @@
+//! Cartesian topologies.
+
 use std::ops::Deref;
 
 use rmpi_sys::address;
@@ -17,7 +19,8 @@ pub struct Cartesian<'mpi, const D: usize> {
 
 /// Cartesian topologies (section 8.5). A `periodic` dimension wraps round.
 impl<'mpi> Comm<'mpi> {
-    /// All ranks, in a grid that is as near to a cube as can be (`MPI_Dims_create`, `MPI_Cart_create`).
+    /// All ranks, in a grid whose dimensions are as equal as possible (`MPI_Dims_create`,
+    /// `MPI_Cart_create`).
     pub fn grid<const D: usize>(&self, periodic: [bool; D]) -> Result<Cartesian<'mpi, D>> {
         let mut lengths = [0i32; D];
         host(topologies::balance(number(self.size()), &[0; D], address(&raw mut lengths)))?;
@@ -58,23 +61,24 @@ impl<'mpi, const D: usize> Cartesian<'mpi, D> {
         self.dimensions
     }
 
-    /// This rank's place.
+    /// This rank's coordinates.
     pub fn coordinates(&self) -> [usize; D] {
         self.coordinates
     }
 
-    /// Any rank's place (`MPI_Cart_coords`).
+    /// Any rank's coordinates (`MPI_Cart_coords`).
     pub fn coordinates_of(&self, rank: Rank) -> Result<[usize; D]> {
         list(self, Listing::Coordinates, rank)
     }
 
-    /// The rank at a place, which may lie outside the grid in periodic dimensions (`MPI_Cart_rank`).
+    /// The rank at these coordinates, which may be out of range in periodic dimensions
+    /// (`MPI_Cart_rank`).
     pub fn rank_at(&self, coordinates: [isize; D]) -> Result<Rank> {
         Ok(host(topologies::rank_at(self.handle, &coordinates.map(number)))? as Rank)
     }
 
     /// The source and the destination when data moves `steps` along a dimension (`MPI_Cart_shift`).
-    /// One beyond the edge is `None`, which sends and receives accept.
+    /// A neighbour beyond the edge is `None`, which sends and receives take as `MPI_PROC_NULL`.
     pub fn shift(&self, dimension: usize, steps: isize) -> Result<(Option<Rank>, Option<Rank>)> {
         let shifted = host(topologies::shift(self.handle, number(dimension), number(steps)))?;
         Ok((shifted.source.try_into().ok(), shifted.destination.try_into().ok()))

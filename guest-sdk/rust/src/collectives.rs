@@ -1,3 +1,5 @@
+//! Collective communication, in blocking and nonblocking forms.
+
 use rmpi_sys::abi::MPI_OP_NULL;
 use rmpi_sys::collectives::{self, Block, Operation as Kind};
 use rmpi_sys::types::{self, Form};
@@ -5,7 +7,7 @@ use rmpi_sys::types::{self, Form};
 use crate::envelope::number;
 use crate::error::{ensure, host};
 use crate::op::{Handle, Operation};
-use crate::progress::settle;
+use crate::progress::wait_if_active;
 use crate::request::nothing;
 use crate::{Buffer, BufferMut, Comm, Contiguous, Rank, Request, Result, Scope};
 
@@ -41,25 +43,21 @@ impl Side {
         Self::even(data, (data.count as usize).checked_div(peers).unwrap_or(0), peers)
     }
 
-    /// `counts[peer]` items for each of `peers`, end to end.
+    /// `counts[peer]` items for each of `peers`, with no gaps between them.
     fn counted(data: types::Buffer, counts: &[usize], peers: usize) -> Result<Self> {
-        ensure!(
-            counts.len() == peers,
-            Count,
-            "there are {} counts for {peers} ranks",
-            counts.len()
-        );
+        let given = counts.len();
+        ensure!(given == peers, Count, "there are {given} counts for {peers} ranks");
         let mut end = 0;
         let block = |&count: &usize| {
             end += count as i64;
             Block { count: count as i64, displacement: end - count as i64, datatype: data.datatype }
         };
         let blocks = counts.iter().map(block).collect();
+        let items = data.count;
         ensure!(
-            end == data.count,
+            end == items,
             Count,
-            "the buffer has {} items, but the counts add up to {end}",
-            data.count
+            "the buffer has {items} items, but the counts add up to {end}"
         );
         Ok(Self { data, blocks })
     }
@@ -80,7 +78,7 @@ struct Call {
 impl Call {
     #[inline]
     fn new(kind: Kind, send: Side, receive: Side) -> Self {
-        Self { kind, send, receive, root: 0, op: Handle { op: MPI_OP_NULL, made: false } }
+        Self { kind, send, receive, root: 0, op: Handle { op: MPI_OP_NULL, user_defined: false } }
     }
 
     /// A reduction with a result as long as each operand.
@@ -90,11 +88,8 @@ impl Call {
         data: &S,
         into: &mut R,
     ) -> Result<Self> {
-        Ok(Self::new(
-            kind,
-            Side::whole(data.readable()?),
-            Side::even(into.writable()?, data.item_count(), 1)?,
-        ))
+        let send = Side::whole(data.readable()?);
+        Ok(Self::new(kind, send, Side::even(into.writable()?, data.item_count(), 1)?))
     }
 
     #[inline]
@@ -102,13 +97,10 @@ impl Call {
         Ok(Self::new(kind, Side::IN_PLACE, Side::whole(data.writable()?)))
     }
 
-    /// A reduction as a rank sees it that gets no result.
-    fn contribution(data: types::Buffer) -> Self {
-        Self::new(
-            Kind::Reduce,
-            Side::whole(data),
-            Side::whole(types::Buffer { address: 0, ..data }),
-        )
+    /// `MPI_Reduce` on a rank that is not the root.
+    fn non_root_reduce(data: types::Buffer) -> Self {
+        let no_result = Side::whole(types::Buffer { address: 0, ..data });
+        Self::new(Kind::Reduce, Side::whole(data), no_result)
     }
 
     #[inline]
@@ -128,18 +120,18 @@ impl Call {
     }
 }
 
-/// Writes the blocking and the nonblocking method of each collective. The body makes its [`Call`],
-/// and `writes` names the parameter that a request gives back.
+/// Defines the blocking and the nonblocking method of each collective. The body builds its
+/// [`Call`], and `writes` names the receive buffer, which the request returns when it completes.
 macro_rules! collectives {
     ($comm:ident => $on:expr; $(
         $(#[$doc:meta])*
         fn $name:ident, $start:ident[$($generics:tt)*]($($parameter:ident: $kind:ty),*) writes $output:ident: $Output:ty $body:block
     )*) => {$(
         $(#[$doc])*
-        #[allow(clippy::needless_lifetimes, reason = "the nonblocking twin needs it")]
+        #[allow(clippy::needless_lifetimes, reason = "the nonblocking method needs it")]
         pub fn $name<'a, $($generics)*>(&self, $($parameter: $kind),*) -> Result {
             let $comm = self;
-            settle($body.start($on, Form::Blocking)?)
+            wait_if_active($body.start($on, Form::Blocking)?)
         }
 
         #[doc = concat!("Starts [`", stringify!($name), "`](Self::", stringify!($name), ").")]
@@ -153,25 +145,26 @@ macro_rules! collectives {
     )*};
 }
 
-// They follow the macro, which they use.
-mod between_groups;
+// These modules use the macro, so they must be declared after it.
+mod intercomm;
 mod neighbors;
 mod persistent;
 
-pub use between_groups::Root;
+pub use intercomm::Root;
 
 /// Collective communication (chapter 6).
 ///
-/// A buffer with a part for each rank has them end to end, in rank order, and must have exactly
-/// that length. Arguments that only the root uses may be empty on the other ranks.
+/// A buffer with a part for each rank holds them one after another in rank order, and must have
+/// exactly their total length. Arguments that are significant only at the root may be empty on the
+/// other ranks.
 impl<'mpi> Comm<'mpi> {
     pub(crate) fn begin_barrier(&self, form: Form) -> Result<types::Request> {
         Call::new(Kind::Barrier, Side::UNUSED, Side::UNUSED).start(self, form)
     }
 
-    /// Waits until all ranks have come this far (`MPI_Barrier`).
+    /// Blocks until all ranks have called it (`MPI_Barrier`).
     pub fn barrier(&self) -> Result {
-        settle(self.begin_barrier(Form::Blocking)?)
+        wait_if_active(self.begin_barrier(Form::Blocking)?)
     }
 
     /// Starts [`barrier`](Self::barrier).
@@ -234,7 +227,7 @@ impl<'mpi> Comm<'mpi> {
             Call::new(Kind::Allgather, Side::whole(data.readable()?), receive)
         }
 
-        /// Fills in the other ranks' parts of `data`.
+        /// Fills in the other ranks' parts of `data` (`MPI_Allgather` with `MPI_IN_PLACE`).
         fn all_gather_in_place, start_all_gather_in_place[B: Contiguous + ?Sized](data: &'a mut B) writes data: B {
             Call::new(Kind::Allgather, Side::IN_PLACE, Side::divided(data.writable()?, comm.size())?)
         }
@@ -262,7 +255,8 @@ impl<'mpi> Comm<'mpi> {
             Call::new(Kind::Alltoall, send, Side::even(into.writable()?, data.item_count() / comm.size(), comm.size())?)
         }
 
-        /// Swaps each part of `data` with the rank that it is for.
+        /// Exchanges each part of `data` with the rank that it is for (`MPI_Alltoall` with
+        /// `MPI_IN_PLACE`).
         fn all_to_all_in_place, start_all_to_all_in_place[B: Contiguous + ?Sized](data: &'a mut B) writes data: B {
             Call::new(Kind::Alltoall, Side::IN_PLACE, Side::divided(data.writable()?, comm.size())?)
         }
@@ -280,7 +274,7 @@ impl<'mpi> Comm<'mpi> {
             (data: &'a S, into: &'a mut R, op: impl Operation<S::Item> + 'a, root: Rank) writes into: R
         {
             let at_root = comm.rank() == root;
-            let call = if at_root { Call::reduction(Kind::Reduce, data, into)? } else { Call::contribution(data.readable()?) };
+            let call = if at_root { Call::reduction(Kind::Reduce, data, into)? } else { Call::non_root_reduce(data.readable()?) };
             call.at(root).with(op)?
         }
 
@@ -289,7 +283,7 @@ impl<'mpi> Comm<'mpi> {
             (data: &'a mut B, op: impl Operation<B::Item> + 'a, root: Rank) writes data: B
         {
             let at_root = comm.rank() == root;
-            let call = if at_root { Call::in_place(Kind::Reduce, data)? } else { Call::contribution(data.readable()?) };
+            let call = if at_root { Call::in_place(Kind::Reduce, data)? } else { Call::non_root_reduce(data.readable()?) };
             call.at(root).with(op)?
         }
 

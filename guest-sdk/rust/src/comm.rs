@@ -1,3 +1,5 @@
+//! Intracommunicators and their constructors.
+
 use std::marker::PhantomData;
 
 use rmpi_sys::abi::{MPI_COMM_NULL, MPI_COMM_SELF, MPI_COMM_WORLD};
@@ -7,10 +9,11 @@ use crate::envelope::number;
 use crate::error::host;
 use crate::{Group, Rank, Result, Universe, progress};
 
-/// A set of ranks with messages of their own (section 7.4). It is freed when dropped.
+/// An intracommunicator: a group of ranks with its own communication context (section 7.4). It is
+/// freed when dropped.
 ///
-/// All of its ranks must call the constructors and the collectives, in the same order. Each
-/// `start_*` method is the nonblocking form of the one with the rest of its name.
+/// All of its ranks must call the constructors and the collectives, in the same order. A method
+/// `start_x` is the nonblocking form of `x`.
 #[derive(Debug)]
 pub struct Comm<'mpi> {
     pub(crate) handle: types::Comm,
@@ -22,12 +25,8 @@ pub struct Comm<'mpi> {
 impl<'mpi> Comm<'mpi> {
     pub(crate) fn adopt(handle: types::Comm) -> Result<Self> {
         let shape = host(communicators::describe(handle))?;
-        Ok(Self {
-            handle,
-            rank: shape.rank as Rank,
-            size: shape.size as usize,
-            universe: PhantomData,
-        })
+        let (rank, size) = (shape.rank as Rank, shape.size as usize);
+        Ok(Self { handle, rank, size, universe: PhantomData })
     }
 
     pub(crate) fn adopt_if_member(handle: types::Comm) -> Result<Option<Self>> {
@@ -49,17 +48,15 @@ impl<'mpi> Comm<'mpi> {
         Group::adopt(groups::of_comm(self.handle, false))
     }
 
-    /// The same ranks, with separate messages (`MPI_Comm_dup`).
+    /// The same ranks, with a new context (`MPI_Comm_dup`).
     pub fn duplicate(&self) -> Result<Self> {
         Self::adopt(host(communicators::duplicate(self.handle))?)
     }
 
     /// The ranks that give the same `color`, ordered by `key` and then by rank (`MPI_Comm_split`).
     pub fn split(&self, color: usize, key: isize) -> Result<Self> {
-        Self::adopt(
-            progress::finish(host(communicators::split(self.handle, number(color), number(key)))?)?
-                .made,
-        )
+        let started = communicators::split(self.handle, number(color), number(key));
+        Self::adopt(progress::wait_for(started)?.made)
     }
 
     /// The ranks that can share memory with this one (`MPI_COMM_TYPE_SHARED`).
@@ -70,7 +67,7 @@ impl<'mpi> Comm<'mpi> {
     /// The members of `group`, or `None` on the other ranks (`MPI_Comm_create`).
     pub fn subset(&self, group: &Group) -> Result<Option<Self>> {
         Self::adopt_if_member(
-            progress::finish(host(communicators::create(self.handle, group.handle))?)?.made,
+            progress::wait_for(communicators::create(self.handle, group.handle))?.made,
         )
     }
 }

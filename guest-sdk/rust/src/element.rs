@@ -1,3 +1,5 @@
+//! The MPI datatypes of Rust's numbers and structs.
+
 use std::cell::Cell;
 use std::thread::LocalKey;
 
@@ -106,7 +108,7 @@ pub struct Field {
 }
 
 impl Field {
-    /// The function only names the field's type.
+    /// The function is never called: it only lets the compiler infer the field's type.
     pub fn new<S, F: Elements>(offset: usize, _: fn(&S) -> &F) -> Result<Self> {
         Ok(Self { offset, count: F::COUNT, datatype: F::Item::datatype()? })
     }

@@ -1,3 +1,5 @@
+//! The message envelope's ranks and tags, with their wildcards, and the status.
+
 use rmpi_sys::abi::{MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_PROC_NULL};
 use rmpi_sys::datatypes::{self, Conversion};
 use rmpi_sys::messages::Envelope;
@@ -8,10 +10,10 @@ use crate::Element;
 /// A process's number in a communicator or group.
 pub type Rank = usize;
 
-/// A label by which a receiver picks messages. It must be below 2³¹.
+/// A message's tag, by which a receive selects it. It must be below 2³¹.
 pub type Tag = u32;
 
-/// Matches every source, or every tag.
+/// Matches every source or every tag (`MPI_ANY_SOURCE`, `MPI_ANY_TAG`).
 #[derive(Clone, Copy, Debug)]
 pub struct Any;
 
@@ -27,7 +29,8 @@ pub struct Source(i32);
 #[derive(Clone, Copy, Debug)]
 pub struct TagFilter(i32);
 
-/// A number as the host takes it. One that is too large stays wrong, and is never a wildcard.
+/// Converts to the host's `i32`. A value that does not fit becomes one that the host refuses, and
+/// never wraps round to a wildcard such as `MPI_ANY_SOURCE`.
 #[inline]
 pub(crate) fn number(value: impl TryInto<i32>) -> i32 {
     value.try_into().unwrap_or(i32::MIN)
@@ -81,10 +84,8 @@ impl Status {
 
     /// How many `T`s the message holds, or `None` if that is not a whole number.
     pub fn count<T: Element>(&self) -> Option<usize> {
-        datatypes::convert(T::datatype().ok()?, Conversion::BytesToItems, self.0.bytes)
-            .ok()?
-            .try_into()
-            .ok()
+        let count = datatypes::convert(T::datatype().ok()?, Conversion::BytesToItems, self.0.bytes);
+        count.ok()?.try_into().ok()
     }
 
     /// Whether the operation was cancelled before it took place.

@@ -1,3 +1,5 @@
+//! Errors and their classes.
+
 use std::fmt;
 
 use rmpi_sys::{abi, environment};
@@ -55,13 +57,13 @@ kinds! {
     Truncated = MPI_ERR_TRUNCATE,
     /// An access reaches outside a window.
     Range = MPI_ERR_RMA_RANGE,
-    /// No epoch allows an access, or ranks disagree on one.
+    /// An RMA call is outside an epoch, or the ranks' synchronization calls do not match.
     Epoch = MPI_ERR_RMA_SYNC,
-    /// A port is not open, or nobody came to it in time.
+    /// A port is not open, or no peer connected before the time-out.
     Port = MPI_ERR_PORT,
     /// No port has been published under a name.
     Name = MPI_ERR_NAME,
-    /// A name cannot be published or withdrawn.
+    /// A name cannot be published or unpublished.
     Service = MPI_ERR_SERVICE,
     /// A job cannot be spawned.
     Spawn = MPI_ERR_SPAWN,
@@ -108,7 +110,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// The result of an import, with the cause of its error.
+/// Converts the result of an import, and fetches the text of its error from the host.
 #[inline]
 pub(crate) fn host<T>(result: std::result::Result<T, i32>) -> Result<T> {
     result.map_err(Error::explain)

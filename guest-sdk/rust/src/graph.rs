@@ -1,3 +1,5 @@
+//! Distributed graph topologies.
+
 use std::ops::Deref;
 
 use rmpi_sys::address;
@@ -32,8 +34,8 @@ impl<'mpi> Comm<'mpi> {
 
     /// A graph of the `(source, destination)` pairs that any of the ranks give (`MPI_Dist_graph_create`).
     pub fn graph_of(&self, pairs: impl IntoIterator<Item = (Rank, Rank)>) -> Result<Graph<'mpi>> {
-        let request = host(topologies::distribute(self.handle, &edges(pairs), false))?;
-        Graph::adopt(progress::finish(request)?.made)
+        let started = topologies::distribute(self.handle, &edges(pairs), false);
+        Graph::adopt(progress::wait_for(started)?.made)
     }
 }
 
@@ -42,20 +44,12 @@ impl Graph<'_> {
         let comm = Comm::adopt(handle)?;
         let list = |what| -> Result<Vec<Rank>> {
             let mut ranks = vec![0i32; host(topologies::query(handle, what, 0, 0, 0))? as usize];
-            host(topologies::query(
-                handle,
-                what,
-                0,
-                address(ranks.as_mut_ptr()),
-                ranks.len() as u32,
-            ))?;
+            let (into, capacity) = (address(ranks.as_mut_ptr()), ranks.len() as u32);
+            host(topologies::query(handle, what, 0, into, capacity))?;
             Ok(ranks.into_iter().map(|rank| rank as Rank).collect())
         };
-        Ok(Self {
-            comm,
-            sources: list(Listing::Sources)?,
-            destinations: list(Listing::Destinations)?,
-        })
+        let (sources, destinations) = (list(Listing::Sources)?, list(Listing::Destinations)?);
+        Ok(Self { comm, sources, destinations })
     }
 
     /// The ranks that send to this one.

@@ -1,3 +1,5 @@
+//! Groups of processes.
+
 use std::marker::PhantomData;
 
 use rmpi_sys::abi::MPI_IDENT;
@@ -26,13 +28,8 @@ fn numbers(ranks: impl IntoIterator<Item = Rank>) -> Vec<i32> {
 impl Group<'_> {
     pub(crate) fn adopt(made: std::result::Result<types::Group, i32>) -> Result<Self> {
         let handle = host(made)?;
-        let place = host(groups::describe(handle))?;
-        Ok(Self {
-            handle,
-            rank: place.rank.try_into().ok(),
-            size: place.size as usize,
-            universe: PhantomData,
-        })
+        let groups::Membership { rank, size, .. } = host(groups::describe(handle))?;
+        Ok(Self { handle, rank: rank.try_into().ok(), size: size as usize, universe: PhantomData })
     }
 
     /// This process's rank, if it is a member.
@@ -73,12 +70,8 @@ impl Group<'_> {
     /// The rank in `other` of this group's member `rank`, if it has one (`MPI_Group_translate_ranks`).
     pub fn translate(&self, rank: Rank, other: &Group) -> Result<Option<Rank>> {
         let mut translated = 0i32;
-        host(groups::translate(
-            self.handle,
-            &[number(rank)],
-            other.handle,
-            address(&raw mut translated),
-        ))?;
+        let into = address(&raw mut translated);
+        host(groups::translate(self.handle, &[number(rank)], other.handle, into))?;
         Ok(translated.try_into().ok())
     }
 }

@@ -1,3 +1,5 @@
+//! Intercommunicators.
+
 use rmpi_sys::{communicators, groups, types};
 
 use crate::envelope::number;
@@ -7,19 +9,20 @@ use crate::{
     Scope, Source, Status, Tag, TagFilter, progress,
 };
 
-/// Two separate groups, each of which sends to the other (section 7.6). A source or a destination
-/// is a rank of the other group. It is freed when dropped.
+/// An intercommunicator: two disjoint groups, each of which sends to the other (section 7.6). A
+/// source or a destination is a rank of the remote group. It is freed when dropped.
 #[derive(Debug)]
 pub struct Intercomm<'mpi> {
-    /// Never lent out: its collectives would size buffers by the wrong group.
+    /// Never exposed, since `Comm`'s collectives would size their buffers by the local group.
     pub(crate) comm: Comm<'mpi>,
     remote_size: usize,
 }
 
 /// Intercommunicators (section 7.6).
 impl<'mpi> Comm<'mpi> {
-    /// Joins these ranks to another group, whose ranks call it too (`MPI_Intercomm_create`). The two
-    /// leaders meet in `peers` under `tag`, and `remote_leader` is a rank there.
+    /// Creates an intercommunicator with another group, whose ranks call it too
+    /// (`MPI_Intercomm_create`). The two leaders communicate on `peers` with `tag`, and
+    /// `remote_leader` is a rank there.
     pub fn bridge(
         &self,
         leader: Rank,
@@ -30,11 +33,11 @@ impl<'mpi> Comm<'mpi> {
         let (leader, remote_leader) = (number(leader), number(remote_leader));
         let request =
             communicators::bridge(self.handle, leader, peers.handle, remote_leader, number(tag));
-        Intercomm::adopt(progress::finish(host(request)?)?.made)
+        Intercomm::adopt(progress::wait_for(request)?.made)
     }
 }
 
-/// Writes methods that are the same as [`Comm`]'s.
+/// Defines methods that only call [`Comm`]'s.
 macro_rules! delegate {
     ($(fn $name:ident[$($generics:tt)*]($($parameter:ident: $kind:ty),*) -> $result:ty $(where $long:lifetime: $short:lifetime)?;)*) => {$(
         #[doc = concat!("As [`Comm::", stringify!($name), "`].")]
@@ -50,7 +53,7 @@ impl<'mpi> Intercomm<'mpi> {
         Ok(Self { comm: Comm::adopt(handle)?, remote_size })
     }
 
-    /// Frees it once both groups have come this far (`MPI_Comm_disconnect`).
+    /// Frees it once all ranks of both groups have called this (`MPI_Comm_disconnect`).
     pub fn disconnect(self) -> Result {
         self.barrier()
     }
@@ -65,9 +68,10 @@ impl<'mpi> Intercomm<'mpi> {
         Group::adopt(groups::of_comm(self.comm.handle, true))
     }
 
-    /// Both groups in one communicator, with the one that says `high` last (`MPI_Intercomm_merge`).
+    /// Both groups in one communicator, with the one that passes `high` last
+    /// (`MPI_Intercomm_merge`).
     pub fn merge(&self, high: bool) -> Result<Comm<'mpi>> {
-        Comm::adopt(progress::finish(host(communicators::merge(self.comm.handle, high))?)?.made)
+        Comm::adopt(progress::wait_for(communicators::merge(self.comm.handle, high))?.made)
     }
 
     delegate! {

@@ -1,3 +1,5 @@
+//! Derived datatypes for non-contiguous parts of a slice.
+
 use std::marker::PhantomData;
 use std::ops::{Deref, Range};
 
@@ -47,11 +49,8 @@ impl<T: Element> Layout<T> {
     pub fn blocks(ranges: &[Range<usize>]) -> Result<Self> {
         let mut sorted: Vec<_> = ranges.iter().filter(|range| !range.is_empty()).collect();
         sorted.sort_by_key(|range| range.start);
-        ensure!(
-            sorted.windows(2).all(|pair| pair[0].end <= pair[1].start),
-            Argument,
-            "the ranges overlap"
-        );
+        let disjoint = sorted.windows(2).all(|pair| pair[0].end <= pair[1].start);
+        ensure!(disjoint, Argument, "the ranges overlap");
         let lengths = ranges.iter().map(Range::len);
         let numbers = [ranges.len()]
             .into_iter()
@@ -77,13 +76,9 @@ impl<T: Element> Layout<T> {
         Ok(View { layout: self, items })
     }
 
-    pub(crate) fn check(&self, room: usize) -> Result {
-        ensure!(
-            self.span <= room as u64,
-            Count,
-            "the layout spans {} items, but the slice has {room}",
-            self.span
-        );
+    pub(crate) fn check(&self, len: usize) -> Result {
+        let (span, len) = (self.span, len as u64);
+        ensure!(span <= len, Count, "the layout spans {span} items, but the slice has {len}");
         Ok(())
     }
 
@@ -103,7 +98,7 @@ impl<T> Drop for Layout<T> {
     }
 }
 
-/// A [`Layout`] laid over a slice `S`, as a [`Buffer`].
+/// A [`Layout`] applied to a slice `S`, as a [`Buffer`].
 #[derive(Debug)]
 pub struct View<'a, T, S> {
     layout: &'a Layout<T>,

@@ -23,7 +23,7 @@
 //! | reduce | [`op`] |
 //! | read and write other ranks' memory | [`Window`], [`SharedWindow`] |
 //! | arrange the ranks | [`Group`], [`Comm::split`], [`Cartesian`], [`Graph`], [`Intercomm`] |
-//! | meet other jobs, or start them | [`Port`], [`Comm::accept`], [`Comm::spawn`] |
+//! | connect to other jobs, or spawn them | [`Port`], [`Comm::accept`], [`Comm::spawn`] |
 //!
 //! Section numbers are those of the MPI-5 standard.
 

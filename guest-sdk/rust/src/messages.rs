@@ -1,3 +1,5 @@
+//! Point-to-point communication.
+
 use std::marker::PhantomData;
 
 use rmpi_sys::messages::{self, Envelope};
@@ -6,14 +8,14 @@ use rmpi_sys::types::{self, Form};
 use crate::element::zeroed;
 use crate::envelope::{incoming, outgoing};
 use crate::error::{ensure, host};
-use crate::progress::{finish, poll, settle};
+use crate::progress::{poll, wait, wait_for, wait_if_active};
 use crate::request::nothing;
 use crate::{
     Buffer, BufferMut, Comm, Destination, Element, Layout, Request, Result, Scope, Source, Status,
     Tag, TagFilter, Universe,
 };
 
-/// When a send completes (section 3.4).
+/// A send mode, which says when a send completes (section 3.4).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
     /// When its buffer may be used again, which may be only once it is received.
@@ -64,7 +66,7 @@ impl<'mpi> Comm<'mpi> {
         to: impl Into<Destination>,
         tag: Tag,
     ) -> Result {
-        settle(self.post(mode, data.readable()?, outgoing(to, tag), Form::Blocking)?)
+        wait_if_active(self.post(mode, data.readable()?, outgoing(to, tag), Form::Blocking)?)
     }
 
     /// Starts to send `data` (`MPI_Isend`).
@@ -113,7 +115,7 @@ impl<'mpi> Comm<'mpi> {
         if delivered.request == rmpi_sys::abi::MPI_REQUEST_NULL {
             return Ok(Status(delivered.status));
         }
-        finish(delivered.request).map(Status)
+        wait(delivered.request).map(Status)
     }
 
     /// Starts to receive a message (`MPI_Irecv`).
@@ -128,12 +130,8 @@ impl<'mpi> Comm<'mpi> {
         'mpi: 'a,
     {
         scope.start(into, |into| {
-            host(messages::receive(
-                self.handle,
-                into.writable()?,
-                incoming(from, tag),
-                Form::Nonblocking,
-            ))
+            let (data, origin) = (into.writable()?, incoming(from, tag));
+            host(messages::receive(self.handle, data, origin, Form::Nonblocking))
         })
     }
 
@@ -163,7 +161,7 @@ impl<'mpi> Comm<'mpi> {
         self.claim(from, tag)?.receive_vec()
     }
 
-    /// Sends and receives at once, so that ranks in a ring cannot wait for each other (`MPI_Sendrecv`).
+    /// Sends and receives at once, so that a ring of ranks cannot deadlock (`MPI_Sendrecv`).
     pub fn exchange<S: Buffer + ?Sized, R: BufferMut + ?Sized>(
         &self,
         data: &S,
@@ -172,13 +170,8 @@ impl<'mpi> Comm<'mpi> {
         from: impl Into<Source>,
         tag: Tag,
     ) -> Result<Status> {
-        self.trade(
-            data.readable()?,
-            outgoing(to, tag),
-            into.writable()?,
-            incoming(from, tag),
-            false,
-        )
+        let (data, into) = (data.readable()?, into.writable()?);
+        self.sendrecv(data, outgoing(to, tag), into, incoming(from, tag), false)
     }
 
     /// Sends `data`, and replaces it with what is received (`MPI_Sendrecv_replace`).
@@ -190,10 +183,10 @@ impl<'mpi> Comm<'mpi> {
         tag: Tag,
     ) -> Result<Status> {
         let data = data.writable()?;
-        self.trade(data, outgoing(to, tag), data, incoming(from, tag), true)
+        self.sendrecv(data, outgoing(to, tag), data, incoming(from, tag), true)
     }
 
-    /// An exchange between two parts of one slice, as a stencil's borders need. Each part is
+    /// A send-receive between two parts of one slice, as a halo exchange needs. Each part is
     /// `layout` from an index on, paired with its peer.
     pub fn exchange_within<T: Element>(
         &self,
@@ -209,10 +202,10 @@ impl<'mpi> Comm<'mpi> {
                 .check(length.saturating_sub(start))
                 .map(|()| layout.at(rmpi_sys::address(base.wrapping_add(start))))
         };
-        self.trade(part(sent)?, outgoing(to, tag), part(received)?, incoming(from, tag), true)
+        self.sendrecv(part(sent)?, outgoing(to, tag), part(received)?, incoming(from, tag), true)
     }
 
-    fn trade(
+    fn sendrecv(
         &self,
         data: types::Buffer,
         to: Envelope,
@@ -220,13 +213,12 @@ impl<'mpi> Comm<'mpi> {
         from: Envelope,
         may_overlap: bool,
     ) -> Result<Status> {
-        finish(host(messages::exchange(self.handle, data, to, into, from, may_overlap))?)
-            .map(Status)
+        wait_for(messages::exchange(self.handle, data, to, into, from, may_overlap)).map(Status)
     }
 
     /// Waits for a message, and leaves it to be received (`MPI_Probe`).
     pub fn probe(&self, from: impl Into<Source>, tag: impl Into<TagFilter>) -> Result<Status> {
-        finish(host(messages::probe(self.handle, incoming(from, tag), false))?).map(Status)
+        wait_for(messages::probe(self.handle, incoming(from, tag), false)).map(Status)
     }
 
     /// As [`probe`](Self::probe), but `None` if no message has come (`MPI_Iprobe`).
@@ -235,16 +227,16 @@ impl<'mpi> Comm<'mpi> {
         from: impl Into<Source>,
         tag: impl Into<TagFilter>,
     ) -> Result<Option<Status>> {
-        Ok(self.sight(incoming(from, tag), false)?.map(Status))
+        Ok(self.iprobe(incoming(from, tag), false)?.map(Status))
     }
 
-    /// Waits for a message, and keeps it from all other receives (`MPI_Mprobe`).
+    /// A matched probe: waits for a message, which no other receive can then match (`MPI_Mprobe`).
     pub fn claim(
         &self,
         from: impl Into<Source>,
         tag: impl Into<TagFilter>,
     ) -> Result<Message<'mpi>> {
-        finish(host(messages::probe(self.handle, incoming(from, tag), true))?).map(Message::new)
+        wait_for(messages::probe(self.handle, incoming(from, tag), true)).map(Message::new)
     }
 
     /// As [`claim`](Self::claim), but `None` if no message has come (`MPI_Improbe`).
@@ -253,19 +245,20 @@ impl<'mpi> Comm<'mpi> {
         from: impl Into<Source>,
         tag: impl Into<TagFilter>,
     ) -> Result<Option<Message<'mpi>>> {
-        Ok(self.sight(incoming(from, tag), true)?.map(Message::new))
+        Ok(self.iprobe(incoming(from, tag), true)?.map(Message::new))
     }
 
-    fn sight(&self, from: Envelope, claim: bool) -> Result<Option<types::Status>> {
-        let sighting = host(messages::try_probe(self.handle, from, claim))?;
-        if !sighting.found {
+    fn iprobe(&self, from: Envelope, claim: bool) -> Result<Option<types::Status>> {
+        let probed = host(messages::try_probe(self.handle, from, claim))?;
+        if !probed.found {
             poll();
         }
-        Ok(sighting.found.then_some(sighting.status))
+        Ok(probed.found.then_some(probed.status))
     }
 }
 
-/// A message that only this value can receive (section 3.8.2). Dropping it discards the message.
+/// A matched message, which only this value can receive (section 3.8.2). Dropping it discards the
+/// message.
 #[derive(Debug)]
 #[must_use = "dropping a claimed message discards it"]
 pub struct Message<'mpi> {
@@ -287,7 +280,7 @@ impl Message<'_> {
     pub fn receive<B: BufferMut + ?Sized>(self, into: &mut B) -> Result<Status> {
         let request = host(messages::receive_claimed(self.status.0.made, into.writable()?))?;
         std::mem::forget(self);
-        finish(request).map(Status)
+        wait(request).map(Status)
     }
 
     /// Receives it into a `Vec` of its length.
@@ -313,8 +306,8 @@ impl Message<'_> {
 }
 
 impl Drop for Message<'_> {
-    /// Receives it into no room, so that its sender does not wait for ever.
+    /// Receives it into an empty buffer, so that its sender does not wait for ever.
     fn drop(&mut self) {
-        _ = messages::receive_claimed(self.status.0.made, types::Buffer::EMPTY).map(finish);
+        _ = messages::receive_claimed(self.status.0.made, types::Buffer::EMPTY).map(wait);
     }
 }

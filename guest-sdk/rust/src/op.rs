@@ -18,17 +18,17 @@ use crate::error::host;
 use crate::{Element, Result};
 
 mod private {
-    /// An op of the host's. One that was made for a closure is freed as soon as the reduction has
-    /// started, which keeps it alive.
+    /// An `MPI_Op`. A user-defined one is freed as soon as its reduction has started, since the
+    /// host keeps it alive for pending operations.
     pub struct Handle {
         pub op: rmpi_sys::abi::Op,
-        pub made: bool,
+        pub user_defined: bool,
     }
 
     impl Drop for Handle {
         #[inline]
         fn drop(&mut self) {
-            if self.made {
+            if self.user_defined {
                 _ = rmpi_sys::collectives::free_op(self.op);
             }
         }
@@ -46,15 +46,15 @@ mod private {
 pub(crate) use private::Handle;
 use private::{Predefined, Sealed};
 
-/// A way to combine two `T`s: one of this module's, or a reference to a [`Custom`].
+/// A reduction operation on `T`s: a predefined one of this module, or a reference to a [`Custom`].
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a reduction of `{T}`")]
 pub trait Operation<T>: Sealed<T> {}
 
-/// A way to update a `T` in a [`Window`](crate::Window): one of this module's, but no [`Custom`].
+/// An accumulate operation on `T`s in a [`Window`](crate::Window): a predefined one of this module.
 #[diagnostic::on_unimplemented(message = "`{Self}` cannot update `{T}` in a window")]
 pub trait Update<T>: Predefined<T> {}
 
-/// The new value. It is for windows only.
+/// Stores the new value (`MPI_REPLACE`). It is for windows only.
 #[derive(Clone, Copy, Debug)]
 pub struct Replace;
 
@@ -98,7 +98,7 @@ macro_rules! predefined {
         impl Sealed<$item> for $name {
             #[inline]
             fn handle(&self) -> Result<Handle> {
-                Ok(Handle { op: $op, made: false })
+                Ok(Handle { op: $op, user_defined: false })
             }
         }
     )*};
@@ -134,7 +134,7 @@ predefined! {
     MaxLocated = MPI_MAXLOC,
 }
 
-/// An associative function as an operation. Pass a reference to it.
+/// A user-defined operation, from an associative function. Pass a reference to it.
 #[derive(Clone, Copy, Debug)]
 pub struct Custom<F> {
     function: F,
@@ -157,7 +157,10 @@ impl<T: Element, F: Fn(T, T) -> T> Sealed<T> for &Custom<F> {
     fn handle(&self) -> Result<Handle> {
         let function = combine::<T, F> as Combine as usize as u32;
         let callback = Callback { function, context: rmpi_sys::address(&self.function) };
-        Ok(Handle { op: host(collectives::create_op(callback, self.commutes))?, made: true })
+        Ok(Handle {
+            op: host(collectives::create_op(callback, self.commutes))?,
+            user_defined: true,
+        })
     }
 }
 

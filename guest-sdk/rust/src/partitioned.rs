@@ -1,18 +1,20 @@
+//! Partitioned communication.
+
 use rmpi_sys::{partitions, types};
 
 use crate::envelope::{incoming, number, outgoing};
 use crate::error::{ensure, host};
 use crate::{Comm, Element, Persistent, Rank, Result, Status, Tag, progress};
 
-/// A repeatable send whose partitions leave one by one, as they are ready (chapter 4).
+/// A persistent send whose partitions are sent one by one, as they become ready (chapter 4).
 #[derive(Debug)]
 pub struct PartitionedSend<'mpi, T> {
     request: Persistent<'mpi, T>,
-    /// Which partitions belong to the host.
+    /// Which partitions are marked ready, and so may be read by the host.
     ready: Vec<bool>,
 }
 
-/// A repeatable receive whose partitions can be read as they arrive (chapter 4).
+/// A persistent receive whose partitions can be read as they arrive (chapter 4).
 #[derive(Debug)]
 pub struct PartitionedReceive<'mpi, T> {
     request: Persistent<'mpi, T>,
@@ -30,7 +32,7 @@ fn first_part(whole: types::Buffer, partitions: usize) -> Result<types::Buffer> 
     Ok(types::Buffer { count: items / parts, ..whole })
 }
 
-/// Partitioned communication (chapter 4). The two sides may cut the data differently.
+/// Partitioned communication (chapter 4). The two sides may partition the data differently.
 impl<'mpi> Comm<'mpi> {
     /// A send of `items` in equal `partitions` (`MPI_Psend_init`).
     pub fn partitioned_send<T: Element>(
@@ -41,12 +43,8 @@ impl<'mpi> Comm<'mpi> {
         tag: Tag,
     ) -> Result<PartitionedSend<'mpi, T>> {
         let request = Persistent::new(items, |data| {
-            host(partitions::send(
-                self.handle,
-                first_part(data, partitions)?,
-                number(partitions),
-                outgoing(to, tag),
-            ))
+            let each = first_part(data, partitions)?;
+            host(partitions::send(self.handle, each, number(partitions), outgoing(to, tag)))
         })?;
         Ok(PartitionedSend { request, ready: vec![false; partitions] })
     }
@@ -60,12 +58,8 @@ impl<'mpi> Comm<'mpi> {
         tag: Tag,
     ) -> Result<PartitionedReceive<'mpi, T>> {
         let request = Persistent::new(items, |data| {
-            host(partitions::receive(
-                self.handle,
-                first_part(data, partitions)?,
-                number(partitions),
-                incoming(from, tag),
-            ))
+            let each = first_part(data, partitions)?;
+            host(partitions::receive(self.handle, each, number(partitions), incoming(from, tag)))
         })?;
         Ok(PartitionedReceive { request, partitions })
     }
@@ -85,7 +79,7 @@ impl<T: Element> PartitionedSend<'_, T> {
         Ok(unsafe { &mut *part })
     }
 
-    /// Lets a partition leave (`MPI_Pready`).
+    /// Marks a partition as ready to be sent (`MPI_Pready`).
     pub fn ready(&mut self, index: usize) -> Result {
         self.partition_mut(index)?;
         host(partitions::ready(self.request.handle, number(index), number(index)))?;
@@ -93,7 +87,7 @@ impl<T: Element> PartitionedSend<'_, T> {
         Ok(())
     }
 
-    /// Blocks until all partitions have left. Fails, rather than hang, if one is not ready.
+    /// Blocks until all partitions have been sent. Fails, rather than hang, if one is not ready.
     pub fn wait(&mut self) -> Result {
         ensure!(!self.ready.contains(&false), Request, "not every partition is ready");
         self.ready.fill(false);

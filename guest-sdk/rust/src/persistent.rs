@@ -1,3 +1,5 @@
+//! Persistent requests.
+
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
@@ -26,7 +28,7 @@ pub struct Persistent<'mpi, T> {
 
 /// Persistent requests (section 3.9).
 impl<'mpi> Comm<'mpi> {
-    /// A send of `items` that can be repeated (`MPI_Send_init` and its twins).
+    /// A persistent send of `items` (`MPI_Send_init`, `MPI_Bsend_init` and so on).
     pub fn persistent_send<T: Element>(
         &self,
         mode: Mode,
@@ -37,7 +39,7 @@ impl<'mpi> Comm<'mpi> {
         Persistent::new(items, |data| self.post(mode, data, outgoing(to, tag), Form::Persistent))
     }
 
-    /// A receive into `items` that can be repeated (`MPI_Recv_init`).
+    /// A persistent receive into `items` (`MPI_Recv_init`).
     pub fn persistent_receive<T: Element>(
         &self,
         items: Vec<T>,
@@ -56,23 +58,15 @@ impl<T: Element> Persistent<'_, T> {
         create: impl FnOnce(types::Buffer) -> Result<types::Request>,
     ) -> Result<Self> {
         let items = NonNull::from(Box::leak(items.into_boxed_slice()));
-        let mut request = Self {
-            handle: rmpi_sys::abi::MPI_REQUEST_NULL,
-            items,
-            active: false,
-            universe: PhantomData,
-        };
+        let handle = rmpi_sys::abi::MPI_REQUEST_NULL;
+        let mut request = Self { handle, items, active: false, universe: PhantomData };
         request.handle = create(describe(items.as_ptr())?)?;
         Ok(request)
     }
 
     pub(crate) fn require(&self, active: bool) -> Result {
-        ensure!(
-            self.active == active,
-            Request,
-            "the request is {}",
-            if active { "not started" } else { "still active" }
-        );
+        let state = if active { "not started" } else { "still active" };
+        ensure!(self.active == active, Request, "the request is {state}");
         Ok(())
     }
 
@@ -116,10 +110,8 @@ impl<T: Element> Persistent<'_, T> {
     pub(crate) fn part(&self, index: usize, parts: usize) -> Result<*mut [T]> {
         ensure!(index < parts, Argument, "there is no partition {index} among {parts}");
         let each = self.items.len() / parts;
-        Ok(std::ptr::slice_from_raw_parts_mut(
-            self.items.as_ptr().cast::<T>().wrapping_add(index * each),
-            each,
-        ))
+        let first = self.items.as_ptr().cast::<T>().wrapping_add(index * each);
+        Ok(std::ptr::slice_from_raw_parts_mut(first, each))
     }
 }
 
@@ -130,7 +122,7 @@ impl<T> Drop for Persistent<'_, T> {
             self.active = progress::any(&[self.handle], false).is_none();
         }
         _ = requests::free(self.handle);
-        // A transfer that could not be stopped goes on, and keeps the buffer.
+        // An operation that could not be cancelled goes on, so its buffer is leaked.
         if !self.active {
             // SAFETY: this is the box that `new` leaked, and the host is done with it.
             drop(unsafe { Box::from_raw(self.items.as_ptr()) });

@@ -1,3 +1,5 @@
+//! Dynamic processes: ports, name publishing and spawning.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -7,9 +9,10 @@ use rmpi_sys::{address, communicators, processes};
 
 use crate::envelope::number;
 use crate::error::host;
-use crate::{Comm, Intercomm, Rank, Result, Universe, progress};
+use crate::progress::wait_for;
+use crate::{Comm, Intercomm, Rank, Result, Universe};
 
-/// The name of a place where two groups can meet (section 11.9). It is text, which a program may
+/// A port name, at which two groups can connect (section 11.9). It is text, which a program may
 /// pass on in any way.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Port(String);
@@ -24,7 +27,7 @@ impl Port {
         start: impl FnOnce(Address, u32) -> std::result::Result<Request, i32>,
     ) -> Result<Self> {
         let mut bytes = [0u8; MPI_MAX_PORT_NAME as usize];
-        let status = finish(start(address(bytes.as_mut_ptr()), bytes.len() as u32))?;
+        let status = wait_for(start(address(bytes.as_mut_ptr()), bytes.len() as u32))?;
         Ok(Self(String::from_utf8_lossy(&bytes[..status.bytes as usize]).into_owned()))
     }
 }
@@ -46,10 +49,6 @@ pub struct Program<'a> {
     pub ranks: usize,
 }
 
-fn finish(started: std::result::Result<Request, i32>) -> Result<rmpi_sys::types::Status> {
-    progress::finish(host(started)?)
-}
-
 /// Ports and names (section 11.9).
 impl Universe {
     /// A new port, which is open until it is closed or the job ends (`MPI_Open_port`).
@@ -57,19 +56,19 @@ impl Universe {
         Port::written_by(processes::open_port)
     }
 
-    /// Closes a port, and fails those who wait there (`MPI_Close_port`).
+    /// Closes a port, and fails the calls that are waiting on it (`MPI_Close_port`).
     pub fn close_port(&self, port: &Port) -> Result {
-        finish(processes::close_port(&port.0)).map(drop)
+        wait_for(processes::close_port(&port.0)).map(drop)
     }
 
-    /// Makes a port known by a name (`MPI_Publish_name`).
+    /// Publishes a port under a service name (`MPI_Publish_name`).
     pub fn publish(&self, service: &str, port: &Port) -> Result {
-        finish(processes::publish(service, &port.0)).map(drop)
+        wait_for(processes::publish(service, &port.0)).map(drop)
     }
 
-    /// Withdraws a name (`MPI_Unpublish_name`).
+    /// Unpublishes a service name (`MPI_Unpublish_name`).
     pub fn unpublish(&self, service: &str, port: &Port) -> Result {
-        finish(processes::unpublish(service, &port.0)).map(drop)
+        wait_for(processes::unpublish(service, &port.0)).map(drop)
     }
 
     /// The port that a name stands for (`MPI_Lookup_name`).
@@ -77,7 +76,8 @@ impl Universe {
         Port::written_by(|into, capacity| processes::lookup(service, into, capacity))
     }
 
-    /// Those who spawned this job, if any did (`MPI_Comm_get_parent`). Only the first call gives them.
+    /// The intercommunicator with the parent job, if this one was spawned (`MPI_Comm_get_parent`).
+    /// Only the first call returns it.
     pub fn parent(&self) -> Result<Option<Intercomm<'_>>> {
         let handle = if self.gave_parent.replace(true) {
             MPI_COMM_NULL
@@ -88,7 +88,8 @@ impl Universe {
     }
 }
 
-/// Meeting other processes (sections 11.8 and 11.9). Only the root's other arguments count.
+/// Connecting to other jobs and spawning them (sections 11.8 and 11.9). All arguments but `root`
+/// are significant only at the root.
 impl<'mpi> Comm<'mpi> {
     /// Waits for a group to connect to the port (`MPI_Comm_accept`).
     pub fn accept(
@@ -97,7 +98,7 @@ impl<'mpi> Comm<'mpi> {
         port: &Port,
         timeout: Option<Duration>,
     ) -> Result<Intercomm<'mpi>> {
-        self.meet(root, port, true, timeout)
+        self.accept_or_connect(root, port, true, timeout)
     }
 
     /// Waits for a group to accept at the port (`MPI_Comm_connect`).
@@ -107,10 +108,10 @@ impl<'mpi> Comm<'mpi> {
         port: &Port,
         timeout: Option<Duration>,
     ) -> Result<Intercomm<'mpi>> {
-        self.meet(root, port, false, timeout)
+        self.accept_or_connect(root, port, false, timeout)
     }
 
-    fn meet(
+    fn accept_or_connect(
         &self,
         root: Rank,
         port: &Port,
@@ -119,7 +120,7 @@ impl<'mpi> Comm<'mpi> {
     ) -> Result<Intercomm<'mpi>> {
         let seconds = timeout.map_or(-1.0, |timeout| timeout.as_secs_f64());
         Intercomm::adopt(
-            finish(processes::meet(self.handle, number(root), &port.0, accepting, seconds))?.made,
+            wait_for(processes::meet(self.handle, number(root), &port.0, accepting, seconds))?.made,
         )
     }
 
@@ -136,12 +137,13 @@ impl<'mpi> Comm<'mpi> {
         if programs.iter().any(|program| {
             [program.command].iter().chain(program.arguments).any(|word| word.contains('\0'))
         }) {
-            // No program makes the call fail on all ranks.
+            // The host refuses an empty list on all ranks, whereas returning here would leave them
+            // waiting.
             return self.spawn(root, &[]);
         }
         let programs = Vec::from_iter(programs.iter().map(counts));
         Intercomm::adopt(
-            finish(processes::spawn(self.handle, number(root), &programs, &words))?.made,
+            wait_for(processes::spawn(self.handle, number(root), &programs, &words))?.made,
         )
     }
 }

@@ -1,21 +1,24 @@
 //! Waiting for the host's requests.
 
+use std::mem::MaybeUninit;
+
 use rmpi_sys::abi::{MPI_REQUEST_NULL, MPI_SUCCESS};
 use rmpi_sys::progress::{self, Found, Query};
 use rmpi_sys::requests::{Completion, Goal};
 use rmpi_sys::types::{Request, Status};
-use std::mem::MaybeUninit;
 
+use crate::error::host;
 use crate::{Error, Result, op, universe};
 
-/// If the wait itself fails the host may still use the buffers, so there is no safe way to return.
+/// Waits or tests. If the call itself fails, the host may still be using the buffers and there is
+/// no safe way to return, so it ends the job.
 #[inline]
 pub fn drive<'a>(
     requests: &[Request],
     query: Query,
-    room: &'a mut [MaybeUninit<Completion>],
+    completions: &'a mut [MaybeUninit<Completion>],
 ) -> &'a [Completion] {
-    match progress::drive(requests, query, room, op::apply) {
+    match progress::drive(requests, query, completions, op::apply) {
         Ok(Found::Complete(done)) => done,
         Ok(Found::Pending | Found::Inactive) => &[],
         Err(class) => universe::fail(&Error::explain(class)),
@@ -40,17 +43,23 @@ pub fn outcome(done: &Completion) -> Result<Status> {
 }
 
 #[inline]
-pub fn finish(request: Request) -> Result<Status> {
+pub fn wait(request: Request) -> Result<Status> {
     any(&[request], true).expect("the request is active").1
 }
 
-/// Waits for an operation in the blocking form, which may be over already.
+/// Waits for the request that an import has returned, unless the import failed.
 #[inline]
-pub fn settle(request: Request) -> Result {
-    if request == MPI_REQUEST_NULL { Ok(()) } else { finish(request).map(drop) }
+pub fn wait_for(started: std::result::Result<Request, i32>) -> Result<Status> {
+    wait(host(started)?)
 }
 
-/// Gives the other ranks their turn after a probe has missed.
+/// For an import that returns `MPI_REQUEST_NULL` if its operation has completed at once.
+#[inline]
+pub fn wait_if_active(request: Request) -> Result {
+    if request == MPI_REQUEST_NULL { Ok(()) } else { wait(request).map(drop) }
+}
+
+/// Makes progress and yields after a probe has found nothing, since ranks are not preempted.
 pub fn poll() {
     drive(&[], Query::test(Goal::All), &mut []);
 }

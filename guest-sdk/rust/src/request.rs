@@ -1,9 +1,11 @@
+//! Nonblocking requests, and the scope that keeps their buffers borrowed.
+
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use rmpi_sys::abi::MPI_REQUEST_NULL;
-use rmpi_sys::progress::{Query, with_room};
+use rmpi_sys::progress::{Query, with_completions};
 use rmpi_sys::requests::{self, Goal};
 use rmpi_sys::types;
 
@@ -32,7 +34,8 @@ use crate::{Result, Status, progress};
 pub fn scope<'env, T>(
     work: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T>,
 ) -> Result<T> {
-    /// Keeps the buffers borrowed while a panic unwinds, too.
+    /// Completes the pending operations if `work` fails or panics, before their buffers are
+    /// released.
     struct Guard<'a>(&'a RefCell<Pending>);
 
     impl Drop for Guard<'_> {
@@ -62,9 +65,9 @@ fn drain(pending: &RefCell<Pending>, cancel: bool) -> Result {
             // A collective cannot be cancelled, and runs to its end.
             slots.iter().for_each(|&request| _ = requests::cancel(request));
         }
-        with_room(slots.len(), |room| {
-            // The last failure is the one that the host can still explain.
-            let mut done = progress::drive(slots, Query::wait(Goal::All), room).iter().rev();
+        with_completions(slots.len(), |completions| {
+            // Report the last failure, since the host keeps the message of the latest error only.
+            let mut done = progress::drive(slots, Query::wait(Goal::All), completions).iter().rev();
             if let Some(error) = done.find_map(|done| progress::outcome(done).err()) {
                 result = Err(error);
             }
@@ -101,7 +104,7 @@ impl<'scope> Scope<'scope, '_> {
     }
 }
 
-/// The buffer of an operation that writes none.
+/// The placeholder receive buffer of an operation that has none.
 pub(crate) fn nothing<'a>() -> &'a mut () {
     Box::leak(Box::new(()))
 }
@@ -122,14 +125,14 @@ pub struct Request<'scope, B: ?Sized = ()> {
 impl<'scope, B: ?Sized> Request<'scope, B> {
     /// Blocks until the operation is complete (`MPI_Wait`).
     pub fn wait(self) -> Result<(&'scope mut B, Status)> {
-        let outcome = progress::finish(self.handle);
+        let outcome = progress::wait(self.handle);
         self.release(outcome)
     }
 
     /// Whether [`wait`](Self::wait) would return at once. It advances all operations, as `MPI_Test` does.
     pub fn is_complete(&self) -> bool {
-        with_room(1, |room| {
-            !progress::drive(&[self.handle], Query::peek(Goal::Any), room).is_empty()
+        with_completions(1, |completions| {
+            !progress::drive(&[self.handle], Query::peek(Goal::Any), completions).is_empty()
         })
     }
 
@@ -150,7 +153,8 @@ impl<'scope, B: ?Sized> Request<'scope, B> {
     pub fn wait_all(
         requests: impl IntoIterator<Item = Self>,
     ) -> Result<Vec<(&'scope mut B, Status)>> {
-        // An iterator may start each operation only as it is asked for it.
+        // A lazy iterator may start the operations itself, so start them all before waiting for
+        // any.
         Vec::from_iter(requests).into_iter().map(Self::wait).collect()
     }
 

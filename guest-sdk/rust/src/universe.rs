@@ -1,3 +1,5 @@
+//! Initializing, finalizing and aborting MPI.
+
 use std::cell::Cell;
 use std::io::Write;
 use std::marker::PhantomData;
@@ -9,7 +11,7 @@ use rmpi_sys::{PROCESS, WORLD_MODEL, environment};
 use crate::error::host;
 use crate::{Comm, Error, ErrorKind, Result, progress};
 
-/// MPI, for as long as it is open. Communicators, groups and requests borrow it.
+/// MPI, from initialization to finalization. Communicators, groups and requests borrow it.
 ///
 /// Dropping it finalizes MPI, which waits for all ranks. A rank that meets an error while the
 /// others go on should call [`abort`] instead, as [`run`] does.
@@ -19,16 +21,16 @@ pub struct Universe {
     thread: PhantomData<*const ()>,
 }
 
-/// Opens MPI (`MPI_Init`, section 11.2.1). A second call fails, even after finalizing.
+/// Initializes MPI (`MPI_Init`, section 11.2.1). A second call fails, even after finalizing.
 pub fn init() -> Result<Universe> {
     host(environment::open(WORLD_MODEL))?;
     let universe = Universe { gave_parent: Cell::new(false), thread: PhantomData };
-    // The host finds the room for buffered sends, so no program has to lend it any.
+    // With `MPI_BUFFER_AUTOMATIC`, buffered sends need no buffer from the program.
     host(messages::attach(PROCESS, Attachment { address: MPI_BUFFER_AUTOMATIC, size: 0 }))?;
     Ok(universe)
 }
 
-/// Opens MPI, calls `program` with the world's communicator, and finalizes.
+/// Initializes MPI, calls `program` with `MPI_COMM_WORLD`, and finalizes.
 ///
 /// An error on any rank ends the whole job with its message, so that no rank is left waiting.
 pub fn run(program: impl FnOnce(&Comm) -> std::result::Result<(), Box<dyn std::error::Error>>) {
@@ -65,7 +67,7 @@ impl Drop for Universe {
 
 fn close() -> Result {
     crate::window::reclaim(true);
-    progress::finish(host(environment::close(WORLD_MODEL))?).map(drop)
+    progress::wait_for(environment::close(WORLD_MODEL)).map(drop)
 }
 
 /// Ends the whole job with an error's message and this rank's backtrace.

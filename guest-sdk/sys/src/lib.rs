@@ -1,7 +1,8 @@
 //! The guest's side of the `rmpi:mpi` WIT package, shared by the C library and the Rust SDK.
 //!
 //! The imports take addresses as integers and the host writes through them, so they are as unsafe
-//! as C's MPI although their generated signatures do not say so. Programs use the `rmpi` crate.
+//! as MPI's C interface, although their generated signatures do not say so. Programs use the `rmpi`
+//! crate.
 
 #![no_std]
 
@@ -45,13 +46,14 @@ impl windows::Span {
     pub const EMPTY: Self = Self { address: 0, size: 0 };
 }
 
-/// The address by which the host may reach what `pointer` points to.
+/// A pointer as the address that imports take. It exposes its provenance, since the host uses it.
 #[inline]
 pub fn address<T: ?Sized>(pointer: *const T) -> types::Address {
     pointer.expose_provenance() as types::Address
 }
 
-/// Reads the text that `write` puts at an address with a capacity, as `environment::explain` does.
+/// Gets a string from an import that takes an address and a capacity, such as
+/// `environment::explain`.
 pub fn text(
     write: impl FnOnce(types::Address, u32) -> Result<u32, i32>,
 ) -> Result<alloc::string::String, i32> {

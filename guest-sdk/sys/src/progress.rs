@@ -1,4 +1,5 @@
-//! The imports that block, with the reduction steps that they hand back to the guest.
+//! The guest's progress loop. The host never calls into a guest, so when a reduction needs a
+//! user-defined op the wait returns, and this loop applies the op and waits again.
 
 use alloc::vec::Vec;
 use core::mem::MaybeUninit;
@@ -16,7 +17,7 @@ pub struct Query {
     pub goal: Goal,
     /// Whether to block until they are.
     pub block: bool,
-    /// Whether complete requests stay as they are.
+    /// Whether completed requests stay active, as with `MPI_Request_get_status`.
     pub keep: bool,
 }
 
@@ -31,7 +32,7 @@ impl Query {
         Self { goal, block: false, keep: false }
     }
 
-    /// As `test`, but releases nothing.
+    /// As `test`, but completed requests stay active.
     pub const fn peek(goal: Goal) -> Self {
         Self { goal, block: false, keep: true }
     }
@@ -39,7 +40,7 @@ impl Query {
 
 /// What a wait or test found.
 pub enum Found<'a> {
-    /// The goal is met by these.
+    /// The goal is met, and these requests have completed.
     Complete(&'a [Completion]),
     /// The goal is not met yet.
     Pending,
@@ -50,20 +51,20 @@ pub enum Found<'a> {
 /// Waits for or tests `requests`, calling `apply` whenever a reduction needs a user's function.
 ///
 /// # Panics
-/// If `room` cannot hold the completions: one for [`Goal::Any`], else one for each request.
+/// If `completions` cannot hold the completions: one for [`Goal::Any`], else one for each request.
 #[inline]
 pub fn drive<'a>(
     requests: &[Request],
     query: Query,
-    room: &'a mut [MaybeUninit<Completion>],
+    completions: &'a mut [MaybeUninit<Completion>],
     apply: fn(&Application),
 ) -> Result<Found<'a>, Error> {
-    assert!(room.len() >= if query.goal == Goal::Any { 1 } else { requests.len() });
+    assert!(completions.len() >= if query.goal == Goal::Any { 1 } else { requests.len() });
     if let (&[request], Query { block: true, keep: false, .. }) = (requests, query)
-        && shortcuts::finish(request, address(room.as_mut_ptr()))
+        && shortcuts::finish(request, address(completions.as_mut_ptr()))
     {
         // SAFETY: the host has written one completion, whose canonical layout is `repr(C)`.
-        return Ok(Found::Complete(unsafe { room[..1].assume_init_ref() }));
+        return Ok(Found::Complete(unsafe { completions[..1].assume_init_ref() }));
     }
     loop {
         let outcome = requests::wait(
@@ -71,55 +72,60 @@ pub fn drive<'a>(
             query.goal,
             query.block,
             query.keep,
-            address(room.as_mut_ptr()),
+            address(completions.as_mut_ptr()),
         )?;
         return Ok(match outcome.verdict {
             Verdict::Complete => {
                 // SAFETY: the host has written `count` completions, whose canonical layout is `repr(C)`.
-                Found::Complete(unsafe { room[..outcome.count as usize].assume_init_ref() })
+                Found::Complete(unsafe { completions[..outcome.count as usize].assume_init_ref() })
             }
             Verdict::Pending => Found::Pending,
             Verdict::Inactive => Found::Inactive,
             Verdict::Apply => {
-                reduce_step(outcome.count, apply)?;
+                apply_user_op(outcome.count, apply)?;
                 continue;
             }
         });
     }
 }
 
-/// Waits for the usual message. `None` leaves it, with nothing done, to `messages.receive-soon`.
+/// The fast path of a blocking receive. `None` means that nothing has happened, and that the caller
+/// must take the general path, `messages::receive_soon`.
 #[inline(always)]
 pub fn try_receive(comm: Comm, data: Buffer, origin: Envelope) -> Option<Status> {
     let (count, mut status) = (i32::try_from(data.count).ok()?, MaybeUninit::<Status>::uninit());
-    let (rank, tag, place) = (origin.rank.into(), origin.tag.into(), address(status.as_mut_ptr()));
+    let (rank, tag, into) = (origin.rank.into(), origin.tag.into(), address(status.as_mut_ptr()));
     // SAFETY: the host has written the status, whose canonical layout is `repr(C)`.
-    shortcuts::receive(data.address, count, data.datatype, comm, rank, tag, place.into())
+    shortcuts::receive(data.address, count, data.datatype, comm, rank, tag, into.into())
         .then(|| unsafe { status.assume_init() })
 }
 
-/// Calls `work` with room for `count` completions, which is on the stack for short lists.
+/// Calls `work` with a buffer for `count` completions, which is on the stack for short lists.
 #[inline]
-pub fn with_room<T>(count: usize, work: impl FnOnce(&mut [MaybeUninit<Completion>]) -> T) -> T {
+pub fn with_completions<T>(
+    count: usize,
+    work: impl FnOnce(&mut [MaybeUninit<Completion>]) -> T,
+) -> T {
     let mut stack = [MaybeUninit::uninit(); 128];
     let mut heap = Vec::new();
-    let room = if count <= stack.len() {
+    let completions = if count <= stack.len() {
         &mut stack
     } else {
         heap.reserve_exact(count);
         heap.spare_capacity_mut()
     };
-    work(room)
+    work(completions)
 }
 
 #[inline(never)]
-fn reduce_step(bytes: u32, apply: fn(&Application)) -> Result<(), Error> {
+fn apply_user_op(bytes: u32, apply: fn(&Application)) -> Result<(), Error> {
     #[repr(align(16))]
-    struct Line(#[expect(dead_code, reason = "only the host reads it")] [u8; 16]);
+    struct Aligned(#[expect(dead_code, reason = "only the host reads it")] [u8; 16]);
 
-    let mut scratch = Vec::<Line>::new();
+    let mut scratch = Vec::<Aligned>::new();
     if scratch.try_reserve_exact(bytes.div_ceil(16).max(1) as usize).is_err() {
-        // This fails the reduction, whose own request reports it. The caller may be waiting for another.
+        // This fails the reduction, whose own request reports the error. The current wait must not
+        // fail, since it may be for another request.
         let _ = collectives::stage(0);
         return Ok(());
     }

@@ -3,7 +3,7 @@
 use super::table::Row;
 use super::types::Type;
 
-/// A C function, cut where the profiling interface puts its `p`.
+/// A C function, in parts so that the profiling interface's `p` can go before its name.
 pub struct Function {
     result: String,
     name: String,
@@ -71,7 +71,7 @@ impl Row {
         forms.iter().flat_map(move |&form| self.types().map(move |of| self.function(of, form)))
     }
 
-    /// The macro that selects by the type that the first pointer to data points to.
+    /// The C11 generic macro, which selects a function by the type of its first data pointer.
     pub fn generic(&self) -> Option<String> {
         let (_, name, parameters) = self.parts();
         if !name.contains("@_") || name.ends_with("_to_all") {

@@ -1,9 +1,9 @@
 //! Every function of `shmem.h`, as a prototype and the C body that hands it to `src/shmem`.
 //!
-//! A row is repeated for each of its types: `@` is the type's name, `TYPE` its spelling and
-//! `ELEMENT` its datatype. In a body, `$name(...)` calls that `pub fn` of `src/shmem`. A body that
-//! names `ctx` makes a function for the default context and a `shmem_ctx_` twin. A row whose name
-//! has `@_` also gets a C11 generic name, which is its name without that.
+//! A row is repeated for each of its types: `@` is the type's name, `TYPE` its C type and `ELEMENT`
+//! its MPI datatype. In a body, `$name(...)` calls that `pub fn` of `src/shmem`. A body that uses
+//! `ctx` gives both a function for the default context and a `shmem_ctx_` version. A row whose name
+//! has `@_` also gets a C11 generic name, which is its name without the `@_`.
 
 use super::types::*;
 
@@ -200,7 +200,7 @@ fn waits() -> Vec<Row> {
 
 fn ordering() -> Vec<Row> {
     rows! { UNTYPED;
-        // Windows do not order puts, so a fence has to complete them.
+        // RMA does not order puts, so a fence has to complete them.
         "void shmem_fence(void)" => "$quiet(ctx);",
         "void shmem_quiet(void)" => "$quiet(ctx);",
         "void shmem_set_lock(long *lock)" => "$set_lock(lock);",

@@ -10,7 +10,7 @@ pub struct Type {
     pub datatype: &'static str,
 }
 
-const fn own(name: &'static str, spelling: &'static str, datatype: &'static str) -> Type {
+const fn basic(name: &'static str, spelling: &'static str, datatype: &'static str) -> Type {
     Type { name, spelling, distinct: true, datatype }
 }
 
@@ -19,23 +19,23 @@ const fn alias(name: &'static str, spelling: &'static str, datatype: &'static st
 }
 
 const BYTES: &[Type] = &[
-    own("char", "char", "MPI_INT8_T"),
-    own("schar", "signed char", "MPI_INT8_T"),
-    own("uchar", "unsigned char", "MPI_UINT8_T"),
+    basic("char", "char", "MPI_INT8_T"),
+    basic("schar", "signed char", "MPI_INT8_T"),
+    basic("uchar", "unsigned char", "MPI_UINT8_T"),
     alias("int8", "int8_t", "MPI_INT8_T"),
     alias("uint8", "uint8_t", "MPI_UINT8_T"),
 ];
 const SHORTS: &[Type] =
-    &[own("short", "short", "MPI_INT16_T"), own("ushort", "unsigned short", "MPI_UINT16_T")];
+    &[basic("short", "short", "MPI_INT16_T"), basic("ushort", "unsigned short", "MPI_UINT16_T")];
 const EXACT_SHORTS: &[Type] =
     &[alias("int16", "int16_t", "MPI_INT16_T"), alias("uint16", "uint16_t", "MPI_UINT16_T")];
 const WORDS: &[Type] = &[
-    own("int", "int", "MPI_INT32_T"),
-    own("long", "long", "MPI_INT32_T"),
-    own("longlong", "long long", "MPI_INT64_T"),
-    own("uint", "unsigned int", "MPI_UINT32_T"),
-    own("ulong", "unsigned long", "MPI_UINT32_T"),
-    own("ulonglong", "unsigned long long", "MPI_UINT64_T"),
+    basic("int", "int", "MPI_INT32_T"),
+    basic("long", "long", "MPI_INT32_T"),
+    basic("longlong", "long long", "MPI_INT64_T"),
+    basic("uint", "unsigned int", "MPI_UINT32_T"),
+    basic("ulong", "unsigned long", "MPI_UINT32_T"),
+    basic("ulonglong", "unsigned long long", "MPI_UINT64_T"),
     alias("int32", "int32_t", "MPI_INT32_T"),
     alias("int64", "int64_t", "MPI_INT64_T"),
     alias("uint32", "uint32_t", "MPI_UINT32_T"),
@@ -44,11 +44,11 @@ const WORDS: &[Type] = &[
     alias("ptrdiff", "ptrdiff_t", "MPI_INT32_T"),
 ];
 const FLOATS: &[Type] =
-    &[own("float", "float", "MPI_FLOAT"), own("double", "double", "MPI_DOUBLE")];
-const QUAD: &[Type] = &[own("longdouble", "long double", "MPI_LONG_DOUBLE")];
+    &[basic("float", "float", "MPI_FLOAT"), basic("double", "double", "MPI_DOUBLE")];
+const QUAD: &[Type] = &[basic("longdouble", "long double", "MPI_LONG_DOUBLE")];
 const COMPLEX: &[Type] = &[
-    own("complexf", "float _Complex", "MPI_C_FLOAT_COMPLEX"),
-    own("complexd", "double _Complex", "MPI_C_DOUBLE_COMPLEX"),
+    basic("complexf", "float _Complex", "MPI_C_FLOAT_COMPLEX"),
+    basic("complexd", "double _Complex", "MPI_C_DOUBLE_COMPLEX"),
 ];
 const BITS_32_64: &[Type] =
     &[alias("32", "void", "MPI_UINT32_T"), alias("64", "void", "MPI_UINT64_T")];

@@ -1,4 +1,4 @@
-/* Takes the place of WASI's header, whose usage has only the two times. */
+/* Replaces WASI's header, whose struct rusage has only the two times. */
 #ifndef RMPI_SYS_RESOURCE_H
 #define RMPI_SYS_RESOURCE_H
 

@@ -7,16 +7,12 @@ use crate::info::{self, Pairs};
 
 pub fn MPI_Abi_get_version(major: Out<i32>, minor: Out<i32>) -> Result {
     major.set(MPI_ABI_VERSION);
-    give(minor, MPI_ABI_SUBVERSION)
+    store(minor, MPI_ABI_SUBVERSION)
 }
 
 pub fn MPI_Abi_get_info(info: Out<Info>) -> Result {
-    give(
-        info,
-        info::create(
-            [("mpi_aint_size", "4"), ("mpi_count_size", "8"), ("mpi_offset_size", "8")][..].into(),
-        ),
-    )
+    let sizes = [("mpi_aint_size", "4"), ("mpi_count_size", "8"), ("mpi_offset_size", "8")];
+    store(info, info::create(sizes[..].into()))
 }
 
 pub fn MPI_Abi_get_fortran_info(info: Out<Info>) -> Result {
@@ -39,13 +35,13 @@ pub fn MPI_Abi_get_fortran_info(info: Out<Info>) -> Result {
         }
     }
     pairs.set("mpi_double_complex_supported", "true");
-    give(info, info::create(pairs))
+    store(info, info::create(pairs))
 }
 
 pub fn MPI_Abi_get_fortran_booleans(
     logical_size: i32,
-    logical_true: Bits,
-    logical_false: Bits,
+    logical_true: BytesOut,
+    logical_false: BytesOut,
     is_set: Out<i32>,
 ) -> Result {
     ensure!(
@@ -55,10 +51,10 @@ pub fn MPI_Abi_get_fortran_booleans(
     );
     logical_true.fill((0..logical_size).map(|byte| (byte == 0).into()))?;
     logical_false.fill((0..logical_size).map(|_| 0))?;
-    give(is_set, 1)
+    store(is_set, 1)
 }
 
-/// The standard's answer for a library that already knows the Fortran types.
+/// The error that the standard requires of a library whose Fortran types are already defined.
 fn already_set() -> Result {
     Err(error!(MPI_ERR_ABI, "the Fortran datatypes are fixed"))
 }
@@ -69,8 +65,8 @@ pub fn MPI_Abi_set_fortran_info(_info: Info) -> Result {
 
 pub fn MPI_Abi_set_fortran_booleans(
     _logical_size: i32,
-    _logical_true: Bits,
-    _logical_false: Bits,
+    _logical_true: BytesOut,
+    _logical_false: BytesOut,
 ) -> Result {
     already_set()
 }

@@ -1,4 +1,4 @@
-//! Room for buffered sends (MPI-5 section 3.6).
+//! Buffers for sends in buffered mode (MPI-5 section 3.6).
 
 use rmpi_sys::PROCESS;
 use rmpi_sys::messages::{self, Attachment, Owner};
@@ -11,14 +11,14 @@ fn attach(owner: Owner, address: Address, size: impl Width) -> Result {
 }
 
 fn flush(owner: Owner) -> Result {
-    finish(messages::flush(owner)?, None).map(drop)
+    wait(messages::flush(owner)?, None).map(drop)
 }
 
 fn detach<C: Width>(owner: Owner, address: AddressOut, size: Out<C>) -> Result {
     flush(owner)?;
-    let room = messages::detach(owner)?;
-    address.set(room.address);
-    give(size, C::or_undefined(room.size))
+    let attached = messages::detach(owner)?;
+    address.set(attached.address);
+    store(size, C::or_undefined(attached.size))
 }
 
 pub fn MPI_Buffer_attach<C: Width>(buffer: Address, size: C) -> Result {
@@ -34,7 +34,7 @@ pub fn MPI_Buffer_flush() -> Result {
 }
 
 pub fn MPI_Buffer_iflush(request: Out<Request>) -> Result {
-    give(request, messages::flush(PROCESS)?)
+    store(request, messages::flush(PROCESS)?)
 }
 
 family! {
@@ -57,6 +57,6 @@ family! {
     }
 
     pub fn $iflush($handle: $Kind, request: Out<Request>) -> Result {
-        give(request, messages::flush(Object::new(Kind::$Kind, $handle)?.handle)?)
+        store(request, messages::flush(Object::new(Kind::$Kind, $handle)?.handle)?)
     }
 }

@@ -21,7 +21,7 @@ fn start(
     form.run(|form| collectives::start(operation, comm, side(send), side(receive), root, op, form))
 }
 
-/// One side of an operation that takes arrays.
+/// The send or the receive arguments of a collective that takes arrays, such as `MPI_Gatherv`.
 #[derive(Clone, Copy)]
 struct Layout<'a, C> {
     data: Buffer,
@@ -31,37 +31,35 @@ struct Layout<'a, C> {
 }
 
 impl<'a, C: Width> Layout<'a, C> {
-    fn even(address: Address, count: C, datatype: Datatype) -> Self {
-        Self {
-            data: buffer(address, count, datatype),
-            counts: None,
-            displacements: None,
-            datatypes: None,
-        }
+    fn uniform(address: Address, count: C, datatype: Datatype) -> Self {
+        let data = buffer(address, count, datatype);
+        Self { data, counts: None, displacements: None, datatypes: None }
     }
 
-    fn counted(address: Address, counts: Array<'a, C>, datatype: Datatype) -> Self {
-        Self { counts: Some(counts), ..Self::even(address, 0.into(), datatype) }
+    fn with_counts(address: Address, counts: Array<'a, C>, datatype: Datatype) -> Self {
+        Self { counts: Some(counts), ..Self::uniform(address, 0.into(), datatype) }
     }
 
-    fn varied(
+    fn with_displs(
         address: Address,
         counts: Array<'a, C>,
         displacements: Array<'a, i32>,
         datatype: Datatype,
     ) -> Self {
-        Self { displacements: Some(displacements), ..Self::counted(address, counts, datatype) }
+        Self { displacements: Some(displacements), ..Self::with_counts(address, counts, datatype) }
     }
 
-    fn typed(
+    fn with_types(
         address: Address,
         counts: Array<'a, C>,
         displacements: Array<'a, i32>,
         types: Array<'a, Datatype>,
     ) -> Self {
-        Self { datatypes: Some(types), ..Self::varied(address, counts, displacements, MPI_BYTE) }
+        let layout = Self::with_displs(address, counts, displacements, MPI_BYTE);
+        Self { datatypes: Some(types), ..layout }
     }
 
+    /// Merges the arrays into the host's form: one block for each of `length` peers.
     fn blocks(self, length: u32) -> Result<Vec<Block>> {
         let Some(counts) = self.counts.filter(|_| self.data.address != MPI_IN_PLACE) else {
             return Ok(Vec::new());
@@ -77,7 +75,7 @@ impl<'a, C: Width> Layout<'a, C> {
     }
 }
 
-fn start_blocks<C: Width>(
+fn start_vector<C: Width>(
     operation: Operation,
     send: Layout<C>,
     receive: Layout<C>,
@@ -145,9 +143,9 @@ pub fn MPI_Gatherv<C: Width>(
     comm: Comm,
     form: CollectiveForm,
 ) -> Result {
-    let send = Layout::even(sendbuf, sendcount, sendtype);
-    let receive = Layout::varied(recvbuf, recvcounts, displs, recvtype);
-    start_blocks(Operation::Gatherv, send, receive, MPI_OP_NULL, root, comm, form)
+    let send = Layout::uniform(sendbuf, sendcount, sendtype);
+    let receive = Layout::with_displs(recvbuf, recvcounts, displs, recvtype);
+    start_vector(Operation::Gatherv, send, receive, MPI_OP_NULL, root, comm, form)
 }
 
 pub fn MPI_Scatterv<C: Width>(
@@ -162,9 +160,9 @@ pub fn MPI_Scatterv<C: Width>(
     comm: Comm,
     form: CollectiveForm,
 ) -> Result {
-    let send = Layout::varied(sendbuf, sendcounts, displs, sendtype);
-    let receive = Layout::even(recvbuf, recvcount, recvtype);
-    start_blocks(Operation::Scatterv, send, receive, MPI_OP_NULL, root, comm, form)
+    let send = Layout::with_displs(sendbuf, sendcounts, displs, sendtype);
+    let receive = Layout::uniform(recvbuf, recvcount, recvtype);
+    start_vector(Operation::Scatterv, send, receive, MPI_OP_NULL, root, comm, form)
 }
 
 family! {
@@ -195,9 +193,9 @@ family! {
         recvbuf: Address, recvcounts: Array<C>, displs: Array<Displacement>, recvtype: Datatype,
         comm: Comm, form: CollectiveForm,
     ) -> Result {
-        let send = Layout::even(sendbuf, sendcount, sendtype);
-        let receive = Layout::varied(recvbuf, recvcounts, displs, recvtype);
-        start_blocks(Operation::$operation, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
+        let send = Layout::uniform(sendbuf, sendcount, sendtype);
+        let receive = Layout::with_displs(recvbuf, recvcounts, displs, recvtype);
+        start_vector(Operation::$operation, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
     }
 }
 
@@ -211,9 +209,9 @@ family! {
         recvbuf: Address, recvcounts: Array<C>, rdispls: Array<Displacement>, recvtype: Datatype,
         comm: Comm, form: CollectiveForm,
     ) -> Result {
-        let send = Layout::varied(sendbuf, sendcounts, sdispls, sendtype);
-        let receive = Layout::varied(recvbuf, recvcounts, rdispls, recvtype);
-        start_blocks(Operation::$operation, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
+        let send = Layout::with_displs(sendbuf, sendcounts, sdispls, sendtype);
+        let receive = Layout::with_displs(recvbuf, recvcounts, rdispls, recvtype);
+        start_vector(Operation::$operation, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
     }
 }
 
@@ -227,9 +225,9 @@ family! {
         recvbuf: Address, recvcounts: Array<C>, rdispls: Array<$Displ>, recvtypes: Array<Datatype>,
         comm: Comm, form: CollectiveForm,
     ) -> Result {
-        let send = Layout::typed(sendbuf, sendcounts, sdispls, sendtypes);
-        let receive = Layout::typed(recvbuf, recvcounts, rdispls, recvtypes);
-        start_blocks(Operation::$operation, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
+        let send = Layout::with_types(sendbuf, sendcounts, sdispls, sendtypes);
+        let receive = Layout::with_types(recvbuf, recvcounts, rdispls, recvtypes);
+        start_vector(Operation::$operation, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
     }
 }
 
@@ -274,9 +272,9 @@ pub fn MPI_Reduce_scatter<C: Width>(
     comm: Comm,
     form: CollectiveForm,
 ) -> Result {
-    let (send, receive) =
-        (Layout::even(sendbuf, 0.into(), datatype), Layout::counted(recvbuf, recvcounts, datatype));
-    start_blocks(Operation::ReduceScatter, send, receive, op, NO_ROOT, comm, form)
+    let send = Layout::uniform(sendbuf, 0.into(), datatype);
+    let receive = Layout::with_counts(recvbuf, recvcounts, datatype);
+    start_vector(Operation::ReduceScatter, send, receive, op, NO_ROOT, comm, form)
 }
 
 pub fn MPI_Reduce_local<C: Width>(
@@ -291,18 +289,18 @@ pub fn MPI_Reduce_local<C: Width>(
 }
 
 pub fn MPI_Op_create(function: MPI_User_function, commute: i32, op: Out<Op>) -> Result {
-    give(op, collectives::create_op(function.required()?.for_host(false), commute != 0)?)
+    store(op, collectives::create_op(function.required()?.for_host(false), commute != 0)?)
 }
 
 pub fn MPI_Op_create_c(function: MPI_User_function_c, commute: i32, op: Out<Op>) -> Result {
-    give(op, collectives::create_op(function.required()?.for_host(true), commute != 0)?)
+    store(op, collectives::create_op(function.required()?.for_host(true), commute != 0)?)
 }
 
 pub fn MPI_Op_commutative(op: Op, commute: Out<i32>) -> Result {
-    give(commute, collectives::commutes(op)?.into())
+    store(commute, collectives::commutes(op)?.into())
 }
 
 pub fn MPI_Op_free(op: Out<Op>) -> Result {
     collectives::free_op(op.get())?;
-    give(op, MPI_OP_NULL)
+    store(op, MPI_OP_NULL)
 }

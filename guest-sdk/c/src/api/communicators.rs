@@ -11,15 +11,15 @@ use crate::objects::Handler;
 use crate::{attributes, errhandlers, info};
 
 const RESOURCE_TYPE: &str = "mpi_hw_resource_type";
-/// The resource type of ranks that can share pages.
+/// The hardware resource type for ranks that can share memory.
 pub const SHARED_MEMORY: &str = "mpi_shared_memory";
 
 fn object(handle: Comm) -> Object {
     Object { kind: Kind::Comm, handle }
 }
 
-/// Gives a new communicator, which may be null, its handler and hints.
-fn label(made: Comm, handler: Handler, hints: Info) -> Result<Comm> {
+/// Sets the error handler and the hints of a new communicator, which may be `MPI_COMM_NULL`.
+fn initialize(made: Comm, handler: Handler, hints: Info) -> Result<Comm> {
     if made != MPI_COMM_NULL {
         object(made).edit(|metadata| metadata.handler = Some(handler));
         object(made).set_hints(hints)?;
@@ -27,8 +27,8 @@ fn label(made: Comm, handler: Handler, hints: Info) -> Result<Comm> {
     Ok(made)
 }
 
-/// Makes a communicator that inherits `parent`'s handler.
-pub fn derive(
+/// Creates a communicator with `make`. It inherits the error handler of `parent`.
+pub fn create_child(
     parent: Comm,
     hints: Info,
     into: Out<Comm>,
@@ -36,11 +36,11 @@ pub fn derive(
 ) -> Result {
     into.set(MPI_COMM_NULL);
     info::check_hints(hints)?;
-    give(into, label(make()?, errhandlers::of(object(parent)), hints)?)
+    store(into, initialize(make()?, errhandlers::of(object(parent)), hints)?)
 }
 
-/// Makes a communicator that has no parent.
-fn found(
+/// Creates a communicator from groups alone. With no parent, the caller names the error handler.
+fn create_from_groups(
     stringtag: Text,
     hints: Info,
     errhandler: Errhandler,
@@ -54,30 +54,30 @@ fn found(
     let tag: String =
         stringtag.within(MPI_MAX_STRINGTAG_LEN, MPI_ERR_ARG)?.escape_ascii().to_string();
     let made =
-        finish(start(&tag)?, None).map_err(|error| error.on(RaisedOn::Errhandler(errhandler)))?;
-    give(into, label(made, handler, hints)?)
+        wait(start(&tag)?, None).map_err(|error| error.on(RaisedOn::Errhandler(errhandler)))?;
+    store(into, initialize(made, handler, hints)?)
 }
 
 pub fn MPI_Comm_rank(comm: Comm, rank: Out<i32>) -> Result {
-    give(rank, communicators::describe(comm)?.rank)
+    store(rank, communicators::describe(comm)?.rank)
 }
 
 pub fn MPI_Comm_size(comm: Comm, size: Out<i32>) -> Result {
-    give(size, communicators::describe(comm)?.size)
+    store(size, communicators::describe(comm)?.size)
 }
 
 pub fn MPI_Comm_remote_size(comm: Comm, size: Out<i32>) -> Result {
     let remote_size = communicators::describe(comm)?.remote_size;
     ensure!(remote_size > 0, MPI_ERR_COMM, "the communicator is not an intercommunicator");
-    give(size, remote_size)
+    store(size, remote_size)
 }
 
 pub fn MPI_Comm_test_inter(comm: Comm, flag: Out<i32>) -> Result {
-    give(flag, (communicators::describe(comm)?.remote_size > 0).into())
+    store(flag, (communicators::describe(comm)?.remote_size > 0).into())
 }
 
 pub fn MPI_Comm_compare(comm1: Comm, comm2: Comm, result: Out<i32>) -> Result {
-    give(result, communicators::compare(comm1, comm2)?)
+    store(result, communicators::compare(comm1, comm2)?)
 }
 
 pub fn MPI_Comm_dup(comm: Comm, newcomm: Out<Comm>) -> Result {
@@ -85,7 +85,7 @@ pub fn MPI_Comm_dup(comm: Comm, newcomm: Out<Comm>) -> Result {
 }
 
 pub fn MPI_Comm_dup_with_info(comm: Comm, info: Info, newcomm: Out<Comm>) -> Result {
-    derive(comm, info, newcomm, || {
+    create_child(comm, info, newcomm, || {
         let made = communicators::duplicate(comm)?;
         if let Err(error) = attributes::copy_all(object(comm), object(made)) {
             object(made).forget();
@@ -106,12 +106,12 @@ pub fn MPI_Comm_idup_with_info(
     newcomm: Out<Comm>,
     request: Out<Request>,
 ) -> Result {
-    // Duplication needs no messages, so it is over already.
+    // Duplication needs no messages here, so it is done at once and the request is complete.
     match MPI_Comm_dup_with_info(comm, info, newcomm) {
-        // Running out is the operation's failure, not a fault in the call.
+        // Running out of communicators is reported by the request, as the operation's error.
         Err(error) if error.code == MPI_ERR_NO_MEM && error.cause.is_none() => {
             newcomm.set(MPI_COMM_NULL);
-            return give(request, requests::failed(comm)?);
+            return store(request, requests::failed(comm)?);
         }
         other => other?,
     }
@@ -120,11 +120,11 @@ pub fn MPI_Comm_idup_with_info(
 }
 
 fn split(comm: Comm, color: i32, key: i32) -> Result<Comm> {
-    finish(communicators::split(comm, color, key)?, None)
+    wait(communicators::split(comm, color, key)?, None)
 }
 
 pub fn MPI_Comm_split(comm: Comm, color: i32, key: i32, newcomm: Out<Comm>) -> Result {
-    derive(comm, MPI_INFO_NULL, newcomm, || split(comm, color, key))
+    create_child(comm, MPI_INFO_NULL, newcomm, || split(comm, color, key))
 }
 
 pub fn MPI_Comm_split_type(
@@ -134,7 +134,7 @@ pub fn MPI_Comm_split_type(
     info: Info,
     newcomm: Out<Comm>,
 ) -> Result {
-    derive(comm, info, newcomm, || {
+    create_child(comm, info, newcomm, || {
         let (shape, hints) = (communicators::describe(comm)?, info::hints(info)?);
         let domain = environment::locate().memory_domain;
         let by_memory = hints.get(RESOURCE_TYPE) == Some(SHARED_MEMORY.as_bytes());
@@ -150,7 +150,8 @@ pub fn MPI_Comm_split_type(
             _ => return Err(error!(MPI_ERR_ARG, "{split_type} is not a split type")),
         };
         let made = split(comm, color, key)?;
-        // An unguided split gives a strict subset and names its resource, or gives nothing.
+        // The standard has an unguided split return a strict subset and name its resource type in
+        // `info`, or else return `MPI_COMM_NULL`.
         let unguided = split_type == MPI_COMM_TYPE_HW_UNGUIDED && made != MPI_COMM_NULL;
         if unguided && communicators::describe(made)?.size == shape.size {
             communicators::free(made)?;
@@ -167,12 +168,12 @@ pub fn MPI_Comm_split_type(
 }
 
 pub fn MPI_Comm_create(comm: Comm, group: Group, newcomm: Out<Comm>) -> Result {
-    derive(comm, MPI_INFO_NULL, newcomm, || finish(communicators::create(comm, group)?, None))
+    create_child(comm, MPI_INFO_NULL, newcomm, || wait(communicators::create(comm, group)?, None))
 }
 
 pub fn MPI_Comm_create_group(comm: Comm, group: Group, tag: i32, newcomm: Out<Comm>) -> Result {
-    derive(comm, MPI_INFO_NULL, newcomm, || {
-        finish(communicators::create_among(comm, group, tag)?, None)
+    create_child(comm, MPI_INFO_NULL, newcomm, || {
+        wait(communicators::create_among(comm, group, tag)?, None)
     })
 }
 
@@ -183,7 +184,9 @@ pub fn MPI_Comm_create_from_group(
     errhandler: Errhandler,
     newcomm: Out<Comm>,
 ) -> Result {
-    found(stringtag, info, errhandler, newcomm, |tag| communicators::from_group(group, tag))
+    create_from_groups(stringtag, info, errhandler, newcomm, |tag| {
+        communicators::from_group(group, tag)
+    })
 }
 
 pub fn MPI_Intercomm_create(
@@ -194,11 +197,10 @@ pub fn MPI_Intercomm_create(
     tag: i32,
     newintercomm: Out<Comm>,
 ) -> Result {
-    derive(local_comm, MPI_INFO_NULL, newintercomm, || {
-        finish(
-            communicators::bridge(local_comm, local_leader, peer_comm, remote_leader, tag)?,
-            None,
-        )
+    create_child(local_comm, MPI_INFO_NULL, newintercomm, || {
+        let request =
+            communicators::bridge(local_comm, local_leader, peer_comm, remote_leader, tag)?;
+        wait(request, None)
     })
 }
 
@@ -212,14 +214,14 @@ pub fn MPI_Intercomm_create_from_groups(
     errhandler: Errhandler,
     newintercomm: Out<Comm>,
 ) -> Result {
-    found(stringtag, info, errhandler, newintercomm, |tag| {
+    create_from_groups(stringtag, info, errhandler, newintercomm, |tag| {
         communicators::bridge_groups(local_group, local_leader, remote_group, remote_leader, tag)
     })
 }
 
 pub fn MPI_Intercomm_merge(intercomm: Comm, high: i32, newintracomm: Out<Comm>) -> Result {
-    derive(intercomm, MPI_INFO_NULL, newintracomm, || {
-        finish(communicators::merge(intercomm, high != 0)?, None)
+    create_child(intercomm, MPI_INFO_NULL, newintracomm, || {
+        wait(communicators::merge(intercomm, high != 0)?, None)
     })
 }
 
@@ -230,14 +232,14 @@ pub fn MPI_Comm_free(comm: Out<Comm>) -> Result {
         ensure!(!object.is_predefined(), MPI_ERR_COMM, "a predefined communicator cannot be freed");
         attributes::delete_all(object)?;
         communicators::free(handle)?;
-        object.retire();
+        object.mark_freed();
         super::processes::forget_parent(handle);
-        give(comm, MPI_COMM_NULL)
+        store(comm, MPI_COMM_NULL)
     };
     free().map_err(|error| error.on(RaisedOn::Comm(handle)))
 }
 
-/// Frees the communicator once every member has come this far, or its job has ended.
+/// Frees the communicator after a barrier. It succeeds even if the connected job has ended.
 pub fn MPI_Comm_disconnect(comm: Out<Comm>) -> Result {
     let handle = comm.get();
     if Object::new(Kind::Comm, handle)?.is_predefined() {

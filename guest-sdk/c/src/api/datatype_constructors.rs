@@ -1,4 +1,4 @@
-//! Making datatypes (MPI-5 section 5.1).
+//! Datatype constructors (MPI-5 section 5.1).
 
 use rmpi_sys::datatypes;
 
@@ -22,20 +22,17 @@ impl Numbers {
 
     fn array<N: Width>(mut self, array: Array<N>, count: impl Width) -> Result<Self> {
         let items = array.items(length(count)?)?;
-        ensure!(
-            self.0.try_reserve(items.len()).is_ok(),
-            MPI_ERR_NO_MEM,
-            "no memory for {} blocks",
-            items.len()
-        );
+        let count = items.len();
+        ensure!(self.0.try_reserve(count).is_ok(), MPI_ERR_NO_MEM, "no memory for {count} blocks");
         self.0.extend(items.iter().map(|&item| item.into()));
         Ok(self)
     }
 
-    /// Displacements in bytes, which may be addresses. One beyond 2 GiB is a negative `MPI_Aint`,
-    /// and is told from an offset backwards by lying within memory.
+    /// Appends displacements in bytes, which may be absolute addresses. `MPI_Aint` is signed and
+    /// has 32 bits, so an address above 2 GiB is negative. A negative value is taken for such an
+    /// address if it would lie within memory, and for a negative offset otherwise.
     fn byte_displacements<N: Width>(self, array: Array<N>, count: impl Width) -> Result<Self> {
-        /// Offsets back by up to this much stay offsets even when memory has grown to 4 GiB.
+        /// Negative values down to this many bytes are always offsets, even with 4 GiB of memory.
         const NEAR: i64 = 1 << 24;
         let high_addresses = i64::from(i32::MIN)..(memory_bytes() - (1 << 32)).min(-NEAR);
         let first = self.0.len();
@@ -50,7 +47,7 @@ impl Numbers {
     }
 
     fn create<C: Width>(self, combiner: i32, parts: &[Datatype], newtype: Out<Datatype>) -> Result {
-        give(newtype, datatypes::create(combiner, &self.0, parts, C::LARGE)?)
+        store(newtype, datatypes::create(combiner, &self.0, parts, C::LARGE)?)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Asking about datatypes, committing and freeing them (MPI-5 section 5.1).
+//! Committing, freeing, querying and decoding datatypes (MPI-5 section 5.1).
 
 use alloc::vec;
 use core::cell::Cell;
@@ -21,11 +21,11 @@ pub fn MPI_Type_free(datatype: Out<Datatype>) -> Result {
     attributes::delete_all(object)?;
     datatypes::free(object.handle)?;
     object.forget();
-    give(datatype, MPI_DATATYPE_NULL)
+    store(datatype, MPI_DATATYPE_NULL)
 }
 
 pub fn MPI_Type_size<C: Width>(datatype: Datatype, size: Out<C>) -> Result {
-    give(size, C::or_undefined(datatypes::describe(datatype)?.size))
+    store(size, C::or_undefined(datatypes::describe(datatype)?.size))
 }
 
 pub fn MPI_Type_size_x(datatype: Datatype, size: Out<Count>) -> Result {
@@ -40,7 +40,7 @@ family! {
     pub fn $name<C: Width>(datatype: Datatype, lb: Out<Bytes<C>>, extent: Out<Bytes<C>>) -> Result {
         let outline = datatypes::describe(datatype)?;
         lb.set(C::or_undefined(outline.$lower_bound));
-        give(extent, C::or_undefined(outline.$extent))
+        store(extent, C::or_undefined(outline.$extent))
     }
 
     pub fn $name_x(datatype: Datatype, lb: Out<Count>, extent: Out<Count>) -> Result {
@@ -48,8 +48,8 @@ family! {
     }
 }
 
-/// Which of a constructor's numbers are not `int`s: they are large counts if a `_c` constructor
-/// took them, and addresses otherwise.
+/// The host keeps a constructor's integer arguments in one list. This gives the range of those that
+/// are not `int`s: large counts if a `_c` constructor took them, and addresses otherwise.
 fn wide_numbers(outline: &Outline) -> Range<usize> {
     let all = outline.numbers as usize;
     match (outline.combiner, outline.large) {
@@ -69,6 +69,7 @@ fn envelope(outline: &Outline) -> [i64; 4] {
     [i64::from(outline.numbers) - wide, addresses, large_counts, outline.parts.into()]
 }
 
+/// For the decoding functions without `_c`, which must refuse a datatype with large counts.
 fn describe_small(datatype: Datatype) -> Result<Outline> {
     let outline = datatypes::describe(datatype)?;
     ensure!(
@@ -89,7 +90,7 @@ pub fn MPI_Type_get_envelope(
     let outline = describe_small(datatype)?;
     let outputs = [num_integers, num_addresses, &Cell::new(0), num_datatypes];
     outputs.iter().zip(envelope(&outline)).for_each(|(output, count)| output.set(count as i32));
-    give(combiner, outline.combiner)
+    store(combiner, outline.combiner)
 }
 
 pub fn MPI_Type_get_envelope_c(
@@ -103,7 +104,7 @@ pub fn MPI_Type_get_envelope_c(
     let outline = datatypes::describe(datatype)?;
     let outputs = [num_integers, num_addresses, num_large_counts, num_datatypes];
     outputs.iter().zip(envelope(&outline)).for_each(|(output, count)| output.set(count));
-    give(combiner, outline.combiner)
+    store(combiner, outline.combiner)
 }
 
 pub fn MPI_Type_get_contents(
@@ -143,14 +144,14 @@ pub fn MPI_Type_get_contents_c(
     datatypes: ArrayOut<Datatype>,
 ) -> Result {
     let outline = datatypes::describe(datatype)?;
-    for (room, needed) in [max_integers, max_addresses, max_large_counts, max_datatypes]
+    for (max, needed) in [max_integers, max_addresses, max_large_counts, max_datatypes]
         .into_iter()
         .zip(envelope(&outline))
     {
         ensure!(
-            room >= needed,
+            max >= needed,
             MPI_ERR_ARG,
-            "an array has room for {room} of the datatype's {needed} arguments"
+            "an array has room for {max} of the datatype's {needed} arguments"
         );
     }
     datatypes.cells(outline.parts)?;
@@ -178,7 +179,7 @@ pub fn MPI_Type_match_size(typeclass: i32, size: i32, datatype: Out<Datatype>) -
         datatypes::describe(candidate).is_ok_and(|outline| outline.size == size.into())
     };
     let missing = || error!(MPI_ERR_ARG, "type class {typeclass} has no type of {size} bytes");
-    give(datatype, *candidates.iter().find(fits).ok_or_else(missing)?)
+    store(datatype, *candidates.iter().find(fits).ok_or_else(missing)?)
 }
 
 pub fn MPI_Type_get_value_index(
@@ -189,11 +190,11 @@ pub fn MPI_Type_get_value_index(
     datatypes::describe(value_type)?;
     datatypes::describe(index_type)?;
     let pair = PAIR_TYPES.iter().find(|(_, members)| *members == [value_type, index_type]);
-    give(pair_type, pair.map_or(MPI_DATATYPE_NULL, |(pair, _)| *pair))
+    store(pair_type, pair.map_or(MPI_DATATYPE_NULL, |(pair, _)| *pair))
 }
 
 pub fn MPI_Get_address(location: Input, address: Out<Aint>) -> Result {
-    give(address, location as Aint)
+    store(address, location as Aint)
 }
 
 pub fn MPI_Aint_add(base: Aint, disp: Aint) -> Aint {

@@ -1,4 +1,4 @@
-//! The world model, and facts about the process (MPI-5 chapter 9 and section 11.2).
+//! The world model, and environmental inquiries (MPI-5 chapter 9 and section 11.2).
 
 use rmpi_sys::{WORLD_MODEL, environment};
 
@@ -9,12 +9,12 @@ use crate::global::Global;
 use crate::info::{self, Pairs};
 use crate::libc;
 
-/// Whatever was asked for: a rank has one thread, for which every level holds.
+/// The level that was required. A rank has only one thread, so any level can be provided.
 static THREAD_LEVEL: Global<i32> = Global::new(MPI_THREAD_SINGLE);
 
 pub fn MPI_Init(_argc: Nullable<i32>, _argv: Nullable<Argv>) -> Result {
     environment::open(WORLD_MODEL)?;
-    // Having labels is what marks a communicator as one that takes its own errors.
+    // Errors are raised only on objects that have metadata, so create it.
     Object::WORLD.edit(|_| ());
     Object::SELF.edit(|_| ());
     Ok(())
@@ -35,28 +35,28 @@ pub fn MPI_Init_thread(
 }
 
 pub fn MPI_Query_thread(provided: Out<i32>) -> Result {
-    give(provided, THREAD_LEVEL.with(|level| *level))
+    store(provided, THREAD_LEVEL.with(|level| *level))
 }
 
 pub fn MPI_Is_thread_main(flag: Out<i32>) -> Result {
-    give(flag, 1)
+    store(flag, 1)
 }
 
 pub fn MPI_Finalize() -> Result {
     attributes::delete_all(Object::SELF)?;
     attributes::delete_all(Object::WORLD)?;
-    finish(environment::close(WORLD_MODEL)?, None)?;
+    wait(environment::close(WORLD_MODEL)?, None)?;
     Object::SELF.forget();
     Object::WORLD.forget();
     Ok(())
 }
 
 pub fn MPI_Initialized(flag: Out<i32>) -> Result {
-    give(flag, environment::locate().initialized.into())
+    store(flag, environment::locate().initialized.into())
 }
 
 pub fn MPI_Finalized(flag: Out<i32>) -> Result {
-    give(flag, environment::locate().finalized.into())
+    store(flag, environment::locate().finalized.into())
 }
 
 pub fn MPI_Abort(_comm: Comm, errorcode: i32) -> Result {
@@ -75,33 +75,28 @@ pub fn MPI_Wtick() -> f64 {
 
 pub fn MPI_Get_version(version: Out<i32>, subversion: Out<i32>) -> Result {
     version.set(MPI_VERSION);
-    give(subversion, MPI_SUBVERSION)
+    store(subversion, MPI_SUBVERSION)
 }
 
 pub fn MPI_Get_library_version(version: TextOut, resultlen: Out<i32>) -> Result {
     let text = concat!("rmpi-wasm ", env!("CARGO_PKG_VERSION"));
-    give(resultlen, version.write(text.as_bytes(), MPI_MAX_LIBRARY_VERSION_STRING)?)
+    store(resultlen, version.write(text.as_bytes(), MPI_MAX_LIBRARY_VERSION_STRING)?)
 }
 
 pub fn MPI_Get_processor_name(name: TextOut, resultlen: Out<i32>) -> Result {
-    give(
-        resultlen,
-        name.write(
-            rmpi_sys::text(environment::processor_name)?.as_bytes(),
-            MPI_MAX_PROCESSOR_NAME,
-        )?,
-    )
+    let text = rmpi_sys::text(environment::processor_name)?;
+    store(resultlen, name.write(text.as_bytes(), MPI_MAX_PROCESSOR_NAME)?)
 }
 
 pub fn MPI_Get_hw_resource_info(hw_info: Out<Info>) -> Result {
-    give(hw_info, info::create(Pairs::from(&[(SHARED_MEMORY, "true")][..])))
+    store(hw_info, info::create(Pairs::from(&[(SHARED_MEMORY, "true")][..])))
 }
 
 pub fn MPI_Alloc_mem(size: Aint, info: Info, baseptr: AddressOut) -> Result {
     ensure!(size >= 0, MPI_ERR_ARG, "the size is {size}");
     let block = libc::allocate(size as usize, info::hints(info)?.alignment());
     ensure!(block != 0, MPI_ERR_NO_MEM, "there is no memory for {size} more bytes");
-    give(baseptr, block)
+    store(baseptr, block)
 }
 
 pub fn MPI_Free_mem(base: Address) -> Result {

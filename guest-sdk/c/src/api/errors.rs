@@ -39,23 +39,23 @@ family! {
 
 pub fn MPI_Errhandler_free(errhandler: Out<Errhandler>) -> Result {
     errhandlers::free(errhandler.get())?;
-    give(errhandler, MPI_ERRHANDLER_NULL)
+    store(errhandler, MPI_ERRHANDLER_NULL)
 }
 
 pub fn MPI_Error_class(errorcode: i32, errorclass: Out<i32>) -> Result {
-    give(errorclass, error_codes::class(errorcode)?)
+    store(errorclass, error_codes::class(errorcode)?)
 }
 
 pub fn MPI_Error_string(errorcode: i32, string: TextOut, resultlen: Out<i32>) -> Result {
-    give(resultlen, string.write(&error_codes::text(errorcode)?, MPI_MAX_ERROR_STRING)?)
+    store(resultlen, string.write(&error_codes::text(errorcode)?, MPI_MAX_ERROR_STRING)?)
 }
 
 pub fn MPI_Add_error_class(errorclass: Out<i32>) -> Result {
-    give(errorclass, error_codes::add(None)?)
+    store(errorclass, error_codes::add(None)?)
 }
 
 pub fn MPI_Add_error_code(errorclass: i32, errorcode: Out<i32>) -> Result {
-    give(errorcode, error_codes::add(Some(errorclass))?)
+    store(errorcode, error_codes::add(Some(errorclass))?)
 }
 
 pub fn MPI_Add_error_string(errorcode: i32, string: Text) -> Result {

@@ -1,43 +1,56 @@
 //! Reading and writing files (MPI-5 section 14.4).
 //!
-//! A nonblocking or split form does all of its work in its first call.
+//! A nonblocking or split collective access does all of its work in the call that starts it.
 
 use rmpi_sys::types::Buffer;
 
 use super::prelude::*;
-use crate::agreement::together;
+use crate::agreement::agree;
 use crate::file::Direction::{self, Read, Write};
-use crate::file::{self, Place, Split};
+use crate::file::{self, Positioning, Split};
 use crate::{grequest, status};
 
 fn report(bytes: i64, form: Form) -> Result {
     match form {
         Form::Blocking(status) => status::store_bytes(status, bytes),
         Form::Nonblocking(request) | Form::Persistent(request) => {
-            request.set(grequest::finished(bytes)?)
+            request.set(grequest::for_file_access(bytes)?)
         }
     }
     Ok(())
 }
 
-fn independent(fh: File, direction: Direction, place: Place, data: Buffer, form: Form) -> Result {
-    report(file::find(fh)?.access(direction, place, data)?, form)
+fn independent(
+    fh: File,
+    direction: Direction,
+    at: Positioning,
+    data: Buffer,
+    form: Form,
+) -> Result {
+    report(file::find(fh)?.access(direction, at, data)?, form)
 }
 
-/// The blocking form returns when all ranks are done. A nonblocking one may wait for nobody.
-fn collective(fh: File, direction: Direction, place: Place, data: Buffer, form: Form) -> Result {
+/// The blocking form agrees on errors with all ranks. The nonblocking form must not wait for other
+/// ranks, so it is an independent access.
+fn collective(fh: File, direction: Direction, at: Positioning, data: Buffer, form: Form) -> Result {
     let file = file::find(fh)?;
-    let moved = file.access(direction, place, data);
-    report(if let Form::Blocking(_) = form { together(file.comm, moved) } else { moved }?, form)
+    let moved = file.access(direction, at, data);
+    report(if let Form::Blocking(_) = form { agree(file.comm, moved) } else { moved }?, form)
 }
 
 /// `name` is that of the `_end` function that must follow.
-fn begin(fh: File, name: &'static str, direction: Direction, place: Place, data: Buffer) -> Result {
+fn begin(
+    fh: File,
+    name: &'static str,
+    direction: Direction,
+    at: Positioning,
+    data: Buffer,
+) -> Result {
     let file = file::find(fh)?;
     if let Some(Split { name, .. }) = file.split.get() {
         return Err(error!(MPI_ERR_IO, "{name} must come first"));
     }
-    let bytes = together(file.comm, file.access(direction, place, data))?;
+    let bytes = agree(file.comm, file.access(direction, at, data))?;
     file.split.set(Some(Split { name, bytes }));
     Ok(())
 }
@@ -62,7 +75,7 @@ family! {
     pub fn $name<C: Width>(
         fh: File, offset: Offset, buf: $Buf, count: C, datatype: Datatype, form: FileForm,
     ) -> Result {
-        $access(fh, $direction, Place::Offset(offset), buffer(buf, count, datatype), form)
+        $access(fh, $direction, Positioning::Explicit(offset), buffer(buf, count, datatype), form)
     }
 }
 
@@ -79,7 +92,7 @@ family! {
     pub fn $name<C: Width>(
         fh: File, buf: $Buf, count: C, datatype: Datatype, form: FileForm,
     ) -> Result {
-        $access(fh, $direction, Place::$pointer, buffer(buf, count, datatype), form)
+        $access(fh, $direction, Positioning::$pointer, buffer(buf, count, datatype), form)
     }
 }
 
@@ -93,7 +106,7 @@ family! {
         fh: File, buf: $Buf, count: C, datatype: Datatype, status: StatusOut,
     ) -> Result {
         let data = buffer(buf, count, datatype);
-        collective(fh, $direction, Place::Ordered, data, Form::Blocking(status))
+        collective(fh, $direction, Positioning::Ordered, data, Form::Blocking(status))
     }
 }
 
@@ -106,7 +119,8 @@ family! {
     pub fn $begin<C: Width>(
         fh: File, offset: Offset, buf: $Buf, count: C, datatype: Datatype,
     ) -> Result {
-        begin(fh, stringify!($end), $direction, Place::Offset(offset), buffer(buf, count, datatype))
+        let data = buffer(buf, count, datatype);
+        begin(fh, stringify!($end), $direction, Positioning::Explicit(offset), data)
     }
 
     pub fn $end(fh: File, _buf: $Buf, status: StatusOut) -> Result {
@@ -123,7 +137,7 @@ family! {
     [MPI_File_write_ordered_begin, MPI_File_write_ordered_end, Write, Input, Ordered]
     =>
     pub fn $begin<C: Width>(fh: File, buf: $Buf, count: C, datatype: Datatype) -> Result {
-        begin(fh, stringify!($end), $direction, Place::$pointer, buffer(buf, count, datatype))
+        begin(fh, stringify!($end), $direction, Positioning::$pointer, buffer(buf, count, datatype))
     }
 
     pub fn $end(fh: File, _buf: $Buf, status: StatusOut) -> Result {

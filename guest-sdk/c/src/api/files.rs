@@ -1,18 +1,18 @@
-//! Opening files, their views and their pointers (MPI-5 sections 14.2, 14.3, 14.5 and 14.6).
+//! File manipulation, views, file pointers and consistency (MPI-5 sections 14.2 to 14.6).
 
 use rmpi_sys::groups;
 
 use super::prelude::*;
-use crate::agreement::together;
+use crate::agreement::agree;
 use crate::file::representation::{self, Registered, Representation};
-use crate::file::{self, Held};
+use crate::file::{self, OwnedType};
 use crate::{errhandlers, info};
 
 fn object(handle: File) -> Object {
     Object { kind: Kind::File, handle }
 }
 
-/// An error with no open file goes to the handler of `MPI_FILE_NULL`.
+/// An error in a call with no open file is raised on `MPI_FILE_NULL`.
 fn without_file(work: impl FnOnce() -> Result) -> Result {
     work().map_err(|error| error.on(RaisedOn::File(MPI_FILE_NULL)))
 }
@@ -30,7 +30,7 @@ pub fn MPI_File_open(comm: Comm, filename: Text, amode: i32, info: Info, fh: Out
                 metadata.hints.set("filename", name);
             }
         });
-        give(fh, handle)
+        store(fh, handle)
     })
 }
 
@@ -60,19 +60,19 @@ pub fn MPI_File_preallocate(fh: File, size: Offset) -> Result {
 }
 
 pub fn MPI_File_get_size(fh: File, size: Out<Offset>) -> Result {
-    give(size, file::find(fh)?.size()?)
+    store(size, file::find(fh)?.size()?)
 }
 
 pub fn MPI_File_get_group(fh: File, group: Out<Group>) -> Result {
-    give(group, groups::of_comm(file::find(fh)?.comm, false)?)
+    store(group, groups::of_comm(file::find(fh)?.comm, false)?)
 }
 
 pub fn MPI_File_get_amode(fh: File, amode: Out<i32>) -> Result {
-    give(amode, file::find(fh)?.mode)
+    store(amode, file::find(fh)?.mode)
 }
 
 pub fn MPI_File_set_info(fh: File, info: Info) -> Result {
-    together(file::find(fh)?.comm, object(fh).set_hints(info))
+    agree(file::find(fh)?.comm, object(fh).set_hints(info))
 }
 
 pub fn MPI_File_set_view(
@@ -97,10 +97,11 @@ pub fn MPI_File_get_view(
 ) -> Result {
     let view = file::find(fh)?.view();
     datarep.write(&view.representation.name, MPI_MAX_DATAREP_STRING)?;
-    let copies = (Held::copy_of(view.etype.handle)?, Held::copy_of(view.filetype.handle)?);
+    let copies =
+        (OwnedType::copy_of(view.etype.handle)?, OwnedType::copy_of(view.filetype.handle)?);
     etype.set(copies.0.release());
     filetype.set(copies.1.release());
-    give(disp, view.displacement)
+    store(disp, view.displacement)
 }
 
 pub fn MPI_File_seek(fh: File, offset: Offset, whence: i32) -> Result {
@@ -112,15 +113,15 @@ pub fn MPI_File_seek_shared(fh: File, offset: Offset, whence: i32) -> Result {
 }
 
 pub fn MPI_File_get_position(fh: File, offset: Out<Offset>) -> Result {
-    give(offset, file::find(fh)?.position()?)
+    store(offset, file::find(fh)?.position()?)
 }
 
 pub fn MPI_File_get_position_shared(fh: File, offset: Out<Offset>) -> Result {
-    give(offset, file::find(fh)?.shared_position()?)
+    store(offset, file::find(fh)?.shared_position()?)
 }
 
 pub fn MPI_File_get_byte_offset(fh: File, offset: Offset, disp: Out<Offset>) -> Result {
-    give(disp, file::find(fh)?.view().byte_offset(offset)?)
+    store(disp, file::find(fh)?.view().byte_offset(offset)?)
 }
 
 pub fn MPI_File_get_type_extent<C: Width>(
@@ -129,7 +130,7 @@ pub fn MPI_File_get_type_extent<C: Width>(
     extent: Out<Bytes<C>>,
 ) -> Result {
     let stored = file::find(fh)?.view().representation.stored(datatype)?;
-    give(extent, C::or_undefined(stored.outline.extent))
+    store(extent, C::or_undefined(stored.outline.extent))
 }
 
 pub fn MPI_File_set_atomicity(fh: File, flag: i32) -> Result {
@@ -137,7 +138,7 @@ pub fn MPI_File_set_atomicity(fh: File, flag: i32) -> Result {
 }
 
 pub fn MPI_File_get_atomicity(fh: File, flag: Out<i32>) -> Result {
-    give(flag, file::find(fh)?.is_atomic().into())
+    store(flag, file::find(fh)?.is_atomic().into())
 }
 
 pub fn MPI_File_sync(fh: File) -> Result {
@@ -146,7 +147,7 @@ pub fn MPI_File_sync(fh: File) -> Result {
 
 family! {
     [$name, $Function, $width]
-    [MPI_Register_datarep, MPI_Datarep_conversion_function, Usual]
+    [MPI_Register_datarep, MPI_Datarep_conversion_function, Int]
     [MPI_Register_datarep_c, MPI_Datarep_conversion_function_c, Large]
     =>
     pub fn $name(

@@ -7,19 +7,19 @@ use super::prelude::*;
 type Ranges<'a> = Array<'a, RankRange>;
 
 pub fn MPI_Comm_group(comm: Comm, group: Out<Group>) -> Result {
-    give(group, groups::of_comm(comm, false)?)
+    store(group, groups::of_comm(comm, false)?)
 }
 
 pub fn MPI_Comm_remote_group(comm: Comm, group: Out<Group>) -> Result {
-    give(group, groups::of_comm(comm, true)?)
+    store(group, groups::of_comm(comm, true)?)
 }
 
 pub fn MPI_Group_rank(group: Group, rank: Out<i32>) -> Result {
-    give(rank, groups::describe(group)?.rank)
+    store(rank, groups::describe(group)?.rank)
 }
 
 pub fn MPI_Group_size(group: Group, size: Out<i32>) -> Result {
-    give(size, groups::describe(group)?.size)
+    store(size, groups::describe(group)?.size)
 }
 
 family! {
@@ -28,11 +28,11 @@ family! {
     [MPI_Group_excl, MPI_Group_range_excl, true]
     =>
     pub fn $name(group: Group, n: i32, ranks: Array<i32>, newgroup: Out<Group>) -> Result {
-        give(newgroup, groups::select(group, ranks.items(n)?, $exclude)?)
+        store(newgroup, groups::select(group, ranks.items(n)?, $exclude)?)
     }
 
     pub fn $range_name(group: Group, n: i32, ranges: Ranges, newgroup: Out<Group>) -> Result {
-        give(newgroup, groups::select_ranges(group, ranges.items(n)?, $exclude)?)
+        store(newgroup, groups::select_ranges(group, ranges.items(n)?, $exclude)?)
     }
 }
 
@@ -43,7 +43,7 @@ family! {
     [MPI_Group_difference, Difference]
     =>
     pub fn $name(group1: Group, group2: Group, newgroup: Out<Group>) -> Result {
-        give(newgroup, groups::combine(group1, group2, Combination::$operation)?)
+        store(newgroup, groups::combine(group1, group2, Combination::$operation)?)
     }
 }
 
@@ -59,10 +59,10 @@ pub fn MPI_Group_translate_ranks(
 }
 
 pub fn MPI_Group_compare(group1: Group, group2: Group, result: Out<i32>) -> Result {
-    give(result, groups::compare(group1, group2)?)
+    store(result, groups::compare(group1, group2)?)
 }
 
 pub fn MPI_Group_free(group: Out<Group>) -> Result {
     groups::free(group.get())?;
-    give(group, MPI_GROUP_NULL)
+    store(group, MPI_GROUP_NULL)
 }

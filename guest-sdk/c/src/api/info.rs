@@ -37,12 +37,12 @@ family! {
     [MPI_Win_get_info, Win, win]
     =>
     pub fn $name($handle: $Kind, info_used: Out<Info>) -> Result {
-        give(info_used, Object::new(Kind::$Kind, $handle)?.hints())
+        store(info_used, Object::new(Kind::$Kind, $handle)?.hints())
     }
 }
 
 pub fn MPI_Info_create(info: Out<Info>) -> Result {
-    give(info, info::create(Pairs::default()))
+    store(info, info::create(Pairs::default()))
 }
 
 pub fn MPI_Info_create_env(_argc: i32, _argv: Argv, info: Out<Info>) -> Result {
@@ -50,17 +50,17 @@ pub fn MPI_Info_create_env(_argc: i32, _argv: Argv, info: Out<Info>) -> Result {
 }
 
 pub fn MPI_Info_dup(info: Info, newinfo: Out<Info>) -> Result {
-    give(newinfo, info::create(info::read(info, |pairs| Ok(pairs.clone()))?))
+    store(newinfo, info::create(info::read(info, |pairs| Ok(pairs.clone()))?))
 }
 
 pub fn MPI_Info_free(info: Out<Info>) -> Result {
     info::free(info.get())?;
-    give(info, MPI_INFO_NULL)
+    store(info, MPI_INFO_NULL)
 }
 
 pub fn MPI_Info_set(info: Info, key: Text, value: Text) -> Result {
     info::edit(info, |pairs| {
-        // Unlike the other limits, this one does not count the terminator.
+        // Unlike the other limits, `MPI_MAX_INFO_VAL` does not count the terminator.
         pairs.set(checked(key)?, value.within(MPI_MAX_INFO_VAL + 1, MPI_ERR_INFO_VALUE)?);
         Ok(())
     })
@@ -86,7 +86,7 @@ pub fn MPI_Info_get_string(
     value: TextOut,
     flag: Out<i32>,
 ) -> Result {
-    look_up(info, key, flag, |text| value.offer(text, buflen))
+    look_up(info, key, flag, |text| value.write_with_length(text, buflen))
 }
 
 pub fn MPI_Info_get(
@@ -101,11 +101,11 @@ pub fn MPI_Info_get(
 }
 
 pub fn MPI_Info_get_valuelen(info: Info, key: Text, valuelen: Out<i32>, flag: Out<i32>) -> Result {
-    look_up(info, key, flag, |text| give(valuelen, text.len() as i32))
+    look_up(info, key, flag, |text| store(valuelen, text.len() as i32))
 }
 
 pub fn MPI_Info_get_nkeys(info: Info, nkeys: Out<i32>) -> Result {
-    info::read(info, |pairs| give(nkeys, pairs.iter().len() as i32))
+    info::read(info, |pairs| store(nkeys, pairs.iter().len() as i32))
 }
 
 pub fn MPI_Info_get_nthkey(info: Info, n: i32, key: TextOut) -> Result {

@@ -4,7 +4,7 @@ use rmpi_sys::messages::{self, Envelope, Mode};
 use rmpi_sys::partitions;
 
 use super::prelude::*;
-use crate::completion::{about, poll};
+use crate::completion::{on_request, poll};
 use crate::{info, status};
 
 family! {
@@ -37,13 +37,14 @@ pub fn MPI_Recv<C: Width>(
     let Form::Blocking(into) = form else {
         return form.run(|form| messages::receive(comm, data, origin, form));
     };
+    // The fast path, and then the general one, which returns a request if it has to wait long.
     if let Some(status) = rmpi_sys::progress::try_receive(comm, data, origin) {
         status::store(into, &status);
         return Ok(());
     }
     let delivered = messages::receive_soon(comm, data, origin)?;
     if delivered.request != MPI_REQUEST_NULL {
-        return finish(delivered.request, into).map(drop);
+        return wait(delivered.request, into).map(drop);
     }
     status::store(into, &delivered.status);
     Ok(())
@@ -88,7 +89,7 @@ pub fn MPI_Sendrecv_replace<C: Width>(
 }
 
 pub fn MPI_Probe(source: i32, tag: i32, comm: Comm, status: StatusOut) -> Result {
-    finish(messages::probe(comm, Envelope { rank: source, tag }, false)?, status).map(drop)
+    wait(messages::probe(comm, Envelope { rank: source, tag }, false)?, status).map(drop)
 }
 
 pub fn MPI_Mprobe(
@@ -98,10 +99,10 @@ pub fn MPI_Mprobe(
     message: Out<Message>,
     status: StatusOut,
 ) -> Result {
-    give(message, finish(messages::probe(comm, Envelope { rank: source, tag }, true)?, status)?)
+    store(message, wait(messages::probe(comm, Envelope { rank: source, tag }, true)?, status)?)
 }
 
-/// Claims the message if there is a place for its handle.
+/// `MPI_Iprobe`, or with a `message` argument `MPI_Improbe`.
 fn try_probe(
     origin: Envelope,
     comm: Comm,
@@ -109,15 +110,15 @@ fn try_probe(
     message: Nullable<Message>,
     status: StatusOut,
 ) -> Result {
-    let sighting = messages::try_probe(comm, origin, message.is_some())?;
-    flag.set(sighting.found.into());
+    let probed = messages::try_probe(comm, origin, message.is_some())?;
+    flag.set(probed.found.into());
     if let Some(message) = message {
-        message.set(if sighting.found { sighting.status.made } else { MPI_MESSAGE_NULL });
+        message.set(if probed.found { probed.status.made } else { MPI_MESSAGE_NULL });
     }
-    if !sighting.found {
+    if !probed.found {
         return poll();
     }
-    status::store(status, &sighting.status);
+    status::store(status, &probed.status);
     Ok(())
 }
 
@@ -159,7 +160,7 @@ family! {
     ) -> Result {
         info::check_hints(info)?;
         let (each, envelope) = (buffer(buf, count, datatype), Envelope { rank: $peer, tag });
-        give(request, partitions::$import(comm, each, partitions, envelope)?)
+        store(request, partitions::$import(comm, each, partitions, envelope)?)
     }
 }
 
@@ -168,7 +169,7 @@ pub fn MPI_Pready(partition: i32, request: Request) -> Result {
 }
 
 pub fn MPI_Pready_range(low: i32, high: i32, request: Request) -> Result {
-    about(request, partitions::ready(request, low, high))
+    on_request(request, partitions::ready(request, low, high))
 }
 
 pub fn MPI_Pready_list(count: i32, partitions: Array<i32>, request: Request) -> Result {
@@ -176,8 +177,8 @@ pub fn MPI_Pready_list(count: i32, partitions: Array<i32>, request: Request) -> 
 }
 
 pub fn MPI_Parrived(request: Request, partition: i32, flag: Out<i32>) -> Result {
-    let arrived =
-        request == MPI_REQUEST_NULL || about(request, partitions::arrived(request, partition))?;
+    let arrived = request == MPI_REQUEST_NULL
+        || on_request(request, partitions::arrived(request, partition))?;
     flag.set(arrived.into());
     if arrived { Ok(()) } else { poll() }
 }

@@ -40,7 +40,7 @@ pub fn MPI_Pack<C: Width>(
     comm: Comm,
 ) -> Result {
     let into = native(comm, outbuf, outsize, position)?;
-    give(position, C::exactly(datatypes::pack(buffer(inbuf, incount, datatype), into)?)?)
+    store(position, C::exactly(datatypes::pack(buffer(inbuf, incount, datatype), into)?)?)
 }
 
 pub fn MPI_Unpack<C: Width>(
@@ -53,13 +53,13 @@ pub fn MPI_Unpack<C: Width>(
     comm: Comm,
 ) -> Result {
     let out_of = native(comm, inbuf, insize, position)?;
-    give(position, C::exactly(datatypes::unpack(buffer(outbuf, outcount, datatype), out_of)?)?)
+    store(position, C::exactly(datatypes::unpack(buffer(outbuf, outcount, datatype), out_of)?)?)
 }
 
 pub fn MPI_Pack_size<C: Width>(incount: C, datatype: Datatype, comm: Comm, size: Out<C>) -> Result {
     Object::new(Kind::Comm, comm)?;
     let bytes = datatypes::convert(datatype, Conversion::ItemsToBytes, length(incount)?)?;
-    give(size, C::or_undefined(bytes))
+    store(size, C::or_undefined(bytes))
 }
 
 pub fn MPI_Pack_external<C: Width>(
@@ -72,7 +72,7 @@ pub fn MPI_Pack_external<C: Width>(
     position: Out<Bytes<C>>,
 ) -> Result {
     let into = external(datarep, outbuf, outsize, position)?;
-    give(position, C::exactly(datatypes::pack(buffer(inbuf, incount, datatype), into)?)?)
+    store(position, C::exactly(datatypes::pack(buffer(inbuf, incount, datatype), into)?)?)
 }
 
 pub fn MPI_Unpack_external<C: Width>(
@@ -85,7 +85,7 @@ pub fn MPI_Unpack_external<C: Width>(
     datatype: Datatype,
 ) -> Result {
     let out_of = external(datarep, inbuf, insize, position)?;
-    give(position, C::exactly(datatypes::unpack(buffer(outbuf, outcount, datatype), out_of)?)?)
+    store(position, C::exactly(datatypes::unpack(buffer(outbuf, outcount, datatype), out_of)?)?)
 }
 
 pub fn MPI_Pack_external_size<C: Width>(
@@ -96,5 +96,5 @@ pub fn MPI_Pack_external_size<C: Width>(
 ) -> Result {
     check_external(datarep)?;
     let bytes = datatypes::convert(datatype, Conversion::ItemsToExternalBytes, length(incount)?)?;
-    give(size, C::exactly(bytes)?)
+    store(size, C::exactly(bytes)?)
 }

@@ -1,4 +1,4 @@
-//! Spawning, ports and names (MPI-5 sections 11.8 and 11.9).
+//! Dynamic processes: spawning, ports and name publishing (MPI-5 sections 11.8 and 11.9).
 
 use alloc::borrow::Cow;
 use alloc::string::String;
@@ -7,15 +7,15 @@ use core::cell::Cell;
 use rmpi_sys::processes::{self, Program};
 use rmpi_sys::{address, communicators};
 
-use super::communicators::derive;
+use super::communicators::create_child;
 use super::prelude::*;
 use crate::global::Global;
 use crate::info;
 
-/// The parent's intercommunicator, once it has been asked for.
+/// The result of `MPI_Comm_get_parent`, from its first call on.
 static PARENT: Global<Option<Comm>> = Global::new(None);
 
-/// Once that is freed, there is no parent.
+/// After the parent intercommunicator is freed, `MPI_Comm_get_parent` returns `MPI_COMM_NULL`.
 pub fn forget_parent(freed: Comm) {
     PARENT.with(|parent| {
         *parent = parent.map(|comm| if comm == freed { MPI_COMM_NULL } else { comm })
@@ -33,45 +33,46 @@ fn make_parent() -> Result<Comm> {
 pub fn MPI_Comm_get_parent(parent: Out<Comm>) -> Result {
     let comm = PARENT.with(|parent| *parent).map_or_else(make_parent, Ok)?;
     PARENT.with(|parent| *parent = Some(comm));
-    give(parent, comm)
+    store(parent, comm)
 }
 
-/// Reads the arguments that count only at the root. If they are bad, the root still takes part,
-/// with the default, so that the call fails on all members.
-fn rooted<T: Default>(
+/// Creates a communicator from arguments that are significant only at the root, which gets them
+/// from `read`. If they are invalid the root still takes part, with empty ones that the host
+/// refuses, so that the call fails on all ranks and none hangs.
+fn create_at_root<T: Default>(
     comm: Comm,
     root: i32,
     into: Out<Comm>,
     read: impl FnOnce() -> Result<T>,
     start: impl FnOnce(&T) -> core::result::Result<Request, i32>,
 ) -> Result {
-    derive(comm, MPI_INFO_NULL, into, || {
+    create_child(comm, MPI_INFO_NULL, into, || {
         let arguments =
             if communicators::describe(comm)?.rank == root { read() } else { Ok(T::default()) };
-        let made = finish(start(arguments.as_ref().unwrap_or(&T::default()))?, None);
+        let made = wait(start(arguments.as_ref().unwrap_or(&T::default()))?, None);
         arguments.and(made)
     })
 }
 
-/// The host refuses a name that is missing or is not text.
+/// A port name. One that is null or not UTF-8 matches no port, which the host reports.
 fn name(text: Text<'_>) -> Cow<'_, str> {
     String::from_utf8_lossy(text.bytes.unwrap_or_default())
 }
 
-/// Escaped, so that names that are not UTF-8 stay distinct.
+/// A service name, escaped if it is not UTF-8 so that different names stay different.
 fn service(text: Text) -> Result<String> {
     let bytes = text.get()?;
     Ok(str::from_utf8(bytes)
         .map_or_else(|_| alloc::format!("{}", bytes.escape_ascii()), String::from))
 }
 
-/// Lets `start` write a port's name, and ends it.
+/// Runs an operation in which the host writes a port name, and returns that as a C string.
 fn write_port(
     into: TextOut,
     start: impl FnOnce(Address, u32) -> core::result::Result<Request, i32>,
 ) -> Result {
     let bytes = [const { Cell::new(0) }; MPI_MAX_PORT_NAME as usize];
-    finish(start(address(bytes.as_ptr()), MPI_MAX_PORT_NAME as u32 - 1)?, None)?;
+    wait(start(address(bytes.as_ptr()), MPI_MAX_PORT_NAME as u32 - 1)?, None)?;
     let port: Vec<u8> = bytes.iter().map(Cell::get).take_while(|&byte| byte != 0).collect();
     into.write(&port, MPI_MAX_PORT_NAME).map(drop)
 }
@@ -82,7 +83,7 @@ pub fn MPI_Open_port(info: Info, port_name: TextOut) -> Result {
 }
 
 pub fn MPI_Close_port(port_name: Text) -> Result {
-    finish(processes::close_port(&name(port_name))?, None).map(drop)
+    wait(processes::close_port(&name(port_name))?, None).map(drop)
 }
 
 /// The `timeout` hint in seconds, or a negative number if there is none.
@@ -103,7 +104,7 @@ family! {
     =>
     pub fn $name(port_name: Text, info: Info, root: i32, comm: Comm, newcomm: Out<Comm>) -> Result {
         let read = || Ok((name(port_name), timeout(info)?));
-        rooted(comm, root, newcomm, read, |(port, seconds)| {
+        create_at_root(comm, root, newcomm, read, |(port, seconds)| {
             processes::meet(comm, root, port, $accepting, *seconds)
         })
     }
@@ -112,12 +113,12 @@ family! {
 pub fn MPI_Publish_name(service_name: Text, info: Info, port_name: Text) -> Result {
     info::check_hints(info)?;
     port_name.within(MPI_MAX_PORT_NAME, MPI_ERR_PORT)?;
-    finish(processes::publish(&service(service_name)?, &name(port_name))?, None).map(drop)
+    wait(processes::publish(&service(service_name)?, &name(port_name))?, None).map(drop)
 }
 
 pub fn MPI_Unpublish_name(service_name: Text, info: Info, port_name: Text) -> Result {
     info::check_hints(info)?;
-    finish(processes::unpublish(&service(service_name)?, &name(port_name))?, None).map(drop)
+    wait(processes::unpublish(&service(service_name)?, &name(port_name))?, None).map(drop)
 }
 
 pub fn MPI_Lookup_name(service_name: Text, info: Info, port_name: TextOut) -> Result {
@@ -126,11 +127,11 @@ pub fn MPI_Lookup_name(service_name: Text, info: Info, port_name: TextOut) -> Re
     write_port(port_name, |into, capacity| processes::lookup(&service, into, capacity))
 }
 
-/// The programs of a job to spawn, and their words.
+/// The programs of a job to spawn, and their commands and arguments, each followed by a NUL.
 #[derive(Default)]
-struct Launches(Vec<Program>, String);
+struct Commands(Vec<Program>, String);
 
-impl Launches {
+impl Commands {
     fn with(mut self, command: Text, argv: Strings, ranks: i32, info: Info) -> Result<Self> {
         info::check_hints(info)?;
         let arguments = argv.until_null()?;
@@ -148,17 +149,18 @@ fn spawn(
     (comm, root): (Comm, i32),
     into: Out<Comm>,
     codes: ArrayOut<i32>,
-    read: impl FnOnce() -> Result<Launches>,
+    read: impl FnOnce() -> Result<Commands>,
 ) -> Result {
-    let asked = Cell::new(0);
-    let result = rooted(comm, root, into, read, |Launches(programs, words)| {
-        asked.set(programs.iter().map(|program| program.ranks.max(0)).fold(0, i32::saturating_add));
+    let requested = Cell::new(0);
+    let result = create_at_root(comm, root, into, read, |Commands(programs, words)| {
+        let ranks = programs.iter().map(|program| program.ranks.max(0));
+        requested.set(ranks.fold(0, i32::saturating_add));
         processes::spawn(comm, root, programs, words)
     });
-    // After a failure only the root knows how many there would have been.
+    // After a failure only the root knows how many processes were requested.
     let (count, code) = match &result {
         Ok(()) => (communicators::describe(into.get())?.remote_size, MPI_SUCCESS),
-        Err(error) => (asked.get(), error.code),
+        Err(error) => (requested.get(), error.code),
     };
     if let (Ok(cells), true) = (codes.cells(count), codes.address() != 0) {
         cells.iter().for_each(|cell| cell.set(code));
@@ -177,7 +179,7 @@ pub fn MPI_Comm_spawn(
     array_of_errcodes: ArrayOut<i32>,
 ) -> Result {
     spawn((comm, root), intercomm, array_of_errcodes, || {
-        Launches::default().with(command, argv, maxprocs, info)
+        Commands::default().with(command, argv, maxprocs, info)
     })
 }
 
@@ -194,9 +196,9 @@ pub fn MPI_Comm_spawn_multiple(
 ) -> Result {
     spawn((comm, root), intercomm, array_of_errcodes, || {
         let (ranks, infos) = (array_of_maxprocs.items(count)?, array_of_info.items(count)?);
-        (0..ranks.len()).try_fold(Launches::default(), |launches, at| {
+        (0..ranks.len()).try_fold(Commands::default(), |commands, at| {
             let (command, argv) = (array_of_commands.text(at)?, array_of_argv.list(at)?);
-            launches.with(command, argv, ranks[at], infos[at])
+            commands.with(command, argv, ranks[at], infos[at])
         })
     })
 }

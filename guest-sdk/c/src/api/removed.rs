@@ -43,16 +43,16 @@ pub fn MPI_Type_struct(
 }
 
 pub fn MPI_Type_extent(datatype: Datatype, extent: Out<Aint>) -> Result {
-    give(extent, i32::or_undefined(describe(datatype)?.extent))
+    store(extent, i32::or_undefined(describe(datatype)?.extent))
 }
 
 pub fn MPI_Type_lb(datatype: Datatype, displacement: Out<Aint>) -> Result {
-    give(displacement, i32::or_undefined(describe(datatype)?.lower_bound))
+    store(displacement, i32::or_undefined(describe(datatype)?.lower_bound))
 }
 
 pub fn MPI_Type_ub(datatype: Datatype, displacement: Out<Aint>) -> Result {
     let outline = describe(datatype)?;
-    give(displacement, i32::or_undefined(outline.lower_bound + outline.extent))
+    store(displacement, i32::or_undefined(outline.lower_bound + outline.extent))
 }
 
 pub fn MPI_Errhandler_create(

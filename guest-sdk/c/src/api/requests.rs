@@ -7,7 +7,7 @@ use rmpi_sys::progress::Query;
 use rmpi_sys::requests::{self, Goal};
 
 use super::prelude::*;
-use crate::completion::{self, about};
+use crate::completion::{self, on_request};
 use crate::grequest;
 
 pub fn MPI_Wait(request: Out<Request>, status: StatusOut) -> Result {
@@ -77,7 +77,7 @@ family! {
 }
 
 pub fn MPI_Start(request: Out<Request>) -> Result {
-    about(request.get(), requests::start(request.get()))
+    on_request(request.get(), requests::start(request.get()))
 }
 
 pub fn MPI_Startall(count: i32, requests: ArrayOut<Request>) -> Result {
@@ -86,15 +86,15 @@ pub fn MPI_Startall(count: i32, requests: ArrayOut<Request>) -> Result {
 
 pub fn MPI_Cancel(request: Out<Request>) -> Result {
     let request = request.get();
-    grequest::cancel(request).unwrap_or_else(|| about(request, requests::cancel(request)))
+    grequest::cancel(request).unwrap_or_else(|| on_request(request, requests::cancel(request)))
 }
 
 pub fn MPI_Request_free(request: Out<Request>) -> Result {
     let handle = request.get();
-    // A generalized request is gone even if its callback fails.
+    // A generalized request is freed even if its callback fails.
     let result = match grequest::free(handle) {
         Some(result) => result,
-        None => Ok(about(handle, requests::free(handle))?),
+        None => Ok(on_request(handle, requests::free(handle))?),
     };
     request.set(MPI_REQUEST_NULL);
     result
@@ -113,7 +113,7 @@ pub fn MPI_Grequest_start(
         cancel: cancel_fn,
         state: extra_state,
     };
-    give(request, grequest::start(callbacks)?)
+    store(request, grequest::start(callbacks)?)
 }
 
 pub fn MPI_Grequest_complete(request: Request) -> Result {

@@ -22,7 +22,7 @@ pub fn process_set(name: &[u8]) -> Result<ProcessSet> {
         .ok_or_else(|| error!(MPI_ERR_ARG, "there is no process set \"{}\"", name.escape_ascii()))
 }
 
-/// The level that is asked for: a rank has one thread, for which every level holds.
+/// The level that the hints ask for. A rank has only one thread, so any level can be provided.
 fn thread_level(hints: &Pairs) -> Result<&'static str> {
     let Some(asked) = hints.get("thread_level") else { return Ok("MPI_THREAD_SERIALIZED") };
     let known = THREAD_LEVELS.into_iter().find(|name| asked == name.as_bytes());
@@ -39,22 +39,22 @@ pub fn MPI_Session_init(info: Info, errhandler: Errhandler, session: Out<Session
         metadata.handler = Some(handler);
         metadata.hints.set("thread_level", level);
     });
-    give(session, handle)
+    store(session, handle)
 }
 
 pub fn MPI_Session_finalize(session: Out<Session>) -> Result {
     let object = Object::new(Kind::Session, session.get())?;
-    let close = || finish(environment::close(object.handle)?, None);
+    let close = || wait(environment::close(object.handle)?, None);
     close().map_err(|error| error.on(RaisedOn::Session(object.handle)))?;
     SESSIONS.with(|sessions| sessions.remove(&object.handle));
     object.forget();
-    give(session, MPI_SESSION_NULL)
+    store(session, MPI_SESSION_NULL)
 }
 
 pub fn MPI_Session_get_num_psets(session: Session, info: Info, npset_names: Out<i32>) -> Result {
     Object::new(Kind::Session, session)?;
     info::check_hints(info)?;
-    give(npset_names, PROCESS_SETS.len() as i32)
+    store(npset_names, PROCESS_SETS.len() as i32)
 }
 
 pub fn MPI_Session_get_nth_pset(
@@ -69,7 +69,7 @@ pub fn MPI_Session_get_nth_pset(
     let (name, _) = PROCESS_SETS
         .get(n as usize)
         .ok_or_else(|| error!(MPI_ERR_ARG, "there is no process set {n}"))?;
-    pset_name.offer(name.as_bytes(), pset_len)
+    pset_name.write_with_length(name.as_bytes(), pset_len)
 }
 
 pub fn MPI_Session_get_pset_info(session: Session, pset_name: Text, info: Out<Info>) -> Result {
@@ -78,7 +78,7 @@ pub fn MPI_Session_get_pset_info(session: Session, pset_name: Text, info: Out<In
         ProcessSet::Everyone => environment::locate().size,
         ProcessSet::Alone => 1,
     };
-    give(info, info::create(Pairs::from(&[("mpi_size", size.to_string().as_str())][..])))
+    store(info, info::create(Pairs::from(&[("mpi_size", size.to_string().as_str())][..])))
 }
 
 pub fn MPI_Group_from_session_pset(
@@ -87,5 +87,5 @@ pub fn MPI_Group_from_session_pset(
     newgroup: Out<Group>,
 ) -> Result {
     Object::new(Kind::Session, session)?;
-    give(newgroup, groups::of_set(session, process_set(pset_name.get()?)?)?)
+    store(newgroup, groups::of_set(session, process_set(pset_name.get()?)?)?)
 }

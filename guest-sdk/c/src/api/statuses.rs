@@ -7,7 +7,7 @@ use super::prelude::*;
 fn change(status: Out<Status>, edit: impl FnOnce(&mut Status)) -> Result {
     let mut value = status.get();
     edit(&mut value);
-    give(status, value)
+    store(status, value)
 }
 
 family! {
@@ -17,7 +17,7 @@ family! {
     =>
     pub fn $name<C: Width>(status: In<Status>, datatype: Datatype, count: Out<C>) -> Result {
         let converted = datatypes::convert(datatype, Conversion::$conversion, status.get().bytes)?;
-        give(count, C::or_undefined(converted))
+        store(count, C::or_undefined(converted))
     }
 }
 
@@ -39,7 +39,7 @@ pub fn MPI_Status_set_elements_x(status: Out<Status>, datatype: Datatype, count:
 }
 
 pub fn MPI_Test_cancelled(status: In<Status>, flag: Out<i32>) -> Result {
-    give(flag, status.get().cancelled)
+    store(flag, status.get().cancelled)
 }
 
 pub fn MPI_Status_set_cancelled(status: Out<Status>, flag: i32) -> Result {
@@ -53,7 +53,7 @@ family! {
     [error, MPI_Status_get_error, MPI_Status_set_error]
     =>
     pub fn $get(status: In<Status>, $field: Out<i32>) -> Result {
-        give($field, status.get().$field)
+        store($field, status.get().$field)
     }
 
     pub fn $set(status: Out<Status>, $field: i32) -> Result {

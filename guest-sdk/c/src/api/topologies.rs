@@ -3,7 +3,7 @@
 use rmpi_sys::topologies::{self, Edge, Listing};
 use rmpi_sys::{address, communicators};
 
-use super::communicators::derive;
+use super::communicators::create_child;
 use super::prelude::*;
 
 type Weights<'a> = Array<'a, i32>;
@@ -11,14 +11,15 @@ type WeightsOut<'a> = Array<'a, i32>;
 
 const UNWEIGHTED: Address = 10;
 const WEIGHTS_EMPTY: Address = 11;
-/// For the lists that are not about one rank.
+/// For the queries that take no rank.
 const NO_RANK: i32 = 0;
 
+/// The length of one of the lists that describe a topology.
 fn count(comm: Comm, what: Listing, rank: i32) -> Result<i32> {
     Ok(topologies::query(comm, what, rank, 0, 0)? as i32)
 }
 
-/// Writes as much of a list as fits.
+/// Copies as much of one of those lists as fits.
 fn list(comm: Comm, what: Listing, rank: i32, into: ArrayOut<i32>, capacity: i32) -> Result {
     let length = into.cells(capacity.min(count(comm, what, rank)?))?.len();
     topologies::query(comm, what, rank, into.address(), length as u32)?;
@@ -41,8 +42,9 @@ fn fitting_dimensions(comm: Comm, maxdims: i32) -> Result<i32> {
     Ok(ndims)
 }
 
-/// Ranks are never reordered, so a rank keeps its number if the topology reaches that far.
-fn place(comm: Comm, nodes: i64, newrank: Out<i32>) -> Result {
+/// `MPI_Cart_map` and `MPI_Graph_map`. Ranks are never reordered, so the first `nodes` ranks keep
+/// their numbers and the others get `MPI_UNDEFINED`.
+fn map_rank(comm: Comm, nodes: i64, newrank: Out<i32>) -> Result {
     let shape = communicators::describe(comm)?;
     ensure!(shape.remote_size == 0, MPI_ERR_COMM, "an intercommunicator cannot have a topology");
     ensure!(
@@ -51,11 +53,11 @@ fn place(comm: Comm, nodes: i64, newrank: Out<i32>) -> Result {
         "the topology has {nodes} nodes, but there are {} ranks",
         shape.size
     );
-    give(newrank, if i64::from(shape.rank) < nodes { shape.rank } else { MPI_UNDEFINED })
+    store(newrank, if i64::from(shape.rank) < nodes { shape.rank } else { MPI_UNDEFINED })
 }
 
 pub fn MPI_Topo_test(comm: Comm, status: Out<i32>) -> Result {
-    give(status, communicators::describe(comm)?.topology)
+    store(status, communicators::describe(comm)?.topology)
 }
 
 pub fn MPI_Dims_create(nnodes: i32, ndims: i32, dims: ArrayOut<i32>) -> Result {
@@ -71,13 +73,13 @@ pub fn MPI_Cart_create(
     _reorder: i32,
     comm_cart: Out<Comm>,
 ) -> Result {
-    derive(comm, MPI_INFO_NULL, comm_cart, || {
+    create_child(comm, MPI_INFO_NULL, comm_cart, || {
         Ok(topologies::cartesian(comm, dimensions(ndims, dims)?, periods.items(ndims)?)?)
     })
 }
 
 pub fn MPI_Cart_sub(comm: Comm, remain_dims: Array<i32>, newcomm: Out<Comm>) -> Result {
-    derive(comm, MPI_INFO_NULL, newcomm, || {
+    create_child(comm, MPI_INFO_NULL, newcomm, || {
         Ok(topologies::slice(comm, remain_dims.items(count(comm, Listing::Dimensions, NO_RANK)?)?)?)
     })
 }
@@ -91,11 +93,12 @@ pub fn MPI_Cart_map(
 ) -> Result {
     let dims = dimensions(ndims, dims)?;
     ensure!(dims.iter().all(|&length| length > 0), MPI_ERR_DIMS, "a dimension is not positive");
-    place(comm, dims.iter().fold(1, |nodes, &length| nodes.saturating_mul(length.into())), newrank)
+    let nodes = dims.iter().fold(1i64, |nodes, &length| nodes.saturating_mul(length.into()));
+    map_rank(comm, nodes, newrank)
 }
 
 pub fn MPI_Cartdim_get(comm: Comm, ndims: Out<i32>) -> Result {
-    give(ndims, count(comm, Listing::Dimensions, NO_RANK)?)
+    store(ndims, count(comm, Listing::Dimensions, NO_RANK)?)
 }
 
 pub fn MPI_Cart_get(
@@ -116,10 +119,8 @@ pub fn MPI_Cart_coords(comm: Comm, rank: i32, maxdims: i32, coords: ArrayOut<i32
 }
 
 pub fn MPI_Cart_rank(comm: Comm, coords: Array<i32>, rank: Out<i32>) -> Result {
-    give(
-        rank,
-        topologies::rank_at(comm, coords.items(count(comm, Listing::Dimensions, NO_RANK)?)?)?,
-    )
+    let coords = coords.items(count(comm, Listing::Dimensions, NO_RANK)?)?;
+    store(rank, topologies::rank_at(comm, coords)?)
 }
 
 pub fn MPI_Cart_shift(
@@ -131,7 +132,7 @@ pub fn MPI_Cart_shift(
 ) -> Result {
     let shifted = topologies::shift(comm, direction, disp)?;
     source.set(shifted.source);
-    give(dest, shifted.destination)
+    store(dest, shifted.destination)
 }
 
 pub fn MPI_Graph_create(
@@ -142,7 +143,7 @@ pub fn MPI_Graph_create(
     _reorder: i32,
     comm_graph: Out<Comm>,
 ) -> Result {
-    derive(comm, MPI_INFO_NULL, comm_graph, || {
+    create_child(comm, MPI_INFO_NULL, comm_graph, || {
         let index = indx.items(nnodes)?;
         Ok(topologies::graph(comm, index, edges.items(index.last().copied().unwrap_or(0))?)?)
     })
@@ -155,12 +156,12 @@ pub fn MPI_Graph_map(
     _edges: Array<i32>,
     newrank: Out<i32>,
 ) -> Result {
-    place(comm, indx.items(nnodes)?.len() as i64, newrank)
+    map_rank(comm, indx.items(nnodes)?.len() as i64, newrank)
 }
 
 pub fn MPI_Graphdims_get(comm: Comm, nnodes: Out<i32>, nedges: Out<i32>) -> Result {
     nnodes.set(count(comm, Listing::Index, NO_RANK)?);
-    give(nedges, count(comm, Listing::Edges, NO_RANK)?)
+    store(nedges, count(comm, Listing::Edges, NO_RANK)?)
 }
 
 pub fn MPI_Graph_get(
@@ -175,7 +176,7 @@ pub fn MPI_Graph_get(
 }
 
 pub fn MPI_Graph_neighbors_count(comm: Comm, rank: i32, nneighbors: Out<i32>) -> Result {
-    give(nneighbors, count(comm, Listing::Neighbors, rank)?)
+    store(nneighbors, count(comm, Listing::Neighbors, rank)?)
 }
 
 pub fn MPI_Graph_neighbors(
@@ -187,8 +188,8 @@ pub fn MPI_Graph_neighbors(
     list(comm, Listing::Neighbors, rank, neighbors, maxneighbors)
 }
 
-/// Joins the ends of edges with their weights.
-fn weigh(ends: impl Iterator<Item = (i32, i32)>, weights: Weights) -> Result<Vec<Edge>> {
+/// Makes edges from pairs of source and destination, and their weights.
+fn weighted_edges(ends: impl Iterator<Item = (i32, i32)>, weights: Weights) -> Result<Vec<Edge>> {
     let mut edges: Vec<_> =
         ends.map(|(source, destination)| Edge { source, destination, weight: 1 }).collect();
     if weights.address() != UNWEIGHTED && !edges.is_empty() {
@@ -216,14 +217,12 @@ pub fn MPI_Dist_graph_create_adjacent(
     _reorder: i32,
     comm_dist_graph: Out<Comm>,
 ) -> Result {
-    derive(comm, info, comm_dist_graph, || {
+    create_child(comm, info, comm_dist_graph, || {
         let me = communicators::describe(comm)?.rank;
-        let incoming =
-            weigh(sources.items(indegree)?.iter().map(|&source| (source, me)), sourceweights)?;
-        let outgoing = weigh(
-            destinations.items(outdegree)?.iter().map(|&destination| (me, destination)),
-            destweights,
-        )?;
+        let incoming = sources.items(indegree)?.iter().map(|&source| (source, me));
+        let incoming = weighted_edges(incoming, sourceweights)?;
+        let outgoing = destinations.items(outdegree)?.iter().map(|&destination| (me, destination));
+        let outgoing = weighted_edges(outgoing, destweights)?;
         let weighted = sourceweights.address() != UNWEIGHTED && destweights.address() != UNWEIGHTED;
         Ok(topologies::adjacent(comm, &incoming, &outgoing, weighted)?)
     })
@@ -240,7 +239,7 @@ pub fn MPI_Dist_graph_create(
     _reorder: i32,
     comm_dist_graph: Out<Comm>,
 ) -> Result {
-    derive(comm, info, comm_dist_graph, || {
+    create_child(comm, info, comm_dist_graph, || {
         let degrees = degrees.items(n)?;
         ensure!(degrees.iter().all(|&degree| degree >= 0), MPI_ERR_ARG, "a degree is negative");
         let destinations =
@@ -248,8 +247,8 @@ pub fn MPI_Dist_graph_create(
         let sources = sources.items(n)?.iter().zip(degrees);
         let sources =
             sources.flat_map(|(&source, &degree)| core::iter::repeat_n(source, degree as usize));
-        let edges = weigh(sources.zip(destinations.iter().copied()), weights)?;
-        finish(topologies::distribute(comm, &edges, weights.address() != UNWEIGHTED)?, None)
+        let edges = weighted_edges(sources.zip(destinations.iter().copied()), weights)?;
+        wait(topologies::distribute(comm, &edges, weights.address() != UNWEIGHTED)?, None)
     })
 }
 
@@ -261,7 +260,7 @@ pub fn MPI_Dist_graph_neighbors_count(
 ) -> Result {
     topologies::query(comm, Listing::Weighted, NO_RANK, address(weighted.as_ptr()), 1)?;
     indegree.set(count(comm, Listing::Sources, NO_RANK)?);
-    give(outdegree, count(comm, Listing::Destinations, NO_RANK)?)
+    store(outdegree, count(comm, Listing::Destinations, NO_RANK)?)
 }
 
 pub fn MPI_Dist_graph_neighbors(

@@ -1,4 +1,4 @@
-//! One-sided puts, gets and updates (MPI-5 section 12.3).
+//! RMA communication calls: put, get and accumulate (MPI-5 section 12.3).
 
 use rmpi_sys::types::{self, Buffer};
 use rmpi_sys::windows::{self, Target};
@@ -10,7 +10,7 @@ fn target(rank: i32, disp: Aint, count: impl Width, datatype: Datatype) -> Targe
     Target { rank, displacement: disp.into(), count: count.into(), datatype }
 }
 
-/// `start` is told whether the program wants a request.
+/// `start` is told whether this is the request-based version, such as `MPI_Rput`.
 #[inline(always)]
 fn access(form: Form, start: impl FnOnce(bool) -> core::result::Result<Request, i32>) -> Result {
     form.run(|form| start(form != types::Form::Blocking))
@@ -29,7 +29,7 @@ family! {
     ) -> Result {
         let origin = buffer(origin_addr, origin_count, origin_datatype);
         let target = target(target_rank, target_disp, target_count, target_datatype);
-        access(form, |tracked| windows::$import(win, origin, target, tracked))
+        access(form, |with_request| windows::$import(win, origin, target, with_request))
     }
 }
 
@@ -48,8 +48,8 @@ pub fn MPI_Accumulate<C: Width>(
 ) -> Result {
     let origin = buffer(origin_addr, origin_count, origin_datatype);
     let target = target(target_rank, target_disp, target_count, target_datatype);
-    access(form, |tracked| {
-        windows::accumulate(win, origin, Buffer::EMPTY, false, target, op, tracked)
+    access(form, |with_request| {
+        windows::accumulate(win, origin, Buffer::EMPTY, false, target, op, with_request)
     })
 }
 
@@ -72,7 +72,9 @@ pub fn MPI_Get_accumulate<C: Width>(
     let origin = buffer(origin_addr, origin_count, origin_datatype);
     let old = buffer(result_addr, result_count, result_datatype);
     let target = target(target_rank, target_disp, target_count, target_datatype);
-    access(form, |tracked| windows::accumulate(win, origin, old, true, target, op, tracked))
+    access(form, |with_request| {
+        windows::accumulate(win, origin, old, true, target, op, with_request)
+    })
 }
 
 pub fn MPI_Fetch_and_op(
@@ -86,7 +88,7 @@ pub fn MPI_Fetch_and_op(
 ) -> Result {
     let [origin, old] = [origin_addr, result_addr].map(|address| buffer(address, 1, datatype));
     let target = target(target_rank, target_disp, 1, datatype);
-    settle(windows::accumulate(win, origin, old, true, target, op, false)?)
+    wait_if_active(windows::accumulate(win, origin, old, true, target, op, false)?)
 }
 
 pub fn MPI_Compare_and_swap(
@@ -99,5 +101,5 @@ pub fn MPI_Compare_and_swap(
     win: Win,
 ) -> Result {
     let target = target(target_rank, target_disp, 1, datatype);
-    settle(windows::compare_and_swap(win, origin_addr, compare_addr, result_addr, target)?)
+    wait_if_active(windows::compare_and_swap(win, origin_addr, compare_addr, result_addr, target)?)
 }

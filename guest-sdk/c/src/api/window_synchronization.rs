@@ -1,4 +1,4 @@
-//! Epochs: fences, post, start, complete and wait, locks and flushes (MPI-5 section 12.5).
+//! RMA synchronization: fence, post-start-complete-wait, lock and flush (MPI-5 section 12.5).
 
 use rmpi_sys::windows;
 
@@ -6,7 +6,7 @@ use super::prelude::*;
 use crate::completion;
 
 pub fn MPI_Win_fence(assertions: i32, win: Win) -> Result {
-    settle(windows::fence(win, assertions)?)
+    wait_if_active(windows::fence(win, assertions)?)
 }
 
 pub fn MPI_Win_post(group: Group, assertions: i32, win: Win) -> Result {
@@ -14,15 +14,15 @@ pub fn MPI_Win_post(group: Group, assertions: i32, win: Win) -> Result {
 }
 
 pub fn MPI_Win_start(group: Group, assertions: i32, win: Win) -> Result {
-    settle(windows::start(win, group, assertions)?)
+    wait_if_active(windows::start(win, group, assertions)?)
 }
 
 pub fn MPI_Win_complete(win: Win) -> Result {
-    settle(windows::complete(win)?)
+    wait_if_active(windows::complete(win)?)
 }
 
 pub fn MPI_Win_wait(win: Win) -> Result {
-    settle(windows::end_exposure(win)?)
+    wait_if_active(windows::end_exposure(win)?)
 }
 
 pub fn MPI_Win_test(win: Win, flag: Out<i32>) -> Result {
@@ -37,29 +37,29 @@ pub fn MPI_Win_lock(lock_type: i32, rank: i32, assertions: i32, win: Win) -> Res
         MPI_ERR_LOCKTYPE,
         "{lock_type} is neither MPI_LOCK_EXCLUSIVE nor MPI_LOCK_SHARED"
     );
-    settle(windows::lock(win, rank, lock_type == MPI_LOCK_EXCLUSIVE, assertions)?)
+    wait_if_active(windows::lock(win, rank, lock_type == MPI_LOCK_EXCLUSIVE, assertions)?)
 }
 
 pub fn MPI_Win_unlock(rank: i32, win: Win) -> Result {
-    settle(windows::unlock(win, rank)?)
+    wait_if_active(windows::unlock(win, rank)?)
 }
 
 pub fn MPI_Win_lock_all(assertions: i32, win: Win) -> Result {
-    settle(windows::lock_all(win, assertions)?)
+    wait_if_active(windows::lock_all(win, assertions)?)
 }
 
 pub fn MPI_Win_unlock_all(win: Win) -> Result {
-    settle(windows::unlock_all(win)?)
+    wait_if_active(windows::unlock_all(win)?)
 }
 
 pub fn MPI_Win_flush(rank: i32, win: Win) -> Result {
-    // The host would read it as all ranks.
+    // To the host, `MPI_ANY_SOURCE` means `MPI_Win_flush_all`.
     ensure!(rank != MPI_ANY_SOURCE, MPI_ERR_RANK, "the target {rank} is not a rank");
-    settle(windows::flush(win, rank)?)
+    wait_if_active(windows::flush(win, rank)?)
 }
 
 pub fn MPI_Win_flush_all(win: Win) -> Result {
-    settle(windows::flush(win, MPI_ANY_SOURCE)?)
+    wait_if_active(windows::flush(win, MPI_ANY_SOURCE)?)
 }
 
 pub fn MPI_Win_flush_local(rank: i32, win: Win) -> Result {
@@ -71,5 +71,5 @@ pub fn MPI_Win_flush_local_all(win: Win) -> Result {
 }
 
 pub fn MPI_Win_sync(win: Win) -> Result {
-    settle(windows::sync(win)?)
+    wait_if_active(windows::sync(win)?)
 }

@@ -1,15 +1,15 @@
-//! Making, freeing and asking about windows (MPI-5 section 12.2).
+//! Creating, freeing and querying windows (MPI-5 section 12.2).
 
-#![allow(clippy::extra_unused_type_parameters, reason = "they ask for the large-count twins")]
+#![allow(clippy::extra_unused_type_parameters, reason = "they add the `_c` versions")]
 
 use rmpi_sys::windows::{self, Span};
 
 use super::prelude::*;
 use crate::attributes;
 use crate::info::{self, Pairs};
-use crate::window::{self, Part, Window};
+use crate::window::{self, Segment, Window};
 
-/// Makes a window, and returns the address of this rank's part.
+/// Creates a window, and returns the base address of this rank's segment.
 fn create(
     comm: Comm,
     hints: Info,
@@ -20,7 +20,7 @@ fn create(
     let window = make(&info::hints(hints)?)?;
     let base = window.base();
     let object = Object { kind: Kind::Win, handle: window.expose(comm)? };
-    // Having labels is what marks a window as one that takes its own errors.
+    // Errors are raised only on objects that have metadata, so create it.
     object.edit(|_| ());
     object.set_hints(hints)?;
     into.set(object.handle);
@@ -35,7 +35,7 @@ pub fn MPI_Win_create<C: Width>(
     comm: Comm,
     win: Out<Win>,
 ) -> Result {
-    let own = Part { base, size, unit: disp_unit };
+    let own = Segment { base, size, disp_unit };
     create(comm, info, win, |_| Window::over(comm, MPI_WIN_FLAVOR_CREATE, own)).map(drop)
 }
 
@@ -48,8 +48,8 @@ family! {
         size: Aint, disp_unit: Displacement, info: Info, comm: Comm,
         baseptr: AddressOut, win: Out<Win>,
     ) -> Result {
-        let own = Part { size, unit: disp_unit, ..Part::EMPTY };
-        give(baseptr, create(comm, info, win, |hints| Window::$constructor(comm, own, hints))?)
+        let own = Segment { size, disp_unit, ..Segment::EMPTY };
+        store(baseptr, create(comm, info, win, |hints| Window::$constructor(comm, own, hints))?)
     }
 }
 
@@ -60,14 +60,15 @@ pub fn MPI_Win_shared_query<C: Width>(
     disp_unit: Out<Displacement>,
     baseptr: AddressOut,
 ) -> Result {
-    let part = window::reachable_part(win, rank)?;
-    size.set(part.size);
-    disp_unit.set(part.unit);
-    give(baseptr, part.base)
+    let segment = window::shared_segment(win, rank)?;
+    size.set(segment.size);
+    disp_unit.set(segment.disp_unit);
+    store(baseptr, segment.base)
 }
 
 pub fn MPI_Win_create_dynamic(info: Info, comm: Comm, win: Out<Win>) -> Result {
-    create(comm, info, win, |_| Window::over(comm, MPI_WIN_FLAVOR_DYNAMIC, Part::EMPTY)).map(drop)
+    create(comm, info, win, |_| Window::over(comm, MPI_WIN_FLAVOR_DYNAMIC, Segment::EMPTY))
+        .map(drop)
 }
 
 pub fn MPI_Win_attach(win: Win, base: Address, size: Aint) -> Result {
@@ -82,14 +83,14 @@ pub fn MPI_Win_free(win: Out<Win>) -> Result {
     let object = Object::new(Kind::Win, win.get())?;
     let free = || {
         attributes::delete_all(object)?;
-        let settled = window::free(object.handle)?;
-        object.retire();
+        let outcome = window::free(object.handle)?;
+        object.mark_freed();
         win.set(MPI_WIN_NULL);
-        settled
+        outcome
     };
     free().map_err(|error| error.on(RaisedOn::Operation(object.handle)))
 }
 
 pub fn MPI_Win_get_group(win: Win, group: Out<Group>) -> Result {
-    give(group, windows::group_of(win)?)
+    store(group, windows::group_of(win)?)
 }

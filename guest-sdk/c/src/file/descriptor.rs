@@ -1,4 +1,4 @@
-//! An open file of libc's, and its errors as MPI's classes.
+//! A WASI file descriptor, with its errors mapped to MPI's error classes.
 
 use alloc::ffi::CString;
 use alloc::string::String;
@@ -6,20 +6,20 @@ use core::ffi::{CStr, c_char};
 
 use rmpi_sys::abi::*;
 
-use super::PIECE;
+use super::CHUNK;
 use crate::error::{Error, Result, ensure, error};
 
 #[repr(C)]
-struct Bytes {
+struct Iovec {
     start: *const u8,
     len: usize,
 }
 
 #[derive(Default)]
 #[repr(C)]
-struct Facts {
-    identity: [u64; 2],
-    kind: u8,
+struct Filestat {
+    device_and_inode: [u64; 2],
+    filetype: u8,
     links: u64,
     size: i64,
     times: [u64; 3],
@@ -33,9 +33,9 @@ unsafe extern "C" {
     safe fn rmpi_libc_getcwd() -> *const c_char;
     fn rmpi_libc_unlink(path: *const c_char) -> i32;
     fn rmpi_libc_open(path: *const c_char, flags: i32) -> i32;
-    fn __wasi_fd_pread(fd: i32, into: &Bytes, lists: usize, at: i64, done: &mut usize) -> u16;
-    fn __wasi_fd_pwrite(fd: i32, from: &Bytes, lists: usize, at: i64, done: &mut usize) -> u16;
-    safe fn __wasi_fd_filestat_get(fd: i32, into: &mut Facts) -> u16;
+    fn __wasi_fd_pread(fd: i32, into: &Iovec, iovecs: usize, at: i64, done: &mut usize) -> u16;
+    fn __wasi_fd_pwrite(fd: i32, from: &Iovec, iovecs: usize, at: i64, done: &mut usize) -> u16;
+    safe fn __wasi_fd_filestat_get(fd: i32, into: &mut Filestat) -> u16;
     safe fn __wasi_fd_filestat_set_size(fd: i32, size: i64) -> u16;
     safe fn __wasi_fd_sync(fd: i32) -> u16;
     safe fn __wasi_fd_close(fd: i32) -> u16;
@@ -106,8 +106,8 @@ pub fn delete(name: &CStr) -> Result {
     }
 }
 
-/// A name that stays the same file's when the program changes its working directory.
-pub fn anchored(name: &CStr) -> CString {
+/// A path that still names the same file after the program has changed its working directory.
+pub fn absolute_path(name: &CStr) -> CString {
     if name.to_bytes().starts_with(b"/") {
         return name.into();
     }
@@ -116,7 +116,7 @@ pub fn anchored(name: &CStr) -> CString {
     CString::new([folder.to_bytes(), b"/", name.to_bytes()].concat()).expect("both are C strings")
 }
 
-/// It is closed when dropped.
+/// An open file, which is closed when dropped. Its name is kept for error messages.
 pub struct Descriptor {
     fd: i32,
     name: CString,
@@ -133,7 +133,7 @@ impl Descriptor {
             return Err(latest_failure("open", name));
         }
         let opened = Self { fd, name: name.into() };
-        let is_folder = opened.facts()?.kind == DIRECTORY;
+        let is_folder = opened.stat()?.filetype == DIRECTORY;
         if is_folder { Err(failure(errno::ISDIR, "open", name)) } else { Ok(opened) }
     }
 
@@ -141,14 +141,14 @@ impl Descriptor {
         if errno == 0 { Ok(()) } else { Err(failure(errno, verb, &self.name)) }
     }
 
-    fn facts(&self) -> Result<Facts> {
-        let mut facts = Facts::default();
-        self.check("examine", __wasi_fd_filestat_get(self.fd, &mut facts))?;
-        Ok(facts)
+    fn stat(&self) -> Result<Filestat> {
+        let mut stat = Filestat::default();
+        self.check("examine", __wasi_fd_filestat_get(self.fd, &mut stat))?;
+        Ok(stat)
     }
 
     pub fn size(&self) -> Result<i64> {
-        Ok(self.facts()?.size)
+        Ok(self.stat()?.size)
     }
 
     pub fn resize(&self, size: i64) -> Result {
@@ -157,7 +157,7 @@ impl Descriptor {
 
     pub fn sync(&self) -> Result {
         match __wasi_fd_sync(self.fd) {
-            // A device has nothing to store.
+            // The file is a device, which cannot be synced and needs no sync.
             errno::INVAL => Ok(()),
             errno => self.check("store", errno),
         }
@@ -168,7 +168,7 @@ impl Descriptor {
         let mut total = 0;
         while total < into.len() {
             let (rest, mut done) = (&mut into[total..], 0);
-            let bytes = Bytes { start: rest.as_mut_ptr(), len: rest.len().min(PIECE) };
+            let bytes = Iovec { start: rest.as_mut_ptr(), len: rest.len().min(CHUNK) };
             // SAFETY: the bytes lie in `into`.
             let errno =
                 unsafe { __wasi_fd_pread(self.fd, &bytes, 1, at + total as i64, &mut done) };
@@ -183,7 +183,7 @@ impl Descriptor {
 
     pub fn write(&self, mut at: i64, mut rest: &[u8]) -> Result {
         while !rest.is_empty() {
-            let (bytes, mut done) = (Bytes { start: rest.as_ptr(), len: rest.len().min(PIECE) }, 0);
+            let (bytes, mut done) = (Iovec { start: rest.as_ptr(), len: rest.len().min(CHUNK) }, 0);
             // SAFETY: the bytes lie in `rest`.
             self.check("write", unsafe { __wasi_fd_pwrite(self.fd, &bytes, 1, at, &mut done) })?;
             ensure!(done > 0, MPI_ERR_NO_SPACE, "the file takes no bytes from byte {at} on");
@@ -195,7 +195,7 @@ impl Descriptor {
 
 impl Drop for Descriptor {
     fn drop(&mut self) {
-        // What was written has been synchronised, which is where a failure shows.
+        // Closing a file syncs it first, and a failed write is reported there.
         __wasi_fd_close(self.fd);
     }
 }

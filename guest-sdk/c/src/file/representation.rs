@@ -1,4 +1,4 @@
-//! How data is stored in a file (MPI-5 section 14.5).
+//! Data representations: native, external32 and user-defined ones (MPI-5 section 14.5).
 
 use alloc::collections::BTreeMap;
 use alloc::string::String;
@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use rmpi_sys::abi::*;
 use rmpi_sys::datatypes::{self, Conversion};
 
-use super::types::Held;
+use super::datatypes::OwnedType;
 use crate::callbacks::{Convert, MPI_Datarep_extent_function};
 use crate::error::{Result, ensure, error};
 use crate::global::Global;
@@ -46,12 +46,8 @@ fn format_of(name: &[u8]) -> Option<Format> {
 }
 
 pub fn register(name: &[u8], functions: Registered) -> Result {
-    ensure!(
-        format_of(name).is_none(),
-        MPI_ERR_DUP_DATAREP,
-        "there is a data representation \"{}\" already",
-        String::from_utf8_lossy(name)
-    );
+    let (is_new, text) = (format_of(name).is_none(), String::from_utf8_lossy(name));
+    ensure!(is_new, MPI_ERR_DUP_DATAREP, "there is a data representation \"{text}\" already");
     REGISTERED.with(|all| all.insert(name.into(), functions));
     Ok(())
 }
@@ -69,17 +65,18 @@ impl Format {
         })
     }
 
-    /// Builds a datatype again from unaligned bytes. So a displacement that counts extents is
-    /// scaled, and one that counts bytes is not.
-    fn rebuild(self, datatype: &Held) -> Result<Held> {
+    /// Repeats a datatype's constructors, with each basic type replaced by as many bytes as it
+    /// takes in the file. As the standard requires, displacements in extents are thus scaled, and
+    /// those in bytes are not.
+    fn rebuild(self, datatype: &OwnedType) -> Result<OwnedType> {
         if datatype.is_predefined() {
             let size = self.size_of(datatype.handle)?;
-            return Held::create(MPI_COMBINER_CONTIGUOUS, &[size], &[MPI_BYTE]);
+            return OwnedType::create(MPI_COMBINER_CONTIGUOUS, &[size], &[MPI_BYTE]);
         }
         let (numbers, parts) = datatype.contents()?;
         let parts = parts.iter().map(|part| self.rebuild(part)).collect::<Result<Vec<_>>>()?;
         let handles = Vec::from_iter(parts.iter().map(|part| part.handle));
-        Held::create(datatype.outline.combiner, &numbers, &handles)
+        OwnedType::create(datatype.outline.combiner, &numbers, &handles)
     }
 }
 
@@ -92,9 +89,9 @@ impl Representation {
         Ok(Self { name: name.into(), format })
     }
 
-    /// A datatype that lies in memory as this one does in the file.
-    pub fn stored(&self, datatype: Datatype) -> Result<Held> {
-        let native = Held::copy_of(datatype)?;
+    /// A datatype with the layout that `datatype` has in the file.
+    pub fn stored(&self, datatype: Datatype) -> Result<OwnedType> {
+        let native = OwnedType::copy_of(datatype)?;
         match self.format {
             Format::Native => Ok(native),
             format => format.rebuild(&native),

@@ -1,11 +1,11 @@
-//! The basic elements of a datatype, in order: what a conversion works through.
+//! The type signature of a datatype: its basic elements in order, which a conversion goes through.
 
 use alloc::vec::Vec;
 
 use rmpi_sys::abi::*;
 
+use super::datatypes::OwnedType;
 use super::representation::Format;
-use super::types::Held;
 use crate::error::{Result, error};
 use crate::pair_types::members_of_pair;
 
@@ -22,7 +22,7 @@ enum Pattern {
     Sequence(Vec<Signature>),
 }
 
-/// A pattern, repeated.
+/// A type signature, as `count` repetitions of a pattern.
 pub struct Signature {
     count: i64,
     pattern: Pattern,
@@ -30,12 +30,12 @@ pub struct Signature {
 
 impl Signature {
     /// The signature of `count` items.
-    pub fn new(datatype: &Held, count: i64, format: Format) -> Result<Self> {
+    pub fn new(datatype: &OwnedType, count: i64, format: Format) -> Result<Self> {
         if count == 0 || datatype.outline.size == 0 {
             return Ok(Self { count: 0, pattern: Pattern::Sequence(Vec::new()) });
         }
         if let Some(members) = members_of_pair(datatype.handle) {
-            let members = members.map(|member| Self::new(&Held::copy_of(member)?, 1, format));
+            let members = members.map(|member| Self::new(&OwnedType::copy_of(member)?, 1, format));
             return Self::join(members.into_iter(), count);
         }
         if datatype.is_predefined() {
@@ -87,7 +87,7 @@ impl Signature {
         len.ok_or_else(|| error!(MPI_ERR_COUNT, "the converted data is too large"))
     }
 
-    /// Visits each element with how many of it follow one another, while `visit` returns true.
+    /// Calls `visit` with each run of equal elements and its length, until it returns false.
     pub fn each(&self, visit: &mut impl FnMut(Element, i64) -> Result<bool>) -> Result<bool> {
         match &self.pattern {
             Pattern::One(element) => visit(*element, self.count),

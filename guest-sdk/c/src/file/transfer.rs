@@ -1,4 +1,4 @@
-//! Moves data between the program's buffer and a view, a bounded piece at a time.
+//! Transfers data between the user's buffer and a file view, in chunks of bounded size.
 
 use alloc::vec::Vec;
 
@@ -7,13 +7,13 @@ use rmpi_sys::address;
 use rmpi_sys::datatypes::{self, Packed};
 use rmpi_sys::types::Buffer;
 
+use super::datatypes::OwnedType;
 use super::descriptor::Descriptor;
-use super::memory::Memory;
 use super::representation::Format;
 use super::signature::{Element, Signature};
-use super::types::Held;
+use super::user_buffer::UserBuffer;
 use super::view::View;
-use super::{PIECE, room};
+use super::{CHUNK, scratch_slice};
 use crate::error::{Result, ensure};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,15 +22,15 @@ pub enum Direction {
     Write,
 }
 
-/// A checked read or write that has no place yet.
+/// A validated read or write, whose offset is not known yet.
 pub struct Transfer<'a> {
     file: &'a Descriptor,
     view: &'a View,
     direction: Direction,
-    memory: Memory,
+    buffer: UserBuffer,
     /// `None` if the file holds the same bytes as memory.
     signature: Option<Signature>,
-    /// How far it moves a file pointer.
+    /// Its length in etypes, by which it advances a file pointer.
     pub etypes: i64,
 }
 
@@ -41,26 +41,27 @@ impl<'a> Transfer<'a> {
         direction: Direction,
         data: Buffer,
     ) -> Result<Self> {
-        let memory = Memory::new(data)?;
+        let buffer = UserBuffer::new(data)?;
         let signature = match view.representation.format {
             Format::Native => None,
             format => {
-                Some(Signature::new(&Held::copy_of(memory.data.datatype)?, data.count, format)?)
+                let datatype = OwnedType::copy_of(buffer.data.datatype)?;
+                Some(Signature::new(&datatype, data.count, format)?)
             }
         };
         let etypes =
-            view.etypes_in(signature.as_ref().map_or(Ok(memory.len), Signature::stored_len)?)?;
-        Ok(Self { file, view, direction, memory, signature, etypes })
+            view.etypes_in(signature.as_ref().map_or(Ok(buffer.len), Signature::stored_len)?)?;
+        Ok(Self { file, view, direction, buffer, signature, etypes })
     }
 
-    /// Carries it out from an etype on. Returns how many of the buffer's bytes it moved.
+    /// Performs it at `offset`, in etypes. Returns how many of the buffer's bytes were transferred.
     pub fn run(&self, offset: i64) -> Result<i64> {
         let start = self.view.bytes_before(offset)?;
         let Some(signature) = &self.signature else { return self.copy(start) };
         let done = Amount::default();
-        let (waiting, runs, native, stored) = Default::default();
+        let (pending, runs, native, stored) = Default::default();
         let mut conversion =
-            Conversion { transfer: self, start, done, waiting, runs, native, stored };
+            Conversion { transfer: self, start, done, pending, runs, native, stored };
         signature.each(&mut |element, count| conversion.add(element, count))?;
         conversion.flush()?;
         Ok(conversion.done.native)
@@ -75,22 +76,23 @@ impl<'a> Transfer<'a> {
     }
 
     fn copy(&self, start: i64) -> Result<i64> {
-        let (memory, mut staging, mut done) = (&self.memory, Vec::new(), 0);
-        while done < memory.len {
-            let len = (memory.len - done).min(PIECE as i64) as usize;
-            let moved =
-                match memory.in_place(done, len, |run| self.move_bytes(start + done, run))? {
-                    Some(moved) => moved,
-                    None if self.direction == Direction::Write => {
-                        memory.gather(done, room(&mut staging, len)?)?;
-                        self.move_bytes(start + done, &mut staging[..len])?
-                    }
-                    None => {
-                        let moved = self.move_bytes(start + done, room(&mut staging, len)?)?;
-                        memory.scatter(done, &staging[..moved])?;
-                        moved
-                    }
-                };
+        let (buffer, mut staging, mut done) = (&self.buffer, Vec::new(), 0);
+        while done < buffer.len {
+            let len = (buffer.len - done).min(CHUNK as i64) as usize;
+            let moved = match buffer
+                .if_contiguous(done, len, |run| self.move_bytes(start + done, run))?
+            {
+                Some(moved) => moved,
+                None if self.direction == Direction::Write => {
+                    buffer.pack(done, scratch_slice(&mut staging, len)?)?;
+                    self.move_bytes(start + done, &mut staging[..len])?
+                }
+                None => {
+                    let moved = self.move_bytes(start + done, scratch_slice(&mut staging, len)?)?;
+                    buffer.unpack(done, &staging[..moved])?;
+                    moved
+                }
+            };
             done += moved as i64;
             if moved < len {
                 break;
@@ -100,7 +102,7 @@ impl<'a> Transfer<'a> {
     }
 }
 
-/// Some elements, with their bytes in memory and in the file.
+/// A number of basic elements, with their size in memory and in the file.
 #[derive(Clone, Copy, Default)]
 struct Amount {
     elements: i64,
@@ -116,33 +118,33 @@ impl Amount {
     }
 }
 
-/// Collects elements until they make a piece, and converts and moves that.
+/// Collects elements until they fill a chunk, and then converts and transfers that chunk.
 struct Conversion<'a> {
     transfer: &'a Transfer<'a>,
     start: i64,
     done: Amount,
-    waiting: Amount,
+    pending: Amount,
     runs: Vec<(Element, i64)>,
     native: Vec<u8>,
     stored: Vec<u8>,
 }
 
 impl Conversion<'_> {
-    const MOST_RUNS: usize = 16 << 10;
+    const MAX_RUNS: usize = 16 << 10;
 
-    /// Like `flush`, returns whether the file goes on.
+    /// Like `flush`, returns false once a read has reached the end of the file.
     fn add(&mut self, element: Element, mut left: i64) -> Result<bool> {
         while left > 0 {
-            let room = PIECE as i64 - self.waiting.native.max(self.waiting.stored);
-            if room <= 0 || self.runs.len() == Self::MOST_RUNS {
+            let space = CHUNK as i64 - self.pending.native.max(self.pending.stored);
+            if space <= 0 || self.runs.len() == Self::MAX_RUNS {
                 if !self.flush()? {
                     return Ok(false);
                 }
                 continue;
             }
-            let count = (room / element.native.max(element.stored) as i64).clamp(1, left);
+            let count = (space / element.native.max(element.stored) as i64).clamp(1, left);
             self.runs.push((element, count));
-            self.waiting.add(element, count);
+            self.pending.add(element, count);
             left -= count;
         }
         Ok(true)
@@ -152,8 +154,8 @@ impl Conversion<'_> {
         if self.runs.is_empty() {
             return Ok(true);
         }
-        let (at, len) = (self.start + self.done.stored, self.waiting.stored as usize);
-        room(&mut self.stored, len)?;
+        let (at, len) = (self.start + self.done.stored, self.pending.stored as usize);
+        scratch_slice(&mut self.stored, len)?;
         let writes = self.transfer.direction == Direction::Write;
         if writes {
             self.convert()?;
@@ -162,49 +164,43 @@ impl Conversion<'_> {
         if moved < len {
             self.keep_whole_elements(moved as i64);
         }
-        if !writes && self.waiting.elements > 0 {
+        if !writes && self.pending.elements > 0 {
             self.convert()?;
         }
         self.runs.drain(..).for_each(|(element, count)| self.done.add(element, count));
-        self.waiting = Amount::default();
+        self.pending = Amount::default();
         Ok(moved == len)
     }
 
-    /// Drops the elements that are not wholly among the first bytes.
+    /// After a short read of `bytes`, drops the pending elements that were not read completely.
     fn keep_whole_elements(&mut self, mut bytes: i64) {
-        self.waiting = Amount::default();
+        self.pending = Amount::default();
         for (element, count) in &mut self.runs {
             let whole = (bytes.max(0) / element.stored as i64).min(*count);
             bytes -= *count * element.stored as i64;
             *count = whole;
-            self.waiting.add(*element, whole);
+            self.pending.add(*element, whole);
         }
     }
 
-    /// Converts the waiting elements between the program's buffer and `stored`.
+    /// Converts the pending elements between the user's buffer and `stored`.
     fn convert(&mut self) -> Result {
-        let Transfer { view, memory, direction, .. } = self.transfer;
+        let Transfer { view, buffer, direction, .. } = self.transfer;
         let writes = *direction == Direction::Write;
-        let stored = &mut self.stored[..self.waiting.stored as usize];
+        let stored = &mut self.stored[..self.pending.stored as usize];
         let Format::Registered(functions) = view.representation.format else {
-            let native = room(&mut self.native, self.waiting.native as usize)?;
+            let native = scratch_slice(&mut self.native, self.pending.native as usize)?;
             if writes {
-                memory.gather(self.done.native, native)?;
+                buffer.pack(self.done.native, native)?;
             }
             external32(&self.runs, native, stored, *direction)?;
-            return if writes { Ok(()) } else { memory.scatter(self.done.native, native) };
+            return if writes { Ok(()) } else { buffer.unpack(self.done.native, native) };
         };
         let function = if writes { functions.write } else { functions.read };
         if !function.is_null() {
-            let Amount { elements, .. } = self.waiting;
+            let (count, position) = (self.pending.elements, self.done.elements);
             let stored = address(stored.as_mut_ptr());
-            return function.call(
-                memory.data,
-                elements,
-                stored,
-                self.done.elements,
-                functions.state,
-            );
+            return function.call(buffer.data, count, stored, position, functions.state);
         }
         ensure!(
             self.runs.iter().all(|(element, _)| element.native == element.stored),
@@ -212,9 +208,9 @@ impl Conversion<'_> {
             "the data representation changes sizes, but has no conversion function"
         );
         if writes {
-            memory.gather(self.done.native, stored)
+            buffer.pack(self.done.native, stored)
         } else {
-            memory.scatter(self.done.native, stored)
+            buffer.unpack(self.done.native, stored)
         }
     }
 }

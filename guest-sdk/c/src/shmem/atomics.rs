@@ -7,14 +7,14 @@ use super::{contexts, window};
 
 /// An element of symmetric data on one PE. Operands and results are given by their addresses.
 #[derive(Clone, Copy)]
-pub struct Word {
+pub struct Variable {
     /// The PE's number in the world team.
     pub rank: i32,
     pub address: Address,
     pub element: Element,
 }
 
-impl Word {
+impl Variable {
     #[inline]
     pub fn new(
         ctx: ContextHandle,
@@ -37,15 +37,8 @@ impl Word {
     fn accumulate(self, operand: Address, old: Option<Address>, op: Op) -> Result<Request> {
         let fetches = old.is_some();
         let [operand, old] = [operand, old.unwrap_or(0)].map(|at| self.element.buffer(at, 1));
-        Ok(windows::accumulate(
-            window::handle(),
-            operand,
-            old,
-            fetches,
-            self.target(),
-            op,
-            !fetches,
-        )?)
+        let (window, target) = (window::handle(), self.target());
+        Ok(windows::accumulate(window, operand, old, fetches, target, op, !fetches)?)
     }
 
     pub fn update(self, operand: Address, op: Op) -> Result {
@@ -53,22 +46,17 @@ impl Word {
     }
 
     pub fn fetch_update(self, old: Address, operand: Address, op: Op) -> Result {
-        settle(self.accumulate(operand, Some(old), op)?)?;
+        wait_if_active(self.accumulate(operand, Some(old), op)?)?;
         window::flush(self.rank)
     }
 
     pub fn compare_swap(self, old: Address, expected: Address, operand: Address) -> Result {
-        settle(windows::compare_and_swap(
-            window::handle(),
-            operand,
-            expected,
-            old,
-            self.target(),
-        )?)?;
+        let (window, target) = (window::handle(), self.target());
+        wait_if_active(windows::compare_and_swap(window, operand, expected, old, target)?)?;
         window::flush(self.rank)
     }
 
-    /// The bits of an integer, widened with zeros.
+    /// Reads an integer atomically, and zero-extends it.
     pub fn load(self) -> Result<u64> {
         let mut bits = 0;
         self.fetch_update(rmpi_sys::address(&raw mut bits), 0, MPI_NO_OP)?;
@@ -76,7 +64,7 @@ impl Word {
     }
 }
 
-/// The place for a fetched value, which has only been checked not to be null.
+/// Where a fetched value is stored. Its type does not matter: it is only checked for null.
 type Fetched<'a> = Out<'a, u8>;
 
 fn address(fetch: Fetched) -> Address {
@@ -91,7 +79,7 @@ pub fn update(
     op: Op,
     pe: i32,
 ) -> Result {
-    Word::new(ctx, "dest", dest, element, pe)?.update(value, op)
+    Variable::new(ctx, "dest", dest, element, pe)?.update(value, op)
 }
 
 pub fn fetch(
@@ -101,7 +89,7 @@ pub fn fetch(
     element: Element,
     pe: i32,
 ) -> Result {
-    Word::new(ctx, "source", source, element, pe)?.fetch_update(address(fetch), 0, MPI_NO_OP)
+    Variable::new(ctx, "source", source, element, pe)?.fetch_update(address(fetch), 0, MPI_NO_OP)
 }
 
 pub fn fetch_update(
@@ -113,7 +101,7 @@ pub fn fetch_update(
     op: Op,
     pe: i32,
 ) -> Result {
-    Word::new(ctx, "dest", dest, element, pe)?.fetch_update(address(fetch), value, op)
+    Variable::new(ctx, "dest", dest, element, pe)?.fetch_update(address(fetch), value, op)
 }
 
 pub fn compare_swap(
@@ -125,5 +113,5 @@ pub fn compare_swap(
     element: Element,
     pe: i32,
 ) -> Result {
-    Word::new(ctx, "dest", dest, element, pe)?.compare_swap(address(fetch), cond, value)
+    Variable::new(ctx, "dest", dest, element, pe)?.compare_swap(address(fetch), cond, value)
 }

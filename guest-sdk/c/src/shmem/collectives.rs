@@ -31,7 +31,7 @@ impl Call<'_> {
         let (send, receive) = (Side { data: send, blocks: &[] }, Side { data: receive, blocks });
         let request =
             collectives::start(operation, team.comm, send, receive, root, op, Form::Blocking)?;
-        settle(request)
+        wait_if_active(request)
     }
 }
 
@@ -44,8 +44,8 @@ fn copy(dest: Address, source: Address, count: u32, element: Element) {
     }
 }
 
-/// What a PE contributes: MPI wants to be told if it lies where its result goes.
-fn contribution(data: Buffer, own_result: Address) -> Buffer {
+/// The send buffer, or `MPI_IN_PLACE` if the data already lies at its place in the result.
+fn send_buffer(data: Buffer, own_result: Address) -> Buffer {
     Buffer { address: if data.address == own_result { MPI_IN_PLACE } else { data.address }, ..data }
 }
 
@@ -59,7 +59,7 @@ pub fn barrier(team: TeamHandle) -> Result {
     sync(team)
 }
 
-/// The root of a team gets the data too, and that of an active set does not.
+/// `fills_root` is set for teams: with an active set, the root's `dest` is left unchanged.
 pub fn broadcast(
     team: TeamHandle,
     dest: Address,
@@ -104,7 +104,7 @@ pub fn collect(
     let blocks: Vec<_> = counts.iter().map(block).collect();
     element.ensure_symmetric("dest", dest, total as u64)?;
     let own = dest + blocks[team.me as usize].displacement as u32 * element.size();
-    let send = contribution(element.buffer(source, nelems), own);
+    let send = send_buffer(element.buffer(source, nelems), own);
     Call { blocks: &blocks, ..Call::new(Operation::Allgatherv, send, element.buffer(dest, 0)) }
         .run(&team)
 }
@@ -120,7 +120,7 @@ pub fn fcollect(
     element.ensure_symmetric("dest", dest, u64::from(nelems) * team.size as u64)?;
     element.ensure_symmetric("source", source, nelems.into())?;
     let own = dest + team.me as u32 * nelems * element.size();
-    let send = contribution(element.buffer(source, nelems), own);
+    let send = send_buffer(element.buffer(source, nelems), own);
     Call::new(Operation::Allgather, send, element.buffer(dest, nelems)).run(&team)
 }
 
@@ -154,6 +154,6 @@ pub fn reduce(
     let team = teams::get(team)?;
     element.ensure_symmetric("dest", dest, nreduce.into())?;
     element.ensure_symmetric("source", source, nreduce.into())?;
-    let send = contribution(element.buffer(source, nreduce), dest);
+    let send = send_buffer(element.buffer(source, nreduce), dest);
     Call { op, ..Call::new(Operation::Allreduce, send, element.buffer(dest, nreduce)) }.run(&team)
 }

@@ -1,4 +1,5 @@
-//! Contexts. All share one window, so a context only says which team numbers the PEs.
+//! Communication contexts. All use the same window, so a context only selects the team whose PE
+//! numbers apply.
 
 use super::prelude::*;
 use super::teams;
@@ -6,7 +7,7 @@ use super::window;
 use crate::table::Table;
 
 const DEFAULT: ContextHandle = 3;
-/// `SHMEM_CTX_SERIALIZED`, `_PRIVATE` and `_NOSTORE`: promises that change nothing here.
+/// `SHMEM_CTX_SERIALIZED`, `_PRIVATE` and `_NOSTORE`, which are accepted and have no effect.
 const OPTIONS: i32 = 7;
 
 static CONTEXTS: Table<TeamHandle> = Table::empty();
@@ -29,14 +30,14 @@ pub(super) fn rank_of(ctx: ContextHandle, pe: i32) -> Result<i32> {
     Ok(team.rank_of(pe))
 }
 
-pub(super) fn destroy_where(doomed: impl Fn(TeamHandle) -> bool) {
-    CONTEXTS.with(|contexts| contexts.retain(|_, team| !doomed(*team)));
+pub(super) fn destroy_where(matches_team: impl Fn(TeamHandle) -> bool) {
+    CONTEXTS.with(|contexts| contexts.retain(|_, team| !matches_team(*team)));
 }
 
 pub fn context_create(team: TeamHandle, options: i32, ctx: Out<ContextHandle>) -> Result<i32> {
     ctx.set(INVALID);
     if teams::find(team)?.is_none() || options & !OPTIONS != 0 {
-        return Ok(REFUSED);
+        return Ok(FAILURE);
     }
     ctx.set(CONTEXTS.add(team));
     Ok(0)
@@ -51,7 +52,7 @@ pub fn context_destroy(ctx: ContextHandle) -> Result {
 
 pub fn context_get_team(ctx: ContextHandle, team: Out<TeamHandle>) -> Result<i32> {
     team.set(if ctx == INVALID { INVALID } else { team_of(ctx)? });
-    Ok(if ctx == INVALID { REFUSED } else { 0 })
+    Ok(if ctx == INVALID { FAILURE } else { 0 })
 }
 
 pub fn quiet(ctx: ContextHandle) -> Result {

@@ -1,4 +1,4 @@
-//! The type of a call's data, and where that data lies.
+//! The element types and strides of OpenSHMEM's calls, as MPI datatypes.
 
 use rmpi_sys::datatypes;
 use rmpi_sys::types::Buffer;
@@ -39,14 +39,14 @@ impl Element {
         Buffer { address, count: count.into(), datatype: self.0 }
     }
 
-    /// Checks that the argument `name` points to so many symmetric elements.
+    /// Checks that the argument `name` points to `count` elements of symmetric memory.
     #[inline]
     pub fn ensure_symmetric(self, name: &str, address: Address, count: u64) -> Result {
         heap::ensure_symmetric(name, address, count.saturating_mul(self.size().into()))
     }
 }
 
-/// Elements at even distances, with the datatype that describes them for as long as it lives.
+/// Elements with a stride. It owns the datatype that describes them.
 pub struct Strided {
     element: Element,
     stride: u32,

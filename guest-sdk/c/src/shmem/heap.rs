@@ -1,23 +1,23 @@
 //! Symmetric memory: the static data, and a heap that grows as the program needs it.
 //!
-//! All PEs run one module, so static data has the same address on each. So has the heap: to extend
-//! it, they all grow their memory from the end of the largest one.
+//! All PEs run the same module, so static data has the same address on each. So does the heap:
+//! every PE puts an extension at the address where the largest of their memories ends.
 
 use core::arch::wasm32;
 use core::ops::Range;
 
 use rmpi_sys::address;
 
-use super::blocks::{Blocks, GRAIN};
+use super::allocator::{ALIGNMENT, Allocator};
 use super::collectives::barrier;
 use super::prelude::*;
 use super::{settings, teams, window};
-use crate::agreement::combine;
+use crate::agreement::allreduce;
 
 const PAGE: u64 = 64 << 10;
-/// The heap ends a page short of 4 GiB, so that its end is an address.
+/// The heap ends a page short of 4 GiB, so that its end fits in a 32-bit address.
 const ADDRESS_LIMIT: u64 = (1 << 32) - PAGE;
-const LEAST_GROWTH: u64 = 1 << 20;
+const MIN_GROWTH: u64 = 1 << 20;
 
 unsafe extern "C" {
     // The linker defines these.
@@ -26,14 +26,15 @@ unsafe extern "C" {
 }
 
 struct Heap {
-    blocks: Blocks,
+    blocks: Allocator,
     size: u64,
     end: Address,
     /// Memory from here on has never been in a block, and so is still zero.
     fresh: u64,
 }
 
-static HEAP: Global<Heap> = Global::new(Heap { blocks: Blocks::new(), size: 0, end: 0, fresh: 0 });
+static HEAP: Global<Heap> =
+    Global::new(Heap { blocks: Allocator::new(), size: 0, end: 0, fresh: 0 });
 
 #[inline]
 pub(super) fn static_data() -> Range<Address> {
@@ -42,7 +43,7 @@ pub(super) fn static_data() -> Range<Address> {
 
 /// How many symmetric bytes there are from `address` on, or `None` if it is not symmetric.
 #[inline]
-fn room_at(address: Address) -> Option<u64> {
+fn symmetric_bytes_at(address: Address) -> Option<u64> {
     let end = if static_data().contains(&address) {
         static_data().end.into()
     } else {
@@ -56,7 +57,7 @@ pub(super) fn ensure_symmetric(name: &str, address: Address, bytes: u64) -> Resu
     if bytes == 0 {
         return Ok(());
     }
-    let room = room_at(address).ok_or_else(|| {
+    let available = symmetric_bytes_at(address).ok_or_else(|| {
         error!(
             MPI_ERR_RMA_RANGE,
             "`{name}` is not symmetric: {address:#x} lies neither in a global or static variable \
@@ -64,9 +65,9 @@ pub(super) fn ensure_symmetric(name: &str, address: Address, bytes: u64) -> Resu
         )
     })?;
     ensure!(
-        bytes <= room,
+        bytes <= available,
         MPI_ERR_RMA_RANGE,
-        "`{name}` is not symmetric for all of {bytes} bytes: only {room} follow {address:#x}"
+        "`{name}` is not symmetric for all of {bytes} bytes: only {available} follow {address:#x}"
     );
     Ok(())
 }
@@ -75,8 +76,8 @@ pub(super) fn ensure_symmetric(name: &str, address: Address, bytes: u64) -> Resu
 pub(super) fn open(size: u64) -> Result {
     let (present, end) = HEAP.with(|heap| (heap.size, heap.end));
     let world = teams::world()?;
-    let [size] =
-        combine(world.comm, MPI_MAX, [size.min(ADDRESS_LIMIT + 1) as i64])?.map(|size| size as u64);
+    let [size] = allreduce(world.comm, MPI_MAX, [size.min(ADDRESS_LIMIT + 1) as i64])?
+        .map(|size| size as u64);
     if size <= present {
         return window::expose(world.comm, end.max(static_data().end));
     }
@@ -89,17 +90,18 @@ pub(super) fn close() -> Result {
     window::close()
 }
 
-/// Collective: tries to make a hole of `size` bytes, and adds no less than `least` to the heap.
+/// Collective: tries to grow the heap by at least `least` bytes, so that `size` bytes are free at
+/// its end.
 fn extend(size: u64, least: u64) -> Result<bool> {
     let world = teams::world()?;
     let top = || wasm32::memory_size::<0>() as u64 * PAGE;
-    let start = combine(world.comm, MPI_MAX, [top() as i64])?[0] as u64;
-    let lacking = size.saturating_sub(HEAP.with(|heap| heap.blocks.room_before(start)));
+    let start = allreduce(world.comm, MPI_MAX, [top() as i64])?[0] as u64;
+    let lacking = size.saturating_sub(HEAP.with(|heap| heap.blocks.free_before(start)));
     let end = start + lacking.max(least).next_multiple_of(PAGE);
     let grown = top() <= start
         && end <= ADDRESS_LIMIT
         && wasm32::memory_grow::<0>(((end - top()) / PAGE) as usize) != usize::MAX;
-    if combine(world.comm, MPI_MAX, [(!grown).into()])? != [0] {
+    if allreduce(world.comm, MPI_MAX, [(!grown).into()])? != [0] {
         return Ok(false);
     }
     let size = HEAP.with(|heap| {
@@ -112,32 +114,35 @@ fn extend(size: u64, least: u64) -> Result<bool> {
     Ok(true)
 }
 
-/// Collective: what `place` finds, after growth by `size` bytes if it finds nothing at first.
-fn find_room(size: u64, place: impl Fn(&mut Blocks) -> Option<u64>) -> Result<Option<u64>> {
+/// Collective: calls `place`, and if it finds no space, grows the heap for `size` bytes and
+/// retries.
+fn place_or_grow(size: u64, place: impl Fn(&mut Allocator) -> Option<u64>) -> Result<Option<u64>> {
     let attempt = || HEAP.with(|heap| place(&mut heap.blocks));
     if let Some(start) = attempt() {
         return Ok(Some(start));
     }
-    // Growth in proportion keeps the number of extensions small.
-    let generous = LEAST_GROWTH.max(HEAP.with(|heap| heap.size) / 4);
-    Ok(if extend(size, generous)? || extend(size, 0)? { attempt() } else { None })
+    // Grow geometrically, since each extension creates the window anew.
+    let growth = MIN_GROWTH.max(HEAP.with(|heap| heap.size) / 4);
+    Ok(if extend(size, growth)? || extend(size, 0)? { attempt() } else { None })
 }
 
-/// Notes that a block is in use, and gives how many of its first bytes may not be zero.
-fn touch(start: u64, size: u64) -> u64 {
+/// Marks a block as used. Returns how many of its first bytes were used before, and may not be
+/// zero.
+fn mark_used(start: u64, size: u64) -> u64 {
     HEAP.with(|heap| {
-        let stale = heap.fresh.saturating_sub(start).min(size);
+        let dirty = heap.fresh.saturating_sub(start).min(size);
         heap.fresh = heap.fresh.max(start + size);
-        stale
+        dirty
     })
 }
 
-/// The barrier of a heap function, which also finds arguments that would part the PEs' heaps.
-fn agree(block: Address, size: u64, alignment: u32) -> Result {
+/// The barrier that heap functions imply. It also checks that all PEs pass the same arguments,
+/// without which their heaps would no longer be symmetric.
+fn barrier_and_compare(block: Address, size: u64, alignment: u32) -> Result {
     let world = teams::world()?;
     window::flush(MPI_ANY_SOURCE)?;
     let [block, size, alignment] = [block.into(), size as i64, alignment.into()];
-    let all = combine(world.comm, MPI_MAX, [block, !block, size, !size, alignment, !alignment])?;
+    let all = allreduce(world.comm, MPI_MAX, [block, !block, size, !size, alignment, !alignment])?;
     for (what, range) in ["pointer", "size", "alignment"].into_iter().zip(all.chunks(2)) {
         let (least, most) = (!range[1], range[0]);
         ensure!(
@@ -151,13 +156,14 @@ fn agree(block: Address, size: u64, alignment: u32) -> Result {
 
 /// A new block, and how many of its first bytes may not be zero.
 fn new_block(alignment: u32, size: u64) -> Result<Option<(Address, u64)>> {
-    agree(0, size, alignment)?;
+    barrier_and_compare(0, size, alignment)?;
     if size > ADDRESS_LIMIT {
         return Ok(None);
     }
-    let (size, alignment) = (size.next_multiple_of(GRAIN), GRAIN.max(alignment.into()));
-    let start = find_room(size + alignment - GRAIN, |blocks| blocks.take(size, alignment))?;
-    Ok(start.map(|start| (start as Address, touch(start, size))))
+    let (size, alignment) = (size.next_multiple_of(ALIGNMENT), ALIGNMENT.max(alignment.into()));
+    let start =
+        place_or_grow(size + alignment - ALIGNMENT, |blocks| blocks.allocate(size, alignment))?;
+    Ok(start.map(|start| (start as Address, mark_used(start, size))))
 }
 
 fn size_of_block(block: Address) -> Result<u64> {
@@ -183,11 +189,11 @@ pub fn allocate_zeroed(count: u32, size: u32) -> Result<Address> {
     if count == 0 || size == 0 {
         return Ok(0);
     }
-    let Some((block, stale)) = new_block(1, u64::from(count) * u64::from(size))? else {
+    let Some((block, dirty)) = new_block(1, u64::from(count) * u64::from(size))? else {
         return Ok(0);
     };
     // SAFETY: the bytes are the new block's.
-    unsafe { (block as *mut u8).write_bytes(0, stale as usize) };
+    unsafe { (block as *mut u8).write_bytes(0, dirty as usize) };
     barrier(teams::WORLD)?;
     Ok(block)
 }
@@ -199,13 +205,13 @@ pub fn reallocate(ptr: Address, size: u32) -> Result<Address> {
         return release(ptr).map(|()| 0);
     }
     let (old, old_size) = (u64::from(ptr), size_of_block(ptr)?);
-    agree(ptr, size.into(), 1)?;
-    let size = u64::from(size).next_multiple_of(GRAIN);
-    let place = |blocks: &mut Blocks| {
-        if blocks.resize(old, size) { Some(old) } else { blocks.take(size, GRAIN) }
+    barrier_and_compare(ptr, size.into(), 1)?;
+    let size = u64::from(size).next_multiple_of(ALIGNMENT);
+    let place = |blocks: &mut Allocator| {
+        if blocks.resize(old, size) { Some(old) } else { blocks.allocate(size, ALIGNMENT) }
     };
-    let Some(new) = find_room(size, place)? else { return Ok(0) };
-    touch(new, size);
+    let Some(new) = place_or_grow(size, place)? else { return Ok(0) };
+    mark_used(new, size);
     if new != old {
         // SAFETY: a block moves only to grow, so both have `old_size` bytes.
         unsafe { core::ptr::copy(ptr as *const u8, new as *mut u8, old_size as usize) };
@@ -218,18 +224,18 @@ pub fn reallocate(ptr: Address, size: u32) -> Result<Address> {
 pub fn release(ptr: Address) -> Result {
     if ptr != 0 {
         size_of_block(ptr)?;
-        agree(ptr, 0, 1)?;
+        barrier_and_compare(ptr, 0, 1)?;
         HEAP.with(|heap| heap.blocks.release(ptr.into()));
     }
     Ok(())
 }
 
 pub fn addr_accessible(addr: Address, pe: i32) -> Result<i32> {
-    Ok((teams::world()?.has(pe) && room_at(addr).is_some()).into())
+    Ok((teams::world()?.has(pe) && symmetric_bytes_at(addr).is_some()).into())
 }
 
-/// Only a PE's own memory is within reach of its loads and stores.
+/// `shmem_ptr`. A PE can load from and store to only its own memory.
 pub fn pointer(team: TeamHandle, dest: Address, pe: i32) -> Result<Address> {
     let Some(team) = teams::find(team)? else { return Ok(0) };
-    Ok(if pe == team.me && room_at(dest).is_some() { dest } else { 0 })
+    Ok(if pe == team.me && symmetric_bytes_at(dest).is_some() { dest } else { 0 })
 }

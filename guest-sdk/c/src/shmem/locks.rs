@@ -1,13 +1,13 @@
-//! Locks, as queues in which each PE sleeps until the one before it hands over (Mellor-Crummey and
-//! Scott's).
+//! Distributed locks, as MCS queue locks (Mellor-Crummey and Scott): each waiting PE sleeps until
+//! its predecessor hands the lock over.
 //!
-//! A lock is a `long` of 32 bits. Its low half on PE 0 names the last PE of the queue. Its high
-//! half on each PE names that PE's successor, and says whether the PE holds the lock. A PE is named
-//! by its number plus 1, so a free lock is 0 everywhere.
+//! A lock is a `long` of 32 bits. Its low half on PE 0 is the tail of the queue. Its high half on
+//! each PE is that PE's queue node: its successor, and a bit that says whether it holds the lock. A
+//! PE is stored as its number plus 1, so a free lock is 0 everywhere.
 
 use rmpi_sys::address;
 
-use super::atomics::Word;
+use super::atomics::Variable;
 use super::prelude::*;
 use super::{teams, window};
 
@@ -20,9 +20,9 @@ struct Lock {
     me: u16,
 }
 
-fn apply(word: Word, op: Op, operand: u16) -> Result<u16> {
+fn fetch_and_op(variable: Variable, op: Op, operand: u16) -> Result<u16> {
     let mut old = 0;
-    word.fetch_update(address(&raw mut old), address(&operand), op)?;
+    variable.fetch_update(address(&raw mut old), address(&operand), op)?;
     Ok(old)
 }
 
@@ -34,25 +34,25 @@ impl Lock {
         Ok(Self { address: lock, me: world.me as u16 + 1 })
     }
 
-    fn tail(&self) -> Word {
-        Word { rank: 0, address: self.address, element: HALF }
+    fn tail(&self) -> Variable {
+        Variable { rank: 0, address: self.address, element: HALF }
     }
 
-    fn place_of(&self, pe: u16) -> Word {
-        Word { rank: i32::from(pe) - 1, address: self.address + 2, element: HALF }
+    fn node_of(&self, pe: u16) -> Variable {
+        Variable { rank: i32::from(pe) - 1, address: self.address + 2, element: HALF }
     }
 
-    fn own_place(&self) -> Result<u16> {
-        Ok(self.place_of(self.me).load()? as u16)
+    fn own_node(&self) -> Result<u16> {
+        Ok(self.node_of(self.me).load()? as u16)
     }
 
-    /// Waits until this PE's place has one of `bits`, and gives those that it has.
+    /// Waits until this PE's queue node has one of `bits` set, and returns those that are.
     fn await_bits(&self, bits: u16) -> Result<u16> {
-        window::until(|| Ok(Some(self.own_place()? & bits).filter(|&found| found != 0)))
+        window::wait_until(|| Ok(Some(self.own_node()? & bits).filter(|&found| found != 0)))
     }
 
     fn grant(&self, pe: u16) -> Result {
-        apply(self.place_of(pe), MPI_BOR, HELD).map(drop)
+        fetch_and_op(self.node_of(pe), MPI_BOR, HELD).map(drop)
     }
 
     fn replace_tail(&self, expected: u16, new: u16) -> Result<bool> {
@@ -64,16 +64,16 @@ impl Lock {
 
 pub fn set_lock(lock: Address) -> Result {
     let lock = Lock::new(lock)?;
-    let idle = lock.own_place()? == NOBODY;
+    let idle = lock.own_node()? == NOBODY;
     ensure!(
         idle,
         MPI_ERR_RMA_SYNC,
         "this PE holds the lock already, or the lock did not start as 0"
     );
-    match apply(lock.tail(), MPI_REPLACE, lock.me)? {
+    match fetch_and_op(lock.tail(), MPI_REPLACE, lock.me)? {
         NOBODY => lock.grant(lock.me),
         last => {
-            apply(lock.place_of(last), MPI_BOR, lock.me)?;
+            fetch_and_op(lock.node_of(last), MPI_BOR, lock.me)?;
             lock.await_bits(HELD).map(drop)
         }
     }
@@ -90,9 +90,9 @@ pub fn test_lock(lock: Address) -> Result<i32> {
 
 pub fn clear_lock(lock: Address) -> Result {
     let lock = Lock::new(lock)?;
-    ensure!(lock.own_place()? & HELD != 0, MPI_ERR_RMA_SYNC, "this PE does not hold the lock");
+    ensure!(lock.own_node()? & HELD != 0, MPI_ERR_RMA_SYNC, "this PE does not hold the lock");
     window::flush(MPI_ANY_SOURCE)?;
     let next = if lock.replace_tail(lock.me, NOBODY)? { NOBODY } else { lock.await_bits(!HELD)? };
-    apply(lock.place_of(lock.me), MPI_REPLACE, NOBODY)?;
+    fetch_and_op(lock.node_of(lock.me), MPI_REPLACE, NOBODY)?;
     if next == NOBODY { Ok(()) } else { lock.grant(next) }
 }

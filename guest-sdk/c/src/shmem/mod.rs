@@ -1,4 +1,4 @@
-//! OpenSHMEM 1.5 over one window and the engine's collectives.
+//! OpenSHMEM 1.5, implemented with one RMA window and the host's collectives.
 //!
 //! The typed functions of `shmem.h` are C shims that `build/shmem/table.rs` lists. They call the
 //! `pub fn`s of these modules, which the build exports; a helper is `pub(super)`. OpenSHMEM has no
@@ -6,8 +6,8 @@
 
 #![allow(clippy::too_many_arguments, reason = "the parameters are those of the C functions")]
 
+mod allocator;
 mod atomics;
-mod blocks;
 mod collectives;
 mod contexts;
 mod elements;
@@ -25,7 +25,7 @@ mod prelude {
 
     pub use super::elements::Element;
     pub use crate::arguments::{Array, ArrayOut, Nullable, Out};
-    pub use crate::completion::{finish, settle};
+    pub use crate::completion::{wait, wait_if_active};
     pub use crate::error::Result;
     pub(crate) use crate::error::{ensure, error};
     pub use crate::global::Global;
@@ -36,8 +36,8 @@ mod prelude {
     pub type ContextHandle = u32;
     /// `SHMEM_TEAM_INVALID` and `SHMEM_CTX_INVALID`.
     pub const INVALID: u32 = 0;
-    /// What a function returns when it reports that it could not do its work.
-    pub const REFUSED: i32 = -1;
+    /// The nonzero result of a function that reports failure instead of ending the job.
+    pub const FAILURE: i32 = -1;
 }
 
 /// The `rmpi_shmem_*` symbols. Each one trusts its C caller for the validity of non-null pointers.

@@ -1,5 +1,5 @@
-//! Starting and ending OpenSHMEM. It opens the engine through a session, so `MPI_Init` and
-//! `MPI_Finalize` may come before, between or after.
+//! Initializing and finalizing OpenSHMEM. It uses an MPI session of its own, so `MPI_Init` and
+//! `MPI_Finalize` may be called before, between or after.
 
 use rmpi_sys::environment;
 
@@ -21,7 +21,7 @@ const THREAD_MULTIPLE: i32 = 3;
 static SESSION: Global<Option<Session>> = Global::new(None);
 static THREAD_LEVEL: Global<i32> = Global::new(THREAD_SINGLE);
 
-/// Does nothing while OpenSHMEM is open.
+/// Does nothing if OpenSHMEM is already initialized.
 pub fn init(thread_level: i32) -> Result {
     let known = (THREAD_SINGLE..=THREAD_MULTIPLE).contains(&thread_level);
     ensure!(known, MPI_ERR_ARG, "{thread_level} is not a thread level");
@@ -37,7 +37,7 @@ pub fn init(thread_level: i32) -> Result {
     heap::open(size)
 }
 
-/// `start_pes`, which has no call to match it.
+/// `start_pes`, after which OpenSHMEM is finalized implicitly at exit.
 pub fn init_until_exit() -> Result {
     extern "C" fn at_exit() {
         pshmem_finalize();
@@ -51,13 +51,13 @@ pub fn query_thread(provided: Out<i32>) -> Result {
     Ok(())
 }
 
-/// Does nothing unless OpenSHMEM is open.
+/// Does nothing unless OpenSHMEM is initialized.
 pub fn finalize() -> Result {
     let Some(session) = SESSION.with(Option::take) else { return Ok(()) };
     heap::close()?;
     teams::close()?;
     SESSIONS.with(|sessions| sessions.remove(&session));
-    settle(environment::close(session)?)
+    wait_if_active(environment::close(session)?)
 }
 
 pub fn global_exit(status: i32) -> Result {

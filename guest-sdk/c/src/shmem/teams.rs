@@ -11,11 +11,13 @@ use crate::table::Table;
 
 pub const WORLD: TeamHandle = 1;
 const SHARED: TeamHandle = 2;
-/// The one field of a `shmem_team_config_t`, and its bit in a mask.
+/// A `shmem_team_config_t`, whose only field is `num_contexts`.
 type Config<'a> = Nullable<'a, i32>;
+/// That field's bit in a configuration mask.
 const NUM_CONTEXTS: i32 = 1;
 
-/// Every split leaves PEs at even distances, so `start`, `stride` and `size` list a team.
+/// Every split selects PEs with a constant stride, so `start`, `stride` and `size` describe a
+/// team's members as PEs of the world team.
 #[derive(Clone, Copy)]
 pub struct Team {
     pub comm: Comm,
@@ -26,7 +28,7 @@ pub struct Team {
     num_contexts: i32,
 }
 
-/// `None` unless OpenSHMEM is open.
+/// `None` unless OpenSHMEM is initialized.
 static WORLD_TEAM: Global<Option<Team>> = Global::new(None);
 static TEAMS: Table<Team> = Table::empty();
 static ACTIVE_SETS: Global<BTreeMap<(i32, i32, i32), TeamHandle>> = Global::new(BTreeMap::new());
@@ -54,36 +56,36 @@ impl Team {
         Some(distance / self.stride).filter(|&pe| distance % self.stride == 0 && self.has(pe))
     }
 
-    /// Some of the team's PEs, with no communicator yet, unless the numbers lead outside it or
-    /// repeat a PE. `me` is negative if this PE is not among them.
-    fn part(&self, start: i32, stride: i32, size: i32) -> Option<Self> {
+    /// A strided subset of the team, with no communicator yet. `None` if it reaches outside the
+    /// team or repeats a PE. `me` is negative if this PE is not in it.
+    fn subset(&self, start: i32, stride: i32, size: i32) -> Option<Self> {
         let stride = if size == 1 { 1 } else { stride };
         let last = size.checked_sub(1)?.checked_mul(stride)?.checked_add(start)?;
         (size > 0 && stride != 0 && self.has(start) && self.has(last)).then(|| {
             let (start, stride) = (self.rank_of(start), stride * self.stride);
-            let part = Self { comm: MPI_COMM_NULL, me: -1, size, start, stride, num_contexts: 0 };
-            Self { me: part.pe_of(self.rank_of(self.me)).unwrap_or(-1), ..part }
+            let subset = Self { comm: MPI_COMM_NULL, me: -1, size, start, stride, num_contexts: 0 };
+            Self { me: subset.pe_of(self.rank_of(self.me)).unwrap_or(-1), ..subset }
         })
     }
 
-    /// Collective: makes each PE's `part` a team.
-    fn split(&self, part: Self, num_contexts: i32) -> Result<TeamHandle> {
-        let color = if part.me < 0 { MPI_UNDEFINED } else { part.start };
-        let comm = finish(communicators::split(self.comm, color, part.me)?, None)?;
-        Ok(if part.me < 0 { INVALID } else { TEAMS.add(Self { comm, num_contexts, ..part }) })
+    /// Collective: creates a team from the `subset` that each PE passes.
+    fn split(&self, subset: Self, num_contexts: i32) -> Result<TeamHandle> {
+        let color = if subset.me < 0 { MPI_UNDEFINED } else { subset.start };
+        let comm = wait(communicators::split(self.comm, color, subset.me)?, None)?;
+        Ok(if subset.me < 0 { INVALID } else { TEAMS.add(Self { comm, num_contexts, ..subset }) })
     }
 }
 
 pub(super) fn open(session: Session) -> Result {
     let predefined = |set| -> Result<Team> {
         let group = groups::of_set(session, set)?;
-        let comm = finish(communicators::from_group(group, "rmpi:shmem")?, None)?;
+        let comm = wait(communicators::from_group(group, "rmpi:shmem")?, None)?;
         let groups::Membership { rank, size, .. } = groups::describe(group)?;
         groups::free(group)?;
         Ok(Team { comm, me: rank, size, start: 0, stride: 1, num_contexts: 0 })
     };
     let world = predefined(ProcessSet::Everyone)?;
-    // No PE can load from another's memory.
+    // No PE can load from another's memory, so `SHMEM_TEAM_SHARED` holds only the caller.
     let shared = Team { start: world.me, ..predefined(ProcessSet::Alone)? };
     TEAMS.with(|teams| teams.insert(SHARED, shared));
     WORLD_TEAM.with(|team| *team = Some(world));
@@ -114,7 +116,7 @@ pub(super) fn get(handle: TeamHandle) -> Result<Team> {
     team.ok_or_else(|| error!(MPI_ERR_COMM, "{handle:#x} is not a team, or has been destroyed"))
 }
 
-/// For the functions that take `SHMEM_TEAM_INVALID`.
+/// As [`get`], for the functions that accept `SHMEM_TEAM_INVALID`.
 pub(super) fn find(handle: TeamHandle) -> Result<Option<Team>> {
     (handle != INVALID).then(|| get(handle)).transpose()
 }
@@ -140,7 +142,7 @@ pub fn team_get_config(team: TeamHandle, mask: i32, config: Config) -> Result<i3
     match (find(team)?, mask, config) {
         (Some(_), 0, _) => {}
         (Some(team), NUM_CONTEXTS, Some(config)) => config.set(team.num_contexts),
-        _ => return Ok(REFUSED),
+        _ => return Ok(FAILURE),
     }
     Ok(0)
 }
@@ -160,12 +162,12 @@ pub fn team_split_strided(
     new_team: Out<TeamHandle>,
 ) -> Result<i32> {
     new_team.set(INVALID);
-    let Some(parent) = find(parent)? else { return Ok(REFUSED) };
-    let Some((part, contexts)) = parent.part(start, stride, size).zip(configured(config, mask))
+    let Some(parent) = find(parent)? else { return Ok(FAILURE) };
+    let Some((subset, contexts)) = parent.subset(start, stride, size).zip(configured(config, mask))
     else {
-        return Ok(REFUSED);
+        return Ok(FAILURE);
     };
-    new_team.set(parent.split(part, contexts)?);
+    new_team.set(parent.split(subset, contexts)?);
     Ok(0)
 }
 
@@ -187,12 +189,12 @@ pub fn team_split_2d(
         configured(yaxis_config, yaxis_mask),
         xrange,
     ) else {
-        return Ok(REFUSED);
+        return Ok(FAILURE);
     };
     let (width, size) = (xrange.min(parent.size), parent.size);
     let x = parent.me % width;
-    let row = parent.part(parent.me - x, 1, width.min(size - (parent.me - x)));
-    let column = parent.part(x, width, (size - x + width - 1) / width);
+    let row = parent.subset(parent.me - x, 1, width.min(size - (parent.me - x)));
+    let column = parent.subset(x, width, (size - x + width - 1) / width);
     let (row, column) = row.zip(column).expect("a PE's row and column lie within the team");
     xaxis_team.set(parent.split(row, row_contexts)?);
     yaxis_team.set(parent.split(column, column_contexts)?);
@@ -212,29 +214,29 @@ pub fn team_destroy(handle: TeamHandle) -> Result {
     Ok(communicators::free(team.comm)?)
 }
 
-/// The team of an active set, which its members make together at its first use.
+/// The team for an active set. Its members create it at its first use, and it is then cached.
 pub fn active_set(start: i32, log_stride: i32, size: i32, sync: Address) -> Result<TeamHandle> {
     let world = world()?;
     heap::ensure_symmetric("pSync", sync, 1)?;
     let stride = if (0..31).contains(&log_stride) { 1 << log_stride } else { 0 };
     let set = format_args!("the active set of {size} PEs from {start} with stride 2^{log_stride}");
-    let part = world
-        .part(start, stride, size)
+    let subset = world
+        .subset(start, stride, size)
         .ok_or_else(|| error!(MPI_ERR_RANK, "{set} is not within the job's {} PEs", world.size))?;
-    ensure!(part.me >= 0, MPI_ERR_RANK, "PE {} is not in {set}", world.me);
+    ensure!(subset.me >= 0, MPI_ERR_RANK, "PE {} is not in {set}", world.me);
     if size == world.size {
         return Ok(WORLD);
     }
-    let key = (start, part.stride, size);
+    let key = (start, subset.stride, size);
     if let Some(team) = ACTIVE_SETS.with(|sets| sets.get(&key).copied()) {
         return Ok(team);
     }
     let everyone = groups::of_comm(world.comm, false)?;
-    let range = RankRange { first: start, last: part.rank_of(size - 1), stride: part.stride };
+    let range = RankRange { first: start, last: subset.rank_of(size - 1), stride: subset.stride };
     let members = groups::select_ranges(everyone, &[range], false)?;
-    let comm = finish(communicators::create_among(world.comm, members, 0)?, None)?;
+    let comm = wait(communicators::create_among(world.comm, members, 0)?, None)?;
     [everyone, members].into_iter().try_for_each(groups::free)?;
-    let team = TEAMS.add(Team { comm, ..part });
+    let team = TEAMS.add(Team { comm, ..subset });
     ACTIVE_SETS.with(|sets| sets.insert(key, team));
     Ok(team)
 }

@@ -9,7 +9,7 @@ use super::{atomics, contexts, window};
 const SIGNAL_SET: i32 = 0;
 const SIGNAL_ADD: i32 = 1;
 
-fn ensure_present(name: &str, address: Address) -> Result {
+fn ensure_not_null(name: &str, address: Address) -> Result {
     ensure!(address != 0, MPI_ERR_BUFFER, "the argument `{name}` is NULL");
     Ok(())
 }
@@ -26,19 +26,15 @@ pub fn put(
     blocking: bool,
 ) -> Result {
     let rank = contexts::rank_of(ctx, pe)?;
-    let (there, here) = (Strided::new(element, "dst", dst)?, Strided::new(element, "sst", sst)?);
+    let (remote, local) = (Strided::new(element, "dst", dst)?, Strided::new(element, "sst", sst)?);
     if nelems == 0 {
         return Ok(());
     }
-    there.ensure_symmetric("dest", dest, nelems.into())?;
-    ensure_present("source", source)?;
-    let target = window::target(rank, there.buffer(dest, nelems));
-    window::complete_write(windows::put(
-        window::handle(),
-        here.buffer(source, nelems),
-        target,
-        blocking,
-    )?)
+    remote.ensure_symmetric("dest", dest, nelems.into())?;
+    ensure_not_null("source", source)?;
+    let target = window::target(rank, remote.buffer(dest, nelems));
+    let request = windows::put(window::handle(), local.buffer(source, nelems), target, blocking)?;
+    window::complete_write(request)
 }
 
 pub fn get(
@@ -53,18 +49,18 @@ pub fn get(
     blocking: bool,
 ) -> Result {
     let rank = contexts::rank_of(ctx, pe)?;
-    let (here, there) = (Strided::new(element, "dst", dst)?, Strided::new(element, "sst", sst)?);
+    let (local, remote) = (Strided::new(element, "dst", dst)?, Strided::new(element, "sst", sst)?);
     if nelems == 0 {
         return Ok(());
     }
-    there.ensure_symmetric("source", source, nelems.into())?;
-    ensure_present("dest", dest)?;
-    let target = window::target(rank, there.buffer(source, nelems));
-    settle(windows::get(window::handle(), here.buffer(dest, nelems), target, false)?)?;
+    remote.ensure_symmetric("source", source, nelems.into())?;
+    ensure_not_null("dest", dest)?;
+    let target = window::target(rank, remote.buffer(source, nelems));
+    wait_if_active(windows::get(window::handle(), local.buffer(dest, nelems), target, false)?)?;
     if blocking { window::flush(rank) } else { Ok(()) }
 }
 
-/// The nonblocking form too: the signal may leave only once the data has arrived.
+/// Also the nonblocking form, since the signal must not be sent until the data has arrived.
 pub fn put_signal(
     ctx: ContextHandle,
     dest: Address,
@@ -83,8 +79,8 @@ pub fn put_signal(
             return Err(error!(MPI_ERR_OP, "{sig_op} is not SHMEM_SIGNAL_SET or SHMEM_SIGNAL_ADD"));
         }
     };
-    let word = atomics::Word::new(ctx, "sig_addr", sig_addr, Element(MPI_UINT64_T), pe)?;
+    let variable = atomics::Variable::new(ctx, "sig_addr", sig_addr, Element(MPI_UINT64_T), pe)?;
     put(ctx, dest, source, 1, 1, nelems, element, pe, false)?;
-    window::flush(word.rank)?;
-    word.update(signal, op)
+    window::flush(variable.rank)?;
+    variable.update(signal, op)
 }

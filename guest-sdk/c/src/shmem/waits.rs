@@ -1,8 +1,8 @@
-//! Waiting for, and testing, conditions on this PE's symmetric data.
+//! Point-to-point synchronization: waiting for and testing conditions on this PE's symmetric data.
 
 use core::cell::Cell;
 
-use super::atomics::Word;
+use super::atomics::Variable;
 use super::prelude::*;
 use super::{teams, window};
 use crate::completion::poll;
@@ -14,21 +14,21 @@ const CMP_GE: i32 = 4;
 const CMP_LT: i32 = 5;
 const CMP_LE: i32 = 6;
 
-/// What a call on an array wants, as the table numbers it; else it wants some.
+/// The `_all` and `_any` functions, as `build/shmem/table.rs` numbers them. The rest are `_some`.
 const ALL: i32 = 0;
 const ANY: i32 = 1;
 
 /// `SIZE_MAX`: no element meets its condition.
 const NONE: u32 = u32::MAX;
 
-/// Picks where a search for any element starts, so that none that is ready is passed over for ever.
+/// The `_any` functions start at a pseudo-random element, so that none that is ready is starved.
 static SEED: Global<u32> = Global::new(0);
 
-/// Integers, each with the value that it is compared to.
+/// The arguments of a wait or test: an array of integers, and what to compare each with.
 struct Conditions<'a> {
-    first: Word,
+    first: Variable,
     count: u32,
-    /// Leaves out the elements whose entry is not 0. It is empty if all count.
+    /// OpenSHMEM's mask, which excludes the elements whose entry is not 0. Empty if it was null.
     status: &'a [Cell<i32>],
     cmp: i32,
     values: &'a [Cell<u8>],
@@ -46,7 +46,7 @@ impl<'a> Conditions<'a> {
         vector: bool,
         element: Element,
     ) -> Result<Self> {
-        let first = Word { rank: teams::world()?.me, address, element };
+        let first = Variable { rank: teams::world()?.me, address, element };
         let known = (CMP_EQ..=CMP_LE).contains(&cmp);
         ensure!(known, MPI_ERR_ARG, "the comparison {cmp} is none of the SHMEM_CMP_ constants");
         element.ensure_symmetric(name, address, count.into())?;
@@ -55,12 +55,12 @@ impl<'a> Conditions<'a> {
         Ok(Self { first, count, status, cmp, values, vector })
     }
 
-    fn counts(&self, index: u32) -> bool {
+    fn is_unmasked(&self, index: u32) -> bool {
         self.status.get(index as usize).is_none_or(|status| status.get() == 0)
     }
 
     fn indices(&self) -> impl Iterator<Item = u32> {
-        (0..self.count).filter(|&index| self.counts(index))
+        (0..self.count).filter(|&index| self.is_unmasked(index))
     }
 
     fn accepts(&self, index: u32, bits: u64) -> bool {
@@ -84,25 +84,28 @@ impl<'a> Conditions<'a> {
     /// The element's bits, if they meet its condition.
     fn met(&self, index: u32) -> Result<Option<u64>> {
         let size = self.first.element.size();
-        let word = Word { address: self.first.address + index * size, ..self.first };
+        let variable = Variable { address: self.first.address + index * size, ..self.first };
         // SAFETY: `new` found the elements in symmetric memory.
-        let glimpse =
-            from_bytes(size, |at| unsafe { ((word.address + at) as *const u8).read_volatile() });
-        if !self.accepts(index, glimpse) {
+        let seen = from_bytes(size, |at| unsafe {
+            ((variable.address + at) as *const u8).read_volatile()
+        });
+        if !self.accepts(index, seen) {
             return Ok(None);
         }
-        // The glimpse may have caught half of an update, and does not order the reads that follow.
-        Ok(Some(word.load()?).filter(|&bits| self.accepts(index, bits)))
+        // The plain read may be torn, and does not order later reads, so confirm it with an atomic
+        // one.
+        Ok(Some(variable.load()?).filter(|&bits| self.accepts(index, bits)))
     }
 
-    /// Gives what `search` finds. A wait sleeps until it does, unless no element counts.
+    /// Returns what `search` finds. A wait sleeps until it finds something, unless all elements are
+    /// masked.
     fn find(
         &self,
         blocking: bool,
         mut search: impl FnMut() -> Result<Option<u32>>,
     ) -> Result<Option<u32>> {
         if blocking && self.indices().next().is_some() {
-            return window::until(search).map(Some);
+            return window::wait_until(search).map(Some);
         }
         let found = search()?;
         if found.is_none() {
@@ -122,7 +125,7 @@ fn one(ivar: Address, cmp: i32, value: Array<u8>, element: Element) -> Result<Co
 
 pub fn await_one(ivar: Address, cmp: i32, value: Array<u8>, element: Element) -> Result<u64> {
     let condition = one(ivar, cmp, value, element)?;
-    window::until(|| condition.met(0))
+    window::wait_until(|| condition.met(0))
 }
 
 pub fn test_one(ivar: Address, cmp: i32, value: Array<u8>, element: Element) -> Result<i32> {
@@ -130,7 +133,7 @@ pub fn test_one(ivar: Address, cmp: i32, value: Array<u8>, element: Element) -> 
     Ok(condition.find(false, || Ok(condition.met(0)?.and(Some(0))))?.is_some().into())
 }
 
-/// Every wait and test on an array. Only those that want some elements have `indices`.
+/// Every wait and test on an array. Only the `_some` functions have `indices`.
 pub fn await_many(
     wanted: i32,
     blocking: bool,
@@ -172,7 +175,7 @@ fn any(set: &Conditions, blocking: bool) -> Result<u32> {
     });
     let search = || {
         for index in (start..set.count).chain(0..start) {
-            if set.counts(index) && set.met(index)?.is_some() {
+            if set.is_unmasked(index) && set.met(index)?.is_some() {
                 return Ok(Some(index));
             }
         }
@@ -196,7 +199,8 @@ fn some(set: &Conditions, blocking: bool, indices: &[Cell<u32>]) -> Result<u32> 
 }
 
 pub fn signal_fetch(sig_addr: Address) -> Result<u64> {
-    let word = Word { rank: teams::world()?.me, address: sig_addr, element: Element(MPI_UINT64_T) };
-    word.element.ensure_symmetric("sig_addr", sig_addr, 1)?;
-    word.load()
+    let variable =
+        Variable { rank: teams::world()?.me, address: sig_addr, element: Element(MPI_UINT64_T) };
+    variable.element.ensure_symmetric("sig_addr", sig_addr, 1)?;
+    variable.load()
 }

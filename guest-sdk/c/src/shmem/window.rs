@@ -10,8 +10,8 @@ use super::heap;
 use super::prelude::*;
 use crate::completion::poll;
 
-/// After so many writes other PEs get a turn, in case the program is polling.
-const WRITES_PER_TURN: u32 = 64;
+/// A PE yields after this many writes, in case it loops until another PE on its thread reacts.
+const WRITES_PER_YIELD: u32 = 64;
 
 static WINDOW: Global<Window> = Global::new(MPI_WIN_NULL);
 static WRITES: Global<u32> = Global::new(0);
@@ -27,9 +27,9 @@ pub(super) fn expose(world: Comm, end: Address) -> Result {
     let address = heap::static_data().start;
     let memory = Span { address, size: (end - address).into() };
     let made = windows::create(world, Flavor::Watched, memory, 1, Span::EMPTY)?;
-    settle(made.request)?;
+    wait_if_active(made.request)?;
     WINDOW.with(|window| *window = made.window);
-    settle(windows::lock_all(made.window, MPI_MODE_NOCHECK)?)
+    wait_if_active(windows::lock_all(made.window, MPI_MODE_NOCHECK)?)
 }
 
 /// Collective: returns once the accesses of all PEs are complete.
@@ -38,41 +38,42 @@ pub(super) fn close() -> Result {
     if window == MPI_WIN_NULL {
         return Ok(());
     }
-    settle(windows::unlock_all(window)?)?;
-    settle(windows::free(window)?)
+    wait_if_active(windows::unlock_all(window)?)?;
+    wait_if_active(windows::free(window)?)
 }
 
-/// `data` as it lies on a PE of the world team.
+/// The RMA target for symmetric data on a PE of the world team.
 #[inline]
 pub(super) fn target(rank: i32, Buffer { address, count, datatype }: Buffer) -> Target {
     let displacement = i64::from(address) - i64::from(heap::static_data().start);
     Target { rank, displacement, count, datatype }
 }
 
-/// Waits until the operand of a tracked write may be reused.
+/// Waits for local completion of a put or an atomic, after which its source may be reused.
 #[inline]
 pub(super) fn complete_write(request: Request) -> Result {
-    settle(request)?;
+    wait_if_active(request)?;
     let writes = WRITES.with(|writes| {
-        *writes = (*writes + 1) % WRITES_PER_TURN;
+        *writes = (*writes + 1) % WRITES_PER_YIELD;
         *writes
     });
     if writes == 0 { poll() } else { Ok(()) }
 }
 
-/// Completes the accesses to a PE, or with `MPI_ANY_SOURCE` to all. In a loop, other PEs get turns.
+/// Completes the accesses to a PE, or with `MPI_ANY_SOURCE` to all. If a program polls with it, the
+/// host lets other PEs run.
 #[inline]
 pub(super) fn flush(rank: i32) -> Result {
-    settle(windows::flush(handle(), rank)?)
+    wait_if_active(windows::flush(handle(), rank)?)
 }
 
-/// Sleeps between writes to this PE's memory until `attempt` gives a value.
-pub(super) fn until<T>(mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+/// Calls `attempt` after each remote write to this PE's memory, until it returns a value.
+pub(super) fn wait_until<T>(mut attempt: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     loop {
         let seen = windows::changes()?;
         if let Some(found) = attempt()? {
             return Ok(found);
         }
-        settle(windows::await_change(seen)?)?;
+        wait_if_active(windows::await_change(seen)?)?;
     }
 }

@@ -1,3 +1,5 @@
+//! Neighbourhood collectives.
+
 use super::*;
 use crate::{Cartesian, Graph};
 

@@ -1,4 +1,4 @@
-//! Puts, gets and updates (section 12.3).
+//! RMA communication calls: put, get and accumulate (section 12.3).
 
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -10,7 +10,7 @@ use crate::element::zeroed;
 use crate::envelope::number;
 use crate::error::{ensure, host};
 use crate::op::Update;
-use crate::progress::settle;
+use crate::progress::wait_if_active;
 use crate::{Buffer, BufferMut, Element, Error, Layout, Rank, Result, universe};
 
 /// An [`Element`] that can be compared and swapped.
@@ -42,38 +42,30 @@ impl<'a, T> From<(Rank, usize, &'a Layout<T>)> for Target<'a, T> {
 
 impl<T: Element> Target<'_, T> {
     #[inline]
-    fn holding(self, items: usize) -> Result<windows::Target> {
+    fn for_items(self, items: usize) -> Result<windows::Target> {
         let (count, datatype) = match self.layout {
             None => (items as i64, T::datatype()?),
             Some(layout) => {
-                let room = layout.item_count();
-                ensure!(
-                    room == items,
-                    Count,
-                    "the buffer has {items} items, and the layout {room}"
-                );
+                let len = layout.item_count();
+                ensure!(len == items, Count, "the buffer has {items} items, and the layout {len}");
                 let types::Buffer { count, datatype, .. } = layout.at(0);
                 (count, datatype)
             }
         };
-        Ok(windows::Target {
-            rank: number(self.rank),
-            displacement: self.index as i64,
-            count,
-            datatype,
-        })
+        let (rank, displacement) = (number(self.rank), self.index as i64);
+        Ok(windows::Target { rank, displacement, count, datatype })
     }
 }
 
-/// Waits for a call that completes accesses. If the host refuses it, the buffers may still be in
-/// use, so there is no safe way to return.
+/// Waits for a synchronization call that completes RMA operations. If the host refuses the call,
+/// the buffers may still be in use and there is no safe way to return, so it ends the job.
 #[inline]
-pub(super) fn close(call: std::result::Result<types::Request, i32>) -> Result {
-    settle(call.unwrap_or_else(|class| universe::fail(&Error::explain(class))))
+pub(super) fn synchronize(call: std::result::Result<types::Request, i32>) -> Result {
+    wait_if_active(call.unwrap_or_else(|class| universe::fail(&Error::explain(class))))
 }
 
-/// Runs `work` in an open epoch, and then `end`, whatever comes of it.
-pub(super) fn within<'env, T, R>(
+/// Runs `work` in an open epoch, and then `end`, even if `work` fails or panics.
+pub(super) fn in_epoch<'env, T, R>(
     window: Win,
     work: impl for<'scope> FnOnce(&'scope LockEpoch<'scope, 'env, T>) -> Result<R>,
     end: impl Fn() -> Result,
@@ -94,7 +86,7 @@ pub(super) fn within<'env, T, R>(
     result.and_then(|value| ended.map(|()| value))
 }
 
-/// A time in which a [`Window`](super::Window) can be accessed.
+/// An access epoch, in which RMA calls on a [`Window`](super::Window) are allowed.
 ///
 /// An access is complete when the epoch ends, and borrows its buffers until then. One that reaches
 /// outside the target's window fails, and touches nothing.
@@ -132,7 +124,7 @@ impl<'scope, T: Element> Epoch<'scope, '_, T> {
         to: impl Into<Target<'a, T>>,
         op: impl Update<T>,
     ) -> Result {
-        let target = to.into().holding(data.item_count())?;
+        let target = to.into().for_items(data.item_count())?;
         self.start_update(data.readable()?, None, target, op.code())
     }
 
@@ -144,20 +136,20 @@ impl<'scope, T: Element> Epoch<'scope, '_, T> {
         to: impl Into<Target<'a, T>>,
         op: impl Update<T>,
     ) -> Result {
-        let (items, room) = (data.item_count(), old.item_count());
-        ensure!(items == room, Count, "the data has {items} items, and `old` {room}");
-        let target = to.into().holding(items)?;
+        let (items, len) = (data.item_count(), old.item_count());
+        ensure!(items == len, Count, "the data has {items} items, and `old` {len}");
+        let target = to.into().for_items(items)?;
         self.start_update(data.readable()?, Some(old.writable()?), target, op.code())
     }
 
     fn start_put<B: Buffer + ?Sized>(&self, data: &B, to: Target<T>) -> Result {
-        let target = to.holding(data.item_count())?;
-        host(windows::put(self.window, data.readable()?, target, false)).and_then(settle)
+        let target = to.for_items(data.item_count())?;
+        host(windows::put(self.window, data.readable()?, target, false)).and_then(wait_if_active)
     }
 
     fn start_get<B: BufferMut + ?Sized>(&self, into: &mut B, from: Target<T>) -> Result {
-        let target = from.holding(into.item_count())?;
-        host(windows::get(self.window, into.writable()?, target, false)).and_then(settle)
+        let target = from.for_items(into.item_count())?;
+        host(windows::get(self.window, into.writable()?, target, false)).and_then(wait_if_active)
     }
 
     fn start_update(
@@ -168,12 +160,13 @@ impl<'scope, T: Element> Epoch<'scope, '_, T> {
         op: Op,
     ) -> Result {
         let (fetch, old) = (old.is_some(), old.unwrap_or(types::Buffer::EMPTY));
-        host(windows::accumulate(self.window, data, old, fetch, target, op, false)).and_then(settle)
+        host(windows::accumulate(self.window, data, old, fetch, target, op, false))
+            .and_then(wait_if_active)
     }
 }
 
-/// An [`Epoch`] under a lock. Its own methods are complete when they return, as are all earlier
-/// accesses to the same rank.
+/// A passive-target [`Epoch`]. Its own methods flush, so they are complete when they return, as are
+/// all earlier accesses to the same rank.
 ///
 /// ```standalone_crate
 /// use rmpi::{Lock, op::Sum};
@@ -191,11 +184,11 @@ pub struct LockEpoch<'scope, 'env: 'scope, T>(Epoch<'scope, 'env, T>);
 impl<T: Element> LockEpoch<'_, '_, T> {
     /// Completes the accesses so far (`MPI_Win_flush_all`).
     pub fn flush(&self) -> Result {
-        close(windows::flush(self.window, MPI_ANY_SOURCE))
+        synchronize(windows::flush(self.window, MPI_ANY_SOURCE))
     }
 
     fn flush_to(&self, rank: Rank) -> Result {
-        close(windows::flush(self.window, number(rank)))
+        synchronize(windows::flush(self.window, number(rank)))
     }
 
     /// Writes `data` to the target.
@@ -229,7 +222,7 @@ impl<T: Element> LockEpoch<'_, '_, T> {
     }
 
     fn fetch(&self, value: T, at: (Rank, usize), op: Op) -> Result<T> {
-        let (mut old, target) = (zeroed::<T>(), Target::<T>::from(at).holding(1)?);
+        let (mut old, target) = (zeroed::<T>(), Target::<T>::from(at).for_items(1)?);
         self.start_update(value.readable()?, Some(old.writable()?), target, op)?;
         self.flush_to(at.0)?;
         Ok(old)
@@ -241,9 +234,15 @@ impl<T: Element> LockEpoch<'_, '_, T> {
     where
         T: Integer,
     {
-        let (mut old, target) = (zeroed::<T>(), Target::<T>::from(at).holding(1)?);
+        let (mut old, target) = (zeroed::<T>(), Target::<T>::from(at).for_items(1)?);
         let [new, expected, fetched] = [address(&new), address(&expected), address(&raw mut old)];
-        settle(host(windows::compare_and_swap(self.window, new, expected, fetched, target))?)?;
+        wait_if_active(host(windows::compare_and_swap(
+            self.window,
+            new,
+            expected,
+            fetched,
+            target,
+        ))?)?;
         self.flush_to(at.0)?;
         Ok(old)
     }

@@ -46,28 +46,29 @@ pub fn span<T>(items: *const [T]) -> Span {
 }
 
 thread_local! {
-    /// The memory of dropped windows, each with what must complete before it is freed.
-    static RETIRED: RefCell<Vec<(Vec<Request>, Memory)>> = const { RefCell::new(Vec::new()) };
+    /// The memory of dropped windows, each with the requests that must complete before it is freed.
+    static PENDING_FREES: RefCell<Vec<(Vec<Request>, Memory)>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Frees the memory of the dropped windows that all ranks are done with.
 pub fn reclaim(block: bool) {
-    for (mut requests, memory) in RETIRED.take() {
+    for (mut requests, memory) in PENDING_FREES.take() {
         requests.retain(|&request| {
             request != MPI_REQUEST_NULL && progress::any(&[request], block).is_none()
         });
         if !requests.is_empty() {
-            RETIRED.with_borrow_mut(|retired| retired.push((requests, memory)));
+            PENDING_FREES.with_borrow_mut(|pending| pending.push((requests, memory)));
         }
     }
 }
 
-/// Memory that is open to other ranks.
+/// A window of the host's, with the memory that it exposes.
 #[derive(Debug)]
 pub struct Exposed<'mpi> {
     pub handle: Win,
-    /// For the barrier that says that all have dropped it. A peer's fence could pass for its free.
-    farewell: Comm<'mpi>,
+    /// For a barrier that shows that all ranks have dropped the window. The free alone does not
+    /// show that, since it could match a fence that a peer calls in error.
+    barrier_comm: Comm<'mpi>,
     memory: Option<Memory>,
 }
 
@@ -84,12 +85,12 @@ impl<'mpi> Exposed<'mpi> {
         let memory = memory?;
         ensure!(failures == 0, OutOfMemory, "{failures} ranks have no memory for the window");
         reclaim(false);
-        let farewell = comm.duplicate()?;
+        let barrier_comm = comm.duplicate()?;
         let (items, pages) = part(&memory);
         let made =
             host(windows::create(comm.handle, flavor, span(items), size_of::<T>() as i64, pages))?;
-        progress::finish(made.request).inspect_err(|_| _ = windows::discard(made.window))?;
-        Ok(Self { handle: made.window, farewell, memory: Some(memory) })
+        progress::wait(made.request).inspect_err(|_| _ = windows::discard(made.window))?;
+        Ok(Self { handle: made.window, barrier_comm, memory: Some(memory) })
     }
 
     pub fn memory(&self) -> &Memory {
@@ -97,15 +98,15 @@ impl<'mpi> Exposed<'mpi> {
     }
 }
 
-/// It does not wait for the other ranks, so one that leaves with an error gets to report it.
+/// It does not wait for the other ranks, so that a rank that returns early with an error can report
+/// it instead of hanging.
 impl Drop for Exposed<'_> {
     fn drop(&mut self) {
         let memory = self.memory.take().expect("only dropping takes it");
-        match (windows::free(self.handle), self.farewell.begin_barrier(Form::Blocking)) {
-            (Ok(freed), Ok(left)) => {
-                RETIRED.with_borrow_mut(|retired| retired.push((vec![freed, left], memory)))
-            }
-            // A forgotten guard has left an epoch open, so the window stays.
+        match (windows::free(self.handle), self.barrier_comm.begin_barrier(Form::Blocking)) {
+            (Ok(freed), Ok(barrier)) => PENDING_FREES
+                .with_borrow_mut(|pending| pending.push((vec![freed, barrier], memory))),
+            // A guard that was leaked has left an epoch open, so peers may still access the memory.
             _ => std::mem::forget(memory),
         }
     }

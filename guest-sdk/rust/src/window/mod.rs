@@ -1,7 +1,8 @@
 //! One-sided communication (chapter 12).
 //!
-//! Peers reach a rank's items only in an epoch that it takes part in, which borrows the window, or
-//! under a lock. So the rank may hold a reference to them while it has both the window and the lock.
+//! Peers can access a rank's items only in an active-target epoch, which borrows the window on that
+//! rank too, or under a lock. So a rank may safely hold a reference to its items while it has both
+//! the window borrowed and its own exclusive lock.
 
 mod epoch;
 mod memory;
@@ -14,13 +15,13 @@ use rmpi_sys::abi::{MPI_MODE_NOPRECEDE, MPI_MODE_NOSUCCEED, Win};
 use rmpi_sys::windows::{self, Flavor, Span};
 
 pub use self::epoch::{Epoch, Integer, LockEpoch, Target};
-use self::epoch::{close, within};
+use self::epoch::{in_epoch, synchronize};
 pub(crate) use self::memory::reclaim;
 use self::memory::{Exposed, Memory};
 pub use self::shared::SharedWindow;
 use crate::envelope::number;
 use crate::error::host;
-use crate::progress::settle;
+use crate::progress::wait_if_active;
 use crate::{Comm, Element, Group, Rank, Result};
 
 /// Each rank's array of `T`s, which the others read and write while it computes (section 12.2).
@@ -45,12 +46,12 @@ pub struct Window<'mpi, T> {
     rank: Rank,
 }
 
-/// Who else may lock a rank at the same time (section 12.5.3).
+/// A lock type (section 12.5.3).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lock {
-    /// Those who ask for a shared lock too.
+    /// Other origins may hold shared locks at the same time (`MPI_LOCK_SHARED`).
     Shared,
-    /// Nobody.
+    /// No other origin may hold a lock at the same time (`MPI_LOCK_EXCLUSIVE`).
     Exclusive,
 }
 
@@ -82,7 +83,7 @@ impl<'mpi, T: Element> Window<'mpi, T> {
     /// This rank's items. It holds the rank's exclusive lock, so others' locks wait until it is dropped.
     pub fn local(&mut self) -> Result<Local<'_, T>> {
         let (window, rank) = (self.exposed.handle, number(self.rank));
-        settle(host(windows::lock(window, rank, true, 0))?)?;
+        wait_if_active(host(windows::lock(window, rank, true, 0))?)?;
         Ok(Local { window, rank, items: self.items, borrow: PhantomData })
     }
 
@@ -93,13 +94,18 @@ impl<'mpi, T: Element> Window<'mpi, T> {
         work: impl for<'scope> FnOnce(&'scope Epoch<'scope, 'env, T>) -> Result<R>,
     ) -> Result<R> {
         let window = self.exposed.handle;
-        settle(host(windows::fence(window, MPI_MODE_NOPRECEDE))?)?;
-        within(window, |epoch| work(epoch), || close(windows::fence(window, MPI_MODE_NOSUCCEED)))
+        wait_if_active(host(windows::fence(window, MPI_MODE_NOPRECEDE))?)?;
+        in_epoch(
+            window,
+            |epoch| work(epoch),
+            || synchronize(windows::fence(window, MPI_MODE_NOSUCCEED)),
+        )
     }
 
     /// Runs `work`, which may access `targets`, while `origins` may access this rank
-    /// (`MPI_Win_post`, `_start`, `_complete` and `_wait`). Those ranks must call it too, with this one
-    /// in their opposite group. Either group may be empty.
+    /// (`MPI_Win_post`, `_start`, `_complete` and `_wait`). Each target must call it with this rank
+    /// among its origins, and each origin with this rank among its targets. Either group may be
+    /// empty.
     pub fn among<'env, R>(
         &mut self,
         origins: &Group,
@@ -109,10 +115,10 @@ impl<'mpi, T: Element> Window<'mpi, T> {
         let window = self.exposed.handle;
         host(windows::post(window, origins.handle, 0))?;
         let access = |_: &LockEpoch<'_, '_, T>| {
-            settle(host(windows::start(window, targets.handle, 0))?)?;
-            within(window, |epoch| work(epoch), || close(windows::complete(window)))
+            wait_if_active(host(windows::start(window, targets.handle, 0))?)?;
+            in_epoch(window, |epoch| work(epoch), || synchronize(windows::complete(window)))
         };
-        within(window, access, || close(windows::end_exposure(window)))
+        in_epoch(window, access, || synchronize(windows::end_exposure(window)))
     }
 
     /// Runs `work`, which may access `rank`, under that rank's lock (`MPI_Win_lock`). That rank need
@@ -124,8 +130,8 @@ impl<'mpi, T: Element> Window<'mpi, T> {
         work: impl for<'scope> FnOnce(&'scope LockEpoch<'scope, 'env, T>) -> Result<R>,
     ) -> Result<R> {
         let (window, rank) = (self.exposed.handle, number(rank));
-        settle(host(windows::lock(window, rank, lock == Lock::Exclusive, 0))?)?;
-        within(window, work, || close(windows::unlock(window, rank)))
+        wait_if_active(host(windows::lock(window, rank, lock == Lock::Exclusive, 0))?)?;
+        in_epoch(window, work, || synchronize(windows::unlock(window, rank)))
     }
 
     /// Runs `work` under shared locks on all ranks (`MPI_Win_lock_all`). It is not collective.
@@ -134,8 +140,8 @@ impl<'mpi, T: Element> Window<'mpi, T> {
         work: impl for<'scope> FnOnce(&'scope LockEpoch<'scope, 'env, T>) -> Result<R>,
     ) -> Result<R> {
         let window = self.exposed.handle;
-        settle(host(windows::lock_all(window, 0))?)?;
-        within(window, work, || close(windows::unlock_all(window)))
+        wait_if_active(host(windows::lock_all(window, 0))?)?;
+        in_epoch(window, work, || synchronize(windows::unlock_all(window)))
     }
 }
 
@@ -167,6 +173,6 @@ impl<T> DerefMut for Local<'_, T> {
 impl<T> Drop for Local<'_, T> {
     fn drop(&mut self) {
         // The epoch had no accesses that could fail.
-        _ = close(windows::unlock(self.window, self.rank));
+        _ = synchronize(windows::unlock(self.window, self.rank));
     }
 }

@@ -7,10 +7,10 @@ use rmpi_sys::windows::{self, Flavor};
 use super::memory::{Exposed, Memory, span};
 use crate::error::{ensure, host};
 use crate::op::Sum;
-use crate::progress::settle;
+use crate::progress::wait_if_active;
 use crate::{Comm, Element, Rank, Result};
 
-/// The host shares memory in multiples of this.
+/// The size of a WebAssembly page. The host maps shared windows in whole pages.
 const PAGE: usize = 64 << 10;
 
 /// One array in memory that all ranks share, with a part for each (`MPI_Win_allocate_shared`).
@@ -64,12 +64,13 @@ impl<T: Element> SharedWindow<'_, T> {
         self.bounds[rank]..self.bounds[rank + 1]
     }
 
-    /// Waits until all ranks have given back the slices of the last phase, and want the same next.
+    /// Starts a phase: waits until all ranks have released the slices of the last one, and checks
+    /// that they all want to write or all want to read.
     fn enter(&mut self, writes: bool, items: Range<usize>) -> Result<*mut [T]> {
         let (mut writers, ranks) = (usize::from(writes), self.comm.size());
-        settle(host(windows::sync(self.exposed.handle))?)?;
+        wait_if_active(host(windows::sync(self.exposed.handle))?)?;
         self.comm.all_reduce_in_place(&mut writers, Sum)?;
-        settle(host(windows::sync(self.exposed.handle))?)?;
+        wait_if_active(host(windows::sync(self.exposed.handle))?)?;
         ensure!(
             writers % ranks == 0,
             Epoch,

@@ -1,4 +1,4 @@
-//! Holding datatypes, taking them apart, and finding where their data lies.
+//! Internal references to datatypes, decoding them, and flattening them into runs of bytes.
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -10,13 +10,13 @@ use rmpi_sys::datatypes::{self, Outline, Stretch};
 
 use crate::error::Result;
 
-/// A datatype's handle that the program does not know of, and so cannot free.
-pub struct Held {
+/// The library's own handle for a datatype, which stays valid if the program frees its handle.
+pub struct OwnedType {
     pub handle: Datatype,
     pub outline: Outline,
 }
 
-impl Held {
+impl OwnedType {
     fn adopt(handle: Datatype) -> Result<Self> {
         Ok(Self { handle, outline: datatypes::describe(handle)? })
     }
@@ -34,7 +34,7 @@ impl Held {
         Ok(parts.swap_remove(0))
     }
 
-    /// Hands the handle to the program.
+    /// Gives the handle to the program, which must then free it.
     pub fn release(self) -> Datatype {
         core::mem::ManuallyDrop::new(self).handle
     }
@@ -47,16 +47,13 @@ impl Held {
     pub fn contents(&self) -> Result<(Vec<i64>, Vec<Self>)> {
         let mut numbers = vec![0; self.outline.numbers as usize];
         let mut parts = vec![0; self.outline.parts as usize];
-        datatypes::contents(
-            self.handle,
-            address(numbers.as_mut_ptr()),
-            address(parts.as_mut_ptr()),
-        )?;
+        let addresses = (address(numbers.as_mut_ptr()), address(parts.as_mut_ptr()));
+        datatypes::contents(self.handle, addresses.0, addresses.1)?;
         Ok((numbers, parts.into_iter().map(Self::adopt).collect::<Result<_>>()?))
     }
 }
 
-impl Drop for Held {
+impl Drop for OwnedType {
     fn drop(&mut self) {
         if !self.is_predefined() {
             _ = datatypes::free(self.handle);
@@ -69,21 +66,22 @@ pub fn check_committed(datatype: Datatype) -> Result {
     Ok(())
 }
 
-/// With items laid end to end from offset 0, visits the stretches that hold `len` bytes of their
-/// data from byte `start` on. Here and below, `visit` returns whether to go on.
+/// Flattens consecutive items of a datatype, the first at offset 0. Calls `visit` with each strided
+/// vector of blocks (a `Stretch`) that holds the `len` bytes of their data from byte `start` on,
+/// until it returns false.
 pub fn each_stretch(
     datatype: Datatype,
     start: i64,
     len: i64,
     mut visit: impl FnMut(Stretch) -> Result<bool>,
 ) -> Result {
-    let mut room = [MaybeUninit::<Stretch>::uninit(); 256];
+    let mut batch = [MaybeUninit::<Stretch>::uninit(); 256];
     let mut done = 0;
     while done < len {
-        let (into, capacity) = (address(room.as_mut_ptr()), room.len() as u32);
+        let (into, capacity) = (address(batch.as_mut_ptr()), batch.len() as u32);
         let count = datatypes::trace(datatype, start + done, len - done, into, capacity)?;
         // SAFETY: the host has written `count` stretches, whose canonical layout is `repr(C)`.
-        for &stretch in unsafe { room[..count as usize].assume_init_ref() } {
+        for &stretch in unsafe { batch[..count as usize].assume_init_ref() } {
             done += stretch.block * stretch.count;
             if !visit(stretch)? {
                 return Ok(());
@@ -93,7 +91,7 @@ pub fn each_stretch(
     Ok(())
 }
 
-/// As [`each_stretch`], with the offset and length of each run of bytes.
+/// As [`each_stretch`], with the offset and length of each contiguous run of bytes.
 #[inline]
 pub fn each_run(
     datatype: Datatype,

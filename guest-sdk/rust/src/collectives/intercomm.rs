@@ -1,3 +1,5 @@
+//! Collectives on intercommunicators.
+
 use rmpi_sys::abi::{MPI_PROC_NULL, MPI_ROOT};
 
 use super::*;
@@ -23,7 +25,7 @@ impl Root {
         }
     }
 
-    /// A buffer that the root cuts into a part for each remote rank.
+    /// A buffer that is significant only at the root, and has a part for each remote rank.
     fn divides(self, data: types::Buffer, inter: &Intercomm) -> Result<Side> {
         if self == Self::Here { Side::divided(data, inter.remote_size()) } else { Ok(Side::UNUSED) }
     }
@@ -59,7 +61,7 @@ impl<'mpi> Intercomm<'mpi> {
             (data: &'a S, into: &'a mut R, op: impl Operation<S::Item> + 'a, root: Root) writes into: R
         {
             let at_root = Call::new(Kind::Reduce, Side::UNUSED, Side::whole(into.writable()?));
-            root.call(if root == Root::Here { at_root } else { Call::contribution(data.readable()?) }).with(op)?
+            root.call(if root == Root::Here { at_root } else { Call::non_root_reduce(data.readable()?) }).with(op)?
         }
 
         /// Collects each remote rank's `data` (`MPI_Allgather`).

@@ -1,4 +1,4 @@
-//! The program's buffer in a read or a write, as one sequence of bytes.
+//! The user's buffer in a read or a write, seen as its packed sequence of bytes.
 
 use core::ptr::{copy_nonoverlapping, slice_from_raw_parts_mut};
 
@@ -6,21 +6,22 @@ use rmpi_sys::abi::*;
 use rmpi_sys::datatypes::{self, Conversion, Packed};
 use rmpi_sys::types::Buffer;
 
-use super::types::{each_run, each_stretch};
+use super::datatypes::{each_run, each_stretch};
 use crate::error::Result;
 
 /// A buffer that lies wholly in memory, and that the program leaves alone during the call.
-pub struct Memory {
+pub struct UserBuffer {
     pub data: Buffer,
     pub len: i64,
 }
 
-impl Memory {
+impl UserBuffer {
     pub fn new(data: Buffer) -> Result<Self> {
         if data.count == 0 && data.datatype == MPI_DATATYPE_NULL {
             return Ok(Self { data: Buffer { datatype: MPI_BYTE, ..data }, len: 0 });
         }
-        // The host checks a buffer before it finds that there is no room to pack it.
+        // Validate the buffer by packing it into 0 bytes: the host checks it before it reports
+        // truncation.
         match datatypes::pack(data, Packed { address: 0, size: 0, position: 0, external: false }) {
             Ok(_) | Err(MPI_ERR_TRUNCATE) => {}
             Err(class) => return Err(class.into()),
@@ -33,8 +34,9 @@ impl Memory {
         self.data.address.wrapping_add(offset as Address) as *mut u8
     }
 
-    /// Lends `len` bytes from `start` on to `work`, if they are one run.
-    pub fn in_place<R>(
+    /// Calls `work` on `len` bytes from `start` on, with no copy. `None` if they are not
+    /// contiguous.
+    pub fn if_contiguous<R>(
         &self,
         start: i64,
         len: usize,
@@ -58,8 +60,8 @@ impl Memory {
         })
     }
 
-    /// Copies out the bytes from `start` on.
-    pub fn gather(&self, start: i64, into: &mut [u8]) -> Result {
+    /// Packs the bytes from `start` on.
+    pub fn pack(&self, start: i64, into: &mut [u8]) -> Result {
         let (len, into) = (into.len(), into.as_mut_ptr());
         // SAFETY: each run lies in the buffer, and together they are as long as `into`.
         self.each_part(start, len, |run, at, len| unsafe {
@@ -67,8 +69,8 @@ impl Memory {
         })
     }
 
-    /// Copies in the bytes from `start` on.
-    pub fn scatter(&self, start: i64, from: &[u8]) -> Result {
+    /// Unpacks into the bytes from `start` on.
+    pub fn unpack(&self, start: i64, from: &[u8]) -> Result {
         // SAFETY: each run lies in the buffer, and together they are as long as `from`.
         self.each_part(start, from.len(), |run, at, len| unsafe {
             copy_nonoverlapping(from.as_ptr().add(at), run, len)

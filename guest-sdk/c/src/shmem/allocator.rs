@@ -1,21 +1,21 @@
-//! The symmetric heap's book-keeping. It depends only on the sequence of calls, so PEs agree, and
-//! lies outside the heap, so no put can damage it.
+//! The symmetric heap's best-fit allocator. It is deterministic, so all PEs get the same addresses,
+//! and its state lies outside the heap, so a stray put cannot corrupt it.
 
 use alloc::collections::{BTreeMap, BTreeSet};
 
 /// What every block's address and size is a multiple of.
-pub const GRAIN: u64 = 16;
+pub const ALIGNMENT: u64 = 16;
 
-pub struct Blocks {
+pub struct Allocator {
     /// The end of each block, by its start.
     used: BTreeMap<u64, u64>,
-    /// The same for the holes, of which no two touch.
+    /// The same for the free ranges, or holes. Adjacent ones are merged.
     holes: BTreeMap<u64, u64>,
     /// The holes' sizes and starts.
     by_size: BTreeSet<(u64, u64)>,
 }
 
-impl Blocks {
+impl Allocator {
     pub const fn new() -> Self {
         Self { used: BTreeMap::new(), holes: BTreeMap::new(), by_size: BTreeSet::new() }
     }
@@ -31,7 +31,7 @@ impl Blocks {
     }
 
     /// The size of the hole that ends at `end`, or 0.
-    pub fn room_before(&self, end: u64) -> u64 {
+    pub fn free_before(&self, end: u64) -> u64 {
         let hole = self.holes.range(..end).next_back().filter(|(_, last)| **last == end);
         hole.map_or(0, |(start, _)| end - start)
     }
@@ -45,7 +45,7 @@ impl Blocks {
     /// Makes a range available.
     pub fn add(&mut self, start: u64, end: u64) {
         if start < end {
-            let start = start - self.room_before(start);
+            let start = start - self.free_before(start);
             self.remove_hole(start);
             let end = self.remove_hole(end).unwrap_or(end);
             self.holes.insert(start, end);
@@ -53,20 +53,20 @@ impl Blocks {
         }
     }
 
-    /// Cuts a block from the smallest hole in which it fits.
-    pub fn take(&mut self, size: u64, alignment: u64) -> Option<u64> {
+    /// Allocates a block in the smallest hole in which it fits.
+    pub fn allocate(&mut self, size: u64, alignment: u64) -> Option<u64> {
         let fits =
-            |&&(room, hole): &&(u64, u64)| hole.next_multiple_of(alignment) + size <= hole + room;
-        let &(room, hole) = self.by_size.range((size, 0)..).find(fits)?;
+            |&&(free, hole): &&(u64, u64)| hole.next_multiple_of(alignment) + size <= hole + free;
+        let &(free, hole) = self.by_size.range((size, 0)..).find(fits)?;
         let start = hole.next_multiple_of(alignment);
         self.remove_hole(hole);
         self.add(hole, start);
-        self.add(start + size, hole + room);
+        self.add(start + size, hole + free);
         self.used.insert(start, start + size);
         Some(start)
     }
 
-    /// Changes a block's size where it lies, if there is room.
+    /// Resizes a block in place, if it fits.
     pub fn resize(&mut self, start: u64, size: u64) -> bool {
         let end = self.used[&start];
         let limit = self.holes.get(&end).copied().unwrap_or(end);
