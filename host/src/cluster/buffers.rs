@@ -1,5 +1,5 @@
-//! Large buffers that are used again. A fresh one costs page faults and zeroing, and on some
-//! networks its registration.
+//! A pool of large buffers. A fresh one costs page faults and zeroing, and on some networks its
+//! registration.
 
 use std::sync::{Arc, Mutex};
 

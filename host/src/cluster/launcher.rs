@@ -1,4 +1,4 @@
-//! What a cluster's launcher tells each process that it starts.
+//! Reads this process's rank and the job's size from the variables that a cluster's launcher sets.
 
 use super::LinkError;
 

@@ -39,15 +39,15 @@ pub trait Link: Send {
     /// Writes as much as the network takes.
     fn flush(&mut self) -> Result<(), LinkError>;
 
-    /// False while much is unwritten.
+    /// False while too much is queued, which is the sender's signal to wait.
     fn has_room(&self) -> bool;
 
-    /// The next `Packet`, `Ended` or `Answer` frame. This also answers pulses and notices silence,
-    /// so it must be called every second or so. A caller that stops before it gets `None`, while
-    /// another thread waits at the doorbell, must ring.
+    /// The next `Packet`, `Ended` or `Answer` frame. This also answers heartbeats and notices a
+    /// silent relay, so it must be called every second or so. A caller that stops before it gets
+    /// `None`, while another thread waits at the doorbell, must ring.
     fn receive(&mut self) -> Result<Option<Bytes>, LinkError>;
 
-    /// What to wait on.
+    /// The means to wait for this link without holding it.
     fn doorbell(&self) -> Arc<dyn Doorbell>;
 
     /// Writes the rest, and closes so that none of it is lost. Unless a `Leave` frame has been

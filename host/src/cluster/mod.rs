@@ -19,7 +19,7 @@ use rmpi_wire::{Hello, Seat, Team};
 pub use launcher::Launch;
 pub use link::{Doorbell, Link, LinkError};
 use mpi::Cluster;
-use private::Exchange;
+use private::LocalSwitch;
 use session::Session;
 use socket::SocketLink;
 
@@ -41,7 +41,7 @@ pub fn host_name() -> String {
 pub struct Network(Arc<Kind>);
 
 enum Kind {
-    Private(Exchange),
+    Private(LocalSwitch),
     Mpi(Arc<Cluster>),
     Relay { endpoint: Endpoint, token: Option<String> },
     Service(fn() -> io::Result<UnixStream>),
@@ -50,7 +50,7 @@ enum Kind {
 impl Network {
     /// A network inside this process, with no sockets.
     pub fn private() -> Self {
-        Self(Arc::new(Kind::Private(Exchange::new())))
+        Self(Arc::new(Kind::Private(LocalSwitch::new())))
     }
 
     /// The relay at a `ws://` or `wss://` URL, to which each [`join`](Self::join) connects. Its
@@ -109,8 +109,8 @@ impl Network {
         stop: &dyn Fn() -> bool,
     ) -> Result<(Seat, Box<dyn Link>), LinkError> {
         let mut hello = Hello { token: None, team, label: label.into() };
-        let carrier: Box<dyn Link> = match &*self.0 {
-            Kind::Private(exchange) => Box::new(exchange.connect()),
+        let transport: Box<dyn Link> = match &*self.0 {
+            Kind::Private(switch) => Box::new(switch.connect()),
             Kind::Mpi(cluster) => Box::new(cluster.connect(hello.team.as_mut())?),
             Kind::Relay { endpoint, token } => {
                 hello.token.clone_from(token);
@@ -124,6 +124,6 @@ impl Network {
                 Box::new(SocketLink::new(socket.map_err(LinkError::new)?, "the service".into())?)
             }
         };
-        Session::join(carrier, self.is_open(), &hello, waiting, stop)
+        Session::join(transport, self.is_open(), &hello, waiting, stop)
     }
 }

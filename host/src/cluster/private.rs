@@ -1,4 +1,5 @@
-//! A switch inside this process.
+//! The relay's switch inside this process, which connects a job to those that it spawns with no
+//! socket.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex};
@@ -9,30 +10,30 @@ use rmpi_wire::{Connection, Switch};
 
 use super::{Doorbell, Link, LinkError};
 
-pub struct Exchange(Arc<Mutex<Lines>>);
+pub struct LocalSwitch(Arc<Mutex<Connections>>);
 
-struct Lines {
+struct Connections {
     switch: Switch,
     inboxes: BTreeMap<Connection, Arc<Inbox>>,
     newest: Connection,
 }
 
-impl Exchange {
+impl LocalSwitch {
     pub fn new() -> Self {
         let switch = Switch::new(rmpi_relay::random);
-        Self(Arc::new(Mutex::new(Lines { switch, inboxes: BTreeMap::new(), newest: 0 })))
+        Self(Arc::new(Mutex::new(Connections { switch, inboxes: BTreeMap::new(), newest: 0 })))
     }
 
     pub fn connect(&self) -> PrivateLink {
-        let mut lines = self.0.lock().unwrap();
-        lines.newest += 1;
-        let (connection, inbox) = (lines.newest, Arc::<Inbox>::default());
-        lines.inboxes.insert(connection, inbox.clone());
-        PrivateLink { lines: self.0.clone(), connection, inbox }
+        let mut connections = self.0.lock().unwrap();
+        connections.newest += 1;
+        let (connection, inbox) = (connections.newest, Arc::<Inbox>::default());
+        connections.inboxes.insert(connection, inbox.clone());
+        PrivateLink { connections: self.0.clone(), connection, inbox }
     }
 }
 
-impl Lines {
+impl Connections {
     fn deliver(&mut self) {
         while let Some((connection, frame)) = self.switch.poll() {
             self.inboxes[&connection].change(|contents| contents.frames.push_back(frame));
@@ -72,16 +73,16 @@ impl Doorbell for Inbox {
 }
 
 pub struct PrivateLink {
-    lines: Arc<Mutex<Lines>>,
+    connections: Arc<Mutex<Connections>>,
     connection: Connection,
     inbox: Arc<Inbox>,
 }
 
 impl Link for PrivateLink {
     fn send(&mut self, frame: Vec<u8>) -> Result<(), LinkError> {
-        let mut lines = self.lines.lock().unwrap();
-        lines.switch.receive(self.connection, frame);
-        lines.deliver();
+        let mut connections = self.connections.lock().unwrap();
+        connections.switch.receive(self.connection, frame);
+        connections.deliver();
         Ok(())
     }
 
@@ -107,10 +108,10 @@ impl Link for PrivateLink {
 
 impl Drop for PrivateLink {
     fn drop(&mut self) {
-        if let Ok(mut lines) = self.lines.lock() {
-            lines.switch.disconnect(self.connection, "closed its connection");
-            lines.deliver();
-            lines.inboxes.remove(&self.connection);
+        if let Ok(mut connections) = self.connections.lock() {
+            connections.switch.disconnect(self.connection, "closed its connection");
+            connections.deliver();
+            connections.inboxes.remove(&self.connection);
         }
     }
 }

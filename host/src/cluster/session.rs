@@ -1,4 +1,5 @@
-//! The protocol's client, on top of a *carrier*: a link that passes every kind of frame.
+//! The client's side of the relay's protocol, over any transport. It joins the job and answers
+//! heartbeats, and passes on only the frames that are for the node's agent.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,9 +13,9 @@ use super::{Doorbell, Link, LinkError};
 const STOP_PERIOD: Duration = Duration::from_millis(20);
 
 pub struct Session {
-    carrier: Box<dyn Link>,
+    transport: Box<dyn Link>,
     client: Client,
-    has_pulses: bool,
+    has_heartbeats: bool,
     began: Instant,
     /// The first error, which every later call repeats.
     health: Result<(), LinkError>,
@@ -22,22 +23,22 @@ pub struct Session {
 
 impl Session {
     pub fn join(
-        carrier: Box<dyn Link>,
-        has_pulses: bool,
+        transport: Box<dyn Link>,
+        has_heartbeats: bool,
         hello: &Hello,
         waiting: &mut dyn FnMut(String),
         stop: &dyn Fn() -> bool,
     ) -> Result<(Seat, Box<dyn Link>), LinkError> {
         let (client, greeting) = Client::new(hello, Duration::ZERO);
-        let doorbell = carrier.doorbell();
+        let doorbell = transport.doorbell();
         let mut session =
-            Self { carrier, client, has_pulses, began: Instant::now(), health: Ok(()) };
+            Self { transport, client, has_heartbeats, began: Instant::now(), health: Ok(()) };
         session.send(greeting)?;
         while !stop() {
             session.flush()?;
             match session.next()? {
                 Some((Event::Start(seat), _)) => return Ok((seat, Box::new(session))),
-                Some((Event::Waiting(words), _)) => waiting(words),
+                Some((Event::Waiting(text), _)) => waiting(text),
                 Some(_) => {}
                 None => doorbell.wait(STOP_PERIOD),
             }
@@ -46,16 +47,16 @@ impl Session {
     }
 
     fn next(&mut self) -> Result<Option<(Event, Bytes)>, LinkError> {
-        let Some(frame) = self.carrier.receive()? else {
-            if self.has_pulses {
+        let Some(frame) = self.transport.receive()? else {
+            if self.has_heartbeats {
                 self.client.check(self.began.elapsed()).map_err(LinkError::new)?;
             }
             return Ok(None);
         };
         let event = self.client.receive(&frame, self.began.elapsed()).map_err(LinkError::new)?;
-        if let Some(reply) = self.client.reply().filter(|_| self.has_pulses) {
-            self.carrier.send(reply)?;
-            self.carrier.flush()?;
+        if let Some(reply) = self.client.reply().filter(|_| self.has_heartbeats) {
+            self.transport.send(reply)?;
+            self.transport.flush()?;
         }
         Ok(Some((event, frame)))
     }
@@ -71,19 +72,19 @@ impl Session {
 
 impl Link for Session {
     fn used_buffer(&mut self, capacity: usize) -> Vec<u8> {
-        self.carrier.used_buffer(capacity)
+        self.transport.used_buffer(capacity)
     }
 
     fn send(&mut self, frame: Vec<u8>) -> Result<(), LinkError> {
-        self.attempt(|session| session.carrier.send(frame))
+        self.attempt(|session| session.transport.send(frame))
     }
 
     fn flush(&mut self) -> Result<(), LinkError> {
-        self.attempt(|session| session.carrier.flush())
+        self.attempt(|session| session.transport.flush())
     }
 
     fn has_room(&self) -> bool {
-        self.carrier.has_room()
+        self.transport.has_room()
     }
 
     fn receive(&mut self) -> Result<Option<Bytes>, LinkError> {
@@ -97,12 +98,12 @@ impl Link for Session {
     }
 
     fn doorbell(&self) -> Arc<dyn Doorbell> {
-        self.carrier.doorbell()
+        self.transport.doorbell()
     }
 
     fn close(self: Box<Self>) {
         if self.health.is_ok() {
-            self.carrier.close();
+            self.transport.close();
         }
     }
 }

@@ -24,7 +24,7 @@ const LONG_FRAME: usize = 32 << 10;
 pub struct SocketLink {
     socket: Socket,
     buffers: Buffers,
-    bell: Arc<Bell>,
+    doorbell: Arc<SocketDoorbell>,
     url: String,
     /// Reported only after all has been read, which may include the relay's reason.
     write_error: Option<io::Error>,
@@ -33,12 +33,12 @@ pub struct SocketLink {
 impl SocketLink {
     /// `url` says in messages where the relay is.
     pub fn new(socket: Socket, url: String) -> Result<Self, LinkError> {
-        let bell = Bell::new(socket.tcp())
+        let doorbell = SocketDoorbell::new(socket.tcp())
             .map_err(|error| LinkError::new(format!("cannot wait for the relay: {error}")))?;
         Ok(Self {
             socket,
             buffers: Buffers::default(),
-            bell: Arc::new(bell),
+            doorbell: Arc::new(doorbell),
             url,
             write_error: None,
         })
@@ -65,8 +65,8 @@ impl Link for SocketLink {
             false
         });
         // A thread that waits already must change what it waits for, or learn of the room.
-        if self.bell.is_blocked.swap(is_blocked, SeqCst) != is_blocked {
-            self.bell.ring();
+        if self.doorbell.is_blocked.swap(is_blocked, SeqCst) != is_blocked {
+            self.doorbell.ring();
         }
         Ok(())
     }
@@ -79,7 +79,7 @@ impl Link for SocketLink {
         let lost =
             |error: &io::Error| LinkError::new(format!("lost the relay at {}: {error}", self.url));
         let frame = self.socket.receive().map_err(|error| lost(&error))?;
-        self.bell.may_hold_frames.store(frame.is_some(), SeqCst);
+        self.doorbell.may_hold_frames.store(frame.is_some(), SeqCst);
         match &self.write_error {
             Some(error) if frame.is_none() => Err(lost(error)),
             _ => Ok(frame),
@@ -87,7 +87,7 @@ impl Link for SocketLink {
     }
 
     fn doorbell(&self) -> Arc<dyn Doorbell> {
-        self.bell.clone()
+        self.doorbell.clone()
     }
 
     /// The relay closes its end once it has read everything.
@@ -97,7 +97,7 @@ impl Link for SocketLink {
         while began.elapsed() < CLOSING_LIMIT && heard.elapsed() < SILENCE_LIMIT {
             match self.flush().and_then(|()| self.receive()) {
                 Ok(Some(_)) => heard = Instant::now(),
-                Ok(None) => self.bell.wait(PULSE_PERIOD),
+                Ok(None) => self.doorbell.wait(PULSE_PERIOD),
                 Err(_) => return,
             }
         }
@@ -111,7 +111,7 @@ impl Drop for SocketLink {
     }
 }
 
-struct Bell {
+struct SocketDoorbell {
     tcp: TcpStream,
     /// Holds a byte while `has_rung` is set.
     pipe: (PipeReader, PipeWriter),
@@ -122,7 +122,7 @@ struct Bell {
     may_hold_frames: AtomicBool,
 }
 
-impl Bell {
+impl SocketDoorbell {
     fn new(tcp: &TcpStream) -> io::Result<Self> {
         let pipe = io::pipe()?;
         rustix::io::ioctl_fionbio(&pipe.0, true)?;
@@ -131,7 +131,7 @@ impl Bell {
     }
 }
 
-impl Doorbell for Bell {
+impl Doorbell for SocketDoorbell {
     fn wait(&self, limit: Duration) {
         if self.may_hold_frames.swap(false, SeqCst) {
             return;

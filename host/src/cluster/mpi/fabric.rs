@@ -1,4 +1,4 @@
-//! One process's share of the routing: its lines, its heartbeat, and on rank 0 the centre.
+//! One process's share of the routing: its channels, its heartbeat, and on rank 0 the [`Root`].
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -8,94 +8,105 @@ use rmpi_wire::{
     FromRelay, JobId, PACKET_HEADER, SILENCE_LIMIT, SILENT_PULSES, address, decode, stamp,
 };
 
-use super::centre::{CENTRE, Centre};
 use super::library::{Mpi, Transfer};
-use super::post::{Message, Post, Tag, foreign};
+use super::messenger::{Message, Messenger, Tag, foreign};
+use super::root::{ROOT, Root};
 use crate::cluster::LinkError;
 
+/// One link's end. A process has one for its node of the launched job, and one for each spawned job.
 #[derive(Default)]
-pub struct Line {
+pub struct Channel {
     pub frames: VecDeque<Bytes>,
-    /// Whether it has been told that there is no room.
+    /// Whether its link has been told that there is no room, and so must be woken when there is.
     pub wants_room: bool,
 }
 
 /// This process's node of the launched job.
-enum Own {
+enum Launched {
     Absent,
     /// With the packets of nodes that have heard of the start before this one.
     Waiting {
-        line: u32,
+        channel: u32,
         early: Vec<Message>,
     },
-    Seated {
-        line: u32,
+    Started {
+        channel: u32,
         job: JobId,
     },
 }
 
 /// A process ends in these steps, so that `MPI_Finalize` finds no message on its way.
-enum Stage {
+enum Shutdown {
     Open,
     /// Rank 0 stays here until no process needs it.
     Done,
-    Sealed,
+    /// Each peer has been sent a synchronous message, whose match shows that it has had all others.
+    LastSent,
     InBarrier(Transfer),
     Quiet,
 }
 
 pub struct Fabric {
-    pub post: Post,
-    pub lines: BTreeMap<u32, Line>,
+    pub messenger: Messenger,
+    pub channels: BTreeMap<u32, Channel>,
     newest: u32,
-    own: Own,
-    centre: Option<Centre>,
-    /// Pulses since the centre was heard.
+    launched: Launched,
+    root: Option<Root>,
+    /// Heartbeat periods since the root was last heard.
     silent: u32,
-    stage: Stage,
+    shutdown: Shutdown,
 }
 
 impl Fabric {
     pub fn new(mpi: Mpi) -> Self {
-        let centre = (mpi.rank == CENTRE).then(|| Centre::new(mpi.size));
-        let (post, lines) = (Post::new(mpi), BTreeMap::new());
-        Self { post, lines, newest: 0, own: Own::Absent, centre, silent: 0, stage: Stage::Open }
+        let root = (mpi.rank == ROOT).then(|| Root::new(mpi.size));
+        let (messenger, channels) = (Messenger::new(mpi), BTreeMap::new());
+        Self {
+            messenger,
+            channels,
+            newest: 0,
+            launched: Launched::Absent,
+            root,
+            silent: 0,
+            shutdown: Shutdown::Open,
+        }
     }
 
-    /// Opens a line, for this process's node of the launched job or for a job of its own.
-    pub fn connect(&mut self, is_own: bool) -> Result<u32, LinkError> {
-        if !self.is_open() || is_own && !matches!(self.own, Own::Absent) {
+    /// Opens a channel, for this process's node of the launched job or for a spawned job.
+    pub fn connect(&mut self, is_launched: bool) -> Result<u32, LinkError> {
+        if !self.is_open() || is_launched && !matches!(self.launched, Launched::Absent) {
             return Err(LinkError::new("the cluster's MPI carries only one launched job"));
         }
         self.newest += 1;
-        self.lines.insert(self.newest, Line::default());
-        if is_own {
-            self.own = Own::Waiting { line: self.newest, early: Vec::new() };
+        self.channels.insert(self.newest, Channel::default());
+        if is_launched {
+            self.launched = Launched::Waiting { channel: self.newest, early: Vec::new() };
         }
         Ok(self.newest)
     }
 
-    pub fn hang_up(&mut self, line: u32) -> Result<(), LinkError> {
-        self.lines.remove(&line);
-        self.post.send(CENTRE, Tag::HangUp, line.to_le_bytes().into())
+    pub fn close_channel(&mut self, channel: u32) -> Result<(), LinkError> {
+        self.channels.remove(&channel);
+        self.messenger.send(ROOT, Tag::ChannelClosed, channel.to_le_bytes().into())
     }
 
-    pub fn send(&mut self, line: u32, mut frame: Vec<u8>) -> Result<(), LinkError> {
-        if let (Own::Seated { line: own, job }, Some(to)) = (&self.own, address(&frame))
-            && (*own, *job) == (line, to.job())
-            && to.index() < self.post.mpi.size
+    pub fn send(&mut self, channel: u32, mut frame: Vec<u8>) -> Result<(), LinkError> {
+        if let (Launched::Started { channel: launched, job }, Some(to)) =
+            (&self.launched, address(&frame))
+            && (*launched, *job) == (channel, to.job())
+            && to.index() < self.messenger.mpi.size
         {
-            return self.post.send(to.index(), Tag::Direct, frame);
+            return self.messenger.send(to.index(), Tag::Direct, frame);
         }
-        frame.extend(line.to_le_bytes());
-        self.post.send(CENTRE, Tag::Up, frame)
+        frame.extend(channel.to_le_bytes());
+        self.messenger.send(ROOT, Tag::ToSwitch, frame)
     }
 
     /// Advances what is being sent, and takes in one message. Returns whether there was one.
     pub fn advance(&mut self) -> Result<bool, LinkError> {
-        self.post.flush()?;
-        let Some(message) = self.post.receive()? else { return Ok(false) };
-        if message.from == CENTRE {
+        self.messenger.flush()?;
+        let Some(message) = self.messenger.receive()? else { return Ok(false) };
+        if message.from == ROOT {
             self.silent = 0;
         }
         self.accept(message).map(|()| true)
@@ -103,109 +114,110 @@ impl Fabric {
 
     fn accept(&mut self, mut message: Message) -> Result<(), LinkError> {
         let from = message.from;
-        let mut line = || {
-            let line =
+        let mut channel = || {
+            let channel =
                 u32::from_le_bytes(*message.bytes.last_chunk().ok_or_else(|| foreign(from))?);
             message.bytes.truncate(message.bytes.len() - size_of::<u32>());
-            Ok(line)
+            Ok(channel)
         };
-        let centre = self.centre.as_mut().and_then(|centre| centre.hear(from).then_some(centre));
-        match (message.tag, centre) {
+        let root = self.root.as_mut().and_then(|root| root.heard_from(from).then_some(root));
+        match (message.tag, root) {
             (Tag::Direct, _) => self.accept_direct(message)?,
-            (Tag::Down, _) => self.accept_down(line()?, message.bytes)?,
-            (Tag::Up, Some(centre)) => centre.receive(from, line()?, message.bytes),
-            (Tag::HangUp, Some(centre)) => centre.hang_up(from, line()?),
-            (Tag::Done, Some(centre)) => centre.dismiss(from, "has ended"),
+            (Tag::FromSwitch, _) => self.accept_from_switch(channel()?, message.bytes)?,
+            (Tag::ToSwitch, Some(root)) => root.receive(from, channel()?, message.bytes),
+            (Tag::ChannelClosed, Some(root)) => root.close_channel(from, channel()?),
+            (Tag::Done, Some(root)) => root.remove(from, "has ended"),
             _ => {}
         }
-        self.centre.as_mut().map_or(Ok(()), |centre| centre.deliver(&mut self.post))
+        self.root.as_mut().map_or(Ok(()), |root| root.deliver(&mut self.messenger))
     }
 
     fn accept_direct(&mut self, mut message: Message) -> Result<(), LinkError> {
-        match self.own {
-            Own::Absent => {}
-            Own::Waiting { ref mut early, .. } => early.push(message),
-            Own::Seated { line, job } => {
+        match self.launched {
+            Launched::Absent => {}
+            Launched::Waiting { ref mut early, .. } => early.push(message),
+            Launched::Started { channel, job } => {
                 let header = message.bytes.first_chunk_mut::<PACKET_HEADER>();
                 *header.ok_or_else(|| foreign(message.from))? = stamp(job.node(message.from));
-                self.deliver(line, message.bytes);
+                self.deliver(channel, message.bytes);
             }
         }
         Ok(())
     }
 
-    fn accept_down(&mut self, line: u32, frame: Vec<u8>) -> Result<(), LinkError> {
+    fn accept_from_switch(&mut self, channel: u32, frame: Vec<u8>) -> Result<(), LinkError> {
         let mut held = Vec::new();
-        if let Own::Waiting { line: own, early } = &mut self.own
-            && *own == line
+        if let Launched::Waiting { channel: launched, early } = &mut self.launched
+            && *launched == channel
             && let Ok((FromRelay::Start(seat), _)) = decode(&frame)
         {
             held = mem::take(early);
-            self.own = Own::Seated { line, job: seat.node.job() };
+            self.launched = Launched::Started { channel, job: seat.node.job() };
         }
-        self.deliver(line, frame);
+        self.deliver(channel, frame);
         held.into_iter().try_for_each(|message| self.accept_direct(message))
     }
 
-    fn deliver(&mut self, line: u32, frame: Vec<u8>) {
-        if let Some(line) = self.lines.get_mut(&line) {
-            line.frames.push_back(self.post.buffers.lend(frame));
+    fn deliver(&mut self, channel: u32, frame: Vec<u8>) {
+        if let Some(channel) = self.channels.get_mut(&channel) {
+            channel.frames.push_back(self.messenger.buffers.lend(frame));
         }
     }
 
-    /// Sends and counts a pulse. They go between the centre and each process, rank 0 included.
+    /// Sends a heartbeat, and counts a period. Heartbeats go between the root and each process,
+    /// rank 0 included.
     pub fn tick(&mut self) -> Result<(), LinkError> {
         self.silent += 1;
         if self.silent > SILENT_PULSES {
             let seconds = SILENCE_LIMIT.as_secs();
-            return Err(LinkError::new(format!("node {CENTRE} has been silent for {seconds} s")));
+            return Err(LinkError::new(format!("node {ROOT} has been silent for {seconds} s")));
         }
-        match (&self.stage, &mut self.centre) {
-            (Stage::Open | Stage::Done, Some(centre)) => {
-                centre.tick();
-                centre.deliver(&mut self.post)?;
-                (0..self.post.mpi.size)
-                    .try_for_each(|to| self.post.send(to, Tag::Pulse, Vec::new()))
+        match (&self.shutdown, &mut self.root) {
+            (Shutdown::Open | Shutdown::Done, Some(root)) => {
+                root.tick();
+                root.deliver(&mut self.messenger)?;
+                (0..self.messenger.mpi.size)
+                    .try_for_each(|to| self.messenger.send(to, Tag::Heartbeat, Vec::new()))
             }
-            (Stage::Open, None) => self.post.send(CENTRE, Tag::Pulse, Vec::new()),
+            (Shutdown::Open, None) => self.messenger.send(ROOT, Tag::Heartbeat, Vec::new()),
             _ => Ok(()),
         }
     }
 
     pub fn is_open(&self) -> bool {
-        matches!(self.stage, Stage::Open)
+        matches!(self.shutdown, Shutdown::Open)
     }
 
     /// Begins to end, if it has not yet.
     pub fn close(&mut self) -> Result<(), LinkError> {
         if self.is_open() {
-            self.stage = Stage::Done;
-            self.post.send(CENTRE, Tag::Done, Vec::new())?;
+            self.shutdown = Shutdown::Done;
+            self.messenger.send(ROOT, Tag::Done, Vec::new())?;
         }
         Ok(())
     }
 
     /// Takes the next step of ending if it can, and returns whether MPI may now be finalized.
-    pub fn wind_down(&mut self) -> Result<bool, LinkError> {
-        match &mut self.stage {
-            Stage::Done if !self.centre.as_ref().is_some_and(Centre::is_needed) => {
-                if self.centre.as_ref().is_some_and(|centre| centre.has_lost_process) {
+    pub fn advance_shutdown(&mut self) -> Result<bool, LinkError> {
+        match &mut self.shutdown {
+            Shutdown::Done if !self.root.as_ref().is_some_and(Root::is_needed) => {
+                if self.root.as_ref().is_some_and(|root| root.has_lost_process) {
                     return Err(LinkError::new("a node has been lost"));
                 }
-                self.post.seal()?;
-                self.stage = Stage::Sealed;
+                self.messenger.send_last()?;
+                self.shutdown = Shutdown::LastSent;
             }
-            Stage::Sealed if self.post.is_idle() => {
-                self.stage = Stage::InBarrier(self.post.mpi.barrier()?);
+            Shutdown::LastSent if self.messenger.is_idle() => {
+                self.shutdown = Shutdown::InBarrier(self.messenger.mpi.barrier()?);
             }
-            Stage::InBarrier(barrier) => {
-                self.stage = match self.post.mpi.finish(barrier)? {
-                    Some(_) => Stage::Quiet,
+            Shutdown::InBarrier(barrier) => {
+                self.shutdown = match self.messenger.mpi.finish(barrier)? {
+                    Some(_) => Shutdown::Quiet,
                     None => return Ok(false),
                 };
             }
             _ => {}
         }
-        Ok(matches!(self.stage, Stage::Quiet) && self.post.is_idle())
+        Ok(matches!(self.shutdown, Shutdown::Quiet) && self.messenger.is_idle())
     }
 }

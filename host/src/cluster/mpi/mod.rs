@@ -1,12 +1,13 @@
-//! Links over the cluster's own MPI, whose ranks are the nodes.
+//! Links over the cluster's own MPI, in which each of our nodes is one rank.
 //!
-//! The launched job's packets go straight from rank to rank. All else goes through a switch on
-//! rank 0. MPI has nothing to sleep on, so whoever waits polls.
+//! The launched job's packets go straight from rank to rank. All else, such as names and spawned
+//! jobs, goes through a relay's switch on rank 0. MPI has no call that blocks on both a message and
+//! a local event, so whoever waits polls.
 
-mod centre;
 mod fabric;
 mod library;
-mod post;
+mod messenger;
+mod root;
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Condvar, Mutex};
@@ -24,10 +25,10 @@ use library::Mpi;
 /// For how long after any traffic a waiting thread polls without sleeping.
 const SPIN: Duration = Duration::from_millis(2);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
-/// How often the keeper polls, for the times when no link does.
-const KEEPER_PERIOD: Duration = Duration::from_millis(50);
+/// How often the heartbeat thread polls, for the times when no link does.
+const IDLE_POLL_PERIOD: Duration = Duration::from_millis(50);
 
-/// The fabric, or after its first error only that.
+/// The fabric, which its first error replaces for good.
 struct Shared(Mutex<Result<Fabric, LinkError>>);
 
 impl Shared {
@@ -47,31 +48,31 @@ pub struct Cluster {
     buffers: Buffers,
     pub index: u32,
     pub nodes: u32,
-    keeper: thread::Thread,
-    /// Gets a message before `MPI_Finalize`, and closes when the keeper ends.
+    heartbeat: thread::Thread,
+    /// Gets a message just before `MPI_Finalize`, and closes when the heartbeat thread ends.
     ending: Mutex<Receiver<()>>,
 }
 
 impl Cluster {
     pub fn start() -> Result<Arc<Self>, LinkError> {
         let (report, started) = mpsc::channel();
-        let keeper = thread::Builder::new().name("fabric".into()).spawn(move || {
+        let heartbeat = thread::Builder::new().name("fabric".into()).spawn(move || {
             let fabric = match Mpi::start() {
                 Ok(mpi) => Fabric::new(mpi),
                 Err(error) => return drop(report.send(Err(error))),
             };
-            let (index, nodes) = (fabric.post.mpi.rank, fabric.post.mpi.size);
-            let (buffers, keeper) = (fabric.post.buffers.clone(), thread::current());
+            let (index, nodes) = (fabric.messenger.mpi.rank, fabric.messenger.mpi.size);
+            let (buffers, heartbeat) = (fabric.messenger.buffers.clone(), thread::current());
             let (shared, (finalizing, ending)) =
                 (Arc::new(Shared(Ok(fabric).into())), mpsc::channel());
             let ending = ending.into();
             report
-                .send(Ok(Self { shared: shared.clone(), buffers, index, nodes, keeper, ending }))
+                .send(Ok(Self { shared: shared.clone(), buffers, index, nodes, heartbeat, ending }))
                 .ok();
-            keep(&shared, finalizing).ok();
+            run_heartbeat(&shared, finalizing).ok();
         });
-        keeper.map_err(|error| LinkError::new(format!("cannot start a thread: {error}")))?;
-        let cluster = started.recv().expect("the keeper reports how its start went")?;
+        heartbeat.map_err(|error| LinkError::new(format!("cannot start a thread: {error}")))?;
+        let cluster = started.recv().expect("the heartbeat thread reports how its start went")?;
         if cluster.nodes > NODE_LIMIT {
             let nodes = cluster.nodes;
             return Err(LinkError::new(format!("a job has 1 to {NODE_LIMIT} nodes, not {nodes}")));
@@ -81,7 +82,7 @@ impl Cluster {
 
     /// Opens a link. A team must be all of the processes, and gets this one's index.
     pub fn connect(self: &Arc<Self>, team: Option<&mut Team>) -> Result<MpiLink, LinkError> {
-        let (is_own, Self { index, nodes, .. }) = (team.is_some(), &**self);
+        let (is_launched, Self { index, nodes, .. }) = (team.is_some(), &**self);
         if let Some(team) = team
             && (*team.index.get_or_insert(*index), team.nodes) != (*index, *nodes)
         {
@@ -89,16 +90,17 @@ impl Cluster {
                 "the cluster's MPI makes this node {index} of {nodes}, which cannot be changed"
             )));
         }
-        let line = self.shared.with(|fabric| Ok(fabric.connect(is_own)))??;
+        let channel = self.shared.with(|fabric| Ok(fabric.connect(is_launched)))??;
         let (has_rung, rung) = Default::default();
-        let bell = Arc::new(Bell { shared: self.shared.clone(), line, has_rung, rung });
-        Ok(MpiLink { cluster: self.clone(), bell })
+        let doorbell =
+            Arc::new(PollingDoorbell { shared: self.shared.clone(), channel, has_rung, rung });
+        Ok(MpiLink { cluster: self.clone(), doorbell })
     }
 
     /// Waits until MPI has been finalized, which takes all processes, or until one is lost.
     fn end(&self) {
         self.shared.with(Fabric::close).ok();
-        self.keeper.unpark();
+        self.heartbeat.unpark();
         let ending = self.ending.lock().unwrap();
         if ending.recv().is_ok() {
             ending.recv_timeout(SILENCE_LIMIT).ok();
@@ -112,21 +114,22 @@ impl Drop for Cluster {
     }
 }
 
-/// The keeper's thread: the heartbeat, and the end. After an error MPI is not finalized, since that
-/// would wait for the lost process, and the launcher ends all of them when this one exits.
-fn keep(shared: &Shared, finalizing: Sender<()>) -> Result<(), LinkError> {
-    let mut pulsed = Instant::now();
+/// The heartbeat thread, which also initializes and finalizes MPI. After an error MPI is not
+/// finalized, since that would wait for the lost process, and the launcher ends all of them when
+/// this one exits.
+fn run_heartbeat(shared: &Shared, finalizing: Sender<()>) -> Result<(), LinkError> {
+    let mut last_beat = Instant::now();
     let mut step = |fabric: &mut Fabric| {
-        if pulsed.elapsed() >= PULSE_PERIOD {
-            pulsed = Instant::now();
+        if last_beat.elapsed() >= PULSE_PERIOD {
+            last_beat = Instant::now();
             fabric.tick()?;
         }
         let pause = match (fabric.advance()?, fabric.is_open()) {
             (true, _) => Duration::ZERO,
-            (false, true) => KEEPER_PERIOD,
+            (false, true) => IDLE_POLL_PERIOD,
             (false, false) => pause(fabric),
         };
-        Ok((!fabric.wind_down()?).then_some(pause))
+        Ok((!fabric.advance_shutdown()?).then_some(pause))
     };
     while let Some(pause) = shared.with(&mut step)? {
         if pause.is_zero() { thread::yield_now() } else { thread::park_timeout(pause) }
@@ -134,18 +137,18 @@ fn keep(shared: &Shared, finalizing: Sender<()>) -> Result<(), LinkError> {
     let ended = Err(LinkError::new("the cluster's MPI has been finalized"));
     let fabric = mem::replace(&mut *shared.0.lock().unwrap(), ended)?;
     finalizing.send(()).ok();
-    fabric.post.mpi.finalize();
+    fabric.messenger.mpi.finalize();
     Ok(())
 }
 
 /// How long to sleep before the next poll.
 fn pause(fabric: &Fabric) -> Duration {
-    (fabric.post.active.elapsed().saturating_sub(SPIN) / 16).min(LONGEST_SLEEP)
+    (fabric.messenger.active.elapsed().saturating_sub(SPIN) / 16).min(LONGEST_SLEEP)
 }
 
 pub struct MpiLink {
     cluster: Arc<Cluster>,
-    bell: Arc<Bell>,
+    doorbell: Arc<PollingDoorbell>,
 }
 
 impl Link for MpiLink {
@@ -154,64 +157,71 @@ impl Link for MpiLink {
     }
 
     fn send(&mut self, frame: Vec<u8>) -> Result<(), LinkError> {
-        self.bell.shared.with(|fabric| fabric.send(self.bell.line, frame))
+        self.doorbell.shared.with(|fabric| fabric.send(self.doorbell.channel, frame))
     }
 
     fn flush(&mut self) -> Result<(), LinkError> {
-        self.bell.shared.with(|fabric| fabric.post.flush())
+        self.doorbell.shared.with(|fabric| fabric.messenger.flush())
     }
 
     fn has_room(&self) -> bool {
         let ask = |fabric: &mut Fabric| {
-            let has_room = fabric.post.has_room();
-            fabric.lines.entry(self.bell.line).and_modify(|line| line.wants_room |= !has_room);
+            let has_room = fabric.messenger.has_room();
+            fabric
+                .channels
+                .entry(self.doorbell.channel)
+                .and_modify(|channel| channel.wants_room |= !has_room);
             Ok(has_room)
         };
         // The next call reports the error.
-        self.bell.shared.with(ask).unwrap_or(true)
+        self.doorbell.shared.with(ask).unwrap_or(true)
     }
 
     fn receive(&mut self) -> Result<Option<Bytes>, LinkError> {
-        self.bell.shared.with(|fabric| {
-            self.bell.fetch(fabric)?;
-            Ok(fabric.lines.get_mut(&self.bell.line).and_then(|line| line.frames.pop_front()))
+        self.doorbell.shared.with(|fabric| {
+            self.doorbell.fetch(fabric)?;
+            Ok(fabric
+                .channels
+                .get_mut(&self.doorbell.channel)
+                .and_then(|channel| channel.frames.pop_front()))
         })
     }
 
     fn doorbell(&self) -> Arc<dyn Doorbell> {
-        self.bell.clone()
+        self.doorbell.clone()
     }
 
-    /// The keeper sends the rest.
+    /// The heartbeat thread sends the rest.
     fn close(self: Box<Self>) {}
 }
 
 impl Drop for MpiLink {
     fn drop(&mut self) {
-        let hang_up = |fabric: &mut Fabric| {
-            fabric.hang_up(self.bell.line)?;
-            let was_last = fabric.lines.is_empty();
+        let close_channel = |fabric: &mut Fabric| {
+            fabric.close_channel(self.doorbell.channel)?;
+            let was_last = fabric.channels.is_empty();
             if was_last { fabric.close().map(|()| true) } else { Ok(false) }
         };
-        if self.bell.shared.with(hang_up).unwrap_or(true) {
+        if self.doorbell.shared.with(close_channel).unwrap_or(true) {
             self.cluster.end();
         }
     }
 }
 
-struct Bell {
+struct PollingDoorbell {
     shared: Arc<Shared>,
-    line: u32,
+    channel: u32,
     has_rung: Mutex<bool>,
     rung: Condvar,
 }
 
-impl Bell {
-    /// Takes in messages until one is for this line, but not for ever if it gets none of them.
+impl PollingDoorbell {
+    /// Takes in messages until one is for this channel, but not for ever if it gets none of them.
     fn fetch(&self, fabric: &mut Fabric) -> Result<(), LinkError> {
         const MOST: usize = 64;
         for _ in 0..MOST {
-            let is_empty = fabric.lines.get(&self.line).is_some_and(|line| line.frames.is_empty());
+            let is_empty =
+                fabric.channels.get(&self.channel).is_some_and(|channel| channel.frames.is_empty());
             if !(is_empty && fabric.advance()?) {
                 break;
             }
@@ -219,18 +229,18 @@ impl Bell {
         Ok(())
     }
 
-    /// How long to sleep, unless there is news.
+    /// How long to sleep, or `None` if the link has a frame or has got room.
     fn poll(&self, fabric: &mut Fabric) -> Result<Option<Duration>, LinkError> {
         self.fetch(fabric)?;
-        let has_room = fabric.post.has_room();
-        let has_news = fabric.lines.get_mut(&self.line).is_none_or(|line| {
-            has_room && mem::take(&mut line.wants_room) || !line.frames.is_empty()
+        let has_room = fabric.messenger.has_room();
+        let has_event = fabric.channels.get_mut(&self.channel).is_none_or(|channel| {
+            has_room && mem::take(&mut channel.wants_room) || !channel.frames.is_empty()
         });
-        Ok((!has_news).then(|| pause(fabric)))
+        Ok((!has_event).then(|| pause(fabric)))
     }
 }
 
-impl Doorbell for Bell {
+impl Doorbell for PollingDoorbell {
     fn wait(&self, limit: Duration) {
         let began = Instant::now();
         while let Ok(Some(pause)) = self.shared.with(|fabric| self.poll(fabric)) {

@@ -1,4 +1,4 @@
-//! Messages between the processes, in order and without blocking.
+//! Ordered messages between the processes, by nonblocking MPI calls.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Instant;
@@ -8,27 +8,34 @@ use crate::cluster::LinkError;
 use crate::cluster::buffers::Buffers;
 use crate::cluster::link::UNWRITTEN_LIMIT;
 
-/// What a message is. A *line* is one link of a process, and its number ends the message.
+/// The MPI tag of a message. One that concerns a channel ends with that channel's number.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tag {
     /// A packet between two nodes of the launched job.
     Direct,
-    /// A line's frame for the switch.
-    Up,
-    /// The switch's frame for a line.
-    Down,
-    /// A line has closed.
-    HangUp,
-    /// The sender lives.
-    Pulse,
+    /// A channel's frame for the switch.
+    ToSwitch,
+    /// The switch's frame for a channel.
+    FromSwitch,
+    /// A channel has closed.
+    ChannelClosed,
+    /// The sender is alive.
+    Heartbeat,
     /// The sender needs the switch no longer.
     Done,
     /// The sender's last message to this process.
     Last,
 }
 
-const TAGS: [Tag; 7] =
-    [Tag::Direct, Tag::Up, Tag::Down, Tag::HangUp, Tag::Pulse, Tag::Done, Tag::Last];
+const TAGS: [Tag; 7] = [
+    Tag::Direct,
+    Tag::ToSwitch,
+    Tag::FromSwitch,
+    Tag::ChannelClosed,
+    Tag::Heartbeat,
+    Tag::Done,
+    Tag::Last,
+];
 
 /// What a message in flight counts for besides its bytes, so that their number is bounded too.
 const OVERHEAD: usize = 1 << 10;
@@ -42,37 +49,48 @@ pub struct Message {
 /// For each peer that has any, the oldest first.
 type Transfers = BTreeMap<u32, VecDeque<Transfer>>;
 
-pub struct Post {
+pub struct Messenger {
     pub mpi: Mpi,
     pub buffers: Buffers,
-    /// When anything but a pulse last came or went.
+    /// When anything but a heartbeat last came or went.
     pub active: Instant,
     sending: Transfers,
     receiving: Transfers,
     unwritten: usize,
-    addressees: BTreeSet<u32>,
+    destinations: BTreeSet<u32>,
 }
 
-impl Post {
+impl Messenger {
     pub fn new(mpi: Mpi) -> Self {
-        let (buffers, sending, receiving, addressees) = Default::default();
-        Self { mpi, buffers, active: Instant::now(), sending, receiving, unwritten: 0, addressees }
+        let (buffers, sending, receiving, destinations) = Default::default();
+        Self {
+            mpi,
+            buffers,
+            active: Instant::now(),
+            sending,
+            receiving,
+            unwritten: 0,
+            destinations,
+        }
     }
 
     pub fn send(&mut self, to: u32, tag: Tag, bytes: Vec<u8>) -> Result<(), LinkError> {
         self.unwritten += bytes.len() + OVERHEAD;
-        self.addressees.insert(to);
+        self.destinations.insert(to);
         let transfer = self.mpi.send(to, tag as i32, bytes, tag == Tag::Last)?;
         self.sending.entry(to).or_default().push_back(transfer);
-        if tag != Tag::Pulse {
+        if tag != Tag::Heartbeat {
             self.active = Instant::now();
         }
         Ok(())
     }
 
     /// Sends the last messages. Once they have gone, the peers have seen all earlier ones.
-    pub fn seal(&mut self) -> Result<(), LinkError> {
-        self.addressees.clone().into_iter().try_for_each(|to| self.send(to, Tag::Last, Vec::new()))
+    pub fn send_last(&mut self) -> Result<(), LinkError> {
+        self.destinations
+            .clone()
+            .into_iter()
+            .try_for_each(|to| self.send(to, Tag::Last, Vec::new()))
     }
 
     pub fn has_room(&self) -> bool {
@@ -88,7 +106,7 @@ impl Post {
         while let Some((transfer, bytes)) = next_finished(&mut self.mpi, &mut self.sending)? {
             self.unwritten -= bytes.len() + OVERHEAD;
             self.buffers.put(bytes);
-            if transfer.tag != Tag::Pulse as i32 {
+            if transfer.tag != Tag::Heartbeat as i32 {
                 self.active = Instant::now();
             }
         }
@@ -100,7 +118,7 @@ impl Post {
             if let Some((transfer, bytes)) = next_finished(&mut self.mpi, &mut self.receiving)? {
                 let tag = TAGS.into_iter().find(|&tag| transfer.tag == tag as i32);
                 let tag = tag.ok_or_else(|| foreign(transfer.peer))?;
-                if tag != Tag::Pulse {
+                if tag != Tag::Heartbeat {
                     self.active = Instant::now();
                 }
                 return Ok(Some(Message { from: transfer.peer, tag, bytes }));
