@@ -20,12 +20,13 @@ web/pkg/engine_bg.wasm: $(WEB_ENGINE_SOURCES) | web-tools
 	touch $@
 
 # The workers share one script, since they start several times faster from a bundle.
-web/dist/index.js: web/pkg/engine_bg.wasm $(shell find web/src -type f) web/tsconfig.json $(WEB_PACKAGES)
+web/dist/index.js: web/pkg/engine_bg.wasm $(shell find web/src -type f) web/tsconfig.json web/declarations.js $(WEB_PACKAGES)
 	rm -rf web/dist
 	$(WEB_BIN)/tsc --project web
 	$(WEB_BUNDLE) web/src/worker/main.ts --outfile=web/dist/worker.js --log-override:empty-import-meta=silent
 	mkdir web/dist/types
-	cp web/pkg/types/index.d.ts web/pkg/types/types.d.ts web/dist/types
+	cp web/pkg/types/index.d.ts web/dist/types
+	node web/declarations.js >web/dist/types/types.d.ts
 	cp LICENSE-APACHE LICENSE-MIT web/dist
 	cp $< web/dist/engine.wasm
 	$(WEB_BUNDLE) web/src/index.ts --outfile=$@ --format=esm

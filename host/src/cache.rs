@@ -55,13 +55,13 @@ impl CodeCache {
         let file = File::from(rustix::fs::open(self.path(key), flags, Mode::empty()).ok()?);
         let mut sealed = [0; blake3::OUT_LEN];
         rustix::fs::fgetxattr(&file, SEAL, &mut sealed).ok()?;
-        let facts = file.metadata().ok()?;
-        if facts.uid() != rustix::process::geteuid().as_raw() || facts.len() > self.limit {
+        let metadata = file.metadata().ok()?;
+        if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.len() > self.limit {
             return None;
         }
-        let mut code = vec![0; facts.len() as usize];
+        let mut code = vec![0; metadata.len() as usize];
         (&file).read_exact(&mut code).ok()?;
-        if facts.modified().ok()?.elapsed().is_ok_and(|age| age > AGE_STEP) {
+        if metadata.modified().ok()?.elapsed().is_ok_and(|age| age > AGE_STEP) {
             file.set_modified(SystemTime::now()).ok();
         }
         (seal(key, &code) == sealed).then_some(code)
@@ -84,8 +84,8 @@ impl CodeCache {
             .flatten()
             .filter(|entry| entry.file_name().as_encoded_bytes().ends_with(SUFFIX.as_bytes()))
             .filter_map(|entry| {
-                let facts = entry.metadata().ok()?;
-                Some((facts.modified().ok()?, facts.len(), entry.path()))
+                let metadata = entry.metadata().ok()?;
+                Some((metadata.modified().ok()?, metadata.len(), entry.path()))
             })
             .collect();
         entries.sort_unstable();

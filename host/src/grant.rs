@@ -11,7 +11,7 @@ pub struct Grant {
     guest: Option<String>,
 }
 
-/// A host folder under one of its names in the guest.
+/// A host folder under one of its names in the guest, which WASI calls a preopen.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Mount {
     pub guest: String,
@@ -59,13 +59,6 @@ impl Grant {
         mounts.sort_unstable();
         mounts.dedup();
         Ok(mounts)
-    }
-}
-
-impl Mount {
-    /// Whether the guest sends it every path that no other mount matches.
-    pub fn takes_the_rest(&self) -> bool {
-        matches!(self.guest.as_str(), "." | "/")
     }
 }
 

@@ -22,7 +22,7 @@ struct State {
     bytes: Bytes,
     error: Option<io::Error>,
     ended: bool,
-    /// Set while the thread owes an answer.
+    /// The rank to wake, while it waits for the thread's next read.
     reader: Option<Waker>,
 }
 

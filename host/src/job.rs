@@ -23,7 +23,6 @@ pub struct Job<'a> {
     pub(crate) grants: Vec<Grant>,
     pub(crate) stdin: Box<dyn Read + Send>,
     pub(crate) sink: Box<dyn Sink>,
-    pub(crate) max_memory: u64,
     pub(crate) max_ranks: u32,
     pub(crate) timeout: Option<Duration>,
     pub(crate) canceller: Option<Canceller>,
@@ -31,10 +30,11 @@ pub struct Job<'a> {
     pub(crate) sources: Sources,
     pub(crate) recorder: Option<Recorder>,
     pub(crate) place: Place,
-    /// The jobs whose ranks follow this one's.
+    /// The further application contexts of an MPMD job, which [`and`](Self::and) has added.
     pub(crate) later: Vec<Job<'a>>,
     pub(crate) spawnable: Vec<&'a Program>,
-    /// What made `settings.modules`, for an engine elsewhere. `None` if no text can.
+    /// The priority lists that made `settings.modules`, from which a browser's engines make theirs.
+    /// `None` after [`collectives`](Self::collectives), which no text can describe.
     pub(crate) priorities: Option<Vec<String>>,
 }
 
@@ -53,19 +53,18 @@ impl<'a> Job<'a> {
         Self {
             program,
             ranks: 1,
-            args: vec![program.name.clone()],
+            args: vec![program.name().into()],
             env: Vec::new(),
             grants: Vec::new(),
             stdin: Box::new(io::empty()),
             sink: Box::new(Console::new()),
-            max_memory: 1 << 32,
             max_ranks: u32::MAX,
             timeout: None,
             canceller: None,
             settings: Settings::default(),
             sources: Sources::default(),
             recorder: None,
-            place: Place { nodes: 1, network: None, name: program.name.clone(), index: None },
+            place: Place { nodes: 1, network: None, name: program.name().into(), index: None },
             later: Vec::new(),
             spawnable: Vec::new(),
             priorities: Some(Vec::new()),
@@ -150,7 +149,6 @@ impl<'a> Job<'a> {
     /// Limits each rank's own memory to `bytes`, past which its `malloc` fails, and what MPI
     /// allocates for it to as much again.
     pub fn max_memory(mut self, bytes: u64) -> Self {
-        self.max_memory = bytes;
         self.settings.memory_limit = Some(bytes);
         self
     }
@@ -241,7 +239,7 @@ impl<'a> Job<'a> {
     }
 }
 
-/// What ends a job from outside.
+/// What ends a job from outside: its time-out and its cancellers.
 pub(crate) struct Limits {
     pub began: Instant,
     timeout: Option<Duration>,
@@ -263,7 +261,7 @@ impl Limits {
         self.began = Instant::now();
     }
 
-    /// For a job whose ranks start only now.
+    /// Starts the time-out, for a job whose ranks start only now.
     pub fn start_clock(&mut self, timeout: Option<Duration>) {
         (self.began, self.timeout) = (Instant::now(), timeout);
     }
@@ -272,6 +270,7 @@ impl Limits {
         self.began.checked_add(self.timeout?)
     }
 
+    /// The outcome with which the job must end, once a limit has been reached.
     pub fn passed(&self) -> Option<Outcome> {
         if self.cancellers.iter().any(Canceller::is_cancelled) {
             return Some(Outcome::Cancelled);

@@ -1,4 +1,6 @@
-//! Runs MPI programs compiled to WebAssembly, with all ranks in this process.
+//! Runs MPI programs compiled to WebAssembly: as a whole in this process, as one node of a job that
+//! spans [a relay or a cluster](cluster), or in a tab of [a headless browser](Browser). This is the
+//! library behind the `rmpi-wasm` command.
 //!
 //! Load a [`Program`] once, describe a [`Job`], run it, and read its [`Outcome`].
 //!
@@ -44,7 +46,7 @@ pub use recorder::Recorder;
 pub use rmpi_engine::custom_collectives as collective;
 pub use rmpi_engine::debug::Misuse;
 pub use rmpi_report::{
-    Backtrace, Cause, Deadlock, Error, Failure, Flaw, Frame, Notice, Outcome, Stream, Wait,
+    Backtrace, Cause, Deadlock, Error, Failure, Finding, Flaw, Frame, Group, Mention, Notice,
+    Outcome, Reason, ReasonKind, Sources, Stream, Wait, trace,
 };
-pub use rmpi_report::{Finding, Group, Mention, Reason, ReasonKind, Sources, trace};
 pub use sink::{Capture, Console, Sink};

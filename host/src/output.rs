@@ -19,9 +19,9 @@ use crate::{Error, Notice, Outcome, Recorder, Sink, Sources, Stream};
 /// Ranks that print wait while this many bytes are queued.
 const BACKLOG: usize = 256 << 10;
 /// How long a job that is past its limits waits for a sink that is stuck.
-const LAST_OUTPUT: Duration = Duration::from_millis(500);
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// The ranks' end of a job's output.
+/// The queue between a job's ranks and its sink.
 #[derive(Default)]
 pub struct Output {
     state: Mutex<State>,
@@ -36,7 +36,7 @@ struct State {
     lines: Lines,
     queue: Vec<Piece>,
     queued_bytes: usize,
-    held_back: BTreeMap<u32, Waker>,
+    blocked_ranks: BTreeMap<u32, Waker>,
     notices_given: Vec<Discriminant<Notice>>,
     writer_waits: bool,
     closed: bool,
@@ -77,14 +77,14 @@ impl Output {
                 state.writer_waits = true;
                 state = self.work.wait(state).unwrap();
             }
-            let (pieces, held_back) =
-                (mem::take(&mut state.queue), mem::take(&mut state.held_back));
+            let (pieces, blocked_ranks) =
+                (mem::take(&mut state.queue), mem::take(&mut state.blocked_ranks));
             state.queued_bytes = 0;
             drop(state);
             if pieces.is_empty() {
                 return Ok(());
             }
-            held_back.into_values().for_each(Waker::wake);
+            blocked_ranks.into_values().for_each(Waker::wake);
             for piece in pieces {
                 match piece {
                     Piece::Text(rank, stream, text) => sink.write(rank, stream, &text)?,
@@ -112,13 +112,13 @@ impl Output {
         }
     }
 
-    /// Ready when `rank` may write, which after the job's end is never.
+    /// Ready when the queue has room for `rank` to write, which after the job's end is never.
     pub fn poll_room(&self, rank: u32, context: &Context) -> Poll<()> {
         let mut state = self.state();
         if state.queued_bytes < BACKLOG && !state.closed {
             return Poll::Ready(());
         }
-        state.held_back.insert(rank, context.waker().clone());
+        state.blocked_ranks.insert(rank, context.waker().clone());
         Poll::Pending
     }
 
@@ -194,25 +194,25 @@ impl Output {
     ) -> Result<Outcome, Error> {
         end.iter_mut().for_each(|outcome| self.quote(outcome));
         self.close();
-        let trouble = loop {
+        let failure = loop {
             if self.wait_for_end(Duration::from_millis(50)) {
                 break self.error().map(Outcome::OutputFailed);
             }
             if let Some(passed) = limits.passed()
-                && !self.wait_for_end(LAST_OUTPUT)
+                && !self.wait_for_end(FLUSH_TIMEOUT)
             {
                 break Some(passed);
             }
         };
-        match (end, trouble) {
-            (Ok(Outcome::Success), Some(trouble)) => Ok(trouble),
+        match (end, failure) {
+            (Ok(Outcome::Success), Some(failure)) => Ok(failure),
             (end, _) => end,
         }
     }
 
     /// Waits a while for the sink to fail or to take the last of a closed output. True if it has.
-    fn wait_for_end(&self, patience: Duration) -> bool {
-        self.ended.wait_timeout_while(self.state(), patience, |state| !state.ended).unwrap().0.ended
+    fn wait_for_end(&self, limit: Duration) -> bool {
+        self.ended.wait_timeout_while(self.state(), limit, |state| !state.ended).unwrap().0.ended
     }
 
     /// A copy of the sink's error, since every node and spawned job must see it.

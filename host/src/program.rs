@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
 
-use rmpi_loader::validate::{self, LARGEST_MODULE, Outline};
+use rmpi_loader::validate::LARGEST_MODULE;
+use rmpi_node::Module;
 
 use crate::native::Code;
 use crate::{CodeCache, Error};
@@ -14,9 +14,7 @@ use crate::{CodeCache, Error};
 ///
 /// The first job compiles it, and later ones reuse the code.
 pub struct Program {
-    pub(crate) name: String,
-    pub(crate) bytes: Arc<[u8]>,
-    pub(crate) outline: Outline,
+    pub(crate) module: Module,
     pub(crate) cache: Option<CodeCache>,
     pub(crate) code: Code,
 }
@@ -42,13 +40,8 @@ impl Program {
 
     /// Takes a module from memory. `name` is the ranks' `argv[0]`, and stands in messages.
     pub fn new(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
-        let (name, bytes) = (name.into(), bytes.into());
-        match validate::check(&bytes) {
-            Ok(outline) => {
-                Ok(Self { name, bytes: bytes.into(), outline, cache: None, code: Code::default() })
-            }
-            Err(flaw) => Err(Error::Unfit { name, flaw }),
-        }
+        let module = Module::check(name.into(), bytes.into())?;
+        Ok(Self { module, cache: None, code: Code::default() })
     }
 
     /// Keeps the machine code on disk for later processes. By default nothing is written.
@@ -65,22 +58,22 @@ impl Program {
 
     /// What messages call it.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.module.name
     }
 
     /// Whether it can open ports, use names or spawn.
     pub fn is_dynamic(&self) -> bool {
-        self.outline.is_dynamic
+        self.module.outline.is_dynamic
     }
 
     /// Its `argv[0]`, and its module.
     pub fn into_parts(self) -> (String, Vec<u8>) {
-        (self.name, self.bytes.to_vec())
+        (self.module.name, self.module.bytes.to_vec())
     }
 }
 
 impl std::fmt::Debug for Program {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("Program").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("Program").field("name", &self.module.name).finish_non_exhaustive()
     }
 }

@@ -8,10 +8,12 @@ use crate::Inert;
 
 /// A rank's calls, innermost first, inlined ones included.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Backtrace(pub Vec<Frame>);
 
 /// One call in a [`Backtrace`], or the place of an MPI call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Frame {
     /// The function's name, or its number if the module has no names.
     pub function: String,

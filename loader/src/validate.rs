@@ -4,6 +4,7 @@
 
 use rmpi_engine::debug::SITE_ADDRESS;
 use rmpi_engine::imports::{ALL, CoreType};
+use serde::{Deserialize, Serialize};
 use wasmparser::{
     BinaryReaderError, DataKind, Encoding, ExternalKind, FuncType, Import, MemoryType, Operator,
     Parser, Payload, TypeRef, ValType,
@@ -129,7 +130,7 @@ impl From<BinaryReaderError> for Flaw {
 }
 
 /// What a host needs to know of a fit module.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Outline {
     /// The size of its memory at the start, in bytes.
     pub initial_memory: u64,

@@ -1,10 +1,22 @@
-//! The life cycle of one node of an MPI job, with no I/O.
+//! What a node of an MPI job does besides MPI itself, written once for every host and with no I/O.
+//! It plays the part of a process manager's daemon, such as Hydra's proxy or Open MPI's `prted`.
+//!
+//! A *node* is the ranks of one job that share a process or a browser tab. Its [`Lifecycle`] is a
+//! state machine: the host reports [`Event`]s to it, and carries out the [`Order`]s that it gives.
+//! A [`JobTree`] decides which jobs may be launched or spawned, and [`Preopens`] which paths a rank
+//! is refused.
 
 #![forbid(unsafe_code)]
 
-mod envoy;
-pub mod joining;
-mod ledger;
+mod job_tree;
+mod lifecycle;
+mod module;
+mod preopens;
+mod ranks;
+mod termination;
 
-pub use envoy::{Envoy, Standing};
-pub use ledger::{LAST_WORDS, Ledger};
+pub use job_tree::{App, JobSpec, JobTree, SpawnError, check_nodes, debugging_on, rank_settings};
+pub use lifecycle::{Activity, Event, Lifecycle, Order};
+pub use module::Module;
+pub use preopens::{PathRefusal, Preopens};
+pub use ranks::{Ending, RankEnd};

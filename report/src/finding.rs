@@ -16,6 +16,7 @@ const MOST_WARNINGS: usize = 100;
 
 /// A mistake, and the calls that it concerns.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Finding {
     /// Its kind.
     pub kind: Misuse,
@@ -27,6 +28,7 @@ pub struct Finding {
 
 /// One call's part in a mistake.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Mention {
     /// The rank in `MPI_COMM_WORLD`.
     pub rank: u32,

@@ -15,7 +15,7 @@ mod text;
 pub mod trace;
 pub mod traps;
 
-pub use deadlock::{Deadlock, Group, Reason, ReasonKind, Standstill, Wait};
+pub use deadlock::{Deadlock, Group, Reason, ReasonKind, Wait, WaitSnapshot};
 pub use error::Error;
 pub use finding::{Finding, Mention, Warnings};
 pub use lines::Lines;

@@ -10,6 +10,7 @@ use crate::text::Size;
 
 /// One of a rank's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub enum Stream {
     /// Standard output.
@@ -20,6 +21,7 @@ pub enum Stream {
 
 /// Something that the host has to tell the user while the job runs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify), tsify(rename = "NoticeFacts"))]
 #[non_exhaustive]
 #[serde(tag = "kind", content = "detail", rename_all = "camelCase")]
 pub enum Notice {

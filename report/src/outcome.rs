@@ -5,17 +5,18 @@ use std::io;
 use std::time::Duration;
 
 use rmpi_engine::debug::Site;
-use rmpi_loader::{Stack, Symbols, is_openshmem};
+use rmpi_loader::{Stack, Symbols};
 use serde::{Deserialize, Serialize};
 
 use crate::Inert;
 use crate::frames::write_frames;
 use crate::text::Ranks;
 use crate::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW};
-use crate::{Backtrace, Deadlock, Finding, Standstill};
+use crate::{Backtrace, Deadlock, Finding};
 
-/// How a job ended. `Display` words it for the program's author.
+/// How a job ended. As text, it is the report for the program's author.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 #[non_exhaustive]
 #[must_use = "a job that ran may still have failed"]
 #[serde(tag = "kind", content = "detail", rename_all = "camelCase")]
@@ -26,9 +27,6 @@ pub enum Outcome {
     Failed(Failure),
     /// Every rank that had not left was waiting for another.
     Deadlock(Deadlock),
-    /// One node's part in a deadlock, until [`explained`](Self::explained). No job ends with it.
-    #[doc(hidden)]
-    Standstill(Standstill),
     /// Every rank exited with status 0, but these had not called `MPI_Finalize`.
     Unfinalized(Vec<u32>),
     /// The same in an OpenSHMEM program, with `shmem_finalize`.
@@ -48,6 +46,7 @@ pub enum Outcome {
 
 /// A rank's failure.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Failure {
     /// The rank in `MPI_COMM_WORLD`.
     pub rank: u32,
@@ -59,6 +58,7 @@ pub struct Failure {
 
 /// What a failing rank did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 #[non_exhaustive]
 #[serde(tag = "kind", content = "detail", rename_all = "camelCase")]
 pub enum Cause {
@@ -87,47 +87,6 @@ impl Outcome {
         matches!(self, Self::Success)
     }
 
-    /// Whether a node whose ranks end like this leaves the other nodes' ranks time to end too.
-    pub fn awaits_other_nodes(&self) -> bool {
-        matches!(self, Self::Success | Self::Unfinalized(_) | Self::Standstill(_))
-    }
-
-    /// The outcome of a job, of which these are two parts'.
-    pub fn merge(self, later: Self) -> Self {
-        use Outcome::{Standstill, Success, Unfinalized};
-        match (self, later) {
-            (Unfinalized(first), Unfinalized(second)) => Unfinalized([first, second].concat()),
-            (Standstill(first), Standstill(second)) => Standstill(first.join(second)),
-            (Standstill(mut stuck), Unfinalized(ranks))
-            | (Unfinalized(ranks), Standstill(mut stuck)) => {
-                stuck.unfinalized.extend(ranks);
-                Standstill(stuck)
-            }
-            (first, Success) => first,
-            (first, _) if !first.awaits_other_nodes() => first,
-            (_, later) => later,
-        }
-    }
-
-    /// The outcome of a job of so many ranks of `module`, once those of all its nodes are merged.
-    pub fn explained(self, ranks: u32, module: &[u8]) -> Self {
-        match self {
-            Self::Standstill(all) => all.diagnose(ranks, &Symbols::read(module)),
-            Self::Unfinalized(ranks) if is_openshmem(module) => Self::UnfinalizedPes(ranks),
-            other => other,
-        }
-    }
-
-    /// Turns a success into a failure if a spawned job ended with a failing status.
-    pub fn unless_child_failed(self, status: Option<u8>) -> Self {
-        status.filter(|_| self.is_success()).map_or(self, Self::SpawnedFailed)
-    }
-
-    /// Words it as the end of a job that was spawned by this name.
-    pub fn in_spawned_job(&self, name: &str) -> String {
-        format!("in the spawned job {}: {self}", Inert(name))
-    }
-
     /// The status with which the command exits.
     pub fn exit_status(&self) -> u8 {
         // A status keeps only a code's low byte, which must not turn a failure into success.
@@ -141,10 +100,7 @@ impl Outcome {
                 Cause::Trap(_) => 134,
                 Cause::HostFault(_) => 70,
             },
-            Self::Deadlock(_)
-            | Self::Standstill(_)
-            | Self::Unfinalized(_)
-            | Self::UnfinalizedPes(_) => 1,
+            Self::Deadlock(_) | Self::Unfinalized(_) | Self::UnfinalizedPes(_) => 1,
             Self::TimedOut(_) => 110,
             Self::Cancelled => 130,
             Self::Lost(_) => 69,
@@ -161,9 +117,6 @@ impl Display for Outcome {
             Self::Success => f.write_str("every rank exited with status 0"),
             Self::Failed(failure) => failure.fmt(f),
             Self::Deadlock(deadlock) => deadlock.fmt(f),
-            Self::Standstill(_) => {
-                f.write_str("deadlock: the other ranks wait for something that cannot happen")
-            }
             Self::Unfinalized(ranks) => {
                 write!(f, "{} exited without calling MPI_Finalize", Ranks::of(ranks))
             }

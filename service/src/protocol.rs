@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rmpi_node::joining;
 use rmpi_report::{Inert, Stream};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -76,7 +75,7 @@ impl Spec {
     /// Refuses what could not run. The error may be a [`Breach`].
     pub fn check(&self, limits: &Limits) -> Result<()> {
         ensure!(self.ranks > 0, rmpi_report::Error::NoRanks);
-        joining::check_nodes(self.nodes, self.ranks, self.node)?;
+        rmpi_node::check_nodes(self.nodes, self.ranks, self.node)?;
         ensure!(
             self.nodes == 1 || self.job.is_some(),
             "the nodes need a name to find each other by: add --job NAME"

@@ -5,20 +5,7 @@ import type { Entry, Job } from "./protocol.js";
 import { unpack } from "./trace.js";
 import { type Options, type Result, StartError, type Stream } from "./types.js";
 
-export type { Cause, Frame, Notice, Options, Outcome, Output } from "./types.js";
-export type { Result, Stream, Wait } from "./types.js";
-export type {
-  Arrows,
-  CallSite,
-  Deadlock,
-  Events,
-  Finding,
-  Group,
-  Mention,
-  Reason,
-  Total,
-  Trace,
-} from "./types.js";
+export type * from "./types.js";
 export { StartError };
 
 /** The longest delay that `setTimeout` takes, in seconds. */
@@ -67,16 +54,16 @@ export async function run(
     *deliver(pieces) {
       for (const piece of pieces) {
         yield "notice" in piece
-          ? onNotice?.({ ...piece.notice, text: inOurTerms(piece.notice.text) })
+          ? onNotice?.({ ...piece.notice, text: renameOptions(piece.notice.text) })
           : onOutput?.({ ...piece, text: decode(piece.rank, piece.stream, piece.bytes) });
       }
     },
   }).catch((error: unknown) => {
-    throw error instanceof StartError ? new StartError(inOurTerms(error.message)) : error;
+    throw error instanceof StartError ? new StartError(renameOptions(error.message)) : error;
   });
   return {
     status: verdict.status,
-    report: inOurTerms(verdict.report),
+    report: renameOptions(verdict.report),
     outcome: verdict.outcome,
     trace: traced && (await unpack(traced)),
     files: new Map(changes.flatMap((it) => (it.kind === "file" ? [[it.path, it.bytes]] : []))),
@@ -150,8 +137,8 @@ function decoder(): (rank: number, stream: Stream, bytes: Uint8Array) => string 
   };
 }
 
-/** The wording is shared with the command, and names its option. */
-function inOurTerms(message: string): string {
+/** The messages are shared with the command, and so name its options in place of ours. */
+function renameOptions(message: string): string {
   return message
     .replace("--check shows", "the option check shows")
     .replace("--max-memory", "maxMemory")

@@ -1,7 +1,10 @@
-// The page's part of a job. It never holds a wasm memory: one that a page has held keeps its place
-// among the few that a tab may have until the page collects garbage.
+// The page's part of a job: it starts the coordinator, and passes input and output on. It never
+// holds a wasm memory, since one that a page has held counts against the tab's few until the page
+// collects garbage.
 
-import type { Change, Job, Piece, ToCoordinator, ToPage, Traced, Verdict } from "./protocol.js";
+import type { Verdict } from "#engine";
+
+import type { Change, Job, Piece, ToCoordinator, ToPage, Traced } from "./protocol.js";
 import { StartError } from "./types.js";
 
 /** How a running job reaches its caller. */
@@ -66,7 +69,7 @@ class Running {
   #timer: ReturnType<typeof setTimeout> | undefined;
   #stopped = false;
   #deliveries = Promise.resolve();
-  /** Ends the wait for a slow taker of output. */
+  /** Ends the wait for a slow consumer of output. */
   #stopWaiting: (() => void) | undefined;
 
   constructor(streams: Streams) {

@@ -1,23 +1,9 @@
-// The messages of a job. The page starts a coordinator, which starts one worker a rank.
+// The messages between a job's threads. The page starts one worker, the coordinator, which starts
+// one more for each rank.
 
-import type { Notice, Outcome, Stream } from "./types.js";
+import type { Config, RankLayout, Verdict } from "#engine";
 
-/** The twin of `Plan` in `plan.rs`. */
-export interface Plan {
-  name: string;
-  ranks: number;
-  nodes: number;
-  node: number | undefined;
-  job: string | undefined;
-  /** Whether the job has a relay. */
-  isOpen: boolean;
-  cores: number;
-  began: number;
-  maxMemory: number | undefined;
-  collectives: string | undefined;
-  verbose: boolean;
-  debugging: { check: boolean; seed: number | undefined; trace: boolean };
-}
+import type { Notice, Stream } from "./types.js";
 
 /** Something in the file system, by its path from the root. */
 export type Entry = { path: string } & (
@@ -29,7 +15,7 @@ export type Entry = { path: string } & (
 /** A file is `appended` if the job has only added to its end, in append mode. */
 export type Change = (Entry & { appended?: boolean }) | { path: string; kind: "removed" };
 
-/** The folder at `path`, under the name by which ranks find it. */
+/** A preopen: the folder at `path`, under the name by which ranks find it. */
 export interface Mount {
   name: string;
   path: string;
@@ -38,12 +24,12 @@ export interface Mount {
 /** The parts of a real file system that the command has copied in. */
 export interface Grants {
   mounts: Mount[];
-  /** The names in the real root, by which a path that lost its first slash is known. */
+  /** The names in the real root folder, which show that a missing path was meant as absolute. */
   tops: string[];
 }
 
 /** A job, apart from its streams. */
-export interface Job extends Omit<Plan, "isOpen" | "cores" | "began"> {
+export interface Job extends Omit<Config, "hasRelay" | "cores" | "began"> {
   module: Uint8Array<ArrayBuffer>;
   /** The other modules that ranks may spawn, by name. */
   spawnable: [string, Uint8Array<ArrayBuffer>][];
@@ -61,37 +47,11 @@ export interface Job extends Omit<Plan, "isOpen" | "cores" | "began"> {
   wantsTraceFile: boolean;
 }
 
+/** A piece of a job's output. */
 export type Piece =
   { rank: number; stream: Stream; bytes: Uint8Array<ArrayBuffer> } | { notice: Notice };
 
-/** Some consecutive ranks of a job, which run the job's module, number 0, or a spawnable one. */
-export interface Part {
-  program: number;
-  args: string[];
-  ranks: number;
-}
-
-/** What a node needs. */
-export interface Layout {
-  firstRank: number;
-  arenaPages: number;
-  slots: {
-    part: number;
-    initialPages: number;
-    mostPages: number;
-    /** For the rank's engine. */
-    role: string;
-  }[];
-}
-
-/** How a job has ended. */
-export interface Verdict {
-  status: number;
-  report: string;
-  outcome: Outcome;
-}
-
-/** The twin of `Traced` in `casebook.rs`. */
+/** A job's trace, as the engine's `TraceForms` gives it. */
 export interface Traced {
   rows: Blob;
   profile: string;
@@ -118,22 +78,23 @@ export type ToPage =
     };
 
 /** All that a rank's worker needs. */
-export interface Seat {
-  type: "join";
-  plan: Plan;
+export interface RankSetup extends RankLayout {
+  type: "setUp";
+  config: Config;
+  /** Its index among the node's ranks, and so in `memories`. */
   slot: number;
-  role: string;
-  args: string[];
   env: [string, string][];
   engine: WebAssembly.Module;
-  spaces: WebAssembly.Module;
+  /** The module through which the engine reaches `arena` and `memories`. */
+  copy: WebAssembly.Module;
   guest: WebAssembly.Module;
+  /** The node's shared segment, which holds the ranks' mailboxes. */
   arena: WebAssembly.Memory;
   memories: WebAssembly.Memory[];
-  line: Int32Array<SharedArrayBuffer>;
+  rpc: Int32Array<SharedArrayBuffer>;
 }
 
-export type ToRank = Seat | { type: "go" };
+export type ToRank = RankSetup | { type: "start" };
 
 /** A WASI call for the coordinator to serve. */
 export interface Call {
@@ -145,10 +106,10 @@ export interface Call {
 export type FromRank =
   | Call
   | { type: "ready" }
-  | { type: "wake" }
-  | { type: "noRoom"; cause: string }
-  | { type: "remark"; line: string }
+  | { type: "setUpFailed"; cause: string }
+  | { type: "wakeAgent" }
+  | { type: "log"; line: string }
   | { type: "memoryRefused" }
-  | { type: "warns"; accusation: string }
-  | { type: "waits"; stuck: string; stack: string }
-  | { type: "ended"; ending: string; stack: string };
+  | { type: "warning"; finding: string }
+  | { type: "blocked"; wait: string; stack: string }
+  | { type: "ended"; end: string; stack: string };

@@ -1,22 +1,16 @@
-// Turns the engine's trace into columns.
+// Turns the rows of the engine's trace into columns of typed arrays, which take far less memory.
+
+import type { TraceRows } from "#engine";
 
 import type { Traced } from "./protocol.js";
-import type { Arrows, Events, Trace } from "./types.js";
-
-type Row<Columns> = Record<keyof Columns, number | boolean | null>;
-
-/** The twin of `Trace` in `report/src/trace/mod.rs`. */
-interface Rows extends Pick<Trace, "duration" | "sites" | "dropped" | "totals"> {
-  events: Row<Events>[];
-  arrows: (Omit<Row<Arrows>, "kind"> & { kind: Arrows["kind"][number] })[];
-}
+import type { Trace } from "./types.js";
 
 function column<T>(rows: T[], key: keyof T): number[] {
   return rows.map((row) => Number(row[key] ?? -1));
 }
 
 export async function unpack({ rows, profile, file }: Traced): Promise<Trace> {
-  const { events, arrows, ...rest } = JSON.parse(await rows.text()) as Rows;
+  const { events, arrows, ...rest } = JSON.parse(await rows.text()) as TraceRows;
   return {
     ...rest,
     events: {

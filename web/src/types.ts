@@ -1,3 +1,10 @@
+// The package's public types. Those of outcomes, notices and traces are generated from Rust.
+
+import type { ArrowKind, CallSite, NoticeFacts, Outcome, Stream, Total } from "#engine";
+
+export type { CallSite, Cause, Deadlock, Finding, Frame, Group, Mention } from "#engine";
+export type { Outcome, Reason, Stream, Total, Wait } from "#engine";
+
 /** How to run a module. Everything is optional. */
 export interface Options {
   /** The size of `MPI_COMM_WORLD`, from 1, the default, to 60 in each tab. */
@@ -52,8 +59,6 @@ export interface Options {
   sources?: Readonly<Record<string, string>> | ReadonlyMap<string, string>;
 }
 
-export type Stream = "stdout" | "stderr";
-
 /**
  * One or more whole lines from a rank. The last newline is missing only in a prompt for input,
  * at the end of the rank's output, and in a piece of a line longer than 1 MiB.
@@ -66,14 +71,8 @@ export interface Output {
   text: string;
 }
 
-/** What the host has to say while a job runs. */
-export type NoticeFacts =
-  | { kind: "remark"; detail: string }
-  | { kind: "warning"; detail: Finding }
-  | { kind: "memoryRefused"; detail: { rank: number; limit: number } }
-  | { kind: "pathRefused"; detail: { rank: number; path: string } };
-
-export type Notice = NoticeFacts & { text: string };
+/** What the host has to say while a job runs. A tab has no limit that would give `ranksRefused`. */
+export type Notice = Exclude<NoticeFacts, { kind: "ranksRefused" }> & { text: string };
 
 /** How a job ended. */
 export interface Result {
@@ -88,106 +87,6 @@ export interface Result {
   files: Map<string, Uint8Array<ArrayBuffer>>;
   /** The given files and folders that it removed. */
   removed: string[];
-}
-
-export type Outcome =
-  | { kind: "success" }
-  | { kind: "failed"; detail: { rank: number; cause: Cause; backtrace: Frame[] } }
-  | { kind: "deadlock"; detail: Deadlock }
-  | { kind: "unfinalized" | "unfinalizedPes"; detail: number[] }
-  | { kind: "lost"; detail: string }
-  | { kind: "spawnedFailed"; detail: number }
-  | { kind: "timedOut" }
-  | { kind: "cancelled" };
-
-/** What a failing rank did. */
-export type Cause =
-  | { kind: "exit" | "abort"; detail: number }
-  | { kind: "error"; detail: { code: number; message: string } }
-  | { kind: "misuse"; detail: Finding }
-  | { kind: "trap" | "hostFault"; detail: string };
-
-/** A mistake that takes more than one call to see. */
-export interface Finding {
-  kind:
-    | "typeMismatch"
-    | "collectiveMismatch"
-    | "bufferChanged"
-    | "buffersOverlap"
-    | "accessConflict"
-    | "leftover"
-    | "leak";
-  message: string;
-  mentions: Mention[];
-}
-
-/** One call's part in a mistake. */
-export interface Mention {
-  rank: number;
-  /** Words that follow the rank: "sent it". */
-  did: string;
-  call: string | null;
-  place: Frame | null;
-}
-
-/** The state of a job that can never go on. Ranks are those of `MPI_COMM_WORLD`. */
-export interface Deadlock {
-  /** Every rank that waits, in order. */
-  waits: Wait[];
-  /** The same ranks, with those in the same state folded together. */
-  groups: Group[];
-  /** Ranks of which each waits for the next, and the last for the first; or none. */
-  cycle: number[];
-  /** The likely causes, the likeliest first. */
-  causes: Reason[];
-  /** The ranks that exited without calling `MPI_Finalize`. */
-  unfinalized: number[];
-}
-
-/** A rank that waits for ever. */
-export interface Wait {
-  rank: number;
-  /** The function that it waits in: "MPI_Recv". */
-  call: string;
-  /** What it waits for: "a message from rank 1 with tag 0". */
-  awaited: string;
-  /** The source, destination or target; null for any rank, and for a collective. */
-  peer: number | null;
-  tag: number | null;
-  /** The first few ranks that could end its wait. */
-  waitsFor: number[];
-  /** The program's line that made the call. */
-  place: Frame | null;
-  backtrace: Frame[];
-}
-
-/** Ranks that wait at the same place for the same kind of thing. */
-export interface Group {
-  ranks: number[];
-  /** "ranks 0-7 wait in MPI_Recv for a message from the next rank with tag 0". */
-  text: string;
-  /** The program's line that made the call, and the first few that led to it. */
-  calls: Frame[];
-  /** The line that started what they wait for, if it is another. */
-  started: Frame | null;
-}
-
-/** A likely cause of a deadlock. */
-export interface Reason {
-  kind:
-    | "nearMiss"
-    | "unfinalized"
-    | "ended"
-    | "absent"
-    | "allReceive"
-    | "allSend"
-    | "lockHeld"
-    | "noSender";
-  /** The ranks that it points at. */
-  ranks: number[];
-  text: string;
-  /** The line that sent an unreceived message, if that is known. */
-  place: Frame | null;
 }
 
 /** The calls of a job that communicate. Times are seconds since its ranks started. */
@@ -206,13 +105,6 @@ export interface Trace {
   profile: string;
   /** What `--trace` writes, which Perfetto opens. */
   file: Blob;
-}
-
-/** One function, called from one line. */
-export interface CallSite {
-  /** The C function's name, in Rust too. */
-  call: string;
-  place: Frame | null;
 }
 
 /** Calls, as columns: element `i` of each belongs to event `i`. */
@@ -238,7 +130,7 @@ export interface Events {
 /** Messages and one-sided accesses, as columns. Draw one from its first event's start. */
 export interface Arrows {
   length: number;
-  kind: ("message" | "put" | "get" | "update")[];
+  kind: ArrowKind[];
   /** The event that sent or accessed. */
   from: Uint32Array;
   /** The event that completed the receive, at whose end the arrow ends; -1 for an access. */
@@ -246,24 +138,6 @@ export interface Arrows {
   /** The receiver, or the target. */
   toRank: Uint32Array;
   bytes: Float64Array;
-}
-
-/** The sums over one rank's calls at one site. */
-export interface Total {
-  rank: number;
-  site: number;
-  calls: number;
-  seconds: number;
-  bytes: number;
-}
-
-/** One call. A backtrace starts with the innermost. */
-export interface Frame {
-  function: string;
-  file: string | null;
-  line: number | null;
-  /** What that line says, if `sources` has the file. */
-  text: string | null;
 }
 
 /** Why a job could not start. The message gives the cause and the way out. */

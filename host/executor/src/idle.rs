@@ -12,39 +12,44 @@ use crate::{Executor, Worker};
 
 /// Spins between readings of the clock.
 const SPINS: u32 = 64;
-/// The time between looks at other workers, which cost those workers cache misses.
-const LOOK_EVERY: Duration = Duration::from_micros(20);
-/// The longest spin. It outlasts a peer's copy of some megabytes.
-const PATIENCE: Duration = Duration::from_millis(1);
-/// The longest spin for news from another node. It outlasts a round trip on a fast network.
-const LINK_PATIENCE: Duration = Duration::from_micros(250);
+/// The time between scans of other workers, which cost those workers cache misses.
+const SCAN_PERIOD: Duration = Duration::from_micros(20);
+/// The longest spin, which outlasts a peer's copy of some megabytes. A worker spins only while
+/// another is active, since nobody else on the node could wake a rank.
+const SPIN_LIMIT: Duration = Duration::from_millis(1);
+/// The longest spin for a message from another node. It outlasts a round trip on a fast network.
+const REMOTE_SPIN_LIMIT: Duration = Duration::from_micros(250);
 /// A queue longer than this is worth stealing from even while it moves.
 const BACKLOG: usize = 16;
 /// How long a yield lasts if another worker takes the core: a shorter one found no taker, and a
 /// longer one fed some other program.
 const WORKERS_TURN: Range<Duration> = Duration::from_micros(3)..Duration::from_micros(200);
 
-/// Another worker that had ranks waiting, and its count of turns then.
+/// A worker to steal from: it had unserved ranks, and this count of turns.
 #[derive(Clone, Copy)]
-struct Lead {
+struct Victim {
     worker: usize,
     turns: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Spun {
+enum SpinEnd {
+    /// What the rank waits for has happened.
     Ready,
+    /// Another rank can run.
     Work,
-    InVain,
+    TimedOut,
 }
 
 system::thread_local! {
     /// The worker that this thread is. Extra threads are none.
     static WORKER: Cell<Option<usize>> = const { Cell::new(None) };
-    /// A worker that was found stuck or behind, and that is helped for as long as it stays so.
-    static HELPED: Cell<Option<Lead>> = const { Cell::new(None) };
-    /// How the last spin of this turn ended. Any end but `Ready` holds until the rank gives way.
-    static SPUN: Cell<Spun> = const { Cell::new(Spun::Ready) };
+    /// A worker that was found stuck or behind. This thread steals from it for as long as it stays
+    /// so.
+    static VICTIM: Cell<Option<Victim>> = const { Cell::new(None) };
+    /// How the last spin of this turn ended. After any end but `Ready`, the rank may not spin again
+    /// until it has yielded.
+    static LAST_SPIN: Cell<SpinEnd> = const { Cell::new(SpinEnd::Ready) };
     /// Whether another worker seems to be on this thread's core, so that spinning only delays it.
     static SHARES_CORE: Cell<bool> = const { Cell::new(false) };
 }
@@ -58,10 +63,12 @@ impl Executor {
     /// False means that the rank should sleep.
     #[inline(never)]
     pub fn spin_until(&self, ready: impl Fn() -> bool) -> bool {
-        let Some(index) = WORKER.get().filter(|_| SPUN.get() == Spun::Ready) else { return false };
-        let spun = self.spin(&self.workers[index], ready);
-        SPUN.set(spun);
-        spun == Spun::Ready
+        let Some(index) = WORKER.get().filter(|_| LAST_SPIN.get() == SpinEnd::Ready) else {
+            return false;
+        };
+        let end = self.spin(&self.workers[index], ready);
+        LAST_SPIN.set(end);
+        end == SpinEnd::Ready
     }
 
     /// Whether a rank that polls should give this thread up.
@@ -69,35 +76,37 @@ impl Executor {
         WORKER.get().is_none_or(|index| self.workers[index].has_work()) || self.is_stopped()
     }
 
-    /// Whether a rank has stopped spinning for the sake of others, but so few that it may soon go on.
+    /// Whether [`poll_for`](crate::poll_for) may pay: the rank has stopped spinning only because
+    /// others can run, and those are so few that its turn will soon come again.
     #[inline(never)]
-    pub fn allows_lingering(&self) -> bool {
-        let is_quick = |Worker { queue, lingerers, .. }: &Worker| {
-            (queue.is_empty() || queue.len() < BACKLOG) && lingerers.has_room()
+    pub fn allows_polling(&self) -> bool {
+        let is_quick = |Worker { queue, polled, .. }: &Worker| {
+            (queue.is_empty() || queue.len() < BACKLOG) && polled.has_room()
         };
         WORKER.get().is_some_and(|index| is_quick(&self.workers[index]))
-            && SPUN.get() == Spun::Work
-            && HELPED.get().is_none()
+            && LAST_SPIN.get() == SpinEnd::Work
+            && VICTIM.get().is_none()
     }
 
     /// The next rank to run, or nothing once the executor has stopped.
     pub(crate) fn next(&self, worker: &Worker) -> Option<Runnable> {
-        let mut tired = SPUN.replace(Spun::Ready) == Spun::InVain;
+        let mut timed_out = LAST_SPIN.replace(SpinEnd::Ready) == SpinEnd::TimedOut;
         let mut searching = false;
         while !self.is_stopped() {
-            if let Some(runnable) = worker.pop().or_else(|| self.helped()?.give_away()) {
+            if let Some(runnable) = worker.pop().or_else(|| self.victim()?.steal()) {
                 if searching {
                     self.end_search();
                 }
                 return Some(runnable);
             }
-            if std::mem::take(&mut tired) || self.spin(worker, || false) == Spun::InVain {
-                if worker.lingerers.is_empty() {
+            if std::mem::take(&mut timed_out) || self.spin(worker, || false) == SpinEnd::TimedOut {
+                if worker.polled.is_empty() {
                     self.park(worker, searching);
                     searching = true;
                 }
-                // Each gets a turn in which to fall asleep.
-                while let Some(runnable) = worker.lingerers.take_due(u64::MAX) {
+                // Nobody polls while the worker is parked, so each polled rank gets a turn in which
+                // to go to sleep.
+                while let Some(runnable) = worker.polled.take_due(u64::MAX) {
                     worker.queue.push(runnable);
                 }
             }
@@ -106,139 +115,141 @@ impl Executor {
     }
 
     #[inline]
-    fn spin(&self, worker: &Worker, ready: impl Fn() -> bool) -> Spun {
-        if self.helped().is_some() {
-            return Spun::Work;
+    fn spin(&self, worker: &Worker, ready: impl Fn() -> bool) -> SpinEnd {
+        if self.victim().is_some() {
+            return SpinEnd::Work;
         }
-        let mut watch: Option<Watch> = None;
+        let mut scanner: Option<Scanner> = None;
         worker.spinning.store(true, Relaxed);
-        let spun = 'spin: loop {
+        let end = 'spin: loop {
             for _ in 0..SPINS {
                 if ready() {
-                    break 'spin Spun::Ready;
+                    break 'spin SpinEnd::Ready;
                 }
                 if worker.has_work() {
-                    break 'spin Spun::Work;
+                    break 'spin SpinEnd::Work;
                 }
                 hint::spin_loop();
             }
-            if let Some(spun) = watch.get_or_insert_with(Watch::new).look(self, worker) {
-                break spun;
+            if let Some(end) = scanner.get_or_insert_with(Scanner::new).scan(self, worker) {
+                break end;
             }
         };
         worker.spinning.store(false, Relaxed);
-        if watch.is_some() && worker.resting.load(Relaxed) {
-            worker.resting.store(false, Relaxed);
+        if scanner.is_some() && worker.is_inactive.load(Relaxed) {
+            worker.is_inactive.store(false, Relaxed);
         }
-        spun
+        end
     }
 
-    fn needs_help(&self, lead: Lead) -> bool {
-        let worker = &self.workers[lead.worker];
+    fn is_worth_stealing_from(&self, victim: Victim) -> bool {
+        let worker = &self.workers[victim.worker];
         worker.queue.len() > BACKLOG
-            || worker.keeps_waiting() && worker.turns.load(Relaxed) == lead.turns
+            || worker.has_unserved_ranks() && worker.turns.load(Relaxed) == victim.turns
     }
 
     #[inline]
-    fn helped(&self) -> Option<&Worker> {
-        let lead = HELPED.get()?;
-        HELPED.set(self.needs_help(lead).then_some(lead));
-        HELPED.get().map(|lead| &self.workers[lead.worker])
+    fn victim(&self) -> Option<&Worker> {
+        let victim = VICTIM.get()?;
+        VICTIM.set(self.is_worth_stealing_from(victim).then_some(victim));
+        VICTIM.get().map(|victim| &self.workers[victim.worker])
     }
 
     fn has_queued_ranks(&self) -> bool {
-        self.workers.iter().any(|worker| !worker.queue.is_empty() || !worker.lingerers.is_empty())
+        self.workers.iter().any(|worker| !worker.queue.is_empty() || !worker.polled.is_empty())
     }
 
-    /// Sleeps until roused, and returns as a searcher.
+    /// Sleeps until unparked, and returns as a *searcher*: a worker that is awake and looks for
+    /// work.
     fn park(&self, worker: &Worker, searching: bool) {
-        worker.resting.store(true, Relaxed);
+        worker.is_inactive.store(true, Relaxed);
         self.parked.fetch_add(1, SeqCst);
         worker.asleep.store(true, SeqCst);
         if searching {
             self.searching.fetch_sub(1, SeqCst);
         }
-        // Whoever queued a rank before the lines above may have roused nobody.
+        // Whoever queued a rank before the lines above may have unparked nobody.
         if self.has_queued_ranks() || self.stopped.load(SeqCst) {
-            self.rouse(worker);
+            self.unpark(worker);
         }
         while worker.asleep.load(SeqCst) {
             thread::park();
         }
-        if self.monitor_dozes.swap(false, SeqCst) {
+        if self.monitor_sleeps.swap(false, SeqCst) {
             self.wake_monitor();
         }
     }
 
     /// Turns a parked worker into a searcher. False if it was not parked.
-    pub(crate) fn rouse(&self, worker: &Worker) -> bool {
-        let roused = worker.asleep.load(SeqCst) && worker.asleep.swap(false, SeqCst);
-        if roused {
+    pub(crate) fn unpark(&self, worker: &Worker) -> bool {
+        let unparked = worker.asleep.load(SeqCst) && worker.asleep.swap(false, SeqCst);
+        if unparked {
             self.searching.fetch_add(1, SeqCst);
             self.parked.fetch_sub(1, SeqCst);
-            worker.resting.store(false, Relaxed);
+            worker.is_inactive.store(false, Relaxed);
             worker.thread.wait().unpark();
         }
-        roused
+        unparked
     }
 
-    pub(crate) fn rouse_a_searcher(&self) {
+    pub(crate) fn unpark_a_searcher(&self) {
         if self.searching.load(SeqCst) == 0 {
-            self.workers.iter().any(|worker| self.rouse(worker));
+            self.workers.iter().any(|worker| self.unpark(worker));
         }
     }
 
     fn end_search(&self) {
         self.searching.fetch_sub(1, SeqCst);
         if self.parked.load(SeqCst) > 0 && self.has_queued_ranks() {
-            self.rouse_a_searcher();
+            self.unpark_a_searcher();
         }
     }
 }
 
-/// The slow part of a spin.
-struct Watch {
+/// The slow part of a spin, which reads the clock and looks for a victim.
+struct Scanner {
     began: Instant,
-    looked: Instant,
-    lead: Option<Lead>,
+    scanned: Instant,
+    victim: Option<Victim>,
 }
 
-impl Watch {
+impl Scanner {
     fn new() -> Self {
         let now = system::now();
-        Self { began: now, looked: now, lead: None }
+        Self { began: now, scanned: now, victim: None }
     }
 
     #[cold]
-    fn look(&mut self, executor: &Executor, me: &Worker) -> Option<Spun> {
+    fn scan(&mut self, executor: &Executor, me: &Worker) -> Option<SpinEnd> {
         let now = system::now();
-        if now - self.looked < LOOK_EVERY {
-            // The agent, and on one machine the relay too, may need this core to bring the news.
-            if SHARES_CORE.get() || executor.is_linked {
+        if now - self.scanned < SCAN_PERIOD {
+            // The progress thread, and on one machine the relay too, may need this core to deliver
+            // the message.
+            if SHARES_CORE.get() || executor.has_remote_peers {
                 yield_core();
             }
             return None;
         }
-        self.looked = now;
-        if self.lead.is_some_and(|lead| executor.needs_help(lead)) {
-            HELPED.set(self.lead);
-            return Some(Spun::Work);
+        self.scanned = now;
+        if self.victim.is_some_and(|victim| executor.is_worth_stealing_from(victim)) {
+            VICTIM.set(self.victim);
+            return Some(SpinEnd::Work);
         }
         let workers = &executor.workers;
-        let after = self.lead.map_or(WORKER.get().unwrap_or(0), |lead| lead.worker);
-        self.lead = (1..=workers.len())
+        let after = self.victim.map_or(WORKER.get().unwrap_or(0), |victim| victim.worker);
+        self.victim = (1..=workers.len())
             .map(|step| (after + step) % workers.len())
-            .find(|&index| workers[index].keeps_waiting())
-            .map(|index| Lead { worker: index, turns: workers[index].turns.load(Relaxed) });
+            .find(|&index| workers[index].has_unserved_ranks())
+            .map(|index| Victim { worker: index, turns: workers[index].turns.load(Relaxed) });
 
-        if !me.resting.load(Relaxed) {
-            me.resting.store(true, Relaxed);
+        if !me.is_inactive.load(Relaxed) {
+            me.is_inactive.store(true, Relaxed);
         }
-        let news_can_come = (executor.is_linked && now - self.began < LINK_PATIENCE)
-            || self.lead.is_some()
-            || workers.iter().any(|worker| !worker.resting.load(Relaxed));
-        if !news_can_come || now - self.began > PATIENCE || executor.is_stopped() {
-            return Some(Spun::InVain);
+        let can_be_woken = (executor.has_remote_peers && now - self.began < REMOTE_SPIN_LIMIT)
+            || self.victim.is_some()
+            || workers.iter().any(|worker| !worker.is_inactive.load(Relaxed));
+        if !can_be_woken || now - self.began > SPIN_LIMIT || executor.is_stopped() {
+            return Some(SpinEnd::TimedOut);
         }
         yield_core();
         None

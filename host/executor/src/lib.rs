@@ -1,15 +1,21 @@
-//! Runs many ranks on a few threads.
+//! Runs many ranks on a few threads, by work stealing.
 //!
-//! Each rank has a home worker, and goes to that worker's queue whenever it is woken. A worker with
-//! nothing to run spins, takes work from one that is stuck or far behind, and then parks (`idle`).
-//! A rank may wait at its worker's side for a moment before it sleeps (`linger`).
-//! Ranks cannot be preempted, so a queue that nobody serves gets an extra thread (`relief`).
+//! There is one *worker* thread for each core. Each rank has a home worker, and goes to that
+//! worker's queue whenever it is woken. A *turn* is one run of a rank, until it next yields.
+//!
+//! - `idle`: a worker with nothing to run spins, steals from a queue that is stuck or long, and parks.
+//! - `polling`: before a blocked rank sleeps, its worker polls for it between other ranks' turns.
+//! - `starvation`: ranks are not preempted, since wasmtime's epoch checks slow vector loops by a
+//!   quarter or more. So a queue that stands still gets an extra thread.
+//!
+//! Tokio would not do: it cannot steal from a worker's LIFO slot, so a rank that woke a peer and
+//! then computed would stall that peer.
 
 mod idle;
 #[cfg(all(test, feature = "interleavings"))]
 mod interleavings;
-mod linger;
-mod relief;
+mod polling;
+mod starvation;
 mod system;
 mod timers;
 
@@ -23,9 +29,9 @@ pub use async_task::Task;
 use crossbeam_deque::{Injector, Steal};
 use crossbeam_utils::CachePadded;
 
-use linger::Lingerers;
-pub use linger::{Words, linger};
-pub use relief::Relief;
+use polling::PollList;
+pub use polling::{Words, poll_for};
+pub use starvation::StarvationMonitor;
 use system::thread::Thread;
 use system::*;
 pub use timers::Timers;
@@ -35,59 +41,60 @@ pub struct Executor {
     workers: Box<[Worker]>,
     /// How many workers are parked, or about to be.
     parked: CachePadded<AtomicUsize>,
-    /// How many have been roused and have not yet found work.
+    /// How many workers have been unparked and have not yet found work.
     searching: CachePadded<AtomicUsize>,
-    extras: AtomicUsize,
-    /// Workers and extras that have not ended.
+    extra_threads: AtomicUsize,
+    /// Workers and extra threads that have not ended.
     threads: AtomicUsize,
     stopped: AtomicBool,
-    /// Whether news can come from other nodes while no worker runs.
-    is_linked: bool,
-    /// The thread that drives [`Relief`] and [`Timers`].
+    /// Whether other nodes can wake a rank while no worker runs.
+    has_remote_peers: bool,
+    /// The thread that made the executor.
     monitor: Thread,
-    monitor_dozes: AtomicBool,
+    monitor_sleeps: AtomicBool,
 }
 
 struct Worker {
     queue: Injector<Runnable>,
-    lingerers: CachePadded<Lingerers>,
+    polled: CachePadded<PollList>,
     /// How many times this worker has started to run a rank.
     turns: CachePadded<AtomicU64>,
-    /// Whether it is looking for news, that of its lingerers too.
+    /// Whether it is spinning, and so also polls for the ranks in `polled`.
     spinning: CachePadded<AtomicBool>,
-    /// How many ranks other threads have taken from the queue.
-    taken: AtomicU64,
+    /// How many ranks other threads have stolen from it.
+    stolen: AtomicU64,
     /// Whether it has been without work for a while, and so can wake nobody.
-    resting: AtomicBool,
+    is_inactive: AtomicBool,
     asleep: AtomicBool,
     thread: OnceLock<Thread>,
 }
 
 impl Worker {
     fn new(words: Words) -> Self {
-        let lingerers = Lingerers::new(words).into();
-        let (queue, turns, spinning, taken, resting, asleep, thread) = Default::default();
-        Self { queue, lingerers, turns, spinning, taken, resting, asleep, thread }
+        let polled = PollList::new(words).into();
+        let (queue, turns, spinning, stolen, is_inactive, asleep, thread) = Default::default();
+        Self { queue, polled, turns, spinning, stolen, is_inactive, asleep, thread }
     }
 
-    /// The next rank that can go on. The queue and the lingerers come first by turns, so neither starves.
+    /// The next rank that can run. The queue and the polled ranks come first alternately, so
+    /// neither starves.
     fn pop(&self) -> Option<Runnable> {
         let turn = self.turns.load(Relaxed);
         if turn.is_multiple_of(2) {
-            self.dequeue().or_else(|| self.lingerers.take_due(turn))
+            self.dequeue().or_else(|| self.polled.take_due(turn))
         } else {
-            self.lingerers.take_due(turn).or_else(|| self.dequeue())
+            self.polled.take_due(turn).or_else(|| self.dequeue())
         }
     }
 
     #[inline]
     fn has_work(&self) -> bool {
-        !self.queue.is_empty() || self.lingerers.has_due(self.turns.load(Relaxed))
+        !self.queue.is_empty() || self.polled.has_due(self.turns.load(Relaxed))
     }
 
-    /// Whether it has ranks that it neither runs nor looks after.
-    fn keeps_waiting(&self) -> bool {
-        !self.queue.is_empty() || !self.lingerers.is_empty() && !self.spinning.load(Relaxed)
+    /// Whether it has ranks that are queued, or that it is too busy to poll for.
+    fn has_unserved_ranks(&self) -> bool {
+        !self.queue.is_empty() || !self.polled.is_empty() && !self.spinning.load(Relaxed)
     }
 
     fn dequeue(&self) -> Option<Runnable> {
@@ -101,26 +108,28 @@ impl Worker {
         None
     }
 
-    /// A lingerer that has no news goes too, in order to sleep, since nobody watches it here.
-    fn give_away(&self) -> Option<Runnable> {
-        let runnable = self.pop().or_else(|| self.lingerers.take_due(u64::MAX));
-        runnable.inspect(|_| _ = self.taken.fetch_add(1, Relaxed))
+    /// Takes a rank for another thread. A polled rank that is still blocked goes too, and then
+    /// sleeps, since this worker is too busy to poll for it.
+    fn steal(&self) -> Option<Runnable> {
+        let runnable = self.pop().or_else(|| self.polled.take_due(u64::MAX));
+        runnable.inspect(|_| _ = self.stolen.fetch_add(1, Relaxed))
     }
 }
 
 impl Executor {
-    /// An executor whose monitor is this thread.
-    pub fn new(workers: usize, is_linked: bool, words: Words) -> Arc<Self> {
+    /// An executor whose *monitor* is the calling thread, which must drive [`StarvationMonitor`]
+    /// and [`Timers`]. `words` are those that [`poll_for`] can name.
+    pub fn new(workers: usize, has_remote_peers: bool, words: Words) -> Arc<Self> {
         Arc::new(Self {
             workers: (0..workers).map(|_| Worker::new(words.clone())).collect(),
             parked: CachePadded::default(),
             searching: CachePadded::default(),
-            extras: AtomicUsize::new(0),
+            extra_threads: AtomicUsize::new(0),
             threads: AtomicUsize::new(0),
             stopped: AtomicBool::new(false),
-            is_linked,
+            has_remote_peers,
             monitor: thread::current(),
-            monitor_dozes: AtomicBool::new(false),
+            monitor_sleeps: AtomicBool::new(false),
         })
     }
 
@@ -173,20 +182,20 @@ impl Executor {
 
     fn schedule(&self, home: usize, runnable: Runnable) {
         let worker = &self.workers[home];
-        if let Some(runnable) = worker.lingerers.admit(runnable, worker.turns.load(Relaxed)) {
+        if let Some(runnable) = worker.polled.admit(runnable, worker.turns.load(Relaxed)) {
             worker.queue.push(runnable);
         }
-        // The home worker may be about to compute for long, so some other should be looking.
-        if self.parked.load(SeqCst) > 0 && !self.rouse(worker) {
-            self.rouse_a_searcher();
+        // The home worker may be about to compute for long, so another should be ready to steal.
+        if self.parked.load(SeqCst) > 0 && !self.unpark(worker) {
+            self.unpark_a_searcher();
         }
     }
 
-    /// Makes each thread end once the rank that it runs gives way.
+    /// Makes each thread end once the rank that it runs yields.
     pub fn stop(&self) {
         self.stopped.store(true, SeqCst);
         for worker in &self.workers {
-            self.rouse(worker);
+            self.unpark(worker);
         }
     }
 
@@ -198,7 +207,7 @@ impl Executor {
 
     /// Whether no rank is running.
     pub fn is_idle(&self) -> bool {
-        self.parked.load(SeqCst) == self.workers.len() && self.extras.load(SeqCst) == 0
+        self.parked.load(SeqCst) == self.workers.len() && self.extra_threads.load(SeqCst) == 0
     }
 
     /// Whether any worker or extra thread has yet to end.
@@ -212,10 +221,10 @@ impl Executor {
     }
 
     /// Like [`is_idle`](Self::is_idle), and if so, the monitor is woken when that changes.
-    pub fn lets_monitor_doze(&self) -> bool {
-        self.monitor_dozes.store(true, SeqCst);
+    pub fn lets_monitor_sleep(&self) -> bool {
+        self.monitor_sleeps.store(true, SeqCst);
         let idle = self.is_idle();
-        self.monitor_dozes.store(idle, SeqCst);
+        self.monitor_sleeps.store(idle, SeqCst);
         idle
     }
 
@@ -223,6 +232,6 @@ impl Executor {
     pub fn discard(&self, tasks: Vec<Task<()>>) {
         // A dropped task comes to its queue once more, and its future goes with that entry.
         drop(tasks);
-        while self.workers.iter().find_map(Worker::give_away).is_some() {}
+        while self.workers.iter().find_map(Worker::steal).is_some() {}
     }
 }

@@ -6,61 +6,64 @@ use std::time::{Duration, Instant};
 
 use crate::{Executor, system};
 
-/// How long a queue may stand still.
-const STANDSTILL: Duration = Duration::from_millis(4);
-/// Added for each extra thread a core, so that many long computations do not get a thread each.
+/// How long a queue may stand still before it gets an extra thread.
+const STARVATION_LIMIT: Duration = Duration::from_millis(4);
+/// Added to that for each extra thread per core, so that many long computations do not get a thread
+/// each.
 const BACK_OFF: Duration = Duration::from_millis(1);
 
-/// The monitor's memory of the queues.
-pub struct Relief {
-    /// For each queue that was not empty at the last round, how many ranks had ever left it.
+/// Finds the queues that have stood still between two checks.
+pub struct StarvationMonitor {
+    /// For each queue that was not empty at the last check, how many ranks had ever left it.
     served: Vec<Option<u64>>,
     due: Instant,
 }
 
-impl Relief {
-    /// Its first round is due at once.
+impl StarvationMonitor {
+    /// Its first check is due at once.
     pub fn new(executor: &Executor) -> Self {
         Self { served: vec![None; executor.workers.len()], due: system::now() }
     }
 
     /// Gives a thread to each queue that has stood still, and returns when to call again.
-    pub fn round(&mut self, executor: &Arc<Executor>, now: Instant) -> Instant {
+    pub fn check(&mut self, executor: &Arc<Executor>, now: Instant) -> Instant {
         if now < self.due {
             return self.due;
         }
         for (index, (worker, before)) in executor.workers.iter().zip(&mut self.served).enumerate() {
             let turns = worker.turns.load(Relaxed);
-            let served = worker.keeps_waiting().then(|| turns + worker.taken.load(Relaxed));
+            let served = worker.has_unserved_ranks().then(|| turns + worker.stolen.load(Relaxed));
             if served.is_some() && served == *before {
-                executor.extras.fetch_add(1, SeqCst);
-                // If the system has no thread to spare, the next round tries again.
+                executor.extra_threads.fetch_add(1, SeqCst);
+                // If the system has no thread to spare, the next check tries again.
                 if executor
-                    .start_thread("rmpi-extra", move |executor| executor.relieve(index, turns))
+                    .start_thread("rmpi-extra", move |executor| {
+                        executor.serve_starved(index, turns)
+                    })
                     .is_err()
                 {
-                    executor.extras.fetch_sub(1, SeqCst);
+                    executor.extra_threads.fetch_sub(1, SeqCst);
                 }
             }
             *before = served;
         }
         self.due = now
-            + STANDSTILL
-            + BACK_OFF * (executor.extras.load(Relaxed) / self.served.len()) as u32;
+            + STARVATION_LIMIT
+            + BACK_OFF * (executor.extra_threads.load(Relaxed) / self.served.len()) as u32;
         self.due
     }
 }
 
 impl Executor {
     /// Serves a worker's queue until it is empty or the worker has got past its turn.
-    fn relieve(&self, index: usize, turns: u64) {
+    fn serve_starved(&self, index: usize, turns: u64) {
         let worker = &self.workers[index];
         while !self.is_stopped()
             && worker.turns.load(Relaxed) == turns
-            && let Some(runnable) = worker.give_away()
+            && let Some(runnable) = worker.steal()
         {
             runnable.run();
         }
-        self.extras.fetch_sub(1, SeqCst);
+        self.extra_threads.fetch_sub(1, SeqCst);
     }
 }

@@ -1,4 +1,4 @@
-//! Sleeps that give the worker up. The monitor fires them.
+//! Timed sleeps, during which a rank's worker runs others. The executor's monitor ends them.
 
 use std::collections::BTreeMap;
 use std::future::poll_fn;
@@ -22,7 +22,7 @@ impl Drop for Armed<'_> {
 }
 
 impl Timers {
-    /// A rank may have one such sleep for each end.
+    /// Sleeps until `end`. A rank may have only one sleep with a given end.
     pub async fn sleep_until(&self, executor: &Executor, rank: u32, end: Instant) {
         let Armed(_, key) = &Armed(self, (end, rank));
         poll_fn(|context| {

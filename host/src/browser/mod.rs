@@ -29,7 +29,7 @@ const OPENING_TIME: Duration = Duration::from_secs(120);
 const STOPPING_TIME: Duration = Duration::from_secs(60);
 
 pub fn run(job: Job, browser: &Browser) -> Result<Outcome, Error> {
-    rmpi_node::joining::admit(&job.program.outline, job.ranks, job.max_memory)?;
+    job.program.module.admit(job.ranks, job.settings.memory_limit.unwrap_or(u64::MAX))?;
     let cannot_start = |cause: io::Error| browser.trouble(format_args!("cannot start: {cause}"));
     let (folders, files) = Folders::read(&job.grants)?;
     let work = Work::new(&job, files, &browser.page)?;

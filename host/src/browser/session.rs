@@ -64,7 +64,7 @@ impl Work {
             "job": place.name,
             "relay": relay.map(ToString::to_string),
             "token": token,
-            "spawnable": job.spawnable.iter().map(|program| &program.name).collect::<Vec<_>>(),
+            "spawnable": job.spawnable.iter().map(|program| program.name()).collect::<Vec<_>>(),
             "name": job.args[0],
             "args": job.args[1..],
             "env": job.env,
@@ -83,14 +83,16 @@ impl Work {
             [
                 ("", ("text/html", PAGE.into())),
                 ("job", ("application/json", order.to_string().into())),
-                ("module", (BYTES, Bytes::from_owner(job.program.bytes.clone()))),
+                ("module", (BYTES, Bytes::from_owner(job.program.module.bytes.clone()))),
                 ("files", (BYTES, files.contents)),
             ]
             .map(|(name, answer)| (String::from(name), answer)),
         );
         for (index, program) in job.spawnable.iter().enumerate() {
-            answers
-                .insert(format!("spawn{index}"), (BYTES, Bytes::from_owner(program.bytes.clone())));
+            answers.insert(
+                format!("spawn{index}"),
+                (BYTES, Bytes::from_owner(program.module.bytes.clone())),
+            );
         }
         let script = "text/javascript";
         for (name, kind) in [("command.js", script), ("worker.js", script), ("engine.wasm", BYTES)]

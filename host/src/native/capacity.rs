@@ -3,26 +3,28 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fs, io};
 
+use rmpi_node::Module;
 use rustix::process::{Resource, getrlimit};
 
-use crate::{Error, Program};
+use crate::Error;
 
 /// A rank's memory with its guards, its stack and its part of the arena, with some to spare.
-const ADDRESSES_A_RANK: u64 = (4 << 30) + (96 << 20);
+const ADDRESSES_PER_RANK: u64 = (4 << 30) + (96 << 20);
 /// Half of the usual 47 bits.
 const ADDRESS_SPACE: u64 = 1 << 46;
-/// Three for its memory, two for that memory's guards, and two for its stack.
-const MAPPINGS_A_RANK: u64 = 7;
-/// Its heap of exceptions, and that heap's two guards.
-const MAPPINGS_TO_THROW: u64 = 3;
+/// Three for a rank's memory, two for that memory's guards, and two for its stack.
+const MAPPINGS_PER_RANK: u64 = 7;
+/// A rank's heap of exceptions, and that heap's two guards.
+const MAPPINGS_FOR_EXCEPTIONS: u64 = 3;
 /// For the process's code, heaps and threads.
 const OTHER_MAPPINGS: u64 = 4000;
 /// A shared window's pages in one rank, and the part of its memory that they split off.
-const MAPPINGS_A_WINDOW: u64 = 2;
+const MAPPINGS_PER_WINDOW: u64 = 2;
 /// Linux's default, for a system that does not tell its own.
 const USUAL_MAPPING_LIMIT: u64 = 65530;
 
-/// What the ranks of all of this process's jobs take, and what their shared windows do.
+/// The mappings that the ranks of all jobs in this process take, and those that their shared
+/// windows take.
 static RANK_MAPPINGS: AtomicU64 = AtomicU64::new(0);
 static WINDOW_MAPPINGS: AtomicU64 = AtomicU64::new(0);
 
@@ -37,7 +39,7 @@ pub struct Mappings {
 
 impl Mappings {
     pub fn of_ranks(ranks: u32) -> Self {
-        let ranks = u64::from(ranks) * (MAPPINGS_A_RANK + MAPPINGS_TO_THROW);
+        let ranks = u64::from(ranks) * (MAPPINGS_PER_RANK + MAPPINGS_FOR_EXCEPTIONS);
         RANK_MAPPINGS.fetch_add(ranks, Relaxed);
         Self { ranks, windows: 0, limit: None }
     }
@@ -47,16 +49,16 @@ impl Mappings {
         let limit =
             self.limit.get_or_insert_with(|| mapping_limit().unwrap_or(USUAL_MAPPING_LIMIT));
         let room = limit.saturating_sub(OTHER_MAPPINGS + RANK_MAPPINGS.load(Relaxed));
-        let add = |taken| Some(taken + MAPPINGS_A_WINDOW).filter(|&taken| taken <= room);
+        let add = |taken| Some(taken + MAPPINGS_PER_WINDOW).filter(|&taken| taken <= room);
         let added = WINDOW_MAPPINGS.fetch_update(Relaxed, Relaxed, add);
         added.map_err(|_| io::ErrorKind::QuotaExceeded)?;
-        self.windows += MAPPINGS_A_WINDOW;
+        self.windows += MAPPINGS_PER_WINDOW;
         Ok(())
     }
 
     pub fn remove_window(&mut self) {
-        WINDOW_MAPPINGS.fetch_sub(MAPPINGS_A_WINDOW, Relaxed);
-        self.windows -= MAPPINGS_A_WINDOW;
+        WINDOW_MAPPINGS.fetch_sub(MAPPINGS_PER_WINDOW, Relaxed);
+        self.windows -= MAPPINGS_PER_WINDOW;
     }
 }
 
@@ -71,15 +73,16 @@ fn mapping_limit() -> Option<u64> {
     fs::read_to_string("/proc/sys/vm/max_map_count").ok()?.trim().parse().ok()
 }
 
-/// Each rank counts as if it ran the costliest of the programs.
-pub fn check<'a>(ranks: u32, mut programs: impl Iterator<Item = &'a Program>) -> Result<(), Error> {
-    let can_throw = programs.any(|program| program.outline.has_exceptions);
-    let each = MAPPINGS_A_RANK + if can_throw { MAPPINGS_TO_THROW } else { 0 };
+/// Checks that so many ranks fit in this process. Each counts as if it ran the costliest of the
+/// modules.
+pub fn check<'a>(ranks: u32, modules: impl IntoIterator<Item = &'a Module>) -> Result<(), Error> {
+    let can_throw = modules.into_iter().any(|module| module.outline.has_exceptions);
+    let each = MAPPINGS_PER_RANK + if can_throw { MAPPINGS_FOR_EXCEPTIONS } else { 0 };
     let taken = OTHER_MAPPINGS + WINDOW_MAPPINGS.load(Relaxed);
     let limits = [
-        (Some(ADDRESS_SPACE / ADDRESSES_A_RANK), "the address space", ""),
+        (Some(ADDRESS_SPACE / ADDRESSES_PER_RANK), "the address space", ""),
         (
-            getrlimit(Resource::As).current.map(|bytes| bytes / ADDRESSES_A_RANK),
+            getrlimit(Resource::As).current.map(|bytes| bytes / ADDRESSES_PER_RANK),
             "this process's limit on virtual memory",
             ", or lift the limit with `ulimit -v unlimited`",
         ),

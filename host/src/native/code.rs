@@ -4,35 +4,37 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
-use rmpi_loader::{self as code, MOST_CALLS};
+use rmpi_loader::{MARKING, MOST_CALLS, mark};
 use wasmtime::{Config, Engine, InstancePre, Linker, Module, WasmBacktraceDetails};
 
 use super::rank::Rank;
 use super::{imports, wasi};
 use crate::{Error, Flaw, Program};
 
-/// For the guest's calls. Its variables that have addresses are on another stack, in its memory.
-/// It is as large as that one, within these bounds.
+/// The bounds on a fiber's stack for the guest's calls. Within them it is as large as the guest's
+/// other stack, in linear memory, which holds the variables that have addresses.
 const GUEST_STACK: (usize, usize) = (8 << 20, 1 << 30);
-/// Addresses for the exceptions that are in flight. They move if they need more.
-const EXCEPTION_ROOM: u64 = 1 << 20;
+/// The address space reserved for exceptions in flight. Their heap moves if it needs more.
+const EXCEPTION_HEAP: u64 = 1 << 20;
 /// For the host's functions, which run on the same fiber.
 const HOST_STACK: usize = 1 << 20;
 
-/// A program's machine code, without and with the checks that can interrupt it.
+/// A program's machine code, without and with the epoch checks that can interrupt it. Those slow
+/// vector loops by a quarter or more, so a job gets them only if it must be able to stop any loop.
 #[derive(Default)]
 pub struct Code([Mutex<Option<Linked>>; 2]);
 
-/// Machine code with its imports, for ranks that share workers and for those that do not.
+/// Machine code with its imports bound, in two ways: for nodes with more ranks than cores, and for
+/// those where each rank has a worker to itself.
 #[derive(Clone)]
 pub(super) struct Linked {
-    pub crowded: InstancePre<Rank>,
-    pub roomy: InstancePre<Rank>,
+    pub oversubscribed: InstancePre<Rank>,
+    pub dedicated: InstancePre<Rank>,
 }
 
 impl Linked {
     pub fn engine(&self) -> &Engine {
-        self.crowded.module().engine()
+        self.oversubscribed.module().engine()
     }
 }
 
@@ -46,11 +48,11 @@ impl Code {
         if let Some(code) = &*kept {
             return Ok(code.clone());
         }
-        let engine = engine(interruptible, program.outline.stack as usize)
+        let engine = engine(interruptible, program.module.outline.stack as usize)
             .map_err(|error| Error::Unsupported(format!("{error:#}")))?;
         let code = compile(&engine, program).and_then(|module| link(&module)).map_err(|error| {
             Error::Unfit {
-                name: program.name.clone(),
+                name: program.module.name.clone(),
                 flaw: Flaw::Invalid(error.root_cause().to_string()),
             }
         })?;
@@ -63,14 +65,14 @@ fn engine(interruptible: bool, stack: usize) -> wasmtime::Result<Engine> {
     Engine::new(
         Config::new()
             .epoch_interruption(interruptible)
-            // Peers hold pointers into a rank's memory.
+            // Peers hold addresses in a rank's memory, so it must never move.
             .memory_may_move(false)
             // For `setjmp` and C++.
             .wasm_exceptions(true)
             .wasm_gc(false)
             .gc_heap_may_move(true)
-            .gc_heap_reservation(EXCEPTION_ROOM)
-            .gc_heap_reservation_for_growth(EXCEPTION_ROOM)
+            .gc_heap_reservation(EXCEPTION_HEAP)
+            .gc_heap_reservation_for_growth(EXCEPTION_HEAP)
             .gc_heap_guard_size(64 << 10)
             .max_wasm_stack(stack)
             .async_stack_size(stack + HOST_STACK)
@@ -85,8 +87,8 @@ fn compile(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
     engine.precompile_compatibility_hash().hash(&mut compatibility);
     let key = blake3::Hasher::new()
         .update(&compatibility.finish().to_le_bytes())
-        .update(code::MARKING.as_bytes())
-        .update(&program.bytes)
+        .update(MARKING.as_bytes())
+        .update(&program.module.bytes)
         .finalize();
 
     // SAFETY: the cache returns only what `put` was given below, which wasmtime made.
@@ -102,16 +104,16 @@ fn compile(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
 
 fn compile_marked(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
     let compiled =
-        code::mark(&program.bytes).map_err(Into::into).and_then(|it| Module::new(engine, it));
+        mark(&program.module.bytes).map_err(Into::into).and_then(|it| Module::new(engine, it));
     // The offset in the message should be one in the user's file.
-    compiled.map_err(|error| Module::validate(engine, &program.bytes).err().unwrap_or(error))
+    compiled.map_err(|error| Module::validate(engine, &program.module.bytes).err().unwrap_or(error))
 }
 
 fn link(module: &Module) -> wasmtime::Result<Linked> {
     let mut linker = Linker::new(module.engine());
     imports::add_to(&mut linker)?;
     wasi::add_to(&mut linker)?;
-    let crowded = linker.instantiate_pre(module)?;
-    imports::shadow_for_own_workers(&mut linker)?;
-    Ok(Linked { crowded, roomy: linker.instantiate_pre(module)? })
+    let oversubscribed = linker.instantiate_pre(module)?;
+    imports::shadow_for_dedicated_workers(&mut linker)?;
+    Ok(Linked { oversubscribed, dedicated: linker.instantiate_pre(module)? })
 }

@@ -1,15 +1,17 @@
-//! Binds the `rmpi:mpi` imports to a rank's engine. Those that block do so here.
+//! Binds the `rmpi:mpi` imports to a rank's engine. A blocking import waits in three stages, each
+//! costlier to wake from: it spins, then lets its worker poll for it between other ranks, and then
+//! sleeps.
 
 use std::future::{poll_fn, ready};
+use std::sync::atomic::Ordering;
 use std::task::{Poll, Waker};
 
 use rmpi_engine::{Arena, Engine, Sleep, Stop};
-use rmpi_executor::linger;
+use rmpi_executor::poll_for;
+use rmpi_node::Event;
 use wasmtime::{Caller, Linker, Result, WasmBacktrace};
 
-use super::backtrace;
-use super::rank::{Accused, Ending, Rank};
-use crate::Cause;
+use super::rank::{Rank, Unwind, stack_of};
 
 pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     macro_rules! bind {
@@ -28,15 +30,16 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     Ok(())
 }
 
-/// Binds anew the imports that need not wait, for ranks with a worker each. Those gain nothing by
-/// giving way early, and a call that may do so costs 250 instructions more.
-pub fn shadow_for_own_workers(linker: &mut Linker<Rank>) -> Result<()> {
+/// Binds again, as plain calls, the imports that may yield but need not. It is for ranks with a
+/// worker each: they gain nothing by yielding early, and a call that can yield costs 250
+/// instructions more.
+pub fn shadow_for_dedicated_workers(linker: &mut Linker<Rank>) -> Result<()> {
     linker.allow_shadowing(true);
     macro_rules! bind {
         (willing $module:literal $name:literal $function:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
             linker.func_wrap($module, $name, |mut caller: Caller<'_, Rank>, $($arg: $type),*| -> Result<$result> {
                 // The wait that follows notices the job's end.
-                if caller.data().job.executor.is_stopped() {
+                if caller.data().state.executor.is_stopped() {
                     return Ok(0);
                 }
                 let call = |engine: &mut Engine| rmpi_engine::imports::$function(engine, $($arg),*);
@@ -54,12 +57,7 @@ pub fn shadow_for_own_workers(linker: &mut Linker<Rank>) -> Result<()> {
 
 #[cold]
 fn ending(stop: Stop) -> wasmtime::Error {
-    wasmtime::Error::new(Ending(match stop {
-        Stop::Misuse(finding) => return wasmtime::Error::new(Accused(*finding)),
-        Stop::Abort(code) => Cause::Abort(code),
-        Stop::Fatal { code, message } => Cause::Error { code, message },
-        Stop::Park | Stop::Yield => unreachable!("only a blocking import gives way"),
-    }))
+    wasmtime::Error::new(Unwind(stop.into()))
 }
 
 type Call<'a, T> = Box<dyn Future<Output = Result<T>> + Send + 'a>;
@@ -86,21 +84,23 @@ fn block<'a, T: Answer>(
                     context.waker().wake_by_ref();
                     return Poll::Pending;
                 }
-                Next::Linger if rank.lingers(context.waker()) => {
-                    next = Next::Look;
+                Next::PollOnWorker if rank.starts_polling(context.waker()) => {
+                    next = Next::Recheck;
                     return Poll::Pending;
                 }
-                Next::Look if rank.engine().has_work() => Next::Attempt,
-                Next::Linger | Next::Look => {
+                Next::Recheck if rank.engine().has_work() => Next::Attempt,
+                Next::PollOnWorker | Next::Recheck => {
                     let sleep = rank.engine().prepare_to_sleep();
                     sleep.map_or(Next::Attempt, |sleep| Next::Sleep { sleep, described: false })
                 }
-                Next::Sleep { sleep, .. } if rank.seams.load(sleep.word) != sleep.value => {
+                Next::Sleep { sleep, .. } if rank.platform.load(sleep.word) != sleep.value => {
                     Next::Attempt
                 }
                 Next::Sleep { ref mut described, .. } => {
-                    if rank.job.ledger.is_questioned() && !std::mem::replace(described, true) {
-                        describe(&caller);
+                    if rank.state.describe_waits.load(Ordering::SeqCst)
+                        && !std::mem::replace(described, true)
+                    {
+                        describe_wait(&caller);
                     }
                     // The rank's waker never changes, and `Arena::wake` has it already.
                     return Poll::Pending;
@@ -111,20 +111,23 @@ fn block<'a, T: Answer>(
     }))
 }
 
+/// The next step of a blocking import.
 enum Next<T> {
+    /// Call the engine again.
     Attempt,
     Return(T),
     YieldAndReturn(T),
-    Linger,
-    /// For the news that may have ended the lingering.
-    Look,
+    /// Have the worker poll for this rank, which is cheaper than a sleep if the wait is short.
+    PollOnWorker,
+    /// The worker has stopped polling, perhaps because the rank has work.
+    Recheck,
     Sleep {
         sleep: Sleep,
         described: bool,
     },
 }
 
-/// Gets as far as it can without leaving the fiber.
+/// Calls the engine, and spins, until the rank has an answer or must leave its fiber.
 #[inline(always)]
 fn attempt<T: Answer>(
     caller: &mut Caller<'_, Rank>,
@@ -132,7 +135,7 @@ fn attempt<T: Answer>(
 ) -> Result<Next<T>> {
     loop {
         let answer = wait(Rank::enter(caller));
-        let (engine, executor) = (caller.data().engine(), &caller.data().job.executor);
+        let (engine, executor) = (caller.data().engine(), &caller.data().state.executor);
         return Ok(match answer {
             // Two ranks that keep each other busy would never notice the job's end.
             Ok(answer) if executor.is_stopped() => Next::YieldAndReturn(answer),
@@ -140,35 +143,33 @@ fn attempt<T: Answer>(
             Err(Stop::Yield) if executor.has_other_work() => Next::YieldAndReturn(T::default()),
             Err(Stop::Yield) => Next::Return(T::default()),
             Err(Stop::Park) if executor.spin_until(|| engine.has_work()) => continue,
-            Err(Stop::Park) => Next::Linger,
+            Err(Stop::Park) => Next::PollOnWorker,
             Err(stop) => return Err(ending(stop)),
         });
     }
 }
 
 impl Rank {
-    /// Asks to linger, if that may pay.
+    /// Asks the worker to poll the rank's wake-up words, if that may pay. The rank must then yield.
     #[inline]
-    fn lingers(&self, task: &Waker) -> bool {
-        let signs = self.job.executor.allows_lingering().then(|| self.engine().wake_words());
-        let Some(Some(signs)) = signs else { return false };
-        linger(signs.map(|sign| (sign.word as usize / 8, sign.value)), task);
+    fn starts_polling(&self, task: &Waker) -> bool {
+        let words = self.state.executor.allows_polling().then(|| self.engine().wake_words());
+        let Some(Some(words)) = words else { return false };
+        poll_for(words.map(|word| (word.word as usize / 8, word.value)), task);
         true
     }
 }
 
 #[cold]
-fn describe(caller: &Caller<'_, Rank>) {
+fn describe_wait(caller: &Caller<'_, Rank>) {
     let rank = caller.data();
-    let stack = backtrace::convert(&WasmBacktrace::force_capture(caller));
-    let stuck = rank.engine().wait_state();
-    rank.job.ledger.entries().stuck.add(stuck, stack);
-    rank.job.executor.wake_monitor();
+    let stack = stack_of(&WasmBacktrace::force_capture(caller));
+    rank.state.events.send(Event::RankBlocked(rank.engine().wait_state(), stack));
 }
 
 /// What a blocking import returns.
 trait Answer: Copy + Default + Send + 'static {
-    /// A finished call. It has no size, so boxing it allocates nothing.
+    /// A future that is ready with this answer. It has no size, so boxing it allocates nothing.
     fn at_once(self) -> Call<'static, Self>;
 }
 

@@ -1,22 +1,26 @@
-//! Runs a job's ranks as wasmtime fibers in this process.
+//! The native host: it runs a node's ranks as wasmtime fibers in this process, each with a `Store`
+//! of its own, and carries out the orders of the node's [`Lifecycle`](rmpi_node::Lifecycle).
+//!
+//! `launch` starts the nodes of a job, `node` sets one up, and `monitor` drives its state machine.
+//! `rank` runs one guest, whose calls arrive in `imports` and `wasi`. `platform` gives the engines
+//! memory, and `progress` connects the node to others.
 
-mod backtrace;
 mod capacity;
-mod children;
 mod code;
 mod copying;
-mod embassy;
-mod family;
+mod events;
 mod imports;
-mod ledger;
+mod launch;
 mod monitor;
 mod node;
+mod platform;
+mod progress;
 mod rank;
-mod seams;
+mod schedule;
 mod shared_pages;
-mod turns;
 mod wasi;
 
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex};
 
 use rmpi_engine::debug::Schedule;
@@ -25,62 +29,62 @@ use rmpi_executor::{Executor, Timers};
 use wasmtime::Store;
 
 pub use code::Code;
-pub use family::run;
+pub use launch::run;
 
-use self::ledger::Ledger;
+use self::events::EventSender;
+use self::platform::{AddressSpaces, NativePlatform};
 use self::rank::Rank;
-use self::seams::{RankSeams, Spaces};
 use crate::output::Output;
 
-/// What becomes of the process after a job.
+/// What the process does after a job, which decides whether the job's memory is worth freeing.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Afterwards {
     CleanUp,
     Exit,
 }
 
-/// What the ranks that run one of a job's programs share.
-struct Stage {
+/// What the ranks of one application context share.
+struct AppState {
     module: Arc<[u8]>,
     code: code::Linked,
     settings: Settings,
-    world: wasi::World,
+    environment: wasi::Environment,
 }
 
 /// What a running node's ranks and its monitor share.
-struct Shared {
-    stages: Vec<Stage>,
+struct NodeState {
     node: Node,
-    /// The number under which the first of them prints.
-    first_voice: u32,
+    apps: Vec<AppState>,
+    /// The number under which the node's first rank prints.
+    first_output_rank: u32,
     schedule: Option<Schedule>,
     max_memory: u64,
-    spaces: Arc<Spaces>,
+    spaces: Arc<AddressSpaces>,
     executor: Arc<Executor>,
     timers: Timers,
     output: Arc<Output>,
-    ledger: Ledger,
-    /// The stores of ranks that have ended, whose memories peers may still use.
+    events: EventSender,
+    /// How many ranks have not ended.
+    running: AtomicU32,
+    /// Set in a deadlock, when each blocked rank must report what it waits for.
+    describe_waits: AtomicBool,
+    /// The stores of ranks that have ended. Peers may still hold addresses in their memories, so
+    /// they live until the job ends.
     retired: Mutex<Vec<Store<Rank>>>,
 }
 
-impl Shared {
-    fn stage(&self, slot: u32) -> &Stage {
-        &self.stages[self.node.program_of(slot)]
+impl NodeState {
+    fn app(&self, slot: u32) -> &AppState {
+        &self.apps[self.node.program_of(slot)]
     }
 
-    /// The module of all ranks, or nothing if they run several.
-    fn only_module(&self) -> &[u8] {
-        let first = &self.stages[0].module;
-        if self.stages.iter().all(|stage| Arc::ptr_eq(&stage.module, first)) { first } else { &[] }
-    }
-
-    fn seams(&self, slot: u32) -> RankSeams {
-        RankSeams {
+    /// The platform for the engine in this slot. The slot after the ranks' is the agent's.
+    fn platform(&self, slot: u32) -> NativePlatform {
+        NativePlatform {
             spaces: self.spaces.clone(),
             output: self.output.clone(),
             executor: self.executor.clone(),
-            module: self.stage(slot).module.clone(),
+            module: self.app(slot).module.clone(),
             slot,
         }
     }

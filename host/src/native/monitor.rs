@@ -1,165 +1,118 @@
-//! A node's own thread: it fires timers, adds threads, and decides when the job has ended.
+//! A node's own thread. It feeds the node's [`Lifecycle`] with events and carries out its orders.
+//! In between it serves the executor, whose timers and starvation monitor need a thread that no
+//! rank can block.
 
 use std::sync::Arc;
-use std::thread;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
+use std::{io, iter, thread};
 
-use rmpi_engine::{Arena, StallDetector};
-use rmpi_executor::Relief;
-use rmpi_node::{Envoy, LAST_WORDS, Standing};
+use rmpi_engine::{Arena, SpawnRequest, StallDetector};
+use rmpi_executor::{StarvationMonitor, Task};
+use rmpi_node::{Activity, Event, Lifecycle, Order};
 
-use super::Shared;
-use super::children::Children;
-use super::embassy::Embassy;
+use super::progress::Progress;
+use super::{NodeState, rank};
+use crate::input::Input;
 use crate::job::Limits;
-use crate::{Error, Outcome};
+use crate::{Canceller, Error, Outcome};
 
-/// The longest time between looks at a job, and the time between looks for a deadlock.
-const DOZE: Duration = Duration::from_millis(50);
-/// How long the ranks of a deadlock get to describe their waits.
-const ANSWER_TIME: Duration = Duration::from_secs(5);
+/// The longest time between ticks, and the shortest between two scans for a stall.
+const TICK: Duration = Duration::from_millis(50);
 
-pub struct Monitor<'scope, 'a> {
-    job: &'a Shared,
-    embassy: Option<&'a Arc<Embassy>>,
-    children: Children<'scope, 'a>,
-    limits: &'a Limits,
-    relief: Relief,
-    stalls: StallDetector,
-    stalls_due: Instant,
-    failed_at: Option<Instant>,
+pub struct Monitor<'a> {
+    pub state: &'a Arc<NodeState>,
+    /// `None` on a node without an agent.
+    pub progress: Option<&'a Progress>,
+    /// From the ranks, the agent and the spawned jobs.
+    pub events: Receiver<Event>,
+    pub limits: &'a Limits,
+    /// Starts the thread of a spawned job.
+    pub spawn: &'a dyn Fn(SpawnRequest) -> io::Result<()>,
+    pub stop_spawned: &'a Canceller,
 }
 
-impl<'scope, 'a> Monitor<'scope, 'a> {
-    pub fn new(
-        job: &'a Shared,
-        embassy: Option<&'a Arc<Embassy>>,
-        children: Children<'scope, 'a>,
-        limits: &'a Limits,
-    ) -> Self {
-        let (relief, stalls) = (Relief::new(&job.executor), StallDetector::new(&job.node));
-        let stalls_due = limits.began + DOZE;
-        Self { job, embassy, children, limits, relief, stalls, stalls_due, failed_at: None }
-    }
+impl Monitor<'_> {
+    /// Returns the job's outcome, and the tasks of the ranks, which may still be stopping.
+    pub fn run(self, mut stdin: Option<Input>) -> (Result<Outcome, Error>, Vec<Task<()>>) {
+        let NodeState { node, apps, executor, timers, output, .. } = &**self.state;
+        let mut life = Lifecycle::new(node, apps.iter().map(|app| app.module.clone()).collect());
+        let (mut starvation, mut tasks) = (StarvationMonitor::new(executor), Vec::new());
+        let (mut stalls, mut scan_due) = (StallDetector::new(node), self.limits.began + TICK);
+        self.state.events.queue(Event::Ready);
+        loop {
+            self.events.try_iter().for_each(|event| life.handle(event));
+            // A deadline that has passed must not cut every sleep short while the job ends.
+            let deadline = self.limits.deadline().filter(|&deadline| deadline > Instant::now());
+            let interruption = output.error().map(Outcome::OutputFailed);
+            let interruption = interruption.or_else(|| self.limits.passed());
+            interruption.into_iter().for_each(|outcome| life.handle(Event::Interrupted(outcome)));
 
-    /// Returns once the job has ended on all nodes, and the executor is told to stop.
-    pub fn watch(mut self) -> Result<Outcome, Error> {
-        let end = self.until(|monitor| monitor.look().transpose());
-        self.job.executor.stop();
-        let end = end.map(|own| {
-            let awaits_others = own.awaits_other_nodes();
-            let own = self.put_first_failure_first(own.unless_child_failed(self.children.failure));
-            let all = match self.embassy.filter(|_| awaits_others) {
-                Some(embassy) => self.agree(embassy, own),
-                None => own,
+            let (now, is_idle) = (Instant::now(), executor.is_idle());
+            let is_stalled = is_idle && now >= scan_due && {
+                scan_due = now + TICK;
+                stalls.look(&self.state.platform(0))
             };
-            all.explained(self.job.node.world_size, self.job.only_module())
-        });
-        if let Some(embassy) = self.embassy {
-            embassy.close(end.as_ref().unwrap_or(&Outcome::Lost(format!(
-                "node {} could not start its ranks",
-                self.job.node.id().index()
-            ))));
-        }
-        end
-    }
+            let is_drained = self.progress.is_none_or(|it| it.with_agent(|it| it.is_drained()));
+            let now = now - self.limits.began;
+            life.handle(Event::Tick(Activity { now, is_idle, is_stalled, is_drained }));
 
-    fn until<T>(&mut self, mut look: impl FnMut(&mut Self) -> Option<T>) -> T {
-        loop {
-            match look(self) {
-                Some(found) => return found,
-                None => self.serve(),
+            for order in iter::from_fn(|| life.poll()) {
+                match order {
+                    Order::End(end) => return (end, tasks),
+                    Order::StartRanks => tasks = self.start_ranks(stdin.take()),
+                    other => self.carry_out(other),
+                }
             }
+
+            let now = Instant::now();
+            let may_starve = !executor.is_stopped() && !executor.lets_monitor_sleep();
+            let check = may_starve.then(|| starvation.check(executor, now));
+            let due = [timers.fire(now), check, deadline].into_iter().flatten();
+            let due = due.fold(now + TICK, Instant::min);
+            thread::park_timeout(due.saturating_duration_since(Instant::now()));
         }
     }
 
-    /// The job's outcome, given this node's.
-    fn agree(&self, embassy: &Embassy, own: Outcome) -> Outcome {
-        embassy.consult(|envoy| envoy.report(own));
-        loop {
-            match embassy.consult(Envoy::take_verdict).or_else(|| self.limits.passed()) {
-                Some(outcome) => return outcome,
-                None => thread::park_timeout(DOZE),
+    fn start_ranks(&self, mut stdin: Option<Input>) -> Vec<Task<()>> {
+        let (state, ranks) = (self.state, self.state.node.ranks);
+        let start = |slot| {
+            let life = rank::live(state.clone(), slot, stdin.take());
+            let (task, waker) = state.executor.spawn(slot, ranks, life);
+            state.spaces.set_waker(slot, waker);
+            task
+        };
+        let tasks = (0..ranks).map(start).collect();
+        state.schedule.inspect(|schedule| schedule.begin(&state.platform(0)));
+        if let Err(cause) = state.executor.start() {
+            state.events.send(Event::StartFailed(cause.to_string()));
+        }
+        tasks
+    }
+
+    fn carry_out(&self, order: Order) {
+        let progress = || self.progress.expect("only a node with an agent gets orders for one");
+        match order {
+            // Only a rank's own fiber can take its backtrace, so each is woken to do that.
+            Order::DescribeWaits => {
+                self.state.describe_waits.store(true, Ordering::SeqCst);
+                let platform = self.state.platform(0);
+                (0..self.state.node.ranks).for_each(|slot| platform.wake(slot, 0));
             }
+            Order::StopRanks => self.state.executor.stop(),
+            Order::Spawn(request) => {
+                let number = request.number;
+                if let Err(cause) = (self.spawn)(request) {
+                    self.state.events.send(Event::Spawned(number, Err(cause.to_string())));
+                }
+            }
+            Order::AnswerSpawn(number, job) => progress().with_agent(|it| it.spawned(number, job)),
+            Order::StopSpawnedJobs => self.stop_spawned.cancel(),
+            Order::Broadcast(bytes) => progress().with_agent(|agent| agent.announce(&bytes)),
+            Order::Disconnect(failure) => progress().close(failure),
+            Order::Notify(notice) => self.state.output.notice(notice),
+            Order::StartRanks | Order::End(_) => unreachable!("`run` carries these out"),
         }
-    }
-
-    /// Starts the jobs that ranks have asked for, and tells how the job stands elsewhere.
-    fn hear_envoy(&mut self) -> Standing {
-        let Some(embassy) = self.embassy else { return Standing::ALONE };
-        let (orders, standing) = embassy.consult(|envoy| (envoy.take_orders(), envoy.standing()));
-        orders.into_iter().for_each(|order| self.children.spawn(order, embassy));
-        standing
-    }
-
-    /// Does the executor's chores, and sleeps until there may be something new.
-    fn serve(&mut self) {
-        let (executor, now) = (&self.job.executor, Instant::now());
-        let timer = self.job.timers.fire(now);
-        let relief = (!executor.lets_monitor_doze()).then(|| self.relief.round(executor, now));
-        let due = [timer, relief, self.limits.deadline()]
-            .into_iter()
-            .flatten()
-            .fold(now + DOZE, Instant::min);
-        thread::park_timeout(due.saturating_duration_since(Instant::now()));
-    }
-
-    fn look(&mut self) -> Result<Option<Outcome>, Error> {
-        let (job, now) = (self.job, Instant::now());
-        let mut entries = job.ledger.entries();
-        if let Some(cause) = entries.lack_of_room.take() {
-            return Err(Error::NoRoom { asked: job.node.ranks, cause });
-        }
-        let (verdict, all_ended) = (entries.ends.verdict(), entries.ends.all_ended());
-        drop(entries);
-        // After the ledger, so that it covers all that the ranks sent before they ended.
-        let standing = self.hear_envoy();
-        let is_settled = self.children.reap() && standing.is_drained;
-        let ended = job.output.error().map(Outcome::OutputFailed).or_else(|| self.limits.passed());
-        if standing.has_failed || verdict.as_ref().is_some_and(|it| !it.awaits_other_nodes()) {
-            let waited = now - *self.failed_at.get_or_insert(now);
-            let over = all_ended || job.executor.is_idle() || waited > LAST_WORDS;
-            let own = verdict.filter(|it| !it.awaits_other_nodes());
-            return Ok(over
-                .then(|| own.or(ended).or_else(|| self.embassy?.consult(Envoy::take_failure)))
-                .flatten());
-        }
-        if verdict.is_some() && is_settled {
-            return Ok(verdict);
-        }
-
-        let is_deadlocked = !all_ended && (standing.is_deadlocked || self.is_stalled_alone(now));
-        Ok(ended.or_else(|| is_deadlocked.then(|| self.describe_deadlock())))
-    }
-
-    fn is_stalled_alone(&mut self, now: Instant) -> bool {
-        if self.embassy.is_some() || now < self.stalls_due || !self.job.executor.is_idle() {
-            return false;
-        }
-        self.stalls_due = now + DOZE;
-        self.stalls.look(&self.job.seams(0))
-    }
-
-    /// Only a rank's own fiber can take its backtrace, so each is woken to do that.
-    fn describe_deadlock(&self) -> Outcome {
-        let (ledger, seams) = (&self.job.ledger, self.job.seams(0));
-        let asked: Vec<u32> = ledger.entries().ends.running().collect();
-        ledger.question();
-        asked.iter().for_each(|&rank| seams.wake(rank - self.job.node.first_rank, 0));
-
-        let began = Instant::now();
-        while ledger.entries().stuck.waiting() < asked.len() && began.elapsed() < ANSWER_TIME {
-            thread::park_timeout(DOZE);
-        }
-        let entries = &mut *ledger.entries();
-        entries.ends.standstill(std::mem::take(&mut entries.stuck))
-    }
-
-    fn put_first_failure_first(&self, end: Outcome) -> Outcome {
-        let (outcome, remark) = self.job.ledger.entries().ends.put_first_failure_first(end);
-        if let Some(remark) = remark {
-            self.job.output.remark(remark.to_string());
-        }
-        outcome
     }
 }

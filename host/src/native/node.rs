@@ -1,181 +1,204 @@
-//! Runs one node of a job, from joining the others to freeing its memory.
+//! Sets up one node of a job, from joining its network to freeing its memory.
 
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use rmpi_engine::debug::Debugging;
-use rmpi_engine::{IntercommInfo, Node, Platform, Reach, Settings};
+use rmpi_engine::debug::RankTrace;
+use rmpi_engine::{Node, Platform, SpawnRequest};
 use rmpi_executor::{Executor, Task, Timers};
-use rmpi_node::joining;
-use rmpi_wire::{JobId, Seat, Team};
+use rmpi_node::{App, Event, JobSpec};
+use rmpi_wire::{JobId, Seat};
 
-use super::children::Children;
-use super::embassy::Embassy;
-use super::family::{Family, network_error};
-use super::ledger::Ledger;
+use super::events::EventSender;
 use super::monitor::Monitor;
-use super::seams::Spaces;
-use super::{Afterwards, Code, Shared, Stage, rank, wasi};
-use crate::cluster::{Link, host_name};
+use super::platform::AddressSpaces;
+use super::progress::Progress;
+use super::{Afterwards, AppState, Code, NodeState, capacity, wasi};
+use crate::cluster::{Link, Network, host_name};
+use crate::input::Input;
 use crate::job::Limits;
-use crate::{Error, Grant, Outcome, Program};
+use crate::output::Output;
+use crate::{Canceller, Error, Grant, Outcome, Program};
 
-/// How long `run` waits for ranks to stop before it leaves the rest to another thread.
+/// How long a job's caller waits for its ranks to stop before it leaves that to another thread.
 const STOPPING_TIME: Duration = Duration::from_millis(500);
 
-/// Some consecutive ranks of a job.
-#[derive(Clone)]
-pub struct Part<'a> {
-    pub program: &'a Program,
-    pub args: Vec<String>,
-    pub env: Vec<(String, String)>,
-    pub grants: Vec<Grant>,
-    pub ranks: u32,
-}
+/// The environment variables and the folders of one application context.
+type Environment = (Vec<(String, String)>, Vec<Grant>);
 
-pub struct Plan<'a> {
-    pub parts: Vec<Part<'a>>,
-    /// `None` if the node is the whole job.
-    pub team: Option<Team>,
-    pub parent: Option<IntercommInfo>,
-    /// The number under which the job's rank 0 prints.
-    pub first_voice: u32,
+/// What all nodes of a job tree in this process share.
+pub struct Resources<'a> {
+    /// One for each module of the tree.
+    pub programs: Vec<&'a Program>,
+    /// One for each application context of the launched job. Spawned jobs inherit the first.
+    pub environments: Vec<Environment>,
+    /// Whether the launched job's code gets the checks that can stop a rank in any loop.
+    pub interruptible: bool,
     pub afterwards: Afterwards,
+    /// `None` if the job communicates only within its one node.
+    pub network: Option<Network>,
+    pub output: Arc<Output>,
+    /// Taken by the node that has rank 0.
+    pub stdin: Mutex<Option<Input>>,
+    /// When the first ranks started, which is the zero of `MPI_Wtime` for all.
+    pub began: OnceLock<Instant>,
+    /// The traces of the nodes that have ended.
+    pub traces: Mutex<Vec<RankTrace>>,
 }
 
-/// Calls `started` once other jobs can reach the ranks.
+/// Runs a node of `job` to its end. Calls `reachable` once other jobs can send to its ranks.
 pub fn run(
-    family: &Family,
-    plan: Plan,
+    resources: &Resources,
+    job: &JobSpec,
+    index: Option<u32>,
     limits: &mut Limits,
-    started: impl FnOnce(JobId),
+    reachable: impl FnOnce(JobId),
 ) -> Result<Outcome, Error> {
-    let (later_programs, world_size) =
-        joining::program_starts(plan.parts.iter().map(|part| part.ranks));
-    // The trace is of the job itself, not of those that it spawns.
-    let trace = family.settings.debugging.trace && plan.parent.is_none();
-    let debugging = Debugging { trace, ..family.settings.debugging };
     // The process outlives a spawned job that fails, so that job's ranks must stop in any loop.
-    let interruptible = family.interruptible || plan.parent.is_some();
-    let stage = |Part { program, args, env, grants, .. }| {
-        Ok(Stage {
-            world: wasi::World::new(args, env, &grants)?,
-            module: program.bytes.clone(),
-            code: Code::of(program, interruptible)?,
-            settings: Settings {
-                never_cancels: program.outline.never_cancels,
-                stores_sites: program.outline.markable,
-                debugging,
-                ..family.settings.clone()
-            },
-        })
+    let interruptible = resources.interruptible || job.is_spawned();
+    let prepare = |app: &App| {
+        let (env, grants) = &resources.environments[if job.is_spawned() { 0 } else { app.module }];
+        let environment = wasi::Environment::new(app.args.clone(), env.clone(), grants)?;
+        Ok((environment, Code::of(resources.programs[app.module], interruptible)?))
     };
-    let stages = plan.parts.into_iter().map(stage).collect::<Result<_, Error>>()?;
+    // Other nodes need not wait for one that cannot run its modules.
+    let prepared = job.apps.iter().map(prepare).collect::<Result<Vec<_>, Error>>()?;
 
-    let nodes = plan.team.as_ref().map_or(1, |team| team.nodes);
     limits.restart_clock();
-    let (seat, link) = match join(family, plan.team, limits) {
-        Ok(joined) => joined,
+    let (seat, link) = match join(resources, job, index, limits) {
+        Ok(joined) => joined.unzip(),
         Err(error) => return limits.passed().ok_or(error),
     };
+    let random = getrandom::u64().map_err(|error| Error::Unsupported(error.to_string()))?;
     let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-    let node = Node {
-        reach: match link {
-            None => Reach::Alone,
-            Some(_) if family.is_open => Reach::Open,
-            Some(_) => Reach::Private,
-        },
-        parent: plan.parent,
-        later_programs,
-        cores: if debugging.seed.is_some() { 1 } else { cores },
-        shares_pages: true,
-        ..Node::new(seat, nodes, world_size)
-    };
-    let no_room = |cause: io::Error| Error::NoRoom { asked: world_size, cause: cause.to_string() };
-    let began = *family.began.get_or_init(Instant::now);
-    let spaces = Spaces::new(&node, debugging, began).map_err(no_room)?;
-    let workers = node.ranks.min(node.cores) as usize;
-    let shared = Arc::new(Shared {
-        stages,
-        first_voice: plan.first_voice + node.first_rank,
+    let node = Node { shares_pages: true, ..job.node(seat, random, cores) };
+    let debugging = rmpi_node::debugging_on(&node, &job.tree.settings);
+    let no_room =
+        |cause: io::Error| Error::NoRoom { asked: node.world_size, cause: cause.to_string() };
+    let began = *resources.began.get_or_init(Instant::now);
+    let spaces = AddressSpaces::new(&node, debugging, began).map_err(no_room)?;
+    let apps = job.modules().zip(prepared).map(|(module, (environment, code))| {
+        let settings = rmpi_node::rank_settings(&node, &job.tree.settings, &module.outline);
+        AppState { module: module.bytes.clone(), code, settings, environment }
+    });
+    let (sender, events) = EventSender::to_this_thread();
+    let state = Arc::new(NodeState {
+        apps: apps.collect(),
+        first_output_rank: job.output_rank(node.first_rank),
         schedule: debugging.schedule(&node),
-        max_memory: family.max_memory,
-        executor: Executor::new(workers, node.has_agent(), spaces.arena()),
+        max_memory: job.tree.max_memory(),
+        executor: Executor::new(
+            node.ranks.min(node.cores) as usize,
+            link.is_some(),
+            spaces.arena(),
+        ),
         spaces,
         timers: Timers::default(),
-        output: family.output.clone(),
-        ledger: Ledger::new(&node),
+        output: resources.output.clone(),
+        events: sender.clone(),
+        running: node.ranks.into(),
+        describe_waits: AtomicBool::new(false),
         retired: Mutex::default(),
         node,
     });
-    let embassy =
-        link.map(|link| Embassy::new(shared.seams(shared.node.ranks), &shared.node, link));
-    embassy.iter().for_each(|embassy| shared.spaces.set_embassy(embassy));
-    let tasks = start_ranks(family, &shared);
+    let node = &state.node;
+    let progress = link.map(|link| Progress::new(state.platform(node.ranks), node, link, &sender));
+    progress.iter().for_each(|progress| state.spaces.set_progress(progress));
+    reachable(node.id().job());
 
-    let result = thread::scope(|scope| {
-        if let Some(embassy) = &embassy
-            && let Err(cause) = thread::Builder::new()
-                .name("rmpi-agent".into())
-                .spawn_scoped(scope, || embassy.serve())
-        {
-            shared.ledger.lacks_room(cause.to_string());
+    let stdin = (state.first_output_rank == 0).then(|| resources.stdin.lock().unwrap().take());
+    let (sender, stop_spawned) = (&sender, &Canceller::new());
+    let (end, tasks) = thread::scope(|scope| {
+        if let Some(progress) = &progress {
+            let thread = thread::Builder::new().name("rmpi-agent".into());
+            if let Err(cause) = thread.spawn_scoped(scope, || progress.serve()) {
+                sender.send(Event::StartFailed(cause.to_string()));
+            }
         }
-        started(shared.node.id().job());
-        Monitor::new(&shared, embassy.as_ref(), Children::new(scope, family), limits).watch()
+        let spawn = |request| {
+            let body = move || run_spawned(resources, job, request, stop_spawned, sender);
+            thread::Builder::new().name("rmpi-spawned".into()).spawn_scoped(scope, body).map(drop)
+        };
+        let (progress, spawn) = (progress.as_deref(), &spawn);
+        Monitor { state: &state, progress, events, limits, spawn, stop_spawned }
+            .run(stdin.flatten())
     });
-    if let Some(journal) = debugging.trace_buffer(&shared.node) {
-        let seams = shared.seams(0);
-        family.logs.lock().unwrap().extend(journal.read(&seams, 0.0, seams.now()));
+    if let Some(buffer) = debugging.trace_buffer(node) {
+        let platform = state.platform(0);
+        resources.traces.lock().unwrap().extend(buffer.read(&platform, 0.0, platform.now()));
     }
-    let remains = Remains { shared, tasks };
-    match plan.afterwards {
-        Afterwards::CleanUp => remains.clean_up(),
-        Afterwards::Exit => std::mem::forget(remains),
+    let remains = Remains { state, tasks };
+    if resources.afterwards == Afterwards::Exit && !job.is_spawned() {
+        std::mem::forget(remains);
+    } else {
+        remains.clean_up();
     }
-    result
+    end
 }
+
+/// The node's address on the network and its link, once all nodes of its job have joined.
+type Joined = (Seat, Box<dyn Link>);
 
 fn join(
-    family: &Family,
-    team: Option<Team>,
+    resources: &Resources,
+    job: &JobSpec,
+    index: Option<u32>,
     limits: &Limits,
-) -> Result<(Seat, Option<Box<dyn Link>>), Error> {
-    let Some(network) = &family.network else {
-        let secret = getrandom::u64().map_err(|error| Error::Unsupported(error.to_string()))?;
-        return Ok((Seat { node: JobId::new(0).node(0), secret }, None));
-    };
-    let waiting = &mut |words| {
-        if family.is_open {
-            family.output.remark(words);
+) -> Result<Option<Joined>, Error> {
+    let Some(network) = &resources.network else { return Ok(None) };
+    let waiting = &mut |text| {
+        if job.tree.is_open {
+            resources.output.remark(text);
         }
     };
+    let team = job.team(index);
     let label = if team.is_some() { host_name() } else { "a process".into() };
     let joined = network.join(label, team, waiting, &|| limits.passed().is_some());
-    joined.map(|(seat, link)| (seat, Some(link))).map_err(network_error)
+    joined.map(Some).map_err(|cause| Error::Network(cause.to_string()))
 }
 
-fn start_ranks(family: &Family, shared: &Arc<Shared>) -> Vec<Task<()>> {
-    let (ranks, has_first) = (shared.node.ranks, shared.first_voice == 0);
-    let mut stdin = has_first.then(|| family.stdin.lock().unwrap().take()).flatten();
-    let start = |slot| {
-        let (task, waker) =
-            shared.executor.spawn(slot, ranks, rank::live(shared.clone(), slot, stdin.take()));
-        shared.spaces.set_waker(slot, waker);
-        task
+/// Carries out [`Order::Spawn`](rmpi_node::Order::Spawn) for a node of `parent`, whose `events`
+/// it sends. It returns when the new job has ended.
+fn run_spawned(
+    resources: &Resources,
+    parent: &JobSpec,
+    request: SpawnRequest,
+    stop: &Canceller,
+    events: &EventSender,
+) {
+    let (number, output) = (request.number, &resources.output);
+    let job = match parent.spawn(request, |ranks| capacity::check(ranks, &parent.tree.modules)) {
+        Ok(job) => job,
+        Err(refusal) => {
+            refusal.notice.into_iter().for_each(|notice| output.notice_once(notice));
+            return events.send(Event::Spawned(number, Err(refusal.message)));
+        }
     };
-    let tasks = (0..ranks).map(start).collect();
-    shared.schedule.inspect(|schedule| schedule.begin(&shared.seams(0)));
-    if let Err(cause) = shared.executor.start() {
-        shared.ledger.lacks_room(cause.to_string());
-    }
-    tasks
+    let mut has_started = false;
+    let end =
+        run(resources, &job, None, &mut Limits::starting_now(None, Some(stop.clone())), |id| {
+            has_started = true;
+            events.send(Event::Spawned(number, Ok(id)));
+        });
+    let event = if has_started {
+        let mut outcome = end.unwrap_or_else(|error| Outcome::Lost(error.to_string()));
+        output.quote(&mut outcome);
+        let (status, notice) = job.report_to_parent(&outcome);
+        notice.into_iter().for_each(|notice| output.notice(notice));
+        Event::SpawnedJobEnded(status)
+    } else {
+        Event::Spawned(number, Err(end.map_or_else(|it| it.to_string(), |it| it.to_string())))
+    };
+    // The parent may spawn again as soon as it hears, so the job's ranks must no longer count.
+    drop(job);
+    events.send(event);
 }
 
-/// A job that has ended. No memory of it may be freed while any of its threads runs.
+/// What is left of a node that has ended. None of its memory may be freed while any of its threads runs.
 struct Remains {
-    shared: Arc<Shared>,
+    state: Arc<NodeState>,
     tasks: Vec<Task<()>>,
 }
 
@@ -200,13 +223,14 @@ impl Remains {
     }
 
     fn has_stopped(&self) -> bool {
-        // Every time, since a rank that is renewing its deadline can miss one step.
-        self.shared.stages.iter().for_each(|stage| stage.code.engine().increment_epoch());
-        !self.shared.executor.has_threads()
+        // A new epoch interrupts ranks whose code has checks. It takes one each time, since a rank
+        // that is just renewing its deadline can miss one.
+        self.state.apps.iter().for_each(|app| app.code.engine().increment_epoch());
+        !self.state.executor.has_threads()
     }
 
     fn free(self) {
-        self.shared.executor.discard(self.tasks);
-        self.shared.retired.lock().unwrap().clear();
+        self.state.executor.discard(self.tasks);
+        self.state.retired.lock().unwrap().clear();
     }
 }

@@ -1,4 +1,5 @@
-//! The engine's seams in one address space: guests' memories and the arena are plain pointers.
+//! The engine's [`Platform`] in one process, where the guests' memories and the node's shared
+//! segment, the arena, are reached by plain pointers.
 
 use std::slice;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -13,15 +14,15 @@ use rmpi_engine::{Arena, Memory, Node, Place, Platform, Slot, Space, Strided};
 use rmpi_executor::Executor;
 
 use super::copying::{Blocks, copy, copy_blocks};
-use super::embassy::Embassy;
+use super::progress::Progress;
 use super::shared_pages::SharedPages;
 use crate::output::Output;
 
 /// Everything that a node's ranks can reach of one another.
-pub struct Spaces {
+pub struct AddressSpaces {
     arena: Arc<ArenaMapping>,
     guests: Box<[Guest]>,
-    embassy: OnceLock<Weak<Embassy>>,
+    progress: OnceLock<Weak<Progress>>,
     pages: SharedPages,
     began: Instant,
 }
@@ -37,7 +38,8 @@ impl AsRef<[AtomicU64]> for ArenaMapping {
     }
 }
 
-/// A rank. The engine's own atomics order each change here before any use by a peer.
+/// One rank's memory, and how to wake it. The engine's own atomics order each change here before
+/// any use by a peer.
 #[derive(Default)]
 struct Guest {
     base: AtomicPtr<u8>,
@@ -45,7 +47,7 @@ struct Guest {
     waker: OnceLock<Waker>,
 }
 
-impl Spaces {
+impl AddressSpaces {
     pub fn new(node: &Node, debugging: Debugging, began: Instant) -> std::io::Result<Arc<Self>> {
         let arena = MmapRaw::from(
             MmapOptions::new()
@@ -53,14 +55,15 @@ impl Spaces {
                 .no_reserve_swap()
                 .map_anon()?,
         );
-        // It is touched sparsely. A kernel without huge pages refuses the advice, which is as good.
+        // The arena is touched sparsely, so huge pages would waste memory. A kernel without them
+        // refuses the advice, which is as good.
         #[cfg(target_os = "linux")]
         arena.advise(memmap2::Advice::NoHugePage).ok();
         let guests = (0..node.ranks).map(|_| Guest::default()).collect();
         Ok(Arc::new(Self {
             arena: Arc::new(ArenaMapping(arena)),
             guests,
-            embassy: OnceLock::new(),
+            progress: OnceLock::new(),
             pages: SharedPages::new(node.ranks),
             began,
         }))
@@ -70,8 +73,8 @@ impl Spaces {
         self.guests[rank as usize].waker.get_or_init(|| waker);
     }
 
-    pub fn set_embassy(&self, embassy: &Arc<Embassy>) {
-        self.embassy.get_or_init(|| Arc::downgrade(embassy));
+    pub fn set_progress(&self, progress: &Arc<Progress>) {
+        self.progress.get_or_init(|| Arc::downgrade(progress));
     }
 
     /// Lets all engines reach a guest's memory, or more of it.
@@ -141,18 +144,18 @@ fn out_of_bounds(place: Place, len: u64) -> ! {
     panic!("the engine passed {len} bytes at {place:?}, which are out of bounds")
 }
 
-/// One rank's view of the [`Spaces`].
-pub struct RankSeams {
-    pub spaces: Arc<Spaces>,
+/// One engine's view of the [`AddressSpaces`].
+pub struct NativePlatform {
+    pub spaces: Arc<AddressSpaces>,
     pub output: Arc<Output>,
     pub executor: Arc<Executor>,
-    /// What the rank runs.
+    /// The rank's module, whose symbols give a warning its source lines.
     pub module: Arc<[u8]>,
     pub slot: Slot,
 }
 
 // Guests may write to their memories during a copy, so no Rust reference to their bytes is ever made.
-impl Memory for RankSeams {
+impl Memory for NativePlatform {
     fn guest_size(&self) -> u64 {
         self.spaces.guests[self.slot as usize].size.load(Relaxed)
     }
@@ -212,7 +215,7 @@ impl Memory for RankSeams {
     }
 }
 
-impl Arena for RankSeams {
+impl Arena for NativePlatform {
     fn load(&self, word: u64) -> u64 {
         self.spaces.load(word)
     }
@@ -236,13 +239,13 @@ impl Arena for RankSeams {
         match self.spaces.guests.get(rank as usize) {
             Some(guest) => guest.waker.get().into_iter().for_each(Waker::wake_by_ref),
             None => {
-                self.spaces.embassy.get().and_then(Weak::upgrade).iter().for_each(|it| it.wake())
+                self.spaces.progress.get().and_then(Weak::upgrade).iter().for_each(|it| it.wake())
             }
         }
     }
 }
 
-impl Platform for RankSeams {
+impl Platform for NativePlatform {
     fn now(&self) -> f64 {
         self.spaces.began.elapsed().as_secs_f64()
     }
@@ -323,10 +326,10 @@ mod tests {
     const SIZE: u64 = 4096;
 
     /// Runs `action` on a guest whose memory starts as `bytes`. None if it panics.
-    fn after(bytes: &[u8], action: impl FnOnce(&RankSeams)) -> Option<Vec<u8>> {
+    fn after(bytes: &[u8], action: impl FnOnce(&NativePlatform)) -> Option<Vec<u8>> {
         let node = Node::new(Seat { node: NodeId(0), secret: 0 }, 1, 1);
-        let spaces = Spaces::new(&node, Debugging::default(), Instant::now()).unwrap();
-        let seams = RankSeams {
+        let spaces = AddressSpaces::new(&node, Debugging::default(), Instant::now()).unwrap();
+        let platform = NativePlatform {
             executor: Executor::new(1, false, spaces.arena()),
             spaces,
             output: Arc::default(),
@@ -334,9 +337,9 @@ mod tests {
             slot: 0,
         };
         let mut memory = bytes.to_vec();
-        // SAFETY: the vector outlives every use of the seams.
-        unsafe { seams.spaces.expose(0, memory.as_mut_ptr(), SIZE) };
-        catch_unwind(AssertUnwindSafe(|| action(&seams))).ok().map(|()| memory)
+        // SAFETY: the vector outlives every use of the platform.
+        unsafe { platform.spaces.expose(0, memory.as_mut_ptr(), SIZE) };
+        catch_unwind(AssertUnwindSafe(|| action(&platform))).ok().map(|()| memory)
     }
 
     #[test]
@@ -352,26 +355,29 @@ mod tests {
             let nth =
                 |blocks: Strided, index: usize| blocks.first.shifted(blocks.stride * index as i64);
 
-            let expected = after(&bytes, |seams| {
-                (0..count).for_each(|i| seams.copy(nth(to, i), nth(from, i), block))
+            let expected = after(&bytes, |platform| {
+                (0..count).for_each(|i| platform.copy(nth(to, i), nth(from, i), block))
             });
-            assert_eq!(after(&bytes, |seams| seams.copy_strided(to, from, block, count)), expected);
+            assert_eq!(
+                after(&bytes, |platform| platform.copy_strided(to, from, block, count)),
+                expected
+            );
 
             let mut packed = vec![0; block * count];
-            let expected = after(&bytes, |seams| {
+            let expected = after(&bytes, |platform| {
                 packed
                     .chunks_mut(block)
                     .enumerate()
-                    .for_each(|(i, chunk)| seams.read(nth(from, i), chunk));
+                    .for_each(|(i, chunk)| platform.read(nth(from, i), chunk));
                 packed
                     .chunks(block)
                     .enumerate()
-                    .for_each(|(i, chunk)| seams.write(nth(to, i), chunk));
+                    .for_each(|(i, chunk)| platform.write(nth(to, i), chunk));
             });
             packed.fill(0);
-            let found = after(&bytes, |seams| {
-                seams.read_strided(from, block, &mut packed);
-                seams.write_strided(to, block, &packed);
+            let found = after(&bytes, |platform| {
+                platform.read_strided(from, block, &mut packed);
+                platform.write_strided(to, block, &packed);
             });
             assert_eq!(found, expected);
         }

@@ -1,71 +1,70 @@
-//! Drives a node's agent, and carries its frames over a link.
+//! The progress thread, which drives a node's [`Agent`] and carries its frames over a [`Link`].
 //!
-//! A thread of its own waits for the network. A rank that has something to send does the agent's
-//! work itself, which saves waking that thread.
+//! The thread waits for the network. A rank that has something to send does the agent's work itself,
+//! which saves waking the thread.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
-use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use rmpi_engine::Node;
-use rmpi_node::Envoy;
+use rmpi_engine::{Agent, Event as AgentEvent, Node};
+use rmpi_node::Event;
 
-use super::seams::RankSeams;
-use crate::Outcome;
+use super::events::EventSender;
+use super::platform::NativePlatform;
 use crate::cluster::{Doorbell, Link, LinkError};
 
-/// The time between the agent's looks at its clock.
+/// The time between calls of [`Agent::tick`].
 const TICK: Duration = Duration::from_millis(50);
-/// So many frames are read before the agent gets to answer them.
+/// The most frames that are read, or written, before the other direction gets its turn.
 const BATCH: usize = 16;
 
-pub struct Embassy {
-    desk: Mutex<Desk>,
+pub struct Progress {
+    endpoint: Mutex<Endpoint>,
     doorbell: Arc<dyn Doorbell>,
     closed: AtomicBool,
-    /// Is woken when the envoy has heard something.
-    monitor: Thread,
+    events: EventSender,
 }
 
-struct Desk {
-    envoy: Envoy,
+struct Endpoint {
+    agent: Agent,
     /// `None` once it has failed or been closed.
     link: Option<Box<dyn Link>>,
 }
 
-// SAFETY: an envoy is `!Send` only for `Rc`s that never leave it, so they all move together, and
-// its seams are `RankSeams`, which are `Send`.
-unsafe impl Send for Desk {}
+// SAFETY: an agent is `!Send` only for `Rc`s that never leave it, so they all move together, and
+// its platform is a `NativePlatform`, which is `Send`.
+unsafe impl Send for Endpoint {}
 
-impl Embassy {
-    /// An embassy whose monitor is this thread.
-    pub fn new(seams: RankSeams, node: &Node, link: Box<dyn Link>) -> Arc<Self> {
-        Arc::new(Self {
-            doorbell: link.doorbell(),
-            desk: Mutex::new(Desk { envoy: Envoy::new(Box::new(seams), node), link: Some(link) }),
-            closed: AtomicBool::new(false),
-            monitor: thread::current(),
-        })
+impl Progress {
+    pub fn new(
+        platform: NativePlatform,
+        node: &Node,
+        link: Box<dyn Link>,
+        events: &EventSender,
+    ) -> Arc<Self> {
+        let (agent, doorbell) = (Agent::new(Box::new(platform), node.clone()), link.doorbell());
+        let endpoint = Mutex::new(Endpoint { agent, link: Some(link) });
+        Arc::new(Self { endpoint, doorbell, closed: false.into(), events: events.clone() })
     }
 
-    fn desk(&self) -> MutexGuard<'_, Desk> {
-        self.desk.lock().unwrap()
+    fn endpoint(&self) -> MutexGuard<'_, Endpoint> {
+        self.endpoint.lock().unwrap()
     }
 
-    /// The body of the embassy's thread, which lasts until [`close`](Self::close).
+    /// The body of the progress thread, which lasts until [`close`](Self::close).
     pub fn serve(&self) {
         let mut due = Instant::now();
         while !self.closed.load(Ordering::SeqCst) {
-            let (mut desk, now) = (self.desk(), Instant::now());
+            let (mut endpoint, now) = (self.endpoint(), Instant::now());
             if now >= due {
-                desk.envoy.agent.tick();
+                endpoint.agent.tick();
                 due = now + TICK;
             }
-            let is_idle = self.work(&mut desk, BATCH);
-            let is_linked = desk.link.is_some();
-            drop(desk);
+            let is_idle = self.work(&mut endpoint, BATCH);
+            let is_linked = endpoint.link.is_some();
+            drop(endpoint);
             if !is_linked {
                 return;
             }
@@ -75,10 +74,11 @@ impl Embassy {
         }
     }
 
-    /// Ends the agent's sleep.
+    /// Has the agent serve its mailbox: on the caller's thread if the agent is free, and else on
+    /// its own.
     pub fn wake(&self) {
-        let is_idle = match self.desk.try_lock() {
-            Ok(mut desk) => self.work(&mut desk, 0),
+        let is_idle = match self.endpoint.try_lock() {
+            Ok(mut endpoint) => self.work(&mut endpoint, 0),
             Err(TryLockError::WouldBlock | TryLockError::Poisoned(_)) => false,
         };
         if !is_idle {
@@ -86,40 +86,41 @@ impl Embassy {
         }
     }
 
-    /// Lets the monitor ask the envoy something, and sends what that has led to.
-    pub fn consult<T>(&self, question: impl FnOnce(&mut Envoy) -> T) -> T {
-        let mut desk = self.desk();
-        let answer = question(&mut desk.envoy);
-        if !self.work(&mut desk, 0) {
+    /// Lets the monitor call the agent, and transmits the frames that the call has led to.
+    pub fn with_agent<T>(&self, call: impl FnOnce(&mut Agent) -> T) -> T {
+        let mut endpoint = self.endpoint();
+        let answer = call(&mut endpoint.agent);
+        if !self.work(&mut endpoint, 0) {
             self.doorbell.ring();
         }
         answer
     }
 
     /// Reads up to `frames` frames, and writes some. True if nothing is left to do.
-    fn work(&self, desk: &mut Desk, frames: usize) -> bool {
-        let Desk { envoy, link: Some(link) } = desk else { return true };
-        let result = catch_unwind(AssertUnwindSafe(|| exchange(envoy, &mut **link, frames)))
+    fn work(&self, endpoint: &mut Endpoint, frames: usize) -> bool {
+        let Endpoint { agent, link: Some(link) } = endpoint else { return true };
+        let result = catch_unwind(AssertUnwindSafe(|| exchange(agent, &mut **link, frames)))
             .map_or(Err("the node's agent met a fault in rmpi-wasm itself".into()), |result| {
                 result.map_err(|error| error.to_string())
             });
-        if envoy.listen() || result.is_err() {
-            self.monitor.unpark();
+        while let Some(event) = agent.event() {
+            self.events.send(Event::Agent(event));
         }
         result.unwrap_or_else(|cause| {
-            desk.envoy.lose(cause);
-            desk.link = None;
+            self.events.send(Event::Agent(AgentEvent::Lost(cause)));
+            endpoint.link = None;
             true
         })
     }
 
-    /// Tells the others how the job has ended. From then on the agent touches no rank's memory.
-    pub fn close(&self, outcome: &Outcome) {
+    /// Leaves the network, with the reason if the job has failed. From then on the agent touches no
+    /// rank's memory.
+    pub fn close(&self, failure: Option<String>) {
         self.closed.store(true, Ordering::SeqCst);
         self.doorbell.ring();
-        let mut desk = self.desk();
-        let (frames, link) = (desk.envoy.leave(outcome), desk.link.take());
-        drop(desk);
+        let mut endpoint = self.endpoint();
+        let (frames, link) = (endpoint.agent.leave(failure), endpoint.link.take());
+        drop(endpoint);
         if let Some(mut link) = link
             && frames.into_iter().try_for_each(|frame| link.send(frame)).is_ok()
         {
@@ -128,11 +129,7 @@ impl Embassy {
     }
 }
 
-fn exchange(
-    Envoy { agent, .. }: &mut Envoy,
-    link: &mut dyn Link,
-    frames: usize,
-) -> Result<bool, LinkError> {
+fn exchange(agent: &mut Agent, link: &mut dyn Link, frames: usize) -> Result<bool, LinkError> {
     let mut read = 0;
     while read < frames
         && let Some(frame) = link.receive()?

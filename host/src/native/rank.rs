@@ -5,61 +5,63 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::Poll;
 
-use rmpi_engine::Engine;
-use rmpi_engine::debug::RawFinding;
+use rmpi_engine::{Engine, ExitState};
+use rmpi_loader::Stack;
 use rmpi_loader::stack::{self, STACK_POINTER};
 use rmpi_loader::validate::TABLE_LIMIT;
-use rmpi_loader::{Stack, Symbols};
+use rmpi_node::{Ending, Event, RankEnd};
 use rmpi_report::traps::{STACK_OVERFLOW, UNREACHABLE};
 use wasmtime::{
-    AsContextMut, Caller, Memory, ResourceLimiter, Store, ThrownException, Trap, UpdateDeadline,
-    WasmBacktrace,
+    AsContextMut, Caller, FrameInfo, Memory, ResourceLimiter, Store, ThrownException, Trap,
+    UpdateDeadline, WasmBacktrace,
 };
 
-use super::seams::RankSeams;
+use super::platform::NativePlatform;
 use super::wasi::Wasi;
-use super::{Shared, backtrace, turns};
+use super::{NodeState, schedule};
 use crate::input::Input;
-use crate::{Backtrace, Cause, Finding, Notice};
+use crate::{Cause, Notice};
 
-/// The data of a rank's store.
+/// The data of a rank's `Store`, which host functions reach through their `Caller`.
 pub struct Rank {
-    pub job: Arc<Shared>,
-    pub seams: RankSeams,
+    pub state: Arc<NodeState>,
+    pub platform: NativePlatform,
     pub wasi: Wasi,
     engine: MovableEngine,
     memory: Option<Memory>,
-    /// Whether `memory` may be larger than the engines know.
+    /// Whether `memory` may have grown since its size was last published to the engines.
     grown: bool,
 }
 
 struct MovableEngine(Engine);
 
 // SAFETY: an engine is `!Send` only for `Rc`s that never leave it, so they all move together. Its
-// seams are `RankSeams`, which are `Send`. An embedder's collective modules get none of those `Rc`s,
-// and their futures are `Send`.
+// platform is a `NativePlatform`, which is `Send`. An embedder's collective modules get none of
+// those `Rc`s, and their futures are `Send`.
 unsafe impl Send for MovableEngine {}
 
-/// Unwinds a rank that ends in a host function. `Cause::Exit` may hold 0 here.
+/// The error that unwinds a rank which ends inside a host function.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?}")]
-pub struct Ending(pub Cause);
+pub struct Unwind(pub Ending);
 
-/// Unwinds a rank that has found a misuse.
-#[derive(Debug, thiserror::Error)]
-#[error("{0:?}")]
-pub struct Accused(pub RawFinding);
+impl From<Cause> for Unwind {
+    fn from(cause: Cause) -> Self {
+        Self(Ending::Cause(cause))
+    }
+}
 
 impl Rank {
     pub fn slot(&self) -> u32 {
-        self.seams.slot
+        self.platform.slot
     }
 
     /// Its rank in `MPI_COMM_WORLD`.
     pub fn number(&self) -> u32 {
-        self.job.node.first_rank + self.slot()
+        self.state.node.first_rank + self.slot()
     }
 
     pub fn engine(&self) -> &Engine {
@@ -77,6 +79,7 @@ impl Rank {
         &mut caller.data_mut().engine.0
     }
 
+    /// Publishes the address and the size of the rank's memory to all engines of the node.
     #[cold]
     fn expose(mut store: impl AsContextMut<Data = Self>, memory: Memory) {
         let mut store = store.as_context_mut();
@@ -85,7 +88,7 @@ impl Rank {
         (rank.memory, rank.grown) = (Some(memory), false);
         // SAFETY: a memory never shrinks, and is configured never to move. Its store is dropped
         // only by `Remains::free`, after all of the job's threads have ended.
-        unsafe { rank.job.spaces.expose(rank.slot(), base, size as u64) };
+        unsafe { rank.state.spaces.expose(rank.slot(), base, size as u64) };
     }
 }
 
@@ -98,11 +101,11 @@ impl ResourceLimiter for Rank {
     ) -> wasmtime::Result<bool> {
         self.grown = true;
         // Past 4 GiB it is not our limit that refuses.
-        let allowed = desired.min(1 << 32) as u64 <= self.job.max_memory;
+        let allowed = desired.min(1 << 32) as u64 <= self.state.max_memory;
         if !allowed {
-            self.job.output.notice_once(Notice::MemoryRefused {
+            self.state.output.notice_once(Notice::MemoryRefused {
                 rank: self.number(),
-                limit: self.job.max_memory,
+                limit: self.state.max_memory,
             });
         }
         Ok(allowed)
@@ -130,45 +133,38 @@ impl ResourceLimiter for Rank {
     }
 }
 
-/// The task of one rank.
-pub async fn live(job: Arc<Shared>, slot: u32, stdin: Option<Input>) {
-    let mut store = new_store(&job, slot, stdin);
-    let module = &job.stage(slot).module;
+/// The task of one rank, which ends by reporting to the monitor.
+pub async fn live(state: Arc<NodeState>, slot: u32, stdin: Option<Input>) {
+    let mut store = new_store(&state, slot, stdin);
+    let mut exit_state = ExitState::StillOpen;
     let ended = catching_panics(async {
-        turns::wait(&job, slot).await;
-        let (cause, stack) = ending(run(&mut store).await, module)?;
-        let departure = matches!(cause, Cause::Exit(_)).then(|| store.data_mut().engine.0.leave());
-        Ok((cause, stack, departure))
+        schedule::wait(&state, slot).await;
+        let (ending, stack) = ending(run(&mut store).await)?;
+        if ending.exit_status().is_some() {
+            exit_state = store.data_mut().engine.0.leave();
+        }
+        Ok((ending, stack))
     })
     .await;
-    let call = store.data().engine().failed_call();
-    job.retired.lock().unwrap().push(store);
-    job.output.show_unfinished(job.first_voice + slot);
+    let failed_call = store.data().engine().failed_call();
+    state.retired.lock().unwrap().push(store);
+    state.output.show_unfinished(state.first_output_rank + slot);
 
-    let urgent =
-        match ended.unwrap_or_else(|panic| Ok((host_fault(&*panic), Stack::default(), None))) {
-            Ok((cause, stack, departure)) => {
-                let ends = &mut job.ledger.entries().ends;
-                // Only the first failure is reported.
-                let is_shown = !stack.0.is_empty() && !ends.has_verdict();
-                let backtrace = if is_shown {
-                    cause.backtrace(&stack, call, &Symbols::read(module))
-                } else {
-                    Backtrace::default()
-                };
-                ends.record(job.node.first_rank + slot, cause, backtrace, departure);
-                if departure.is_some() {
-                    turns::pass(&job, slot, 0);
-                }
-                ends.has_verdict()
-            }
-            Err(lack) => {
-                job.ledger.lacks_room(lack);
-                true
-            }
-        };
-    if urgent {
-        job.executor.wake_monitor();
+    let (ending, stack) = match ended {
+        Ok(Ok(ended)) => ended,
+        Ok(Err(lack)) => return state.events.send(Event::StartFailed(lack)),
+        Err(panic) => (Ending::Cause(host_fault(&*panic)), Stack::default()),
+    };
+    let status = ending.exit_status();
+    state.events.queue(Event::RankEnded(slot, RankEnd { ending, exit_state, failed_call, stack }));
+    // The next rank's turn comes after the event, so that a seed decides which failure is first.
+    if status.is_some() {
+        schedule::pass(&state, slot, 0);
+    }
+    // Waking the monitor for every rank would slow the end of a large job.
+    let is_last = state.running.fetch_sub(1, Ordering::SeqCst) == 1;
+    if is_last || status != Some(0) {
+        state.executor.wake_monitor();
     }
 }
 
@@ -182,23 +178,30 @@ async fn catching_panics<T>(future: impl Future<Output = T>) -> std::thread::Res
     .await
 }
 
-fn new_store(job: &Arc<Shared>, slot: u32, stdin: Option<Input>) -> Store<Rank> {
-    let stage = job.stage(slot);
+fn new_store(state: &Arc<NodeState>, slot: u32, stdin: Option<Input>) -> Store<Rank> {
+    let app = state.app(slot);
     let engine = MovableEngine(Engine::new(
-        Box::new(job.seams(slot)),
-        job.node.clone(),
+        Box::new(state.platform(slot)),
+        state.node.clone(),
         slot,
-        stage.settings.clone(),
+        app.settings.clone(),
     ));
-    let wasi = stage.world.context(job.first_voice + slot, &job.output, stdin);
-    let rank =
-        Rank { job: job.clone(), seams: job.seams(slot), wasi, engine, memory: None, grown: false };
-    let mut store = Store::new(stage.code.engine(), rank);
+    let wasi = app.environment.context(state.first_output_rank + slot, &state.output, stdin);
+    let rank = Rank {
+        state: state.clone(),
+        platform: state.platform(slot),
+        wasi,
+        engine,
+        memory: None,
+        grown: false,
+    };
+    let mut store = Store::new(app.code.engine(), rank);
     store.limiter(|rank| rank);
-    // The epoch moves when any job of this program ends. Code without checks never looks at it.
+    // The epoch advances when any job of this program ends, so a rank must ask whether that was its
+    // own. Code without interruption checks never reads the epoch.
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(|store| {
-        Ok(if store.data().job.executor.is_stopped() {
+        Ok(if store.data().state.executor.is_stopped() {
             UpdateDeadline::Interrupt
         } else {
             UpdateDeadline::Continue(1)
@@ -208,9 +211,13 @@ fn new_store(job: &Arc<Shared>, slot: u32, stdin: Option<Input>) -> Store<Rank> 
 }
 
 async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
-    let job = store.data().job.clone();
-    let linked = &job.stage(store.data().slot()).code;
-    let code = if job.node.ranks > job.node.cores { &linked.crowded } else { &linked.roomy };
+    let state = store.data().state.clone();
+    let linked = &state.app(store.data().slot()).code;
+    let code = if state.node.ranks > state.node.cores {
+        &linked.oversubscribed
+    } else {
+        &linked.dedicated
+    };
     let instance = code.instantiate_async(&mut *store).await?;
     let memory = instance.get_memory(&mut *store, "memory").expect("validation found the export");
     Rank::expose(&mut *store, memory);
@@ -221,7 +228,7 @@ async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
         let is_wild = error.downcast_ref() == Some(&Trap::MemoryOutOfBounds);
         match top.zip(read(store)) {
             Some((top, now)) if is_wild && stack::has_overflowed(top, now) => {
-                error.context(Ending(Cause::Trap(STACK_OVERFLOW.into())))
+                error.context(Unwind::from(Cause::Trap(STACK_OVERFLOW.into())))
             }
             _ => error,
         }
@@ -229,25 +236,26 @@ async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
 }
 
 /// How a rank ended, or what the system lacked to start it.
-fn ending(result: wasmtime::Result<()>, module: &[u8]) -> Result<(Cause, Stack), String> {
-    let Err(error) = result else { return Ok((Cause::Exit(0), Stack::default())) };
+fn ending(result: wasmtime::Result<()>) -> Result<(Ending, Stack), String> {
+    let Err(error) = result else { return Ok((Ending::Cause(Cause::Exit(0)), Stack::default())) };
     let trace = error.downcast_ref::<WasmBacktrace>();
-    let cause = match (error.downcast_ref::<Ending>(), error.downcast_ref::<Trap>()) {
-        (Some(Ending(exit @ Cause::Exit(_))), _) => {
-            return Ok((exit.clone(), Stack::default()));
-        }
-        (Some(Ending(cause)), _) => cause.clone(),
-        (_, Some(Trap::UnreachableCodeReached)) => Cause::Trap(UNREACHABLE.into()),
-        (_, Some(trap)) => Cause::Trap(trap.to_string().trim_start_matches("wasm trap: ").into()),
-        _ if let Some(Accused(finding)) = error.downcast_ref() => {
-            Cause::Misuse(Finding::new(finding.clone(), &Symbols::read(module)))
-        }
-        _ if error.is::<ThrownException>() => Cause::Trap("an exception was not caught".into()),
+    let trap = |reason: &str| Ending::Cause(Cause::Trap(reason.into()));
+    let ending = match (error.downcast_ref::<Unwind>(), error.downcast_ref::<Trap>()) {
+        (Some(Unwind(ending)), _) => ending.clone(),
+        (_, Some(Trap::UnreachableCodeReached)) => trap(UNREACHABLE),
+        (_, Some(other)) => trap(other.to_string().trim_start_matches("wasm trap: ")),
+        _ if error.is::<ThrownException>() => trap("an exception was not caught"),
         // WASI refused an argument.
-        _ if trace.is_some() => Cause::Trap(error.root_cause().to_string()),
+        _ if trace.is_some() => trap(&error.root_cause().to_string()),
         _ => return Err(format!("{error:#}")),
     };
-    Ok((cause, trace.map(backtrace::convert).unwrap_or_default()))
+    let stack = trace.filter(|_| ending.exit_status().is_none()).map(stack_of);
+    Ok((ending, stack.unwrap_or_default()))
+}
+
+pub fn stack_of(trace: &WasmBacktrace) -> Stack {
+    let call = |frame: &FrameInfo| (frame.func_index(), frame.module_offset().unwrap_or(0) as u32);
+    Stack(trace.frames().iter().map(call).collect())
 }
 
 fn host_fault(panic: &(dyn Any + Send)) -> Cause {

@@ -1,25 +1,27 @@
-//! In a job with a seed, the changes of turn that do not happen inside the engine.
+//! With a seed, ranks run one at a time, in turns that the engine's `Schedule` hands out. These are
+//! the changes of turn outside the engine: at a rank's start and end, and in WASI's sleeps.
 
 use std::future::poll_fn;
 use std::task::Poll;
 
-use super::Shared;
+use super::NodeState;
 
 /// Waits for the rank's turn. Its waker never changes, and `Arena::wake` has it already.
-pub async fn wait(job: &Shared, slot: u32) {
-    let Some(schedule) = job.schedule else { return };
-    let seams = job.seams(slot);
-    poll_fn(|_| schedule.wait(&seams, slot).map_or(Poll::Ready(()), |_| Poll::Pending)).await;
+pub async fn wait(state: &NodeState, slot: u32) {
+    let Some(schedule) = state.schedule else { return };
+    let platform = state.platform(slot);
+    poll_fn(|_| schedule.wait(&platform, slot).map_or(Poll::Ready(()), |_| Poll::Pending)).await;
 }
 
 /// Gives the turn up for at least so many nanoseconds of the schedule's clock.
-pub fn pass(job: &Shared, slot: u32, pause: u64) {
-    job.schedule.inspect(|schedule| schedule.pass(&job.seams(slot), slot, pause));
+pub fn pass(state: &NodeState, slot: u32, pause: u64) {
+    state.schedule.inspect(|schedule| schedule.pass(&state.platform(slot), slot, pause));
 }
 
-/// Both. The rank leaves its thread in any case, so that it notices the job's end.
-pub async fn pause(job: &Shared, slot: u32, nanoseconds: u64) {
-    pass(job, slot, nanoseconds);
+/// Gives the turn up, and waits for the next. The rank leaves its thread in any case, so that it
+/// notices the job's end.
+pub async fn pause(state: &NodeState, slot: u32, nanoseconds: u64) {
+    pass(state, slot, nanoseconds);
     futures_lite::future::yield_now().await;
-    wait(job, slot).await;
+    wait(state, slot).await;
 }

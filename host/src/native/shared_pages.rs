@@ -1,4 +1,5 @@
-//! The pages behind `MPI_Win_allocate_shared`: a range of a memory file, mapped into several guests.
+//! The pages behind `MPI_Win_allocate_shared`. A window is a range of a memory file, mapped over a
+//! range that each guest has reserved in its own memory.
 //!
 //! Windows share files, since a process may have fewer descriptors than a rank may have windows.
 //! The files stay open, because the service counts a job's memory through them.
@@ -12,7 +13,7 @@ use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous};
 
 use super::capacity::Mappings;
 
-/// A node's files at one time. Guests must not use up the process's descriptors.
+/// The most files that a node has open. Guests must not use up the process's descriptors.
 const FILE_LIMIT: usize = 256;
 /// A file grows to this size, or to that of its only window. The service allows no larger file.
 const FILE_BYTES: u64 = 256 << 20;

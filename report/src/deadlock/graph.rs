@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use rmpi_engine::debug::{Awaited, WaitKind, WaitState};
 use rmpi_loader::Symbols;
 
-use super::{Standstill, folding};
+use super::{WaitSnapshot, folding};
 use crate::Backtrace;
 
 /// Of the ranks that one wait depends on, so many are followed.
@@ -37,7 +37,7 @@ pub struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(all: &'a Standstill, ranks: u32, symbols: &Symbols) -> Self {
+    pub fn new(all: &'a WaitSnapshot, ranks: u32, symbols: &Symbols) -> Self {
         let (mut backtraces, mut waiters) = (HashMap::new(), BTreeMap::new());
         let mut holders = HashMap::<_, Vec<_>>::new();
         for (facts, stack) in &all.stuck {

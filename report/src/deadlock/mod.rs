@@ -1,4 +1,4 @@
-//! A deadlock is explained in two steps. Each node gathers a [`Standstill`] of plain facts about its
+//! A deadlock is explained in two steps. Each node gathers a [`WaitSnapshot`] of plain facts about its
 //! own ranks, and those of all nodes are joined and diagnosed together.
 
 mod folding;
@@ -24,6 +24,7 @@ const SHOWN_STEPS: usize = 4;
 
 /// The state of a job that can never go on. Ranks are those of `MPI_COMM_WORLD`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Deadlock {
     /// Every rank that waits, in order.
     pub waits: Vec<Wait>,
@@ -39,6 +40,7 @@ pub struct Deadlock {
 
 /// A rank that waits for ever.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub struct Wait {
     /// Who it is.
@@ -61,6 +63,7 @@ pub struct Wait {
 
 /// Ranks that wait at the same place for the same kind of thing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Group {
     /// Who they are.
     pub ranks: Vec<u32>,
@@ -74,6 +77,7 @@ pub struct Group {
 
 /// A likely cause of a deadlock.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Reason {
     /// Its kind.
     pub kind: ReasonKind,
@@ -87,6 +91,7 @@ pub struct Reason {
 
 /// The kinds of [`Reason`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum ReasonKind {
@@ -110,7 +115,7 @@ pub enum ReasonKind {
 
 /// What one node knows of a deadlock.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Standstill {
+pub struct WaitSnapshot {
     stuck: Vec<(WaitState, Stack)>,
     /// The members of communicators, which each stuck member would repeat.
     members: Vec<(u64, Vec<u32>)>,
@@ -118,7 +123,7 @@ pub struct Standstill {
     pub unfinalized: Vec<u32>,
 }
 
-impl Standstill {
+impl WaitSnapshot {
     /// Adds a rank that waits.
     pub fn add(&mut self, mut stuck: WaitState, stack: Stack) {
         for (comm, members) in std::mem::take(&mut stuck.members) {
@@ -134,7 +139,8 @@ impl Standstill {
         self.stuck.len()
     }
 
-    pub(crate) fn join(mut self, other: Self) -> Self {
+    /// Adds the snapshot of the next node.
+    pub fn join(mut self, other: Self) -> Self {
         self.stuck.extend(other.stuck);
         self.members.extend(other.members);
         self.unfinalized.extend(other.unfinalized);
@@ -143,7 +149,7 @@ impl Standstill {
 
     /// The outcome of a job of so many ranks, from the joined facts of all of its nodes. A rank that none
     /// lists has exited. It is a failure if the members of a collective disagree, and else a deadlock.
-    pub(crate) fn diagnose(self, ranks: u32, symbols: &Symbols) -> Outcome {
+    pub fn diagnose(self, ranks: u32, symbols: &Symbols) -> Outcome {
         let mut all = self;
         all.stuck.sort_by_key(|(stuck, _)| stuck.rank);
         all.unfinalized.sort_unstable();

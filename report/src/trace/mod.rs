@@ -16,16 +16,19 @@ use rmpi_loader::Symbols;
 /// The calls of a job that communicate. Times are seconds since it began, and ranks are those of
 /// `MPI_COMM_WORLD`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify), tsify(rename = "TraceRows"))]
 pub struct Trace {
     /// When the job ended.
     pub duration: f64,
     /// The kinds of call, each at one place in the program.
     pub sites: Vec<CallSite>,
     /// The latest calls of each rank, by rank and then by time.
+    #[cfg_attr(feature = "typescript", tsify(type = "EventRow[]"))]
     pub events: Vec<Event>,
     /// How many earlier ones have made way for them.
     pub dropped: u64,
     /// The messages between those calls, and their one-sided accesses.
+    #[cfg_attr(feature = "typescript", tsify(type = "ArrowRow[]"))]
     pub arrows: Vec<Arrow>,
     /// The sums over all calls, dropped or not, by rank and then by site.
     pub totals: Vec<Total>,
@@ -33,6 +36,7 @@ pub struct Trace {
 
 /// One function, called from one line.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct CallSite {
     /// The C function's name, in Rust too.
     pub call: String,
@@ -42,6 +46,7 @@ pub struct CallSite {
 
 /// One call, or a run of polls.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify), tsify(rename = "EventRow"))]
 pub struct Event {
     /// Who called.
     pub rank: u32,
@@ -65,6 +70,7 @@ pub struct Event {
 
 /// Data on its way.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify), tsify(rename = "ArrowRow"))]
 #[serde(rename_all = "camelCase")]
 pub struct Arrow {
     /// What it stands for.
@@ -81,6 +87,7 @@ pub struct Arrow {
 
 /// The sums over one rank's calls at one site.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Total {
     /// Who called.
     pub rank: u32,

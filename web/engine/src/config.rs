@@ -1,39 +1,36 @@
-//! The facts of a job that all of its workers get.
+//! The options of a job, which all of its workers get.
 
+use rmpi_engine::Settings;
 use rmpi_engine::debug::Debugging;
-use rmpi_engine::{Node, Settings};
 use serde::Deserialize;
+use tsify::Tsify;
 use wasm_bindgen::JsError;
 
-/// A memory of 32 bits can hold no more.
-pub const MOST_MEMORY: u64 = 1 << 32;
-/// The size of a WebAssembly page.
-pub const PAGE: u64 = 1 << 16;
-
-/// The twin of `Plan` in `protocol.ts`.
-#[derive(Clone, Deserialize)]
+/// The options that the engine needs, and what the coordinator adds to them.
+#[derive(Deserialize, Tsify)]
 #[serde(rename_all = "camelCase")]
-pub struct Plan {
+pub struct Config {
     pub name: String,
     pub ranks: u32,
     pub nodes: u32,
+    #[tsify(optional)]
     pub node: Option<u32>,
+    #[tsify(optional)]
     pub job: Option<String>,
-    pub is_open: bool,
+    pub has_relay: bool,
     pub cores: u32,
     /// When the job began, in milliseconds since 1970.
     pub began: f64,
+    #[tsify(optional)]
     max_memory: Option<u64>,
+    #[tsify(optional)]
     collectives: Option<String>,
     verbose: bool,
+    #[tsify(type = "{ check: boolean; seed?: number; trace: boolean }")]
     debugging: Debugging,
 }
 
-impl Plan {
-    pub fn parse(json: &str) -> Result<Self, JsError> {
-        Ok(serde_json::from_str(json)?)
-    }
-
+impl Config {
     pub fn settings(&self) -> Result<Settings, JsError> {
         let mut settings = Settings {
             verbose: self.verbose,
@@ -45,14 +42,5 @@ impl Plan {
             settings.modules.set_priorities(list).map_err(|message| JsError::new(&message))?;
         }
         Ok(settings)
-    }
-
-    /// The trace is of the job itself, not of those that it spawns.
-    pub fn debugging(&self, node: &Node) -> Debugging {
-        Debugging { trace: self.debugging.trace && node.parent.is_none(), ..self.debugging }
-    }
-
-    pub fn max_memory(&self) -> u64 {
-        self.max_memory.unwrap_or(MOST_MEMORY)
     }
 }

@@ -1,27 +1,25 @@
 //! What the nodes in a tab gather together to explain their job: warnings and a trace.
 
-use rmpi_engine::debug::RankTrace;
+use rmpi_engine::debug::{RankTrace, RawFinding};
 use rmpi_loader::Symbols;
 use rmpi_report::trace::Trace;
-use rmpi_report::{Sources, Warnings};
+use rmpi_report::{Notice, Sources, Warnings};
 use wasm_bindgen::prelude::*;
 
-use crate::programs::Programs;
-
 #[derive(Default)]
-pub struct Casebook {
+pub struct Diagnostics {
     pub sources: Sources,
-    pub warnings: Warnings,
-    /// When the first ranks started.
+    warnings: Warnings,
+    /// When the first ranks started, which is the zero of the trace.
     pub began: Option<f64>,
-    /// What has been traced on the nodes that have ended.
-    pub logs: Vec<RankTrace>,
+    /// The traces of the nodes that have ended.
+    pub traces: Vec<RankTrace>,
 }
 
 /// A job's trace, in all its forms.
 #[wasm_bindgen(getter_with_clone)]
-pub struct Traced {
-    /// The JSON of `Rows` in `trace.ts`.
+pub struct TraceForms {
+    /// The JSON of `TraceRows`.
     pub rows: Vec<u8>,
     /// What `--profile` prints.
     pub profile: String,
@@ -29,24 +27,26 @@ pub struct Traced {
     pub file: Vec<u8>,
 }
 
-#[wasm_bindgen]
-impl Programs {
-    /// Takes the source files, as the JSON of a list of names and texts.
-    #[wasm_bindgen(js_name = setSources)]
-    pub fn set_sources(&self, files: &str) -> Result<(), JsError> {
-        self.casebook.borrow_mut().sources = Sources::by_name(serde_json::from_str(files)?);
-        Ok(())
+impl Diagnostics {
+    /// Takes the names and texts of the source files that reports may quote.
+    pub fn new(files: Vec<(String, String)>) -> Self {
+        Self { sources: Sources::by_name(files), ..Self::default() }
     }
 
-    /// The trace of a job whose nodes have all ended.
-    pub fn trace(&self, with_file: bool) -> Result<Traced, JsError> {
-        let Casebook { sources, logs, .. } = &mut *self.casebook.borrow_mut();
-        let symbols = Symbols::read(&self.list[0].original);
-        let (mut trace, mut file) = (Trace::assemble(std::mem::take(logs), &symbols), Vec::new());
-        sources.quote_trace(&mut trace);
+    /// The notice for a warning from a rank of `module`, unless the same has been given.
+    pub fn warn(&mut self, finding: RawFinding, module: &[u8]) -> Option<Notice> {
+        let mut notice = self.warnings.admit(finding, module)?;
+        self.sources.quote_notice(&mut notice);
+        Some(notice)
+    }
+
+    pub fn trace(&mut self, module: &[u8], with_file: bool) -> Result<TraceForms, JsError> {
+        let mut trace = Trace::assemble(std::mem::take(&mut self.traces), &Symbols::read(module));
+        self.sources.quote_trace(&mut trace);
+        let (profile, mut file) = (trace.profile().to_string(), Vec::new());
         if with_file {
             trace.write_perfetto(&mut file)?;
         }
-        Ok(Traced { rows: serde_json::to_vec(&trace)?, profile: trace.profile().to_string(), file })
+        Ok(TraceForms { rows: serde_json::to_vec(&trace)?, profile, file })
     }
 }

@@ -1,122 +1,159 @@
-//! The coordinator's part in one node: it runs the agent, and decides when the job has ended.
+//! The coordinator's part in one node: it drives the node's [`Lifecycle`] and its [`Agent`].
+//!
+//! It carries out the orders that need only shared memory or the agent, and hands the others to
+//! `node.ts` as [`WorkerOrder`]s.
 
-mod agent;
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+use std::{iter, mem};
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
+use js_sys::Uint8Array;
 use js_sys::WebAssembly::{Memory, Module};
-use rmpi_engine::debug::Schedule;
-use rmpi_engine::{Node, Platform, Reach, StallDetector};
-use rmpi_loader::{Stack, Symbols};
-use rmpi_node::{Envoy, LAST_WORDS, Ledger, Standing, joining};
-use rmpi_report::{Cause, Finding, Outcome, Standstill};
-use rmpi_wire::{JobId, Seat};
-use serde_json::json;
+use rmpi_engine::debug::Debugging;
+use rmpi_engine::{Agent, Event as AgentEvent, Node, Platform, Slot, SpawnRequest, StallDetector};
+use rmpi_loader::Stack;
+use rmpi_node::{Activity, App, Event, Lifecycle, Order, RankEnd};
+use rmpi_report::{Notice, Outcome};
+use serde::Serialize;
+use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
 
-use crate::casebook::Casebook;
-use crate::plan::Plan;
-use crate::programs::{Program, Programs};
-use crate::rank::{Ending, Role};
-use crate::seams::{Order, TabSeams, arena_pages, random};
+use crate::job::TabJob;
+use crate::platform::{Command, TabPlatform, arena_pages, random};
+use crate::rank::EngineSetup;
 use crate::spaces::{self, Spaces};
-use crate::symbols::{self, trap_reason};
-use crate::words;
+use crate::stack_trace;
 
-/// A node, as its coordinator sees it.
+/// An order that takes workers or the page to carry out.
+#[derive(Serialize, Tsify)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum WorkerOrder {
+    StartRanks,
+    /// Start the job that `Monitor.admit` gives for this number.
+    Spawn {
+        number: u32,
+    },
+    StopSpawnedJobs,
+    Notify {
+        #[tsify(type = "NoticeFacts")]
+        notice: Notice,
+    },
+    End {
+        verdict: Verdict,
+    },
+}
+
+/// How a job has ended.
+#[derive(Serialize, Tsify)]
+#[serde(rename_all = "camelCase")]
+pub struct Verdict {
+    status: u8,
+    /// The status that counts for the job that has spawned this one.
+    status_for_parent: u8,
+    report: String,
+    outcome: Outcome,
+}
+
+impl Verdict {
+    fn new(outcome: Outcome, status_for_parent: u8) -> Self {
+        Self {
+            status: outcome.exit_status(),
+            status_for_parent,
+            report: outcome.to_string(),
+            outcome,
+        }
+    }
+}
+
+/// What the coordinator must allocate for a node.
+#[derive(Serialize, Tsify)]
+#[serde(rename_all = "camelCase")]
+pub struct Layout {
+    arena_pages: u32,
+    ranks: Vec<RankLayout>,
+}
+
+/// The same for one rank.
+#[derive(Serialize, Tsify)]
+#[serde(rename_all = "camelCase")]
+pub struct RankLayout {
+    world_rank: u32,
+    /// The number under which it prints.
+    output_rank: u32,
+    module: usize,
+    args: Vec<String>,
+    initial_pages: u32,
+    most_pages: u32,
+    /// For `join`. It stays text, since JavaScript would round its 64-bit numbers.
+    engine_setup: String,
+}
+
+/// A node, as its coordinator sees it. Each call that reports an event must be followed by one of
+/// [`advance`](Self::advance), and then by [`poll`](Self::poll) until no order is left.
 #[wasm_bindgen]
 pub struct Monitor {
-    plan: Plan,
+    job: TabJob,
     node: Node,
-    /// One for each part of the job.
-    programs: Vec<Rc<Program>>,
-    seams: Option<TabSeams>,
-    envoy: Option<Envoy>,
-    ledger: Ledger,
+    debugging: Debugging,
+    life: Lifecycle,
+    /// Whether `life` is owed a tick.
+    is_tick_due: bool,
     stalls: StallDetector,
-    /// When the job was first known to have failed.
-    failed_at: Option<f64>,
-    /// In a deadlock: what the ranks wait for.
-    stuck: Standstill,
-    casebook: Rc<RefCell<Casebook>>,
-    /// Whether the other nodes have been told how the ranks have ended.
-    has_reported: bool,
-    outcome: Option<Outcome>,
-    remarks: Vec<String>,
+    /// There from [`link`](Self::link) to the node's end, as is the agent if the node has one.
+    platform: Option<TabPlatform>,
+    agent: Option<Agent>,
+    spawn_requests: BTreeMap<u32, SpawnRequest>,
+    frames: Vec<Uint8Array>,
+    orders: VecDeque<WorkerOrder>,
 }
 
 #[wasm_bindgen]
 impl Monitor {
-    /// For a node with a [`Caller`](crate::Caller)'s seat, or with none for a job that meets nobody.
-    /// A spawned job has an order.
+    /// For a node with the seat that its [`RelayClient`](crate::RelayClient) has got, if it has one.
     #[wasm_bindgen(constructor)]
-    pub fn new(
-        programs: &Programs,
-        seat: Option<String>,
-        order: Option<String>,
-    ) -> Result<Self, JsError> {
-        let plan = programs.plan.clone();
-        let order: Option<rmpi_engine::SpawnRequest> =
-            order.as_deref().map(serde_json::from_str).transpose()?;
-        let parts = programs.parts(order.as_ref())?;
-        let (later_programs, ranks) = joining::program_starts(parts.iter().map(|part| part.ranks));
-        let (seat, reach) = match seat {
-            Some(seat) => (
-                serde_json::from_str(&seat)?,
-                if plan.is_open { Reach::Open } else { Reach::Private },
-            ),
-            None => (Seat { node: JobId::new(0).node(0), secret: random() }, Reach::Alone),
-        };
-        let nodes = if order.is_some() { 1 } else { plan.nodes };
-        let parent = order.map(|order| order.parent);
-        let node = Node {
-            reach,
-            parent,
-            later_programs,
-            cores: if plan.settings()?.debugging.seed.is_some() { 1 } else { plan.cores },
-            ..Node::new(seat, nodes, ranks)
-        };
+    pub fn new(job: &TabJob, seat: Option<String>) -> Result<Self, JsError> {
+        let seat = seat.as_deref().map(serde_json::from_str).transpose()?;
+        let node = job.spec.node(seat, random(), job.shared.config.cores);
         Ok(Self {
-            programs: parts.iter().map(|part| programs.list[part.program].clone()).collect(),
-            seams: None,
-            envoy: None,
-            ledger: Ledger::new(&node),
+            job: job.clone(),
+            debugging: rmpi_node::debugging_on(&node, &job.spec.tree.settings),
+            life: Lifecycle::new(&node, job.spec.modules().map(|it| it.bytes.clone()).collect()),
+            is_tick_due: false,
             stalls: StallDetector::new(&node),
-            failed_at: None,
-            stuck: Standstill::default(),
-            casebook: programs.casebook.clone(),
-            has_reported: false,
-            outcome: None,
-            remarks: Vec::new(),
+            platform: None,
+            agent: None,
+            spawn_requests: BTreeMap::new(),
+            frames: Vec::new(),
+            orders: VecDeque::new(),
             node,
-            plan,
         })
     }
 
-    /// The JSON of `Layout` in `protocol.ts`.
-    pub fn layout(&self) -> Result<String, JsError> {
-        let slots = (0..self.node.ranks).map(|slot| {
-            let part = self.node.program_of(slot);
-            let Program { guest, outline, .. } = &*self.programs[part];
-            let (never_cancels, marked) = (outline.never_cancels, outline.markable);
-            let role = Role { node: self.node.clone(), slot, never_cancels, marked };
-            Ok(json!({
-                "part": part,
-                "initialPages": guest.initial_pages,
-                "mostPages": guest.most_pages,
-                "role": serde_json::to_string(&role)?,
-            }))
-        });
-        let layout = json!({
-            "firstRank": self.node.first_rank,
-            "arenaPages": arena_pages(&self.plan, &self.node),
-            "slots": slots.collect::<Result<Vec<_>, JsError>>()?,
-        });
-        Ok(layout.to_string())
+    fn app(&self, slot: Slot) -> &App {
+        &self.job.spec.apps[self.node.program_of(slot)]
     }
 
-    /// The node's copy module.
+    /// The memories and workers that the node needs.
+    pub fn layout(&self) -> Result<Ts<Layout>, JsError> {
+        let rank = |slot| {
+            let (App { module, args, .. }, TabJob { spec, shared }) = (self.app(slot), &self.job);
+            let outline = spec.tree.modules[*module].outline;
+            let setup = EngineSetup { node: self.node.clone(), slot, outline };
+            Ok(RankLayout {
+                world_rank: self.node.first_rank + slot,
+                output_rank: spec.output_rank(self.node.first_rank + slot),
+                module: *module,
+                args: args.clone(),
+                initial_pages: shared.guests[*module].initial_pages,
+                most_pages: shared.guests[*module].most_pages,
+                engine_setup: serde_json::to_string(&setup)?,
+            })
+        };
+        let ranks = (0..self.node.ranks).map(rank).collect::<Result<_, JsError>>()?;
+        Ok(Layout { arena_pages: arena_pages(self.debugging, &self.node), ranks }.into_ts()?)
+    }
+
+    /// The module through which the node's workers reach each other's memories.
     #[wasm_bindgen(js_name = copyModule)]
     pub fn copy_module(&self) -> Vec<u8> {
         spaces::module(self.node.ranks)
@@ -125,175 +162,206 @@ impl Monitor {
     /// Lets the monitor and the agent see the node's memories.
     pub fn link(
         &mut self,
-        spaces: &Module,
+        copy: &Module,
         arena: &Memory,
         guests: Vec<Memory>,
     ) -> Result<(), JsValue> {
-        let seams = TabSeams::new(
-            Spaces::link(spaces, arena, &guests)?,
-            &self.plan,
-            &self.node,
-            self.node.ranks,
-        );
-        self.envoy = self.node.has_agent().then(|| Envoy::new(Box::new(seams.clone()), &self.node));
-        self.seams = Some(seams);
+        let (spaces, node) = (Spaces::link(copy, arena, &guests)?, &self.node);
+        let began = self.job.shared.config.began;
+        let platform = TabPlatform::new(spaces, began, self.debugging, node, node.ranks);
+        self.agent = node.has_agent().then(|| Agent::new(Box::new(platform.clone()), node.clone()));
+        self.platform = Some(platform);
         Ok(())
     }
 
-    /// Call it just before the ranks start.
-    pub fn begin(&self) {
-        if let Some(seams) = &self.seams {
-            self.casebook.borrow_mut().began.get_or_insert(seams.now());
-        }
-        self.scheduled().inspect(|(seams, schedule)| schedule.begin(*seams));
+    fn handle(&mut self, event: Event) {
+        self.life.handle(event);
+        self.is_tick_due = true;
     }
 
-    fn scheduled(&self) -> Option<(&TabSeams, Schedule)> {
-        self.seams.as_ref().zip(self.plan.debugging(&self.node).schedule(&self.node))
+    /// Reports that every rank's worker is ready.
+    pub fn ready(&mut self) {
+        self.handle(Event::Ready);
     }
 
-    fn program(&self, rank: u32) -> &Program {
-        &self.programs[self.node.program_of(rank - self.node.first_rank)]
+    /// Reports that the page stops the job: after a time-out of so many seconds, or else at will.
+    pub fn interrupt(&mut self, timeout: Option<f64>) {
+        self.handle(Event::Interrupted(interruption(timeout)));
     }
 
-    /// The module of all ranks, or nothing if they run several.
-    fn only_module(&self) -> &[u8] {
-        let first = &self.programs[0];
-        if self.programs.iter().all(|it| Rc::ptr_eq(it, first)) { &first.original } else { &[] }
+    /// Reports that the relay is gone.
+    pub fn lose(&mut self, cause: String) {
+        self.handle(Event::Agent(AgentEvent::Lost(cause)));
     }
 
-    fn stack(&self, rank: u32, trace: &str) -> Stack {
-        symbols::stack(trace, &self.program(rank).guest.offsets)
+    fn stack(&self, slot: Slot, trace: &str) -> Stack {
+        stack_trace::parse(trace, &self.job.shared.guests[self.app(slot).module].offsets)
     }
 
-    /// Records a rank's end, from what its [`leave`](crate::leave) returned.
-    pub fn ended(&mut self, rank: u32, ending: &str, stack: &str) -> Result<(), JsError> {
-        let Ending { mut cause, finding, failed_call, departure } = serde_json::from_str(ending)?;
-        // Only the first failure is reported.
-        let is_shown = !matches!(cause, Cause::Exit(_)) && !self.ledger.has_verdict();
-        let symbols = Symbols::read(if is_shown { &self.program(rank).original } else { &[] });
-        if let Some(finding) = finding {
-            cause = Cause::Misuse(Finding::new(finding, &symbols));
-        }
-        if let Cause::Trap(message) = &mut cause {
-            *message = trap_reason(message).into();
-        }
-        let exited = matches!(cause, Cause::Exit(_));
-        let backtrace = cause.backtrace(&self.stack(rank, stack), failed_call, &symbols);
-        self.ledger.record(rank, cause, backtrace, exited.then_some(departure));
-        if let Some((seams, schedule)) = self.scheduled().filter(|_| exited) {
-            schedule.pass(seams, rank - self.node.first_rank, 0);
-        }
-        Ok(())
-    }
-
-    /// Records what a rank of a deadlocked job waits for.
-    pub fn waits(&mut self, rank: u32, stuck: &str, stack: &str) -> Result<(), JsError> {
-        self.stuck.add(serde_json::from_str(stuck)?, self.stack(rank, stack));
-        Ok(())
-    }
-
-    /// The JSON of the notice for a rank's warning, unless the same has been given.
-    pub fn warns(&self, rank: u32, finding: &str) -> Result<Option<String>, JsError> {
-        let Casebook { warnings, sources, .. } = &mut *self.casebook.borrow_mut();
-        let mut notice =
-            warnings.admit(serde_json::from_str(finding)?, &self.program(rank).original);
-        notice.iter_mut().for_each(|notice| sources.quote_notice(notice));
-        Ok(notice.as_ref().map(serde_json::to_string).transpose()?)
-    }
-
-    /// Whether the job has ended, given whether jobs that this node spawned run, and the status of
-    /// the first that failed. Call it a few times a second, and whenever there is news.
-    pub fn look(&mut self, has_children: bool, child_failure: Option<u8>) -> bool {
-        if !self.has_reported
-            && self.outcome.is_none()
-            && let Some(own) = self.own_end(has_children)
+    /// Reports a rank's end: what its [`leave`](crate::leave) returned, and its stack trace.
+    #[wasm_bindgen(js_name = rankEnded)]
+    pub fn rank_ended(&mut self, slot: Slot, end: &str, trace: &str) -> Result<(), JsError> {
+        let end = RankEnd { stack: self.stack(slot, trace), ..serde_json::from_str(end)? };
+        // The turn is passed here and not by the rank, so that a seed decides which failure is first.
+        if let Some((platform, schedule)) =
+            self.platform.as_ref().zip(self.debugging.schedule(&self.node))
+            && end.ending.exit_status().is_some()
         {
-            let awaits_others = own.awaits_other_nodes();
-            let own = self.put_first_failure_first(own.unless_child_failed(child_failure));
-            match self.envoy.as_mut().filter(|_| awaits_others) {
-                Some(envoy) => envoy.report(own),
-                None => self.outcome = Some(own),
+            schedule.pass(platform, slot, 0);
+        }
+        self.handle(Event::RankEnded(slot, end));
+        Ok(())
+    }
+
+    /// Reports what a rank of a deadlocked job waits for, and its stack trace.
+    #[wasm_bindgen(js_name = rankBlocked)]
+    pub fn rank_blocked(&mut self, slot: Slot, wait: &str, trace: &str) -> Result<(), JsError> {
+        self.handle(Event::RankBlocked(serde_json::from_str(wait)?, self.stack(slot, trace)));
+        Ok(())
+    }
+
+    /// Reports a rank's warning.
+    pub fn warn(&mut self, slot: Slot, finding: &str) -> Result<(), JsError> {
+        let module = &self.job.spec.tree.modules[self.app(slot).module].bytes;
+        let notice =
+            self.job.shared.diagnostics.borrow_mut().warn(serde_json::from_str(finding)?, module);
+        self.orders.extend(notice.map(|notice| WorkerOrder::Notify { notice }));
+        Ok(())
+    }
+
+    /// The job that the spawn order with this number asks for. The error says why it is refused.
+    pub fn admit(&mut self, number: u32) -> Result<TabJob, JsError> {
+        let request = self.spawn_requests.remove(&number).ok_or("there is no such order".into());
+        request.and_then(|request| self.job.spawn(request)).map_err(|why| JsError::new(&why))
+    }
+
+    /// Reports that the job of that order is ready to start.
+    pub fn spawned(&mut self, number: u32, child: &Self) {
+        self.handle(Event::Spawned(number, Ok(child.node.id().job())));
+    }
+
+    /// Reports why it will not start.
+    #[wasm_bindgen(js_name = spawnFailed)]
+    pub fn spawn_failed(&mut self, number: u32, why: String) {
+        self.handle(Event::Spawned(number, Err(why)));
+    }
+
+    /// Reports the end of a spawned job.
+    #[wasm_bindgen(js_name = spawnedJobEnded)]
+    pub fn spawned_job_ended(&mut self, status: u8) {
+        self.handle(Event::SpawnedJobEnded(status));
+    }
+
+    /// Reports that time has passed. Call it about every 50 ms.
+    pub fn tick(&mut self) {
+        self.agent.iter_mut().for_each(Agent::tick);
+        self.is_tick_due = true;
+    }
+
+    /// Takes a frame from the relay.
+    pub fn receive(&mut self, frame: &[u8]) {
+        self.agent.iter_mut().for_each(|agent| agent.receive(frame));
+    }
+
+    /// Lets the agent and the state machine work. Gives the frames for the relay, which the credit
+    /// of the other nodes bounds.
+    pub fn advance(&mut self) -> Vec<Uint8Array> {
+        self.advance_agent();
+        while mem::take(&mut self.is_tick_due) {
+            let platform = self.platform.as_ref();
+            let now = Duration::try_from_secs_f64(platform.map_or(0.0, Platform::now));
+            let is_stalled = platform.is_some_and(|platform| self.stalls.look(platform));
+            let is_drained = self.agent.as_ref().is_none_or(Agent::is_drained);
+            // A worker cannot tell whether another runs, so only a stall shows that none does.
+            let (now, is_idle) = (now.unwrap_or_default(), is_stalled);
+            self.life.handle(Event::Tick(Activity { now, is_idle, is_stalled, is_drained }));
+            while let Some(order) = self.life.poll() {
+                self.carry_out(order);
             }
-            self.has_reported = true;
+            self.advance_agent();
         }
-        if self.has_reported && self.outcome.is_none() {
-            self.outcome = self.envoy.as_mut().and_then(Envoy::take_verdict);
-        }
-        self.outcome.is_some()
+        mem::take(&mut self.frames)
     }
 
-    /// How this node's ranks have ended, if they have.
-    fn own_end(&mut self, has_children: bool) -> Option<Outcome> {
-        let seams = self.seams.as_ref()?;
-        let (stalled, verdict) = (self.stalls.look(seams), self.ledger.verdict());
-        let standing = self
-            .envoy
-            .as_ref()
-            .map_or(Standing { is_deadlocked: stalled, ..Standing::ALONE }, Envoy::standing);
-        if standing.has_failed || verdict.as_ref().is_some_and(|it| !it.awaits_other_nodes()) {
-            let waited = seams.now() - *self.failed_at.get_or_insert(seams.now());
-            let over = self.ledger.all_ended() || stalled || waited > LAST_WORDS.as_secs_f64();
-            let own = verdict.filter(|it| !it.awaits_other_nodes());
-            return over.then(|| own.or_else(|| self.envoy.as_mut()?.take_failure()))?;
+    fn advance_agent(&mut self) {
+        let Some(agent) = &mut self.agent else { return };
+        agent.advance();
+        let frames = iter::from_fn(|| agent.transmit(Vec::with_capacity));
+        self.frames.extend(frames.map(|frame| Uint8Array::from(&frame[..])));
+        while let Some(event) = agent.event() {
+            self.life.handle(Event::Agent(event));
+            self.is_tick_due = true;
         }
-        if verdict.is_some() {
-            return verdict.filter(|_| !has_children && standing.is_drained);
-        }
-        if standing.is_deadlocked && seams.is_ordered_to(Order::Run) {
-            seams.give_order(Order::Explain);
-        }
-        // A rank that has left may have a failure on its way here, so all must have answered.
-        let all_answered = self.ledger.running().count() <= self.stuck.waiting();
-        all_answered.then(|| self.ledger.standstill(std::mem::take(&mut self.stuck)))
     }
 
-    fn put_first_failure_first(&mut self, end: Outcome) -> Outcome {
-        let (outcome, remark) = self.ledger.put_first_failure_first(end);
-        self.remarks.extend(remark.map(|remark| remark.to_string()));
-        outcome
+    /// Whether the agent has nothing to do until a frame comes or a rank wakes it.
+    #[wasm_bindgen(js_name = prepareToSleep)]
+    pub fn prepare_to_sleep(&self) -> bool {
+        self.agent.as_ref().is_none_or(|agent| agent.prepare_to_sleep().is_some())
     }
 
-    /// Ends the node, with a time-out of this many seconds or else as cancelled, if
-    /// [`look`](Self::look) has not. A spawned job gives its name.
-    pub fn conclude(&mut self, timeout: Option<f64>, spawned: Option<String>) -> Conclusion {
-        let failure = || self.ledger.verdict().filter(|it| !it.awaits_other_nodes());
-        let end = self.outcome.take().or_else(failure).unwrap_or_else(|| words::stopped(timeout));
-        let mut outcome =
-            self.put_first_failure_first(end.explained(self.node.world_size, self.only_module()));
-        let Casebook { sources, began, logs, .. } = &mut *self.casebook.borrow_mut();
-        sources.quote_outcome(&mut outcome);
-        let has_failed =
-            !matches!(outcome, Outcome::Success | Outcome::Cancelled | Outcome::SpawnedFailed(_));
-        self.remarks
-            .extend(spawned.filter(|_| has_failed).map(|name| outcome.in_spawned_job(&name)));
-        let frames = self.envoy.take().map_or(Vec::new(), |mut envoy| envoy.leave(&outcome));
-        if let Some(seams) = self.seams.take() {
-            seams.give_order(Order::Stop);
-            if let Some(journal) = self.plan.debugging(&self.node).trace_buffer(&self.node) {
-                logs.extend(journal.read(
-                    &seams,
-                    began.unwrap_or_else(|| seams.now()),
-                    seams.now(),
+    /// The next order for the coordinator.
+    pub fn poll(&mut self) -> Result<Option<Ts<WorkerOrder>>, JsError> {
+        Ok(self.orders.pop_front().map(|order| order.into_ts()).transpose()?)
+    }
+
+    fn carry_out(&mut self, order: Order) {
+        match (order, &self.platform, &mut self.agent) {
+            (Order::StartRanks, Some(platform), _) => {
+                self.job.shared.diagnostics.borrow_mut().began.get_or_insert(platform.now());
+                self.debugging.schedule(&self.node).inspect(|schedule| schedule.begin(platform));
+                self.orders.push_back(WorkerOrder::StartRanks);
+            }
+            (Order::DescribeWaits, Some(platform), _) => platform.command(Command::DescribeWait),
+            (Order::StopRanks, Some(platform), _) => platform.command(Command::Stop),
+            (Order::Spawn(request), ..) => {
+                self.orders.push_back(WorkerOrder::Spawn { number: request.number });
+                self.spawn_requests.insert(request.number, request);
+            }
+            (Order::AnswerSpawn(number, job), _, Some(agent)) => agent.spawned(number, job),
+            (Order::StopSpawnedJobs, ..) => self.orders.push_back(WorkerOrder::StopSpawnedJobs),
+            (Order::Broadcast(bytes), _, Some(agent)) => agent.announce(&bytes),
+            (Order::Disconnect(failure), _, Some(agent)) => {
+                let frames = agent.leave(failure);
+                self.frames.extend(frames.iter().map(|frame| Uint8Array::from(&frame[..])));
+                self.agent = None;
+            }
+            (Order::Notify(notice), ..) => self.orders.push_back(WorkerOrder::Notify { notice }),
+            (Order::End(end), ..) => {
+                self.end(end.unwrap_or_else(|error| Outcome::Lost(error.to_string())));
+            }
+            // The node was stopped before it was linked, so it has neither ranks nor an agent.
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, mut outcome: Outcome) {
+        let (spec, diagnostics) = (&self.job.spec, &mut *self.job.shared.diagnostics.borrow_mut());
+        diagnostics.sources.quote_outcome(&mut outcome);
+        if let Some(platform) = self.platform.take() {
+            if let Some(buffer) = self.debugging.trace_buffer(&self.node) {
+                let now = platform.now();
+                diagnostics.traces.extend(buffer.read(
+                    &platform,
+                    diagnostics.began.unwrap_or(now),
+                    now,
                 ));
             }
-            seams.unlink();
+            platform.unlink();
         }
-        Conclusion {
-            verdict: words::verdict(&outcome),
-            remarks: std::mem::take(&mut self.remarks),
-            frames: frames.iter().map(|frame| frame[..].into()).collect(),
-        }
+        let (status, notice) =
+            if spec.is_spawned() { spec.report_to_parent(&outcome) } else { (0, None) };
+        self.orders.extend(notice.map(|notice| WorkerOrder::Notify { notice }));
+        self.orders.push_back(WorkerOrder::End { verdict: Verdict::new(outcome, status) });
     }
 }
 
-/// What remains to be said of a node that has ended.
-#[wasm_bindgen(getter_with_clone)]
-pub struct Conclusion {
-    /// The JSON of `Verdict` in `protocol.ts`.
-    pub verdict: String,
-    /// For the user.
-    pub remarks: Vec<String>,
-    /// For the relay.
-    pub frames: Vec<js_sys::Uint8Array>,
+fn interruption(timeout: Option<f64>) -> Outcome {
+    timeout.map(Duration::from_secs_f64).map_or(Outcome::Cancelled, Outcome::TimedOut)
+}
+
+/// The verdict on a job that is [interrupted](Monitor::interrupt) before it has a monitor.
+#[wasm_bindgen(js_name = stoppedEarly)]
+pub fn stopped_early(timeout: Option<f64>) -> Result<Ts<Verdict>, JsError> {
+    Ok(Verdict::new(interruption(timeout), 0).into_ts()?)
 }

@@ -2,38 +2,37 @@
 
 use std::time::Duration;
 
-use rmpi_node::joining;
 use rmpi_wire::{Client, Event, Hello, Switch};
 use wasm_bindgen::prelude::*;
 
-use crate::Programs;
-use crate::seams::random;
+use crate::job::TabJob;
+use crate::platform::random;
 
 /// A node's end of a connection. Times are in milliseconds since it was made.
 #[wasm_bindgen]
-pub struct Caller {
+pub struct RelayClient {
     client: Client,
     /// The first frame to send.
     #[wasm_bindgen(readonly, getter_with_clone)]
     pub greeting: Vec<u8>,
-    /// For whom the node waits, in words.
+    /// The text that says which nodes are still missing.
     #[wasm_bindgen(readonly, getter_with_clone)]
     pub waiting: String,
-    /// For the [`Monitor`](crate::Monitor), once the job starts.
+    /// The node's address on the network, for its [`Monitor`](crate::Monitor), once the job starts.
     #[wasm_bindgen(readonly, getter_with_clone)]
     pub seat: String,
 }
 
 /// What a frame means to a node.
 #[wasm_bindgen]
-pub enum Heard {
-    /// Nothing.
-    Pulse,
+pub enum FrameKind {
+    /// The relay is alive.
+    Heartbeat,
     /// There is a new `waiting`.
     Waiting,
     /// There is a `seat`.
     Start,
-    /// It is for the monitor.
+    /// It is for the node's agent.
     Traffic,
 }
 
@@ -42,39 +41,27 @@ fn time(milliseconds: f64) -> Duration {
 }
 
 #[wasm_bindgen]
-impl Caller {
-    /// For the job's node with this index, if it has one, or for a spawned job.
+impl RelayClient {
+    /// For the node of `job` with this index, or with any.
     #[wasm_bindgen(constructor)]
-    pub fn new(
-        programs: &Programs,
-        token: Option<String>,
-        index: Option<u32>,
-        is_spawned: bool,
-    ) -> Result<Self, JsError> {
-        let (plan, module) = (&programs.plan, &programs.list[0].original);
-        let (name, settings) = (plan.job.as_ref().unwrap_or(&plan.name), plan.settings()?);
-        let team = || joining::team(name, (plan.nodes, plan.ranks, index), module, &settings);
-        let hello = Hello {
-            token,
-            team: (!is_spawned).then(team).flatten(),
-            label: "a browser tab".into(),
-        };
+    pub fn new(job: &TabJob, token: Option<String>, index: Option<u32>) -> Self {
+        let hello = Hello { token, team: job.spec.team(index), label: "a browser tab".into() };
         let (client, greeting) = Client::new(&hello, Duration::ZERO);
-        Ok(Self { client, greeting, waiting: String::new(), seat: String::new() })
+        Self { client, greeting, waiting: String::new(), seat: String::new() }
     }
 
     /// Takes a frame. The error says why the connection is of no more use.
-    pub fn receive(&mut self, frame: &[u8], now: f64) -> Result<Heard, JsError> {
+    pub fn receive(&mut self, frame: &[u8], now: f64) -> Result<FrameKind, JsError> {
         Ok(match self.client.receive(frame, time(now))? {
-            Event::Pulse => Heard::Pulse,
-            Event::Traffic => Heard::Traffic,
-            Event::Waiting(words) => {
-                self.waiting = words;
-                Heard::Waiting
+            Event::Pulse => FrameKind::Heartbeat,
+            Event::Traffic => FrameKind::Traffic,
+            Event::Waiting(text) => {
+                self.waiting = text;
+                FrameKind::Waiting
             }
             Event::Start(seat) => {
                 self.seat = serde_json::to_string(&seat)?;
-                Heard::Start
+                FrameKind::Start
             }
         })
     }
@@ -92,7 +79,7 @@ impl Caller {
 
 /// Stands in for a relay, among the jobs and nodes of one tab.
 #[wasm_bindgen]
-pub struct Exchange(Switch);
+pub struct LocalSwitch(Switch);
 
 /// A frame for a connection.
 #[wasm_bindgen(getter_with_clone)]
@@ -104,8 +91,8 @@ pub struct Delivery {
 }
 
 #[wasm_bindgen]
-impl Exchange {
-    /// An exchange with no connections.
+impl LocalSwitch {
+    /// A switch with no connections.
     pub fn empty() -> Self {
         Self(Switch::new(random))
     }

@@ -1,9 +1,7 @@
-//! Text for the page: the ranks' lines, the host's notices, and the job's verdict.
+//! Text for the page: the ranks' lines, and the host's notices.
 
-use std::time::Duration;
-
-use rmpi_report::{Notice, Outcome, Stream};
-use serde_json::json;
+use rmpi_report::{Notice, Stream};
+use tsify::Ts;
 use wasm_bindgen::prelude::*;
 
 /// Joins each rank's writes into lines.
@@ -33,26 +31,8 @@ fn stream(stderr: bool) -> Stream {
     if stderr { Stream::Stderr } else { Stream::Stdout }
 }
 
-/// Words a notice, given as JSON.
-#[wasm_bindgen(js_name = wordNotice)]
-pub fn word_notice(notice: &str) -> Result<String, JsError> {
-    Ok(serde_json::from_str::<Notice>(notice)?.to_string())
-}
-
-/// The outcome of a job that the page stops, after a time-out of this many seconds or else at will.
-pub fn stopped(timeout: Option<f64>) -> Outcome {
-    timeout
-        .map_or(Outcome::Cancelled, |seconds| Outcome::TimedOut(Duration::from_secs_f64(seconds)))
-}
-
-/// The JSON of `Verdict` in `protocol.ts`.
-pub fn verdict(outcome: &Outcome) -> String {
-    json!({ "status": outcome.exit_status(), "report": outcome.to_string(), "outcome": outcome })
-        .to_string()
-}
-
-/// The verdict on a job that is stopped before it has started.
-#[wasm_bindgen(js_name = stoppedEarly)]
-pub fn stopped_early(timeout: Option<f64>) -> String {
-    verdict(&stopped(timeout))
+/// The text of a notice.
+#[wasm_bindgen(js_name = noticeText)]
+pub fn notice_text(notice: Ts<Notice>) -> Result<String, JsError> {
+    Ok(notice.to_rust()?.to_string())
 }

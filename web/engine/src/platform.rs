@@ -1,32 +1,33 @@
-//! The engine's seams in a worker, and the words by which the coordinator steers the ranks.
+//! The engine's [`Platform`] in a worker, and the shared words by which the coordinator steers the
+//! ranks.
 
-use rmpi_engine::debug::RawFinding;
+use rmpi_engine::debug::{Debugging, RawFinding};
 use rmpi_engine::{Arena, Memory, Node, Place, Platform, Slot, Strided};
 use wasm_bindgen::JsCast;
 use web_sys::{Performance, WorkerGlobalScope};
 
-use crate::plan::{PAGE, Plan};
-use crate::rank::{remark, wake_agent, warn};
-use crate::spaces::Spaces;
+use crate::rank::{log, wake_agent, warn};
+use crate::spaces::{PAGE, Spaces};
 
-/// Words that different ranks write lie this far apart.
-const LINE: u32 = 128;
+/// Words that different ranks write lie this far apart, to avoid false sharing.
+const CACHE_LINE: u32 = 128;
 /// The step of `performance.now()` on an isolated page: 5 µs in Chromium, 20 µs in Firefox.
 const TICK: f64 = 20e-6;
 const NAP_NANOSECONDS: i64 = 20_000;
 
-/// What the coordinator wants of the ranks.
+/// What the coordinator wants of all ranks. It stands in one shared word, since a worker that is
+/// blocked reads no messages.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Order {
+pub enum Command {
     Run,
-    /// Say what you wait for.
-    Explain,
+    DescribeWait,
     Stop,
 }
 
-/// The engine's share of the arena is followed by a page of ours: the order, then a bell a rank.
-pub fn arena_pages(plan: &Plan, node: &Node) -> u32 {
-    (plan.debugging(node).arena_bytes(node) / PAGE) as u32 + 1
+/// The engine's part of the arena is followed by a page of ours: the command, then each rank's
+/// doorbell.
+pub fn arena_pages(debugging: Debugging, node: &Node) -> u32 {
+    (debugging.arena_bytes(node) / PAGE) as u32 + 1
 }
 
 /// 64 bits that nobody can guess.
@@ -44,37 +45,40 @@ fn scope() -> WorkerGlobalScope {
 
 /// One worker's view of the job.
 #[derive(Clone)]
-pub struct TabSeams {
+pub struct TabPlatform {
     spaces: Spaces,
     slot: Slot,
-    /// The agent's slot is the one after them.
+    /// The node's ranks. The agent's slot is the one after theirs.
     ranks: u32,
-    order: u32,
+    /// Where the command is in the arena.
+    command: u32,
     clock: Performance,
     /// When the job began, on this worker's clock.
     began: f64,
 }
 
-impl TabSeams {
-    pub fn new(spaces: Spaces, plan: &Plan, node: &Node, slot: Slot) -> Self {
+impl TabPlatform {
+    /// `began` is in milliseconds since 1970.
+    pub fn new(spaces: Spaces, began: f64, debugging: Debugging, node: &Node, slot: Slot) -> Self {
         let clock = scope().performance().expect("every worker has a clock");
-        let began = plan.began - clock.time_origin();
-        let order = plan.debugging(node).arena_bytes(node) as u32;
-        Self { spaces, slot, ranks: node.ranks, order, clock, began }
+        let began = began - clock.time_origin();
+        let command = debugging.arena_bytes(node) as u32;
+        Self { spaces, slot, ranks: node.ranks, command, clock, began }
     }
 
-    /// A rank sleeps on its bell, not on the engine's word, so that an order can wake it too.
-    fn bell(&self, rank: Slot) -> u32 {
-        self.order + LINE * (rank + 1)
+    /// A rank sleeps on its doorbell, not on the engine's own word, so that a command can wake it
+    /// too.
+    fn doorbell(&self, rank: Slot) -> u32 {
+        self.command + CACHE_LINE * (rank + 1)
     }
 
     #[inline]
-    pub fn is_ordered_to(&self, order: Order) -> bool {
-        self.spaces.load(self.order) == order as u64
+    pub fn is_commanded_to(&self, command: Command) -> bool {
+        self.spaces.load(self.command) == command as u64
     }
 
-    pub fn give_order(&self, order: Order) {
-        self.spaces.store(self.order, order as u64);
+    pub fn command(&self, command: Command) {
+        self.spaces.store(self.command, command as u64);
         (0..self.ranks).for_each(|rank| self.wake(rank, 0));
     }
 
@@ -83,26 +87,26 @@ impl TabSeams {
         self.spaces.unlink();
     }
 
-    /// Sleeps until the bell rings, unless `goes_on` finds a reason not to.
+    /// Sleeps until the doorbell rings, unless `has_work` finds a reason not to.
     #[inline]
-    pub fn sleep_unless(&self, goes_on: impl FnOnce() -> bool) -> bool {
-        let bell = self.bell(self.slot);
-        let rung = self.spaces.load(bell);
-        let goes_on = goes_on();
-        if !goes_on {
-            self.spaces.wait(bell, rung as u32, -1);
+    pub fn sleep_unless(&self, has_work: impl FnOnce() -> bool) -> bool {
+        let doorbell = self.doorbell(self.slot);
+        let rung = self.spaces.load(doorbell);
+        let has_work = has_work();
+        if !has_work {
+            self.spaces.wait(doorbell, rung as u32, -1);
         }
-        goes_on
+        has_work
     }
 
     /// Gives the core up for a moment.
     pub fn nap(&self) {
-        let bell = self.bell(self.slot);
-        self.spaces.wait(bell, self.spaces.load(bell) as u32, NAP_NANOSECONDS);
+        let doorbell = self.doorbell(self.slot);
+        self.spaces.wait(doorbell, self.spaces.load(doorbell) as u32, NAP_NANOSECONDS);
     }
 }
 
-impl Memory for TabSeams {
+impl Memory for TabPlatform {
     fn guest_size(&self) -> u64 {
         self.spaces.own_size(self.slot)
     }
@@ -136,7 +140,7 @@ impl Memory for TabSeams {
     }
 }
 
-impl Arena for TabSeams {
+impl Arena for TabPlatform {
     fn load(&self, word: u64) -> u64 {
         self.spaces.load(word as u32)
     }
@@ -155,15 +159,15 @@ impl Arena for TabSeams {
 
     fn wake(&self, rank: Slot, _word: u64) {
         if rank < self.ranks {
-            self.spaces.fetch_add(self.bell(rank), 1);
-            self.spaces.notify(self.bell(rank));
+            self.spaces.fetch_add(self.doorbell(rank), 1);
+            self.spaces.notify(self.doorbell(rank));
         } else if self.slot != rank {
             wake_agent();
         }
     }
 }
 
-impl Platform for TabSeams {
+impl Platform for TabPlatform {
     fn now(&self) -> f64 {
         (self.clock.now() - self.began) / 1000.0
     }
@@ -181,10 +185,10 @@ impl Platform for TabSeams {
     }
 
     fn log(&self, line: &str) {
-        remark(line);
+        log(line);
     }
 
     fn warn(&self, finding: RawFinding) {
-        warn(&serde_json::to_string(&finding).expect("an accusation is plain data"));
+        warn(&serde_json::to_string(&finding).expect("a finding is plain data"));
     }
 }

@@ -6,35 +6,42 @@
 use std::cell::RefCell;
 
 use js_sys::WebAssembly::{Memory, Module};
-use rmpi_engine::debug::{RawFinding, Schedule, Site};
-use rmpi_engine::{Arena, Engine, ExitState, Node, Settings, Sleep, Stop};
+use rmpi_engine::debug::{Schedule, Site};
+use rmpi_engine::{Arena, Engine, ExitState, Node, Sleep, Stop};
+use rmpi_loader::Stack;
+use rmpi_loader::validate::Outline;
+use rmpi_node::{Ending, RankEnd};
 use rmpi_report::Cause;
 use serde::{Deserialize, Serialize};
+use tsify::Ts;
 use wasm_bindgen::prelude::*;
 
-use crate::patience::Patience;
-use crate::plan::Plan;
-use crate::seams::{Order, TabSeams};
+use crate::backoff::SpinBackoff;
+use crate::config::Config;
+use crate::platform::{Command, TabPlatform};
 use crate::spaces::Spaces;
+use crate::stack_trace::trap_reason;
 
 #[wasm_bindgen(js_namespace = rmpiRank)]
 extern "C" {
     /// Shows the user a line from the engine.
-    pub fn remark(line: &str);
+    pub fn log(line: &str);
     /// Ends the sleep of the agent, which the coordinator runs.
-    #[wasm_bindgen(js_name = wake)]
+    #[wasm_bindgen(js_name = wakeAgent)]
     pub fn wake_agent();
     /// Tells the coordinator what the rank waits for, and where.
-    fn explain(stuck: &str);
-    /// Passes on the JSON of an accusation that does not end the job.
+    #[wasm_bindgen(js_name = describeWait)]
+    fn describe_wait(wait: &str);
+    /// Passes on the JSON of a finding that does not end the job.
     pub fn warn(finding: &str);
 }
 
 struct Rank {
     engine: Engine,
-    seams: TabSeams,
-    patience: Patience,
-    explained: bool,
+    platform: TabPlatform,
+    backoff: SpinBackoff,
+    /// Whether it has told the coordinator what it waits for in a deadlock.
+    described: bool,
     slot: u32,
     schedule: Option<Schedule>,
 }
@@ -42,80 +49,60 @@ struct Rank {
 thread_local! {
     static RANK: RefCell<Option<Rank>> = const { RefCell::new(None) };
     /// Why the engine trapped.
-    static CAUSE: RefCell<Option<Cause>> = const { RefCell::new(None) };
-    static ACCUSATION: RefCell<Option<RawFinding>> = const { RefCell::new(None) };
+    static ENDING: RefCell<Option<Ending>> = const { RefCell::new(None) };
 }
 
-/// What the monitor tells a rank's engine. It travels as text, since JavaScript would round its numbers.
+/// What the monitor tells a rank's engine.
 #[derive(Serialize, Deserialize)]
-pub struct Role {
+pub struct EngineSetup {
     pub node: Node,
     pub slot: u32,
-    pub never_cancels: bool,
-    pub marked: bool,
+    pub outline: Outline,
 }
 
 /// Makes this worker's engine.
 #[wasm_bindgen]
 pub fn join(
-    plan: &str,
-    role: &str,
-    spaces: &Module,
+    config: Ts<Config>,
+    setup: &str,
+    copy: &Module,
     arena: &Memory,
     guests: Vec<Memory>,
 ) -> Result<(), JsValue> {
     std::panic::set_hook(Box::new(|panic| {
-        CAUSE.set(Some(Cause::HostFault(panic.payload_as_str().unwrap_or("a panic").into())));
+        let message = panic.payload_as_str().unwrap_or("a panic");
+        ENDING.set(Some(Ending::Cause(Cause::HostFault(message.into()))));
     }));
-    let plan = Plan::parse(plan)?;
-    let Role { node, slot, never_cancels, marked } =
-        serde_json::from_str(role).map_err(JsError::from)?;
-    let seams = TabSeams::new(Spaces::link(spaces, arena, &guests)?, &plan, &node, slot);
-    let debugging = plan.debugging(&node);
-    let schedule = debugging.schedule(&node);
-    let settings = Settings { never_cancels, stores_sites: marked, debugging, ..plan.settings()? };
+    let config = config.to_rust().map_err(JsError::from)?;
+    let EngineSetup { node, slot, outline } = serde_json::from_str(setup).map_err(JsError::from)?;
+    let settings = rmpi_node::rank_settings(&node, &config.settings()?, &outline);
+    let spaces = Spaces::link(copy, arena, &guests)?;
+    let platform = TabPlatform::new(spaces, config.began, settings.debugging, &node, slot);
+    let schedule = settings.debugging.schedule(&node);
     // A rank that spins must not take the core of the agent that it waits for.
-    let patience = Patience::new(node.ranks + u32::from(node.has_agent()) <= node.cores);
-    let engine = Engine::new(Box::new(seams.clone()), node, slot, settings);
-    RANK.set(Some(Rank { engine, seams, patience, explained: false, slot, schedule }));
+    let backoff = SpinBackoff::new(node.ranks + u32::from(node.has_agent()) <= node.cores);
+    let engine = Engine::new(Box::new(platform.clone()), node, slot, settings);
+    RANK.set(Some(Rank { engine, platform, backoff, described: false, slot, schedule }));
     Ok(())
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Departure")]
-enum DepartureForm {
-    NeverOpened,
-    Finalized,
-    StillOpen,
-}
-
-/// How a rank ended, on its way to the monitor.
-#[derive(Serialize, Deserialize)]
-pub struct Ending {
-    pub cause: Cause,
-    /// Stands in for the cause.
-    pub finding: Option<RawFinding>,
-    pub failed_call: Site,
-    #[serde(with = "DepartureForm")]
-    pub departure: ExitState,
-}
-
 /// Records that the guest has ended, with `status` unless it trapped with the browser's message
-/// `trap`. Returns what [`Monitor::ended`](crate::Monitor::ended) takes.
+/// `trap`. Returns the text that [`Monitor::rank_ended`](crate::Monitor::rank_ended) takes.
 #[wasm_bindgen]
 pub fn leave(status: i32, trap: Option<String>) -> Result<String, JsError> {
     // The engine is still borrowed if the trap came from inside it.
-    let parting = RANK.with(|rank| {
+    let last_state = RANK.with(|rank| {
         let mut rank = rank.try_borrow_mut().ok()?;
         rank.as_mut().map(|Rank { engine, .. }| (engine.leave(), engine.failed_call()))
     });
-    let cause = CAUSE.take().unwrap_or_else(|| trap.map_or(Cause::Exit(status), Cause::Trap));
-    let (departure, failed_call) = parting.unwrap_or((ExitState::StillOpen, Site::UNKNOWN));
-    Ok(serde_json::to_string(&Ending {
-        cause,
-        finding: ACCUSATION.take(),
+    let (exit_state, failed_call) = last_state.unwrap_or((ExitState::StillOpen, Site::UNKNOWN));
+    let cause = trap.map_or(Cause::Exit(status), |it| Cause::Trap(trap_reason(&it).into()));
+    let ending = ENDING.take().unwrap_or(Ending::Cause(cause));
+    Ok(serde_json::to_string(&RankEnd {
+        ending,
+        exit_state,
         failed_call,
-        departure,
+        stack: Stack::default(),
     })?)
 }
 
@@ -133,28 +120,28 @@ fn scheduled<T>(work: impl FnOnce(&mut Rank, Schedule) -> T) -> Option<T> {
 #[wasm_bindgen(js_name = awaitTurn)]
 pub fn await_turn() {
     scheduled(|rank, schedule| {
-        schedule.wait(&rank.seams, rank.slot).into_iter().for_each(|sleep| rank.sleep(sleep));
-        rank.heed_stop();
+        schedule.wait(&rank.platform, rank.slot).into_iter().for_each(|sleep| rank.sleep(sleep));
+        rank.exit_if_stopped();
     });
 }
 
 /// Gives the turn up for so many nanoseconds of the schedule's clock, and waits for the next.
 #[wasm_bindgen]
 pub fn pause(nanoseconds: u64) {
-    scheduled(|rank, schedule| schedule.pass(&rank.seams, rank.slot, nanoseconds));
+    scheduled(|rank, schedule| schedule.pass(&rank.platform, rank.slot, nanoseconds));
     await_turn();
 }
 
-/// That clock's nanoseconds since the job began or, by the `calendar`, since 1970.
+/// The schedule's clock, in nanoseconds since the job began or, by the `calendar`, since 1970.
 #[wasm_bindgen(js_name = scheduledTime)]
 pub fn scheduled_time(calendar: bool) -> Option<u64> {
-    scheduled(|rank, schedule| schedule.now(&rank.seams, calendar))
+    scheduled(|rank, schedule| schedule.now(&rank.platform, calendar))
 }
 
 /// The schedule's next random byte.
 #[wasm_bindgen]
 pub fn draw() -> u8 {
-    scheduled(|rank, schedule| schedule.draw(&rank.seams) as u8).unwrap_or_default()
+    scheduled(|rank, schedule| schedule.draw(&rank.platform) as u8).unwrap_or_default()
 }
 
 #[inline]
@@ -165,15 +152,7 @@ fn enter<T>(call: impl FnOnce(&mut Rank) -> Result<T, Stop>) -> T {
 
 #[cold]
 fn end(stop: Stop) -> ! {
-    CAUSE.set(Some(match stop {
-        Stop::Misuse(finding) => {
-            ACCUSATION.set(Some(*finding));
-            std::process::abort()
-        }
-        Stop::Abort(code) => Cause::Abort(code),
-        Stop::Fatal { code, message } => Cause::Error { code, message },
-        Stop::Park | Stop::Yield => unreachable!("only a blocking import gives way"),
-    }));
+    ENDING.set(Some(stop.into()));
     std::process::abort()
 }
 
@@ -185,11 +164,11 @@ impl Rank {
         wait: impl Fn(&mut Engine) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
         loop {
-            self.heed_stop();
+            self.exit_if_stopped();
             match wait(&mut self.engine) {
-                Err(Stop::Park) => self.await_news(),
+                Err(Stop::Park) => self.wait_for_work(),
                 Err(Stop::Yield) => {
-                    self.give_way();
+                    self.yield_core();
                     return Ok(T::default());
                 }
                 answer => return answer,
@@ -197,16 +176,17 @@ impl Rank {
         }
     }
 
-    /// A browser takes seconds to end a worker that does not return to its event loop.
+    /// Unwinds the guest once the job has ended. A browser takes seconds to end a worker that does
+    /// not return to its event loop.
     #[inline]
-    fn heed_stop(&self) {
-        if self.seams.is_ordered_to(Order::Stop) {
+    fn exit_if_stopped(&self) {
+        if self.platform.is_commanded_to(Command::Stop) {
             std::process::abort();
         }
     }
 
-    fn await_news(&mut self) {
-        if self.patience.spin_until(|| self.engine.has_work()) {
+    fn wait_for_work(&mut self) {
+        if self.backoff.spin_until(|| self.engine.has_work()) {
             return;
         }
         if let Some(sleep) = self.engine.prepare_to_sleep() {
@@ -215,26 +195,29 @@ impl Rank {
     }
 
     fn sleep(&mut self, sleep: Sleep) {
-        let Self { engine, seams, explained, .. } = self;
-        while !seams.sleep_unless(|| {
-            if seams.load(sleep.word) != sleep.value {
+        let Self { engine, platform, described, .. } = self;
+        while !platform.sleep_unless(|| {
+            if platform.load(sleep.word) != sleep.value {
                 return true;
             }
-            if seams.is_ordered_to(Order::Run) {
+            if platform.is_commanded_to(Command::Run) {
                 return false;
             }
-            if seams.is_ordered_to(Order::Explain) && !std::mem::replace(explained, true) {
-                explain(
-                    &serde_json::to_string(&engine.wait_state()).expect("the facts are plain data"),
+            if platform.is_commanded_to(Command::DescribeWait)
+                && !std::mem::replace(described, true)
+            {
+                describe_wait(
+                    &serde_json::to_string(&engine.wait_state())
+                        .expect("a wait state is plain data"),
                 );
             }
-            seams.is_ordered_to(Order::Stop)
+            platform.is_commanded_to(Command::Stop)
         }) {}
     }
 
-    fn give_way(&mut self) {
-        if self.patience.is_time_to_nap() {
-            self.seams.nap();
+    fn yield_core(&mut self) {
+        if self.backoff.is_time_to_nap() {
+            self.platform.nap();
         }
     }
 }

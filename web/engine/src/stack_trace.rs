@@ -1,4 +1,4 @@
-//! Reads a browser's stack traces and its words for traps.
+//! Reads a browser's stack traces and its messages for traps.
 
 use rmpi_loader::{MOST_CALLS, Stack};
 use rmpi_report::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW, UNREACHABLE};
@@ -6,7 +6,7 @@ use rmpi_report::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW, UNREACHABLE};
 use crate::guest::{self, Offsets};
 
 /// The guest's calls in a stack trace.
-pub fn stack(trace: &str, offsets: &Offsets) -> Stack {
+pub fn parse(trace: &str, offsets: &Offsets) -> Stack {
     let calls = trace.lines().filter_map(guest_call).take(MOST_CALLS);
     Stack(calls.map(|(function, offset)| (function, offsets.given(offset) as u32)).collect())
 }
@@ -20,7 +20,7 @@ fn guest_call(line: &str) -> Option<(u32, usize)> {
     module.contains(guest::NAME).then_some(call)
 }
 
-/// Words a trap as the native host does, from Chromium's or Firefox's message.
+/// The native host's text for a trap, given Chromium's or Firefox's message.
 pub fn trap_reason(message: &str) -> &str {
     const REASONS: &[(&str, &[&str])] = &[
         (UNREACHABLE, &["unreachable"]),

@@ -1,13 +1,13 @@
 // A tab may have only so many wasm memories, and a job that has ended frees its own a little later.
 
 /** After about one large job in 150, Chromium keeps an ended worker's memories for 30 s. */
-const PATIENCE_MS = 40_000;
+const LONGEST_WAIT_MS = 40_000;
 /** Each refusal costs a garbage collection, so the pauses grow. */
 const [FIRST_PAUSE_MS, LAST_PAUSE_MS] = [50, 1000];
 
 /** Calls `allocate` until the browser has room, or throws its last refusal. */
-export async function whenThereIsRoom<T>(allocate: () => T): Promise<T> {
-  const deadline = performance.now() + PATIENCE_MS;
+export async function retryWhileOutOfMemory<T>(allocate: () => T): Promise<T> {
+  const deadline = performance.now() + LONGEST_WAIT_MS;
   for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(2 * pause, LAST_PAUSE_MS)) {
     try {
       return allocate();

@@ -1,15 +1,16 @@
-// A job's coordinator: it starts the ranks, serves their files and streams, and sees the job end.
-// It never blocks, or the workers that it starts would not run.
+// A job's coordinator: the worker that starts the ranks' workers, serves their files and streams,
+// and runs each node's agent and state machine. It never blocks, or the workers that it starts
+// would not run.
 
-import { initSync, Programs } from "#engine";
+import { type Config, initSync, TabJob, type Verdict } from "#engine";
 
-import type { Job, Plan, ToCoordinator, ToPage, Traced, Verdict } from "../protocol.js";
+import type { Job, ToCoordinator, ToPage, Traced } from "../protocol.js";
 import { StartError } from "../types.js";
+import { retryWhileOutOfMemory } from "./allocate.js";
 import { Input } from "./input.js";
-import { privateExchange, relayAt } from "./network.js";
-import { type Family, Node } from "./node.js";
+import { localSwitch, relayAt } from "./network.js";
+import { Node, type Resources } from "./node.js";
 import { Output } from "./output.js";
-import { whenThereIsRoom } from "./room.js";
 import { FileSystem } from "./wasi/filesystem.js";
 import { Snapshot } from "./wasi/snapshot.js";
 
@@ -21,7 +22,7 @@ function post(message: ToPage, transfer: Transferable[] = []): void {
 export function coordinate(job: Job, engine: WebAssembly.Module): void {
   const early: MessageEvent<ToCoordinator>[] = [];
   onmessage = (event: MessageEvent<ToCoordinator>): void => void early.push(event);
-  whenThereIsRoom(() => initSync({ module: engine }))
+  retryWhileOutOfMemory(() => initSync({ module: engine }))
     .then(async () => {
       const coordinator = new Coordinator(job, engine);
       const receive = ({ data }: MessageEvent<ToCoordinator>): void => {
@@ -40,38 +41,28 @@ export function coordinate(job: Job, engine: WebAssembly.Module): void {
 }
 
 class Coordinator {
-  readonly #family: Family;
+  readonly #resources: Resources;
+  readonly #launched: TabJob;
   readonly #snapshot: Snapshot;
   readonly #nodes: Node[];
 
   constructor(job: Job, engine: WebAssembly.Module) {
     const { name, ranks, nodes, node, relay, maxMemory, collectives, verbose, debugging } = job;
-    const [cores, began] = [navigator.hardwareConcurrency, performance.timeOrigin];
-    const place = { nodes, node, job: job.job, isOpen: relay !== undefined };
-    const plan: Plan = {
-      name,
-      ranks,
-      ...place,
-      cores,
-      began,
-      maxMemory,
-      collectives,
-      verbose,
-      debugging,
-    };
-    const programs = check(job, plan);
+    const place = { ranks, nodes, node, job: job.job, hasRelay: relay !== undefined };
+    const machine = { cores: navigator.hardwareConcurrency, began: performance.timeOrigin };
+    const config = { name, ...place, ...machine, maxMemory, collectives, verbose, debugging };
+    const launched = (this.#launched = admit(job, config));
     const compiled: Promise<WebAssembly.Module>[] = [];
     const files = new FileSystem(job.maxFileBytes);
-    const dial = relay === undefined ? privateExchange() : relayAt(relay);
+    const connect = relay === undefined ? localSwitch() : relayAt(relay);
     this.#snapshot = new Snapshot(files, job.entries);
-    this.#family = {
+    this.#resources = {
       job,
-      plan,
+      config,
       engine,
-      programs,
-      compile: (program): Promise<WebAssembly.Module> =>
-        (compiled[program] ??= compile(job, programs, program)),
-      dial: programs.meetsOthers ? dial : undefined,
+      compile: (module): Promise<WebAssembly.Module> =>
+        (compiled[module] ??= compile(job, launched, module)),
+      connect: launched.needsNetwork ? connect : undefined,
       files,
       output: new Output((pieces) => {
         post({ type: "output", pieces });
@@ -79,63 +70,61 @@ class Coordinator {
       input: new Input(() => {
         post({ type: "wantInput" });
       }),
-      running: plan.isOpen ? Math.ceil(ranks / nodes) : ranks,
-      nextVoice: ranks,
     };
-    const parts = [{ program: 0, args: [name, ...job.args], ranks }];
-    const length = plan.isOpen ? 1 : nodes;
-    this.#nodes = Array.from({ length }, () => new Node(this.#family, parts));
+    const length = config.hasRelay ? 1 : nodes;
+    this.#nodes = Array.from({ length }, () => new Node(this.#resources, launched));
   }
 
   async run(): Promise<void> {
-    const { plan, output } = this.#family;
+    const { job, config, output, compile } = this.#resources;
     const verdicts = Promise.all(this.#nodes.map((node) => node.verdict));
     // The wait for other nodes counts as part of the job.
-    if (plan.isOpen) await this.#family.compile(0).then(post.bind(null, { type: "started" }, []));
-    const preparing = this.#nodes.map((node, at) => node.prepare(plan.isOpen ? plan.node : at));
+    if (config.hasRelay) await compile(0).then(post.bind(null, { type: "started" }, []));
+    const preparing = this.#nodes.map((node, at) =>
+      node.prepare(config.hasRelay ? config.node : at),
+    );
     await Promise.race([Promise.all(preparing), verdicts]);
-    if (!plan.isOpen) post({ type: "started" });
-    for (const node of this.#nodes) node.go();
+    if (!config.hasRelay) post({ type: "started" });
+    for (const node of this.#nodes) node.start();
 
     const [verdict] = (await verdicts) as [Verdict];
-    const traced = plan.debugging.trace ? trace(this.#family) : undefined;
+    const traced = config.debugging.trace ? trace(job, this.#launched) : undefined;
     const changes = this.#snapshot.changes();
     const buffers = changes.flatMap((it) => (it.kind === "file" ? [it.bytes.buffer] : []));
     post({ type: "done", pieces: output.close(), verdict, changes, traced }, buffers);
   }
 
   fromPage(message: ToCoordinator): void {
-    if (message.type === "input") this.#family.input.supply(message.bytes);
-    if (message.type === "delivered") this.#family.output.delivered();
-    if (message.type === "stop") for (const node of this.#nodes) node.end(message.timeout);
+    if (message.type === "input") this.#resources.input.supply(message.bytes);
+    if (message.type === "delivered") this.#resources.output.delivered();
+    if (message.type === "stop") for (const node of this.#nodes) node.stop(message.timeout);
   }
 }
 
-function trace({ programs, job }: Family): Traced {
-  const { rows, profile, file } = programs.trace(job.wantsTraceFile);
+function trace(job: Job, launched: TabJob): Traced {
+  const { rows, profile, file } = launched.trace(job.wantsTraceFile);
   const blob = (bytes: Uint8Array): Blob =>
     new Blob([bytes as Uint8Array<ArrayBuffer>], { type: "application/json" });
   return { rows: blob(rows), profile, file: blob(file) };
 }
 
-function check(job: Job, plan: Plan): Programs {
+function admit(job: Job, config: Config): TabJob {
+  const all = [[job.name, job.module] as const, ...job.spawnable];
+  const [names, modules] = [all.map(([name]) => name), all.map(([, module]) => module)];
   try {
-    const programs = new Programs(JSON.stringify(plan), job.module);
-    for (const [name, module] of job.spawnable) programs.add(name, module);
-    programs.setSources(JSON.stringify(job.sources));
-    return programs;
+    return new TabJob(config, [job.name, ...job.args], names, modules, JSON.stringify(job.sources));
   } catch (error) {
     throw new StartError((error as Error).message);
   }
 }
 
-async function compile(job: Job, programs: Programs, index: number): Promise<WebAssembly.Module> {
+async function compile(job: Job, launched: TabJob, index: number): Promise<WebAssembly.Module> {
   try {
-    return await WebAssembly.compile(programs.guest(index) as Uint8Array<ArrayBuffer>);
+    return await WebAssembly.compile(launched.guest(index) as Uint8Array<ArrayBuffer>);
   } catch (error) {
     // The offset in the message should be one in the user's file.
     const original = WebAssembly.compile(job.spawnable[index - 1]?.[1] ?? job.module);
     const cause = await original.then(() => error).catch((own: unknown) => own);
-    throw new StartError(programs.refusal(index, (cause as Error).message));
+    throw new StartError(launched.compileError(index, (cause as Error).message));
   }
 }

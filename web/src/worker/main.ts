@@ -2,9 +2,9 @@
 
 import type { ToCoordinator, ToRank } from "../protocol.js";
 import { coordinate } from "./coordinator.js";
-import { takeSeat } from "./rank.js";
+import { setUpRank } from "./rank.js";
 
 onmessage = ({ data }: MessageEvent<ToCoordinator | ToRank>): void => {
   if (data.type === "coordinate") coordinate(data.job, data.engine);
-  if (data.type === "join") void takeSeat(data);
+  if (data.type === "setUp") void setUpRank(data);
 };

@@ -1,18 +1,18 @@
-// A node's connection: to a relay, or to an exchange in this worker that stands in for one.
+// A node's connection: to a relay, or to a switch in this worker that stands in for one.
 
-import { type Caller, Exchange, Heard } from "#engine";
+import { type RelayClient, LocalSwitch, FrameKind } from "#engine";
 
 import { StartError } from "../types.js";
 
 type Frame = Uint8Array<ArrayBuffer>;
 
-/** The time between looks at whether a relay has gone silent. */
+/** The time between checks that a relay still sends heartbeats. */
 const CHECK_MS = 1000;
 /** How long a relay may take over a node's last frames. */
 const CLOSING_MS = 10_000;
 
-/** Carries frames of any kind. */
-interface Carrier {
+/** Carries frames of any kind, with no knowledge of the relay's protocol. */
+interface Transport {
   send(frame: Frame): void;
   /** Resolves when all has been delivered. */
   close(): Promise<void>;
@@ -23,10 +23,10 @@ interface Listener {
   lost(cause: string): void;
 }
 
-export type Dial = (listener: Listener, caller: Caller) => Carrier;
+export type Connect = (listener: Listener, client: RelayClient) => Transport;
 
 /** Connections to the relay at a URL. */
-export function relayAt(url: string): Dial {
+export function relayAt(url: string): Connect {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   if (!parsed || !["ws:", "wss:"].includes(parsed.protocol)) {
     throw new StartError("the relay's URL must start with ws:// or wss://");
@@ -34,20 +34,20 @@ export function relayAt(url: string): Dial {
   if (parsed.username || parsed.password || parsed.search || parsed.hash) {
     throw new StartError("the relay's URL must hold no token; give that as the option `token`");
   }
-  return (listener, caller) => {
+  return (listener, client) => {
     const [socket, began] = [new WebSocket(url), performance.now()];
     let hasOpened = false;
     socket.binaryType = "arraybuffer";
     socket.onopen = (): void => {
       hasOpened = true;
-      socket.send(caller.greeting as Frame);
+      socket.send(client.greeting as Frame);
     };
     socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>): void => {
       listener.frame(new Uint8Array(data));
     };
     const timer = setInterval(() => {
       try {
-        caller.check(performance.now() - began);
+        client.check(performance.now() - began);
       } catch (error) {
         listener.lost((error as Error).message);
       }
@@ -71,14 +71,17 @@ export function relayAt(url: string): Dial {
   };
 }
 
-/** Connections that meet only each other. Frames pass through ports, so that other events get turns. */
-export function privateExchange(): Dial {
-  const [exchange, ports] = [Exchange.empty(), new Map<number, MessagePort>()];
+/**
+ * Connections that reach only each other. Frames pass through message ports, so that they cannot
+ * starve the worker's other events.
+ */
+export function localSwitch(): Connect {
+  const [router, ports] = [LocalSwitch.empty(), new Map<number, MessagePort>()];
   let connections = 0;
-  return (listener, caller) => {
+  return (listener, client) => {
     const [connection, { port1, port2 }] = [connections++, new MessageChannel()];
     const route = (frame: Frame | undefined): void => {
-      for (const delivery of exchange.receive(connection, frame)) {
+      for (const delivery of router.receive(connection, frame)) {
         const bytes = delivery.frame;
         ports.get(delivery.connection)?.postMessage(bytes, [bytes.buffer]);
         delivery.free();
@@ -88,7 +91,7 @@ export function privateExchange(): Dial {
     port2.onmessage = ({ data }: MessageEvent<Frame>): void => {
       listener.frame(data);
     };
-    route(caller.greeting as Frame);
+    route(client.greeting as Frame);
     return {
       send: route,
       close(): Promise<void> {
@@ -103,18 +106,18 @@ export function privateExchange(): Dial {
 
 /** A connection that follows the protocol, and passes on only what is for the node's agent. */
 export class Link {
-  /** Resolves when all of the job's nodes have come. */
+  /** Resolves to the node's address on the network, once all of the job's nodes have joined. */
   readonly seat: Promise<string>;
-  readonly #carrier: Carrier;
+  readonly #transport: Transport;
   /** What has come while the node was starting. */
   #early: ((listener: Listener) => void)[] = [];
   #listener: Listener | undefined;
   #isOpen = true;
 
-  constructor(dial: Dial, caller: Caller, waiting: (words: string) => void) {
+  constructor(connect: Connect, client: RelayClient, waiting: (text: string) => void) {
     const began = performance.now();
-    let [seated, refused]: [(seat: string) => void, (error: Error) => void] = [String, String];
-    this.seat = new Promise((resolve, reject) => ([seated, refused] = [resolve, reject]));
+    let [joined, refused]: [(seat: string) => void, (error: Error) => void] = [String, String];
+    this.seat = new Promise((resolve, reject) => ([joined, refused] = [resolve, reject]));
     const lost = (cause: string): void => {
       if (this.#isOpen) refused(new StartError(cause));
       this.#tell((listener) => {
@@ -122,25 +125,25 @@ export class Link {
       });
       this.#isOpen = false;
     };
-    const hear = (frame: Frame): Heard | undefined => {
+    const classify = (frame: Frame): FrameKind | undefined => {
       try {
-        return caller.receive(frame, performance.now() - began);
+        return client.receive(frame, performance.now() - began);
       } catch (error) {
         lost((error as Error).message);
         return undefined;
       }
     };
     const frame = (bytes: Frame): void => {
-      const [heard, reply] = [hear(bytes), caller.reply()];
+      const [kind, reply] = [classify(bytes), client.reply()];
       if (reply) this.send(reply as Frame);
-      if (heard === Heard.Waiting) waiting(caller.waiting);
-      if (heard === Heard.Start) seated(caller.seat);
-      if (heard !== Heard.Traffic) return;
+      if (kind === FrameKind.Waiting) waiting(client.waiting);
+      if (kind === FrameKind.Start) joined(client.seat);
+      if (kind !== FrameKind.Traffic) return;
       this.#tell((listener) => {
         listener.frame(bytes);
       });
     };
-    this.#carrier = dial({ frame, lost }, caller);
+    this.#transport = connect({ frame, lost }, client);
   }
 
   /** Passes on all that has come, and all that comes. */
@@ -150,12 +153,12 @@ export class Link {
   }
 
   send(frame: Frame): void {
-    if (this.#isOpen) this.#carrier.send(frame);
+    if (this.#isOpen) this.#transport.send(frame);
   }
 
   /** Resolves when what was sent has been delivered. */
   async close(): Promise<void> {
-    const [wasOpen, closing] = [this.#isOpen, this.#carrier.close()];
+    const [wasOpen, closing] = [this.#isOpen, this.#transport.close()];
     [this.#isOpen, this.#listener] = [false, undefined];
     if (wasOpen) await closing;
   }

@@ -1,267 +1,257 @@
-// One node of a job: its ranks' workers, its agent, and the jobs that it spawns.
+// One node of a job. It turns what its ranks' workers and its relay say into events for the node's
+// `Monitor`, and carries out the orders that need workers.
 
-import { Caller, Monitor, type Programs, stoppedEarly } from "#engine";
+import { Monitor, RelayClient, stoppedEarly } from "#engine";
+import type { Config, RankLayout, TabJob, Verdict, WorkerOrder } from "#engine";
 
-import type { FromRank, Job, Layout, Part, Plan, ToRank, Verdict } from "../protocol.js";
-import { type NoticeFacts, StartError } from "../types.js";
+import type { FromRank, Job, ToRank } from "../protocol.js";
+import { StartError } from "../types.js";
+import { retryWhileOutOfMemory } from "./allocate.js";
 import { Input } from "./input.js";
-import { Line } from "./line.js";
-import { type Dial, Link } from "./network.js";
+import { type Connect, Link } from "./network.js";
 import type { Output } from "./output.js";
-import { whenThereIsRoom } from "./room.js";
+import { RpcSlot } from "./rpc.js";
 import type { FileSystem } from "./wasi/filesystem.js";
 import { GuestMemory } from "./wasi/memory.js";
 import { Server } from "./wasi/server.js";
 
-/** The time between looks for a deadlock. */
-const LOOK_MS = 50;
+const TICK_MS = 50;
 
 /** What a job's nodes in this tab share with each other, and with the jobs that they spawn. */
-export interface Family {
+export interface Resources {
   job: Job;
-  plan: Plan;
+  config: Config;
   engine: WebAssembly.Module;
-  programs: Programs;
-  compile(program: number): Promise<WebAssembly.Module>;
-  dial: Dial | undefined;
+  compile: (module: number) => Promise<WebAssembly.Module>;
+  /** Undefined if the job communicates only within its one node. */
+  connect: Connect | undefined;
   files: FileSystem;
   output: Output;
   input: Input;
-  /** How many ranks run in the tab. */
-  running: number;
-  /** Spawned ranks print under the numbers that follow the job's own. */
-  nextVoice: number;
 }
 
-interface Rank {
-  /** Its rank in its job, and the number under which it prints. */
-  number: number;
-  voice: number;
+interface Rank extends RankLayout {
+  slot: number;
   worker: Worker;
-  line: Line;
+  rpc: RpcSlot;
   server: Server;
 }
 
 export class Node {
-  /** Resolves when the node has ended, and the relay knows. */
+  /** Resolves when the node and the jobs that it has spawned have ended, and the relay knows. */
   readonly verdict: Promise<Verdict>;
-  readonly #family: Family;
-  readonly #parts: Part[];
-  readonly #order: string | undefined;
+  readonly #resources: Resources;
+  readonly #job: TabJob;
   readonly #children = new Set<Node>();
-  /** Wakes the agent once other events have had their turn. */
+  /** Runs the agent again once other events have had their turn. */
   readonly #later = new MessageChannel();
   #ranks: Rank[] = [];
   #link: Link | undefined;
+  /** There from when all nodes have joined until this one ends. */
   #monitor: Monitor | undefined;
   #timer: ReturnType<typeof setInterval> | undefined;
-  #childFailure: number | undefined;
   #resolve: (verdict: Verdict) => void = String;
   #ended = false;
 
-  /** A spawned job has the order for it. */
-  constructor(family: Family, parts: Part[], order?: string) {
-    [this.#family, this.#parts, this.#order] = [family, parts, order];
+  constructor(resources: Resources, job: TabJob) {
+    [this.#resources, this.#job] = [resources, job];
     this.verdict = new Promise((resolve) => (this.#resolve = resolve));
-    this.#later.port1.onmessage = this.#pump.bind(this);
+    this.#later.port1.onmessage = this.#advance.bind(this);
   }
 
-  /** Joins the other nodes, and gets the ranks ready to [`go`]. */
+  /** Joins the other nodes, and gets the ranks' workers ready to {@link start}. */
   async prepare(index: number | undefined): Promise<void> {
-    const { job, plan, engine, programs, output, dial } = this.#family;
-    const compiling = this.#parts.map(({ program }) => this.#family.compile(program));
+    const { job, config, engine, output, compile, connect } = this.#resources;
+    const compiling = Promise.all(Array.from(this.#job.modules, compile));
     // Other nodes need not wait for one that cannot run its module.
-    if (dial) await Promise.all(compiling);
-    if (dial && !this.#ended) {
-      const caller = new Caller(programs, job.token, index, this.#order !== undefined);
-      this.#link = new Link(dial, caller, (detail) => {
-        if (plan.isOpen) output.notice({ kind: "remark", detail });
+    if (connect) await compiling;
+    if (connect && !this.#ended) {
+      this.#link = new Link(connect, new RelayClient(this.#job, job.token, index), (detail) => {
+        if (config.hasRelay) output.notice({ kind: "remark", detail });
       });
     }
-    const monitor = new Monitor(programs, await this.#link?.seat, this.#order);
-    const { firstRank, arenaPages, slots } = JSON.parse(monitor.layout()) as Layout;
-    const [spaces, ...guests] = await Promise.all([compileSpaces(monitor), ...compiling]);
+    const seat = await this.#link?.seat;
+    if (this.#ended) return;
+    const monitor = (this.#monitor = new Monitor(this.#job, seat));
+    const { arenaPages, ranks } = monitor.layout();
+    const [copy] = await Promise.all([compileCopyModule(monitor), compiling]);
+    const guests = await Promise.all(ranks.map((rank) => compile(rank.module)));
     const arena = await allocate(arenaPages, arenaPages);
     const memories: WebAssembly.Memory[] = [];
-    for (const slot of slots) memories.push(await allocate(slot.initialPages, slot.mostPages));
-    if (this.#ended) return;
-    monitor.link(spaces, arena, memories);
-    this.#monitor = monitor;
+    for (const rank of ranks) memories.push(await allocate(rank.initialPages, rank.mostPages));
+    if (this.#monitor !== monitor) return;
+    monitor.link(copy, arena, memories);
 
-    const firstVoice = this.#order ? this.#family.nextVoice : firstRank;
-    if (this.#order) this.#family.nextVoice += slots.length;
-    const common = { plan, engine, spaces, arena, memories, env: job.env };
-    const joining = slots.map(({ part, role }, slot) => {
-      const rank = this.#addRank(firstRank + slot, firstVoice + slot, memories[slot]);
-      const [guest, args] = [guests[part] as WebAssembly.Module, this.#parts[part]?.args ?? []];
-      const line = rank.line.words;
-      tell(rank, { type: "join", ...common, role, guest, args, slot, line });
+    const common = { type: "setUp", config, engine, copy, arena, memories, env: job.env } as const;
+    const settingUp = ranks.map((layout, slot) => {
+      const rank = this.#addRank(layout, slot, memories[slot] as WebAssembly.Memory);
+      const guest = guests[slot] as WebAssembly.Module;
+      tell(rank, { ...common, ...layout, guest, slot, rpc: rank.rpc.words });
       return this.#listenTo(rank);
     });
-    await Promise.all(joining);
+    await Promise.all(settingUp);
   }
 
-  go(): void {
+  start(): void {
     if (this.#ended) return;
-    this.#monitor?.begin();
-    for (const rank of this.#ranks) tell(rank, { type: "go" });
     this.#timer = setInterval(() => {
       this.#monitor?.tick();
-      this.#look();
-    }, LOOK_MS);
+      this.#advance();
+    }, TICK_MS);
+    this.#monitor?.ready();
+    this.#advance();
     this.#link?.listen({
       frame: (frame) => {
         this.#monitor?.receive(frame);
-        this.#pump();
+        this.#advance();
       },
       lost: (cause) => {
         this.#monitor?.lose(cause);
-        this.#look();
+        this.#advance();
       },
     });
-    this.#pump();
   }
 
-  /** Ends the node and what it has spawned, with a time-out or else as cancelled, unless the job has ended. */
-  end(timeout?: number): void {
-    if (this.#ended) return;
+  /** Stops the job after a time-out of so many seconds, or else cancels it. */
+  stop(timeout?: number): void {
+    if (!this.#monitor && !this.#ended) this.#end(stoppedEarly(timeout));
+    this.#monitor?.interrupt(timeout);
+    this.#advance();
+  }
+
+  /** Must follow every event that is reported to the monitor. */
+  #advance(): void {
+    if (!this.#monitor) return;
+    const monitor = this.#monitor;
+    for (const frame of monitor.advance()) this.#link?.send(frame as Uint8Array<ArrayBuffer>);
+    if (!monitor.prepareToSleep()) this.#later.port2.postMessage(undefined);
+    for (let order; !this.#ended && (order = monitor.poll());) this.#carryOut(order);
+  }
+
+  #carryOut(order: WorkerOrder): void {
+    switch (order.type) {
+      case "startRanks":
+        for (const rank of this.#ranks) tell(rank, { type: "start" });
+        break;
+      case "spawn":
+        void this.#spawn(order.number);
+        break;
+      case "stopSpawnedJobs":
+        for (const child of this.#children) child.stop();
+        break;
+      case "notify":
+        this.#resources.output.notice(order.notice);
+        break;
+      case "end":
+        this.#end(order.verdict);
+    }
+  }
+
+  #end(verdict: Verdict): void {
     this.#ended = true;
     clearInterval(this.#timer);
     this.#later.port1.close();
-    const [{ output }, name] = [this.#family, this.#order && this.#parts[0]?.args[0]];
-    const conclusion = this.#monitor?.conclude(timeout, name);
     this.#monitor?.free();
     this.#monitor = undefined;
-    for (const { voice, line, server, worker } of this.#ranks.splice(0)) {
-      line.close();
+    for (const { outputRank, rpc, server, worker } of this.#ranks.splice(0)) {
+      rpc.close();
       server.closeAll();
-      output.showUnfinished(voice);
-      // The job's own workers end with this one.
-      if (this.#order) worker.terminate();
+      this.#resources.output.showUnfinished(outputRank);
+      // The launched job's workers end with the coordinator.
+      if (this.#job.isSpawned) worker.terminate();
     }
-    for (const detail of conclusion?.remarks ?? []) output.notice({ kind: "remark", detail });
-    this.#send(conclusion?.frames ?? []);
-    for (const child of this.#children) child.end();
-    const verdict = JSON.parse(conclusion?.verdict ?? stoppedEarly(timeout)) as Verdict;
     const closing = [this.#link?.close(), ...[...this.#children].map((child) => child.verdict)];
     void Promise.all(closing.filter((it) => it !== undefined)).then(() => {
       this.#resolve(verdict);
     });
   }
 
-  #addRank(number: number, voice: number, memory: WebAssembly.Memory | undefined): Rank {
-    const { job, files, output, input } = this.#family;
+  async #spawn(number: number): Promise<void> {
+    let job: TabJob | undefined, child: Node | undefined;
+    try {
+      job = (this.#monitor as Monitor).admit(number);
+      this.#children.add((child = new Node(this.#resources, job)));
+      await Promise.race([child.prepare(undefined), child.verdict]);
+      if (child.#monitor) this.#monitor?.spawned(number, child.#monitor);
+      child.start();
+      this.#advance();
+      const { statusForParent } = await child.verdict;
+      this.#monitor?.spawnedJobEnded(statusForParent);
+    } catch (error) {
+      child?.stop();
+      this.#monitor?.spawnFailed(number, error instanceof Error ? error.message : String(error));
+    }
+    if (child) this.#children.delete(child);
+    job?.free();
+    this.#advance();
+  }
+
+  #addRank(layout: RankLayout, slot: number, memory: WebAssembly.Memory): Rank {
+    const { job, files, output, input } = this.#resources;
     const server = new Server({
-      rank: voice,
-      memory: new GuestMemory(memory as WebAssembly.Memory),
+      rank: layout.outputRank,
+      memory: new GuestMemory(memory),
       files,
       grants: job.grants,
       output,
-      input: voice === 0 ? input : Input.empty(),
+      input: layout.outputRank === 0 ? input : Input.empty(),
     });
-    const rank = { number, voice, worker: new Worker(location.href), line: new Line(), server };
+    const rank = { ...layout, slot, worker: new Worker(location.href), rpc: new RpcSlot(), server };
     this.#ranks.push(rank);
     return rank;
   }
 
-  /** Resolves when the rank is ready. */
+  /** Resolves when the rank's worker is ready. */
   #listenTo(rank: Rank): Promise<void> {
     return new Promise((resolve, reject) => {
       rank.worker.onerror = (): void => {
         reject(new Error("a worker failed to start"));
       };
       rank.worker.onmessage = ({ data }: MessageEvent<FromRank>): void => {
-        if (data.type === "noRoom") reject(new Error(data.cause));
+        if (data.type === "setUpFailed") reject(new Error(data.cause));
         else if (data.type === "ready") resolve();
         else if (this.#monitor) this.#fromRank(this.#monitor, rank, data);
       };
     });
   }
 
-  #fromRank(monitor: Monitor, { number, voice, line, server }: Rank, message: FromRank): void {
-    const { job, output } = this.#family;
+  #fromRank(monitor: Monitor, rank: Rank, message: FromRank): void {
+    const { job, output } = this.#resources;
     switch (message.type) {
-      case "wake":
-        this.#pump();
-        break;
       case "call":
-        server.serve(message).then(line.answer.bind(line), reportError);
-        break;
-      case "remark":
+        rank.server.serve(message).then(rank.rpc.answer.bind(rank.rpc), reportError);
+        return;
+      case "log":
         output.notice({ kind: "remark", detail: message.line });
-        break;
+        return;
       case "memoryRefused": {
-        const detail = { rank: number, limit: job.maxMemory ?? 0 };
+        const detail = { rank: rank.worldRank, limit: job.maxMemory ?? 0 };
         output.noticeOnce({ kind: "memoryRefused", detail });
-        break;
+        return;
       }
-      case "warns": {
-        const notice = monitor.warns(number, message.accusation);
-        if (notice) output.notice(JSON.parse(notice) as NoticeFacts);
+      case "wakeAgent":
         break;
-      }
-      case "waits":
-        monitor.waits(number, message.stuck, message.stack);
-        this.#look();
+      case "warning":
+        monitor.warn(rank.slot, message.finding);
+        break;
+      case "blocked":
+        monitor.rankBlocked(rank.slot, message.wait, message.stack);
         break;
       case "ended":
-        server.closeAll();
-        output.showUnfinished(voice);
-        monitor.ended(number, message.ending, message.stack);
-        this.#look();
+        rank.server.closeAll();
+        output.showUnfinished(rank.outputRank);
+        monitor.rankEnded(rank.slot, message.end, message.stack);
     }
-  }
-
-  #send(frames: Uint8Array[]): void {
-    for (const frame of frames) this.#link?.send(frame as Uint8Array<ArrayBuffer>);
-  }
-
-  /** Lets the agent do its work. */
-  #pump(): void {
-    const monitor = this.#monitor;
-    if (!monitor) return;
-    this.#send(monitor.advance());
-    if (!monitor.rest()) this.#later.port2.postMessage(undefined);
-    if (!monitor.listen()) return;
-    for (const order of monitor.takeOrders()) void this.#spawn(order);
-    this.#look();
-  }
-
-  #look(): void {
-    if (this.#monitor?.look(this.#children.size > 0, this.#childFailure)) this.end();
-    else this.#pump();
-  }
-
-  async #spawn(order: string): Promise<void> {
-    const family = this.#family;
-    let [child, ranks]: [Node | undefined, number] = [undefined, 0];
-    try {
-      const parts = JSON.parse(family.programs.partsOf(order, family.running)) as Part[];
-      ranks = parts.reduce((sum, part) => sum + part.ranks, 0);
-      family.running += ranks;
-      child = new Node(family, parts, order);
-      this.#children.add(child);
-      await child.prepare(undefined);
-      if (child.#monitor) this.#monitor?.spawned(order, child.#monitor);
-      child.go();
-      this.#look();
-      const { status, outcome } = await child.verdict;
-      if (status !== 0 && outcome.kind !== "cancelled") this.#childFailure ??= status;
-    } catch (error) {
-      child?.end();
-      this.#monitor?.refuse(order, error instanceof Error ? error.message : String(error));
-    }
-    family.running -= ranks;
-    if (child) this.#children.delete(child);
-    this.#look();
+    this.#advance();
   }
 }
 
+/** A guest's memory is shared too, so that its peers can copy to and from it. */
 function allocate(initial: number, maximum: number): Promise<WebAssembly.Memory> {
-  return whenThereIsRoom(() => new WebAssembly.Memory({ initial, maximum, shared: true }));
+  return retryWhileOutOfMemory(() => new WebAssembly.Memory({ initial, maximum, shared: true }));
 }
 
-async function compileSpaces(monitor: Monitor): Promise<WebAssembly.Module> {
+async function compileCopyModule(monitor: Monitor): Promise<WebAssembly.Module> {
   try {
     return await WebAssembly.compile(monitor.copyModule() as Uint8Array<ArrayBuffer>);
   } catch (error) {

@@ -1,9 +1,9 @@
 // Carries the ranks' lines to the page, one batch at a time, so that a flood cannot swamp it.
 
-import { Lines, wordNotice } from "#engine";
+import { Lines, type NoticeFacts, noticeText } from "#engine";
 
 import type { Piece } from "../protocol.js";
-import type { NoticeFacts, Stream } from "../types.js";
+import type { Notice, Stream } from "../types.js";
 
 /** Ranks that print wait while this many bytes are queued. */
 const BACKLOG = 64 << 10;
@@ -18,7 +18,7 @@ export class Output {
   readonly #noticed = new Set<string>();
   #queue: Piece[] = [];
   #queuedBytes = 0;
-  #heldBack: (() => void)[] = [];
+  #blockedRanks: (() => void)[] = [];
   /** When the batch that the page is busy with was sent. */
   #sentAt: number | undefined;
   #closed = false;
@@ -30,7 +30,7 @@ export class Output {
   /** Takes the bytes at once, and resolves when the rank may write more. */
   async write(rank: number, stream: Stream, bytes: Uint8Array): Promise<void> {
     this.#pushText(rank, stream, this.#lines.write(rank, stream === "stderr", bytes));
-    if (this.#queuedBytes >= BACKLOG) await new Promise<void>((go) => this.#heldBack.push(go));
+    if (this.#queuedBytes >= BACKLOG) await new Promise<void>((go) => this.#blockedRanks.push(go));
   }
 
   /** Passes on the lines that `rank` has begun, because it is prompting or has ended. */
@@ -42,8 +42,8 @@ export class Output {
   /** Passes on a notice, unless the page is far behind: the engine cannot wait for room. */
   notice(facts: NoticeFacts): void {
     if (this.#queuedBytes > 64 * BACKLOG) return;
-    const text = wordNotice(JSON.stringify(facts));
-    this.#push({ notice: { ...facts, text } }, text.length);
+    const text = noticeText(facts);
+    this.#push({ notice: { ...facts, text } as Notice }, text.length);
   }
 
   /** Passes on a notice if it is the job's first of its kind. */
@@ -80,6 +80,6 @@ export class Output {
     this.#sentAt = performance.now();
     this.#send(this.#queue);
     [this.#queue, this.#queuedBytes] = [[], 0];
-    for (const go of this.#heldBack.splice(0)) go();
+    for (const go of this.#blockedRanks.splice(0)) go();
   }
 }

@@ -2,49 +2,48 @@
 
 import { awaitTurn, hasOverflowed, initSync, join, leave } from "#engine";
 
-import type { FromRank, Seat } from "../protocol.js";
-import { Line } from "./line.js";
-import { whenThereIsRoom } from "./room.js";
+import type { FromRank, RankSetup } from "../protocol.js";
+import { retryWhileOutOfMemory } from "./allocate.js";
+import { RpcSlot } from "./rpc.js";
 import { FAULT } from "./wasi/abi.js";
 import { Exit, localCalls } from "./wasi/local.js";
 import { GuestMemory, OutOfBounds } from "./wasi/memory.js";
 
 const WASI = "wasi_snapshot_preview1";
-/** These two names are `guest/mod.rs`'s. */
+/** The two names that `guest/mod.rs` adds to a guest as it rewrites it. */
 const MEMORY_MODULE = "rmpi-guest";
 const REFUSED = "rmpi:refused";
 
 const post: (message: FromRank) => void = postMessage.bind(self);
 
 /** Gets ready to run. No rank starts before all are ready. */
-export async function takeSeat(seat: Seat): Promise<void> {
+export async function setUpRank(setup: RankSetup): Promise<void> {
   // A backtrace has up to 100 of the guest's calls, below some of ours.
   Object.assign(Error, { stackTraceLimit: 128 });
   Object.assign(self, {
     rmpiRank: {
-      wake(): void {
-        post({ type: "wake" });
+      wakeAgent(): void {
+        post({ type: "wakeAgent" });
       },
-      remark(line: string): void {
-        post({ type: "remark", line });
+      log(line: string): void {
+        post({ type: "log", line });
       },
-      warn(accusation: string): void {
-        post({ type: "warns", accusation });
+      warn(finding: string): void {
+        post({ type: "warning", finding });
       },
-      explain(stuck: string): void {
-        post({ type: "waits", stuck, stack: new Error().stack ?? "" });
+      describeWait(wait: string): void {
+        post({ type: "blocked", wait, stack: new Error().stack ?? "" });
       },
     },
   });
   try {
-    const engine = await whenThereIsRoom(() => initSync({ module: seat.engine }));
-    const { plan, role, spaces, arena, memories } = seat;
-    join(JSON.stringify(plan), role, spaces, arena, memories);
-    const rank = new Rank(seat, engine as unknown as WebAssembly.Exports);
+    const engine = await retryWhileOutOfMemory(() => initSync({ module: setup.engine }));
+    join(setup.config, setup.engineSetup, setup.copy, setup.arena, setup.memories);
+    const rank = new Rank(setup, engine as unknown as WebAssembly.Exports);
     onmessage = rank.live.bind(rank);
     post({ type: "ready" });
   } catch (error) {
-    post({ type: "noRoom", cause: String(error) });
+    post({ type: "setUpFailed", cause: String(error) });
   }
 }
 
@@ -61,16 +60,16 @@ function watchStack(exports: WebAssembly.Exports): () => boolean {
 
 class Rank {
   readonly #guest: WebAssembly.Module;
-  readonly #line: Line;
+  readonly #rpc: RpcSlot;
   readonly #imports: WebAssembly.Imports;
   #refused: WebAssembly.Global | undefined;
 
-  constructor(seat: Seat, engine: WebAssembly.Exports) {
-    this.#guest = seat.guest;
-    this.#line = new Line(seat.line);
-    const memory = seat.memories[seat.slot] as WebAssembly.Memory;
+  constructor(setup: RankSetup, engine: WebAssembly.Exports) {
+    this.#guest = setup.guest;
+    this.#rpc = new RpcSlot(setup.rpc);
+    const memory = setup.memories[setup.slot] as WebAssembly.Memory;
     const forward = this.#forward.bind(this);
-    const local = localCalls(seat, new GuestMemory(memory), this.#line, forward);
+    const local = localCalls(setup, new GuestMemory(memory), this.#rpc, forward);
     const wasi =
       (name: string) =>
       (...signed: (number | bigint)[]): number => {
@@ -79,7 +78,7 @@ class Rank {
       };
 
     this.#imports = { [MEMORY_MODULE]: { memory } };
-    for (const { module, name } of WebAssembly.Module.imports(seat.guest)) {
+    for (const { module, name } of WebAssembly.Module.imports(setup.guest)) {
       const supplied = module === WASI ? wasi(name) : engine[`${module}#${name}`];
       if (supplied) (this.#imports[module] ??= {})[name] = supplied;
     }
@@ -102,12 +101,12 @@ class Rank {
       if (error instanceof WebAssembly.RuntimeError && isStackFull()) trap = "stack overflow";
     }
     this.#reportRefusal();
-    post({ type: "ended", ending: leave(status, trap), stack });
+    post({ type: "ended", end: leave(status, trap), stack });
   }
 
   #forward(name: string, ...args: (number | bigint)[]): number {
     this.#reportRefusal();
-    const errno = this.#line.call(() => {
+    const errno = this.#rpc.call(() => {
       post({ type: "call", name, args });
     });
     if (errno === FAULT) throw new OutOfBounds();

@@ -1,9 +1,10 @@
-// The shared words by which a rank waits for the coordinator's answer, or sleeps.
+// A rank's blocking calls to the coordinator. The request is a message, but the answer comes
+// through shared words, since a guest cannot return to its worker's event loop to get one.
 
 const [STATE, ANSWER] = [0, 1];
 const [IDLE, CALLING, CLOSED] = [0, 1, 2];
 
-export class Line {
+export class RpcSlot {
   readonly words: Int32Array<SharedArrayBuffer>;
 
   constructor(words = new Int32Array(new SharedArrayBuffer(8))) {
@@ -30,7 +31,7 @@ export class Line {
     Atomics.notify(this.words, STATE);
   }
 
-  /** Unwinds the rank, now or when it next uses the line. */
+  /** Unwinds the rank, now or when it next calls or sleeps. */
   close(): void {
     Atomics.store(this.words, STATE, CLOSED);
     Atomics.notify(this.words, STATE);

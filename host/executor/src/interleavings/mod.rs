@@ -12,7 +12,7 @@ use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, MaxSteps, Runner};
 
 use crate::system::*;
-use crate::{Executor, Relief, Task, linger};
+use crate::{Executor, StarvationMonitor, Task, poll_for};
 
 const RUNS: usize = 300;
 
@@ -24,7 +24,7 @@ fn interleave(test: impl Fn() + Copy + Send + Sync + 'static) {
     Runner::new(PctScheduler::new_from_seed(1, 4, RUNS), config).run(test);
 }
 
-/// How a rank waits for news, as it does in the native host.
+/// How a rank waits for a message, as it does in the native host.
 #[derive(Default)]
 struct Inbox {
     asleep: AtomicBool,
@@ -33,8 +33,8 @@ struct Inbox {
 
 struct Job {
     executor: Arc<Executor>,
-    /// How much news each rank has had.
-    news: Arc<Vec<AtomicU64>>,
+    /// How many messages each rank has had.
+    messages: Arc<Vec<AtomicU64>>,
     inboxes: Vec<Inbox>,
     ended: AtomicUsize,
 }
@@ -45,10 +45,11 @@ impl Job {
         ranks: usize,
         program: impl Fn(&'static Self, usize) -> F,
     ) -> (&'static Self, Vec<Task<()>>) {
-        let news = Arc::new(Vec::from_iter((0..ranks).map(|_| AtomicU64::new(0))));
-        let (executor, ended) = (Executor::new(workers, false, news.clone()), AtomicUsize::new(0));
+        let messages = Arc::new(Vec::from_iter((0..ranks).map(|_| AtomicU64::new(0))));
+        let (executor, ended) =
+            (Executor::new(workers, false, messages.clone()), AtomicUsize::new(0));
         let inboxes = (0..ranks).map(|_| Inbox::default()).collect();
-        let job = &*Box::leak(Box::new(Self { executor, news, inboxes, ended }));
+        let job = &*Box::leak(Box::new(Self { executor, messages, inboxes, ended }));
         let spawn = |rank| {
             let life = program(job, rank);
             let (task, waker) = job.executor.spawn(rank as u32, ranks as u32, async move {
@@ -64,51 +65,51 @@ impl Job {
         (job, tasks)
     }
 
-    fn tell(&self, rank: usize) {
+    fn send(&self, rank: usize) {
         let rank = rank % self.inboxes.len();
         let inbox = &self.inboxes[rank];
-        self.news[rank].fetch_add(1, SeqCst);
+        self.messages[rank].fetch_add(1, SeqCst);
         if inbox.asleep.swap(false, SeqCst) {
             inbox.waker.wait().wake_by_ref();
         }
     }
 
     /// Its worker parks right after, so the two race.
-    fn tell_once_asleep(&self, rank: usize) {
+    fn send_once_asleep(&self, rank: usize) {
         while !self.inboxes[rank].asleep.load(SeqCst) {
             thread::yield_now();
         }
-        self.tell(rank);
+        self.send(rank);
     }
 
-    /// Waits until the rank has had more news than `seen`.
-    async fn hear(&'static self, rank: usize, seen: u64) {
+    /// Waits until the rank has had more messages than `seen`.
+    async fn receive(&'static self, rank: usize, seen: u64) {
         let inbox = &self.inboxes[rank];
-        let has_news = || self.news[rank].load(SeqCst) != seen;
-        if self.executor.spin_until(has_news) {
+        let has_message = || self.messages[rank].load(SeqCst) != seen;
+        if self.executor.spin_until(has_message) {
             return;
         }
-        if self.executor.allows_lingering() {
-            let mut signs = Some([(rank, seen); 2]);
+        if self.executor.allows_polling() {
+            let mut watches = Some([(rank, seen); 2]);
             poll_fn(|context| {
-                let asked = signs.take().map(|signs| linger(signs, context.waker()));
+                let asked = watches.take().map(|watches| poll_for(watches, context.waker()));
                 asked.map_or(Poll::Ready(()), |()| Poll::Pending)
             })
             .await;
         }
         poll_fn(|_| {
-            if has_news() {
+            if has_message() {
                 return Poll::Ready(());
             }
             inbox.asleep.store(true, SeqCst);
-            if has_news() { Poll::Ready(()) } else { Poll::Pending }
+            if has_message() { Poll::Ready(()) } else { Poll::Pending }
         })
         .await
     }
 
-    /// Keeps its thread until the rank has had more news than `seen`, as one that computes would.
+    /// Keeps its thread until the rank has had more messages than `seen`, as one that computes would.
     fn compute(&self, rank: usize, seen: u64) {
-        while self.news[rank].load(SeqCst) == seen {
+        while self.messages[rank].load(SeqCst) == seen {
             thread::yield_now();
         }
     }
@@ -117,19 +118,19 @@ impl Job {
         self.ended.load(SeqCst) == self.inboxes.len()
     }
 
-    fn wait_without_relief(&self) {
+    fn wait_without_monitor(&self) {
         while !self.has_ended() {
             thread::park();
         }
     }
 
-    fn wait_with_relief(&self) {
-        let mut relief = Relief::new(&self.executor);
+    fn wait_with_monitor(&self) {
+        let mut starvation = StarvationMonitor::new(&self.executor);
         while !self.has_ended() {
-            if self.executor.lets_monitor_doze() && !self.has_ended() {
+            if self.executor.lets_monitor_sleep() && !self.has_ended() {
                 thread::park();
             }
-            relief.round(&self.executor, now());
+            starvation.check(&self.executor, now());
             thread::yield_now();
         }
     }
@@ -149,31 +150,31 @@ fn a_token_goes_round_without_the_monitor() {
         interleave(move || {
             let (job, tasks) = Job::start(workers, ranks, |job, rank| async move {
                 for lap in 0..2 {
-                    job.hear(rank, lap).await;
-                    job.tell(rank + 1);
+                    job.receive(rank, lap).await;
+                    job.send(rank + 1);
                 }
             });
-            job.tell(0);
-            job.wait_without_relief();
+            job.send(0);
+            job.wait_without_monitor();
             job.stop(tasks);
         });
     }
 }
 
 #[test]
-fn news_from_outside_is_not_lost_on_a_worker_that_parks() {
+fn a_wake_up_from_outside_is_not_lost_on_a_worker_that_parks() {
     const LAPS: u64 = 8;
     for workers in [1, 2] {
         interleave(move || {
             let (job, tasks) = Job::start(workers, 1, |job, rank| async move {
                 for lap in 0..LAPS {
-                    job.hear(rank, lap).await;
+                    job.receive(rank, lap).await;
                 }
             });
             for _ in 0..LAPS {
-                job.tell_once_asleep(0);
+                job.send_once_asleep(0);
             }
-            job.wait_without_relief();
+            job.wait_without_monitor();
             job.stop(tasks);
         });
     }
@@ -183,12 +184,12 @@ fn news_from_outside_is_not_lost_on_a_worker_that_parks() {
 fn start_hog(workers: usize) -> (&'static Job, Vec<Task<()>>) {
     Job::start(workers, workers + 1, |job, rank| async move {
         if rank == 0 {
-            job.hear(0, 0).await;
-            job.tell(1);
+            job.receive(0, 0).await;
+            job.send(1);
             job.compute(0, 1);
         } else if rank == 1 {
-            job.hear(1, 0).await;
-            job.tell(0);
+            job.receive(1, 0).await;
+            job.send(0);
         }
     })
 }
@@ -197,8 +198,8 @@ fn start_hog(workers: usize) -> (&'static Job, Vec<Task<()>>) {
 fn an_idle_worker_takes_the_rank_behind_one_that_computes() {
     interleave(|| {
         let (job, tasks) = start_hog(2);
-        job.tell_once_asleep(0);
-        job.wait_without_relief();
+        job.send_once_asleep(0);
+        job.wait_without_monitor();
         job.stop(tasks);
     });
 }
@@ -211,9 +212,9 @@ fn the_monitor_relieves_the_only_worker() {
             while !job.executor.is_idle() {
                 thread::yield_now();
             }
-            job.tell(0);
+            job.send(0);
         });
-        job.wait_with_relief();
+        job.wait_with_monitor();
         job.stop(tasks);
     });
 }
@@ -226,12 +227,12 @@ fn a_stop_ends_every_thread_and_frees_every_rank() {
             let held = held.clone();
             async move {
                 let _held = held;
-                job.hear(rank, 0).await;
-                job.tell(rank + 1);
+                job.receive(rank, 0).await;
+                job.send(rank + 1);
                 std::future::pending().await
             }
         });
-        job.tell(1);
+        job.send(1);
         job.stop(tasks);
         assert_eq!(Arc::strong_count(&held), 1);
     });

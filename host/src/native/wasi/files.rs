@@ -1,11 +1,10 @@
-//! A job's folders, and telling the user when a rank wants another.
-//!
-//! Wasmtime keeps a rank inside its folders. This module only picks the folder, and notices
-//! a refusal.
+//! Preopens a job's folders, and applies the rules of [`Preopens`] to every call that takes a path.
+//! It is wasmtime that keeps a rank inside its folders.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rmpi_node::{PathRefusal, Preopens};
 use wasmtime::{Linker, Result};
 use wasmtime_wasi::filesystem::WasiFilesystemCtx;
 use wasmtime_wasi::p1::types::Errno;
@@ -23,44 +22,35 @@ const LONGEST_PATH: u32 = 4096;
 /// The granted folders, opened once for all ranks.
 pub struct Folders {
     opened: WasiFilesystemCtx,
-    /// The guest's name for each, in the order of their descriptors.
-    names: Vec<String>,
-    /// The descriptor to which a guest sends the paths that match no other, and what it stands for.
-    rest: Option<(i32, Rest)>,
-}
-
-enum Rest {
-    Granted(PathBuf),
-    Refused,
+    preopens: Preopens,
+    /// Where each granted preopen is on this machine.
+    host_paths: Vec<PathBuf>,
 }
 
 impl Folders {
     pub fn open(grants: &[Grant]) -> Result<Self, Error> {
         let mut builder = WasiCtxBuilder::new();
         builder.allow_blocking_current_thread(true);
-        let (mut names, mut rest) = (Vec::new(), None);
+        let (mut names, mut host_paths) = (Vec::new(), Vec::new());
         for grant in grants {
             let refused = |cause| Error::BadGrant { path: grant.host.clone(), cause };
             for mount in grant.mounts().map_err(refused)? {
                 builder
                     .preopened_dir(&mount.host, &mount.guest, FsPerms::ReadWrite)
                     .map_err(|error| refused(io::Error::other(error)))?;
-                if mount.takes_the_rest() {
-                    rest = Some((FIRST_FOLDER + names.len() as i32, Rest::Granted(mount.host)));
-                }
                 names.push(mount.guest);
+                host_paths.push(mount.host);
             }
         }
-        // A guest's C library refuses a path that matches no folder without telling the host. So
-        // the rest goes to a folder that is deleted at once, and thus empty for good. Where none
-        // can be made, only the notice is lost.
-        if rest.is_none()
+        let preopens = Preopens::new(names);
+        // The placeholder is deleted at once, and thus empty for good. Where none can be made, only
+        // the notice of a refused path is lost.
+        if let Some(name) = preopens.placeholder()
             && let Ok(empty) = tempfile::tempdir()
-            && builder.preopened_dir(&empty, "/", FsPerms::ReadOnly).is_ok()
         {
-            rest = Some((FIRST_FOLDER + names.len() as i32, Rest::Refused));
+            builder.preopened_dir(&empty, name, FsPerms::ReadOnly).ok();
         }
-        Ok(Self { opened: builder.build().filesystem().clone(), names, rest })
+        Ok(Self { opened: builder.build().filesystem().clone(), preopens, host_paths })
     }
 
     pub fn for_a_rank(&self) -> WasiFilesystemCtx {
@@ -116,37 +106,33 @@ fn text(memory: &GuestMemory, (_, address, len): GuestPath) -> String {
     String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
 }
 
-fn as_rest<'a>(rank: &'a mut Rank, memory: &mut GuestMemory, fd: i32) -> Option<&'a Rest> {
-    // A guest may have closed the folder and reused its number.
-    let is_granted = rank.wasi.context.fd_prestat_get(memory, fd.into()).is_ok();
-    let (descriptor, rest) = rank.job.stage(rank.slot()).world.folders.rest.as_ref()?;
-    (is_granted && *descriptor == fd).then_some(rest)
+fn folders(rank: &Rank) -> &Folders {
+    &rank.state.app(rank.slot()).environment.folders
 }
 
-/// Sends "./data/x" to the folder "data", which a guest's C library fails to do.
+/// Which preopen a descriptor is. A guest may have closed one and reused its number.
+fn preopen(rank: &mut Rank, memory: &mut GuestMemory, fd: i32) -> Option<usize> {
+    rank.wasi.context.fd_prestat_get(memory, fd.into()).ok()?;
+    fd.checked_sub(FIRST_FOLDER)?.try_into().ok()
+}
+
+/// Applies [`Preopens::reroute`], without writing to the guest's memory.
 fn reroute(
     rank: &mut Rank,
     memory: &mut GuestMemory,
     path @ (fd, address, len): GuestPath,
 ) -> GuestPath {
     let whole = text(memory, path);
-    if !whole.starts_with("./") || as_rest(rank, memory, fd).is_none() {
-        return path;
-    }
-    let plain = whole.trim_start_matches("./");
-    let matches = (FIRST_FOLDER..)
-        .zip(&rank.job.stage(rank.slot()).world.folders.names)
-        .filter_map(|(fd, name)| {
-            let inside = plain.strip_prefix(name.as_str())?;
-            (inside.is_empty() || inside.starts_with('/'))
-                .then(|| (fd, inside.trim_start_matches('/')))
-        });
-    match matches.min_by_key(|(_, inside)| inside.len()) {
-        // The text's first byte is the dot that names the folder itself.
-        Some((fd, "")) => (fd, address, 1),
-        Some((fd, inside)) => {
+    match preopen(rank, memory, fd).and_then(|it| folders(rank).preopens.reroute(it, &whole)) {
+        // The text's first byte is a dot, which names the folder itself.
+        Some((preopen, "")) => (FIRST_FOLDER + preopen as i32, address, 1),
+        Some((preopen, inside)) => {
             let skipped = (whole.len() - inside.len()) as i32;
-            (fd, address.wrapping_add(skipped), len.wrapping_sub(skipped))
+            (
+                FIRST_FOLDER + preopen as i32,
+                address.wrapping_add(skipped),
+                len.wrapping_sub(skipped),
+            )
         }
         None => path,
     }
@@ -155,26 +141,19 @@ fn reroute(
 /// Tells the user if a call that ended with `errno` wanted a path outside the grants. Returns
 /// whether the rank should be told that too, in place of `errno`.
 fn notice_refusal(rank: &mut Rank, memory: &mut GuestMemory, path: GuestPath, errno: i32) -> bool {
-    let rest = as_rest(rank, memory, path.0);
-    let path = text(memory, path);
-    let (path, refused) = match rest {
-        Some(Rest::Refused) => (path, true),
-        // How wasmtime answers `..` or a link that leads out.
-        _ if errno == Errno::Perm as i32 => (path, true),
-        Some(Rest::Granted(folder))
-            if errno == Errno::Noent as i32 && was_absolute(folder, &path) =>
-        {
-            (format!("/{path}"), false)
-        }
-        _ => return false,
+    let preopen = preopen(rank, memory, path.0);
+    let Folders { preopens, host_paths, .. } = folders(rank);
+    let is_only_in_root = |name: &str| {
+        let folder = preopen.and_then(|preopen| host_paths.get(preopen));
+        errno == Errno::Noent as i32
+            && folder.is_some_and(|folder| !folder.join(name).exists())
+            && Path::new("/").join(name).exists()
     };
-    rank.job.output.notice_once(Notice::PathRefused { rank: rank.number(), path });
-    refused
-}
-
-/// A guest drops the slash from "/etc/hosts" and looks in its working directory. This guesses that
-/// it did. The guess must not reach the guest, which would learn what the host has.
-fn was_absolute(folder: &Path, path: &str) -> bool {
-    path.split_once('/')
-        .is_some_and(|(top, _)| !folder.join(top).exists() && Path::new("/").join(top).exists())
+    // This is how wasmtime answers `..` or a link that leads out.
+    let escaped = errno == Errno::Perm as i32;
+    let refusal = preopens.refusal(preopen, &text(memory, path), escaped, is_only_in_root);
+    refusal.is_some_and(|PathRefusal { path, is_denied }| {
+        rank.state.output.notice_once(Notice::PathRefused { rank: rank.number(), path });
+        is_denied
+    })
 }

@@ -1,4 +1,5 @@
-//! WASI preview 1: wasmtime's, with our own streams, reads, writes, sleeps and wording of refused paths.
+//! WASI preview 1: wasmtime's, but with our own streams, reads, writes, sleeps and clocks, and with
+//! notices of refused paths.
 //!
 //! File calls block the worker, so no Tokio runtime is ever started.
 
@@ -20,14 +21,14 @@ use wiggle::GuestMemory;
 
 use self::files::Folders;
 use self::stdio::{Reader, Writer};
-use super::rank::{Ending, Rank};
-use super::turns;
+use super::rank::{Rank, Unwind};
+use super::schedule;
 use crate::input::Input;
 use crate::output::Output;
 use crate::{Cause, Error, Grant, Stream};
 
-/// What all ranks of a job see of the outside.
-pub struct World {
+/// What the ranks of one application context see of the outside.
+pub struct Environment {
     args: Vec<String>,
     env: Vec<(String, String)>,
     folders: Folders,
@@ -39,7 +40,7 @@ pub struct Wasi {
     stdin: Option<Reader>,
 }
 
-impl World {
+impl Environment {
     pub fn new(
         args: Vec<String>,
         env: Vec<(String, String)>,
@@ -71,16 +72,16 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     linker.allow_shadowing(true);
     // Wasmtime's own refuses a status past 125, and `return -1` is common.
     linker.func_wrap(WASI, "proc_exit", |status: i32| -> Result<()> {
-        Err(wasmtime::Error::new(Ending(Cause::Exit(status))))
+        Err(wasmtime::Error::new(Unwind::from(Cause::Exit(status))))
     })?;
     linker.func_wrap_async(WASI, "sched_yield", |caller, ()| {
-        let give_way = caller.data().job.executor.has_other_work();
+        let should_yield = caller.data().state.executor.has_other_work();
         let rank = caller.data();
-        let seeded = rank.job.schedule.map(|_| (rank.job.clone(), rank.slot()));
+        let seeded = rank.state.schedule.map(|_| (rank.state.clone(), rank.slot()));
         Box::new(async move {
-            if let Some((job, slot)) = seeded {
-                turns::pause(&job, slot, 0).await;
-            } else if give_way {
+            if let Some((state, slot)) = seeded {
+                schedule::pause(&state, slot, 0).await;
+            } else if should_yield {
                 yield_now().await;
             }
             0
@@ -92,7 +93,7 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     files::add_to(linker)
 }
 
-/// The two things that a WASI function works on.
+/// Borrows both the guest's memory and the rank's state, as a WASI function needs.
 fn split<'a>(caller: &'a mut Caller<'_, Rank>) -> Result<(GuestMemory<'a>, &'a mut Rank)> {
     let memory = caller.get_export("memory").and_then(|export| export.into_memory());
     let memory = memory.ok_or_else(|| wasmtime::format_err!("the module exports no memory"))?;

@@ -14,7 +14,7 @@ use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wiggle::{GuestMemory, GuestPtr};
 
 use super::seeded::{self, errno};
-use super::{Rank, WASI, split, turns};
+use super::{Rank, WASI, schedule, split};
 
 const MOST_SUBSCRIPTIONS: u32 = 4096;
 /// Stands for any longer sleep, which an `Instant` might not hold.
@@ -74,7 +74,7 @@ async fn poll(
         ));
     }
 
-    let (job, slot) = (&*rank.job, rank.slot());
+    let (state, slot) = (&*rank.state, rank.slot());
     let stdin =
         rank.wasi.stdin.as_ref().filter(|_| awaited.iter().any(|(due, _)| *due == Due::OnInput));
     let input =
@@ -86,15 +86,15 @@ async fn poll(
     });
     let (first, began) = (times.min(), Instant::now());
     // With a seed, a sleep takes no real time. A wait for input keeps the turn.
-    let skipped = first.filter(|_| job.schedule.is_some() && stdin.is_none());
+    let skipped = first.filter(|_| state.schedule.is_some() && stdin.is_none());
     let time = async {
         match first.map(|pause| began + pause) {
             _ if let Some(pause) = skipped => {
-                turns::pause(job, slot, pause.as_nanos() as u64).await
+                schedule::pause(state, slot, pause.as_nanos() as u64).await
             }
             // A guest that polls must not keep the worker.
             Some(time) if time <= Instant::now() => yield_now().await,
-            Some(time) => job.timers.sleep_until(&job.executor, slot, time).await,
+            Some(time) => state.timers.sleep_until(&state.executor, slot, time).await,
             None => pending().await,
         }
     };

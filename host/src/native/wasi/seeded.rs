@@ -18,11 +18,11 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     linker.func_wrap(WASI, "clock_time_get", time)?;
     let random = |mut caller: Caller<'_, Rank>, address: u32, len: u32| {
         let (mut memory, rank) = split(&mut caller)?;
-        let Some(schedule) = rank.job.schedule else {
+        let Some(schedule) = rank.state.schedule else {
             return errno(rank.wasi.context.random_get(&mut memory, GuestPtr::new(address), len));
         };
         let bytes = memory.as_slice_mut(GuestPtr::<[u8]>::new((address, len)));
-        let fill = |byte: &mut u8| *byte = schedule.draw(&rank.seams) as u8;
+        let fill = |byte: &mut u8| *byte = schedule.draw(&rank.platform) as u8;
         errno(bytes.map(|bytes| bytes.into_iter().flatten().for_each(fill)).map_err(Error::from))
     };
     linker.func_wrap(WASI, "random_get", random)?;
@@ -31,9 +31,9 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
 
 /// A clock's nanoseconds.
 pub fn now(rank: &mut Rank, memory: &mut GuestMemory, clock: Clockid) -> Result<u64, Error> {
-    match (rank.job.schedule, clock) {
+    match (rank.state.schedule, clock) {
         (Some(schedule), Clockid::Realtime | Clockid::Monotonic) => {
-            Ok(schedule.now(&rank.seams, clock == Clockid::Realtime))
+            Ok(schedule.now(&rank.platform, clock == Clockid::Realtime))
         }
         _ => rank.wasi.context.clock_time_get(memory, clock, 0),
     }

@@ -1,4 +1,5 @@
-//! Makes a guest note when `memory.grow` fails, of which a browser tells nobody.
+//! Makes a guest record in a global that `memory.grow` has failed, since a browser tells the host
+//! nothing.
 
 use rmpi_loader::{Offsets, splice};
 use wasm_encoder::InstructionSink;

@@ -9,8 +9,10 @@ use wasm_encoder::{
 };
 use wasmparser::{BinaryReader, Parser, Payload};
 
-use crate::plan::{MOST_MEMORY, PAGE};
+use crate::spaces::PAGE;
 
+/// A memory with 32-bit addresses can hold no more.
+const MOST_MEMORY: u64 = 1 << 32;
 /// The rewritten module's name, which marks its frames in the browser's stack traces, and the
 /// module from which it imports its memory.
 pub const NAME: &str = "rmpi-guest";
@@ -25,7 +27,7 @@ pub struct Guest {
     pub offsets: Offsets,
 }
 
-/// Leads from the rewritten code back to that of the module which was given.
+/// Maps offsets in the rewritten code back to the module that was given.
 #[derive(Default)]
 pub struct Offsets {
     /// Where the contents of the code section start in the rewritten file, and in the given one.
@@ -41,7 +43,7 @@ impl Offsets {
     }
 }
 
-/// The sections but for the custom ones, each with its contents.
+/// A module's sections, each as its id and contents, without the custom ones.
 struct Sections(Vec<(u8, Vec<u8>)>);
 
 impl Sections {

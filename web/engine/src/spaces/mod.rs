@@ -1,4 +1,5 @@
-//! Reaches memories other than the engine's own, through a small module that imports them all.
+//! Reaches the arena and the guests' memories from the engine's own, through the *copy module*: a
+//! small generated module that imports them all.
 //!
 //! That module imports the engine's memory, so the engine cannot import its functions. It finds
 //! them in its own table instead, where an index is a function pointer. No JavaScript lies between.
@@ -13,9 +14,10 @@ use js_sys::{Array, Object, Reflect};
 use rmpi_engine::{COPY_PIECE, Place, Space, Strided, is_faster_in_pieces};
 use wasm_bindgen::{JsCast, JsValue};
 
-use crate::plan::PAGE;
-
 const IMPORTS: &str = "spaces";
+
+/// The size of a WebAssembly page.
+pub const PAGE: u64 = 1 << 16;
 
 // The copy module's memories. The guests' follow, in the order of their slots.
 const ENGINE: u32 = 0;
@@ -193,7 +195,8 @@ impl Spaces {
         Blocks { memory, first: place.offset as u32, stride: 0 }
     }
 
-    /// A browser tells other workers of a memory's growth only when it gets round to it.
+    /// A browser tells other workers of a memory's growth only after a delay, so this asks for the
+    /// true size.
     #[cold]
     fn learn_size(&self, memory: u32, end: u64) {
         let size = u64::from(call!(self, Routine::FreshPages(memory), () -> u32)) * PAGE;

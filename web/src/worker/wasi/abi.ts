@@ -41,7 +41,7 @@ export const APPEND = 1;
 export const FOLLOW_LINKS = 1;
 
 /** Ends a call with an errno. */
-export class Refusal extends Error {
+export class ErrnoError extends Error {
   readonly errno: number;
 
   constructor(errno: number) {
@@ -50,8 +50,8 @@ export class Refusal extends Error {
   }
 }
 
-export function refuse(errno: number): never {
-  throw new Refusal(errno);
+export function fail(errno: number): never {
+  throw new ErrnoError(errno);
 }
 
 /** The time of day in nanoseconds. */

@@ -1,10 +1,10 @@
 // WASI's calls on open descriptors.
 
 import type { Stream } from "../../types.js";
-import { APPEND, Errno, Event, Filetype, refuse, Rights } from "./abi.js";
+import { APPEND, Errno, Event, Filetype, fail, Rights } from "./abi.js";
 import type { Descriptor, Descriptors, OpenFile } from "./descriptors.js";
 import type { Node } from "./filesystem.js";
-import type { Calls, World } from "./server.js";
+import type { Calls, CallContext } from "./server.js";
 import { setTimes, writeStat } from "./stat.js";
 
 /** Output goes on in pieces of this size, between which the rank may be held back. */
@@ -13,13 +13,13 @@ const DIRENT_BYTES = 24;
 
 const encode = (text: string): Uint8Array => new TextEncoder().encode(text);
 
-export function descriptorCalls(world: World, descriptors: Descriptors): Calls {
-  const { rank, memory, files, output, input } = world;
+export function descriptorCalls(context: CallContext, descriptors: Descriptors): Calls {
+  const { rank, memory, files, output, input } = context;
   const readable = (fd: number): OpenFile => allowed(descriptors.file(fd), "reads");
   const writable = (fd: number): OpenFile => allowed(descriptors.file(fd), "writes");
   const mount = (fd: number): Uint8Array => {
     const open = descriptors.get(fd);
-    return encode((open.kind === "folder" ? open.mount : undefined) ?? refuse(Errno.BADF));
+    return encode((open.kind === "folder" ? open.preopen?.name : undefined) ?? fail(Errno.BADF));
   };
   // The one copy of a file is in memory, so there is nothing to do.
   const check = (fd: number): void => void descriptors.get(fd);
@@ -56,7 +56,7 @@ export function descriptorCalls(world: World, descriptors: Descriptors): Calls {
     async poll_descriptor(fd: number, event: number, milliseconds: number): Promise<void> {
       if (descriptors.get(fd).kind !== "stdin" || event !== Event.READ) return;
       await awaitInput(milliseconds);
-      if (!input.isReady) refuse(Errno.AGAIN);
+      if (!input.isReady) fail(Errno.AGAIN);
     },
 
     async fd_read(fd: number, vectors: number, count: number, result: number): Promise<void> {
@@ -70,7 +70,7 @@ export function descriptorCalls(world: World, descriptors: Descriptors): Calls {
           length += taken.length;
         }
       } else {
-        if (descriptors.get(fd).kind === "folder") refuse(Errno.ISDIR);
+        if (descriptors.get(fd).kind === "folder") fail(Errno.ISDIR);
         const open = allowed(descriptors.file(fd, Errno.BADF), "reads");
         length = files.read(open.node, open.position, buffers);
         open.position += length;
@@ -101,7 +101,7 @@ export function descriptorCalls(world: World, descriptors: Descriptors): Calls {
 
     fd_seek(fd: number, offset: bigint, whence: number, result: number): void {
       const open = descriptors.file(fd);
-      const from = [0, open.position, open.node.size][whence] ?? refuse(Errno.INVAL);
+      const from = [0, open.position, open.node.size][whence] ?? fail(Errno.INVAL);
       open.position = amount(BigInt(from) + offset);
       memory.setU64(result, open.position);
     },
@@ -125,7 +125,7 @@ export function descriptorCalls(world: World, descriptors: Descriptors): Calls {
     },
 
     fd_filestat_set_times(fd: number, accessed: bigint, changed: bigint, which: number): void {
-      setTimes(nodeOf(descriptors.get(fd)) ?? refuse(Errno.BADF), accessed, changed, which);
+      setTimes(nodeOf(descriptors.get(fd)) ?? fail(Errno.BADF), accessed, changed, which);
     },
 
     fd_fdstat_get(fd: number, result: number): void {
@@ -146,7 +146,7 @@ export function descriptorCalls(world: World, descriptors: Descriptors): Calls {
 
     fd_prestat_dir_name(fd: number, address: number, room: number): void {
       const name = mount(fd);
-      if (name.length > room) refuse(Errno.NAMETOOLONG);
+      if (name.length > room) fail(Errno.NAMETOOLONG);
       memory.bytes(address, room).set(name);
     },
 
@@ -179,12 +179,12 @@ export function descriptorCalls(world: World, descriptors: Descriptors): Calls {
 }
 
 function allowed(open: OpenFile, access: "reads" | "writes"): OpenFile {
-  return open[access] ? open : refuse(Errno.BADF);
+  return open[access] ? open : fail(Errno.BADF);
 }
 
 /** An offset or a size. */
 function amount(value: bigint): number {
-  return value < 0n || value > Number.MAX_SAFE_INTEGER ? refuse(Errno.INVAL) : Number(value);
+  return value < 0n || value > Number.MAX_SAFE_INTEGER ? fail(Errno.INVAL) : Number(value);
 }
 
 function nodeOf(open: Descriptor): Node | undefined {

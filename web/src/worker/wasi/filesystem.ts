@@ -1,6 +1,6 @@
 // The one file system of a job. The coordinator serves a call at a time, so each is atomic.
 
-import { Errno, Filetype, realTime, Refusal, refuse } from "./abi.js";
+import { Errno, Filetype, realTime, ErrnoError, fail } from "./abi.js";
 
 /** What a name counts against the limit, so that empty files cannot fill the tab either. */
 const NAME_BYTES = 1024;
@@ -47,8 +47,11 @@ export class Link extends Inode {
 
 export type Node = File | Folder | Link;
 
-/** Where a path leads. The name is empty if the path ends in `.` or `..`. */
-export interface Spot {
+/**
+ * The directory entry that a path leads to, which need not exist. The name is empty if the path
+ * ends in `.` or `..`.
+ */
+export interface DirEntry {
   folder: Folder;
   name: string;
   node: Node | undefined;
@@ -57,15 +60,15 @@ export interface Spot {
 }
 
 /** A path leads out of the folder that it starts in. */
-export class Escape extends Refusal {
+export class Escape extends ErrnoError {
   constructor() {
     super(Errno.PERM);
   }
 }
 
 /** Follows a path from `start`, and a link at its end too if `follow`. */
-export function resolve(start: Folder, path: string, follow: boolean): Spot {
-  if (path === "") refuse(Errno.NOENT);
+export function resolve(start: Folder, path: string, follow: boolean): DirEntry {
+  if (path === "") fail(Errno.NOENT);
   const wantsFolder = path.endsWith("/");
   const [above, ahead]: [Folder[], string[]] = [[], []];
   const take = (more: string): void => {
@@ -84,14 +87,14 @@ export function resolve(start: Folder, path: string, follow: boolean): Spot {
     }
     const node = folder.entries.get(name);
     if (node instanceof Link && (follow || wantsFolder || ahead.length > 0)) {
-      if (++followed > MOST_LINKS_FOLLOWED) refuse(Errno.LOOP);
+      if (++followed > MOST_LINKS_FOLLOWED) fail(Errno.LOOP);
       take(node.target);
     } else if (ahead.length === 0) {
-      if (wantsFolder && node && !(node instanceof Folder)) refuse(Errno.NOTDIR);
+      if (wantsFolder && node && !(node instanceof Folder)) fail(Errno.NOTDIR);
       return { folder, name, node, wantsFolder };
     } else {
       above.push(folder);
-      folder = node instanceof Folder ? node : refuse(node ? Errno.NOTDIR : Errno.NOENT);
+      folder = node instanceof Folder ? node : fail(node ? Errno.NOTDIR : Errno.NOENT);
     }
   }
   return { folder, name: "", node: folder, wantsFolder };
@@ -107,19 +110,19 @@ export class FileSystem {
   }
 
   /** Gives `node` a name that is free. */
-  add<T extends Node>(spot: Spot, node: T): T {
-    if (spot.node) refuse(Errno.EXIST);
-    checkNewName(spot, node);
+  add<T extends Node>(entry: DirEntry, node: T): T {
+    if (entry.node) fail(Errno.EXIST);
+    checkNewName(entry, node);
     this.#charge(NAME_BYTES + (node.names === 0 ? node.size : 0));
     if (node.names++ > 0 && node instanceof File) node.isOnlyAppended = false;
-    enter(spot, node);
+    enter(entry, node);
     return node;
   }
 
-  remove({ folder, name, node }: Spot): void {
-    if (!node) refuse(Errno.NOENT);
-    if (!name) refuse(Errno.INVAL);
-    if (node instanceof Folder && node.entries.size > 0) refuse(Errno.NOTEMPTY);
+  remove({ folder, name, node }: DirEntry): void {
+    if (!node) fail(Errno.NOENT);
+    if (!name) fail(Errno.INVAL);
+    if (node instanceof Folder && node.entries.size > 0) fail(Errno.NOTEMPTY);
     folder.entries.delete(name);
     folder.changed = realTime();
     node.names--;
@@ -127,17 +130,17 @@ export class FileSystem {
     this.#freeIfUnused(node);
   }
 
-  rename(from: Spot, to: Spot): void {
-    const node = from.node ?? refuse(Errno.NOENT);
-    if (!from.name || !to.name) refuse(Errno.INVAL);
+  rename(from: DirEntry, to: DirEntry): void {
+    const node = from.node ?? fail(Errno.NOENT);
+    if (!from.name || !to.name) fail(Errno.INVAL);
     if (node === to.node) return;
     checkNewName(to, node);
-    if (liesIn(to.folder, node)) refuse(Errno.INVAL);
-    if (liesIn(from.folder, to.node)) refuse(Errno.NOTEMPTY);
+    if (liesIn(to.folder, node)) fail(Errno.INVAL);
+    if (liesIn(from.folder, to.node)) fail(Errno.NOTEMPTY);
     if (to.node) {
       const replacesFolder = to.node instanceof Folder;
       if (replacesFolder !== node instanceof Folder) {
-        refuse(replacesFolder ? Errno.ISDIR : Errno.NOTDIR);
+        fail(replacesFolder ? Errno.ISDIR : Errno.NOTDIR);
       }
       this.remove(to);
     }
@@ -185,7 +188,7 @@ export class FileSystem {
 
   resize(file: File, size: number): void {
     const room = file.size + this.limit - this.#used;
-    if (size > room) refuse(Errno.NOSPC);
+    if (size > room) fail(Errno.NOSPC);
     if (size > file.bytes.length) {
       const grown = allocate(Math.min(Math.max(size, 2 * file.size), room));
       grown.set(file.bytes);
@@ -200,7 +203,7 @@ export class FileSystem {
   }
 
   #charge(bytes: number): void {
-    if (this.#used + bytes > this.limit) refuse(Errno.NOSPC);
+    if (this.#used + bytes > this.limit) fail(Errno.NOSPC);
     this.#used += bytes;
   }
 
@@ -218,13 +221,13 @@ function liesIn(folder: Folder, node: Node | undefined): boolean {
   return false;
 }
 
-function checkNewName({ folder, name, wantsFolder }: Spot, node: Node): void {
-  if (folder.names === 0) refuse(Errno.NOENT);
-  if (wantsFolder && !(node instanceof Folder)) refuse(Errno.NOTDIR);
-  if (new TextEncoder().encode(name).length > LONGEST_NAME) refuse(Errno.NAMETOOLONG);
+function checkNewName({ folder, name, wantsFolder }: DirEntry, node: Node): void {
+  if (folder.names === 0) fail(Errno.NOENT);
+  if (wantsFolder && !(node instanceof Folder)) fail(Errno.NOTDIR);
+  if (new TextEncoder().encode(name).length > LONGEST_NAME) fail(Errno.NAMETOOLONG);
 }
 
-function enter({ folder, name }: Spot, node: Node): void {
+function enter({ folder, name }: DirEntry, node: Node): void {
   folder.entries.set(name, node);
   folder.changed = realTime();
   if (node instanceof Folder) node.parent = folder;
@@ -234,6 +237,6 @@ function allocate(size: number): Uint8Array<ArrayBuffer> {
   try {
     return new Uint8Array(size);
   } catch {
-    refuse(Errno.NOSPC);
+    fail(Errno.NOSPC);
   }
 }

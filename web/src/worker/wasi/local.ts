@@ -2,8 +2,8 @@
 
 import { draw, pause, scheduledTime } from "#engine";
 
-import type { Seat } from "../../protocol.js";
-import type { Line } from "../line.js";
+import type { RankSetup } from "../../protocol.js";
+import type { RpcSlot } from "../rpc.js";
 import { Clock, Errno, Event, nanoseconds, realTime } from "./abi.js";
 import type { GuestMemory } from "./memory.js";
 
@@ -14,7 +14,7 @@ const RANDOM_BYTES = 65536;
 const MOST_SUBSCRIPTIONS = 4096;
 const LONGEST_WAIT_MS = 3_600_000;
 /** Where ranks outnumber cores, one that yields takes a nap after this many yields. */
-const YIELDS_A_NAP = 16;
+const YIELDS_PER_NAP = 16;
 const A_CENTURY_NS = 100 * 365 * 24 * 3600e9;
 const NAP_MS = 0.02;
 
@@ -31,13 +31,18 @@ export class Exit extends Error {
   }
 }
 
-export function localCalls(seat: Seat, memory: GuestMemory, line: Line, forward: Forward): Calls {
-  const [args_sizes_get, args_get] = strings(memory, seat.args);
-  const variables = seat.env.map((pair) => pair.join("="));
+export function localCalls(
+  setup: RankSetup,
+  memory: GuestMemory,
+  rpc: RpcSlot,
+  forward: Forward,
+): Calls {
+  const [args_sizes_get, args_get] = strings(memory, setup.args);
+  const variables = setup.env.map((pair) => pair.join("="));
   const [environ_sizes_get, environ_get] = strings(memory, variables);
-  const began = nanoseconds(seat.plan.began);
+  const began = nanoseconds(setup.config.began);
   // With a seed, clocks, sleeps and random numbers are the schedule's.
-  const seeded = seat.plan.debugging.seed !== undefined;
+  const seeded = setup.config.debugging.seed !== undefined;
   const now = (clock: number): bigint =>
     scheduledTime(clock === Clock.REAL) ?? realTime() - (clock === Clock.REAL ? 0n : began);
   let yields = 0;
@@ -75,9 +80,9 @@ export function localCalls(seat: Seat, memory: GuestMemory, line: Line, forward:
     },
 
     sched_yield(): number {
-      const naps = seat.memories.length > seat.plan.cores && ++yields % YIELDS_A_NAP === 0;
+      const naps = setup.memories.length > setup.config.cores && ++yields % YIELDS_PER_NAP === 0;
       if (seeded) pause(0n);
-      else line.sleep(naps ? NAP_MS : 0);
+      else rpc.sleep(naps ? NAP_MS : 0);
       return Errno.SUCCESS;
     },
 
@@ -94,7 +99,7 @@ export function localCalls(seat: Seat, memory: GuestMemory, line: Line, forward:
         return Errno.INVAL;
       }
       const isSleep = awaited.every((it) => it.type === Event.CLOCK);
-      const happened = seeded && isSleep ? skip(awaited) : poll(awaited, line, forward);
+      const happened = seeded && isSleep ? skip(awaited) : poll(awaited, rpc, forward);
       if (!happened) return Errno.BADF;
       happened.forEach(({ userdata, type }, index) => {
         memory.bytes(events + 32 * index, 32).fill(0);
@@ -161,7 +166,7 @@ function skip(clocks: Subscription[]): Subscription[] {
 }
 
 /** Blocks until something happens. Returns nothing if a descriptor is bad. */
-function poll(awaited: Subscription[], line: Line, forward: Forward): Subscription[] | undefined {
+function poll(awaited: Subscription[], rpc: RpcSlot, forward: Forward): Subscription[] | undefined {
   const ask = (it: Subscription, milliseconds: number): number =>
     forward("poll_descriptor", it.subject, it.type, milliseconds);
   const first = Math.min(...awaited.map((it) => it.due));
@@ -178,6 +183,6 @@ function poll(awaited: Subscription[], line: Line, forward: Forward): Subscripti
     const input = awaited.find((it) => it.type !== Event.CLOCK);
     const milliseconds = Math.min(first - performance.now(), LONGEST_WAIT_MS);
     if (input) ask(input, Math.max(milliseconds, 1));
-    else line.sleep(milliseconds);
+    else rpc.sleep(milliseconds);
   }
 }

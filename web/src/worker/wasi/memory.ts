@@ -1,6 +1,6 @@
 // Checked access to a guest's memory.
 
-import { Errno, refuse } from "./abi.js";
+import { Errno, fail } from "./abi.js";
 
 const LONGEST_PATH = 4096;
 /** A call that names more buffers reads or writes only these. */
@@ -46,14 +46,14 @@ export class GuestMemory {
   }
 
   path(address: number, length: number): string {
-    if (length > LONGEST_PATH) refuse(Errno.NAMETOOLONG);
+    if (length > LONGEST_PATH) fail(Errno.NAMETOOLONG);
     // A decoder takes no view of shared memory.
     const bytes = this.bytes(address, length).slice();
-    if (bytes.includes(0)) refuse(Errno.INVAL);
+    if (bytes.includes(0)) fail(Errno.INVAL);
     try {
       return utf8.decode(bytes);
     } catch {
-      refuse(Errno.ILSEQ);
+      fail(Errno.ILSEQ);
     }
   }
 

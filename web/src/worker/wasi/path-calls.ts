@@ -1,19 +1,19 @@
 // WASI's calls on paths. Each path is a folder's descriptor, an address and a length.
 
-import { Errno, FOLLOW_LINKS, Open, refuse, Rights } from "./abi.js";
+import { Errno, FOLLOW_LINKS, Open, fail, Rights } from "./abi.js";
 import type { Descriptors } from "./descriptors.js";
-import { File, Folder, Link, type Node, type Spot } from "./filesystem.js";
-import type { Calls, World } from "./server.js";
+import { File, Folder, Link, type Node, type DirEntry } from "./filesystem.js";
+import type { Calls, CallContext } from "./server.js";
 import { setTimes, writeStat } from "./stat.js";
 
 type Path = [fd: number, address: number, length: number];
 type Lookup = [fd: number, flags: number, address: number, length: number];
 
-export function pathCalls({ memory, files }: World, descriptors: Descriptors): Calls {
-  const look = (...[fd, flags, address, length]: Lookup): Spot =>
+export function pathCalls({ memory, files }: CallContext, descriptors: Descriptors): Calls {
+  const look = (...[fd, flags, address, length]: Lookup): DirEntry =>
     descriptors.locate(fd, memory.path(address, length), (flags & FOLLOW_LINKS) !== 0);
-  const at = (...[fd, address, length]: Path): Spot => look(fd, 0, address, length);
-  const existing = (spot: Spot): Node => spot.node ?? refuse(Errno.NOENT);
+  const at = (...[fd, address, length]: Path): DirEntry => look(fd, 0, address, length);
+  const existing = (entry: DirEntry): Node => entry.node ?? fail(Errno.NOENT);
 
   return {
     path_open(...args: [...Lookup, number, bigint, bigint, number, number]): void {
@@ -21,18 +21,18 @@ export function pathCalls({ memory, files }: World, descriptors: Descriptors): C
       const [creates, truncates] = [how & Open.CREATE, how & Open.TRUNCATE];
       const [reads, writes] = [(rights & Rights.READ) !== 0n, (rights & Rights.WRITE) !== 0n];
       const exclusive = creates && how & Open.EXCLUSIVE;
-      if (how & Open.FOLDER && (creates || truncates)) refuse(Errno.INVAL);
+      if (how & Open.FOLDER && (creates || truncates)) fail(Errno.INVAL);
 
-      const spot = look(fd, exclusive ? 0 : lookup, address, length);
+      const entry = look(fd, exclusive ? 0 : lookup, address, length);
       const node =
-        exclusive || (creates && !spot.node) ? files.add(spot, new File()) : existing(spot);
-      if (node instanceof Link) refuse(Errno.LOOP);
+        exclusive || (creates && !entry.node) ? files.add(entry, new File()) : existing(entry);
+      if (node instanceof Link) fail(Errno.LOOP);
       if (node instanceof Folder) {
-        if (creates || truncates || (writes && !(how & Open.FOLDER))) refuse(Errno.ISDIR);
+        if (creates || truncates || (writes && !(how & Open.FOLDER))) fail(Errno.ISDIR);
         memory.setU32(result, descriptors.add({ kind: "folder", node }));
         return;
       }
-      if (how & Open.FOLDER) refuse(Errno.NOTDIR);
+      if (how & Open.FOLDER) fail(Errno.NOTDIR);
       const opened = descriptors.add({ kind: "file", node, position: 0, flags, reads, writes });
       if (truncates) files.resize(node, 0);
       memory.setU32(result, opened);
@@ -43,15 +43,15 @@ export function pathCalls({ memory, files }: World, descriptors: Descriptors): C
     },
 
     path_remove_directory(...path: Path): void {
-      const spot = at(...path);
-      if (!(existing(spot) instanceof Folder)) refuse(Errno.NOTDIR);
-      files.remove(spot);
+      const entry = at(...path);
+      if (!(existing(entry) instanceof Folder)) fail(Errno.NOTDIR);
+      files.remove(entry);
     },
 
     path_unlink_file(...path: Path): void {
-      const spot = at(...path);
-      if (spot.node instanceof Folder) refuse(Errno.ISDIR);
-      files.remove(spot);
+      const entry = at(...path);
+      if (entry.node instanceof Folder) fail(Errno.ISDIR);
+      files.remove(entry);
     },
 
     path_rename(fd: number, address: number, length: number, ...to: Path): void {
@@ -60,12 +60,12 @@ export function pathCalls({ memory, files }: World, descriptors: Descriptors): C
 
     path_link(fd: number, flags: number, address: number, length: number, ...to: Path): void {
       const node = existing(look(fd, flags, address, length));
-      files.add(at(...to), node instanceof Folder ? refuse(Errno.PERM) : node);
+      files.add(at(...to), node instanceof Folder ? fail(Errno.PERM) : node);
     },
 
     path_symlink(address: number, length: number, ...path: Path): void {
-      const target = memory.path(address, length) || refuse(Errno.NOENT);
-      if (target.startsWith("/")) refuse(Errno.PERM);
+      const target = memory.path(address, length) || fail(Errno.NOENT);
+      if (target.startsWith("/")) fail(Errno.PERM);
       files.add(at(...path), new Link(target));
     },
 
@@ -73,7 +73,7 @@ export function pathCalls({ memory, files }: World, descriptors: Descriptors): C
       ...[fd, address, length, to, room, result]: [...Path, number, number, number]
     ): void {
       const node = existing(at(fd, address, length));
-      if (!(node instanceof Link)) refuse(Errno.INVAL);
+      if (!(node instanceof Link)) fail(Errno.INVAL);
       const target = new TextEncoder().encode(node.target).subarray(0, room);
       memory.bytes(to, room).set(target);
       memory.setU32(result, target.length);

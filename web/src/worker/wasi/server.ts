@@ -3,7 +3,7 @@
 import type { Call, Grants } from "../../protocol.js";
 import type { Input } from "../input.js";
 import type { Output } from "../output.js";
-import { Errno, FAULT, Refusal, refuse } from "./abi.js";
+import { Errno, FAULT, ErrnoError, fail } from "./abi.js";
 import { descriptorCalls } from "./descriptor-calls.js";
 import { Descriptors } from "./descriptors.js";
 import type { FileSystem } from "./filesystem.js";
@@ -13,7 +13,7 @@ import { pathCalls } from "./path-calls.js";
 const EVERYTHING: Grants = { mounts: [{ name: "/", path: "" }], tops: [] };
 
 /** What a rank's calls work on. */
-export interface World {
+export interface CallContext {
   rank: number;
   memory: GuestMemory;
   files: FileSystem;
@@ -29,19 +29,19 @@ export class Server {
   readonly #descriptors: Descriptors;
   readonly #calls: Calls;
 
-  constructor(world: World) {
-    const { rank, files, grants, output } = world;
+  constructor(context: CallContext) {
+    const { rank, files, grants, output } = context;
     const descriptors = new Descriptors(files, grants ?? EVERYTHING, (path) => {
       if (grants) output.noticeOnce({ kind: "pathRefused", detail: { rank, path } });
     });
     const noSocket = (fd: number): never => {
       descriptors.get(fd);
-      refuse(Errno.NOTSOCK);
+      fail(Errno.NOTSOCK);
     };
     this.#descriptors = descriptors;
     this.#calls = {
-      ...descriptorCalls(world, descriptors),
-      ...pathCalls(world, descriptors),
+      ...descriptorCalls(context, descriptors),
+      ...pathCalls(context, descriptors),
       sock_accept: noSocket,
       sock_recv: noSocket,
       sock_send: noSocket,
@@ -52,10 +52,10 @@ export class Server {
   /** Resolves to the errno. */
   async serve({ name, args }: Call): Promise<number> {
     try {
-      await (this.#calls[name] ?? refuse(Errno.NOTSUP))(...(args as never[]));
+      await (this.#calls[name] ?? fail(Errno.NOTSUP))(...(args as never[]));
       return Errno.SUCCESS;
     } catch (error) {
-      if (error instanceof Refusal) return error.errno;
+      if (error instanceof ErrnoError) return error.errno;
       if (error instanceof OutOfBounds) return FAULT;
       throw error;
     }

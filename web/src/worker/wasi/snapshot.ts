@@ -2,7 +2,7 @@
 
 import type { Change, Entry } from "../../protocol.js";
 import { StartError } from "../../types.js";
-import { Errno, Refusal, refuse } from "./abi.js";
+import { Errno, ErrnoError, fail } from "./abi.js";
 import { File, type FileSystem, Folder, Link, type Node, resolve } from "./filesystem.js";
 
 export class Snapshot {
@@ -15,7 +15,7 @@ export class Snapshot {
       try {
         this.#add(entry);
       } catch (error) {
-        const isFull = error instanceof Refusal && error.errno === Errno.NOSPC;
+        const isFull = error instanceof ErrnoError && error.errno === Errno.NOSPC;
         const why = isFull
           ? `the files pass their limit of ${String(files.limit)} bytes\nRaise maxFileBytes.`
           : "its path is taken or not valid\nGive each file a path of its own, without `..`.";
@@ -46,9 +46,9 @@ export class Snapshot {
     const last = entry.kind === "folder" ? "" : (names.pop() ?? "");
     let folder = this.#files.root;
     for (const name of names) {
-      const spot = resolve(folder, name, false);
-      const node = spot.node ?? this.#files.add(spot, new Folder());
-      folder = node instanceof Folder ? node : refuse(Errno.NOTDIR);
+      const found = resolve(folder, name, false);
+      const node = found.node ?? this.#files.add(found, new Folder());
+      folder = node instanceof Folder ? node : fail(Errno.NOTDIR);
     }
     if (entry.kind === "folder") return;
     const node =

@@ -1,6 +1,6 @@
-// The facts of a file, whether a descriptor or a path names it.
+// A file's metadata, whether a descriptor or a path names it.
 
-import { Errno, realTime, refuse, Times } from "./abi.js";
+import { Errno, realTime, fail, Times } from "./abi.js";
 import type { Node } from "./filesystem.js";
 import type { GuestMemory } from "./memory.js";
 
@@ -15,7 +15,7 @@ export function writeStat(memory: GuestMemory, address: number, type: number, no
 
 export function setTimes(node: Node, accessed: bigint, changed: bigint, which: number): void {
   const choose = (given: bigint, old: bigint, use: number, useNow: number): bigint => {
-    if (which & use) return which & useNow ? refuse(Errno.INVAL) : given;
+    if (which & use) return which & useNow ? fail(Errno.INVAL) : given;
     return which & useNow ? realTime() : old;
   };
   [node.accessed, node.changed] = [

@@ -1,0 +1,123 @@
+//! The node's process table: which of its ranks have ended, and how.
+
+use std::sync::Arc;
+
+use rmpi_engine::debug::{RawFinding, Site};
+use rmpi_engine::{ExitState, Node, Slot, Stop};
+use rmpi_loader::{Stack, Symbols};
+use rmpi_report::{Cause, Failure, Finding};
+use serde::{Deserialize, Serialize};
+
+/// What has ended a rank.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Ending {
+    /// An exit, an abort, a fatal error or a trap. Here `Cause::Exit` may hold 0.
+    Cause(Cause),
+    /// A correctness check has failed. Its call sites have yet to be turned into source lines.
+    Misuse(RawFinding),
+}
+
+/// Panics on the two stops that only suspend a rank.
+impl From<Stop> for Ending {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Misuse(finding) => Self::Misuse(*finding),
+            Stop::Abort(code) => Self::Cause(Cause::Abort(code)),
+            Stop::Fatal { code, message } => Self::Cause(Cause::Error { code, message }),
+            Stop::Park | Stop::Yield => unreachable!("only a blocking import suspends its rank"),
+        }
+    }
+}
+
+impl Ending {
+    /// The exit status, if the rank has exited and not been aborted.
+    pub fn exit_status(&self) -> Option<i32> {
+        if let Self::Cause(Cause::Exit(status)) = self { Some(*status) } else { None }
+    }
+}
+
+/// All that a host knows of a rank that has ended.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RankEnd {
+    /// What ended it.
+    pub ending: Ending,
+    /// Whether it had called `MPI_Finalize`, which counts only for a rank that has exited.
+    #[serde(with = "ExitStateDef")]
+    pub exit_state: ExitState,
+    /// The site of its last MPI call that failed.
+    pub failed_call: Site,
+    /// Its call stack, which is empty after an exit.
+    pub stack: Stack,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ExitState")]
+enum ExitStateDef {
+    NeverOpened,
+    Finalized,
+    StillOpen,
+}
+
+pub struct RankTable {
+    node: Node,
+    /// The module of each application context.
+    modules: Vec<Arc<[u8]>>,
+    has_ended: Vec<bool>,
+    pub running: usize,
+    /// The world ranks that exited with status 0 but without `MPI_Finalize`.
+    pub unfinalized: Vec<u32>,
+    /// The first failure that aborts the job.
+    pub fatal_failure: Option<Failure>,
+    /// The first nonzero exit after `MPI_Finalize`, unless the job was being aborted by then.
+    /// Nobody can be waiting for such a rank, so the others may finish.
+    pub failure_after_finalize: Option<Failure>,
+}
+
+impl RankTable {
+    pub fn new(node: &Node, modules: Vec<Arc<[u8]>>) -> Self {
+        Self {
+            node: node.clone(),
+            modules,
+            has_ended: vec![false; node.ranks as usize],
+            running: node.ranks as usize,
+            unfinalized: Vec::new(),
+            fatal_failure: None,
+            failure_after_finalize: None,
+        }
+    }
+
+    pub fn record(&mut self, slot: Slot, end: RankEnd) {
+        if std::mem::replace(&mut self.has_ended[slot as usize], true) {
+            return;
+        }
+        self.running -= 1;
+        let (rank, module) =
+            (self.node.first_rank + slot, &self.modules[self.node.program_of(slot)]);
+        let first = match (end.ending.exit_status(), end.exit_state) {
+            (Some(0), ExitState::StillOpen) => return self.unfinalized.push(rank),
+            (Some(0), _) => return,
+            (Some(_), ExitState::Finalized) if self.fatal_failure.is_none() => {
+                &mut self.failure_after_finalize
+            }
+            _ => &mut self.fatal_failure,
+        };
+        // Reading symbols is slow, so only a failure that will be reported pays for it.
+        first.get_or_insert_with(|| {
+            let has_exited = end.ending.exit_status().is_some();
+            let symbols = Symbols::read(if has_exited { &[] } else { module });
+            let cause = match end.ending {
+                Ending::Cause(cause) => cause,
+                Ending::Misuse(finding) => Cause::Misuse(Finding::new(finding, &symbols)),
+            };
+            let backtrace = cause.backtrace(&end.stack, end.failed_call, &symbols);
+            Failure { rank, cause, backtrace }
+        });
+    }
+
+    /// The module that all ranks run, or an empty one if they run several, since call sites from
+    /// different modules cannot be told apart.
+    pub fn only_module(&self) -> &[u8] {
+        let first = &self.modules[0];
+        if self.modules.iter().all(|module| Arc::ptr_eq(module, first)) { first } else { &[] }
+    }
+}
