@@ -1,12 +1,14 @@
 //! Generates the engine's side of the WIT package.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=../wit");
     let blocking = &["requests.wait", "shortcuts.finish", "shortcuts.receive"];
     let roles = rmpi_bindgen::Roles { blocking, declining: "shortcuts" };
-    let source = rmpi_bindgen::generate(Path::new("../wit"), &roles);
-    fs::write(Path::new(&env::var_os("OUT_DIR").expect("set by cargo")).join("wit.rs"), source)
+    let generated = rmpi_bindgen::generate(Path::new("../wit"), &roles);
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("set by cargo"));
+    fs::write(folder.join("wit.rs"), generated.types)?;
+    fs::write(folder.join("imports.rs"), generated.imports)
 }

@@ -1,4 +1,7 @@
-//! Values that the MPI-5 standard ABI fixes. Those of datatypes, ops and errors stand with them.
+//! Values that the MPI-5 standard ABI fixes. Those of datatypes, ops and error classes are defined in
+//! their own modules.
+
+use crate::guest::Address;
 
 pub const COMM_NULL: u32 = 0x100;
 pub const COMM_WORLD: u32 = 0x101;
@@ -12,8 +15,8 @@ pub const REQUEST_NULL: u32 = 0x180;
 pub const OP_NULL: u32 = 0x20;
 pub const DATATYPE_NULL: u32 = 0x200;
 
-pub const IN_PLACE: u32 = 1;
-pub const BUFFER_AUTOMATIC: u32 = 2;
+pub const IN_PLACE: Address = Address::from_bits(1);
+pub const BUFFER_AUTOMATIC: Address = Address::from_bits(2);
 
 pub const ANY_SOURCE: i32 = -1;
 pub const ANY_TAG: i32 = -2;

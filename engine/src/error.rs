@@ -122,7 +122,8 @@ impl Error {
         Self::new(class.copied().unwrap_or(Class::Unknown), cause)
     }
 
-    /// For a question about a port: that its job has ended only means that it is not open.
+    /// For a query about a port: if the port's job has ended, that only means that the port is not
+    /// open.
     pub(crate) fn unless_lost(self, class: Class) -> Self {
         if self.class() == Class::ProcAborted {
             Self::new(class, "the port's job does not run")

@@ -7,10 +7,9 @@ use rmpi_wire::{JobId, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::budget::{Budget, Charge};
-use crate::comm::derive_context;
+use crate::context::derive_context;
 use crate::error::Result;
 use crate::node::{Process, SLOT_LIMIT};
-use crate::rank::Rank;
 use crate::{Node, abi};
 
 /// Beyond this many runs, looking a process up builds an index.
@@ -246,23 +245,22 @@ impl Group {
         })
     }
 
-    /// Checks the words, since another job, or a program whose collectives are out of step, may
-    /// supply any. The rank will hear if a job of the group ends.
-    pub fn decode(words: &[u64], rank: &Rank) -> Result<Rc<Self>> {
+    /// The inverse of `encode`. It checks the words, since another job, or a program whose collectives
+    /// are out of step, may supply any.
+    pub fn decode(words: &[u64], node: &Node, budget: &Rc<Budget>) -> Result<Rc<Self>> {
         let members = || {
             Self::encoded_runs(words).flat_map(|(first, stride, len)| {
                 (0..len).map(move |offset| Run { rank: 0, first, stride, len }.member(offset))
             })
         };
-        let exists = |member: Process| match member.node.job() == rank.node.id().job() {
-            true => rank.node.world_rank_of(member).is_some(),
+        let exists = |member: Process| match member.node.job() == node.id().job() {
+            true => node.world_rank_of(member).is_some(),
             false => member.slot < SLOT_LIMIT,
         };
         let mut seen = FxHashSet::default();
         let valid = members()
             .all(|member| exists(member) && seen.insert(member) && seen.len() <= SIZE_LIMIT);
         ensure!(valid && !seen.is_empty(), Group, "the remote group is not valid");
-        let group = Self::new(members(), &rank.budget)?;
-        rank.watch(&group).map(|()| group)
+        Self::new(members(), budget)
     }
 }

@@ -1,38 +1,88 @@
-//! The one place where a guest's addresses and lengths are checked before they are used.
-//!
-//! A guest may change its memory at any moment, so everything is copied out before it is read.
+//! A guest's addresses, its data model, and the layout of the values that it passes in memory.
+//! Nothing here touches that memory: `endpoint/guest_memory.rs` does, after checking each range.
 
+use std::fmt;
 use std::marker::PhantomData;
 
-use crate::budget::reserved;
-use crate::buffer::Buffer;
-use crate::datatype::TypeMap;
-use crate::error::Result;
-use crate::rank::Rank;
-use crate::{Error, Place, abi};
+use serde::{Deserialize, Serialize};
 
-/// The longest array that a call may pass.
-const LIST_LIMIT: u32 = 1 << 26;
+use crate::error::Result;
+use crate::{Error, Place, Slot};
 
 /// The most bytes in one buffer. Only a datatype that overlaps itself could describe more.
 pub const BUFFER_LIMIT: u64 = u32::MAX as u64;
 
-/// Lower addresses are `NULL` and the ABI's markers, such as `MPI_IN_PLACE`.
-const FIRST_ADDRESS: i128 = 16;
+/// The sizes of C's types in a module, which decide those of `MPI_LONG`, `MPI_AINT` and their kin.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DataModel {
+    /// `int`, `long` and pointers have 32 bits, as on wasm32.
+    #[default]
+    Ilp32,
+    /// `long` and pointers have 64 bits, as on 64-bit Linux.
+    Lp64,
+}
 
-/// Lists cross in pieces of this many bytes.
-const PIECE: usize = 512;
+/// An address in a guest's linear memory. That it is one does not mean that it has been checked.
+///
+/// A memory has at most 4 GiB whatever the module's [`DataModel`], so an address has 32 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address(u32);
+
+impl Address {
+    pub const NULL: Self = Self(0);
+
+    #[inline(always)]
+    pub const fn from_bits(bits: u32) -> Self {
+        Self(bits)
+    }
+
+    /// For packing it into a shared word.
+    #[inline(always)]
+    pub fn bits(self) -> u32 {
+        self.0
+    }
+
+    /// The address of a place that lies in some guest's memory.
+    #[inline(always)]
+    pub fn of(place: Place) -> Self {
+        Self(place.offset as u32)
+    }
+
+    /// How many bytes of the memory come before it.
+    #[inline(always)]
+    pub fn offset(self) -> u64 {
+        self.0.into()
+    }
+
+    /// This address in the memory of the rank in `slot`.
+    #[inline(always)]
+    pub fn place(self, slot: Slot) -> Place {
+        Place::guest(slot, self.offset())
+    }
+
+    /// The address `bytes` further on, wrapping as the guest's own arithmetic would.
+    #[inline(always)]
+    pub fn shifted(self, bytes: i64) -> Self {
+        Self(self.0.wrapping_add(bytes as u32))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
 
 /// A value with a canonical-ABI layout in memory.
-pub trait Wire: Sized {
+pub trait GuestValue: Sized {
     const SIZE: usize;
     fn decode(bytes: &[u8]) -> Result<Self>;
     fn encode(&self, bytes: &mut [u8]);
 }
 
-macro_rules! wire_numbers {
+macro_rules! guest_numbers {
     ($($number:ty),*) => {$(
-        impl Wire for $number {
+        impl GuestValue for $number {
             const SIZE: usize = size_of::<Self>();
             #[inline]
             fn decode(bytes: &[u8]) -> Result<Self> {
@@ -45,9 +95,21 @@ macro_rules! wire_numbers {
         }
     )*};
 }
-wire_numbers!(u8, u32, i32, u64, i64);
+guest_numbers!(u8, u32, i32, u64, i64);
 
-impl Wire for bool {
+impl GuestValue for Address {
+    const SIZE: usize = u32::SIZE;
+    #[inline]
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        u32::decode(bytes).map(Self)
+    }
+    #[inline]
+    fn encode(&self, bytes: &mut [u8]) {
+        self.0.encode(bytes);
+    }
+}
+
+impl GuestValue for bool {
     const SIZE: usize = 1;
     fn decode(bytes: &[u8]) -> Result<Self> {
         Ok(bytes[0] != 0)
@@ -57,7 +119,7 @@ impl Wire for bool {
     }
 }
 
-impl Wire for () {
+impl GuestValue for () {
     const SIZE: usize = 0;
     fn decode(_: &[u8]) -> Result<Self> {
         Ok(())
@@ -68,13 +130,13 @@ impl Wire for () {
 /// An array in the guest's memory, not yet checked.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct List<T> {
-    address: u32,
-    len: u32,
+    pub address: Address,
+    pub len: u32,
     item: PhantomData<T>,
 }
 
 impl<T> List<T> {
-    pub fn new(address: u32, len: u32) -> Self {
+    pub fn new(address: Address, len: u32) -> Self {
         Self { address, len, item: PhantomData }
     }
 
@@ -83,10 +145,10 @@ impl<T> List<T> {
     }
 }
 
-impl<T> Wire for List<T> {
+impl<T> GuestValue for List<T> {
     const SIZE: usize = 8;
     fn decode(bytes: &[u8]) -> Result<Self> {
-        Ok(Self::new(u32::decode(bytes)?, u32::decode(&bytes[4..])?))
+        Ok(Self::new(Address::decode(bytes)?, u32::decode(&bytes[4..])?))
     }
     fn encode(&self, bytes: &mut [u8]) {
         self.address.encode(bytes);
@@ -97,180 +159,4 @@ impl<T> Wire for List<T> {
 #[cold]
 pub fn no_such_case(name: &str, index: u32) -> Error {
     error!(Arg, "{index} is not a `{name}` of rmpi:mpi")
-}
-
-impl Rank {
-    #[inline]
-    fn place(&self, start: i128, bytes: i128) -> Result<Place> {
-        if start >= FIRST_ADDRESS && start + bytes <= self.known_size.get().into() {
-            Ok(Place::guest(self.slot, start as u64))
-        } else {
-            self.place_after_growth(start, bytes)
-        }
-    }
-
-    /// Some bytes of the guest's memory, unless they lie beyond the size that it is known to have.
-    #[inline(always)]
-    pub(crate) fn known_place(&self, address: u32, len: u32) -> Option<Place> {
-        let (start, end) = (u64::from(address), u64::from(address) + u64::from(len));
-        (start >= FIRST_ADDRESS as u64 && end <= self.known_size.get())
-            .then(|| Place::guest(self.slot, start))
-    }
-
-    #[cold]
-    fn place_after_growth(&self, start: i128, bytes: i128) -> Result<Place> {
-        let size = self.seams.measure_guest();
-        if self.known_size.replace(size) < size {
-            self.place(start, bytes)
-        } else {
-            Err(self.outside_memory(start, bytes))
-        }
-    }
-
-    #[cold]
-    fn outside_memory(&self, start: i128, bytes: i128) -> Error {
-        match start {
-            0 => error!(Buffer, "the buffer of {bytes} bytes is a null pointer"),
-            _ if start == abi::IN_PLACE.into() => {
-                error!(Buffer, "MPI_IN_PLACE is not allowed here")
-            }
-            _ => error!(
-                Buffer,
-                "the {bytes} bytes at address {start} are not all in the rank's {} bytes of memory",
-                self.seams.guest_size()
-            ),
-        }
-    }
-
-    /// Checks a range of the guest's memory. An empty one may be anywhere.
-    #[inline]
-    pub(crate) fn guest_bytes(&self, address: u32, bytes: u64) -> Result<Buffer> {
-        if bytes == 0 {
-            return Ok(Buffer::EMPTY);
-        }
-        Ok(Buffer::plain(self.place(address.into(), bytes.into())?, bytes))
-    }
-
-    /// Checks `count` items of a type, the first `shift` bytes from `address`.
-    #[inline]
-    pub(crate) fn guest_buffer(
-        &self,
-        address: u32,
-        shift: i128,
-        count: i64,
-        map: &TypeMap,
-    ) -> Result<Buffer> {
-        ensure!(count >= 0, Count, "the count {count} is negative");
-        let bytes = u128::from(count as u64) * u128::from(map.size());
-        if bytes == 0 {
-            return Ok(Buffer::EMPTY);
-        }
-        ensure!(
-            bytes <= BUFFER_LIMIT.into(),
-            Count,
-            "{count} items of {} bytes are more than the 4 GiB that a buffer may hold",
-            map.size()
-        );
-        let origin = i128::from(address) + shift;
-        let (low, high) = map.span(count as u64);
-        if map.is_dense(count as u64) {
-            return Ok(Buffer::plain(self.place(origin + low, high - low)?, bytes as u64));
-        }
-        self.place(origin + low, high - low)?;
-        let layout = map.layout().repeat(count as u64, map.extent());
-        Ok(Buffer::shaped(Place::guest(self.slot, origin as u64), layout))
-    }
-
-    /// Passes each item of a list to `visit`, in order.
-    fn read_each<T: Wire>(
-        &self,
-        list: List<T>,
-        mut visit: impl FnMut(T) -> Result<()>,
-    ) -> Result<()> {
-        let mut left = list.len();
-        if left == 0 {
-            return Ok(());
-        }
-        let mut from = self.list_place(&list)?;
-        let mut piece = [0; PIECE];
-        while left > 0 {
-            let count = left.min(PIECE / T::SIZE);
-            let bytes = &mut piece[..count * T::SIZE];
-            self.seams.read(from, bytes);
-            bytes.chunks_exact(T::SIZE).try_for_each(|item| visit(T::decode(item)?))?;
-            from = from.shifted(bytes.len() as i64);
-            left -= count;
-        }
-        Ok(())
-    }
-
-    /// A list of handles, each read where it lies.
-    #[inline(always)]
-    pub(crate) fn read_handles(&self, list: List<u32>) -> Result<impl Iterator<Item = u32>> {
-        let first = if list.len == 0 { 0 } else { self.list_place(&list)?.offset };
-        Ok((0..u64::from(list.len)).map(move |index| self.seams.read_own_word(first + 4 * index)))
-    }
-
-    #[inline(always)]
-    fn list_place<T: Wire>(&self, list: &List<T>) -> Result<Place> {
-        ensure!(
-            list.len <= LIST_LIMIT,
-            Count,
-            "an array has {} entries; the limit is {LIST_LIMIT}",
-            list.len
-        );
-        self.place(list.address.into(), i128::from(list.len) * T::SIZE as i128)
-    }
-
-    pub(crate) fn read_list<T: Wire>(&self, list: List<T>) -> Result<Vec<T>> {
-        if list.len > 0 {
-            self.list_place(&list)?;
-        }
-        let _fits = self.budget.charge_for::<T>(list.len())?;
-        let mut values = reserved(list.len.into())?;
-        self.read_each(list, |value| {
-            values.push(value);
-            Ok(())
-        })?;
-        Ok(values)
-    }
-
-    pub(crate) fn write_list<T: Wire>(&self, address: u32, values: &[T]) -> Result<()> {
-        if values.is_empty() {
-            return Ok(());
-        }
-        let mut to = self.place(address.into(), values.len() as i128 * T::SIZE as i128)?;
-        let mut piece = [0; PIECE];
-        for values in values.chunks(PIECE / T::SIZE) {
-            let bytes = &mut piece[..values.len() * T::SIZE];
-            bytes
-                .chunks_exact_mut(T::SIZE)
-                .zip(values)
-                .for_each(|(item, value)| value.encode(item));
-            self.seams.write(to, bytes);
-            to = to.shifted(bytes.len() as i64);
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    pub(crate) fn write_bytes(&self, address: u32, bytes: &[u8]) -> Result<()> {
-        if !bytes.is_empty() {
-            self.seams.write_own(self.place(address.into(), bytes.len() as i128)?.offset, bytes);
-        }
-        Ok(())
-    }
-
-    /// Reads the first `limit` bytes of a string.
-    pub(crate) fn read_text(&self, text: List<u8>, limit: u32) -> Result<String> {
-        let bytes = self.read_list(List::<u8>::new(text.address, text.len.min(limit)))?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
-    }
-
-    /// Writes as much of `text` as fits, and returns its length.
-    pub(crate) fn write_text(&self, address: u32, capacity: u32, text: &str) -> Result<u32> {
-        let len = text.floor_char_boundary(capacity as usize);
-        self.write_bytes(address, &text.as_bytes()[..len])?;
-        Ok(len as u32)
-    }
 }

@@ -69,7 +69,8 @@ fn index(handle: u32) -> usize {
     handle as usize % CAPACITY
 }
 
-/// Assigns over a value that owns nothing. With no drop before it, the new one is made in its place.
+/// Assigns over a value that owns nothing. A plain assignment would drop the old value first, and so
+/// make the compiler build the new one elsewhere and copy it.
 #[inline(always)]
 pub fn overwrite<T>(place: &mut T, value: T) {
     std::mem::forget(std::mem::replace(place, value));

@@ -1,104 +1,79 @@
-//! What a request handle stands for, and how its operation ended.
+//! What a request handle stands for: the state of its operation, and how that has ended.
 
 use std::rc::Rc;
 
-use crate::buffer::Buffer;
+use crate::abi;
 use crate::collective::{Call, Operation};
 use crate::comm::Comm;
 use crate::datatype::{Datatype, Signature};
-use crate::debug::{Pledge, Site};
-use crate::far::Senders;
-use crate::partitioned::Partitioned;
+use crate::debug::CollectiveSignature;
+use crate::error::Result;
+use crate::finding::Site;
+use crate::pt2pt::{Partitioned, Receive, Send};
 use crate::tasks::TaskId;
-use crate::transport::{Arrival, Label, Receipt, Stamp, TransferId};
-use crate::wit::{Mode, Status};
-use crate::{Error, Slot, abi};
+use crate::transport::{CancelHandle, Envelope, Outcome, SimpleStatus, TransferId, Unexpected};
 
-/// What an operation made, until it has been given a handle.
-pub enum Made {
+/// The object that an operation has created, until it has been given a handle.
+pub enum Created {
     Handle(u32),
     Comm(Rc<Comm>),
-    Message(Box<Claimed>),
+    Message(Box<MatchedMessage>),
 }
 
 /// A message that a matched probe has taken out of the queue.
-pub struct Claimed {
+pub struct MatchedMessage {
     pub comm: u32,
-    pub label: Label,
-    pub arrival: Arrival,
+    pub envelope: Envelope,
+    pub message: Unexpected,
 }
 
-pub struct Outcome {
-    pub source: i32,
-    pub tag: i32,
-    pub bytes: u64,
-    pub cancelled: bool,
-    pub error: Option<Error>,
-    pub made: Made,
-    /// Of a message that has been received.
-    pub stamp: Stamp,
+/// How a request's operation has ended.
+pub struct Completed {
+    pub outcome: Outcome,
+    pub created: Created,
 }
 
-impl Outcome {
-    pub const EMPTY: Self = Self {
-        source: abi::ANY_SOURCE,
-        tag: abi::ANY_TAG,
-        bytes: 0,
-        cancelled: false,
-        error: None,
-        made: Made::Handle(0),
-        stamp: Stamp::NONE,
-    };
-
-    pub const FROM_NOBODY: Self = Self { source: abi::PROC_NULL, ..Self::EMPTY };
-
-    pub fn failed(error: Error) -> Self {
-        Self { error: Some(error), ..Self::EMPTY }
-    }
-
-    pub fn of_comm(comm: Option<Comm>) -> Self {
-        let made = comm.map_or(Made::Handle(abi::COMM_NULL), |comm| Made::Comm(Rc::new(comm)));
-        Self { made, ..Self::EMPTY }
+impl Completed {
+    /// From the result of a task.
+    #[inline]
+    pub fn of(result: Result<Self>) -> Self {
+        result.unwrap_or_else(|error| Outcome::failed(error).into())
     }
 }
 
-/// All that there is to say of a send or a receive that has simply succeeded.
-#[derive(Clone, Copy)]
-pub struct Moved {
-    source: i32,
-    tag: i32,
-    bytes: u64,
+impl From<Outcome> for Completed {
+    #[inline]
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, created: Created::Handle(0) }
+    }
 }
 
-impl Moved {
-    /// Of a send.
-    pub const NOTHING: Self = Self { source: abi::ANY_SOURCE, tag: abi::ANY_TAG, bytes: 0 };
-
-    #[inline(always)]
-    pub fn of(Label { source, tag, .. }: Label, bytes: u64) -> Self {
-        Self { source, tag, bytes }
+impl From<()> for Completed {
+    #[inline]
+    fn from((): ()) -> Self {
+        Outcome::EMPTY.into()
     }
+}
 
-    #[inline(always)]
-    pub fn status(self) -> Status {
-        let Self { source, tag, bytes } = self;
-        Status { bytes: bytes as i64, source, tag, error: 0, made: 0, cancelled: false }
-    }
-
-    pub fn outcome(self) -> Outcome {
-        Outcome { source: self.source, tag: self.tag, bytes: self.bytes, ..Outcome::EMPTY }
+/// Of a communicator constructor, which gives no communicator to a rank that is not a member.
+impl From<Option<Comm>> for Completed {
+    fn from(comm: Option<Comm>) -> Self {
+        let null = Created::Handle(abi::COMM_NULL);
+        let created = comm.map_or(null, |comm| Created::Comm(Rc::new(comm)));
+        Self { outcome: Outcome::EMPTY, created }
     }
 }
 
 /// What a task is for: it decides what may be done to its request, and names it in reports.
 pub enum Purpose {
     Collective(Operation),
-    /// Any other call that all members make, with their communicator unless it is the request's.
-    Joint(&'static str, Option<Rc<Comm>>),
-    Probe(Label),
+    /// A collective call that is not a collective operation, such as a constructor or a fence: its
+    /// name, and its communicator unless that is the request's.
+    OtherCollective(&'static str, Option<Rc<Comm>>),
+    Probe(Envelope),
     /// The lock on a window's member.
     Lock(u32),
-    /// Sends and receives whose other ends need not know of each other.
+    /// Anything that is not collective. The words follow "waits for" in a deadlock report.
     Local(&'static str),
     /// Holds back a guest that starts one-sided accesses faster than they complete.
     Backlog,
@@ -107,61 +82,45 @@ pub enum Purpose {
 pub enum State {
     Inactive,
     Transfer(TransferId),
-    /// A receive in the engine's list of deferred ones.
-    Deferred,
+    /// A receive that the fast path keeps in its own list, and has not posted.
+    Unposted,
     Task(TaskId, Purpose),
-    /// The guest completes it.
+    /// A generalized request, which the guest completes.
     Generalized,
-    Done(Outcome),
-    /// The same for the usual message, whose outcome is too large to pass around for nothing.
-    Moved(Moved),
+    Done(Completed),
+    /// `Done`, for a message that has simply succeeded. It is much smaller to build and to copy.
+    Succeeded(SimpleStatus),
 }
 
-/// A checked send. `to` is `None` for `MPI_PROC_NULL`.
-#[derive(Clone)]
-pub struct Send {
-    pub to: Option<Slot>,
-    pub label: Label,
-    pub data: Buffer,
-    pub signature: Signature,
-    pub mode: Mode,
-    /// Whose attachments a buffered send may use.
-    pub comm: u32,
-    pub session: u32,
-}
-
-/// A checked receive. The label's source may be `MPI_PROC_NULL`.
-#[derive(Clone)]
-pub struct Receive {
-    pub label: Label,
-    pub senders: Senders,
-    pub into: Buffer,
-    /// The kind of its datatype.
-    pub expects: Signature,
+impl State {
+    #[inline]
+    pub fn done(completed: impl Into<Completed>) -> Self {
+        Self::Done(completed.into())
+    }
 }
 
 /// What a persistent request does at each start.
-pub enum Plan {
+pub enum Persistent {
     Send(Send),
     Receive(Receive),
-    Collective(Call, Option<Rc<Pledge>>),
+    Collective(Call, Option<Rc<CollectiveSignature>>),
     Partitioned(Rc<Partitioned>),
 }
 
 pub struct Request {
     pub state: State,
-    pub plan: Option<Rc<Plan>>,
+    pub persistent_call: Option<Rc<Persistent>>,
     pub comm: u32,
     /// Where a send or a receive, or anything nonblocking, was started.
     pub site: Site,
-    /// The kind of a receive's datatype, and the type itself if that is mixed or has gaps.
+    /// The signature of a receive's datatype, and the type itself if it mixes basic types or has gaps.
     pub expects: Signature,
     pub datatype: Option<Rc<Datatype>>,
     /// Whether it has gaps, so that a message must end between its elements.
     pub has_gaps: bool,
-    /// Of a send's latest start.
-    pub receipt: Receipt,
-    /// The number of the last wait that listed it, which finds repeats.
+    /// For cancelling a send's latest start.
+    pub cancel_handle: CancelHandle,
+    /// The number of the last wait that listed it, which finds a request that is in an array twice.
     pub listed: u64,
 }
 
@@ -170,13 +129,13 @@ impl Request {
     pub fn new(comm: u32, state: State) -> Self {
         Self {
             state,
-            plan: None,
+            persistent_call: None,
             comm,
             site: Site::UNKNOWN,
             expects: Signature::ANY,
             datatype: None,
             has_gaps: false,
-            receipt: Receipt::default(),
+            cancel_handle: CancelHandle::default(),
             listed: 0,
         }
     }

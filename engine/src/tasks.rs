@@ -13,18 +13,17 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use crate::error::Result;
-use crate::request::Outcome;
 
 pub type TaskId = usize;
 
 /// The task that runs, and those that are to run again. A needless wake-up is harmless.
 #[derive(Default)]
-pub struct Ready {
+pub struct ReadyQueue {
     current: Cell<TaskId>,
     woken: RefCell<VecDeque<TaskId>>,
 }
 
-impl Ready {
+impl ReadyQueue {
     #[inline]
     pub fn current(&self) -> TaskId {
         self.current.get()
@@ -54,7 +53,7 @@ pub struct Signal {
 
 impl Signal {
     #[inline]
-    pub fn raise(&self, ready: &Ready) {
+    pub fn raise(&self, ready: &ReadyQueue) {
         let mut waiters = self.waiters.borrow_mut();
         if !waiters.is_empty() {
             waiters.drain(..).for_each(|task| ready.wake(task));
@@ -62,7 +61,7 @@ impl Signal {
     }
 
     /// Waits until `check` gives a value, asking again each time the signal is raised.
-    pub async fn until<T>(&self, ready: &Ready, mut check: impl FnMut() -> Option<T>) -> T {
+    pub async fn until<T>(&self, ready: &ReadyQueue, mut check: impl FnMut() -> Option<T>) -> T {
         poll_fn(|_| match check() {
             Some(value) => Poll::Ready(value),
             None => {
@@ -74,87 +73,83 @@ impl Signal {
     }
 }
 
-/// Lets tasks through one at a time, in the order in which they came.
+/// A mutex for tasks, which get it in the order in which they asked.
 #[derive(Debug, Default)]
-pub struct Turnstile {
-    line: RefCell<VecDeque<TaskId>>,
+pub struct TaskMutex {
+    queue: RefCell<VecDeque<TaskId>>,
 }
 
-/// Holds the turnstile until it is dropped.
-pub struct Turn<'a>(&'a Turnstile, &'a Ready);
+/// Holds the mutex until it is dropped.
+pub struct TaskGuard<'a>(&'a TaskMutex, &'a ReadyQueue);
 
-impl Turnstile {
+impl TaskMutex {
     #[inline]
-    pub async fn enter<'a>(&'a self, ready: &'a Ready) -> Turn<'a> {
+    pub async fn lock<'a>(&'a self, ready: &'a ReadyQueue) -> TaskGuard<'a> {
         let me = ready.current();
-        self.occupy(me);
-        poll_fn(|_| if self.line.borrow()[0] == me { Poll::Ready(()) } else { Poll::Pending })
+        self.enqueue(me);
+        poll_fn(|_| if self.queue.borrow()[0] == me { Poll::Ready(()) } else { Poll::Pending })
             .await;
-        Turn(self, ready)
+        TaskGuard(self, ready)
     }
 
     #[inline]
     pub fn is_free(&self) -> bool {
-        self.line.borrow().is_empty()
+        self.queue.borrow().is_empty()
     }
 
-    /// Joins the line. Whoever is first in it holds the turnstile until it calls [`vacate`](Self::vacate).
+    /// Asks for the mutex without waiting. Whoever is first in the queue holds it until it calls
+    /// [`unlock`](Self::unlock).
     #[inline]
-    pub fn occupy(&self, task: TaskId) {
-        self.line.borrow_mut().push_back(task);
+    pub fn enqueue(&self, task: TaskId) {
+        self.queue.borrow_mut().push_back(task);
     }
 
     #[inline]
-    pub fn vacate(&self, ready: &Ready) {
-        let mut line = self.line.borrow_mut();
-        line.pop_front();
-        if let Some(&next) = line.front() {
+    pub fn unlock(&self, ready: &ReadyQueue) {
+        let mut queue = self.queue.borrow_mut();
+        queue.pop_front();
+        if let Some(&next) = queue.front() {
             ready.wake(next);
         }
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for TaskGuard<'_> {
     fn drop(&mut self) {
-        self.0.vacate(self.1);
+        self.0.unlock(self.1);
     }
 }
 
-pub type Work = Pin<Box<dyn Future<Output = Result<Outcome>>>>;
+/// The body of a task that gives a `T`.
+pub type Work<T = ()> = Pin<Box<dyn Future<Output = Result<T>>>>;
 
-enum Task {
+enum Task<T> {
     /// A detached task has no request, and is forgotten when it ends.
     Running {
-        work: Work,
+        work: Work<T>,
         detached: bool,
     },
-    Finished(Outcome),
+    Finished(Result<T>),
 }
 
-#[derive(Default)]
-pub struct Tasks {
-    tasks: Slab<Task>,
+pub struct Tasks<T> {
+    tasks: Slab<Task<T>>,
 }
 
-impl Tasks {
-    /// Starts a task, and runs it as far as it goes.
-    #[inline]
-    pub fn spawn(
-        &mut self,
-        ready: &Ready,
-        work: impl Future<Output = Result<Outcome>> + 'static,
-    ) -> TaskId {
-        self.spawn_boxed(ready, Box::pin(work))
+impl<T> Tasks<T> {
+    pub fn new() -> Self {
+        Self { tasks: Slab::new() }
     }
 
+    /// Starts a task, and runs it as far as it goes.
     #[inline(always)]
-    pub fn spawn_boxed(&mut self, ready: &Ready, work: Work) -> TaskId {
+    pub fn spawn(&mut self, ready: &ReadyQueue, work: Work<T>) -> TaskId {
         let id = self.tasks.insert(Task::Running { work, detached: false });
         self.poll(ready, id);
         id
     }
 
-    fn poll(&mut self, ready: &Ready, id: TaskId) {
+    fn poll(&mut self, ready: &ReadyQueue, id: TaskId) {
         let Some(Task::Running { work, detached }) = self.tasks.get_mut(id) else { return };
         ready.current.set(id);
         let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(Waker::noop()))
@@ -164,12 +159,12 @@ impl Tasks {
         if *detached {
             self.tasks.remove(id);
         } else {
-            self.tasks[id] = Task::Finished(result.unwrap_or_else(Outcome::failed));
+            self.tasks[id] = Task::Finished(result);
         }
     }
 
     #[inline(never)]
-    pub fn run_woken(&mut self, ready: &Ready) {
+    pub fn run_woken(&mut self, ready: &ReadyQueue) {
         while let Some(id) = ready.next() {
             self.poll(ready, id);
         }
@@ -181,9 +176,9 @@ impl Tasks {
     }
 
     /// Ends a finished task.
-    pub fn take(&mut self, id: TaskId) -> Outcome {
+    pub fn take(&mut self, id: TaskId) -> Result<T> {
         match self.tasks.remove(id) {
-            Task::Finished(outcome) => outcome,
+            Task::Finished(result) => result,
             Task::Running { .. } => unreachable!("only finished tasks are taken"),
         }
     }

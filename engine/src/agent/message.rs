@@ -4,22 +4,22 @@ use rmpi_wire::JobId;
 use serde::{Deserialize, Serialize};
 
 use crate::Slot;
-use crate::transport::Label;
+use crate::transport::Envelope;
 
 #[derive(Serialize, Deserialize)]
 pub enum Message {
     Transfer(Step),
-    /// The receiver may send so many bytes more.
+    /// Flow control: the node that gets this may send this many bytes more.
     Credit(u64),
-    /// A rank's numbered question follows.
-    Question {
+    /// A query of the rank in slot `from` follows, with its number.
+    Query {
         from: Slot,
     },
-    /// The answer for a rank follows.
-    Answer {
+    /// The reply to a query of the rank in slot `to` follows.
+    Reply {
         to: Slot,
     },
-    Census(Count),
+    Detector(DetectorMessage),
     /// A piece of an announcement follows.
     Announcement {
         last: bool,
@@ -27,76 +27,77 @@ pub enum Message {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Envelope {
+pub struct MessageHeader {
     pub from: Slot,
     pub to: Slot,
-    pub label: Label,
-    /// What the sender will name it by, if it cancels it; or 0.
-    pub ticket: u64,
+    pub envelope: Envelope,
+    /// The sender's cancel token for the message, or 0 if it cannot be cancelled.
+    pub token: u64,
     pub signature: crate::datatype::Signature,
 }
 
-/// A step of an MPI message. `send` is the sending rank's number for it, and `offer` the receiving agent's.
+/// A packet of one MPI message's transfer. `send` is the sending rank's number for the transfer, and
+/// `rts` the receiving agent's.
 #[derive(Serialize, Deserialize)]
 pub enum Step {
-    Preface {
+    DebugHeader {
         from: Slot,
         to: Slot,
-        preface: crate::transport::Preface,
+        debug_header: crate::transport::DebugHeader,
     },
     /// The whole message follows.
-    Eager(Envelope),
-    Offer {
-        envelope: Envelope,
+    Eager(MessageHeader),
+    Rts {
+        header: MessageHeader,
         len: u32,
         send: u32,
     },
-    /// No data of an offer is wanted.
-    Taken {
+    /// The receiver wants none of the data of a rendezvous message.
+    Fin {
         sender: Slot,
         send: u32,
     },
-    Accept {
+    Cts {
         sender: Slot,
         send: u32,
-        offer: u32,
+        rts: u32,
         len: u32,
     },
-    /// The next bytes of an accepted offer follow.
+    /// The next bytes of a rendezvous message follow.
     Data {
-        offer: u32,
+        rts: u32,
     },
-    /// Whether a rank wants offers in place of eager messages.
-    Hush {
-        rank: Slot,
-        hushed: bool,
+    /// Starts or ends the time in which the rank in `slot` takes no eager messages.
+    Throttle {
+        slot: Slot,
+        throttled: bool,
     },
 }
 
-/// A step of the search for a deadlock.
+/// A message of the deadlock detector.
 #[derive(Serialize, Deserialize)]
-pub enum Count {
+pub enum DetectorMessage {
     Ask {
         wave: u64,
     },
     /// `None` from a node that can go on by itself.
     Reply {
         wave: u64,
-        state: Option<Stillness>,
+        state: Option<IdleState>,
     },
     Deadlock,
 }
 
-/// A node whose ranks all sleep or have left.
+/// The state of a node whose ranks all sleep or have exited.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Stillness {
-    /// Changes whenever a rank wakes.
+pub struct IdleState {
+    /// A hash of the ranks' sleep counters, which changes whenever one wakes.
     pub sleeps: u64,
     pub has_sleeper: bool,
-    /// Messages to and from the nodes that still run.
+    /// How many messages it has sent to, and received from, the nodes that still run.
     pub sent: u64,
     pub received: u64,
-    /// The size of its job, and the other jobs that it has met.
+    /// The number of nodes in its job, and the other jobs that it is connected to.
     pub nodes: u32,
     pub jobs: Vec<JobId>,
 }
@@ -109,6 +110,6 @@ impl Message {
 
     /// Whether it may wake a rank.
     pub fn is_work(&self) -> bool {
-        matches!(self, Self::Transfer(_) | Self::Question { .. } | Self::Answer { .. })
+        matches!(self, Self::Transfer(_) | Self::Query { .. } | Self::Reply { .. })
     }
 }

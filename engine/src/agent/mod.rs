@@ -1,41 +1,42 @@
-//! A node's agent: an engine with no guest that stands between its ranks and all other nodes.
+//! A node's agent: an endpoint with no guest that stands between the node's ranks and all other nodes.
 //!
-//! To the ranks it is one more peer with a mailbox, which plays the part of every process that they
-//! cannot reach. To other agents it speaks in [`Message`]s. It checks all that comes from outside, so
-//! a rank's engine can trust what it finds in its mailbox. It also serves one-sided operations and
-//! moves long messages itself, so a rank that computes delays nobody.
+//! To the ranks it is one more peer with a mailbox, and a proxy for every process on another node. So a
+//! rank needs only one transport. To other agents it sends [`Message`]s. It checks all that comes from
+//! outside, so a rank's engine can trust what it finds in its mailbox. It also serves one-sided
+//! operations and moves long messages itself, so a rank that computes delays nobody.
 
-mod census;
-mod mail;
+mod backlog;
+mod deadlock;
 mod message;
 mod peers;
 mod ports;
 mod proxy;
-mod questions;
+mod queries;
 
 use std::collections::VecDeque;
 
 use rmpi_wire::{FromRelay, JobId, NodeId, ToRelay, decode};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use census::Census;
-use mail::Mail;
+use backlog::Backlog;
+use deadlock::DeadlockDetector;
 use message::Message;
 use peers::Peers;
 use ports::Ports;
 use proxy::Proxy;
-use questions::Pending;
-pub use questions::SpawnRequest;
+use queries::PendingQueries;
+pub use queries::SpawnRequest;
 
+use crate::endpoint::{Endpoint, MEMORY_LIMIT};
 use crate::error::Result;
-use crate::far::talk::Tidings;
+use crate::group::Group;
 use crate::node::Process;
-use crate::rank::Rank;
-use crate::transport::{Inline, Packet, Reader};
-use crate::window::Keeper;
-use crate::{Node, Platform, Settings, Sleep, Slot, sleep};
+use crate::query::AgentEvent;
+use crate::transport::{Inline, Mailbox, Packet, Reader};
+use crate::window::RmaServer;
+use crate::{Node, Platform, Sleep, Slot, sleep};
 
-/// An announcement travels in pieces of this size, and a node may send so many.
+/// An announcement travels in pieces of this size, and a node may send this many pieces in all.
 const ANNOUNCEMENT_PIECE: usize = 256 << 10;
 const ANNOUNCEMENT_LIMIT: u32 = 256;
 
@@ -53,8 +54,8 @@ pub enum Event {
 }
 
 /// What the agent knows of another job.
-enum Acquaintance {
-    /// With the ranks that want to hear of its end.
+enum KnownJob {
+    /// With the local ranks that must be told when it ends.
     Running(FxHashSet<Slot>),
     Ended(Option<String>),
 }
@@ -64,60 +65,63 @@ enum Acquaintance {
 ///
 /// Like an [`Engine`](crate::Engine), it may move between threads as a whole.
 pub struct Agent {
-    rank: Rank,
+    local: Endpoint,
     reader: Reader,
-    /// The note that each rank has begun.
-    notes: Vec<Vec<u8>>,
-    mail: Mail,
+    /// For each rank, the part of a control message that has come so far.
+    controls: Vec<Vec<u8>>,
+    backlog: Backlog,
     peers: Peers,
-    jobs: FxHashMap<JobId, Acquaintance>,
+    jobs: FxHashMap<JobId, KnownJob>,
     proxy: Proxy,
-    windows: Keeper,
+    windows: RmaServer,
     ports: Ports,
-    pending: Pending,
-    census: Census,
+    pending: PendingQueries,
+    detector: DeadlockDetector,
     /// What each of the job's nodes has begun to announce, and how many pieces it has sent in all.
     announcements: FxHashMap<u32, (Vec<u8>, u32)>,
     events: VecDeque<Event>,
 }
 
 impl Agent {
-    /// An agent whose seams reach all of the node's ranks. Its slot is the one after theirs.
-    pub fn new(seams: Box<dyn Platform>, node: Node) -> Self {
-        let (slot, parents) = (node.ranks, node.parent_jobs());
+    /// An agent whose platform reaches the memories of all of the node's ranks. Its slot is the one
+    /// after theirs.
+    pub fn new(platform: Box<dyn Platform>, node: Node) -> Self {
+        let runs = node.parent.iter().flat_map(|parent| Group::encoded_runs(&parent.remote));
+        let parents: Vec<_> = runs.map(|(first, ..)| first.node.job()).collect();
+        let slot = node.ranks;
         let mut agent = Self {
-            rank: Rank::new(seams, node, slot, Settings::default()),
+            local: Endpoint::new(platform, node, slot, MEMORY_LIMIT),
             reader: Reader::default(),
-            notes: vec![Vec::new(); slot as usize],
-            mail: Mail::default(),
+            controls: vec![Vec::new(); slot as usize],
+            backlog: Backlog::default(),
             peers: Peers::default(),
             jobs: FxHashMap::default(),
             proxy: Proxy::default(),
-            windows: Keeper::default(),
+            windows: RmaServer::default(),
             ports: Ports::default(),
-            pending: Pending::default(),
-            census: Census::default(),
+            pending: PendingQueries::default(),
+            detector: DeadlockDetector::default(),
             announcements: FxHashMap::default(),
             events: VecDeque::new(),
         };
-        parents.into_iter().for_each(|job| _ = agent.meet(job, None));
+        parents.into_iter().for_each(|job| _ = agent.watch_job(job, None));
         agent
     }
 
     fn id(&self) -> NodeId {
-        self.rank.node.id()
+        self.local.node.id()
     }
 
     /// Takes a frame that the relay's client has passed on.
     pub fn receive(&mut self, frame: &[u8]) {
         match decode(frame) {
-            Ok((FromRelay::Packet(from), packet)) if self.meet(from.job(), None) => {
+            Ok((FromRelay::Packet(from), packet)) if self.watch_job(from.job(), None) => {
                 if let Err(fault) = self.take_packet(from, packet) {
                     let cause = format!("node {} broke the protocol: {fault}", from.index());
-                    self.lose(from.job(), Some(cause));
+                    self.end_job(from.job(), Some(cause));
                 }
             }
-            Ok((FromRelay::Ended { job, failure }, _)) => self.lose(job, failure),
+            Ok((FromRelay::Ended { job, failure }, _)) => self.end_job(job, failure),
             Ok((FromRelay::Answer { ask, result }, _)) => self.take_relay_answer(ask, result),
             Ok(_) => {}
             Err(fault) => self.events.push_back(Event::Lost(format!("the relay failed: {fault}"))),
@@ -132,62 +136,60 @@ impl Agent {
         match message {
             Message::Credit(bytes) => self.peers.credit(from, bytes),
             Message::Transfer(step) => self.take_step(from, step, data)?,
-            Message::Question { from: slot } => self.serve(process(slot), data)?,
-            Message::Answer { to } => {
+            Message::Query { from: slot } => self.serve(process(slot), data)?,
+            Message::Reply { to } => {
                 self.check_slot(to)?;
-                self.mail.tell(&self.rank, to, &Tidings::Answer(from), data);
+                self.backlog.send_event(&self.local, to, &AgentEvent::Reply(from), data);
             }
-            Message::Census(step) => self.take_census_step(from, step),
+            Message::Detector(step) => self.take_detector_message(from, step),
             Message::Announcement { last } => self.take_announcement(from, data, last)?,
         }
         Ok(())
     }
 
     fn check_slot(&self, slot: Slot) -> Result<()> {
-        ensure!(slot < self.rank.slot, Intern, "it names a rank that this node lacks");
+        ensure!(slot < self.local.slot, Intern, "it names a rank that this node lacks");
         Ok(())
     }
 
     /// Makes sure that a job's end will be noticed, and told to `watcher`. False if it has ended.
-    fn meet(&mut self, job: JobId, watcher: Option<Slot>) -> bool {
+    fn watch_job(&mut self, job: JobId, watcher: Option<Slot>) -> bool {
         if job == self.id().job() {
             return !self.jobs.contains_key(&job);
         }
         let known = self.jobs.entry(job).or_insert_with(|| {
             self.peers.tell_relay(&ToRelay::Watch(job));
-            Acquaintance::Running(FxHashSet::default())
+            KnownJob::Running(FxHashSet::default())
         });
         match (known, watcher) {
-            (Acquaintance::Running(watchers), _) => {
+            (KnownJob::Running(watchers), _) => {
                 watchers.extend(watcher);
                 return true;
             }
-            (Acquaintance::Ended(failure), Some(watcher)) => {
-                let tidings = Tidings::Ended { job, failure: failure.clone() };
-                self.mail.tell(&self.rank, watcher, &tidings, &[]);
+            (KnownJob::Ended(failure), Some(watcher)) => {
+                let event = AgentEvent::Ended { job, failure: failure.clone() };
+                self.backlog.send_event(&self.local, watcher, &event, &[]);
             }
-            (Acquaintance::Ended(_), None) => {}
+            (KnownJob::Ended(_), None) => {}
         }
         false
     }
 
     /// Forgets a job, and tells those who watch it.
-    fn lose(&mut self, job: JobId, failure: Option<String>) {
-        if matches!(self.jobs.get(&job), Some(Acquaintance::Ended(_))) {
+    fn end_job(&mut self, job: JobId, failure: Option<String>) {
+        if matches!(self.jobs.get(&job), Some(KnownJob::Ended(_))) {
             return;
         }
-        if let Some(Acquaintance::Running(watchers)) =
-            self.jobs.insert(job, Acquaintance::Ended(failure.clone()))
- // Deadlocked ranks stay as they are, to describe their waits.
- && !self.census.has_concluded()
-        {
-            watchers.into_iter().for_each(|watcher| _ = self.meet(job, Some(watcher)));
+        let known = self.jobs.insert(job, KnownJob::Ended(failure.clone()));
+        // The ranks of a deadlocked job must stay asleep, so that they can describe their waits.
+        if let (Some(KnownJob::Running(watchers)), false) = (known, self.detector.has_concluded()) {
+            watchers.into_iter().for_each(|watcher| _ = self.watch_job(job, Some(watcher)));
         }
         self.peers.forget(job);
-        self.proxy.forget(&self.rank, job);
-        self.windows.forget(&self.rank, job);
+        self.proxy.forget(&self.local, job);
+        self.windows.forget(&self.local, job);
         self.ports.forget(job);
-        self.census.abandon_wave();
+        self.detector.abandon_wave();
         if job == self.id().job() {
             self.events.push_back(Event::Lost(failure.unwrap_or("the relay ended it".into())));
         }
@@ -198,56 +200,58 @@ impl Agent {
         let mut count = 0;
         while count < Reader::BACKLOG && self.has_readable_packet() {
             let mut cell: Inline = [0; _];
-            let (packet, from, whole) =
-                self.reader.read(self.rank.mailbox(self.rank.slot), &mut cell);
-            let (to, payload) = whole.split(&*self.rank.seams);
-            if let Packet::Note { last } = packet {
-                payload.append_to(&*self.rank.seams, &mut self.notes[from as usize]);
+            let (packet, from, whole) = self.reader.read(Mailbox::own(&self.local), &mut cell);
+            let (to, payload) = whole.split(&*self.local.host);
+            if let Packet::Control { last } = packet {
+                payload.append_to(&*self.local.host, &mut self.controls[from as usize]);
                 if last {
-                    let note = std::mem::take(&mut self.notes[from as usize]);
-                    self.take_question(from, to.node, &note);
+                    let control = std::mem::take(&mut self.controls[from as usize]);
+                    self.take_query(from, to.node, &control);
                 }
             } else {
                 self.forward(from, to, packet, &payload);
             }
-            self.reader.advance(self.rank.mailbox(self.rank.slot), whole.len());
+            self.reader.advance(Mailbox::own(&self.local), whole.len());
             count += 1;
         }
-        for (origin, number) in self.windows.take_granted(&self.rank) {
-            self.answer(origin, number, Ok(Vec::new()));
+        for (origin, number) in self.windows.take_granted(&self.local) {
+            self.reply(origin, number, Ok(Vec::new()));
         }
-        self.mail.flush(&self.rank);
+        self.backlog.flush(&self.local);
     }
 
     /// Leaving packets in the mailbox slows the ranks down to the pace of the network.
     fn has_readable_packet(&self) -> bool {
-        !self.peers.is_full() && self.reader.has_packet(self.rank.mailbox(self.rank.slot))
+        !self.peers.is_full() && self.reader.has_packet(Mailbox::own(&self.local))
     }
 
-    /// The next frame for the relay. Call it only while the link has room. A long frame is built in
-    /// what `buffer` gives for its length, whatever that holds.
+    /// The next frame for the relay. Call it only while the link has room. For a long frame it asks
+    /// `buffer` for a vector of a given length to reuse, whose contents do not matter.
     pub fn transmit(&mut self, buffer: impl FnOnce(usize) -> Vec<u8>) -> Option<Vec<u8>> {
-        self.peers.next_frame(&self.rank, &mut self.mail, buffer)
+        self.peers.next_frame(&self.local, &mut self.backlog, buffer)
     }
 
-    /// How to sleep until a rank has something for the agent; the host also ends the sleep for a
-    /// frame, and for room in the link. `None` if it should [`advance`](Self::advance) again.
+    /// The word to sleep on until a rank has something for the agent. The host must also end the sleep
+    /// when a frame comes, and when the link has room again. `None` if there is work already, and it
+    /// should call [`advance`](Self::advance) again.
     pub fn prepare_to_sleep(&self) -> Option<Sleep> {
-        let rank = &self.rank;
-        sleep::begin(&rank.seams, &rank.map, rank.slot, || {
-            for owner in self.mail.full_ranks().chain(self.windows.contested_owners()) {
-                sleep::join_crowd(&*rank.seams, &rank.map, owner, rank.slot);
+        let local = &self.local;
+        sleep::begin(&local.host, &local.map, local.slot, || {
+            for owner in self.backlog.full_ranks().chain(self.windows.contested_owners()) {
+                sleep::join_waiters(&*local.host, &local.map, owner, local.slot);
             }
-            self.has_readable_packet() || self.mail.has_room(rank) || self.windows.has_grant(rank)
+            self.has_readable_packet()
+                || self.backlog.has_room(local)
+                || self.windows.has_grant(local)
         })
     }
 
     /// Does what depends on time. Call it about every 50 ms.
     pub fn tick(&mut self) {
-        for (caller, number, error) in self.ports.take_expired(self.rank.seams.now()) {
-            self.answer(caller, number, Err(error));
+        for (caller, number, error) in self.ports.take_expired(self.local.host.now()) {
+            self.reply(caller, number, Err(error));
         }
-        self.lift_hushes();
+        self.lift_throttles();
         self.look_for_deadlock();
     }
 
@@ -256,10 +260,10 @@ impl Agent {
         self.events.pop_front()
     }
 
-    /// Tells the job's other nodes something, ahead of any message that waits.
+    /// Broadcasts bytes of the host's own to the job's other nodes, ahead of any message that waits.
     pub fn announce(&mut self, bytes: &[u8]) {
         let pieces = bytes.len().div_ceil(ANNOUNCEMENT_PIECE);
-        for node in self.rank.node.job_nodes().filter(|&node| node != self.rank.node.id()) {
+        for node in self.local.node.job_nodes().filter(|&node| node != self.local.node.id()) {
             for (at, piece) in bytes.chunks(ANNOUNCEMENT_PIECE).enumerate() {
                 self.peers.send(node, &Message::Announcement { last: at + 1 == pieces }, piece);
             }
@@ -268,7 +272,7 @@ impl Agent {
 
     fn take_announcement(&mut self, from: NodeId, piece: &[u8], last: bool) -> Result<()> {
         ensure!(
-            self.rank.node.is_of_job(from),
+            self.local.node.is_of_job(from),
             Intern,
             "it speaks for a job that it is no part of"
         );
@@ -284,11 +288,12 @@ impl Agent {
 
     /// Whether all that the ranks have sent has been transmitted.
     pub fn is_drained(&self) -> bool {
-        !self.reader.has_packet(self.rank.mailbox(self.rank.slot)) && self.peers.is_drained()
+        !self.reader.has_packet(Mailbox::own(&self.local)) && self.peers.is_drained()
     }
 
-    /// Makes the node's last frames: its announcement, if that has not left, and its farewell, with
-    /// the cause if the job failed. Nothing else is transmitted from then on.
+    /// Gives the node's last frames: its announcement, if that has not left, and the frame that tells
+    /// the relay that it leaves, with the cause if the job has failed. Nothing is transmitted after
+    /// these.
     pub fn leave(&mut self, failure: Option<String>) -> Vec<Vec<u8>> {
         self.peers.tell_relay(&ToRelay::Leave(failure));
         self.peers.close()

@@ -1,4 +1,4 @@
-//! The frames that wait to leave, and the credit between this node and each other.
+//! The frames that wait to leave, and credit-based flow control between this node and each other.
 //!
 //! Credit is needed because a browser cannot slow a WebSocket's sender down.
 
@@ -7,35 +7,35 @@ use std::collections::VecDeque;
 use rmpi_wire::{FRAME_LIMIT, JobId, NodeId, PACKET_HEADER, ToRelay, encode};
 use rustc_hash::FxHashMap;
 
-use super::mail::Mail;
+use super::backlog::Backlog;
 use super::message::{Message, Step};
 use crate::Slot;
 use crate::buffer::Buffer;
+use crate::endpoint::Endpoint;
 use crate::error::Result;
 use crate::node::Process;
-use crate::rank::Rank;
 use crate::transport::Packet;
 
-/// What one node may have on its way to another.
+/// The bytes that one node may have in flight to another.
 const WINDOW: u64 = 2 << 20;
 /// What a frame costs besides its bytes.
 const OVERHEAD: u64 = 64;
 /// The most data in one frame of a long message. It fits a core's cache from copy to copy.
 const CHUNK: u64 = 128 << 10;
-/// More than the headers before them take.
+/// An upper bound on the size of a frame's headers.
 const HEADER_ROOM: usize = 64;
 /// With this much waiting to leave, the ranks must wait.
 const QUEUE_LIMIT: u64 = 8 << 20;
-/// A node that has asked for this much without taking it is not a real one.
-const HOARD_LIMIT: u64 = 512 << 20;
+/// A node that lets this many bytes of replies pile up, by giving no credit, is treated as faulty.
+const UNREAD_LIMIT: u64 = 512 << 20;
 
-/// An accepted offer, which is read from its sender's memory as there is credit.
+/// A rendezvous message that has its CTS. It is read from its sender's memory as credit allows.
 pub struct Stream {
     pub data: Buffer,
     pub sender: Slot,
     pub send: u32,
     pub receiver: Process,
-    pub offer: u32,
+    pub rts: u32,
 }
 
 #[derive(Default)]
@@ -43,14 +43,14 @@ struct Peer {
     frames: VecDeque<Vec<u8>>,
     queued: u64,
     streams: VecDeque<Stream>,
-    /// Bytes sent to it that it has not credited, and the same the other way.
+    /// The bytes sent to it for which it has not returned credit, and the same the other way.
     uncredited: u64,
     owed: u64,
-    /// Messages that may wake a rank.
+    /// For the deadlock detector: counts of the messages that may wake a rank.
     sent: u64,
     received: u64,
-    /// Whether it is in the line.
-    lined_up: bool,
+    /// Whether it is in `round_robin`.
+    is_enqueued: bool,
 }
 
 #[derive(Default)]
@@ -58,8 +58,8 @@ pub struct Peers {
     peers: FxHashMap<NodeId, Peer>,
     urgent: VecDeque<Vec<u8>>,
     /// The peers that may have a frame and the credit for it. They take turns.
-    line: VecDeque<NodeId>,
-    /// The peers that are owed enough to be worth a frame.
+    round_robin: VecDeque<NodeId>,
+    /// The peers that are owed enough credit to be worth a frame of its own.
     creditors: Vec<NodeId>,
     queued: u64,
     closed: bool,
@@ -105,20 +105,20 @@ impl Peers {
             return self.urgent.push_back(frame);
         }
         self.queued += cost(&frame);
-        let peer = self.line_up(to);
+        let peer = self.enqueue(to);
         peer.sent += u64::from(message.is_work());
         peer.queued += cost(&frame);
         peer.frames.push_back(frame);
     }
 
     pub fn stream(&mut self, stream: Stream) {
-        self.line_up(stream.receiver.node).streams.push_back(stream);
+        self.enqueue(stream.receiver.node).streams.push_back(stream);
     }
 
-    fn line_up(&mut self, node: NodeId) -> &mut Peer {
+    fn enqueue(&mut self, node: NodeId) -> &mut Peer {
         let peer = self.peers.entry(node).or_default();
-        if !std::mem::replace(&mut peer.lined_up, true) {
-            self.line.push_back(node);
+        if !std::mem::replace(&mut peer.is_enqueued, true) {
+            self.round_robin.push_back(node);
         }
         peer
     }
@@ -133,11 +133,7 @@ impl Peers {
         peer.received += u64::from(message.is_work());
         peer.owed += len as u64 + OVERHEAD;
         ensure!(peer.owed <= WINDOW + 2 * FRAME_LIMIT as u64, Intern, "it sends without credit");
-        ensure!(
-            peer.queued <= HOARD_LIMIT,
-            Intern,
-            "it does not take the answers to its questions"
-        );
+        ensure!(peer.queued <= UNREAD_LIMIT, Intern, "it does not take the replies to its queries");
         if !was_due && peer.owed >= WINDOW / 4 {
             self.creditors.push(from);
         }
@@ -145,14 +141,14 @@ impl Peers {
     }
 
     pub fn credit(&mut self, from: NodeId, bytes: u64) {
-        let peer = self.line_up(from);
+        let peer = self.enqueue(from);
         peer.uncredited = peer.uncredited.saturating_sub(bytes);
     }
 
     pub fn next_frame(
         &mut self,
-        rank: &Rank,
-        mail: &mut Mail,
+        local: &Endpoint,
+        backlog: &mut Backlog,
         buffer: impl FnOnce(usize) -> Vec<u8>,
     ) -> Option<Vec<u8>> {
         if self.closed {
@@ -161,14 +157,14 @@ impl Peers {
         if let Some(frame) = self.urgent.pop_front() {
             return Some(frame);
         }
-        if let Some(node) = self.creditors.pop_if(|_| !mail.is_full()) {
+        if let Some(node) = self.creditors.pop_if(|_| !backlog.is_full()) {
             let owed = std::mem::take(&mut self.peers.entry(node).or_default().owed);
             return Some(frame(Vec::new(), node, &Message::Credit(owed), 0, |_| {}));
         }
-        while let Some(node) = self.line.pop_front() {
+        while let Some(node) = self.round_robin.pop_front() {
             let peer = self.peers.entry(node).or_default();
             if peer.uncredited >= WINDOW || peer.frames.is_empty() && peer.streams.is_empty() {
-                peer.lined_up = false;
+                peer.is_enqueued = false;
                 continue;
             }
             let frame = match peer.frames.pop_front() {
@@ -177,16 +173,16 @@ impl Peers {
                     self.queued -= cost(&frame);
                     frame
                 }
-                None => peer.next_chunk(rank, mail, buffer),
+                None => peer.next_chunk(local, backlog, buffer),
             };
             peer.uncredited += cost(&frame);
-            self.line.push_back(node);
+            self.round_robin.push_back(node);
             return Some(frame);
         }
         None
     }
 
-    /// The urgent frames, which are the last.
+    /// Ends transmission, and gives the urgent frames that have not left.
     pub fn close(&mut self) -> Vec<Vec<u8>> {
         self.closed = true;
         std::mem::take(&mut self.urgent).into()
@@ -214,7 +210,7 @@ impl Peers {
         for (_, peer) in self.peers.extract_if(|node, _| node.job() == job) {
             self.queued -= peer.queued;
         }
-        self.line.retain(|node| node.job() != job);
+        self.round_robin.retain(|node| node.job() != job);
         self.creditors.retain(|node| node.job() != job);
     }
 }
@@ -223,14 +219,14 @@ impl Peer {
     /// The next frame of the oldest stream. After the last one, its sender is done.
     fn next_chunk(
         &mut self,
-        rank: &Rank,
-        mail: &mut Mail,
+        local: &Endpoint,
+        backlog: &mut Backlog,
         buffer: impl FnOnce(usize) -> Vec<u8>,
     ) -> Vec<u8> {
         let stream = &mut self.streams[0];
         let len = stream.data.len().min(CHUNK);
-        let message = Message::Transfer(Step::Data { offer: stream.offer });
-        let read = |room: &mut [u8]| stream.data.read(&*rank.seams, 0, room);
+        let message = Message::Transfer(Step::Data { rts: stream.rts });
+        let read = |room: &mut [u8]| stream.data.read(&*local.host, 0, room);
         let frame = frame(
             buffer(len as usize + HEADER_ROOM),
             stream.receiver.node,
@@ -242,7 +238,7 @@ impl Peer {
         if let Some(Stream { sender, send, receiver, .. }) =
             self.streams.pop_front_if(|stream| stream.data.is_empty())
         {
-            mail.post(rank, sender, receiver, Packet::Taken { send }, &[]);
+            backlog.post(local, sender, receiver, Packet::Fin { send }, &[]);
         }
         self.sent += 1;
         frame

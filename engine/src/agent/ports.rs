@@ -1,6 +1,7 @@
-//! The ports that a node's ranks have opened, where those who accept meet those who connect.
+//! The ports that a node's ranks have opened, where `MPI_Comm_accept` is matched with
+//! `MPI_Comm_connect`.
 //!
-//! A port's name holds its node's address, so one agent decides each meeting and each time-out.
+//! A port's name holds its node's address, so one agent decides each match and each time-out.
 
 use std::collections::VecDeque;
 
@@ -8,10 +9,10 @@ use rmpi_wire::JobId;
 use rustc_hash::FxHashMap;
 
 use crate::Error;
+use crate::endpoint::Endpoint;
 use crate::error::Result;
-use crate::far::talk::{PortKey, PortName};
 use crate::node::Process;
-use crate::rank::Rank;
+use crate::query::{PortKey, PortName};
 
 /// The most open ports on a node, and the most bytes of callers that wait at them.
 const PORT_LIMIT: usize = 1 << 12;
@@ -21,7 +22,7 @@ pub struct Caller {
     pub process: Process,
     pub number: u64,
     pub accepting: bool,
-    /// When it gives up.
+    /// When it times out.
     pub until: Option<f64>,
     pub group: Vec<u64>,
 }
@@ -40,7 +41,7 @@ impl Caller {
     }
 }
 
-/// Each port's callers are all on the same side.
+/// The callers that wait at each port. They all accept or all connect, since two that differ match.
 #[derive(Default)]
 pub struct Ports(FxHashMap<PortKey, VecDeque<Caller>>);
 
@@ -49,46 +50,48 @@ fn unknown() -> Error {
 }
 
 impl Ports {
-    pub fn open(&mut self, rank: &Rank) -> Result<String> {
+    pub fn open(&mut self, local: &Endpoint) -> Result<String> {
         ensure!(
             self.0.len() < PORT_LIMIT,
             NoMem,
             "a node may have {PORT_LIMIT} open ports; close some"
         );
-        let key = [(); 2].map(|()| rank.seams.random());
+        let key = [(); 2].map(|()| local.host.random());
         self.0.insert(key, VecDeque::new());
-        Ok(PortName { node: rank.node.id(), key }.to_string())
+        Ok(PortName { node: local.node.id(), key }.to_string())
     }
 
-    /// Gives those who were waiting.
+    /// Closes a port, and gives the callers that were waiting at it.
     pub fn close(&mut self, port: PortKey) -> Result<VecDeque<Caller>> {
         self.0.remove(&port).ok_or_else(unknown)
     }
 
-    /// Gives two callers if they meet.
+    /// Gives the two callers if one that waits matches this one, which otherwise waits itself.
     pub fn call(&mut self, port: PortKey, caller: Caller, now: f64) -> Result<Option<[Caller; 2]>> {
         let waiting: usize = self.callers().map(Caller::bytes).sum();
-        let line = self.0.get_mut(&port).ok_or_else(unknown)?;
-        if let Some(other) = line.pop_front_if(|other| other.accepting != caller.accepting) {
+        let queue = self.0.get_mut(&port).ok_or_else(unknown)?;
+        if let Some(other) = queue.pop_front_if(|other| other.accepting != caller.accepting) {
             return Ok(Some([other, caller]));
         }
         if caller.is_late(now) {
             return Err(caller.time_out());
         }
         ensure!(waiting < WAITING_LIMIT, Port, "too many callers wait at the node's ports");
-        line.push_back(caller);
+        queue.push_back(caller);
         Ok(None)
     }
 
     pub fn take_expired(&mut self, now: f64) -> Vec<(Process, u64, Error)> {
         let late = self.callers().filter(|caller| caller.is_late(now));
         let late = late.map(|caller| (caller.process, caller.number, caller.time_out())).collect();
-        self.0.values_mut().for_each(|line| line.retain(|caller| !caller.is_late(now)));
+        self.0.values_mut().for_each(|queue| queue.retain(|caller| !caller.is_late(now)));
         late
     }
 
     pub fn forget(&mut self, job: JobId) {
-        self.0.values_mut().for_each(|line| line.retain(|caller| caller.process.node.job() != job));
+        self.0
+            .values_mut()
+            .for_each(|queue| queue.retain(|caller| caller.process.node.job() != job));
     }
 
     pub fn callers(&self) -> impl Iterator<Item = &Caller> {

@@ -1,5 +1,5 @@
-//! Messages between nodes. The agent takes the far end's part in each transfer, so no address and
-//! no number of a rank's engine is ever taken from the network.
+//! Messages between nodes. The agent acts as the remote process's proxy in each transfer, so no address
+//! and no transfer number of a rank's engine is ever taken from the network.
 
 use std::collections::VecDeque;
 
@@ -7,33 +7,35 @@ use rmpi_wire::{JobId, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Agent;
-use super::message::{Envelope, Message, Step};
+use super::message::{Message, MessageHeader, Step};
 use super::peers::Stream;
 use crate::buffer::Buffer;
+use crate::endpoint::Endpoint;
 use crate::error::Result;
 use crate::node::{Process, SLOT_LIMIT};
-use crate::rank::Rank;
-use crate::transport::{EAGER_LIMIT, Label, Offer, PAYLOAD_LIMIT, Packet, Payload, Ticket};
+use crate::transport::{
+    CancelToken, EAGER_LIMIT, Envelope, Mailbox, PAYLOAD_LIMIT, Packet, Payload, Rts, throttle_word,
+};
 use crate::{Slot, abi};
 
-/// The most offers from other nodes that may wait for their receives.
-const OFFER_LIMIT: usize = 1 << 21;
-/// So many of the latest messages from other nodes can be cancelled.
+/// The most rendezvous messages from other nodes that may wait for their receives.
+const RTS_LIMIT: usize = 1 << 21;
+/// Only this many of the latest messages from other nodes can be cancelled.
 const CANCELLABLE: usize = 1 << 16;
-/// More eager bytes than a node can have had on their way when it was hushed.
+/// More eager bytes than a node can have had in flight when it was told to stop sending eagerly.
 const OVERRUN_LIMIT: u64 = 64 << 20;
 
-/// An offer from another node.
+/// A rendezvous message from another node.
 struct Incoming {
     from: Process,
     to: Slot,
     send: u32,
-    filling: Option<Filling>,
+    receiving: Option<Receiving>,
 }
 
-struct Filling {
+struct Receiving {
     receive: u32,
-    /// The receiver's memory, unless it is too irregular to lend.
+    /// The receive buffer, unless its layout is too irregular for the agent to write to it directly.
     into: Option<Buffer>,
     at: u64,
     len: u64,
@@ -41,181 +43,186 @@ struct Filling {
 
 #[derive(Default)]
 pub struct Proxy {
-    /// The ranks' offers, by sender and transfer.
-    outgoing: FxHashMap<(Slot, u32), (Process, Offer)>,
+    /// The local ranks' rendezvous messages that have no CTS yet, by sender and transfer.
+    outgoing: FxHashMap<(Slot, u32), (Process, Rts)>,
     incoming: FxHashMap<u32, Incoming>,
-    offers: u32,
-    /// For each sender's ticket, the agent's own and the offer that it stands for; and their order.
-    tickets: FxHashMap<(Process, u64), (Ticket, Option<u32>)>,
-    ticket_order: VecDeque<(Process, u64)>,
-    last_ticket: Ticket,
-    /// The nodes that have been hushed for each rank, with what they have sent it since.
-    hushing: FxHashMap<(NodeId, Slot), u64>,
-    /// The processes that have hushed this node.
-    hushed_by: FxHashSet<Process>,
+    next_rts: u32,
+    /// For each remote sender's cancel token: the agent's own token for the message, and its number in
+    /// `incoming` if it goes by rendezvous.
+    tokens: FxHashMap<(Process, u64), (CancelToken, Option<u32>)>,
+    token_order: VecDeque<(Process, u64)>,
+    last_token: CancelToken,
+    /// For each local rank, the nodes that have been told to send it no eager messages, with the bytes
+    /// that they have sent it since.
+    throttling: FxHashMap<(NodeId, Slot), u64>,
+    /// The remote processes that take no eager messages from this node.
+    throttled_by: FxHashSet<Process>,
 }
 
 impl Proxy {
-    pub fn forget(&mut self, rank: &Rank, job: JobId) {
+    pub fn forget(&mut self, local: &Endpoint, job: JobId) {
         self.outgoing.retain(|_, (to, _)| to.node.job() != job);
-        self.incoming.retain(|_, offer| offer.from.node.job() != job);
-        self.hushing.retain(|(node, _), _| node.job() != job);
-        for process in self.hushed_by.extract_if(|process| process.node.job() == job) {
-            rank.seams.fetch_add(rank.map.hush_word(process), u64::MAX);
+        self.incoming.retain(|_, rts| rts.from.node.job() != job);
+        self.throttling.retain(|(node, _), _| node.job() != job);
+        for process in self.throttled_by.extract_if(|process| process.node.job() == job) {
+            local.host.fetch_add(throttle_word(local, process), u64::MAX);
         }
     }
 
-    /// The ticket by which the receiving rank can claim a message.
-    fn stand_in(
+    /// Gives a message from another node a cancel token of the agent's, which the receiving rank can
+    /// reach.
+    fn local_token(
         &mut self,
-        rank: &Rank,
+        local: &Endpoint,
         sender: Process,
         theirs: u64,
-        offer: Option<u32>,
-    ) -> Ticket {
+        rts: Option<u32>,
+    ) -> CancelToken {
         if theirs == 0 {
-            return Ticket::NONE;
+            return CancelToken::NONE;
         }
-        if self.ticket_order.len() == CANCELLABLE {
-            self.ticket_order.pop_front().map(|oldest| self.tickets.remove(&oldest));
+        if self.token_order.len() == CANCELLABLE {
+            self.token_order.pop_front().map(|oldest| self.tokens.remove(&oldest));
         }
-        let ticket = self.last_ticket.draw(rank);
-        self.tickets.insert((sender, theirs), (ticket, offer));
-        self.ticket_order.push_back((sender, theirs));
-        ticket
+        let token = self.last_token.issue(local);
+        self.tokens.insert((sender, theirs), (token, rts));
+        self.token_order.push_back((sender, theirs));
+        token
     }
 }
 
 impl Agent {
     /// Passes on a rank's packet for a process on another node.
     pub(super) fn forward(&mut self, from: Slot, to: Process, packet: Packet, payload: &Payload) {
-        if let Packet::Eager(_, ticket, _) | Packet::Offer(_, ticket, ..) = packet
-            && !ticket.redeem(&self.rank, from)
+        if let Packet::Eager(_, token, _) | Packet::Rts(_, token, ..) = packet
+            && !token.try_match(&self.local, from)
         {
             return;
         }
-        if !self.meet(to.node.job(), None) {
+        if !self.watch_job(to.node.job(), None) {
             return;
         }
-        let envelope = |label, ticket: Ticket, signature| Envelope {
+        let header = |envelope, token: CancelToken, signature| MessageHeader {
             from,
             to: to.slot,
-            label,
-            ticket: ticket.0,
+            envelope,
+            token: token.0,
             signature,
         };
         let step = match packet {
-            Packet::Preface(preface) => Step::Preface { from, to: to.slot, preface },
-            Packet::Eager(label, ticket, signature) => {
-                Step::Eager(envelope(label, ticket, signature))
+            Packet::DebugHeader(debug_header) => {
+                Step::DebugHeader { from, to: to.slot, debug_header }
             }
-            Packet::Offer(label, ticket, signature, offer) => {
-                self.proxy.outgoing.insert((from, offer.send), (to, offer));
-                Step::Offer {
-                    envelope: envelope(label, ticket, signature),
-                    len: offer.len,
-                    send: offer.send,
+            Packet::Eager(envelope, token, signature) => {
+                Step::Eager(header(envelope, token, signature))
+            }
+            Packet::Rts(envelope, token, signature, rts) => {
+                self.proxy.outgoing.insert((from, rts.send), (to, rts));
+                Step::Rts {
+                    header: header(envelope, token, signature),
+                    len: rts.len,
+                    send: rts.send,
                 }
             }
-            Packet::Taken { send: offer } => {
-                let Some(Incoming { send, .. }) = self.proxy.incoming.remove(&offer) else {
+            Packet::Fin { send: rts } => {
+                let Some(Incoming { send, .. }) = self.proxy.incoming.remove(&rts) else {
                     return;
                 };
-                Step::Taken { sender: to.slot, send }
+                Step::Fin { sender: to.slot, send }
             }
-            Packet::Accept { send: offer, receive, len, region } => {
-                let Some(incoming) = self.proxy.incoming.get_mut(&offer) else { return };
+            Packet::Cts { send: rts, receive, len, region } => {
+                let Some(incoming) = self.proxy.incoming.get_mut(&rts) else { return };
                 let into = region.map(|region| region.buffer(from, len));
-                incoming.filling = Some(Filling { receive, into, at: 0, len: len.into() });
-                Step::Accept { sender: to.slot, send: incoming.send, offer, len }
+                incoming.receiving = Some(Receiving { receive, into, at: 0, len: len.into() });
+                Step::Cts { sender: to.slot, send: incoming.send, rts, len }
             }
-            Packet::Data { receive: offer } => Step::Data { offer },
-            Packet::Delivered { .. } | Packet::Invitation { .. } | Packet::Note { .. } => {
-                unreachable!("the agent lends no memory, and takes notes itself")
+            Packet::Data { receive: rts } => Step::Data { rts },
+            Packet::PutFin { .. } | Packet::ShareCopy { .. } | Packet::Control { .. } => {
+                unreachable!("the agent names no region, and reads control messages itself")
             }
         };
-        let read = |room: &mut [u8]| payload.read(&*self.rank.seams, room);
+        let read = |room: &mut [u8]| payload.read(&*self.local.host, room);
         self.peers.send_with(to.node, &Message::Transfer(step), payload.len() as usize, read);
     }
 
     /// Takes a step of a transfer from another node.
     pub(super) fn take_step(&mut self, node: NodeId, step: Step, data: &[u8]) -> Result<()> {
         match step {
-            Step::Preface { from, to, preface } => {
+            Step::DebugHeader { from, to, debug_header } => {
                 self.check_slot(to)?;
                 let from = self.sender(node, from)?;
-                self.mail.post(&self.rank, to, from, Packet::Preface(preface), &[]);
+                self.backlog.post(&self.local, to, from, Packet::DebugHeader(debug_header), &[]);
             }
-            Step::Eager(envelope) => {
+            Step::Eager(header) => {
                 ensure!(data.len() as u64 <= EAGER_LIMIT, Intern, "an eager message is too long");
-                let (from, to, label) = self.open(node, &envelope)?;
-                self.hush_if_congested(node, to, data.len())?;
-                let ticket = self.proxy.stand_in(&self.rank, from, envelope.ticket, None);
-                self.mail.post(
-                    &self.rank,
+                let (from, to, envelope) = self.open(node, &header)?;
+                self.throttle_if_congested(node, to, data.len())?;
+                let token = self.proxy.local_token(&self.local, from, header.token, None);
+                self.backlog.post(
+                    &self.local,
                     to,
                     from,
-                    Packet::Eager(label, ticket, envelope.signature),
+                    Packet::Eager(envelope, token, header.signature),
                     data,
                 );
             }
-            Step::Offer { envelope, len, send } => {
-                let (from, to, label) = self.open(node, &envelope)?;
+            Step::Rts { header, len, send } => {
+                let (from, to, envelope) = self.open(node, &header)?;
                 let proxy = &mut self.proxy;
                 ensure!(
-                    proxy.incoming.len() < OFFER_LIMIT,
+                    proxy.incoming.len() < RTS_LIMIT,
                     Intern,
-                    "{OFFER_LIMIT} of its messages wait"
+                    "{RTS_LIMIT} of its messages wait"
                 );
-                while proxy.incoming.contains_key(&proxy.offers) {
-                    proxy.offers = proxy.offers.wrapping_add(1);
+                while proxy.incoming.contains_key(&proxy.next_rts) {
+                    proxy.next_rts = proxy.next_rts.wrapping_add(1);
                 }
-                let offer = proxy.offers;
-                proxy.offers = offer.wrapping_add(1);
-                proxy.incoming.insert(offer, Incoming { from, to, send, filling: None });
-                let ticket = proxy.stand_in(&self.rank, from, envelope.ticket, Some(offer));
-                let packet = Packet::Offer(
-                    label,
-                    ticket,
-                    envelope.signature,
-                    Offer { len, send: offer, region: None },
+                let rts = proxy.next_rts;
+                proxy.next_rts = rts.wrapping_add(1);
+                proxy.incoming.insert(rts, Incoming { from, to, send, receiving: None });
+                let token = proxy.local_token(&self.local, from, header.token, Some(rts));
+                let packet = Packet::Rts(
+                    envelope,
+                    token,
+                    header.signature,
+                    Rts { len, send: rts, region: None },
                 );
-                self.mail.post(&self.rank, to, from, packet, &[]);
+                self.backlog.post(&self.local, to, from, packet, &[]);
             }
-            Step::Taken { sender, send } => {
-                let (receiver, _) = self.take_offer(node, sender, send, 0)?;
-                self.mail.post(&self.rank, sender, receiver, Packet::Taken { send }, &[]);
+            Step::Fin { sender, send } => {
+                let (receiver, _) = self.take_rts(node, sender, send, 0)?;
+                self.backlog.post(&self.local, sender, receiver, Packet::Fin { send }, &[]);
             }
-            Step::Accept { sender, send, offer, len } => {
+            Step::Cts { sender, send, rts, len } => {
                 ensure!(len > 0, Intern, "it accepts no bytes");
-                let (receiver, offered) = self.take_offer(node, sender, send, len)?;
-                let Some(region) = offered.region else {
-                    let packet = Packet::Accept { send, receive: offer, len, region: None };
-                    self.mail.post(&self.rank, sender, receiver, packet, &[]);
+                let (receiver, sent) = self.take_rts(node, sender, send, len)?;
+                let Some(region) = sent.region else {
+                    let packet = Packet::Cts { send, receive: rts, len, region: None };
+                    self.backlog.post(&self.local, sender, receiver, packet, &[]);
                     return Ok(());
                 };
-                let data = region.buffer(sender, offered.len).slice(0, len.into());
-                self.peers.stream(Stream { data, sender, send, receiver, offer });
+                let data = region.buffer(sender, sent.len).slice(0, len.into());
+                self.peers.stream(Stream { data, sender, send, receiver, rts });
             }
-            Step::Data { offer } => self.fill(node, offer, data)?,
-            Step::Hush { rank: slot, hushed } => {
+            Step::Data { rts } => self.fill(node, rts, data)?,
+            Step::Throttle { slot, throttled } => {
                 ensure!(slot < SLOT_LIMIT, Intern, "it names a rank that no node has");
-                let (process, set) = (Process { node, slot }, &mut self.proxy.hushed_by);
-                if if hushed { set.insert(process) } else { set.remove(&process) } {
-                    let change = if hushed { 1 } else { u64::MAX };
-                    self.rank.seams.fetch_add(self.rank.map.hush_word(process), change);
+                let (process, set) = (Process { node, slot }, &mut self.proxy.throttled_by);
+                if if throttled { set.insert(process) } else { set.remove(&process) } {
+                    let change = if throttled { 1 } else { u64::MAX };
+                    self.local.host.fetch_add(throttle_word(&self.local, process), change);
                 }
             }
         }
         Ok(())
     }
 
-    fn open(&self, node: NodeId, envelope: &Envelope) -> Result<(Process, Slot, Label)> {
-        let &Envelope { from, to, label, .. } = envelope;
+    fn open(&self, node: NodeId, header: &MessageHeader) -> Result<(Process, Slot, Envelope)> {
+        let &MessageHeader { from, to, envelope, .. } = header;
         self.check_slot(to)?;
-        let exact = label.source >= 0 && label.tag != abi::ANY_TAG;
+        let exact = envelope.source >= 0 && envelope.tag != abi::ANY_TAG;
         ensure!(exact, Intern, "an envelope is not valid");
-        Ok((self.sender(node, from)?, to, label))
+        Ok((self.sender(node, from)?, to, envelope))
     }
 
     fn sender(&self, node: NodeId, slot: Slot) -> Result<Process> {
@@ -223,83 +230,91 @@ impl Agent {
         Ok(Process { node, slot })
     }
 
-    /// Ends a rank's offer to `node`, of which `wanted` bytes are asked for.
-    fn take_offer(
+    /// Removes a local rank's RTS to `node`, whose receiver has asked for `wanted` bytes of it.
+    fn take_rts(
         &mut self,
         node: NodeId,
         sender: Slot,
         send: u32,
         wanted: u32,
-    ) -> Result<(Process, Offer)> {
-        let fits = |(to, offer): &&(Process, Offer)| to.node == node && wanted <= offer.len;
+    ) -> Result<(Process, Rts)> {
+        let fits = |(to, rts): &&(Process, Rts)| to.node == node && wanted <= rts.len;
         let found = self.proxy.outgoing.get(&(sender, send)).filter(fits).copied();
         let found = found.ok_or_else(|| error!(Intern, "it asks for what was not offered"))?;
         self.proxy.outgoing.remove(&(sender, send));
         Ok(found)
     }
 
-    fn fill(&mut self, node: NodeId, offer: u32, data: &[u8]) -> Result<()> {
-        let incoming = self.proxy.incoming.get_mut(&offer).filter(|offer| offer.from.node == node);
-        let Some(Incoming { from, to, filling: Some(filling), .. }) = incoming else {
+    fn fill(&mut self, node: NodeId, rts: u32, data: &[u8]) -> Result<()> {
+        let incoming = self.proxy.incoming.get_mut(&rts).filter(|rts| rts.from.node == node);
+        let Some(Incoming { from, to, receiving: Some(receiving), .. }) = incoming else {
             return Err(error!(Intern, "it sends data that was not asked for"));
         };
-        let Filling { receive, ref into, at, len } = *filling;
+        let Receiving { receive, ref into, at, len } = *receiving;
         let end = at + data.len() as u64;
         ensure!(end <= len, Intern, "it sends more data than was asked for");
-        let mut post = |packet, piece| self.mail.post(&self.rank, *to, *from, packet, piece);
+        let mut post = |packet, piece| self.backlog.post(&self.local, *to, *from, packet, piece);
         match into {
             Some(into) => {
-                into.write(&*self.rank.seams, at, data);
+                into.write(&*self.local.host, at, data);
                 if end == len {
-                    post(Packet::Delivered { receive }, &[]);
+                    post(Packet::PutFin { receive }, &[]);
                 }
             }
             None => data
                 .chunks(PAYLOAD_LIMIT as usize)
                 .for_each(|piece| post(Packet::Data { receive }, piece)),
         }
-        filling.at = end;
+        receiving.at = end;
         if end == len {
-            self.proxy.incoming.remove(&offer);
+            self.proxy.incoming.remove(&rts);
         }
         Ok(())
     }
 
-    /// Takes back a message unless it has been matched.
-    pub(super) fn cancel(&mut self, sender: Process, ticket: u64) -> bool {
-        let Some((ticket, offer)) = self.proxy.tickets.remove(&(sender, ticket)) else {
+    /// Cancels a remote sender's message, unless it has been matched.
+    pub(super) fn cancel(&mut self, sender: Process, token: u64) -> bool {
+        let Some((token, rts)) = self.proxy.tokens.remove(&(sender, token)) else {
             return false;
         };
-        let cancelled = ticket.void(&self.rank);
+        let cancelled = token.try_cancel(&self.local);
         if let Some(Incoming { send, .. }) =
-            offer.filter(|_| cancelled).and_then(|offer| self.proxy.incoming.remove(&offer))
+            rts.filter(|_| cancelled).and_then(|rts| self.proxy.incoming.remove(&rts))
         {
-            let step = Step::Taken { sender: sender.slot, send };
+            let step = Step::Fin { sender: sender.slot, send };
             self.peers.send(sender.node, &Message::Transfer(step), &[]);
         }
         cancelled
     }
 
-    fn hush_if_congested(&mut self, node: NodeId, to: Slot, len: usize) -> Result<()> {
-        if let Some(overrun) = self.proxy.hushing.get_mut(&(node, to)) {
+    fn throttle_if_congested(&mut self, node: NodeId, to: Slot, len: usize) -> Result<()> {
+        if let Some(overrun) = self.proxy.throttling.get_mut(&(node, to)) {
             *overrun += len as u64 + 64;
             ensure!(*overrun <= OVERRUN_LIMIT, Intern, "it floods a rank with messages");
-        } else if is_congested(&self.rank, &self.mail, to) {
-            self.proxy.hushing.insert((node, to), 0);
-            self.peers.send(node, &Message::Transfer(Step::Hush { rank: to, hushed: true }), &[]);
+        } else if is_congested(&self.local, &self.backlog, to) {
+            self.proxy.throttling.insert((node, to), 0);
+            self.peers.send(
+                node,
+                &Message::Transfer(Step::Throttle { slot: to, throttled: true }),
+                &[],
+            );
         }
         Ok(())
     }
 
-    pub(super) fn lift_hushes(&mut self) {
+    pub(super) fn lift_throttles(&mut self) {
         let relieved =
-            |&(_, rank): &(_, Slot), _: &mut _| !is_congested(&self.rank, &self.mail, rank);
-        for ((node, rank), _) in self.proxy.hushing.extract_if(relieved) {
-            self.peers.send(node, &Message::Transfer(Step::Hush { rank, hushed: false }), &[]);
+            |&(_, slot): &(_, Slot), _: &mut _| !is_congested(&self.local, &self.backlog, slot);
+        for ((node, slot), _) in self.proxy.throttling.extract_if(relieved) {
+            self.peers.send(
+                node,
+                &Message::Transfer(Step::Throttle { slot, throttled: false }),
+                &[],
+            );
         }
     }
 }
 
-fn is_congested(rank: &Rank, mail: &super::Mail, slot: Slot) -> bool {
-    rank.mailbox(slot).is_congested() || mail.is_crowded(slot)
+fn is_congested(local: &Endpoint, backlog: &super::Backlog, slot: Slot) -> bool {
+    Mailbox::of(local, slot).is_congested() || backlog.is_congested(slot)
 }

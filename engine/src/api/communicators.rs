@@ -1,11 +1,16 @@
+//! The interface `communicators`: queries, and the constructors, which check their arguments and
+//! leave the messages to `comm_create`.
+
 use std::rc::Rc;
 
 use crate::collective::Channel;
-use crate::comm::{Comm, check_tag, construct, derive_context};
+use crate::comm::{Comm, check_tag};
+use crate::comm_create;
+use crate::context::derive_context;
 use crate::error::Result;
 use crate::group::Group;
 use crate::guest::List;
-use crate::request::{Outcome, Purpose, State};
+use crate::request::{Purpose, State};
 use crate::wit::{Communicators, Shape};
 use crate::{Engine, IntercommInfo, abi};
 
@@ -18,7 +23,8 @@ impl Engine {
         comm.map_or(Ok(abi::COMM_NULL), |comm| self.comms.insert(Rc::new(comm)))
     }
 
-    /// Starts a constructor as the next collective call on `on`. Its errors go to `handle`.
+    /// Starts a constructor as the next collective call on `on`. Its errors go to the error handler of
+    /// `handle`.
     pub(super) fn construct<F: Future<Output = Result<Option<Comm>>> + 'static>(
         &mut self,
         handle: u32,
@@ -27,15 +33,13 @@ impl Engine {
         constructor: impl FnOnce(Channel) -> F,
     ) -> Result<u32> {
         self.requests.ensure_room()?;
-        self.rank.remember_constructor(&on, name);
-        let work = constructor(Channel::open(self.rank.clone(), on.clone()));
-        self.spawn(handle, Purpose::Joint(name, Some(on)), async {
-            work.await.map(Outcome::of_comm)
-        })
+        self.observer.remember_constructor(&on, name);
+        let work = constructor(Channel::open(&self.collectives, on.clone()));
+        self.spawn(handle, Purpose::OtherCollective(name, Some(on)), work)
     }
 
     /// A split that fails on all members if one has no room, so that they stay in step.
-    fn divide(
+    fn split_checked(
         &mut self,
         handle: u32,
         comm: Rc<Comm>,
@@ -44,15 +48,15 @@ impl Engine {
         key: i32,
     ) -> Result<u32> {
         let full = color != abi::UNDEFINED && self.comms.ensure_room().is_err();
-        let color = if full { construct::FULL } else { color };
-        self.construct(handle, comm, name, |channel| construct::split(channel, color, key))
+        let color = if full { comm_create::FULL } else { color };
+        self.construct(handle, comm, name, |channel| comm_create::split(channel, color, key))
     }
 
-    fn made_at_once(&mut self, handle: u32, comm: Option<Comm>) -> Result<u32> {
-        self.add_request(handle, State::Done(Outcome::of_comm(comm)))
+    fn created_locally(&mut self, handle: u32, comm: Option<Comm>) -> Result<u32> {
+        self.add_request(handle, State::done(comm))
     }
 
-    /// A communicator that the members of a group can all make from `salt` alone.
+    /// A communicator that the members of a group can all make with no messages, from `salt` alone.
     fn temporary(&self, group: Rc<Group>, session: u32, salt: u64) -> Option<Rc<Comm>> {
         Comm::new(&self.rank, derive_context(salt, &[group.fingerprint()]), group, session)
             .map(Rc::new)
@@ -97,27 +101,28 @@ impl Communicators for Engine {
 
     fn duplicate(&mut self, comm: u32) -> Result<u32> {
         let comm = self.comm(comm)?;
-        self.rank.remember_constructor(comm, "MPI_Comm_dup");
+        self.observer.remember_constructor(comm, "MPI_Comm_dup");
         self.add_comm(Some(comm.duplicate()))
     }
 
     fn split(&mut self, handle: u32, color: i32, key: i32) -> Result<u32> {
         let comm = self.comm(handle)?.clone();
         ensure!(color >= 0 || color == abi::UNDEFINED, Arg, "the color {color} is negative");
-        self.divide(handle, comm, "MPI_Comm_split", color, key)
+        self.split_checked(handle, comm, "MPI_Comm_split", color, key)
     }
 
     fn create(&mut self, handle: u32, group: u32) -> Result<u32> {
         let comm = self.comm(handle)?.clone();
         let group = self.subgroup(&comm, group)?;
-        // The members of an intracommunicator may each name one of several groups.
+        // In `MPI_Comm_create`, members of an intracommunicator may name different, disjoint groups.
+        // The rank of each group's first member serves as its colour.
         let first = (comm.remote.is_none() && group.size() > 0)
             .then(|| comm.group.rank_of(group.member(0)))
             .flatten();
         let place = group.rank_of(self.rank.process());
         let (color, key) =
             place.map_or((abi::UNDEFINED, 0), |rank| (first.unwrap_or(0) as i32, rank as i32));
-        self.divide(handle, comm, "MPI_Comm_create", color, key)
+        self.split_checked(handle, comm, "MPI_Comm_create", color, key)
     }
 
     fn create_among(&mut self, handle: u32, group: u32, tag: i32) -> Result<u32> {
@@ -127,9 +132,9 @@ impl Communicators for Engine {
         let salt = derive_context(comm.context, &[u64::MAX - 1, tag as u64]);
         match self.temporary(self.subgroup(comm, group)?, comm.session, salt) {
             Some(members) => {
-                self.construct(handle, members, "MPI_Comm_create_group", construct::among)
+                self.construct(handle, members, "MPI_Comm_create_group", comm_create::create_group)
             }
-            None => self.made_at_once(handle, None),
+            None => self.created_locally(handle, None),
         }
     }
 
@@ -140,9 +145,9 @@ impl Communicators for Engine {
                 abi::COMM_NULL,
                 members,
                 "MPI_Comm_create_from_group",
-                construct::among,
+                comm_create::create_group,
             ),
-            None => self.made_at_once(abi::COMM_NULL, None),
+            None => self.created_locally(abi::COMM_NULL, None),
         }
     }
 
@@ -167,7 +172,7 @@ impl Communicators for Engine {
             link = Some((peers, remote_leader, tag));
         }
         self.construct(handle, local, "MPI_Intercomm_create", |channel| {
-            construct::bridge(channel, leader, link)
+            comm_create::intercomm_create(channel, leader, link)
         })
     }
 
@@ -184,7 +189,7 @@ impl Communicators for Engine {
         let Some(members) =
             self.temporary(local.clone(), session, salt).filter(|_| remote.size() > 0)
         else {
-            return self.made_at_once(abi::COMM_NULL, None);
+            return self.created_locally(abi::COMM_NULL, None);
         };
         let leader = local.check_rank(leader)?;
         let mut link = None;
@@ -203,7 +208,7 @@ impl Communicators for Engine {
         }
         let name = "MPI_Intercomm_create_from_groups";
         self.construct(abi::COMM_NULL, members, name, |channel| {
-            construct::bridge(channel, leader, link)
+            comm_create::intercomm_create(channel, leader, link)
         })
     }
 
@@ -211,16 +216,16 @@ impl Communicators for Engine {
         let comm = self.comm(handle)?.clone();
         comm.remote_group()?;
         self.construct(handle, comm, "MPI_Intercomm_merge", |channel| {
-            construct::merge(channel, high)
+            comm_create::merge(channel, high)
         })
     }
 
     fn parent(&mut self) -> Result<u32> {
         self.lifecycle.ensure_open()?;
-        let joined = |parent: &IntercommInfo| {
-            construct::joined(&self.rank, &self.world, parent.context, &parent.remote)
+        let intercomm = |parent: &IntercommInfo| {
+            comm_create::intercomm(&self.rank, &self.world, parent.context, &parent.remote)
         };
-        self.add_comm(self.rank.node.parent.as_ref().map(joined).transpose()?)
+        self.add_comm(self.rank.node.parent.as_ref().map(intercomm).transpose()?)
     }
 
     fn free(&mut self, comm: u32) -> Result<()> {
@@ -230,7 +235,7 @@ impl Communicators for Engine {
             Comm,
             "a predefined communicator cannot be freed"
         );
-        self.pools.detach(comm);
+        self.attached_buffers.detach(comm);
         self.comms.remove(comm).map(drop)
     }
 }

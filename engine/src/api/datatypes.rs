@@ -1,12 +1,15 @@
+//! The interface `datatypes`: constructors, queries, and packing.
+
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use crate::Engine;
 use crate::abi::{self, combiner};
+use crate::buffer::Runs;
 use crate::datatype::external::{self, Direction};
-use crate::datatype::{Datatype, Origin, Runs};
+use crate::datatype::{Datatype, Origin};
 use crate::error::Result;
-use crate::guest::List;
+use crate::guest::{Address, List};
 use crate::wit::{Buffer, Conversion, Datatypes, Outline, Packed, Stretch};
 
 /// The most stretches that one `trace` gives.
@@ -44,7 +47,7 @@ impl Engine {
         // Only the part in use need exist: programs overstate the size.
         let packed =
             self.rank.guest_bytes(address, position as u64 + bytes)?.slice(position as u64, bytes);
-        let memory = &*self.rank.seams;
+        let memory = &*self.rank.host;
         match direction {
             _ if external => external::convert(memory, datatype, &native, &packed, direction),
             Direction::Pack => packed.copy_from(memory, &native),
@@ -92,8 +95,8 @@ impl Datatypes for Engine {
         let (low, high) = map.span(1);
         let (combiner, numbers, parts, large) = match origin {
             Origin::Named(_) => (combiner::NAMED, 0, 0, false),
-            Origin::Derived(recipe) => {
-                (recipe.combiner, recipe.numbers.len(), recipe.parts.len(), recipe.large)
+            Origin::Derived(contents) => {
+                (contents.combiner, contents.numbers.len(), contents.parts.len(), contents.large)
             }
         };
         Ok(Outline {
@@ -109,14 +112,14 @@ impl Datatypes for Engine {
         })
     }
 
-    fn contents(&mut self, datatype: u32, numbers: u32, parts: u32) -> Result<()> {
+    fn contents(&mut self, datatype: u32, numbers: Address, parts: Address) -> Result<()> {
         let datatype = self.datatype(datatype)?.clone();
-        let Origin::Derived(recipe) = &datatype.origin else {
+        let Origin::Derived(contents) = &datatype.origin else {
             return Err(error!(Type, "{} is a named type, which has no contents", datatype.name()));
         };
-        self.rank.write_list(numbers, &recipe.numbers)?;
-        self.rank.guest_bytes(parts, 4 * recipe.parts.len() as u64)?;
-        let handles = recipe.parts.iter().map(|part| self.datatypes.insert(part.clone(), true));
+        self.rank.write_list(numbers, &contents.numbers)?;
+        self.rank.guest_bytes(parts, 4 * contents.parts.len() as u64)?;
+        let handles = contents.parts.iter().map(|part| self.datatypes.insert(part.clone(), true));
         self.rank.write_list(parts, &handles.collect::<Result<Vec<_>>>()?)
     }
 
@@ -151,7 +154,7 @@ impl Datatypes for Engine {
         datatype: u32,
         start: i64,
         len: i64,
-        into: u32,
+        into: Address,
         capacity: u32,
     ) -> Result<u32> {
         let map = &self.datatypes.committed(datatype)?.map;

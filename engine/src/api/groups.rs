@@ -1,8 +1,10 @@
+//! The interface `groups`.
+
 use std::rc::Rc;
 
 use crate::error::Result;
 use crate::group::Group;
-use crate::guest::List;
+use crate::guest::{Address, List};
 use crate::wit::{Combination, Groups, Membership, ProcessSet, RankRange};
 use crate::{Engine, abi};
 
@@ -34,7 +36,7 @@ impl Groups for Engine {
 
     fn of_set(&mut self, session: u32, set: ProcessSet) -> Result<u32> {
         self.lifecycle.ensure_session(session)?;
-        let comm = if set == ProcessSet::Everyone { &self.world } else { &self.alone };
+        let comm = if set == ProcessSet::Everyone { &self.world } else { &self.comm_self };
         self.add_group(comm.group.clone(), session)
     }
 
@@ -95,7 +97,13 @@ impl Groups for Engine {
         self.add_group(combined?, if first.size() > 0 { session } else { other_session })
     }
 
-    fn translate(&mut self, source: u32, ranks: List<i32>, target: u32, into: u32) -> Result<()> {
+    fn translate(
+        &mut self,
+        source: u32,
+        ranks: List<i32>,
+        target: u32,
+        into: Address,
+    ) -> Result<()> {
         let ((source, _), (target, _)) = (self.group(source)?, self.group(target)?);
         let mut ranks = self.rank.read_list(ranks)?;
         for rank in ranks.iter_mut().filter(|rank| **rank != abi::PROC_NULL) {

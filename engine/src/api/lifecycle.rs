@@ -1,10 +1,21 @@
-//! Whether MPI is open, in the world model or through sessions.
+//! Whether MPI is initialized, in the world model or through sessions.
 
 use rustc_hash::FxHashSet;
 
+use crate::Error;
 use crate::error::Result;
 use crate::handles::CAPACITY;
-use crate::{Error, ExitState};
+
+/// How far a rank had got with MPI when it exited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExitState {
+    /// It never used MPI.
+    NeverOpened,
+    /// It has finalized the world model and every session that it initialized.
+    Finalized,
+    /// It did not call `MPI_Finalize`, so others may be waiting for it.
+    StillOpen,
+}
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum World {
@@ -81,7 +92,7 @@ impl Lifecycle {
         Ok(())
     }
 
-    pub fn departure(&self) -> ExitState {
+    pub fn exit_state(&self) -> ExitState {
         if self.is_open() {
             ExitState::StillOpen
         } else if self.initialized() || self.had_session {

@@ -1,8 +1,18 @@
-//! The WIT interfaces, one a file. They check arguments, turn handles into objects, and delegate.
+//! The entry points: [`Engine`] implements each interface of the WIT package, in a file or folder of
+//! that interface's name. An entry point checks its arguments, turns handles into objects, and delegates.
+//!
+//! Besides those, `engine.rs` has what a host drives, `results.rs` writes results to the guest,
+//! `waiting.rs` is the wait behind `MPI_Wait` and `MPI_Test`, `fast_path/` is what the most frequent
+//! calls try first, and `debugging/` has the checks and reports that need the rank's handles.
+
+#[macro_use]
+mod fast_path;
 
 mod collectives;
 mod communicators;
 mod datatypes;
+mod debugging;
+mod engine;
 mod environment;
 mod groups;
 mod lifecycle;
@@ -10,11 +20,10 @@ mod messages;
 mod partitions;
 mod processes;
 mod requests;
-mod shortcuts;
+mod results;
 mod topologies;
 mod waiting;
 mod windows;
 
-pub use lifecycle::Lifecycle;
-pub use messages::Deferred;
-pub use waiting::Waiting;
+pub use engine::{Engine, Settings};
+pub use lifecycle::ExitState;

@@ -1,10 +1,12 @@
+//! The interface `partitions`: partitioned sends and receives.
+
 use std::rc::Rc;
 
-use crate::comm::Lane;
+use crate::context::ContextKind;
 use crate::error::Result;
-use crate::partitioned::{PARTITION_LIMIT, Partitioned};
-use crate::request::{Plan, State};
-use crate::wit::{Buffer, Envelope, Mode, Partitions};
+use crate::pt2pt::{PARTITION_LIMIT, Partitioned};
+use crate::request::{Persistent, State};
+use crate::wit::{Buffer, Envelope as RankAndTag, Mode, Partitions};
 use crate::{Engine, abi};
 
 /// All partitions as one buffer.
@@ -22,7 +24,7 @@ impl Engine {
     /// A partitioned request, and whether a round of it is under way.
     fn partitioned(&self, handle: u32) -> Result<(Rc<Partitioned>, bool)> {
         let request = self.requests.get(handle)?;
-        let Some(Plan::Partitioned(partitioned)) = request.plan.as_deref() else {
+        let Some(Persistent::Partitioned(partitioned)) = request.persistent_call.as_deref() else {
             return Err(error!(Request, "the request is not partitioned"));
         };
         Ok((
@@ -33,13 +35,18 @@ impl Engine {
 }
 
 impl Partitions for Engine {
-    fn send(&mut self, comm: u32, each: Buffer, partitions: i32, to: Envelope) -> Result<u32> {
-        let send =
-            self.check_send(comm, Lane::Partitions, whole(each, partitions)?, to, Mode::Standard)?;
-        self.requests.ensure_room()?;
-        self.add_plan(
+    fn send(&mut self, comm: u32, each: Buffer, partitions: i32, to: RankAndTag) -> Result<u32> {
+        let send = self.check_send(
             comm,
-            Plan::Partitioned(Partitioned::sender(&self.rank, send, partitions as u32)?),
+            ContextKind::Partitions,
+            whole(each, partitions)?,
+            to,
+            Mode::Standard,
+        )?;
+        self.requests.ensure_room()?;
+        self.add_persistent(
+            comm,
+            Persistent::Partitioned(Partitioned::sender(&self.rank, send, partitions as u32)?),
         )
     }
 
@@ -48,10 +55,10 @@ impl Partitions for Engine {
         comm: u32,
         each: Buffer,
         partitions: i32,
-        origin: Envelope,
+        origin: RankAndTag,
     ) -> Result<u32> {
         let receive =
-            self.check_receive(comm, Lane::Partitions, whole(each, partitions)?, origin)?;
+            self.check_receive(comm, ContextKind::Partitions, whole(each, partitions)?, origin)?;
         ensure!(
             origin.rank != abi::ANY_SOURCE,
             Rank,
@@ -59,9 +66,9 @@ impl Partitions for Engine {
         );
         ensure!(origin.tag != abi::ANY_TAG, Tag, "a partitioned receive cannot use MPI_ANY_TAG");
         self.requests.ensure_room()?;
-        self.add_plan(
+        self.add_persistent(
             comm,
-            Plan::Partitioned(Partitioned::receiver(&self.rank, receive, partitions as u32)?),
+            Persistent::Partitioned(Partitioned::receiver(&self.rank, receive, partitions as u32)?),
         )
     }
 

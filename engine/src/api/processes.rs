@@ -1,11 +1,14 @@
+//! The interface `processes`: ports, published names, and spawning.
+
 use rmpi_wire::{NAME_LIMIT, NodeId};
 
-use crate::comm::join::join;
+use crate::comm_create::dynamic::join;
 use crate::error::Result;
-use crate::far::talk::{AppContext, PortName, Question};
-use crate::guest::List;
+use crate::guest::{Address, List};
 use crate::node::SLOT_LIMIT;
-use crate::request::{Outcome, Purpose};
+use crate::query::{AppContext, PortName, Query};
+use crate::request::Purpose;
+use crate::transport::Outcome;
 use crate::wit::{Processes, Program};
 use crate::{Class, Engine, Error, abi};
 
@@ -30,45 +33,43 @@ impl Engine {
         self.text(name, NAME_LIMIT, class, "the service's name")
     }
 
-    /// A request for an agent's answer, which is written to the guest as far as it has room.
-    fn consult(
+    /// Sends a query to an agent, and gives its request. As much of the reply as fits is written to the
+    /// guest's buffer.
+    fn query_agent(
         &mut self,
         node: NodeId,
-        question: Question,
-        (into, room): (u32, u32),
+        query: Query,
+        (into, room): (Address, u32),
     ) -> Result<u32> {
         self.lifecycle.ensure_open()?;
         let (rank, into) = (self.rank.clone(), self.rank.guest_bytes(into, room.into())?);
         self.spawn(abi::COMM_NULL, Purpose::Local("an answer about a port"), async move {
-            let answer =
-                rank.ask(node, question).await.map_err(|error| error.unless_lost(Class::Port))?;
+            let answer = rank
+                .query(node, query, &[])
+                .await
+                .map_err(|error| error.unless_lost(Class::Port))?;
             let bytes = into.len().min(answer.len() as u64);
-            into.write(&*rank.seams, 0, &answer[..bytes as usize]);
+            into.write(&*rank.host, 0, &answer[..bytes as usize]);
             Ok(Outcome { bytes, ..Outcome::EMPTY })
         })
     }
 
-    /// Starts a call whose `question`, given the caller's group, only its root asks.
-    fn join_others(
+    /// Starts an accept, a connect or a spawn. Only the root calls `query`, with its encoded group, to
+    /// say which agent to ask what.
+    fn connect_or_spawn(
         &mut self,
         (handle, root): (u32, i32),
         (name, class): (&'static str, Class),
-        question: impl FnOnce(&Self, Vec<u64>) -> Result<(NodeId, Question)>,
+        query: impl FnOnce(&Self, Vec<u64>) -> Result<(NodeId, Query)>,
     ) -> Result<u32> {
         let comm = self.comm(handle)?.clone();
         comm.ensure_intra()?;
-        let size = comm.size();
-        ensure!(
-            (root as u32) < size,
-            Root,
-            "the root {root} is not in a communicator of {size} ranks"
-        );
-        let question =
-            (comm.rank == root as u32).then(|| question(self, comm.group.encode().collect()));
-        self.construct(handle, comm, name, |channel| join(channel, root as u32, question, class))
+        comm.check_root(root)?;
+        let query = (comm.rank == root as u32).then(|| query(self, comm.group.encode().collect()));
+        self.construct(handle, comm, name, |channel| join(channel, root as u32, query, class))
     }
 
-    fn launches(&self, programs: List<Program>, words: List<u8>) -> Result<Vec<AppContext>> {
+    fn app_contexts(&self, programs: List<Program>, words: List<u8>) -> Result<Vec<AppContext>> {
         ensure!(
             (1..=PROGRAM_LIMIT).contains(&programs.len()),
             Arg,
@@ -76,7 +77,7 @@ impl Engine {
         );
         let text = self.text(words, WORDS_LIMIT, Class::Spawn, "the text of the commands")?;
         let (mut words, mut total) = (text.split_terminator('\0').map(String::from), 0);
-        let launch = |Program { words: count, ranks }| {
+        let app_context = |Program { words: count, ranks }| {
             ensure!(ranks > 0, Arg, "{ranks} processes cannot be spawned");
             total += ranks as u32;
             ensure!(
@@ -88,20 +89,20 @@ impl Engine {
             let command = words.next().ok_or_else(|| error!(Arg, "a program has no command"))?;
             Ok(AppContext { command, arguments: words.collect(), ranks: ranks as u32 })
         };
-        self.rank.read_list(programs)?.into_iter().map(launch).collect()
+        self.rank.read_list(programs)?.into_iter().map(app_context).collect()
     }
 }
 
-const NOWHERE: (u32, u32) = (0, 0);
+const NOWHERE: (Address, u32) = (Address::NULL, 0);
 
 impl Processes for Engine {
-    fn open_port(&mut self, into: u32, capacity: u32) -> Result<u32> {
-        self.consult(self.rank.node.id(), Question::OpenPort, (into, capacity))
+    fn open_port(&mut self, into: Address, capacity: u32) -> Result<u32> {
+        self.query_agent(self.rank.node.id(), Query::OpenPort, (into, capacity))
     }
 
     fn close_port(&mut self, port: List<u8>) -> Result<u32> {
         let PortName { node, key } = self.port(port)?.parse()?;
-        self.consult(node, Question::ClosePort(key), NOWHERE)
+        self.query_agent(node, Query::ClosePort(key), NOWHERE)
     }
 
     fn meet(
@@ -113,27 +114,27 @@ impl Processes for Engine {
         timeout: f64,
     ) -> Result<u32> {
         let name = if accepting { "MPI_Comm_accept" } else { "MPI_Comm_connect" };
-        self.join_others((comm, root), (name, Class::Port), |engine, group| {
+        self.connect_or_spawn((comm, root), (name, Class::Port), |engine, group| {
             ensure!(!timeout.is_nan(), InfoValue, "the timeout is not a number of seconds");
             let PortName { node, key } = engine.port(port)?.parse()?;
             let seconds = (0.0..f64::INFINITY).contains(&timeout).then_some(timeout);
-            Ok((node, Question::Meet { port: key, accepting, seconds, group }))
+            Ok((node, Query::Connect { port: key, accepting, seconds, group }))
         })
     }
 
     fn publish(&mut self, service: List<u8>, port: List<u8>) -> Result<u32> {
         let (service, port) = (self.service(service, Class::Service)?, self.port(port)?);
-        self.consult(self.rank.node.id(), Question::Publish { service, port }, NOWHERE)
+        self.query_agent(self.rank.node.id(), Query::Publish { service, port }, NOWHERE)
     }
 
     fn unpublish(&mut self, service: List<u8>, port: List<u8>) -> Result<u32> {
         let (service, port) = (self.service(service, Class::Service)?, self.port(port)?);
-        self.consult(self.rank.node.id(), Question::Unpublish { service, port }, NOWHERE)
+        self.query_agent(self.rank.node.id(), Query::Unpublish { service, port }, NOWHERE)
     }
 
-    fn lookup(&mut self, service: List<u8>, into: u32, capacity: u32) -> Result<u32> {
+    fn lookup(&mut self, service: List<u8>, into: Address, capacity: u32) -> Result<u32> {
         let service = self.service(service, Class::Name)?;
-        self.consult(self.rank.node.id(), Question::Lookup { service }, (into, capacity))
+        self.query_agent(self.rank.node.id(), Query::Lookup { service }, (into, capacity))
     }
 
     fn spawn(
@@ -143,9 +144,9 @@ impl Processes for Engine {
         programs: List<Program>,
         words: List<u8>,
     ) -> Result<u32> {
-        self.join_others((comm, root), ("MPI_Comm_spawn", Class::Spawn), |engine, group| {
-            let programs = engine.launches(programs, words)?;
-            Ok((engine.rank.node.id(), Question::Spawn { programs, group }))
+        self.connect_or_spawn((comm, root), ("MPI_Comm_spawn", Class::Spawn), |engine, group| {
+            let programs = engine.app_contexts(programs, words)?;
+            Ok((engine.rank.node.id(), Query::Spawn { programs, group }))
         })
     }
 }

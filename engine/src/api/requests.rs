@@ -1,14 +1,26 @@
+//! The interface `requests`, and how the other interfaces start tasks and make their requests.
+
 use std::rc::Rc;
 
 use crate::error::Result;
-use crate::far::talk::Question;
-use crate::guest::List;
-use crate::rank::{Pending, Rank};
-use crate::request::{Made, Outcome, Plan, Purpose, Request, State};
+use crate::guest::{Address, List};
+use crate::query::Query;
+use crate::rank::{PendingTransfer, Rank};
+use crate::request::Completed;
+use crate::request::{Created, Persistent, Purpose, Request, State};
 use crate::tasks::{TaskId, Work};
-use crate::transport::Receipt;
+use crate::transport::CancelHandle;
+use crate::transport::Outcome;
 use crate::wit::{self, Goal, Requests, Status};
 use crate::{Engine, Waited, abi};
+
+/// Makes a future the body of a task.
+#[inline]
+pub(super) fn boxed(
+    work: impl Future<Output = Result<impl Into<Completed>>> + 'static,
+) -> Work<Completed> {
+    Box::pin(async { work.await.map(Into::into) })
+}
 
 impl Engine {
     #[inline(always)]
@@ -17,10 +29,10 @@ impl Engine {
         Ok(self.requests.insert_with(|| Request::new(comm, state)))
     }
 
-    pub(super) fn add_plan(&mut self, comm: u32, plan: Plan) -> Result<u32> {
+    pub(super) fn add_persistent(&mut self, comm: u32, persistent_call: Persistent) -> Result<u32> {
         self.requests.insert(Request {
-            plan: Some(Rc::new(plan)),
-            site: self.rank.site(),
+            persistent_call: Some(Rc::new(persistent_call)),
+            site: self.observer.site(),
             ..Request::new(comm, State::Inactive)
         })
     }
@@ -29,44 +41,44 @@ impl Engine {
     pub(super) fn start_task(
         &mut self,
         purpose: Purpose,
-        work: impl Future<Output = Result<Outcome>> + 'static,
+        work: impl Future<Output = Result<impl Into<Completed>>> + 'static,
     ) -> State {
-        self.start_boxed(purpose, Box::pin(work))
+        self.start_boxed(purpose, boxed(work))
     }
 
     #[inline]
-    pub(super) fn start_boxed(&mut self, purpose: Purpose, work: Work) -> State {
-        let task = self.tasks.spawn_boxed(&self.rank.ready, work);
+    pub(super) fn start_boxed(&mut self, purpose: Purpose, work: Work<Completed>) -> State {
+        let task = self.tasks.spawn(&self.rank.ready, work);
         if self.tasks.is_finished(task) {
-            State::Done(self.tasks.take(task))
+            State::Done(Completed::of(self.tasks.take(task)))
         } else {
             State::Task(task, purpose)
         }
     }
 
-    /// Starts the task of a call that blocks. While the host has nothing else to run, the task is seen
-    /// through here, which saves its request and the call to `wait`.
+    /// Starts the task of a blocking call. While the host has nothing else to run, this spins until the
+    /// task ends, which saves a request and the guest's call to `wait`.
     #[inline(always)]
     pub(super) fn start_blocking(
         &mut self,
         comm: u32,
         purpose: Purpose,
-        work: Work,
+        work: Work<Completed>,
     ) -> Result<u32> {
-        let spins = !self.rank.is_observed();
+        let spins = !self.observer.is_active();
         self.rank.may_spin.set(spins);
-        let task = self.tasks.spawn_boxed(&self.rank.ready, work);
+        let task = self.tasks.spawn(&self.rank.ready, work);
         self.rank.may_spin.set(false);
-        if self.tasks.is_finished(task) || spins && self.see_through(task) {
-            self.tasks.take(task).error.map_or(Ok(abi::REQUEST_NULL), Err)
+        if self.tasks.is_finished(task) || spins && self.spin_until_finished(task) {
+            self.tasks.take(task)?.outcome.error.map_or(Ok(abi::REQUEST_NULL), Err)
         } else {
             self.add_request(comm, State::Task(task, purpose))
         }
     }
 
-    fn see_through(&mut self, task: TaskId) -> bool {
-        while self.rank.applications.scratch_needed().is_none()
-            && self.rank.seams.spin_until(&|| self.rank.has_work())
+    fn spin_until_finished(&mut self, task: TaskId) -> bool {
+        while self.rank.user_op_calls.scratch_needed().is_none()
+            && self.rank.host.spin_until(&|| self.rank.has_work())
         {
             self.progress();
             if self.tasks.is_finished(task) {
@@ -81,26 +93,27 @@ impl Engine {
         &mut self,
         comm: u32,
         purpose: Purpose,
-        work: impl Future<Output = Result<Outcome>> + 'static,
+        work: impl Future<Output = Result<impl Into<Completed>>> + 'static,
     ) -> Result<u32> {
         self.requests.ensure_room()?;
         let state = self.start_task(purpose, work);
         self.add_request(comm, state)
     }
 
-    /// The guest's view of an outcome. What it made gets its handle, once.
+    /// The status that the guest gets. What the operation has created is given its handle here, only
+    /// once.
     #[inline]
-    pub(super) fn status(&mut self, outcome: &mut Outcome) -> Status {
-        let made = match std::mem::replace(&mut outcome.made, Made::Handle(0)) {
-            Made::Handle(handle) => Ok(handle),
-            Made::Comm(comm) => self.comms.insert(comm),
-            Made::Message(claimed) => self.messages.insert(*claimed),
+    pub(super) fn status(&mut self, Completed { outcome, created }: &mut Completed) -> Status {
+        let made = match std::mem::replace(created, Created::Handle(0)) {
+            Created::Handle(handle) => Ok(handle),
+            Created::Comm(comm) => self.comms.insert(comm),
+            Created::Message(claimed) => self.messages.insert(*claimed),
         };
         let made = made.unwrap_or_else(|error| {
             outcome.error = Some(error);
             0
         });
-        outcome.made = Made::Handle(made);
+        *created = Created::Handle(made);
         let Outcome { source, tag, bytes, cancelled, ref error, .. } = *outcome;
         if error.is_some() {
             self.last_error.clone_from(error);
@@ -111,13 +124,19 @@ impl Engine {
 }
 
 /// Cancels a send through the agent of its receiver's node, whatever the receiver is doing.
-async fn recall(rank: Rc<Rank>, receipt: Receipt, state: State) -> Result<Outcome> {
-    let (node, ticket) = (rank.process_in(receipt.to).node, receipt.ticket.0);
+async fn cancel_remotely(
+    rank: Rc<Rank>,
+    cancel_handle: CancelHandle,
+    state: State,
+) -> Result<Outcome> {
+    let (node, token) = (rank.process_in(cancel_handle.to).node, cancel_handle.token.0);
     let cancelled =
-        rank.ask(node, Question::Cancel { ticket }).await.is_ok_and(|yes| !yes.is_empty());
+        rank.query(node, Query::Cancel { token }, &[]).await.is_ok_and(|yes| !yes.is_empty());
     let outcome = match state {
-        State::Transfer(transfer) => Pending::new(&rank, Ok(Some(transfer))).outcome().await,
-        State::Done(outcome) => outcome,
+        State::Transfer(transfer) => {
+            PendingTransfer::new(&rank, Ok(Some(transfer))).outcome().await
+        }
+        State::Done(completed) => completed.outcome,
         _ => unreachable!("a send is a transfer until it is done"),
     };
     Ok(Outcome { cancelled: cancelled || outcome.cancelled, ..outcome })
@@ -131,7 +150,7 @@ impl Requests for Engine {
         goal: Goal,
         block: bool,
         keep: bool,
-        completions: u32,
+        completions: Address,
     ) -> Result<Waited<wit::Outcome>> {
         self.wait_for(requests, goal, block, keep, completions)
     }
@@ -139,22 +158,24 @@ impl Requests for Engine {
     fn start(&mut self, handle: u32) -> Result<()> {
         self.lifecycle.ensure_open()?;
         let request = self.requests.get(handle)?;
-        let plan =
-            request.plan.clone().ok_or_else(|| error!(Request, "the request is not persistent"))?;
+        let persistent_call = request
+            .persistent_call
+            .clone()
+            .ok_or_else(|| error!(Request, "the request is not persistent"))?;
         ensure!(matches!(request.state, State::Inactive), Request, "the request is active already");
-        self.rank.observe_start(handle);
-        let state = match &*plan {
-            Plan::Send(send) => {
-                let (state, receipt) = self.start_send(send, true)?;
-                self.requests.get_mut(handle)?.receipt = receipt;
+        self.observer.observe_start(handle);
+        let state = match &*persistent_call {
+            Persistent::Send(send) => {
+                let (state, cancel_handle) = self.start_send(send, true)?;
+                self.requests.get_mut(handle)?.cancel_handle = cancel_handle;
                 state
             }
-            Plan::Receive(receive) => self.start_receive(receive.clone())?,
-            Plan::Collective(call, pledge) => {
-                let work = self.collective_work(call.clone(), pledge.clone());
+            Persistent::Receive(receive) => self.start_receive(receive.clone())?,
+            Persistent::Collective(call, signature_check) => {
+                let work = self.collective_work(call.clone(), signature_check.clone());
                 self.start_boxed(Purpose::Collective(call.operation), work)
             }
-            Plan::Partitioned(partitioned) => {
+            Persistent::Partitioned(partitioned) => {
                 self.start_task(Purpose::Local("its partitions"), partitioned.clone().round())
             }
         };
@@ -163,39 +184,41 @@ impl Requests for Engine {
     }
 
     fn cancel(&mut self, handle: u32) -> Result<()> {
-        self.post_deferred();
+        self.post_unposted();
         let request = self.requests.get_mut(handle)?;
         let mut transport = self.rank.transport.borrow_mut();
         match request.state {
             State::Inactive => return Err(error!(Request, "the request is not active")),
-            State::Task(_, Purpose::Collective(_) | Purpose::Joint(..)) => {
+            State::Task(_, Purpose::Collective(_) | Purpose::OtherCollective(..)) => {
                 return Err(error!(Request, "a collective operation cannot be cancelled"));
             }
-            _ if transport.cancel_send(&self.rank, request.receipt) => {
-                let cancelled = State::Done(Outcome { cancelled: true, ..Outcome::EMPTY });
+            _ if transport.cancel_send(&self.rank, request.cancel_handle) => {
+                let cancelled = State::done(Outcome { cancelled: true, ..Outcome::EMPTY });
                 if let State::Transfer(transfer) = std::mem::replace(&mut request.state, cancelled)
                 {
                     transport.detach(transfer);
                 }
             }
-            State::Transfer(_) | State::Done(_) if request.receipt.has_left_node(&self.rank) => {
+            State::Transfer(_) | State::Done(_)
+                if request.cancel_handle.has_left_node(&self.rank) =>
+            {
                 drop(transport);
-                let receipt = std::mem::take(&mut request.receipt);
+                let cancel_handle = std::mem::take(&mut request.cancel_handle);
                 let state = std::mem::replace(&mut request.state, State::Inactive);
-                let work = recall(self.rank.clone(), receipt, state);
+                let work = cancel_remotely(self.rank.clone(), cancel_handle, state);
                 let state = self.start_task(Purpose::Local("its send to be cancelled"), work);
                 self.requests.get_mut(handle)?.state = state;
             }
             State::Transfer(transfer) => transport.cancel_receive(&self.rank, transfer),
-            State::Deferred => unreachable!("it has been posted"),
+            State::Unposted => unreachable!("it has been posted"),
             // A cancellation may fail, and then the operation completes as usual.
-            State::Task(..) | State::Generalized | State::Done(_) | State::Moved(_) => {}
+            State::Task(..) | State::Generalized | State::Done(_) | State::Succeeded(_) => {}
         }
         Ok(())
     }
 
     fn free(&mut self, handle: u32) -> Result<()> {
-        self.post_deferred();
+        self.post_unposted();
         match self.requests.get(handle)?.state {
             State::Transfer(transfer) => self.rank.transport.borrow_mut().detach(transfer),
             State::Task(
@@ -208,10 +231,10 @@ impl Requests for Engine {
                     "the request of a collective cannot be freed while it is active"
                 ));
             }
-            State::Deferred => unreachable!("it has been posted"),
-            State::Inactive | State::Generalized | State::Done(_) | State::Moved(_) => {}
+            State::Unposted => unreachable!("it has been posted"),
+            State::Inactive | State::Generalized | State::Done(_) | State::Succeeded(_) => {}
         }
-        self.rank.end_loans(handle, None);
+        self.observer.release_buffers(handle, None);
         self.requests.remove(handle).map(drop)
     }
 
@@ -226,7 +249,7 @@ impl Requests for Engine {
 
     fn failed(&mut self, comm: u32) -> Result<u32> {
         let error = self.last_error.clone().ok_or_else(|| error!(Other, "no call has failed"))?;
-        self.add_request(comm, State::Done(Outcome::failed(error)))
+        self.add_request(comm, State::done(Outcome::failed(error)))
     }
 
     fn complete(&mut self, request: u32) -> Result<()> {
@@ -236,7 +259,7 @@ impl Requests for Engine {
             Request,
             "the request is not a pending generalized one"
         );
-        *state = State::Done(Outcome::EMPTY);
+        *state = State::done(Outcome::EMPTY);
         Ok(())
     }
 }

@@ -1,45 +1,16 @@
+//! The interface `topologies`: Cartesian grids, graphs and distributed graphs.
+
 use std::rc::Rc;
 
-use crate::comm::{Comm, derive_context};
+use crate::Engine;
+use crate::comm::Comm;
+use crate::comm_create::dist_graph;
+use crate::context::derive_context;
 use crate::error::Result;
 use crate::group::Group;
-use crate::guest::List;
-use crate::topology::{Graph, Grid, Neighbors, Shape, Topology, balance, distributed};
+use crate::guest::{Address, List};
+use crate::topology::{Graph, Grid, Neighbors, Shape, Topology, balance};
 use crate::wit::{Edge, Listing, Shifted, Topologies};
-use crate::{Engine, Error};
-
-fn lacks(kind: &str) -> Error {
-    error!(Topology, "the communicator has no {kind} topology")
-}
-
-impl Comm {
-    fn shape(&self) -> Option<&Shape> {
-        self.topology.as_ref().map(|topology| &topology.shape)
-    }
-
-    fn grid(&self) -> Result<&Grid> {
-        match self.shape() {
-            Some(Shape::Cartesian(grid)) => Ok(grid),
-            _ => Err(lacks("Cartesian")),
-        }
-    }
-
-    fn graph(&self) -> Result<&Graph> {
-        match self.shape() {
-            Some(Shape::Graph(graph)) => Ok(graph),
-            _ => Err(lacks("graph")),
-        }
-    }
-
-    fn neighborhood(&self) -> Result<(&Neighbors, &Neighbors, bool)> {
-        match self.shape() {
-            Some(Shape::Distributed { sources, destinations, weighted }) => {
-                Ok((sources, destinations, *weighted))
-            }
-            _ => Err(lacks("distributed graph")),
-        }
-    }
-}
 
 impl Engine {
     fn intracomm(&self, handle: u32) -> Result<Rc<Comm>> {
@@ -66,7 +37,7 @@ impl Engine {
 }
 
 impl Topologies for Engine {
-    fn balance(&mut self, nodes: i32, dimensions: List<i32>, into: u32) -> Result<()> {
+    fn balance(&mut self, nodes: i32, dimensions: List<i32>, into: Address) -> Result<()> {
         let mut dimensions = self.rank.read_list(dimensions)?;
         balance(nodes, &mut dimensions)?;
         self.rank.write_list(into, &dimensions)
@@ -116,17 +87,17 @@ impl Topologies for Engine {
         let comm = self.intracomm(comm)?;
         let (incoming, outgoing) = (self.rank.read_list(incoming)?, self.rank.read_list(outgoing)?);
         let sources = Neighbors::new(
-            &comm,
+            &comm.group,
             incoming.iter().map(|edge| (edge.source, edge.weight)),
             weighted,
         )?;
         let destinations = Neighbors::new(
-            &comm,
+            &comm.group,
             outgoing.iter().map(|edge| (edge.destination, edge.weight)),
             weighted,
         )?;
         let made =
-            distributed::attach(&self.rank, comm.duplicate(), sources, destinations, weighted)?;
+            dist_graph::attach(&self.rank, comm.duplicate(), sources, destinations, weighted)?;
         self.add_comm(Some(made))
     }
 
@@ -136,9 +107,9 @@ impl Topologies for Engine {
         let ends = edges
             .iter()
             .flat_map(|edge| [(edge.source, edge.weight), (edge.destination, edge.weight)]);
-        Neighbors::new(&comm, ends, weighted)?;
+        Neighbors::new(&comm.group, ends, weighted)?;
         self.construct(handle, comm, "MPI_Dist_graph_create", |channel| {
-            distributed::distribute(channel, edges, weighted)
+            dist_graph::distribute(channel, edges, weighted)
         })
     }
 
@@ -147,7 +118,7 @@ impl Topologies for Engine {
         comm: u32,
         what: Listing,
         rank: i32,
-        into: u32,
+        into: Address,
         capacity: u32,
     ) -> Result<u32> {
         let comm = self.comm(comm)?;

@@ -1,43 +1,54 @@
-//! The blocking call behind every wait and test form, and its shortcut for one request.
+//! The one blocking call behind every form of `MPI_Wait` and `MPI_Test`.
 
 use crate::error::Result;
-use crate::guest::{List, Wire};
+use crate::guest::{Address, GuestValue, List};
+use crate::request::Completed;
 use crate::request::{Request, State};
-use crate::transport::Label;
+use crate::transport::Envelope;
 use crate::wit::{Completion, Form, Goal, Outcome, Verdict};
-use crate::{Engine, Error, Stop, Waited, abi};
+use crate::{Engine, Error, Waited, abi};
 
-/// So many calls that complete at once may pass before other ranks get a turn.
+/// After this many synchronisation calls that had nothing to wait for, other ranks get a turn. A
+/// program that polls a window would otherwise keep its thread for ever.
 const POLLS_PER_TURN: u32 = 128;
 
-/// The wait in progress. It outlasts a park, so that a long list is read and checked once.
+/// The wait in progress. It is kept while the rank is parked, so that a long array of requests is read
+/// and checked only once.
 #[derive(Default)]
 pub struct Waiting {
     parked: bool,
-    /// The active requests, each with its place in the guest's list.
+    /// The active requests, each with its index in the guest's array.
     active: Vec<(u32, u32)>,
-    /// So many of them, from the first on, are known to be complete.
+    /// This many of them, from the first on, are known to be complete.
     complete: usize,
-    /// In their place: the communicator and the pattern of a receive that waits without a request.
-    pub unposted: Option<(u32, Label)>,
+    /// Set instead while a blocking receive waits without a request: its communicator and its pattern.
+    pub blocking_receive: Option<(u32, Envelope)>,
     waits: u64,
-    /// Counts the calls that a polling loop may consist of.
+    /// Counts the flushes, unlocks and syncs that a polling loop may consist of.
     polls: u32,
-    /// The next wait lets other ranks run although its requests are complete.
-    gives_way: bool,
+    /// Whether the next wait must let other ranks run, although its requests are complete.
+    pub must_yield: bool,
 }
 
 impl Waiting {
-    /// Counts such a call. True if its caller should now go through a wait.
+    /// Counts such a call. True if its caller should now yield, by going through a wait.
     #[inline]
     pub fn poll(&mut self) -> bool {
         self.polls += 1;
-        self.gives_way = self.polls == POLLS_PER_TURN;
+        self.must_yield = self.polls == POLLS_PER_TURN;
         self.polls %= POLLS_PER_TURN;
-        self.gives_way
+        self.must_yield
     }
 
-    /// Whether the next [`poll`](Self::poll) will say so.
+    /// Records that the rank parks for one request alone.
+    #[inline(always)]
+    pub fn await_only(&mut self, request: u32) {
+        self.blocking_receive = None;
+        self.active.clear();
+        self.active.push((0, request));
+    }
+
+    /// Whether the next [`poll`](Self::poll) will give true.
     #[inline(always)]
     pub fn is_turn_over(&self) -> bool {
         self.polls + 1 == POLLS_PER_TURN
@@ -51,10 +62,10 @@ fn listed_twice(index: u32) -> Error {
 
 impl Engine {
     #[inline(never)]
-    fn list_active(&mut self, requests: List<u32>, goal: Goal, completions: u32) -> Result<()> {
+    fn list_active(&mut self, requests: List<u32>, goal: Goal, completions: Address) -> Result<()> {
         let waiting = &mut self.waiting;
         waiting.active.clear();
-        waiting.unposted = None;
+        waiting.blocking_receive = None;
         (waiting.complete, waiting.waits) = (0, waiting.waits + 1);
         for (index, handle) in (0..).zip(self.rank.read_handles(requests)?) {
             if handle == abi::REQUEST_NULL {
@@ -67,7 +78,8 @@ impl Engine {
                     return Err(listed_twice(index));
                 }
                 let leads = goal == Goal::All && waiting.complete == waiting.active.len();
-                waiting.complete += usize::from(leads && matches!(request.state, State::Moved(_)));
+                waiting.complete +=
+                    usize::from(leads && matches!(request.state, State::Succeeded(_)));
                 waiting.active.push((index, handle));
             }
         }
@@ -77,13 +89,13 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn is_complete(&self, handle: u32) -> bool {
+    pub(super) fn is_complete(&self, handle: u32) -> bool {
         let Some(request) = self.requests.find(handle) else { return false };
         match request.state {
             State::Transfer(transfer) => self.rank.transport.borrow().is_done(transfer),
             State::Task(task, _) => self.tasks.is_finished(task),
-            State::Done(_) | State::Moved(_) => true,
-            State::Inactive | State::Generalized | State::Deferred => false,
+            State::Done(_) | State::Succeeded(_) => true,
+            State::Inactive | State::Generalized | State::Unposted => false,
         }
     }
 
@@ -98,43 +110,31 @@ impl Engine {
         self.waiting.complete == self.waiting.active.len()
     }
 
-    /// Releases the request of a message that has simply succeeded.
-    #[inline(always)]
-    fn retire_plain(&mut self, index: u32, handle: u32) -> Option<Completion> {
-        let request =
-            self.requests.find(handle).filter(|it| it.plan.is_none() && it.datatype.is_none())?;
-        let (comm, moved) = match request.state {
-            State::Moved(moved) => (request.comm, moved),
-            State::Transfer(id) => {
-                (request.comm, self.rank.transport.borrow_mut().take_plain(id, request.expects)?)
-            }
-            _ => return None,
-        };
-        self.requests.forget(handle);
-        Some(Completion { status: moved.status(), index, comm, released: true })
-    }
-
-    /// Takes a complete request's outcome.
+    /// Takes a complete request's outcome, and frees the request unless it is persistent or the caller
+    /// wants to `keep` it.
     #[inline(never)]
-    fn retire(&mut self, index: u32, handle: u32, keep: bool) -> Result<Completion> {
+    pub(super) fn retire(&mut self, index: u32, handle: u32, keep: bool) -> Result<Completion> {
         let request = self.requests.get_mut(handle)?;
-        let (comm, released) = (request.comm, !keep && request.plan.is_none());
-        let mut outcome = match std::mem::replace(&mut request.state, State::Inactive) {
-            State::Transfer(transfer) => self.rank.transport.borrow_mut().take(transfer),
-            State::Task(task, _) => self.tasks.take(task),
-            State::Done(outcome) => outcome,
-            State::Moved(moved) => moved.outcome(),
-            State::Inactive | State::Generalized | State::Deferred => {
+        let (comm, released) = (request.comm, !keep && request.persistent_call.is_none());
+        let mut completed = match std::mem::replace(&mut request.state, State::Inactive) {
+            State::Transfer(transfer) => self.rank.transport.borrow_mut().take(transfer).into(),
+            State::Task(task, _) => Completed::of(self.tasks.take(task)),
+            State::Done(completed) => completed,
+            State::Succeeded(status) => status.outcome().into(),
+            State::Inactive | State::Generalized | State::Unposted => {
                 unreachable!("the request is complete")
             }
         };
-        if outcome.stamp.signature != request.expects {
-            self.rank.compare_types(request, &outcome);
+        let outcome = &mut completed.outcome;
+        if outcome.send_info.signature != request.expects {
+            let datatype = request.datatype.as_ref();
+            let expected = datatype.map_or(request.expects, |it| it.signature(outcome.bytes));
+            self.observer.compare_types(expected, request.site, outcome);
         }
-        if self.rank.is_observed() {
-            self.rank.observe_completion(handle, &outcome);
-            // A request that is kept is retired again.
-            outcome.stamp.preface = None;
+        if self.observer.is_active() {
+            self.observer.observe_completion(handle, outcome);
+            // A request that is kept comes here again, and must not be traced twice.
+            outcome.send_info.debug_header = None;
         }
         let datatype = request.datatype.as_ref().filter(|_| request.has_gaps);
         if datatype.is_some_and(|datatype| datatype.elements_in(outcome.bytes).is_none()) {
@@ -144,32 +144,32 @@ impl Engine {
                 "the message's {bytes} bytes end inside an element of the receive's datatype"
             ));
         }
-        let status = self.status(&mut outcome);
+        let status = self.status(&mut completed);
         if keep {
-            self.requests.get_mut(handle)?.state = State::Done(outcome);
+            self.requests.get_mut(handle)?.state = State::Done(completed);
         } else if released {
             self.requests.discard(handle);
         }
         Ok(Completion { status, index, comm, released })
     }
 
-    /// The address has been checked.
+    /// Writes a completion at an address that has been checked.
     #[inline(always)]
-    fn report(&self, address: u32, completion: Completion) {
+    pub(super) fn report(&self, address: Address, completion: Completion) {
         let mut bytes = [0; Completion::SIZE];
         completion.encode(&mut bytes);
-        self.rank.seams.write_own_array(address.into(), bytes);
+        self.rank.host.write_own_array(address.offset(), bytes);
     }
 
     /// Retires what the goal asks for, and gives how many that was.
     #[inline(never)]
-    fn retire_complete(&mut self, goal: Goal, keep: bool, completions: u32) -> Result<u32> {
-        let (mut count, is_plain) = (0, !keep && !self.rank.is_observed());
+    fn retire_complete(&mut self, goal: Goal, keep: bool, completions: Address) -> Result<u32> {
+        let mut count = 0;
         for at in 0..self.waiting.active.len() {
             let (index, handle) = self.waiting.active[at];
             if goal == Goal::All || self.is_complete(handle) {
-                let place = completions + count * Completion::SIZE as u32;
-                if is_plain && let Some(completion) = self.retire_plain(index, handle) {
+                let place = completions.shifted(i64::from(count) * Completion::SIZE as i64);
+                if !keep && let Some(completion) = attempt!(self.try_retire(index, handle)) {
                     self.report(place, completion);
                 } else {
                     let completion = self.retire(index, handle, keep)?;
@@ -191,16 +191,16 @@ impl Engine {
         goal: Goal,
         block: bool,
         keep: bool,
-        completions: u32,
+        completions: Address,
     ) -> Result<Waited<Outcome>> {
         if !std::mem::take(&mut self.waiting.parked) {
             self.list_active(requests, goal, completions)?;
         }
         self.progress();
         if !block {
-            self.rank.observe_form(Form::Nonblocking);
+            self.observer.observe_form(Form::Nonblocking);
         }
-        if let Some(bytes) = self.rank.applications.scratch_needed() {
+        if let Some(bytes) = self.rank.user_op_calls.scratch_needed() {
             return Ok(Waited::Return(Outcome { verdict: Verdict::Apply, count: bytes }));
         }
         if self.waiting.active.is_empty() {
@@ -215,51 +215,22 @@ impl Engine {
                 }
                 Waited::Park
             } else {
-                self.rank.observe_miss();
+                self.observer.observe_miss();
                 Waited::Yield(Outcome { verdict: Verdict::Pending, count: 0 })
             });
         }
         let count = self.retire_complete(goal, keep, completions)?;
         let complete = Outcome { verdict: Verdict::Complete, count };
-        Ok(if std::mem::take(&mut self.waiting.gives_way) {
+        Ok(if std::mem::take(&mut self.waiting.must_yield) {
             Waited::Yield(complete)
         } else {
             Waited::Return(complete)
         })
     }
 
-    /// False leaves the request to [`wait_for`](Self::wait_for).
-    #[inline(always)]
-    pub(super) fn wait_for_one(
-        &mut self,
-        handle: u32,
-        place: u32,
-    ) -> std::result::Result<bool, Stop> {
-        self.progress();
-        let is_usual =
-            self.requests.find(handle).is_some_and(|it| !matches!(it.state, State::Inactive))
-                && self.rank.known_place(place, Completion::SIZE as u32).is_some()
-                && self.rank.applications.scratch_needed().is_none()
-                && !self.waiting.gives_way;
-        if !is_usual {
-            return Ok(false);
-        }
-        if !self.is_complete(handle) {
-            self.waiting.unposted = None;
-            self.waiting.active.clear();
-            self.waiting.active.push((0, handle));
-            return Err(Stop::Park);
-        }
-        if let Some(completion) = self.retire_plain(0, handle) {
-            self.report(place, completion);
-            return Ok(true);
-        }
-        Ok(self.retire(0, handle, false).map(|completion| self.report(place, completion)).is_ok())
-    }
-
     /// The requests that a parked rank still waits for.
     pub(crate) fn awaited_requests(&self) -> impl Iterator<Item = &Request> {
-        let listed = self.waiting.active.iter().filter(|_| self.waiting.unposted.is_none());
+        let listed = self.waiting.active.iter().filter(|_| self.waiting.blocking_receive.is_none());
         let pending = listed.filter(|&&(_, handle)| !self.is_complete(handle));
         pending.filter_map(|&(_, handle)| self.requests.get(handle).ok())
     }

@@ -53,7 +53,7 @@ impl Side {
         }
     }
 
-    /// All of its data, in as few buffers as it is known by.
+    /// All of its data: the whole, or each block if they may lie anywhere.
     pub(crate) fn parts(&self) -> &[Buffer] {
         self.uneven.as_deref().unwrap_or(std::slice::from_ref(&self.whole))
     }
@@ -100,7 +100,8 @@ pub struct Call {
     pub root: i32,
     pub(crate) reduction: Option<Reduction>,
     pub(crate) in_place: bool,
-    /// Whether members may start it in any order with their other calls, as if it is persistent.
+    /// Whether members may start it in different orders relative to their other calls, as they may a
+    /// persistent one.
     pub(crate) unordered: bool,
 }
 
@@ -137,25 +138,5 @@ impl Call {
     /// The root, if this rank exchanges data with it: not in an intercommunicator's root group.
     pub fn root_peer(&self) -> Option<u32> {
         u32::try_from(self.root).ok()
-    }
-}
-
-impl Operation {
-    #[inline]
-    pub(crate) fn has_root(self) -> bool {
-        use Operation::*;
-        matches!(self, Bcast | Gather | Gatherv | Scatter | Scatterv | Reduce)
-    }
-
-    /// The name of the blocking C function.
-    pub fn name(self) -> String {
-        let mut name = String::from("MPI");
-        for (at, letter) in format!("{self:?}").char_indices() {
-            if letter.is_uppercase() {
-                name.push('_');
-            }
-            name.push(if at == 0 { letter } else { letter.to_ascii_lowercase() });
-        }
-        name
     }
 }

@@ -3,20 +3,22 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::{Buffer, Reduction, Result};
+use super::{Buffer, Framework, Reduction, Result};
 use crate::Error;
-use crate::comm::{Comm, Lane, TAG_LIMIT, derive_context};
-use crate::debug::Terms;
-use crate::rank::{Pending, Rank};
-use crate::transport::Label;
+use crate::collective::MatchKey;
+use crate::comm::{Comm, TAG_LIMIT};
+use crate::context::{ContextKind, derive_context};
+use crate::rank::{PendingTransfer, Rank};
+use crate::transport::Envelope;
 
-/// An odd factor, which keeps different terms apart, and its inverse.
+/// An odd factor, which spreads a [`MatchKey`] over a context and keeps different keys apart; and its
+/// inverse, which recovers the key.
 const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
 const GATHER: u64 = 0xf1de_83e1_9937_733d;
 
 #[inline(always)]
-fn context_on(Terms(terms): Terms, context: u64) -> u64 {
-    context ^ terms.wrapping_mul(SCATTER) << 2
+fn context_on(MatchKey(key): MatchKey, context: u64) -> u64 {
+    context ^ key.wrapping_mul(SCATTER) << 2
 }
 
 /// How an algorithm reaches the other members. Between two ranks, receives match sends in the
@@ -27,19 +29,19 @@ fn context_on(Terms(terms): Terms, context: u64) -> u64 {
 /// those who depend on it fail too.
 #[derive(Clone)]
 pub struct Channel {
-    rank: Rc<Rank>,
+    framework: Rc<Framework>,
     comm: Rc<Comm>,
     context: u64,
     tag: i32,
     call: u64,
-    trouble: Rc<RefCell<Option<Error>>>,
+    first_error: Rc<RefCell<Option<Error>>>,
 }
 
 /// A send or a receive under way.
 #[must_use]
 pub struct Transfer<'a> {
     channel: &'a Channel,
-    pending: Pending<'a>,
+    pending: PendingTransfer<'a>,
     expected: u64,
 }
 
@@ -67,46 +69,60 @@ impl Transfer<'_> {
 
 impl Channel {
     /// For the communicator's next collective call.
-    pub(crate) fn open(rank: Rc<Rank>, comm: Rc<Comm>) -> Self {
+    pub(crate) fn open(framework: &Rc<Framework>, comm: Rc<Comm>) -> Self {
         let call = comm.next_call();
-        Self { call, ..Self::tagged(rank, comm, Lane::Collectives, call as i32 & TAG_LIMIT) }
+        Self {
+            call,
+            ..Self::tagged(framework, comm, ContextKind::Collectives, call as i32 & TAG_LIMIT)
+        }
     }
 
-    pub(crate) fn tagged(rank: Rc<Rank>, comm: Rc<Comm>, lane: Lane, tag: i32) -> Self {
-        let context = comm.label(lane, 0, 0).context;
-        Self { rank, comm, context, tag, call: 0, trouble: Rc::default() }
+    pub(crate) fn tagged(
+        framework: &Rc<Framework>,
+        comm: Rc<Comm>,
+        kind: ContextKind,
+        tag: i32,
+    ) -> Self {
+        let context = comm.envelope(kind, 0, 0).context;
+        let framework = framework.clone();
+        Self { framework, comm, context, tag, call: 0, first_error: Rc::default() }
     }
 
-    /// With a context of its own, for a call that outlives the tags, which wrap.
-    pub(crate) fn lasting(self) -> Self {
-        Self { context: self.child_context() | Lane::Collectives as u64, ..self }
+    /// With a context of its own, for a persistent call, which may outlive the wrapping of the tags.
+    pub(crate) fn persistent(self) -> Self {
+        Self { context: self.child_context() | ContextKind::Collectives as u64, ..self }
     }
 
-    /// Matching only calls with the same terms, so that members who disagree on the operation,
-    /// the root or the op never get a wrong result.
+    /// Matching only calls with the same key, so that members who disagree on the operation, the root
+    /// or the op never get a wrong result.
     #[inline]
-    pub(crate) fn on_terms(self, terms: Terms) -> Self {
-        Self { context: context_on(terms, self.context), ..self }
+    pub(crate) fn with_key(self, key: MatchKey) -> Self {
+        Self { context: context_on(key, self.context), ..self }
     }
 
-    /// Of the messages that this rank would send in the communicator's next call.
+    /// The envelope of the messages that this rank would send in the communicator's next collective
+    /// call.
     #[inline(always)]
-    pub(crate) fn next_label(comm: &Comm, terms: Terms) -> Label {
-        let label =
-            comm.label(Lane::Collectives, comm.rank as i32, comm.calls() as i32 & TAG_LIMIT);
-        Label { context: context_on(terms, label.context), ..label }
+    pub(crate) fn next_envelope(comm: &Comm, key: MatchKey) -> Envelope {
+        let envelope = comm.envelope(
+            ContextKind::Collectives,
+            comm.rank as i32,
+            comm.calls() as i32 & TAG_LIMIT,
+        );
+        Envelope { context: context_on(key, envelope.context), ..envelope }
     }
 
-    /// The terms of a message, supposing that it belongs to the communicator with a context.
-    pub(crate) fn terms_of(message: u64, comm: u64) -> Terms {
-        Terms(((message ^ comm) >> 2).wrapping_mul(GATHER) % (1 << 62))
+    /// Recovers the key from a message's context, supposing that it belongs to the communicator whose
+    /// context is `comm`.
+    pub(crate) fn key_of(message: u64, comm: u64) -> MatchKey {
+        MatchKey(((message ^ comm) >> 2).wrapping_mul(GATHER) % (1 << 62))
     }
 
-    /// For one exchange on the communicator that a program's mismatched calls must never match, nor
-    /// any message of another job's.
+    /// For an exchange of the engine's own that nothing else can match: neither a program's mismatched
+    /// calls nor another job's messages.
     pub(crate) fn private(&self) -> Self {
-        Self::tagged(self.rank.clone(), self.comm.clone(), Lane::Collectives, i32::MIN)
-            .on_terms(Terms(self.rank.node.seat.secret))
+        Self::tagged(&self.framework, self.comm.clone(), ContextKind::Collectives, i32::MIN)
+            .with_key(MatchKey(self.owner().node.seat.secret))
     }
 
     /// The context of whatever this call makes.
@@ -115,7 +131,11 @@ impl Channel {
     }
 
     pub(crate) fn owner(&self) -> &Rc<Rank> {
-        &self.rank
+        &self.framework.rank
+    }
+
+    pub(crate) fn framework(&self) -> &Rc<Framework> {
+        &self.framework
     }
 
     pub(crate) fn comm(&self) -> &Rc<Comm> {
@@ -133,8 +153,8 @@ impl Channel {
 
     /// The same call among some of the members.
     pub(crate) fn within(&self, comm: Rc<Comm>) -> Self {
-        let lane = self.context % 4;
-        let context = derive_context(comm.context, &[self.context]) | lane;
+        let kind = self.context % 4;
+        let context = derive_context(comm.context, &[self.context]) | kind;
         Self { context, comm, ..self.clone() }
     }
 
@@ -164,8 +184,8 @@ impl Channel {
         self.comm.remote.is_some()
     }
 
-    fn label(&self, source: u32) -> Label {
-        Label { context: self.context, source: source as i32, tag: self.tag }
+    fn envelope(&self, source: u32) -> Envelope {
+        Envelope { context: self.context, source: source as i32, tag: self.tag }
     }
 
     /// Starts a send. The data must not change until it is done.
@@ -175,9 +195,12 @@ impl Channel {
     /// If `to` is not below [`peers`](Self::peers).
     pub fn send(&self, to: u32, data: &Buffer) -> Transfer<'_> {
         assert!(to < self.peers(), "an algorithm sends to rank {to} of {}", self.peers());
-        let data = if self.trouble.borrow().is_some() { &Buffer::EMPTY } else { data };
-        let pending =
-            self.rank.send(self.comm.slot_of(&self.rank, to), self.label(self.rank()), data);
+        let data = if self.first_error.borrow().is_some() { &Buffer::EMPTY } else { data };
+        let pending = self.owner().send(
+            self.comm.slot_of(self.owner(), to),
+            self.envelope(self.rank()),
+            data,
+        );
         Transfer { channel: self, pending, expected: 0 }
     }
 
@@ -185,9 +208,9 @@ impl Channel {
     pub fn receive(&self, from: u32, into: &Buffer) -> Transfer<'_> {
         Transfer {
             channel: self,
-            pending: self.rank.receive(
-                self.label(from),
-                self.rank.senders(self.comm.peers(), from as i32),
+            pending: self.owner().receive(
+                self.envelope(from),
+                self.owner().senders(self.comm.peers(), from as i32),
                 into.clone(),
             ),
             expected: into.len(),
@@ -198,13 +221,8 @@ impl Channel {
     /// depends on must have been started.
     #[inline]
     pub async fn fetch(&self, from: u32, into: &Buffer) {
-        let rank = &*self.rank;
-        let (pattern, fits) = (self.label(from), |len, _| len == into.len());
-        let is_taken = rank.may_spin.get() && {
-            let spins = rank.awaits_only_mail();
-            rank.transport.borrow_mut().receive_at_once(rank, pattern, into, fits, spins).is_some()
-        };
-        if !is_taken {
+        let rank = self.owner();
+        if !(rank.may_spin.get() && rank.try_receive(self.envelope(from), into)) {
             self.receive(from, into).done().await;
         }
     }
@@ -225,12 +243,12 @@ impl Channel {
 
     /// Memory of the engine's own, which counts against the rank's limit.
     pub fn scratch(&self, len: u64) -> Result<Buffer> {
-        self.rank.scratch(len)
+        self.owner().scratch(len)
     }
 
     /// Scratch memory that holds a copy of `data`.
     pub fn copy_of(&self, data: &Buffer) -> Result<Buffer> {
-        self.rank.copy_of(data)
+        self.owner().copy_of(data)
     }
 
     /// Copies within this rank, between buffers that are equally long in a correct program.
@@ -244,23 +262,25 @@ impl Channel {
         } else if sent < room {
             self.report(error!(Count, "the rank sends itself {sent} bytes, but expects {room}"));
         }
-        into.copy_from(&*self.rank.seams, from);
+        into.copy_from(&*self.owner().host, from);
     }
 
     /// `inout = input op inout`, for equally long buffers of whole items.
     pub async fn combine(&self, reduction: &Reduction, input: &Buffer, inout: &Buffer) {
-        if let Err(error) = reduction.apply(&self.rank, input, inout).await {
+        if let Err(error) =
+            reduction.apply(self.owner(), &self.owner().user_op_calls, input, inout).await
+        {
             self.report(error);
         }
     }
 
     /// Fails the call at its end, unless an earlier error already does.
     pub(crate) fn report(&self, error: Error) {
-        self.trouble.borrow_mut().get_or_insert(error);
+        self.first_error.borrow_mut().get_or_insert(error);
     }
 
     /// Takes the first error that was reported.
-    pub(crate) fn verdict(&self) -> Result<()> {
-        self.trouble.take().map_or(Ok(()), Err)
+    pub(crate) fn take_error(&self) -> Result<()> {
+        self.first_error.take().map_or(Ok(()), Err)
     }
 }

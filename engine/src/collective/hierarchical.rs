@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::Operation::{self, *};
-use super::{Algorithm, Buffer, Call, Channel, Result, Side};
-use crate::comm::{Comm, derive_context};
+use super::{Algorithm, Buffer, Call, Channel, Result, Side, State};
+use crate::comm::Comm;
+use crate::context::derive_context;
 use crate::group::Group;
 
 pub const ALGORITHMS: &[Algorithm] = &[
@@ -25,22 +26,22 @@ fn keeps_order(call: &Call) -> bool {
     call.reduction().commutes() || call.channel.comm().group.is_node_by_node()
 }
 
-/// A communicator, cut by node.
-pub struct Tiers {
+/// A communicator's members, grouped by node.
+pub struct Hierarchy {
     /// The ranks on each node, in the order of their leaders.
     nodes: Vec<Vec<u32>>,
     /// Which of them this rank is on.
     home: usize,
     local: Rc<Comm>,
-    /// `None` unless this rank is one.
+    /// The communicator of the leaders; `None` unless this rank is one.
     leaders: Option<Rc<Comm>>,
 }
 
-impl Tiers {
+impl Hierarchy {
     fn of(channel: &Channel) -> Result<&Self> {
         let (rank, comm) = (channel.owner(), channel.comm());
-        if let Some(tiers) = comm.collectives.tiers.get() {
-            return Ok(tiers);
+        if let Some(hierarchy) = State::of(comm).hierarchy.get() {
+            return Ok(hierarchy);
         }
         let mut by_node = BTreeMap::<_, Vec<_>>::new();
         comm.group
@@ -62,7 +63,7 @@ impl Tiers {
         let (home, _) = locate(&nodes, comm.rank);
         let local = part(&nodes[home], 0)?.expect("the rank is on its own node");
         let leaders = part(&nodes.iter().map(|ranks| ranks[0]).collect::<Vec<_>>(), 1)?;
-        Ok(comm.collectives.tiers.get_or_init(|| Box::new(Self { nodes, home, local, leaders })))
+        Ok(State::of(comm).hierarchy.get_or_init(|| Box::new(Self { nodes, home, local, leaders })))
     }
 }
 
@@ -96,80 +97,82 @@ async fn spread(call: &Call, on: &Rc<Comm>, data: &Buffer, root: usize) {
 }
 
 /// The total of a node's operands, on its leader.
-async fn node_total(call: &Call, tiers: &Tiers) -> Result<Side> {
-    let len = if tiers.leaders.is_some() { call.send.whole().len() } else { 0 };
+async fn node_total(call: &Call, hierarchy: &Hierarchy) -> Result<Side> {
+    let len = if hierarchy.leaders.is_some() { call.send.whole().len() } else { 0 };
     let total = Side::single(call.channel.scratch(len)?);
-    step(call, &tiers.local, Reduce, [call.send.clone(), total.clone()], 0).await;
+    step(call, &hierarchy.local, Reduce, [call.send.clone(), total.clone()], 0).await;
     Ok(total)
 }
 
 async fn barrier(call: &Call) -> Result<()> {
-    let tiers = Tiers::of(&call.channel)?;
-    step(call, &tiers.local, Gather, [Side::ABSENT, Side::ABSENT], 0).await;
-    if let Some(leaders) = &tiers.leaders {
+    let hierarchy = Hierarchy::of(&call.channel)?;
+    step(call, &hierarchy.local, Gather, [Side::ABSENT, Side::ABSENT], 0).await;
+    if let Some(leaders) = &hierarchy.leaders {
         step(call, leaders, Barrier, [Side::ABSENT, Side::ABSENT], 0).await;
     }
-    spread(call, &tiers.local, &Buffer::EMPTY, 0).await;
+    spread(call, &hierarchy.local, &Buffer::EMPTY, 0).await;
     Ok(())
 }
 
 async fn bcast(call: &Call) -> Result<()> {
-    let (tiers, data) = (Tiers::of(&call.channel)?, call.receive.whole());
-    let (node, place) = locate(&tiers.nodes, call.root as u32);
-    let leader_needs_it = node == tiers.home && place != 0;
+    let (hierarchy, data) = (Hierarchy::of(&call.channel)?, call.receive.whole());
+    let (node, place) = locate(&hierarchy.nodes, call.root as u32);
+    let leader_needs_it = node == hierarchy.home && place != 0;
     if leader_needs_it {
-        spread(call, &tiers.local, data, place).await;
+        spread(call, &hierarchy.local, data, place).await;
     }
-    if let Some(leaders) = &tiers.leaders {
+    if let Some(leaders) = &hierarchy.leaders {
         spread(call, leaders, data, node).await;
     }
     if !leader_needs_it {
-        spread(call, &tiers.local, data, 0).await;
+        spread(call, &hierarchy.local, data, 0).await;
     }
     Ok(())
 }
 
 async fn reduce(call: &Call) -> Result<()> {
-    let (channel, tiers) = (&call.channel, Tiers::of(&call.channel)?);
-    let (node, place) = locate(&tiers.nodes, call.root as u32);
-    let ours = node_total(call, tiers).await?;
-    if let Some(leaders) = &tiers.leaders {
-        let hands_over = node == tiers.home && place != 0;
+    let (channel, hierarchy) = (&call.channel, Hierarchy::of(&call.channel)?);
+    let (node, place) = locate(&hierarchy.nodes, call.root as u32);
+    let ours = node_total(call, hierarchy).await?;
+    if let Some(leaders) = &hierarchy.leaders {
+        let hands_over = node == hierarchy.home && place != 0;
         let total = if hands_over { ours.scratch_alike(channel, 1)? } else { call.receive.clone() };
         step(call, leaders, Reduce, [ours, total.clone()], node).await;
         if hands_over {
             channel.send(call.root as u32, total.whole()).done().await;
         }
     } else if call.is_root() {
-        channel.receive(tiers.nodes[node][0], call.receive.whole()).done().await;
+        channel.receive(hierarchy.nodes[node][0], call.receive.whole()).done().await;
     }
     Ok(())
 }
 
 async fn allreduce(call: &Call) -> Result<()> {
-    let tiers = Tiers::of(&call.channel)?;
-    let ours = node_total(call, tiers).await?;
-    if let Some(leaders) = &tiers.leaders {
+    let hierarchy = Hierarchy::of(&call.channel)?;
+    let ours = node_total(call, hierarchy).await?;
+    if let Some(leaders) = &hierarchy.leaders {
         step(call, leaders, Allreduce, [ours, call.receive.clone()], 0).await;
     }
-    spread(call, &tiers.local, call.receive.whole(), 0).await;
+    spread(call, &hierarchy.local, call.receive.whole(), 0).await;
     Ok(())
 }
 
 async fn allgather(call: &Call) -> Result<()> {
-    let (channel, tiers) = (&call.channel, Tiers::of(&call.channel)?);
+    let (channel, hierarchy) = (&call.channel, Hierarchy::of(&call.channel)?);
     let length = |&rank: &u32| call.receive.block_len(rank);
-    let by_rank = || tiers.nodes.iter().flatten();
+    let by_rank = || hierarchy.nodes.iter().flatten();
     let all = channel.scratch(by_rank().map(length).sum())?;
-    let nodes =
-        Side::packed(all.clone(), tiers.nodes.iter().map(|ranks| ranks.iter().map(length).sum()));
-    let ours = nodes.block(tiers.home as u32);
-    let neighbours = Side::packed(ours.clone(), tiers.nodes[tiers.home].iter().map(length));
-    step(call, &tiers.local, Gatherv, [call.send.clone(), neighbours], 0).await;
-    if let Some(leaders) = &tiers.leaders {
+    let nodes = Side::packed(
+        all.clone(),
+        hierarchy.nodes.iter().map(|ranks| ranks.iter().map(length).sum()),
+    );
+    let ours = nodes.block(hierarchy.home as u32);
+    let neighbours = Side::packed(ours.clone(), hierarchy.nodes[hierarchy.home].iter().map(length));
+    step(call, &hierarchy.local, Gatherv, [call.send.clone(), neighbours], 0).await;
+    if let Some(leaders) = &hierarchy.leaders {
         step(call, leaders, Allgatherv, [Side::single(ours), nodes], 0).await;
     }
-    spread(call, &tiers.local, &all, 0).await;
+    spread(call, &hierarchy.local, &all, 0).await;
     let blocks = Side::packed(all, by_rank().map(length));
     by_rank()
         .zip(0..)

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use super::custom::{self, Module};
-use super::{Call, Operation, Result, basic, hierarchical, shared, tuned};
+use super::{Call, Framework, Operation, Result, State, basic, hierarchical, shared, tuned};
 
 /// An algorithm under way.
 pub type Running<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
@@ -259,7 +259,7 @@ struct Candidate {
 pub struct Table {
     rows: Vec<(Operation, Vec<Candidate>)>,
     /// A bit for each operation whose first candidate is `shared`'s.
-    meetings: u32,
+    shared_first: u32,
     /// A bit for each whose candidates are `shared`'s, `tuned`'s and `basic`'s, in that order.
     built_in: u32,
 }
@@ -271,16 +271,17 @@ impl Table {
     }
 
     #[inline]
-    pub fn leads_to_meeting(&self, operation: Operation) -> bool {
-        self.meetings >> operation as u32 & 1 != 0
+    pub fn prefers_shared(&self, operation: Operation) -> bool {
+        self.shared_first >> operation as u32 & 1 != 0
     }
 }
 
 impl Call {
     fn choose(&self) -> AnyAlgorithm {
-        let (rank, comm) = (self.channel.owner(), self.channel.comm());
-        let modules = &rank.settings.modules;
-        let Table { rows: table, meetings, built_in } = &mut *comm.collectives.table.borrow_mut();
+        let (Framework { rank, modules, verbose }, comm) =
+            (&**self.channel.framework(), self.channel.comm());
+        let Table { rows: table, shared_first, built_in } =
+            &mut *State::of(comm).table.borrow_mut();
         let row = table
             .iter()
             .position(|(operation, _)| *operation == self.operation)
@@ -294,26 +295,23 @@ impl Call {
                     inter,
                 };
                 let candidates = modules.candidates(&facts, one_job, self.operation);
-                // An announcement needs the usual way.
-                let meets = candidates[0].module == SHARED && !rank.settings.verbose;
-                *meetings |= u32::from(meets) << self.operation as u32;
+                // The fast path chooses no algorithm, so it would leave `run -v` nothing to log.
+                let is_shared_first = candidates[0].module == SHARED && !verbose;
+                *shared_first |= u32::from(is_shared_first) << self.operation as u32;
                 let order =
                     candidates.chunk_by(|a, b| a.module == b.module).map(|run| run[0].module);
-                *built_in |=
-                    u32::from(meets && order.eq([SHARED, TUNED, BASIC])) << self.operation as u32;
+                *built_in |= u32::from(is_shared_first && order.eq([SHARED, TUNED, BASIC]))
+                    << self.operation as u32;
                 table.push((self.operation, candidates));
                 table.len() - 1
             });
         let chosen = (table[row].1.iter_mut())
             .find(|candidate| candidate.algorithm.takes(self))
             .expect("basic takes every call");
-        if rank.settings.verbose
-            && comm.rank == 0
-            && !std::mem::replace(&mut chosen.announced, true)
-        {
+        if *verbose && comm.rank == 0 && !std::mem::replace(&mut chosen.announced, true) {
             let (module, algorithm) =
                 (modules.list[chosen.module].0.name(), chosen.algorithm.name());
-            rank.seams.log(&format!(
+            rank.host.log(&format!(
                 "{} on {} ranks: {module} {algorithm}",
                 self.operation.name(),
                 comm.size()
@@ -337,6 +335,6 @@ impl Call {
         let snapshot = overwrites.then(|| self.with_snapshot()).transpose()?;
         let call = snapshot.as_deref().unwrap_or(self);
         let result = call.choose().start(call).await;
-        self.channel.verdict().and(result)
+        self.channel.take_error().and(result)
     }
 }

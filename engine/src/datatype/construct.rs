@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use super::typemap::fit;
-use super::{Datatype, Layout, Origin, Recipe, TypeMap, arrays, named};
+use super::{Contents, Datatype, Origin, TypeMap, arrays, named};
 use crate::abi::{self, combiner::*};
 use crate::budget::Budget;
+use crate::buffer::Layout;
 use crate::error::Result;
 
 /// The most constructors in a chain, which is followed recursively.
@@ -82,8 +83,8 @@ impl Datatype {
         };
         ensure!(unread.0.is_empty(), Arg, "a datatype constructor has too many arguments");
         members.retain(|(count, member)| *count > 0 && member.size() > 0);
-        let recipe = Recipe { combiner, numbers, parts, large, _charge: charge };
-        Ok(Self::composite(map, Origin::Derived(recipe), members, depth))
+        let contents = Contents { combiner, numbers, parts, large, _charge: charge };
+        Ok(Self::composite(map, Origin::Derived(contents), members, depth))
     }
 }
 
@@ -156,6 +157,6 @@ fn fortran_kind(combiner: i32, numbers: &mut Numbers) -> Result<&'static named::
     kinds
         .iter()
         .find(|kind| asked && precision <= kind.0 && range <= kind.1)
-        .and_then(|kind| find(kind.2))
+        .and_then(|kind| find_fixed(kind.2))
         .ok_or_else(|| error!(Arg, "no Fortran kind has precision {precision} and range {range}"))
 }

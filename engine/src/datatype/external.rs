@@ -1,6 +1,6 @@
 //! The portable external32 format (MPI-5 section 14.5.2): big-endian numbers of fixed sizes.
 
-use super::named::{AINT, Named};
+use super::named::{AINT, LONG, Named};
 use super::{Datatype, Origin};
 use crate::Memory;
 use crate::buffer::Buffer;
@@ -45,6 +45,7 @@ pub fn convert(
     each_basic(datatype, count, &mut |named, mut left| {
         let (width, external_width) =
             (named.number().size() as usize, named.external_number_size() as usize);
+        let signed = matches!(named.handle, AINT | LONG);
         while left > 0 {
             let batch = left.min(BATCH) as usize;
             let ours = &mut native_batch[..batch * width];
@@ -52,7 +53,7 @@ pub fn convert(
             if direction == Direction::Pack {
                 native.read(memory, native_at, ours);
                 for (from, to) in ours.chunks(width).zip(theirs.chunks_mut(external_width)) {
-                    resize(from, to, named.handle == AINT);
+                    resize(from, to, signed);
                     to.reverse();
                 }
                 external.write(memory, external_at, theirs);
@@ -60,7 +61,7 @@ pub fn convert(
                 external.read(memory, external_at, theirs);
                 for (to, from) in ours.chunks_mut(width).zip(theirs.chunks_mut(external_width)) {
                     from.reverse();
-                    resize(from, to, named.handle == AINT);
+                    resize(from, to, signed);
                 }
                 native.write(memory, native_at, ours);
             }

@@ -3,7 +3,6 @@
 mod arrays;
 mod construct;
 pub mod external;
-mod layout;
 pub mod named;
 mod registry;
 mod signature;
@@ -12,7 +11,6 @@ mod typemap;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-pub use layout::{Layout, Runs, Sequence};
 use named::{Element, Named};
 pub use registry::Datatypes;
 pub use signature::Signature;
@@ -22,7 +20,7 @@ use crate::budget::Charge;
 
 /// The arguments of the constructor that made a derived type.
 #[derive(Debug)]
-pub struct Recipe {
+pub struct Contents {
     pub combiner: i32,
     pub numbers: Vec<i64>,
     pub parts: Vec<Rc<Datatype>>,
@@ -33,14 +31,14 @@ pub struct Recipe {
 #[derive(Debug)]
 pub enum Origin {
     Named(&'static Named),
-    Derived(Recipe),
+    Derived(Contents),
 }
 
 #[derive(Debug)]
 pub struct Datatype {
     pub map: TypeMap,
     pub origin: Origin,
-    /// The type signature: so many items of each member, none of them empty. A basic type has none.
+    /// The type signature: a count of items of each member, none of them empty. A basic type has none.
     members: Vec<(u64, Rc<Datatype>)>,
     elements: u64,
     pub external_size: u64,
@@ -48,7 +46,8 @@ pub struct Datatype {
     pub uniform: Option<&'static Named>,
     /// How many constructors lie between this type and the farthest named one.
     depth: u32,
-    /// The signature of any amount of its data, unless that is [`Signature::MIXED`].
+    /// The signature of any amount of its data. If that depends on the amount, it is
+    /// [`Signature::MIXED`].
     pub kind: Signature,
     digest: OnceCell<signature::Digest>,
 }
@@ -57,8 +56,8 @@ impl Datatype {
     pub fn named(named: &'static Named) -> Self {
         let (origin, uniform) = (Origin::Named(named), Some(named));
         if let Element::Pair(value, index) = named.element {
-            let [value, index] = [value, index]
-                .map(|handle| Rc::new(Self::named(named::find(handle).expect("a named type"))));
+            let [value, index] =
+                [value, index].map(|handle| Rc::new(Self::named(named.part(handle))));
             let index_at = value.size().next_multiple_of(index.size()) as i64;
             let fields = [Ok(value.map.clone()), index.map.clone().shifted(index_at)];
             let map = TypeMap::join(fields).and_then(TypeMap::padded).expect("a pair is small");

@@ -1,4 +1,6 @@
-//! The predefined datatypes, with wasm32's sizes.
+//! The predefined datatypes. The sizes of a few depend on the module's [`DataModel`].
+
+use crate::DataModel;
 
 /// How a number is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,8 @@ pub struct Named {
     pub handle: u32,
     pub name: &'static str,
     pub element: Element,
+    /// Of the module that has this type.
+    pub model: DataModel,
 }
 
 impl Named {
@@ -63,14 +67,20 @@ impl Named {
                 number
             }
             Byte | Marker { .. } => U8,
-            Pair(value, _) => find(value).expect("pairs are made of named types").number(),
+            Pair(value, _) => self.part(value).number(),
         }
     }
 
-    /// The size of one such number in external32, which differs from wasm32's for two types.
+    /// The value's or the index's type in a pair, given its handle.
+    pub fn part(&self, handle: u32) -> &'static Self {
+        find(handle, self.model).expect("pairs are made of named types")
+    }
+
+    /// The size of one such number in external32, where the standard fixes it for every data model.
     pub fn external_number_size(&self) -> u32 {
         match self.handle {
             AINT => 8,
+            LONG | UNSIGNED_LONG => 4,
             WCHAR => 2,
             _ => self.number().size(),
         }
@@ -87,11 +97,12 @@ macro_rules! named_types {
     ($($name:ident $($spelling:literal)? = $handle:literal $element:expr,)*) => {
         $(pub const $name: u32 = $handle;)*
 
-        pub fn find(handle: u32) -> Option<&'static Named> {
+        fn find_in<const LP64: bool>(handle: u32) -> Option<&'static Named> {
             match handle {
                 $($name => Some(const {
                     let names = [$($spelling,)? concat!("MPI_", stringify!($name))];
-                    &Named { handle: $name, name: names[0], element: $element }
+                    let model = if LP64 { DataModel::Lp64 } else { DataModel::Ilp32 };
+                    &Named { handle: $name, name: names[0], element: $element, model }
                 }),)*
                 _ => None,
             }
@@ -99,8 +110,21 @@ macro_rules! named_types {
     };
 }
 
+/// The type that a handle names in a module with this data model.
+pub fn find(handle: u32, model: DataModel) -> Option<&'static Named> {
+    match model {
+        DataModel::Ilp32 => find_in::<false>(handle),
+        DataModel::Lp64 => find_in::<true>(handle),
+    }
+}
+
+/// As [`find`], for a type that is the same in every data model, or of which only the name matters.
+pub fn find_fixed(handle: u32) -> Option<&'static Named> {
+    find(handle, DataModel::default())
+}
+
 named_types! {
-    AINT = 0x201 Integer(I32),
+    AINT = 0x201 Integer(if LP64 { I64 } else { I32 }),
     COUNT = 0x202 Integer(I64),
     OFFSET = 0x203 Integer(I64),
     // The standard ABI has no markers, and leaves these two values unused.
@@ -109,11 +133,11 @@ named_types! {
     PACKED = 0x207 Opaque(U8),
     SHORT = 0x208 Integer(I16),
     INT = 0x209 Integer(I32),
-    LONG = 0x20a Integer(I32),
+    LONG = 0x20a Integer(if LP64 { I64 } else { I32 }),
     LONG_LONG = 0x20b Integer(I64),
     UNSIGNED_SHORT = 0x20c Integer(U16),
     UNSIGNED = 0x20d Integer(U32),
-    UNSIGNED_LONG = 0x20e Integer(U32),
+    UNSIGNED_LONG = 0x20e Integer(if LP64 { U64 } else { U32 }),
     UNSIGNED_LONG_LONG = 0x20f Integer(U64),
     FLOAT = 0x210 Real(F32),
     C_FLOAT_COMPLEX = 0x212 Complex(F32),

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::{Datatype, Origin, named};
+use crate::DataModel;
 use crate::abi::{DATATYPE_NULL, combiner};
 use crate::error::Result;
 use crate::handles::{Kind, Table};
@@ -16,6 +17,7 @@ struct Entry {
 }
 
 pub struct Datatypes {
+    pub model: DataModel,
     /// Made on first use, since a rank needs few of them.
     named: [OnceCell<Rc<Datatype>>; 256],
     derived: Table<Entry>,
@@ -25,18 +27,19 @@ pub struct Datatypes {
 
 fn kind_key(datatype: &Datatype) -> Option<(i32, Vec<i64>)> {
     match &datatype.origin {
-        Origin::Derived(recipe)
-            if (combiner::F90_REAL..=combiner::F90_INTEGER).contains(&recipe.combiner) =>
+        Origin::Derived(contents)
+            if (combiner::F90_REAL..=combiner::F90_INTEGER).contains(&contents.combiner) =>
         {
-            Some((recipe.combiner, recipe.numbers.clone()))
+            Some((contents.combiner, contents.numbers.clone()))
         }
         _ => None,
     }
 }
 
 impl Datatypes {
-    pub fn new() -> Self {
+    pub fn new(model: DataModel) -> Self {
         Self {
+            model,
             named: [const { OnceCell::new() }; 256],
             derived: Table::new(Kind::Datatype),
             kinds: FxHashMap::default(),
@@ -51,11 +54,12 @@ impl Datatypes {
         if let Some(datatype) = cell.get() {
             return Ok((datatype, true));
         }
-        let named = named::find(handle).ok_or_else(|| Kind::Datatype.refuse(handle))?;
+        let named = named::find(handle, self.model).ok_or_else(|| Kind::Datatype.refuse(handle))?;
         Ok((cell.get_or_init(|| Rc::new(Datatype::named(named))), true))
     }
 
-    /// A named type with no gaps, once it has been used.
+    /// A named type with no gaps. `None` for any other, and before the general path has first looked
+    /// this one up.
     #[inline(always)]
     pub fn plain(&self, handle: u32) -> Option<&Rc<Datatype>> {
         let datatype = self.named.get(handle.wrapping_sub(DATATYPE_NULL) as usize)?.get()?;

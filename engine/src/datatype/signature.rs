@@ -11,7 +11,7 @@ pub struct Signature(u16);
 
 impl Signature {
     pub const BITS: u32 = 13;
-    /// Of no data, and of any that holds `MPI_BYTE` or `MPI_PACKED`.
+    /// Matches any signature. It is that of no data, and of data that holds `MPI_BYTE` or `MPI_PACKED`.
     pub const ANY: Self = Self(0);
     /// Of a type with several basic types, whose data's signature depends on its length.
     pub const MIXED: Self = Self(1 << 8);
@@ -46,7 +46,7 @@ impl Signature {
 
     /// The name of the one basic type.
     pub fn name(self) -> Option<&'static str> {
-        named::find(named::FIRST + u32::from(self.0)).map(|named| named.name)
+        named::find_fixed(named::FIRST + u32::from(self.0)).map(|named| named.name)
     }
 }
 
@@ -138,7 +138,7 @@ mod tests {
     const BASIC: [(u32, u64); 3] = [(named::INT, 4), (named::FLOAT, 4), (named::DOUBLE, 8)];
 
     fn basic(handle: u32) -> Rc<Datatype> {
-        Rc::new(Datatype::named(named::find(handle).unwrap()))
+        Rc::new(Datatype::named(named::find_fixed(handle).unwrap()))
     }
 
     fn sequence(members: Vec<(u64, Rc<Datatype>)>) -> Rc<Datatype> {
@@ -146,7 +146,7 @@ mod tests {
         let map = super::super::TypeMap::join(maps).unwrap();
         Rc::new(Datatype::composite(
             map,
-            Origin::Named(named::find(named::INT).unwrap()),
+            Origin::Named(named::find_fixed(named::INT).unwrap()),
             members,
             0,
         ))

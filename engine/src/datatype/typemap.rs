@@ -1,6 +1,6 @@
 //! A type map's layout and bounds, and the few operations that every constructor is made of.
 
-use super::layout::{Layout, Sequence};
+use crate::buffer::{Layout, Sequence};
 use crate::error::Result;
 
 /// Sizes and bounds stay within this, so that a difference of two still fits 64 bits.

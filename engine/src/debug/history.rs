@@ -2,74 +2,45 @@
 //! they wait for ever or leave messages behind; the history then says what each of them called.
 
 use super::{CollectiveCall, Site};
-use crate::collective::{Channel, Operation, Reduction};
-use crate::comm::{Comm, Lane, TAG_LIMIT};
+use crate::collective::{Channel, MatchKey, Operation};
+use crate::comm::{Comm, TAG_LIMIT};
+use crate::context::ContextKind;
 use crate::datatype::named;
+use crate::debug::Observer;
 use crate::op::Predefined;
-use crate::rank::Rank;
 
 const REMEMBERED: usize = 16;
 
-/// What the members of a collective must agree on besides sizes, in a word that is never 0.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Terms(pub u64);
-
-impl Terms {
-    /// Those of the exchange in which a strict job compares the others.
-    pub const COMPARING: Self = Self(0xff);
-    const USER_OP: u64 = 1;
-
-    /// Only the operation, for what has neither root nor op.
-    #[inline]
-    pub fn plain(operation: Operation) -> Self {
-        Self(operation as u64 + 1)
-    }
-
-    #[inline]
-    pub fn rooted(self, root: u32) -> Self {
-        Self(self.0 | (u64::from(root) + 1) << 24)
-    }
-
-    /// With the `identity` of a predefined op on a named type.
-    #[inline]
-    pub fn with_kernel(self, identity: u32) -> Self {
-        Self(self.0 | u64::from(identity >> 16) << 8 | u64::from(identity as u8) << 16)
-    }
-
-    #[inline]
-    pub fn reducing(self, reduction: &Reduction) -> Self {
-        match reduction.kernel() {
-            Some((_, identity)) => self.with_kernel(identity),
-            None => Self(self.0 | Self::USER_OP << 8),
+/// The call of a rank that has this key; `None` if no call has it.
+pub(super) fn describe_call(
+    key: MatchKey,
+    rank: u32,
+    context: u64,
+    number: u32,
+) -> Option<CollectiveCall> {
+    let [operation, op, element, ..] = key.0.to_le_bytes().map(u32::from);
+    let op = match u64::from(op) {
+        0 => None,
+        MatchKey::USER_OP => Some("an op of the program's".into()),
+        _ => {
+            let element = named::find_fixed(named::FIRST + element)?.name;
+            Some(format!("{} on {element}", Predefined::find(op)?.name()))
         }
-    }
-
-    /// A rank's call on these terms; `None` if no call has them.
-    pub(super) fn joined(self, rank: u32, context: u64, number: u32) -> Option<CollectiveCall> {
-        let [operation, op, element, ..] = self.0.to_le_bytes().map(u32::from);
-        let op = match u64::from(op) {
-            0 => None,
-            Self::USER_OP => Some("an op of the program's".into()),
-            _ => {
-                let element = named::find(named::FIRST + element)?.name;
-                Some(format!("{} on {element}", Predefined::find(op)?.name()))
-            }
-        };
-        Some(CollectiveCall {
-            rank,
-            context,
-            number,
-            site: Site::UNKNOWN,
-            name: Operation::from_index(operation.checked_sub(1)?).ok()?.name(),
-            root: u32::try_from(self.0 >> 24).ok().filter(|root| root >> 23 == 0)?.checked_sub(1),
-            op,
-            bytes: None,
-        })
-    }
+    };
+    Some(CollectiveCall {
+        rank,
+        context,
+        number,
+        site: Site::UNKNOWN,
+        name: Operation::from_index(operation.checked_sub(1)?).ok()?.name(),
+        root: u32::try_from(key.0 >> 24).ok().filter(|root| root >> 23 == 0)?.checked_sub(1),
+        op,
+        bytes: None,
+    })
 }
 
 /// A message of a collective that nothing has received.
-pub struct Stray {
+pub struct UnmatchedCall {
     pub sender: u32,
     /// The number of the sender's call, and the call if its communicator is known.
     pub number: u32,
@@ -78,7 +49,7 @@ pub struct Stray {
 
 #[derive(Clone, Copy)]
 enum Called {
-    Collective(Terms, Option<u64>),
+    Collective(MatchKey, Option<u64>),
     Other(&'static str),
 }
 
@@ -97,10 +68,10 @@ pub struct History {
     next: usize,
 }
 
-impl Rank {
+impl Observer {
     #[inline]
     fn remember(&self, comm: &Comm, called: Called) {
-        let (number, history) = (comm.calls() as u32, &mut *self.observer.history.borrow_mut());
+        let (number, history) = (comm.calls() as u32, &mut *self.history.borrow_mut());
         history.entries[history.next % REMEMBERED] = Some(Entry {
             context: comm.context,
             identity: comm.identity(),
@@ -113,42 +84,52 @@ impl Rank {
 
     /// Notes the communicator's next call, with the size that all members must give if there is one.
     #[inline]
-    pub(crate) fn remember_collective(&self, comm: &Comm, terms: Terms, bytes: Option<u64>) {
-        self.remember(comm, Called::Collective(terms, bytes));
+    pub fn remember_collective(&self, comm: &Comm, key: MatchKey, bytes: Option<u64>) {
+        self.remember(comm, Called::Collective(key, bytes));
     }
 
     /// Notes that the communicator's next call makes something.
-    pub(crate) fn remember_constructor(&self, comm: &Comm, name: &'static str) {
+    pub fn remember_constructor(&self, comm: &Comm, name: &'static str) {
         self.remember(comm, Called::Other(name));
     }
 
-    pub(super) fn own_calls(&self) -> Vec<CollectiveCall> {
-        let (rank, history) = (self.world_rank(), self.observer.history.borrow());
-        let joined = |&Entry { identity: context, number, site, called, .. }| match called {
-            Called::Collective(terms, bytes) => {
-                Some(CollectiveCall { site, bytes, ..terms.joined(rank, context, number)? })
+    pub fn own_calls(&self) -> Vec<CollectiveCall> {
+        let (rank, history) = (self.rank.world_rank(), self.history.borrow());
+        let describe = |&Entry { identity: context, number, site, called, .. }| match called {
+            Called::Collective(key, bytes) => {
+                Some(CollectiveCall { site, bytes, ..describe_call(key, rank, context, number)? })
             }
             Called::Other(name) => {
                 let (name, root, op, bytes) = (name.into(), None, None, None);
                 Some(CollectiveCall { rank, context, number, site, name, root, op, bytes })
             }
         };
-        history.entries.iter().flatten().filter_map(joined).collect()
+        history.entries.iter().flatten().filter_map(describe).collect()
     }
 
-    /// The first few. `contexts` are those of the rank's communicators, each with its identity.
-    pub(super) fn stray_calls(&self, contexts: &[[u64; 2]]) -> Vec<Stray> {
-        let strays = self.transport.borrow_mut().unreceived(self, Lane::Collectives, REMEMBERED);
-        let own = self.observer.history.borrow().entries;
+    /// The first few calls whose messages nothing has received. `contexts` are those of the rank's
+    /// communicators, each with its identity.
+    pub fn unmatched_calls(&self, contexts: &[[u64; 2]]) -> Vec<UnmatchedCall> {
+        let unmatched_calls = self.rank.transport.borrow_mut().unreceived(
+            &self.rank,
+            ContextKind::Collectives,
+            REMEMBERED,
+        );
+        let own = self.history.borrow().entries;
         let contexts = || {
             own.iter().flatten().map(|it| [it.context, it.identity]).chain(contexts.iter().copied())
         };
-        let calls = strays.into_iter().filter_map(|(label, stamp)| {
-            let sender = self.world_rank_in(stamp.from)?;
+        let calls = unmatched_calls.into_iter().filter_map(|(envelope, send_info)| {
+            let sender = self.rank.world_rank_in(send_info.from)?;
             let call = contexts().find_map(|[context, identity]| {
-                Channel::terms_of(label.context, context).joined(sender, identity, label.tag as u32)
+                describe_call(
+                    Channel::key_of(envelope.context, context),
+                    sender,
+                    identity,
+                    envelope.tag as u32,
+                )
             });
-            Some(Stray { sender, number: label.tag as u32, call })
+            Some(UnmatchedCall { sender, number: envelope.tag as u32, call })
         });
         calls.collect()
     }

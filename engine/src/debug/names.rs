@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::collective::Operation;
-use crate::imports;
+use crate::wit::FUNCTIONS;
 
 /// The imports that communicate, with the C function that each stands for.
 const TRACED: &[(&str, &str)] = &[
@@ -63,10 +63,10 @@ impl CallId {
     const NONBLOCKING: u16 = 1 << 8;
     const PERSISTENT: u16 = 1 << 9;
 
-    /// One for each of [`imports::ALL`] that communicates.
+    /// One for each of [`FUNCTIONS`] that communicates.
     pub(super) fn of_imports() -> Vec<Option<Self>> {
         let row = |function| TRACED.iter().position(|(traced, _)| *traced == function);
-        imports::ALL.iter().map(|import| Some(Self(row(import.function)? as u16))).collect()
+        FUNCTIONS.iter().map(|&function| Some(Self(row(function)? as u16))).collect()
     }
 
     pub(super) fn collective(self, operation: Operation) -> Self {

@@ -3,8 +3,8 @@
 //! Only the rank whose turn it is changes anything, so all that follows depends on the seed alone.
 //! The clock and the random numbers come from here too.
 
-use crate::comm::derive_context;
-use crate::node::ArenaMap;
+use crate::arena::ArenaMap;
+use crate::context::derive_context;
 use crate::{Arena, Node, Sleep, Slot, sleep};
 
 /// Nanoseconds since the job began.
@@ -66,7 +66,7 @@ impl Schedule {
         (arena.load(word) == 0).then_some(Sleep { word, value: 0 })
     }
 
-    /// Gives up a rank's turn for at least so many nanoseconds.
+    /// Gives up a rank's turn, for at least `pause` nanoseconds.
     pub fn pass(&self, arena: &dyn Arena, slot: Slot, pause: u64) {
         let now = arena.fetch_add(self.start + CLOCK, TURN_NANOSECONDS);
         // Some centuries, so that the clock cannot wrap.

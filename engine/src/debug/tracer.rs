@@ -2,25 +2,25 @@
 
 use rustc_hash::FxHashMap;
 
-use super::journal::TOTALS;
+use super::trace_buffer::TOTALS;
 use super::{CallId, Link, LinkKind, Record, Site, Total, TraceBuffer};
 use crate::rank::Rank;
 
-/// Polls that find nothing are one record while less than so many seconds lie between them.
+/// Polls that find nothing are one record, as long as they are less than this many seconds apart.
 const POLLING_GAP: f64 = 50e-6;
-/// The last totals are kept for the calls of sites that have found no room.
+/// Only this many totals go by site. The rest are kept for calls from further sites, by kind alone.
 const TOTALS_BY_SITE: usize = TOTALS as usize - 256;
 
 pub struct Tracer {
-    journal: TraceBuffer,
-    /// By an import's index.
+    trace_buffer: TraceBuffer,
+    /// The kind of call that each import stands for, by the import's index.
     kinds: Vec<Option<CallId>>,
     /// The latest call, and how many there have been.
     pub record: Record,
     records: u64,
     links: u64,
     totals: FxHashMap<(Site, CallId), (u64, Total)>,
-    /// The record as far as the totals hold it.
+    /// The part of the latest record that has been added to the totals already.
     counted: Record,
     /// Whether the program has passed a site since the latest call began.
     pub passed_site: bool,
@@ -33,9 +33,9 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    pub fn new(journal: TraceBuffer) -> Self {
+    pub fn new(trace_buffer: TraceBuffer) -> Self {
         Self {
-            journal,
+            trace_buffer,
             kinds: CallId::of_imports(),
             record: Record::default(),
             records: 0,
@@ -54,16 +54,16 @@ impl Tracer {
         self.records.wrapping_sub(1) as u32
     }
 
-    pub fn before(&mut self, rank: &Rank, import: usize) {
+    pub fn before(&mut self, rank: &Rank, site: Site, import: usize) {
         self.tracing = self.kinds[import].is_some();
         let Some(call) = self.kinds[import] else { return };
-        let (site, passed_site) = (rank.site(), std::mem::take(&mut self.passed_site));
+        let passed_site = std::mem::take(&mut self.passed_site);
         let goes_on =
             if site.is_whole() { !passed_site } else { self.awaits && call.is("MPI_Wait") };
         if goes_on {
             return;
         }
-        let (now, missed) = (rank.seams.now(), std::mem::take(&mut self.missed));
+        let (now, missed) = (rank.host.now(), std::mem::take(&mut self.missed));
         if missed && site == self.record.site && now - self.record.end < POLLING_GAP {
             self.record.calls = self.record.calls.saturating_add(1);
         } else {
@@ -79,12 +79,13 @@ impl Tracer {
             return;
         }
         let record = &mut self.record;
-        (record.end, record.blocked) = (rank.seams.now(), blocked);
-        // A probe that misses lets other ranks run through a wait.
+        (record.end, record.blocked) = (rank.host.now(), blocked);
+        // A probe that finds nothing is followed by a wait, which lets other ranks run and is a part of
+        // the same call.
         self.awaits = blocked
             || record.call.is_blocking()
                 && (made_request || self.missed && self.counted.calls < record.calls);
-        self.journal.write(&*rank.seams, rank.slot, (self.records - 1, self.records), record);
+        self.trace_buffer.write(&*rank.host, rank.slot, (self.records - 1, self.records), record);
 
         let known = self.totals.len();
         let has_room =
@@ -97,7 +98,7 @@ impl Tracer {
         total.bytes += record.bytes - self.counted.bytes;
         self.counted = *record;
         let count = (known as u64).max(*number + 1);
-        self.journal.write(&*rank.seams, rank.slot, (*number, count), total);
+        self.trace_buffer.write(&*rank.host, rank.slot, (*number, count), total);
     }
 
     /// Says what the present call is, unless an earlier import of it has.
@@ -119,6 +120,6 @@ impl Tracer {
     pub fn link(&mut self, rank: &Rank, kind: LinkKind, peer: u32, peer_call: u32, bytes: u64) {
         let link = Link { kind, call: self.number(), peer, peer_call, bytes };
         self.links += 1;
-        self.journal.write(&*rank.seams, rank.slot, (self.links - 1, self.links), &link);
+        self.trace_buffer.write(&*rank.host, rank.slot, (self.links - 1, self.links), &link);
     }
 }

@@ -4,7 +4,7 @@ use rustc_apfloat::Float;
 use rustc_apfloat::ieee::{Half, Quad};
 
 use super::Predefined::{self, *};
-use crate::datatype::named::{self, Element, Named, Number};
+use crate::datatype::named::{Element, Named, Number};
 
 /// `inout = input op inout`, for equally long slices of whole elements.
 pub type Kernel = fn(input: &[u8], inout: &mut [u8]);
@@ -179,9 +179,10 @@ pub fn find(op: Predefined, named: &Named) -> Option<Kernel> {
         Element::Logical(number) => by_number!(logical(op, number) for integers),
         Element::Byte => bitwise(op),
         Element::Opaque(_) | Element::Marker { .. } => None,
-        Element::Pair(_, index) => match (named.number(), named::find(index)?.number()) {
+        Element::Pair(_, index) => match (named.number(), named.part(index).number()) {
             (Number::I16, Number::I32) => located::<i16, i32>(op),
             (Number::I32, Number::I32) => located::<i32, i32>(op),
+            (Number::I64, Number::I32) => located::<i64, i32>(op),
             (Number::F32, Number::I32) => located::<f32, i32>(op),
             (Number::F64, Number::I32) => located::<f64, i32>(op),
             (Number::F128, Number::I32) => located::<Quad, i32>(op),

@@ -5,14 +5,15 @@ mod user;
 
 use std::rc::Rc;
 
-pub use kernels::{Kernel, find as find_kernel};
-pub use user::Applications;
+pub use kernels::Kernel;
+pub use user::UserOpCalls;
 
 use crate::Error;
 use crate::buffer::Buffer;
-use crate::datatype::{Datatype, named};
+use crate::datatype::Datatype;
+use crate::datatype::named::{self, Named};
+use crate::endpoint::Endpoint;
 use crate::error::Result;
-use crate::rank::Rank;
 use crate::wit::Callback;
 
 macro_rules! predefined {
@@ -40,9 +41,11 @@ predefined! {
 }
 
 impl Predefined {
-    /// A number for the op on one named type.
-    pub fn identity(self, element: u32) -> u32 {
-        (self as u32) << 16 | element
+    /// The loop for this op on a named type, if the standard defines one. It comes with its *identity*,
+    /// a number for the op and the type by which ranks can tell whether they reduce alike.
+    #[inline]
+    pub fn kernel(self, named: &Named) -> Option<(Kernel, u32)> {
+        Some((kernels::find(self, named)?, (self as u32) << 16 | named.handle))
     }
 
     pub fn name(self) -> String {
@@ -75,7 +78,7 @@ pub const PIECE: usize = 7680;
 
 #[derive(Clone, Debug)]
 enum Method {
-    /// With a number for the op and the element, which all members must agree on.
+    /// With the kernel's identity, which all members must agree on.
     Kernel(Kernel, u32),
     User {
         callback: Callback,
@@ -100,14 +103,12 @@ impl Reduction {
             }
             Op::Predefined(predefined) => {
                 // An empty type has nothing to combine, so any type stands in for its elements.
-                let empty = || named::find(named::INT).filter(|_| datatype.size() == 0);
+                let empty = || named::find_fixed(named::INT).filter(|_| datatype.size() == 0);
                 let named = datatype.uniform.or_else(empty);
-                let Some((named, kernel)) =
-                    named.and_then(|named| Some((named, kernels::find(predefined, named)?)))
-                else {
-                    return Err(predefined.refuse(datatype.name()));
-                };
-                Method::Kernel(kernel, predefined.identity(named.handle))
+                let kernel = named.and_then(|named| predefined.kernel(named));
+                let (kernel, identity) =
+                    kernel.ok_or_else(|| predefined.refuse(datatype.name()))?;
+                Method::Kernel(kernel, identity)
             }
         };
         Ok(Self { method, item: datatype.size().max(1) })
@@ -132,7 +133,13 @@ impl Reduction {
     }
 
     /// `inout = input op inout`.
-    pub(crate) async fn apply(&self, rank: &Rank, input: &Buffer, inout: &Buffer) -> Result<()> {
+    pub(crate) async fn apply(
+        &self,
+        local: &Endpoint,
+        calls: &UserOpCalls,
+        input: &Buffer,
+        inout: &Buffer,
+    ) -> Result<()> {
         match &self.method {
             _ if inout.is_empty() => Ok(()),
             Method::Kernel(kernel, _) => {
@@ -140,23 +147,23 @@ impl Reduction {
                     for at in (0..inout.len()).step_by(PIECE) {
                         let len = (inout.len() - at).min(PIECE as u64) as usize;
                         let (left, right) = (&mut left[..len], &mut right[..len]);
-                        input.read(&*rank.seams, at, left);
-                        inout.read(&*rank.seams, at, right);
+                        input.read(&*local.host, at, left);
+                        inout.read(&*local.host, at, right);
                         kernel(left, right);
-                        inout.write(&*rank.seams, at, right);
+                        inout.write(&*local.host, at, right);
                     }
                 });
                 Ok(())
             }
             Method::User { callback, datatype, handle, .. } => {
-                user::apply(rank, *callback, datatype, *handle, input, inout).await
+                user::apply(local, calls, *callback, datatype, *handle, input, inout).await
             }
         }
     }
 }
 
-/// Lends two pieces, each of `PIECE` bytes or of at least `len`. Small reductions are common,
-/// and should not pay for clearing large ones.
+/// Runs `work` with two buffers on the stack, each of `PIECE` bytes or of at least `len`. Small
+/// reductions are common, and should not pay for clearing large buffers.
 pub fn with_pieces(len: u64, work: impl FnOnce(&mut [u8], &mut [u8])) {
     if len <= 128 {
         work(&mut [0; 128], &mut [0; 128]);

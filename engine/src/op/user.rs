@@ -1,5 +1,6 @@
-//! Calls of users' functions. The host never calls into a guest, so a reduction queues its call
-//! and sleeps; the guest's next wait hands it over.
+//! Calls of user-defined ops. The host never calls into a guest, so a reduction queues its call and
+//! sleeps. The guest's next wait returns that call to the guest's library, which allocates scratch
+//! memory for the operands and runs the function.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -7,8 +8,9 @@ use std::rc::Rc;
 
 use crate::buffer::Buffer;
 use crate::datatype::{Datatype, Datatypes};
+use crate::endpoint::Endpoint;
 use crate::error::Result;
-use crate::rank::Rank;
+use crate::guest::Address;
 use crate::tasks::Signal;
 use crate::wit::{Application, Callback};
 
@@ -38,14 +40,15 @@ struct Staged {
 }
 
 #[derive(Default)]
-pub struct Applications {
+pub struct UserOpCalls {
     queued: RefCell<VecDeque<Rc<Call>>>,
     /// A stack, since a user's function may itself reduce.
     staged: RefCell<Vec<Staged>>,
 }
 
 pub async fn apply(
-    rank: &Rank,
+    local: &Endpoint,
+    calls: &UserOpCalls,
     callback: Callback,
     datatype: &Rc<Datatype>,
     handle: u32,
@@ -72,18 +75,18 @@ pub async fn apply(
         result: Cell::new(None),
         finished: Signal::default(),
     });
-    rank.applications.queued.borrow_mut().push_back(call.clone());
-    call.finished.until(&rank.ready, || call.result.take()).await
+    calls.queued.borrow_mut().push_back(call.clone());
+    call.finished.until(&local.ready, || call.result.take()).await
 }
 
 impl Call {
-    fn finish(&self, rank: &Rank, result: Result<()>) {
+    fn finish(&self, local: &Endpoint, result: Result<()>) {
         self.result.set(Some(result));
-        self.finished.raise(&rank.ready);
+        self.finished.raise(&local.ready);
     }
 }
 
-impl Applications {
+impl UserOpCalls {
     /// The scratch that the next call needs, if one is queued.
     #[inline]
     pub fn scratch_needed(&self) -> Option<u32> {
@@ -92,41 +95,41 @@ impl Applications {
 
     pub fn stage(
         &self,
-        rank: &Rank,
+        local: &Endpoint,
         datatypes: &mut Datatypes,
-        scratch: u32,
+        scratch: Address,
     ) -> Result<Application> {
         let call = self.queued.borrow_mut().pop_front();
         let call = call.ok_or_else(|| error!(Other, "no reduction waits for a user's function"))?;
-        self.lay_out(rank, datatypes, &call, scratch)
-            .inspect_err(|error| call.finish(rank, Err(error.clone())))
+        self.lay_out(local, datatypes, &call, scratch)
+            .inspect_err(|error| call.finish(local, Err(error.clone())))
     }
 
     fn lay_out(
         &self,
-        rank: &Rank,
+        local: &Endpoint,
         datatypes: &mut Datatypes,
         call: &Rc<Call>,
-        scratch: u32,
+        scratch: Address,
     ) -> Result<Application> {
         ensure!(
-            scratch != 0,
+            scratch != Address::NULL,
             NoMem,
             "the rank has no {} bytes for the operands of its op",
             2 * call.room
         );
         let origins = [call.origin, call.origin + i128::from(call.room)];
         let operand =
-            |origin| rank.guest_buffer(scratch, origin, call.count as i64, &call.datatype.map);
+            |origin| local.guest_buffer(scratch, origin, call.count as i64, &call.datatype.map);
         let (input, inout) = (operand(origins[0])?, operand(origins[1])?);
-        input.copy_from(&*rank.seams, &call.input);
-        inout.copy_from(&*rank.seams, &call.inout);
+        input.copy_from(&*local.host, &call.input);
+        inout.copy_from(&*local.host, &call.inout);
 
         let alive = datatypes.get(call.handle).is_ok_and(|known| Rc::ptr_eq(known, &call.datatype));
         let borrowed_handle =
             (!alive).then(|| datatypes.insert(call.datatype.clone(), true)).transpose()?;
         self.staged.borrow_mut().push(Staged { call: call.clone(), inout, borrowed_handle });
-        let [input, inout] = origins.map(|origin| scratch.wrapping_add(origin as u32));
+        let [input, inout] = origins.map(|origin| scratch.shifted(origin as i64));
         let datatype = borrowed_handle.unwrap_or(call.handle);
         Ok(Application {
             callback: call.callback,
@@ -137,11 +140,11 @@ impl Applications {
         })
     }
 
-    pub fn applied(&self, rank: &Rank, datatypes: &mut Datatypes) -> Result<()> {
+    pub fn applied(&self, local: &Endpoint, datatypes: &mut Datatypes) -> Result<()> {
         let staged = self.staged.borrow_mut().pop();
         let staged = staged.ok_or_else(|| error!(Other, "no user's function is staged"))?;
-        staged.call.inout.copy_from(&*rank.seams, &staged.inout);
-        staged.call.finish(rank, Ok(()));
+        staged.call.inout.copy_from(&*local.host, &staged.inout);
+        staged.call.finish(local, Ok(()));
         staged.borrowed_handle.map_or(Ok(()), |handle| datatypes.free(handle))
     }
 }

@@ -229,7 +229,7 @@ fn the_default_choice_gives_what_basic_gives() {
 }
 
 #[test]
-fn short_calls_match_those_that_take_the_usual_way() {
+fn the_fast_paths_messages_match_those_of_the_general_path() {
     for operation in [Barrier, Bcast, Allreduce, Allgather, Alltoall] {
         for seed in 0..120 {
             let ranks = if operation == Bcast { 2 + seed as u32 % 7 } else { 2 };
@@ -275,7 +275,7 @@ fn basic_reduces_in_rank_order() {
 }
 
 #[test]
-fn members_that_disagree_at_a_meeting_all_get_an_error() {
+fn members_that_disagree_at_the_control_block_all_get_an_error() {
     let errors = simulate(4, 0, &Settings::default(), async |guest| {
         let count = if guest.rank == 2 { 1 } else { 100 };
         let [send, receive] = [(); 2].map(|()| Side {
@@ -333,7 +333,7 @@ fn blocking_calls_that_disagree_all_fail_and_leave_the_next_one_sound() {
 }
 
 #[test]
-fn brief_calls_meet_those_that_take_the_usual_way() {
+fn the_fast_path_joins_the_rounds_of_the_general_path() {
     for seed in 0..30 {
         simulate(3 + seed as u32 % 6, seed, &Settings::default(), async |guest| {
             let (numbers, parts) = (guest.list(&[]), guest.list(&[UNSIGNED]));

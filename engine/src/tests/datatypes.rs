@@ -209,7 +209,7 @@ fn bounds_packing_and_counts_follow_the_type_map() {
             let (origin, offsets) = fill(guest, random, &model, 3);
             let expected = bytes_at(guest, origin, &offsets);
             let mut packed = Packed {
-                address: guest.allocate(expected.len()),
+                address: guest.allocate(expected.len()).into(),
                 size: expected.len() as i64,
                 position: 0,
                 external: false,

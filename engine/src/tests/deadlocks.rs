@@ -1,4 +1,5 @@
-//! The search for a deadlock across nodes. Every other test on several nodes shows that it accuses nobody.
+//! The deadlock detector across nodes. Every other test on several nodes shows that it finds no false
+//! one.
 
 use super::simulation::{WORLD, buffer, try_simulate};
 use crate::Settings;

@@ -1,14 +1,15 @@
 //! A node whose frames are damaged can fail its job, but not crash another node or write outside a buffer.
 
 use super::network::Network;
-use super::simulation::{Guest, WORLD, buffer, simulate_over};
+use super::simulation::{Guest, WORLD, buffer, simulate_over, span};
 use crate::Settings;
 use crate::datatype::named::INT;
 use crate::error::Result;
+use crate::guest::Address;
 use crate::wit::{Envelope, Flavor, Form, Messages, Mode, Requests, Span, Target, Windows};
 
 const GUARD: i32 = -77;
-const NOWHERE: Span = Span { address: 0, size: 0 };
+const NOWHERE: Span = Span { address: Address::NULL, size: 0 };
 
 /// Ints between two guards.
 fn guarded(guest: &mut Guest, count: usize) -> (u32, impl Fn(&Guest) + use<>) {
@@ -39,15 +40,9 @@ async fn program(guest: &mut Guest) {
         check(guest);
     }
     let (address, check) = guarded(guest, 50);
-    let made = Windows::create(
-        &mut guest.engine,
-        WORLD,
-        Flavor::Fixed,
-        Span { address, size: 200 },
-        4,
-        NOWHERE,
-    )
-    .unwrap();
+    let made =
+        Windows::create(&mut guest.engine, WORLD, Flavor::Fixed, span(address, 200), 4, NOWHERE)
+            .unwrap();
     guest.wait(made.request).await;
     for displacement in 0..20 {
         let data = buffer(guest.allocate(120), 30, INT);

@@ -10,11 +10,12 @@ use rmpi_wire::{JobId, Seat};
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, MaxSteps, Runner, future, thread};
 
-use super::seams::Simulated;
-use super::simulation::{Guest, WORLD, buffer, pause};
-use crate::comm::Lane;
+use super::platform::Simulated;
+use super::simulation::{Guest, WORLD, buffer, pause, span};
+use crate::arena::control;
+use crate::context::ContextKind;
 use crate::datatype::named::INT;
-use crate::node::control;
+use crate::guest::Address;
 use crate::wit::{
     Collectives, Envelope, Environment, Flavor, Form, Messages, Mode, Operation, Requests, Side,
     Span, Target, Windows,
@@ -35,8 +36,8 @@ fn interrupt() {
     }
 }
 
-/// Runs `program` on every rank between init and finalize, in many orders: with the calls into the
-/// host that a tab makes, and with the atomics that the native host lends.
+/// Runs `program` on every rank between init and finalize, in many orders: with the calls into the host
+/// that a tab makes, and with the direct accesses of the native host.
 fn interleave(
     ranks: u32,
     cores: u32,
@@ -45,9 +46,9 @@ fn interleave(
     let job = move |lends| {
         let node =
             Node { cores, ..Node::new(Seat { node: JobId::new(1).node(0), secret: 1 }, 1, ranks) };
-        let seams = Simulated::new(&node, lends, interrupt);
+        let platform = Simulated::new(&node, lends, interrupt);
         let start = |slot| {
-            let mut guest = Guest::new(&seams, &node, slot, &Settings::default());
+            let mut guest = Guest::new(&platform, &node, slot, &Settings::default());
             future::spawn_local(async move {
                 let mut life = pin!(async {
                     guest.engine.open(0).unwrap();
@@ -87,14 +88,6 @@ impl Guest {
         let status = self.receive(buffer(into, room, INT), anyone).await;
         (status.source, status.tag, self.get(into, status.bytes as usize / 4))
     }
-
-    async fn complete(
-        &mut self,
-        call: impl FnOnce(&mut crate::Engine) -> crate::error::Result<u32>,
-    ) {
-        let request = call(&mut self.engine).unwrap();
-        self.finish(request).await;
-    }
 }
 
 #[test]
@@ -121,7 +114,7 @@ fn a_full_mailbox_keeps_each_writers_order() {
 #[test]
 fn a_long_message_is_whole_whoever_copies_its_pieces() {
     const LENGTH: i32 = 21_000;
-    static HELPED: AtomicU64 = AtomicU64::new(0);
+    static SENDER_PIECES: AtomicU64 = AtomicU64::new(0);
     interleave(3, 3, async |guest| {
         let message = |from: i32, tag: i32| {
             (0..LENGTH).map(|at| at << 8 | from << 4 | tag).collect::<Vec<_>>()
@@ -130,15 +123,18 @@ fn a_long_message_is_whole_whoever_copies_its_pieces() {
             for _ in 0..4 {
                 let (from, tag, values) = guest.take_any(LENGTH as usize).await;
                 let rank = &guest.engine.rank;
-                HELPED.fetch_add(rank.seams.load(rank.map.control(1, control::HELPED)), Relaxed);
+                SENDER_PIECES.fetch_add(
+                    rank.host.load(rank.map.control(1, control::SENDER_PIECES)),
+                    Relaxed,
+                );
                 assert!(values == message(from, tag));
             }
             return;
         }
         let requests = [0, 1].map(|tag| guest.start_send(&message(guest.rank, tag), 1, tag));
-        // A sender that sleeps is not invited.
+        // A sender that sleeps is not asked to help with the copy.
         let rank = guest.engine.rank.clone();
-        while rank.transport.borrow().all_unfinished(Lane::Messages).next().is_some() {
+        while rank.transport.borrow().all_unfinished(ContextKind::Messages).next().is_some() {
             guest.engine.progress();
             pause().await;
         }
@@ -146,7 +142,7 @@ fn a_long_message_is_whole_whoever_copies_its_pieces() {
             guest.finish(request).await;
         }
     });
-    assert!(HELPED.load(Relaxed) > 0, "no sender ever helped");
+    assert!(SENDER_PIECES.load(Relaxed) > 0, "no sender ever helped");
 }
 
 #[test]
@@ -172,9 +168,10 @@ fn a_send_is_either_cancelled_or_received() {
 }
 
 #[test]
-fn every_meeting_gives_its_own_total() {
+fn every_round_at_the_control_block_gives_its_own_total() {
     interleave(5, 2, async |guest| {
-        // Enclosed, done by the last to arrive, and shared out.
+        // Sizes that travel in the descriptors, that the last to arrive reduces, and that all members
+        // share out.
         for (round, count) in [1, 1, 4, 1, 100, 2000, 1].into_iter().enumerate() {
             let operand = vec![round as i32 + guest.rank; count];
             let [send, receive] = [(); 2].map(|()| Side {
@@ -196,15 +193,15 @@ fn every_meeting_gives_its_own_total() {
 
 #[test]
 fn locks_atomics_and_fences_lose_no_update() {
-    // Fences count on one word if each rank has a core, and else meet at a board.
+    // Fences count on one word if each rank has a core, and else use the control block.
     for cores in [1, 3] {
         interleave(3, cores, async |guest| {
-            let (address, nowhere) = (guest.allocate(8), Span { address: 0, size: 0 });
+            let (address, nowhere) = (guest.allocate(8), Span { address: Address::NULL, size: 0 });
             let made = Windows::create(
                 &mut guest.engine,
                 WORLD,
                 Flavor::Fixed,
-                Span { address, size: 8 },
+                span(address, 8),
                 4,
                 nowhere,
             );

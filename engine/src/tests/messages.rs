@@ -24,7 +24,7 @@ async fn receive(guest: &mut Guest, room: usize, origin: Envelope) -> (Envelope,
 fn messages_arrive_whole_and_never_overtake() {
     const LONGEST: usize = 12_000;
     for seed in 0..60 {
-        // Little credit, so that senders switch between eager messages and offers.
+        // Little credit, so that senders switch between eager and rendezvous messages.
         let settings = Settings {
             memory_limit: Some(if seed % 2 == 0 { 4 << 20 } else { 1 << 30 }),
             ..Settings::default()
@@ -163,7 +163,7 @@ fn each_kind_of_receive_gets_the_oldest_message_that_earlier_ones_have_left() {
                     }
                     _ => engine.receive(WORLD, data, origin, Form::Nonblocking).unwrap(),
                 };
-                started.push((request, data.address, values));
+                started.push((request, data.address.bits(), values));
                 if random.u32(..5) == 0 {
                     guest.engine.progress();
                 }

@@ -1,14 +1,17 @@
-//! Seeded property tests of whole engines, joined by in-memory seams.
+//! Seeded property tests of whole engines on a simulated platform, and the test of the layers.
 
 mod collectives;
 mod custom_collectives;
+mod data_models;
 mod datatypes;
 mod deadlocks;
+mod fast_path;
 mod hostile;
 #[cfg(feature = "interleavings")]
 mod interleavings;
+mod layers;
 mod messages;
 mod network;
-mod seams;
+mod platform;
 mod simulation;
 mod windows;

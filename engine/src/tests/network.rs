@@ -5,26 +5,26 @@ use std::collections::VecDeque;
 use fastrand::Rng;
 use rmpi_wire::{FromRelay, NodeId, PACKET_HEADER, ToRelay, decode, encode};
 
-use super::seams::Simulated;
+use super::platform::Simulated;
 use crate::{Agent, Arena, Event, Node, Sleep};
 
-struct Station {
+struct SimulatedNode {
     id: NodeId,
-    seams: Simulated,
+    platform: Simulated,
     agent: Agent,
     sleep: Option<Sleep>,
     inbound: VecDeque<Vec<u8>>,
 }
 
-impl Station {
+impl SimulatedNode {
     fn is_awake(&self) -> bool {
-        self.sleep.is_none_or(|sleep| self.seams.load(sleep.word) != sleep.value)
+        self.sleep.is_none_or(|sleep| self.platform.load(sleep.word) != sleep.value)
     }
 }
 
 #[derive(Default)]
 pub struct Network {
-    stations: Vec<Station>,
+    nodes: Vec<SimulatedNode>,
     /// How many nodes have been told of a deadlock.
     pub deadlocks: usize,
     /// Whether it changes a byte of a header now and then.
@@ -40,11 +40,11 @@ impl Network {
         Self { damages: true, ..Self::default() }
     }
 
-    pub fn add(&mut self, seams: &Simulated, node: &Node) {
-        let (id, agent) = (node.id(), Agent::new(Box::new(seams.clone()), node.clone()));
-        self.stations.push(Station {
+    pub fn add(&mut self, platform: &Simulated, node: &Node) {
+        let (id, agent) = (node.id(), Agent::new(Box::new(platform.clone()), node.clone()));
+        self.nodes.push(SimulatedNode {
             id,
-            seams: seams.clone(),
+            platform: platform.clone(),
             agent,
             sleep: None,
             inbound: VecDeque::new(),
@@ -53,40 +53,40 @@ impl Network {
 
     /// Whether nothing is on its way.
     pub fn is_quiet(&self) -> bool {
-        self.stations.iter().all(|station| station.inbound.is_empty() && !station.is_awake())
+        self.nodes.iter().all(|node| node.inbound.is_empty() && !node.is_awake())
     }
 
     /// Lets one agent take some frames and, if `ticks`, notice the time.
     pub fn step(&mut self, random: &mut Rng, ticks: bool) {
-        let Some(at) = random.choice(0..self.stations.len()) else { return };
-        let (station, mut frames) = (&mut self.stations[at], Vec::new());
-        for mut frame in (0..random.u32(0..8)).map_while(|_| station.inbound.pop_front()) {
+        let Some(at) = random.choice(0..self.nodes.len()) else { return };
+        let (node, mut frames) = (&mut self.nodes[at], Vec::new());
+        for mut frame in (0..random.u32(0..8)).map_while(|_| node.inbound.pop_front()) {
             if let (Ok((FromRelay::Packet(_), payload)), 0) = (decode(&frame), random.u32(..8)) {
-                // A stranger sends a copy that is cut short, and goes on at random.
+                // A node of another job sends a copy that is cut short, and goes on at random.
                 let mut damaged = payload[..random.usize(..10).min(payload.len())].to_vec();
                 damaged.extend((0..random.usize(..40)).map(|_| random.u8(..)));
-                station.agent.receive(&packet(NodeId(random.u64(..)), &damaged));
+                node.agent.receive(&packet(NodeId(random.u64(..)), &damaged));
             }
             if self.damages && frame.len() > PACKET_HEADER && random.u32(..150) == 0 {
                 let at = random.usize(PACKET_HEADER..frame.len().min(48));
                 frame[at] =
                     if random.bool() { random.u8(..) } else { frame[at] ^ 1 << random.u32(..8) };
             }
-            station.agent.receive(&frame);
-            station.sleep = None;
+            node.agent.receive(&frame);
+            node.sleep = None;
         }
         if ticks {
-            station.seams.pass_time(0.05);
-            station.agent.tick();
-            station.sleep = None;
+            node.platform.pass_time(0.05);
+            node.agent.tick();
+            node.sleep = None;
         }
         // The agent runs only when something has woken it, so a lost wake-up is a deadlock.
-        while station.is_awake() {
-            station.agent.advance();
-            frames.extend(std::iter::from_fn(|| station.agent.transmit(|len| vec![7; len])));
-            station.sleep = station.agent.prepare_to_sleep();
+        while node.is_awake() {
+            node.agent.advance();
+            frames.extend(std::iter::from_fn(|| node.agent.transmit(|len| vec![7; len])));
+            node.sleep = node.agent.prepare_to_sleep();
         }
-        while let Some(event) = station.agent.event() {
+        while let Some(event) = node.agent.event() {
             assert!(self.damages || matches!(event, Event::Deadlock), "{event:?}");
             self.deadlocks += 1;
         }
@@ -94,21 +94,21 @@ impl Network {
     }
 
     fn route(&mut self, sender: usize, frame: &[u8]) {
-        let from = self.stations[sender].id;
+        let from = self.nodes[sender].id;
         match decode(frame).unwrap() {
             (ToRelay::Packet(to), payload) => {
-                if let Some(receiver) = self.stations.iter_mut().find(|station| station.id == to) {
+                if let Some(receiver) = self.nodes.iter_mut().find(|node| node.id == to) {
                     receiver.inbound.push_back(packet(from, payload));
                     let bytes = receiver.inbound.iter().map(Vec::len);
                     assert!(
                         bytes.len() % 64 != 0
-                            || bytes.sum::<usize>() < self.stations.len() * (3 << 20)
+                            || bytes.sum::<usize>() < self.nodes.len() * (3 << 20)
                     );
                 }
             }
             (ToRelay::Watch(job), _) => {
                 let ended = FromRelay::Ended { job, failure: None };
-                self.stations[sender].inbound.push_back(encode(&ended, Vec::new()));
+                self.nodes[sender].inbound.push_back(encode(&ended, Vec::new()));
             }
             (other, _) => panic!("{other:?}"),
         }

@@ -9,27 +9,38 @@ use fastrand::Rng;
 use rmpi_wire::{JobId, Seat};
 
 use super::network::Network;
-use super::seams::{GUEST_BYTES, Simulated};
-use crate::guest::{List, Wire};
-use crate::node::ArenaMap;
+use super::platform::{GUEST_BYTES, Simulated};
+use crate::arena::ArenaMap;
+use crate::guest::{Address, GuestValue, List};
 use crate::wit::{self, Collectives, Completion, Environment, Goal, Requests, Status, Verdict};
 use crate::{Arena, Engine, Node, Reach, Settings, Sleep, Slot, Stop, Waited, abi, sleep};
 
 pub const WORLD: u32 = abi::COMM_WORLD;
+
+/// The tests count in plain numbers.
+impl From<u32> for Address {
+    fn from(bits: u32) -> Self {
+        Self::from_bits(bits)
+    }
+}
 
 /// A test's stand-in for a guest and its library.
 pub struct Guest {
     pub engine: Engine,
     pub rank: i32,
     pub size: i32,
-    seams: Simulated,
+    platform: Simulated,
     free_from: u32,
     /// The user's function of every user op, on the operands' addresses and their count.
     pub user_function: fn(&Guest, u32, u32, usize),
 }
 
-pub fn buffer(address: u32, count: usize, datatype: u32) -> wit::Buffer {
-    wit::Buffer { address, count: count as i64, datatype }
+pub fn buffer(address: impl Into<Address>, count: usize, datatype: u32) -> wit::Buffer {
+    wit::Buffer { address: address.into(), count: count as i64, datatype }
+}
+
+pub fn span(address: u32, size: usize) -> wit::Span {
+    wit::Span { address: address.into(), size: size as i64 }
 }
 
 /// Lets other ranks run.
@@ -40,17 +51,17 @@ pub async fn pause() {
 }
 
 impl Guest {
-    pub fn new(seams: &Simulated, node: &Node, slot: Slot, settings: &Settings) -> Self {
+    pub fn new(platform: &Simulated, node: &Node, slot: Slot, settings: &Settings) -> Self {
         Self {
             engine: Engine::new(
-                Box::new(seams.of_rank(slot)),
+                Box::new(platform.of_rank(slot)),
                 node.clone(),
                 slot,
                 settings.clone(),
             ),
             rank: (node.first_rank + slot) as i32,
             size: node.world_size as i32,
-            seams: seams.clone(),
+            platform: platform.clone(),
             free_from: 1 << 16,
             user_function: |_, _, _, _| unreachable!(),
         }
@@ -63,32 +74,33 @@ impl Guest {
         address
     }
 
-    pub fn store<T: Wire>(&self, address: u32, values: &[T]) {
-        self.engine.rank.write_list(address, values).unwrap();
+    pub fn store<T: GuestValue>(&self, address: impl Into<Address>, values: &[T]) {
+        self.engine.rank.write_list(address.into(), values).unwrap();
     }
 
-    pub fn put<T: Wire>(&mut self, values: &[T]) -> u32 {
+    pub fn put<T: GuestValue>(&mut self, values: &[T]) -> u32 {
         let address = self.allocate(values.len() * T::SIZE);
         self.store(address, values);
         address
     }
 
-    pub fn list<T: Wire>(&mut self, values: &[T]) -> List<T> {
-        List::new(self.put(values), values.len() as u32)
+    pub fn list<T: GuestValue>(&mut self, values: &[T]) -> List<T> {
+        List::new(self.put(values).into(), values.len() as u32)
     }
 
-    pub fn get<T: Wire>(&self, address: u32, count: usize) -> Vec<T> {
-        self.engine.rank.read_list(List::new(address, count as u32)).unwrap()
+    pub fn get<T: GuestValue>(&self, address: impl Into<Address>, count: usize) -> Vec<T> {
+        self.engine.rank.read_list(List::new(address.into(), count as u32)).unwrap()
     }
 
     pub async fn wait(&mut self, request: u32) -> Status {
         if request == abi::REQUEST_NULL {
             return Status { bytes: 0, source: 0, tag: 0, error: 0, made: 0, cancelled: false };
         }
-        let (requests, completion) = (self.list(&[request]), self.allocate(Completion::SIZE));
+        let (requests, completion) =
+            (self.list(&[request]), Address::from(self.allocate(Completion::SIZE)));
         pause().await;
         // Half of the waits try the shortcut first.
-        if completion % 128 < 64
+        if completion.bits() % 128 < 64
             && self.block(|it| wit::Shortcuts::finish(it, request, completion)).await
         {
             return self.get::<Completion>(completion, 1)[0].status;
@@ -109,14 +121,14 @@ impl Guest {
     /// Only a peer's wake-up ends the sleep, so a lost one shows as a deadlock.
     async fn sleep(&self) {
         if let Some(Sleep { word, value }) = self.engine.prepare_to_sleep() {
-            while self.seams.load(word) == value {
+            while self.platform.load(word) == value {
                 pause().await;
             }
         }
     }
 
     /// Calls a shortcut that blocks, as a host would.
-    async fn block(&mut self, call: impl Fn(&mut Engine) -> Result<bool, Stop>) -> bool {
+    pub async fn block(&mut self, call: impl Fn(&mut Engine) -> Result<bool, Stop>) -> bool {
         loop {
             match call(&mut self.engine) {
                 Err(Stop::Park) => self.sleep().await,
@@ -148,10 +160,16 @@ impl Guest {
         status
     }
 
+    /// Makes a call that must succeed, and waits for its request.
+    pub async fn complete(&mut self, call: impl FnOnce(&mut Engine) -> crate::error::Result<u32>) {
+        let request = call(&mut self.engine).unwrap();
+        self.finish(request).await;
+    }
+
     fn apply(&mut self, bytes: u32) {
         let scratch = self.allocate(bytes as usize);
-        let call = self.engine.stage(scratch).unwrap();
-        (self.user_function)(self, call.input, call.inout, call.count as usize);
+        let call = self.engine.stage(scratch.into()).unwrap();
+        (self.user_function)(self, call.input.bits(), call.inout.bits(), call.count as usize);
         self.engine.applied().unwrap();
         self.free_from = scratch;
     }
@@ -209,28 +227,28 @@ pub fn simulate_over<T>(
                 ranks,
             )
         };
-        let seams = Simulated::new(&node, seed % 2 == 1, || ());
+        let platform = Simulated::new(&node, seed % 2 == 1, || ());
         if node.has_agent() {
-            network.add(&seams, &node);
+            network.add(&platform, &node);
         }
-        (node, seams)
+        (node, platform)
     };
     let places: Vec<_> = (0..nodes).map(build).collect();
     let results = RefCell::new((0..ranks).map(|_| None).collect::<Vec<_>>());
-    let start = |(node, seams): &(Node, Simulated),
-                 slot: u32|
-     -> Pin<Box<dyn Future<Output = ()>>> {
-        let (mut guest, slot) = (Guest::new(seams, node, slot, settings), node.first_rank + slot);
-        let (program, results) = (&program, &results);
-        Box::pin(async move {
-            guest.engine.open(0).unwrap();
-            let result = program(&mut guest).await;
-            results.borrow_mut()[slot as usize] = Some(result);
-            let closing = guest.engine.close(0).unwrap();
-            assert!(guest.wait(closing).await.error == 0 || !is_sound);
-            guest.engine.leave();
-        })
-    };
+    let start =
+        |(node, platform): &(Node, Simulated), slot: u32| -> Pin<Box<dyn Future<Output = ()>>> {
+            let (mut guest, slot) =
+                (Guest::new(platform, node, slot, settings), node.first_rank + slot);
+            let (program, results) = (&program, &results);
+            Box::pin(async move {
+                guest.engine.open(0).unwrap();
+                let result = program(&mut guest).await;
+                results.borrow_mut()[slot as usize] = Some(result);
+                let closing = guest.engine.close(0).unwrap();
+                assert!(guest.wait(closing).await.error == 0 || !is_sound);
+                guest.engine.leave();
+            })
+        };
     let mut running: Vec<_> =
         places.iter().flat_map(|place| (0..place.0.ranks).map(|slot| start(place, slot))).collect();
     let mut random = Rng::with_seed(seed);
@@ -245,8 +263,8 @@ pub fn simulate_over<T>(
         }
         let ticks = random.u32(..64) == 0;
         network.step(&mut random, ticks);
-        let is_still = |(node, seams): &(Node, Simulated)| {
-            sleep::snapshot(seams, &ArenaMap::new(node.ranks)).is_some()
+        let is_still = |(node, platform): &(Node, Simulated)| {
+            sleep::snapshot(platform, &ArenaMap::new(node.ranks)).is_some()
         };
         if !running.is_empty() && network.is_quiet() && places.iter().all(is_still) {
             if !is_sound {

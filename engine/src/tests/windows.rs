@@ -2,18 +2,19 @@
 
 use fastrand::Rng;
 
-use super::simulation::{Guest, WORLD, buffer, pause, simulate_nodes};
+use super::simulation::{Guest, WORLD, buffer, pause, simulate_nodes, span};
 use crate::abi::{ANY_SOURCE, combiner};
 use crate::datatype::named::INT;
 use crate::error::Result;
+use crate::guest::Address;
 use crate::wit::{Datatypes, Flavor, Groups, Span, Target, Windows};
 use crate::{Class, Settings};
 
 const SUM: u32 = 0x21;
 const REPLACE: u32 = 0x3c;
-const NOWHERE: Span = Span { address: 0, size: 0 };
+const NOWHERE: Span = Span { address: Address::NULL, size: 0 };
 
-/// Runs a program with every rank in reach, with some, and with none.
+/// Runs a program on one node, on two, and with each rank on a node of its own.
 fn on_each_path<T: PartialEq + std::fmt::Debug>(
     ranks: u32,
     seeds: u64,
@@ -40,18 +41,13 @@ struct Exposed {
 
 impl Guest {
     async fn done(&mut self, call: impl FnOnce(&mut crate::Engine) -> Result<u32>) {
-        let request = call(&mut self.engine).unwrap();
-        self.finish(request).await;
+        self.complete(call).await;
         pause().await;
     }
 
     async fn expose(&mut self, flavor: Flavor, ints: usize) -> Exposed {
         let address = self.allocate(4 * ints);
-        let memory = if flavor == Flavor::Dynamic {
-            NOWHERE
-        } else {
-            Span { address, size: 4 * ints as i64 }
-        };
+        let memory = if flavor == Flavor::Dynamic { NOWHERE } else { span(address, 4 * ints) };
         let made = Windows::create(&mut self.engine, WORLD, flavor, memory, 4, NOWHERE).unwrap();
         self.finish(made.request).await;
         Exposed { window: made.window, address }
@@ -212,7 +208,7 @@ fn an_access_outside_the_window_fails_and_touches_nothing() {
                 Windows::attach(
                     &mut guest.engine,
                     window,
-                    Span { address: address + half * 2 * INTS as u32, size: 2 * INTS as i64 },
+                    span(address + half * 2 * INTS as u32, 2 * INTS),
                 )
                 .unwrap();
             }

@@ -58,7 +58,7 @@ impl Grid {
 
     pub fn rank_at(&self, coordinates: &[i32]) -> Result<i32> {
         self.check_length(coordinates.len())?;
-        let terms = self.dimensions.iter().zip(coordinates).map(|(dimension, &coordinate)| {
+        let key = self.dimensions.iter().zip(coordinates).map(|(dimension, &coordinate)| {
             let wrapped = dimension.wrap(coordinate.into()).ok_or_else(|| {
                 error!(
                     Arg,
@@ -68,7 +68,7 @@ impl Grid {
             })?;
             Ok(wrapped * dimension.stride)
         });
-        terms.sum()
+        key.sum()
     }
 
     fn check_length(&self, given: usize) -> Result<()> {

@@ -2,7 +2,6 @@
 
 mod balance;
 mod cartesian;
-pub mod distributed;
 
 use std::rc::Rc;
 
@@ -12,6 +11,7 @@ pub use cartesian::Grid;
 use crate::abi;
 use crate::budget::{Budget, Charge};
 use crate::error::Result;
+use crate::group::Group;
 
 /// A graph that every member knows whole.
 pub struct Graph {
@@ -39,6 +39,26 @@ pub struct Topology {
     pub sources: Vec<i32>,
     pub destinations: Vec<i32>,
     _charge: Charge,
+}
+
+impl Neighbors {
+    /// Checks each neighbour's rank and weight.
+    pub fn new(
+        group: &Group,
+        neighbors: impl Iterator<Item = (i32, i32)>,
+        weighted: bool,
+    ) -> Result<Self> {
+        let mut list = Self::default();
+        for (rank, weight) in neighbors {
+            group.check_rank(rank)?;
+            list.ranks.push(rank);
+            if weighted {
+                ensure!(weight >= 0, Arg, "an edge has the negative weight {weight}");
+                list.weights.push(weight);
+            }
+        }
+        Ok(list)
+    }
 }
 
 impl Graph {

@@ -2,57 +2,58 @@
 
 use smallvec::SmallVec;
 
-use super::mailbox::{Payload, Reader};
-use super::packet::{INLINE, Offer, Packet, Region};
-use super::sharing::{self, SharedCopy};
-use super::{Label, Stamp, Step, Ticket, TransferId, Transport};
+use super::mailbox::{Mailbox, Payload, Reader};
+use super::packet::{INLINE, Packet, Region, Rts};
+use super::shared_copy::{self, SharedCopy};
+use super::{CancelToken, Envelope, SendInfo, Step, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
-use crate::comm::Lane;
+use crate::context::ContextKind;
 use crate::datatype::Signature;
+use crate::endpoint::Endpoint;
+use crate::endpoint::Senders;
 use crate::error::Result;
-use crate::far::Senders;
-use crate::rank::Rank;
 
 /// What an unexpected message costs besides its payload.
-const BOOKKEEPING: u64 = 160;
+const OVERHEAD: u64 = 160;
 
 /// A message that no receive has matched yet.
 #[derive(Debug)]
-pub struct Arrival {
-    pub(super) stamp: Stamp,
-    pub(super) ticket: Ticket,
+pub struct Unexpected {
+    pub(super) send_info: SendInfo,
+    pub(super) token: CancelToken,
     pub(super) body: Body,
 }
 
 #[derive(Debug)]
 pub(super) enum Body {
     Eager(SmallVec<[u8; INLINE]>),
-    Offer(Offer),
+    Rts(Rts),
 }
 
-impl Arrival {
+impl Unexpected {
     pub fn len(&self) -> u64 {
         match &self.body {
             Body::Eager(bytes) => bytes.len() as u64,
-            Body::Offer(offer) => offer.len.into(),
+            Body::Rts(rts) => rts.len.into(),
         }
     }
 }
 
 impl Transport {
-    /// Reads at most one mailboxful, so that a busy sender cannot hold the rank here.
+    /// Reads at most as many packets as the mailbox holds, so that a busy sender cannot keep the rank
+    /// here.
     #[inline]
-    pub(super) fn read_mailbox(&mut self, rank: &Rank) {
-        let mailbox = rank.mailbox(rank.slot);
+    pub(super) fn read_mailbox(&mut self, local: &Endpoint) {
+        let mailbox = Mailbox::own(local);
         let mut count = 0;
         while count < Reader::BACKLOG && self.reader.has_packet(mailbox) {
             let mut bytes = [0; INLINE];
             let (packet, from, payload) = self.reader.read(mailbox, &mut bytes);
-            if from == rank.agent() {
-                self.handle_far(rank, packet, &payload)
+            if from == local.agent() {
+                self.handle_remote(local, packet, &payload)
             } else {
-                self.handle(rank, packet, from, &payload)
+                self.handle(local, packet, from, &payload)
             }
             self.reader.advance(mailbox, payload.len());
             count += 1;
@@ -60,182 +61,221 @@ impl Transport {
     }
 
     #[inline(always)]
-    pub(super) fn handle(&mut self, rank: &Rank, packet: Packet, from: Slot, payload: &Payload) {
+    pub(super) fn handle(
+        &mut self,
+        local: &Endpoint,
+        packet: Packet,
+        from: Slot,
+        payload: &Payload,
+    ) {
         match packet {
-            Packet::Eager(label, ticket, signature) => {
-                match (self.stamp(from, signature), self.posted.find(label)) {
-                    (stamp, Some(entry)) if ticket.redeem(rank, from) => {
+            Packet::Eager(envelope, token, signature) => {
+                match (self.send_info(from, signature), self.posted.find(envelope)) {
+                    (send_info, Some(entry)) if token.try_match(local, from) => {
                         let (_, id) = self.posted.remove(entry);
-                        self.fill(rank, id, label, stamp, payload);
+                        self.fill(local, id, envelope, send_info, payload);
                     }
                     (_, Some(_)) => {}
-                    (stamp, None) => {
+                    (send_info, None) => {
                         let mut bytes = SmallVec::from_elem(0, payload.len() as usize);
-                        payload.read(&*rank.seams, &mut bytes);
-                        self.hold(rank, self.held + payload.len() + BOOKKEEPING);
-                        self.keep(rank, label, Arrival { stamp, ticket, body: Body::Eager(bytes) });
+                        payload.read(&*local.host, &mut bytes);
+                        self.set_unexpected_bytes(
+                            local,
+                            self.unexpected_bytes + payload.len() + OVERHEAD,
+                        );
+                        self.queue_unexpected(
+                            local,
+                            envelope,
+                            Unexpected { send_info, token, body: Body::Eager(bytes) },
+                        );
                     }
                 }
             }
-            Packet::Preface(preface) => _ = self.prefaces.insert(from, preface),
-            Packet::Offer(label, ticket, signature, offer) => {
-                match (self.stamp(from, signature), self.posted.find(label)) {
-                    (stamp, Some(entry)) if ticket.redeem(rank, from) => {
+            Packet::DebugHeader(debug_header) => _ = self.debug_headers.insert(from, debug_header),
+            Packet::Rts(envelope, token, signature, rts) => {
+                match (self.send_info(from, signature), self.posted.find(envelope)) {
+                    (send_info, Some(entry)) if token.try_match(local, from) => {
                         let (_, id) = self.posted.remove(entry);
-                        self.accept(rank, id, label, stamp, offer);
+                        self.start_rendezvous(local, id, envelope, send_info, rts);
                     }
                     (_, Some(_)) => {}
-                    (stamp, None) => {
-                        self.keep(rank, label, Arrival { stamp, ticket, body: Body::Offer(offer) })
-                    }
+                    (send_info, None) => self.queue_unexpected(
+                        local,
+                        envelope,
+                        Unexpected { send_info, token, body: Body::Rts(rts) },
+                    ),
                 }
             }
-            Packet::Taken { send: id } | Packet::Delivered { receive: id } => {
-                self.end(rank, id as usize, Step::Done)
+            Packet::Fin { send: id } | Packet::PutFin { receive: id } => {
+                self.end(local, id as usize, Step::Done)
             }
-            Packet::Accept { send, receive, len, region } => {
-                self.deliver(rank, send as usize, receive, len, region)
+            Packet::Cts { send, receive, len, region } => {
+                self.handle_cts(local, send as usize, receive, len, region)
             }
-            Packet::Invitation { send, piece, len, region } => {
-                let into = &region.expect("an invitation has one").buffer(from, len);
+            Packet::ShareCopy { send, piece, len, region } => {
+                let into = &region.expect("a shared copy has one").buffer(from, len);
                 let (data, piece) = (&self.transfers[send as usize].buffer, piece.into());
-                SharedCopy { rank, sender: rank.slot, send, receiver: from, into, data, piece }
+                SharedCopy { local, sender: local.slot, send, receiver: from, into, data, piece }
                     .help();
             }
-            Packet::Data { receive } => self.append(rank, receive as usize, payload),
-            Packet::Note { .. } => unreachable!("only the agent writes notes"),
+            Packet::Data { receive } => self.append(local, receive as usize, payload),
+            Packet::Control { .. } => unreachable!("only the agent writes control messages"),
         }
     }
 
     #[inline]
-    fn stamp(&mut self, from: Slot, signature: Signature) -> Stamp {
-        let preface = if self.prefaces.is_empty() { None } else { self.prefaces.remove(&from) };
-        Stamp { from, signature, preface }
+    fn send_info(&mut self, from: Slot, signature: Signature) -> SendInfo {
+        let debug_header =
+            if self.debug_headers.is_empty() { None } else { self.debug_headers.remove(&from) };
+        SendInfo { from, signature, debug_header }
     }
 
     /// The first few messages of one kind that no receive has matched.
-    pub fn unreceived(&mut self, rank: &Rank, lane: Lane, most: usize) -> Vec<(Label, Stamp)> {
+    pub fn unreceived(
+        &mut self,
+        local: &Endpoint,
+        kind: ContextKind,
+        most: usize,
+    ) -> Vec<(Envelope, SendInfo)> {
         let mut entries: Vec<_> = self.unexpected.ids().collect();
-        entries.retain(|&entry| !self.drop_if_cancelled(rank, entry));
+        entries.retain(|&entry| !self.drop_if_cancelled(local, entry));
         let arrivals = entries.into_iter().map(|entry| self.unexpected.get(entry));
-        let arrivals = arrivals.filter(|(label, _)| lane.carries(*label)).take(most);
-        arrivals.map(|(label, arrival)| (label, arrival.stamp)).collect()
+        let arrivals = arrivals.filter(|(envelope, _)| kind.includes(envelope.context)).take(most);
+        arrivals.map(|(envelope, message)| (envelope, message.send_info)).collect()
     }
 
-    /// Records how much unexpected data is held, and tells senders when that crosses the credit.
-    fn hold(&mut self, rank: &Rank, held: u64) {
-        self.held = held;
-        if self.congested != (held > self.credit) {
+    /// Records how much unexpected data is held. Above the credit, the mailbox's flag makes senders use
+    /// rendezvous.
+    fn set_unexpected_bytes(&mut self, local: &Endpoint, unexpected_bytes: u64) {
+        self.unexpected_bytes = unexpected_bytes;
+        if self.congested != (unexpected_bytes > self.credit) {
             self.congested = !self.congested;
-            rank.mailbox(rank.slot).set_congested(self.congested);
+            Mailbox::own(local).set_congested(self.congested);
         }
     }
 
     /// Gives back the credit of a message that has left the queue.
-    pub(super) fn forget(&mut self, rank: &Rank, arrival: &Arrival) {
-        if let Body::Eager(bytes) = &arrival.body {
-            self.hold(rank, self.held - bytes.len() as u64 - BOOKKEEPING);
+    pub(super) fn release_credit(&mut self, local: &Endpoint, message: &Unexpected) {
+        if let Body::Eager(bytes) = &message.body {
+            self.set_unexpected_bytes(local, self.unexpected_bytes - bytes.len() as u64 - OVERHEAD);
         }
     }
 
     /// Queues an unexpected message, and now and then drops those that were cancelled.
-    fn keep(&mut self, rank: &Rank, label: Label, arrival: Arrival) {
-        self.unexpected.push(label, arrival);
+    fn queue_unexpected(&mut self, local: &Endpoint, envelope: Envelope, message: Unexpected) {
+        self.unexpected.push(envelope, message);
         if self.unexpected.len() >= self.sweep_at {
             for entry in self.unexpected.ids().collect::<Vec<_>>() {
-                self.drop_if_cancelled(rank, entry);
+                self.drop_if_cancelled(local, entry);
             }
             self.sweep_at = 2 * self.unexpected.len() + 1024;
         }
     }
 
-    fn drop_if_cancelled(&mut self, rank: &Rank, entry: usize) -> bool {
-        let (_, arrival) = self.unexpected.get(entry);
-        let cancelled = arrival.ticket.discard_if_void(rank, arrival.stamp.from);
+    fn drop_if_cancelled(&mut self, local: &Endpoint, entry: usize) -> bool {
+        let (_, message) = self.unexpected.get(entry);
+        let cancelled = message.token.discard_if_cancelled(local, message.send_info.from);
         if cancelled {
-            let (_, arrival) = self.unexpected.remove(entry);
-            self.forget(rank, &arrival);
+            let (_, message) = self.unexpected.remove(entry);
+            self.release_credit(local, &message);
         }
         cancelled
     }
 
     #[inline]
-    fn fill(&mut self, rank: &Rank, id: TransferId, label: Label, stamp: Stamp, payload: &Payload) {
+    fn fill(
+        &mut self,
+        local: &Endpoint,
+        id: TransferId,
+        envelope: Envelope,
+        send_info: SendInfo,
+        payload: &Payload,
+    ) {
         let transfer = &mut self.transfers[id];
-        (transfer.label, transfer.len, transfer.stamp) = (label, payload.len(), stamp);
-        payload.copy_into(&rank.seams, &transfer.buffer);
-        self.end(rank, id, Step::Done);
+        (transfer.envelope, transfer.len, transfer.send_info) =
+            (envelope, payload.len(), send_info);
+        payload.copy_into(&local.host, &transfer.buffer);
+        self.end(local, id, Step::Done);
     }
 
-    fn accept(&mut self, rank: &Rank, id: TransferId, label: Label, stamp: Stamp, offer: Offer) {
-        let (transfer, from) = (&mut self.transfers[id], stamp.from);
-        transfer.stamp = stamp;
-        (transfer.label, transfer.len, transfer.peer) = (label, offer.len.into(), from);
-        if let Err(loss) = rank.ensure_alive(from) {
-            return self.end(rank, id, Step::Failed(loss));
+    fn start_rendezvous(
+        &mut self,
+        local: &Endpoint,
+        id: TransferId,
+        envelope: Envelope,
+        send_info: SendInfo,
+        rts: Rts,
+    ) {
+        let (transfer, from) = (&mut self.transfers[id], send_info.from);
+        transfer.send_info = send_info;
+        (transfer.envelope, transfer.len, transfer.peer) = (envelope, rts.len.into(), from);
+        if let Err(loss) = local.ensure_alive(from) {
+            return self.end(local, id, Step::Failed(loss));
         }
         let wanted = transfer.buffer.slice(0, transfer.len.min(transfer.buffer.len()));
-        if let Some(region) = offer.region {
-            sharing::fetch(rank, &wanted, &region.buffer(from, offer.len), from, offer.send);
+        if let Some(region) = rts.region {
+            shared_copy::fetch(local, &wanted, &region.buffer(from, rts.len), from, rts.send);
         }
-        transfer.step = Step::Tell(if offer.region.is_some() || wanted.is_empty() {
-            Packet::Taken { send: offer.send }
+        transfer.step = Step::Post(if rts.region.is_some() || wanted.is_empty() {
+            Packet::Fin { send: rts.send }
         } else {
             let (len, region) = (wanted.len() as u32, Region::of(&wanted));
-            Packet::Accept { send: offer.send, receive: id as u32, len, region }
+            Packet::Cts { send: rts.send, receive: id as u32, len, region }
         });
-        self.post_or_queue(rank, id);
+        self.post_or_queue(local, id);
     }
 
-    fn append(&mut self, rank: &Rank, id: TransferId, payload: &Payload) {
+    fn append(&mut self, local: &Endpoint, id: TransferId, payload: &Payload) {
         let transfer = &mut self.transfers[id];
-        let Step::Filling { at } = &mut transfer.step else {
-            unreachable!("data follows an accept")
-        };
-        payload.copy_into(&rank.seams, &transfer.buffer.slice(*at, payload.len()));
+        let Step::Receiving { at } = &mut transfer.step else { unreachable!("data follows a CTS") };
+        payload.copy_into(&local.host, &transfer.buffer.slice(*at, payload.len()));
         *at += payload.len();
         if *at == transfer.len.min(transfer.buffer.len()) {
-            self.end(rank, id, Step::Done);
+            self.end(local, id, Step::Done);
         }
     }
 
-    /// The label and length of the message that a receive would match now.
-    pub fn peek(&mut self, rank: &Rank, pattern: Label) -> Option<(Label, u64)> {
+    /// The envelope and length of the message that a receive would match now.
+    pub fn peek(&mut self, local: &Endpoint, pattern: Envelope) -> Option<(Envelope, u64)> {
         loop {
             let entry = self.unexpected.find(pattern)?;
-            if !self.drop_if_cancelled(rank, entry) {
-                let (label, arrival) = self.unexpected.get(entry);
-                return Some((label, arrival.len()));
+            if !self.drop_if_cancelled(local, entry) {
+                let (envelope, message) = self.unexpected.get(entry);
+                return Some((envelope, message.len()));
             }
         }
     }
 
-    /// Takes that message out of the queue, beyond its sender's power to cancel.
+    /// Takes that message out of the queue, after which its sender cannot cancel it.
     #[inline]
-    pub fn claim_arrival(&mut self, rank: &Rank, pattern: Label) -> Option<(Label, Arrival)> {
+    pub fn take_unexpected(
+        &mut self,
+        local: &Endpoint,
+        pattern: Envelope,
+    ) -> Option<(Envelope, Unexpected)> {
         loop {
             let entry = self.unexpected.find(pattern)?;
-            let (label, arrival) = self.unexpected.remove(entry);
-            if arrival.ticket.redeem(rank, arrival.stamp.from) {
-                return Some((label, arrival));
+            let (envelope, message) = self.unexpected.remove(entry);
+            if message.token.try_match(local, message.send_info.from) {
+                return Some((envelope, message));
             }
-            self.forget(rank, &arrival);
+            self.release_credit(local, &message);
         }
     }
 
     #[inline(never)]
     pub fn receive(
         &mut self,
-        rank: &Rank,
-        pattern: Label,
+        local: &Endpoint,
+        pattern: Envelope,
         senders: Senders,
         into: Buffer,
     ) -> Result<TransferId> {
         let id = self.begin(Step::Posted(0), into, 0, pattern)?;
-        match self.claim_arrival(rank, pattern) {
-            Some((label, arrival)) => self.take_in(rank, id, label, arrival),
-            None => match senders.as_ref().and_then(|senders| rank.loss_among(senders)) {
-                Some(loss) => self.end(rank, id, Step::Failed(loss)),
+        match self.take_unexpected(local, pattern) {
+            Some((envelope, message)) => self.receive_unexpected(local, id, envelope, message),
+            None => match senders.as_ref().and_then(|senders| local.loss_among(senders)) {
+                Some(loss) => self.end(local, id, Step::Failed(loss)),
                 None => {
                     let transfer = &mut self.transfers[id];
                     (transfer.step, transfer.senders) =
@@ -248,21 +288,29 @@ impl Transport {
 
     pub fn receive_claimed(
         &mut self,
-        rank: &Rank,
-        label: Label,
-        arrival: Arrival,
+        local: &Endpoint,
+        envelope: Envelope,
+        message: Unexpected,
         into: Buffer,
     ) -> Result<TransferId> {
-        let id = self.begin(Step::Posted(0), into, 0, label)?;
-        self.take_in(rank, id, label, arrival);
+        let id = self.begin(Step::Posted(0), into, 0, envelope)?;
+        self.receive_unexpected(local, id, envelope, message);
         Ok(id)
     }
 
-    fn take_in(&mut self, rank: &Rank, id: TransferId, label: Label, arrival: Arrival) {
-        match &arrival.body {
-            Body::Eager(bytes) => self.fill(rank, id, label, arrival.stamp, &Payload::Bytes(bytes)),
-            Body::Offer(offer) => self.accept(rank, id, label, arrival.stamp, *offer),
+    fn receive_unexpected(
+        &mut self,
+        local: &Endpoint,
+        id: TransferId,
+        envelope: Envelope,
+        message: Unexpected,
+    ) {
+        match &message.body {
+            Body::Eager(bytes) => {
+                self.fill(local, id, envelope, message.send_info, &Payload::Bytes(bytes))
+            }
+            Body::Rts(rts) => self.start_rendezvous(local, id, envelope, message.send_info, *rts),
         }
-        self.forget(rank, &arrival);
+        self.release_credit(local, &message);
     }
 }

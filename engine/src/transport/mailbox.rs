@@ -1,24 +1,28 @@
-//! A rank's one queue of packets, in the arena: many writers, one reader, no lock.
+//! A rank's one queue of packets, in the arena: many writers, one reader, no lock. One queue for all
+//! senders keeps a node's memory linear in its ranks.
 //!
 //! It is two rings, of 64-byte cells and of payload bytes. A writer reserves room in both with one
-//! compare-and-swap, fills it, and publishes the cell by storing its number in its first word. The
-//! reader polls only that word, so a small message costs one cache line each way.
+//! compare-and-swap, fills it, and publishes the cell by storing its sequence number in its first word.
+//! The reader polls only that word, so a small message costs one cache line each way.
 
 use rmpi_wire::NodeId;
 
-use super::packet::{HEADER_WORDS, INLINE, Inline, Packet, Usual, Words};
+use super::packet::{EagerHeader, HEADER_WORDS, INLINE, Inline, Packet, Words};
+use crate::arena::control::{CONGESTED, HEAD, KNOWN_HEAD, TAIL};
+use crate::arena::{ArenaMap, CELLS_BYTES, PAYLOADS_BYTES, Section};
 use crate::buffer::Buffer;
-use crate::host::Host;
-use crate::node::control::{CONGESTED, HEAD, KNOWN_HEAD, TAIL};
-use crate::node::{ArenaMap, CELLS_BYTES, PAYLOADS_BYTES, Process, Section};
+use crate::endpoint::Endpoint;
+use crate::node::Process;
+use crate::platform::Host;
 use crate::{Arena, Memory, Place, Slot, sleep};
 
 const CELL: u64 = 64;
 const CELLS: u32 = (CELLS_BYTES / CELL) as u32;
 const UNITS: u32 = (PAYLOADS_BYTES / CELL) as u32;
 
-/// Publishing waits until the packet's lines have come from the reader's cache. So a writer fetches
-/// those of later packets early, though not the very next cells, which the reader may be watching.
+/// The store that publishes a packet stalls until the packet's cache lines have come from the reader's
+/// core. So a writer prefetches the lines of its later packets, though not the very next cells, which
+/// the reader may be polling.
 const CELLS_AHEAD: u32 = 5;
 const PAYLOAD_AHEAD: u64 = 1 << 10;
 
@@ -55,7 +59,7 @@ impl Position {
     }
 
     /// What the cell's first word holds once it is published.
-    fn stamp(self) -> u64 {
+    fn sequence(self) -> u64 {
         u64::from(self.cell) + 1
     }
 }
@@ -63,12 +67,22 @@ impl Position {
 /// Any rank's mailbox, as a writer sees it.
 #[derive(Clone, Copy)]
 pub struct Mailbox<'a> {
-    pub seams: &'a Host,
-    pub map: &'a ArenaMap,
-    pub owner: Slot,
+    host: &'a Host,
+    map: &'a ArenaMap,
+    owner: Slot,
 }
 
-impl Mailbox<'_> {
+impl<'a> Mailbox<'a> {
+    #[inline]
+    pub fn of(local: &'a Endpoint, owner: Slot) -> Self {
+        Self { host: &local.host, map: &local.map, owner }
+    }
+
+    #[inline]
+    pub fn own(local: &'a Endpoint) -> Self {
+        Self::of(local, local.slot)
+    }
+
     #[inline]
     fn control(self, word: u64) -> u64 {
         self.map.control(self.owner, word)
@@ -92,32 +106,33 @@ impl Mailbox<'_> {
 
     #[inline]
     pub fn is_congested(self) -> bool {
-        self.seams.load(self.control(CONGESTED)) != 0
+        self.host.load(self.control(CONGESTED)) != 0
     }
 
     pub fn set_congested(self, congested: bool) {
-        self.seams.store(self.control(CONGESTED), congested.into());
+        self.host.store(self.control(CONGESTED), congested.into());
     }
 
     #[inline(always)]
     fn reserve(self, payload: u64) -> Option<Position> {
-        let mut tail = self.seams.load(self.control(TAIL));
+        let mut tail = self.host.load(self.control(TAIL));
         loop {
             let end = Position::from_word(tail).after(payload);
-            if !end.within(Position::from_word(self.seams.load(self.control(KNOWN_HEAD))), 1) {
+            if !end.within(Position::from_word(self.host.load(self.control(KNOWN_HEAD))), 1) {
                 std::hint::cold_path();
                 let head = self.head();
-                self.seams.store(self.control(KNOWN_HEAD), head);
+                self.host.store(self.control(KNOWN_HEAD), head);
                 if !end.within(Position::from_word(head), 1) {
-                    // A tail that others have overtaken says nothing about the room.
-                    let latest = self.seams.load(self.control(TAIL));
+                    // If other writers have moved the tail meanwhile, the comparison above was of stale
+                    // values.
+                    let latest = self.host.load(self.control(TAIL));
                     if std::mem::replace(&mut tail, latest) == latest {
                         return None;
                     }
                     continue;
                 }
             }
-            match self.seams.compare_exchange(self.control(TAIL), tail, end.word()) {
+            match self.host.compare_exchange(self.control(TAIL), tail, end.word()) {
                 found if found == tail => return Some(Position::from_word(tail)),
                 found => tail = found,
             }
@@ -127,10 +142,12 @@ impl Mailbox<'_> {
     /// Delivers a packet and wakes the owner. False if there is no room.
     #[inline(always)]
     pub fn post(self, from: Slot, packet: &Packet, payload: &Buffer) -> bool {
-        let (len, start) = (payload.len(), payload.start().filter(|&it| self.seams.is_own(it)));
+        let (len, start) = (payload.len(), payload.start().filter(|&it| self.host.is_own(it)));
         let few = match start {
             _ if len == 0 => Some([0; 3]),
-            Some(start) if len <= INLINE as u64 => self.seams.read_few(start.offset, len as usize),
+            Some(start) if len <= INLINE as u64 => {
+                self.host.read_inline(start.offset, len as usize)
+            }
             _ => None,
         };
         match few {
@@ -144,10 +161,10 @@ impl Mailbox<'_> {
         self.reserve(0).map(|at| self.publish(at, words)).is_some()
     }
 
-    /// `words` lack the payload, which is not empty.
+    /// Posts a packet whose payload, which is not empty, is not in `words` yet.
     #[inline(never)]
     fn post_any(self, mut words: Words, payload: Buffer) -> bool {
-        let (memory, len) = (&**self.seams, payload.len());
+        let (memory, len) = (&**self.host, payload.len());
         if len <= INLINE as u64 {
             let mut bytes = [[0; 8]; INLINE / 8];
             payload.read(memory, 0, &mut bytes.as_flattened_mut()[..len as usize]);
@@ -162,13 +179,13 @@ impl Mailbox<'_> {
         }
         self.publish(at, words);
         let [next, _] = self.payload(at.after(len), len.min(PAYLOAD_AHEAD));
-        next.start().inspect(|start| self.seams.expect_write(start.offset, next.len()));
+        next.start().inspect(|start| self.host.prefetch_for_write(start.offset, next.len()));
         true
     }
 
-    /// Like `post`, between a rank and its agent: a unit that names a process on another node comes
+    /// Like `post`, between a rank and its agent: 64 bytes that name a process on another node come
     /// before the payload. `fill` writes each part of the payload, given how many bytes precede it.
-    pub fn post_about(
+    pub fn post_for_remote(
         self,
         process: Process,
         from: Slot,
@@ -179,7 +196,7 @@ impl Mailbox<'_> {
         let Some(at) = self.reserve(CELL + len) else { return false };
         let [first, second] = self.payload(at, CELL + len);
         let name = [process.node.0, process.slot.into()].map(u64::to_le_bytes);
-        first.write(&**self.seams, 0, name.as_flattened());
+        first.write(&**self.host, 0, name.as_flattened());
         fill(&first.slice(CELL, first.len() - CELL), 0);
         fill(&second, first.len() - CELL);
         self.publish(at, packet.encode(from, (CELL + len) as u32, [0; 3]));
@@ -188,10 +205,10 @@ impl Mailbox<'_> {
 
     #[inline(always)]
     fn publish(self, at: Position, words: Words) {
-        self.seams.write_words(self.cell(at) + 8, words);
-        self.seams.store(self.cell(at), at.stamp());
-        sleep::wake(self.seams, self.map, self.owner);
-        self.seams.expect_write(
+        self.host.write_words(self.cell(at) + 8, words);
+        self.host.store(self.cell(at), at.sequence());
+        sleep::wake(self.host, self.map, self.owner);
+        self.host.prefetch_for_write(
             self.cell(Position { cell: at.cell.wrapping_add(CELLS_AHEAD), ..at }),
             CELL,
         );
@@ -199,7 +216,7 @@ impl Mailbox<'_> {
 
     /// A word that changes whenever the owner makes room.
     pub fn head(self) -> u64 {
-        self.seams.load(self.control(HEAD))
+        self.host.load(self.control(HEAD))
     }
 }
 
@@ -232,7 +249,7 @@ impl Payload<'_> {
         match self {
             Self::Bytes([]) => {}
             Self::Bytes(bytes) => {
-                into.write_near(host, &bytes[..into.len().min(self.len()) as usize])
+                into.write_own(host, &bytes[..into.len().min(self.len()) as usize])
             }
             Self::Ring([first, second]) => {
                 copy_ring(&**host, [first.clone(), second.clone()], into.clone());
@@ -240,7 +257,7 @@ impl Payload<'_> {
         }
     }
 
-    /// The process and the payload that were given to [`Mailbox::post_about`].
+    /// The process and the payload that were given to [`Mailbox::post_for_remote`].
     pub fn split(&self, memory: &dyn Memory) -> (Process, Payload<'static>) {
         let Self::Ring([first, second]) = self else { unreachable!("a name does not fit a cell") };
         let mut name = [[0; 8]; 2];
@@ -282,13 +299,13 @@ impl Reader {
 
     #[inline]
     pub fn has_packet(&self, mailbox: Mailbox) -> bool {
-        mailbox.seams.load(mailbox.cell(self.next)) == self.next.stamp()
+        mailbox.host.load(mailbox.cell(self.next)) == self.next.sequence()
     }
 
     /// The word that publishes the next packet, and what it will then hold.
     #[inline]
-    pub fn next_stamp(&self, mailbox: Mailbox) -> (u64, u64) {
-        (mailbox.cell(self.next), self.next.stamp())
+    pub fn next_sequence(&self, mailbox: Mailbox) -> (u64, u64) {
+        (mailbox.cell(self.next), self.next.sequence())
     }
 
     /// Reads the packet that `has_packet` found.
@@ -298,7 +315,7 @@ impl Reader {
         mailbox: Mailbox,
         inline: &'a mut Inline,
     ) -> (Packet, Slot, Payload<'a>) {
-        let words = mailbox.seams.read_words(mailbox.cell(self.next) + 8);
+        let words = mailbox.host.read_words(mailbox.cell(self.next) + 8);
         let (packet, from, len) = Packet::decode(words, inline);
         let payload = match inline.get(..len as usize) {
             Some(inline) => Payload::Bytes(inline),
@@ -307,22 +324,22 @@ impl Reader {
         (packet, from, payload)
     }
 
-    /// The packet that `has_packet` found, if it is the usual kind and from a rank of the node.
+    /// The packet that `has_packet` found, if it is a plain eager message from a rank of this node.
     #[inline(always)]
-    pub fn peek_usual(&self, mailbox: Mailbox) -> Option<Usual> {
-        let header = mailbox.seams.read_words(mailbox.cell(self.next) + 8);
-        Packet::decode_usual(header).filter(|usual| usual.from != mailbox.map.ranks)
+    pub fn peek_eager(&self, mailbox: Mailbox) -> Option<EagerHeader> {
+        let header = mailbox.host.read_words(mailbox.cell(self.next) + 8);
+        Packet::decode_eager(header).filter(|usual| usual.from != mailbox.map.ranks)
     }
 
     /// Copies that packet's `len` bytes, as far as they fit, and moves past it.
     #[inline(always)]
-    pub fn take_usual(&mut self, mailbox: Mailbox, len: u64, into: &Buffer) {
+    pub fn take_eager(&mut self, mailbox: Mailbox, len: u64, into: &Buffer) {
         if len > INLINE as u64 {
-            copy_ring(&**mailbox.seams, mailbox.payload(self.next, len), into.clone());
+            copy_ring(&**mailbox.host, mailbox.payload(self.next, len), into.clone());
         } else if len > 0 {
             let body = mailbox.cell(self.next) + 8 * (1 + HEADER_WORDS as u64);
-            let bytes = mailbox.seams.read_words::<{ INLINE / 8 }>(body).map(u64::to_le_bytes);
-            into.write_near(mailbox.seams, &bytes.as_flattened()[..len.min(into.len()) as usize]);
+            let bytes = mailbox.host.read_words::<{ INLINE / 8 }>(body).map(u64::to_le_bytes);
+            into.write_own(mailbox.host, &bytes.as_flattened()[..len.min(into.len()) as usize]);
         }
         self.advance(mailbox, len);
     }
@@ -333,8 +350,8 @@ impl Reader {
         self.next = self.next.after(payload);
         if !self.next.within(self.reported, 4) {
             self.reported = self.next;
-            mailbox.seams.store(mailbox.control(HEAD), self.next.word());
-            sleep::wake_crowd(mailbox.seams, mailbox.map, mailbox.owner);
+            mailbox.host.store(mailbox.control(HEAD), self.next.word());
+            sleep::wake_waiters(mailbox.host, mailbox.map, mailbox.owner);
         }
     }
 }

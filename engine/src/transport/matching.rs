@@ -16,17 +16,17 @@ const NONE: u32 = u32::MAX;
 
 /// What a message is matched by. In a receive, source and tag may be wildcards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Label {
+pub struct Envelope {
     pub context: u64,
     pub source: i32,
     pub tag: i32,
 }
 
-impl Label {
+impl Envelope {
     /// Of a packet that is not a message.
     pub const NONE: Self = Self { context: 0, source: 0, tag: 0 };
 
-    /// The four receives that match this message.
+    /// The four patterns of a receive that match this message.
     fn patterns(self) -> [Self; 4] {
         [
             (self.source, self.tag),
@@ -54,7 +54,7 @@ struct Ends {
 const EMPTY: Ends = Ends { first: NONE, last: NONE };
 
 struct Entry<T, const CHAINS: usize> {
-    label: Label,
+    envelope: Envelope,
     order: u64,
     indexed: bool,
     /// The neighbours in each chain. The plain list uses the first pair.
@@ -62,12 +62,13 @@ struct Entry<T, const CHAINS: usize> {
     value: T,
 }
 
-/// Receives have one chain each, their pattern's; messages have four, one for each pattern.
+/// An indexed receive is in one chain, that of its pattern. An indexed message is in four, one for each
+/// pattern that matches it.
 pub struct Queue<T, const CHAINS: usize> {
     entries: Slab<Entry<T, CHAINS>>,
-    /// All of these are younger than all indexed entries.
+    /// The entries that are not indexed, all of which are younger than all indexed ones.
     plain: Ends,
-    chains: FxHashMap<Label, Ends>,
+    chains: FxHashMap<Envelope, Ends>,
     arrivals: u64,
 }
 
@@ -84,42 +85,42 @@ impl<T, const CHAINS: usize> Queue<T, CHAINS> {
     const HOLDS_RECEIVES: bool = CHAINS == 1;
 
     #[inline]
-    pub fn push(&mut self, label: Label, value: T) -> usize {
+    pub fn push(&mut self, envelope: Envelope, value: T) -> usize {
         self.arrivals += 1;
         let entry =
-            Entry { label, order: self.arrivals, indexed: false, links: [EMPTY; CHAINS], value };
+            Entry { envelope, order: self.arrivals, indexed: false, links: [EMPTY; CHAINS], value };
         let id = self.entries.insert(entry);
         Self::append(&mut self.entries, &mut self.plain, 0, id);
         id
     }
 
     #[inline(always)]
-    fn matches(held: Label, sought: Label) -> bool {
+    fn matches(held: Envelope, sought: Envelope) -> bool {
         if Self::HOLDS_RECEIVES { held.accepts(sought) } else { sought.accepts(held) }
     }
 
     /// The oldest entry that matches.
     #[inline(always)]
-    pub fn find(&mut self, label: Label) -> Option<usize> {
+    pub fn find(&mut self, envelope: Envelope) -> Option<usize> {
         let first = self.plain.first as usize;
         match self.entries.get(first) {
-            _ if !self.chains.is_empty() => self.search(label),
-            Some(entry) if Self::matches(entry.label, label) => Some(first),
-            Some(_) => self.search(label),
+            _ if !self.chains.is_empty() => self.search(envelope),
+            Some(entry) if Self::matches(entry.envelope, envelope) => Some(first),
+            Some(_) => self.search(envelope),
             None => None,
         }
     }
 
     #[inline(never)]
-    fn search(&mut self, label: Label) -> Option<usize> {
+    fn search(&mut self, envelope: Envelope) -> Option<usize> {
         if !self.chains.is_empty()
-            && let Some(found) = self.find_indexed(label)
+            && let Some(found) = self.find_indexed(envelope)
         {
             return Some(found);
         }
         let (mut at, mut passed) = (self.plain.first, 0);
         while let Some(entry) = self.entries.get(at as usize) {
-            if Self::matches(entry.label, label) {
+            if Self::matches(entry.envelope, envelope) {
                 break;
             }
             (at, passed) = (entry.links[0].last, passed + 1);
@@ -130,8 +131,8 @@ impl<T, const CHAINS: usize> Queue<T, CHAINS> {
         (at != NONE).then_some(at as usize)
     }
 
-    fn find_indexed(&self, label: Label) -> Option<usize> {
-        let keys = if Self::HOLDS_RECEIVES { &label.patterns()[..] } else { &[label] };
+    fn find_indexed(&self, envelope: Envelope) -> Option<usize> {
+        let keys = if Self::HOLDS_RECEIVES { &envelope.patterns()[..] } else { &[envelope] };
         let heads =
             keys.iter().filter_map(|key| self.chains.get(key)).map(|ends| ends.first as usize);
         heads.min_by_key(|&id| self.entries[id].order)
@@ -141,30 +142,34 @@ impl<T, const CHAINS: usize> Queue<T, CHAINS> {
         let id = self.plain.first as usize;
         Self::unlink(&mut self.entries, &mut self.plain, 0, id);
         self.entries[id].indexed = true;
-        for (chain, key) in self.entries[id].label.patterns().into_iter().take(CHAINS).enumerate() {
+        for (chain, key) in
+            self.entries[id].envelope.patterns().into_iter().take(CHAINS).enumerate()
+        {
             Self::append(&mut self.entries, self.chains.entry(key).or_insert(EMPTY), chain, id);
         }
     }
 
     #[inline]
-    pub fn get(&self, id: usize) -> (Label, &T) {
-        (self.entries[id].label, &self.entries[id].value)
+    pub fn get(&self, id: usize) -> (Envelope, &T) {
+        (self.entries[id].envelope, &self.entries[id].value)
     }
 
     #[inline(always)]
-    pub fn remove(&mut self, id: usize) -> (Label, T) {
+    pub fn remove(&mut self, id: usize) -> (Envelope, T) {
         if self.entries[id].indexed {
             self.unchain(id);
         } else {
             Self::unlink(&mut self.entries, &mut self.plain, 0, id);
         }
         let entry = self.entries.remove(id);
-        (entry.label, entry.value)
+        (entry.envelope, entry.value)
     }
 
     #[inline(never)]
     fn unchain(&mut self, id: usize) {
-        for (chain, key) in self.entries[id].label.patterns().into_iter().take(CHAINS).enumerate() {
+        for (chain, key) in
+            self.entries[id].envelope.patterns().into_iter().take(CHAINS).enumerate()
+        {
             let ends = self.chains.get_mut(&key).expect("an indexed entry is in its chains");
             Self::unlink(&mut self.entries, ends, chain, id);
             if ends.first == NONE {
@@ -215,9 +220,9 @@ mod tests {
     fn agrees_with_a_list<const CHAINS: usize>(seed: u64) {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut queue = Queue::<u32, CHAINS>::default();
-        let mut model: Vec<(Label, usize)> = Vec::new();
-        let label = |random: &mut fastrand::Rng, pattern: bool| {
-            let exact = Label {
+        let mut model: Vec<(Envelope, usize)> = Vec::new();
+        let envelope = |random: &mut fastrand::Rng, pattern: bool| {
+            let exact = Envelope {
                 context: random.u64(0..3),
                 source: random.i32(0..5),
                 tag: random.i32(0..9),
@@ -226,13 +231,13 @@ mod tests {
         };
         for step in 0..3000 {
             if random.u32(0..100) < if step < 1500 { 65 } else { 35 } {
-                let label = label(&mut random, CHAINS == 1);
-                model.push((label, queue.push(label, step)));
+                let envelope = envelope(&mut random, CHAINS == 1);
+                model.push((envelope, queue.push(envelope, step)));
             } else if random.u32(0..10) == 0 && !model.is_empty() {
                 queue.remove(model.remove(random.usize(0..model.len())).1);
             } else {
-                let sought = label(&mut random, CHAINS != 1);
-                let matches = |held: Label| {
+                let sought = envelope(&mut random, CHAINS != 1);
+                let matches = |held: Envelope| {
                     if CHAINS == 1 { held.accepts(sought) } else { sought.accepts(held) }
                 };
                 let expected =

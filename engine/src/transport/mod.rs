@@ -1,48 +1,57 @@
 //! Moves messages between ranks: matching, flow control, and the steps of a transfer.
 //!
-//! A small message is *eager*: it travels whole, and its send is done. Any other is *offered*, and
-//! stays with its sender until a receive matches. Then whichever side can reach the other's memory
-//! copies it once; if neither can, it streams through the mailbox. Both kinds of envelope pass
-//! through the same queue, so messages never overtake.
+//! A short message is *eager*: it travels whole, and its send is then complete. Any other goes by
+//! *rendezvous*: its envelope travels as a request to send (RTS), and its data stays with the sender
+//! until a receive matches. Then one of three things happens.
+//!
+//! - If the receiver can reach the sender's buffer, it copies the data and answers with FIN.
+//! - Otherwise it answers with a clear to send (CTS). If the sender can reach the receiver's buffer,
+//!   it copies the data there and says so with a `PutFin`.
+//! - If neither can, the data follows the CTS in packets, through the mailbox.
+//!
+//! Eager and RTS packets pass through the same queue, so messages never overtake each other.
 
-mod at_once;
-mod far;
+mod cancel;
+mod immediate;
 mod inbound;
 mod mailbox;
 mod matching;
 mod outbound;
+mod outcome;
 mod packet;
-mod sharing;
-mod ticket;
+mod remote;
+mod shared_copy;
 
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-pub use inbound::Arrival;
+pub use cancel::CancelToken;
+pub use immediate::fits;
+pub use inbound::Unexpected;
 pub use mailbox::{Mailbox, PAYLOAD_LIMIT, Payload, Reader};
-pub use matching::Label;
+pub use matching::Envelope;
 use matching::{Messages, Receives};
 use outbound::Backlog;
-pub use outbound::{Delivery, Receipt};
-pub use packet::{Inline, Offer, Packet, Preface};
-pub use ticket::Ticket;
+pub use outbound::{CancelHandle, SendOptions};
+pub use outcome::{Outcome, SendInfo, SimpleStatus};
+pub use packet::{DebugHeader, Inline, Packet, Rts};
+pub use remote::throttle_word;
 
 use crate::buffer::Buffer;
-use crate::comm::Lane;
+use crate::context::ContextKind;
 use crate::datatype::Signature;
+use crate::endpoint::{Endpoint, Senders};
 use crate::error::Result;
-use crate::far::Senders;
-use crate::rank::Rank;
-use crate::request::{Moved, Outcome};
 use crate::tasks::TaskId;
 use crate::{Arena, Error, Sleep, Slot};
 
 /// The largest eager message.
 pub const EAGER_LIMIT: u64 = 16 << 10;
 
-/// A rank that holds this much of unexpected eager messages asks for offers instead.
+/// A rank that holds this many bytes of unexpected eager messages asks its senders to use rendezvous,
+/// which bounds its memory.
 const CREDIT: u64 = 32 << 20;
 
 /// The most sends and receives that a rank may have under way, those of collectives included.
@@ -53,9 +62,9 @@ pub type TransferId = usize;
 #[derive(Debug)]
 enum Step {
     /// A send whose envelope has not left yet.
-    Announce(Delivery),
-    /// A send that waits for its receiver.
-    Offered(Ticket),
+    Unsent(SendOptions),
+    /// A send whose RTS has left, and that waits for its receiver.
+    AwaitingMatch(CancelToken),
     /// A send that has streamed `at` of `end` bytes.
     Stream {
         receive: u32,
@@ -64,14 +73,14 @@ enum Step {
     },
     /// A receive in the queue of posted ones.
     Posted(usize),
-    /// A receive that has accepted an offer, and has `at` bytes of it.
-    Filling {
+    /// A receive that has sent its CTS, and has `at` bytes of the data.
+    Receiving {
         at: u64,
     },
-    /// Has one packet to post. After `Accept` the data follows; after any other it is done.
-    Tell(Packet),
-    /// A note for an agent, of which `at` bytes are posted.
-    Note {
+    /// Has one packet to post. After `Cts` the data follows; after any other it is done.
+    Post(Packet),
+    /// A control message for an agent, of which `at` bytes are posted.
+    Control {
         at: u64,
     },
     Done,
@@ -80,21 +89,9 @@ enum Step {
     Failed(Error),
 }
 
-/// What a message says of its sending.
-#[derive(Clone, Copy, Debug)]
-pub struct Stamp {
-    pub from: Slot,
-    pub signature: Signature,
-    pub preface: Option<Preface>,
-}
-
-impl Stamp {
-    pub const NONE: Self = Self { from: 0, signature: Signature::ANY, preface: None };
-}
-
 /// A transfer that is not done.
 pub struct Unfinished {
-    pub label: Label,
+    pub envelope: Envelope,
     /// `None` for a receive.
     pub to: Option<Slot>,
     pub waiter: Option<TaskId>,
@@ -103,11 +100,11 @@ pub struct Unfinished {
 struct Transfer {
     step: Step,
     buffer: Buffer,
-    /// The other end's slot and the message's label and length, once they are known.
+    /// The other end's slot, and the message's envelope and length, once they are known.
     peer: Slot,
-    label: Label,
+    envelope: Envelope,
     len: u64,
-    stamp: Stamp,
+    send_info: SendInfo,
     sending: bool,
     senders: Senders,
     waiter: Option<TaskId>,
@@ -119,43 +116,47 @@ pub struct Transport {
     reader: Reader,
     transfers: Slab<Transfer>,
     posted: Receives<TransferId>,
-    unexpected: Messages<Arrival>,
+    unexpected: Messages<Unexpected>,
     /// Transfers that wait for room in a peer's mailbox.
     backlogs: FxHashMap<Slot, Backlog>,
-    /// What the unexpected eager messages take, and how much they may.
-    held: u64,
+    /// The memory that the unexpected eager messages take, and how much they may.
+    unexpected_bytes: u64,
     credit: u64,
     congested: bool,
     /// Cancelled messages are dropped when the queue is this long.
     sweep_at: usize,
-    last_ticket: Ticket,
+    last_token: CancelToken,
     detached_sends: usize,
-    /// The notes from the agent: the one that it is sending, and those that are whole.
-    partial_note: Vec<u8>,
-    notes: VecDeque<Vec<u8>>,
-    /// Each sender's preface to its next envelope.
-    prefaces: FxHashMap<Slot, Preface>,
+    /// The control messages from the agent: the one that is still coming, and those that are whole.
+    partial_control: Vec<u8>,
+    controls: VecDeque<Vec<u8>>,
+    /// Each sender's debug header for its next message.
+    debug_headers: FxHashMap<Slot, DebugHeader>,
+    /// `None` sends every message by rendezvous.
     pub eager_limit: Option<u64>,
+    /// Whether the program cannot call `MPI_Cancel`, so that its sends need no cancel tokens.
+    never_cancels: bool,
 }
 
 impl Transport {
-    pub fn new(memory_limit: u64) -> Self {
+    pub fn new(memory_limit: u64, never_cancels: bool) -> Self {
         Self {
             reader: Reader::default(),
             transfers: Slab::new(),
             posted: Receives::default(),
             unexpected: Messages::default(),
             backlogs: FxHashMap::default(),
-            held: 0,
+            unexpected_bytes: 0,
             credit: CREDIT.min(memory_limit / 4),
             congested: false,
             sweep_at: 0,
-            last_ticket: Ticket::NONE,
+            last_token: CancelToken::NONE,
             detached_sends: 0,
-            partial_note: Vec::new(),
-            notes: VecDeque::new(),
-            prefaces: FxHashMap::default(),
+            partial_control: Vec::new(),
+            controls: VecDeque::new(),
+            debug_headers: FxHashMap::default(),
             eager_limit: Some(EAGER_LIMIT),
+            never_cancels,
         }
     }
 
@@ -170,22 +171,22 @@ impl Transport {
         step: Step,
         buffer: Buffer,
         peer: Slot,
-        label: Label,
+        envelope: Envelope,
     ) -> Result<TransferId> {
         ensure!(
             self.has_room_for(1),
             NoMem,
             "a rank may have {TRANSFER_LIMIT} sends and receives under way"
         );
-        let sending = matches!(step, Step::Announce(_));
+        let sending = matches!(step, Step::Unsent(_));
         let len = buffer.len();
         Ok(self.transfers.insert(Transfer {
             step,
             buffer,
             peer,
-            label,
+            envelope,
             len,
-            stamp: Stamp::NONE,
+            send_info: SendInfo::NONE,
             sending,
             senders: None,
             waiter: None,
@@ -194,11 +195,11 @@ impl Transport {
     }
 
     #[inline]
-    fn end(&mut self, rank: &Rank, id: TransferId, last: Step) {
+    fn end(&mut self, local: &Endpoint, id: TransferId, last: Step) {
         let transfer = &mut self.transfers[id];
         transfer.step = last;
         if let Some(waiter) = transfer.waiter {
-            rank.ready.wake(waiter);
+            local.ready.wake(waiter);
         }
         if transfer.detached {
             self.detached_sends -= usize::from(self.transfers.remove(id).sending);
@@ -214,36 +215,44 @@ impl Transport {
         self.transfers[id].waiter = Some(task);
     }
 
-    /// Forgets a finished transfer.
+    /// Removes a finished transfer, and gives its outcome.
     #[inline]
     pub fn take(&mut self, id: TransferId) -> Outcome {
-        let Transfer { step, buffer, label, len, stamp, sending, .. } = self.transfers.remove(id);
+        let Transfer { step, buffer, envelope, len, send_info, sending, .. } =
+            self.transfers.remove(id);
         match step {
             Step::Cancelled => return Outcome { cancelled: true, ..Outcome::EMPTY },
             Step::Failed(error) => return Outcome::failed(error),
             _ if sending => return Outcome::EMPTY,
             _ => {}
         }
-        let (source, room) = (label.source, buffer.len());
+        let (source, room) = (envelope.source, buffer.len());
         let error = (len > room).then(|| {
             error!(Truncate, "rank {source} sent {len} bytes, but the receive has room for {room}")
         });
-        Outcome { source, tag: label.tag, bytes: len.min(room), error, stamp, ..Outcome::EMPTY }
+        Outcome {
+            source,
+            tag: envelope.tag,
+            bytes: len.min(room),
+            error,
+            send_info,
+            ..Outcome::EMPTY
+        }
     }
 
-    /// Forgets a transfer that has succeeded, unless its outcome needs a closer look. `expects` is the
-    /// signature of a receive.
+    /// Removes a transfer that has succeeded with nothing to report, and gives its status. `expects` is
+    /// the signature of a receive.
     #[inline(always)]
-    pub fn take_plain(&mut self, id: TransferId, expects: Signature) -> Option<Moved> {
-        let Transfer { step: Step::Done, buffer, label, len, stamp, sending, .. } =
+    pub fn take_simple(&mut self, id: TransferId, expects: Signature) -> Option<SimpleStatus> {
+        let Transfer { step: Step::Done, buffer, envelope, len, send_info, sending, .. } =
             &self.transfers[id]
         else {
             return None;
         };
         let moved = match sending {
-            true => Moved::NOTHING,
-            false if *len <= buffer.len() && stamp.signature.suits(expects) => {
-                Moved::of(*label, *len)
+            true => SimpleStatus::NOTHING,
+            false if fits((*len, send_info.signature), (buffer.len(), expects)) => {
+                SimpleStatus::of(*envelope, *len)
             }
             false => return None,
         };
@@ -263,51 +272,54 @@ impl Transport {
     }
 
     /// Cancels a receive unless it has been matched.
-    pub fn cancel_receive(&mut self, rank: &Rank, id: TransferId) {
+    pub fn cancel_receive(&mut self, local: &Endpoint, id: TransferId) {
         if let Step::Posted(entry) = self.transfers[id].step {
             self.posted.remove(entry);
-            self.end(rank, id, Step::Cancelled);
+            self.end(local, id, Step::Cancelled);
         }
     }
 
-    /// Whether no peer waits for anything that this rank has promised.
+    /// Whether no peer still needs this rank: every detached send is done, and no packet waits for
+    /// room.
     pub fn is_drained(&self) -> bool {
         self.detached_sends == 0 && self.backlogs.is_empty()
     }
 
     #[inline(always)]
-    pub fn has_work(&self, rank: &Rank) -> bool {
-        self.reader.has_packet(rank.mailbox(rank.slot))
-            || !self.backlogs.is_empty() && self.has_room(rank)
+    pub fn has_work(&self, local: &Endpoint) -> bool {
+        self.reader.has_packet(Mailbox::own(local))
+            || !self.backlogs.is_empty() && self.has_room(local)
     }
 
-    /// A word that changes when there is news, if one word can tell and there is none yet.
+    /// The word that changes when the next packet comes. `None` if one has come, or if the transport
+    /// also waits for room in a peer's mailbox.
     #[inline]
-    pub fn sign_of_mail(&self, rank: &Rank) -> Option<Sleep> {
-        let (word, stamp) = self.reader.next_stamp(rank.mailbox(rank.slot));
-        let value = rank.seams.load(word);
-        (value != stamp && self.backlogs.is_empty()).then_some(Sleep { word, value })
+    pub fn next_packet_word(&self, local: &Endpoint) -> Option<Sleep> {
+        let (word, sequence) = self.reader.next_sequence(Mailbox::own(local));
+        let value = local.host.load(word);
+        (value != sequence && self.backlogs.is_empty()).then_some(Sleep { word, value })
     }
 
     /// Handles what has arrived and posts what now fits. True if anything happened.
     #[inline]
-    pub fn progress(&mut self, rank: &Rank) -> bool {
-        let received = self.reader.has_packet(rank.mailbox(rank.slot));
+    pub fn progress(&mut self, local: &Endpoint) -> bool {
+        let received = self.reader.has_packet(Mailbox::own(local));
         if received {
-            self.fill_posted(rank);
-            self.read_mailbox(rank);
+            self.fill_posted(local);
+            self.read_mailbox(local);
         }
-        let posted = !self.backlogs.is_empty() && self.post_backlogs(rank);
+        let posted = !self.backlogs.is_empty() && self.post_backlogs(local);
         received || posted
     }
 
     pub fn unfinished(&self, id: TransferId) -> Unfinished {
-        let Transfer { label, peer, sending, waiter, .. } = self.transfers[id];
-        Unfinished { label, to: sending.then_some(peer), waiter }
+        let Transfer { envelope, peer, sending, waiter, .. } = self.transfers[id];
+        Unfinished { envelope, to: sending.then_some(peer), waiter }
     }
 
-    pub fn all_unfinished(&self, lane: Lane) -> impl Iterator<Item = Unfinished> {
+    pub fn all_unfinished(&self, kind: ContextKind) -> impl Iterator<Item = Unfinished> {
         let ids = self.transfers.iter().map(|(id, _)| id).filter(|&id| !self.is_done(id));
-        ids.map(|id| self.unfinished(id)).filter(move |transfer| lane.carries(transfer.label))
+        ids.map(|id| self.unfinished(id))
+            .filter(move |transfer| kind.includes(transfer.envelope.context))
     }
 }

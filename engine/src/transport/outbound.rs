@@ -2,42 +2,47 @@
 
 use std::collections::VecDeque;
 
-use super::mailbox::PAYLOAD_LIMIT;
-use super::packet::{Offer, Packet, Preface, Region};
-use super::{Label, Step, Ticket, TransferId, Transport};
+use super::mailbox::{Mailbox, PAYLOAD_LIMIT};
+use super::packet::{DebugHeader, Packet, Region, Rts};
+use super::remote::{is_congested, post_to};
+use super::{CancelToken, Envelope, Step, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
 use crate::datatype::Signature;
+use crate::endpoint::Endpoint;
 use crate::error::Result;
 use crate::guest::BUFFER_LIMIT;
-use crate::rank::Rank;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Delivery {
+pub struct SendOptions {
     /// Done only once a receive has matched.
     pub synchronous: bool,
-    pub ticket: Ticket,
+    pub token: CancelToken,
     pub signature: Signature,
-    pub preface: Option<Preface>,
+    pub debug_header: Option<DebugHeader>,
 }
 
-impl Delivery {
-    pub const STANDARD: Self =
-        Self { synchronous: false, ticket: Ticket::NONE, signature: Signature::ANY, preface: None };
+impl SendOptions {
+    pub const STANDARD: Self = Self {
+        synchronous: false,
+        token: CancelToken::NONE,
+        signature: Signature::ANY,
+        debug_header: None,
+    };
 }
 
 /// What it takes to cancel a send, even one that has completed.
 #[derive(Clone, Copy, Default)]
-pub struct Receipt {
-    pub ticket: Ticket,
+pub struct CancelHandle {
+    pub token: CancelToken,
     pub transfer: Option<TransferId>,
     pub to: Slot,
 }
 
-impl Receipt {
-    /// Whether only another node can cancel the send.
-    pub fn has_left_node(&self, rank: &Rank) -> bool {
-        self.ticket != Ticket::NONE && self.to > rank.agent()
+impl CancelHandle {
+    /// Whether the message has gone to another node, whose agent must be asked to cancel it.
+    pub fn has_left_node(&self, local: &Endpoint) -> bool {
+        self.token != CancelToken::NONE && self.to > local.agent()
     }
 }
 
@@ -45,36 +50,56 @@ impl Receipt {
 #[derive(Default)]
 pub struct Backlog {
     queue: VecDeque<TransferId>,
-    /// The peer's head before the last attempt.
+    /// The head of the peer's mailbox at the last attempt. There is no use in trying again until it has
+    /// moved.
     tried_at: Option<u64>,
 }
 
 impl Transport {
     #[inline(always)]
-    fn goes_eagerly(&self, rank: &Rank, to: Slot, len: u64, delivery: Delivery) -> bool {
-        !delivery.synchronous && Some(len) <= self.eager_limit && !rank.is_congested(to)
+    fn goes_eagerly(&self, local: &Endpoint, to: Slot, len: u64, options: SendOptions) -> bool {
+        !options.synchronous && Some(len) <= self.eager_limit && !is_congested(local, to)
     }
 
     #[inline(always)]
     fn is_backlogged(&self, peer: Slot) -> bool {
-        !self.backlogs.is_empty() && self.backlogs.contains_key(&peer)
+        !self.backlogs.is_empty() && self.has_backlog_for(peer)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn has_backlog_for(&self, peer: Slot) -> bool {
+        self.backlogs.contains_key(&peer)
+    }
+
+    /// Sends a message eagerly if it can leave right now, like Open MPI's `sendi`. That needs no
+    /// transfer. False, with nothing done, if it cannot.
+    #[inline(always)]
+    pub fn send_immediate(
+        &self,
+        local: &Endpoint,
+        to: Slot,
+        envelope: Envelope,
+        data: &Buffer,
+        options: SendOptions,
+    ) -> bool {
+        options.debug_header.is_none()
+            && self.goes_eagerly(local, to, data.len(), options)
+            && !self.is_backlogged(local.route(to))
+            && post_to(local, to, &Packet::Eager(envelope, options.token, options.signature), data)
     }
 
     /// Starts a send. `None` if it is done already.
     pub fn send(
         &mut self,
-        rank: &Rank,
+        local: &Endpoint,
         to: Slot,
-        label: Label,
+        envelope: Envelope,
         data: &Buffer,
-        delivery: Delivery,
+        options: SendOptions,
     ) -> Result<Option<TransferId>> {
-        rank.ensure_alive(to)?;
-        if delivery.preface.is_none()
-            && self.goes_eagerly(rank, to, data.len(), delivery)
-            && !self.is_backlogged(rank.route(to))
-            && rank.post(to, &Packet::Eager(label, delivery.ticket, delivery.signature), data)
-        {
+        local.ensure_alive(to)?;
+        if self.send_immediate(local, to, envelope, data, options) {
             return Ok(None);
         }
         ensure!(
@@ -83,49 +108,50 @@ impl Transport {
             "a message of {} bytes is longer than 4 GiB",
             data.len()
         );
-        let id = self.begin(Step::Announce(delivery), data.clone(), to, label)?;
-        self.post_or_queue(rank, id);
+        let id = self.begin(Step::Unsent(options), data.clone(), to, envelope)?;
+        self.post_or_queue(local, id);
         Ok(Some(id))
     }
 
-    pub(super) fn post_or_queue(&mut self, rank: &Rank, id: TransferId) {
-        let peer = rank.route(self.transfers[id].peer);
-        if self.is_backlogged(peer) || !self.post(rank, id) {
+    pub(super) fn post_or_queue(&mut self, local: &Endpoint, id: TransferId) {
+        let peer = local.route(self.transfers[id].peer);
+        if self.is_backlogged(peer) || !self.post(local, id) {
             self.backlogs.entry(peer).or_default().queue.push_back(id);
         }
     }
 
-    /// Posts what the transfer has to say. False if some of it must wait for room.
-    fn post(&mut self, rank: &Rank, id: TransferId) -> bool {
+    /// Posts the packets of the transfer's present step. False if some of them must wait for room.
+    fn post(&mut self, local: &Endpoint, id: TransferId) -> bool {
         let transfer = &self.transfers[id];
         let peer = transfer.peer;
-        let post = |packet: &Packet, payload: &Buffer| rank.post(peer, packet, payload);
-        let tell = |packet: &Packet| post(packet, &Buffer::EMPTY);
+        let post = |packet: &Packet, payload: &Buffer| post_to(local, peer, packet, payload);
+        let post_empty = |packet: &Packet| post(packet, &Buffer::EMPTY);
         let next = match transfer.step {
-            Step::Announce(delivery @ Delivery { preface: Some(preface), .. }) => {
-                if !tell(&Packet::Preface(preface)) {
+            Step::Unsent(options @ SendOptions { debug_header: Some(debug_header), .. }) => {
+                if !post_empty(&Packet::DebugHeader(debug_header)) {
                     return false;
                 }
-                self.transfers[id].step = Step::Announce(Delivery { preface: None, ..delivery });
-                return self.post(rank, id);
+                self.transfers[id].step =
+                    Step::Unsent(SendOptions { debug_header: None, ..options });
+                return self.post(local, id);
             }
-            Step::Announce(delivery)
-                if self.goes_eagerly(rank, transfer.peer, transfer.len, delivery) =>
+            Step::Unsent(options)
+                if self.goes_eagerly(local, transfer.peer, transfer.len, options) =>
             {
                 post(
-                    &Packet::Eager(transfer.label, delivery.ticket, delivery.signature),
+                    &Packet::Eager(transfer.envelope, options.token, options.signature),
                     &transfer.buffer,
                 )
                 .then_some(Step::Done)
             }
-            Step::Announce(delivery) => {
-                let offer = Offer {
+            Step::Unsent(options) => {
+                let rts = Rts {
                     len: transfer.len as u32,
                     send: id as u32,
                     region: Region::of(&transfer.buffer),
                 };
-                tell(&Packet::Offer(transfer.label, delivery.ticket, delivery.signature, offer))
-                    .then_some(Step::Offered(delivery.ticket))
+                post_empty(&Packet::Rts(transfer.envelope, options.token, options.signature, rts))
+                    .then_some(Step::AwaitingMatch(options.token))
             }
             Step::Stream { receive, mut at, end } => {
                 while at < end {
@@ -138,35 +164,35 @@ impl Transport {
                 }
                 Some(Step::Done)
             }
-            Step::Note { mut at } => {
+            Step::Control { mut at } => {
                 while at < transfer.len {
                     let piece = transfer.buffer.slice(at, (transfer.len - at).min(PAYLOAD_LIMIT));
-                    if !post(&Packet::Note { last: at + piece.len() == transfer.len }, &piece) {
-                        self.transfers[id].step = Step::Note { at };
+                    if !post(&Packet::Control { last: at + piece.len() == transfer.len }, &piece) {
+                        self.transfers[id].step = Step::Control { at };
                         return false;
                     }
                     at += piece.len();
                 }
                 Some(Step::Done)
             }
-            Step::Tell(packet @ Packet::Accept { .. }) => {
-                tell(&packet).then_some(Step::Filling { at: 0 })
+            Step::Post(packet @ Packet::Cts { .. }) => {
+                post_empty(&packet).then_some(Step::Receiving { at: 0 })
             }
-            Step::Tell(packet) => tell(&packet).then_some(Step::Done),
+            Step::Post(packet) => post_empty(&packet).then_some(Step::Done),
             ref step => unreachable!("a transfer at {step:?} has nothing to post"),
         };
         match next {
             None => return false,
-            Some(Step::Done) => self.end(rank, id, Step::Done),
+            Some(Step::Done) => self.end(local, id, Step::Done),
             Some(next) => self.transfers[id].step = next,
         }
         true
     }
 
-    /// The receiver asks for the first `len` bytes of an offer.
-    pub(super) fn deliver(
+    /// Handles a CTS, by which the receiver asks for the first `len` bytes of a message.
+    pub(super) fn handle_cts(
         &mut self,
-        rank: &Rank,
+        local: &Endpoint,
         id: TransferId,
         receive: u32,
         len: u32,
@@ -175,42 +201,43 @@ impl Transport {
         let transfer = &mut self.transfers[id];
         transfer.step = match into {
             Some(region) => {
-                region.buffer(transfer.peer, len).copy_from(&*rank.seams, &transfer.buffer);
-                Step::Tell(Packet::Delivered { receive })
+                region.buffer(transfer.peer, len).copy_from(&*local.host, &transfer.buffer);
+                Step::Post(Packet::PutFin { receive })
             }
             None => Step::Stream { receive, at: 0, end: len.into() },
         };
-        self.post_or_queue(rank, id);
+        self.post_or_queue(local, id);
     }
 
-    /// A ticket for a send that the program may cancel.
+    /// A token for a send that the program may cancel. Matching one costs a cache miss, so a program
+    /// that cannot cancel gets none.
     #[inline]
-    pub fn draw_ticket(&mut self, rank: &Rank) -> Ticket {
-        if rank.settings.never_cancels { Ticket::NONE } else { self.last_ticket.draw(rank) }
+    pub fn new_cancel_token(&mut self, local: &Endpoint) -> CancelToken {
+        if self.never_cancels { CancelToken::NONE } else { self.last_token.issue(local) }
     }
 
     /// Cancels a send unless it has been matched, without waiting for its receiver.
-    pub fn cancel_send(&mut self, rank: &Rank, receipt: Receipt) -> bool {
-        let Receipt { ticket, transfer, to } = receipt;
-        if !ticket.void(rank) {
+    pub fn cancel_send(&mut self, local: &Endpoint, cancel_handle: CancelHandle) -> bool {
+        let CancelHandle { token, transfer, to } = cancel_handle;
+        if !token.try_cancel(local) {
             return false;
         }
-        // The transfer may be done and its number used again, but not with the same ticket.
+        // The transfer may be done and its number used again, but not with the same token.
         match transfer.and_then(|id| Some((id, &self.transfers.get(id)?.step))) {
-            Some((id, Step::Announce(delivery))) if delivery.ticket == ticket => {
-                self.withdraw(rank.route(to), |queued| queued == id);
-                ticket.discard_if_void(rank, rank.slot);
-                self.end(rank, id, Step::Cancelled);
+            Some((id, Step::Unsent(options))) if options.token == token => {
+                self.withdraw(local.route(to), |queued| queued == id);
+                token.discard_if_cancelled(local, local.slot);
+                self.end(local, id, Step::Cancelled);
             }
-            Some((id, Step::Offered(offered))) if *offered == ticket => {
-                self.end(rank, id, Step::Cancelled)
+            Some((id, Step::AwaitingMatch(sent))) if *sent == token => {
+                self.end(local, id, Step::Cancelled)
             }
             _ => {}
         }
         true
     }
 
-    /// Takes transfers out of the line for a mailbox.
+    /// Takes transfers out of the backlog for a mailbox.
     pub(super) fn withdraw(&mut self, owner: Slot, chosen: impl Fn(TransferId) -> bool) {
         let Some(backlog) = self.backlogs.get_mut(&owner) else { return };
         backlog.queue.retain(|&id| !chosen(id));
@@ -220,19 +247,19 @@ impl Transport {
     }
 
     #[inline(never)]
-    pub(super) fn has_room(&self, rank: &Rank) -> bool {
+    pub(super) fn has_room(&self, local: &Endpoint) -> bool {
         self.backlogs
             .iter()
-            .any(|(&peer, backlog)| backlog.tried_at != Some(rank.mailbox(peer).head()))
+            .any(|(&peer, backlog)| backlog.tried_at != Some(Mailbox::of(local, peer).head()))
     }
 
-    pub(super) fn post_backlogs(&mut self, rank: &Rank) -> bool {
+    pub(super) fn post_backlogs(&mut self, local: &Endpoint) -> bool {
         let mut posted = false;
         let mut backlogs = std::mem::take(&mut self.backlogs);
         backlogs.retain(|&peer, backlog| {
-            let head = Some(rank.mailbox(peer).head());
+            let head = Some(Mailbox::of(local, peer).head());
             if std::mem::replace(&mut backlog.tried_at, head) != head {
-                while backlog.queue.pop_front_if(|&mut id| self.post(rank, id)).is_some() {
+                while backlog.queue.pop_front_if(|&mut id| self.post(local, id)).is_some() {
                     posted = true;
                 }
             }

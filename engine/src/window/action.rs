@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
+use crate::DataModel;
 use crate::buffer::Buffer;
 use crate::datatype::named;
 use crate::error::Result;
-use crate::op::{Kernel, PIECE, Predefined, find_kernel, with_pieces};
+use crate::op::{Kernel, PIECE, Predefined, with_pieces};
 
 /// The widest element that can be compared and swapped.
 pub const SWAP_BYTES: usize = 16;
@@ -16,11 +17,13 @@ pub enum Action {
     Put,
     Get,
     /// A predefined op on a named type, both by handle. It fetches if there is room for a result.
-    Update {
+    Accumulate {
         op: u32,
         element: u32,
+        /// The origin's data model, which says what type `element` is.
+        model: DataModel,
     },
-    Swap {
+    CompareAndSwap {
         expected: [u8; SWAP_BYTES],
     },
 }
@@ -32,21 +35,23 @@ fn replace(input: &[u8], inout: &mut [u8]) {
 impl Action {
     pub fn writes(self) -> bool {
         !matches!(self, Self::Get)
-            && !matches!(self, Self::Update { op, .. } if op == Predefined::NoOp as u32)
+            && !matches!(self, Self::Accumulate { op, .. } if op == Predefined::NoOp as u32)
     }
 
-    /// An update's loop; `None` for `MPI_NO_OP`.
+    /// The loop of an accumulate; `None` for `MPI_NO_OP`.
     #[inline]
-    pub fn kernel(op: u32, element: u32) -> Result<Option<Kernel>> {
+    pub fn kernel(op: u32, element: u32, model: DataModel) -> Result<Option<Kernel>> {
         let op = Predefined::find(op)
             .ok_or_else(|| error!(Op, "only a predefined op can accumulate"))?;
         match op {
             Predefined::NoOp => Ok(None),
             Predefined::Replace => Ok(Some(replace)),
             _ => {
-                let named = named::find(element)
+                let named = named::find(element, model)
                     .ok_or_else(|| op.refuse("a datatype of several basic types"))?;
-                find_kernel(op, named).map(Some).ok_or_else(|| op.refuse(named.name))
+                op.kernel(named)
+                    .map(|(kernel, _)| Some(kernel))
+                    .ok_or_else(|| op.refuse(named.name))
             }
         }
     }
@@ -60,12 +65,12 @@ impl Action {
         operand: &Buffer,
         result: &Buffer,
     ) -> Result<()> {
-        let memory = &**entry.seams;
+        let memory = &**entry.host;
         match self {
             Self::Put => target.copy_from(memory, operand),
             Self::Get => result.copy_from(memory, target),
-            Self::Update { op, element } => {
-                let kernel = Self::kernel(op, element)?;
+            Self::Accumulate { op, element, model } => {
+                let kernel = Self::kernel(op, element, model)?;
                 // Only elements need be atomic, so the lock is given up between pieces.
                 with_pieces(target.len(), |given, held| {
                     for at in (0..target.len()).step_by(PIECE) {
@@ -87,7 +92,7 @@ impl Action {
                     }
                 });
             }
-            Self::Swap { expected } => {
+            Self::CompareAndSwap { expected } => {
                 let len = target.len() as usize;
                 ensure!(len <= SWAP_BYTES, Type, "{len} bytes cannot be compared and swapped");
                 let (given, held) = (&mut [0; SWAP_BYTES][..len], &mut [0; SWAP_BYTES][..len]);

@@ -2,38 +2,41 @@
 
 use super::action::Action;
 use super::{Access, Range};
+use crate::arena::{ArenaMap, LINE, Section, WINDOWS_BYTES, control};
 use crate::buffer::Buffer;
-use crate::datatype::{Layout, Runs, Sequence};
+use crate::buffer::{Layout, Runs, Sequence};
 use crate::error::Result;
-use crate::host::Host;
-use crate::node::{ArenaMap, LINE, Section, WINDOWS_BYTES, control};
+use crate::guest::Address;
+use crate::platform::Host;
 use crate::wit::Flavor;
 use crate::{Arena, Place, Slot, sleep};
 
 /// How many windows a rank may have.
 pub const ENTRIES: u32 = (WINDOWS_BYTES / LINE) as u32;
 
-/// Says which window the entry is, and is 0 while it is none.
+/// Says which window the entry belongs to, and is 0 while it is unused.
 const KEY: u64 = 0;
-/// The length above the address, in one word so that the two always belong together.
+/// The length in the high half and the address in the low one: one word, so that the two always belong
+/// together.
 const MEMORY: u64 = 8;
-/// The flavour above the displacement unit.
-const TERMS: u64 = 16;
+/// The flavour in the high half, and the displacement unit in the low one.
+const FLAVOR_AND_UNIT: u64 = 16;
 /// Where a dynamic window's regions are listed, how many there are, and how many fit.
 pub(super) const REGIONS: u64 = 24;
 pub(super) const REGION_COUNT: u64 = 32;
 pub(super) const REGION_ROOM: u64 = 40;
-/// The lock: how often it has been asked for and given back, shared above exclusive.
+/// A ticket lock for readers and writers: how often it has been asked for, and how often released. Each
+/// word counts shared locks in its high half, and exclusive ones in its low half.
 const TICKETS: u64 = 64;
 const RELEASES: u64 = 72;
 /// In the entry of the window's rank 0: how many fences its members have called.
 const FENCES: u64 = 80;
 
-/// A rank that finds the update lock taken pauses for up to so many spins between tries, which
+/// A rank that finds the update lock taken backs off for up to this many spins between tries, which
 /// leaves the holder its cache lines. Beyond that, the holder's thread is probably not running.
 const LONGEST_PAUSE: u32 = 1 << 10;
 
-/// A place in the line for a window's lock.
+/// A place in the queue for a window's lock.
 #[derive(Clone, Copy)]
 pub struct Ticket {
     earlier: u64,
@@ -77,7 +80,7 @@ struct Bounds {
 
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
-    pub(super) seams: &'a Host,
+    pub(super) host: &'a Host,
     map: &'a ArenaMap,
     pub(super) owner: Slot,
     pub(super) offset: u64,
@@ -86,9 +89,9 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     #[inline]
-    pub fn new(seams: &'a Host, map: &'a ArenaMap, owner: Slot, index: u32, key: u64) -> Self {
+    pub fn new(host: &'a Host, map: &'a ArenaMap, owner: Slot, index: u32, key: u64) -> Self {
         Self {
-            seams,
+            host,
             map,
             owner,
             offset: map.find(Section::Windows, owner) + u64::from(index) * LINE,
@@ -97,28 +100,28 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn register(self, flavor: Flavor, memory: Range, unit: u32) {
-        let memory = u64::from(memory.len) << 32 | u64::from(memory.address);
-        let terms = (flavor as u64) << 32 | u64::from(unit);
+        let memory = u64::from(memory.len) << 32 | memory.address.offset();
+        let flavor_and_unit = (flavor as u64) << 32 | u64::from(unit);
         for (word, value) in [
             (MEMORY, memory),
-            (TERMS, terms),
+            (FLAVOR_AND_UNIT, flavor_and_unit),
             (TICKETS, 0),
             (RELEASES, 0),
             (FENCES, 0),
             (KEY, self.key),
         ] {
-            self.seams.store(self.offset + word, value);
+            self.host.store(self.offset + word, value);
         }
     }
 
     pub(super) fn unregister(self) {
-        self.seams.store(self.offset + KEY, 0);
+        self.host.store(self.offset + KEY, 0);
         self.forget_regions();
     }
 
     #[inline]
     pub(super) fn ensure_registered(self) -> Result<()> {
-        let registered = self.key != 0 && self.seams.load(self.offset + KEY) == self.key;
+        let registered = self.key != 0 && self.host.load(self.offset + KEY) == self.key;
         ensure!(registered, Win, "the target has freed the window");
         Ok(())
     }
@@ -126,7 +129,7 @@ impl<'a> Entry<'a> {
     #[inline]
     pub fn take_ticket(self, exclusive: bool) -> Ticket {
         Ticket {
-            earlier: self.seams.fetch_add(self.offset + TICKETS, lock_unit(exclusive)),
+            earlier: self.host.fetch_add(self.offset + TICKETS, lock_unit(exclusive)),
             exclusive,
         }
     }
@@ -134,10 +137,10 @@ impl<'a> Entry<'a> {
     /// Takes the lock only if that needs no waiting.
     #[inline(always)]
     pub fn try_lock(self, exclusive: bool) -> bool {
-        let earlier = self.seams.load(self.offset + TICKETS);
+        let earlier = self.host.load(self.offset + TICKETS);
         let next = earlier.wrapping_add(lock_unit(exclusive));
         Ticket { earlier, exclusive }.is_due(self.releases())
-            && self.seams.compare_exchange(self.offset + TICKETS, earlier, next) == earlier
+            && self.host.compare_exchange(self.offset + TICKETS, earlier, next) == earlier
     }
 
     pub(super) fn fences_word(self) -> u64 {
@@ -146,7 +149,7 @@ impl<'a> Entry<'a> {
 
     #[inline]
     pub(super) fn count_fence(self) -> u64 {
-        self.seams.fetch_add(self.fences_word(), 1) + 1
+        self.host.fetch_add(self.fences_word(), 1) + 1
     }
 
     pub(super) fn releases_word(self) -> u64 {
@@ -155,13 +158,13 @@ impl<'a> Entry<'a> {
 
     #[inline]
     pub fn releases(self) -> u64 {
-        self.seams.load(self.releases_word())
+        self.host.load(self.releases_word())
     }
 
     #[inline(always)]
     pub fn release(self, exclusive: bool) {
-        self.seams.fetch_add(self.releases_word(), lock_unit(exclusive));
-        sleep::wake_crowd(self.seams, self.map, self.owner);
+        self.host.fetch_add(self.releases_word(), lock_unit(exclusive));
+        sleep::wake_waiters(self.host, self.map, self.owner);
     }
 
     /// Runs `work` while no other engine updates the owner's windows. It must be short, and is
@@ -170,36 +173,38 @@ impl<'a> Entry<'a> {
     pub(super) fn exclusively<T>(self, work: impl FnOnce() -> T) -> T {
         let word = self.map.control(self.owner, control::UPDATING);
         let mut pause = 32;
-        while self.seams.compare_exchange(word, 0, 1) != 0 {
+        while self.host.compare_exchange(word, 0, 1) != 0 {
             if pause > LONGEST_PAUSE {
-                self.seams.relax();
+                self.host.relax();
             } else {
                 (0..pause).for_each(|_| std::hint::spin_loop());
                 pause *= 2;
             }
         }
         let result = work();
-        self.seams.release(word, 0);
+        self.host.release(word, 0);
         result
     }
 
     #[inline(always)]
     fn bounds(self, displacement: i64) -> Result<Bounds> {
         self.ensure_registered()?;
-        let (memory, terms) =
-            (self.seams.load(self.offset + MEMORY), self.seams.load(self.offset + TERMS));
-        let flavor = terms >> 32;
+        let (memory, flavor_and_unit) =
+            (self.host.load(self.offset + MEMORY), self.host.load(self.offset + FLAVOR_AND_UNIT));
+        let flavor = flavor_and_unit >> 32;
         if flavor == Flavor::Dynamic as u64 {
-            // An MPI_Aint has 32 bits and a sign, so the upper half of memory is negative.
+            // The displacement is an address. Where `MPI_Aint` has 32 bits, those in the upper half of
+            // memory are negative.
             return Ok(Bounds {
-                origin: (displacement as u32).into(),
+                origin: Address::NULL.shifted(displacement).offset().into(),
                 memory: None,
                 watched: false,
             });
         }
-        let memory = Range { address: memory as u32, len: (memory >> 32) as u32 };
-        let origin =
-            i128::from(memory.address) + i128::from(displacement) * i128::from(terms as u32);
+        let memory =
+            Range { address: Address::from_bits(memory as u32), len: (memory >> 32) as u32 };
+        let origin = i128::from(memory.address.offset())
+            + i128::from(displacement) * i128::from(flavor_and_unit as u32);
         Ok(Bounds { origin, memory: Some(memory), watched: flavor == Flavor::Watched as u64 })
     }
 
@@ -215,7 +220,7 @@ impl<'a> Entry<'a> {
             );
             return Ok(());
         };
-        check_within(start - i128::from(address), end - i128::from(address), len)
+        check_within(start - i128::from(address.offset()), end - i128::from(address.offset()), len)
     }
 
     fn check_runs(self, bounds: &Bounds, runs: Runs) -> Result<()> {
@@ -255,14 +260,15 @@ impl<'a> Entry<'a> {
         self.act(&bounds, access.action, &target, &access.operand, &access.result)
     }
 
-    /// The memory of a window that is not dynamic, its unit, and whether it is watched.
+    /// The memory of a window that is not dynamic, its displacement unit, and whether its owner waits
+    /// for changes to it.
     pub(super) fn fixed(self) -> Option<(Range, u32, bool)> {
         let Bounds { memory, watched, .. } = self.bounds(0).ok()?;
-        Some((memory?, self.seams.load(self.offset + TERMS) as u32, watched))
+        Some((memory?, self.host.load(self.offset + FLAVOR_AND_UNIT) as u32, watched))
     }
 
-    /// Carries out a piece of an access that came over a link, or with no action only checks it.
-    /// None of the runs is empty.
+    /// Carries out a piece of an access from another node, or with no action only checks it. None of
+    /// the runs is empty.
     pub(super) fn access_runs(
         self,
         displacement: i64,
@@ -303,7 +309,7 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn note_change(self) {
-        self.seams.fetch_add(self.map.control(self.owner, control::CHANGES), 1);
-        sleep::wake(self.seams, self.map, self.owner);
+        self.host.fetch_add(self.map.control(self.owner, control::CHANGES), 1);
+        sleep::wake(self.host, self.map, self.owner);
     }
 }

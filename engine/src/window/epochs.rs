@@ -13,9 +13,9 @@ enum Fence {
     Used,
 }
 
-/// A lock that this rank holds. With `MPI_MODE_NOCHECK` it was never asked for.
+/// A lock that this rank holds. With `MPI_MODE_NOCHECK` it is not `taken`: the target was never asked.
 #[derive(Clone, Copy)]
-pub struct Hold {
+pub struct HeldLock {
     pub exclusive: bool,
     pub taken: bool,
 }
@@ -26,13 +26,13 @@ enum Accessing {
     Nobody,
     /// Between start and complete: the targets, sorted.
     Group(Vec<u32>),
-    Everyone(Hold),
+    Everyone(HeldLock),
 }
 
 /// The locks on single ranks, by rank.
 #[derive(Default)]
 struct Locks {
-    holds: Vec<Option<Hold>>,
+    held: Vec<Option<HeldLock>>,
     count: usize,
 }
 
@@ -42,22 +42,22 @@ impl Locks {
     }
 
     fn has(&self, target: u32) -> bool {
-        matches!(self.holds.get(target as usize), Some(Some(_)))
+        matches!(self.held.get(target as usize), Some(Some(_)))
     }
 
     #[inline]
-    fn insert(&mut self, target: u32, hold: Hold) {
-        if self.holds.len() <= target as usize {
+    fn insert(&mut self, target: u32, lock: HeldLock) {
+        if self.held.len() <= target as usize {
             std::hint::cold_path();
-            self.holds.resize(target as usize + 1, None);
+            self.held.resize(target as usize + 1, None);
         }
-        self.holds[target as usize] = Some(hold);
+        self.held[target as usize] = Some(lock);
         self.count += 1;
     }
 
     #[inline]
-    fn remove(&mut self, target: u32) -> Option<Hold> {
-        self.holds.get_mut(target as usize)?.take().inspect(|_| self.count -= 1)
+    fn remove(&mut self, target: u32) -> Option<HeldLock> {
+        self.held.get_mut(target as usize)?.take().inspect(|_| self.count -= 1)
     }
 }
 
@@ -125,7 +125,7 @@ impl Epochs {
         Ok(())
     }
 
-    /// The same, without the words.
+    /// The same check, with no error message.
     #[inline(always)]
     pub fn admits(&mut self, target: Option<u32>) -> bool {
         match &self.accessing {
@@ -161,71 +161,55 @@ impl Epochs {
         Ok(targets)
     }
 
+    /// Checks that `MPI_Win_lock` may be called for the target now.
     #[inline(always)]
-    pub fn lock(&mut self, target: u32, hold: Hold) -> Result<()> {
+    pub fn ensure_lockable(&self, target: u32) -> Result<()> {
         self.ensure_no_wide_epoch()?;
         ensure!(!self.locks.has(target), RmaSync, "this rank has locked rank {target} already");
-        self.note_lock(target, hold);
         Ok(())
     }
 
-    /// Whether [`lock`](Self::lock) would succeed.
+    /// Follows [`ensure_lockable`](Self::ensure_lockable).
     #[inline(always)]
-    pub fn may_lock(&self, target: u32) -> bool {
-        matches!(self.accessing, Accessing::Nobody)
-            && self.fence != Fence::Used
-            && !self.locks.has(target)
-    }
-
-    #[inline(always)]
-    pub fn note_lock(&mut self, target: u32, hold: Hold) {
-        self.locks.insert(target, hold);
+    pub fn lock(&mut self, target: u32, lock: HeldLock) {
+        self.locks.insert(target, lock);
         self.fence = Fence::Closed;
     }
 
     #[inline(always)]
-    pub fn take_lock(&mut self, target: u32) -> Option<Hold> {
-        self.locks.remove(target)
-    }
-
-    #[inline(always)]
-    pub fn unlock(&mut self, target: u32) -> Result<Hold> {
-        self.take_lock(target).ok_or_else(|| {
+    pub fn unlock(&mut self, target: u32) -> Result<HeldLock> {
+        self.locks.remove(target).ok_or_else(|| {
             error!(RmaSync, "this rank has not locked rank {target} with MPI_Win_lock")
         })
     }
 
-    pub fn lock_all(&mut self, hold: Hold) -> Result<()> {
+    pub fn lock_all(&mut self, lock: HeldLock) -> Result<()> {
         self.ensure_no_access_epoch()?;
-        (self.accessing, self.fence) = (Accessing::Everyone(hold), Fence::Closed);
+        (self.accessing, self.fence) = (Accessing::Everyone(lock), Fence::Closed);
         Ok(())
     }
 
-    pub fn unlock_all(&mut self) -> Result<Hold> {
-        let Accessing::Everyone(hold) = self.accessing else {
+    pub fn unlock_all(&mut self) -> Result<HeldLock> {
+        let Accessing::Everyone(lock) = self.accessing else {
             return Err(error!(RmaSync, "MPI_Win_lock_all has not been called"));
         };
         self.accessing = Accessing::Nobody;
-        Ok(hold)
+        Ok(lock)
     }
 
     /// Whether this rank has asked for the lock on a target.
     pub fn has_taken_lock(&self, target: u32) -> bool {
-        let single = self.locks.holds.get(target as usize).copied().flatten();
-        let hold = if let Accessing::Everyone(hold) = self.accessing { Some(hold) } else { single };
-        hold.is_some_and(|hold| hold.taken)
+        let single = self.locks.held.get(target as usize).copied().flatten();
+        let lock = if let Accessing::Everyone(lock) = self.accessing { Some(lock) } else { single };
+        lock.is_some_and(|lock| lock.taken)
     }
 
     /// Checks a flush of one rank, or of all.
-    #[inline]
-    pub fn ensure_locked(&self, target: Option<u32>) -> Result<()> {
-        ensure!(self.is_locked(target), RmaSync, "a flush needs its target to be locked");
-        Ok(())
-    }
-
     #[inline(always)]
-    pub fn is_locked(&self, target: Option<u32>) -> bool {
-        matches!(self.accessing, Accessing::Everyone(_))
-            || target.map_or(!self.locks.is_empty(), |target| self.locks.has(target))
+    pub fn ensure_locked(&self, target: Option<u32>) -> Result<()> {
+        let is_locked = matches!(self.accessing, Accessing::Everyone(_))
+            || target.map_or(!self.locks.is_empty(), |target| self.locks.has(target));
+        ensure!(is_locked, RmaSync, "a flush needs its target to be locked");
+        Ok(())
     }
 }

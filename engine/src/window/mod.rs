@@ -5,42 +5,43 @@
 //! sends it to the agent of the owner's node, which does the same.
 
 mod action;
-mod aim;
 mod entry;
 mod epochs;
 mod regions;
 mod remote;
+mod resolved;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 pub use action::{Action, SWAP_BYTES};
-pub use aim::{Aim, Shape};
 use entry::ENTRIES;
 pub use entry::Entry;
-pub use epochs::{Epochs, Hold};
+pub use epochs::{Epochs, HeldLock};
 use remote::Batch;
-pub use remote::{Keeper, Wish};
+pub use remote::RmaServer;
+pub use resolved::{AccessPattern, ResolvedTarget};
 
 use crate::budget::Charge;
 use crate::buffer::Buffer;
-use crate::collective::{Call, Channel};
-use crate::comm::{Comm, derive_context};
+use crate::collective::{Call, Channel, Framework};
+use crate::comm::Comm;
+use crate::context::{ContextKind, derive_context};
 use crate::datatype::TypeMap;
-use crate::debug::Audit;
 use crate::error::Result;
+use crate::guest::Address;
 use crate::rank::Rank;
-use crate::tasks::{Signal, Turnstile};
+use crate::tasks::{Signal, TaskMutex};
 use crate::wit::Flavor;
 use crate::{Arena, Error, Slot};
 
-/// Beyond so many ranks, one word that all write to is slower than a barrier.
+/// Up to this many ranks, a fence counts arrivals in one word. Beyond, that is slower than a barrier.
 const COUNTING_RANKS: u32 = 8;
 
 /// Checked bytes of the rank's memory.
 #[derive(Clone, Copy)]
 pub struct Range {
-    pub address: u32,
+    pub address: Address,
     pub len: u32,
 }
 
@@ -58,25 +59,28 @@ pub struct Access<'a> {
 
 pub struct Window {
     pub rank: Rc<Rank>,
-    /// Its own copy, for its synchronisation.
+    collectives: Rc<Framework>,
+    /// A duplicate of the communicator that it was created on, for its own synchronisation.
     pub comm: Rc<Comm>,
     pub flavor: Flavor,
     pub epochs: RefCell<Epochs>,
-    pub audit: Audit,
-    /// Whether this rank has put or got data since its last memory barrier. An update is one itself.
-    pub unfenced: Cell<bool>,
-    aim: RefCell<Option<Aim>>,
-    /// The member that was last looked up, with its address.
+    /// Whether this rank has put or got data since its last memory barrier. An accumulate is a barrier
+    /// itself.
+    pub needs_barrier: Cell<bool>,
+    resolved: RefCell<Option<ResolvedTarget>>,
+    /// The member that was last looked up, with its slot and the index of its entry.
     recent: Cell<(u32, (Slot, u32))>,
     index: u32,
     on_one_node: bool,
-    /// Every member's entry, once all have one.
+    /// The index of every member's entry, once all have one.
     indices: OnceCell<Vec<u16>>,
-    /// The length above the unit of each member's memory, if some are on other nodes.
+    /// If some members are on other nodes: the length of each member's memory in the high half of a
+    /// word, and its displacement unit in the low half.
     extents: OnceCell<Vec<u64>>,
     shared: Cell<Option<Range>>,
-    /// Accesses to other nodes: their order, their number, and the first failure.
-    order: Turnstile,
+    /// For accesses to other nodes: what keeps them in order, how many are unfinished, and the first
+    /// failure.
+    send_order: TaskMutex,
     unfinished: Cell<usize>,
     finished: Signal,
     failure: Cell<Option<Error>>,
@@ -87,13 +91,13 @@ pub struct Window {
 
 impl Window {
     pub fn new(
-        rank: &Rc<Rank>,
+        collectives: &Rc<Framework>,
         parent: &Comm,
         flavor: Flavor,
         memory: Range,
         unit: u32,
     ) -> Result<Rc<Self>> {
-        let on_one_node = parent.group.is_on_one_node();
+        let (rank, on_one_node) = (&collectives.rank, parent.group.is_on_one_node());
         let charge =
             rank.budget.charge(u64::from(parent.size()) * if on_one_node { 2 } else { 10 })?;
         let mut entries = rank.entries.borrow_mut();
@@ -102,22 +106,23 @@ impl Window {
             NoMem,
             "a rank may have {ENTRIES} windows; free some"
         );
-        let (epochs, indices, shared, order, unfinished, finished, failure) = Default::default();
+        let (epochs, indices, shared, send_order, unfinished, finished, failure) =
+            Default::default();
         let window = Self {
             rank: rank.clone(),
+            collectives: collectives.clone(),
             comm: Rc::new(parent.duplicate()),
             flavor,
             epochs,
-            audit: Audit::default(),
             on_one_node,
             index: entries.insert(()) as u32,
             indices,
             extents: OnceCell::new(),
-            unfenced: Cell::new(false),
-            aim: RefCell::new(None),
+            needs_barrier: Cell::new(false),
+            resolved: RefCell::new(None),
             recent: Cell::new((u32::MAX, (Slot::MAX, 0))),
             shared,
-            order,
+            send_order,
             unfinished,
             finished,
             failure,
@@ -128,7 +133,7 @@ impl Window {
         Ok(Rc::new(window))
     }
 
-    /// What the entries of this window hold, and those of no other. It is never 0.
+    /// The key that this window's entries hold, and those of no other. It is never 0.
     #[inline]
     fn key(&self) -> u64 {
         self.comm.context | 1
@@ -138,11 +143,11 @@ impl Window {
         derive_context(self.key(), &[pages.len.into()])
     }
 
-    /// Maps a shared window's pages. If that fails, `introduce` fails on every member.
+    /// Maps a shared window's pages. If that fails, `exchange_entries` fails on every member.
     pub fn share(&self, pages: Range) -> bool {
         let shared = self.on_one_node
             && self.rank.node.shares_pages
-            && self.rank.seams.share_pages(self.pages_key(pages), pages.address, pages.len);
+            && self.rank.host.share_pages(self.pages_key(pages), pages.address.bits(), pages.len);
         self.shared.set(shared.then_some(pages));
         shared
     }
@@ -151,14 +156,14 @@ impl Window {
     /// guest's memory is gone.
     pub fn unshare(&self) {
         if let Some(pages) = self.shared.take() {
-            self.rank.seams.unshare_pages(self.pages_key(pages), pages.address, pages.len);
+            self.rank.host.unshare_pages(self.pages_key(pages), pages.address.bits(), pages.len);
         }
     }
 
     /// Tells all members each other's entries, and whether all are `usable`.
-    pub async fn introduce(&self, usable: bool) -> Result<()> {
+    pub async fn exchange_entries(&self, usable: bool) -> Result<()> {
         let word = if usable { self.index.into() } else { u64::MAX };
-        let words = self.channel().gather_words(word).await?;
+        let words = self.channel().allgather_words(word).await?;
         if let Some(member) = words.iter().position(|&index| index >= ENTRIES.into()) {
             let why = match self.on_one_node && self.rank.node.shares_pages {
                 true => {
@@ -173,8 +178,10 @@ impl Window {
         }
         if !self.on_one_node && self.flavor != Flavor::Dynamic {
             let (memory, unit, _) = self.own_entry().fixed().expect("the window is registered");
-            let extents =
-                self.channel().gather_words(u64::from(memory.len) << 32 | u64::from(unit)).await?;
+            let extents = self
+                .channel()
+                .allgather_words(u64::from(memory.len) << 32 | u64::from(unit))
+                .await?;
             self.extents.get_or_init(|| extents);
         }
         self.indices.get_or_init(|| words.iter().map(|&index| index as u16).collect());
@@ -186,7 +193,12 @@ impl Window {
     }
 
     pub fn channel(&self) -> Channel {
-        Channel::open(self.rank.clone(), self.comm.clone())
+        Channel::open(&self.collectives, self.comm.clone())
+    }
+
+    /// For the messages of general active-target synchronisation, each kind of which has a tag.
+    pub fn signals(&self, tag: i32) -> Channel {
+        Channel::tagged(&self.collectives, self.comm.clone(), ContextKind::Messages, tag)
     }
 
     pub fn own_entry(&self) -> Entry<'_> {
@@ -195,7 +207,7 @@ impl Window {
 
     #[inline(always)]
     fn entry_at(&self, owner: Slot, index: u32) -> Entry<'_> {
-        Entry::new(&self.rank.seams, &self.rank.map, owner, index, self.key())
+        Entry::new(&self.rank.host, &self.rank.map, owner, index, self.key())
     }
 
     /// Where a member runs, and which of its entries is this window's.
@@ -224,23 +236,30 @@ impl Window {
         (owner < self.rank.agent()).then(|| self.entry_at(owner, index))
     }
 
-    /// The same for a number that may be no member's.
+    /// The member that a call names as its target, and its entry, if this rank can reach it.
     #[inline(always)]
-    pub fn near(&self, member: u32) -> Option<Entry<'_>> {
-        (self.recent.get().0 == member || member < self.comm.size()).then(|| self.entry(member))?
+    pub fn entry_of_target(&self, target: i32) -> Option<(u32, Entry<'_>)> {
+        let member = self.check_target(target).ok()??;
+        Some((member, self.entry(member)?))
+    }
+
+    /// Checks a target's rank; `None` for `MPI_PROC_NULL`.
+    #[inline(always)]
+    pub fn check_target(&self, target: i32) -> Result<Option<u32>> {
+        self.comm.check_peer(target, "the target")
     }
 
     /// Whether every access so far is complete and has succeeded.
     #[inline]
-    pub fn is_settled(&self) -> bool {
+    pub fn is_complete(&self) -> bool {
         let failure = self.failure.take();
-        let settled = failure.is_none() && self.unfinished.get() == 0;
+        let completed = failure.is_none() && self.unfinished.get() == 0;
         self.failure.set(failure);
-        settled
+        completed
     }
 
     /// Waits until every access so far is complete, and gives the first one's failure.
-    pub async fn settle(&self) -> Result<()> {
+    pub async fn complete_accesses(&self) -> Result<()> {
         self.close_batch();
         self.finished.until(&self.rank.ready, || (self.unfinished.get() == 0).then_some(())).await;
         self.failure.take().map_or(Ok(()), Err)
@@ -252,7 +271,7 @@ impl Window {
         self.comm.size() <= self.rank.node.cores.min(COUNTING_RANKS) && self.on_one_node
     }
 
-    /// Counts this rank's fence. `None` if it was the last to come, else the count to wait for.
+    /// Counts this rank's fence. `None` if it was the last to arrive, and else the count to wait for.
     #[inline]
     pub fn count_fence(&self) -> Option<u64> {
         let (owner, index) = self.address_of(0);
@@ -270,10 +289,8 @@ impl Window {
     pub fn fences_come_soon(&self, goal: u64) -> bool {
         let (rank, (owner, index)) = (&*self.rank, self.address_of(0));
         let word = self.entry_at(owner, index).fences_word();
-        let have_come = || rank.seams.load(word) >= goal;
-        !rank.is_observed()
-            && rank.seams.spin_until(&|| have_come() || rank.has_work())
-            && have_come()
+        let have_come = || rank.host.load(word) >= goal;
+        rank.host.spin_until(&|| have_come() || rank.has_work()) && have_come()
     }
 
     pub async fn await_fences(&self, goal: u64) {
@@ -287,8 +304,8 @@ impl Window {
     /// Waits until the accesses of all members are complete.
     pub async fn fence(&self) -> Result<()> {
         let barrier = Call::barrier(self.channel());
-        let settled = self.settle().await;
-        barrier.run().await.and(settled)
+        let completed = self.complete_accesses().await;
+        barrier.run().await.and(completed)
     }
 
     pub async fn lock(&self, member: u32, exclusive: bool) -> Result<()> {
@@ -297,7 +314,7 @@ impl Window {
                 self.await_ticket(member, entry.take_ticket(exclusive)).await;
                 Ok(())
             }
-            None => self.ask_lock(member, exclusive).await,
+            None => self.lock_remote(member, exclusive).await,
         }
     }
 
@@ -311,16 +328,16 @@ impl Window {
         }
     }
 
-    /// Completes all accesses, and then gives back the locks on some members.
-    pub async fn let_go(&self, members: std::ops::Range<u32>, hold: Hold) -> Result<()> {
-        let settled = self.settle().await;
-        for member in members.take_while(|_| hold.taken) {
+    /// Completes all accesses, and then releases the locks on some members.
+    pub async fn unlock(&self, members: std::ops::Range<u32>, lock: HeldLock) -> Result<()> {
+        let completed = self.complete_accesses().await;
+        for member in members.take_while(|_| lock.taken) {
             match self.entry(member) {
-                Some(entry) => entry.release(hold.exclusive),
-                None => self.ask_unlock(member).await?,
+                Some(entry) => entry.release(lock.exclusive),
+                None => self.unlock_remote(member).await?,
             }
         }
-        settled
+        completed
     }
 }
 

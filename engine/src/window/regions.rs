@@ -6,11 +6,13 @@ use std::cell::RefCell;
 use super::entry::{REGION_COUNT, REGION_ROOM, REGIONS};
 use super::{Entry, Range};
 use crate::Place;
+use crate::arena::LINE;
+use crate::arena::heap::{self, Heap};
 use crate::error::Result;
-use crate::heap::{self, Heap};
-use crate::node::LINE;
+use crate::guest::Address;
 
-/// The list, as it is while the lock is held. An item is an address above a length.
+/// The list, as it is while the lock is held. An item is a word: an address in its high half, and a
+/// length in its low one.
 struct List<'a> {
     entry: Entry<'a>,
     start: u64,
@@ -19,7 +21,7 @@ struct List<'a> {
 
 impl List<'_> {
     fn get(&self, index: u64) -> (u64, u64) {
-        let word = self.entry.seams.load(self.start + 8 * index);
+        let word = self.entry.host.load(self.start + 8 * index);
         (word >> 32, (word >> 32) + u64::from(word as u32))
     }
 
@@ -36,34 +38,34 @@ impl List<'_> {
     /// Moves the items from `from` on to `to`, which makes the list longer or shorter.
     fn shift(&self, from: u64, to: u64) {
         let place = |index: u64| Place::arena(self.start + 8 * index);
-        self.entry.seams.copy(place(to), place(from), 8 * (self.count - from) as usize);
-        self.entry.seams.store(self.entry.offset + REGION_COUNT, self.count + to - from);
+        self.entry.host.copy(place(to), place(from), 8 * (self.count - from) as usize);
+        self.entry.host.store(self.entry.offset + REGION_COUNT, self.count + to - from);
     }
 
     fn make_room(&mut self, heap: &mut Heap) -> Result<()> {
-        let Entry { seams, offset, .. } = self.entry;
-        if self.count < seams.load(offset + REGION_ROOM) {
+        let Entry { host, offset, .. } = self.entry;
+        if self.count < host.load(offset + REGION_ROOM) {
             return Ok(());
         }
         let bytes = (8 * self.count + 2 * LINE).next_power_of_two() - LINE;
-        let larger = heap.lend(seams, bytes, 1);
+        let larger = heap.allocate(host, bytes, 1);
         let larger = larger.ok_or_else(|| {
             error!(RmaAttach, "there is no room for more than {} regions", self.count)
         })?;
         if self.start != 0 {
-            seams.copy(Place::arena(larger), Place::arena(self.start), 8 * self.count as usize);
-            heap::release(seams, self.start);
+            host.copy(Place::arena(larger), Place::arena(self.start), 8 * self.count as usize);
+            heap::release(host, self.start);
         }
         self.start = larger;
-        seams.store(offset + REGIONS, larger);
-        seams.store(offset + REGION_ROOM, bytes / 8);
+        host.store(offset + REGIONS, larger);
+        host.store(offset + REGION_ROOM, bytes / 8);
         Ok(())
     }
 }
 
 impl<'a> Entry<'a> {
     fn with_list<T>(self, work: impl FnOnce(List<'a>) -> T) -> T {
-        let load = |word| self.seams.load(self.offset + word);
+        let load = |word| self.host.load(self.offset + word);
         self.exclusively(|| {
             work(List { entry: self, start: load(REGIONS), count: load(REGION_COUNT) })
         })
@@ -71,7 +73,7 @@ impl<'a> Entry<'a> {
 
     pub fn attach(self, heap: &RefCell<Heap>, memory: Range) -> Result<()> {
         let (start, end) =
-            (u64::from(memory.address), u64::from(memory.address) + u64::from(memory.len));
+            (memory.address.offset(), memory.address.offset() + u64::from(memory.len));
         self.with_list(|mut list| {
             let at = list.rank(start);
             let overlaps =
@@ -84,16 +86,16 @@ impl<'a> Entry<'a> {
             );
             list.make_room(&mut heap.borrow_mut())?;
             list.shift(at, at + 1);
-            self.seams.store(list.start + 8 * at, start << 32 | u64::from(memory.len));
+            self.host.store(list.start + 8 * at, start << 32 | u64::from(memory.len));
             Ok(())
         })
     }
 
-    pub fn detach(self, address: u32) -> Result<()> {
+    pub fn detach(self, address: Address) -> Result<()> {
         self.with_list(|list| {
-            let after = list.rank(address.into());
+            let after = list.rank(address.offset());
             ensure!(
-                after > 0 && list.get(after - 1).0 == address.into(),
+                after > 0 && list.get(after - 1).0 == address.offset(),
                 RmaAttach,
                 "no memory is attached at {address}"
             );
@@ -122,10 +124,10 @@ impl<'a> Entry<'a> {
     pub(super) fn forget_regions(self) {
         self.with_list(|list| {
             if list.start != 0 {
-                heap::release(self.seams, list.start);
+                heap::release(self.host, list.start);
                 [REGIONS, REGION_COUNT, REGION_ROOM]
                     .into_iter()
-                    .for_each(|word| self.seams.store(self.offset + word, 0));
+                    .for_each(|word| self.host.store(self.offset + word, 0));
             }
         });
     }

@@ -18,6 +18,7 @@ enum Returns {
 
 /// One import's share of each generated list.
 struct Import {
+    name: String,
     function: TokenStream,
     table_row: TokenStream,
     macro_call: TokenStream,
@@ -117,7 +118,7 @@ impl Package {
         let body = match self.returns(function) {
             Returns::Flat(ty) if signature.retptr => {
                 let (pointer, size) = (flat.next(), self.size_of(ty.expect("a result")));
-                quote!(let value = #call?; engine.give::<#size, _>(#pointer as u32, &value))
+                quote!(let value = #call?; engine.give::<#size, _>(Address::from_bits(#pointer as u32), &value))
             }
             Returns::Flat(None) => call,
             Returns::Flat(Some(_)) => quote!(#call.map(|value| value as #result)),
@@ -135,7 +136,7 @@ impl Package {
                         #call
                     }
                     let result = lift(engine, #(#given),*);
-                    engine.#answer::<#size, #payload, _>(#pointer as u32, result)
+                    engine.#answer::<#size, #payload, _>(Address::from_bits(#pointer as u32), result)
                 }
             }
         };
@@ -154,7 +155,8 @@ impl Package {
             (true, true) => quote!(willing),
         };
         let entry = if declines {
-            quote!(if engine.is_observed() { Ok(0) } else { #body })
+            // These decline whenever the hooks are on, so they need none.
+            body
         } else {
             quote! {
                 #[inline(never)]
@@ -169,6 +171,7 @@ impl Package {
             }
         };
         Import {
+            name: text.clone(),
             function: quote! {
                 #[doc = #doc]
                 #[inline(always)]
@@ -189,7 +192,12 @@ impl Package {
         }
     }
 
-    pub(crate) fn imports(&self, interfaces: &[InterfaceId], roles: &Roles) -> TokenStream {
+    /// The module `imports` and its macro, and the names of its functions.
+    pub(crate) fn imports(
+        &self,
+        interfaces: &[InterfaceId],
+        roles: &Roles,
+    ) -> (TokenStream, Vec<String>) {
         let imports: Vec<_> = interfaces
             .iter()
             .flat_map(|&id| {
@@ -202,12 +210,12 @@ impl Package {
         let functions = imports.iter().map(|import| &import.function);
         let rows = imports.iter().map(|import| &import.table_row);
         let calls = imports.iter().map(|import| &import.macro_call);
-        quote! {
+        let source = quote! {
             /// What a host binds to a guest's imports: one function each, in core wasm types.
             #[allow(clippy::too_many_arguments, clippy::redundant_closure)]
             #[allow(clippy::unnecessary_cast, clippy::map_identity)]
             pub mod imports {
-                use crate::guest::List;
+                use crate::guest::{Address, List};
                 use crate::wit::*;
                 use crate::{Engine, Stop, Waited};
 
@@ -245,6 +253,7 @@ impl Package {
             macro_rules! for_each_import {
                 ($each:ident) => { #(#calls)* };
             }
-        }
+        };
+        (source, imports.into_iter().map(|import| import.name).collect())
     }
 }

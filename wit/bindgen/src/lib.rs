@@ -26,12 +26,20 @@ pub struct Roles<'a> {
     pub declining: &'a str,
 }
 
+/// Rust source for the engine to include.
+pub struct Generated {
+    /// The body of its module `wit`: the package's types, and a trait for each interface.
+    pub types: String,
+    /// The module `imports`, and the macro that lists its functions.
+    pub imports: String,
+}
+
 /// Returns Rust source for the only world of the package in `folder`.
 ///
 /// # Panics
 ///
 /// If the package is invalid or uses an unsupported shape, which suits a build script.
-pub fn generate(folder: &Path, roles: &Roles) -> String {
+pub fn generate(folder: &Path, roles: &Roles) -> Generated {
     let mut resolve = Resolve::default();
     let (id, _) = resolve.push_dir(folder).unwrap_or_else(|error| panic!("{error:?}"));
     let world = resolve.select_world(&[id], None).expect("the package has one world");
@@ -49,18 +57,15 @@ pub fn generate(folder: &Path, roles: &Roles) -> String {
         .collect();
     let types = package.resolve.types.iter().map(|(id, _)| package.definition(id));
     let traits = interfaces.iter().map(|&id| package.interface_trait(id, roles));
-    let imports = package.imports(&interfaces, roles);
+    let (imports, functions) = package.imports(&interfaces, roles);
 
-    let source = quote! {
-        /// The types and interfaces of the WIT package.
-        pub(crate) mod wit {
-            use crate::error::Result;
-            use crate::guest::{List, Wire};
-            use crate::{Stop, Waited};
-            #(#types)*
-            #(#traits)*
-        }
-        #imports
+    let types = quote! {
+        /// The name of each function in `imports`, by the index that its hooks are given.
+        pub const FUNCTIONS: &[&str] = &[#(#functions),*];
+        #(#types)*
+        #(#traits)*
     };
-    prettyplease::unparse(&syn::parse2(source).expect("generated code parses"))
+    let print =
+        |source| prettyplease::unparse(&syn::parse2(source).expect("generated code parses"));
+    Generated { types: print(types), imports: print(imports) }
 }

@@ -40,8 +40,14 @@ impl Package {
         self.sizes.size(&ty).size_wasm32()
     }
 
+    /// Whether a type is the package's `address`, which gets a Rust type of its own.
+    fn is_address(&self, ty: Type) -> bool {
+        matches!(ty, Type::Id(id) if self.resolve.types[id].name.as_deref() == Some("address"))
+    }
+
     pub(crate) fn rust_type(&self, ty: Type) -> TokenStream {
         match self.unalias(ty) {
+            _ if self.is_address(ty) => quote!(Address),
             Type::Bool => quote!(bool),
             Type::U32 => quote!(u32),
             Type::S32 => quote!(i32),
@@ -65,7 +71,7 @@ impl Package {
 
     /// An expression that builds a value from the next flat arguments; it may use `?`.
     pub(crate) fn lift(&self, ty: Type, flat: &mut impl Iterator<Item = Ident>) -> TokenStream {
-        let ty = self.unalias(ty);
+        let (is_address, ty) = (self.is_address(ty), self.unalias(ty));
         let kind = match ty {
             Type::Id(id) => Some(&self.resolve.types[id].kind),
             _ => None,
@@ -79,9 +85,10 @@ impl Package {
         let mut next = || flat.next().expect("the signature has an argument for each scalar");
         let first = next();
         match (ty, kind) {
+            _ if is_address => quote!(Address::from_bits(#first as u32)),
             (Type::String, _) | (_, Some(TypeDefKind::List(_))) => {
                 let len = next();
-                quote!(List::new(#first as u32, #len as u32))
+                quote!(List::new(Address::from_bits(#first as u32), #len as u32))
             }
             (_, Some(TypeDefKind::Enum(_))) => quote!(#name::from_index(#first as u32)?),
             (Type::Bool, _) => quote!(#first != 0),
@@ -114,11 +121,11 @@ impl Package {
             #[derive(Clone, Copy, Debug, PartialEq)]
             pub struct #name { #(pub #fields: #types),* }
 
-            impl Wire for #name {
+            impl GuestValue for #name {
                 const SIZE: usize = #size;
                 #[inline]
                 fn decode(bytes: &[u8]) -> Result<Self> {
-                    Ok(Self { #(#fields: Wire::decode(&bytes[#offsets..])?),* })
+                    Ok(Self { #(#fields: GuestValue::decode(&bytes[#offsets..])?),* })
                 }
                 #[inline]
                 fn encode(&self, bytes: &mut [u8]) {
@@ -149,7 +156,7 @@ impl Package {
                 }
             }
 
-            impl Wire for #name {
+            impl GuestValue for #name {
                 const SIZE: usize = 1;
                 #[inline]
                 fn decode(bytes: &[u8]) -> Result<Self> {

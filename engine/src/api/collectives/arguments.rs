@@ -1,9 +1,9 @@
-//! Which of a collective's arguments count on this rank, and what they name.
+//! Which of a collective's arguments are significant on this rank, and the buffers that they name.
 
 use crate::buffer::Buffer;
+use crate::collective::MatchKey;
 use crate::collective::{Reduction, Side};
 use crate::comm::Comm;
-use crate::debug::Terms;
 use crate::error::Result;
 use crate::wit::Operation::{self, *};
 use crate::wit::{self, Block, Lengths};
@@ -14,9 +14,9 @@ use crate::{Engine, abi};
 enum Extent {
     Nothing,
     One,
-    /// So many blocks of the same count.
+    /// This many blocks of the same count.
     Even(u32),
-    /// So many blocks, each with its own count.
+    /// This many blocks, each with its own count.
     Listed(u32),
 }
 
@@ -38,6 +38,7 @@ pub struct Checked {
 }
 
 /// Refuses two buffers without gaps that start at the same byte.
+#[inline(always)]
 pub fn ensure_apart(send: &Buffer, receive: &Buffer) -> Result<()> {
     let aliased = !send.is_empty()
         && !receive.is_empty()
@@ -59,8 +60,9 @@ impl<'a> Arguments<'a> {
         let (inter, peers) = (comm.remote.is_some(), comm.peers().size());
         let rooted = operation.has_root();
         let is_leaf = (root as u32) < peers;
-        let valid = !rooted || is_leaf || (inter && matches!(root, abi::ROOT | abi::PROC_NULL));
-        ensure!(valid, Root, "the root {root} is not in a communicator of {peers} ranks");
+        if rooted {
+            comm.check_root(root)?;
+        }
         let is_root = root == if inter { abi::ROOT } else { comm.rank as i32 };
         let when = |significant: bool, extent: Extent| if significant { extent } else { Nothing };
         let (send, receive) = match operation {
@@ -201,7 +203,8 @@ impl<'a> Arguments<'a> {
             }
         };
         if !in_place {
-            // Rank 0 of an exclusive scan receives nothing, but fails with the others.
+            // Rank 0 of `MPI_Exscan` receives nothing, but must refuse aliased buffers as the other
+            // ranks do.
             let same = operation == Exscan && send.data.address == receive.data.address;
             ensure_apart(outgoing.whole(), if same { outgoing.whole() } else { incoming.whole() })?;
             self.ensure_own_blocks_apart(&outgoing, &incoming)?;
@@ -209,16 +212,16 @@ impl<'a> Arguments<'a> {
         Ok(Checked { send: outgoing, receive: incoming, root: self.root, reduction, in_place })
     }
 
-    /// What members must agree on, and the size too if all of them know it.
+    /// What the members must agree on: the call's key, and its size in bytes if all of them know that.
     #[inline]
-    pub fn terms(&self, checked: &Checked) -> (Terms, Option<u64>) {
-        let mut terms = Terms::plain(self.operation);
+    pub fn key(&self, checked: &Checked) -> (MatchKey, Option<u64>) {
+        let mut key = MatchKey::plain(self.operation);
         // The two groups of an intercommunicator name the root differently, and some give no op.
         if self.comm.remote.is_some() {
-            return (terms, None);
+            return (key, None);
         }
         if self.operation.has_root() {
-            terms = terms.rooted(self.root as u32);
+            key = key.rooted(self.root as u32);
         }
         let Checked { send, receive, reduction, .. } = checked;
         let bytes = match self.operation {
@@ -226,10 +229,11 @@ impl<'a> Arguments<'a> {
             Gather | Allgather | Alltoall => Some(send.block_len(0)),
             _ => reduction.as_ref().map(|_| send.whole().len()),
         };
-        (reduction.as_ref().map_or(terms, |reduction| terms.reducing(reduction)), bytes)
+        (reduction.as_ref().map_or(key, |reduction| key.reducing(reduction)), bytes)
     }
 
-    /// The datatype of each block of a side that has been checked, or the one of all.
+    /// The datatypes of a side that has been checked: one for each block in `MPI_Alltoallw`, else just
+    /// one.
     pub fn datatypes(&self, side: wit::Side) -> Vec<u32> {
         match self.operation {
             Alltoallw => {
@@ -240,7 +244,8 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    /// What a rank sends to itself must not be where it receives that.
+    /// Refuses a call in which the block that a rank sends to itself is also where it receives that
+    /// block.
     #[inline]
     fn ensure_own_blocks_apart(&self, send: &Side, receive: &Side) -> Result<()> {
         let own = |side: &Side, extent| match extent {

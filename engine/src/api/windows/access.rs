@@ -1,20 +1,21 @@
-//! Checks the arguments of a put, a get or an update, and starts it.
+//! Checks the arguments of a put, a get or an accumulate, and starts it.
 
 use std::rc::Rc;
 
+use crate::api::requests::boxed;
 use crate::buffer::Buffer;
 use crate::datatype::{Datatype, named};
 use crate::error::Result;
 use crate::guest::BUFFER_LIMIT;
 use crate::op::Predefined;
-use crate::request::{Outcome, Purpose, Request, State};
+use crate::request::{Purpose, Request, State};
 use crate::tasks::Work;
 use crate::window::{Access, Action, Window};
 use crate::wit::{self, Form, Target};
 use crate::{Engine, abi};
 
 /// An access, before its target has been checked.
-pub struct Wanted {
+pub struct AccessArguments {
     pub action: Action,
     pub operand: Option<Buffer>,
     pub result: Option<Buffer>,
@@ -26,7 +27,7 @@ fn element_of(datatype: &Datatype) -> u32 {
 }
 
 impl Engine {
-    /// A buffer of an update, whose elements must be of the target's type.
+    /// A buffer of an accumulate, whose elements must be of the target's type.
     #[inline]
     fn operand_of(&self, data: wit::Buffer, target: &Datatype) -> Result<Buffer> {
         let buffer = self.buffer(data)?;
@@ -53,7 +54,7 @@ impl Engine {
 
     /// A put or a get.
     #[inline(never)]
-    pub(super) fn transfer(
+    pub(super) fn general_put_or_get(
         &mut self,
         window: u32,
         action: Action,
@@ -63,11 +64,11 @@ impl Engine {
     ) -> Result<u32> {
         let data = Some(self.buffer(origin)?);
         let (operand, result) = if action.writes() { (data, None) } else { (None, data) };
-        self.access(window, Wanted { action, operand, result }, target, tracked)
+        self.access(window, AccessArguments { action, operand, result }, target, tracked)
     }
 
     #[inline(never)]
-    pub(super) fn update(
+    pub(super) fn general_accumulate(
         &mut self,
         window: u32,
         origin: wit::Buffer,
@@ -78,9 +79,10 @@ impl Engine {
     ) -> Result<u32> {
         let datatype = self.target_type(target)?;
         self.op(op)?;
-        let action = Action::Update { op, element: element_of(datatype) };
+        let (element, model) = (element_of(datatype), self.datatypes.model);
+        let action = Action::Accumulate { op, element, model };
         if target.count != 0 && datatype.size() > 0 {
-            Action::kernel(op, element_of(datatype))?;
+            Action::kernel(op, element, model)?;
         }
         ensure!(
             old.is_some() || op != Predefined::NoOp as u32,
@@ -89,20 +91,20 @@ impl Engine {
         );
         let operand = action.writes().then(|| self.operand_of(origin, datatype)).transpose()?;
         let result = old.map(|old| self.operand_of(old, datatype)).transpose()?;
-        self.access(window, Wanted { action, operand, result }, target, tracked)
+        self.access(window, AccessArguments { action, operand, result }, target, tracked)
     }
 
     pub(super) fn access(
         &mut self,
         handle: u32,
-        wanted: Wanted,
+        arguments: AccessArguments,
         target: Target,
         tracked: bool,
     ) -> Result<u32> {
         let window = self.window(handle)?;
         let map = &self.target_type(target)?.map;
         ensure!(target.count >= 0, Count, "the target's count {} is negative", target.count);
-        let member = window.comm.check_peer(target.rank, "the target")?;
+        let member = window.check_target(target.rank)?;
         let room = (target.count as u64).saturating_mul(map.size());
         ensure!(
             room <= BUFFER_LIMIT,
@@ -110,8 +112,8 @@ impl Engine {
             "the target's {room} bytes are more than a window can hold"
         );
 
-        // As in a message, whoever receives may have room to spare.
-        let len = wanted.operand.as_ref().map_or(room, Buffer::len);
+        // As with a message, the side that receives the data may have room to spare.
+        let len = arguments.operand.as_ref().map_or(room, Buffer::len);
         let fitted = |data: Option<Buffer>| {
             data.map_or(Buffer::EMPTY, |data| data.slice(0, len.min(data.len())))
         };
@@ -121,7 +123,7 @@ impl Engine {
                 Truncate,
                 "the origin gives {len} bytes, but the target has room for {room}"
             );
-            let taken = wanted.result.as_ref().map_or(len, Buffer::len);
+            let taken = arguments.result.as_ref().map_or(len, Buffer::len);
             ensure!(
                 len <= taken,
                 Truncate,
@@ -131,10 +133,10 @@ impl Engine {
         self.requests.ensure_room()?;
         window.epochs.borrow_mut().access(member)?;
 
-        let (operand, result) = (fitted(wanted.operand), fitted(wanted.result));
+        let (operand, result) = (fitted(arguments.operand), fitted(arguments.result));
         let Target { displacement, count, .. } = target;
         let access = Access {
-            action: wanted.action,
+            action: arguments.action,
             operand,
             result,
             len,
@@ -142,16 +144,22 @@ impl Engine {
             map,
             count: count as u64,
         };
-        self.rank.observe_form(if tracked { Form::Nonblocking } else { Form::Blocking });
+        self.observer.observe_form(if tracked { Form::Nonblocking } else { Form::Blocking });
+        let observe = |member| {
+            if self.observer.is_active() {
+                self.rma_check(handle).inspect(|it| it.record_access(member, &access, tracked));
+                self.observer.observe_access(window, member, &access);
+            }
+        };
         match member.filter(|_| len > 0).map(|member| (member, window.entry(member))) {
             None => {}
             Some((member, Some(entry))) => {
                 entry.access(&access)?;
-                window.unfenced.set(true);
-                self.rank.observe_access(window, member, &access, tracked);
+                window.needs_barrier.set(true);
+                observe(member);
             }
             Some((member, None)) => {
-                self.rank.observe_access(window, member, &access, tracked);
+                observe(member);
                 let window = window.clone();
                 let work = window.clone().access_remotely(member, access, tracked)?;
                 return work.map_or(Ok(abi::REQUEST_NULL), |work| {
@@ -159,15 +167,11 @@ impl Engine {
                 });
             }
         }
-        if tracked {
-            self.add_request(handle, State::Done(Outcome::EMPTY))
-        } else {
-            Ok(abi::REQUEST_NULL)
-        }
+        if tracked { self.add_request(handle, State::done(())) } else { Ok(abi::REQUEST_NULL) }
     }
 
-    /// Gives the request that the guest must wait for: that of a `tracked` access, or else one that
-    /// holds the guest back while too many accesses are under way.
+    /// Gives the request that the guest must wait for: that of a `tracked` access such as `MPI_Rput`,
+    /// or else one that makes the guest wait while too many accesses are under way.
     fn start_remote_access(
         &mut self,
         handle: u32,
@@ -175,9 +179,10 @@ impl Engine {
         work: Work,
         tracked: bool,
     ) -> Result<u32> {
-        let task = self.tasks.spawn_boxed(&self.rank.ready, work);
+        let task = self.tasks.spawn(&self.rank.ready, boxed(work));
         if !self.rank.ready.is_empty() {
-            // A batch has been closed. It and this access need not wait for the program's next wait.
+            // This access has closed a batch. Both can leave now, rather than at the program's next
+            // wait.
             self.progress();
         }
         if tracked {
@@ -193,7 +198,7 @@ impl Engine {
         }
         let work = async move {
             window.await_less_backlog().await;
-            Ok(Outcome::EMPTY)
+            Ok(())
         };
         self.backlog_request = self.spawn(handle, Purpose::Backlog, work)?;
         Ok(self.backlog_request)

@@ -1,30 +1,33 @@
+//! The interface `windows`: creation and synchronisation. `access.rs` has puts, gets and accumulates.
+
 mod access;
-mod plain;
 
 use std::rc::Rc;
 
-use access::Wanted;
+use access::AccessArguments;
 
 use crate::abi::{self, MODE_NOCHECK, MODE_NOPRECEDE, MODE_NOPUT, MODE_NOSTORE, MODE_NOSUCCEED};
+use crate::arena::control;
 use crate::buffer::Buffer;
-use crate::collective::{Brief, Channel, Operation};
-use crate::comm::Lane;
+use crate::context::ContextKind;
 use crate::datatype::Origin;
 use crate::datatype::named::Element;
+use crate::debug::RmaCheck;
 use crate::error::Result;
-use crate::node::control;
-use crate::op::Predefined;
-use crate::rank::Pending;
-use crate::request::{Outcome, Purpose, State};
-use crate::transport::Delivery;
-use crate::window::{Action, Entry, Hold, Range, SWAP_BYTES, Window};
+use crate::guest::Address;
+use crate::rank::PendingTransfer;
+use crate::request::Completed;
+use crate::request::{Purpose, State};
+use crate::transport::Outcome;
+use crate::transport::SendOptions;
+use crate::window::{Action, Entry, HeldLock, Range, SWAP_BYTES, Window};
 use crate::wit::{self, Creation, Flavor, Span, Target, Windows};
 use crate::{Arena, Engine, Error};
 
 /// Shared pages start and end on multiples of this, the largest page size of any host.
 const PAGE: u32 = 64 << 10;
 
-/// The tags of general active-target synchronisation.
+/// The tags of the messages that `MPI_Win_post` and `MPI_Win_complete` send.
 const POSTED: i32 = 0;
 const COMPLETED: i32 = 1;
 
@@ -39,28 +42,28 @@ fn check_assertions(assertions: i32, allowed: i32) -> Result<()> {
     Ok(())
 }
 
-fn hold(exclusive: bool, assertions: i32) -> Result<Hold> {
+fn held_lock(exclusive: bool, assertions: i32) -> Result<HeldLock> {
     check_assertions(assertions, MODE_NOCHECK)?;
-    Ok(Hold { exclusive, taken: assertions == 0 })
+    Ok(HeldLock { exclusive, taken: assertions == 0 })
 }
 
 fn unexposed() -> Error {
     error!(RmaSync, "MPI_Win_post has not been called")
 }
 
-impl Window {
-    fn signals(&self, tag: i32) -> Channel {
-        Channel::tagged(self.rank.clone(), self.comm.clone(), Lane::Messages, tag)
-    }
-}
-
 impl Engine {
     #[inline(always)]
-    fn window(&self, handle: u32) -> Result<&Rc<Window>> {
+    pub(super) fn window(&self, handle: u32) -> Result<&Rc<Window>> {
         self.lifecycle.ensure_open()?;
         let window = self.windows.get(handle)?;
         ensure!(window.is_ready(), Win, "the window's creation has not succeeded");
         Ok(window)
+    }
+
+    /// The window's check, if it has one.
+    #[inline]
+    fn rma_check(&self, handle: u32) -> Option<&Rc<RmaCheck>> {
+        self.observer.checks.then(|| self.rma_checks.get(&handle))?
     }
 
     fn dynamic_window(&self, handle: u32) -> Result<&Rc<Window>> {
@@ -75,7 +78,7 @@ impl Engine {
         Ok(Range { address: span.address, len: span.size as u32 })
     }
 
-    /// The ranks in the window of a group's members.
+    /// The ranks that a group's members have in the window's communicator.
     fn members(&self, window: &Window, group: u32) -> Result<Vec<u32>> {
         let (group, _) = self.group(group)?;
         let ranks: Option<_> =
@@ -85,14 +88,14 @@ impl Engine {
 
     /// Ends a synchronisation that had nothing to wait for.
     #[inline]
-    fn synchronized(&mut self, handle: u32) -> Result<u32> {
-        if self.waiting.poll() { self.give_way(handle) } else { Ok(abi::REQUEST_NULL) }
+    pub(super) fn synchronized(&mut self, handle: u32) -> Result<u32> {
+        if self.waiting.poll() { self.yield_to_others(handle) } else { Ok(abi::REQUEST_NULL) }
     }
 
     /// Sends the guest through a wait, which advances all operations and lets other ranks run.
     #[cold]
-    fn give_way(&mut self, handle: u32) -> Result<u32> {
-        self.add_request(handle, State::Done(Outcome::EMPTY))
+    fn yield_to_others(&mut self, handle: u32) -> Result<u32> {
+        self.add_request(handle, State::done(Outcome::EMPTY))
     }
 
     #[inline(never)]
@@ -102,21 +105,23 @@ impl Engine {
         purpose: Purpose,
         work: impl Future<Output = Result<()>> + 'static,
     ) -> Result<u32> {
-        match self.start_task(purpose, async { work.await.map(|()| Outcome::EMPTY) }) {
-            State::Done(Outcome { error: Some(error), .. }) => Err(error),
+        match self.start_task(purpose, work) {
+            State::Done(Completed { outcome: Outcome { error: Some(error), .. }, .. }) => {
+                Err(error)
+            }
             State::Done(_) => self.synchronized(handle),
             state => self.add_request(handle, state),
         }
     }
 
     #[inline]
-    fn memory_barrier(&self) {
-        self.rank.seams.fetch_add(self.rank.map.control(self.rank.slot, control::FENCE), 0);
+    pub(super) fn memory_barrier(&self) {
+        self.rank.host.fetch_add(self.rank.map.control(self.rank.slot, control::FENCE), 0);
     }
 
     #[inline(always)]
-    fn end_hold(&self, entry: Entry, hold: Hold) {
-        if hold.taken { entry.release(hold.exclusive) } else { self.memory_barrier() }
+    pub(super) fn release_lock(&self, entry: Entry, lock: HeldLock) {
+        if lock.taken { entry.release(lock.exclusive) } else { self.memory_barrier() }
     }
 
     fn changes_word(&self) -> u64 {
@@ -145,32 +150,37 @@ impl Windows for Engine {
             .transpose()?
             .filter(|pages| pages.len > 0);
         let aligned = pages.is_none_or(|pages| {
-            pages.address.is_multiple_of(PAGE) && pages.len.is_multiple_of(PAGE)
+            pages.address.bits().is_multiple_of(PAGE) && pages.len.is_multiple_of(PAGE)
         });
         ensure!(aligned, Base, "shared pages must start and end on a multiple of {PAGE} bytes");
         self.requests.ensure_room()?;
 
-        self.rank.remember_constructor(comm, "MPI_Win_create");
-        let window = Window::new(&self.rank, comm, flavor, memory, unit)?;
+        self.observer.remember_constructor(comm, "MPI_Win_create");
+        let window = Window::new(&self.collectives, comm, flavor, memory, unit)?;
         let usable = pages.is_none_or(|pages| window.share(pages));
         let made = self.windows.insert(window.clone())?;
+        let check = RmaCheck::new(&self.observer, &window);
+        self.rma_checks.extend(check.clone().map(|check| (made, check)));
         let work = async move {
-            window.open_audit(unit).await?;
-            window.introduce(usable).await.map(|()| Outcome::EMPTY)
+            if let Some(check) = check {
+                check.exchange_units(unit).await?;
+            }
+            window.exchange_entries(usable).await
         };
         Ok(Creation {
             window: made,
-            request: self.spawn(handle, Purpose::Joint("MPI_Win_create", None), work)?,
+            request: self.spawn(handle, Purpose::OtherCollective("MPI_Win_create", None), work)?,
         })
     }
 
     fn free(&mut self, handle: u32) -> Result<u32> {
         self.window(handle)?.epochs.borrow().ensure_idle()?;
         self.requests.ensure_room()?;
+        self.rma_checks.remove(&handle);
         let window = self.windows.remove(handle)?;
         self.synchronize(
             handle,
-            Purpose::Joint("MPI_Win_free", Some(window.comm.clone())),
+            Purpose::OtherCollective("MPI_Win_free", Some(window.comm.clone())),
             async move {
                 let fenced = window.fence().await;
                 window.unshare();
@@ -185,6 +195,7 @@ impl Windows for Engine {
             Win,
             "the window has been created, and must be freed"
         );
+        self.rma_checks.remove(&handle);
         self.windows.remove(handle).map(|window| window.unshare())
     }
 
@@ -197,7 +208,7 @@ impl Windows for Engine {
         self.dynamic_window(window)?.own_entry().attach(&self.rank.heap, self.range(memory)?)
     }
 
-    fn detach(&mut self, window: u32, base: u32) -> Result<()> {
+    fn detach(&mut self, window: u32, base: Address) -> Result<()> {
         self.dynamic_window(window)?.own_entry().detach(base)
     }
 
@@ -209,10 +220,10 @@ impl Windows for Engine {
         target: Target,
         tracked: bool,
     ) -> Result<u32> {
-        if !tracked && self.try_put(window, origin, target).is_some() {
+        if !tracked && attempt!(self.try_put(window, origin, target)).is_some() {
             return Ok(abi::REQUEST_NULL);
         }
-        self.transfer(window, Action::Put, origin, target, tracked)
+        self.general_put_or_get(window, Action::Put, origin, target, tracked)
     }
 
     #[inline]
@@ -223,10 +234,10 @@ impl Windows for Engine {
         target: Target,
         tracked: bool,
     ) -> Result<u32> {
-        if !tracked && self.try_get(window, origin, target).is_some() {
+        if !tracked && attempt!(self.try_get(window, origin, target)).is_some() {
             return Ok(abi::REQUEST_NULL);
         }
-        self.transfer(window, Action::Get, origin, target, tracked)
+        self.general_put_or_get(window, Action::Get, origin, target, tracked)
     }
 
     #[inline]
@@ -240,24 +251,19 @@ impl Windows for Engine {
         op: u32,
         tracked: bool,
     ) -> Result<u32> {
-        let gives = op != Predefined::NoOp as u32;
-        if !tracked
-            && (gives || fetch)
-            && self
-                .try_update(window, gives.then_some(origin), fetch.then_some(old), target, op)
-                .is_some()
-        {
+        let old = fetch.then_some(old);
+        if !tracked && attempt!(self.try_accumulate(window, origin, old, target, op)).is_some() {
             return Ok(abi::REQUEST_NULL);
         }
-        self.update(window, origin, fetch.then_some(old), target, op, tracked)
+        self.general_accumulate(window, origin, old, target, op, tracked)
     }
 
     fn compare_and_swap(
         &mut self,
         window: u32,
-        origin: u32,
-        compare: u32,
-        old: u32,
+        origin: Address,
+        compare: Address,
+        old: Address,
         target: Target,
     ) -> Result<u32> {
         let datatype = self.datatypes.committed(target.datatype)?;
@@ -269,13 +275,13 @@ impl Windows for Engine {
         let [operand, compare, result] =
             [origin, compare, old].map(|address| self.rank.guest_bytes(address, datatype.size()));
         let mut expected = [0; SWAP_BYTES];
-        compare?.read(&*self.rank.seams, 0, &mut expected[..datatype.size() as usize]);
-        let wanted = Wanted {
-            action: Action::Swap { expected },
+        compare?.read(&*self.rank.host, 0, &mut expected[..datatype.size() as usize]);
+        let arguments = AccessArguments {
+            action: Action::CompareAndSwap { expected },
             operand: Some(operand?),
             result: Some(result?),
         };
-        self.access(window, wanted, Target { count: 1, ..target }, false)
+        self.access(window, arguments, Target { count: 1, ..target }, false)
     }
 
     fn fence(&mut self, handle: u32, assertions: i32) -> Result<u32> {
@@ -283,33 +289,28 @@ impl Windows for Engine {
         check_assertions(assertions, MODE_NOSTORE | MODE_NOPUT | MODE_NOPRECEDE | MODE_NOSUCCEED)?;
         self.requests.ensure_room()?;
         window.epochs.borrow_mut().fence(assertions & MODE_NOSUCCEED == 0)?;
-        if window.is_audited() {
-            return self.synchronize(handle, Purpose::Joint("MPI_Win_fence", None), async move {
-                window.audit_fence(assertions & MODE_NOPRECEDE != 0).await?;
+        let purpose = Purpose::OtherCollective("MPI_Win_fence", None);
+        if let Some(check) = self.rma_check(handle).cloned() {
+            return self.synchronize(handle, purpose, async move {
+                check.check_fence(assertions & MODE_NOPRECEDE != 0).await?;
                 window.fence().await
             });
         }
         if window.counts_fences() {
-            let Some(goal) = window.count_fence().filter(|&goal| !window.fences_come_soon(goal))
-            else {
+            let spins = !self.observer.is_active();
+            let must_wait = |&goal: &u64| !(spins && window.fences_come_soon(goal));
+            let Some(goal) = window.count_fence().filter(must_wait) else {
                 return self.synchronized(handle);
             };
-            return self.synchronize(handle, Purpose::Joint("MPI_Win_fence", None), async move {
+            return self.synchronize(handle, purpose, async move {
                 window.await_fences(goal).await;
                 Ok(())
             });
         }
-        if self.may_attend() && window.is_settled() && window.comm.meets_briefly(Operation::Barrier)
-        {
-            let attendance = Brief::barrier().arrive(&window.comm);
-            return match self.attend(handle, attendance, Purpose::Joint("MPI_Win_fence", None))? {
-                abi::REQUEST_NULL => self.synchronized(handle),
-                request => Ok(request),
-            };
+        if let Some(started) = attempt!(self.try_fence(handle, &window)) {
+            return started;
         }
-        self.synchronize(handle, Purpose::Joint("MPI_Win_fence", None), async move {
-            window.fence().await
-        })
+        self.synchronize(handle, purpose, async move { window.fence().await })
     }
 
     fn post(&mut self, handle: u32, origins: u32, assertions: i32) -> Result<()> {
@@ -322,17 +323,17 @@ impl Windows for Engine {
             let mut transport = rank.transport.borrow_mut();
             receives.push(transport.receive(
                 rank,
-                comm.label(Lane::Messages, origin as i32, COMPLETED),
+                comm.envelope(ContextKind::Messages, origin as i32, COMPLETED),
                 rank.senders(&comm.group, origin as i32),
-                window.room_for_letter()?,
+                self.rma_check(handle).map_or(Ok(Buffer::EMPTY), |it| it.room_for_records())?,
             )?);
-            let posted = comm.label(Lane::Messages, comm.rank as i32, POSTED);
+            let posted = comm.envelope(ContextKind::Messages, comm.rank as i32, POSTED);
             if let Some(sending) = transport.send(
                 rank,
                 comm.slot_of(rank, origin),
                 posted,
                 &Buffer::EMPTY,
-                Delivery::STANDARD,
+                SendOptions::STANDARD,
             )? {
                 transport.detach(sending);
             }
@@ -351,7 +352,7 @@ impl Windows for Engine {
             channel
                 .all(targets.iter().map(|&target| channel.receive(target, &Buffer::EMPTY)))
                 .await;
-            channel.verdict()
+            channel.take_error()
         })
     }
 
@@ -359,12 +360,15 @@ impl Windows for Engine {
         let window = self.window(handle)?.clone();
         self.requests.ensure_room()?;
         let targets = window.epochs.borrow_mut().complete()?;
-        let letters = window.letters_for(&targets)?;
+        // Under `--check`, each signal lists the accesses that its target has had from this rank.
+        let nothing = || Ok(vec![Buffer::EMPTY; targets.len()]);
+        let records = self.rma_check(handle).map_or_else(nothing, |it| it.records_for(&targets))?;
         self.synchronize(handle, Purpose::Local("its accesses to complete"), async move {
-            let (settled, channel) = (window.settle().await, window.signals(COMPLETED));
-            let sends = targets.iter().zip(&letters).map(|(&target, it)| channel.send(target, it));
+            let (completed, channel) =
+                (window.complete_accesses().await, window.signals(COMPLETED));
+            let sends = targets.iter().zip(&records).map(|(&target, it)| channel.send(target, it));
             channel.all(sends).await;
-            settled.and(channel.verdict())
+            completed.and(channel.take_error())
         })
     }
 
@@ -372,16 +376,19 @@ impl Windows for Engine {
         self.requests.ensure_room()?;
         let window = self.window(handle)?.clone();
         let receives = window.epochs.borrow_mut().exposure.take().ok_or_else(unexposed)?;
+        let check = self.rma_check(handle).cloned();
         self.synchronize(
             handle,
             Purpose::Local("its origins to call MPI_Win_complete"),
             async move {
                 let mut failure = None;
                 for receive in receives {
-                    failure = failure
-                        .or(Pending::new(&window.rank, Ok(Some(receive))).outcome().await.error);
+                    failure = failure.or(PendingTransfer::new(&window.rank, Ok(Some(receive)))
+                        .outcome()
+                        .await
+                        .error);
                 }
-                window.audit_letters();
+                check.inspect(|check| check.check_exposure());
                 failure.map_or(Ok(()), Err)
             },
         )
@@ -398,9 +405,9 @@ impl Windows for Engine {
         }
         let ended = epochs.exposure.take_if(|receives| receives.is_empty()).is_some();
         if ended {
-            window.audit_letters()
+            self.rma_check(handle).inspect(|check| check.check_exposure());
         } else {
-            self.rank.observe_miss()
+            self.observer.observe_miss();
         }
         Ok(ended)
     }
@@ -408,14 +415,15 @@ impl Windows for Engine {
     #[inline]
     fn lock(&mut self, handle: u32, rank: i32, exclusive: bool, assertions: i32) -> Result<u32> {
         let window = self.window(handle)?;
-        let hold = hold(exclusive, assertions)?;
-        let Some(member) = window.comm.check_peer(rank, "the target")? else {
+        let lock = held_lock(exclusive, assertions)?;
+        let Some(member) = window.check_target(rank)? else {
             return Ok(abi::REQUEST_NULL);
         };
         self.requests.ensure_room()?;
-        window.epochs.borrow_mut().lock(member, hold)?;
-        self.rank.observe_target(window, member);
-        if !hold.taken {
+        window.epochs.borrow().ensure_lockable(member)?;
+        window.epochs.borrow_mut().lock(member, lock);
+        self.observer.observe_target(window, member);
+        if !lock.taken {
             return Ok(abi::REQUEST_NULL);
         }
         let queued =
@@ -434,30 +442,30 @@ impl Windows for Engine {
     #[inline]
     fn unlock(&mut self, handle: u32, rank: i32) -> Result<u32> {
         let window = self.window(handle)?;
-        let Some(member) = window.comm.check_peer(rank, "the target")? else {
+        let Some(member) = window.check_target(rank)? else {
             return Ok(abi::REQUEST_NULL);
         };
         self.requests.ensure_room()?;
-        let hold = window.epochs.borrow_mut().unlock(member)?;
-        self.rank.observe_target(window, member);
-        window.audit_completion(Some(member));
+        let lock = window.epochs.borrow_mut().unlock(member)?;
+        self.observer.observe_target(window, member);
+        self.rma_check(handle).inspect(|check| check.complete(Some(member)));
         if let Some(entry) = window.entry(member) {
-            self.end_hold(entry, hold);
+            self.release_lock(entry, lock);
             return self.synchronized(handle);
         }
         let window = window.clone();
         self.synchronize(handle, Purpose::Local("its accesses to complete"), async move {
-            window.let_go(member..member + 1, hold).await
+            window.unlock(member..member + 1, lock).await
         })
     }
 
     fn lock_all(&mut self, handle: u32, assertions: i32) -> Result<u32> {
         let window = self.window(handle)?.clone();
-        let hold = hold(false, assertions)?;
+        let lock = held_lock(false, assertions)?;
         self.requests.ensure_room()?;
-        window.epochs.borrow_mut().lock_all(hold)?;
+        window.epochs.borrow_mut().lock_all(lock)?;
         self.synchronize(handle, Purpose::Local("the locks of a window"), async move {
-            for member in (0..window.comm.size()).take_while(|_| hold.taken) {
+            for member in (0..window.comm.size()).take_while(|_| lock.taken) {
                 window.lock(member, false).await?;
             }
             Ok(())
@@ -467,11 +475,11 @@ impl Windows for Engine {
     fn unlock_all(&mut self, handle: u32) -> Result<u32> {
         let window = self.window(handle)?.clone();
         self.requests.ensure_room()?;
-        let hold = window.epochs.borrow_mut().unlock_all()?;
-        window.audit_completion(None);
+        let lock = window.epochs.borrow_mut().unlock_all()?;
+        self.rma_check(handle).inspect(|check| check.complete(None));
         self.memory_barrier();
         self.synchronize(handle, Purpose::Local("its accesses to complete"), async move {
-            window.let_go(0..window.comm.size(), hold).await
+            window.unlock(0..window.comm.size(), lock).await
         })
     }
 
@@ -481,24 +489,20 @@ impl Windows for Engine {
         if rank == abi::PROC_NULL {
             return Ok(abi::REQUEST_NULL);
         }
-        let member = if rank == abi::ANY_SOURCE {
-            None
-        } else {
-            window.comm.check_peer(rank, "the target")?
-        };
+        let member = if rank == abi::ANY_SOURCE { None } else { window.check_target(rank)? };
         window.epochs.borrow().ensure_locked(member)?;
-        member.inspect(|&member| self.rank.observe_target(window, member));
-        window.audit_completion(member);
+        member.inspect(|&member| self.observer.observe_target(window, member));
+        self.rma_check(handle).inspect(|check| check.complete(member));
         self.requests.ensure_room()?;
-        if window.unfenced.take() || member.is_none() {
+        if window.needs_barrier.take() || member.is_none() {
             self.memory_barrier();
         }
-        if window.is_settled() {
+        if window.is_complete() {
             return self.synchronized(handle);
         }
         let window = window.clone();
         self.synchronize(handle, Purpose::Local("its accesses to complete"), async move {
-            window.settle().await
+            window.complete_accesses().await
         })
     }
 
@@ -509,7 +513,7 @@ impl Windows for Engine {
     }
 
     fn changes(&mut self) -> Result<i64> {
-        Ok(self.rank.seams.load(self.changes_word()) as i64)
+        Ok(self.rank.host.load(self.changes_word()) as i64)
     }
 
     fn await_change(&mut self, seen: i64) -> Result<u32> {
@@ -520,7 +524,7 @@ impl Windows for Engine {
             Purpose::Local("another rank to write to its memory"),
             async move {
                 rank.changed(word, seen as u64, None).await;
-                Ok(Outcome::EMPTY)
+                Ok(())
             },
         )
     }

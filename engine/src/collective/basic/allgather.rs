@@ -8,7 +8,7 @@ pub async fn run(call: &Call) -> Result<()> {
     let all = call.receive.scratch_alike(channel, channel.peers())?;
     let sending = (channel.is_inter() || channel.rank() != 0).then(|| channel.send(0, mine));
     if channel.rank() == 0 {
-        gather::collect(channel, mine, &all).await;
+        gather::gather_at_root(channel, mine, &all).await;
     }
     if let Some(sending) = sending {
         sending.done().await;

@@ -4,7 +4,7 @@ use crate::collective::{Buffer, Call, Channel, Result, Side};
 
 pub async fn run(call: &Call) -> Result<()> {
     if call.is_root() {
-        collect(&call.channel, call.send.whole(), &call.receive).await;
+        gather_at_root(&call.channel, call.send.whole(), &call.receive).await;
     } else if let Some(root) = call.root_peer() {
         call.channel.send(root, call.send.whole()).done().await;
     }
@@ -14,14 +14,14 @@ pub async fn run(call: &Call) -> Result<()> {
 /// On an intracommunicator.
 pub async fn gather(channel: &Channel, mine: &Buffer, all: &Side, root: u32) {
     if channel.rank() == root {
-        collect(channel, mine, all).await;
+        gather_at_root(channel, mine, all).await;
     } else {
         channel.send(root, mine).done().await;
     }
 }
 
 /// The root's part.
-pub async fn collect(channel: &Channel, mine: &Buffer, all: &Side) {
+pub async fn gather_at_root(channel: &Channel, mine: &Buffer, all: &Side) {
     if !channel.is_inter() {
         channel.copy(&all.block(channel.rank()), mine);
     }

@@ -9,7 +9,7 @@ pub async fn run(call: &Call) -> Result<()> {
         Some(total) => {
             let blocks =
                 Side::packed(total, (0..local.size()).map(|peer| call.send.block_len(peer)));
-            scatter::deal(&local, &blocks, call.receive.whole()).await;
+            scatter::scatter_from_root(&local, &blocks, call.receive.whole()).await;
         }
         None => local.receive(0, call.receive.whole()).done().await,
     }

@@ -4,7 +4,7 @@ use crate::collective::{Buffer, Call, Channel, Result, Side};
 
 pub async fn run(call: &Call) -> Result<()> {
     if call.is_root() {
-        deal(&call.channel, &call.send, call.receive.whole()).await;
+        scatter_from_root(&call.channel, &call.send, call.receive.whole()).await;
     } else if let Some(root) = call.root_peer() {
         call.channel.fetch(root, call.receive.whole()).await;
     }
@@ -12,7 +12,7 @@ pub async fn run(call: &Call) -> Result<()> {
 }
 
 /// The root's part.
-pub async fn deal(channel: &Channel, all: &Side, mine: &Buffer) {
+pub async fn scatter_from_root(channel: &Channel, all: &Side, mine: &Buffer) {
     if !channel.is_inter() {
         channel.copy(mine, &all.block(channel.rank()));
     }

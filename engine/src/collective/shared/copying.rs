@@ -1,22 +1,22 @@
-//! Broadcast, allgather and all-to-all: a member's share is to fill its own receive buffer, with
-//! one copy for each block. The root of a broadcast has nothing to fill, so its share is the end of
-//! every other member's. Cost: two meetings + nβ, for n received.
+//! Broadcast, allgather and all-to-all: a member's share is to fill its own receive buffer, with one
+//! copy for each block. The root of a broadcast has nothing to fill, so its share is the end of every
+//! other member's buffer. Cost: two rounds + nβ, for n received.
 
 use smallvec::SmallVec;
 
 use super::Members;
 use crate::collective::Operation;
 
-/// A shorter one would cost the root a visit to every member for little.
+/// The root of a broadcast helps only if its piece of each buffer is at least this long.
 const SHORTEST_END: u64 = 4 << 10;
 
 type Bytes = SmallVec<[u8; 512]>;
 
-/// All shares of a short allgather or all-to-all. Visiting each buffer once, and not for each block,
-/// costs a small part of the calls and the cache misses.
-pub fn exchange_alone(members: &Members) {
+/// All shares of a short allgather or all-to-all, done by one rank. It visits each buffer once rather
+/// than for each block, which saves most of the calls and the cache misses.
+pub fn copy_all_shares(members: &Members) {
     let call = members.call;
-    let memory = &*call.channel.owner().seams;
+    let memory = &*call.channel.owner().host;
     let (each, block) = (call.send.whole().len() as usize, call.receive.block_len(0) as usize);
     if block == 0 {
         return;
@@ -40,7 +40,7 @@ pub fn exchange_alone(members: &Members) {
 
 pub fn work(members: &Members, share: u32) {
     let call = members.call;
-    let memory = &*call.channel.owner().seams;
+    let memory = &*call.channel.owner().host;
     let into = members.get(share).receive;
     let copy = |to, from, len: u64| {
         if to != from && len > 0 {

@@ -1,30 +1,32 @@
-//! The `shared` module: members of one node meet at a board in the arena, and then read and
-//! reduce straight from each other's buffers.
+//! The `shared` module: members on one node synchronise at a control block in the arena, and then copy
+//! and reduce directly between each other's buffers.
 //!
-//! A call with little work is done whole by the last rank to arrive, so every rank is scheduled
-//! once. A larger one is cut into a share for each member, and ends with a second meeting. If some
-//! member's data has gaps, all fall back on messages.
+//! A call with little work is done whole by the last rank to arrive, so every rank is scheduled once. A
+//! larger one is cut into a share for each member, and ends with a second round. If some member's data
+//! has gaps, all fall back on messages.
 
-mod board;
-mod brief;
+mod control_block;
 mod copying;
-mod notice;
+mod descriptor;
+mod pending;
 mod reducing;
 
-pub use board::Venue;
-use board::Verdict;
-pub use brief::{ATTENDANT, Attendance, Brief};
-use notice::{Data, Notice};
+use control_block::Agreement;
+pub use control_block::SharedState;
+pub use descriptor::INLINE;
+use descriptor::{Data, Descriptor};
+pub use pending::{NO_TASK, PendingCollective};
 
 use super::Operation::*;
-use super::{Algorithm, Call, Result, basic, tuned};
+use super::{Algorithm, Call, Result, State, basic, tuned};
 use crate::Place;
 use crate::transport::EAGER_LIMIT;
 
 /// The last rank to arrive does all of a call that moves at most this much for each member.
-const SOLO_BYTES: u64 = 2 << 10;
+const ONE_RANK_BYTES: u64 = 2 << 10;
 
-/// Every member copies from every other, so small blocks pay only among this many.
+/// In an allgather or all-to-all every member copies from every other, so with small blocks this module
+/// pays only up to this many ranks.
 const ALL_PAIRS_RANKS: u32 = 64;
 
 /// A member's buffers.
@@ -34,31 +36,28 @@ pub struct Member {
     receive: Place,
 }
 
-/// The checked notices of a meeting, at which all members made the same call.
+/// The descriptors of a round in which all members have made the same call.
 pub struct Members<'a> {
     call: &'a Call,
-    notices: &'a [Notice],
+    descriptors: &'a [Descriptor],
 }
 
 impl Members<'_> {
     fn get(&self, rank: u32) -> Member {
         let slot = self.call.channel.comm().slot_of(self.call.channel.owner(), rank);
-        let Data::Lent { send, receive } = self.notices[rank as usize].data else {
-            unreachable!("members that agree on a call all lend their buffers");
+        let Data::Buffers { send, receive } = self.descriptors[rank as usize].data else {
+            unreachable!("members that agree on a call all name their buffers");
         };
-        Member {
-            send: Place::guest(slot, send.into()),
-            receive: Place::guest(slot, receive.into()),
-        }
+        Member { send: send.place(slot), receive: receive.place(slot) }
     }
 
     fn count(&self) -> u32 {
-        self.notices.len() as u32
+        self.descriptors.len() as u32
     }
 
-    fn work_alone(&self) {
+    fn do_all_shares(&self) {
         match self.call.operation {
-            Allgather | Alltoall => copying::exchange_alone(self),
+            Allgather | Alltoall => copying::copy_all_shares(self),
             _ => (0..self.count()).for_each(|share| self.work(share)),
         }
     }
@@ -73,12 +72,12 @@ impl Members<'_> {
     }
 }
 
-/// Meetings follow each other in the order of the calls.
+/// Rounds are matched by their order alone, so all members must start their calls in the same order.
 fn ordered(call: &Call) -> bool {
     !call.unordered
 }
 
-/// The engine can run only a predefined op for another rank.
+/// One rank reduces for others, which it can do only with a predefined op.
 fn reducible(call: &Call) -> bool {
     ordered(call) && call.reduction().kernel().is_some()
 }
@@ -88,8 +87,8 @@ fn bytes(call: &Call) -> u64 {
     call.send.whole().len().max(call.receive.whole().len())
 }
 
-/// Two ranks swap small messages faster than they meet.
-fn crowd_or_long(call: &Call) -> bool {
+/// Two ranks exchange small messages faster than they get through a round.
+fn many_or_long(call: &Call) -> bool {
     call.channel.size() > 2 || long(call)
 }
 
@@ -98,53 +97,56 @@ fn long(call: &Call) -> bool {
     bytes(call) > EAGER_LIMIT
 }
 
-const fn meeting(operations: &'static [super::Operation]) -> Algorithm {
-    Algorithm::new("meeting", operations, |call| Box::pin(run(call)))
+const fn direct(operations: &'static [super::Operation]) -> Algorithm {
+    Algorithm::new("direct", operations, |call| Box::pin(run(call)))
 }
 
 pub const ALGORITHMS: &[Algorithm] = &[
-    meeting(&[Barrier]).applying(ordered).suiting(crowd_or_long),
-    meeting(&[Bcast]).applying(ordered).suiting(long),
-    meeting(&[Allgather, Alltoall]).applying(ordered).suiting(|call| {
-        crowd_or_long(call)
-            && (call.channel.size() <= ALL_PAIRS_RANKS || call.receive.block_len(0) > SOLO_BYTES)
+    direct(&[Barrier]).applying(ordered).suiting(many_or_long),
+    direct(&[Bcast]).applying(ordered).suiting(long),
+    direct(&[Allgather, Alltoall]).applying(ordered).suiting(|call| {
+        many_or_long(call)
+            && (call.channel.size() <= ALL_PAIRS_RANKS
+                || call.receive.block_len(0) > ONE_RANK_BYTES)
     }),
-    meeting(&[Allreduce, ReduceScatterBlock]).applying(reducible).suiting(crowd_or_long),
-    meeting(&[Reduce, Scan, Exscan]).applying(reducible).suiting(long),
+    direct(&[Allreduce, ReduceScatterBlock]).applying(reducible).suiting(many_or_long),
+    direct(&[Reduce, Scan, Exscan]).applying(reducible).suiting(long),
 ];
 
 async fn run(call: &Call) -> Result<()> {
     let channel = &call.channel;
-    let venue = &channel.comm().collectives.venue;
-    let turn = venue.turnstile.enter(&channel.owner().ready).await;
-    if let Some(board) = venue.board(channel).await? {
-        let solo = bytes(call) <= SOLO_BYTES;
-        let notice = Notice::of(call, bytes(call));
-        let enclosed = matches!(notice.data, Data::Enclosed(_));
-        let work_alone = |notices: &[Notice]| {
-            if enclosed && let Some((kernel, _)) = call.reduction().kernel() {
-                board.leave_answer(&reducing::total_enclosed(kernel, bytes(call), notices));
-            } else if solo {
-                Members { call, notices }.work_alone();
+    let shared = &State::of(channel.comm()).shared;
+    let turn = shared.mutex.lock(&channel.owner().ready).await;
+    if let Some(block) = shared.block(channel).await? {
+        let is_for_one_rank = bytes(call) <= ONE_RANK_BYTES;
+        let descriptor = Descriptor::of(call, bytes(call));
+        let is_inline = matches!(descriptor.data, Data::Inline(_));
+        let do_all_shares = |descriptors: &[Descriptor]| {
+            if is_inline && let Some((kernel, _)) = call.reduction().kernel() {
+                block.write_result(&reducing::reduce_inline(kernel, bytes(call), descriptors));
+            } else if is_for_one_rank {
+                Members { call, descriptors }.do_all_shares();
             }
         };
-        match board.meet(channel.comm(), &notice, work_alone).await {
-            Verdict::Agreed if enclosed => {
-                board.take_answer(call.receive.whole());
+        match block.synchronize(channel.comm(), &descriptor, do_all_shares).await {
+            Agreement::Agreed if is_inline => {
+                block.read_result(call.receive.whole());
                 return Ok(());
             }
-            Verdict::Agreed if solo => return Ok(()),
-            Verdict::Agreed => {
-                Members { call, notices: &board.notices(channel.comm()) }.work(channel.rank());
-                board.part(channel.comm()).await;
+            Agreement::Agreed if is_for_one_rank => return Ok(()),
+            Agreement::Agreed => {
+                Members { call, descriptors: &block.descriptors(channel.comm()) }
+                    .work(channel.rank());
+                block.release(channel.comm()).await;
                 return Ok(());
             }
-            Verdict::Disagreed => return Err(Box::pin(board.explain(channel.comm())).await),
-            Verdict::Unreachable => {}
+            Agreement::Disagreed => return Err(Box::pin(block.explain(channel.comm())).await),
+            Agreement::Unreachable => {}
         }
     }
     drop(turn);
-    // Boxed, so that the usual path does not carry these algorithms' state.
+    // Boxed, so that this function's future does not carry those algorithms' state when it does not
+    // need it.
     Box::pin(by_messages(call)).await
 }
 

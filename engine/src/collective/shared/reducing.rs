@@ -1,17 +1,17 @@
-//! Reductions with a predefined op: a member's share is one slice of the data, which it reads
-//! from every member in rank order and writes wherever the result belongs. Each byte is reduced
-//! once, so all members get the same bits. Cost: two meetings + n(2β + γ).
+//! Reductions with a predefined op: a member's share is one slice of the data, which it reads from
+//! every member in rank order and writes wherever the result belongs. Each byte is reduced once, so all
+//! members get the same bits. Cost: two rounds + n(2β + γ).
 
 use super::Members;
-use super::notice::{Data, ENCLOSED, Notice};
+use super::descriptor::{Data, Descriptor, INLINE};
 use crate::collective::Operation::*;
 use crate::op::{Kernel, PIECE, with_pieces};
 
-/// Reduces the operands that came with the notices.
-pub fn total_enclosed(kernel: Kernel, len: u64, notices: &[Notice]) -> [u8; ENCLOSED] {
+/// Reduces the operands that came in the descriptors.
+pub fn reduce_inline(kernel: Kernel, len: u64, descriptors: &[Descriptor]) -> [u8; INLINE] {
     let len = len as usize;
-    let operands = notices.iter().filter_map(|notice| match notice.data {
-        Data::Enclosed(operand) => Some(operand),
+    let operands = descriptors.iter().filter_map(|descriptor| match descriptor.data {
+        Data::Inline(operand) => Some(operand),
         _ => None,
     });
     let total = operands.reduce(|total, mut next| {
@@ -23,7 +23,7 @@ pub fn total_enclosed(kernel: Kernel, len: u64, notices: &[Notice]) -> [u8; ENCL
 
 pub fn work(members: &Members, share: u32) {
     let call = members.call;
-    let memory = &*call.channel.owner().seams;
+    let memory = &*call.channel.owner().host;
     let (kernel, _) = call.reduction().kernel().expect("the algorithm applies to kernels only");
     let (len, count) = (call.send.whole().len(), u64::from(members.count()));
     let edge = |share: u64| match call.operation {

@@ -1,28 +1,34 @@
-//! Before a collective, every member tells every other what it has called and what it will send.
-//! That also keeps any member from leaving before all have come.
+//! Before a collective, every member sends every other its *collective signature*: what it has called
+//! and what it will send. That also keeps any member from leaving before all have come.
 
-use crate::collective::{Call, Channel, Operation::*};
+use std::rc::Rc;
+
+use super::messages;
+use crate::collective::{Call, Channel, MatchKey, Operation::*};
 use crate::datatype::Signature;
-use crate::debug::{Misuse, Participant, RawFinding, Site, Terms, types};
+use crate::debug::history::describe_call;
+use crate::debug::{Misuse, Observer, Participant, RawFinding, Site};
 use crate::error::Result;
 
 /// The length and the signature of one block.
 type Block = Option<(u64, Signature)>;
 
 /// What a member will give to each peer in one call, and what it expects of each.
-pub struct Pledge {
+pub struct CollectiveSignature {
+    observer: Rc<Observer>,
     channel: Channel,
-    terms: Terms,
+    key: MatchKey,
     site: Site,
     blocks: Vec<[Block; 2]>,
 }
 
-impl Pledge {
-    /// `channel` is the call's, before its terms. `signature` gives that of a peer's block of so many
-    /// bytes, on the receiving side or else the sending one.
+impl CollectiveSignature {
+    /// `channel` is the call's, before its key is applied. `signature(receiving, peer, bytes)` gives
+    /// the type signature of the block for a peer, on the receiving or the sending side.
     pub fn new(
+        observer: Rc<Observer>,
         channel: Channel,
-        terms: Terms,
+        key: MatchKey,
         call: &Call,
         signature: impl Fn(bool, u32, u64) -> Signature,
     ) -> Self {
@@ -58,38 +64,40 @@ impl Pledge {
                 _ => [None; 2],
             }
         });
-        let (blocks, site) = (blocks.collect(), channel.owner().site());
-        Self { channel: channel.on_terms(Terms::COMPARING), terms, site, blocks }
+        let (blocks, site) = (blocks.collect(), observer.site());
+        Self { observer, channel: channel.with_key(MatchKey::COMPARING), key, site, blocks }
     }
 
     /// Waits for all members, and ends the job if one disagrees.
     pub async fn compare(&self) -> Result<()> {
-        let letters = self.blocks.iter().flat_map(|[given, _]| {
+        let signatures = self.blocks.iter().flat_map(|[given, _]| {
             let (len, signature) = given.unwrap_or((u64::MAX, Signature::ANY));
-            [self.terms.0, len, u64::from(signature.bits()) << 32 | u64::from(self.site.0)]
+            [self.key.0, len, u64::from(signature.bits()) << 32 | u64::from(self.site.0)]
         });
-        let letters = self.channel.trade_words(&letters.collect::<Vec<_>>()).await?;
-        let peers = || (0..).zip(letters.as_chunks().0);
-        // A difference in the terms explains those in the blocks.
-        let found = (peers().find_map(|(peer, letter)| self.other_terms(peer, letter)))
-            .or_else(|| peers().find_map(|(peer, letter)| self.other_block(peer, letter)));
+        let signatures = self.channel.alltoall_words(&signatures.collect::<Vec<_>>()).await?;
+        let peers = || (0..).zip(signatures.as_chunks().0);
+        // A difference in the keys would explain those in the blocks, so it is reported first.
+        let found = (peers()
+            .find_map(|(peer, signature_words)| self.compare_key(peer, signature_words)))
+        .or_else(|| {
+            peers().find_map(|(peer, signature_words)| self.compare_block(peer, signature_words))
+        });
         if let Some(finding) = found {
-            self.channel.owner().accuse(finding);
+            self.observer.fail_with(finding);
             return Err(error!(NotSame, "the members disagree"));
         }
         Ok(())
     }
 
-    fn other_terms(&self, peer: u32, &[terms, _, origin]: &[u64; 3]) -> Option<RawFinding> {
-        let (rank, terms) =
-            (self.channel.owner(), Some(Terms(terms)).filter(|it| *it != self.terms)?);
-        let mut ours = self.terms.joined(rank.world_rank(), 0, 0)?;
-        let mut theirs = terms.joined(self.channel.comm().world_rank_of(rank, peer)?, 0, 0)?;
+    fn compare_key(&self, peer: u32, &[key, _, origin]: &[u64; 3]) -> Option<RawFinding> {
+        let (rank, key) = (self.channel.owner(), Some(MatchKey(key)).filter(|it| *it != self.key)?);
+        let mut ours = describe_call(self.key, rank.world_rank(), 0, 0)?;
+        let mut theirs = describe_call(key, self.channel.comm().world_rank_of(rank, peer)?, 0, 0)?;
         (ours.site, theirs.site) = (self.site, Site(origin as u32));
         ours.mismatch(&theirs)
     }
 
-    fn other_block(&self, peer: u32, &[_, len, origin]: &[u64; 3]) -> Option<RawFinding> {
+    fn compare_block(&self, peer: u32, &[_, len, origin]: &[u64; 3]) -> Option<RawFinding> {
         let (room, expected) = self.blocks[peer as usize][1].filter(|_| len != u64::MAX)?;
         let sent = Signature::from_bits((origin >> 32) as u32);
         if len == room && sent.suits(expected) {
@@ -100,17 +108,17 @@ impl Pledge {
         let participants = |gave: String, took: String| {
             [
                 Participant { rank: sender, did: gave, site: Site(origin as u32) },
-                rank.participant(took, self.site),
+                self.observer.participant(took, self.site),
             ]
         };
         if !sent.suits(expected) && (len == room || sent.name().and(expected.name()).is_some()) {
-            return Some(types::mismatch(
+            return Some(messages::mismatch(
                 sent,
                 expected,
                 participants("sent it".into(), "received it".into()),
             ));
         }
-        let name = self.terms.joined(0, 0, 0)?.name;
+        let name = describe_call(self.key, 0, 0, 0)?.name;
         Some(RawFinding {
             kind: Misuse::CollectiveMismatch,
             message: format!("the members of {name} disagree on the size"),

@@ -1,11 +1,10 @@
-//! The checks of a strict job.
+//! The checks of `--check`. Those that cost nothing, such as a message's type, also run without it.
 
-mod accesses;
+mod buffers;
 mod collectives;
-mod leftovers;
-mod loans;
+mod messages;
+mod rma;
 
-pub use accesses::Audit;
-pub use collectives::Pledge;
-pub use leftovers::Origins;
-pub use loans::{Loans, Use};
+pub use buffers::{BufferTracker, Use};
+pub use collectives::CollectiveSignature;
+pub use rma::RmaCheck;

@@ -1,4 +1,4 @@
-//! Short accesses that travel together. Each would otherwise cost a task, a frame and an answer.
+//! Short accesses that travel together. Each would otherwise cost a task, a frame and a reply.
 //!
 //! As with Nagle's algorithm in TCP, an access leaves at once if the window has none under way.
 //! Otherwise it waits in a batch until those are complete, the batch is full, or the program
@@ -10,19 +10,19 @@ use std::rc::Rc;
 use rmpi_wire::{NodeId, encode};
 use rustc_hash::FxHashMap;
 
-use super::{CHUNK, Deed};
+use super::{CHUNK, RmaOperation};
 use crate::budget::Charge;
 use crate::buffer::Buffer;
 use crate::error::Result;
-use crate::far::Tally;
-use crate::far::talk::Question;
+use crate::query::Query;
+use crate::rank::Replies;
 use crate::window::{Access, Window};
 
 /// A longer access travels alone.
 pub const LONGEST_BATCHED: u64 = 512;
 /// A batch is full once it has this many bytes to send and to fetch.
 const FULL: u64 = 16 << 10;
-const _: () = assert!(FULL + LONGEST_BATCHED <= CHUNK, "a target takes no more in one question");
+const _: () = assert!(FULL + LONGEST_BATCHED <= CHUNK, "a target takes no more in one query");
 
 pub struct Batch {
     parts: FxHashMap<NodeId, Part>,
@@ -33,7 +33,7 @@ pub struct Batch {
 /// The accesses for one node.
 #[derive(Default)]
 struct Part {
-    /// Each one's [`Wish`](super::Wish), followed by its operand.
+    /// Each one's [`RmaRequest`](super::RmaRequest), followed by its operand.
     encoded: Vec<u8>,
     /// Where the data that they fetch goes, in their order.
     results: Vec<Buffer>,
@@ -55,18 +55,18 @@ impl Window {
         let mut runs = Vec::new();
         map.contiguous(count)?.layout().walk(0, len, |found| runs.push(found));
         let fetch = !result.is_empty();
-        let (node, wish) =
-            self.wish(member, Deed::Access { displacement, runs, action: Some(action), fetch });
+        let (node, rma_request) = self.rma_request(
+            member,
+            RmaOperation::Access { displacement, runs, action: Some(action), fetch },
+        );
 
         let batch = &mut *shared.borrow_mut();
         let part = batch.parts.entry(node).or_default();
         let before = part.encoded.len();
-        part.encoded = encode(&wish, std::mem::take(&mut part.encoded));
-        let operand_start = part.encoded.len();
-        part.encoded.resize(operand_start + operand.len() as usize, 0);
-        operand.read(&*self.rank.seams, 0, &mut part.encoded[operand_start..]);
+        part.encoded = encode(&rma_request, std::mem::take(&mut part.encoded));
+        batch.bytes += (part.encoded.len() - before) as u64 + len;
+        operand.append_to(&*self.rank.host, &mut part.encoded);
         part.results.extend(fetch.then_some(result));
-        batch.bytes += (operand_start - before) as u64 + len;
 
         self.open_batch.replace(Some(shared.clone()));
         if batch.bytes >= FULL {
@@ -76,7 +76,7 @@ impl Window {
     }
 
     fn open_new_batch(&self) -> Result<Rc<RefCell<Batch>>> {
-        // Vectors have room to spare, and results take a `Buffer` each.
+        // More than `FULL`, since vectors have room to spare and each result takes a `Buffer`.
         let charge = self.rank.budget.charge(4 * FULL)?;
         Ok(Rc::new(Batch { parts: FxHashMap::default(), bytes: 0, _charge: charge }.into()))
     }
@@ -90,7 +90,7 @@ impl Window {
 
     pub(super) async fn send_batch(&self, batch: Rc<RefCell<Batch>>) -> Result<()> {
         let rank = &*self.rank;
-        let turn = self.order.enter(&rank.ready).await;
+        let turn = self.send_order.lock(&rank.ready).await;
         let is_open = || self.open_batch.borrow().as_ref().is_some_and(|it| Rc::ptr_eq(it, &batch));
         let may_leave = || (!is_open() || self.unfinished.get() == 1).then_some(());
         self.finished.until(&rank.ready, may_leave).await;
@@ -101,19 +101,19 @@ impl Window {
         let (parts, mut sent) = (std::mem::take(&mut batch.borrow_mut().parts), Vec::new());
         for (node, Part { encoded, results }) in parts {
             let fetched = rank.scratch(results.iter().map(Buffer::len).sum())?;
-            let tally = Rc::<Tally>::default();
-            rank.ask_in_bulk(node, &Question::Accesses, &encoded, fetched.clone(), &tally).await;
-            sent.push((tally, fetched, results));
+            let replies = Rc::<Replies>::default();
+            rank.query_in_bulk(node, &Query::Accesses, &encoded, fetched.clone(), &replies).await;
+            sent.push((replies, fetched, results));
         }
         drop(turn);
 
-        // The loss of one node does not keep the other nodes' data from its place.
+        // If one node is lost, the data that was fetched from the others still goes to its buffers.
         let mut outcome = Ok(());
-        for (tally, fetched, results) in sent {
-            let answered = rank.answers(&tally).await;
+        for (replies, fetched, results) in sent {
+            let answered = rank.await_replies(&replies).await;
             let mut at = 0;
             for result in results.iter().filter(|_| answered.is_ok()) {
-                result.copy_from(&*rank.seams, &fetched.slice(at, result.len()));
+                result.copy_from(&*rank.host, &fetched.slice(at, result.len()));
                 at += result.len();
             }
             outcome = outcome.and(answered);

@@ -1,20 +1,20 @@
-//! One-sided operations on targets on other nodes: questions to the agent of the target's node.
+//! One-sided operations on targets on other nodes, which are queries to the agent of the target's node.
 
 mod batch;
-mod keeper;
 mod origin;
+mod server;
 
 use serde::{Deserialize, Serialize};
 
 pub use batch::Batch;
-pub use keeper::Keeper;
+pub use server::RmaServer;
 
 use super::Action;
 use crate::Slot;
-use crate::datatype::Runs;
+use crate::buffer::Runs;
 use crate::op::PIECE;
 
-/// The most data in one question: whole elements of any type.
+/// The most data in one query. It holds whole elements of any type.
 const CHUNK: u64 = 4 * PIECE as u64;
 
 /// Names a window by what its owner registered, never by an address.
@@ -26,7 +26,7 @@ struct Target {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Deed {
+enum RmaOperation {
     Lock {
         exclusive: bool,
     },
@@ -42,7 +42,7 @@ enum Deed {
 
 /// What an origin wants done to a window.
 #[derive(Serialize, Deserialize)]
-pub struct Wish {
+pub struct RmaRequest {
     target: Target,
-    deed: Deed,
+    operation: RmaOperation,
 }

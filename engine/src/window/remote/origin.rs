@@ -1,16 +1,15 @@
-//! The origin's side: cuts an access into questions.
+//! The origin's side: cuts an access into queries.
 
 use std::rc::Rc;
 
-use rmpi_wire::NodeId;
+use rmpi_wire::{NodeId, encode};
 
 use super::batch::LONGEST_BATCHED;
-use super::{CHUNK, Deed, Target, Wish};
+use super::{CHUNK, RmaOperation, RmaRequest, Target};
 use crate::buffer::Buffer;
 use crate::error::Result;
-use crate::far::Tally;
-use crate::far::talk::Question;
-use crate::request::Outcome;
+use crate::query::Query;
+use crate::rank::Replies;
 use crate::tasks::Work;
 use crate::window::entry::check_within;
 use crate::window::{Access, Window};
@@ -18,36 +17,37 @@ use crate::window::{Access, Window};
 /// What an access costs the engine until it is complete.
 const ACCESS_BYTES: u64 = 1 << 10;
 
-/// With so many accesses and batches under way, the program waits until half of them are complete.
+/// With this many accesses and batches under way, the program waits until half of them are complete.
 const MOST_UNFINISHED: usize = 256;
 
 impl Window {
-    pub(super) fn wish(&self, member: u32, deed: Deed) -> (NodeId, Wish) {
+    pub(super) fn rma_request(&self, member: u32, operation: RmaOperation) -> (NodeId, RmaRequest) {
         let (process, (_, index)) = (self.comm.group.member(member), self.address_of(member));
         let target = Target { owner: process.slot, index, key: self.key() };
-        (process.node, Wish { target, deed })
+        (process.node, RmaRequest { target, operation })
     }
 
-    fn question(&self, member: u32, deed: Deed) -> (NodeId, Question) {
-        let (node, wish) = self.wish(member, deed);
-        (node, Question::Window(wish))
+    /// The target's node, and the data of a [`Query::Window`] as far as its operand.
+    fn encode_request(&self, member: u32, operation: RmaOperation) -> (NodeId, Vec<u8>) {
+        let (node, request) = self.rma_request(member, operation);
+        (node, encode(&request, Vec::new()))
     }
 
-    async fn ask_once(&self, member: u32, deed: Deed) -> Result<()> {
-        let (node, question) = self.question(member, deed);
-        self.rank.ask(node, question).await.map(drop)
+    async fn query_target(&self, member: u32, operation: RmaOperation) -> Result<()> {
+        let (node, request) = self.encode_request(member, operation);
+        self.rank.query(node, Query::Window, &request).await.map(drop)
     }
 
-    pub(in crate::window) async fn ask_lock(&self, member: u32, exclusive: bool) -> Result<()> {
-        self.ask_once(member, Deed::Lock { exclusive }).await
+    pub(in crate::window) async fn lock_remote(&self, member: u32, exclusive: bool) -> Result<()> {
+        self.query_target(member, RmaOperation::Lock { exclusive }).await
     }
 
-    pub(in crate::window) async fn ask_unlock(&self, member: u32) -> Result<()> {
-        self.ask_once(member, Deed::Unlock).await
+    pub(in crate::window) async fn unlock_remote(&self, member: u32) -> Result<()> {
+        self.query_target(member, RmaOperation::Unlock).await
     }
 
-    /// The task that carries an access out, unless it has joined a batch that has one. If no request
-    /// `tracked` it, its failure is reported by the next synchronisation.
+    /// The task that carries an access out, unless it has joined a batch that has one. If it is not
+    /// `tracked` by a request, the next synchronisation call reports its failure.
     pub fn access_remotely(
         self: Rc<Self>,
         member: u32,
@@ -88,7 +88,7 @@ impl Window {
             }
             self.unfinished.update(|count| count - 1);
             self.finished.raise(&self.rank.ready);
-            outcome.map(|()| Outcome::EMPTY)
+            outcome
         })
     }
 
@@ -112,8 +112,8 @@ impl Window {
         let items = map.contiguous(count)?;
         Ok(async move {
             let _charge = charge;
-            let turn = self.order.enter(&self.rank.ready).await;
-            let tally = Rc::<Tally>::default();
+            let turn = self.send_order.lock(&self.rank.ready).await;
+            let replies = Rc::<Replies>::default();
             let send_all = async |action: Option<_>| {
                 for at in (0..len).step_by(CHUNK as usize) {
                     let piece = (len - at).min(CHUNK);
@@ -126,23 +126,30 @@ impl Window {
                     };
                     let mut runs = Vec::new();
                     items.layout().walk(at, piece, |found| runs.push(found));
-                    let (operand, into) = (part(&operand).to_vec(&*self.rank.seams), part(&result));
-                    let deed = Deed::Access { displacement, runs, action, fetch: !into.is_empty() };
-                    let (node, question) = self.question(member, deed);
-                    self.rank.ask_in_bulk(node, &question, &operand, into, &tally).await;
+                    let (operand, into) = (part(&operand), part(&result));
+                    let operation = RmaOperation::Access {
+                        displacement,
+                        runs,
+                        action,
+                        fetch: !into.is_empty(),
+                    };
+                    let (node, mut data) = self.encode_request(member, operation);
+                    operand.append_to(&*self.rank.host, &mut data);
+                    self.rank.query_in_bulk(node, &Query::Window, &data, into, &replies).await;
                 }
             };
-            // An access that leaves the window must touch nothing, even if its first packets fit.
+            // An access that reaches outside the window must change nothing, even if its first queries
+            // fit. So a long one is first sent with no action, which only checks it.
             let mut outcome = Ok(());
             if len > CHUNK {
                 send_all(None).await;
-                outcome = self.rank.answers(&tally).await;
+                outcome = self.rank.await_replies(&replies).await;
             }
             if outcome.is_ok() {
                 send_all(Some(action)).await;
             }
             drop(turn);
-            outcome.and(self.rank.answers(&tally).await)
+            outcome.and(self.rank.await_replies(&replies).await)
         })
     }
 }

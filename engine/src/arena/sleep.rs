@@ -1,0 +1,122 @@
+//! How a rank with nothing to do sleeps, and how the node notices that all of them do.
+//!
+//! Each rank has a word that counts its sleeps and is odd during one. A rank makes it odd and then
+//! looks for work once more; a peer publishes the work and then looks at the word. So one of the two
+//! always sees the other, and no wake-up is lost.
+
+use super::{ArenaMap, Section, control};
+use crate::{Arena, Slot};
+
+const ASLEEP: u64 = 1;
+const LEFT: u64 = u64::MAX - 1;
+
+/// A condition to sleep on, as with a futex: sleep while the arena's `word` holds `value`.
+#[derive(Clone, Copy, Debug)]
+pub struct Sleep {
+    /// The word's offset.
+    pub word: u64,
+    /// Its value for as long as nothing has happened. Its low 32 bits change with it.
+    pub value: u64,
+}
+
+fn word(map: &ArenaMap, slot: Slot) -> u64 {
+    map.control(slot, control::SLEEP)
+}
+
+/// Marks the rank as asleep, unless `has_work` then finds some.
+#[inline]
+pub fn begin(
+    arena: &impl Arena,
+    map: &ArenaMap,
+    slot: Slot,
+    has_work: impl FnOnce() -> bool,
+) -> Option<Sleep> {
+    let word = word(map, slot);
+    let value = (arena.load(word) | ASLEEP) + 2;
+    arena.store(word, value);
+    if has_work() {
+        arena.store(word, value - ASLEEP);
+        return None;
+    }
+    Some(Sleep { word, value })
+}
+
+/// Wakes a rank if it sleeps. Call it after publishing what the rank may wait for.
+#[inline(always)]
+pub fn wake(arena: &(impl Arena + ?Sized), map: &ArenaMap, slot: Slot) {
+    let word = word(map, slot);
+    let value = arena.load(word);
+    if value & ASLEEP != 0 {
+        end_sleep(arena, slot, Sleep { word, value });
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn end_sleep(arena: &(impl Arena + ?Sized), slot: Slot, Sleep { word, value }: Sleep) {
+    if arena.compare_exchange(word, value, value - ASLEEP) == value {
+        arena.wake(slot, word);
+    }
+}
+
+/// Asks to be woken when anyone next changes one of `owner`'s words. This is for words whose writer
+/// cannot know who waits for them, such as a lock or a full mailbox's head. Call it at every sleep,
+/// once marked as asleep.
+pub fn join_waiters(arena: &dyn Arena, map: &ArenaMap, owner: Slot, sleeper: Slot) {
+    let word = map.find(Section::Waiters, owner) + u64::from(sleeper / 64) * 8;
+    let bit = 1 << (sleeper % 64);
+    // Only this sleeper sets its bit, so adding it cannot carry.
+    if arena.load(word) & bit == 0 {
+        arena.fetch_add(word, bit);
+    }
+    arena.store(map.control(owner, control::HAS_WAITERS), 1);
+}
+
+/// Wakes all who have called [`join_waiters`] for `owner`. Call it after changing one of its words.
+#[inline(always)]
+pub fn wake_waiters(arena: &impl Arena, map: &ArenaMap, owner: Slot) {
+    if arena.load(map.control(owner, control::HAS_WAITERS)) != 0 {
+        wake_all_waiters(arena, map, owner);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn wake_all_waiters(arena: &dyn Arena, map: &ArenaMap, owner: Slot) {
+    arena.store(map.control(owner, control::HAS_WAITERS), 0);
+    for first in (0..=map.ranks).step_by(64) {
+        let word = map.find(Section::Waiters, owner) + u64::from(first / 8);
+        let mut bits = arena.load(word);
+        while bits != 0 && arena.compare_exchange(word, bits, 0) != bits {
+            bits = arena.load(word);
+        }
+        (0..64).filter(|bit| bits >> bit & 1 != 0).for_each(|bit| wake(arena, map, first + bit));
+    }
+}
+
+pub fn leave(arena: &dyn Arena, map: &ArenaMap, slot: Slot) {
+    arena.store(word(map, slot), LEFT);
+}
+
+pub fn has_left(arena: &dyn Arena, map: &ArenaMap, slot: Slot) -> bool {
+    arena.load(word(map, slot)) == LEFT
+}
+
+/// Whether a rank neither sleeps nor has exited.
+pub fn can_run(arena: &dyn Arena, map: &ArenaMap, slot: Slot) -> bool {
+    let value = arena.load(word(map, slot));
+    value & ASLEEP == 0 && value != LEFT
+}
+
+/// Every rank's sleep word, if all of them sleep or have exited. A rank that computes, polls, or waits
+/// for a clock or for input does not count as asleep.
+pub fn snapshot(arena: &dyn Arena, map: &ArenaMap) -> Option<Vec<u64>> {
+    (0..map.ranks)
+        .map(|slot| arena.load(word(map, slot)))
+        .map(|value| (value & ASLEEP != 0 || value == LEFT).then_some(value))
+        .collect()
+}
+
+pub fn has_sleeper(snapshot: &[u64]) -> bool {
+    snapshot.iter().any(|&value| value != LEFT)
+}

@@ -1,0 +1,108 @@
+//! The communicator constructors that need messages. Each is an `async` function that runs as a
+//! collective call on the parent communicator.
+
+pub mod dist_graph;
+pub mod dynamic;
+
+use std::rc::Rc;
+
+use crate::abi::UNDEFINED;
+use crate::collective::Channel;
+use crate::comm::Comm;
+use crate::context::{ContextKind, derive_context};
+use crate::error::Result;
+use crate::group::Group;
+use crate::rank::Rank;
+
+/// The members of `group` that chose `color`, by key and then by rank.
+fn with_color(channel: &Channel, group: &Group, choices: &[u64], color: i32) -> Result<Rc<Group>> {
+    let mut chosen: Vec<_> = (choices.iter().zip(0..group.size()))
+        .filter(|(choice, _)| (*choice >> 32) as i32 == color)
+        .map(|(&choice, rank)| (choice as i32, rank))
+        .collect();
+    chosen.sort_unstable();
+    Group::new(chosen.into_iter().map(|(_, rank)| group.member(rank)), &channel.owner().budget)
+}
+
+/// The colour of a member that has no room for the new communicator.
+pub const FULL: i32 = i32::MIN;
+
+pub async fn split(channel: Channel, color: i32, key: i32) -> Result<Option<Comm>> {
+    let comm = channel.comm();
+    let local = channel.local();
+    let choices =
+        local.allgather_words(u64::from(color as u32) << 32 | u64::from(key as u32)).await?;
+    let theirs =
+        if channel.is_inter() { channel.remote_leader_words(&choices).await? } else { Vec::new() };
+    let full = choices.iter().chain(&theirs).any(|choice| (choice >> 32) as i32 == FULL);
+    ensure!(!full, NoMem, "a member holds as many communicators as a rank may; free some");
+    let remote = comm
+        .remote
+        .as_ref()
+        .map(|group| with_color(&channel, group, &theirs, color))
+        .transpose()?;
+    if color == UNDEFINED || remote.as_ref().is_some_and(|group| group.size() == 0) {
+        return Ok(None);
+    }
+    let context = derive_context(channel.child_context(), &[color as u64]);
+    let group = with_color(&channel, &comm.group, &choices, color)?;
+    Ok(Comm::new(channel.owner(), context, group, comm.session)
+        .map(|made| made.with_remote(remote)))
+}
+
+/// Gives the members of a temporary communicator a lasting one. The temporary context comes from the
+/// user's tag, so a later call may get it again; the leader's fresh one is never repeated.
+pub async fn create_group(channel: Channel) -> Result<Option<Comm>> {
+    let comm = channel.comm();
+    let told = channel.bcast_words(0, vec![channel.owner().fresh_context()]).await?;
+    let context = *told.first().ok_or_else(out_of_step)?;
+    Ok(Some(Comm::with_rank(comm.rank, context, comm.group.clone(), comm.session)))
+}
+
+pub fn out_of_step() -> crate::Error {
+    error!(NotSame, "the ranks are not all in the same communicator constructor")
+}
+
+/// `MPI_Intercomm_create`. Only the local leader has a `link`: the peer communicator, the remote
+/// leader's rank in it, and the tag.
+pub async fn intercomm_create(
+    local: Channel,
+    leader: u32,
+    link: Option<(Rc<Comm>, u32, i32)>,
+) -> Result<Option<Comm>> {
+    let (rank, comm) = (local.owner(), local.comm());
+    let mut theirs = Vec::new();
+    if let Some((peers, remote_leader, tag)) = link {
+        let context = rank.fresh_context();
+        let mine: Vec<_> = std::iter::once(context).chain(comm.group.encode()).collect();
+        let link = Channel::tagged(local.framework(), peers, ContextKind::Internal, tag);
+        theirs = link.sendrecv_words(remote_leader, &mine).await?;
+        *theirs.first_mut().ok_or_else(out_of_step)? ^= context;
+    }
+    let told = local.bcast_words(leader, theirs).await?;
+    let (&context, members) = told.split_first().ok_or_else(out_of_step)?;
+    intercomm(rank, comm, context, members).map(Some)
+}
+
+/// The intercommunicator between a group and the one that `remote` encodes.
+pub fn intercomm(rank: &Rank, comm: &Comm, context: u64, remote: &[u64]) -> Result<Comm> {
+    let remote = Group::decode(remote, &rank.node, &rank.budget)?;
+    rank.watch(&remote)?;
+    let overlap = remote.members().any(|member| comm.group.contains(member));
+    ensure!(!overlap, Comm, "the two groups of an intercommunicator have a process in common");
+    let local = Comm::with_rank(comm.rank, context & !3, comm.group.clone(), comm.session);
+    Ok(local.with_remote(Some(remote)))
+}
+
+pub async fn merge(channel: Channel, high: bool) -> Result<Option<Comm>> {
+    let comm = channel.comm();
+    let remote = comm.remote_group()?;
+    // Each group goes by its leader's `high`, so that all get the same order even if its members
+    // disagree.
+    let ours = channel.local().bcast_words(0, vec![high.into()]).await?;
+    let theirs = channel.remote_leader_words(&ours).await?;
+    let ours_first = (ours, comm.group.member(0)) < (theirs, remote.member(0));
+    let (first, second) = if ours_first { (&comm.group, remote) } else { (remote, &comm.group) };
+    let group = Group::new(first.members().chain(second.members()), &channel.owner().budget)?;
+    Ok(Comm::new(channel.owner(), channel.child_context(), group, comm.session))
+}

@@ -1,0 +1,111 @@
+//! One rank's debugging state. `hooks.rs`, `history.rs` and `check/` hold the rest of its methods.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+
+use super::check::BufferTracker;
+use super::history::History;
+use super::tracer::Tracer;
+use super::{Debugging, Participant, RawFinding, SITE_ADDRESS, Schedule, Site};
+use crate::comm::Comm;
+use crate::datatype::Signature;
+use crate::rank::Rank;
+
+/// A rank gives at most this many warnings.
+const MOST_WARNINGS: usize = 100;
+
+pub struct Observer {
+    pub(super) rank: Rc<Rank>,
+    /// Whether every import passes through the hooks, and none takes the fast path.
+    active: Cell<bool>,
+    /// Whether the job runs with `--check`.
+    pub checks: bool,
+    stores_sites: bool,
+    pub schedule: Option<Schedule>,
+    pub(super) tracer: RefCell<Option<Tracer>>,
+    /// While it is active: the site of the present call.
+    pub(super) site: Cell<Site>,
+    /// What ends the job once the present import is over.
+    pub(super) fatal: Cell<Option<Box<RawFinding>>>,
+    /// Whether the present blocking import has given its turn away, and is to be called again.
+    pub(super) resumes: Cell<bool>,
+    pub(super) history: RefCell<History>,
+    pub(super) buffers: RefCell<BufferTracker>,
+    /// The site of the last call whose error message the guest has asked for.
+    pub explained: Cell<Site>,
+    /// For [`WaitState::abandoned`](super::WaitState::abandoned).
+    pub abandoned: Cell<Option<(u32, u32)>>,
+    /// The warnings that have been given, each with its two types if it is about a type mismatch.
+    warned: RefCell<FxHashSet<(Site, [Signature; 2])>>,
+}
+
+impl Observer {
+    pub fn new(rank: Rc<Rank>, debugging: Debugging, stores_sites: bool) -> Self {
+        let (site, fatal, resumes, history, buffers, explained, abandoned, warned) =
+            Default::default();
+        Self {
+            active: Cell::new(debugging != Debugging::default()),
+            checks: debugging.check,
+            stores_sites,
+            schedule: debugging.schedule(&rank.node),
+            tracer: RefCell::new(debugging.trace_buffer(&rank.node).map(Tracer::new)),
+            rank,
+            site,
+            fatal,
+            resumes,
+            history,
+            buffers,
+            explained,
+            abandoned,
+            warned,
+        }
+    }
+
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        self.active.get()
+    }
+
+    /// Whether `--check` covers a communicator. It cannot if some members are of another job, which
+    /// may run without it.
+    pub fn checks_comm(&self, comm: &Comm) -> bool {
+        let mut jobs = comm.group.jobs().chain(comm.peers().jobs());
+        self.checks && jobs.all(|job| job == self.rank.node.id().job())
+    }
+
+    /// Where the program has made the present call.
+    #[inline]
+    pub fn site(&self) -> Site {
+        if self.is_active() { self.site.get() } else { self.read_site() }
+    }
+
+    #[inline]
+    pub(super) fn read_site(&self) -> Site {
+        if self.stores_sites {
+            Site(self.rank.host.read_own_word(SITE_ADDRESS.into()))
+        } else {
+            Site::UNKNOWN
+        }
+    }
+
+    /// This rank's part in a finding: what it did, and where.
+    pub fn participant(&self, did: impl Into<String>, site: Site) -> Participant {
+        Participant { rank: self.rank.world_rank(), did: did.into(), site }
+    }
+
+    /// Whether the rank has not warned of this yet, nor of too much else.
+    pub(super) fn is_new_warning(&self, site: Site, types: [Signature; 2]) -> bool {
+        let warned = &mut *self.warned.borrow_mut();
+        warned.len() < MOST_WARNINGS && warned.insert((site, types))
+    }
+
+    /// Ends the job when the present import is over, whatever the program's error handlers are.
+    #[cold]
+    pub fn fail_with(&self, finding: RawFinding) {
+        let first = self.fatal.take();
+        self.fatal.set(first.or_else(|| Some(Box::new(finding))));
+        self.active.set(true);
+    }
+}

@@ -1,0 +1,255 @@
+//! Where a trace is kept: rings in the arena, which outlive a rank however it ends.
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallId, Site};
+use crate::{Memory, Node, Place, Slot};
+
+/// A job keeps about this many of its latest calls, and as many links.
+const KEPT: u32 = 1 << 18;
+/// But each rank keeps at least this many.
+const KEPT_EACH: u32 = 256;
+/// The most pairs of site and kind of call that a rank's profile tells apart.
+pub(super) const TOTALS: u32 = 2048;
+
+/// One call, or a run of polls.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    /// Where it was made.
+    pub site: Site,
+    /// Its kind.
+    pub call: CallId,
+    /// Seconds since the job began.
+    pub start: f64,
+    /// The same, when it was last seen.
+    pub end: f64,
+    /// Whether it was blocked then.
+    pub blocked: bool,
+    /// How many calls it stands for.
+    pub calls: u32,
+    /// The destination, source, target or root, in `MPI_COMM_WORLD`.
+    pub peer: Option<u32>,
+    /// The message's tag.
+    pub tag: Option<i32>,
+    /// The bytes that it sent and received.
+    pub bytes: u64,
+}
+
+/// What a [`Link`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum LinkKind {
+    /// A message, from its send to the call that completed its receive.
+    Message,
+    /// A put, from origin to target.
+    Put,
+    /// A get, from origin to target.
+    Get,
+    /// An atomic update, from origin to target.
+    Update,
+}
+
+/// Data that has passed between two ranks.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Link {
+    /// Its kind.
+    pub kind: LinkKind,
+    /// The number of the call on the rank that keeps the link: the receiver, or the origin.
+    pub call: u32,
+    /// The sender, or the target.
+    pub peer: u32,
+    /// The number of the sender's call.
+    pub peer_call: u32,
+    /// Its size.
+    pub bytes: u64,
+}
+
+/// The sums over all calls of one kind at one site.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Total {
+    /// Where they were made.
+    pub site: Site,
+    /// Their kind.
+    pub call: CallId,
+    /// How many there were.
+    pub calls: u64,
+    /// How long they took.
+    pub seconds: f64,
+    /// What they sent and received.
+    pub bytes: u64,
+}
+
+/// All that is kept of one rank.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RankTrace {
+    /// The rank in `MPI_COMM_WORLD`.
+    pub rank: u32,
+    /// When the trace was read, on the clock of its records.
+    pub end: f64,
+    /// How many records have made way for later ones.
+    pub dropped: u64,
+    /// The rest, in order. Their numbers go on from `dropped`, and wrap.
+    pub records: Vec<Record>,
+    /// The latest links.
+    pub links: Vec<Link>,
+    /// The sums over all calls, dropped or not.
+    pub totals: Vec<Total>,
+}
+
+/// What a ring holds. Each item takes [`WORDS`] words.
+pub(super) trait Item: Sized {
+    /// Which of a rank's rings it is in.
+    const RING: u64;
+    fn encode(&self) -> [u64; WORDS];
+    fn decode(words: [u64; WORDS]) -> Self;
+}
+
+const WORDS: usize = 6;
+const ITEM_BYTES: u64 = 8 * WORDS as u64;
+
+fn pair(low: u32, high: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+fn halves(word: u64) -> [u32; 2] {
+    [word as u32, (word >> 32) as u32]
+}
+
+impl Item for Record {
+    const RING: u64 = 0;
+
+    fn encode(&self) -> [u64; WORDS] {
+        [
+            pair(self.site.0, self.call.0.into()),
+            self.start.to_bits(),
+            self.end.to_bits(),
+            pair(self.blocked.into(), self.calls),
+            pair(self.peer.unwrap_or(u32::MAX), self.tag.unwrap_or(-1) as u32),
+            self.bytes,
+        ]
+    }
+
+    fn decode([origin, start, end, state, envelope, bytes]: [u64; WORDS]) -> Self {
+        let [[site, call], [blocked, calls], [peer, tag]] = [origin, state, envelope].map(halves);
+        Self {
+            site: Site(site),
+            call: CallId(call as u16),
+            start: f64::from_bits(start),
+            end: f64::from_bits(end),
+            blocked: blocked != 0,
+            calls,
+            peer: (peer != u32::MAX).then_some(peer),
+            tag: i32::try_from(tag).ok(),
+            bytes,
+        }
+    }
+}
+
+impl Item for Link {
+    const RING: u64 = 1;
+
+    fn encode(&self) -> [u64; WORDS] {
+        [self.kind as u64, self.call.into(), self.peer.into(), self.peer_call.into(), self.bytes, 0]
+    }
+
+    fn decode([kind, call, peer, peer_call, bytes, _]: [u64; WORDS]) -> Self {
+        use LinkKind::*;
+        let [call, peer, peer_call] = [call, peer, peer_call].map(|word| word as u32);
+        Self { kind: [Message, Put, Get, Update][kind as usize % 4], call, peer, peer_call, bytes }
+    }
+}
+
+impl Item for Total {
+    const RING: u64 = 2;
+
+    fn encode(&self) -> [u64; WORDS] {
+        [self.site.0.into(), self.call.0.into(), self.calls, self.seconds.to_bits(), self.bytes, 0]
+    }
+
+    fn decode([site, call, calls, seconds, bytes, _]: [u64; WORDS]) -> Self {
+        let (site, call) = (Site(site as u32), CallId(call as u16));
+        Self { site, call, calls, seconds: f64::from_bits(seconds), bytes }
+    }
+}
+
+/// The rings of a node's ranks. Each starts with the count of all that it has ever held.
+#[derive(Clone, Copy, Debug)]
+pub struct TraceBuffer {
+    start: u64,
+    ranks: u32,
+    first_rank: u32,
+    kept: u64,
+}
+
+impl TraceBuffer {
+    pub(super) fn new(node: &Node, start: u64) -> Self {
+        let kept = (KEPT / node.world_size).max(KEPT_EACH).into();
+        Self { start, ranks: node.ranks, first_rank: node.first_rank, kept }
+    }
+
+    pub(super) fn end(&self) -> u64 {
+        self.ring::<Record>(self.ranks).0.offset
+    }
+
+    /// Where a ring starts, and how many items it holds.
+    fn ring<T: Item>(&self, slot: Slot) -> (Place, u64) {
+        let (ring, totals) = ((1 + self.kept) * ITEM_BYTES, u64::from(TOTALS));
+        let rank = self.start + u64::from(slot) * (2 * ring + (1 + totals) * ITEM_BYTES);
+        (
+            Place::arena(rank + T::RING * ring),
+            if T::RING == Total::RING { totals } else { self.kept },
+        )
+    }
+
+    fn place<T: Item>(&self, slot: Slot, number: u64) -> Place {
+        let (start, room) = self.ring::<T>(slot);
+        start.shifted(((1 + number % room) * ITEM_BYTES) as i64)
+    }
+
+    /// Writes item `number` of a ring that has had `count` items in all.
+    pub(super) fn write<T: Item>(
+        &self,
+        memory: &dyn Memory,
+        slot: Slot,
+        (number, count): (u64, u64),
+        item: &T,
+    ) {
+        let bytes = item.encode().map(u64::to_le_bytes);
+        memory.write(self.place::<T>(slot, number), bytes.as_flattened());
+        memory.write(self.ring::<T>(slot).0, &count.to_le_bytes());
+    }
+
+    /// How many items have been dropped, and the others.
+    fn items<T: Item>(&self, memory: &dyn Memory, slot: Slot) -> (u64, Vec<T>) {
+        let words = |place| {
+            let mut bytes = [[0; 8]; WORDS];
+            memory.read(place, bytes.as_flattened_mut());
+            bytes.map(u64::from_le_bytes)
+        };
+        let (start, room) = self.ring::<T>(slot);
+        let count = words(start)[0];
+        let dropped = count.saturating_sub(room);
+        let item = |number| T::decode(words(self.place::<T>(slot, number)));
+        (dropped, (dropped..count).map(item).collect())
+    }
+
+    /// What the node's ranks have written by `now`, with times that count from `began`.
+    pub fn read(&self, memory: &dyn Memory, began: f64, now: f64) -> Vec<RankTrace> {
+        let log = |slot| {
+            let (dropped, mut records) = self.items::<Record>(memory, slot);
+            records
+                .iter_mut()
+                .for_each(|it| (it.start, it.end) = (it.start - began, it.end - began));
+            let (links, totals) = (self.items(memory, slot).1, self.items(memory, slot).1);
+            RankTrace {
+                rank: self.first_rank + slot,
+                end: now - began,
+                dropped,
+                records,
+                links,
+                totals,
+            }
+        };
+        (0..self.ranks).map(log).collect()
+    }
+}

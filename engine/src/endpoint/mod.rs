@@ -1,0 +1,84 @@
+//! An endpoint: one slot of a node, with what it needs to reach memory and to name its peers.
+//!
+//! Each rank has one, and so has the node's agent. It knows nothing of messages, so the transport and
+//! the reductions can both be built on it.
+
+mod guest_memory;
+mod peers;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+pub use peers::{REMOTE_OVERHEAD, Senders};
+
+use crate::arena::heap::Heap;
+use crate::arena::{ArenaMap, Section, sleep};
+use crate::budget::Budget;
+use crate::buffer::Buffer;
+use crate::error::Result;
+use crate::node::Process;
+use crate::platform::Host;
+use crate::tasks::ReadyQueue;
+use crate::{Node, Platform, Slot};
+
+/// What the engine may allocate for an endpoint by default: as much as a guest itself can have.
+pub const MEMORY_LIMIT: u64 = 4 << 30;
+
+pub struct Endpoint {
+    pub host: Host,
+    pub node: Node,
+    pub slot: Slot,
+    pub map: ArenaMap,
+    pub budget: Rc<Budget>,
+    pub heap: RefCell<Heap>,
+    pub ready: ReadyQueue,
+    remote: peers::RemotePeers,
+    /// The guest's memory has at least this size, since it never shrinks.
+    known_size: Cell<u64>,
+}
+
+impl Endpoint {
+    pub fn new(platform: Box<dyn Platform>, node: Node, slot: Slot, memory_limit: u64) -> Self {
+        let map = ArenaMap::new(node.ranks);
+        let (host, budget) = (Host::new(platform, slot), Budget::new(memory_limit));
+        let heap = RefCell::new(Heap::new(map.find(Section::Heap, slot)));
+        let (ready, remote, known_size) = Default::default();
+        Self { host, node, slot, map, budget, heap, ready, remote, known_size }
+    }
+
+    /// The rank in `MPI_COMM_WORLD`.
+    pub fn world_rank(&self) -> u32 {
+        self.node.first_rank + self.slot
+    }
+
+    pub fn process(&self) -> Process {
+        self.node.process(self.slot)
+    }
+
+    /// A random context, which no other call gives, and from which a connected job can work out no
+    /// other.
+    pub fn fresh_context(&self) -> u64 {
+        self.host.random() & !3
+    }
+
+    #[inline]
+    pub fn wake(&self, peer: Slot) {
+        sleep::wake(&self.host, &self.map, peer);
+    }
+
+    pub fn scratch(&self, len: u64) -> Result<Buffer> {
+        Buffer::zeroed(&self.budget, len)
+    }
+
+    pub fn copy_of(&self, data: &Buffer) -> Result<Buffer> {
+        let copy = self.scratch(data.len())?;
+        copy.copy_from(&*self.host, data);
+        Ok(copy)
+    }
+
+    pub fn buffer_of(&self, bytes: &[u8]) -> Result<Buffer> {
+        let buffer = self.scratch(bytes.len() as u64)?;
+        buffer.write(&*self.host, 0, bytes);
+        Ok(buffer)
+    }
+}

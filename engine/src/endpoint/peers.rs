@@ -1,0 +1,145 @@
+//! What an endpoint knows of processes on other nodes, which it reaches through its node's agent.
+//!
+//! Such a process gets a slot beyond the agent's when it is first named, so that the rest of the
+//! engine names all peers alike.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rmpi_wire::JobId;
+use rustc_hash::FxHashMap;
+
+use super::Endpoint;
+use crate::budget::Charge;
+use crate::error::Result;
+use crate::group::Group;
+use crate::node::Process;
+use crate::{Error, Slot};
+
+/// What is charged to the budget for each query under way, and for each other job that is watched.
+pub const REMOTE_OVERHEAD: u64 = 512;
+
+/// What has become of another job.
+enum JobState {
+    Running,
+    Finished,
+    Failed(String),
+}
+
+#[derive(Default)]
+pub struct RemotePeers {
+    processes: RefCell<Vec<Process>>,
+    slots: RefCell<FxHashMap<Process, Slot>>,
+    jobs: RefCell<FxHashMap<JobId, JobState>>,
+    charges: RefCell<Vec<Charge>>,
+}
+
+/// The processes that may send what a receive waits for. It is set only if some are of another job,
+/// whose end must fail the receive.
+pub type Senders = Option<Rc<Group>>;
+
+impl Endpoint {
+    /// The slot of the node's agent. Those of processes on other nodes follow it.
+    #[inline]
+    pub fn agent(&self) -> Slot {
+        self.map.ranks
+    }
+
+    #[inline(always)]
+    pub fn slot_of(&self, process: Process) -> Slot {
+        if process.node == self.node.id() { process.slot } else { self.remote_slot(process) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn remote_slot(&self, process: Process) -> Slot {
+        *self.remote.slots.borrow_mut().entry(process).or_insert_with(|| {
+            let mut processes = self.remote.processes.borrow_mut();
+            processes.push(process);
+            self.agent() + processes.len() as Slot
+        })
+    }
+
+    pub fn process_in(&self, slot: Slot) -> Process {
+        match slot.checked_sub(self.agent() + 1) {
+            Some(index) => self.remote.processes.borrow()[index as usize],
+            None => self.node.process(slot),
+        }
+    }
+
+    /// The rank in `MPI_COMM_WORLD` of the process in a slot, unless it is of another job.
+    pub fn world_rank_in(&self, slot: Slot) -> Option<u32> {
+        self.node.world_rank_of(self.process_in(slot))
+    }
+
+    /// Whose mailbox takes the packets for a peer: its own, or the agent's if it is on another node.
+    #[inline]
+    pub fn route(&self, peer: Slot) -> Slot {
+        peer.min(self.agent())
+    }
+
+    /// Whether this is another job, and the agent has not been asked to report its end.
+    pub fn is_unwatched(&self, job: JobId) -> bool {
+        job != self.node.id().job() && !self.remote.jobs.borrow().contains_key(&job)
+    }
+
+    /// Records that the agent will report a job's end, as it does after any query to that job.
+    pub fn note_watched(&self, job: JobId) -> Result<()> {
+        if self.is_unwatched(job) {
+            self.remote.charges.borrow_mut().push(self.budget.charge(REMOTE_OVERHEAD)?);
+            self.remote.jobs.borrow_mut().insert(job, JobState::Running);
+        }
+        Ok(())
+    }
+
+    /// Records that a job has ended, with the cause if it has failed.
+    pub fn note_ended(&self, job: JobId, failure: Option<String>) {
+        let state = failure.map_or(JobState::Finished, JobState::Failed);
+        self.remote.jobs.borrow_mut().insert(job, state);
+    }
+
+    /// Whether some of `peers` are of another job, whose end would fail a receive from them.
+    #[inline]
+    pub fn reaches_other_jobs(&self, peers: &Group) -> bool {
+        !peers.is_within_job(self.node.id().job())
+    }
+
+    /// The senders for a receive from `source`, which is a rank of `peers` or a wildcard.
+    #[inline]
+    pub fn senders(&self, peers: &Rc<Group>, source: i32) -> Senders {
+        self.reaches_other_jobs(peers).then(|| match u32::try_from(source) {
+            Ok(source) => Group::range(peers.member(source), 1),
+            Err(_) => peers.clone(),
+        })
+    }
+
+    /// Why nothing more can be exchanged with a job, if it has ended.
+    pub fn loss_of(&self, job: JobId) -> Option<Error> {
+        match self.remote.jobs.borrow().get(&job)? {
+            JobState::Running => None,
+            JobState::Finished => Some(error!(ProcAborted, "the connected job has ended")),
+            JobState::Failed(cause) => {
+                Some(error!(ProcAborted, "the connected job has failed: {cause}"))
+            }
+        }
+    }
+
+    /// Why a message from a group is not worth waiting for: one of its jobs has failed, or all have ended.
+    pub fn loss_among(&self, senders: &Group) -> Option<Error> {
+        let failed =
+            |job: &JobId| matches!(self.remote.jobs.borrow().get(job), Some(JobState::Failed(_)));
+        match senders.jobs().find(failed) {
+            Some(job) => self.loss_of(job),
+            None => senders.jobs().map(|job| self.loss_of(job)).collect::<Option<Vec<_>>>()?.pop(),
+        }
+    }
+
+    /// Fails if the peer's job has ended.
+    #[inline]
+    pub fn ensure_alive(&self, peer: Slot) -> Result<()> {
+        if peer < self.agent() {
+            return Ok(());
+        }
+        self.loss_of(self.process_in(peer).node.job()).map_or(Ok(()), Err)
+    }
+}

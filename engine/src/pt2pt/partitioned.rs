@@ -1,0 +1,282 @@
+//! Partitioned communication.
+//!
+//! `MPI_Psend_init` sends its receiver a setup message, with a context of their own and the sizes of
+//! the partitions. Setup messages match in order, as the standard wants of the two initialisations.
+//! Each partition is then an ordinary message in that context, tagged with its number. So it leaves as
+//! soon as it is ready, and the receiver takes it however its own partitions are cut.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use super::{Receive, Send};
+use crate::budget::Charge;
+use crate::buffer::Buffer;
+use crate::endpoint::Senders;
+use crate::error::Result;
+use crate::guest::BUFFER_LIMIT;
+use crate::rank::{PendingTransfer, Rank};
+use crate::tasks::Signal;
+use crate::transport::Outcome;
+use crate::transport::{Envelope, SendOptions, TransferId};
+use crate::{Slot, abi};
+
+/// The most partitions in one request.
+pub const PARTITION_LIMIT: i32 = 1 << 20;
+
+/// What the setup message holds.
+#[derive(Clone, Copy)]
+struct Partitioning {
+    context: u64,
+    partitions: u64,
+    each: u64,
+}
+
+impl Partitioning {
+    const BYTES: u64 = 24;
+
+    fn encode(self) -> [[u8; 8]; 3] {
+        [self.context, self.partitions, self.each].map(u64::to_le_bytes)
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        let [context, partitions, each] =
+            std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word]));
+        let valid = partitions <= PARTITION_LIMIT as u64 && each <= BUFFER_LIMIT;
+        ensure!(valid, Intern, "the sender's partitions are not valid");
+        Ok(Self { context, partitions, each })
+    }
+
+    fn envelope(self, partition: usize) -> Envelope {
+        Envelope { context: self.context, source: 0, tag: partition as i32 }
+    }
+}
+
+/// One of the sender's partitions, in the present round.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Waiting,
+    Active(TransferId),
+    Done,
+}
+
+enum Role {
+    /// `None` for `MPI_PROC_NULL`.
+    Sender(Option<Slot>),
+    Receiver {
+        origin: Envelope,
+        senders: Senders,
+        setup: Buffer,
+        setup_receive: Cell<Option<TransferId>>,
+    },
+}
+
+pub struct Partitioned {
+    rank: Rc<Rank>,
+    role: Role,
+    data: Buffer,
+    partitions: u32,
+    partitioning: Cell<Option<Partitioning>>,
+    parts: RefCell<Vec<Part>>,
+    readied: Signal,
+    _charge: Charge,
+}
+
+impl Partitioned {
+    fn new(
+        rank: &Rc<Rank>,
+        role: Role,
+        data: Buffer,
+        partitions: u32,
+        partitioning: Option<Partitioning>,
+    ) -> Result<Rc<Self>> {
+        let charge = rank.budget.charge_for::<Part>(partitions as usize)?;
+        let (rank, partitioning, parts, readied) =
+            (rank.clone(), Cell::new(partitioning), RefCell::default(), Signal::default());
+        Ok(Rc::new(Self {
+            rank,
+            role,
+            data,
+            partitions,
+            partitioning,
+            parts,
+            readied,
+            _charge: charge,
+        }))
+    }
+
+    pub fn sender(rank: &Rc<Rank>, send: Send, partitions: u32) -> Result<Rc<Self>> {
+        let each = send.data.len().checked_div(partitions.into()).unwrap_or(0);
+        let partitioning =
+            Partitioning { context: rank.fresh_context(), partitions: partitions.into(), each };
+        let sender =
+            Self::new(rank, Role::Sender(send.to), send.data, partitions, Some(partitioning))?;
+        if let Some(to) = send.to {
+            let setup = rank.buffer_of(partitioning.encode().as_flattened())?;
+            let sending = rank.transport.borrow_mut().send(
+                rank,
+                to,
+                send.envelope,
+                &setup,
+                SendOptions::STANDARD,
+            )?;
+            drop(PendingTransfer::new(rank, Ok(sending)));
+        }
+        Ok(sender)
+    }
+
+    pub fn receiver(rank: &Rc<Rank>, receive: Receive, partitions: u32) -> Result<Rc<Self>> {
+        let setup = rank.scratch(Partitioning::BYTES)?;
+        let listen = || {
+            rank.transport.borrow_mut().receive(
+                rank,
+                receive.envelope,
+                receive.senders.clone(),
+                setup.clone(),
+            )
+        };
+        let setup_receive =
+            Cell::new((receive.envelope.source != abi::PROC_NULL).then(listen).transpose()?);
+        Self::new(
+            rank,
+            Role::Receiver {
+                origin: receive.envelope,
+                senders: receive.senders,
+                setup,
+                setup_receive,
+            },
+            receive.into,
+            partitions,
+            None,
+        )
+    }
+
+    /// One round, from `MPI_Start` to completion.
+    pub async fn round(self: Rc<Self>) -> Result<Outcome> {
+        let mut outcome = match &self.role {
+            Role::Sender(_) => {
+                self.parts.replace(vec![Part::Waiting; self.partitions as usize]);
+                Outcome::EMPTY
+            }
+            Role::Receiver { origin, senders, setup, setup_receive } => {
+                if let Some(setup_receive) = setup_receive.take() {
+                    let received =
+                        PendingTransfer::new(&self.rank, Ok(Some(setup_receive))).outcome().await;
+                    received.error.map_or(Ok(()), Err)?;
+                    self.partitioning
+                        .set(Some(Partitioning::decode(&setup.to_vec(&*self.rank.host))?));
+                }
+                let Some(partitioning) = self.partitioning.get() else {
+                    return Ok(Outcome::FROM_PROC_NULL);
+                };
+                self.post_receives(partitioning, senders)?;
+                Outcome { source: origin.source, tag: origin.tag, ..Outcome::EMPTY }
+            }
+        };
+        let parts = self.parts.borrow().len();
+        for index in 0..parts {
+            let started = || Some(self.parts.borrow()[index]).filter(|&part| part != Part::Waiting);
+            if let Part::Active(transfer) = self.readied.until(&self.rank.ready, started).await {
+                let moved = PendingTransfer::new(&self.rank, Ok(Some(transfer))).outcome().await;
+                self.parts.borrow_mut()[index] = Part::Done;
+                outcome.bytes += moved.bytes;
+                outcome.error = outcome.error.or(moved.error);
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// The bytes of one of the sender's partitions, as far as this side has room for them.
+    fn part(&self, partitioning: Partitioning, index: usize) -> Buffer {
+        let edge = |index: usize| (index as u64 * partitioning.each).min(self.data.len());
+        self.data.slice(edge(index), edge(index + 1) - edge(index))
+    }
+
+    fn post_receives(&self, partitioning: Partitioning, senders: &Senders) -> Result<()> {
+        let mut transport = self.rank.transport.borrow_mut();
+        let receive = |index| {
+            transport
+                .receive(
+                    &self.rank,
+                    partitioning.envelope(index),
+                    senders.clone(),
+                    self.part(partitioning, index),
+                )
+                .map(Part::Active)
+        };
+        self.parts
+            .replace((0..partitioning.partitions as usize).map(receive).collect::<Result<_>>()?);
+        Ok(())
+    }
+
+    fn check_partition(&self, partition: i32) -> Result<usize> {
+        let partitions = self.partitions;
+        ensure!(
+            (partition as u32) < partitions,
+            Arg,
+            "partition {partition} is not one of the request's {partitions}"
+        );
+        Ok(partition as usize)
+    }
+
+    /// Sends partitions of an active request.
+    pub fn ready(&self, first: i32, last: i32) -> Result<()> {
+        let (Role::Sender(to), Some(partitioning)) = (&self.role, self.partitioning.get()) else {
+            return Err(error!(Request, "the request is a partitioned receive, not a send"));
+        };
+        let range = self.check_partition(first)?..=self.check_partition(last)?;
+        ensure!(first <= last, Arg, "the range of partitions from {first} to {last} is empty");
+        let mut parts = self.parts.borrow_mut();
+        if let Some(index) = range.clone().find(|&index| parts[index] != Part::Waiting) {
+            return Err(error!(Request, "partition {index} has been marked ready already"));
+        }
+        self.readied.raise(&self.rank.ready);
+        for index in range {
+            let mut transport = self.rank.transport.borrow_mut();
+            let send = |to| {
+                transport.send(
+                    &self.rank,
+                    to,
+                    partitioning.envelope(index),
+                    &self.part(partitioning, index),
+                    SendOptions::STANDARD,
+                )
+            };
+            parts[index] = to.map(send).transpose()?.flatten().map_or(Part::Done, Part::Active);
+        }
+        Ok(())
+    }
+
+    /// Whether a partition holds its data. `running` says that a round is under way.
+    pub fn arrived(&self, partition: i32, running: bool) -> Result<bool> {
+        ensure!(
+            matches!(self.role, Role::Receiver { .. }),
+            Request,
+            "the request is a partitioned send, not a receive"
+        );
+        let index = self.check_partition(partition)? as u64;
+        let Some(partitioning) = self.partitioning.get().filter(|_| running) else {
+            return Ok(!running);
+        };
+        let parts = self.parts.borrow();
+        let each = self.data.len() / u64::from(self.partitions);
+        let covering = if each == 0 || partitioning.each == 0 {
+            &parts[..]
+        } else {
+            let within = |part: u64| parts.len().min(part as usize);
+            &parts[within(index * each / partitioning.each)
+                ..within(((index + 1) * each).div_ceil(partitioning.each))]
+        };
+        let transport = self.rank.transport.borrow();
+        Ok(covering
+            .iter()
+            .all(|part| !matches!(*part, Part::Active(transfer) if !transport.is_done(transfer))))
+    }
+}
+
+impl Drop for Partitioned {
+    fn drop(&mut self) {
+        if let Role::Receiver { setup_receive, .. } = &self.role {
+            drop(PendingTransfer::new(&self.rank, Ok(setup_receive.take())));
+        }
+    }
+}

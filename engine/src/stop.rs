@@ -1,0 +1,34 @@
+//! The ways in which an import can end, besides returning its result to the guest.
+
+use crate::finding::RawFinding;
+
+/// Why an import does not simply return to the guest.
+#[derive(Debug)]
+pub enum Stop {
+    /// From a blocking import only: wait until the rank has work, by
+    /// [`Engine::has_work`](crate::Engine::has_work) or
+    /// [`Engine::prepare_to_sleep`](crate::Engine::prepare_to_sleep), then call the import again with
+    /// the same arguments. For one of the interface `shortcuts`, the host may return 0 to the guest
+    /// instead.
+    Park,
+    /// From `requests.wait` only: its result is written. Let other ranks run, then return.
+    Yield,
+    /// `MPI_Abort`: end the job with this status.
+    Abort(i32),
+    /// End the job with this message and the rank's backtrace.
+    Fatal {
+        /// An MPI error code.
+        code: i32,
+        /// What went wrong, on one line.
+        message: String,
+    },
+    /// End the job with this finding and the rank's backtrace.
+    Misuse(Box<RawFinding>),
+}
+
+/// How `requests.wait` ends.
+pub enum Waited<T> {
+    Return(T),
+    Yield(T),
+    Park,
+}

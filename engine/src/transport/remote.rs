@@ -1,0 +1,101 @@
+//! Transfers with processes on other nodes. A rank sends their packets to its node's agent, and each
+//! packet to or from the agent starts with the name of the remote process.
+
+use rmpi_wire::NodeId;
+
+use super::mailbox::{Mailbox, Payload};
+use super::packet::Packet;
+use super::{Envelope, Step, TransferId, Transport};
+use crate::arena::Section;
+use crate::buffer::Buffer;
+use crate::context::derive_context;
+use crate::endpoint::Endpoint;
+use crate::error::Result;
+use crate::node::Process;
+use crate::{Arena, Slot};
+
+/// A word in the agent's heap that is not 0 while a process on another node takes no eager messages.
+/// It is found by a hash, so processes may share one, which costs only speed.
+pub fn throttle_word(local: &Endpoint, process: Process) -> u64 {
+    let hash = derive_context(process.node.0, &[process.slot.into()]) >> 52;
+    local.map.find(Section::Heap, local.agent()) + 8 * hash
+}
+
+/// Whether a peer holds too much unexpected data, and wants every message by rendezvous.
+#[inline(always)]
+pub(super) fn is_congested(local: &Endpoint, peer: Slot) -> bool {
+    if peer < local.agent() {
+        return Mailbox::of(local, peer).is_congested();
+    }
+    local.host.load(throttle_word(local, local.process_in(peer))) != 0
+}
+
+/// Posts a packet for a peer on any node. False if there is no room.
+#[inline(always)]
+pub(super) fn post_to(local: &Endpoint, peer: Slot, packet: &Packet, payload: &Buffer) -> bool {
+    if peer < local.agent() {
+        return Mailbox::of(local, peer).post(local.slot, packet, payload);
+    }
+    post_to_agent(local, peer, packet, payload)
+}
+
+#[inline(never)]
+fn post_to_agent(local: &Endpoint, peer: Slot, packet: &Packet, payload: &Buffer) -> bool {
+    let fill = |part: &Buffer, at| part.copy_from(&*local.host, &payload.slice(at, part.len()));
+    let to = local.process_in(peer);
+    Mailbox::of(local, local.agent()).post_for_remote(to, local.slot, packet, payload.len(), fill)
+}
+
+impl Transport {
+    /// Sends a control message to a node's agent, in order with all else that leaves this node.
+    pub fn send_control(&mut self, local: &Endpoint, to: NodeId, control: Buffer) -> Result<()> {
+        let agent = local.remote_slot(Process { node: to, slot: Slot::MAX });
+        let id = self.begin(Step::Control { at: 0 }, control, agent, Envelope::NONE)?;
+        self.post_or_queue(local, id);
+        self.detach(id);
+        Ok(())
+    }
+
+    /// The next whole control message from the agent.
+    #[inline]
+    pub fn take_control(&mut self) -> Option<Vec<u8>> {
+        self.controls.pop_front()
+    }
+
+    #[inline(never)]
+    pub(super) fn handle_remote(&mut self, local: &Endpoint, packet: Packet, payload: &Payload) {
+        let (from, payload) = payload.split(&*local.host);
+        let Packet::Control { last } = packet else {
+            return self.handle(local, packet, local.remote_slot(from), &payload);
+        };
+        payload.append_to(&*local.host, &mut self.partial_control);
+        if last {
+            self.controls.push_back(std::mem::take(&mut self.partial_control));
+        }
+    }
+
+    /// Fails the transfers that wait for jobs which have ended. The agent has forgotten them.
+    pub fn fail_lost(&mut self, local: &Endpoint) {
+        let failures: Vec<_> = (self.transfers.iter())
+            .filter_map(|(id, transfer)| {
+                let loss = match transfer.step {
+                    // These have only packets to post, which the agent drops.
+                    Step::Control { .. } | Step::Post(Packet::Fin { .. }) => None,
+                    Step::Done | Step::Cancelled | Step::Failed(_) => None,
+                    Step::Posted(_) => local.loss_among(transfer.senders.as_ref()?),
+                    _ => local.ensure_alive(transfer.peer).err(),
+                };
+                Some((id, loss?))
+            })
+            .collect();
+        let failed: rustc_hash::FxHashSet<TransferId> =
+            failures.iter().map(|&(id, _)| id).collect();
+        self.withdraw(local.agent(), |id| failed.contains(&id));
+        for (id, loss) in failures {
+            if let Step::Posted(entry) = self.transfers[id].step {
+                self.posted.remove(entry);
+            }
+            self.end(local, id, Step::Failed(loss));
+        }
+    }
+}
