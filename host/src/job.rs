@@ -29,9 +29,9 @@ pub struct Job<'a> {
     pub(crate) settings: Settings,
     pub(crate) sources: Sources,
     pub(crate) recorder: Option<Recorder>,
-    pub(crate) place: Place,
+    pub(crate) place: Placement,
     /// The further application contexts of an MPMD job, which [`and`](Self::and) has added.
-    pub(crate) later: Vec<Job<'a>>,
+    pub(crate) more_apps: Vec<Job<'a>>,
     pub(crate) spawnable: Vec<&'a Program>,
     /// The priority lists that made `settings.modules`, from which a browser's engines make theirs.
     /// `None` after [`collectives`](Self::collectives), which no text can describe.
@@ -39,7 +39,7 @@ pub struct Job<'a> {
 }
 
 /// Where a job's nodes are, and which of them runs here.
-pub(crate) struct Place {
+pub(crate) struct Placement {
     pub nodes: u32,
     /// `None` if all nodes run here.
     pub network: Option<Network>,
@@ -64,8 +64,8 @@ impl<'a> Job<'a> {
             settings: Settings::default(),
             sources: Sources::default(),
             recorder: None,
-            place: Place { nodes: 1, network: None, name: program.name().into(), index: None },
-            later: Vec::new(),
+            place: Placement { nodes: 1, network: None, name: program.name().into(), index: None },
+            more_apps: Vec::new(),
             spawnable: Vec::new(),
             priorities: Some(Vec::new()),
         }
@@ -110,8 +110,8 @@ impl<'a> Job<'a> {
     /// Adds another job's ranks to `MPI_COMM_WORLD`, after those so far. They keep its program,
     /// arguments, variables and grants, and all else is this job's. It must run natively on one node.
     pub fn and(mut self, mut other: Self) -> Self {
-        let rest = std::mem::take(&mut other.later);
-        self.later.extend([other].into_iter().chain(rest));
+        let rest = std::mem::take(&mut other.more_apps);
+        self.more_apps.extend([other].into_iter().chain(rest));
         self
     }
 
@@ -232,7 +232,7 @@ impl<'a> Job<'a> {
     /// Like [`run`](Self::run), in a tab of a headless browser that ends with the job. Granted
     /// folders are copied in at the start, and what changed is written back at the end.
     pub fn run_in(self, browser: &Browser) -> Result<Outcome, Error> {
-        if !self.later.is_empty() {
+        if !self.more_apps.is_empty() {
             return Err(Error::Browser("a job of several programs cannot run in a browser".into()));
         }
         crate::browser::run(self, browser)

@@ -1,7 +1,7 @@
 // The messages between a job's threads. The page starts one worker, the coordinator, which starts
 // one more for each rank.
 
-import type { Config, RankLayout, Verdict } from "#engine";
+import type { Config, RankLayout, Verdict, WorkerEvent } from "#engine";
 
 import type { Notice, Stream } from "./types.js";
 
@@ -110,6 +110,4 @@ export type FromRank =
   | { type: "wakeAgent" }
   | { type: "log"; line: string }
   | { type: "memoryRefused" }
-  | { type: "warning"; finding: string }
-  | { type: "blocked"; wait: string; stack: string }
-  | { type: "ended"; end: string; stack: string };
+  | Extract<WorkerEvent, { slot: number }>;

@@ -17,7 +17,7 @@ use crate::trace::Trace;
 use crate::{Canceller, Error, Job, Outcome};
 
 pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
-    let (parts, place) = (|| iter::once(&job).chain(&job.later), &job.place);
+    let (parts, place) = (|| iter::once(&job).chain(&job.more_apps), &job.place);
     let programs: Vec<_> =
         parts().map(|part| part.program).chain(job.spawnable.iter().copied()).collect();
     let tree = JobTree {

@@ -78,8 +78,8 @@ impl Monitor<'_> {
     fn start_ranks(&self, mut stdin: Option<Input>) -> Vec<Task<()>> {
         let (state, ranks) = (self.state, self.state.node.ranks);
         let start = |slot| {
-            let life = rank::live(state.clone(), slot, stdin.take());
-            let (task, waker) = state.executor.spawn(slot, ranks, life);
+            let body = rank::task(state.clone(), slot, stdin.take());
+            let (task, waker) = state.executor.spawn(slot, ranks, body);
             state.spaces.set_waker(slot, waker);
             task
         };

@@ -49,12 +49,8 @@ struct Guest {
 
 impl AddressSpaces {
     pub fn new(node: &Node, debugging: Debugging, began: Instant) -> std::io::Result<Arc<Self>> {
-        let arena = MmapRaw::from(
-            MmapOptions::new()
-                .len(debugging.arena_bytes(node) as usize)
-                .no_reserve_swap()
-                .map_anon()?,
-        );
+        let len = debugging.arena_bytes(node) as usize;
+        let arena = MmapRaw::from(MmapOptions::new().len(len).no_reserve_swap().map_anon()?);
         // The arena is touched sparsely, so huge pages would waste memory. A kernel without them
         // refuses the advice, which is as good.
         #[cfg(target_os = "linux")]
@@ -122,11 +118,6 @@ impl AddressSpaces {
         }
     }
 
-    #[inline]
-    pub fn load(&self, word: u64) -> u64 {
-        self.word(word).load(SeqCst)
-    }
-
     pub fn arena(&self) -> Arc<ArenaMapping> {
         self.arena.clone()
     }
@@ -177,47 +168,27 @@ impl Memory for NativePlatform {
     }
 
     fn read_strided(&self, from: Strided, block: usize, into: &mut [u8]) {
-        let count = into.len() / block;
+        let (to, count) = (Blocks::packed(into.as_mut_ptr(), block), into.len() / block);
         // SAFETY: `blocks` has checked the source, and the slice holds `count` blocks.
-        unsafe {
-            copy_blocks(
-                Blocks::packed(into.as_mut_ptr(), block),
-                self.spaces.blocks(from, block, count),
-                block,
-                count,
-            )
-        }
+        unsafe { copy_blocks(to, self.spaces.blocks(from, block, count), block, count) }
     }
 
     fn write_strided(&self, to: Strided, block: usize, from: &[u8]) {
-        let count = from.len() / block;
+        let (from, count) = (Blocks::packed(from.as_ptr(), block), from.len() / block);
         // SAFETY: `blocks` has checked the target, and the slice holds `count` blocks.
-        unsafe {
-            copy_blocks(
-                self.spaces.blocks(to, block, count),
-                Blocks::packed(from.as_ptr(), block),
-                block,
-                count,
-            )
-        }
+        unsafe { copy_blocks(self.spaces.blocks(to, block, count), from, block, count) }
     }
 
     fn copy_strided(&self, to: Strided, from: Strided, block: usize, count: usize) {
+        let blocks = |blocks| self.spaces.blocks(blocks, block, count);
         // SAFETY: `blocks` has checked both sides.
-        unsafe {
-            copy_blocks(
-                self.spaces.blocks(to, block, count),
-                self.spaces.blocks(from, block, count),
-                block,
-                count,
-            )
-        }
+        unsafe { copy_blocks(blocks(to), blocks(from), block, count) }
     }
 }
 
 impl Arena for NativePlatform {
     fn load(&self, word: u64) -> u64 {
-        self.spaces.load(word)
+        self.spaces.word(word).load(SeqCst)
     }
 
     fn store(&self, word: u64, value: u64) {
@@ -229,18 +200,15 @@ impl Arena for NativePlatform {
     }
 
     fn compare_exchange(&self, word: u64, expected: u64, new: u64) -> u64 {
-        self.spaces
-            .word(word)
-            .compare_exchange(expected, new, SeqCst, SeqCst)
-            .unwrap_or_else(|old| old)
+        let result = self.spaces.word(word).compare_exchange(expected, new, SeqCst, SeqCst);
+        result.unwrap_or_else(|old| old)
     }
 
     fn wake(&self, rank: Slot, _word: u64) {
-        match self.spaces.guests.get(rank as usize) {
-            Some(guest) => guest.waker.get().into_iter().for_each(Waker::wake_by_ref),
-            None => {
-                self.spaces.progress.get().and_then(Weak::upgrade).iter().for_each(|it| it.wake())
-            }
+        if let Some(guest) = self.spaces.guests.get(rank as usize) {
+            guest.waker.get().into_iter().for_each(Waker::wake_by_ref);
+        } else if let Some(progress) = self.spaces.progress.get().and_then(Weak::upgrade) {
+            progress.wake();
         }
     }
 }

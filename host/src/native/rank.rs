@@ -134,7 +134,7 @@ impl ResourceLimiter for Rank {
 }
 
 /// The task of one rank, which ends by reporting to the monitor.
-pub async fn live(state: Arc<NodeState>, slot: u32, stdin: Option<Input>) {
+pub async fn task(state: Arc<NodeState>, slot: u32, stdin: Option<Input>) {
     let mut store = new_store(&state, slot, stdin);
     let mut exit_state = ExitState::StillOpen;
     let ended = catching_panics(async {

@@ -10,11 +10,11 @@ use std::{iter, mem};
 use js_sys::Uint8Array;
 use js_sys::WebAssembly::{Memory, Module};
 use rmpi_engine::debug::Debugging;
-use rmpi_engine::{Agent, Event as AgentEvent, Node, Platform, Slot, SpawnRequest, StallDetector};
-use rmpi_loader::Stack;
+use rmpi_engine::{Agent, Event as AgentEvent, Node, Platform, SpawnRequest, StallDetector};
 use rmpi_node::{Activity, App, Event, Lifecycle, Order, RankEnd};
 use rmpi_report::{Notice, Outcome};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::from_str;
 use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
 
@@ -24,23 +24,61 @@ use crate::rank::EngineSetup;
 use crate::spaces::{self, Spaces};
 use crate::stack_trace;
 
+/// An event that comes from workers, the relay or the page.
+#[derive(Deserialize, Tsify)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum WorkerEvent {
+    /// Every rank's worker is ready.
+    Ready,
+    /// About 50 ms have passed.
+    Tick,
+    /// The page stops the job: after a time-out of so many seconds, or else at will.
+    Interrupted {
+        #[tsify(optional)]
+        timeout: Option<f64>,
+    },
+    RelayLost {
+        cause: String,
+    },
+    /// `end` is what `leave` has returned, and `stack` is the browser's stack trace.
+    RankEnded {
+        slot: u32,
+        end: String,
+        stack: String,
+    },
+    RankBlocked {
+        slot: u32,
+        wait: String,
+        stack: String,
+    },
+    Warning {
+        slot: u32,
+        finding: String,
+    },
+    /// The job of a spawn order is ready to start, and its monitor has this `jobId`.
+    Spawned {
+        number: u32,
+        job: String,
+    },
+    SpawnFailed {
+        number: u32,
+        why: String,
+    },
+    SpawnedJobEnded {
+        status: u8,
+    },
+}
+
 /// An order that takes workers or the page to carry out.
 #[derive(Serialize, Tsify)]
-#[serde(tag = "type", rename_all = "camelCase")]
+#[serde(tag = "type", content = "detail", rename_all = "camelCase")]
 pub enum WorkerOrder {
     StartRanks,
     /// Start the job that `Monitor.admit` gives for this number.
-    Spawn {
-        number: u32,
-    },
+    Spawn(u32),
     StopSpawnedJobs,
-    Notify {
-        #[tsify(type = "NoticeFacts")]
-        notice: Notice,
-    },
-    End {
-        verdict: Verdict,
-    },
+    Notify(#[tsify(type = "NoticeFacts")] Notice),
+    End(Verdict),
 }
 
 /// How a job has ended.
@@ -54,15 +92,9 @@ pub struct Verdict {
     outcome: Outcome,
 }
 
-impl Verdict {
-    fn new(outcome: Outcome, status_for_parent: u8) -> Self {
-        Self {
-            status: outcome.exit_status(),
-            status_for_parent,
-            report: outcome.to_string(),
-            outcome,
-        }
-    }
+fn verdict(outcome: Outcome, status_for_parent: u8) -> Verdict {
+    let (status, report) = (outcome.exit_status(), outcome.to_string());
+    Verdict { status, status_for_parent, report, outcome }
 }
 
 /// What the coordinator must allocate for a node.
@@ -88,8 +120,7 @@ pub struct RankLayout {
     engine_setup: String,
 }
 
-/// A node, as its coordinator sees it. Each call that reports an event must be followed by one of
-/// [`advance`](Self::advance), and then by [`poll`](Self::poll) until no order is left.
+/// A node, as its coordinator sees it.
 #[wasm_bindgen]
 pub struct Monitor {
     job: TabJob,
@@ -112,7 +143,7 @@ impl Monitor {
     /// For a node with the seat that its [`RelayClient`](crate::RelayClient) has got, if it has one.
     #[wasm_bindgen(constructor)]
     pub fn new(job: &TabJob, seat: Option<String>) -> Result<Self, JsError> {
-        let seat = seat.as_deref().map(serde_json::from_str).transpose()?;
+        let seat = seat.as_deref().map(from_str).transpose()?;
         let node = job.spec.node(seat, random(), job.shared.config.cores);
         Ok(Self {
             job: job.clone(),
@@ -129,14 +160,11 @@ impl Monitor {
         })
     }
 
-    fn app(&self, slot: Slot) -> &App {
-        &self.job.spec.apps[self.node.program_of(slot)]
-    }
-
     /// The memories and workers that the node needs.
     pub fn layout(&self) -> Result<Ts<Layout>, JsError> {
         let rank = |slot| {
-            let (App { module, args, .. }, TabJob { spec, shared }) = (self.app(slot), &self.job);
+            let TabJob { spec, shared } = &self.job;
+            let App { module, args, .. } = &spec.apps[self.node.program_of(slot)];
             let outline = spec.tree.modules[*module].outline;
             let setup = EngineSetup { node: self.node.clone(), slot, outline };
             Ok(RankLayout {
@@ -174,58 +202,51 @@ impl Monitor {
         Ok(())
     }
 
-    fn handle(&mut self, event: Event) {
-        self.life.handle(event);
+    /// The job's address on its network, as text.
+    #[wasm_bindgen(getter, js_name = jobId)]
+    pub fn job_id(&self) -> Result<String, JsError> {
+        Ok(serde_json::to_string(&self.node.id().job())?)
+    }
+
+    /// Takes an event. [`advance`](Self::advance) must follow.
+    pub fn handle(&mut self, event: Ts<WorkerEvent>) -> Result<(), JsError> {
+        let TabJob { spec, shared } = self.job.clone();
+        let module = |slot| spec.apps[self.node.program_of(slot)].module;
+        let parse =
+            |slot, stack: String| stack_trace::parse(&stack, &shared.guests[module(slot)].offsets);
         self.is_tick_due = true;
-    }
-
-    /// Reports that every rank's worker is ready.
-    pub fn ready(&mut self) {
-        self.handle(Event::Ready);
-    }
-
-    /// Reports that the page stops the job: after a time-out of so many seconds, or else at will.
-    pub fn interrupt(&mut self, timeout: Option<f64>) {
-        self.handle(Event::Interrupted(interruption(timeout)));
-    }
-
-    /// Reports that the relay is gone.
-    pub fn lose(&mut self, cause: String) {
-        self.handle(Event::Agent(AgentEvent::Lost(cause)));
-    }
-
-    fn stack(&self, slot: Slot, trace: &str) -> Stack {
-        stack_trace::parse(trace, &self.job.shared.guests[self.app(slot).module].offsets)
-    }
-
-    /// Reports a rank's end: what its [`leave`](crate::leave) returned, and its stack trace.
-    #[wasm_bindgen(js_name = rankEnded)]
-    pub fn rank_ended(&mut self, slot: Slot, end: &str, trace: &str) -> Result<(), JsError> {
-        let end = RankEnd { stack: self.stack(slot, trace), ..serde_json::from_str(end)? };
-        // The turn is passed here and not by the rank, so that a seed decides which failure is first.
-        if let Some((platform, schedule)) =
-            self.platform.as_ref().zip(self.debugging.schedule(&self.node))
-            && end.ending.exit_status().is_some()
-        {
-            schedule.pass(platform, slot, 0);
-        }
-        self.handle(Event::RankEnded(slot, end));
-        Ok(())
-    }
-
-    /// Reports what a rank of a deadlocked job waits for, and its stack trace.
-    #[wasm_bindgen(js_name = rankBlocked)]
-    pub fn rank_blocked(&mut self, slot: Slot, wait: &str, trace: &str) -> Result<(), JsError> {
-        self.handle(Event::RankBlocked(serde_json::from_str(wait)?, self.stack(slot, trace)));
-        Ok(())
-    }
-
-    /// Reports a rank's warning.
-    pub fn warn(&mut self, slot: Slot, finding: &str) -> Result<(), JsError> {
-        let module = &self.job.spec.tree.modules[self.app(slot).module].bytes;
-        let notice =
-            self.job.shared.diagnostics.borrow_mut().warn(serde_json::from_str(finding)?, module);
-        self.orders.extend(notice.map(|notice| WorkerOrder::Notify { notice }));
+        let event = match event.to_rust()? {
+            WorkerEvent::Ready => Event::Ready,
+            WorkerEvent::Tick => {
+                self.agent.iter_mut().for_each(Agent::tick);
+                return Ok(());
+            }
+            WorkerEvent::Interrupted { timeout } => Event::Interrupted(interruption(timeout)),
+            WorkerEvent::RelayLost { cause } => Event::Agent(AgentEvent::Lost(cause)),
+            WorkerEvent::RankEnded { slot, end, stack } => {
+                let end = RankEnd { stack: parse(slot, stack), ..from_str(&end)? };
+                // The rank does not pass its turn itself, so that a seed decides which failure is
+                // reported first.
+                let schedule = end.ending.exit_status().and(self.debugging.schedule(&self.node));
+                if let Some((schedule, platform)) = schedule.zip(self.platform.as_ref()) {
+                    schedule.pass(platform, slot, 0);
+                }
+                Event::RankEnded(slot, end)
+            }
+            WorkerEvent::RankBlocked { slot, wait, stack } => {
+                Event::RankBlocked(from_str(&wait)?, parse(slot, stack))
+            }
+            WorkerEvent::Warning { slot, finding } => {
+                let module = &spec.tree.modules[module(slot)].bytes;
+                let notice = shared.diagnostics.borrow_mut().warn(from_str(&finding)?, module);
+                self.orders.extend(notice.map(WorkerOrder::Notify));
+                return Ok(());
+            }
+            WorkerEvent::Spawned { number, job } => Event::Spawned(number, Ok(from_str(&job)?)),
+            WorkerEvent::SpawnFailed { number, why } => Event::Spawned(number, Err(why)),
+            WorkerEvent::SpawnedJobEnded { status } => Event::SpawnedJobEnded(status),
+        };
+        self.life.handle(event);
         Ok(())
     }
 
@@ -235,36 +256,13 @@ impl Monitor {
         request.and_then(|request| self.job.spawn(request)).map_err(|why| JsError::new(&why))
     }
 
-    /// Reports that the job of that order is ready to start.
-    pub fn spawned(&mut self, number: u32, child: &Self) {
-        self.handle(Event::Spawned(number, Ok(child.node.id().job())));
-    }
-
-    /// Reports why it will not start.
-    #[wasm_bindgen(js_name = spawnFailed)]
-    pub fn spawn_failed(&mut self, number: u32, why: String) {
-        self.handle(Event::Spawned(number, Err(why)));
-    }
-
-    /// Reports the end of a spawned job.
-    #[wasm_bindgen(js_name = spawnedJobEnded)]
-    pub fn spawned_job_ended(&mut self, status: u8) {
-        self.handle(Event::SpawnedJobEnded(status));
-    }
-
-    /// Reports that time has passed. Call it about every 50 ms.
-    pub fn tick(&mut self) {
-        self.agent.iter_mut().for_each(Agent::tick);
-        self.is_tick_due = true;
-    }
-
     /// Takes a frame from the relay.
     pub fn receive(&mut self, frame: &[u8]) {
         self.agent.iter_mut().for_each(|agent| agent.receive(frame));
     }
 
     /// Lets the agent and the state machine work. Gives the frames for the relay, which the credit
-    /// of the other nodes bounds.
+    /// of the other nodes bounds. Call [`poll`](Self::poll) afterwards, until no order is left.
     pub fn advance(&mut self) -> Vec<Uint8Array> {
         self.advance_agent();
         while mem::take(&mut self.is_tick_due) {
@@ -315,7 +313,7 @@ impl Monitor {
             (Order::DescribeWaits, Some(platform), _) => platform.command(Command::DescribeWait),
             (Order::StopRanks, Some(platform), _) => platform.command(Command::Stop),
             (Order::Spawn(request), ..) => {
-                self.orders.push_back(WorkerOrder::Spawn { number: request.number });
+                self.orders.push_back(WorkerOrder::Spawn(request.number));
                 self.spawn_requests.insert(request.number, request);
             }
             (Order::AnswerSpawn(number, job), _, Some(agent)) => agent.spawned(number, job),
@@ -326,7 +324,7 @@ impl Monitor {
                 self.frames.extend(frames.iter().map(|frame| Uint8Array::from(&frame[..])));
                 self.agent = None;
             }
-            (Order::Notify(notice), ..) => self.orders.push_back(WorkerOrder::Notify { notice }),
+            (Order::Notify(notice), ..) => self.orders.push_back(WorkerOrder::Notify(notice)),
             (Order::End(end), ..) => {
                 self.end(end.unwrap_or_else(|error| Outcome::Lost(error.to_string())));
             }
@@ -351,8 +349,8 @@ impl Monitor {
         }
         let (status, notice) =
             if spec.is_spawned() { spec.report_to_parent(&outcome) } else { (0, None) };
-        self.orders.extend(notice.map(|notice| WorkerOrder::Notify { notice }));
-        self.orders.push_back(WorkerOrder::End { verdict: Verdict::new(outcome, status) });
+        self.orders.extend(notice.map(WorkerOrder::Notify));
+        self.orders.push_back(WorkerOrder::End(verdict(outcome, status)));
     }
 }
 
@@ -360,8 +358,8 @@ fn interruption(timeout: Option<f64>) -> Outcome {
     timeout.map(Duration::from_secs_f64).map_or(Outcome::Cancelled, Outcome::TimedOut)
 }
 
-/// The verdict on a job that is [interrupted](Monitor::interrupt) before it has a monitor.
+/// The verdict on a job that is interrupted before it has a monitor.
 #[wasm_bindgen(js_name = stoppedEarly)]
 pub fn stopped_early(timeout: Option<f64>) -> Result<Ts<Verdict>, JsError> {
-    Ok(Verdict::new(interruption(timeout), 0).into_ts()?)
+    Ok(verdict(interruption(timeout), 0).into_ts()?)
 }

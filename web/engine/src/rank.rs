@@ -87,7 +87,7 @@ pub fn join(
 }
 
 /// Records that the guest has ended, with `status` unless it trapped with the browser's message
-/// `trap`. Returns the text that [`Monitor::rank_ended`](crate::Monitor::rank_ended) takes.
+/// `trap`. Returns the JSON of a [`RankEnd`], whose stack the monitor fills in.
 #[wasm_bindgen]
 pub fn leave(status: i32, trap: Option<String>) -> Result<String, JsError> {
     // The engine is still borrowed if the trap came from inside it.

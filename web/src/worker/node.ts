@@ -2,7 +2,7 @@
 // `Monitor`, and carries out the orders that need workers.
 
 import { Monitor, RelayClient, stoppedEarly } from "#engine";
-import type { Config, RankLayout, TabJob, Verdict, WorkerOrder } from "#engine";
+import type { Config, RankLayout, TabJob, Verdict, WorkerEvent, WorkerOrder } from "#engine";
 
 import type { FromRank, Job, ToRank } from "../protocol.js";
 import { StartError } from "../types.js";
@@ -31,7 +31,6 @@ export interface Resources {
 }
 
 interface Rank extends RankLayout {
-  slot: number;
   worker: Worker;
   rpc: RpcSlot;
   server: Server;
@@ -84,7 +83,7 @@ export class Node {
 
     const common = { type: "setUp", config, engine, copy, arena, memories, env: job.env } as const;
     const settingUp = ranks.map((layout, slot) => {
-      const rank = this.#addRank(layout, slot, memories[slot] as WebAssembly.Memory);
+      const rank = this.#addRank(layout, memories[slot] as WebAssembly.Memory);
       const guest = guests[slot] as WebAssembly.Module;
       tell(rank, { ...common, ...layout, guest, slot, rpc: rank.rpc.words });
       return this.#listenTo(rank);
@@ -94,20 +93,15 @@ export class Node {
 
   start(): void {
     if (this.#ended) return;
-    this.#timer = setInterval(() => {
-      this.#monitor?.tick();
-      this.#advance();
-    }, TICK_MS);
-    this.#monitor?.ready();
-    this.#advance();
+    this.#timer = setInterval(this.#report.bind(this, { type: "tick" }), TICK_MS);
+    this.#report({ type: "ready" });
     this.#link?.listen({
       frame: (frame) => {
         this.#monitor?.receive(frame);
         this.#advance();
       },
       lost: (cause) => {
-        this.#monitor?.lose(cause);
-        this.#advance();
+        this.#report({ type: "relayLost", cause });
       },
     });
   }
@@ -115,11 +109,14 @@ export class Node {
   /** Stops the job after a time-out of so many seconds, or else cancels it. */
   stop(timeout?: number): void {
     if (!this.#monitor && !this.#ended) this.#end(stoppedEarly(timeout));
-    this.#monitor?.interrupt(timeout);
+    this.#report({ type: "interrupted", timeout });
+  }
+
+  #report(event: WorkerEvent): void {
+    this.#monitor?.handle(event);
     this.#advance();
   }
 
-  /** Must follow every event that is reported to the monitor. */
   #advance(): void {
     if (!this.#monitor) return;
     const monitor = this.#monitor;
@@ -134,16 +131,16 @@ export class Node {
         for (const rank of this.#ranks) tell(rank, { type: "start" });
         break;
       case "spawn":
-        void this.#spawn(order.number);
+        void this.#spawn(order.detail);
         break;
       case "stopSpawnedJobs":
         for (const child of this.#children) child.stop();
         break;
       case "notify":
-        this.#resources.output.notice(order.notice);
+        this.#resources.output.notice(order.detail);
         break;
       case "end":
-        this.#end(order.verdict);
+        this.#end(order.detail);
     }
   }
 
@@ -167,26 +164,25 @@ export class Node {
   }
 
   async #spawn(number: number): Promise<void> {
-    let job: TabJob | undefined, child: Node | undefined;
+    let job: TabJob | undefined, child: Node | undefined, end: WorkerEvent;
     try {
       job = (this.#monitor as Monitor).admit(number);
       this.#children.add((child = new Node(this.#resources, job)));
       await Promise.race([child.prepare(undefined), child.verdict]);
-      if (child.#monitor) this.#monitor?.spawned(number, child.#monitor);
+      if (child.#monitor) this.#report({ type: "spawned", number, job: child.#monitor.jobId });
       child.start();
-      this.#advance();
-      const { statusForParent } = await child.verdict;
-      this.#monitor?.spawnedJobEnded(statusForParent);
+      end = { type: "spawnedJobEnded", status: (await child.verdict).statusForParent };
     } catch (error) {
       child?.stop();
-      this.#monitor?.spawnFailed(number, error instanceof Error ? error.message : String(error));
+      const why = error instanceof Error ? error.message : String(error);
+      end = { type: "spawnFailed", number, why };
     }
     if (child) this.#children.delete(child);
     job?.free();
-    this.#advance();
+    this.#report(end);
   }
 
-  #addRank(layout: RankLayout, slot: number, memory: WebAssembly.Memory): Rank {
+  #addRank(layout: RankLayout, memory: WebAssembly.Memory): Rank {
     const { job, files, output, input } = this.#resources;
     const server = new Server({
       rank: layout.outputRank,
@@ -196,7 +192,7 @@ export class Node {
       output,
       input: layout.outputRank === 0 ? input : Input.empty(),
     });
-    const rank = { ...layout, slot, worker: new Worker(location.href), rpc: new RpcSlot(), server };
+    const rank = { ...layout, worker: new Worker(location.href), rpc: new RpcSlot(), server };
     this.#ranks.push(rank);
     return rank;
   }
@@ -210,12 +206,12 @@ export class Node {
       rank.worker.onmessage = ({ data }: MessageEvent<FromRank>): void => {
         if (data.type === "setUpFailed") reject(new Error(data.cause));
         else if (data.type === "ready") resolve();
-        else if (this.#monitor) this.#fromRank(this.#monitor, rank, data);
+        else if (this.#monitor) this.#fromRank(rank, data);
       };
     });
   }
 
-  #fromRank(monitor: Monitor, rank: Rank, message: FromRank): void {
+  #fromRank(rank: Rank, message: Exclude<FromRank, { type: "ready" | "setUpFailed" }>): void {
     const { job, output } = this.#resources;
     switch (message.type) {
       case "call":
@@ -230,19 +226,13 @@ export class Node {
         return;
       }
       case "wakeAgent":
-        break;
-      case "warning":
-        monitor.warn(rank.slot, message.finding);
-        break;
-      case "blocked":
-        monitor.rankBlocked(rank.slot, message.wait, message.stack);
-        break;
-      case "ended":
+        this.#advance();
+        return;
+      case "rankEnded":
         rank.server.closeAll();
         output.showUnfinished(rank.outputRank);
-        monitor.rankEnded(rank.slot, message.end, message.stack);
     }
-    this.#advance();
+    this.#report(message);
   }
 }
 

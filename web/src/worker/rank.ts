@@ -18,6 +18,7 @@ const post: (message: FromRank) => void = postMessage.bind(self);
 
 /** Gets ready to run. No rank starts before all are ready. */
 export async function setUpRank(setup: RankSetup): Promise<void> {
+  const { slot } = setup;
   // A backtrace has up to 100 of the guest's calls, below some of ours.
   Object.assign(Error, { stackTraceLimit: 128 });
   Object.assign(self, {
@@ -29,10 +30,10 @@ export async function setUpRank(setup: RankSetup): Promise<void> {
         post({ type: "log", line });
       },
       warn(finding: string): void {
-        post({ type: "warning", finding });
+        post({ type: "warning", slot, finding });
       },
       describeWait(wait: string): void {
-        post({ type: "blocked", wait, stack: new Error().stack ?? "" });
+        post({ type: "rankBlocked", slot, wait, stack: new Error().stack ?? "" });
       },
     },
   });
@@ -40,7 +41,7 @@ export async function setUpRank(setup: RankSetup): Promise<void> {
     const engine = await retryWhileOutOfMemory(() => initSync({ module: setup.engine }));
     join(setup.config, setup.engineSetup, setup.copy, setup.arena, setup.memories);
     const rank = new Rank(setup, engine as unknown as WebAssembly.Exports);
-    onmessage = rank.live.bind(rank);
+    onmessage = rank.run.bind(rank);
     post({ type: "ready" });
   } catch (error) {
     post({ type: "setUpFailed", cause: String(error) });
@@ -59,13 +60,13 @@ function watchStack(exports: WebAssembly.Exports): () => boolean {
 }
 
 class Rank {
-  readonly #guest: WebAssembly.Module;
+  readonly #setup: RankSetup;
   readonly #rpc: RpcSlot;
   readonly #imports: WebAssembly.Imports;
   #refused: WebAssembly.Global | undefined;
 
   constructor(setup: RankSetup, engine: WebAssembly.Exports) {
-    this.#guest = setup.guest;
+    this.#setup = setup;
     this.#rpc = new RpcSlot(setup.rpc);
     const memory = setup.memories[setup.slot] as WebAssembly.Memory;
     const forward = this.#forward.bind(this);
@@ -85,12 +86,12 @@ class Rank {
   }
 
   /** Runs the guest to its end. The worker then idles: one that closed would keep its memories. */
-  live(): void {
+  run(): void {
     let [status, trap, stack]: [number, string | undefined, string] = [0, undefined, ""];
     let isStackFull = (): boolean => false;
     try {
       awaitTurn();
-      const { exports } = new WebAssembly.Instance(this.#guest, this.#imports);
+      const { exports } = new WebAssembly.Instance(this.#setup.guest, this.#imports);
       this.#refused = exports[REFUSED] as WebAssembly.Global | undefined;
       isStackFull = watchStack(exports);
       (exports._start as () => void)();
@@ -101,7 +102,7 @@ class Rank {
       if (error instanceof WebAssembly.RuntimeError && isStackFull()) trap = "stack overflow";
     }
     this.#reportRefusal();
-    post({ type: "ended", end: leave(status, trap), stack });
+    post({ type: "rankEnded", slot: this.#setup.slot, end: leave(status, trap), stack });
   }
 
   #forward(name: string, ...args: (number | bigint)[]): number {

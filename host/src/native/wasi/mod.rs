@@ -14,6 +14,7 @@ use std::sync::Arc;
 use futures_lite::future::yield_now;
 use rmpi_loader::validate::WASI;
 use wasmtime::{AsContextMut, Caller, Linker, Result};
+use wasmtime_wasi::p1::types::{Errno, Error as WasiError};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::{WasiCtxBuilder, WasiView};
@@ -52,11 +53,8 @@ impl Environment {
     pub fn context(&self, rank: u32, output: &Arc<Output>, stdin: Option<Input>) -> Wasi {
         let mut builder = WasiCtxBuilder::new();
         builder.args(&self.args).envs(&self.env);
-        builder.stdout(Writer::new(output, rank, Stream::Stdout)).stderr(Writer::new(
-            output,
-            rank,
-            Stream::Stderr,
-        ));
+        builder.stdout(Writer::new(output, rank, Stream::Stdout));
+        builder.stderr(Writer::new(output, rank, Stream::Stderr));
         let stdin = stdin.map(|input| Reader::new(output, rank, input));
         if let Some(stdin) = &stdin {
             builder.stdin(stdin.clone());
@@ -101,6 +99,11 @@ fn split<'a>(caller: &'a mut Caller<'_, Rank>) -> Result<(GuestMemory<'a>, &'a m
     let (bytes, rank) = memory.data_and_store_mut(caller);
     rank.wasi.context.set_hostcall_fuel(fuel);
     Ok((GuestMemory::Unshared(bytes), rank))
+}
+
+/// The `errno` for the guest, unless the error is a trap.
+fn errno(result: Result<(), WasiError>) -> Result<i32> {
+    result.map_or_else(WasiError::downcast, |()| Ok(Errno::Success)).map(|errno| errno as i32)
 }
 
 #[cfg(test)]

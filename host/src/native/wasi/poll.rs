@@ -13,8 +13,7 @@ use wasmtime_wasi::p1::types::{
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wiggle::{GuestMemory, GuestPtr};
 
-use super::seeded::{self, errno};
-use super::{Rank, WASI, schedule, split};
+use super::{Rank, WASI, errno, schedule, seeded, split};
 
 const MOST_SUBSCRIPTIONS: u32 = 4096;
 /// Stands for any longer sleep, which an `Instant` might not hold.
@@ -36,17 +35,9 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
         |mut caller, (subscriptions, events, count, stored): (u32, u32, u32, u32)| {
             Box::new(async move {
                 let (mut memory, rank) = split(&mut caller)?;
+                let (events, stored) = (GuestPtr::new(events), GuestPtr::new(stored));
                 let subscriptions = GuestPtr::new((subscriptions, count));
-                errno(
-                    poll(
-                        rank,
-                        &mut memory,
-                        subscriptions,
-                        GuestPtr::new(events),
-                        GuestPtr::new(stored),
-                    )
-                    .await,
-                )
+                errno(poll(rank, &mut memory, subscriptions, events, stored).await)
             })
         },
     )?;

@@ -1,11 +1,11 @@
 //! Clocks and random numbers, which in a job with a seed are its schedule's.
 
 use wasmtime::{Caller, Linker, Result};
-use wasmtime_wasi::p1::types::{Clockid, Errno, Error};
+use wasmtime_wasi::p1::types::{Clockid, Error};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wiggle::{GuestMemory, GuestPtr};
 
-use super::{Rank, WASI, split};
+use super::{Rank, WASI, errno, split};
 
 pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     let time = |mut caller: Caller<'_, Rank>, clock: i32, _precision: u64, result: u32| {
@@ -37,8 +37,4 @@ pub fn now(rank: &mut Rank, memory: &mut GuestMemory, clock: Clockid) -> Result<
         }
         _ => rank.wasi.context.clock_time_get(memory, clock, 0),
     }
-}
-
-pub fn errno(result: Result<(), Error>) -> Result<i32> {
-    result.map_or_else(Error::downcast, |()| Ok(Errno::Success)).map(|errno| errno as i32)
 }

@@ -9,7 +9,7 @@ use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wiggle::{GuestMemory, GuestPtr};
 
 use super::stdio::Reader;
-use super::{Rank, WASI, Wasi, split};
+use super::{Rank, WASI, Wasi, errno, split};
 
 /// Linux's `IOV_MAX`.
 const MOST_BUFFERS: u32 = 1024;
@@ -67,11 +67,8 @@ impl Transfer {
         let (mut memory, rank) = split(&mut caller)?;
         // Fuel limits what the host allocates for a call. These calls work in the guest's buffers.
         rank.wasi.context.set_hostcall_fuel(usize::MAX);
-        match self.run(&mut rank.wasi, &mut memory).await {
-            Ok(count) => memory.write(GuestPtr::new(moved), count)?,
-            Err(error) => return Ok(error.downcast()? as i32),
-        }
-        Ok(Errno::Success as i32)
+        let count = self.run(&mut rank.wasi, &mut memory).await;
+        errno(count.and_then(|count| Ok(memory.write(GuestPtr::new(moved), count)?)))
     }
 
     async fn run(self, wasi: &mut Wasi, memory: &mut GuestMemory<'_>) -> Result<u32, Error> {
