@@ -1,6 +1,6 @@
 # The playground's site and its built-in exercises.
 
-PLAYGROUND_SOURCES := cli/compiler-flags.json $(wildcard examples/c/*.c) \
+PLAYGROUND_SOURCES := $(wildcard cli/compiler-*.json) $(wildcard examples/c/*.c) \
   $(shell find web/playground -type f -not -path '*/tests/*')
 
 STAGED += $(SHARE)/playground/index.html $(SHARE)/exercises

@@ -1,63 +1,81 @@
-//! What gcc lets pass and clang does not, found from clang's own messages and mended by another run.
+//! Makes clang accept what gcc does: reads the diagnostics of one run, and changes the arguments
+//! of the next.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+/// An entry of `compiler-remedies.json`, which the playground's compiler reads too.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Rule {
+    /// The text in a diagnostic that a function's name follows.
+    name_after: String,
+    /// The rule applies to that function once this text is in the same line or a later one.
+    confirmed_by: String,
+    /// One function's entry in a list that commas separate. `{}` stands for its name.
+    item: String,
+    /// The flags to add. `{}` stands for the list.
+    flags: Vec<String>,
+}
+
+static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../compiler-remedies.json")).expect("the file is valid")
+});
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Remedies {
-    /// Options for gcc's optimiser or for another processor.
+    /// Options for gcc's optimiser or for another processor, which are dropped.
     pub unknown_options: BTreeSet<String>,
-    /// Functions that are called before their definition.
-    early: BTreeSet<String>,
-    /// Functions that are called with another type. The host adapts a call to one that is exported.
-    mismatched: BTreeSet<String>,
-    /// The linker compares no types with a function that it takes from a static library on demand,
-    /// and then makes a module that is not valid. Of a whole library it keeps only what is used.
+    /// The list of each rule that applies, by the rule's index.
+    items: BTreeMap<usize, BTreeSet<String>>,
+    /// The linker does not check the type of a function that it pulls from a static library, and
+    /// then writes an invalid module. It does check with `--whole-archive`, and still discards
+    /// what is unused.
     pub whole_libraries: bool,
 }
 
 impl Remedies {
-    /// Adds those that the messages of a run call for.
+    /// Adds the remedies that a run's diagnostics call for.
     pub fn and_for(mut self, messages: &str) -> Self {
-        let mut conflicting = None;
         for line in messages.lines() {
-            let quoted = |start| Some(line.split_once(start)?.1.split_once('\'')?.0.to_owned());
-            let refused = quoted("unknown argument: '")
-                .or_else(|| quoted("unknown argument '"))
-                .or_else(|| quoted("unsupported option '"));
-            self.unknown_options.extend(refused.filter(|option| is_harmless(option)));
-            conflicting = quoted("conflicting types for '").or(conflicting);
-            if line.contains("previous implicit declaration is here") {
-                self.early.extend(conflicting.take());
+            let starts = ["unknown argument: '", "unknown argument '", "unsupported option '"];
+            let refused =
+                starts.iter().find_map(|start| line.split_once(start)?.1.split_once('\''));
+            let ignored = refused.map(|(option, _)| option).filter(|option| is_harmless(option));
+            self.unknown_options.extend(ignored.map(Into::into));
+        }
+        for (index, rule) in RULES.iter().enumerate() {
+            let mut name = None;
+            for line in messages.lines() {
+                let rest = line.split_once(&rule.name_after);
+                name = rest.and_then(|(_, rest)| rest.split(['\'', '(', ' ']).next()).or(name);
+                if let Some(name) = name.take_if(|_| line.contains(&rule.confirmed_by)) {
+                    self.items.entry(index).or_default().insert(rule.item.replace("{}", name));
+                }
             }
-            let mismatched = line.split_once("function signature mismatch: ");
-            self.mismatched.extend(mismatched.map(|(_, name)| name.trim().into()));
         }
         self
     }
 
-    pub fn apply(&self, words: &[OsString]) -> Vec<OsString> {
-        let is_known = |word: &&OsString| !self.unknown_options.iter().any(|it| *word == &**it);
-        let mut words: Vec<_> = words.iter().filter(is_known).cloned().collect();
-        if !self.mismatched.is_empty() {
-            // The host finds the linker's stubs by their names, which any form of `-s` would strip.
-            words.push("-Wl,--keep-section=name".into());
-        }
+    pub fn apply(&self, args: &[OsString]) -> Vec<OsString> {
+        let is_known = |arg: &&OsString| !self.unknown_options.iter().any(|it| *arg == &**it);
+        let mut args: Vec<_> = args.iter().filter(is_known).cloned().collect();
         if self.whole_libraries {
-            words.insert(0, "-Wl,--allow-multiple-definition,--whole-archive".into());
-            words.push("-Wl,--no-whole-archive".into());
+            args.insert(0, "-Wl,--allow-multiple-definition,--whole-archive".into());
+            args.push("-Wl,--no-whole-archive".into());
         }
-        if !self.early.is_empty() {
-            let list: Vec<_> = self.early.iter().map(|name| format!("{name}()")).collect();
-            let list = format!("-DRMPI_EARLY_FUNCTIONS={}", list.join(","));
-            words.extend([list.into(), "-include".into(), "rmpi_early.h".into()]);
+        for (&index, items) in &self.items {
+            let list = Vec::from_iter(items.clone()).join(",");
+            args.extend(RULES[index].flags.iter().map(|flag| flag.replace("{}", &list).into()));
         }
-        let export = |name| format!("-Wl,--export-if-defined={name}").into();
-        words.into_iter().chain(self.mismatched.iter().map(export)).collect()
+        args
     }
 }
 
-/// A program that asks for a checker must not seem to have one.
+/// `-fsanitize` is never dropped, since the user would believe that the program is being checked.
 fn is_harmless(option: &str) -> bool {
     (option.starts_with("-f") || option.starts_with("-m")) && !option.starts_with("-fsanitize")
 }

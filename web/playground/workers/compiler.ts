@@ -3,6 +3,7 @@
 import { commands, Exit, type Tree } from "@yowasp/clang";
 
 import flags from "../../../cli/compiler-flags.json";
+import rules from "../../../cli/compiler-remedies.json";
 import type { Compiled, FromCompiler, Sources } from "./messages.js";
 import { fetchSdk } from "./packed.js";
 
@@ -28,19 +29,21 @@ async function load(): Promise<Tree> {
 }
 
 /**
- * The flags that mend what gcc lets pass, as in the command's `compile/remedies.rs`. Running that
- * code here would take one of the tab's few wasm memories from the ranks.
+ * The flags that make clang accept what gcc does. The command's `compile/remedies.rs` explains the
+ * rules; running that code here would take one of the tab's few wasm memories from the ranks.
  */
 function remediesFor(logs: string): string[] {
-  const names = (pattern: RegExp): string[] => [
-    ...new Set([...logs.matchAll(pattern)].map((it) => it[1] ?? "")),
-  ];
-  const early = names(/conflicting types for '(\w+)'(?=(?:.*\n){1,4}.*previous implicit decl)/g);
-  const declared = early.map((name) => `${name}()`).join();
-  return [
-    ...(declared ? [`-DRMPI_EARLY_FUNCTIONS=${declared}`, "-includermpi_early.h"] : []),
-    ...names(/function signature mismatch: (\w+)/g).map((it) => `-Wl,--export-if-defined=${it}`),
-  ];
+  return rules.flatMap(({ nameAfter, confirmedBy, item, flags }) => {
+    const items = new Set<string>();
+    let name: string | undefined;
+    for (const line of logs.split("\n")) {
+      name = line.split(nameAfter)[1]?.split(/['( ]/)[0] ?? name;
+      if (!name || !line.includes(confirmedBy)) continue;
+      items.add(item.split("{}").join(name));
+      name = undefined;
+    }
+    return items.size > 0 ? flags.map((flag) => flag.split("{}").join([...items].join())) : [];
+  });
 }
 
 async function compile(sdk: Tree, sources: Sources): Promise<Compiled> {
