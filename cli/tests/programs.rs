@@ -1,114 +1,190 @@
-//! Runs the programs of `tests/programs.txt` through the real command.
+//! Runs the jobs of `tests/programs.txt` through the real command, on every transport.
 //!
-//! `PROGRAMS=heat cargo test --release --test programs` runs only the lines that hold that word.
+//! Each is a test, named as in `natively::examples/c/pi.c -n 3`. `PROGRAMS=heat` keeps only the
+//! lines of the list that hold that word.
 
 mod support;
 
 use std::collections::HashMap;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::process::{Command, ExitCode};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::{env, fs, thread};
 
+use clap::Parser;
+use libtest_mimic::{Arguments, Failed, Trial};
 use support::cluster::{RelayProcess, under_mpiexec};
-use support::service::Service;
-use support::{Finished, Scratch, build, finish, job, root};
+use support::service::{Service, Tenant};
+use support::{Finished, Scratch, browsers, build, finish, job, root};
 
-/// One line of the list.
-struct Entry<'a> {
-    source: &'a str,
-    rank_counts: Vec<u32>,
-    options: Vec<&'a str>,
-    outcome: &'a str,
+#[derive(Parser)]
+struct Options {
+    #[command(flatten)]
+    harness: Arguments,
+    /// Further filters, as the standard harness takes them
+    more_filters: Vec<String>,
 }
 
-impl<'a> Entry<'a> {
-    fn parse(line: &'a str) -> Self {
+/// One line of the list, with one of its rank counts.
+#[derive(Clone)]
+struct Case {
+    source: &'static str,
+    ranks: u32,
+    options: Vec<&'static str>,
+    outcome: &'static str,
+    /// Built by the first test that needs it, and shared by all cases with this source.
+    module: Arc<OnceLock<PathBuf>>,
+}
+
+/// One way to run the list.
+struct Transport {
+    name: &'static str,
+    /// Whether it runs a case, given the case's position in the list.
+    takes: fn(usize, &Case) -> bool,
+    /// The commands for one job, which run at the same time.
+    commands: fn(&Case, &Servers) -> Vec<Command>,
+}
+
+const CHECKED: &str = "legal_programs_pass_the_checks";
+
+const TRANSPORTS: [Transport; 8] = [
+    Transport { name: "natively", takes: |_, _| true, commands: |case, _| vec![case.job(&[])] },
+    Transport {
+        name: CHECKED,
+        takes: |_, case| case.failure().is_none() && !case.options.concat().contains("ILLEGAL"),
+        commands: |case, _| vec![case.job(&["--check"])],
+    },
+    Transport {
+        name: "across_two_nodes",
+        takes: |_, case| case.ranks > 1,
+        commands: |case, _| vec![case.job(&["--nodes", "2"])],
+    },
+    Transport {
+        name: "across_the_clusters_mpi",
+        takes: |_, case| case.ranks > 1,
+        commands: |case, _| vec![under_mpiexec(2, &case.job(&["--fabric", "mpi"]))],
+    },
+    Transport { name: "on_the_service", takes: |_, _| true, commands: on_the_service },
+    Transport {
+        name: "in_chromium",
+        takes: |_, _| true,
+        commands: |case, _| vec![case.job(&["--browser"])],
+    },
+    Transport {
+        name: "across_a_process_and_a_tab",
+        takes: |_, case| case.ranks > 1,
+        commands: across_a_process_and_a_tab,
+    },
+    Transport {
+        name: "a_sample_in_firefox",
+        takes: |position, _| position % 7 == 0,
+        commands: |case, _| {
+            let mut command = case.job(&["--browser"]);
+            command.env("RMPI_WASM_BROWSER", browsers::shared_firefox());
+            vec![command]
+        },
+    },
+];
+
+/// Each starts when a test first needs it.
+#[derive(Default)]
+struct Servers {
+    relay: OnceLock<RelayProcess>,
+    service: OnceLock<(Service, Tenant)>,
+}
+
+fn on_the_service(case: &Case, servers: &Servers) -> Vec<Command> {
+    let (_, tenant) = servers.service.get_or_init(|| {
+        let service = Service::start(&[]);
+        let limits = ["ranks=1000000000", "memory=16G", "disk=16G", "storage=1T"];
+        let tenant = service.tenant("ada", &limits);
+        (service, tenant)
+    });
+    // A job of the service has a working folder without `--dir`.
+    let options = case.options.strip_prefix(&["--dir", "."]).unwrap_or(&case.options);
+    vec![tenant.submit(case.ranks, options, case.module())]
+}
+
+fn across_a_process_and_a_tab(case: &Case, servers: &Servers) -> Vec<Command> {
+    // A tab works on a copy of the files, so it cannot share an MPI file with a process.
+    if fs::read(case.module()).unwrap().windows(14).any(|it| it == b"PMPI_File_open") {
+        return Vec::new();
+    }
+    let (relay, name) = (servers.relay.get_or_init(RelayProcess::start), case.name());
+    let node = |index: u32, host: &[&str]| {
+        let index = index.to_string();
+        let placement = ["--nodes", "2", "--relay", &relay.url, "--job", &name, "--node", &index];
+        case.job(&[&placement, host].concat())
+    };
+    // Rank 0 is in the tab in some jobs, and in the process in others.
+    vec![node(case.ranks % 2, &["--browser"]), node(1 - case.ranks % 2, &[])]
+}
+
+impl Case {
+    fn name(&self) -> String {
+        [&[self.source, "-n", &self.ranks.to_string()], &self.options[..]].concat().join(" ")
+    }
+
+    fn failure(&self) -> Option<&str> {
+        self.outcome.strip_prefix("fails: ")
+    }
+
+    fn module(&self) -> &Path {
+        static FOLDER: LazyLock<Scratch> = LazyLock::new(|| Scratch::kept("programs"));
+        self.module.get_or_init(|| build(&root().join(self.source), &FOLDER, &["-Wall", "-Werror"]))
+    }
+
+    fn job(&self, options: &[&str]) -> Command {
+        job(self.ranks, &[options, &self.options].concat(), self.module())
+    }
+
+    fn run(&self, transport: &Transport, servers: &Servers) -> Result<(), Failed> {
+        let Some(ran) = finish_together((transport.commands)(self, servers)) else { return Ok(()) };
+        let has_outcome = match self.failure() {
+            Some(phrase) => !ran.status.success() && ran.stderr.contains(phrase),
+            None => ran.status.success() && ran.stdout.lines().any(|line| line == self.outcome),
+        };
+        if has_outcome && (transport.name != CHECKED || ran.stderr.is_empty()) {
+            return Ok(());
+        }
+        Err(format!("want {:?}\n{ran}", self.outcome).into())
+    }
+}
+
+/// The cases of the lines that hold `word`.
+fn read_list(word: &str) -> Vec<Case> {
+    let list: &str = fs::read_to_string(root().join("tests/programs.txt")).unwrap().leak();
+    let (mut cases, mut modules) = (Vec::new(), HashMap::<_, Arc<OnceLock<PathBuf>>>::new());
+    for line in
+        list.lines().filter(|it| !it.is_empty() && !it.starts_with('#') && it.contains(word))
+    {
         let [source, rank_counts, options, outcome] =
             line.splitn(4, '|').map(str::trim).collect::<Vec<_>>()[..]
         else {
             panic!("{line:?} does not have four columns")
         };
-        let rank_counts: Vec<_> =
-            rank_counts.split_whitespace().map(|count| count.parse().unwrap()).collect();
         assert!(!rank_counts.is_empty(), "{line:?} runs nothing");
-        Self { source, rank_counts, options: options.split_whitespace().collect(), outcome }
+        cases.extend(rank_counts.split_whitespace().map(|ranks| Case {
+            source,
+            ranks: ranks.parse().unwrap(),
+            options: options.split_whitespace().collect(),
+            outcome,
+            module: modules.entry(source).or_default().clone(),
+        }));
     }
-
-    fn accepts(&self, finished: &Finished) -> bool {
-        match self.outcome.strip_prefix("fails: ") {
-            Some(phrase) => !finished.status.success() && finished.stderr.contains(phrase),
-            None => {
-                finished.status.success()
-                    && finished.stdout.lines().any(|line| line == self.outcome)
-            }
-        }
-    }
+    assert!(!cases.is_empty(), "no line holds {word:?}");
+    cases
 }
 
-fn list() -> String {
-    fs::read_to_string(root().join("tests/programs.txt")).unwrap()
-}
-
-fn lines(list: &str) -> impl Iterator<Item = &str> {
-    list.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
-}
-
-/// Each source is built once, by the first test that needs it.
-fn module(source: &str) -> PathBuf {
-    static MODULES: LazyLock<Mutex<HashMap<String, Arc<OnceLock<PathBuf>>>>> =
-        LazyLock::new(Mutex::default);
-    static FOLDER: LazyLock<Scratch> = LazyLock::new(|| Scratch::kept("programs"));
-    let module = MODULES.lock().unwrap().entry(source.into()).or_default().clone();
-    module.get_or_init(|| build(&root().join(source), &FOLDER, &["-Wall", "-Werror"])).clone()
-}
-
-/// Runs every `step`th job of the list. `launch` makes the commands for one on a transport, given
-/// its ranks, options and module. They run together, and there may be none.
-fn run_list<C: IntoIterator<Item = Command>>(
-    step: usize,
-    launch: impl Fn(u32, &[&str], &Path) -> C,
-) {
-    run_lines(step, |_| true, |_| true, launch);
-}
-
-/// The same for the `chosen` lines, of whose jobs `also` must hold too.
-fn run_lines<C: IntoIterator<Item = Command>>(
-    step: usize,
-    chosen: impl Fn(&str) -> bool,
-    also: impl Fn(&Finished) -> bool,
-    launch: impl Fn(u32, &[&str], &Path) -> C,
-) {
-    // What `--dir .` grants.
-    let files = Scratch::new();
-    let mut turns = (0..step).cycle();
-    let (list, wanted) = (list(), env::var("PROGRAMS").unwrap_or_default());
-    let mut failures = String::new();
-    for entry in
-        lines(&list).filter(|line| line.contains(&wanted) && chosen(line)).map(Entry::parse)
-    {
-        for &ranks in entry.rank_counts.iter().filter(|_| turns.next() == Some(0)) {
-            let commands = launch(ranks, &entry.options, &module(entry.source));
-            let finished = finish_together(commands, files.folder());
-            if let Some(finished) = finished.filter(|it| !(entry.accepts(it) && also(it))) {
-                let Entry { source, options, outcome, .. } = &entry;
-                failures += &format!(
-                    "\n=== {source} on {ranks} ranks {options:?}: want {outcome:?}\n{finished}"
-                );
-            }
-        }
-    }
-    assert!(lines(&list).any(|line| line.contains(&wanted)), "no line holds {wanted:?}");
-    assert!(failures.is_empty(), "{failures}");
-}
-
-/// The output of all, and the status of one that has failed if any has.
-fn finish_together(commands: impl IntoIterator<Item = Command>, folder: &Path) -> Option<Finished> {
-    let run = |mut command: Command| finish(command.current_dir(folder));
-    let all: Vec<_> = commands.into_iter().collect();
+/// Runs commands at the same time in an empty folder, which `--dir .` grants. Returns the output of
+/// all, and the status of one that has failed if any has.
+fn finish_together(commands: Vec<Command>) -> Option<Finished> {
+    let scratch = Scratch::new();
+    let run = |mut command: Command| finish(command.current_dir(scratch.folder()));
     thread::scope(|scope| {
         let running: Vec<_> =
-            all.into_iter().map(|command| scope.spawn(move || run(command))).collect();
+            commands.into_iter().map(|command| scope.spawn(move || run(command))).collect();
         running.into_iter().map(|node| node.join().unwrap()).reduce(|first, second| Finished {
             status: if first.status.success() { second.status } else { first.status },
             stdout: first.stdout + &second.stdout,
@@ -117,97 +193,45 @@ fn finish_together(commands: impl IntoIterator<Item = Command>, folder: &Path) -
     })
 }
 
-#[test]
-fn natively() {
-    run_list(1, |ranks, options, module| [job(ranks, options, module)]);
-}
-
-#[test]
-fn legal_programs_pass_the_checks() {
-    let is_legal = |line: &str| !line.contains("| fails: ") && !line.contains("ILLEGAL");
-    let has_no_warning = |finished: &Finished| finished.stderr.is_empty();
-    run_lines(1, is_legal, has_no_warning, |ranks, options, module| {
-        [job(ranks, &[&["--check"], options].concat(), module)]
-    });
-}
-
-#[test]
-fn across_two_nodes() {
-    run_list(1, |ranks, options, module| {
-        (ranks > 1).then(|| job(ranks, &[&["--nodes", "2"], options].concat(), module))
-    });
-}
-
-#[test]
-fn across_the_clusters_mpi() {
-    run_list(1, |ranks, options, module| {
-        let node = job(ranks, &[&["--fabric", "mpi"], options].concat(), module);
-        (ranks > 1).then(|| under_mpiexec(2, &node))
-    });
-}
-
-#[test]
-fn across_a_process_and_a_tab() {
-    let relay = RelayProcess::start();
-    run_list(1, |ranks, options, module| {
-        // A tab has files of its own, so it cannot write one together with a process.
-        let shares_files = fs::read(module).unwrap().windows(14).any(|it| it == b"PMPI_File_open");
-        let node = |(index, host): (u32, &[&str])| {
-            let place = [
-                "--nodes",
-                "2",
-                "--relay",
-                &relay.url,
-                "--job",
-                "list",
-                "--node",
-                &index.to_string(),
-            ];
-            job(ranks, &[&place, host, options].concat(), module)
-        };
-        let nodes = [(ranks % 2, &["--browser"][..]), (1 - ranks % 2, &[])].map(node);
-        nodes.into_iter().filter(move |_| ranks > 1 && !shares_files)
-    });
-}
-
-#[test]
-fn on_the_service() {
-    let service = Service::start(&[]);
-    let tenant =
-        service.tenant("ada", &["ranks=1000000000", "memory=16G", "disk=16G", "storage=1T"]);
-    run_list(1, |ranks, options, module| {
-        // A job there has a folder without asking.
-        [tenant.submit(ranks, options.strip_prefix(&["--dir", "."]).unwrap_or(options), module)]
-    });
-}
-
-#[test]
-fn in_chromium() {
-    run_list(1, |ranks, options, module| [job(ranks, &[&["--browser"], options].concat(), module)]);
-}
-
-#[test]
-fn a_sample_in_firefox() {
-    run_list(7, |ranks, options, module| {
-        let mut command = job(ranks, &[&["--browser"], options].concat(), module);
-        command.env("RMPI_WASM_BROWSER", support::firefox());
-        [command]
-    });
-}
-
-#[test]
-fn the_list_has_every_program() {
-    let list = list();
-    let listed: Vec<_> = lines(&list).map(|line| root().join(Entry::parse(line).source)).collect();
+fn the_list_has_every_program() -> Result<(), Failed> {
+    let listed: Vec<_> = read_list("").iter().map(|case| root().join(case.source)).collect();
     for folder in ["examples/c", "examples/rust", "tests/programs", "tests/programs/rust/examples"]
     {
-        for path in fs::read_dir(root().join(folder)).unwrap().map(|entry| entry.unwrap().path()) {
+        for path in fs::read_dir(root().join(folder))?.map(|entry| entry.unwrap().path()) {
             let is_program = path.extension().is_some_and(|it| it != "h" && it != "toml");
-            assert!(
-                !is_program || listed.contains(&path),
-                "tests/programs.txt lacks {}",
-                path.display()
-            );
+            assert!(!is_program || listed.contains(&path), "the list lacks {}", path.display());
         }
     }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let Options { mut harness, more_filters } = Options::parse();
+    let mut cases = Vec::from_iter(
+        read_list(&env::var("PROGRAMS").unwrap_or_default()).into_iter().enumerate(),
+    );
+    // Tests that run at the same time get different programs, so that none waits for a compile,
+    // and no module is compiled to machine code twice.
+    let mut seen = HashMap::<_, u32>::new();
+    cases.sort_by_cached_key(|(_, case)| {
+        *seen.entry(case.source).and_modify(|it| *it += 1).or_default()
+    });
+
+    let servers = Arc::new(Servers::default());
+    let mut tests = vec![Trial::test("the_list_has_every_program", the_list_has_every_program)];
+    for transport in &TRANSPORTS {
+        for (_, case) in cases.iter().filter(|(at, case)| (transport.takes)(*at, case)) {
+            let name = format!("{}::{}", transport.name, case.name());
+            let (case, servers) = (case.clone(), servers.clone());
+            tests.push(Trial::test(name, move || case.run(transport, &servers)));
+        }
+    }
+    let filters = Vec::from_iter(harness.filter.take().into_iter().chain(more_filters));
+    let matches =
+        |name: &str, it: &String| if harness.exact { name == it } else { name.contains(it) };
+    tests.retain(|test| filters.is_empty() || filters.iter().any(|it| matches(test.name(), it)));
+    // A job spends part of its time waiting for other processes, so one test a core leaves cores idle.
+    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    harness.test_threads.get_or_insert(cores + 1);
+    libtest_mimic::run(&harness, tests).exit_code()
 }

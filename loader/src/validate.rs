@@ -22,56 +22,9 @@ pub const LARGEST_MODULE: u64 = 1 << 30;
 /// The most entries that a rank's table of functions may have.
 pub const TABLE_LIMIT: u64 = 1 << 20;
 
-/// WASI's functions by their parameters, `i` for i32 and `I` for i64. All but `proc_exit` return an i32.
-const WASI_FUNCTIONS: &[(&str, &[&str])] = &[
-    ("", &["sched_yield"]),
-    ("i", &["fd_close", "fd_datasync", "fd_sync", "proc_exit", "proc_raise"]),
-    (
-        "ii",
-        &[
-            "args_get",
-            "args_sizes_get",
-            "environ_get",
-            "environ_sizes_get",
-            "clock_res_get",
-            "random_get",
-        ],
-    ),
-    (
-        "ii",
-        &[
-            "fd_fdstat_get",
-            "fd_fdstat_set_flags",
-            "fd_filestat_get",
-            "fd_prestat_get",
-            "fd_renumber",
-            "fd_tell",
-        ],
-    ),
-    ("ii", &["sock_shutdown"]),
-    (
-        "iii",
-        &[
-            "fd_prestat_dir_name",
-            "path_create_directory",
-            "path_remove_directory",
-            "path_unlink_file",
-            "sock_accept",
-        ],
-    ),
-    ("iiii", &["fd_read", "fd_write", "poll_oneoff"]),
-    ("iiiii", &["path_filestat_get", "path_symlink", "sock_send"]),
-    ("iiiiii", &["path_readlink", "path_rename", "sock_recv"]),
-    ("iiiiiii", &["path_link"]),
-    ("iI", &["fd_filestat_set_size"]),
-    ("iIi", &["clock_time_get"]),
-    ("iIii", &["fd_seek"]),
-    ("iII", &["fd_allocate", "fd_fdstat_set_rights"]),
-    ("iIIi", &["fd_advise", "fd_filestat_set_times"]),
-    ("iiiIi", &["fd_pread", "fd_pwrite", "fd_readdir"]),
-    ("iiiiIIi", &["path_filestat_set_times"]),
-    ("iiiiiIIii", &["path_open"]),
-];
+/// The names, parameters and results of WASI's functions, from `build.rs`.
+const WASI_FUNCTIONS: &[(&str, &[ValType], &[ValType])] =
+    include!(concat!(env!("OUT_DIR"), "/wasi_functions.rs"));
 
 const REBUILD: &str =
     "Build it with `rmpi-wasm cc`, `rmpi-wasm c++` or `cargo build --target wasm32-wasip1`.";
@@ -312,16 +265,14 @@ impl<'a> Sections<'a> {
 
 /// The names of WASI's functions.
 pub fn wasi_functions() -> impl Iterator<Item = &'static str> {
-    WASI_FUNCTIONS.iter().flat_map(|(_, names)| names.iter().copied())
+    WASI_FUNCTIONS.iter().map(|&(name, ..)| name)
 }
 
 /// The type of the function that hosts supply under this name.
 pub fn signature(module: &str, name: &str) -> Option<FuncType> {
     if module == WASI {
-        let (params, _) = WASI_FUNCTIONS.iter().find(|(_, names)| names.contains(&name))?;
-        let params =
-            params.chars().map(|letter| if letter == 'I' { ValType::I64 } else { ValType::I32 });
-        return Some(FuncType::new(params, (name != "proc_exit").then_some(ValType::I32)));
+        let (_, params, results) = WASI_FUNCTIONS.iter().find(|function| function.0 == name)?;
+        return Some(FuncType::new(params.iter().copied(), results.iter().copied()));
     }
     let value = |core: &CoreType| match core {
         CoreType::I32 => ValType::I32,

@@ -137,9 +137,13 @@ fn the_server_answers_nobody_without_the_secret_which_no_command_line_shows() {
         String::from_utf8_lossy(&start[9..]).into_owned()
     };
     assert_eq!(status(&format!("/{secret}/module")), "200");
-    for path in ["/", "/module", "//module", "/0/refused", &format!("/{secret}/../log"), "? ?"] {
+    for path in ["/", "/module", "//module", "/0/refused", &format!("/{secret}/../log")] {
         assert_eq!(status(path), "404", "{path}");
     }
+    assert_eq!(status("? ?"), "400");
+    assert_eq!(status(&format!("/{secret}/module?{}", "a".repeat(17 << 10))), "431");
+    let oversized = format!("/{secret}/end HTTP/1.1\r\nContent-Length: 3000000000\r\nRest:");
+    assert_eq!(status(&oversized), "404");
     drop(job.child.stdin.take());
     collect(job.child).exits(0);
 }

@@ -3,7 +3,7 @@
 // Each test file uses its own share of these.
 #![allow(dead_code)]
 
-pub mod chromium;
+pub mod browsers;
 pub mod cluster;
 pub mod service;
 
@@ -41,11 +41,11 @@ pub fn target() -> &'static Path {
 }
 
 /// The command, with a code cache that is not the user's. Its `--browser` opens a tab in the
-/// [`chromium`] that the tests share.
+/// Chromium that the tests share.
 pub fn rmpi_wasm() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rmpi-wasm"));
     command.env("RMPI_WASM_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
-    command.env("RMPI_WASM_BROWSER", chromium::stand_in());
+    command.env("RMPI_WASM_BROWSER", browsers::shared_chromium());
     command
 }
 

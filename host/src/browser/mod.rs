@@ -43,8 +43,7 @@ pub fn run(job: Job, browser: &Browser) -> Result<Outcome, Error> {
     // The browser goes before its server, whichever way this block ends.
     let end = (|| {
         let server = Server::start(session.clone()).map_err(cannot_start)?;
-        let mut process =
-            Process::start(browser, &server.url(), relay_host).map_err(cannot_start)?;
+        let mut process = Process::start(browser, &server.url, relay_host).map_err(cannot_start)?;
         let watch =
             Watch { session: &session, output: &output, events, folders, recorder: job.recorder };
         watch.until_the_end(&mut process, &mut limits, job.timeout)

@@ -1,20 +1,18 @@
 //! The answers to the page's requests. `web/src/command.ts` is the other half.
 
 use std::collections::HashMap;
+use std::fs;
+use std::future::poll_fn;
 use std::io::{self, Read};
-use std::net::TcpStream;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Waker};
-use std::time::Duration;
-use std::{fs, thread};
 
 use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
+use tokio::sync::watch;
 
 use super::folders::{Entry, Files, MOST_FILE_BYTES, names_in_the_root};
 use super::write_back::Changes;
@@ -112,7 +110,7 @@ pub struct Session {
     stdin: Mutex<Box<dyn Read + Send>>,
     output: Arc<Output>,
     events: Sender<Event>,
-    stopping: AtomicBool,
+    stopping: watch::Sender<bool>,
 }
 
 #[derive(Deserialize)]
@@ -140,32 +138,35 @@ impl Session {
         output: Arc<Output>,
         events: Sender<Event>,
     ) -> Arc<Self> {
-        Arc::new(Self { work, stdin: Mutex::new(stdin), output, events, stopping: false.into() })
+        Arc::new(Self { work, stdin: Mutex::new(stdin), output, events, stopping: <_>::default() })
     }
 
     /// Tells the page to end the job.
     pub fn stop(&self) {
-        self.stopping.store(true, Ordering::SeqCst);
+        self.stopping.send_replace(true);
     }
 
-    fn is_stopping(&self) -> bool {
-        self.stopping.load(Ordering::SeqCst)
+    async fn stopped(&self) {
+        self.stopping.subscribe().wait_for(|&is_stopping| is_stopping).await.ok();
     }
 
-    /// May block for as long as the job runs. `None` refuses the request.
-    pub fn answer(&self, name: &str, body: Vec<u8>, connection: &TcpStream) -> Option<Answer> {
+    /// May take as long as the job runs. `None` refuses the request.
+    pub async fn respond(self: Arc<Self>, name: &str, body: Bytes) -> Option<Answer> {
         let tell = |event| self.events.send(event).ok();
         match name {
+            // The page keeps this request open, and ends the job when it is answered.
             "watch" => {
                 tell(Event::Opened)?;
-                if self.await_stop(connection).is_err() {
-                    tell(Event::Lost)?;
-                }
+                let _watching = Watching(&self);
+                self.stopped().await;
             }
             "started" => tell(Event::Started)?,
             "refused" => tell(Event::Refused(String::from_utf8_lossy(&body).into()))?,
-            "output" => self.print(body)?,
-            "input" => return Some((BYTES, self.read_input().into())),
+            "output" => self.print(body).await?,
+            "input" => {
+                let chunk = tokio::task::spawn_blocking(move || self.read_input()).await.ok()?;
+                return Some((BYTES, chunk.into()));
+            }
             "trace" => tell(Event::Traced(serde_json::from_slice(&body).ok()?))?,
             "end" => {
                 let (End { outcome, items }, contents) = unpack(body)?;
@@ -176,21 +177,8 @@ impl Session {
         Some((BYTES, Bytes::new()))
     }
 
-    /// Fails if the connection ends first.
-    fn await_stop(&self, connection: &TcpStream) -> io::Result<()> {
-        use io::ErrorKind::{Interrupted, TimedOut, UnexpectedEof, WouldBlock};
-        connection.set_read_timeout(Some(super::DOZE))?;
-        while !self.is_stopping() {
-            match connection.peek(&mut [0]) {
-                Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {}
-                _ => return Err(UnexpectedEof.into()),
-            }
-        }
-        connection.set_read_timeout(None)
-    }
-
     /// Returns when there is room for more, which holds the ranks back.
-    fn print(&self, body: Vec<u8>) -> Option<()> {
+    async fn print(&self, body: Bytes) -> Option<()> {
         let (Batch { items }, contents) = unpack(body)?;
         let mut rest = &contents[..];
         for piece in items {
@@ -203,9 +191,9 @@ impl Session {
                 Piece::Notice { notice } => self.output.notice(notice),
             }
         }
-        let context = Context::from_waker(Waker::noop());
-        while self.output.poll_room(0, &context).is_pending() && !self.is_stopping() {
-            thread::sleep(Duration::from_millis(5));
+        tokio::select! {
+            () = poll_fn(|context| self.output.poll_room(0, context)) => {}
+            () = self.stopped() => {}
         }
         Some(())
     }
@@ -224,8 +212,19 @@ impl Session {
     }
 }
 
+/// The server drops a request when its connection closes, which is how a crashed tab shows.
+struct Watching<'a>(&'a Session);
+
+impl Drop for Watching<'_> {
+    fn drop(&mut self) {
+        if !*self.0.stopping.borrow() {
+            self.0.events.send(Event::Lost).ok();
+        }
+    }
+}
+
 /// A body is a line of JSON, and then the bytes of the items that it lists.
-fn unpack<T: DeserializeOwned>(body: Vec<u8>) -> Option<(T, Bytes)> {
+fn unpack<T: DeserializeOwned>(body: Bytes) -> Option<(T, Bytes)> {
     let end = memchr::memchr(b'\n', &body)?;
-    Some((serde_json::from_slice(&body[..end]).ok()?, Bytes::from(body).slice(end + 1..)))
+    Some((serde_json::from_slice(&body[..end]).ok()?, body.slice(end + 1..)))
 }
