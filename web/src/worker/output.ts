@@ -7,9 +7,11 @@ import type { Notice, Stream } from "../types.js";
 
 /** Ranks that print wait while this many bytes are queued. */
 const BACKLOG = 64 << 10;
-/** What a piece counts besides its text, which bounds the callbacks that one batch makes. */
+/**
+ * What a piece adds to the backlog besides its text, so that a batch of short lines is bounded too.
+ */
 const PIECE_BYTES = 128;
-/** The page rests for as long as it took over a batch, up to this. */
+/** The page gets a pause as long as it took over the last batch, up to this. */
 const LONGEST_REST_MS = 50;
 
 export class Output {

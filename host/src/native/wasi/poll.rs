@@ -76,7 +76,8 @@ async fn poll(
         Due::OnInput => None,
     });
     let (first, began) = (times.min(), Instant::now());
-    // With a seed, a sleep takes no real time. A wait for input keeps the turn.
+    // With a seed, a sleep takes no real time. A wait for input is real, and no other rank runs
+    // meanwhile.
     let skipped = first.filter(|_| state.schedule.is_some() && stdin.is_none());
     let time = async {
         match first.map(|pause| began + pause) {

@@ -33,7 +33,7 @@ enum Routine {
     CompareExchange,
     Wait,
     Notify,
-    /// A memory's size, as far as this worker has heard.
+    /// A memory's size as this worker knows it, which may lag behind its growth.
     Pages(u32),
     /// Its true size, which this worker's bounds checks then use.
     FreshPages(u32),
@@ -221,7 +221,8 @@ impl Spaces {
         }
     }
 
-    /// A browser leaves `memory.copy` to the C library.
+    /// Copies a run of bytes, in pieces where the `memcpy` behind the browser's `memory.copy` would
+    /// be slow.
     #[inline(never)]
     fn copy_long(&self, to: Blocks, from: Blocks, len: usize) {
         if !is_faster_in_pieces(to.address(), from.address(), len) {

@@ -67,7 +67,7 @@ export class Descriptors {
     return this.#open[fd] ?? fail(Errno.BADF);
   }
 
-  /** `errno` is for a standard stream. */
+  /** The file that `fd` names. If it is a standard stream, the call fails with `errno`. */
   file(fd: number, errno: number = Errno.SPIPE): OpenFile {
     const open = this.get(fd);
     return open.kind === "file" ? open : fail(open.kind === "folder" ? Errno.BADF : errno);

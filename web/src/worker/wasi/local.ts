@@ -70,7 +70,7 @@ export function localCalls(
       if (seeded) bytes.set(bytes.map(() => draw()));
       else
         for (let at = 0; at < length; at += RANDOM_BYTES) {
-          // It takes no view of shared memory.
+          // `getRandomValues` cannot write to shared memory.
           bytes.set(
             crypto.getRandomValues(new Uint8Array(Math.min(length - at, RANDOM_BYTES))),
             at,
