@@ -7,7 +7,7 @@
  * @property {number} ranks
  * @property {(string | number)[]} args
  * @property {string[]} runners Those that take part.
- * @property {"relay" | "fabric"} [lineUp] For a case that crosses nodes.
+ * @property {"relay" | "fabric"} [runnerSet] For a case that crosses nodes.
  * @property {boolean} [alone] Whether it needs a launch of its own. Other cases of one program share one.
  * @property {boolean} [wall] Whether the launch counts too. Else the program prints its own time.
  * @property {boolean} [watched] Whether to measure the peak memory and the use of the processors too.
@@ -43,8 +43,8 @@ const OPERATIONS = {
   windows: { "put-fence": [8], "locked-get": [8], "fetch-and-op": [8] },
 };
 
-/** @type {Record<string, string[]>} Who else runs some of those. */
-const GUESTS = {
+/** @type {Record<string, string[]>} The runners that some cases have besides the three MPIs. */
+const EXTRA_RUNNERS = {
   "ping-pong 8 B @2": ["browser", "no MPI"],
   "ping-pong 64 KiB @2": ["browser", "no MPI"],
   "ping-pong 1 MiB @2": ["browser", "no MPI"],
@@ -59,7 +59,7 @@ const GUESTS = {
 export const operationCases = (ranks) =>
   Object.entries(OPERATIONS)
     .flatMap(([program, sizes]) => Object.entries(sizes).flatMap(([operation, list]) => list.map((bytes) => sized(program, operation, bytes, ranks))))
-    .map((test) => ({ ...test, runners: [...ALL, ...(GUESTS[test.name] ?? [])] }));
+    .map((test) => ({ ...test, runners: [...ALL, ...(EXTRA_RUNNERS[test.name] ?? [])] }));
 
 /** @type {Record<string, Record<number, number[]>>} The size and the steps, by ranks. On 16, communication dominates. */
 export const APPLICATIONS = {
@@ -84,9 +84,9 @@ const growthCases = [
 /** @type {(ranks: number, rest: Partial<Case>) => Case} */
 const launch = (ranks, rest) => newCase("launch", "launch", ranks, [], { wall: true, ...rest });
 
-/** @type {(lineUp: "relay" | "fabric", peer: string) => Case[]} */
-const acrossNodes = (lineUp, peer) =>
-  [8, 4 * MiB].map((bytes) => newCase(`${lineUp} ${showSize(bytes)}`, "messages", 2, ["ping-pong", bytes], { lineUp, runners: [...US, peer], alone: true }));
+/** @type {(runnerSet: "relay" | "fabric", peer: string) => Case[]} */
+const acrossNodes = (runnerSet, peer) =>
+  [8, 4 * MiB].map((bytes) => newCase(`${runnerSet} ${showSize(bytes)}`, "messages", 2, ["ping-pong", bytes], { runnerSet, runners: [...US, peer], alone: true }));
 
 /** @type {Case[]} */
 export const cases = [

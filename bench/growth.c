@@ -1,11 +1,12 @@
-// What should cost the same however much else there is. The harness's `count` says how much that is.
+// Scalability: operations whose cost should not depend on queue length or load. The harness's
+// `count` gives that length or load.
 #include <unistd.h>
 
 #include "harness.h"
 
 static MPI_Request *standing;
 
-// A message to the rank itself, whose match must get past all that stand in the queue.
+// A message to the rank itself, whose match must get past every entry in the queue.
 static void overtake(long round) {
     double sent = round, got;
     MPI_Request request;

@@ -47,8 +47,9 @@ struct operation {
 // Each program has its own, which ends with an empty entry.
 extern const struct operation operations[];
 
-// The time from the first rank's start of some rounds to the last one's end. Ranks that share a core
-// and need nothing of each other would each see only their own turn, but for the second barrier.
+// The time from the first rank's start of some rounds to the last rank's end. Without the second
+// barrier, ranks that share a core and never wait for each other would each time only their own
+// slice.
 static double time_batch(const struct operation *operation, long rounds) {
     static long round = 1;
     MPI_Barrier(MPI_COMM_WORLD);

@@ -9,9 +9,9 @@ import { mkdirSync, readFileSync } from "node:fs";
 
 export const ROUNDS = 5;
 /** A peer that is slower than another in every case of a launch, and in some by this factor, is run only once. */
-const HOPELESS = 4;
+const FAR_BEHIND = 4;
 /** A peer is stopped after so many seconds of a case that runs alone, which the others end in one or two. */
-export const PATIENCE = 10;
+export const PEER_TIMEOUT = 10;
 const BUILT = "target/bench";
 
 /** Throws if the command fails, as a benchmark does when it gets wrong data.
@@ -24,7 +24,7 @@ function execute(runner, [file, ...args], seconds = 300) {
 /** @type {Set<string>} */
 const built = new Set();
 
-/** The words that name the program to the runner.
+/** The arguments that name the program to the runner.
  * @type {(program: string, runner: Runner) => string[]} */
 function build(program, runner) {
   if (!runner.builds) return [];
@@ -47,11 +47,11 @@ function runOnce(tests, runner) {
   const mayBeStopped = alone && runner.isPeer;
   let lines;
   try {
-    lines = execute(runner, command, mayBeStopped ? PATIENCE : undefined).trimEnd().split("\n");
+    lines = execute(runner, command, mayBeStopped ? PEER_TIMEOUT : undefined).trimEnd().split("\n");
   } catch (error) {
     if (!mayBeStopped || /** @type {NodeJS.ErrnoException} */ (error).code !== "ETIMEDOUT") throw error;
     // The least that it would have taken, but for its launch.
-    return [{ seconds: PATIENCE, bytes: NaN, cores: NaN }];
+    return [{ seconds: PEER_TIMEOUT, bytes: NaN, cores: NaN }];
   }
   const elapsed = (performance.now() - began) / 1000;
   if (lines.length !== tests.length || !lines.every((line) => line.endsWith("ok"))) {
@@ -85,16 +85,16 @@ export function measure(tests, runners) {
   /** @type {(runner: Runner, other: Runner) => boolean} */
   const isFarBehind = (runner, other) => {
     const factors = tests.map((test) => runsOf(test, runner)[0]?.seconds / runsOf(test, other)[0]?.seconds);
-    return Math.min(...factors) > 1 && Math.max(...factors) > HOPELESS;
+    return Math.min(...factors) > 1 && Math.max(...factors) > FAR_BEHIND;
   };
   /** @type {(runner: Runner) => boolean} */
-  const isHopeless = (runner) => runners.some((other) => other.isPeer && isFarBehind(runner, other));
+  const isOutclassed = (runner) => runners.some((other) => other.isPeer && isFarBehind(runner, other));
 
   // Where the launch counts, one more round comes first, to warm the caches.
   for (let round = tests[0].wall ? -1 : 0; round < (tests[0].rounds ?? ROUNDS); round++) {
     for (const runner of runners) {
       const taken = tests.filter((test) => test.runners.includes(runner.name));
-      if (taken.length === 0 || (runner.isPeer && isHopeless(runner))) continue;
+      if (taken.length === 0 || (runner.isPeer && isOutclassed(runner))) continue;
       const figures = runOnce(taken, runner);
       if (round >= 0) taken.forEach((test, index) => runsOf(test, runner).push(figures[index]));
     }

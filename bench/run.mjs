@@ -5,8 +5,8 @@ import { availableParallelism, cpus } from "node:os";
 import { fileURLToPath } from "node:url";
 
 import { cases } from "./cases.mjs";
-import { launches, measure, PATIENCE, ROUNDS } from "./measure.mjs";
-import { lineUps } from "./runners.mjs";
+import { launches, measure, PEER_TIMEOUT, ROUNDS } from "./measure.mjs";
+import { runnerSets } from "./runners.mjs";
 import { targets } from "./targets.mjs";
 
 /** @typedef {import("./targets.mjs").Figure} Figure */
@@ -19,7 +19,7 @@ const LOSS = 2 * OCTAVE;
 const show = (value, unit) => (Number.isFinite(value) ? `${Number(value.toPrecision(3))}${unit}` : "-");
 
 /** @type {(seconds: number) => string} */
-const showTime = (seconds) => (seconds === PATIENCE ? "stopped" : seconds < 1e-3 ? show(seconds * 1e6, " µs") : show(seconds * 1e3, " ms"));
+const showTime = (seconds) => (seconds === PEER_TIMEOUT ? "stopped" : seconds < 1e-3 ? show(seconds * 1e6, " µs") : show(seconds * 1e3, " ms"));
 
 /** A bar to the left for a loss, and to the right for a win.
  * @type {(speed: number) => string} */
@@ -44,8 +44,8 @@ console.log(`"speed" is rmpi-wasm's over the faster peer's. In the chart, ${OCTA
 const figures = new Map();
 /** @type {(name: string, runner: string) => Figure} */
 const figure = (name, runner) => figures.get(`${name} ${runner}`) ?? { seconds: NaN, bytes: NaN, cores: NaN };
-for (const [lineUp, runners] of Object.entries(lineUps)) {
-  const tests = chosen.filter((test) => (test.lineUp ?? "oneNode") === lineUp);
+for (const [runnerSet, runners] of Object.entries(runnerSets)) {
+  const tests = chosen.filter((test) => (test.runnerSet ?? "oneNode") === runnerSet);
   if (tests.length === 0) continue;
   console.log();
   printRow("case @ranks", [...runners.map((runner) => runner.name), "speed"]);

@@ -1,4 +1,4 @@
-// What runs the cases. The first of a line-up is the one that the others are compared with.
+// What runs the cases. The first of a set is the one that the others are compared with.
 
 import { availableParallelism } from "node:os";
 
@@ -9,7 +9,7 @@ import { availableParallelism } from "node:os";
  *   suffix of its programs, and the one that it takes for any case. A runner with none takes the arguments itself.
  * @property {(ranks: number) => string[]} launch What goes before the program and its arguments.
  * @property {Record<string, string>} env
- * @property {boolean} [isPeer] Whether it is a rival, and not just there for scale.
+ * @property {boolean} [isPeer] Whether our speed is computed against it. The others are shown only for scale.
  */
 
 const rmpiWasm = "target/release/rmpi-wasm";
@@ -17,7 +17,7 @@ const openMpi = "target/peers/openmpi/bin";
 const mpich = "target/peers/mpich";
 
 const wasm = { compile: [rmpiWasm, "cc", "-O3"], suffix: ".wasm" };
-const patientWasm = { compile: [...wasm.compile, "-DWARM_UP_SECONDS=1", "-DBATCH_SECONDS=0.05"], suffix: ".patient.wasm" };
+const longWarmUpWasm = { compile: [...wasm.compile, "-DWARM_UP_SECONDS=1", "-DBATCH_SECONDS=0.05"], suffix: ".long-warm-up.wasm" };
 const cache = { RMPI_WASM_CACHE: "target/bench/cache" };
 
 /** @type {Runner["launch"]} While there are enough, each process gets a core of its own, as Open MPI's do. */
@@ -55,13 +55,13 @@ const oneNode = [
     isPeer: true,
   },
   mpichRunner,
-  { name: "browser", builds: patientWasm, launch: (ranks) => [rmpiWasm, "run", "--browser", "-n", `${ranks}`], env: {} },
+  { name: "browser", builds: longWarmUpWasm, launch: (ranks) => [rmpiWasm, "run", "--browser", "-n", `${ranks}`], env: {} },
   { name: "no MPI", builds: { compile: ["cc", "-O3", "-pthread"], suffix: ".bare", source: "limits" }, launch: () => [], env: {} },
 ];
 
 /** @type {Runner[]} */
 const relay = [
-  { name: "rmpi-wasm", builds: patientWasm, launch: (ranks) => ["node", "bench/relayed.mjs", rmpiWasm, `${ranks}`], env: cache },
+  { name: "rmpi-wasm", builds: longWarmUpWasm, launch: (ranks) => ["node", "bench/relayed.mjs", rmpiWasm, `${ranks}`], env: cache },
   { name: "forwarder", launch: () => ["target/release/examples/bare_forwarder"], env: {}, isPeer: true },
 ];
 
@@ -69,11 +69,11 @@ const relay = [
 const fabric = [
   {
     name: "rmpi-wasm",
-    builds: patientWasm,
+    builds: longWarmUpWasm,
     launch: (ranks) => [...hydra(ranks), rmpiWasm, "run", "-n", `${ranks}`, "--fabric", "mpi"],
     env: { ...cache, ...ucx, RMPI_WASM_MPI_LIBRARY: `${mpich}/lib/libmpi_abi.so.1` },
   },
   mpichRunner,
 ];
 
-export const lineUps = { oneNode, relay, fabric };
+export const runnerSets = { oneNode, relay, fabric };

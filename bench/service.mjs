@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
-import { lineUps } from "./runners.mjs";
+import { runnerSets } from "./runners.mjs";
 
 const [JOBS, TENANTS, ROUNDS] = [1000, 10, 11];
 /** The memory after the last job may be this much above that after the first fifth. */
@@ -31,7 +31,7 @@ const judge = (holds, claim) => console.log(`${holds ? "met   " : "MISSED"}  ${c
 
 /** @type {(tenant: Record<string, string>) => Promise<void>} */
 async function launch(tenant) {
-  const openMpi = lineUps.oneNode.find((runner) => runner.name === "Open MPI");
+  const openMpi = runnerSets.oneNode.find((runner) => runner.name === "Open MPI");
   await execute([...openMpi.builds.compile, "bench/launch.c", "-o", native], openMpi.env);
   const round = () => [time([rmpiWasm, "submit", "-n", "8", module], tenant), time([...openMpi.launch(8), native], openMpi.env)];
   // The first round only warms the caches.

@@ -10,7 +10,8 @@ use crate::installed::share;
 /// The browser that the user wants.
 pub fn find() -> Result<Browser> {
     let page = share(&["web/command.js", "web/worker.js", "web/engine.wasm"])?.join("web");
-    // The browser's orphans then become our children, whose end we can wait for.
+    // The browser's orphaned processes then become our children, so that we can wait for them to
+    // exit.
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     Ok(match env::var_os("RMPI_WASM_BROWSER").filter(|name| !name.is_empty()) {

@@ -1,4 +1,4 @@
-//! The options of `run` that explain a program.
+//! The debugging options of `run`, and the source files that its reports quote.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -11,10 +11,11 @@ use rmpi_wasm::{Recorder, Sources};
 
 use crate::report;
 
-/// A module may name any path, so only files with these endings and up to this size are quoted.
-const SOURCE_ENDINGS: &[&str] =
+/// A module's debug information may name any path, so only files with these extensions and up to
+/// this size are quoted.
+const SOURCE_EXTENSIONS: &[&str] =
     &["c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inc", "rs"];
-const LARGEST_SOURCE: u64 = 16 << 20;
+const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
 #[derive(Args)]
 #[command(next_help_heading = "Debugging")]
@@ -33,7 +34,7 @@ pub struct DebuggingOptions {
 }
 
 impl DebuggingOptions {
-    /// Gets ready for `--trace` and `--profile`, so that a bad path is known before the job runs.
+    /// Creates the file for `--trace` now, so that a bad path is reported before the job runs.
     pub fn recording(&self) -> Result<Option<Recording>> {
         let open = |path: &PathBuf| {
             File::create(path).map(|file| (path.clone(), file)).with_context(|| cannot_write(path))
@@ -54,10 +55,11 @@ pub fn local_sources() -> Sources {
 
 fn read_source(path: &str) -> Option<String> {
     let path = fs::canonicalize(path).ok()?;
-    let ending = path.extension().and_then(OsStr::to_str)?.to_lowercase();
-    let facts = path.metadata().ok()?;
-    let is_source =
-        SOURCE_ENDINGS.contains(&&*ending) && facts.is_file() && facts.len() <= LARGEST_SOURCE;
+    let extension = path.extension().and_then(OsStr::to_str)?.to_lowercase();
+    let metadata = path.metadata().ok()?;
+    let is_source = SOURCE_EXTENSIONS.contains(&&*extension)
+        && metadata.is_file()
+        && metadata.len() <= MAX_SOURCE_BYTES;
     Some(String::from_utf8_lossy(&is_source.then(|| fs::read(path))?.ok()?).into())
 }
 
@@ -68,7 +70,7 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// For a job that has ended.
+    /// Prints the profile and writes the trace, once the job has ended.
     pub fn deliver(self) -> Result<()> {
         let trace = self.recorder.take();
         if self.profile {

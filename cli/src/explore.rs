@@ -8,18 +8,19 @@ use rmpi_wasm::{Job, Notice, Outcome, Sink, Stream};
 
 use crate::report;
 
-/// Tries `count` seeds. `run` finishes a job, which `adapt` must be given first.
+/// Tries `count` seeds. `run` must build a job, pass it through the function that it is given, and
+/// run it.
 pub fn explore(
     first: u32,
     count: u32,
-    program_words: usize,
+    program_args: usize,
     run: impl Fn(&dyn for<'a> Fn(Job<'a>) -> Job<'a>) -> Result<Outcome>,
 ) -> Result<u8> {
     ensure!(first.checked_add(count - 1).is_some(), "the last seed is {}", u32::MAX);
     let (last, input) = (first + (count - 1), Arc::default());
     for seed in first..=last {
         let stdin = || Replay { input: Arc::clone(&input), at: 0 };
-        let outcome = run(&|job| job.seed(seed).stdin(stdin()).output(Unheard))?;
+        let outcome = run(&|job| job.seed(seed).stdin(stdin()).output(Discard))?;
         if matches!(outcome, Outcome::Cancelled) {
             return Ok(outcome.exit_status());
         }
@@ -27,7 +28,7 @@ pub fn explore(
             report(&outcome);
             report(format_args!(
                 "seed {seed} fails; to repeat it, with its output:\n{}",
-                command(seed, program_words)?
+                command(seed, program_args)?
             ));
             return Ok(outcome.exit_status());
         }
@@ -36,23 +37,24 @@ pub fn explore(
     Ok(0)
 }
 
-/// This command, with one seed in place of the search. Its last words are the program's.
-fn command(seed: u32, program_words: usize) -> Result<String> {
-    let all: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-    let (ours, programs) = all.split_at(all.len() - program_words);
-    let (mut words, mut ours, seed) = (Vec::new(), ours.iter(), seed.to_string());
-    while let Some(word) = ours.next() {
-        match word.split('=').next() {
-            Some("--explore" | "--seed") if !word.contains('=') => _ = ours.next(),
+/// This command line with `--seed` in place of `--explore`. The last `program_args` arguments
+/// belong to the program.
+fn command(seed: u32, program_args: usize) -> Result<String> {
+    let all: Vec<_> = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let (ours, programs) = all.split_at(all.len() - program_args);
+    let (mut args, mut ours, seed) = (Vec::new(), ours.iter(), seed.to_string());
+    while let Some(arg) = ours.next() {
+        match arg.split('=').next() {
+            Some("--explore" | "--seed") if !arg.contains('=') => _ = ours.next(),
             Some("--explore" | "--seed") => {}
-            _ => words.push(word.as_str()),
+            _ => args.push(arg.as_str()),
         }
     }
-    words.splice(2..2, ["--seed", &seed]);
-    Ok(shlex::try_join(words.into_iter().chain(programs.iter().map(String::as_str)))?)
+    args.splice(2..2, ["--seed", &seed]);
+    Ok(shlex::try_join(args.into_iter().chain(programs.iter().map(String::as_str)))?)
 }
 
-/// Gives every run the same standard input, of which no more is read than one of them asks for.
+/// Gives every run the same standard input, and reads the real one only as far as some run does.
 struct Replay {
     input: Arc<Mutex<Vec<u8>>>,
     at: usize,
@@ -71,9 +73,9 @@ impl Read for Replay {
     }
 }
 
-struct Unheard;
+struct Discard;
 
-impl Sink for Unheard {
+impl Sink for Discard {
     fn write(&mut self, _: u32, _: Stream, _: &[u8]) -> io::Result<()> {
         Ok(())
     }

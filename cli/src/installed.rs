@@ -10,7 +10,7 @@ fn prefix() -> Result<PathBuf> {
     Ok(command.ancestors().nth(2).unwrap_or(Path::new("/")).into())
 }
 
-/// Their folder, if it has these pieces.
+/// The folder `share/rmpi-wasm`, or an error if any of these files is missing from it.
 pub fn share(pieces: &[&str]) -> Result<PathBuf> {
     let share = prefix()?.join("share/rmpi-wasm");
     for piece in pieces {

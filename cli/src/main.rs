@@ -26,7 +26,7 @@ use compile::{Compile, Language};
 use run::RunOptions;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// The status for whatever keeps a job or the compiler from starting, as for a usage error.
+/// The exit status when a job or the compiler cannot start. It is that of a usage error.
 const CANNOT_START: u8 = 2;
 
 /// Compiles MPI programs to WebAssembly, and runs them.
@@ -46,7 +46,7 @@ enum Command {
     /// Compile and link C++, with a compiler's usual arguments
     #[command(name = "c++")]
     Cxx(Compile),
-    /// Run a relay, through which the nodes of jobs meet
+    /// Run a relay, through which the nodes of jobs connect
     Relay(relay::RelayOptions),
     /// Serve the page on which MPI programs are written, compiled and run
     Playground(playground::PlaygroundOptions),
@@ -63,7 +63,7 @@ fn main() -> ExitCode {
         "mpicc" | "oshcc" => Compile::with(args.collect()).run(Language::C),
         "mpicxx" | "mpic++" | "oshc++" => Compile::with(args.collect()).run(Language::Cxx),
         "mpiexec" | "mpirun" | "oshrun" => mpiexec::launch(args.collect()),
-        _ => obey(Arguments::parse().command),
+        _ => dispatch(Arguments::parse().command),
     };
     ExitCode::from(result.unwrap_or_else(|error| {
         report(format_args!("{error:#}"));
@@ -71,9 +71,9 @@ fn main() -> ExitCode {
     }))
 }
 
-fn obey(command: Command) -> anyhow::Result<u8> {
+fn dispatch(command: Command) -> anyhow::Result<u8> {
     match command {
-        Command::Run(options) => run::run(&[run::Part::load(options)?]),
+        Command::Run(options) => run::run(&[run::AppContext::load(options)?]),
         Command::Cc(compile) => compile.run(Language::C),
         Command::Cxx(compile) => compile.run(Language::Cxx),
         Command::Relay(options) => relay::serve(options),
@@ -89,9 +89,9 @@ fn obey(command: Command) -> anyhow::Result<u8> {
     }
 }
 
-/// The usual 1024 descriptors are few for many ranks or connections. Where the system refuses more,
-/// they stand.
-fn allow_most_files() {
+/// Raises the limit on open files as far as it may, since 1024 is too few for many ranks or
+/// connections.
+fn raise_file_limit() {
     let most = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
 }

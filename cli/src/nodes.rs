@@ -14,7 +14,7 @@ pub struct NodeOptions {
     #[arg(long, value_name = "N")]
     nodes: Option<u32>,
 
-    /// Meet other nodes and jobs at this relay, with the token in RMPI_WASM_TOKEN
+    /// Connect to other nodes and jobs at this relay, with the token in RMPI_WASM_TOKEN
     #[arg(long, value_name = "URL", group = "network")]
     relay: Option<String>,
 
@@ -22,7 +22,7 @@ pub struct NodeOptions {
     #[arg(long, value_name = "KIND", group = "network", conflicts_with = "browser")]
     fabric: Option<Fabric>,
 
-    /// The name under which the job's nodes gather at the relay
+    /// The name by which the job's nodes find each other at the relay
     #[arg(long, value_name = "NAME", requires = "network")]
     job: Option<String>,
 

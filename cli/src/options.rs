@@ -66,9 +66,9 @@ impl JobOptions {
     }
 
     pub fn spec(&self) -> Result<Spec> {
-        let args = self.program.iter().skip(1).map(|word| {
-            let text = word.to_str().map(String::from);
-            text.ok_or_else(|| anyhow!("the argument {word:?} is not UTF-8, as WASI needs"))
+        let args = self.program.iter().skip(1).map(|arg| {
+            let text = arg.to_str().map(String::from);
+            text.ok_or_else(|| anyhow!("the argument {arg:?} is not UTF-8, as WASI needs"))
         });
         let env = self.env.iter().cloned().filter_map(|(name, value)| Some((name, value?)));
         Ok(Spec {
@@ -86,7 +86,7 @@ impl JobOptions {
     }
 }
 
-/// A job of the first program, as far as those options describe it, but for its time-out.
+/// Builds a job of the first program from a spec. The caller sets the time-out.
 pub fn describe<'a>(spec: &Spec, programs: &'a [Program]) -> Result<Job<'a>> {
     let job = programs[1..].iter().fold(Job::new(&programs[0]), Job::may_spawn);
     let job = job.ranks(spec.ranks).args(&spec.args).verbose(spec.verbose).check(spec.check);

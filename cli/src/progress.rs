@@ -6,12 +6,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rmpi_report::Inert;
+use rmpi_report::Escaped;
 use rmpi_wasm::{Error, Program};
 
 const PERIOD: Duration = Duration::from_millis(500);
 
-/// Compiles a program. If that takes a while, a terminal has a line on it until it is done.
+/// Compiles a program, and shows a progress line on a terminal if that takes long.
 pub fn compile(program: &Program) -> Result<(), Error> {
     if !io::stderr().is_terminal() {
         return program.compile();
@@ -23,7 +23,7 @@ pub fn compile(program: &Program) -> Result<(), Error> {
             let (began, mut is_shown) = (Instant::now(), false);
             while done.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
                 let seconds = began.elapsed().as_secs_f32();
-                let line = format!("\rrmpi-wasm: compiling {}: {seconds:.1} s", Inert(&name));
+                let line = format!("\rrmpi-wasm: compiling {}: {seconds:.1} s", Escaped(&name));
                 is_shown = io::stderr().write_all(line.as_bytes()).is_ok();
             }
             is_shown.then(|| io::stderr().write_all(b"\r\x1b[K"));

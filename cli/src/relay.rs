@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use rmpi_relay::{Relay, Settings, Tokens};
 
-use crate::{allow_most_files, report};
+use crate::{raise_file_limit, report};
 
 #[derive(Args)]
 pub struct RelayOptions {
@@ -20,12 +20,12 @@ pub struct RelayOptions {
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     #[command(flatten)]
-    door: DoorOptions,
+    listener: ListenerOptions,
 }
 
-/// What the relay and the service share.
+/// The options for TLS and origins that `relay` and `serve` share.
 #[derive(Args)]
-pub struct DoorOptions {
+pub struct ListenerOptions {
     /// Admit pages from this origin to the relay, besides those from loopback addresses
     #[arg(long, value_name = "ORIGIN")]
     pub allow_origin: Vec<String>,
@@ -56,11 +56,11 @@ pub fn serve(options: RelayOptions) -> Result<u8> {
     if let Some(token) = env::var_os("RMPI_WASM_TOKEN") {
         tokens.add_lines(token.to_str().context("RMPI_WASM_TOKEN is not UTF-8")?);
     }
-    allow_most_files();
+    raise_file_limit();
 
-    let tls = options.door.cert.zip(options.door.key);
+    let tls = options.listener.cert.zip(options.listener.key);
     let is_exposed = tls.is_none() && !listen.ip().is_loopback();
-    let origins = options.door.allow_origin;
+    let origins = options.listener.allow_origin;
     let relay = Relay::start(Settings { listen, tokens, origins, tls, ..Settings::default() })?;
     if is_exposed {
         report("without --cert and --key, tokens and messages cross the network unencrypted");

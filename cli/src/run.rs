@@ -12,8 +12,8 @@ use crate::debugging::{DebuggingOptions, local_sources};
 use crate::explore::explore;
 use crate::nodes::NodeOptions;
 use crate::options::{JobOptions, describe};
-use crate::signals::{LAST_OUTPUT, Respite};
-use crate::{allow_most_files, browser, progress, report};
+use crate::signals::{FLUSH_TIMEOUT, SignalGuard};
+use crate::{browser, progress, raise_file_limit, report};
 
 /// The status of a job that has succeeded, but whose trace could not be written.
 const TRACE_LOST: u8 = 74;
@@ -46,15 +46,15 @@ fn grant(text: &str) -> Result<Grant, &'static str> {
     }
 }
 
-/// Some ranks that run one program.
-pub struct Part {
+/// One application context of an MPMD job: some ranks that run the same program.
+pub struct AppContext {
     options: RunOptions,
     /// That program, and then those that it may spawn.
     programs: Vec<Program>,
     spec: Spec,
 }
 
-impl Part {
+impl AppContext {
     pub fn load(options: RunOptions) -> Result<Self> {
         let programs = options.job.load()?.into_iter().map(cached).collect();
         Ok(Self { programs, spec: options.job.spec()?, options })
@@ -74,23 +74,24 @@ impl Part {
     }
 }
 
-/// Runs one job of the parts' ranks in turn, and returns the exit status. The first part has the
-/// options that hold for all.
-pub fn run(parts: &[Part]) -> Result<u8> {
-    let Part { options, spec, .. } = &parts[0];
+/// Runs one job, whose ranks are those of all contexts in order, and returns the exit status. The
+/// first context has the options for the whole job.
+pub fn run(apps: &[AppContext]) -> Result<u8> {
+    let AppContext { options, spec, .. } = &apps[0];
     let browser = options.browser.then(browser::find).transpose()?;
     let recording = options.debugging.recording()?;
     let must_save = browser.is_some() || recording.is_some();
-    // A native search prints nothing that Ctrl-C could lose, and a canceller would slow its runs.
+    // A native `--explore` prints nothing that Ctrl-C could lose, and a canceller would add epoch
+    // checks to its code.
     let canceller = (must_save || options.debugging.explore.is_none()).then(Canceller::new);
     let catch_signals = || {
-        let patience = (!must_save).then_some(LAST_OUTPUT);
-        canceller.clone().map(|canceller| Respite::begin(canceller, patience)).transpose()
+        let grace_period = (!must_save).then_some(FLUSH_TIMEOUT);
+        canceller.clone().map(|canceller| SignalGuard::begin(canceller, grace_period)).transpose()
     };
     let job = || {
-        let job = parts[1..]
+        let job = apps[1..]
             .iter()
-            .try_fold(parts[0].job()?, |job, part| part.job().map(|it| job.and(it)))?;
+            .try_fold(apps[0].job()?, |job, app| app.job().map(|it| job.and(it)))?;
         let job = job.stdin(io::stdin()).sources(local_sources());
         let job = job.output(Console::new().tagged(options.job.tag_output));
         let job = options.job.timeout.into_iter().fold(job, Job::timeout);
@@ -99,30 +100,30 @@ pub fn run(parts: &[Part]) -> Result<u8> {
         anyhow::Ok(canceller.iter().fold(job, Job::cancel_with))
     };
     if browser.is_none() {
-        make_room(parts.iter().fold(0, |sum, part| part.spec.ranks.saturating_add(sum)));
+        prepare_for_ranks(apps.iter().fold(0, |sum, app| app.spec.ranks.saturating_add(sum)));
     }
 
     if let Some(count) = options.debugging.explore {
-        let (first, respite) = (spec.seed.unwrap_or(1), catch_signals()?);
+        let (first, signals) = (spec.seed.unwrap_or(1), catch_signals()?);
         let status = explore(first, count, options.job.program.len(), |adapt| match &browser {
             Some(browser) => Ok(adapt(job()?).run_in(browser)?),
             None => Ok(adapt(job()?).run()?),
         });
-        respite.map(Respite::end).transpose()?;
+        signals.map(SignalGuard::end).transpose()?;
         return status;
     }
     let job = job()?;
     if browser.is_none() {
-        parts.iter().try_for_each(|part| progress::compile(part.program()))?;
+        apps.iter().try_for_each(|app| progress::compile(app.program()))?;
     }
-    let respite = catch_signals()?;
+    let signals = catch_signals()?;
     let outcome = match &browser {
         Some(browser) => job.run_in(browser),
         None => job.run_before_exit(),
     };
     let lost = recording.filter(|_| outcome.is_ok()).and_then(|it| it.deliver().err());
-    respite.map(Respite::end).transpose()?;
-    let status = conclude(&outcome?, spec.timeout.is_some());
+    signals.map(SignalGuard::end).transpose()?;
+    let status = report_outcome(&outcome?, spec.timeout.is_some());
     Ok(match lost.inspect(|error| report(format_args!("{error:#}"))) {
         Some(_) if status == 0 => TRACE_LOST,
         _ => status,
@@ -140,9 +141,9 @@ fn cache() -> Option<CodeCache> {
     }
 }
 
-/// Adapts the process to holding many ranks. Where the system refuses, its defaults stand.
-pub fn make_room(ranks: u32) {
-    allow_most_files();
+/// Adjusts the process's limits for many ranks, as far as the system allows.
+pub fn prepare_for_ranks(ranks: u32) {
+    raise_file_limit();
 
     // With huge pages always on, each rank's two barely used stacks would take 4 MiB.
     #[cfg(target_os = "linux")]
@@ -161,14 +162,15 @@ pub fn make_room(ranks: u32) {
 }
 
 /// Says what went wrong, if anything did, and returns the exit status.
-pub fn conclude(outcome: &Outcome, has_timeout: bool) -> u8 {
+pub fn report_outcome(outcome: &Outcome, has_timeout: bool) -> u8 {
     let status = outcome.exit_status();
     match outcome {
         Outcome::Success => {}
         // The reader has what it wanted, as with `| head`.
         Outcome::OutputFailed(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
         _ => {
-            // A time-out holds even if nobody reads stderr.
+            // A time-out must end the process even if the report blocks on a stderr that nobody
+            // reads.
             if has_timeout {
                 thread::spawn(move || {
                     thread::sleep(Duration::from_secs(1));

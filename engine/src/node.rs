@@ -1,6 +1,6 @@
 //! A node: the ranks of one job that run in one host process or one tab, and share an arena.
 
-use rmpi_wire::{NodeId, Seat, ranks_of};
+use rmpi_wire::{NodeId, NodeIdentity, ranks_of};
 use serde::{Deserialize, Serialize};
 
 use crate::arena::{ArenaMap, sleep};
@@ -39,7 +39,7 @@ pub struct IntercommInfo {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Node {
     /// Its address, and its job's secret.
-    pub seat: Seat,
+    pub identity: NodeIdentity,
     /// How many ranks it has.
     pub ranks: u32,
     /// The rank in `MPI_COMM_WORLD` of the first of them.
@@ -65,10 +65,10 @@ pub struct Node {
 impl Node {
     /// The node at this address in a job of one program. It reaches no other node and has one core,
     /// until the caller says otherwise.
-    pub fn new(seat: Seat, nodes: u32, world_size: u32) -> Self {
-        let ranks = ranks_of(seat.node.index(), nodes, world_size);
+    pub fn new(identity: NodeIdentity, nodes: u32, world_size: u32) -> Self {
+        let ranks = ranks_of(identity.node.index(), nodes, world_size);
         Self {
-            seat,
+            identity,
             ranks: ranks.len() as u32,
             first_rank: ranks.start,
             world_size,
@@ -81,7 +81,7 @@ impl Node {
             name: if nodes == 1 {
                 "localhost".into()
             } else {
-                format!("node{}", seat.node.index())
+                format!("node{}", identity.node.index())
             },
         }
     }
@@ -94,7 +94,7 @@ impl Node {
     /// Its address.
     #[inline]
     pub fn id(&self) -> NodeId {
-        self.seat.node
+        self.identity.node
     }
 
     /// Whether its host runs an [`Agent`](crate::Agent) for it.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use rmpi_loader::validate::LARGEST_MODULE;
+use rmpi_loader::validate::MAX_MODULE_BYTES;
 use rmpi_node::Module;
 
 use crate::native::Code;
@@ -29,7 +29,7 @@ impl Program {
             file.read_to_end(&mut bytes)?;
             // The first bytes are enough to refuse any other file, however long.
             if bytes == b"\0asm" {
-                file.set_limit(LARGEST_MODULE);
+                file.set_limit(MAX_MODULE_BYTES);
                 file.read_to_end(&mut bytes)?;
             }
             Ok(bytes)
@@ -63,7 +63,7 @@ impl Program {
 
     /// Whether it can open ports, use names or spawn.
     pub fn is_dynamic(&self) -> bool {
-        self.module.outline.is_dynamic
+        self.module.info.is_dynamic
     }
 
     /// Its `argv[0]`, and its module.

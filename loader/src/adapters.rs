@@ -1,7 +1,9 @@
-//! Lets a call reach a function whose type the caller has got wrong, as C does on other machines.
+//! Makes a call with the wrong signature work, as it does in native C.
 //!
-//! For such a call, most often to a function that was never declared, the linker makes a stub that
-//! traps. `cc` then links again with the real function exported, and the stub gets a call to it here.
+//! WebAssembly checks the type of every call. So for a mismatched one, most often to an undeclared
+//! function, the linker emits a stub that traps. `cc` sees the linker's warning and links again
+//! with the real function exported, and this module puts a call to that function before the stub's
+//! trap.
 
 use std::collections::HashMap;
 
@@ -19,12 +21,13 @@ pub struct Adapters<'a> {
     /// Each function's type, or `None` for an import.
     functions: Vec<Option<u32>>,
     exports: HashMap<&'a str, u32>,
-    /// A module that is hostile may have long names and types, and any number of traps in its stubs.
-    room: usize,
+    /// How much more work to do, in bytes. A hostile module may have long names, long types and any
+    /// number of traps in its stubs.
+    budget: usize,
 }
 
 impl<'a> Adapters<'a> {
-    pub fn learn(&mut self, payload: &Payload<'a>) -> Result<()> {
+    pub fn scan(&mut self, payload: &Payload<'a>) -> Result<()> {
         match payload {
             Payload::TypeSection(types) => {
                 self.types = types.clone().into_iter_err_on_gc_types().collect::<Result<_>>()?
@@ -44,7 +47,7 @@ impl<'a> Adapters<'a> {
                         self.exports.insert(export.name, export.index);
                     }
                 }
-                self.room = 1 << 20;
+                self.budget = 1 << 20;
             }
             _ => {}
         }
@@ -55,16 +58,16 @@ impl<'a> Adapters<'a> {
         self.types.get((*self.functions.get(function as usize)?)? as usize)
     }
 
-    /// The code to put before an instruction, if that is a stub's trap.
+    /// The adapter to insert before `operator`, if that is the trap in a linker's stub.
     pub fn code_for(&mut self, stub: u32, operator: &Operator, names: &Names) -> Option<Vec<u8>> {
-        let is_wanted = *operator == Operator::Unreachable && self.room > 0;
+        let is_wanted = *operator == Operator::Unreachable && self.budget > 0;
         let name = is_wanted.then(|| names.symbol(stub)?.strip_prefix(STUB))??;
-        self.room = self.room.saturating_sub(name.len() + 1);
-        // The linker words this symbol as `main` too.
+        self.budget = self.budget.saturating_sub(name.len() + 1);
+        // The linker names the stub of `__main_argc_argv` after `main`.
         let other = || self.exports.get("__main_argc_argv").filter(|_| name == "main");
         let real = *self.exports.get(name).or_else(other)?;
         let code = self.call(self.type_of(stub)?, real);
-        self.room = self.room.saturating_sub(code.as_ref().map_or(1000, Vec::len));
+        self.budget = self.budget.saturating_sub(code.as_ref().map_or(1000, Vec::len));
         code
     }
 

@@ -1,17 +1,17 @@
-//! Calls and their places, and which of them are the program's own.
+//! Stack frames, and how to tell the user's frames from those of MPI and the language runtime.
 
 use std::fmt::{self, Display, Formatter};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Inert;
+use crate::Escaped;
 
 /// A rank's calls, innermost first, inlined ones included.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Backtrace(pub Vec<Frame>);
 
-/// One call in a [`Backtrace`], or the place of an MPI call.
+/// One stack frame in a [`Backtrace`], or the source location of an MPI call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Frame {
@@ -26,7 +26,7 @@ pub struct Frame {
 }
 
 impl Backtrace {
-    /// The frames without the language's start-up code and the machinery of a Rust panic.
+    /// The frames without the language's start-up code and Rust's panic handling.
     pub fn inside_main(&self) -> &[Frame] {
         let all = &self.0[..];
         let frames = &all[..all.iter().position(Frame::starts_the_program).unwrap_or(all.len())];
@@ -41,15 +41,15 @@ impl Backtrace {
     /// the one that called it.
     pub fn outside_mpi(&self) -> &[Frame] {
         let frames = self.inside_main();
-        // The library's own run of frames may hold some of Rust's standard library.
-        let users = frames.iter().position(Frame::is_the_programs);
+        // Frames of Rust's standard library may lie between those of the MPI library.
+        let users = frames.iter().position(Frame::is_user_code);
         let leading = &frames[..users.unwrap_or(frames.len())];
         if leading.iter().any(Frame::is_mpi) { &frames[leading.len()..] } else { frames }
     }
 
     /// The function of `mpi.h` or `shmem.h` that the program has called.
     pub fn c_call(&self) -> Option<&str> {
-        let library = self.0.iter().take_while(|frame| !frame.is_the_programs());
+        let library = self.0.iter().take_while(|frame| !frame.is_user_code());
         library.filter(|frame| frame.is_c_call()).last().map(|frame| &*frame.function)
     }
 }
@@ -70,7 +70,7 @@ impl Frame {
     }
 
     pub(crate) fn is_c_call(&self) -> bool {
-        // A user's own `MPI_My_bcast` has a line, which the C library's functions lack.
+        // A user's own `MPI_My_bcast` has a source file, and the C library's functions have none.
         self.file.is_none() && self.path_starts_with(&["MPI_", "PMPI_", "shmem_"])
     }
 
@@ -101,7 +101,7 @@ impl Frame {
     }
 
     /// Whether it is the user's own code, and not that of MPI or of Rust's standard library.
-    pub fn is_the_programs(&self) -> bool {
+    pub fn is_user_code(&self) -> bool {
         !self.is_mpi() && !self.is_rust_library()
     }
 
@@ -117,10 +117,10 @@ impl Frame {
 
 impl Display for Frame {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        Inert(&self.function).fmt(f)?;
+        Escaped(&self.function).fmt(f)?;
         match (&self.file, self.line) {
-            (Some(file), Some(line)) => write!(f, " at {}:{line}", Inert(file)),
-            (Some(file), None) => write!(f, " at {}", Inert(file)),
+            (Some(file), Some(line)) => write!(f, " at {}:{line}", Escaped(file)),
+            (Some(file), None) => write!(f, " at {}", Escaped(file)),
             (None, _) => Ok(()),
         }
     }

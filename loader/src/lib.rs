@@ -6,16 +6,16 @@
 
 mod adapters;
 mod backtrace;
-mod inert;
-mod marks;
+mod escaped;
+mod instrument;
 mod splice;
 pub mod stack;
 mod symbols;
 pub mod validate;
 
 pub use backtrace::{Backtrace, Frame};
-pub use inert::Inert;
-pub use marks::{MARKING, mark};
+pub use escaped::Escaped;
+pub use instrument::{INSTRUMENTATION_VERSION, instrument};
 pub use splice::{Offsets, splice};
-pub use symbols::{MOST_CALLS, Stack, Symbols, is_openshmem};
+pub use symbols::{MAX_FRAMES, Stack, Symbols, is_openshmem};
 pub use validate::Flaw;

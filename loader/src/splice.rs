@@ -1,27 +1,28 @@
-//! Adds instructions to a module's functions, and remembers where the others came from.
+//! Inserts instructions into a module's functions, and maps the new code offsets to the old ones.
 
 use std::ops::Range;
 
 use wasm_encoder::Encode;
 use wasmparser::{BinaryReader, CodeSectionReader, Operator, Result};
 
-/// Leads from places in the contents of a spliced code section back to the original's.
+/// Maps offsets in a rewritten code section to offsets in the original, which DWARF refers to.
 #[derive(Default)]
 pub struct Offsets {
-    /// Places, new and old, from which on the two run alike.
+    /// Pairs of a new and an old offset, each the start of a run of unchanged bytes.
     anchors: Vec<(usize, usize)>,
 }
 
 impl Offsets {
-    /// Where the instruction at a place was before.
-    pub fn original(&self, place: usize) -> usize {
-        let before = &self.anchors[..self.anchors.partition_point(|&(new, _)| new <= place)];
-        before.last().map_or(place, |(new, old)| place - new + old)
+    /// The original offset of the instruction that is now at `offset`.
+    pub fn original(&self, offset: usize) -> usize {
+        let before = &self.anchors[..self.anchors.partition_point(|&(new, _)| new <= offset)];
+        before.last().map_or(offset, |(new, old)| offset - new + old)
     }
 }
 
-/// Rewrites the contents of a code section. `edit` gets each instruction with its place, and the
-/// number of its body; it may return one end of that place, and code to put there.
+/// Rewrites the contents of a code section. `edit` gets the index of each function body, and each
+/// instruction with its byte range. It may return either end of that range, and code to insert
+/// there.
 pub fn splice(
     code: &[u8],
     mut edit: impl FnMut(u32, &Operator, Range<usize>) -> Option<(usize, Vec<u8>)>,
@@ -31,19 +32,19 @@ pub fn splice(
     bodies.count().encode(&mut new);
     for (number, body) in (0..).zip(bodies) {
         let body = body?;
-        let (mut operators, mut cuts) = (body.get_operators_reader()?, Vec::new());
+        let (mut operators, mut insertions) = (body.get_operators_reader()?, Vec::new());
         while !operators.eof() {
             let (operator, start) = operators.read_with_offset()?;
-            cuts.extend(edit(number, &operator, start..operators.original_position()));
+            insertions.extend(edit(number, &operator, start..operators.original_position()));
         }
-        let added: usize = cuts.iter().map(|(_, addition)| addition.len()).sum();
+        let added: usize = insertions.iter().map(|(_, inserted)| inserted.len()).sum();
         (body.range().len() + added).encode(&mut new);
         let mut from = body.range().start;
-        for (cut, addition) in cuts.into_iter().chain([(body.range().end, Vec::new())]) {
+        for (at, inserted) in insertions.into_iter().chain([(body.range().end, Vec::new())]) {
             anchors.push((new.len(), from));
-            new.extend(&code[from..cut]);
-            new.extend(addition);
-            from = cut;
+            new.extend(&code[from..at]);
+            new.extend(inserted);
+            from = at;
         }
     }
     Ok((new, Offsets { anchors }))

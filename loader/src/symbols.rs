@@ -1,4 +1,4 @@
-//! Turns places in a running module's code into functions, files and lines.
+//! Turns code offsets of a running module into function names, files and lines.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -9,14 +9,14 @@ use rmpi_engine::debug::Site;
 use serde::{Deserialize, Serialize};
 use wasmparser::{KnownCustom, Name, Parser, Payload};
 
-use super::marks::Marked;
+use super::instrument::Instrumented;
 use crate::{Backtrace, Frame};
 
 /// The most calls that a backtrace holds, not counting inlined ones.
-pub const MOST_CALLS: usize = 100;
+pub const MAX_FRAMES: usize = 100;
 
-/// A rank's calls, innermost first: each a function's index and an offset in the module that
-/// [`mark`](super::mark) gives.
+/// A rank's raw call stack, innermost first. Each entry is a function's index, and an offset in the
+/// instrumented module.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stack(pub Vec<(u32, u32)>);
 
@@ -54,12 +54,13 @@ impl<'a> Names<'a> {
     pub fn of(&self, function: u32) -> String {
         self.functions
             .get(&function)
-            .map_or_else(|| format!("function {function}"), |it| readable(it))
+            .map_or_else(|| format!("function {function}"), |it| demangle(it))
     }
 
-    /// The calls that were inlined at an address of a function, innermost first, and then its own.
+    /// The frames at an address: those of inlined calls, innermost first, and then the function's
+    /// own.
     pub fn frames(&self, function: u32, address: u32) -> Vec<Frame> {
-        let mut frames = self.described_at(address).unwrap_or_default();
+        let mut frames = self.dwarf_frames(address).unwrap_or_default();
         match frames.last_mut() {
             // Line tables may have only the last part of a name, where the module has it whole.
             Some(own) if self.functions.contains_key(&function) => own.function = self.of(function),
@@ -69,7 +70,7 @@ impl<'a> Names<'a> {
         frames
     }
 
-    fn described_at(&self, address: u32) -> Option<Vec<Frame>> {
+    fn dwarf_frames(&self, address: u32) -> Option<Vec<Frame>> {
         let mut found = self.lines.as_ref()?.find_frames(address.into()).skip_all_loads().ok()?;
         let mut frames = Vec::new();
         while let Some(frame) = found.next().ok()? {
@@ -78,14 +79,14 @@ impl<'a> Names<'a> {
             frames.push(Frame {
                 file: location.and_then(|location| location.file).map(Into::into),
                 line: location.and_then(|location| location.line),
-                ..Frame::named(name.map_or("a function".into(), |name| readable(&name)))
+                ..Frame::named(name.map_or("a function".into(), |name| demangle(&name)))
             });
         }
         Some(frames)
     }
 }
 
-fn readable(symbol: &str) -> String {
+fn demangle(symbol: &str) -> String {
     match (symbol, symbol.rsplit_once("::h")) {
         ("__main_argc_argv" | "__original_main", _) => "main".into(),
         // One function has both names, and the module keeps only its profiling one.
@@ -106,34 +107,35 @@ pub fn is_openshmem(module: &[u8]) -> bool {
     has("rmpi_shmem_init") && !has("PMPI_Init")
 }
 
-/// All that it takes to explain what the ranks of a module report.
+/// Resolves the raw stacks and call sites that the ranks of one module report.
 pub struct Symbols<'a> {
     names: Names<'a>,
-    marked: Marked,
+    instrumented: Instrumented,
 }
 
 impl<'a> Symbols<'a> {
-    /// Reads the module as it was before [`mark`](super::mark).
+    /// Takes the original module, not the instrumented one.
     pub fn read(module: &'a [u8]) -> Self {
         let names = Names::read(module);
-        let marked = Marked::new(module, &names).unwrap_or_default();
-        Self { marked: Marked { bytes: Vec::new(), ..marked }, names }
+        let instrumented = Instrumented::new(module, &names).unwrap_or_default();
+        Self { instrumented: Instrumented { bytes: Vec::new(), ..instrumented }, names }
     }
 
     /// The calls of a stack, with those that were inlined.
     pub fn backtrace(&self, stack: &Stack) -> Backtrace {
         let frames = stack.0.iter().flat_map(|&(function, offset)| {
-            let place = (offset as usize).saturating_sub(self.marked.code);
-            self.names.frames(function, self.marked.offsets.original(place) as u32)
+            let place = (offset as usize).saturating_sub(self.instrumented.code);
+            self.names.frames(function, self.instrumented.offsets.original(place) as u32)
         });
         Backtrace(frames.collect())
     }
 
-    /// The same for a rank whose MPI call at the site `call` has raised a fatal error.
+    /// The backtrace of a rank whose MPI call at the site `call` has raised a fatal error. A Rust
+    /// program returns such an error before it exits, so the failed call's frame is added.
     pub fn backtrace_of_error(&self, stack: &Stack, call: Site) -> Backtrace {
         let Backtrace(mut frames) = self.backtrace(stack);
         let place = self.place(call).filter(|_| !call.is_whole());
-        let own = frames.iter().position(Frame::is_the_programs).unwrap_or(frames.len());
+        let own = frames.iter().position(Frame::is_user_code).unwrap_or(frames.len());
         if let Some(place) = place.filter(|place| frames.get(own) != Some(place)) {
             frames.insert(own, place);
         }
@@ -142,18 +144,18 @@ impl<'a> Symbols<'a> {
 
     /// Whether the module has no such site.
     pub fn lacks(&self, site: Site) -> bool {
-        !self.marked.sites.contains_key(&site)
+        !self.instrumented.sites.contains_key(&site)
     }
 
-    /// The program's own line at a site.
+    /// The innermost frame of the user's own code at a call site.
     pub fn place(&self, site: Site) -> Option<Frame> {
-        let &(function, _) = self.marked.sites.get(&site)?;
-        self.names.frames(function, site.address()).into_iter().find(Frame::is_the_programs)
+        let &(function, _) = self.instrumented.sites.get(&site)?;
+        self.names.frames(function, site.address()).into_iter().find(Frame::is_user_code)
     }
 
     /// The C function that a site calls.
     pub fn call(&self, site: Site) -> Option<String> {
-        let &(_, callee) = self.marked.sites.get(&site).filter(|_| site.is_whole())?;
+        let &(_, callee) = self.instrumented.sites.get(&site).filter(|_| site.is_whole())?;
         Some(self.names.of(callee?))
     }
 }

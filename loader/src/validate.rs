@@ -1,6 +1,6 @@
 //! Checks that a file is a module that can be a rank, before any runtime sees it.
 //!
-//! Only the module's outline is read. Its code is left to the compiler.
+//! Function bodies are not read. The runtime validates them as it compiles.
 
 use rmpi_engine::debug::SITE_ADDRESS;
 use rmpi_engine::imports::{ALL, CoreType};
@@ -10,14 +10,14 @@ use wasmparser::{
     Parser, Payload, TypeRef, ValType,
 };
 
-use crate::Inert;
+use crate::Escaped;
 use crate::stack::STACK_POINTER;
 
 /// The module from which guests import WASI preview 1.
 pub const WASI: &str = "wasi_snapshot_preview1";
 
 /// The most bytes that a module may have.
-pub const LARGEST_MODULE: u64 = 1 << 30;
+pub const MAX_MODULE_BYTES: u64 = 1 << 30;
 
 /// The most entries that a rank's table of functions may have.
 pub const TABLE_LIMIT: u64 = 1 << 20;
@@ -29,7 +29,7 @@ const WASI_FUNCTIONS: &[(&str, &[ValType], &[ValType])] =
 const REBUILD: &str =
     "Build it with `rmpi-wasm cc`, `rmpi-wasm c++` or `cargo build --target wasm32-wasip1`.";
 
-/// Why a file cannot be a rank. The wording follows the file's name.
+/// Why a file cannot be a rank. Each message is written to follow the file's name.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
@@ -51,13 +51,13 @@ pub enum Flaw {
     #[error("is larger than 1 GiB, the limit for a module")]
     TooLarge,
 
-    #[error("is damaged, or uses a feature of WebAssembly that is not supported: {}\n{REBUILD}", Inert(.0))]
+    #[error("is damaged, or uses a feature of WebAssembly that is not supported: {}\n{REBUILD}", Escaped(.0))]
     Invalid(String),
 
     #[error(
         "imports `{}` from `{}`, which is neither WASI preview 1 nor this version's rmpi:mpi\n{REBUILD}",
-        Inert(name),
-        Inert(module)
+        Escaped(name),
+        Escaped(module)
     )]
     UnknownImport { module: String, name: String },
 
@@ -82,9 +82,9 @@ impl From<BinaryReaderError> for Flaw {
     }
 }
 
-/// What a host needs to know of a fit module.
+/// What a host needs to know of a module that has passed [`check`].
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Outline {
+pub struct ModuleInfo {
     /// The size of its memory at the start, in bytes.
     pub initial_memory: u64,
     /// The size of the stack in that memory, if `cc` has linked it, and else 0.
@@ -95,13 +95,13 @@ pub struct Outline {
     pub has_exceptions: bool,
     /// Whether it can open ports, use names or spawn, so that even a job of one node needs an agent.
     pub is_dynamic: bool,
-    /// For [`Settings::stores_sites`](rmpi_engine::Settings::stores_sites): whether it names its functions, and
-    /// has the place for a mark free.
-    pub markable: bool,
+    /// For [`Settings::stores_sites`](rmpi_engine::Settings::stores_sites): whether it has function
+    /// names, and no data at the address where call sites are stored.
+    pub can_store_sites: bool,
 }
 
 /// Finds the first reason why `bytes` cannot be a rank.
-pub fn check(bytes: &[u8]) -> Result<Outline, Flaw> {
+pub fn check(bytes: &[u8]) -> Result<ModuleInfo, Flaw> {
     const ELF_PE_AND_MACH_O: [&[u8]; 4] =
         [b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
     if ELF_PE_AND_MACH_O.iter().any(|magic| bytes.starts_with(magic)) {
@@ -110,7 +110,7 @@ pub fn check(bytes: &[u8]) -> Result<Outline, Flaw> {
     if !bytes.starts_with(b"\0asm") {
         return Err(Flaw::NotWasm);
     }
-    if bytes.len() as u64 > LARGEST_MODULE {
+    if bytes.len() as u64 > MAX_MODULE_BYTES {
         return Err(Flaw::TooLarge);
     }
     let sections = Sections::read(bytes)?;
@@ -232,7 +232,7 @@ impl<'a> Sections<'a> {
         if start == Some(&FuncType::new([], [])) { Ok(()) } else { Err(Flaw::NoStart) }
     }
 
-    fn check_memory(&self) -> Result<Outline, Flaw> {
+    fn check_memory(&self) -> Result<ModuleInfo, Flaw> {
         if self.tables.len() > 1 || self.tables.iter().any(|&entries| entries > TABLE_LIMIT) {
             return Err(Flaw::Needs("more than one table of 1,048,576 functions"));
         }
@@ -243,7 +243,7 @@ impl<'a> Sections<'a> {
             [memory] if self.exports_memory => {
                 let initial_memory = memory.initial.saturating_mul(1 << 16);
                 let never_cancels = self.imports.iter().all(|import| import.name != "cancel");
-                Ok(Outline {
+                Ok(ModuleInfo {
                     initial_memory,
                     stack: self
                         .stack_pointer
@@ -251,7 +251,7 @@ impl<'a> Sections<'a> {
                         .map_or(0, |&top| initial_memory.min(top.into())),
                     never_cancels,
                     has_exceptions: self.has_tags,
-                    markable: self.has_names && memory.initial > 0 && !self.has_low_data,
+                    can_store_sites: self.has_names && memory.initial > 0 && !self.has_low_data,
                     is_dynamic: self
                         .imports
                         .iter()

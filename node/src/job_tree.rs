@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use rmpi_engine::debug::Debugging;
 use rmpi_engine::{IntercommInfo, Node, Reach, Settings, SpawnRequest};
-use rmpi_loader::validate::Outline;
-use rmpi_report::{Error, Inert, Notice, Outcome};
-use rmpi_wire::{JobId, NODE_LIMIT, Seat, Team};
+use rmpi_loader::validate::ModuleInfo;
+use rmpi_report::{Error, Escaped, Notice, Outcome};
+use rmpi_wire::{JobId, JobInfo, NODE_LIMIT, NodeIdentity};
 
 use crate::Module;
 
@@ -122,7 +122,7 @@ impl JobTree {
         let names = || self.modules.iter().map(|module| module.name.as_str());
         let exact = names().position(|name| name == command);
         exact.or_else(|| names().position(|name| stem(name) == stem(command))).ok_or_else(|| {
-            let command = Inert(command);
+            let command = Escaped(command);
             format!("\"{command}\" is not a module that the job may spawn; grant it with --spawn")
         })
     }
@@ -184,7 +184,7 @@ impl JobSpec {
 
     /// Whether its ranks can communicate beyond their own node.
     pub fn needs_network(&self) -> bool {
-        let is_dynamic = self.modules().any(|module| module.outline.is_dynamic);
+        let is_dynamic = self.modules().any(|module| module.info.is_dynamic);
         self.tree.has_network || self.nodes() > 1 || self.is_spawned() || is_dynamic
     }
 
@@ -195,8 +195,8 @@ impl JobSpec {
     }
 
     /// What the node with this index tells the network of its job, if that has other nodes.
-    pub fn team(&self, index: Option<u32>) -> Option<Team> {
-        (self.nodes() > 1).then(|| Team {
+    pub fn job_info(&self, index: Option<u32>) -> Option<JobInfo> {
+        (self.nodes() > 1).then(|| JobInfo {
             name: self.tree.name.clone(),
             nodes: self.nodes(),
             ranks: self.world_size(),
@@ -206,15 +206,16 @@ impl JobSpec {
         })
     }
 
-    /// Describes one of its nodes to the engines. `seat` is the address that the network has
+    /// Describes one of its nodes to the engines. `identity` is the address that the network has
     /// assigned. A job without a network has none, and takes `random` for its secret.
-    pub fn node(&self, seat: Option<Seat>, random: u64, cores: u32) -> Node {
-        let reach = match seat {
+    pub fn node(&self, identity: Option<NodeIdentity>, random: u64, cores: u32) -> Node {
+        let reach = match identity {
             None => Reach::Alone,
             Some(_) if self.tree.is_open => Reach::Open,
             Some(_) => Reach::Private,
         };
-        let seat = seat.unwrap_or(Seat { node: JobId::new(0).node(0), secret: random });
+        let identity =
+            identity.unwrap_or(NodeIdentity { node: JobId::new(0).node(0), secret: random });
         let first_rank = |app: usize| count_ranks(self.apps[..app].iter().map(|app| app.ranks));
         Node {
             reach,
@@ -222,7 +223,7 @@ impl JobSpec {
             later_programs: (1..self.apps.len()).map(first_rank).collect(),
             // With a seed, one rank runs at a time.
             cores: if self.tree.settings.debugging.seed.is_some() { 1 } else { cores },
-            ..Node::new(seat, self.nodes(), self.world_size())
+            ..Node::new(identity, self.nodes(), self.world_size())
         }
     }
 
@@ -235,7 +236,7 @@ impl JobSpec {
             Outcome::SpawnedFailed(status) => (*status, None),
             failure => {
                 let text =
-                    format!("in the spawned job {}: {failure}", Inert(&self.apps[0].args[0]));
+                    format!("in the spawned job {}: {failure}", Escaped(&self.apps[0].args[0]));
                 (failure.exit_status(), Some(Notice::Remark(text)))
             }
         }
@@ -276,11 +277,11 @@ pub fn debugging_on(node: &Node, tree: &Settings) -> Debugging {
     Debugging { trace: tree.debugging.trace && node.parent.is_none(), ..tree.debugging }
 }
 
-/// The settings of an engine on `node` whose rank runs the module with this outline.
-pub fn rank_settings(node: &Node, tree: &Settings, outline: &Outline) -> Settings {
+/// The settings of an engine on `node` whose rank runs the module that `info` describes.
+pub fn rank_settings(node: &Node, tree: &Settings, info: &ModuleInfo) -> Settings {
     Settings {
-        never_cancels: outline.never_cancels,
-        stores_sites: outline.markable,
+        never_cancels: info.never_cancels,
+        stores_sites: info.can_store_sites,
         debugging: debugging_on(node, tree),
         ..tree.clone()
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rmpi_loader::validate::{self, Outline};
+use rmpi_loader::validate::{self, ModuleInfo};
 use rmpi_report::Error;
 
 /// A checked module. Clones share its bytes.
@@ -13,21 +13,21 @@ pub struct Module {
     /// The file, before any rewriting.
     pub bytes: Arc<[u8]>,
     /// What the check has found out about it.
-    pub outline: Outline,
+    pub info: ModuleInfo,
 }
 
 impl Module {
     /// Fails if `bytes` cannot run as a rank.
     pub fn check(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
         match validate::check(&bytes) {
-            Ok(outline) => Ok(Self { name, bytes: bytes.into(), outline }),
+            Ok(info) => Ok(Self { name, bytes: bytes.into(), info }),
             Err(flaw) => Err(Error::Unfit { name, flaw }),
         }
     }
 
     /// Refuses a rank count or a memory limit with which no host could run it.
     pub fn admit(&self, ranks: u32, max_memory: u64) -> Result<(), Error> {
-        match self.outline.initial_memory {
+        match self.info.initial_memory {
             _ if ranks == 0 => Err(Error::NoRanks),
             needed if needed > max_memory => {
                 Err(Error::TooLittleMemory { needed, limit: max_memory })

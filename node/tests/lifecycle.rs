@@ -12,7 +12,7 @@ use rmpi_engine::{Event as AgentEvent, ExitState, Node, Reach, SpawnRequest};
 use rmpi_loader::Stack;
 use rmpi_node::{Activity, Ending, Event, Lifecycle, Order, RankEnd};
 use rmpi_report::{Cause, Error, Outcome};
-use rmpi_wire::{JobId, Seat};
+use rmpi_wire::{JobId, NodeIdentity};
 
 const GRACE_PERIOD: Duration = Duration::from_millis(250);
 
@@ -83,8 +83,8 @@ impl Job {
         }
         let reach = if nodes > 1 || random.bool() { Reach::Private } else { Reach::Alone };
         let host = |index| {
-            let seat = Seat { node: JobId::new(1).node(index), secret: 0 };
-            let node = Node { reach, ..Node::new(seat, nodes, world_size) };
+            let identity = NodeIdentity { node: JobId::new(1).node(index), secret: 0 };
+            let node = Node { reach, ..Node::new(identity, nodes, world_size) };
             Host {
                 life: Lifecycle::new(&node, vec![[].into()]),
                 running: (0..node.ranks).collect(),
@@ -360,7 +360,7 @@ fn every_node_ends_once_and_in_agreement_whatever_the_order_of_events() {
 
 #[test]
 fn a_deadlock_is_reported_even_if_a_rank_never_answers() {
-    let node = Node::new(Seat { node: JobId::new(0).node(0), secret: 0 }, 1, 2);
+    let node = Node::new(NodeIdentity { node: JobId::new(0).node(0), secret: 0 }, 1, 2);
     let mut life = Lifecycle::new(&node, vec![[].into()]);
     let mut orders_after = |event, seconds| {
         let now = Duration::from_secs(seconds);

@@ -1,4 +1,5 @@
-//! The benchmark's peer: a ping-pong of two bare WebSocket clients through a bare forwarder.
+//! The baseline for the relay's benchmark: a ping-pong of two plain WebSocket clients through a
+//! minimal forwarder.
 //!
 //! It takes the benchmark's arguments, `ping-pong BYTES`, times as `bench/harness.h` does, and prints
 //! the seconds of a round trip. It has the relay's libraries and settings, and none of its checks.

@@ -7,10 +7,10 @@ use url::{Host, Origin, Url};
 
 use crate::Error;
 
-/// Stands for a name space. Nodes with different keys cannot tell that the others exist.
-pub type SpaceKey = [u8; 32];
+/// Identifies a namespace. Nodes with different keys cannot tell that the others exist.
+pub type NamespaceKey = [u8; 32];
 
-/// The tokens that open a relay, as hashes. With none, anybody may come in.
+/// The hashes of the tokens that a relay accepts. With none, it accepts any node.
 #[derive(Clone, Default)]
 pub struct Tokens(Vec<blake3::Hash>);
 
@@ -26,8 +26,8 @@ impl Tokens {
         self.0.is_empty()
     }
 
-    /// The name space that a node's token opens, or why the node is refused.
-    pub fn admit(&self, token: Option<&str>) -> Result<SpaceKey, String> {
+    /// The namespace for a node's token, or why the node is refused.
+    pub fn admit(&self, token: Option<&str>) -> Result<NamespaceKey, String> {
         let key = hash(token.unwrap_or_default().trim());
         if self.is_empty() || self.0.contains(&key) {
             Ok(key.into())
@@ -56,7 +56,7 @@ impl Origins {
         allowed.iter().map(parse).collect::<Result<_, _>>().map(Self)
     }
 
-    /// The answer that makes a request's connection a WebSocket, or why it may not become one.
+    /// The response that upgrades a request to a WebSocket, or why the request is refused.
     pub fn answer(&self, request: &Request) -> Result<Response, (StatusCode, String)> {
         let mut origins = request.headers().get_all(ORIGIN).iter();
         if !origins.all(|origin| origin.to_str().is_ok_and(|origin| self.allow(origin))) {

@@ -1,21 +1,22 @@
-//! The WebSocket relay that joins the nodes of MPI jobs, and a native node's socket to it.
+//! The WebSocket relay that forwards packets between the nodes of MPI jobs, and a native node's
+//! client socket to it. The protocol itself is in `rmpi-wire`.
 //!
 //! A [`Relay`] listens by itself. A [`Hub`] serves connections that another server has upgraded.
 
 #![forbid(unsafe_code)]
 
 mod access;
-mod dial;
-mod hub;
+mod client;
+mod connection;
 mod limits;
-mod outbox;
+mod namespace;
+mod send_queue;
 mod server;
-mod space;
 mod tls;
 
-pub use access::{Origins, SpaceKey, Tokens};
-pub use dial::{Endpoint, Socket};
-pub use hub::Hub;
+pub use access::{NamespaceKey, Origins, Tokens};
+pub use client::{Endpoint, Socket};
+pub use connection::Hub;
 pub use limits::{Limits, QUEUE_LIMIT, websocket_config};
 pub use server::{Relay, Settings, bind};
 pub use tls::{acceptor, provider, trusted};

@@ -27,13 +27,13 @@ const SPARE_SOCKETS: usize = 256;
 pub struct Settings {
     /// Where to listen. Any address but a loopback one needs tokens.
     pub listen: SocketAddr,
-    /// Who may come in.
+    /// The tokens that it accepts.
     pub tokens: Tokens,
     /// The origins whose pages may connect, besides loopback ones.
     pub origins: Vec<String>,
     /// For `wss://`: the PEM files of a certificate chain, and of its key.
     pub tls: Option<(PathBuf, PathBuf)>,
-    /// What it puts up with.
+    /// Its limits and time-outs.
     pub limits: Limits,
 }
 
@@ -68,7 +68,7 @@ impl Relay {
         let tls = tls.map(|(chain, key)| tls::acceptor(&chain, &key)).transpose()?;
         let scheme = if tls.is_some() { "wss" } else { "ws" };
         let origins = Origins::new(&origins)?;
-        let door = Arc::new(Door { hub: Hub::new(limits), tokens, origins, tls, limits });
+        let acceptor = Arc::new(Acceptor { hub: Hub::new(limits), tokens, origins, tls, limits });
         let start = || {
             // With one thread, passing a packet on wakes no other.
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -78,7 +78,7 @@ impl Relay {
             };
             let url = format!("{scheme}://{}", listener.local_addr()?);
             let (stop, stopped) = oneshot::channel();
-            runtime.spawn(door.accept(listener));
+            runtime.spawn(acceptor.accept(listener));
             let thread = thread::Builder::new().name("relay".into());
             let thread = thread.spawn(move || drop(runtime.block_on(stopped)))?;
             Ok(Self { url, running: Some((stop, thread)) })
@@ -119,7 +119,7 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-struct Door {
+struct Acceptor {
     hub: Hub,
     tokens: Tokens,
     origins: Origins,
@@ -127,7 +127,7 @@ struct Door {
     limits: Limits,
 }
 
-impl Door {
+impl Acceptor {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         let sockets = self.limits.connections.saturating_add(SPARE_SOCKETS);
         let sockets = Arc::new(Semaphore::new(sockets.min(Semaphore::MAX_PERMITS)));
@@ -137,15 +137,15 @@ impl Door {
                 sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            let door = self.clone();
+            let acceptor = self.clone();
             tokio::spawn(async move {
-                door.secure(stream).await;
+                acceptor.start_tls(stream).await;
                 drop(permit);
             });
         }
     }
 
-    async fn secure(&self, stream: TcpStream) -> Option<()> {
+    async fn start_tls(&self, stream: TcpStream) -> Option<()> {
         let deadline = Instant::now() + self.limits.handshake;
         stream.set_nodelay(true).ok()?;
         let Some(tls) = &self.tls else { return self.upgrade(stream, deadline).await };

@@ -29,7 +29,7 @@ pub fn acceptor(chain: &Path, key: &Path) -> Result<TlsAcceptor, Error> {
     Ok(Arc::new(config).into())
 }
 
-/// The system's authorities, and those in one more PEM file.
+/// The system's certificate authorities, and those in one more PEM file.
 pub fn trusted(extra: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, Error> {
     let mut all = rustls_native_certs::load_native_certs().certs;
     if let Some(path) = extra {

@@ -3,12 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::Flaw;
-use crate::Inert;
-use crate::text::Size;
+use crate::{Escaped, Flaw, Size};
 
 /// Why a program could not be loaded or a job could not start. Each message gives the cause and
-/// the way out. What goes wrong in a running job is an [`Outcome`](crate::Outcome) instead.
+/// what to do about it. What goes wrong in a running job is an [`Outcome`](crate::Outcome) instead.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
@@ -18,7 +16,7 @@ pub enum Error {
     )]
     Unreadable { path: PathBuf, cause: io::Error },
 
-    #[error("{} {flaw}", Inert(name))]
+    #[error("{} {flaw}", Escaped(name))]
     Unfit { name: String, flaw: Flaw },
 
     #[error("a job needs at least one rank: use -n 1 or more")]

@@ -1,20 +1,20 @@
-//! A mistake that takes more than one call to see.
+//! Findings: misuses of MPI that no single call shows, such as a send and a receive with different
+//! datatypes.
 
 use std::collections::HashSet;
 use std::fmt::{self, Display, Formatter};
 
 use rmpi_engine::debug::{Misuse, Participant, RawFinding, Site};
-use rmpi_loader::Inert;
-use rmpi_loader::Symbols;
+use rmpi_loader::{Escaped, Symbols};
 use serde::{Deserialize, Serialize};
 
 use crate::frames::write_text;
 use crate::{Frame, Notice};
 
-/// A job gives at most so many warnings.
-const MOST_WARNINGS: usize = 100;
+/// The most warnings for one job.
+const MAX_WARNINGS: usize = 100;
 
-/// A mistake, and the calls that it concerns.
+/// A misuse of MPI, and the calls that are involved.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Finding {
@@ -26,13 +26,13 @@ pub struct Finding {
     pub mentions: Vec<Mention>,
 }
 
-/// One call's part in a mistake.
+/// One of the calls that a [`Finding`] involves.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Mention {
     /// The rank in `MPI_COMM_WORLD`.
     pub rank: u32,
-    /// Words that follow the rank: "sent it".
+    /// What the rank did, as text that follows its number: "sent it".
     pub did: String,
     /// The C function, if it is known.
     pub call: Option<String>,
@@ -41,11 +41,11 @@ pub struct Mention {
 }
 
 impl Finding {
-    /// Finds the lines of an engine's accusation.
+    /// Resolves the call sites in an engine's finding to source lines.
     pub fn new(RawFinding { kind, message, participants }: RawFinding, symbols: &Symbols) -> Self {
         let mut mentions: Vec<_> =
             participants.into_iter().map(|it| Mention::new(it, symbols)).collect();
-        // A compiler may make several sites of one line.
+        // Inlining and unrolling can give one source line several call sites.
         mentions.dedup();
         Self { kind, message, mentions }
     }
@@ -59,11 +59,11 @@ impl Mention {
 
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        Inert(&self.message).fmt(f)?;
+        Escaped(&self.message).fmt(f)?;
         for Mention { rank, did, call, place } in &self.mentions {
-            write!(f, "\n  rank {rank} {}", Inert(did))?;
+            write!(f, "\n  rank {rank} {}", Escaped(did))?;
             if let Some(call) = call.as_ref().filter(|&call| !did.ends_with(call)) {
-                write!(f, " in {}", Inert(call))?;
+                write!(f, " in {}", Escaped(call))?;
             }
             if let Some(place) = place {
                 write!(f, "\n    in {place}")?;
@@ -78,19 +78,19 @@ impl Display for Finding {
     }
 }
 
-/// Lets each warning through once for each place, however many ranks give it.
+/// Removes repeated warnings: each is shown once for a source line, however many ranks give it.
 #[derive(Default)]
 pub struct Warnings {
     sites: HashSet<(String, Vec<Site>)>,
-    /// A compiler may make several sites of one line.
+    /// Different call sites may be the same source line.
     places: HashSet<(String, Vec<Option<Frame>>)>,
 }
 
 impl Warnings {
-    /// The notice for an accusation against `module`, if it is new.
+    /// The notice for a finding in `module`, unless it has been shown already.
     pub fn admit(&mut self, finding: RawFinding, module: &[u8]) -> Option<Notice> {
         let sites = finding.participants.iter().map(|participant| participant.site).collect();
-        if self.sites.len() == MOST_WARNINGS || !self.sites.insert((finding.message.clone(), sites))
+        if self.sites.len() == MAX_WARNINGS || !self.sites.insert((finding.message.clone(), sites))
         {
             return None;
         }

@@ -2,12 +2,12 @@
 
 use std::fmt::{self, Formatter};
 
-use rmpi_loader::{Frame, Inert};
+use rmpi_loader::{Escaped, Frame};
 
 /// Writes a frame's source line, on a line of its own.
 pub(crate) fn write_text(f: &mut Formatter, frame: &Frame) -> fmt::Result {
     match (frame.line, &frame.text) {
-        (Some(line), Some(text)) => write!(f, "\n{line:>9} | {}", Inert(text)),
+        (Some(line), Some(text)) => write!(f, "\n{line:>9} | {}", Escaped(text)),
         _ => Ok(()),
     }
 }

@@ -21,6 +21,6 @@ pub use finding::{Finding, Mention, Warnings};
 pub use lines::Lines;
 pub use notice::{Notice, Stream};
 pub use outcome::{Cause, Failure, Outcome};
-pub use rmpi_loader::{Backtrace, Flaw, Frame, Inert};
+pub use rmpi_loader::{Backtrace, Escaped, Flaw, Frame};
 pub use sources::Sources;
 pub use text::Size;

@@ -1,4 +1,4 @@
-//! Joins each rank's writes into lines, so that ranks never mix within one.
+//! Line-buffers each rank's output, so that two ranks never mix within a line.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -6,9 +6,9 @@ use std::mem;
 use crate::Stream;
 
 /// A longer line is passed on in pieces.
-const LONGEST_LINE: usize = 1 << 20;
+const MAX_LINE_BYTES: usize = 1 << 20;
 
-/// The lines that ranks have begun.
+/// The unfinished line of each rank and stream.
 #[derive(Default)]
 pub struct Lines(BTreeMap<(u32, Stream), Vec<u8>>);
 
@@ -20,7 +20,7 @@ impl Lines {
         text.extend(bytes);
         let rest = match lines_end {
             Some(end) => text.split_off(end),
-            None if text.len() >= LONGEST_LINE => Vec::new(),
+            None if text.len() >= MAX_LINE_BYTES => Vec::new(),
             None => mem::take(&mut text),
         };
         if !rest.is_empty() {
@@ -29,7 +29,7 @@ impl Lines {
         (!text.is_empty()).then_some(text)
     }
 
-    /// Gives up a line before its end, because the rank is prompting or has ended.
+    /// Takes an unfinished line, to show it because the rank is prompting or has ended.
     pub fn take_unfinished(&mut self, rank: u32, stream: Stream) -> Option<Vec<u8>> {
         self.0.remove(&(rank, stream))
     }

@@ -1,12 +1,10 @@
-//! The kinds of a job's output.
+//! What a job prints: its ranks' streams, and notices from the host.
 
 use std::fmt::{self, Display, Formatter};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Finding;
-use crate::Inert;
-use crate::text::Size;
+use crate::{Escaped, Finding, Size};
 
 /// One of a rank's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,7 +42,7 @@ pub enum Notice {
         /// How many ranks may run at once.
         limit: u32,
     },
-    /// A mistake that does not end the job. Given once for each place.
+    /// A misuse of MPI that does not end the job. Given once for each source line.
     Warning(Finding),
     /// A line from the engine of a verbose job, or a failure that
     /// followed the one in the job's outcome.
@@ -57,7 +55,7 @@ impl Display for Notice {
             Self::PathRefused { rank, path } => write!(
                 f,
                 "rank {rank} was refused the path \"{}\": grant its folder with --dir (--dir . for the working directory)",
-                Inert(path)
+                Escaped(path)
             ),
             Self::MemoryRefused { rank, limit } => {
                 write!(

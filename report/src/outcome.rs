@@ -1,4 +1,4 @@
-//! How a job ended: the facts, their wording and the exit status. No runtime is known here.
+//! How a job ended, the report on that, and the exit status.
 
 use std::fmt::{self, Display, Formatter};
 use std::io;
@@ -8,7 +8,7 @@ use rmpi_engine::debug::Site;
 use rmpi_loader::{Stack, Symbols};
 use serde::{Deserialize, Serialize};
 
-use crate::Inert;
+use crate::Escaped;
 use crate::frames::write_frames;
 use crate::text::Ranks;
 use crate::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW};
@@ -25,7 +25,7 @@ pub enum Outcome {
     Success,
     /// A rank failed. If several did, this is the first.
     Failed(Failure),
-    /// Every rank that had not left was waiting for another.
+    /// Every rank that had not exited was blocked in MPI.
     Deadlock(Deadlock),
     /// Every rank exited with status 0, but these had not called `MPI_Finalize`.
     Unfinalized(Vec<u32>),
@@ -39,7 +39,7 @@ pub enum Outcome {
     Lost(String),
     /// Its own ranks succeeded, but a job that they spawned ended with this status.
     SpawnedFailed(u8),
-    /// What takes the job's output returned this error.
+    /// Writing the job's output failed with this error.
     #[serde(skip)]
     OutputFailed(io::Error),
 }
@@ -73,7 +73,7 @@ pub enum Cause {
         /// The call, and what was wrong with it.
         message: String,
     },
-    /// It has found a mistake that no single call shows, perhaps another rank's.
+    /// It has detected a misuse of MPI that involves several calls, perhaps another rank's.
     Misuse(Finding),
     /// It trapped, for this reason.
     Trap(String),
@@ -82,7 +82,7 @@ pub enum Cause {
 }
 
 impl Outcome {
-    /// Whether every rank ran to a good end.
+    /// Whether every rank finalized and exited with status 0.
     pub fn is_success(&self) -> bool {
         matches!(self, Self::Success)
     }
@@ -125,7 +125,7 @@ impl Display for Outcome {
             }
             Self::TimedOut(limit) => write!(f, "the job timed out after {} s", limit.as_secs_f64()),
             Self::Cancelled => f.write_str("the job was cancelled"),
-            Self::Lost(cause) => write!(f, "the job cannot go on: {}", Inert(cause)),
+            Self::Lost(cause) => write!(f, "the job cannot go on: {}", Escaped(cause)),
             Self::SpawnedFailed(_) => f.write_str("a job that this one spawned has failed"),
             Self::OutputFailed(error) => write!(f, "cannot write the job's output: {error}"),
         }
@@ -143,7 +143,7 @@ impl Cause {
 }
 
 impl Failure {
-    /// Whether the rank ran out of either of its stacks.
+    /// Whether the rank overflowed the runtime's call stack, or the C stack in its linear memory.
     pub fn is_stack_overflow(&self) -> bool {
         matches!(&self.cause, Cause::Trap(why) if why == STACK_OVERFLOW || why == CALLS_EXHAUSTED)
     }
@@ -160,7 +160,7 @@ impl Display for Failure {
             Cause::Exit(status) => return write!(f, "exited with status {status}"),
             Cause::Misuse(_) => &[],
             Cause::HostFault(message) => {
-                return write!(f, "met a fault in rmpi-wasm itself: {}", Inert(message));
+                return write!(f, "met a fault in rmpi-wasm itself: {}", Escaped(message));
             }
             Cause::Abort(code) => {
                 let call = if is_shmem { "shmem_global_exit" } else { "MPI_Abort" };
@@ -168,11 +168,11 @@ impl Display for Failure {
                 self.backtrace.outside_mpi()
             }
             Cause::Error { message, .. } => {
-                write!(f, "failed: {}", Inert(message))?;
+                write!(f, "failed: {}", Escaped(message))?;
                 self.backtrace.outside_mpi()
             }
             Cause::Trap(reason) => {
-                write!(f, "trapped: {}", Inert(reason))?;
+                write!(f, "trapped: {}", Escaped(reason))?;
                 self.backtrace.inside_main()
             }
         };

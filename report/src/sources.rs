@@ -6,7 +6,7 @@ use crate::trace::Trace;
 use crate::{Cause, Finding, Frame, Notice, Outcome};
 
 /// A longer line is cut short.
-const LONGEST: usize = 160;
+const MAX_LINE_CHARS: usize = 160;
 
 type Reader = Box<dyn Fn(&str) -> Option<String> + Send>;
 
@@ -23,7 +23,8 @@ impl Sources {
         Self { read: Some(Box::new(read)), files: HashMap::new() }
     }
 
-    /// Files by the ends of their paths: `pi.c` stands for `/home/ada/pi.c`. The longest counts.
+    /// Looks files up by a suffix of their path: `pi.c` matches `/home/ada/pi.c`. The longest match
+    /// wins.
     pub fn by_name(files: Vec<(String, String)>) -> Self {
         Self::new(move |path| {
             let ends_with = |name: &str| {
@@ -41,8 +42,9 @@ impl Sources {
             let (Some(file), Some(line)) = (&frame.file, frame.line) else { continue };
             let lines = self.files.entry(file.clone()).or_insert_with(|| {
                 let text = read(file).unwrap_or_default();
-                let tidy =
-                    |line: &str| line.trim().replace('\t', " ").chars().take(LONGEST).collect();
+                let tidy = |line: &str| {
+                    line.trim().replace('\t', " ").chars().take(MAX_LINE_CHARS).collect()
+                };
                 text.trim_start_matches('\u{feff}').lines().map(tidy).collect()
             });
             frame.text = lines.get((line as usize).wrapping_sub(1)).cloned();

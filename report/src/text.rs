@@ -1,4 +1,4 @@
-//! Pieces of wording that several messages share.
+//! Formatting that several messages share.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -32,7 +32,7 @@ impl<'a> Ranks<'a> {
         Self { noun: "rank", ranks }
     }
 
-    /// The form of a verb that follows them.
+    /// Picks the form of a verb that agrees with the number of ranks.
     pub fn verb(&self, [singular, plural]: [&'a str; 2]) -> &'a str {
         if self.ranks.len() == 1 { singular } else { plural }
     }

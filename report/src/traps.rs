@@ -1,4 +1,4 @@
-//! The reasons for a trap that both hosts word alike.
+//! The messages for traps, which are the same in both hosts.
 
 /// The instruction `unreachable`.
 pub const UNREACHABLE: &str = "unreachable code: an abort, a failed assertion or a panic";

@@ -1,7 +1,9 @@
 //! The job service, on which tenants' jobs run side by side, and its client.
 //!
-//! No runtime is known here. The server starts a *worker* process for each job, which is the command
-//! itself, and judges it from outside.
+//! The server is one Tokio process that never compiles or runs a module, and this crate does not
+//! depend on a WebAssembly runtime. For each job the server starts its own executable again as a
+//! *worker*, which sandboxes itself, compiles, runs the job as `rmpi-wasm run` would, and reports
+//! in lines of JSON. The command supplies that part of the worker.
 
 #![forbid(unsafe_code)]
 
@@ -15,6 +17,6 @@ mod store;
 pub mod worker;
 
 pub use client::{Client, Submission};
-pub use limits::{Breach, Limit, Limits, Unit};
+pub use limits::{Limit, LimitExceeded, Limits, Unit};
 pub use protocol::{Account, Event, File, Job, Message, Problem, Spec, State, Text};
 pub use store::{Store, Tenant};

@@ -44,7 +44,7 @@ macro_rules! limits {
             /// Those that an operator can set.
             pub const SETTABLE: &[Self] = &[$(Self::$variant,)*];
 
-            fn facts(self) -> (&'static str, Unit, &'static str) {
+            fn description(self) -> (&'static str, Unit, &'static str) {
                 match self {
                     $(Self::$variant => (stringify!($name), Unit::$unit, $meaning),)*
                     Self::Stack => ("stack", Unit::Bytes, "a rank's stack"),
@@ -83,17 +83,17 @@ limits! {
 impl Limit {
     /// What users call it.
     pub fn name(self) -> &'static str {
-        self.facts().0
+        self.description().0
     }
 
     /// What it counts.
     pub fn unit(self) -> Unit {
-        self.facts().1
+        self.description().1
     }
 
-    /// What it bounds, in words.
+    /// A description of what it bounds.
     pub fn meaning(self) -> &'static str {
-        self.facts().2
+        self.description().2
     }
 
     /// The status of a job that it ends.
@@ -121,7 +121,7 @@ impl Unit {
 }
 
 impl Limits {
-    /// A limit's value in words: "512 MiB".
+    /// A limit's value as text: "512 MiB".
     pub fn show(mut self, limit: Limit) -> String {
         let value = self.slot(limit).map_or(0, |value| *value);
         match limit.unit() {
@@ -131,37 +131,37 @@ impl Limits {
         }
     }
 
-    /// Says that one of these has been passed.
-    pub fn breach(&self, limit: Limit) -> Breach {
-        Breach::new(limit, format_args!("{} for {}", self.show(limit), limit.meaning()))
+    /// The error for exceeding one of these.
+    pub fn exceeded(&self, limit: Limit) -> LimitExceeded {
+        LimitExceeded::new(limit, format_args!("{} for {}", self.show(limit), limit.meaning()))
     }
 
     /// Compares an amount with a limit.
-    pub fn check(mut self, limit: Limit, amount: u64) -> Result<(), Breach> {
-        let is_past = self.slot(limit).is_some_and(|most| amount > *most);
-        if is_past { Err(self.breach(limit)) } else { Ok(()) }
+    pub fn check(mut self, limit: Limit, amount: u64) -> Result<(), LimitExceeded> {
+        let is_exceeded = self.slot(limit).is_some_and(|most| amount > *most);
+        if is_exceeded { Err(self.exceeded(limit)) } else { Ok(()) }
     }
 }
 
-/// A limit that has been passed.
+/// The error for a limit that has been exceeded.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Breach {
-    /// Which.
+pub struct LimitExceeded {
+    /// The limit.
     pub limit: Limit,
     detail: String,
 }
 
-impl Breach {
-    /// `detail` says what the limit is.
+impl LimitExceeded {
+    /// `detail` gives the limit's value and meaning.
     pub fn new(limit: Limit, detail: impl Display) -> Self {
         Self { limit, detail: detail.to_string() }
     }
 }
 
-impl Display for Breach {
+impl Display for LimitExceeded {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         write!(f, "past the limit \"{}\": {}", self.limit.name(), self.detail)
     }
 }
 
-impl std::error::Error for Breach {}
+impl std::error::Error for LimitExceeded {}

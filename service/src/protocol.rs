@@ -1,23 +1,23 @@
-//! What the service and its clients say to each other, in JSON. Specs and events are stored as
-//! they are, so a change here must still read the old form.
+//! The JSON types of the HTTP API. Specs and events are also stored in this form, so a change here
+//! must still read the old one.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rmpi_report::{Inert, Stream};
+use rmpi_report::{Escaped, Stream};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Breach, Limit, Limits};
+use crate::{Limit, LimitExceeded, Limits};
 
 /// How many parts a file's path may have, and how many bytes.
 pub const PATH_LIMITS: (usize, usize) = (32, 1024);
 /// The most modules in a job.
 pub const MODULE_LIMIT: usize = 64;
-/// How long a log that is followed stays silent at most.
-pub const PULSE: Duration = Duration::from_secs(10);
+/// The longest silence in a log that is followed, after which a blank line is sent.
+pub const HEARTBEAT_PERIOD: Duration = Duration::from_secs(10);
 
 /// How to run a job. Each field is an option of `rmpi-wasm run`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -27,7 +27,7 @@ pub struct Spec {
     pub ranks: u32,
     /// The program's arguments, without its name.
     pub args: Vec<String>,
-    /// Its variables.
+    /// Its environment variables.
     pub env: BTreeMap<String, String>,
     /// In seconds. The limit "time" holds if it is lower.
     pub timeout: Option<f64>,
@@ -37,13 +37,14 @@ pub struct Spec {
     pub coll: Option<String>,
     /// Whether to say which algorithm each collective uses.
     pub verbose: bool,
-    /// Whether to fail a program that works only by luck.
+    /// Whether to run the strict correctness checks.
     pub check: bool,
     /// Runs one rank at a time, in an order that this decides.
     pub seed: Option<u32>,
-    /// How many nodes share the ranks. This is one of them, and the others come to the relay.
+    /// How many nodes the job has. This submission is one of them, and the others connect to the
+    /// service's relay.
     pub nodes: u32,
-    /// The name under which they gather.
+    /// The name by which the nodes find each other.
     pub job: Option<String>,
     /// Which of them this is.
     pub node: Option<u32>,
@@ -72,7 +73,7 @@ impl Default for Spec {
 }
 
 impl Spec {
-    /// Refuses what could not run. The error may be a [`Breach`].
+    /// Validates it. The error may be a [`LimitExceeded`].
     pub fn check(&self, limits: &Limits) -> Result<()> {
         ensure!(self.ranks > 0, rmpi_report::Error::NoRanks);
         rmpi_node::check_nodes(self.nodes, self.ranks, self.node)?;
@@ -84,7 +85,7 @@ impl Spec {
         Ok(limits.check(Limit::Ranks, self.ranks.div_ceil(self.nodes).into())?)
     }
 
-    /// The time-out that holds.
+    /// The lower of its time-out and the tenant's limit.
     pub fn time(&self, limits: &Limits) -> Duration {
         Duration::from_secs_f64(self.timeout.unwrap_or(f64::MAX).min(limits.time as f64))
     }
@@ -96,21 +97,21 @@ pub fn check_path(path: &str) -> Result<()> {
     ensure!(
         path.split('/').all(is_plain),
         "\"{}\" is not a relative path without `.` and `..`",
-        Inert(path)
+        Escaped(path)
     );
     Ok(check_path_size(path.split('/').count(), path.len())?)
 }
 
-pub fn check_path_size(parts: usize, bytes: usize) -> Result<(), Breach> {
+pub fn check_path_size(parts: usize, bytes: usize) -> Result<(), LimitExceeded> {
     let (most_parts, most_bytes) = PATH_LIMITS;
     if parts > most_parts || bytes > most_bytes {
         let detail = format_args!("{most_parts} parts and {most_bytes} bytes for a path");
-        return Err(Breach::new(Limit::Files, detail));
+        return Err(LimitExceeded::new(Limit::Files, detail));
     }
     Ok(())
 }
 
-/// Where a job stands.
+/// A job's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
@@ -152,13 +153,13 @@ impl State {
 /// A job's status. Times are in RFC 3339's form.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Job {
-    /// What requests call it.
+    /// Its id, for use in requests.
     pub id: String,
     /// The name of its module.
     pub name: String,
     /// The size of its `MPI_COMM_WORLD`.
     pub ranks: u32,
-    /// Where it stands.
+    /// Its state.
     pub state: State,
     /// When it was accepted.
     pub submitted: String,
@@ -191,7 +192,7 @@ pub struct File {
     pub size: u64,
 }
 
-/// What a tenant may know of itself.
+/// A tenant's own account.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Account {
     /// Its name.
@@ -205,7 +206,7 @@ pub struct Account {
 /// Why a request is refused.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Problem {
-    /// The cause, in words.
+    /// The cause, as text.
     pub error: String,
     /// The limit that refused it.
     pub limit: Option<Limit>,
@@ -234,7 +235,7 @@ pub enum Event {
     End {
         /// Its status.
         job: Box<Job>,
-        /// The facts behind its report.
+        /// Its outcome as data, as in a message's `facts`.
         facts: Option<serde_json::Value>,
     },
 }
@@ -243,9 +244,9 @@ pub enum Event {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Text {
-    /// They are.
+    /// Valid UTF-8.
     Text(String),
-    /// They are not.
+    /// Any other bytes, in base64.
     Base64(String),
 }
 
@@ -267,18 +268,18 @@ impl Text {
     }
 }
 
-/// Something that the host says.
+/// A message from the host.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Message {
-    /// In words.
+    /// The message as text.
     pub text: String,
-    /// The same as data, in a form that may change with a release. The command words it again,
-    /// with the source lines that only the client has.
+    /// The same as data, in a form that may change with a release. The command formats it again, to
+    /// add the source lines that only the client has.
     pub facts: Option<serde_json::Value>,
 }
 
 impl Message {
-    /// One that is only words.
+    /// A message with no data.
     pub fn plain(text: impl ToString) -> Self {
         Self { text: text.to_string(), facts: None }
     }

@@ -94,7 +94,7 @@ static void probes(int count) {
     while (!found);
     STATUS(status, previous, 5, count);
 
-    // Claimed messages are hidden from other probes and receives.
+    // Messages that a matched probe has taken are hidden from other probes and receives.
     FOR(i, 2) {
         int *in = blank(count);
         if (i == 0) MPI_Probe(previous, MPI_ANY_TAG, WORLD, &status);

@@ -1,4 +1,4 @@
-// Ports and names inside one job. The even ranks serve, and the odd ones call.
+// Ports and names inside one job. The even ranks accept, and the odd ones connect.
 #include "check.h"
 
 static MPI_Comm side;

@@ -1,4 +1,5 @@
-// A call that repeats an earlier one takes a shorter way, with the same results and the same errors.
+// A call that repeats an earlier one takes the fast path, with the same results and the same
+// errors.
 #include "check.h"
 
 #define ROUNDS 3
@@ -6,7 +7,8 @@
 static void messages(void) {
     MPI_Request requests[2];
     MPI_Status statuses[2];
-    // From the cell to the ring, at every alignment.
+    // Eager sizes, from those that fit in a header cell to those in the payload ring, at every
+    // alignment.
     FOR(bytes, 34) FOR(skew, 4) {
         char out[40], in[40];
         FOR(i, 40) out[i] = bytes + me + i, in[i] = -1;
@@ -85,7 +87,7 @@ static void windows(void) {
     MPI_Win win;
     MPI_Win_create(exposed + 1, 2 * sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &win);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
-    // Enough for some unlocks to give other ranks a turn.
+    // Enough for some unlocks to yield to other ranks.
     FOR(round, 300) {
         int refused = 7, old;
         MPI_Win_lock(round % 2 ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, next, 0, win);

@@ -33,7 +33,7 @@ static void process_sets(MPI_Session session) {
     MPI_Info_free(&info);
 }
 
-// Rank 0 faces all the others.
+// An intercommunicator between rank 0 and all the others.
 static void bridge(MPI_Comm comm) {
     MPI_Group all, sides[2];
     MPI_Comm inter;

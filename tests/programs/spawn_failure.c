@@ -4,7 +4,7 @@
 #define LOST(call) FAILS(call, MPI_ERR_PROC_ABORTED)
 
 static void child(MPI_Comm parent, MPI_Comm all, MPI_Win window) {
-    // It dies with a lock, and with a long message offered.
+    // It dies holding a lock, and with a rendezvous send pending.
     static int large[LARGEST];
     MPI_Request request;
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);

@@ -12,7 +12,7 @@ static inline MPI_Aint at(int rank, int n) {
     return flavor == MPI_WIN_FLAVOR_DYNAMIC ? MPI_Aint_add(bases[rank], n * sizeof(int)) : n;
 }
 
-// The ints start as zeros. Until `close_window`, `me` and its kin are those of `comm`.
+// The ints start as zeros. Until `close_window`, `me` and the other globals refer to `comm`.
 static inline void open_window(int wanted, int count) {
     MPI_Aint bytes = count * sizeof(int), base;
     flavor = wanted;

@@ -2,7 +2,7 @@
 
 /** The programs of `examples/c`, by file name. */
 declare const EXAMPLES: Record<string, string>;
-/** `mpi.h`'s text, less what nobody types. */
+/** The text of `mpi.h`, without the `PMPI_` prototypes. */
 declare const MPI_HEADER: string;
 /** The paths of our headers and libraries, below `sdk/` beside the scripts. */
 declare const SDK_FILES: string[];

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{JobId, NodeId};
 
-/// Changes whenever a frame, or what nodes put in packets, does.
+/// The protocol's version. Raise it whenever a frame changes, or what engines put in packets.
 pub const VERSION: u32 = 2;
 
 /// The most bytes in a frame.
@@ -22,40 +22,41 @@ pub const WAITING_LIMIT: usize = 9;
 /// What a node sends.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToRelay {
-    /// The rest of the frame is for this node. If there is none, the relay answers
+    /// The rest of the frame is for this node. If its job is over, the relay answers
     /// [`Ended`](FromRelay::Ended).
     Packet(NodeId),
     /// The first frame. The rest of it is a [`Hello`], if the version is the relay's.
     Version(u32),
     /// Asks to be told when a job ends, or at once if it does not run.
     Watch(JobId),
-    /// Makes a port known by a name, until it is withdrawn or the job ends. Fails if the name is taken.
+    /// `MPI_Publish_name`. The name lasts until it is unpublished or the job ends. Fails if it is
+    /// taken.
     Publish {
-        /// Comes back with the answer.
-        ask: u32,
-        /// The name.
+        /// A request id, which the answer repeats.
+        request: u32,
+        /// The service name.
         service: String,
-        /// What it stands for.
+        /// The port name.
         port: String,
     },
-    /// Withdraws a name. Fails unless this job has published it for this port.
+    /// `MPI_Unpublish_name`. Fails unless this job has published the name for this port.
     Unpublish {
-        /// Comes back with the answer.
-        ask: u32,
-        /// The name.
+        /// A request id, which the answer repeats.
+        request: u32,
+        /// The service name.
         service: String,
-        /// What it stands for.
+        /// The port name.
         port: String,
     },
-    /// Asks for the port that a name stands for.
+    /// `MPI_Lookup_name`.
     Lookup {
-        /// Comes back with the answer.
-        ask: u32,
-        /// The name.
+        /// A request id, which the answer repeats.
+        request: u32,
+        /// The service name.
         service: String,
     },
-    /// Answers a [`Pulse`](FromRelay::Pulse).
-    Pulse,
+    /// Answers a [`Heartbeat`](FromRelay::Heartbeat).
+    Heartbeat,
     /// The last frame: the node knows how its job ended, and says why if that was a failure.
     Leave(Option<String>),
 }
@@ -67,60 +68,60 @@ pub enum FromRelay {
     Packet(NodeId),
     /// The last frame: why the relay ends the connection.
     Refused(String),
-    /// The lowest indices of the job's nodes that have not come yet.
+    /// The lowest indices of the job's nodes that have not connected yet.
     Waiting(Vec<u32>),
-    /// All nodes have come.
-    Start(Seat),
-    /// Comes after all of a job's packets, to those who watch it. A job's own nodes get it only
-    /// when one of them is lost.
+    /// All nodes have connected, and the job starts.
+    Start(NodeIdentity),
+    /// Follows a job's last packet, to the nodes that watch the job. Its own nodes get it only when
+    /// one of them is lost.
     Ended {
         /// Which job.
         job: JobId,
         /// Why, unless every node left after a success.
         failure: Option<String>,
     },
-    /// The answer to a question about a name: its port, or why the question failed.
+    /// The reply to a `Publish`, `Unpublish` or `Lookup`.
     Answer {
-        /// As in the question.
-        ask: u32,
-        /// The port.
+        /// The request's id.
+        request: u32,
+        /// The port name, or why the request failed.
         result: Result<String, String>,
     },
-    /// Shows that the relay lives, and asks the node to show the same.
-    Pulse,
+    /// Shows that the relay is alive, and asks the node for a heartbeat in return.
+    Heartbeat,
 }
 
-/// A node introduces itself.
+/// The handshake in a node's first frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hello {
-    /// Opens a name space of the relay.
+    /// Authenticates the node, and selects its namespace in the relay.
     pub token: Option<String>,
     /// The job that the node is a part of; `None` if it is a whole job.
-    pub team: Option<Team>,
+    pub job_info: Option<JobInfo>,
     /// What reports call the node, such as its host's name.
     pub label: String,
 }
 
-/// A job of several nodes, which must agree on all but `index`.
+/// Describes a job of several nodes. All of them must send the same, but for `index`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Team {
-    /// What its nodes find each other by.
+pub struct JobInfo {
+    /// The name by which its nodes find each other.
     pub name: String,
-    /// How many there are.
+    /// The number of nodes.
     pub nodes: u32,
     /// The size of `MPI_COMM_WORLD`.
     pub ranks: u32,
     /// The module's BLAKE3 hash.
     pub module: [u8; 32],
-    /// The settings that all ranks must share, in words.
+    /// The settings that all ranks must share, as text.
     pub settings: String,
     /// The node's index; `None` takes the lowest that no other node asks for.
     pub index: Option<u32>,
 }
 
-/// A node's place in a job that has started.
+/// What a node is told when its job starts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Seat {
+pub struct NodeIdentity {
     /// The node's address.
     pub node: NodeId,
     /// A random number that only the job's nodes know.
@@ -150,8 +151,8 @@ pub fn address(frame: &[u8]) -> Option<NodeId> {
     }
 }
 
-/// The header of a packet from a node, which takes the place of the one that it was sent with.
-pub fn stamp(from: NodeId) -> [u8; PACKET_HEADER] {
+/// The header that the switch writes over a packet's own, to replace its destination by its source.
+pub fn source_header(from: NodeId) -> [u8; PACKET_HEADER] {
     let mut header = [0; PACKET_HEADER];
     header[1..].copy_from_slice(&from.0.to_le_bytes());
     header

@@ -1,20 +1,26 @@
-//! The frames that nodes and relays exchange, and both ends of that protocol, with no I/O.
+//! The wire protocol between nodes: its frames, a node's end of it ([`Client`]), and the end that
+//! starts jobs and routes their packets ([`Switch`]).
+//!
+//! It does no I/O. A relay drives a switch from WebSockets, and a host drives one itself for nodes
+//! in its own process or on a cluster's MPI.
 
 #![forbid(unsafe_code)]
 
 mod client;
 mod frame;
-mod greeting;
-mod names;
+mod handshake;
+mod ids;
 mod switch;
-mod words;
+mod text;
 
 pub use bytes::Bytes;
-pub use client::{Broken, Client, Event, PULSE_PERIOD, SILENCE_LIMIT, SILENT_PULSES};
-pub use frame::{
-    FRAME_LIMIT, FromRelay, Hello, Malformed, NAME_LIMIT, PACKET_HEADER, Seat, Team, ToRelay,
-    VERSION, WAITING_LIMIT, address, decode, encode, stamp,
+pub use client::{
+    Client, ClientError, Event, HEARTBEAT_PERIOD, HEARTBEAT_TIMEOUT, MAX_MISSED_HEARTBEATS,
 };
-pub use greeting::{SETTINGS_LIMIT, greeting};
-pub use names::{JobId, NODE_LIMIT, NodeId, ranks_of};
+pub use frame::{
+    FRAME_LIMIT, FromRelay, Hello, JobInfo, Malformed, NAME_LIMIT, NodeIdentity, PACKET_HEADER,
+    ToRelay, VERSION, WAITING_LIMIT, address, decode, encode, source_header,
+};
+pub use handshake::{SETTINGS_LIMIT, parse_hello};
+pub use ids::{JobId, NODE_LIMIT, NodeId, ranks_of};
 pub use switch::{Connection, PUBLISHED_LIMIT, Switch};

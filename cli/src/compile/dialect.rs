@@ -30,7 +30,7 @@ const DROPPED: &[&str] = &[
     "-static-libgcc",
     "-static-libstdc++",
 ];
-const DROPPED_STARTS: &[&str] = &[
+const DROPPED_PREFIXES: &[&str] = &[
     "-march=",
     "-mtune=",
     "-mcmodel=",
@@ -47,12 +47,12 @@ const DROPPED_STARTS: &[&str] = &[
     "-Wl,-z,noexecstack",
     "-Wl,--enable-new-dtags",
 ];
-/// The word after each of these is its value, and no option.
+/// The argument after each of these is its value, and must not be read as an option.
 const TAKE_VALUES: &[&str] = &["-o", "-MF", "-MT", "-MQ", "-Xlinker", "-Xclang", "-mllvm"];
 
 #[derive(Default)]
 pub struct Arguments {
-    pub words: Vec<OsString>,
+    pub args: Vec<OsString>,
     pub has_openmp: bool,
     /// Whether they name the C++ library, which must come after ours.
     pub has_cxx_library: bool,
@@ -61,40 +61,40 @@ pub struct Arguments {
 impl Arguments {
     pub fn translate(given: Vec<OsString>) -> Self {
         let (mut all, mut given) = (Self::default(), given.into_iter());
-        while let Some(word) = given.next() {
-            match word.to_str().unwrap_or_default() {
+        while let Some(arg) = given.next() {
+            match arg.to_str().unwrap_or_default() {
                 option if TAKE_VALUES.contains(&option) => {
-                    all.words.extend([word].into_iter().chain(given.next()))
+                    all.args.extend([arg].into_iter().chain(given.next()))
                 }
                 "-fopenmp" | "-qopenmp" | "-fopenmp=libomp" => all.has_openmp = true,
                 "-fno-openmp" => all.has_openmp = false,
                 "-lstdc++" | "-lc++" => all.has_cxx_library = true,
-                // Its folder is in the next word.
+                // Its folder is in the next argument.
                 "-Wl,-rpath" => drop(given.next()),
                 option if DROPPED.contains(&option) => {}
-                option if DROPPED_STARTS.iter().any(|start| option.starts_with(start)) => {}
+                option if DROPPED_PREFIXES.iter().any(|start| option.starts_with(start)) => {}
                 option if option.starts_with("-mcpu=") && !names_wasm_features(option) => {}
-                _ => all.words.push(word),
+                _ => all.args.push(arg),
             }
         }
         all
     }
 
-    pub fn has(&self, word: &str) -> bool {
-        self.words.iter().any(|other| other == word)
+    pub fn has(&self, arg: &str) -> bool {
+        self.args.iter().any(|other| other == arg)
     }
 
     /// The file that a link would make, if the link has static libraries of the user's.
     pub fn output_from_libraries(&self) -> Option<&OsStr> {
-        let mut words = self.words.iter().map(|word| word.as_encoded_bytes());
-        let has_libraries = words.any(|word| word.ends_with(b".a") || word.starts_with(b"-L"));
-        let named = self.words.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| &*pair[1]);
+        let mut args = self.args.iter().map(|arg| arg.as_encoded_bytes());
+        let has_libraries = args.any(|arg| arg.ends_with(b".a") || arg.starts_with(b"-L"));
+        let named = self.args.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| &*pair[1]);
         has_libraries.then(|| named.unwrap_or("a.out".as_ref()))
     }
 
     pub fn has_input(&self) -> bool {
-        let is_input = |word: &OsStr| word == "-" || !word.as_encoded_bytes().starts_with(b"-");
-        self.words.iter().any(|word| is_input(word))
+        let is_input = |arg: &OsStr| arg == "-" || !arg.as_encoded_bytes().starts_with(b"-");
+        self.args.iter().any(|arg| is_input(arg))
     }
 }
 

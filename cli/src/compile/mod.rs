@@ -50,8 +50,8 @@ struct Flags {
     libraries: Vec<String>,
 }
 
-/// Clang's command line around the user's arguments.
-struct Line {
+/// Clang's command line, without the user's arguments.
+struct ClangCommand {
     clang: OsString,
     compile: Vec<OsString>,
     link: Vec<OsString>,
@@ -66,13 +66,13 @@ impl Compile {
 
     /// Returns the compiler's exit status.
     pub fn run(mut self, language: Language) -> Result<u8> {
-        let question = self.args.iter().position(|word| show::is_question(word));
-        let question = question.map(|at| self.args.remove(at));
+        let query = self.args.iter().position(|arg| show::is_query(arg));
+        let query = query.map(|at| self.args.remove(at));
         let arguments = Arguments::translate(self.args);
         let share = share(&["include/mpi.h", "lib/libmpi.a"])?;
-        let line = Line::new(&share, self.wasi_sdk, language, &arguments)?;
-        if let Some(question) = question {
-            return show::answer(&question, &line, &share, &arguments);
+        let line = ClangCommand::new(&share, self.wasi_sdk, language, &arguments)?;
+        if let Some(query) = query {
+            return show::answer(&query, &line, &share, &arguments);
         }
         if arguments.has_openmp && !arguments.has("-w") {
             report("note: OpenMP runs on one thread in each rank");
@@ -83,7 +83,7 @@ impl Compile {
         loop {
             let mut clang = Command::new(&line.clang);
             clang.args(io::stderr().is_terminal().then_some("-fcolor-diagnostics"));
-            clang.args(line.around(remedies.apply(&arguments.words), arguments.has_input()));
+            clang.args(line.around(remedies.apply(&arguments.args), arguments.has_input()));
             let stdin = source.as_ref().map(|source| source.reopen()).transpose()?;
             let ran = clang
                 .stdin(stdin.map_or(Stdio::inherit(), Stdio::from))
@@ -109,7 +109,7 @@ impl Compile {
     }
 }
 
-impl Line {
+impl ClangCommand {
     fn new(
         share: &Path,
         wasi_sdk: Option<OsString>,
@@ -134,15 +134,16 @@ impl Line {
         })
     }
 
-    /// Clang takes linker flags for inputs, and would answer a bare `-v` by linking nothing.
-    fn around(&self, words: Vec<OsString>, may_link: bool) -> Vec<OsString> {
+    /// The whole argument list. Clang counts linker flags as inputs, so without `may_link` they are
+    /// left out: a bare `-v` would otherwise try to link.
+    fn around(&self, args: Vec<OsString>, may_link: bool) -> Vec<OsString> {
         let quietly = |flags: &[OsString]| {
             let (start, end) = ("--start-no-unused-arguments", "--end-no-unused-arguments");
             [&[start.into()], flags, &[end.into()]].concat()
         };
         let if_linking = |flags| if may_link { quietly(flags) } else { Vec::new() };
         let defaults = quietly(&self.compile);
-        [defaults, if_linking(&self.link), words, if_linking(&self.libraries)].concat()
+        [defaults, if_linking(&self.link), args, if_linking(&self.libraries)].concat()
     }
 }
 

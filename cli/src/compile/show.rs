@@ -1,31 +1,29 @@
-//! The questions that build systems ask of MPICH's and Open MPI's compilers.
+//! `-show`, `-showme` and the other queries that build systems make of MPICH's and Open MPI's
+//! compiler wrappers.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::Line;
+use super::ClangCommand;
 use super::dialect::Arguments;
 use crate::print;
 
-fn name(word: &OsStr) -> &str {
-    word.to_str()
-        .and_then(|word| word.strip_prefix('-'))
-        .unwrap_or_default()
-        .trim_start_matches('-')
+fn name(arg: &OsStr) -> &str {
+    arg.to_str().and_then(|arg| arg.strip_prefix('-')).unwrap_or_default().trim_start_matches('-')
 }
 
-pub fn is_question(word: &OsStr) -> bool {
+pub fn is_query(arg: &OsStr) -> bool {
     let whole = ["show", "showme", "compile-info", "compile_info", "link-info", "link_info"];
-    whole.contains(&name(word)) || name(word).starts_with("showme:")
+    whole.contains(&name(arg)) || name(arg).starts_with("showme:")
 }
 
-pub fn answer(question: &OsStr, line: &Line, share: &Path, given: &Arguments) -> Result<u8> {
-    let (clang, words) = (vec![line.clang.clone()], given.words.clone());
+pub fn answer(query: &OsStr, line: &ClangCommand, share: &Path, given: &Arguments) -> Result<u8> {
+    let (clang, args) = (vec![line.clang.clone()], given.args.clone());
     let target = line.compile.iter().take_while(|flag| *flag != "-O2").cloned().collect();
-    let words: Vec<OsString> = match name(question) {
-        "compile-info" | "compile_info" => [clang, line.compile.clone(), words].concat(),
+    let args: Vec<OsString> = match name(query) {
+        "compile-info" | "compile_info" => [clang, line.compile.clone(), args].concat(),
         "showme:command" => clang,
         "showme:compile" => line.compile.clone(),
         "showme:link" => [target, line.link.clone(), line.libraries.clone()].concat(),
@@ -41,17 +39,17 @@ pub fn answer(question: &OsStr, line: &Line, share: &Path, given: &Arguments) ->
         other if other.starts_with("showme:") => bail!(
             "-showme: takes command, compile, link, incdirs, libdirs, libs or version, not {other:?}"
         ),
-        _ => [clang, line.around(words, true)].concat(),
+        _ => [clang, line.around(args, true)].concat(),
     };
-    let words: Vec<_> = words.iter().map(|word| quote(&word.to_string_lossy())).collect();
-    print(words.join(" ")).map(|()| 0)
+    let args: Vec<_> = args.iter().map(|arg| quote(&arg.to_string_lossy())).collect();
+    print(args.join(" ")).map(|()| 0)
 }
 
 /// The answer is most often used as `$(mpicc -showme:compile)`, where needless quotes would stay.
-fn quote(word: &str) -> String {
+fn quote(arg: &str) -> String {
     let is_plain = |letter: char| letter.is_alphanumeric() || "-_=+,./:@%".contains(letter);
-    match shlex::try_quote(word) {
-        Ok(quoted) if !word.chars().all(is_plain) || word.is_empty() => quoted.into(),
-        _ => word.into(),
+    match shlex::try_quote(arg) {
+        Ok(quoted) if !arg.chars().all(is_plain) || arg.is_empty() => quoted.into(),
+        _ => arg.into(),
     }
 }

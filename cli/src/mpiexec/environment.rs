@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 
 use crate::report;
 
-/// It opens a relay or an account at a service, so a program gets it only if it is named.
+/// It is a credential for a relay or a service, so ranks get it only if it is named explicitly.
 const TOKEN: &str = "RMPI_WASM_TOKEN";
 
 #[derive(Clone, Default)]
@@ -22,7 +22,7 @@ impl Inherited {
         Self::Only(list.to_string_lossy().split(',').map(|name| name.trim().into()).collect())
     }
 
-    /// In the words of `run`.
+    /// The variables as `--env` options of `run`.
     pub fn options(&self) -> impl Iterator<Item = OsString> {
         let chosen = env::vars_os().filter(move |(name, _)| match self {
             Self::All => name != TOKEN && !name.as_encoded_bytes().starts_with(b"="),

@@ -40,8 +40,8 @@ fn read<'a>(entries: impl Iterator<Item = &'a str>) -> Result<Vec<Option<u32>>> 
 /// Reads `NAME`, `NAME:3` or `NAME slots=3 max_slots=8`.
 fn slots_of(entry: &str) -> Result<Option<u32>> {
     let entry = entry.split('=').map(str::trim).collect::<Vec<_>>().join("=");
-    let mut words = entry.split_whitespace();
-    let first = words.next().unwrap_or_default();
+    let mut fields = entry.split_whitespace();
+    let first = fields.next().unwrap_or_default();
     let (host, attached) = match first.split_once(':') {
         Some((host, slots)) if first.parse::<IpAddr>().is_err() => (host, Some(slots)),
         _ => (first, None),
@@ -52,7 +52,7 @@ fn slots_of(entry: &str) -> Result<Option<u32>> {
          To span machines, start `rmpi-wasm run --relay` or `--fabric mpi` on each."
     );
     let setting = |names: &[&str]| {
-        let mut settings = words.clone().filter_map(|word| word.split_once('='));
+        let mut settings = fields.clone().filter_map(|field| field.split_once('='));
         settings.find(|(name, _)| names.contains(name)).map(|(_, value)| value)
     };
     let slots = attached.or_else(|| setting(&["slots", "count", "cpu"]));

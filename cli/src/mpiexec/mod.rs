@@ -48,22 +48,22 @@ const IGNORED: &[(&str, usize)] = &[
     ("mca", 2),
 ];
 
-/// What holds for the whole job, in whichever part of the command line it stands.
+/// The global options, which hold for the whole job wherever they appear.
 #[derive(Default)]
 struct Shared {
-    /// In the words of `run`.
+    /// As options of `run`.
     options: Vec<OsString>,
     inherited: Inherited,
     slots: Option<u32>,
 }
 
-/// One program's part of the command line.
+/// One application context: a program's part of the command line, between colons.
 #[derive(Default)]
-struct Part {
+struct AppContext {
     ranks: Option<OsString>,
     folder: Option<PathBuf>,
     inherited: Option<Inherited>,
-    /// In the words of `run`.
+    /// As options of `run`.
     options: Vec<OsString>,
     program: Vec<OsString>,
 }
@@ -77,54 +77,54 @@ pub fn launch(args: Vec<OsString>) -> Result<u8> {
         _ => {}
     }
     let mut shared = Shared::default();
-    let parts = args.split(|word| word == ":").map(|words| Part::read(words, &mut shared));
-    let parts = parts.collect::<Result<Vec<_>>>()?;
-    let ranks = if parts.len() > 1 { 1 } else { shared.slots.map_or_else(hosts::cores, Ok)? };
-    let parts = parts.into_iter().map(|part| part.load(&shared, ranks));
-    run::run(&parts.collect::<Result<Vec<_>>>()?)
+    let apps = args.split(|arg| arg == ":").map(|args| AppContext::read(args, &mut shared));
+    let apps = apps.collect::<Result<Vec<_>>>()?;
+    let ranks = if apps.len() > 1 { 1 } else { shared.slots.map_or_else(hosts::cores, Ok)? };
+    let apps = apps.into_iter().map(|app| app.load(&shared, ranks));
+    run::run(&apps.collect::<Result<Vec<_>>>()?)
 }
 
 /// Both launchers take most options with one dash or with two.
-fn option_name(word: &OsString) -> Option<&str> {
-    word.to_str()?.strip_prefix('-').map(|name| name.strip_prefix('-').unwrap_or(name))
+fn option_name(arg: &OsString) -> Option<&str> {
+    arg.to_str()?.strip_prefix('-').map(|name| name.strip_prefix('-').unwrap_or(name))
 }
 
-impl Part {
-    fn read(words: &[OsString], shared: &mut Shared) -> Result<Self> {
-        let (mut part, mut words) = (Self::default(), words.iter());
-        while let Some(word) = words.next() {
-            let Some(option) = option_name(word) else {
-                part.program = [word].into_iter().chain(words).cloned().collect();
-                return Ok(part);
+impl AppContext {
+    fn read(args: &[OsString], shared: &mut Shared) -> Result<Self> {
+        let (mut app, mut args) = (Self::default(), args.iter());
+        while let Some(arg) = args.next() {
+            let Some(option) = option_name(arg) else {
+                app.program = [arg].into_iter().chain(args).cloned().collect();
+                return Ok(app);
             };
             let (name, mut attached) = match option.split_once('=') {
                 Some((name, value)) => (name, Some(value.into())),
                 None => (option, None),
             };
             let mut value = || {
-                let value = attached.take().or_else(|| words.next().cloned());
-                value.with_context(|| format!("{} needs a value", word.display()))
+                let value = attached.take().or_else(|| args.next().cloned());
+                value.with_context(|| format!("{} needs a value", arg.display()))
             };
             match name {
-                "n" | "np" | "c" => part.ranks = Some(value()?),
-                "ppn" | "npernode" | "N" => _ = part.ranks.get_or_insert(value()?),
-                "wdir" | "wd" => part.folder = Some(value()?.into()),
+                "n" | "np" | "c" => app.ranks = Some(value()?),
+                "ppn" | "npernode" | "N" => _ = app.ranks.get_or_insert(value()?),
+                "wdir" | "wd" => app.folder = Some(value()?.into()),
                 "x" => shared.options.extend(["--env".into(), value()?]),
                 "genv" | "env" => {
                     let (is_own, name) = (name == "env", value()?);
                     let is_whole = name.as_encoded_bytes().contains(&b'=');
-                    let words = match is_whole {
+                    let args = match is_whole {
                         true => vec!["--env".into(), name],
                         false => vec![setting(&name, &value()?)],
                     };
-                    if is_own { &mut part.options } else { &mut shared.options }.extend(words);
+                    if is_own { &mut app.options } else { &mut shared.options }.extend(args);
                 }
                 "genvall" => shared.inherited = Inherited::All,
                 "genvnone" => shared.inherited = Inherited::Only(Vec::new()),
                 "genvlist" => shared.inherited = Inherited::listed(&value()?),
-                "envall" => part.inherited = Some(Inherited::All),
-                "envnone" => part.inherited = Some(Inherited::Only(Vec::new())),
-                "envlist" => part.inherited = Some(Inherited::listed(&value()?)),
+                "envall" => app.inherited = Some(Inherited::All),
+                "envnone" => app.inherited = Some(Inherited::Only(Vec::new())),
+                "envlist" => app.inherited = Some(Inherited::listed(&value()?)),
                 "l" | "prepend-rank" | "tag-output" => shared.options.push("--tag-output".into()),
                 "host" | "hosts" | "H" => {
                     shared.slots = hosts::slots_in_list(&value()?.to_string_lossy())?
@@ -140,7 +140,7 @@ impl Part {
                     let run = RunOptions::command();
                     let own = run.get_arguments().find(|own| own.get_long() == Some(name));
                     let own = own.with_context(|| {
-                        format!("there is no option {}: see mpiexec --help", word.display())
+                        format!("there is no option {}: see mpiexec --help", arg.display())
                     })?;
                     shared.options.push(format!("--{name}").into());
                     if own.get_action().takes_values() {
@@ -152,27 +152,27 @@ impl Part {
         bail!("a program is missing\n{USAGE}")
     }
 
-    fn load(mut self, shared: &Shared, ranks: u32) -> Result<run::Part> {
+    fn load(mut self, shared: &Shared, ranks: u32) -> Result<run::AppContext> {
         let folder = self.folder.unwrap_or(".".into());
         let folder = folder.canonicalize().with_context(|| format!("cannot use {folder:?}"))?;
-        let mut words = vec!["mpiexec".into(), "-n".into()];
-        words.push(self.ranks.unwrap_or(ranks.to_string().into()));
-        // The root's own name is the same to a guest as its working directory's.
+        let mut args = vec!["mpiexec".into(), "-n".into()];
+        args.push(self.ranks.unwrap_or(ranks.to_string().into()));
+        // Grant the folder as `.` and under its absolute path. To a guest, `/` is the same as `.`.
         for guest in [Path::new("."), &folder].into_iter().filter(|guest| *guest != "/") {
             let grant = [folder.as_os_str(), "::".as_ref(), guest.as_ref()];
-            words.extend(["--dir".into(), grant.into_iter().collect()]);
+            args.extend(["--dir".into(), grant.into_iter().collect()]);
         }
         self.program[0] = find(self.program[0].as_ref(), &folder).into();
         // What the command line sets comes later, and so wins.
-        words.extend(self.inherited.as_ref().unwrap_or(&shared.inherited).options());
-        let words = [words, shared.options.clone(), self.options, vec!["--".into()]].concat();
-        let words = words.iter().chain(&self.program);
-        let matches = RunOptions::command().args_override_self(true).get_matches_from(words);
-        let mut part = run::Part::load(RunOptions::from_arg_matches(&matches)?)?;
-        if part.program().is_dynamic() {
-            part.may_spawn(modules_in(&folder, path::absolute(&self.program[0])?)?);
+        args.extend(self.inherited.as_ref().unwrap_or(&shared.inherited).options());
+        let args = [args, shared.options.clone(), self.options, vec!["--".into()]].concat();
+        let args = args.iter().chain(&self.program);
+        let matches = RunOptions::command().args_override_self(true).get_matches_from(args);
+        let mut app = run::AppContext::load(RunOptions::from_arg_matches(&matches)?)?;
+        if app.program().is_dynamic() {
+            app.may_spawn(modules_in(&folder, path::absolute(&self.program[0])?)?);
         }
-        Ok(part)
+        Ok(app)
     }
 }
 

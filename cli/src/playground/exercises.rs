@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 const SETTINGS: &str = "exercise.toml";
 const STARTERS: [&str; 2] = ["starter.c", "starter.cpp"];
 /// What a tab can run.
-const MOST_RANKS: u32 = 60;
-const MOST_SECONDS: u32 = 3600;
+const MAX_RANKS: u32 = 60;
+const MAX_SECONDS: u32 = 3600;
 
 /// The `Exercise` of `web/playground/src/exercises.ts`.
 #[derive(Serialize)]
@@ -87,10 +87,10 @@ fn read(id: String, folder: &Path) -> Result<Exercise> {
     let settings: Settings = toml::from_str(&text(folder, SETTINGS)?).context(SETTINGS)?;
     ensure!(!settings.checks.is_empty(), "{SETTINGS} has no [[check]]");
     for &Check { ranks, seconds, .. } in &settings.checks {
-        ensure!((1..=MOST_RANKS).contains(&ranks), "ranks is {ranks}, not 1 to {MOST_RANKS}");
+        ensure!((1..=MAX_RANKS).contains(&ranks), "ranks is {ranks}, not 1 to {MAX_RANKS}");
         if let Some(seconds) = seconds {
-            let is_in_range = (1..=MOST_SECONDS).contains(&seconds);
-            ensure!(is_in_range, "seconds is {seconds}, not 1 to {MOST_SECONDS}");
+            let is_in_range = (1..=MAX_SECONDS).contains(&seconds);
+            ensure!(is_in_range, "seconds is {seconds}, not 1 to {MAX_SECONDS}");
         }
     }
     let starter = STARTERS.into_iter().find(|name| folder.join(name).exists());

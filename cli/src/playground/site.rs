@@ -59,7 +59,7 @@ impl Site {
             "{} holds another site, whose {PAGE} would be lost\nExport to a folder of its own.",
             folder.display()
         );
-        // The page comes last, so that a folder which is being served stays whole.
+        // The page comes last, so that a site which is being served never refers to missing files.
         let assets = self.staged.keys().map(String::as_str).filter(|name| *name != PAGE);
         for name in assets.chain([EXERCISES, PAGE]) {
             let (path, contents) = (folder.join(name), self.read(name)?.unwrap_or_default());

@@ -3,7 +3,7 @@
 use std::{io, thread};
 
 use anyhow::Result;
-use rmpi_report::Inert;
+use rmpi_report::Escaped;
 use rmpi_service::{Client, Event, Job, Message};
 use rmpi_wasm::{Console, Notice, Outcome, Sink, Sources};
 use serde::de::DeserializeOwned;
@@ -29,7 +29,7 @@ impl Follower<'_> {
                     console.write(rank, stream, &text.into_bytes()?)?
                 }
                 Event::Notice(message) => {
-                    console.say(word::<Notice>(message, &mut sources, Sources::quote_notice))?
+                    console.say(render::<Notice>(message, &mut sources, Sources::quote_notice))?
                 }
                 Event::Reading if self.sends_input => self.send_input(),
                 Event::Reading => {}
@@ -48,12 +48,12 @@ impl Follower<'_> {
             Ok((job, facts)) => {
                 if let Some(text) = job.report.clone() {
                     let message = Message { text, facts };
-                    report(word::<Outcome>(message, &mut sources, Sources::quote_outcome));
+                    report(render::<Outcome>(message, &mut sources, Sources::quote_outcome));
                 }
                 Ok((job.exit_status.unwrap_or(CANNOT_START), Some(job)))
             }
             Err(Ok(error)) => {
-                Ok((crate::run::conclude(&Outcome::OutputFailed(error), false), None))
+                Ok((crate::run::report_outcome(&Outcome::OutputFailed(error), false), None))
             }
             Err(Err(error)) => Err(error.context(format!("cannot follow the job {}", self.id))),
         }
@@ -68,8 +68,8 @@ impl Follower<'_> {
     }
 }
 
-/// Words a message again with this machine's source lines, if its facts are this release's.
-fn word<T: DeserializeOwned + ToString>(
+/// Formats a message again with this machine's source lines, if this release can read its data.
+fn render<T: DeserializeOwned + ToString>(
     message: Message,
     sources: &mut Sources,
     quote: fn(&mut Sources, &mut T),
@@ -83,7 +83,7 @@ fn word<T: DeserializeOwned + ToString>(
     }
 }
 
-/// Lines from the service, which cannot steer a terminal.
+/// Escapes text from the service, so that it cannot send escape sequences to a terminal.
 pub fn plain(text: &str) -> String {
-    text.lines().map(|line| Inert(line).to_string()).collect::<Vec<_>>().join("\n")
+    text.lines().map(|line| Escaped(line).to_string()).collect::<Vec<_>>().join("\n")
 }

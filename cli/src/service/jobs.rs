@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use rmpi_report::{Inert, Size};
+use rmpi_report::{Escaped, Size};
 use rmpi_service::{Client, Job};
 
 use super::follow::{Follower, plain};
@@ -75,7 +75,7 @@ pub fn run(options: JobsOptions) -> Result<u8> {
             return follower.follow().map(|(status, _)| status);
         }
         Action::Fetch { id, paths, output } => {
-            fetch(&client, &id, paths, &output)?.iter().try_for_each(|path| print(Inert(path)))
+            fetch(&client, &id, paths, &output)?.iter().try_for_each(|path| print(Escaped(path)))
         }
         Action::Cancel { id } => print_job(client.cancel(&id)?),
         Action::Remove { ids } => ids.iter().try_for_each(|id| client.remove(id)),
@@ -104,7 +104,7 @@ fn print_jobs(jobs: &[Job]) -> Result<()> {
     let rows = jobs.iter().map(|job| {
         let limit = job.limit.map(|limit| format!(" ({})", limit.name())).unwrap_or_default();
         [
-            Inert(&job.id).to_string(),
+            Escaped(&job.id).to_string(),
             format!("{}{limit}", job.state.name()),
             job.exit_status.map_or("-".into(), |status| status.to_string()),
             job.ranks.to_string(),
@@ -112,8 +112,8 @@ fn print_jobs(jobs: &[Job]) -> Result<()> {
             format!("{:.2} s", job.cpu_seconds),
             Size(job.peak_memory).to_string(),
             job.files.to_string(),
-            Inert(&job.submitted).to_string(),
-            Inert(&job.name).to_string(),
+            Escaped(&job.submitted).to_string(),
+            Escaped(&job.name).to_string(),
         ]
     });
     print_table([heads.map(String::from)].into_iter().chain(rows))

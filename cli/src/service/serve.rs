@@ -8,9 +8,9 @@ use anyhow::Result;
 use clap::{Args, value_parser};
 use rmpi_service::server::{self, Settings};
 
-use crate::allow_most_files;
 use crate::options::{size, time};
-use crate::relay::{DoorOptions, address};
+use crate::raise_file_limit;
+use crate::relay::{ListenerOptions, address};
 
 #[derive(Args)]
 pub struct ServeOptions {
@@ -36,17 +36,17 @@ pub struct ServeOptions {
     #[arg(long, value_name = "ADDRESS")]
     metrics_for: Vec<IpAddr>,
     #[command(flatten)]
-    door: DoorOptions,
+    listener: ListenerOptions,
 }
 
 /// Prints the service's URL, and serves until a signal has drained it.
 pub fn serve(options: ServeOptions) -> Result<u8> {
-    allow_most_files();
+    raise_file_limit();
     let settings = Settings {
         listen: address(&options.listen)?,
         state: options.state,
-        tls: options.door.cert.zip(options.door.key),
-        origins: options.door.allow_origin,
+        tls: options.listener.cert.zip(options.listener.key),
+        origins: options.listener.allow_origin,
         metrics_peers: options.metrics_for,
         slots: options.slots,
         memory: options.memory,

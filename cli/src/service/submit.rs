@@ -19,10 +19,10 @@ use super::jobs::fetch;
 use super::{ServerOption, print};
 use crate::options::JobOptions;
 use crate::report;
-use crate::signals::{LAST_OUTPUT, ending_signals};
+use crate::signals::{FLUSH_TIMEOUT, termination_signals};
 
-/// How long a detached job's input may take to end before the user is told what holds it up.
-const INPUT_PATIENCE: Duration = Duration::from_secs(2);
+/// How long to read a detached job's stdin before telling the user what `submit` is waiting for.
+const STDIN_HINT_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
 pub struct SubmitOptions {
@@ -52,9 +52,9 @@ pub struct SubmitOptions {
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Several nodes")]
     nodes: u32,
 
-    /// The name under which the job's nodes gather
+    /// The name by which the job's nodes find each other
     #[arg(long = "job", value_name = "NAME", help_heading = "Several nodes")]
-    team: Option<String>,
+    job_name: Option<String>,
 
     /// Which node this is [default: the order of arrival]
     #[arg(long, value_name = "INDEX", help_heading = "Several nodes")]
@@ -97,14 +97,14 @@ impl SubmitOptions {
         submission.modules = self.job.load()?.into_iter().map(Program::into_parts).collect();
         for input in &self.input {
             let (path, name) = input.rsplit_once("::").unwrap_or((input, ""));
-            let name = if name.is_empty() { usual_name(path.as_ref()) } else { name.as_ref() };
+            let name = if name.is_empty() { default_name(path.as_ref()) } else { name.as_ref() };
             let name: PathBuf = name.components().filter(|it| *it != Component::CurDir).collect();
             submission.add_input(path.as_ref(), &name)?;
         }
         submission.stdin = self.read_stdin(client)?;
         submission.spec = Spec {
             nodes: self.nodes,
-            job: self.team.clone(),
+            job: self.job_name.clone(),
             node: self.node,
             live_input: submission.stdin.is_none() && !self.detach,
             ..self.job.spec()?
@@ -112,7 +112,8 @@ impl SubmitOptions {
         Ok(submission)
     }
 
-    /// A job that is followed gets our stdin as it reads. A detached one needs all of it now.
+    /// A followed job streams our stdin as it reads. A detached one needs all of it before it is
+    /// submitted.
     fn read_stdin(&self, client: &Client) -> Result<Option<Vec<u8>>> {
         let source: Box<dyn Read> = match &self.stdin {
             Some(path) if path == "-" => Box::new(io::stdin()),
@@ -124,17 +125,18 @@ impl SubmitOptions {
         };
         let mut bytes = Vec::new();
         let most = client.account()?.limits.disk.saturating_add(1);
-        let _reading = self.stdin.is_none().then(explain_a_long_wait);
+        let _reading = self.stdin.is_none().then(hint_if_stdin_blocks);
         source.take(most).read_to_end(&mut bytes).context("cannot read the job's input")?;
         Ok(Some(bytes))
     }
 }
 
-/// A script may have left us a pipe that never ends. Dropping the result ends the wait.
-fn explain_a_long_wait() -> mpsc::Sender<()> {
+/// Prints a hint if stdin stays open, as a pipe inherited from a script may. Dropping the result
+/// cancels the hint.
+fn hint_if_stdin_blocks() -> mpsc::Sender<()> {
     let (reading, done) = mpsc::channel();
     thread::spawn(move || {
-        if done.recv_timeout(INPUT_PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        if done.recv_timeout(STDIN_HINT_DELAY) == Err(RecvTimeoutError::Timeout) {
             report("waiting for the end of stdin, the job's input; --stdin /dev/null sends none");
         }
     });
@@ -142,17 +144,18 @@ fn explain_a_long_wait() -> mpsc::Sender<()> {
 }
 
 /// A path below the working directory is the same for the job. Any other keeps its last part.
-fn usual_name(path: &Path) -> &Path {
+fn default_name(path: &Path) -> &Path {
     let is_below =
         path.components().all(|it| matches!(it, Component::Normal(_) | Component::CurDir));
     if is_below { path } else { path.file_name().unwrap_or_default().as_ref() }
 }
 
-/// Ends the job with this process, as under `run`. The result gets the first signal.
+/// Cancels the job when a signal ends this process, as under `run`. The result is set to the first
+/// signal.
 fn cancel_on_signal(client: &Client, id: &str) -> Result<Arc<OnceLock<i32>>> {
     let signalled = Arc::new(OnceLock::new());
     let first = signalled.clone();
-    let mut signals = Signals::new(ending_signals())?;
+    let mut signals = Signals::new(termination_signals())?;
     let (client, id) = (client.clone(), id.to_owned());
     thread::spawn(move || {
         // A second signal does not wait for the service.
@@ -162,7 +165,7 @@ fn cancel_on_signal(client: &Client, id: &str) -> Result<Arc<OnceLock<i32>>> {
             thread::spawn(move || {
                 match is_first.then(|| client.cancel(&id)) {
                     // The main thread ends the process sooner, once it has printed the log's end.
-                    Some(Ok(_)) => thread::sleep(LAST_OUTPUT),
+                    Some(Ok(_)) => thread::sleep(FLUSH_TIMEOUT),
                     Some(Err(error)) => {
                         report(format_args!("cannot cancel the job {id}: {error:#}"))
                     }

@@ -59,8 +59,8 @@ fn setting(text: &str) -> Result<Setting, String> {
         }
     };
     let most = limit.unit().most();
-    let is_fit = (1..=most).contains(&value);
-    is_fit.then_some((limit, Some(value))).ok_or(format!("give a value from 1 to {most}"))
+    let is_in_range = (1..=most).contains(&value);
+    is_in_range.then_some((limit, Some(value))).ok_or(format!("give a value from 1 to {most}"))
 }
 
 pub fn run(options: TenantOptions) -> Result<u8> {

@@ -4,7 +4,7 @@ use std::{fs, io, thread};
 
 use anyhow::Result;
 use rmpi_engine::Class;
-use rmpi_report::Inert;
+use rmpi_report::Escaped;
 use rmpi_service::worker::{Assignment, CACHE_LIMIT, Input, PIECE, Report, link_to_relay};
 use rmpi_service::{Event, Limit, Message, Text};
 use rmpi_wasm::cluster::Network;
@@ -14,12 +14,12 @@ use rmpi_wasm::{
 
 use crate::CANNOT_START;
 use crate::options::describe;
-use crate::run::make_room;
-use crate::signals::Respite;
+use crate::run::prepare_for_ranks;
+use crate::signals::SignalGuard;
 
 pub fn work() -> Result<u8> {
-    // Whoever started the service may have left it descriptors, or had it ignore the signal that
-    // names a file which is too large.
+    // Close descriptors inherited from the service's parent, and restore `SIGXFSZ`, by which the
+    // service recognises a file that is too large.
     // SAFETY: nothing in this process owns a descriptor past the standard three yet, or a handler.
     unsafe {
         libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
@@ -27,7 +27,7 @@ pub fn work() -> Result<u8> {
     }
     let assignment = Assignment::accept()?;
     let report = match run(&assignment) {
-        Ok(outcome) => conclude(&assignment, &outcome),
+        Ok(outcome) => final_report(&assignment, &outcome),
         Err(error) => Report::Ended {
             exit_status: CANNOT_START,
             limit: None,
@@ -53,8 +53,8 @@ fn run(assignment: &Assignment) -> Result<Outcome> {
 
     // The service sends SIGTERM to a job that is cancelled, and kills it once it has reported.
     let canceller = Canceller::new();
-    let _respite = Respite::begin(canceller.clone(), None)?;
-    make_room(spec.ranks);
+    let _signals = SignalGuard::begin(canceller.clone(), None)?;
+    prepare_for_ranks(spec.ranks);
     let mut job = describe(spec, &programs)?
         .cancel_with(&canceller)
         .max_memory(spec.max_memory.unwrap_or(limits.memory).min(limits.memory))
@@ -63,25 +63,25 @@ fn run(assignment: &Assignment) -> Result<Outcome> {
         .grant(Grant::new(&assignment.scratch).named("."))
         .stdin(Input::default())
         .output(Reporter { memory: limits.memory });
-    // A job with no link is faster, and can have a seed.
+    // A job with no relay connection is faster, and can have a seed.
     if spec.nodes > 1 || programs[0].is_dynamic() {
         job = job.network(Network::service(link_to_relay)).nodes(spec.nodes);
         job = spec.node.into_iter().fold(spec.job.iter().fold(job, Job::named), Job::node);
     }
     match job.run_before_exit() {
         Err(Error::TooLittleMemory { limit, .. }) if limit == limits.memory => {
-            Report::Past(Limit::Memory).send()?;
+            Report::Exceeded(Limit::Memory).send()?;
             Ok(Outcome::Cancelled)
         }
         outcome => Ok(outcome?),
     }
 }
 
-fn conclude(Assignment { spec, limits, .. }: &Assignment, outcome: &Outcome) -> Report {
+fn final_report(Assignment { spec, limits, .. }: &Assignment, outcome: &Outcome) -> Report {
     let limit = limit_behind(outcome);
     let is_asked_for = spec.timeout.is_some_and(|asked| asked <= limits.time as f64);
     match limit {
-        Some(Limit::Time) if !is_asked_for => return Report::Past(Limit::Time),
+        Some(Limit::Time) if !is_asked_for => return Report::Exceeded(Limit::Time),
         Some(limit @ (Limit::Memory | Limit::Stack)) => {
             let text = format!("the job was stopped, past the limit \"{}\"", limit.name());
             Report::Event(Event::Notice(Message::plain(text))).send().ok();
@@ -109,7 +109,7 @@ fn message(fact: &(impl ToString + serde::Serialize)) -> Message {
 
 /// Passes the job's output on to the service.
 struct Reporter {
-    /// The job's limit, as against a lower one that the tenant has asked for.
+    /// The tenant's memory limit, as opposed to a lower `--max-memory` that the job asked for.
     memory: u64,
 }
 
@@ -122,14 +122,14 @@ impl Sink for Reporter {
     fn notice(&mut self, notice: &Notice) -> io::Result<()> {
         let message = match notice {
             Notice::MemoryRefused { limit, .. } if *limit == self.memory => {
-                return Report::Past(Limit::Memory).send();
+                return Report::Exceeded(Limit::Memory).send();
             }
-            Notice::RanksRefused { .. } => return Report::Past(Limit::Ranks).send(),
-            // This one is a guess from the folders that the machine has.
+            Notice::RanksRefused { .. } => return Report::Exceeded(Limit::Ranks).send(),
+            // A notice for an absolute path would reveal which folders the service's machine has.
             Notice::PathRefused { path, .. } if path.starts_with('/') => return Ok(()),
             Notice::PathRefused { rank, path } => Message::plain(format_args!(
                 "rank {rank} was refused the path \"{}\": a job has only its own folder",
-                Inert(path)
+                Escaped(path)
             )),
             Notice::Warning(_) => message(notice),
             _ => Message::plain(notice),

@@ -1,4 +1,4 @@
-//! What a tab cannot do is refused with the cause and the way out.
+//! What a tab cannot do is refused with the cause and a remedy.
 
 use std::fs::File;
 

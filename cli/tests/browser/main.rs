@@ -17,6 +17,6 @@ mod sandbox;
 mod streams;
 
 mod conflicts;
-mod likeness;
 mod limits;
+mod parity;
 mod processes;

@@ -120,9 +120,9 @@ fn the_server_answers_nobody_without_the_secret_which_no_command_line_shows() {
     let mut job = Waiting::start("chromium");
     let profile = fs::read_dir(job.scratch.path("tmp")).unwrap().next().unwrap().unwrap().path();
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&fs::metadata(&profile).unwrap()) & 0o77, 0);
-    let door = fs::read_to_string(profile.join("job.html")).unwrap();
-    let [_, _, address, secret, ..] = door.split('/').collect::<Vec<_>>()[..] else {
-        panic!("{door}")
+    let redirect = fs::read_to_string(profile.join("job.html")).unwrap();
+    let [_, _, address, secret, ..] = redirect.split('/').collect::<Vec<_>>()[..] else {
+        panic!("{redirect}")
     };
     assert!(address.starts_with("127.0.0.1:"));
     assert!(

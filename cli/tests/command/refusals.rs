@@ -1,4 +1,4 @@
-//! What cannot start gets a short message with the cause and the way out.
+//! What cannot start gets a short message with the cause and a remedy.
 
 use std::path::Path;
 use std::process::Command;

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::support::{Scratch, collect, cpu_ticks, finish, job, process_figure, start};
+use crate::support::{Scratch, collect, cpu_ticks, finish, job, process_status, start};
 
 /// More ranks than there are workers.
 fn crowd() -> u32 {
@@ -25,7 +25,7 @@ fn four_thousand_ranks_reduce_in_under_a_gibibyte() {
     let mut line = String::new();
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
     assert_eq!(line, "ready\n");
-    assert!(process_figure(child.id(), "VmHWM") < 1 << 20);
+    assert!(process_status(child.id(), "VmHWM") < 1 << 20);
     drop(child.stdin.take());
     collect(child).exits(0);
 }
@@ -33,7 +33,7 @@ fn four_thousand_ranks_reduce_in_under_a_gibibyte() {
 #[test]
 fn ranks_that_never_give_way_starve_nobody() {
     let scratch = Scratch::new();
-    // The last two can only finish their talk while all the others loop for ever.
+    // The last two must finish their exchange while all the others loop for ever.
     let body = "while (rank < size - 2 && forever);
         int peer = rank == size - 1 ? rank - 1 : rank + 1;
         for (int i = 0; i < 1000; i++) MPI_Sendrecv_replace(&i, 1, MPI_INT, peer, 0, peer, 0, WORLD, MPI_STATUS_IGNORE);
@@ -70,7 +70,7 @@ fn polling_ranks_pass_a_token_round() {
 #[test]
 fn sleeps_last_as_long_as_asked_and_overlap() {
     let scratch = Scratch::new();
-    // One after another, they would outlast the test's patience.
+    // If the sleeps did not overlap, they would outlast the test's time-out.
     let body = "double began = MPI_Wtime();
         usleep(300000 + 100 * rank);
         assert(MPI_Wtime() - began >= 0.3);
@@ -118,7 +118,7 @@ fn a_waiting_job_retires_its_extra_threads_and_uses_no_cpu() {
     // Besides the workers: the monitor, the output and the input.
     let threads = thread::available_parallelism().unwrap().get() as u64 + 3;
     let began = Instant::now();
-    while process_figure(child.id(), "Threads") > threads {
+    while process_status(child.id(), "Threads") > threads {
         assert!(began.elapsed() < Duration::from_secs(30));
         thread::sleep(Duration::from_millis(10));
     }

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::thread;
 use std::time::Duration;
 
-use crate::support::{Scratch, collect, finish, finish_with_input, job, process_figure, start};
+use crate::support::{Scratch, collect, finish, finish_with_input, job, process_status, start};
 
 #[test]
 fn lines_written_in_pieces_never_mix_and_keep_their_order() {
@@ -37,7 +37,7 @@ fn long_lines_stay_whole() {
     let module = scratch.program("long", body);
     let ran = finish(job(3, &[], &module).arg("1000000")).exits(0);
     assert!(ran.sorted_lines() == ["a", "b", "c"].map(|letter| letter.repeat(1_000_000)));
-    // Past the limit a line goes out in pieces, which only another rank's output can part.
+    // Past the limit a line goes out in pieces, between which only another rank's output can come.
     assert!(
         finish(job(1, &["--tag-output"], &module).arg("3000000")).exits(0).stdout
             == format!("[0] {}\n", "a".repeat(3_000_000))
@@ -143,7 +143,7 @@ fn a_flood_that_nobody_reads_neither_bloats_the_host_nor_defeats_the_time_out() 
             command.args(args).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
         reader.read_exact(&mut [0]).unwrap();
         thread::sleep(Duration::from_secs(1));
-        assert!(process_figure(child.id(), "VmHWM") < 100 << 10);
+        assert!(process_status(child.id(), "VmHWM") < 100 << 10);
         collect(child).exits(110);
     }
 }

@@ -33,14 +33,14 @@ fn assert_clean(nodes: usize, finished: Finished) {
 
 #[test]
 fn packets_arrive_whole_and_in_order() {
-    let node = |network, index| Node::join(&network, Some(team(3, index))).unwrap().exchange(3);
+    let node = |network, index| Node::join(&network, Some(job_info(3, index))).unwrap().exchange(3);
     assert_clean(3, launch(3, node));
 }
 
 #[test]
 fn jobs_meet_after_node_0_has_left() {
     let node = |network, index| {
-        let mut node = Node::join(&network, Some(team(3, index))).unwrap();
+        let mut node = Node::join(&network, Some(job_info(3, index))).unwrap();
         if index > 0 {
             node.try_the_doorbell();
             node.meet_a_stranger(&network);
@@ -55,10 +55,10 @@ fn jobs_meet_after_node_0_has_left() {
 #[test]
 fn nodes_that_disagree_all_end() {
     let node = |network, index| {
-        let wrong = Node::join(&network, Some(team(3, index))).err().unwrap();
+        let wrong = Node::join(&network, Some(job_info(3, index))).err().unwrap();
         assert!(wrong.to_string().contains(&format!("makes this node {index} of 2")));
-        let team = Team { module: [index as u8; 32], ..team(2, index) };
-        eprintln!("{}", Node::join(&network, Some(team)).err().unwrap());
+        let job_info = JobInfo { module: [index as u8; 32], ..job_info(2, index) };
+        eprintln!("{}", Node::join(&network, Some(job_info)).err().unwrap());
     };
     assert_clean(2, launch(2, node).says(&["disagree on the module", "the job cannot start"]));
 }
@@ -67,7 +67,7 @@ fn nodes_that_disagree_all_end() {
 fn nobody_waits_for_a_node_that_never_joins() {
     let node = |network, index| {
         if index == 1 {
-            let error = Node::join(&network, Some(team(2, index))).err().unwrap();
+            let error = Node::join(&network, Some(job_info(2, index))).err().unwrap();
             assert!(error.to_string().ends_with("the job cannot start: node 0 has ended"));
         }
     };
@@ -77,7 +77,7 @@ fn nobody_waits_for_a_node_that_never_joins() {
 #[test]
 fn a_dropped_link_fails_the_job() {
     let node = |network, index| {
-        let mut node = Node::join(&network, Some(team(2, index))).unwrap();
+        let mut node = Node::join(&network, Some(job_info(2, index))).unwrap();
         if index == 0 {
             assert_eq!(node.ending().unwrap(), "node 1 (here) closed its connection");
         }
@@ -87,12 +87,12 @@ fn a_dropped_link_fails_the_job() {
 
 /// One of two nodes gets a signal, and the other reports what it learns.
 fn strike(network: Network, index: u32, victim: u32, signal: Signal) {
-    let mut node = Node::join(&network, Some(team(2, index))).unwrap();
+    let mut node = Node::join(&network, Some(job_info(2, index))).unwrap();
     let other = ToRelay::Packet(node.address.job().node(1 - index));
     if index == victim {
         node.next().unwrap();
         kill_process(getpid(), signal).unwrap();
-        thread::sleep(PATIENCE);
+        thread::sleep(HANG_TIMEOUT);
     }
     (0..20).for_each(|_| node.send(other.clone(), &[0; 200_000]));
     eprintln!("{:?}", node.next());

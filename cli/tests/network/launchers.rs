@@ -32,11 +32,11 @@ fn a_shell_or_a_batch_script_is_no_launch() {
 
 #[test]
 fn bad_values_are_named() {
-    for (environment, words) in [
+    for (environment, message) in [
         ("PMI_RANK=-1 PMI_SIZE=3", "under Hydra, PMI_RANK must be a whole number, not \"-1\""),
         ("PMI_RANK=3 PMI_SIZE=3", "under Hydra, PMI_RANK (3) must be below PMI_SIZE (3)"),
         ("SLURM_PROCID=0 SLURM_STEP_ID=0", "under Slurm, SLURM_NTASKS must be set"),
     ] {
-        assert_eq!(read(environment), Err(words.into()));
+        assert_eq!(read(environment), Err(message.into()));
     }
 }

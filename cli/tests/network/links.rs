@@ -12,7 +12,7 @@ fn on_each_network(test: fn(&Network)) {
 }
 
 pub fn join_all<const N: usize>(network: &Network) -> [Node; N] {
-    let join = |index| Node::join(network, Some(team(N as u32, index as u32))).unwrap();
+    let join = |index| Node::join(network, Some(job_info(N as u32, index as u32))).unwrap();
     thread::scope(|scope| {
         std::array::from_fn(|index| scope.spawn(move || join(index))).map(|it| it.join().unwrap())
     })
@@ -37,7 +37,7 @@ fn jobs_meet() {
 }
 
 #[test]
-fn a_ring_is_never_lost() {
+fn a_wake_up_is_never_lost() {
     on_each_network(|network| Node::join(network, None).unwrap().try_the_doorbell());
 }
 
@@ -68,13 +68,13 @@ fn a_node_says_for_whom_it_waits_and_can_stop() {
     on_each_network(|network| {
         let said = Cell::new(None);
         let has_said = Cell::new(false);
-        let mut waiting = |words| {
-            let clash = Node::join(network, Some(team(2, 1))).err().unwrap();
+        let mut waiting = |message| {
+            let clash = Node::join(network, Some(job_info(2, 1))).err().unwrap();
             assert!(clash.to_string().contains("disagree on the number of ranks: 2 here, 3 on a"));
-            said.set(Some(words));
+            said.set(Some(message));
             has_said.set(true);
         };
-        let error = network.join("a", Some(team(3, 1)), &mut waiting, &|| has_said.get()).err();
+        let error = network.join("a", Some(job_info(3, 1)), &mut waiting, &|| has_said.get()).err();
         assert!(error.unwrap().to_string().contains("stopped"));
         assert_eq!(said.take().unwrap(), "waiting for nodes 0 and 2 of job job");
     });
@@ -82,7 +82,7 @@ fn a_node_says_for_whom_it_waits_and_can_stop() {
 
 #[test]
 fn a_bad_url_is_explained_and_never_repeated() {
-    for (url, words) in [
+    for (url, message) in [
         ("127.0.0.1:1/secret", "must have the form ws://"),
         ("http://127.0.0.1:1/secret", "must have the form ws://"),
         ("ws://secret@127.0.0.1:1", "RMPI_WASM_TOKEN"),
@@ -91,7 +91,7 @@ fn a_bad_url_is_explained_and_never_repeated() {
         ("ws://127.0.0.1:1/#secret", "RMPI_WASM_TOKEN"),
     ] {
         let error = Network::relay(url, None, None).err().unwrap().to_string();
-        assert!(error.contains(words) && !error.contains("secret"), "{url}: {error}");
+        assert!(error.contains(message) && !error.contains("secret"), "{url}: {error}");
     }
 }
 
@@ -102,6 +102,6 @@ fn an_address_with_no_relay_is_named() {
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let url = format!("ws://{}", socket.local_addr().unwrap());
     let error = Node::join(&Network::relay(&url, None, None).unwrap(), None).err().unwrap();
-    let words = format!("cannot reach the relay at {url}: Connection refused");
-    assert!(error.to_string().starts_with(&words), "{error}");
+    let message = format!("cannot reach the relay at {url}: Connection refused");
+    assert!(error.to_string().starts_with(&message), "{error}");
 }

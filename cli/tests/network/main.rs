@@ -11,10 +11,10 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use rmpi_wasm::cluster::{Link, LinkError, Network};
-use rmpi_wire::{Bytes, FromRelay, NodeId, Team, ToRelay, decode, encode};
+use rmpi_wire::{Bytes, FromRelay, JobInfo, NodeId, ToRelay, decode, encode};
 
 /// Far longer than any test needs, so that only a hang reaches it.
-const PATIENCE: Duration = Duration::from_secs(120);
+const HANG_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Set in a process that [`again`] has started.
 const INSIDE: &str = "RMPI_TEST_INSIDE";
@@ -26,9 +26,9 @@ fn again(launcher: &mut Command) -> support::Finished {
     support::finish(launcher.env(INSIDE, "1"))
 }
 
-fn team(nodes: u32, index: u32) -> Team {
+fn job_info(nodes: u32, index: u32) -> JobInfo {
     let (name, settings) = ("job".into(), String::new());
-    Team { name, nodes, ranks: nodes, module: [0; 32], settings, index: Some(index) }
+    JobInfo { name, nodes, ranks: nodes, module: [0; 32], settings, index: Some(index) }
 }
 
 struct Node {
@@ -37,10 +37,11 @@ struct Node {
 }
 
 impl Node {
-    fn join(network: &Network, team: Option<Team>) -> Result<Self, LinkError> {
+    fn join(network: &Network, job_info: Option<JobInfo>) -> Result<Self, LinkError> {
         let began = Instant::now();
-        let (seat, link) = network.join("here", team, &mut drop, &|| began.elapsed() > PATIENCE)?;
-        Ok(Self { address: seat.node, link })
+        let (identity, link) =
+            network.join("here", job_info, &mut drop, &|| began.elapsed() > HANG_TIMEOUT)?;
+        Ok(Self { address: identity.node, link })
     }
 
     fn send(&mut self, header: ToRelay, payload: &[u8]) {
@@ -64,12 +65,12 @@ impl Node {
             if let Some(frame) = self.poll()? {
                 return Ok(frame);
             }
-            self.link.doorbell().wait(PATIENCE);
-            assert!(began.elapsed() < PATIENCE, "nothing comes");
+            self.link.doorbell().wait(HANG_TIMEOUT);
+            assert!(began.elapsed() < HANG_TIMEOUT, "nothing comes");
         }
     }
 
-    /// How a job has ended, which must be the next news.
+    /// How a job has ended, which the next frame must say.
     fn ending(&mut self) -> Option<String> {
         let FromRelay::Ended { failure, .. } = self.next().unwrap().0 else { panic!("no ending") };
         failure
@@ -93,7 +94,7 @@ impl Node {
         let mut unsent = (0..PACKETS).flat_map(all).peekable();
         let mut counts = vec![0; nodes as usize];
         while unsent.peek().is_some() || counts.iter().any(|&count| count < PACKETS) {
-            assert!(began.elapsed() < PATIENCE, "only {counts:?} have come");
+            assert!(began.elapsed() < HANG_TIMEOUT, "only {counts:?} have come");
             let frame = self.poll().unwrap();
             if let Some((header, bytes)) = &frame {
                 let FromRelay::Packet(from) = *header else { panic!("{header:?}") };
@@ -103,7 +104,7 @@ impl Node {
             }
             match unsent.next_if(|_| self.link.has_room()) {
                 Some((to, number)) => self.send(ToRelay::Packet(to), &payload(own, to, number)),
-                None if frame.is_none() => self.link.doorbell().wait(PATIENCE),
+                None if frame.is_none() => self.link.doorbell().wait(HANG_TIMEOUT),
                 None => {}
             }
         }
@@ -112,13 +113,13 @@ impl Node {
 
     /// Another job joins, finds this one by name, writes to it, and goes.
     fn meet_a_stranger(&mut self, network: &Network) {
-        let (ask, service) = (1, self.address.0.to_string());
-        let answer = FromRelay::Answer { ask, result: Ok("port".into()) };
-        self.send(ToRelay::Publish { ask, service: service.clone(), port: "port".into() }, &[]);
+        let (request, service) = (1, self.address.0.to_string());
+        let answer = FromRelay::Answer { request, result: Ok("port".into()) };
+        self.send(ToRelay::Publish { request, service: service.clone(), port: "port".into() }, &[]);
         assert_eq!(self.next().unwrap().0, answer);
 
         let mut stranger = Self::join(network, None).unwrap();
-        stranger.send(ToRelay::Lookup { ask, service }, &[]);
+        stranger.send(ToRelay::Lookup { request, service }, &[]);
         assert_eq!(stranger.next().unwrap().0, answer);
         self.send(ToRelay::Watch(stranger.address.job()), &[]);
         self.send(ToRelay::Packet(stranger.address), b"hello");
@@ -130,16 +131,16 @@ impl Node {
         assert_eq!(self.ending(), None);
     }
 
-    /// Rings before a wait and during one, none of which may be lost.
+    /// Wakes the link before a wait and during one. Neither wake-up may be lost.
     fn try_the_doorbell(&mut self) {
         let (doorbell, began) = (self.link.doorbell(), Instant::now());
         for _ in 0..200 {
             assert_eq!(self.poll().unwrap(), None);
             let ringer = doorbell.clone();
             let ringing = std::thread::spawn(move || ringer.ring());
-            doorbell.wait(PATIENCE);
+            doorbell.wait(HANG_TIMEOUT);
             ringing.join().unwrap();
         }
-        assert!(began.elapsed() < PATIENCE);
+        assert!(began.elapsed() < HANG_TIMEOUT);
     }
 }

@@ -2,7 +2,7 @@ use std::process::Command;
 
 use super::links::{exchange_among_three, join_all};
 use super::support::cluster::RelayProcess;
-use super::support::{Scratch, finish, freeze, process_figure, rmpi_wasm};
+use super::support::{Scratch, finish, freeze, process_status, rmpi_wasm};
 use super::*;
 
 impl RelayProcess {
@@ -86,9 +86,9 @@ fn wss_needs_a_trusted_certificate_for_the_host() {
 fn a_killed_relay_is_noticed() {
     let relay = RelayProcess::start();
     let mut node = Node::join(&relay.network(None), None).unwrap();
-    let words = format!("lost the relay at {}: ", relay.url);
+    let message = format!("lost the relay at {}: ", relay.url);
     drop(relay);
-    assert!(node.next().unwrap_err().to_string().starts_with(&words));
+    assert!(node.next().unwrap_err().to_string().starts_with(&message));
     node.link.close();
 }
 
@@ -103,7 +103,7 @@ fn a_frozen_relay_is_noticed_and_a_quiet_one_is_not() {
         let running = scope.spawn(|| node.next().unwrap_err());
         let began = Instant::now();
         while began.elapsed() < Duration::from_secs(13) {
-            idle.link.doorbell().wait(PATIENCE);
+            idle.link.doorbell().wait(HANG_TIMEOUT);
             assert_eq!(idle.poll().unwrap(), None);
         }
         assert_eq!(running.join().unwrap().to_string(), "the relay has been silent for 10 s");
@@ -116,7 +116,7 @@ fn a_frozen_relay_is_noticed_and_a_quiet_one_is_not() {
 fn a_slow_reader_leaves_the_relays_memory_flat() {
     let relay = RelayProcess::start();
     let [mut sender, mut reader] = join_all(&relay.network(None));
-    let before = process_figure(relay.child.id(), "VmHWM");
+    let before = process_status(relay.child.id(), "VmHWM");
     let (payload, mut unread) = (vec![1; 256 << 10], 0);
     for _ in 0..2000 {
         // The reader takes a packet only when the sender is stuck.
@@ -127,6 +127,6 @@ fn a_slow_reader_leaves_the_relays_memory_flat() {
         unread += 1;
     }
     assert!(unread < 400, "{unread} packets are on their way");
-    let growth = process_figure(relay.child.id(), "VmHWM") - before;
+    let growth = process_status(relay.child.id(), "VmHWM") - before;
     assert!(growth < 32 << 10, "the relay has grown by {growth} KiB");
 }

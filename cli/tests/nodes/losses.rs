@@ -1,6 +1,6 @@
 //! A node or a relay that is killed, frozen or slow.
 
-use super::support::{Scratch, collect, freeze, process_figure};
+use super::support::{Scratch, collect, freeze, process_status};
 use super::*;
 
 const ENDLESS: &str = r#"
@@ -83,7 +83,7 @@ fn a_slow_receiver_slows_its_sender_and_nobody_hoards() {
     let module = scratch.program("flood", body);
     let mut nodes = [0, 1].map(|index| relay.node(Host::Native, index, &module));
     await_line(&mut nodes[1].stdout, "done");
-    let peak = |child: &Child| process_figure(child.id(), "VmHWM") >> 10;
+    let peak = |child: &Child| process_status(child.id(), "VmHWM") >> 10;
     let peaks = [peak(&relay.child), peak(&nodes[0]), peak(&nodes[1])];
     assert!(peaks[0] < 48 && peaks[1] < 160 && peaks[2] < 200, "{peaks:?} MiB");
     drop(nodes[0].stdin.take());

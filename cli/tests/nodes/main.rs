@@ -1,8 +1,9 @@
-//! Jobs that span processes and tabs, and jobs that meet, through the real commands.
+//! Jobs that span processes and tabs, and jobs that connect to each other, through the real
+//! commands.
 
-mod gathering;
+mod connecting;
 mod losses;
-mod meeting;
+mod startup;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -22,7 +23,7 @@ enum Host {
 }
 
 impl RelayProcess {
-    /// A whole job that can meet others.
+    /// A job of one node that can connect to others.
     fn job(&self, host: Host, ranks: u32, options: &[&str], module: &Path) -> Command {
         let browser = if host == Host::Tab { &["--browser"][..] } else { &[] };
         job(ranks, &[&["--relay", &self.url], browser, options].concat(), module)

@@ -1,7 +1,7 @@
 //! What a job can reach, and what it leaves to the others.
 
 use super::*;
-use crate::support::{collect, cpu_ticks, process_figure};
+use crate::support::{collect, cpu_ticks, process_status};
 
 #[test]
 fn paths_and_links_lead_nowhere() {
@@ -45,7 +45,7 @@ fn a_worker_is_confined_and_has_nothing_of_the_services() {
     let mut client = service.tenant("ada", &[]).start(1, &service.scratch.program("wait", WAIT));
     let [worker] = service.workers()[..] else { panic!("a job is one process") };
     assert_eq!(fs::read(format!("/proc/{worker}/environ")).unwrap(), b"");
-    assert_eq!(["NoNewPrivs", "Seccomp:"].map(|name| process_figure(worker, name)), [1, 2]);
+    assert_eq!(["NoNewPrivs", "Seccomp:"].map(|name| process_status(worker, name)), [1, 2]);
     let open = fs::read_dir(format!("/proc/{worker}/fd")).unwrap().flatten();
     let open: Vec<_> =
         open.map(|it| fs::read_link(it.path()).unwrap().display().to_string()).collect();
@@ -81,7 +81,7 @@ fn many_ranks_take_no_larger_share_of_the_processor() {
     let spin = service.scratch.program("spin", spin);
     let mut clients = vec![service.tenant("greedy", &[]).start(64, &spin)];
     let greedy = service.workers()[0];
-    eventually(|| process_figure(greedy, "Threads") > 60);
+    eventually(|| process_status(greedy, "Threads") > 60);
     clients.push(service.tenant("modest", &[]).start(1, &spin));
     let modest = service.workers().into_iter().find(|&worker| worker != greedy).unwrap();
 

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use ureq::unversioned::multipart::{Form, Part};
 
 use super::*;
-use crate::support::{collect, process_figure};
+use crate::support::{collect, process_status};
 
 fn agent() -> ureq::Agent {
     ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into()
@@ -154,12 +154,12 @@ fn large_bodies_take_no_memory() {
     let names: Vec<_> = (0..2000).map(|number| number.to_string()).collect();
     let mut parts: Vec<_> = names.iter().map(|name| ("file", &**name, &b"x"[..])).collect();
     parts.extend([("file", "large", &*endless), ("module", "", &module)]);
-    let before = process_figure(service.child.id(), "VmHWM");
+    let before = process_status(service.child.id(), "VmHWM");
     assert!(post_parts(&service, &ada, &parts).starts_with("HTTP/1.1 201"));
     post(&service, &ada, &endless, "x");
     post(&service, &ada, &[b"--x\r\n", &*endless].concat(), "x");
     post_parts(&service, &ada, &[("spec", "", &endless)]);
-    let growth = process_figure(service.child.id(), "VmHWM") - before;
+    let growth = process_status(service.child.id(), "VmHWM") - before;
     assert!(growth < 24 << 10, "the service has grown by {growth} KiB");
     assert_eq!(ada.jobs().len(), 1);
 }

@@ -3,10 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod connecting;
 mod containment;
 mod hostile;
 mod http;
-mod meeting;
 mod restarts;
 mod submitting;
 mod tenants;

@@ -18,7 +18,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use tempfile::TempDir;
 
 /// Far longer than any test needs, so that only a hang reaches it.
-const PATIENCE: Duration = Duration::from_secs(180);
+const HANG_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// Whether this is the test crate `browser`, in which every [`job`] runs with `--browser`.
 pub fn in_browser() -> bool {
@@ -147,7 +147,7 @@ pub fn until_up(command: &mut Command) -> Child {
 /// Waits for a child, reading the pipes that have not been taken from it. Panics if it hangs.
 pub fn collect(mut child: Child) -> Finished {
     let (stdout, stderr) = (read_all(child.stdout.take()), read_all(child.stderr.take()));
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + HANG_TIMEOUT;
     while child.try_wait().unwrap().is_none() && Instant::now() < deadline {
         thread::sleep(Duration::from_millis(2));
     }
@@ -177,7 +177,8 @@ fn read_all(pipe: Option<impl Read + Send + 'static>) -> thread::JoinHandle<Stri
     })
 }
 
-/// A folder for one test's files, removed when it is dropped. Its name has a space and an accent.
+/// A folder for one test's files, removed when it is dropped. Its name has a space and an accent,
+/// to catch bad quoting.
 pub struct Scratch(TempDir);
 
 impl Scratch {
@@ -249,7 +250,7 @@ pub fn build(source: &Path, scratch: &Scratch, flags: &[&str]) -> PathBuf {
 }
 
 /// A number from Linux's `/proc/PID/status`, such as `Threads`, or `VmHWM` in KiB.
-pub fn process_figure(pid: u32, name: &str) -> u64 {
+pub fn process_status(pid: u32, name: &str) -> u64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with(name)).unwrap();
     line.split_whitespace().nth(1).unwrap().parse().unwrap()

@@ -122,7 +122,9 @@ impl Agent {
                 }
             }
             Ok((FromRelay::Ended { job, failure }, _)) => self.end_job(job, failure),
-            Ok((FromRelay::Answer { ask, result }, _)) => self.take_relay_answer(ask, result),
+            Ok((FromRelay::Answer { request, result }, _)) => {
+                self.take_relay_answer(request, result)
+            }
             Ok(_) => {}
             Err(fault) => self.events.push_back(Event::Lost(format!("the relay failed: {fault}"))),
         }

@@ -66,12 +66,14 @@ impl Agent {
         let mut wait = |class, spawn| self.pending.add(Waiter { slot, number, class, spawn });
         let request = match query {
             Query::Publish { service, port } => {
-                ToRelay::Publish { ask: wait(Class::Service, None), service, port }
+                ToRelay::Publish { request: wait(Class::Service, None), service, port }
             }
             Query::Unpublish { service, port } => {
-                ToRelay::Unpublish { ask: wait(Class::Service, None), service, port }
+                ToRelay::Unpublish { request: wait(Class::Service, None), service, port }
             }
-            Query::Lookup { service } => ToRelay::Lookup { ask: wait(Class::Name, None), service },
+            Query::Lookup { service } => {
+                ToRelay::Lookup { request: wait(Class::Name, None), service }
+            }
             Query::Spawn { programs, group } => {
                 let parent = IntercommInfo { context: self.local.fresh_context(), remote: group };
                 let ranks = programs.iter().map(|program| program.ranks).sum();
@@ -160,10 +162,10 @@ impl Agent {
 
     pub(super) fn take_relay_answer(
         &mut self,
-        ask: u32,
+        request: u32,
         result: std::result::Result<String, String>,
     ) {
-        if let Some(waiter) = self.pending.waiters.remove(&ask) {
+        if let Some(waiter) = self.pending.waiters.remove(&request) {
             self.end_wait(&waiter, result.map(String::into_bytes));
         }
     }

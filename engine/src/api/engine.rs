@@ -94,7 +94,7 @@ pub struct Engine {
 impl Engine {
     /// Makes the engine of the rank in `slot`. It touches neither the guest's memory nor the arena.
     pub fn new(platform: Box<dyn Platform>, node: Node, slot: Slot, settings: Settings) -> Self {
-        let context = |salt| derive_context(node.seat.secret, &[salt]);
+        let context = |salt| derive_context(node.identity.secret, &[salt]);
         let world = Comm::with_rank(node.first_rank + slot, context(0), Group::world(&node), 0);
         let comm_self = Comm::with_rank(0, context(1), Group::range(node.process(slot), 1), 0);
         let memory_limit = settings.memory_limit.unwrap_or(MEMORY_LIMIT);

@@ -122,7 +122,7 @@ impl Channel {
     /// calls nor another job's messages.
     pub(crate) fn private(&self) -> Self {
         Self::tagged(&self.framework, self.comm.clone(), ContextKind::Collectives, i32::MIN)
-            .with_key(MatchKey(self.owner().node.seat.secret))
+            .with_key(MatchKey(self.owner().node.identity.secret))
     }
 
     /// The context of whatever this call makes.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use rmpi_wire::{JobId, Seat};
+use rmpi_wire::{JobId, NodeIdentity};
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, MaxSteps, Runner, future, thread};
 
@@ -44,8 +44,10 @@ fn interleave(
     program: impl AsyncFn(&mut Guest) + Copy + Send + Sync + 'static,
 ) {
     let job = move |lends| {
-        let node =
-            Node { cores, ..Node::new(Seat { node: JobId::new(1).node(0), secret: 1 }, 1, ranks) };
+        let node = Node {
+            cores,
+            ..Node::new(NodeIdentity { node: JobId::new(1).node(0), secret: 1 }, 1, ranks)
+        };
         let platform = Simulated::new(&node, lends, interrupt);
         let start = |slot| {
             let mut guest = Guest::new(&platform, &node, slot, &Settings::default());

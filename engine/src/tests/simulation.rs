@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use fastrand::Rng;
-use rmpi_wire::{JobId, Seat};
+use rmpi_wire::{JobId, NodeIdentity};
 
 use super::network::Network;
 use super::platform::{GUEST_BYTES, Simulated};
@@ -222,7 +222,7 @@ pub fn simulate_over<T>(
             cores: 1 << ((seed + u64::from(index)) % 8),
             reach: if nodes > 1 { Reach::Private } else { Reach::Alone },
             ..Node::new(
-                Seat { node: JobId::new(seed << 32).node(index), secret: seed },
+                NodeIdentity { node: JobId::new(seed << 32).node(index), secret: seed },
                 nodes,
                 ranks,
             )

@@ -1,4 +1,4 @@
-//! Copies the granted folders for a tab.
+//! Takes a snapshot of the granted folders, for a tab's in-memory file system.
 //!
 //! In the tab each file has its canonical path of this machine, so grants that overlap agree.
 
@@ -8,13 +8,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use rmpi_report::{Inert, Size};
+use rmpi_report::{Escaped, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Grant};
 
-/// The limit of the tab's file system, against which each name counts too.
-pub const MOST_FILE_BYTES: u64 = 1 << 30;
+/// The capacity of the tab's file system. Each entry also counts `NAME_BYTES` against it.
+pub const MAX_FILE_BYTES: u64 = 1 << 30;
 const NAME_BYTES: u64 = 1024;
 
 /// The twin of `Change` in `protocol.ts`. The path lacks its first slash.
@@ -47,12 +47,12 @@ pub struct Mount {
 pub struct Files {
     pub mounts: Vec<Mount>,
     pub entries: Vec<Entry>,
-    /// Those of the files, one after another.
+    /// The contents of all files, concatenated in the order of `entries`.
     pub contents: Bytes,
     counted: u64,
 }
 
-/// What stands at a path.
+/// What a path holds at some moment.
 #[derive(PartialEq)]
 pub enum Version {
     File(Bytes),
@@ -78,8 +78,8 @@ impl Entry {
 
 /// The granted folders, as they were when they were copied.
 pub struct Folders {
-    /// Those that lie in no other.
-    pub tops: Vec<PathBuf>,
+    /// The outermost granted folders.
+    pub roots: Vec<PathBuf>,
     pub copied: HashMap<PathBuf, Version>,
 }
 
@@ -96,12 +96,12 @@ impl Folders {
                 folders.insert(path);
             }
         }
-        let mut tops = Vec::from_iter(folders);
-        tops.dedup_by(|inner, outer| inner.starts_with(outer));
+        let mut roots = Vec::from_iter(folders);
+        roots.dedup_by(|inner, outer| inner.starts_with(outer));
         // Everything is listed before anything is read, so that too much is refused quickly.
-        for top in &tops {
-            files.counted += NAME_BYTES * top.ancestors().count() as u64;
-            files.list(top).map_err(|cause| uncopied(top, cause))?;
+        for root in &roots {
+            files.counted += NAME_BYTES * root.ancestors().count() as u64;
+            files.list(root).map_err(|cause| copy_error(root, cause))?;
         }
         let mut contents = Vec::new();
         for Entry { path, kind, .. } in &mut files.entries {
@@ -109,39 +109,39 @@ impl Folders {
                 let path = Path::new("/").join(path);
                 let read =
                     File::open(&path).and_then(|it| it.take(*size).read_to_end(&mut contents));
-                *size = read.map_err(|cause| uncopied(&path, cause))? as u64;
+                *size = read.map_err(|cause| copy_error(&path, cause))? as u64;
             }
         }
         files.contents = contents.into();
         let mut contents = files.contents.clone();
         let copied = files.entries.iter().filter_map(|entry| entry.unpack(&mut contents)).collect();
-        Ok((Self { tops, copied }, files))
+        Ok((Self { roots, copied }, files))
     }
 }
 
 impl Files {
-    fn list(&mut self, top: &Path) -> io::Result<()> {
-        let mut ahead = vec![top.to_owned()];
-        while let Some(path) = ahead.pop() {
-            let facts = fs::symlink_metadata(&path)?;
+    fn list(&mut self, root: &Path) -> io::Result<()> {
+        let mut pending = vec![root.to_owned()];
+        while let Some(path) = pending.pop() {
+            let metadata = fs::symlink_metadata(&path)?;
             // WASI has no name for what is not UTF-8, and a tab no use for a device or a pipe.
             let kind = if path.to_str().is_none() {
                 continue;
-            } else if facts.is_dir() {
+            } else if metadata.is_dir() {
                 for entry in fs::read_dir(&path)? {
-                    ahead.push(entry?.path());
+                    pending.push(entry?.path());
                 }
                 Kind::Folder
-            } else if facts.is_symlink() {
+            } else if metadata.is_symlink() {
                 Kind::Link { target: fs::read_link(&path)?.to_string_lossy().into_owned().into() }
-            } else if facts.is_file() {
-                Kind::File { size: facts.len() }
+            } else if metadata.is_file() {
+                Kind::File { size: metadata.len() }
             } else {
                 continue;
             };
-            self.counted += NAME_BYTES + if facts.is_dir() { 0 } else { facts.len() };
-            if self.counted > MOST_FILE_BYTES {
-                let limit = Size(MOST_FILE_BYTES);
+            self.counted += NAME_BYTES + if metadata.is_dir() { 0 } else { metadata.len() };
+            if self.counted > MAX_FILE_BYTES {
+                let limit = Size(MAX_FILE_BYTES);
                 return Err(io::Error::other(format!("a tab's files may hold {limit} in all")));
             }
             self.entries.push(Entry { path: in_the_tab(&path), kind, appended: false });
@@ -160,8 +160,8 @@ fn in_the_tab(canonical: &Path) -> PathBuf {
     canonical.components().skip(1).collect()
 }
 
-fn uncopied(path: &Path, cause: io::Error) -> Error {
+fn copy_error(path: &Path, cause: io::Error) -> Error {
     let advice = "Grant a folder that holds only what the job needs.";
-    let path = Inert(&path.to_string_lossy()).to_string();
+    let path = Escaped(&path.to_string_lossy()).to_string();
     Error::Browser(format!("cannot copy {path} into the browser: {cause}\n{advice}"))
 }

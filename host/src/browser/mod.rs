@@ -15,44 +15,44 @@ pub use process::Browser;
 use self::folders::Folders;
 use self::http::Server;
 use self::process::Process;
-use self::session::{Event, Session, Work};
+use self::session::{Event, Resources, Session};
 use self::write_back::write_back;
 use crate::cluster::Network;
 use crate::job::Limits;
 use crate::output::Output;
 use crate::{Error, Job, Outcome, Recorder};
 
-const DOZE: Duration = Duration::from_millis(20);
+const POLL_PERIOD: Duration = Duration::from_millis(20);
 /// How long a browser may take to open the page.
-const OPENING_TIME: Duration = Duration::from_secs(120);
-/// How long the page may take to end a job and hand in its files.
-const STOPPING_TIME: Duration = Duration::from_secs(60);
+const OPEN_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long the page may take to stop a job and send back its files.
+const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn run(job: Job, browser: &Browser) -> Result<Outcome, Error> {
     job.program.module.admit(job.ranks, job.settings.memory_limit.unwrap_or(u64::MAX))?;
-    let cannot_start = |cause: io::Error| browser.trouble(format_args!("cannot start: {cause}"));
+    let cannot_start = |cause: io::Error| browser.error(format_args!("cannot start: {cause}"));
     let (folders, files) = Folders::read(&job.grants)?;
-    let work = Work::new(&job, files, &browser.page)?;
+    let resources = Resources::new(&job, files, &browser.page)?;
     let relay_host =
         job.place.network.as_ref().and_then(Network::relay_access).map(|(relay, _)| relay.host());
     let output = Output::start(job.sink, job.sources).map_err(cannot_start)?;
     let (sender, events) = mpsc::channel();
-    let session = Session::new(work, job.stdin, output.clone(), sender);
+    let session = Session::new(resources, job.stdin, output.clone(), sender);
     let mut limits = Limits::starting_now(None, job.canceller);
 
-    // The browser goes before its server, whichever way this block ends.
+    // The browser is dropped before its server, however this block ends.
     let end = (|| {
         let server = Server::start(session.clone()).map_err(cannot_start)?;
         let mut process = Process::start(browser, &server.url, relay_host).map_err(cannot_start)?;
-        let watch =
-            Watch { session: &session, output: &output, events, folders, recorder: job.recorder };
-        watch.until_the_end(&mut process, &mut limits, job.timeout)
+        let monitor =
+            Monitor { session: &session, output: &output, events, folders, recorder: job.recorder };
+        monitor.run(&mut process, &mut limits, job.timeout)
     })();
     session.stop();
     output.finish(&limits, end)
 }
 
-struct Watch<'a> {
+struct Monitor<'a> {
     session: &'a Session,
     output: &'a Output,
     events: Receiver<Event>,
@@ -60,8 +60,8 @@ struct Watch<'a> {
     recorder: Option<Recorder>,
 }
 
-impl Watch<'_> {
-    fn until_the_end(
+impl Monitor<'_> {
+    fn run(
         &self,
         process: &mut Process,
         limits: &mut Limits,
@@ -70,14 +70,14 @@ impl Watch<'_> {
         let (began, mut opened, mut started) = (Instant::now(), false, false);
         let mut stopped: Option<(Instant, Outcome)> = None;
         loop {
-            match self.events.recv_timeout(DOZE) {
+            match self.events.recv_timeout(POLL_PERIOD) {
                 Ok(Event::Opened) => opened = true,
                 Ok(Event::Started) => {
                     started = true;
                     limits.start_clock(timeout);
                 }
                 Ok(Event::Refused(message)) => return Err(Error::Browser(message)),
-                Ok(Event::Lost) => return Err(process.trouble("lost the job's tab")),
+                Ok(Event::Lost) => return Err(process.error("lost the job's tab")),
                 Ok(Event::Traced(trace)) => {
                     if let Some(recorder) = &self.recorder {
                         self.output.record(trace, recorder)
@@ -88,11 +88,11 @@ impl Watch<'_> {
                         (Outcome::Cancelled | Outcome::Success, Some((_, reason))) => reason,
                         (outcome, _) => outcome,
                     };
-                    return Ok(self.unless_lost(outcome, write_back(&self.folders, changes)));
+                    return Ok(self.with_write_back(outcome, write_back(&self.folders, changes)));
                 }
-                Err(_) if process.has_exited() => return Err(process.trouble("exited")),
-                Err(_) if !opened && began.elapsed() > OPENING_TIME => {
-                    return Err(process.trouble("did not open the job's page"));
+                Err(_) if process.has_exited() => return Err(process.error("exited")),
+                Err(_) if !opened && began.elapsed() > OPEN_TIMEOUT => {
+                    return Err(process.error("did not open the job's page"));
                 }
                 Err(_) => {}
             }
@@ -105,14 +105,14 @@ impl Watch<'_> {
             if let Some((_, reason)) = stopped.take_if(|_| !started) {
                 return Ok(reason);
             }
-            if stopped.as_ref().is_some_and(|(at, _)| at.elapsed() > STOPPING_TIME) {
-                return Err(process.trouble("did not end the job"));
+            if stopped.as_ref().is_some_and(|(at, _)| at.elapsed() > STOP_TIMEOUT) {
+                return Err(process.error("did not end the job"));
             }
         }
     }
 
     /// A job whose files were lost is no success.
-    fn unless_lost(&self, outcome: Outcome, written: io::Result<()>) -> Outcome {
+    fn with_write_back(&self, outcome: Outcome, written: io::Result<()>) -> Outcome {
         match written.map_err(Outcome::OutputFailed) {
             Ok(()) => outcome,
             Err(loss) if outcome.exit_status() == 0 => loss,

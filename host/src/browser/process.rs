@@ -1,4 +1,4 @@
-//! Finds a browser, starts it with a profile of its own, and leaves nothing of it behind.
+//! Finds a browser, starts it with a temporary profile, and removes both when the job ends.
 
 use std::ffi::OsStr;
 use std::fmt::Display;
@@ -10,7 +10,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use rmpi_report::Inert;
+use rmpi_report::Escaped;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getuid, kill_process_group, waitpgid};
 use tempfile::TempDir;
@@ -80,11 +80,11 @@ impl Browser {
         Ok(Self { program: which::which(name).map_err(absent)?, page: page.into() })
     }
 
-    pub(super) fn trouble(&self, what: impl Display) -> Error {
+    pub(super) fn error(&self, what: impl Display) -> Error {
         Error::Browser(format!("the browser {} {what}\n{ADVICE}", self.program.display()))
     }
 
-    /// The browser gets no address for any name, unless the job's relay has one.
+    /// DNS is disabled in the browser, except as far as the job's relay needs it.
     fn command(&self, profile: &Path, relay_host: Option<&str>) -> io::Result<Command> {
         let mut command = Command::new(&self.program);
         let name = self.program.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -123,12 +123,12 @@ impl<'a> Process<'a> {
         let private = Permissions::from_mode(0o700);
         let profile = tempfile::Builder::new().prefix("rmpi-").permissions(private).tempdir()?;
         // The URL is a secret, and every user can read a command line.
-        let door = profile.path().join("job.html");
-        fs::write(&door, format!("<!doctype html><script>location.replace('{url}')</script>"))?;
+        let redirect = profile.path().join("job.html");
+        fs::write(&redirect, format!("<!doctype html><script>location.replace('{url}')</script>"))?;
         let log = File::create(profile.path().join("log"))?;
 
         let mut command = browser.command(profile.path(), relay_host)?;
-        command.arg(door).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        command.arg(redirect).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         #[cfg(target_os = "linux")]
         // SAFETY: the closure makes one system call, and touches no memory.
         unsafe {
@@ -143,11 +143,11 @@ impl<'a> Process<'a> {
     }
 
     /// An error that says what the browser did, with the last line that it printed.
-    pub fn trouble(&self, what: &str) -> Error {
+    pub fn error(&self, what: &str) -> Error {
         let log = fs::read(self.profile.path().join("log")).unwrap_or_default();
         match String::from_utf8_lossy(&log).trim_end().lines().last() {
-            Some(last) => self.browser.trouble(format_args!("{what}; it said: {}", Inert(last))),
-            None => self.browser.trouble(what),
+            Some(last) => self.browser.error(format_args!("{what}; it said: {}", Escaped(last))),
+            None => self.browser.error(what),
         }
     }
 }

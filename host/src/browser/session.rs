@@ -1,4 +1,4 @@
-//! The answers to the page's requests. `web/src/command.ts` is the other half.
+//! Handles the page's requests. The page's side is `web/src/command.ts`.
 
 use std::collections::HashMap;
 use std::fs;
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::sync::watch;
 
-use super::folders::{Entry, Files, MOST_FILE_BYTES, names_in_the_root};
+use super::folders::{Entry, Files, MAX_FILE_BYTES, names_in_the_root};
 use super::write_back::Changes;
 use crate::output::Output;
 use crate::trace::Trace;
@@ -25,9 +25,9 @@ const INPUT_CHUNK: usize = 64 << 10;
 const BYTES: &str = "application/octet-stream";
 
 /// A content type and a body.
-type Answer = (&'static str, Bytes);
+type Reply = (&'static str, Bytes);
 
-/// What the page has told.
+/// What the page has reported.
 pub enum Event {
     Opened,
     Started,
@@ -38,10 +38,10 @@ pub enum Event {
     Lost,
 }
 
-/// The page and its job, by the names under which the browser fetches them.
-pub struct Work(HashMap<String, Answer>);
+/// The page, its scripts and its job, by the names under which the browser fetches them.
+pub struct Resources(HashMap<String, Reply>);
 
-impl Work {
+impl Resources {
     pub fn new(job: &Job, files: Files, page: &Path) -> Result<Self, Error> {
         let priorities = job.priorities.as_ref().ok_or_else(|| {
             let why = "a browser has only the built-in collective modules";
@@ -56,7 +56,7 @@ impl Work {
             .map(|network| network.relay_access().ok_or_else(unreachable))
             .transpose()?;
         let (relay, token) = relay.unzip();
-        let order = json!({
+        let request = json!({
             "nodes": place.nodes,
             "node": place.index,
             "job": place.name,
@@ -68,7 +68,7 @@ impl Work {
             "env": job.env,
             "ranks": job.ranks,
             "maxMemory": job.settings.memory_limit.map(|bytes| bytes.min(1 << 53)),
-            "maxFileBytes": MOST_FILE_BYTES,
+            "maxFileBytes": MAX_FILE_BYTES,
             "collectives": (!priorities.is_empty()).then(|| priorities.join(",")),
             "verbose": job.settings.verbose,
             "debugging": job.settings.debugging,
@@ -77,17 +77,17 @@ impl Work {
             "grants": { "mounts": files.mounts, "tops": names_in_the_root() },
             "entries": files.entries,
         });
-        let mut answers = HashMap::from(
+        let mut replies = HashMap::from(
             [
                 ("", ("text/html", PAGE.into())),
-                ("job", ("application/json", order.to_string().into())),
+                ("job", ("application/json", request.to_string().into())),
                 ("module", (BYTES, Bytes::from_owner(job.program.module.bytes.clone()))),
                 ("files", (BYTES, files.contents)),
             ]
-            .map(|(name, answer)| (String::from(name), answer)),
+            .map(|(name, reply)| (String::from(name), reply)),
         );
         for (index, program) in job.spawnable.iter().enumerate() {
-            answers.insert(
+            replies.insert(
                 format!("spawn{index}"),
                 (BYTES, Bytes::from_owner(program.module.bytes.clone())),
             );
@@ -99,14 +99,14 @@ impl Work {
             let bytes = fs::read(&path).map_err(|cause| {
                 Error::Browser(format!("cannot read {}: {cause}\nRun `make`.", path.display()))
             })?;
-            answers.insert(name.into(), (kind, bytes.into()));
+            replies.insert(name.into(), (kind, bytes.into()));
         }
-        Ok(Self(answers))
+        Ok(Self(replies))
     }
 }
 
 pub struct Session {
-    work: Work,
+    resources: Resources,
     stdin: Mutex<Box<dyn Read + Send>>,
     output: Arc<Output>,
     events: Sender<Event>,
@@ -133,12 +133,18 @@ struct End {
 
 impl Session {
     pub fn new(
-        work: Work,
+        resources: Resources,
         stdin: Box<dyn Read + Send>,
         output: Arc<Output>,
         events: Sender<Event>,
     ) -> Arc<Self> {
-        Arc::new(Self { work, stdin: Mutex::new(stdin), output, events, stopping: <_>::default() })
+        Arc::new(Self {
+            resources,
+            stdin: Mutex::new(stdin),
+            output,
+            events,
+            stopping: <_>::default(),
+        })
     }
 
     /// Tells the page to end the job.
@@ -151,33 +157,33 @@ impl Session {
     }
 
     /// May take as long as the job runs. `None` refuses the request.
-    pub async fn respond(self: Arc<Self>, name: &str, body: Bytes) -> Option<Answer> {
-        let tell = |event| self.events.send(event).ok();
+    pub async fn respond(self: Arc<Self>, name: &str, body: Bytes) -> Option<Reply> {
+        let report = |event| self.events.send(event).ok();
         match name {
             // The page keeps this request open, and ends the job when it is answered.
             "watch" => {
-                tell(Event::Opened)?;
+                report(Event::Opened)?;
                 let _watching = Watching(&self);
                 self.stopped().await;
             }
-            "started" => tell(Event::Started)?,
-            "refused" => tell(Event::Refused(String::from_utf8_lossy(&body).into()))?,
+            "started" => report(Event::Started)?,
+            "refused" => report(Event::Refused(String::from_utf8_lossy(&body).into()))?,
             "output" => self.print(body).await?,
             "input" => {
                 let chunk = tokio::task::spawn_blocking(move || self.read_input()).await.ok()?;
                 return Some((BYTES, chunk.into()));
             }
-            "trace" => tell(Event::Traced(serde_json::from_slice(&body).ok()?))?,
+            "trace" => report(Event::Traced(serde_json::from_slice(&body).ok()?))?,
             "end" => {
                 let (End { outcome, items }, contents) = unpack(body)?;
-                tell(Event::Ended(outcome, Changes { entries: items, contents }))?;
+                report(Event::Ended(outcome, Changes { entries: items, contents }))?;
             }
-            _ => return self.work.0.get(name).cloned(),
+            _ => return self.resources.0.get(name).cloned(),
         }
         Some((BYTES, Bytes::new()))
     }
 
-    /// Returns when there is room for more, which holds the ranks back.
+    /// Completes when the output queue has room again, which is the ranks' back-pressure.
     async fn print(&self, body: Bytes) -> Option<()> {
         let (Batch { items }, contents) = unpack(body)?;
         let mut rest = &contents[..];
@@ -198,7 +204,7 @@ impl Session {
         Some(())
     }
 
-    /// Nothing means the end, which an error is too.
+    /// An empty chunk means the end of the input. A read error counts as that too.
     fn read_input(&self) -> Vec<u8> {
         let (mut stdin, mut chunk) = (self.stdin.lock().unwrap(), vec![0; INPUT_CHUNK]);
         let count = loop {

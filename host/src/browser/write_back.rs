@@ -1,7 +1,8 @@
 //! Writes what a tab's job has changed back to the granted folders.
 //!
-//! Others may have changed those since they were copied. What the job has only appended goes to
-//! the end of the file as it is now. Where else both have changed a path, both versions are kept.
+//! Other processes may have changed the folders since the snapshot, so this is a three-way merge.
+//! What the job has only appended goes to the end of the file as it is now. For any other path that
+//! both sides have changed, both versions are kept.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
@@ -13,19 +14,19 @@ use std::thread;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rmpi_report::Inert;
+use rmpi_report::Escaped;
 use rustix::fs::{Access, access};
 
 use super::folders::{Entry, Folders, Version};
 
 /// How long, in all, it waits for other jobs that write to the same folders. A lock that is held
 /// for longer is taken to be some other program's.
-const LOCK_PATIENCE: Duration = Duration::from_secs(10);
-const LOCK_PAUSE: Duration = Duration::from_millis(2);
-/// How many troubles the error names.
-const MOST_NAMED: usize = 10;
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
+const LOCK_RETRY: Duration = Duration::from_millis(2);
+/// The most failures that the error lists.
+const MAX_LISTED: usize = 10;
 /// How much of a name stays before `.conflict-`, so that the whole is never too long for a name.
-const MOST_NAME_BYTES: usize = 200;
+const MAX_NAME_BYTES: usize = 200;
 
 /// What a tab ends with: the things made, each folder before its contents, then those removed.
 pub struct Changes {
@@ -41,13 +42,14 @@ struct Change {
 
 struct Writer<'a> {
     folders: &'a Folders,
-    /// The folders that took another name, because something else had taken theirs.
+    /// Folders that were created under another name, because theirs had been taken.
     renamed: HashMap<PathBuf, PathBuf>,
-    patience: Duration,
-    troubles: Vec<String>,
+    lock_time_left: Duration,
+    failures: Vec<String>,
 }
 
-/// Writes as much as it can. After any trouble nothing is removed, since it may be the only copy.
+/// Writes as much as it can. After any failure nothing is removed, since a removed file may be the
+/// only copy of a renamed one.
 pub fn write_back(folders: &Folders, Changes { entries, mut contents }: Changes) -> io::Result<()> {
     let changes = entries.iter().map(|entry| {
         let (path, ours) = entry.unpack(&mut contents).ok_or(io::ErrorKind::UnexpectedEof)?;
@@ -62,35 +64,39 @@ pub fn write_back(folders: &Folders, Changes { entries, mut contents }: Changes)
         .into_iter()
         .partition(|change| change.path.ancestors().any(|above| leaves.contains(above)));
 
-    let mut writer =
-        Writer { folders, renamed: HashMap::new(), patience: LOCK_PATIENCE, troubles: Vec::new() };
+    let mut writer = Writer {
+        folders,
+        renamed: HashMap::new(),
+        lock_time_left: LOCK_TIMEOUT,
+        failures: Vec::new(),
+    };
     in_the_way.into_iter().chain(made).for_each(|change| writer.attempt(change));
-    if writer.troubles.is_empty() {
+    if writer.failures.is_empty() {
         gone.into_iter().for_each(|change| writer.attempt(change));
     }
-    let mut troubles = writer.troubles;
-    if troubles.len() > MOST_NAMED {
-        let rest = troubles.split_off(MOST_NAMED).len();
-        troubles.push(format!("and {rest} more"));
+    let mut failures = writer.failures;
+    if failures.len() > MAX_LISTED {
+        let rest = failures.split_off(MAX_LISTED).len();
+        failures.push(format!("and {rest} more"));
     }
-    if troubles.is_empty() { Ok(()) } else { Err(io::Error::other(troubles.join("\n"))) }
+    if failures.is_empty() { Ok(()) } else { Err(io::Error::other(failures.join("\n"))) }
 }
 
 impl Writer<'_> {
     fn attempt(&mut self, change: &Change) {
         if let Err(cause) = self.apply(change) {
-            self.troubles.push(format!("{}: {cause}", shown(&change.path)));
+            self.failures.push(format!("{}: {cause}", shown(&change.path)));
         }
     }
 
     fn apply(&mut self, Change { path, ours, is_appended }: &Change) -> io::Result<()> {
         let copied = self.folders.copied.get(path).unwrap_or(&Version::Absent);
-        let (top, mut names) = self.within_a_grant(path)?;
+        let (root, mut names) = self.within_a_grant(path)?;
         let name = names.pop().expect("it lies below the top");
         let folder = match path.parent() {
             // Whatever has taken the folder's place does not hold what the job removed.
             Some(folder) if *ours == Version::Absent && !is_real_folder(folder) => return Ok(()),
-            _ => self.make_folders(top, &names)?,
+            _ => self.make_folders(root, &names)?,
         };
         let (place, _lock) = (folder.join(name), self.lock(&folder));
         let now = fs::symlink_metadata(&place).ok();
@@ -119,15 +125,15 @@ impl Writer<'_> {
 
     /// The granted folder that holds `path`, and the names that lead from there to it.
     fn within_a_grant(&self, path: &Path) -> io::Result<(PathBuf, Vec<OsString>)> {
-        let split = |top: &PathBuf| {
-            let names = path.strip_prefix(top).ok()?.components().map(|part| match part {
+        let split = |root: &PathBuf| {
+            let names = path.strip_prefix(root).ok()?.components().map(|part| match part {
                 Component::Normal(name) => Some(name.to_owned()),
                 _ => None,
             });
             let names = names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty())?;
-            is_real_folder(top).then(|| (top.clone(), names))
+            is_real_folder(root).then(|| (root.clone(), names))
         };
-        let found = self.folders.tops.iter().find_map(split);
+        let found = self.folders.roots.iter().find_map(split);
         found.ok_or_else(|| io::Error::other("it lies in no granted folder that is still there"))
     }
 
@@ -146,12 +152,13 @@ impl Writer<'_> {
         Ok(folder)
     }
 
-    /// Keeps another job from changing a file between the look at it and the write.
+    /// Locks a folder, so that another job cannot change a file between our comparison and our
+    /// write.
     fn lock(&mut self, folder: &Path) -> Option<File> {
         let folder = File::open(folder).ok()?;
         while let Err(TryLockError::WouldBlock) = folder.try_lock() {
-            self.patience = self.patience.checked_sub(LOCK_PAUSE)?;
-            thread::sleep(LOCK_PAUSE);
+            self.lock_time_left = self.lock_time_left.checked_sub(LOCK_RETRY)?;
+            thread::sleep(LOCK_RETRY);
         }
         Some(folder)
     }
@@ -159,11 +166,11 @@ impl Writer<'_> {
     /// Puts the job's version beside the one at `place`, and returns its path.
     fn keep_both(&mut self, place: &Path, ours: &Version) -> io::Result<PathBuf> {
         let name = place.file_name().unwrap_or_default().to_string_lossy();
-        let name = &name[..name.floor_char_boundary(MOST_NAME_BYTES)];
+        let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
         let number = getrandom::u32().map_err(|error| io::Error::other(error.to_string()))?;
         let beside = place.with_file_name(format!("{name}.conflict-{number:08x}"));
         create(&beside, ours)?;
-        self.troubles.push(format!(
+        self.failures.push(format!(
             "{} changed while the job ran, so the job's version is in {}",
             shown(place),
             shown(&beside)
@@ -176,7 +183,7 @@ impl Writer<'_> {
 }
 
 fn shown(path: &Path) -> String {
-    Inert(&path.to_string_lossy()).to_string()
+    Escaped(&path.to_string_lossy()).to_string()
 }
 
 /// Whether it is a folder, and no link lies on the way to it.
@@ -188,7 +195,7 @@ fn is_filled_folder(path: &Path) -> bool {
     !path.is_symlink() && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some())
 }
 
-/// Whether what stands at `place` is that version.
+/// Whether `place` holds that version now.
 fn holds(place: &Path, version: &Version) -> io::Result<bool> {
     let now = fs::symlink_metadata(place)?;
     Ok(match version {
@@ -208,7 +215,7 @@ fn append(place: &Path, bytes: &[u8]) -> io::Result<()> {
 
 fn create(place: &Path, version: &Version) -> io::Result<()> {
     match version {
-        Version::File(bytes) => write_whole(place, bytes, None),
+        Version::File(bytes) => write_atomically(place, bytes, None),
         Version::Link(target) => symlink(target, place),
         Version::Folder => fs::create_dir(place),
         Version::Absent => Ok(()),
@@ -220,7 +227,7 @@ fn replace(place: &Path, version: &Version) -> io::Result<()> {
     match version {
         Version::File(bytes) if old.is_file() => {
             access(place, Access::WRITE_OK)?;
-            return write_whole(place, bytes, Some(old.permissions()));
+            return write_atomically(place, bytes, Some(old.permissions()));
         }
         _ if old.is_dir() => fs::remove_dir(place)?,
         _ => fs::remove_file(place)?,
@@ -228,8 +235,12 @@ fn replace(place: &Path, version: &Version) -> io::Result<()> {
     create(place, version)
 }
 
-/// The old contents stay until the new ones are whole.
-fn write_whole(place: &Path, bytes: &[u8], permissions: Option<Permissions>) -> io::Result<()> {
+/// Replaces a file atomically, by a rename.
+fn write_atomically(
+    place: &Path,
+    bytes: &[u8],
+    permissions: Option<Permissions>,
+) -> io::Result<()> {
     let folder = place.parent().expect("it lies in a granted folder");
     let mut new =
         tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;

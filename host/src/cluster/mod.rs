@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rmpi_relay::{Endpoint, Socket};
-use rmpi_wire::{Hello, Seat, Team};
+use rmpi_wire::{Hello, JobInfo, NodeIdentity};
 
 pub use launcher::Launch;
 pub use link::{Doorbell, Link, LinkError};
@@ -99,19 +99,19 @@ impl Network {
         Some((endpoint, token.as_deref()))
     }
 
-    /// Joins as a node of `team`, or as a whole job, and blocks until the job starts or `stop`
+    /// Joins as a node of `job_info`, or as a whole job, and blocks until the job starts or `stop`
     /// says so. Meanwhile `waiting` is told for whom it waits, whenever that changes.
     pub fn join(
         &self,
         label: impl Into<String>,
-        team: Option<Team>,
+        job_info: Option<JobInfo>,
         waiting: &mut dyn FnMut(String),
         stop: &dyn Fn() -> bool,
-    ) -> Result<(Seat, Box<dyn Link>), LinkError> {
-        let mut hello = Hello { token: None, team, label: label.into() };
+    ) -> Result<(NodeIdentity, Box<dyn Link>), LinkError> {
+        let mut hello = Hello { token: None, job_info, label: label.into() };
         let transport: Box<dyn Link> = match &*self.0 {
             Kind::Private(switch) => Box::new(switch.connect()),
-            Kind::Mpi(cluster) => Box::new(cluster.connect(hello.team.as_mut())?),
+            Kind::Mpi(cluster) => Box::new(cluster.connect(hello.job_info.as_mut())?),
             Kind::Relay { endpoint, token } => {
                 hello.token.clone_from(token);
                 let socket = endpoint.connect(stop).map_err(LinkError::new)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use rmpi_wire::{Client, Event, Hello, Seat};
+use rmpi_wire::{Client, Event, Hello, NodeIdentity};
 
 use super::{Doorbell, Link, LinkError};
 
@@ -28,16 +28,16 @@ impl Session {
         hello: &Hello,
         waiting: &mut dyn FnMut(String),
         stop: &dyn Fn() -> bool,
-    ) -> Result<(Seat, Box<dyn Link>), LinkError> {
-        let (client, greeting) = Client::new(hello, Duration::ZERO);
+    ) -> Result<(NodeIdentity, Box<dyn Link>), LinkError> {
+        let (client, hello_frame) = Client::new(hello, Duration::ZERO);
         let doorbell = transport.doorbell();
         let mut session =
             Self { transport, client, has_heartbeats, began: Instant::now(), health: Ok(()) };
-        session.send(greeting)?;
+        session.send(hello_frame)?;
         while !stop() {
             session.flush()?;
             match session.next()? {
-                Some((Event::Start(seat), _)) => return Ok((seat, Box::new(session))),
+                Some((Event::Start(identity), _)) => return Ok((identity, Box::new(session))),
                 Some((Event::Waiting(text), _)) => waiting(text),
                 Some(_) => {}
                 None => doorbell.wait(STOP_PERIOD),

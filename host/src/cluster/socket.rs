@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use rmpi_relay::Socket;
-use rmpi_wire::{PULSE_PERIOD, SILENCE_LIMIT};
+use rmpi_wire::{HEARTBEAT_PERIOD, HEARTBEAT_TIMEOUT};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::buffers::Buffers;
@@ -94,10 +94,10 @@ impl Link for SocketLink {
     fn close(mut self: Box<Self>) {
         self.socket.close();
         let (began, mut heard) = (Instant::now(), Instant::now());
-        while began.elapsed() < CLOSING_LIMIT && heard.elapsed() < SILENCE_LIMIT {
+        while began.elapsed() < CLOSING_LIMIT && heard.elapsed() < HEARTBEAT_TIMEOUT {
             match self.flush().and_then(|()| self.receive()) {
                 Ok(Some(_)) => heard = Instant::now(),
-                Ok(None) => self.doorbell.wait(PULSE_PERIOD),
+                Ok(None) => self.doorbell.wait(HEARTBEAT_PERIOD),
                 Err(_) => return,
             }
         }
@@ -141,7 +141,7 @@ impl Doorbell for SocketDoorbell {
         let mut sources =
             [PollFd::new(&self.tcp, wanted), PollFd::new(&self.pipe.0, PollFlags::IN)];
         // Silence must be noticed too, and a signal only ends the wait early.
-        let limit = Timespec::try_from(limit.min(PULSE_PERIOD)).unwrap_or_default();
+        let limit = Timespec::try_from(limit.min(HEARTBEAT_PERIOD)).unwrap_or_default();
         poll(&mut sources, Some(&limit)).ok();
         if !sources[1].revents().is_empty() && (&self.pipe.0).read_exact(&mut [0]).is_ok() {
             self.has_rung.swap(false, SeqCst);

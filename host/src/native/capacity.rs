@@ -76,7 +76,7 @@ fn mapping_limit() -> Option<u64> {
 /// Checks that so many ranks fit in this process. Each counts as if it ran the costliest of the
 /// modules.
 pub fn check<'a>(ranks: u32, modules: impl IntoIterator<Item = &'a Module>) -> Result<(), Error> {
-    let can_throw = modules.into_iter().any(|module| module.outline.has_exceptions);
+    let can_throw = modules.into_iter().any(|module| module.info.has_exceptions);
     let each = MAPPINGS_PER_RANK + if can_throw { MAPPINGS_FOR_EXCEPTIONS } else { 0 };
     let taken = OTHER_MAPPINGS + WINDOW_MAPPINGS.load(Relaxed);
     let limits = [

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
-use rmpi_loader::{MARKING, MOST_CALLS, mark};
+use rmpi_loader::{INSTRUMENTATION_VERSION, MAX_FRAMES, instrument};
 use wasmtime::{Config, Engine, InstancePre, Linker, Module, WasmBacktraceDetails};
 
 use super::rank::Rank;
@@ -48,7 +48,7 @@ impl Code {
         if let Some(code) = &*kept {
             return Ok(code.clone());
         }
-        let engine = engine(interruptible, program.module.outline.stack as usize)
+        let engine = engine(interruptible, program.module.info.stack as usize)
             .map_err(|error| Error::Unsupported(format!("{error:#}")))?;
         let code = compile(&engine, program).and_then(|module| link(&module)).map_err(|error| {
             Error::Unfit {
@@ -77,7 +77,7 @@ fn engine(interruptible: bool, stack: usize) -> wasmtime::Result<Engine> {
             .max_wasm_stack(stack)
             .async_stack_size(stack + HOST_STACK)
             .wasm_backtrace_details(WasmBacktraceDetails::Disable)
-            .wasm_backtrace_max_frames(NonZeroUsize::new(MOST_CALLS)),
+            .wasm_backtrace_max_frames(NonZeroUsize::new(MAX_FRAMES)),
     )
 }
 
@@ -87,7 +87,7 @@ fn compile(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
     engine.precompile_compatibility_hash().hash(&mut compatibility);
     let key = blake3::Hasher::new()
         .update(&compatibility.finish().to_le_bytes())
-        .update(MARKING.as_bytes())
+        .update(INSTRUMENTATION_VERSION.as_bytes())
         .update(&program.module.bytes)
         .finalize();
 
@@ -103,8 +103,9 @@ fn compile(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
 }
 
 fn compile_marked(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
-    let compiled =
-        mark(&program.module.bytes).map_err(Into::into).and_then(|it| Module::new(engine, it));
+    let compiled = instrument(&program.module.bytes)
+        .map_err(Into::into)
+        .and_then(|it| Module::new(engine, it));
     // The offset in the message should be one in the user's file.
     compiled.map_err(|error| Module::validate(engine, &program.module.bytes).err().unwrap_or(error))
 }

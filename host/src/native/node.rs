@@ -9,7 +9,7 @@ use rmpi_engine::debug::RankTrace;
 use rmpi_engine::{Node, Platform, SpawnRequest};
 use rmpi_executor::{Executor, Task, Timers};
 use rmpi_node::{App, Event, JobSpec};
-use rmpi_wire::{JobId, Seat};
+use rmpi_wire::{JobId, NodeIdentity};
 
 use super::events::EventSender;
 use super::monitor::Monitor;
@@ -67,20 +67,20 @@ pub fn run(
     let prepared = job.apps.iter().map(prepare).collect::<Result<Vec<_>, Error>>()?;
 
     limits.restart_clock();
-    let (seat, link) = match join(resources, job, index, limits) {
+    let (identity, link) = match join(resources, job, index, limits) {
         Ok(joined) => joined.unzip(),
         Err(error) => return limits.passed().ok_or(error),
     };
     let random = getrandom::u64().map_err(|error| Error::Unsupported(error.to_string()))?;
     let cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-    let node = Node { shares_pages: true, ..job.node(seat, random, cores) };
+    let node = Node { shares_pages: true, ..job.node(identity, random, cores) };
     let debugging = rmpi_node::debugging_on(&node, &job.tree.settings);
     let no_room =
         |cause: io::Error| Error::NoRoom { asked: node.world_size, cause: cause.to_string() };
     let began = *resources.began.get_or_init(Instant::now);
     let spaces = AddressSpaces::new(&node, debugging, began).map_err(no_room)?;
     let apps = job.modules().zip(prepared).map(|(module, (environment, code))| {
-        let settings = rmpi_node::rank_settings(&node, &job.tree.settings, &module.outline);
+        let settings = rmpi_node::rank_settings(&node, &job.tree.settings, &module.info);
         AppState { module: module.bytes.clone(), code, settings, environment }
     });
     let (sender, events) = EventSender::to_this_thread();
@@ -139,7 +139,7 @@ pub fn run(
 }
 
 /// The node's address on the network and its link, once all nodes of its job have joined.
-type Joined = (Seat, Box<dyn Link>);
+type Joined = (NodeIdentity, Box<dyn Link>);
 
 fn join(
     resources: &Resources,
@@ -153,9 +153,9 @@ fn join(
             resources.output.remark(text);
         }
     };
-    let team = job.team(index);
-    let label = if team.is_some() { host_name() } else { "a process".into() };
-    let joined = network.join(label, team, waiting, &|| limits.passed().is_some());
+    let job_info = job.job_info(index);
+    let label = if job_info.is_some() { host_name() } else { "a process".into() };
+    let joined = network.join(label, job_info, waiting, &|| limits.passed().is_some());
     joined.map(Some).map_err(|cause| Error::Network(cause.to_string()))
 }
 

@@ -287,7 +287,7 @@ impl Platform for NativePlatform {
 mod tests {
     use std::panic::{AssertUnwindSafe, catch_unwind};
 
-    use rmpi_wire::{NodeId, Seat};
+    use rmpi_wire::{NodeId, NodeIdentity};
 
     use super::*;
 
@@ -295,7 +295,7 @@ mod tests {
 
     /// Runs `action` on a guest whose memory starts as `bytes`. None if it panics.
     fn after(bytes: &[u8], action: impl FnOnce(&NativePlatform)) -> Option<Vec<u8>> {
-        let node = Node::new(Seat { node: NodeId(0), secret: 0 }, 1, 1);
+        let node = Node::new(NodeIdentity { node: NodeId(0), secret: 0 }, 1, 1);
         let spaces = AddressSpaces::new(&node, Debugging::default(), Instant::now()).unwrap();
         let platform = NativePlatform {
             executor: Executor::new(1, false, spaces.arena()),

@@ -18,12 +18,12 @@ fn other_addresses_than_loopback_need_a_token() {
 #[test]
 fn only_its_tokens_open_a_relay() {
     let (relay, token) = Relay::private().unwrap();
-    let greet = |token| Node::greet(&relay, hello(token, "job", 1, 0));
-    assert!(greet(None).refusal().contains("it has no token"));
+    let handshake = |token| Node::handshake(&relay, hello(token, "job", 1, 0));
+    assert!(handshake(None).refusal().contains("it has no token"));
     for wrong in ["", "guess", &token[1..]] {
-        assert_eq!(greet(Some(wrong)).refusal(), "its token is not one of the relay's");
+        assert_eq!(handshake(Some(wrong)).refusal(), "its token is not one of the relay's");
     }
-    assert_eq!(greet(Some(&token)).seat().index(), 0);
+    assert_eq!(handshake(Some(&token)).identity().index(), 0);
 }
 
 #[test]
@@ -31,18 +31,19 @@ fn tokens_separate_jobs_names_and_packets() {
     let mut settings = Settings::default();
     settings.tokens.add_lines("\u{feff}red\r\n\r\n blue \r\n");
     let relay = Relay::start(settings).unwrap();
-    let greet = |token, nodes, index| Node::greet(&relay, hello(Some(token), "job", nodes, index));
-    let (mut red, mut blue) = (greet("red", 1, 0), greet("blue", 1, 0));
-    let (address, _) = (red.seat(), blue.seat());
+    let handshake =
+        |token, nodes, index| Node::handshake(&relay, hello(Some(token), "job", nodes, index));
+    let (mut red, mut blue) = (handshake("red", 1, 0), handshake("blue", 1, 0));
+    let (address, _) = (red.identity(), blue.identity());
 
-    red.say(ToRelay::Publish { ask: 0, service: "s".into(), port: "p".into() });
+    red.say(ToRelay::Publish { request: 0, service: "s".into(), port: "p".into() });
     assert!(matches!(red.next().0, FromRelay::Answer { result: Ok(_), .. }));
-    blue.say(ToRelay::Lookup { ask: 0, service: "s".into() });
+    blue.say(ToRelay::Lookup { request: 0, service: "s".into() });
     assert!(matches!(blue.next().0, FromRelay::Answer { result: Err(_), .. }));
     blue.send(packet(address, b"intruder"));
     assert_eq!(blue.failure(), "the job does not run");
 
-    let (mut red, mut blue) = (greet("red", 2, 0), greet("blue", 2, 1));
+    let (mut red, mut blue) = (handshake("red", 2, 0), handshake("blue", 2, 1));
     assert_eq!(red.next().0, FromRelay::Waiting(vec![1]));
     assert_eq!(blue.next().0, FromRelay::Waiting(vec![0]));
 }
@@ -55,7 +56,7 @@ fn only_local_and_allowed_pages_connect() {
     let relay = start("https://Friend.example/").unwrap();
     let status = |origin| {
         let request = ClientRequestBuilder::new(relay.url().parse().unwrap());
-        match tungstenite::client(request.with_header("Origin", origin), dial(&relay)) {
+        match tungstenite::client(request.with_header("Origin", origin), connect_tcp(&relay)) {
             Ok((_, response)) => response.status(),
             Err(tungstenite::HandshakeError::Failure(tungstenite::Error::Http(it))) => it.status(),
             Err(error) => panic!("{error}"),
@@ -83,11 +84,11 @@ async fn another_server_can_hand_over_sockets() {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     tokio::spawn(async move {
-        let hub = Arc::new(Hub::new(Limits::default()));
+        let core = Arc::new(Hub::new(Limits::default()));
         while let Ok((stream, _)) = listener.accept().await {
             let admit = |token: Option<&str>| token.map(|_| [0; 32]).ok_or("who?".into());
-            let hub = hub.clone();
-            tokio::spawn(async move { hub.serve(stream, admit).await });
+            let core = core.clone();
+            tokio::spawn(async move { core.serve(stream, admit).await });
         }
     });
     let nodes = move || {
@@ -98,7 +99,7 @@ async fn another_server_can_hand_over_sockets() {
                 node.send(hello(token, "job", 2, index));
                 node
             });
-        assert_eq!(a.seat().job(), b.seat().job());
+        assert_eq!(a.identity().job(), b.identity().job());
         assert_eq!(c.refusal(), "who?");
     };
     tokio::task::spawn_blocking(nodes).await.unwrap();

@@ -6,7 +6,7 @@ use super::*;
 const PACKET: usize = 256 << 10;
 
 fn quick_relay() -> Relay {
-    relay_with(Limits { pulse: Duration::from_millis(200), ..Limits::default() })
+    relay_with(Limits { heartbeat: Duration::from_millis(200), ..Limits::default() })
 }
 
 #[test]
@@ -22,9 +22,9 @@ fn a_slow_reader_holds_up_its_sender_alone() {
             }
             sender.say(ToRelay::Leave(None));
         });
-        // The sender goes unheard for longer than a node may be silent.
+        // The relay does not read the sender for longer than the heartbeat time-out.
         for _ in 0..30 {
-            reader.say(ToRelay::Pulse);
+            reader.say(ToRelay::Heartbeat);
             thread::sleep(Duration::from_millis(100));
         }
         // The system's socket buffers hold most of this.
@@ -67,8 +67,8 @@ fn senders_to_a_slow_reader_take_turns() {
 
 #[test]
 fn nodes_that_block_each_other_are_given_up() {
-    let (pulse, handshake) = (Duration::from_millis(200), Duration::from_secs(2));
-    let relay = relay_with(Limits { pulse, handshake, ..Limits::default() });
+    let (heartbeat, handshake) = (Duration::from_millis(200), Duration::from_secs(2));
+    let relay = relay_with(Limits { heartbeat, handshake, ..Limits::default() });
     let ([a, b, mut witness], job) = Node::job(&relay, "job");
     let floods = [(a, 1), (b, 0)].map(|(node, to)| {
         thread::spawn(move || flood(node, packet(job.node(to), &vec![0; PACKET])))
@@ -80,12 +80,12 @@ fn nodes_that_block_each_other_are_given_up() {
 }
 
 #[test]
-fn a_node_that_pulses_but_never_reads_is_given_up() {
+fn a_node_that_sends_heartbeats_but_never_reads_is_given_up() {
     let relay = quick_relay();
     let ([sender, mut deaf, mut witness], job) = Node::job(&relay, "job");
     thread::spawn(move || flood(sender, packet(job.node(1), &vec![0; PACKET])));
     thread::spawn(move || {
-        while deaf.0.send(Message::binary(encode(&ToRelay::Pulse, Vec::new()))).is_ok() {
+        while deaf.0.send(Message::binary(encode(&ToRelay::Heartbeat, Vec::new()))).is_ok() {
             thread::sleep(Duration::from_millis(50));
         }
     });
@@ -96,7 +96,7 @@ fn a_node_that_pulses_but_never_reads_is_given_up() {
 fn a_node_that_asks_but_never_reads_is_given_up() {
     let relay = quick_relay();
     let ([asker, mut witness], _) = Node::job(&relay, "job");
-    let question = ToRelay::Lookup { ask: 0, service: "s".repeat(NAME_LIMIT) };
+    let question = ToRelay::Lookup { request: 0, service: "s".repeat(NAME_LIMIT) };
     thread::spawn(move || flood(asker, encode(&question, Vec::new())));
     assert_eq!(witness.failure(), "node 0 (here) has read nothing for 2 s");
 }
@@ -109,7 +109,7 @@ fn five_hundred_nodes_in_a_hundred_jobs_lose_nothing() {
     let limit = rustix::process::Rlimit { current: most, maximum: most };
     rustix::process::setrlimit(rustix::process::Resource::Nofile, limit).ok();
 
-    let relay = relay_with(Limits { pulse: PATIENCE, ..Limits::default() });
+    let relay = relay_with(Limits { heartbeat: HANG_TIMEOUT, ..Limits::default() });
     let mut jobs: Vec<_> = (0..100).map(|job| Node::job::<5>(&relay, &job.to_string())).collect();
     let payload = |from: NodeId, to: NodeId, round: usize| {
         [from.0, to.0, round as u64].map(u64::to_le_bytes).concat().repeat(1 << (round * 3 % 11))

@@ -13,25 +13,28 @@ use rmpi_wire::*;
 use tokio_tungstenite::tungstenite::{self, Message, WebSocket};
 
 /// Far longer than any test needs, so that only a hang reaches it.
-const PATIENCE: Duration = Duration::from_secs(120);
+const HANG_TIMEOUT: Duration = Duration::from_secs(120);
 
 fn relay_with(limits: Limits) -> Relay {
     Relay::start(Settings { limits, ..Settings::default() }).unwrap()
 }
 
-fn dial(relay: &Relay) -> TcpStream {
+fn connect_tcp(relay: &Relay) -> TcpStream {
     let tcp = TcpStream::connect(relay.url().split_once("://").unwrap().1).unwrap();
-    tcp.set_read_timeout(Some(PATIENCE)).unwrap();
-    tcp.set_write_timeout(Some(PATIENCE)).unwrap();
+    tcp.set_read_timeout(Some(HANG_TIMEOUT)).unwrap();
+    tcp.set_write_timeout(Some(HANG_TIMEOUT)).unwrap();
     tcp.set_nodelay(true).unwrap();
     tcp
 }
 
 fn hello(token: Option<&str>, job: &str, nodes: u32, index: u32) -> Vec<u8> {
     let (name, settings, index) = (job.into(), String::new(), Some(index));
-    let team = Some(Team { name, nodes, ranks: nodes, module: [0; 32], settings, index });
-    Client::new(&Hello { token: token.map(Into::into), team, label: "here".into() }, Duration::ZERO)
-        .1
+    let job_info = Some(JobInfo { name, nodes, ranks: nodes, module: [0; 32], settings, index });
+    Client::new(
+        &Hello { token: token.map(Into::into), job_info, label: "here".into() },
+        Duration::ZERO,
+    )
+    .1
 }
 
 fn packet(to: NodeId, payload: &[u8]) -> Vec<u8> {
@@ -43,20 +46,20 @@ struct Node(WebSocket<TcpStream>);
 
 impl Node {
     fn connect(relay: &Relay) -> Self {
-        Self(tungstenite::client(relay.url(), dial(relay)).unwrap().0)
+        Self(tungstenite::client(relay.url(), connect_tcp(relay)).unwrap().0)
     }
 
-    fn greet(relay: &Relay, greeting: Vec<u8>) -> Self {
+    fn handshake(relay: &Relay, hello_frame: Vec<u8>) -> Self {
         let mut node = Self::connect(relay);
-        node.send(greeting);
+        node.send(hello_frame);
         node
     }
 
     /// The nodes of a job that has started.
     fn job<const N: usize>(relay: &Relay, name: &str) -> ([Self; N], JobId) {
-        let greet = |index| Self::greet(relay, hello(None, name, N as u32, index as u32));
-        let mut nodes: [Self; N] = std::array::from_fn(greet);
-        let jobs = nodes.each_mut().map(|node| node.seat().job());
+        let handshake = |index| Self::handshake(relay, hello(None, name, N as u32, index as u32));
+        let mut nodes: [Self; N] = std::array::from_fn(handshake);
+        let jobs = nodes.each_mut().map(|node| node.identity().job());
         (nodes, jobs[0])
     }
 
@@ -68,26 +71,26 @@ impl Node {
         self.send(encode(&frame, Vec::new()));
     }
 
-    /// The next frame but for pulses, which it answers, and the rest after its header.
+    /// The next frame's header and the rest of it. Heartbeats are answered and skipped.
     fn next(&mut self) -> (FromRelay, Bytes) {
         let began = Instant::now();
         loop {
-            assert!(began.elapsed() < PATIENCE, "only pulses come");
+            assert!(began.elapsed() < HANG_TIMEOUT, "only heartbeats come");
             let frame = self.0.read().unwrap().into_data();
             match decode(&frame).unwrap() {
-                (FromRelay::Pulse, _) => {
-                    self.0.send(Message::binary(encode(&ToRelay::Pulse, Vec::new()))).ok();
+                (FromRelay::Heartbeat, _) => {
+                    self.0.send(Message::binary(encode(&ToRelay::Heartbeat, Vec::new()))).ok();
                 }
                 (header, rest) => return (header, frame.slice_ref(rest)),
             }
         }
     }
 
-    fn seat(&mut self) -> NodeId {
+    fn identity(&mut self) -> NodeId {
         loop {
             match self.next().0 {
                 FromRelay::Waiting(_) => {}
-                FromRelay::Start(seat) => return seat.node,
+                FromRelay::Start(identity) => return identity.node,
                 other => panic!("{other:?}"),
             }
         }

@@ -1,19 +1,19 @@
-//! Who waits for whom.
+//! The wait-for graph of a deadlocked job.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rmpi_engine::debug::{Awaited, WaitKind, WaitState};
 use rmpi_loader::Symbols;
 
-use super::{WaitSnapshot, folding};
+use super::{WaitSnapshot, grouping};
 use crate::Backtrace;
 
-/// Of the ranks that one wait depends on, so many are followed.
-const FOLLOWED: usize = 8;
+/// The most edges for one pending operation, since a collective may wait for thousands of ranks.
+const MAX_EDGES: usize = 8;
 
-/// A rank that waits, with its lines.
+/// A blocked rank, with its backtrace resolved.
 pub struct Waiter<'a> {
-    pub facts: &'a WaitState,
+    pub state: &'a WaitState,
     pub backtrace: Backtrace,
     pub call: String,
 }
@@ -21,7 +21,7 @@ pub struct Waiter<'a> {
 impl Waiter<'_> {
     pub fn is_finalizing(&self) -> bool {
         let ends = |it: &Awaited| matches!(&it.kind, WaitKind::Members { name, .. } if name == "MPI_Finalize");
-        self.call.ends_with("shmem_finalize") || self.facts.awaited.iter().any(ends)
+        self.call.ends_with("shmem_finalize") || self.state.awaited.iter().any(ends)
     }
 }
 
@@ -31,8 +31,9 @@ pub struct Graph<'a> {
     pub ranks: u32,
     /// "rank", or "PE" for OpenSHMEM.
     pub noun: &'static str,
-    /// For each call that ranks wait in, the members that have not come to it.
+    /// For each collective that ranks wait in, by context id: the members that have not entered it.
     absent: HashMap<(u64, &'a WaitKind), Vec<u32>>,
+    /// The ranks that hold a window lock, by the window's context id and the target rank.
     holders: HashMap<(u64, u32), Vec<u32>>,
 }
 
@@ -40,16 +41,16 @@ impl<'a> Graph<'a> {
     pub fn new(all: &'a WaitSnapshot, ranks: u32, symbols: &Symbols) -> Self {
         let (mut backtraces, mut waiters) = (HashMap::new(), BTreeMap::new());
         let mut holders = HashMap::<_, Vec<_>>::new();
-        for (facts, stack) in &all.stuck {
+        for (state, stack) in &all.blocked {
             let backtrace =
                 backtraces.entry(stack).or_insert_with(|| symbols.backtrace(stack)).clone();
-            let call = backtrace.c_call().map_or_else(|| usual_call(facts), Into::into);
-            waiters.insert(facts.rank, Waiter { facts, backtrace, call });
-            facts.locks.iter().for_each(|&lock| holders.entry(lock).or_default().push(facts.rank));
+            let call = backtrace.c_call().map_or_else(|| inferred_call(state), Into::into);
+            waiters.insert(state.rank, Waiter { state, backtrace, call });
+            state.locks.iter().for_each(|&lock| holders.entry(lock).or_default().push(state.rank));
         }
         let mut absent = HashMap::new();
-        for facts in waiters.values().map(|waiter| waiter.facts) {
-            for it in facts.awaited.iter().filter(|it| matches!(it.kind, WaitKind::Members { .. }))
+        for state in waiters.values().map(|waiter| waiter.state) {
+            for it in state.awaited.iter().filter(|it| matches!(it.kind, WaitKind::Members { .. }))
             {
                 absent.entry((it.context, &it.kind)).or_insert_with(|| {
                     let members = all
@@ -59,18 +60,18 @@ impl<'a> Graph<'a> {
                         .map(|it| it.1.clone());
                     let mut members = members.unwrap_or_else(|| (0..ranks).collect());
                     members.retain(|member| {
-                        !waiters.get(member).is_some_and(|other| has_come(other, facts, it))
+                        !waiters.get(member).is_some_and(|other| has_entered(other, state, it))
                     });
                     members.sort_unstable();
                     members
                 });
             }
         }
-        let noun = folding::noun(waiters.values().map(|waiter| &*waiter.call));
+        let noun = grouping::noun(waiters.values().map(|waiter| &*waiter.call));
         Self { waiters, unfinalized: &all.unfinalized, ranks, noun, absent, holders }
     }
 
-    /// The ranks that could bring one thing about, in order, as far as they are known.
+    /// The ranks that could complete a pending operation, in order, as far as they are known.
     pub fn needed<'b>(&'b self, it: &'b Awaited) -> &'b [u32] {
         let several = match (&it.kind, it.peer) {
             (WaitKind::Members { .. }, _) => self.absent.get(&(it.context, &it.kind)),
@@ -82,10 +83,10 @@ impl<'a> Graph<'a> {
 
     pub fn awaited_ranks(&self, waiter: &Waiter) -> Vec<u32> {
         let mut ranks: Vec<_> = waiter
-            .facts
+            .state
             .awaited
             .iter()
-            .flat_map(|it| self.needed(it).iter().take(FOLLOWED))
+            .flat_map(|it| self.needed(it).iter().take(MAX_EDGES))
             .copied()
             .collect();
         ranks.sort_unstable();
@@ -93,14 +94,15 @@ impl<'a> Graph<'a> {
         ranks
     }
 
-    /// A cycle, from its lowest rank on. One that only waits to end is no part of any.
+    /// A cycle, starting at its lowest rank. Ranks that wait in `MPI_Finalize` are left out, since
+    /// they wait for everyone.
     pub fn cycle(&self) -> Vec<u32> {
         let next = |rank| {
             let waiter = self.waiters.get(&rank).filter(|waiter| !waiter.is_finalizing());
             waiter.map(|waiter| self.awaited_ranks(waiter)).unwrap_or_default().into_iter()
         };
         let (mut seen, mut on_path) = (HashSet::new(), HashSet::new());
-        // The path begins outside the graph, with a step to every rank.
+        // A depth-first search, from a virtual root with an edge to every rank.
         let mut path = vec![(u32::MAX, Vec::from_iter(self.waiters.keys().copied()).into_iter())];
         while let Some((rank, steps)) = path.last_mut() {
             match steps.next() {
@@ -126,24 +128,24 @@ impl<'a> Graph<'a> {
     }
 }
 
-/// Whether `other` has come to the call that `facts` waits in.
-fn has_come(other: &Waiter, facts: &WaitState, call: &Awaited) -> bool {
+/// Whether `other` has entered the collective `call`, in which the rank with `state` waits.
+fn has_entered(other: &Waiter, state: &WaitState, call: &Awaited) -> bool {
     let calls =
-        |facts: &WaitState| facts.calls.iter().find(|it| it.0 == call.context).map(|it| it.1);
+        |state: &WaitState| state.calls.iter().find(|it| it.0 == call.context).map(|it| it.1);
     let counted = matches!(call.kind, WaitKind::Members { counted: true, .. });
-    match calls(facts).zip(calls(other.facts)).filter(|_| counted) {
+    match calls(state).zip(calls(other.state)).filter(|_| counted) {
         Some((ours, theirs)) => theirs >= ours,
         None => other
-            .facts
+            .state
             .awaited
             .iter()
             .any(|it| (it.context, &it.kind) == (call.context, &call.kind)),
     }
 }
 
-/// The C function in which a rank would wait for these things.
-fn usual_call(facts: &WaitState) -> String {
-    match &facts.awaited[..] {
+/// The C function that best names this wait, for a backtrace that has none, as in a Rust program.
+fn inferred_call(state: &WaitState) -> String {
+    match &state.awaited[..] {
         [Awaited { kind: WaitKind::Members { name, .. }, .. }] => name,
         [Awaited { kind: WaitKind::Lock, .. }] => "MPI_Win_lock",
         [Awaited { kind: WaitKind::Message, .. }] => "MPI_Recv",

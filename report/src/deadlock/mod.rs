@@ -1,8 +1,8 @@
-//! A deadlock is explained in two steps. Each node gathers a [`WaitSnapshot`] of plain facts about its
-//! own ranks, and those of all nodes are joined and diagnosed together.
+//! Explains a deadlock in two steps. Each node takes a [`WaitSnapshot`] of its own ranks. The
+//! snapshots of all nodes are then joined, and analysed together.
 
-mod folding;
 mod graph;
+mod grouping;
 mod reasons;
 
 use std::collections::HashMap;
@@ -13,12 +13,12 @@ use rmpi_loader::{Stack, Symbols};
 use serde::{Deserialize, Serialize};
 
 use self::graph::Graph;
-use crate::Inert;
+use crate::Escaped;
 use crate::frames::{write_frames, write_text};
 use crate::text::Ranks;
 use crate::{Backtrace, Cause, Failure, Finding, Frame, Outcome};
 
-/// A report shows at most so many groups, and so many steps at each end of a cycle.
+/// The most groups that a report shows, and the most ranks at each end of a long cycle.
 const SHOWN_GROUPS: usize = 6;
 const SHOWN_STEPS: usize = 4;
 
@@ -28,7 +28,7 @@ const SHOWN_STEPS: usize = 4;
 pub struct Deadlock {
     /// Every rank that waits, in order.
     pub waits: Vec<Wait>,
-    /// The same ranks, with those in the same state folded together.
+    /// The same ranks, grouped by their state.
     pub groups: Vec<Group>,
     /// Ranks of which each waits for the next, and the last for the first; or none.
     pub cycle: Vec<u32>,
@@ -43,13 +43,13 @@ pub struct Deadlock {
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 #[serde(rename_all = "camelCase")]
 pub struct Wait {
-    /// Who it is.
+    /// Its rank.
     pub rank: u32,
     /// The function that it waits in.
     pub call: String,
     /// What it waits for: "a message from rank 1 with tag 0".
     pub awaited: String,
-    /// The source, destination or target of the first thing that it waits for.
+    /// The source, destination or target of its first pending operation.
     pub peer: Option<u32>,
     /// That message's tag.
     pub tag: Option<i32>,
@@ -57,7 +57,7 @@ pub struct Wait {
     pub waits_for: Vec<u32>,
     /// The program's line that made the call.
     pub place: Option<Frame>,
-    /// All of its calls.
+    /// Its whole call stack.
     pub backtrace: Backtrace,
 }
 
@@ -65,13 +65,13 @@ pub struct Wait {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Group {
-    /// Who they are.
+    /// The ranks.
     pub ranks: Vec<u32>,
     /// "ranks 0-7 wait in MPI_Recv for a message from the next rank with tag 0".
     pub text: String,
     /// The program's line that made the call, and the first few that led to it.
     pub calls: Vec<Frame>,
-    /// The line that started what they wait for, if it is another.
+    /// The line that started the request that they wait for, if that is another line.
     pub started: Option<Frame>,
 }
 
@@ -81,9 +81,9 @@ pub struct Group {
 pub struct Reason {
     /// Its kind.
     pub kind: ReasonKind,
-    /// The ranks that it points at.
+    /// The ranks that it blames.
     pub ranks: Vec<u32>,
-    /// It in words, for the first of them if they differ.
+    /// Its description. Where the ranks differ, it is that of the first.
     pub text: String,
     /// The line that sent an unreceived message, if that is known.
     pub place: Option<Frame>,
@@ -95,7 +95,7 @@ pub struct Reason {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum ReasonKind {
-    /// A message has come that a receive misses only by its tag, source or communicator.
+    /// An unexpected message differs from a posted receive in only its tag, source or communicator.
     NearMiss,
     /// A rank has exited without `MPI_Finalize`.
     Unfinalized,
@@ -113,11 +113,11 @@ pub enum ReasonKind {
     NoSender,
 }
 
-/// What one node knows of a deadlock.
+/// The wait states of one node's blocked ranks, or of several nodes' once joined.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct WaitSnapshot {
-    stuck: Vec<(WaitState, Stack)>,
-    /// The members of communicators, which each stuck member would repeat.
+    blocked: Vec<(WaitState, Stack)>,
+    /// Each communicator's members by context id, stored once and not for every blocked rank.
     members: Vec<(u64, Vec<u32>)>,
     /// The node's ranks that exited without calling `MPI_Finalize`.
     pub unfinalized: Vec<u32>,
@@ -125,39 +125,40 @@ pub struct WaitSnapshot {
 
 impl WaitSnapshot {
     /// Adds a rank that waits.
-    pub fn add(&mut self, mut stuck: WaitState, stack: Stack) {
-        for (comm, members) in std::mem::take(&mut stuck.members) {
+    pub fn add(&mut self, mut blocked: WaitState, stack: Stack) {
+        for (comm, members) in std::mem::take(&mut blocked.members) {
             if self.members.iter().all(|(known, _)| *known != comm) {
                 self.members.push((comm, members));
             }
         }
-        self.stuck.push((stuck, stack));
+        self.blocked.push((blocked, stack));
     }
 
     /// How many ranks have been added.
     pub fn waiting(&self) -> usize {
-        self.stuck.len()
+        self.blocked.len()
     }
 
     /// Adds the snapshot of the next node.
     pub fn join(mut self, other: Self) -> Self {
-        self.stuck.extend(other.stuck);
+        self.blocked.extend(other.blocked);
         self.members.extend(other.members);
         self.unfinalized.extend(other.unfinalized);
         self
     }
 
-    /// The outcome of a job of so many ranks, from the joined facts of all of its nodes. A rank that none
-    /// lists has exited. It is a failure if the members of a collective disagree, and else a deadlock.
+    /// The outcome of a job of size `ranks`, from the joined snapshots of all its nodes. A rank
+    /// that is not listed has exited. The outcome is a failure if the members of a collective
+    /// disagree, and else a deadlock.
     pub fn diagnose(self, ranks: u32, symbols: &Symbols) -> Outcome {
         let mut all = self;
-        all.stuck.sort_by_key(|(stuck, _)| stuck.rank);
+        all.blocked.sort_by_key(|(blocked, _)| blocked.rank);
         all.unfinalized.sort_unstable();
         if let Some(failure) = all.disagreement(symbols) {
             return Outcome::Failed(failure);
         }
         let graph = Graph::new(&all, ranks, symbols);
-        let (waits, groups) = folding::describe(&graph, symbols);
+        let (waits, groups) = grouping::describe(&graph, symbols);
         let cycle = graph.cycle();
         let causes = reasons::find(&graph, &cycle, symbols);
         Outcome::Deadlock(Deadlock { waits, groups, cycle, causes, unfinalized: all.unfinalized })
@@ -166,31 +167,32 @@ impl WaitSnapshot {
     /// The earliest collective call whose members are known to disagree.
     fn disagreement(&self, symbols: &Symbols) -> Option<Failure> {
         let mut calls: Vec<_> =
-            self.stuck.iter().flat_map(|(stuck, _)| &stuck.collective_calls).collect();
-        // A rank's own account of a call comes before what others know of it.
+            self.blocked.iter().flat_map(|(blocked, _)| &blocked.collective_calls).collect();
+        // Prefer a rank's own record of a call, which has its call site, to a peer's record of it.
         calls.sort_by_key(|call| (call.number, symbols.lacks(call.site), call.rank));
         let mut firsts = HashMap::<_, &CollectiveCall>::new();
-        let mut clashes = calls
+        let mut mismatches = calls
             .iter()
             .map(|&call| firsts.entry((call.context, call.number)).or_insert(call).mismatch(call));
-        let finding = clashes.find_map(|mismatch| mismatch).or_else(|| self.abandoned(&calls))?;
+        let finding =
+            mismatches.find_map(|mismatch| mismatch).or_else(|| self.abandoned(&calls))?;
         let rank = finding.participants[0].rank;
         let cause = Cause::Misuse(Finding::new(finding, symbols));
         Some(Failure { rank, cause, backtrace: Backtrace::default() })
     }
 
-    /// A collective call that has sent its part to a rank which never made it.
+    /// A collective that has sent data to a rank which finalized without making the matching call.
     fn abandoned(&self, calls: &[&CollectiveCall]) -> Option<RawFinding> {
-        let (stuck, (rank, number)) =
-            self.stuck.iter().find_map(|(stuck, _)| Some((stuck, stuck.abandoned?)))?;
-        let is_joined = |call: &CollectiveCall| {
+        let (blocked, (rank, number)) =
+            self.blocked.iter().find_map(|(blocked, _)| Some((blocked, blocked.abandoned?)))?;
+        let is_matched = |call: &CollectiveCall| {
             calls
                 .iter()
-                .any(|it| (it.rank, it.context, it.number) == (stuck.rank, call.context, number))
+                .any(|it| (it.rank, it.context, it.number) == (blocked.rank, call.context, number))
         };
         let call = calls
             .iter()
-            .find(|call| (call.rank, call.number) == (rank, number) && !is_joined(call));
+            .find(|call| (call.rank, call.number) == (rank, number) && !is_matched(call));
         let (name, site) =
             call.map_or(("a collective", Site::UNKNOWN), |call| (&call.name, call.site));
         Some(RawFinding {
@@ -199,9 +201,9 @@ impl WaitSnapshot {
             participants: vec![
                 Participant { rank, did: "called it".into(), site },
                 Participant {
-                    rank: stuck.rank,
+                    rank: blocked.rank,
                     did: "ended MPI without a call to match".into(),
-                    site: stuck.site,
+                    site: blocked.site,
                 },
             ],
         })
@@ -210,13 +212,13 @@ impl WaitSnapshot {
 
 impl Display for Deadlock {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let noun = folding::noun(self.waits.iter().map(|wait| &*wait.call));
+        let noun = grouping::noun(self.waits.iter().map(|wait| &*wait.call));
         write!(
             f,
             "deadlock: every {noun} that is still running waits for something that cannot happen"
         )?;
         for group in self.groups.iter().take(SHOWN_GROUPS) {
-            write!(f, "\n  {}", Inert(&group.text))?;
+            write!(f, "\n  {}", Escaped(&group.text))?;
             write_frames(f, &group.calls)?;
             if let Some(started) = &group.started {
                 write!(f, "\n    started in {started}")?;
@@ -238,7 +240,7 @@ impl Display for Deadlock {
             write!(f, "\n  cycle: {noun} {}", steps.join(" -> "))?;
         }
         for reason in &self.causes {
-            write!(f, "\n  likely cause: {}", Inert(&reason.text))?;
+            write!(f, "\n  likely cause: {}", Escaped(&reason.text))?;
             write_frames(f, reason.place.as_slice())?;
         }
         Ok(())

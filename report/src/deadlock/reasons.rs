@@ -9,12 +9,12 @@ use super::graph::{Graph, Waiter};
 use super::{Reason, ReasonKind};
 use crate::text::Ranks;
 
-/// So many collectives are named as called by only some.
-const ABSENCES: usize = 2;
+/// The most collectives that are reported as called by only some of their members.
+const MAX_INCOMPLETE_COLLECTIVES: usize = 2;
 
 pub fn find(graph: &Graph, cycle: &[u32], symbols: &Symbols) -> Vec<Reason> {
     let near_miss = near_miss(graph, symbols);
-    // A message that was sent explains more than its sender's having gone on since.
+    // An almost matching message explains more than what its sender has done since.
     let unless_missed = |reason: Option<Reason>| reason.filter(|_| near_miss.is_none());
     let rest = [
         unfinalized(graph),
@@ -23,9 +23,9 @@ pub fn find(graph: &Graph, cycle: &[u32], symbols: &Symbols) -> Vec<Reason> {
         lock_held(graph),
     ];
     let mut reasons: Vec<_> = near_miss.iter().cloned().chain(rest.into_iter().flatten()).collect();
-    // Ranks that wait for each other explain why they are missing from a collective.
+    // Any cause above also explains why ranks are missing from a collective.
     if reasons.is_empty() {
-        reasons.extend(absences(graph).into_iter().chain(no_sender(graph)));
+        reasons.extend(incomplete_collectives(graph).into_iter().chain(no_sender(graph)));
     }
     reasons
 }
@@ -38,7 +38,7 @@ fn awaited<'a>(graph: &'a Graph) -> impl Iterator<Item = (&'a Waiter<'a>, &'a Aw
     graph
         .waiters
         .values()
-        .flat_map(|waiter| waiter.facts.awaited.iter().map(move |it| (waiter, it)))
+        .flat_map(|waiter| waiter.state.awaited.iter().map(move |it| (waiter, it)))
 }
 
 /// How a message differs from what a receive wants, if in only one way.
@@ -69,9 +69,9 @@ fn near_miss(graph: &Graph, symbols: &Symbols) -> Option<Reason> {
         let is_early = |message: &&UnexpectedMessage| {
             wanted.peer.is_some_and(|peer| peer != message.from && is_busy(peer))
         };
-        let mut messages = waiter.facts.unreceived.iter().filter(|message| !is_early(message));
+        let mut messages = waiter.state.unreceived.iter().filter(|message| !is_early(message));
         messages.find_map(|message| {
-            Some((waiter.facts.rank, difference(wanted, message)?, message.site))
+            Some((waiter.state.rank, difference(wanted, message)?, message.site))
         })
     });
     let (rank, difference, site) = misses.next()?;
@@ -120,7 +120,7 @@ fn order(graph: &Graph, cycle: &[u32]) -> Option<Reason> {
         let mut steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
         let wants = |rank, next| {
             graph.waiters[rank]
-                .facts
+                .state
                 .awaited
                 .iter()
                 .any(|it| it.kind == kind && it.peer == Some(next))
@@ -151,7 +151,7 @@ fn lock_held(graph: &Graph) -> Option<Reason> {
     Some(reason(ReasonKind::LockHeld, holders, text))
 }
 
-fn absences(graph: &Graph) -> Vec<Reason> {
+fn incomplete_collectives(graph: &Graph) -> Vec<Reason> {
     let mut named = HashSet::new();
     let reasons =
         awaited(graph).filter(|(waiter, _)| !waiter.is_finalizing()).filter_map(|(waiter, it)| {
@@ -169,13 +169,13 @@ fn absences(graph: &Graph) -> Vec<Reason> {
             );
             Some(reason(ReasonKind::Absent, who.ranks, text))
         });
-    reasons.take(ABSENCES).collect()
+    reasons.take(MAX_INCOMPLETE_COLLECTIVES).collect()
 }
 
 fn no_sender(graph: &Graph) -> Option<Reason> {
     let wildcards =
         awaited(graph).filter(|(_, it)| it.kind == WaitKind::Message && it.peer.is_none());
-    let ranks = Vec::from_iter(BTreeSet::from_iter(wildcards.map(|(waiter, _)| waiter.facts.rank)));
+    let ranks = Vec::from_iter(BTreeSet::from_iter(wildcards.map(|(waiter, _)| waiter.state.rank)));
     let who = Ranks::of(&ranks);
     let text = format!("{who} {} more messages than were sent", who.verb(["receives", "receive"]));
     (!ranks.is_empty()).then(|| reason(ReasonKind::NoSender, &ranks, text))

@@ -25,7 +25,7 @@ pub struct Trace {
     /// The latest calls of each rank, by rank and then by time.
     #[cfg_attr(feature = "typescript", tsify(type = "EventRow[]"))]
     pub events: Vec<Event>,
-    /// How many earlier ones have made way for them.
+    /// How many earlier calls were overwritten in the ranks' trace buffers.
     pub dropped: u64,
     /// The messages between those calls, and their one-sided accesses.
     #[cfg_attr(feature = "typescript", tsify(type = "ArrowRow[]"))]
@@ -68,7 +68,7 @@ pub struct Event {
     pub bytes: u64,
 }
 
-/// Data on its way.
+/// A message, or a one-sided access.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify), tsify(rename = "ArrowRow"))]
 #[serde(rename_all = "camelCase")]
@@ -109,7 +109,7 @@ impl Total {
     }
 }
 
-/// Numbers the sites. A compiler may make several of one line.
+/// Numbers the call sites, and merges those that are the same source line.
 struct Sites<'a, 'm> {
     symbols: &'a Symbols<'m>,
     by_code: HashMap<(Site, CallId), u32>,
@@ -131,7 +131,7 @@ impl Sites<'_, '_> {
 }
 
 impl Trace {
-    /// Joins the logs of ranks, from any number of nodes.
+    /// Merges the traces of ranks, from any number of nodes.
     pub fn assemble(mut logs: Vec<RankTrace>, symbols: &Symbols) -> Self {
         logs.sort_by_key(|log| log.rank);
         let (by_code, by_line, list) = Default::default();

@@ -7,8 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::{ArrowKind, Event, Trace};
 
-/// An arrow is bound to the slice around its time, so none may be shorter than this many nanoseconds.
-const SHORTEST: u64 = 4;
+/// Perfetto binds an arrow to the slice that contains its time, so no slice may be shorter than
+/// this many nanoseconds.
+const MIN_SLICE_NS: u64 = 4;
 
 fn microseconds(nanoseconds: u64) -> f64 {
     nanoseconds as f64 / 1e3
@@ -31,7 +32,7 @@ impl Trace {
         order.sort_by_key(|&(from, _)| slices[from].0);
         self.separate(&mut slices);
         for (from, to) in order {
-            slices[to].1 = slices[to].1.max(slices[from].0 + SHORTEST);
+            slices[to].1 = slices[to].1.max(slices[from].0 + MIN_SLICE_NS);
         }
         self.separate(&mut slices);
         slices
@@ -43,7 +44,7 @@ impl Trace {
             if let Some((_, free)) = previous.filter(|&(rank, _)| rank == event.rank) {
                 *start = (*start).max(free);
             }
-            *end = (*end).max(*start + SHORTEST);
+            *end = (*end).max(*start + MIN_SLICE_NS);
             previous = Some((event.rank, *end + 1));
         }
     }
@@ -111,9 +112,9 @@ impl Trace {
                 (self.events[arrow.from as usize].rank, slices[arrow.from as usize]);
             let (kind, target) =
                 (arrow.kind, track(arrow.to_rank, arrow.kind != ArrowKind::Message));
-            let arrival = arrow.to.map_or(end + SHORTEST, |to| slices[to as usize].1);
+            let arrival = arrow.to.map_or(end + MIN_SLICE_NS, |to| slices[to as usize].1);
             if arrow.to.is_none() {
-                let (ts, dur) = (microseconds(end), microseconds(SHORTEST));
+                let (ts, dur) = (microseconds(end), microseconds(MIN_SLICE_NS));
                 let args = json!({ "origin": origin, "bytes": arrow.bytes });
                 emit(
                     "X",

@@ -1,13 +1,13 @@
-//! Words where a job's time and bytes went.
+//! Formats a trace's totals as a profile: where the time and the bytes went.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use super::{Total, Trace};
-use crate::Inert;
+use crate::Escaped;
 use crate::text::Size;
 
-/// The tables show at most so many lines of the program, and so many ranks.
+/// The most source lines, and the most ranks, that the tables show.
 const LINES: usize = 10;
 const RANKS: usize = 16;
 
@@ -15,12 +15,12 @@ const RANKS: usize = 16;
 pub struct Profile<'a>(&'a Trace);
 
 impl Trace {
-    /// Its totals in words.
+    /// Its totals as tables.
     pub fn profile(&self) -> Profile<'_> {
         Profile(self)
     }
 
-    /// The totals that have the same key, the longest first.
+    /// Sums the totals by a key, and sorts them by time, the longest first.
     fn sums<K: Ord>(&self, key: impl Fn(&Total) -> K) -> Vec<(K, Total)> {
         let mut sums = BTreeMap::<_, Total>::new();
         self.totals.iter().for_each(|total| sums.entry(key(total)).or_default().add(total));
@@ -85,7 +85,7 @@ fn table(f: &mut Formatter, heading: &str, rows: &[(String, Total)], whole: f64)
     write!(f, "\n\n{:>12} {:>7} {:>11} {:>11}  {heading}", "seconds", "share", "calls", "bytes")?;
     for (name, Total { calls, seconds, bytes, .. }) in rows {
         let (share, bytes) = (100.0 * seconds / whole, Size(*bytes).to_string());
-        write!(f, "\n{seconds:>12.6} {share:>6.1}% {calls:>11} {bytes:>11}  {}", Inert(name))?;
+        write!(f, "\n{seconds:>12.6} {share:>6.1}% {calls:>11} {bytes:>11}  {}", Escaped(name))?;
     }
     Ok(())
 }

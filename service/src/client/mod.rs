@@ -1,4 +1,4 @@
-//! A tenant's side of the service.
+//! The HTTP client that tenants use.
 
 mod submission;
 
@@ -10,7 +10,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rmpi_report::Inert;
+use rmpi_report::Escaped;
 use serde::de::DeserializeOwned;
 use ureq::http::{HeaderValue, Response, Uri};
 use ureq::tls::{Certificate, TlsConfig};
@@ -19,14 +19,15 @@ use ureq::{Agent, Body, RequestBuilder, SendBody};
 
 pub use submission::Submission;
 
-use crate::protocol::{PULSE, check_path};
+use crate::protocol::{HEARTBEAT_PERIOD, check_path};
 use crate::{Account, Event, File, Job, Limit, Problem};
 
-/// How long a service may be silent, be away while a log is followed, or refuse for the rate.
-const PATIENCE: Duration = PULSE.saturating_mul(6);
-const LONGEST_ANSWER: u64 = 256 << 20;
+/// How long to wait for a silent service, for one that restarts while a log is followed, or for the
+/// rate limit.
+const RETRY_TIMEOUT: Duration = HEARTBEAT_PERIOD.saturating_mul(6);
+const MAX_RESPONSE_BYTES: u64 = 256 << 20;
 
-/// A service, and the token to show it.
+/// A service's URL, and the tenant's token for it.
 #[derive(Clone)]
 pub struct Client {
     agent: Agent,
@@ -34,7 +35,7 @@ pub struct Client {
     authorization: HeaderValue,
 }
 
-/// The service cannot be reached, which may pass.
+/// The service cannot be reached, perhaps only for the moment.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot reach the service at {0}: {1}")]
 struct Unreachable(String, String);
@@ -64,9 +65,9 @@ impl Client {
         let config = Agent::config_builder().proxy(None).max_redirects(0).tls_config(tls.build());
         let config = config
             .http_status_as_error(false)
-            .timeout_connect(Some(PULSE))
-            .timeout_per_read(Some(PATIENCE))
-            .timeout_await_100(Some(PULSE))
+            .timeout_connect(Some(HEARTBEAT_PERIOD))
+            .timeout_per_read(Some(RETRY_TIMEOUT))
+            .timeout_await_100(Some(HEARTBEAT_PERIOD))
             // The service closes an idle connection after 10 s.
             .max_idle_age(Duration::from_secs(2));
         Ok(Self {
@@ -77,14 +78,14 @@ impl Client {
     }
 
     fn get(&self, path: &str) -> RequestBuilder<WithoutBody> {
-        self.signed(self.agent.get(format!("{}/v1/{path}", self.url)))
+        self.authorized(self.agent.get(format!("{}/v1/{path}", self.url)))
     }
 
     fn post(&self, path: &str) -> RequestBuilder<WithBody> {
-        self.signed(self.agent.post(format!("{}/v1/{path}", self.url)))
+        self.authorized(self.agent.post(format!("{}/v1/{path}", self.url)))
     }
 
-    fn signed<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+    fn authorized<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
         request.header("authorization", &self.authorization)
     }
 
@@ -92,8 +93,8 @@ impl Client {
         Unreachable(self.url.clone(), error.to_string()).into()
     }
 
-    /// Makes a request, and again while it is refused for the tenant's rate.
-    fn ask(
+    /// Makes a request, and retries while the tenant's rate limit refuses it.
+    fn send(
         &self,
         mut request: impl FnMut() -> Result<Response<Body>, ureq::Error>,
     ) -> Result<Body> {
@@ -105,24 +106,24 @@ impl Client {
             }
             let not_ours = |_| self.unreachable(format_args!("it answers {}", head.status));
             let problem: Problem = body.read_json().map_err(not_ours)?;
-            if problem.limit != Some(Limit::Rate) || began.elapsed() > PATIENCE {
-                bail!("the service refused: {}", Inert(&problem.error));
+            if problem.limit != Some(Limit::Rate) || began.elapsed() > RETRY_TIMEOUT {
+                bail!("the service refused: {}", Escaped(&problem.error));
             }
             sleep(Duration::from_millis(20).max(began.elapsed() / 4));
         }
     }
 
-    fn ask_for<T: DeserializeOwned>(
+    fn send_for_json<T: DeserializeOwned>(
         &self,
         request: impl FnMut() -> Result<Response<Body>, ureq::Error>,
     ) -> Result<T> {
-        let answer = self.ask(request)?.into_with_config().limit(LONGEST_ANSWER).read_json();
+        let answer = self.send(request)?.into_with_config().limit(MAX_RESPONSE_BYTES).read_json();
         answer.with_context(|| format!("{} does not answer as the service does", self.url))
     }
 
     /// The tenant's name, limits and storage.
     pub fn account(&self) -> Result<Account> {
-        self.ask_for(|| self.get("tenant").call())
+        self.send_for_json(|| self.get("tenant").call())
     }
 
     /// Submits a job.
@@ -131,7 +132,7 @@ impl Client {
         submission.check(&self.account()?)?;
         let spec = serde_json::to_string(&submission.spec)?;
         let request = || self.post("jobs").header("expect", "100-continue");
-        self.ask_for(|| request().send(submission.form(&spec)))
+        self.send_for_json(|| request().send(submission.form(&spec)))
     }
 
     /// All of the tenant's jobs, newest first.
@@ -139,7 +140,8 @@ impl Client {
         let mut jobs = Vec::<Job>::new();
         loop {
             let before = jobs.last().map(|job| ("before", job.id.as_str()));
-            let page: Vec<_> = self.ask_for(|| self.get("jobs").query_pairs(before).call())?;
+            let page: Vec<_> =
+                self.send_for_json(|| self.get("jobs").query_pairs(before).call())?;
             if page.is_empty() {
                 return Ok(jobs);
             }
@@ -150,45 +152,46 @@ impl Client {
     /// A job's status.
     pub fn job(&self, id: &str) -> Result<Job> {
         let path = path_of(id, "")?;
-        self.ask_for(|| self.get(&path).call())
+        self.send_for_json(|| self.get(&path).call())
     }
 
     /// Cancels a job, and returns it once it has ended.
     pub fn cancel(&self, id: &str) -> Result<Job> {
         let path = path_of(id, "/cancel")?;
-        self.ask_for(|| self.post(&path).send_empty())
+        self.send_for_json(|| self.post(&path).send_empty())
     }
 
     /// Removes a job that has ended.
     pub fn remove(&self, id: &str) -> Result<()> {
         let url = format!("{}/v1/{}", self.url, path_of(id, "")?);
-        self.ask(|| self.signed(self.agent.delete(&url)).call()).map(drop)
+        self.send(|| self.authorized(self.agent.delete(&url)).call()).map(drop)
     }
 
     /// Sends a running job its standard input, up to the end of either.
     pub fn send_input(&self, id: &str, mut input: impl Read) -> Result<()> {
         let path = path_of(id, "/input")?;
         let request = || self.post(&path).header("expect", "100-continue");
-        self.ask(|| request().send(SendBody::from_reader(&mut input))).map(drop)
+        self.send(|| request().send(SendBody::from_reader(&mut input))).map(drop)
     }
 
     /// Passes each event of a job's log to `take` until that gives a result. `take` is also told
-    /// whether more events are at hand. It goes on after a break, such as a restart of the service.
+    /// whether more events are already buffered. If the connection breaks, as when the service
+    /// restarts, it reconnects and resumes.
     pub fn follow<T>(
         &self,
         id: &str,
         mut take: impl FnMut(Event, bool) -> Result<Option<T>>,
     ) -> Result<T> {
-        let (path, mut position, mut heard) = (path_of(id, "/log")?, 0u64, None);
+        let (path, mut position, mut last_received) = (path_of(id, "/log")?, 0u64, None);
         loop {
             let mut attempt = || {
                 let body =
-                    self.ask(|| self.get(&path).query("from", position.to_string()).call())?;
+                    self.send(|| self.get(&path).query("from", position.to_string()).call())?;
                 let (mut lines, mut line) = (BufReader::new(body.into_reader()), Vec::new());
                 loop {
-                    heard = Some(Instant::now());
+                    last_received = Some(Instant::now());
                     line.clear();
-                    let read = (&mut lines).take(LONGEST_ANSWER).read_until(b'\n', &mut line);
+                    let read = (&mut lines).take(MAX_RESPONSE_BYTES).read_until(b'\n', &mut line);
                     read.map_err(|error| self.unreachable(error))?;
                     if !line.ends_with(b"\n") {
                         return Err(self.unreachable("it has stopped"));
@@ -205,7 +208,7 @@ impl Client {
             match attempt() {
                 Err(error)
                     if error.is::<Unreachable>()
-                        && heard.is_some_and(|it| it.elapsed() < PATIENCE) =>
+                        && last_received.is_some_and(|it| it.elapsed() < RETRY_TIMEOUT) =>
                 {
                     sleep(Duration::from_millis(250))
                 }
@@ -217,14 +220,14 @@ impl Client {
     /// The files that an ended job has made or changed.
     pub fn files(&self, id: &str) -> Result<Vec<File>> {
         let path = path_of(id, "/files")?;
-        self.ask_for(|| self.get(&path).call())
+        self.send_for_json(|| self.get(&path).call())
     }
 
-    /// Saves one of them below `folder`, in one step.
+    /// Saves one of them below `folder`, atomically.
     pub fn fetch(&self, id: &str, file: &str, folder: &Path) -> Result<()> {
         check_path(file)?;
         let (path, place) = (path_of(id, "/file")?, folder.join(file));
-        let body = self.ask(|| self.get(&path).query("path", file).call())?;
+        let body = self.send(|| self.get(&path).query("path", file).call())?;
         let save = || {
             let above = place.parent().unwrap_or(folder);
             fs::create_dir_all(above)?;

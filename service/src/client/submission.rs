@@ -25,7 +25,7 @@ pub struct Submission {
     files: Vec<(String, Option<Source>)>,
 }
 
-/// A file that is opened only when its turn comes, since a job may have thousands.
+/// An input file. It is opened only when it is sent, since a job may have thousands.
 struct Source {
     path: PathBuf,
     size: u64,
@@ -51,19 +51,23 @@ impl Submission {
                 let entry = entry?;
                 let inside: PathBuf = name.iter().chain(entry.path().strip_prefix(path)?).collect();
                 let inside = inside.to_str().with_context(|| format!("{inside:?} is not UTF-8"))?;
-                let facts = fs::metadata(entry.path());
-                let facts = facts.with_context(|| entry.path().display().to_string())?;
-                if facts.is_dir() && inside.is_empty() {
+                let metadata = fs::metadata(entry.path());
+                let metadata = metadata.with_context(|| entry.path().display().to_string())?;
+                if metadata.is_dir() && inside.is_empty() {
                     continue;
                 }
                 check_path(inside)?;
-                if facts.is_dir() && (entry.depth() == 0 || !entry.path_is_symlink()) {
+                if metadata.is_dir() && (entry.depth() == 0 || !entry.path_is_symlink()) {
                     self.files.push((format!("{inside}/"), None));
                     continue;
                 }
-                ensure!(facts.is_file(), "{:?} is neither a file nor a plain folder", entry.path());
+                ensure!(
+                    metadata.is_file(),
+                    "{:?} is neither a file nor a plain folder",
+                    entry.path()
+                );
                 File::open(entry.path()).with_context(|| entry.path().display().to_string())?;
-                let source = Source { path: entry.path().into(), size: facts.len() };
+                let source = Source { path: entry.path().into(), size: metadata.len() };
                 self.files.push((inside.into(), Some(source)));
             }
             Ok(())

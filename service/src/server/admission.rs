@@ -1,4 +1,4 @@
-//! Who is asking, and whether they have asked too much.
+//! Authenticates requests, and enforces each tenant's limits on their rate and on connections.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -13,19 +13,19 @@ use slab::Slab;
 use tokio_util::sync::CancellationToken;
 
 use super::Service;
+use super::error::ApiError;
 use super::listener::Connection;
-use super::refusal::Refusal;
 use crate::store::TenantId;
 use crate::{Limit, Tenant};
 
 /// What a tenant is doing at the moment.
 #[derive(Default)]
 pub struct Activity {
-    /// The limit that it was made for, and the limiter.
+    /// The limiter, and the rate for which it was made.
     rate: Option<(u64, DefaultDirectRateLimiter)>,
     /// For each connection, the hash of the token that it showed, and how to end it.
     connections: Slab<(Option<[u8; 32]>, CancellationToken)>,
-    /// The submissions that are coming in, and their bytes so far.
+    /// The number of uploads in progress, and their bytes so far.
     pub uploads: (u64, u64),
 }
 
@@ -37,8 +37,8 @@ impl Activities {
         action(self.0.lock().unwrap().entry(tenant).or_default())
     }
 
-    /// Ends the connections that showed another token than the tenant's present one.
-    pub fn hang_up_on_old_tokens(&self, tenant: &Tenant) {
+    /// Closes the connections that authenticated with a token that the tenant no longer has.
+    pub fn close_revoked_connections(&self, tenant: &Tenant) {
         let all = self.0.lock().unwrap();
         let connections = all.get(&tenant.id).into_iter().flat_map(|it| &it.connections);
         connections.filter(|(_, (key, _))| *key != tenant.key).for_each(|(_, (_, it))| it.cancel());
@@ -46,13 +46,13 @@ impl Activities {
 }
 
 /// Counts a connection against its tenant's limit, until it is dropped.
-pub struct Pass {
+pub struct ConnectionPermit {
     activities: Arc<Activities>,
     tenant: TenantId,
     index: usize,
 }
 
-impl Drop for Pass {
+impl Drop for ConnectionPermit {
     fn drop(&mut self) {
         self.activities.with(self.tenant, |activity| activity.connections.remove(self.index));
     }
@@ -64,14 +64,15 @@ impl Service {
         &self,
         token: Option<&str>,
         connection: &Connection,
-    ) -> Result<Tenant, Refusal> {
-        let stranger = |why| Refusal::new(StatusCode::UNAUTHORIZED, why);
-        let token = token.ok_or_else(|| stranger("a token is needed: set RMPI_WASM_TOKEN"))?;
-        let tenant = self.store.holder_of(token)?;
-        let tenant = tenant.ok_or_else(|| stranger("the token is unknown, or has been revoked"))?;
+    ) -> Result<Tenant, ApiError> {
+        let unauthorized = |why| ApiError::new(StatusCode::UNAUTHORIZED, why);
+        let token = token.ok_or_else(|| unauthorized("a token is needed: set RMPI_WASM_TOKEN"))?;
+        let tenant = self.store.tenant_with_token(token)?;
+        let tenant =
+            tenant.ok_or_else(|| unauthorized("the token is unknown, or has been revoked"))?;
         tracing::Span::current().record("tenant", &tenant.name);
 
-        connection.hand_to(None);
+        connection.assign(None);
         let limits = tenant.limits;
         let index = self.activities.with(tenant.id, |activity| {
             activity.rate.take_if(|(rate, _)| *rate != limits.rate);
@@ -79,24 +80,24 @@ impl Service {
                 let rate = NonZeroU32::new(limits.rate as u32).unwrap_or(NonZeroU32::MIN);
                 (limits.rate, RateLimiter::direct(Quota::per_second(rate)))
             });
-            limiter.check().map_err(|_| limits.breach(Limit::Rate))?;
+            limiter.check().map_err(|_| limits.exceeded(Limit::Rate))?;
             limits.check(Limit::Connections, activity.connections.len() as u64 + 1)?;
-            Ok::<_, Refusal>(activity.connections.insert((tenant.key, connection.hang_up.clone())))
+            Ok::<_, ApiError>(activity.connections.insert((tenant.key, connection.close.clone())))
         })?;
         let activities = self.activities.clone();
-        connection.hand_to(Some(Pass { activities, tenant: tenant.id, index }));
+        connection.assign(Some(ConnectionPermit { activities, tenant: tenant.id, index }));
         Ok(tenant)
     }
 }
 
-/// A handler that takes a tenant is only for those with a token.
+/// A handler that takes a `Tenant` thereby requires a valid token.
 impl FromRequestParts<Arc<Service>> for Tenant {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
     async fn from_request_parts(
         parts: &mut Parts,
         service: &Arc<Service>,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, ApiError> {
         let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
         let bearer = header.and_then(|header| header.split_once(' '));
         let token = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));

@@ -1,4 +1,7 @@
 //! A job's folder: its modules, its input, its log, and the scratch folder that its ranks get.
+//!
+//! These are kept beside the database, since inside it one large result would hold up every other
+//! tenant's writes.
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, Metadata};
@@ -21,7 +24,7 @@ pub struct Folder(pub PathBuf);
 
 /// What a scratch folder holds.
 #[derive(Default)]
-pub struct Survey {
+pub struct DiskUsage {
     pub bytes: u64,
     entries: u64,
     /// The regular files, which alone can be fetched.
@@ -35,9 +38,9 @@ struct Version {
     changed: (i64, i64),
 }
 
-/// A file with holes counts in full, since it is fetched in full.
-pub fn size_of_file(facts: &Metadata) -> u64 {
-    if facts.is_file() { facts.len() } else { 0 }
+/// A sparse file counts in full, since it is fetched in full.
+pub fn size_of_file(metadata: &Metadata) -> u64 {
+    if metadata.is_file() { metadata.len() } else { 0 }
 }
 
 pub fn make_private(folder: &Path) -> io::Result<()> {
@@ -76,7 +79,7 @@ impl Folder {
         fs::File::create(self.log()).map(drop)
     }
 
-    /// Makes all that it holds outlast a loss of power.
+    /// Flushes all that it holds to the disk, so that it survives a loss of power.
     pub fn sync(&self) -> io::Result<()> {
         for entry in WalkDir::new(&self.0) {
             let entry = entry.map_err(io::Error::other)?;
@@ -87,30 +90,34 @@ impl Folder {
         self.0.parent().map_or(Ok(()), |jobs| fs::File::open(jobs)?.sync_all())
     }
 
-    /// Measures the scratch folder, and gives up with a [`Breach`](crate::Breach) at the first limit
-    /// that is passed. What vanishes meanwhile is left out.
-    pub fn survey(&self, limits: &Limits) -> Result<Survey> {
-        let (root, mut survey) = (self.scratch(), Survey::default());
+    /// Measures the scratch folder, and stops with a [`LimitExceeded`](crate::LimitExceeded) at the first limit
+    /// that is exceeded. Files that vanish meanwhile are skipped.
+    pub fn scan(&self, limits: &Limits) -> Result<DiskUsage> {
+        let (root, mut scan) = (self.scratch(), DiskUsage::default());
         for entry in WalkDir::new(&root).min_depth(1).into_iter().flatten() {
             let path = entry.path().strip_prefix(&root)?;
             check_path_size(entry.depth(), path.as_os_str().len())?;
-            let Ok(facts) = fs::symlink_metadata(entry.path()) else { continue };
-            survey.entries += 1;
-            survey.bytes = survey.bytes.saturating_add(size_of_file(&facts));
-            limits.check(Limit::Files, survey.entries)?;
-            limits.check(Limit::Disk, survey.bytes)?;
-            if let (true, Some(path)) = (facts.is_file(), path.to_str()) {
-                let changed = (facts.mtime(), facts.mtime_nsec());
-                let version = Version { size: facts.len(), inode: facts.ino(), changed };
-                survey.files.insert(path.into(), version);
+            let Ok(metadata) = fs::symlink_metadata(entry.path()) else { continue };
+            scan.entries += 1;
+            scan.bytes = scan.bytes.saturating_add(size_of_file(&metadata));
+            limits.check(Limit::Files, scan.entries)?;
+            limits.check(Limit::Disk, scan.bytes)?;
+            if let (true, Some(path)) = (metadata.is_file(), path.to_str()) {
+                let changed = (metadata.mtime(), metadata.mtime_nsec());
+                let version = Version { size: metadata.len(), inode: metadata.ino(), changed };
+                scan.files.insert(path.into(), version);
             }
         }
-        Ok(survey)
+        Ok(scan)
     }
 
     /// Keeps the log, and the files that differ from those `before` the job. Returns these files,
     /// and the size of all that is kept.
-    pub fn settle(&self, before: &Survey, after: Survey) -> io::Result<(Vec<File>, u64)> {
+    pub fn keep_results(
+        &self,
+        before: &DiskUsage,
+        after: DiskUsage,
+    ) -> io::Result<(Vec<File>, u64)> {
         let (mut files, mut size) = (Vec::new(), after.entries * ENTRY_OVERHEAD);
         if after.entries == 0 {
             remove_tree(&self.scratch())?;
@@ -129,7 +136,7 @@ impl Folder {
     }
 
     /// Cuts off a line of the log that was half written.
-    pub fn mend_log(&self) -> io::Result<()> {
+    pub fn truncate_partial_line(&self) -> io::Result<()> {
         let log = fs::File::options().read(true).write(true).open(self.log())?;
         let (mut lines, mut line, mut whole) = (BufReader::new(&log), Vec::new(), 0);
         while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
@@ -139,8 +146,8 @@ impl Folder {
     }
 }
 
-/// Removes a folder if it is there. A job can nest folders deeper than a stack or a path reaches,
-/// so each is moved up beside the root before it is emptied.
+/// Removes a folder if it exists. A job can nest folders too deeply for recursion or for
+/// `PATH_MAX`, so each is moved up beside the root before it is emptied.
 pub fn remove_tree(root: &Path) -> io::Result<()> {
     let mut folders = vec![root.to_owned()];
     while let Some(folder) = folders.pop() {

@@ -1,4 +1,4 @@
-//! Connections: TCP, TLS and HTTP, and whose they are.
+//! Accepts connections, runs TLS and HTTP on them, and tracks which tenant each belongs to.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -16,53 +16,59 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::Service;
-use super::admission::Pass;
+use super::admission::ConnectionPermit;
 
-/// The time for TLS, and for each request's head.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// The most connections that have shown no token.
-const LOBBY: usize = 1024;
+/// The time-out for the TLS handshake, and for each request's head.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
+/// The most connections that have not authenticated.
+const MAX_UNAUTHENTICATED: usize = 1024;
 /// The most bytes in a request's head, and in a piece of its body.
 const BUFFER: usize = 64 << 10;
 
-/// The connections that have shown no token, oldest first. A newcomer to a full lobby takes the
-/// oldest's place, so that those who say nothing keep nobody out.
-type Lobby = Mutex<BTreeMap<u64, CancellationToken>>;
+/// The connections that have not authenticated, oldest first. When there are too many the oldest is
+/// closed, so that idle clients cannot lock tenants out.
+type Unauthenticated = Mutex<BTreeMap<u64, CancellationToken>>;
 
 pub struct Connection {
     pub peer: IpAddr,
     number: u64,
-    lobby: Arc<Lobby>,
-    /// From the tenant that used it last.
-    pass: Mutex<Option<Pass>>,
-    pub hang_up: CancellationToken,
+    unauthenticated: Arc<Unauthenticated>,
+    /// Counts it against the tenant that used it last.
+    permit: Mutex<Option<ConnectionPermit>>,
+    pub close: CancellationToken,
 }
 
 impl Connection {
-    fn new(peer: IpAddr, number: u64, lobby: &Arc<Lobby>) -> Arc<Self> {
-        let (hang_up, mut waiting) = (CancellationToken::new(), lobby.lock().unwrap());
-        waiting.insert(number, hang_up.clone());
-        if waiting.len() > LOBBY {
+    fn new(peer: IpAddr, number: u64, unauthenticated: &Arc<Unauthenticated>) -> Arc<Self> {
+        let (close, mut waiting) = (CancellationToken::new(), unauthenticated.lock().unwrap());
+        waiting.insert(number, close.clone());
+        if waiting.len() > MAX_UNAUTHENTICATED {
             waiting.pop_first().inspect(|(_, oldest)| oldest.cancel());
         }
-        Arc::new(Self { peer, number, lobby: lobby.clone(), pass: Mutex::default(), hang_up })
+        Arc::new(Self {
+            peer,
+            number,
+            unauthenticated: unauthenticated.clone(),
+            permit: Mutex::default(),
+            close,
+        })
     }
 
-    /// Counts it as a tenant's, or with `None` as nobody's.
-    pub fn hand_to(&self, pass: Option<Pass>) {
-        let mut lobby = self.lobby.lock().unwrap();
-        match pass {
-            Some(_) => lobby.remove(&self.number),
-            None => lobby.insert(self.number, self.hang_up.clone()),
+    /// Assigns it to a tenant, or with `None` marks it as unauthenticated.
+    pub fn assign(&self, permit: Option<ConnectionPermit>) {
+        let mut unauthenticated = self.unauthenticated.lock().unwrap();
+        match permit {
+            Some(_) => unauthenticated.remove(&self.number),
+            None => unauthenticated.insert(self.number, self.close.clone()),
         };
-        drop(lobby);
-        *self.pass.lock().unwrap() = pass;
+        drop(unauthenticated);
+        *self.permit.lock().unwrap() = permit;
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.lobby.lock().unwrap().remove(&self.number);
+        self.unauthenticated.lock().unwrap().remove(&self.number);
     }
 }
 
@@ -72,22 +78,22 @@ pub async fn accept(
     tls: Option<TlsAcceptor>,
     routes: Router,
 ) {
-    let lobby = Arc::default();
+    let unauthenticated = Arc::default();
     for number in 0.. {
         let Ok((stream, peer)) = listener.accept().await else {
             // Most likely we are out of descriptors, until some connection ends.
             sleep(Duration::from_millis(50)).await;
             continue;
         };
-        let connection = Connection::new(peer.ip().to_canonical(), number, &lobby);
-        let hang_up = connection.hang_up.clone();
+        let connection = Connection::new(peer.ip().to_canonical(), number, &unauthenticated);
+        let close = connection.close.clone();
         let serve =
-            secure(stream, tls.clone(), (routes.clone(), connection), service.closing.clone());
-        service.connections.spawn(hang_up.run_until_cancelled_owned(serve));
+            start_tls(stream, tls.clone(), (routes.clone(), connection), service.closing.clone());
+        service.connections.spawn(close.run_until_cancelled_owned(serve));
     }
 }
 
-async fn secure(
+async fn start_tls(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
     app: (Router, Arc<Connection>),
@@ -99,25 +105,26 @@ async fn secure(
     rustix::net::sockopt::set_tcp_keepidle(&stream, Duration::from_secs(60)).ok()?;
     match tls {
         Some(tls) => {
-            speak(timeout(PATIENCE, tls.accept(stream)).await.ok()?.ok()?, app, closing).await
+            serve_http(timeout(HEAD_TIMEOUT, tls.accept(stream)).await.ok()?.ok()?, app, closing)
+                .await
         }
-        None => speak(stream, app, closing).await,
+        None => serve_http(stream, app, closing).await,
     }
 }
 
-async fn speak(
+async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     (routes, connection): (Router, Arc<Connection>),
     closing: CancellationToken,
 ) -> Option<()> {
     let routes = tower_layer::Layer::layer(&Extension(connection), routes);
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(BUFFER);
-    let talk = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
-    let mut talk = std::pin::pin!(talk.with_upgrades());
-    if closing.run_until_cancelled(talk.as_mut()).await.is_none() {
-        talk.as_mut().graceful_shutdown();
-        talk.await.ok();
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(BUFFER);
+    let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
+    let mut connection = std::pin::pin!(connection.with_upgrades());
+    if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        connection.await.ok();
     }
     Some(())
 }

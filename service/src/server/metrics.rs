@@ -1,4 +1,4 @@
-//! Figures for Prometheus. None names a tenant or a job.
+//! Metrics for Prometheus. None names a tenant or a job.
 
 use std::sync::atomic::AtomicU64;
 
@@ -8,7 +8,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::process::Process;
-use crate::store::jobs::{Ending, Usage};
+use crate::store::jobs::{JobResult, Usage};
 use crate::{Limit, State};
 
 type CountBy<T> = Family<[(&'static str, T); 1], Counter>;
@@ -38,7 +38,8 @@ impl Metrics {
         registry.register("jobs_queued", "Jobs that wait", all.queued.clone());
         registry.register("jobs_running", "Jobs that run", all.running.clone());
         registry.register("service_memory_bytes", "The service's own memory", all.memory.clone());
-        // A rate needs a series from before its first event.
+        // Prometheus's `rate` misses a counter's first increment unless the series exists before
+        // it.
         for state in State::ALL.into_iter().filter(|state| state.has_ended()) {
             all.ended.get_or_create(&[("state", state.name())]).inc_by(0);
         }
@@ -53,10 +54,10 @@ impl Metrics {
         self.limits.get_or_create(&[("limit", limit.name())]).inc();
     }
 
-    pub fn job_ended(&self, ending: &Ending, usage: Usage) {
-        self.ended.get_or_create(&[("state", ending.state.name())]).inc();
+    pub fn job_ended(&self, result: &JobResult, usage: Usage) {
+        self.ended.get_or_create(&[("state", result.state.name())]).inc();
         self.cpu.inc_by(usage.cpu.as_secs_f64());
-        ending.limit.inspect(|&limit| self.passed(limit));
+        result.limit.inspect(|&limit| self.passed(limit));
     }
 
     pub fn text(&self, (queued, running): (u64, u64)) -> anyhow::Result<String> {

@@ -3,17 +3,17 @@
 mod admission;
 mod api;
 mod dispatcher;
+mod error;
+mod fair_share;
 mod folder;
 mod housekeeping;
 mod listener;
 mod metrics;
+mod monitor;
 mod process;
 mod queue;
-mod refusal;
 mod relay;
-mod shares;
 mod supervisor;
-mod warden;
 
 use std::fs::File;
 use std::net::{IpAddr, SocketAddr};
@@ -34,16 +34,16 @@ use tracing::{info, warn};
 
 use self::admission::Activities;
 use self::dispatcher::Jobs;
+use self::error::ApiError;
+use self::fair_share::Shares;
 use self::folder::{Folder, make_private};
 use self::metrics::Metrics;
-use self::queue::Room;
-use self::refusal::Refusal;
-use self::shares::Shares;
+use self::queue::Capacity;
 use crate::Store;
-use crate::store::jobs::Ending;
+use crate::store::jobs::JobResult;
 
-/// How long a stopping service waits for its last records, and then for its last answers.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+/// At shutdown, how long to wait for jobs' ends to be recorded, and then for the last responses.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How to run the service.
 pub struct Settings {
@@ -85,7 +85,7 @@ struct Service {
     connections: TaskTracker,
     /// Once this is cancelled, no job is accepted or started.
     draining: CancellationToken,
-    /// Once this is, no request is.
+    /// Once this is cancelled, no request is served.
     closing: CancellationToken,
 }
 
@@ -97,7 +97,7 @@ pub fn serve(settings: Settings, listening: impl FnOnce(&str)) -> Result<()> {
     let lock = File::create(service.state.join("lock"))?;
     ensure!(lock.try_lock().is_ok(), "another service runs on {}", service.state.display());
 
-    // A look at a job must never wait for a thread behind slow uploads.
+    // Sampling a job's usage must never wait for a thread behind slow uploads.
     let runtime = Builder::new_multi_thread().max_blocking_threads(1 << 14).enable_all().build()?;
     let served = runtime.block_on(async {
         let address = service.settings.listen;
@@ -115,7 +115,7 @@ pub fn serve(settings: Settings, listening: impl FnOnce(&str)) -> Result<()> {
         if !crate::worker::has_landlock() {
             warn!("the kernel lacks Landlock 2, so only WASI keeps jobs from other files");
         }
-        service.remove_strays()?;
+        service.remove_orphans()?;
         service.recover().await?;
         service.dispatch();
 
@@ -133,11 +133,11 @@ pub fn serve(settings: Settings, listening: impl FnOnce(&str)) -> Result<()> {
         accepting.abort();
         service.closing.cancel();
         service.connections.close();
-        timeout(LAST_WORDS, service.connections.wait()).await.ok();
+        timeout(SHUTDOWN_TIMEOUT, service.connections.wait()).await.ok();
         info!("stopped");
         Ok(())
     });
-    runtime.shutdown_timeout(LAST_WORDS);
+    runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
     served
 }
 
@@ -148,7 +148,7 @@ impl Service {
         ensure!(state.to_str().is_some(), "the path {state:?} is not UTF-8");
         make_private(&state.join("jobs"))?;
         let cores = std::thread::available_parallelism()?.get();
-        let room = Room {
+        let capacity = Capacity {
             jobs: settings.slots.unwrap_or(4 * cores as u64),
             memory: match settings.memory {
                 Some(bytes) => bytes,
@@ -163,7 +163,7 @@ impl Service {
             state,
             cores,
             store,
-            jobs: Jobs::new(room).into(),
+            jobs: Jobs::new(capacity).into(),
             shares: Shares::new(cores, Instant::now()).into(),
             activities: Arc::default(),
             hub: Hub::new(relay_limits),
@@ -183,12 +183,13 @@ impl Service {
         Folder(self.state.join("jobs").join(id))
     }
 
-    fn check_is_open(&self) -> Result<(), Refusal> {
-        let refusal = || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the service is stopping");
-        (!self.draining.is_cancelled()).then_some(()).ok_or_else(refusal)
+    fn check_is_open(&self) -> Result<(), ApiError> {
+        let error = || ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "the service is stopping");
+        (!self.draining.is_cancelled()).then_some(()).ok_or_else(error)
     }
 
-    /// Lets the running jobs end, until their time is up or `hurry` is ready. Queued ones stay.
+    /// Lets the running jobs finish, until the drain time is up or `hurry` completes. Queued jobs
+    /// stay queued.
     async fn drain(&self, hurry: impl Future<Output = ()>) {
         self.draining.cancel();
         info!(running = self.jobs().queue.counts().1, "draining");
@@ -198,8 +199,8 @@ impl Service {
             () = sleep(self.settings.drain) => {}
             () = hurry => {}
         }
-        self.all_live().iter().for_each(|job| job.stop_running(Ending::interrupted()));
-        timeout(LAST_WORDS, self.work.wait()).await.ok();
+        self.active_jobs().iter().for_each(|job| job.stop_running(JobResult::interrupted()));
+        timeout(SHUTDOWN_TIMEOUT, self.work.wait()).await.ok();
     }
 }
 

@@ -1,4 +1,4 @@
-//! A worker's process, as the kernel sees it.
+//! Reads a worker's resource usage from `/proc`, and signals it.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use super::folder::size_of_file;
 
-/// A child that has not been reaped, so that its number is still its own.
+/// The pid of a child that has not been reaped, and so cannot have been reused.
 #[derive(Clone, Copy)]
 pub struct Process(pub u32);
 
@@ -25,8 +25,8 @@ pub struct Sample {
     pub threads: u64,
     /// The bytes that it has written to anything.
     pub written: u64,
-    /// The size of the files that it has removed and keeps open.
-    pub hidden: u64,
+    /// The size of the files that it has unlinked but still holds open.
+    pub unlinked: u64,
 }
 
 impl Process {
@@ -39,7 +39,7 @@ impl Process {
     }
 
     /// Returns once every thread has stopped or ended, which is some time after the signal.
-    pub fn stand_still(self) -> Result<()> {
+    pub fn wait_until_stopped(self) -> Result<()> {
         let pid = Pid::from_raw(self.0 as i32).context("the worker has no number")?;
         let (still, peek) = (
             WaitIdOptions::STOPPED | WaitIdOptions::EXITED,
@@ -58,32 +58,35 @@ impl Process {
             (Stat::from_file(self.path("stat"))?, Status::from_file(self.path("status"))?);
         let ticks = (stat.utime + stat.stime) as f64;
         let own = [status.rssanon, status.vmswap, status.vmpte].into_iter().flatten().sum::<u64>();
-        let (windows, hidden) = self.nameless_files();
+        let (windows, unlinked) = self.unlinked_files();
         Ok(Sample {
             cpu: Duration::from_secs_f64(ticks / rustix::param::clock_ticks_per_second() as f64),
             memory: (own << 10) + windows,
             threads: status.threads,
-            // Without the kernel's accounting of I/O, the periodic survey of the disk remains.
+            // If the kernel has no I/O accounting, only the periodic scan limits the disk.
             written: Io::from_file(self.path("io")).map_or(0, |io| io.wchar),
-            hidden,
+            unlinked,
         })
     }
 
-    /// The bytes in memory files, and in removed files on disk. The resident size would count a
-    /// shared window once for each rank that has touched it.
-    fn nameless_files(self) -> (u64, u64) {
+    /// The bytes in memfds, and in unlinked files on disk. The resident size would count a shared
+    /// window once for each rank that has touched it.
+    fn unlinked_files(self) -> (u64, u64) {
         let mut files = HashMap::new();
         for descriptor in fs::read_dir(self.path("fd")).into_iter().flatten().flatten() {
-            let (Ok(facts), Ok(name)) =
+            let (Ok(metadata), Ok(name)) =
                 (fs::metadata(descriptor.path()), fs::read_link(descriptor.path()))
             else {
                 continue;
             };
-            if facts.nlink() == 0 {
+            if metadata.nlink() == 0 {
                 let is_memory = name.as_os_str().as_encoded_bytes().starts_with(b"/memfd:");
-                let sizes =
-                    if is_memory { (facts.blocks() * 512, 0) } else { (0, size_of_file(&facts)) };
-                files.insert((facts.dev(), facts.ino()), sizes);
+                let sizes = if is_memory {
+                    (metadata.blocks() * 512, 0)
+                } else {
+                    (0, size_of_file(&metadata))
+                };
+                files.insert((metadata.dev(), metadata.ino()), sizes);
             }
         }
         files.into_values().fold((0, 0), |sums, sizes| (sums.0 + sizes.0, sums.1 + sizes.1))

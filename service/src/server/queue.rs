@@ -1,13 +1,13 @@
-//! Whose job starts next.
+//! The job queue, which is fair between tenants.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::Limits;
 use crate::store::TenantId;
 
-/// Room for running jobs, or what they take of it.
+/// The capacity for running jobs, or how much of it is in use.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Room {
+pub struct Capacity {
     /// How many jobs.
     pub jobs: u64,
     /// The sum of their limits on memory.
@@ -15,42 +15,42 @@ pub struct Room {
 }
 
 #[derive(Default)]
-struct Line {
+struct TenantQueue {
     waiting: VecDeque<String>,
     running: u64,
-    /// When it last had a job started, as a count of all starts.
+    /// When one of its jobs last started, as a count of all starts.
     served: u64,
 }
 
 pub struct Queue {
-    room: Room,
-    taken: Room,
+    capacity: Capacity,
+    taken: Capacity,
     starts: u64,
-    lines: BTreeMap<TenantId, Line>,
+    tenants: BTreeMap<TenantId, TenantQueue>,
 }
 
 impl Queue {
-    pub fn new(room: Room) -> Self {
-        Self { room, taken: Room::default(), starts: 0, lines: BTreeMap::new() }
+    pub fn new(capacity: Capacity) -> Self {
+        Self { capacity, taken: Capacity::default(), starts: 0, tenants: BTreeMap::new() }
     }
 
     pub fn add(&mut self, tenant: TenantId, job: String) {
-        self.lines.entry(tenant).or_default().waiting.push_back(job);
+        self.tenants.entry(tenant).or_default().waiting.push_back(job);
     }
 
     /// Takes a job out if it waits, and tells whether it did.
     pub fn withdraw(&mut self, tenant: TenantId, job: &str) -> bool {
-        let Some(Line { waiting, .. }) = self.lines.get_mut(&tenant) else { return false };
+        let Some(TenantQueue { waiting, .. }) = self.tenants.get_mut(&tenant) else { return false };
         waiting.iter().position(|other| other == job).and_then(|at| waiting.remove(at)).is_some()
     }
 
     pub fn waiting_of(&self, tenant: TenantId) -> u64 {
-        self.lines.get(&tenant).map_or(0, |line| line.waiting.len() as u64)
+        self.tenants.get(&tenant).map_or(0, |queue| queue.waiting.len() as u64)
     }
 
     /// How many jobs wait, and how many run.
     pub fn counts(&self) -> (u64, u64) {
-        (self.lines.values().map(|line| line.waiting.len() as u64).sum(), self.taken.jobs)
+        (self.tenants.values().map(|queue| queue.waiting.len() as u64).sum(), self.taken.jobs)
     }
 
     /// Starts a job of the tenant that has the fewest running, and among equals has waited longest.
@@ -58,31 +58,34 @@ impl Queue {
         &mut self,
         limits_of: impl Fn(TenantId) -> Option<Limits>,
     ) -> Option<(TenantId, String, Limits)> {
-        let mut lines: Vec<_> =
-            self.lines.iter_mut().filter(|(_, line)| !line.waiting.is_empty()).collect();
-        lines.sort_by_key(|(_, line)| (line.running, line.served));
-        let (tenant, line, limits) = lines.into_iter().find_map(|(&tenant, line)| {
-            let limits = limits_of(tenant).filter(|limits| line.running < limits.running)?;
-            Some((tenant, line, limits))
+        let mut tenants: Vec<_> =
+            self.tenants.iter_mut().filter(|(_, queue)| !queue.waiting.is_empty()).collect();
+        tenants.sort_by_key(|(_, queue)| (queue.running, queue.served));
+        let (tenant, queue, limits) = tenants.into_iter().find_map(|(&tenant, queue)| {
+            let limits = limits_of(tenant).filter(|limits| queue.running < limits.running)?;
+            Some((tenant, queue, limits))
         })?;
 
-        // The last quarter is kept for tenants with nothing running. Nobody passes a job that has
-        // to wait, or small ones could keep a large one waiting for ever.
-        let open = |whole: u64| if line.running == 0 { whole } else { whole - whole / 4 };
-        let after = Room { jobs: self.taken.jobs + 1, memory: self.taken.memory + limits.memory };
-        let fits = after.jobs <= open(self.room.jobs) && after.memory <= open(self.room.memory);
+        // The last quarter is reserved for tenants with nothing running. There is no backfilling,
+        // with which small jobs could keep a large one waiting for ever.
+        let open = |whole: u64| if queue.running == 0 { whole } else { whole - whole / 4 };
+        let after =
+            Capacity { jobs: self.taken.jobs + 1, memory: self.taken.memory + limits.memory };
+        let fits =
+            after.jobs <= open(self.capacity.jobs) && after.memory <= open(self.capacity.memory);
         if !fits && self.taken.jobs > 0 {
             return None;
         }
         (self.taken, self.starts) = (after, self.starts + 1);
-        (line.running, line.served) = (line.running + 1, self.starts);
-        Some((tenant, line.waiting.pop_front()?, limits))
+        (queue.running, queue.served) = (queue.running + 1, self.starts);
+        Some((tenant, queue.waiting.pop_front()?, limits))
     }
 
-    /// Gives back the room of a job that started with these limits.
+    /// Frees the capacity of a job that started with these limits.
     pub fn release(&mut self, tenant: TenantId, limits: &Limits) {
-        self.lines.entry(tenant).or_default().running -= 1;
-        self.taken = Room { jobs: self.taken.jobs - 1, memory: self.taken.memory - limits.memory };
+        self.tenants.entry(tenant).or_default().running -= 1;
+        self.taken =
+            Capacity { jobs: self.taken.jobs - 1, memory: self.taken.memory - limits.memory };
     }
 }
 
@@ -92,7 +95,7 @@ mod tests {
 
     #[test]
     fn a_newcomer_starts_at_once_beside_tenants_with_long_queues() {
-        let mut queue = Queue::new(Room { jobs: 8, memory: u64::MAX });
+        let mut queue = Queue::new(Capacity { jobs: 8, memory: u64::MAX });
         (0..100).for_each(|job| queue.add(job % 2, job.to_string()));
         let next = |queue: &mut Queue| queue.next(|_| Some(Limits::default())).map(|start| start.0);
         assert_eq!(std::iter::from_fn(|| next(&mut queue)).collect::<Vec<_>>(), [0, 1, 0, 1, 0, 1]);
@@ -101,15 +104,15 @@ mod tests {
     }
 
     #[test]
-    fn every_job_starts_once_in_its_tenants_order_and_within_the_room() {
+    fn every_job_starts_once_in_its_tenants_order_and_within_capacity() {
         for seed in 0..300 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let room = Room { jobs: random.u64(1..9), memory: random.u64(4..20) };
+            let capacity = Capacity { jobs: random.u64(1..9), memory: random.u64(4..20) };
             let limits: Vec<_> = (0..5)
                 .map(|_| (random.u64(1..5), random.u64(1..5)))
                 .map(|(memory, running)| Limits { memory, running, ..Limits::default() })
                 .collect();
-            let (mut queue, mut running) = (Queue::new(room), Vec::<usize>::new());
+            let (mut queue, mut running) = (Queue::new(capacity), Vec::<usize>::new());
             let (mut added, mut started, mut passed_over) = ([0; 5], [0; 5], [0; 5]);
             for step in 0..1000 {
                 if step < 200 && random.bool() {
@@ -132,7 +135,7 @@ mod tests {
                     let own = running.iter().filter(|&&other| other == tenant).count();
                     let memory: u64 = running.iter().map(|&it| limits[it].memory).sum();
                     assert!(own as u64 <= limits[tenant].running, "seed {seed}");
-                    assert!(running.len() as u64 <= room.jobs && memory <= room.memory);
+                    assert!(running.len() as u64 <= capacity.jobs && memory <= capacity.memory);
                 }
             }
             assert_eq!((started, queue.counts()), (added, (0, 0)), "seed {seed}");

@@ -1,4 +1,4 @@
-//! The service's own relay, in which each tenant has a name space.
+//! The service's own relay, in which each tenant has a namespace.
 
 use std::sync::Arc;
 
@@ -7,14 +7,14 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use hyper_util::rt::TokioIo;
-use rmpi_relay::SpaceKey;
+use rmpi_relay::NamespaceKey;
 
 use super::Service;
+use super::error::ApiError;
 use super::listener::Connection;
-use super::refusal::Refusal;
 use crate::store::TenantId;
 
-pub fn space_of(tenant: TenantId) -> SpaceKey {
+pub fn namespace_of(tenant: TenantId) -> NamespaceKey {
     blake3::hash(&tenant.to_le_bytes()).into()
 }
 
@@ -29,15 +29,15 @@ pub async fn relay(
     State(service): State<Arc<Service>>,
     Extension(connection): Extension<Arc<Connection>>,
     mut request: Request,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ApiError> {
     let upgrade = hyper::upgrade::on(&mut request);
     let answer = service.origins.answer(&request.map(drop));
-    let response = answer.map_err(|(status, why)| Refusal::new(status, why))?;
-    tokio::spawn(connection.hang_up.clone().run_until_cancelled_owned(async move {
+    let response = answer.map_err(|(status, why)| ApiError::new(status, why))?;
+    tokio::spawn(connection.close.clone().run_until_cancelled_owned(async move {
         let Ok(stream) = upgrade.await else { return };
         let admit = |token: Option<&str>| match service.admit(token, &connection) {
-            Ok(tenant) => Ok(space_of(tenant.id)),
-            Err(refusal) => Err(refusal.problem.error),
+            Ok(tenant) => Ok(namespace_of(tenant.id)),
+            Err(error) => Err(error.problem.error),
         };
         service.hub.serve(TokioIo::new(stream), admit).await;
     }));

@@ -23,75 +23,75 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::sync::CancellationToken;
 
-use super::dispatcher::Live;
+use super::dispatcher::ActiveJob;
 use super::folder::make_private;
+use super::monitor::{PERIOD, ResourceMonitor};
 use super::process::Process;
-use super::warden::{PERIOD, Warden};
 use super::{Service, blocking, relay};
 use crate::protocol::json_line;
-use crate::store::jobs::{Ending, Plan};
-use crate::worker::{self, Assignment, LONGEST_REPORT, Report};
+use crate::store::jobs::{JobResult, StoredSubmission};
+use crate::worker::{self, Assignment, MAX_REPORT_BYTES, Report};
 use crate::{Event, Limit, Limits, State};
 
 /// How long a worker gets to report its own time-out.
 const GRACE: Duration = Duration::from_secs(3);
-/// How long the worker of a job that is stopped gets to pass on the lines that its ranks have begun.
-const LAST_OUTPUT: Duration = Duration::from_secs(1);
+/// After `SIGTERM`, how long a worker gets to pass on its ranks' unfinished lines.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Runs a job to its end. When this returns, its process has gone. The error may be a
-/// [`Breach`](crate::Breach).
+/// [`LimitExceeded`](crate::LimitExceeded).
 pub async fn run(
     service: &Arc<Service>,
-    job: &Arc<Live>,
-    plan: Plan,
+    job: &Arc<ActiveJob>,
+    plan: StoredSubmission,
     limits: Limits,
-) -> Result<Ending> {
+) -> Result<JobResult> {
     let (time, has_live_input) = (plan.spec.time(&limits), plan.spec.live_input);
     let mut log = BufWriter::new(File::options().append(true).open(job.folder.log()).await?);
     let (mut child, socket) = start(service, job, plan, limits).await?;
     let process = Process(child.id().context("the worker has no number")?);
     let reports = child.stdout.take().context("the worker has no pipe")?;
-    let (door, input) = socket.into_split();
+    let (socket, input) = socket.into_split();
 
     let mut helpers = JoinSet::new();
-    helpers.spawn(admit_links(service.clone(), job.clone(), door, limits));
+    helpers.spawn(serve_relay_links(service.clone(), job.clone(), socket, limits));
     if has_live_input {
         *job.input.lock().unwrap() = Some(input);
     } else {
         helpers.spawn(feed(job.clone(), input));
     }
-    let warden = Warden::new(service, job.tenant, process, (job.folder.clone(), limits));
+    let monitor = ResourceMonitor::new(service, job.tenant, process, (job.folder.clone(), limits));
     let over = CancellationToken::new();
-    let listening = async {
-        let mut reports = pin!(listen(reports, &mut log, job, (limits, time)));
+    let reading = async {
+        let mut reports = pin!(read_reports(reports, &mut log, job, (limits, time)));
         let reported = tokio::select! {
             reported = &mut reports => reported,
-            ending = job.stopped() => {
+            result = job.stopped() => {
                 process.signal(Signal::TERM);
-                timeout(LAST_OUTPUT, over.run_until_cancelled(reports)).await.ok();
-                Ok(Some(ending))
+                timeout(FLUSH_TIMEOUT, over.run_until_cancelled(reports)).await.ok();
+                Ok(Some(result))
             }
             () = over.cancelled() => Ok(None),
         };
         over.cancel();
         reported
     };
-    let (reported, watched) = tokio::join!(listening, watch(warden, job, &over));
+    let (reported, watched) = tokio::join!(reading, watch(monitor, job, &over));
 
     process.signal(Signal::KILL);
-    let mut complaint = String::new();
+    let mut stderr_text = String::new();
     if let Some(stderr) = child.stderr.take() {
-        stderr.take(4096).read_to_string(&mut complaint).await.ok();
+        stderr.take(4096).read_to_string(&mut stderr_text).await.ok();
     }
     let status = child.wait().await?;
     log.flush().await?;
-    watched.and(reported)?.map_or_else(|| death(status, &complaint, &limits), Ok)
+    watched.and(reported)?.map_or_else(|| explain_exit(status, &stderr_text, &limits), Ok)
 }
 
 async fn start(
     service: &Service,
-    job: &Live,
-    plan: Plan,
+    job: &ActiveJob,
+    plan: StoredSubmission,
     limits: Limits,
 ) -> Result<(Child, UnixStream)> {
     let files = (0..).map(|index| job.folder.module(index));
@@ -100,7 +100,8 @@ async fn start(
         modules: plan.modules.into_iter().zip(files).collect(),
         limits,
         scratch: job.folder.scratch(),
-        // One tenant's code is never another's, so neither can plant any, or time a hit.
+        // Each tenant has its own cache, so none can plant code for another, or learn from timing
+        // what another has run.
         cache: service.state.join("cache").join(job.tenant.to_string()),
         parent: std::process::id(),
     };
@@ -113,8 +114,9 @@ async fn start(
 
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_nonblocking(true)?;
-    // A worker dies with the thread that starts it, which must be one of the runtime's own. The
-    // path names this very program, even after an upgrade has replaced its file.
+    // The parent-death signal comes when the spawning thread exits, so this must not run on a
+    // temporary blocking thread. The path names this very program, even after an upgrade has
+    // replaced its file.
     let child = Command::new("/proc/self/exe")
         .arg0("rmpi-wasm")
         .arg(worker::COMMAND)
@@ -129,15 +131,19 @@ async fn start(
     Ok((child, UnixStream::from_std(ours)?))
 }
 
-/// Looks at the job until it is over, or ends it.
-async fn watch(mut warden: Warden, job: &Live, over: &CancellationToken) -> Result<()> {
+/// Samples the job until it is over, or has exceeded a limit.
+async fn watch(
+    mut monitor: ResourceMonitor,
+    job: &ActiveJob,
+    over: &CancellationToken,
+) -> Result<()> {
     loop {
         let is_last = over.run_until_cancelled(sleep(PERIOD)).await.is_none();
-        let look =
-            move || (if is_last { warden.measure().map(drop) } else { warden.look() }, warden);
+        let check =
+            move || (if is_last { monitor.measure().map(drop) } else { monitor.check() }, monitor);
         let seen;
-        (seen, warden) = blocking(look).await;
-        *job.usage.lock().unwrap() = warden.usage;
+        (seen, monitor) = blocking(check).await;
+        *job.usage.lock().unwrap() = monitor.usage;
         if is_last || seen.is_err() {
             over.cancel();
             return seen;
@@ -145,21 +151,22 @@ async fn watch(mut warden: Warden, job: &Live, over: &CancellationToken) -> Resu
     }
 }
 
-/// Writes the log, and gives the ending that the worker reports, or `None` if it dies first.
-async fn listen(
+/// Copies the worker's events to the log. Returns the end that it reports, or `None` if it dies
+/// first.
+async fn read_reports(
     reports: ChildStdout,
     log: &mut BufWriter<File>,
-    job: &Live,
+    job: &ActiveJob,
     (limits, time): (Limits, Duration),
-) -> Result<Option<Ending>> {
-    let lines = FramedRead::new(reports, LinesCodec::new_with_max_length(LONGEST_REPORT));
+) -> Result<Option<JobResult>> {
+    let lines = FramedRead::new(reports, LinesCodec::new_with_max_length(MAX_REPORT_BYTES));
     let mut batches = lines.ready_chunks(64);
     let mut deadline = (Instant::now() + Duration::from_secs(limits.compile), Limit::Compile);
     let mut length = 0;
     loop {
         let batch = tokio::select! {
             biased;
-            () = sleep_until(deadline.0) => bail!(limits.breach(deadline.1)),
+            () = sleep_until(deadline.0) => bail!(limits.exceeded(deadline.1)),
             batch = batches.next() => batch,
         };
         let Some(batch) = batch else { return Ok(None) };
@@ -179,10 +186,10 @@ async fn listen(
                     limits.check(Limit::Output, length)?;
                     log.write_all(&line).await?;
                 }
-                Report::Past(limit) => bail!(limits.breach(limit)),
+                Report::Exceeded(limit) => bail!(limits.exceeded(limit)),
                 Report::Ended { exit_status, limit, report } => {
                     let state = if exit_status == 0 { State::Succeeded } else { State::Failed };
-                    return Ok(Some(Ending { state, exit_status, limit, report }));
+                    return Ok(Some(JobResult { state, exit_status, limit, report }));
                 }
             }
         }
@@ -192,30 +199,39 @@ async fn listen(
 }
 
 /// Explains a worker that has ended with no report.
-fn death(status: ExitStatus, complaint: &str, limits: &Limits) -> Result<Ending> {
+fn explain_exit(status: ExitStatus, stderr_text: &str, limits: &Limits) -> Result<JobResult> {
     let limit = match status.signal().and_then(Signal::from_named_raw) {
         Some(Signal::XFSZ) => Limit::Disk,
-        Some(Signal::ABORT) if complaint.contains("memory allocation of") => Limit::Memory,
-        _ => bail!("the worker ended with {status}: {complaint}"),
+        Some(Signal::ABORT) if stderr_text.contains("memory allocation of") => Limit::Memory,
+        _ => bail!("the worker ended with {status}: {stderr_text}"),
     };
-    Ok(limits.breach(limit).into())
+    Ok(limits.exceeded(limit).into())
 }
 
 /// Sends the input that came with the job, if any did.
-async fn feed(job: Arc<Live>, mut input: OwnedWriteHalf) {
+async fn feed(job: Arc<ActiveJob>, mut input: OwnedWriteHalf) {
     if let Ok(mut file) = File::open(job.folder.stdin()).await {
         // The job may end without reading it all.
         tokio::io::copy(&mut file, &mut input).await.ok();
     }
 }
 
-/// Joins each socket that the worker passes to its tenant's part of the relay.
-async fn admit_links(service: Arc<Service>, job: Arc<Live>, door: OwnedReadHalf, limits: Limits) {
-    let (door, mut links) = (door.as_ref(), JoinSet::new());
-    while let Ok(link) = door.async_io(Interest::READABLE, || receive_link(door)).await {
-        let (service, space) = (service.clone(), relay::space_of(job.tenant));
-        links.spawn(async move { service.hub.serve(link, |_| Ok(space)).await });
-        // The job and each that it spawns need one, and those that have ended take a moment to go.
+/// Serves each socket that the worker passes over as a connection to its tenant's namespace in the
+/// relay.
+///
+/// A worker has no network. The service knows whose worker it is, so no token enters the worker.
+async fn serve_relay_links(
+    service: Arc<Service>,
+    job: Arc<ActiveJob>,
+    socket: OwnedReadHalf,
+    limits: Limits,
+) {
+    let (socket, mut links) = (socket.as_ref(), JoinSet::new());
+    while let Ok(link) = socket.async_io(Interest::READABLE, || receive_link(socket)).await {
+        let (service, namespace) = (service.clone(), relay::namespace_of(job.tenant));
+        links.spawn(async move { service.hub.serve(link, |_| Ok(namespace)).await });
+        // The job and each job that it spawns need one, and those of ended jobs take a moment to
+        // close.
         while links.try_join_next().is_some() {}
         if links.len() as u64 > 2 * limits.ranks {
             links.join_next().await;
@@ -223,10 +239,10 @@ async fn admit_links(service: Arc<Service>, job: Arc<Live>, door: OwnedReadHalf,
     }
 }
 
-fn receive_link(door: &UnixStream) -> io::Result<UnixStream> {
-    let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut room);
-    recvmsg(door, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)?;
+fn receive_link(socket: &UnixStream) -> io::Result<UnixStream> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)?;
     let passed = match control.drain().next() {
         Some(RecvAncillaryMessage::ScmRights(mut descriptors)) => descriptors.next(),
         _ => None,

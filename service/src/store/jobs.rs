@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Store, TenantId, random_name};
-use crate::{Breach, File, Job, Limit, Message, Spec, State};
+use crate::{File, Job, Limit, LimitExceeded, Message, Spec, State};
 
 /// What a job counts against "storage" for its row and its folders.
 pub const OVERHEAD: u64 = 16 << 10;
@@ -17,9 +17,9 @@ pub const OVERHEAD: u64 = 16 << 10;
 const STATUS: &str = "id, name, ranks, state, submitted, started, ended, cpu_ms, peak_memory,
     exit_status, passed_limit, file_count";
 
-/// What a worker needs to know of a submission.
+/// What is stored of a submission until its job ends.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Plan {
+pub struct StoredSubmission {
     pub spec: Spec,
     /// The names of the program and of those that it may spawn.
     pub modules: Vec<String>,
@@ -34,14 +34,14 @@ pub struct Usage {
 
 /// How a job ended.
 #[derive(Debug)]
-pub struct Ending {
+pub struct JobResult {
     pub state: State,
     pub exit_status: u8,
     pub limit: Option<Limit>,
     pub report: Option<Message>,
 }
 
-impl Ending {
+impl JobResult {
     pub fn new(state: State, exit_status: u8, report: impl ToString) -> Self {
         Self { state, exit_status, limit: None, report: Some(Message::plain(report)) }
     }
@@ -63,12 +63,12 @@ impl Ending {
     }
 }
 
-impl From<Breach> for Ending {
-    fn from(breach: Breach) -> Self {
-        let report = format!("the job was stopped, {breach}");
+impl From<LimitExceeded> for JobResult {
+    fn from(exceeded: LimitExceeded) -> Self {
+        let report = format!("the job was stopped, {exceeded}");
         Self {
-            limit: Some(breach.limit),
-            ..Self::new(State::Failed, breach.limit.exit_status(), report)
+            limit: Some(exceeded.limit),
+            ..Self::new(State::Failed, exceeded.limit.exit_status(), report)
         }
     }
 }
@@ -118,7 +118,13 @@ fn status(row: &Row, report: Option<String>) -> rusqlite::Result<Job> {
 }
 
 impl Store {
-    pub(crate) fn add_job(&self, id: &str, tenant: TenantId, plan: &Plan, size: u64) -> Result<()> {
+    pub(crate) fn add_job(
+        &self,
+        id: &str,
+        tenant: TenantId,
+        plan: &StoredSubmission,
+        size: u64,
+    ) -> Result<()> {
         let (name, ranks, plan) = (&plan.modules[0], plan.spec.ranks, serde_json::to_string(plan)?);
         self.writer().execute(
             "INSERT INTO jobs (id, tenant, name, ranks, state, submitted, stored, plan)
@@ -129,7 +135,7 @@ impl Store {
     }
 
     /// Marks a job as running, so that it never runs twice.
-    pub(crate) fn start_job(&self, id: &str) -> Result<Plan> {
+    pub(crate) fn start_job(&self, id: &str) -> Result<StoredSubmission> {
         let writer = self.writer();
         let update = "UPDATE jobs SET state = 'running', started = ? WHERE id = ?";
         writer.execute(update, params![now(), id])?;
@@ -141,11 +147,11 @@ impl Store {
     pub(crate) fn end_job(
         &self,
         id: &str,
-        (ending, usage): (&Ending, Usage),
+        (result, usage): (&JobResult, Usage),
         (files, size): (&[File], u64),
     ) -> Result<()> {
-        let report = ending.report.as_ref().map(|report| &report.text);
-        let facts = ending.report.as_ref().and_then(|report| report.facts.as_ref());
+        let report = result.report.as_ref().map(|report| &report.text);
+        let facts = result.report.as_ref().and_then(|report| report.facts.as_ref());
         let facts = facts.map(Value::to_string);
         let texts = report.into_iter().chain(&facts).chain(files.iter().map(|file| &file.path));
         let stored = size + OVERHEAD + texts.map(|text| text.len() as u64).sum::<u64>();
@@ -157,12 +163,12 @@ impl Store {
                 passed_limit = ?, file_count = ?, stored = ?, report = ?, facts = ?, plan = NULL
              WHERE id = ?",
             params![
-                ending.state.name(),
+                result.state.name(),
                 now(),
                 usage.cpu.as_millis() as u64,
                 usage.peak_memory,
-                ending.exit_status,
-                ending.limit.map(Limit::name),
+                result.exit_status,
+                result.limit.map(Limit::name),
                 files.len(),
                 stored,
                 report,
@@ -182,7 +188,7 @@ impl Store {
         Ok(())
     }
 
-    /// A job with the facts behind its report, if it is this tenant's.
+    /// A job, and its outcome as data, if it belongs to this tenant.
     pub(crate) fn job(&self, tenant: TenantId, id: &str) -> Result<Option<(Job, Option<Value>)>> {
         let reader = self.reader();
         let query = format!("SELECT {STATUS}, report, facts FROM jobs WHERE id = ? AND tenant = ?");

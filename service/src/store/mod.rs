@@ -17,13 +17,13 @@ pub use tenants::{Tenant, TenantId};
 
 const FILE: &str = "service.sqlite";
 
-/// The step to each version of the schema from the one before. A released step never changes.
+/// Entry N migrates the schema from version N to N + 1. A released entry never changes.
 const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
 
 /// The tenants and jobs of a service.
 pub struct Store {
     writer: Mutex<Connection>,
-    /// Reads never wait for a write to reach the disk.
+    /// A connection of its own, so that reads never wait for a write to reach the disk.
     reader: Mutex<Connection>,
 }
 
@@ -86,7 +86,7 @@ fn migrate(connection: &mut Connection) -> Result<()> {
     Ok(change.commit()?)
 }
 
-/// So many random bytes, in hexadecimal.
+/// `BYTES` random bytes, in hexadecimal.
 fn random_name<const BYTES: usize>() -> String {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");

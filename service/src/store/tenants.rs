@@ -111,14 +111,14 @@ impl Store {
         Ok(query.query_row([id], Tenant::read)?)
     }
 
-    pub(crate) fn holder_of(&self, token: &str) -> Result<Option<Tenant>> {
+    pub(crate) fn tenant_with_token(&self, token: &str) -> Result<Option<Tenant>> {
         let reader = self.reader();
         let mut query = reader.prepare_cached("SELECT * FROM tenants WHERE token_hash = ?")?;
         Ok(query.query_row([hash(token)], Tenant::read).optional()?)
     }
 
     /// A number that changes when another process has written.
-    pub(crate) fn outside_changes(&self) -> Result<i64> {
+    pub(crate) fn data_version(&self) -> Result<i64> {
         Ok(self.writer().pragma_query_value(None, "data_version", |row| row.get(0))?)
     }
 }

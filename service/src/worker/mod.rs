@@ -1,9 +1,11 @@
-//! A job's process, as far as the service has a say in it.
+//! The worker's side of its protocol with the service. The code that runs the job is in the
+//! command.
 //!
-//! It starts in its job's folder. Its stdout takes [`Report`]s. Its stdin is a socket, which brings
-//! the job's input and takes the ends of links to the relay. The service believes none of it.
+//! A worker starts in its job's folder, and writes [`Report`]s to its stdout. Its stdin is a Unix
+//! socket, which brings the job's input and carries the descriptors of relay connections back. The
+//! service trusts nothing that a worker sends.
 
-mod confine;
+mod sandbox;
 
 use std::io::{self, IoSlice, Read, Write};
 use std::mem::MaybeUninit;
@@ -15,7 +17,7 @@ use anyhow::Result;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use confine::has_landlock;
+pub(crate) use sandbox::has_landlock;
 
 use crate::protocol::json_line;
 use crate::{Event, Limit, Limits, Message, Spec};
@@ -30,7 +32,7 @@ pub const CACHE_LIMIT: u64 = 256 << 20;
 /// The worker's file, in the job's folder.
 pub(crate) const ASSIGNMENT: &str = "assignment";
 /// The most bytes in a report's line.
-pub(crate) const LONGEST_REPORT: usize = 1 << 20;
+pub(crate) const MAX_REPORT_BYTES: usize = 1 << 20;
 
 /// What a worker is to do.
 #[derive(Serialize, Deserialize)]
@@ -50,11 +52,11 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    /// Reads this process's assignment, and takes from the process all that the job does not need.
-    /// No other thread may have started.
+    /// Reads this process's assignment, and sandboxes the process. No other thread may have
+    /// started.
     pub fn accept() -> Result<Self> {
         let assignment = serde_json::from_slice(&std::fs::read(ASSIGNMENT)?)?;
-        confine::confine(&assignment)?;
+        sandbox::enter(&assignment)?;
         Ok(assignment)
     }
 }
@@ -66,8 +68,8 @@ pub enum Report {
     Compiled,
     /// A line for the log.
     Event(Event),
-    /// The job has been refused something, and is to be stopped.
-    Past(Limit),
+    /// The job has hit a limit, and is to be stopped.
+    Exceeded(Limit),
     /// The job has ended. The worker stays until the service has measured and killed it.
     #[allow(missing_docs, reason = "as in a job's status")]
     Ended { exit_status: u8, limit: Option<Limit>, report: Option<Message> },
@@ -77,7 +79,7 @@ impl Report {
     /// Sends it to the service.
     pub fn send(mut self) -> io::Result<()> {
         let mut line = json_line(&self);
-        if line.len() > LONGEST_REPORT
+        if line.len() > MAX_REPORT_BYTES
             && let Self::Event(Event::Notice(message)) | Self::Ended { report: Some(message), .. } =
                 &mut self
         {
@@ -104,12 +106,12 @@ impl Read for Input {
     }
 }
 
-/// A new connection to the tenant's part of the relay.
+/// A new connection to the tenant's namespace in the relay.
 pub fn link_to_relay() -> io::Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
     let passed = [theirs.as_fd()];
-    let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = SendAncillaryBuffer::new(&mut room);
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&passed));
     sendmsg(io::stdin(), &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
     Ok(ours)

@@ -65,8 +65,9 @@ impl TabJob {
             is_open: config.has_relay,
         };
         let rewrite = |module: &Module| {
-            let marked = rmpi_loader::mark(&module.bytes).map_err(Flaw::from);
-            let guest = marked.and_then(|marked| Guest::rewrite(&marked, tree.max_memory()));
+            let instrumented = rmpi_loader::instrument(&module.bytes).map_err(Flaw::from);
+            let guest = instrumented
+                .and_then(|instrumented| Guest::rewrite(&instrumented, tree.max_memory()));
             guest.map_err(|flaw| Error::Unfit { name: module.name.clone(), flaw })
         };
         let guests = tree.modules.iter().map(rewrite).collect::<Result<_, _>>()?;

@@ -140,11 +140,11 @@ pub struct Monitor {
 
 #[wasm_bindgen]
 impl Monitor {
-    /// For a node with the seat that its [`RelayClient`](crate::RelayClient) has got, if it has one.
+    /// For a node with the identity that its [`RelayClient`](crate::RelayClient) has got, if it has one.
     #[wasm_bindgen(constructor)]
-    pub fn new(job: &TabJob, seat: Option<String>) -> Result<Self, JsError> {
-        let seat = seat.as_deref().map(from_str).transpose()?;
-        let node = job.spec.node(seat, random(), job.shared.config.cores);
+    pub fn new(job: &TabJob, identity: Option<String>) -> Result<Self, JsError> {
+        let identity = identity.as_deref().map(from_str).transpose()?;
+        let node = job.spec.node(identity, random(), job.shared.config.cores);
         Ok(Self {
             job: job.clone(),
             debugging: rmpi_node::debugging_on(&node, &job.spec.tree.settings),
@@ -165,8 +165,8 @@ impl Monitor {
         let rank = |slot| {
             let TabJob { spec, shared } = &self.job;
             let App { module, args, .. } = &spec.apps[self.node.program_of(slot)];
-            let outline = spec.tree.modules[*module].outline;
-            let setup = EngineSetup { node: self.node.clone(), slot, outline };
+            let info = spec.tree.modules[*module].info;
+            let setup = EngineSetup { node: self.node.clone(), slot, info };
             Ok(RankLayout {
                 world_rank: self.node.first_rank + slot,
                 output_rank: spec.output_rank(self.node.first_rank + slot),

@@ -14,13 +14,13 @@ pub struct RelayClient {
     client: Client,
     /// The first frame to send.
     #[wasm_bindgen(readonly, getter_with_clone)]
-    pub greeting: Vec<u8>,
+    pub hello: Vec<u8>,
     /// The text that says which nodes are still missing.
     #[wasm_bindgen(readonly, getter_with_clone)]
     pub waiting: String,
     /// The node's address on the network, for its [`Monitor`](crate::Monitor), once the job starts.
     #[wasm_bindgen(readonly, getter_with_clone)]
-    pub seat: String,
+    pub identity: String,
 }
 
 /// What a frame means to a node.
@@ -30,7 +30,7 @@ pub enum FrameKind {
     Heartbeat,
     /// There is a new `waiting`.
     Waiting,
-    /// There is a `seat`.
+    /// There is an `identity`.
     Start,
     /// It is for the node's agent.
     Traffic,
@@ -45,22 +45,23 @@ impl RelayClient {
     /// For the node of `job` with this index, or with any.
     #[wasm_bindgen(constructor)]
     pub fn new(job: &TabJob, token: Option<String>, index: Option<u32>) -> Self {
-        let hello = Hello { token, team: job.spec.team(index), label: "a browser tab".into() };
-        let (client, greeting) = Client::new(&hello, Duration::ZERO);
-        Self { client, greeting, waiting: String::new(), seat: String::new() }
+        let hello =
+            Hello { token, job_info: job.spec.job_info(index), label: "a browser tab".into() };
+        let (client, hello) = Client::new(&hello, Duration::ZERO);
+        Self { client, hello, waiting: String::new(), identity: String::new() }
     }
 
     /// Takes a frame. The error says why the connection is of no more use.
     pub fn receive(&mut self, frame: &[u8], now: f64) -> Result<FrameKind, JsError> {
         Ok(match self.client.receive(frame, time(now))? {
-            Event::Pulse => FrameKind::Heartbeat,
+            Event::Heartbeat => FrameKind::Heartbeat,
             Event::Traffic => FrameKind::Traffic,
             Event::Waiting(text) => {
                 self.waiting = text;
                 FrameKind::Waiting
             }
-            Event::Start(seat) => {
-                self.seat = serde_json::to_string(&seat)?;
+            Event::Start(identity) => {
+                self.identity = serde_json::to_string(&identity)?;
                 FrameKind::Start
             }
         })

@@ -9,7 +9,7 @@ use js_sys::WebAssembly::{Memory, Module};
 use rmpi_engine::debug::{Schedule, Site};
 use rmpi_engine::{Arena, Engine, ExitState, Node, Sleep, Stop};
 use rmpi_loader::Stack;
-use rmpi_loader::validate::Outline;
+use rmpi_loader::validate::ModuleInfo;
 use rmpi_node::{Ending, RankEnd};
 use rmpi_report::Cause;
 use serde::{Deserialize, Serialize};
@@ -57,7 +57,7 @@ thread_local! {
 pub struct EngineSetup {
     pub node: Node,
     pub slot: u32,
-    pub outline: Outline,
+    pub info: ModuleInfo,
 }
 
 /// Makes this worker's engine.
@@ -74,8 +74,8 @@ pub fn join(
         ENDING.set(Some(Ending::Cause(Cause::HostFault(message.into()))));
     }));
     let config = config.to_rust().map_err(JsError::from)?;
-    let EngineSetup { node, slot, outline } = serde_json::from_str(setup).map_err(JsError::from)?;
-    let settings = rmpi_node::rank_settings(&node, &config.settings()?, &outline);
+    let EngineSetup { node, slot, info } = serde_json::from_str(setup).map_err(JsError::from)?;
+    let settings = rmpi_node::rank_settings(&node, &config.settings()?, &info);
     let spaces = Spaces::link(copy, arena, &guests)?;
     let platform = TabPlatform::new(spaces, config.began, settings.debugging, &node, slot);
     let schedule = settings.debugging.schedule(&node);

@@ -1,13 +1,13 @@
 //! Reads a browser's stack traces and its messages for traps.
 
-use rmpi_loader::{MOST_CALLS, Stack};
+use rmpi_loader::{MAX_FRAMES, Stack};
 use rmpi_report::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW, UNREACHABLE};
 
 use crate::guest::{self, Offsets};
 
 /// The guest's calls in a stack trace.
 pub fn parse(trace: &str, offsets: &Offsets) -> Stack {
-    let calls = trace.lines().filter_map(guest_call).take(MOST_CALLS);
+    let calls = trace.lines().filter_map(guest_call).take(MAX_FRAMES);
     Stack(calls.map(|(function, offset)| (function, offsets.given(offset) as u32)).collect())
 }
 

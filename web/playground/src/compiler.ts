@@ -1,11 +1,11 @@
 // The page's side of the compiler, which is loaded when it is first needed.
 
 import type { Compiled, FromCompiler, Sources } from "../workers/messages.js";
-import { HEADER_NAME, type Work } from "./work.js";
+import { HEADER_NAME, type Program } from "./program.js";
 
 export type { Compiled };
 
-function sourcesOf({ name, source, files }: Work): Sources {
+function sourcesOf({ name, source, files }: Program): Sources {
   const headers = files.filter((file) => HEADER_NAME.test(file.name));
   const texts = Object.fromEntries(
     headers.map((it) => [it.name, new TextDecoder().decode(it.bytes)]),
@@ -21,7 +21,7 @@ export class Compiler {
   readonly #waiting: { resolve: (it: Compiled) => void; reject: (error: Error) => void }[] = [];
   #last: { key: string; compiled: Promise<Compiled> } | undefined;
 
-  /** `onProgress` gets nothing once the load is over. */
+  /** `onProgress` gets `undefined` once the compiler has loaded. */
   constructor(onProgress: (fraction: number | undefined) => void) {
     this.#onProgress = onProgress;
   }
@@ -30,9 +30,9 @@ export class Compiler {
     return this.#waiting.length > 0;
   }
 
-  compile(work: Work): Promise<Compiled> {
-    if (work.module) return Promise.resolve({ module: work.module, log: "" });
-    const sources = sourcesOf(work);
+  compile(program: Program): Promise<Compiled> {
+    if (program.module) return Promise.resolve({ module: program.module, log: "" });
+    const sources = sourcesOf(program);
     const key = JSON.stringify(sources);
     if (this.#last?.key === key) return this.#last.compiled;
     const compiled = new Promise<Compiled>((resolve, reject) => {
@@ -43,7 +43,7 @@ export class Compiler {
     return compiled;
   }
 
-  /** Ends a compilation, which may be endless. A download goes on. */
+  /** Aborts a compilation, which may be endless. A download of the compiler continues. */
   interrupt(): void {
     if (this.isLoaded && this.isBusy) this.#discard("The compiler was stopped.");
   }

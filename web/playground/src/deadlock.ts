@@ -1,4 +1,4 @@
-// A deadlock as a drawing of who waits for whom, beside its explanation.
+// Draws a deadlock's wait-for graph, beside its explanation.
 
 import type { Deadlock, Frame } from "rmpi-wasm";
 
@@ -8,7 +8,7 @@ import { ranked } from "./ranks.js";
 
 const RING = 88;
 /** With more ranks, their calls are left to the explanation. */
-const MOST_LABELLED = 8;
+const MAX_LABELLED = 8;
 
 type Point = [number, number];
 
@@ -60,7 +60,7 @@ function drawing({ waits, cycle }: Deadlock): SVGElement {
   const nodes = ranks.map((rank) => {
     const [x, y] = at(rank);
     const wait = waits.find((it) => it.rank === rank);
-    const label = ranks.length > MOST_LABELLED ? "" : (wait?.call ?? "has ended");
+    const label = ranks.length > MAX_LABELLED ? "" : (wait?.call ?? "has ended");
     const node = shape(
       "g",
       { class: wait ? "" : "idle" },

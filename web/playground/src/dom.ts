@@ -25,8 +25,8 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Shows a problem of the page's own, until it is dismissed. */
-export function complain(problem: unknown): void {
+/** Shows an error of the page itself, until it is dismissed. */
+export function showError(problem: unknown): void {
   byId("alert-text").textContent = messageOf(problem);
   byId("alert").hidden = false;
 }
@@ -34,7 +34,7 @@ export function complain(problem: unknown): void {
 /** Handles an event, and shows what the handler throws. */
 export function on(id: string, type: string, handle: () => unknown): void {
   byId(id).addEventListener(type, () => {
-    (async (): Promise<unknown> => await handle())().catch(complain);
+    (async (): Promise<unknown> => await handle())().catch(showError);
   });
 }
 

@@ -37,8 +37,8 @@ import {
 } from "@codemirror/view";
 import { classHighlighter } from "@lezer/highlight";
 
+import type { LineDiagnostic } from "./diagnostics.js";
 import { byId } from "./dom.js";
-import type { Mark } from "./marks.js";
 import { completeMpi, signatureAtCursor } from "./signatures.js";
 
 const HINT = "Type MPI_ for completions. Esc and then Tab leaves the editor.";
@@ -112,16 +112,16 @@ export class Editor {
     this.#view.dispatch({ changes: { from: 0, to: this.#view.state.doc.length, insert } });
   }
 
-  mark(marks: Mark[]): void {
+  mark(diagnostics: LineDiagnostic[]): void {
     const { state } = this.#view;
-    const diagnostics = marks.map(({ line, column, severity, message }) => {
+    const ranges = diagnostics.map(({ line, column, severity, message }) => {
       const { text, from, to } = this.#line(line);
       if (!column) return { from: to - text.trimStart().length, to, severity, message };
       const before = new TextDecoder().decode(new TextEncoder().encode(text).slice(0, column - 1));
       const at = Math.min(to, from + before.length);
       return { from: at, to: state.wordAt(at)?.to ?? Math.min(to, at + 1), severity, message };
     });
-    this.#view.dispatch(setDiagnostics(state, diagnostics));
+    this.#view.dispatch(setDiagnostics(state, ranges));
   }
 
   /** Scrolls a line into view, without moving the cursor. */

@@ -1,10 +1,10 @@
-// Exercises: their tasks, and the judging of a run.
+// Exercises: shows their tasks, and checks a run against what they expect.
 
 import { Marked } from "marked";
 import type { Result } from "rmpi-wasm";
 
 import { button, byId, make } from "./dom.js";
-import { newWork, type Work } from "./work.js";
+import { newProgram, type Program } from "./program.js";
 
 /** As `cli/src/playground/exercises.rs` writes it. */
 export interface Exercise {
@@ -35,7 +35,10 @@ export async function fetchExercises(): Promise<Exercise[]> {
 }
 
 /** The settings and input of one of an exercise's checks. */
-export function inputOf({ files }: Exercise, { ranks, args, stdin, seed }: Check): Partial<Work> {
+export function inputOf(
+  { files }: Exercise,
+  { ranks, args, stdin, seed }: Check,
+): Partial<Program> {
   const given = Object.entries(files).map(([name, text]) => ({
     name,
     bytes: new TextEncoder().encode(text),
@@ -43,10 +46,10 @@ export function inputOf({ files }: Exercise, { ranks, args, stdin, seed }: Check
   return { ranks, args, stdin, seed, files: given };
 }
 
-export function starterOf(exercise: Exercise): Work {
+export function starterOf(exercise: Exercise): Program {
   const { id, extension, starter, checks } = exercise;
   const name = id.replace(/^\d+[-_ ]/, "") + extension;
-  return newWork({ ...inputOf(exercise, checks[0]), name, source: starter, exercise: id });
+  return newProgram({ ...inputOf(exercise, checks[0]), name, source: starter, exercise: id });
 }
 
 /** HTML in a task is shown as text. The page's policy blocks scripts and other sites' pictures. */
@@ -84,7 +87,7 @@ function linesOf(text: string): string[] {
 }
 
 /** What is wrong with a run, if anything. `printed` has each rank's standard output. */
-export function faultOf(
+export function failureOf(
   exercise: Exercise,
   check: Check,
   result: Result,

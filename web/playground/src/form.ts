@@ -1,15 +1,15 @@
 // The controls that hold a program's name, settings and input.
 
 import { button, byId, input, make, on } from "./dom.js";
-import { showBytes } from "./words.js";
-import { type Bytes, fileName, SOURCE_NAME, type Work } from "./work.js";
+import { showBytes } from "./format.js";
+import { type Bytes, fileName, SOURCE_NAME, type Program } from "./program.js";
 
-const LARGEST_FILE = 256e6;
+const MAX_FILE_SIZE = 256e6;
 
 export async function bytesOf(file: File): Promise<Bytes> {
-  if (file.size > LARGEST_FILE) {
+  if (file.size > MAX_FILE_SIZE) {
     throw new Error(
-      `${file.name} is larger than the ${showBytes(LARGEST_FILE)} that a file may be.`,
+      `${file.name} is larger than the ${showBytes(MAX_FILE_SIZE)} that a file may be.`,
     );
   }
   return new Uint8Array(await file.arrayBuffer());
@@ -28,13 +28,13 @@ export function onPick(id: string, take: (files: File[]) => Promise<void>): void
 
 export class Form {
   readonly #stdin = byId("stdin", HTMLTextAreaElement);
-  readonly #current: () => Work;
-  readonly #edit: (change: Partial<Work>) => void;
+  readonly #current: () => Program;
+  readonly #edit: (change: Partial<Program>) => void;
 
-  constructor(current: () => Work, edit: (change: Partial<Work>) => void) {
+  constructor(current: () => Program, edit: (change: Partial<Program>) => void) {
     this.#current = current;
     this.#edit = edit;
-    const changes: Record<string, (control: HTMLInputElement) => Partial<Work>> = {
+    const changes: Record<string, (control: HTMLInputElement) => Partial<Program>> = {
       ranks: (it) => ({ ranks: it.valueAsNumber }),
       args: (it) => ({ args: it.value }),
       seed: (it) => ({ seed: it.value ? it.valueAsNumber : null }),
@@ -83,7 +83,7 @@ export class Form {
     this.#setFiles([...kept, ...added]);
   }
 
-  #setFiles(files: Work["files"]): void {
+  #setFiles(files: Program["files"]): void {
     this.#edit({ files });
     this.#showInput();
   }

@@ -1,9 +1,9 @@
-// The question that comes before any connection to a relay.
+// The dialog that asks for consent before any connection to a relay.
 
 import { byId, button, input, make } from "./dom.js";
+import { count } from "./format.js";
 import type { Join } from "./links.js";
-import { count } from "./words.js";
-import type { Work } from "./work.js";
+import type { Program } from "./program.js";
 
 /** The URL as the browser will read it, so that what is shown is where it connects. */
 function relayUrl(text: string): string | undefined {
@@ -23,7 +23,7 @@ function readForm(): Required<Join> {
   };
 }
 
-function summarize({ name, args }: Work): void {
+function summarize({ name, args }: Program): void {
   const { relay, job, nodes, ranks } = readForm();
   const advice = "Give the relay as ws://HOST:PORT or wss://HOST:PORT, with no user or query.";
   input("join-relay").setCustomValidity(relay ? "" : advice);
@@ -47,24 +47,26 @@ function summarize({ name, args }: Work): void {
   byId("join-summary").replaceChildren(...(relay ? summary : [advice]));
 }
 
-/** Resolves to nothing if the user declines. Without `offered`, the form is as they left it. */
+/**
+ * Resolves to `undefined` if the user declines. Without `offered`, the form keeps its last values.
+ */
 export async function askToJoin(
-  work: Work,
+  program: Program,
   offered?: Join,
 ): Promise<{ wants: string; join: Join } | undefined> {
   if (offered || !input("join-relay").value) {
-    const { ranks = work.ranks, ...rest } = offered ?? { nodes: 1 };
+    const { ranks = program.ranks, ...rest } = offered ?? { nodes: 1 };
     for (const [name, value] of Object.entries({ ...rest, ranks })) {
       input(`join-${name}`).value = String(value);
     }
   }
   const dialog = byId("joining", HTMLDialogElement);
-  dialog.oninput = summarize.bind(null, work);
+  dialog.oninput = summarize.bind(null, program);
   button("join-cancel").onclick = dialog.close.bind(dialog, "");
-  summarize(work);
+  summarize(program);
   dialog.returnValue = "";
   dialog.showModal();
-  // The closing of an earlier question may be reported only now.
+  // The `close` event of an earlier use of the dialog may arrive only now.
   while (dialog.open) await new Promise((resolve) => (dialog.onclose = resolve));
   const wants = dialog.returnValue;
   return wants ? { wants, join: readForm() } : undefined;

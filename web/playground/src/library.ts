@@ -1,32 +1,32 @@
-// The programs that can be opened, and the one that is. Each has its own place in the store, so
-// opening one never touches another.
+// The list of programs, and the one that is open. Each has its own key in the store, so opening one
+// never overwrites another.
 
 import welcome from "../welcome.c";
-import { button, byId, complain, make, messageOf } from "./dom.js";
+import { button, byId, showError, make, messageOf } from "./dom.js";
 import { type Exercise, starterOf } from "./exercises.js";
+import { newProgram, type Program } from "./program.js";
 import { type Draft, listSaved, load, newId, recall, remember, remove, save } from "./storage.js";
 import type { Saved } from "./storage.js";
-import { newWork, type Work } from "./work.js";
 
 const WELCOME = "example/welcome.c";
 
 export class Library {
-  draft: Draft = { id: WELCOME, work: newWork({}), solved: false };
+  draft: Draft = { id: WELCOME, program: newProgram({}), solved: false };
   readonly #menu = byId("library", HTMLSelectElement);
   /** Examples and exercises as they are before any edit, by id. */
-  readonly #originals = new Map<string, Work>();
+  readonly #originals = new Map<string, Program>();
   readonly #exercises: Exercise[];
-  readonly #opened: (work: Work) => void;
+  readonly #opened: (program: Program) => void;
   readonly #unsaved = new Set<Draft>();
   #saving: Promise<void> | undefined;
   #hasFailed = false;
   #listed = "";
 
-  constructor(exercises: Exercise[], opened: (work: Work) => void) {
+  constructor(exercises: Exercise[], opened: (program: Program) => void) {
     this.#exercises = exercises;
     this.#opened = opened;
     for (const [name, source] of Object.entries({ "welcome.c": welcome, ...EXAMPLES })) {
-      this.#originals.set(`example/${name}`, newWork({ name, source, ranks: 8 }));
+      this.#originals.set(`example/${name}`, newProgram({ name, source, ranks: 8 }));
     }
     for (const it of exercises) this.#originals.set(`exercise/${it.id}`, starterOf(it));
     addEventListener("beforeunload", (event) => {
@@ -38,7 +38,7 @@ export class Library {
     await this.#saving;
     const original = this.#originals.get(id);
     const saved = await load(id).catch(() => undefined);
-    const draft = saved ?? (original && { id, work: { ...original }, solved: false });
+    const draft = saved ?? (original && { id, program: { ...original }, solved: false });
     await (draft ? this.#show(draft) : this.open(WELCOME));
   }
 
@@ -46,16 +46,16 @@ export class Library {
     return this.open(recall("open") ?? WELCOME);
   }
 
-  /** Opens work as a new program. */
-  async add(work: Work): Promise<void> {
-    const shown = this.#show({ id: newId(), work, solved: false });
+  /** Adds a program to the list, and opens it. */
+  async add(program: Program): Promise<void> {
+    const shown = this.#show({ id: newId(), program, solved: false });
     this.edit({});
     await shown;
   }
 
   /** Changes the open program, and saves it. */
-  edit(change: Partial<Work>): void {
-    Object.assign(this.draft.work, change);
+  edit(change: Partial<Program>): void {
+    Object.assign(this.draft.program, change);
     this.#unsaved.add(this.draft);
     byId("saved").textContent = "Saving…";
     this.#saving ??= this.#saveAll();
@@ -74,11 +74,11 @@ export class Library {
         this.#unsaved.delete(draft);
         const { id } = draft;
         await save(draft);
-        if (draft.id !== id) complain("Another tab changed this program, so yours is now a copy.");
+        if (draft.id !== id) showError("Another tab changed this program, so yours is now a copy.");
       }
       this.#hasFailed = false;
     } catch (error) {
-      if (!this.#hasFailed) complain(`Your work is not saved: ${messageOf(error)} Download it.`);
+      if (!this.#hasFailed) showError(`Your work is not saved: ${messageOf(error)} Download it.`);
       this.#hasFailed = true;
     }
     this.#saving = undefined;
@@ -87,7 +87,7 @@ export class Library {
 
   async #show(draft: Draft): Promise<void> {
     this.draft = draft;
-    this.#opened(draft.work);
+    this.#opened(draft.program);
     await this.#list();
   }
 

@@ -2,12 +2,12 @@
 
 import * as v from "valibot";
 
-import { showBytes } from "./words.js";
-import { type Bytes, FIELDS, whole, type Work } from "./work.js";
+import { showBytes } from "./format.js";
+import { type Bytes, FIELDS, whole, type Program } from "./program.js";
 
 /** Firefox opens no longer URL. */
-const LONGEST_LINK = 1_000_000;
-const LARGEST_CONTENTS = 16_000_000;
+const MAX_LINK_SIZE = 1_000_000;
+const MAX_CONTENTS_SIZE = 16_000_000;
 
 const Binary = v.pipe(v.string(), v.transform(fromBase64));
 const Join = v.object({
@@ -36,22 +36,22 @@ function fromBase64(text: string): Bytes {
   return Uint8Array.from(plain, (character) => character.charCodeAt(0));
 }
 
-export async function makeLink(work: Work, join?: Join): Promise<string> {
+export async function makeLink(program: Program, join?: Join): Promise<string> {
   const tooLarge = new Error(
-    `This program and its input do not fit the ${showBytes(LONGEST_LINK)} of a link. Remove input files, or send the files themselves.`,
+    `This program and its input do not fit the ${showBytes(MAX_LINK_SIZE)} of a link. Remove input files, or send the files themselves.`,
   );
   const json = new Blob([
-    JSON.stringify({ ...work, join }, (_, value: unknown) => {
+    JSON.stringify({ ...program, join }, (_, value: unknown) => {
       if (!(value instanceof Uint8Array)) return value;
-      if (value.length > LARGEST_CONTENTS) throw tooLarge;
+      if (value.length > MAX_CONTENTS_SIZE) throw tooLarge;
       return toBase64(value as Bytes);
     }),
   ]);
-  if (json.size > LARGEST_CONTENTS) throw tooLarge;
+  if (json.size > MAX_CONTENTS_SIZE) throw tooLarge;
   const packed = new Response(json.stream().pipeThrough(new CompressionStream("deflate")));
   const payload = toBase64(new Uint8Array(await packed.arrayBuffer()));
   const link = `${location.origin}${location.pathname}#v1=${payload}`;
-  if (link.length > LONGEST_LINK) throw tooLarge;
+  if (link.length > MAX_LINK_SIZE) throw tooLarge;
   return link;
 }
 
@@ -59,26 +59,28 @@ async function inflate(packed: Bytes): Promise<string> {
   const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
   const reader = stream.getReader();
   const chunks: Bytes[] = [];
-  for (let size = 0; size <= LARGEST_CONTENTS;) {
+  for (let size = 0; size <= MAX_CONTENTS_SIZE;) {
     const { value } = await reader.read();
     if (!value) return new Blob(chunks).text();
     chunks.push(value);
     size += value.length;
   }
   await reader.cancel();
-  throw new RangeError(`it holds more than ${showBytes(LARGEST_CONTENTS)}`);
+  throw new RangeError(`it holds more than ${showBytes(MAX_CONTENTS_SIZE)}`);
 }
 
-/** Resolves to nothing for a fragment that is no share link. */
-export async function readLink(fragment: string): Promise<{ work: Work; join?: Join } | undefined> {
+/** Resolves to `undefined` for a fragment that is not a share link. */
+export async function readLink(
+  fragment: string,
+): Promise<{ program: Program; join?: Join } | undefined> {
   const [, version, payload = ""] = /^#v(\d+)=(.*)$/.exec(fragment) ?? [];
   if (version === undefined) return undefined;
   if (version !== "1") {
     throw new Error(`This link has format ${version}, which needs a newer playground.`);
   }
   try {
-    const { join, ...work } = v.parse(Version1, JSON.parse(await inflate(fromBase64(payload))));
-    return { work, join };
+    const { join, ...program } = v.parse(Version1, JSON.parse(await inflate(fromBase64(payload))));
+    return { program, join };
   } catch (cause) {
     let why = "it is damaged, or was cut short when it was copied";
     if (cause instanceof RangeError) why = cause.message;

@@ -2,7 +2,7 @@
 
 import blank from "../blank.c";
 import { setUpAppearance } from "./appearance.js";
-import { byId, complain, download, input, on, setUpTabs, showPanel } from "./dom.js";
+import { byId, showError, download, input, on, setUpTabs, showPanel } from "./dom.js";
 import { Editor } from "./editor.js";
 import { type Exercise, fetchExercises, showExercise, showTask, showVerdict } from "./exercises.js";
 import { bytesOf, Form, onPick } from "./form.js";
@@ -10,8 +10,8 @@ import { askToJoin } from "./join.js";
 import { Library } from "./library.js";
 import { type Join, makeLink, readLink } from "./links.js";
 import { isolate } from "./offline.js";
+import { newProgram, SOURCE_NAME, type Program } from "./program.js";
 import { Runner } from "./runner.js";
-import { newWork, SOURCE_NAME, type Work } from "./work.js";
 
 setUpTabs();
 const editor = new Editor((source) => {
@@ -25,21 +25,21 @@ const form = new Form(current, (change) => {
 setUpAppearance(runner.timeline.redraw.bind(runner.timeline));
 
 const obstacle = await isolate();
-if (obstacle) complain(obstacle);
+if (obstacle) showError(obstacle);
 const exercises = await fetchExercises().catch((error: unknown): Exercise[] => {
-  complain(error);
+  showError(error);
   return [];
 });
-const library = new Library(exercises, (work) => {
-  document.title = `${work.name} · MPI playground`;
-  editor.open(work.source);
+const library = new Library(exercises, (program) => {
+  document.title = `${program.name} · MPI playground`;
+  editor.open(program.source);
   form.show();
   showExercise(openExercise(), !openExercise(1));
   void runner.reset();
 });
 
-function current(): Work {
-  return library.draft.work;
+function current(): Program {
+  return library.draft.program;
 }
 
 /** The open exercise, or one that follows it. */
@@ -68,7 +68,7 @@ async function openFiles(files: File[]): Promise<void> {
     const code = SOURCE_NAME.test(name)
       ? { source: new TextDecoder().decode(bytes) }
       : { module: bytes };
-    await library.add(newWork({ name, ranks: current().ranks, ...code }));
+    await library.add(newProgram({ name, ranks: current().ranks, ...code }));
   }
   const inputs = files.filter((file) => file !== program);
   if (inputs.length === 0) return;
@@ -80,7 +80,7 @@ async function followLink(): Promise<void> {
   const { hash, pathname, search } = location;
   // A reload must show the user's edits, and not the link again.
   history.replaceState(null, "", pathname + search);
-  // An answer must never apply to a program other than the one that was asked about.
+  // Consent given in a dialog must never apply to another program than the one that it showed.
   for (const dialog of document.querySelectorAll("dialog")) dialog.close("");
   const id = new URLSearchParams(hash.slice(1)).get("exercise");
   if (id !== null) {
@@ -88,14 +88,14 @@ async function followLink(): Promise<void> {
     await library.open(`exercise/${id}`);
   }
   const link = await readLink(hash);
-  if (link) await library.add(link.work);
-  if (link?.join) offerToJoin(link.join).catch(complain);
+  if (link) await library.add(link.program);
+  if (link?.join) offerToJoin(link.join).catch(showError);
 }
 
 const settings = byId("settings", HTMLFormElement);
 settings.onsubmit = (event): void => {
   event.preventDefault();
-  runner.run().catch(complain);
+  runner.run().catch(showError);
 };
 addEventListener(
   "keydown",
@@ -116,17 +116,17 @@ for (const type of ["dragover", "dragleave", "drop"] as const) {
     event.stopPropagation();
     document.body.classList.toggle("dropping", type === "dragover");
     if (type !== "drop" || document.querySelector("dialog[open]")) return;
-    openFiles([...event.dataTransfer.files]).catch(complain);
+    openFiles([...event.dataTransfer.files]).catch(showError);
   };
   addEventListener(type, take, { capture: true });
 }
 addEventListener("hashchange", () => {
-  followLink().catch(complain);
+  followLink().catch(showError);
 });
 
 onPick("open", openFiles);
 on("library", "change", () => library.open(byId("library", HTMLSelectElement).value));
-on("new", "click", () => library.add(newWork({ source: blank })));
+on("new", "click", () => library.add(newProgram({ source: blank })));
 on("delete", "click", async () => {
   if (confirm(`Delete your work on ${current().name}?`)) await library.deleteOpen();
 });
@@ -158,5 +158,5 @@ on("check", "click", async () => {
 });
 
 await library.openLast();
-await followLink().catch(complain);
+await followLink().catch(showError);
 document.body.inert = false;

@@ -1,13 +1,13 @@
-// Who sent how much to whom.
+// The communication matrix: how many bytes each rank sent to each other.
 
 import type { Trace } from "rmpi-wasm";
 
 import { byId, make } from "./dom.js";
+import { count, showBytes } from "./format.js";
 import { chip } from "./ranks.js";
-import { count, showBytes } from "./words.js";
 
 /** With more ranks, a cell has no room for its figure. */
-const MOST_LABELLED = 10;
+const MAX_LABELLED = 10;
 const LEFT_OUT = "Collectives and partitioned sends are not counted.";
 
 interface Traffic {
@@ -51,7 +51,7 @@ export function showMatrix(trace: Trace | undefined): void {
   const heading = (scope: string, rank: number): HTMLElement => make("th", { scope }, chip(rank));
   const table = make(
     "table",
-    { className: ranks.length > MOST_LABELLED ? "dense" : "" },
+    { className: ranks.length > MAX_LABELLED ? "dense" : "" },
     make("tr", {}, make("th"), ...ranks.map((to) => heading("col", to))),
     ...ranks.map((from) =>
       make("tr", {}, heading("row", from), ...ranks.map((to) => cell(from, to))),

@@ -1,6 +1,6 @@
 // PBM, PGM and PPM, the pictures that a C program writes with printf. Browsers do not read them.
 
-const MOST_PIXELS = 4096 * 4096;
+const MAX_PIXELS = 4096 * 4096;
 const HASH = 35;
 const ZERO = 48;
 
@@ -33,7 +33,7 @@ class Reader {
   }
 }
 
-/** Returns nothing for what is not such a picture, or not a whole one. */
+/** Returns `undefined` for any other format, and for a truncated file. */
 export function decodeNetpbm(bytes: Uint8Array): ImageData | undefined {
   const kind = Number(/^P([1-6])/.exec(String.fromCharCode(...bytes.subarray(0, 2)))?.[1]);
   if (!kind) return undefined;
@@ -42,7 +42,7 @@ export function decodeNetpbm(bytes: Uint8Array): ImageData | undefined {
   const [isBitmap, isColour] = [kind % 3 === 1, kind % 3 === 0];
   const white = isBitmap ? 1 : reader.number();
   const pixels = width * height;
-  if (!(pixels > 0 && pixels <= Math.min(MOST_PIXELS, 8 * bytes.length) && white > 0))
+  if (!(pixels > 0 && pixels <= Math.min(MAX_PIXELS, 8 * bytes.length) && white > 0))
     return undefined;
   reader.at++;
 

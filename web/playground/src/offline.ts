@@ -12,12 +12,15 @@ async function install(): Promise<void> {
   });
 }
 
-/** Resolves to why ranks cannot run, if they cannot. It may reload the page instead, once. */
+/**
+ * Makes the page cross-origin isolated, which shared memory requires, or resolves to why it cannot.
+ * It may reload the page instead, once.
+ */
 export async function isolate(): Promise<string | undefined> {
   if (!isSecureContext) return "Ranks can run only on a page that comes over https or localhost.";
   try {
     if (crossOriginIsolated) {
-      // Here it serves only the use offline.
+      // The headers are there already, so the service worker is only for offline use.
       install().catch(() => undefined);
       sessionStorage.removeItem(RELOADED);
       return undefined;

@@ -3,12 +3,12 @@
 import type { Output } from "rmpi-wasm";
 
 import { byId, input, make } from "./dom.js";
+import { count } from "./format.js";
 import { chip, ranked } from "./ranks.js";
-import { count } from "./words.js";
 
-const MOST_LINES = 2000;
-const LONGEST_LINE = 2000;
-const MOST_REPORTS = 100;
+const MAX_LINES = 2000;
+const MAX_LINE_SIZE = 2000;
+const MAX_REPORTS = 100;
 const REDRAW_MS = 100;
 
 interface Line {
@@ -36,7 +36,7 @@ export class OutputPanel {
     input("by-rank").onchange = this.draw.bind(this);
   }
 
-  /** Makes room for a run of the source file with this name, or for none. */
+  /** Clears the panel for a run of the source file with this name, or for no run. */
   clear(name = ""): void {
     this.#name = name;
     this.#lines = [];
@@ -47,7 +47,7 @@ export class OutputPanel {
   }
 
   showLog(log: string): void {
-    const lines = log.split("\n").filter(Boolean).slice(0, MOST_LINES);
+    const lines = log.split("\n").filter(Boolean).slice(0, MAX_LINES);
     const shown = lines.map((line) => {
       const className = / error: /.test(line) ? "bad" : / warning: /.test(line) ? "warning" : "";
       return make("pre", { className }, ...this.#linked(line));
@@ -56,7 +56,7 @@ export class OutputPanel {
   }
 
   report(text: string, className: "failure" | "notice"): void {
-    if (className === "notice" && byId("report").childElementCount >= MOST_REPORTS) return;
+    if (className === "notice" && byId("report").childElementCount >= MAX_REPORTS) return;
     this.draw();
     const shown = make("pre", { className }, ...this.#linked(text));
     byId("report").append(shown);
@@ -66,10 +66,10 @@ export class OutputPanel {
 
   add({ rank, stream, text }: Output): void {
     for (const line of text.replace(/\r?\n$/, "").split(/\r?\n/)) {
-      const cut = line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE)}…` : line;
+      const cut = line.length > MAX_LINE_SIZE ? `${line.slice(0, MAX_LINE_SIZE)}…` : line;
       this.#lines.push({ rank, stream, text: cut });
     }
-    if (this.#lines.length > 2 * MOST_LINES) this.#trim();
+    if (this.#lines.length > 2 * MAX_LINES) this.#trim();
     this.#timer ??= setTimeout(this.draw.bind(this), this.#drawnAt + REDRAW_MS - performance.now());
   }
 
@@ -88,7 +88,7 @@ export class OutputPanel {
   }
 
   #trim(): void {
-    this.#dropped += this.#lines.splice(0, this.#lines.length - MOST_LINES).length;
+    this.#dropped += this.#lines.splice(0, this.#lines.length - MAX_LINES).length;
   }
 
   #sections(): HTMLElement[] {

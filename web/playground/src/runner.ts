@@ -4,21 +4,27 @@ import { type Frame, type Options, type Result, run } from "rmpi-wasm";
 
 import { Compiler } from "./compiler.js";
 import { showDeadlock } from "./deadlock.js";
+import {
+  fromCompiler,
+  fromFinding,
+  lineIn,
+  type LineDiagnostic,
+  fromOutcome,
+} from "./diagnostics.js";
 import { button, byId, download, messageOf, showPanel } from "./dom.js";
 import type { Editor } from "./editor.js";
-import { type Exercise, faultOf, inputOf, showVerdict } from "./exercises.js";
+import { type Exercise, failureOf, inputOf, showVerdict } from "./exercises.js";
+import { count, showBytes, showSeconds } from "./format.js";
 import type { Join } from "./links.js";
-import { compilerMarks, findingMarks, lineIn, type Mark, outcomeMarks } from "./marks.js";
 import { showMatrix } from "./matrix.js";
 import { OutputPanel } from "./output.js";
+import { type Bytes, moduleName, splitArguments, type Program } from "./program.js";
 import { Timeline } from "./timeline/view.js";
-import { count, showBytes, showSeconds } from "./words.js";
-import { type Bytes, moduleName, splitArguments, type Work } from "./work.js";
 import { showWritten } from "./written.js";
 
 const PAUSE_BEFORE_COMPILING_MS = 800;
 const CHECK_SECONDS = 30;
-const MOST_CHECKED_OUTPUT = 1_000_000;
+const MAX_CHECKED_OUTPUT = 1_000_000;
 
 const ENDINGS: Record<string, string | undefined> = {
   deadlock: "Deadlock",
@@ -36,15 +42,15 @@ export class Runner {
   readonly #output: OutputPanel;
   readonly #compiler = new Compiler(this.#showProgress.bind(this));
   /** The open program, as it is now. */
-  readonly #current: () => Work;
+  readonly #current: () => Program;
   #task: { stop: AbortController; done: Promise<unknown> } | undefined;
   #typing: ReturnType<typeof setTimeout> | undefined;
   #isCompiling = false;
-  #marks: Mark[] = [];
-  /** The name under which the results on show know the source. */
+  #diagnostics: LineDiagnostic[] = [];
+  /** The source file's name in the run whose results are shown. */
   #ranName = "";
 
-  constructor(editor: Editor, current: () => Work) {
+  constructor(editor: Editor, current: () => Program) {
     this.#editor = editor;
     this.#current = current;
     this.#output = new OutputPanel(editor.goTo.bind(editor));
@@ -75,10 +81,10 @@ export class Runner {
         this.edited();
         return;
       }
-      const work = { ...this.#current() };
-      this.#compiler.compile(work).then(
+      const program = { ...this.#current() };
+      this.#compiler.compile(program).then(
         ({ log }) => {
-          if (!this.#task) this.#mark(work, compilerMarks(work.name, work.source, log));
+          if (!this.#task) this.#mark(program, fromCompiler(program.name, program.source, log));
         },
         // The next Run tries again, and says what is wrong.
         () => undefined,
@@ -87,39 +93,39 @@ export class Runner {
   }
 
   async run(join?: Join): Promise<void> {
-    const work = { ...this.#current() };
+    const program = { ...this.#current() };
     await this.#exclusively(async (signal) => {
-      const module = await this.#compile(work, signal);
+      const module = await this.#compile(program, signal);
       if (!module) return;
       // On a narrow screen it lies below the editor.
       byId("output").scrollIntoView({ block: "nearest" });
       if (join) {
-        const { relay, nodes, ranks = work.ranks } = join;
+        const { relay, nodes, ranks = program.ranks } = join;
         const [job, token] = [join.job || undefined, join.token || undefined];
         const options = { signal, relay, job, nodes, token };
-        await this.#execute(module, { ...work, ranks, seed: null }, options);
-      } else await this.#execute(module, work, { signal });
+        await this.#execute(module, { ...program, ranks, seed: null }, options);
+      } else await this.#execute(module, program, { signal });
     });
   }
 
   async downloadModule(): Promise<void> {
-    const work = { ...this.#current() };
+    const program = { ...this.#current() };
     await this.#exclusively(async (signal) => {
-      const module = await this.#compile(work, signal);
+      const module = await this.#compile(program, signal);
       if (!module) return;
-      download(moduleName(work), module);
-      setStatus(`Run it with: rmpi-wasm run -n ${work.ranks} ${moduleName(work)}`);
+      download(moduleName(program), module);
+      setStatus(`Run it with: rmpi-wasm run -n ${program.ranks} ${moduleName(program)}`);
     });
   }
 
   /** Resolves to whether the open program solves the exercise. */
   async check(exercise: Exercise): Promise<boolean> {
-    const work = { ...this.#current() };
+    const program = { ...this.#current() };
     const passed = await this.#exclusively(async (signal) => {
       showVerdict("");
-      const module = await this.#compile(work, signal);
+      const module = await this.#compile(program, signal);
       const fault = module
-        ? await this.#firstFault(module, work, exercise, signal)
+        ? await this.#firstFailure(module, program, exercise, signal)
         : "it does not compile.";
       signal.throwIfAborted();
       if (fault) showVerdict("bad", `Not yet: ${fault}`);
@@ -130,9 +136,9 @@ export class Runner {
     return passed ?? false;
   }
 
-  async #firstFault(
+  async #firstFailure(
     module: Bytes,
-    work: Work,
+    program: Program,
     exercise: Exercise,
     signal: AbortSignal,
   ): Promise<string | undefined> {
@@ -140,21 +146,23 @@ export class Runner {
       const printed: string[] = [];
       const onOutput: Options["onOutput"] = ({ rank, stream, text }) => {
         const before = printed[rank] ?? "";
-        if (stream === "stdout" && before.length < MOST_CHECKED_OUTPUT)
+        if (stream === "stdout" && before.length < MAX_CHECKED_OUTPUT)
           printed[rank] = before + text;
       };
-      const checked = { ...work, ...inputOf(exercise, check), strict: true, trace: true };
+      const checked = { ...program, ...inputOf(exercise, check), strict: true, trace: true };
       const timeout = check.seconds ?? CHECK_SECONDS;
-      this.#clear(work.name);
+      this.#clear(program.name);
       const result = await this.#execute(module, checked, { signal, timeout, onOutput });
-      const fault = faultOf(exercise, check, result, printed);
+      const fault = failureOf(exercise, check, result, printed);
       const given = check.args && ` with the arguments ${check.args}`;
       if (fault) return `in a strict run on ${count(check.ranks, "rank")}${given}, ${fault}`;
     }
     return undefined;
   }
 
-  /** Ends the task before it, and then does this one. Resolves to nothing if it fails. */
+  /**
+   * Aborts the previous task, waits for it, and runs this one. Resolves to `undefined` if it fails.
+   */
   async #exclusively<T>(task: (signal: AbortSignal) => Promise<T>): Promise<T | undefined> {
     const [earlier, stop] = [this.#task, new AbortController()];
     earlier?.stop.abort();
@@ -182,38 +190,38 @@ export class Runner {
     return done;
   }
 
-  async #compile(work: Work, signal: AbortSignal): Promise<Bytes | undefined> {
-    this.#clear(work.name);
+  async #compile(program: Program, signal: AbortSignal): Promise<Bytes | undefined> {
+    this.#clear(program.name);
     showPanel("output");
     setStatus("Compiling…");
     const stopped = new Promise<never>((_, reject) => {
       signal.addEventListener("abort", reject);
     });
     this.#isCompiling = true;
-    const { module, log } = await Promise.race([this.#compiler.compile(work), stopped]).finally(
+    const { module, log } = await Promise.race([this.#compiler.compile(program), stopped]).finally(
       () => (this.#isCompiling = false),
     );
     this.#output.showLog(log);
-    this.#mark(work, compilerMarks(work.name, work.source, log), !module);
+    this.#mark(program, fromCompiler(program.name, program.source, log), !module);
     if (!module) setStatus("It does not compile", "bad");
     return module;
   }
 
-  async #execute(module: Bytes, work: Work, options: Options): Promise<Result> {
-    const ranks = count(work.ranks, "rank");
+  async #execute(module: Bytes, program: Program, options: Options): Promise<Result> {
+    const ranks = count(program.ranks, "rank");
     let began = performance.now();
     setStatus(options.relay ? `Connecting to ${options.relay}…` : `Starting ${ranks}…`);
     const result = await run(module, {
       ...options,
-      name: moduleName(work),
-      ranks: work.ranks,
-      args: splitArguments(work.args),
-      stdin: work.stdin,
-      files: new Map(work.files.map(({ name, bytes }) => [name, bytes])),
-      sources: work.module ? {} : { [work.name]: work.source },
-      check: work.strict,
-      seed: work.seed ?? undefined,
-      trace: work.trace,
+      name: moduleName(program),
+      ranks: program.ranks,
+      args: splitArguments(program.args),
+      stdin: program.stdin,
+      files: new Map(program.files.map(({ name, bytes }) => [name, bytes])),
+      sources: program.module ? {} : { [program.name]: program.source },
+      check: program.strict,
+      seed: program.seed ?? undefined,
+      trace: program.trace,
       onStart: () => {
         began = performance.now();
         setStatus(options.relay ? `Running through ${options.relay}…` : `Running on ${ranks}…`);
@@ -225,7 +233,10 @@ export class Runner {
       onNotice: (notice) => {
         this.#output.report(notice.text, "notice");
         if (notice.kind !== "warning") return;
-        this.#mark(work, [...this.#marks, ...findingMarks(work.name, notice.detail, "warning")]);
+        this.#mark(program, [
+          ...this.#diagnostics,
+          ...fromFinding(program.name, notice.detail, "warning"),
+        ]);
       },
     });
     const { outcome, report, status } = result;
@@ -236,7 +247,11 @@ export class Runner {
     this.#show(result);
     if (isFailure) {
       this.#output.report(report, "failure");
-      this.#mark(work, [...outcomeMarks(work.name, outcome, report), ...this.#marks], true);
+      this.#mark(
+        program,
+        [...fromOutcome(program.name, outcome, report), ...this.#diagnostics],
+        true,
+      );
     }
     return result;
   }
@@ -256,11 +271,11 @@ export class Runner {
     showDeadlock(outcome?.kind === "deadlock" ? outcome.detail : undefined, this.#goTo.bind(this));
   }
 
-  /** Marks lines, unless the text has changed since `work` was taken. */
-  #mark(work: Work, marks: Mark[], reveals = false): void {
-    if (work.source !== this.#current().source) return;
-    this.#editor.mark((this.#marks = marks));
-    const first = marks.find((mark) => mark.severity === "error");
+  /** Marks lines, unless the text has changed since `program` was taken. */
+  #mark(program: Program, diagnostics: LineDiagnostic[], reveals = false): void {
+    if (program.source !== this.#current().source) return;
+    this.#editor.mark((this.#diagnostics = diagnostics));
+    const first = diagnostics.find((it) => it.severity === "error");
     if (reveals && first) this.#editor.reveal(first.line);
   }
 

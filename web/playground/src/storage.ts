@@ -3,7 +3,7 @@
 import { createStore, delMany, get, getMany, keys, promisifyRequest } from "idb-keyval";
 import * as v from "valibot";
 
-import { type Attached, FIELDS, newWork, type Work } from "./work.js";
+import { type Attached, FIELDS, newProgram, type Program } from "./program.js";
 
 /** The sites of several courses may share an origin. */
 const SITE = `rmpi-playground ${new URL(".", location.href).pathname}`;
@@ -19,10 +19,10 @@ const Version1 = v.object({
 
 export type Saved = v.InferOutput<typeof Version1>;
 
-/** Work, and its place in the store. */
+/** A program, and its key in the store. */
 export interface Draft {
   id: string;
-  work: Work;
+  program: Program;
   solved: boolean;
   /** What this tab last read or wrote there, if anything. */
   stored?: Attached & { changed: number };
@@ -46,13 +46,16 @@ export async function load(id: string): Promise<Draft | undefined> {
   const parsed = v.safeParse(Version1, await get(`text/${id}`, store));
   if (!parsed.success) return undefined;
   const { solved, changed } = parsed.output;
-  const work = newWork({ ...parsed.output, ...(await get<Attached>(`attached/${id}`, store)) });
-  return { id, work, solved, stored: { changed, files: work.files, module: work.module } };
+  const program = newProgram({
+    ...parsed.output,
+    ...(await get<Attached>(`attached/${id}`, store)),
+  });
+  return { id, program, solved, stored: { changed, files: program.files, module: program.module } };
 }
 
 /** If another tab has saved there meanwhile, the draft gets a new id, and both versions stay. */
 export async function save(draft: Draft): Promise<void> {
-  const { files, module, ...text } = draft.work;
+  const { files, module, ...text } = draft.program;
   let { id, stored } = draft;
   const changed = Math.max(Date.now(), (stored?.changed ?? 0) + 1);
   await store("readwrite", (records) => {

@@ -1,12 +1,12 @@
 // The files that a job wrote.
 
 import { byId, download, make } from "./dom.js";
+import { count, showBytes } from "./format.js";
 import { decodeNetpbm } from "./netpbm.js";
-import { count, showBytes } from "./words.js";
-import type { Bytes } from "./work.js";
+import type { Bytes } from "./program.js";
 
-const MOST_FILES = 1000;
-const MOST_PICTURES = 64;
+const MAX_FILES = 1000;
+const MAX_PICTURES = 64;
 const PICTURE_TYPES = new Map(
   Object.entries({
     png: "png",
@@ -41,10 +41,10 @@ function picture(path: string, bytes: Bytes): HTMLElement | undefined {
 
 export function showWritten(files: ReadonlyMap<string, Bytes>): void {
   let pictures = 0;
-  const figures = [...files].slice(0, MOST_FILES).map(([path, bytes]) => {
+  const figures = [...files].slice(0, MAX_FILES).map(([path, bytes]) => {
     const onclick = download.bind(null, path.slice(path.lastIndexOf("/") + 1), bytes);
     const size = make("span", { className: "faint" }, ` ${showBytes(bytes.length)}`);
-    const shown = pictures < MOST_PICTURES ? picture(path, bytes) : undefined;
+    const shown = pictures < MAX_PICTURES ? picture(path, bytes) : undefined;
     if (shown) pictures++;
     return make("figure", {}, shown ?? "", make("button", { onclick }, `↓ ${path}`, size));
   });

@@ -15,7 +15,7 @@ export { execute, launchChromium } from "../../tests/support.js";
 
 export const root = join(web, "..");
 export const COMMAND = join(root, "target/release/rmpi-wasm");
-const PATIENCE = 300_000;
+const HANG_TIMEOUT_MS = 300_000;
 
 export const read = (...path) => readFileSync(join(...path), "utf8");
 
@@ -69,7 +69,7 @@ export class Tab {
   static async open(context, url) {
     const tab = new Tab();
     tab.page = await context.newPage();
-    tab.page.setDefaultTimeout(PATIENCE);
+    tab.page.setDefaultTimeout(HANG_TIMEOUT_MS);
     tab.page.on("pageerror", (error) => assert.fail(error));
     tab.page.on("dialog", (dialog) => dialog.accept());
     await tab.page.goto(url);

@@ -9,7 +9,7 @@ import { fetchSdk } from "./packed.js";
 
 const OUTPUT = "app.wasm";
 const OPENMP_NOTE = "note: OpenMP runs on one thread in each rank\n";
-const LONGEST_LOG = 200_000;
+const MAX_LOG_SIZE = 200_000;
 
 function tell(message: FromCompiler): void {
   postMessage(message);
@@ -73,7 +73,7 @@ async function runClang(sdk: Tree, { name, texts }: Sources, more: string[]): Pr
   const decoder = new TextDecoder();
   let log = "";
   const print = (bytes: Uint8Array | null): void => {
-    if (bytes && log.length < LONGEST_LOG) log += decoder.decode(bytes, { stream: true });
+    if (bytes && log.length < MAX_LOG_SIZE) log += decoder.decode(bytes, { stream: true });
   };
   try {
     const clang = commands[name.endsWith(".c") ? "clang" : "clang++"];

@@ -1,4 +1,4 @@
-// What the page and the compiler's worker say to each other.
+// The messages between the page and the compiler's worker.
 
 export interface Sources {
   /** The file to compile. Its extension decides between C and C++. */

@@ -6,7 +6,7 @@ import type { FromCompiler } from "./messages.js";
 let loaded = 0;
 
 async function bodyOf(url: URL, keeps: boolean): Promise<ReadableStream<BufferSource>> {
-  // A browser may refuse to store anything, which costs only the use offline.
+  // A browser may refuse to store anything, and then only offline use is lost.
   const cache = await openCache(new URL("..", import.meta.url)).catch(() => undefined);
   const kept = await cache?.match(url);
   const response = kept ?? (await fetch(url));

@@ -54,7 +54,7 @@ self.onactivate = (event): void => {
   event.waitUntil(activate());
 };
 self.onfetch = (event): void => {
-  // Other pages below the site's folder are none of its business.
+  // Requests for other pages below the site's folder are left alone.
   const path = event.request.url.replace(SITE.href, "");
   if (/^(app-\w+\/.*|index\.html|exercises\.json)?([?#].*)?$/.test(path)) {
     event.respondWith(find(event.request).then(isolated));

@@ -40,7 +40,7 @@ export function relayAt(url: string): Connect {
     socket.binaryType = "arraybuffer";
     socket.onopen = (): void => {
       hasOpened = true;
-      socket.send(client.greeting as Frame);
+      socket.send(client.hello as Frame);
     };
     socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>): void => {
       listener.frame(new Uint8Array(data));
@@ -91,7 +91,7 @@ export function localSwitch(): Connect {
     port2.onmessage = ({ data }: MessageEvent<Frame>): void => {
       listener.frame(data);
     };
-    route(client.greeting as Frame);
+    route(client.hello as Frame);
     return {
       send: route,
       close(): Promise<void> {
@@ -107,7 +107,7 @@ export function localSwitch(): Connect {
 /** A connection that follows the protocol, and passes on only what is for the node's agent. */
 export class Link {
   /** Resolves to the node's address on the network, once all of the job's nodes have joined. */
-  readonly seat: Promise<string>;
+  readonly identity: Promise<string>;
   readonly #transport: Transport;
   /** What has come while the node was starting. */
   #early: ((listener: Listener) => void)[] = [];
@@ -116,8 +116,8 @@ export class Link {
 
   constructor(connect: Connect, client: RelayClient, waiting: (text: string) => void) {
     const began = performance.now();
-    let [joined, refused]: [(seat: string) => void, (error: Error) => void] = [String, String];
-    this.seat = new Promise((resolve, reject) => ([joined, refused] = [resolve, reject]));
+    let [joined, refused]: [(identity: string) => void, (error: Error) => void] = [String, String];
+    this.identity = new Promise((resolve, reject) => ([joined, refused] = [resolve, reject]));
     const lost = (cause: string): void => {
       if (this.#isOpen) refused(new StartError(cause));
       this.#tell((listener) => {
@@ -137,7 +137,7 @@ export class Link {
       const [kind, reply] = [classify(bytes), client.reply()];
       if (reply) this.send(reply as Frame);
       if (kind === FrameKind.Waiting) waiting(client.waiting);
-      if (kind === FrameKind.Start) joined(client.seat);
+      if (kind === FrameKind.Start) joined(client.identity);
       if (kind !== FrameKind.Traffic) return;
       this.#tell((listener) => {
         listener.frame(bytes);

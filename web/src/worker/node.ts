@@ -69,9 +69,9 @@ export class Node {
         if (config.hasRelay) output.notice({ kind: "remark", detail });
       });
     }
-    const seat = await this.#link?.seat;
+    const identity = await this.#link?.identity;
     if (this.#ended) return;
-    const monitor = (this.#monitor = new Monitor(this.#job, seat));
+    const monitor = (this.#monitor = new Monitor(this.#job, identity));
     const { arenaPages, ranks } = monitor.layout();
     const [copy] = await Promise.all([compileCopyModule(monitor), compiling]);
     const guests = await Promise.all(ranks.map((rank) => compile(rank.module)));

@@ -1,76 +1,76 @@
-//! A relay's logic for one name space. Everything from a connection is hostile.
+//! A relay's logic for one namespace. No frame from a connection is trusted.
 
-mod directory;
-mod gathering;
+mod name_service;
+mod pending;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
 use bytes::{Bytes, BytesMut};
 
-use crate::words::inert;
+use crate::text::escaped;
 use crate::{
-    FRAME_LIMIT, FromRelay, JobId, NodeId, PACKET_HEADER, Seat, ToRelay, address, decode, encode,
-    greeting, stamp,
+    FRAME_LIMIT, FromRelay, JobId, NodeId, NodeIdentity, PACKET_HEADER, ToRelay, address, decode,
+    encode, parse_hello, source_header,
 };
-use directory::Directory;
-pub use directory::PUBLISHED_LIMIT;
-use gathering::{Gathering, Member};
+use name_service::NameService;
+pub use name_service::PUBLISHED_LIMIT;
+use pending::{Member, PendingJob};
 
 /// The caller's number for a connection.
 pub type Connection = u64;
 
-/// Gathers nodes into jobs, routes their packets, and keeps their names.
+/// Starts a job once all of its nodes have connected, routes packets, and serves published names.
 ///
 /// Give it each frame and each lost connection, and after either send all that
 /// [`poll`](Self::poll) yields, in order. The heartbeat is the caller's, as is flow control.
 pub struct Switch {
     random: Box<dyn FnMut() -> u64 + Send>,
     peers: BTreeMap<Connection, Peer>,
-    gatherings: BTreeMap<String, Gathering>,
+    pending_jobs: BTreeMap<String, PendingJob>,
     jobs: BTreeMap<JobId, Job>,
-    directory: Directory,
+    name_service: NameService,
     outgoing: VecDeque<(Connection, Bytes)>,
 }
 
 enum Peer {
-    /// For the other nodes of the job with this name.
+    /// Waits for the other nodes of the job with this name.
     Waiting(String),
-    Seated {
+    Running {
         node: NodeId,
         label: String,
         watched: BTreeSet<JobId>,
     },
     /// It has left or been refused, and whatever else it sends is ignored.
-    Dismissed,
+    Closing,
 }
 
 /// A job that has started, and still has a node.
 struct Job {
-    /// By index, those that are still here.
+    /// The nodes that are still connected, by index.
     nodes: BTreeMap<u32, Connection>,
     watchers: BTreeSet<Connection>,
-    /// Once this is set, the job is over for outsiders.
+    /// Once this is set, no packet passes between this job and others.
     failure: Option<String>,
-    /// Whether it is over for its own nodes too.
+    /// Once this is set, none passes between its own nodes either.
     has_lost_node: bool,
 }
 
 impl Switch {
-    /// An empty name space. Jobs' names and secrets come from `random`, and must be unguessable.
+    /// An empty namespace. Jobs' ids and secrets come from `random`, and must be unguessable.
     pub fn new(random: impl FnMut() -> u64 + Send + 'static) -> Self {
         Self {
             random: Box::new(random),
             peers: BTreeMap::new(),
-            gatherings: BTreeMap::new(),
+            pending_jobs: BTreeMap::new(),
             jobs: BTreeMap::new(),
-            directory: Directory::default(),
+            name_service: NameService::default(),
             outgoing: VecDeque::new(),
         }
     }
 
-    /// Takes a frame, which is a greeting if the connection is new. A packet is stamped in place,
-    /// unless its buffer is shared.
+    /// Takes a frame, which must be the handshake if the connection is new. A packet's header is
+    /// rewritten in place, unless its buffer is shared.
     pub fn receive(&mut self, connection: Connection, frame: impl Into<Bytes>) {
         if let Err(why) = self.handle(connection, frame.into()) {
             self.refuse(connection, &why);
@@ -85,29 +85,33 @@ impl Switch {
         frame: &[u8],
     ) -> Option<(Connection, [u8; PACKET_HEADER])> {
         let to = address(frame).filter(|_| frame.len() <= FRAME_LIMIT)?;
-        let from = self.seat(connection)?;
+        let from = self.identity(connection)?;
         let (source, target) = (self.jobs.get(&from.job())?, self.jobs.get(&to.job())?);
         let is_open = if from.job() == to.job() {
             !source.has_lost_node
         } else {
             source.failure.is_none() && target.failure.is_none()
         };
-        target.nodes.get(&to.index()).filter(|_| is_open).map(|&target| (target, stamp(from)))
+        target
+            .nodes
+            .get(&to.index())
+            .filter(|_| is_open)
+            .map(|&target| (target, source_header(from)))
     }
 
-    /// Sends a connection away, and tells it why.
+    /// Refuses a connection, and tells it why.
     pub fn refuse(&mut self, connection: Connection, why: &str) {
-        if !self.has_dismissed(connection) {
+        if !self.is_closing(connection) {
             self.send(connection, &FromRelay::Refused(why.into()));
             self.disconnect(connection, &format!("was refused: {why}"));
-            self.peers.insert(connection, Peer::Dismissed);
+            self.peers.insert(connection, Peer::Closing);
         }
     }
 
-    /// Forgets a connection, as must be done for each in the end. If its node has not left, the
-    /// job fails with `why`, which follows the node's name: "closed its connection".
+    /// Forgets a connection; call this for each in the end. Unless its node has sent `Leave`, the
+    /// job fails with `why`, a text that follows the node's name: "closed its connection".
     pub fn disconnect(&mut self, connection: Connection, why: &str) {
-        self.dismiss(connection, Some(why), true);
+        self.detach(connection, Some(why), true);
         self.peers.remove(&connection);
     }
 
@@ -117,21 +121,21 @@ impl Switch {
     }
 
     /// The address of a connection's node, from its job's start until it leaves.
-    pub fn seat(&self, connection: Connection) -> Option<NodeId> {
+    pub fn identity(&self, connection: Connection) -> Option<NodeId> {
         match self.peers.get(&connection)? {
-            Peer::Seated { node, .. } => Some(*node),
+            Peer::Running { node, .. } => Some(*node),
             _ => None,
         }
     }
 
     /// Whether a connection has left or been refused, so that it only remains to close it.
-    pub fn has_dismissed(&self, connection: Connection) -> bool {
-        matches!(self.peers.get(&connection), Some(Peer::Dismissed))
+    pub fn is_closing(&self, connection: Connection) -> bool {
+        matches!(self.peers.get(&connection), Some(Peer::Closing))
     }
 
     /// Whether it holds nothing, as when every connection has been forgotten.
     pub fn is_empty(&self) -> bool {
-        self.peers.is_empty() && self.gatherings.is_empty() && self.jobs.is_empty()
+        self.peers.is_empty() && self.pending_jobs.is_empty() && self.jobs.is_empty()
     }
 
     fn send(&mut self, connection: Connection, frame: &FromRelay) {
@@ -149,43 +153,45 @@ impl Switch {
             return Err(format!("a frame is longer than {FRAME_LIMIT} bytes"));
         }
         let own = match self.peers.get(&connection) {
-            None => return self.greet(connection, &frame),
-            Some(Peer::Dismissed) => return Ok(()),
+            None => return self.handshake(connection, &frame),
+            Some(Peer::Closing) => return Ok(()),
             Some(Peer::Waiting(_)) => None,
-            Some(Peer::Seated { node, .. }) => Some(node.job()),
+            Some(Peer::Running { node, .. }) => Some(node.job()),
         };
-        let (ask, result) = match (decode(&frame).map_err(|error| error.to_string())?.0, own) {
-            (ToRelay::Publish { ask, service, port }, Some(own)) => {
+        let (request, result) = match (decode(&frame).map_err(|error| error.to_string())?.0, own) {
+            (ToRelay::Publish { request, service, port }, Some(own)) => {
                 match &self.jobs[&own].failure {
-                    None => (ask, self.directory.publish(own, service, port)),
-                    Some(_) => (ask, Err("the job has failed".into())),
+                    None => (request, self.name_service.publish(own, service, port)),
+                    Some(_) => (request, Err("the job has failed".into())),
                 }
             }
-            (ToRelay::Unpublish { ask, service, port }, Some(own)) => {
-                (ask, self.directory.unpublish(own, &service, port))
+            (ToRelay::Unpublish { request, service, port }, Some(own)) => {
+                (request, self.name_service.unpublish(own, &service, port))
             }
-            (ToRelay::Lookup { ask, service }, Some(_)) => (ask, self.directory.lookup(&service)),
-            (other, _) => return self.obey(connection, own, other),
+            (ToRelay::Lookup { request, service }, Some(_)) => {
+                (request, self.name_service.lookup(&service))
+            }
+            (other, _) => return self.handle_control(connection, own, other),
         };
-        self.send(connection, &FromRelay::Answer { ask, result });
+        self.send(connection, &FromRelay::Answer { request, result });
         Ok(())
     }
 
-    /// Acts on a frame that is no question.
-    fn obey(
+    /// Handles a frame that is not for the name service.
+    fn handle_control(
         &mut self,
         connection: Connection,
         own: Option<JobId>,
         frame: ToRelay,
     ) -> Result<(), String> {
         match (frame, own) {
-            (ToRelay::Pulse, _) => {}
+            (ToRelay::Heartbeat, _) => {}
             (ToRelay::Leave(why), _) => {
-                let why = why.map(|why| format!("failed: {}", inert(&why)));
-                self.dismiss(connection, why.as_deref(), false);
+                let why = why.map(|why| format!("failed: {}", escaped(&why)));
+                self.detach(connection, why.as_deref(), false);
             }
             (ToRelay::Packet(to), Some(own)) if to.job() == own => {}
-            (ToRelay::Packet(to), Some(_)) => drop(self.tell_if_over(connection, to.job())),
+            (ToRelay::Packet(to), Some(_)) => drop(self.notify_if_ended(connection, to.job())),
             (ToRelay::Watch(job), Some(own)) if job == own => {}
             (ToRelay::Watch(job), Some(_)) => self.watch(connection, job),
             (ToRelay::Version(_), _) => return Err("it introduced itself twice".into()),
@@ -194,39 +200,40 @@ impl Switch {
         Ok(())
     }
 
-    fn greet(&mut self, connection: Connection, frame: &[u8]) -> Result<(), String> {
-        let hello = greeting(frame)?;
-        let index = hello.team.as_ref().and_then(|team| team.index);
-        let member = Member { connection, label: inert(&hello.label), index };
-        let Some(team) = hello.team else {
+    fn handshake(&mut self, connection: Connection, frame: &[u8]) -> Result<(), String> {
+        let hello = parse_hello(frame)?;
+        let index = hello.job_info.as_ref().and_then(|job_info| job_info.index);
+        let member = Member { connection, label: escaped(&hello.label), index };
+        let Some(job_info) = hello.job_info else {
             self.start(vec![member]);
             return Ok(());
         };
-        let gathering = self.gatherings.entry(team.name.clone());
-        let gathering = gathering.or_insert_with(|| Gathering::new(team.clone()));
-        if let Some(objection) = gathering.objection(&team) {
-            return Err(objection);
+        let pending = self.pending_jobs.entry(job_info.name.clone());
+        let pending = pending.or_insert_with(|| PendingJob::new(job_info.clone()));
+        if let Some(conflict) = pending.conflict(&job_info) {
+            return Err(conflict);
         }
-        gathering.members.push(member);
-        self.peers.insert(connection, Peer::Waiting(team.name.clone()));
-        self.review(team.name, Some(connection));
+        pending.members.push(member);
+        self.peers.insert(connection, Peer::Waiting(job_info.name.clone()));
+        self.update_pending(job_info.name, Some(connection));
         Ok(())
     }
 
-    /// Starts a job whose nodes have changed, or tells them for whom they wait.
-    fn review(&mut self, name: String, newcomer: Option<Connection>) {
-        let Some(mut gathering) = self.gatherings.remove(&name) else { return };
-        let missing = gathering.missing();
+    /// After a node has joined or left a pending job: starts it, or tells its nodes which are
+    /// missing.
+    fn update_pending(&mut self, name: String, newcomer: Option<Connection>) {
+        let Some(mut pending) = self.pending_jobs.remove(&name) else { return };
+        let missing = pending.missing();
         if missing.is_empty() {
-            return self.start(gathering.seated());
+            return self.start(pending.into_members());
         }
-        let is_news = mem::replace(&mut gathering.announced, missing.clone()) != missing;
+        let has_changed = mem::replace(&mut pending.announced, missing.clone()) != missing;
         let frame = Bytes::from(encode(&FromRelay::Waiting(missing), Vec::new()));
-        let all = gathering.members.iter().map(|member| member.connection);
-        let told = all.filter(|&member| is_news || Some(member) == newcomer);
+        let all = pending.members.iter().map(|member| member.connection);
+        let told = all.filter(|&member| has_changed || Some(member) == newcomer);
         self.outgoing.extend(told.map(|member| (member, frame.clone())));
-        if !gathering.members.is_empty() {
-            self.gatherings.insert(name, gathering);
+        if !pending.members.is_empty() {
+            self.pending_jobs.insert(name, pending);
         }
     }
 
@@ -239,55 +246,55 @@ impl Switch {
         for (index, Member { connection, label, .. }) in (0..).zip(members) {
             let node = id.node(index);
             nodes.insert(index, connection);
-            self.peers.insert(connection, Peer::Seated { node, label, watched: BTreeSet::new() });
-            self.send(connection, &FromRelay::Start(Seat { node, secret }));
+            self.peers.insert(connection, Peer::Running { node, label, watched: BTreeSet::new() });
+            self.send(connection, &FromRelay::Start(NodeIdentity { node, secret }));
         }
         let job = Job { nodes, watchers: BTreeSet::new(), failure: None, has_lost_node: false };
         self.jobs.insert(id, job);
     }
 
-    /// Tells an outsider if a job is over, and returns whether it is.
-    fn tell_if_over(&mut self, outsider: Connection, job: JobId) -> bool {
+    /// Sends `Ended` to a node of another job if `job` is over, and returns whether it is.
+    fn notify_if_ended(&mut self, asker: Connection, job: JobId) -> bool {
         let failure = match self.jobs.get(&job) {
             None => Some("the job does not run".into()),
             Some(Job { failure: None, .. }) => return false,
             Some(Job { failure, .. }) => failure.clone(),
         };
-        self.send(outsider, &FromRelay::Ended { job, failure });
+        self.send(asker, &FromRelay::Ended { job, failure });
         true
     }
 
     fn watch(&mut self, watcher: Connection, id: JobId) {
-        if !self.tell_if_over(watcher, id)
+        if !self.notify_if_ended(watcher, id)
             && let Some(job) = self.jobs.get_mut(&id)
-            && let Some(Peer::Seated { watched, .. }) = self.peers.get_mut(&watcher)
+            && let Some(Peer::Running { watched, .. }) = self.peers.get_mut(&watcher)
         {
             job.watchers.insert(watcher);
             watched.insert(id);
         }
     }
 
-    /// Takes a node out of its job. A failure is worded to follow the node's name.
-    fn dismiss(&mut self, connection: Connection, failure: Option<&str>, is_lost: bool) {
-        match self.peers.insert(connection, Peer::Dismissed) {
-            None | Some(Peer::Dismissed) => {}
+    /// Takes a node out of its job. `failure` is a text that follows the node's name.
+    fn detach(&mut self, connection: Connection, failure: Option<&str>, is_lost: bool) {
+        match self.peers.insert(connection, Peer::Closing) {
+            None | Some(Peer::Closing) => {}
             Some(Peer::Waiting(name)) => {
-                if let Some(gathering) = self.gatherings.get_mut(&name) {
-                    gathering.members.retain(|member| member.connection != connection);
+                if let Some(pending) = self.pending_jobs.get_mut(&name) {
+                    pending.members.retain(|member| member.connection != connection);
                 }
-                self.review(name, None);
+                self.update_pending(name, None);
             }
-            Some(Peer::Seated { node, label, watched }) => {
+            Some(Peer::Running { node, label, watched }) => {
                 for id in watched {
                     self.jobs.get_mut(&id).map(|job| job.watchers.remove(&connection));
                 }
                 let failure = failure.map(|why| format!("node {} ({label}) {why}", node.index()));
-                self.unseat(node, failure, is_lost);
+                self.remove_node(node, failure, is_lost);
             }
         }
     }
 
-    fn unseat(&mut self, node: NodeId, failure: Option<String>, is_lost: bool) {
+    fn remove_node(&mut self, node: NodeId, failure: Option<String>, is_lost: bool) {
         let id = node.job();
         let Some(job) = self.jobs.get_mut(&id) else { return };
         job.nodes.remove(&node.index());
@@ -299,12 +306,12 @@ impl Switch {
         let ended = FromRelay::Ended { job: id, failure: job.failure.clone() };
         if job.failure.is_some() || job.nodes.is_empty() {
             for watcher in mem::take(&mut job.watchers) {
-                if let Some(Peer::Seated { watched, .. }) = self.peers.get_mut(&watcher) {
+                if let Some(Peer::Running { watched, .. }) = self.peers.get_mut(&watcher) {
                     watched.remove(&id);
                 }
                 told.push(watcher);
             }
-            self.directory.forget(id);
+            self.name_service.forget(id);
         }
         if job.nodes.is_empty() {
             self.jobs.remove(&id);

@@ -1,4 +1,4 @@
-//! Seeded tests with frames that are random, damaged or out of turn.
+//! Seeded tests with frames that are random, corrupt or out of order.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,24 +8,25 @@ use super::*;
 
 fn any_frame(random: &mut Rng, nodes: &[NodeId]) -> ToRelay {
     let node = random.choice(nodes).copied().unwrap_or(NodeId(random.u64(..)));
-    let (ask, service, port) = (random.u32(..), random.char('a'..='c').into(), "é".into());
+    let (request, service, port) = (random.u32(..), random.char('a'..='c').into(), "é".into());
     match random.u8(..24) {
         0 => ToRelay::Version(random.u32(..3)),
         1 => ToRelay::Leave(random.bool().then_some(service)),
-        2 => ToRelay::Pulse,
+        2 => ToRelay::Heartbeat,
         3 => ToRelay::Packet(NodeId(node.0 ^ 1 << random.u8(..64))),
         4..8 => ToRelay::Watch(node.job()),
-        8..10 => ToRelay::Publish { ask, service, port },
-        10 => ToRelay::Unpublish { ask, service, port },
-        11 => ToRelay::Lookup { ask, service },
+        8..10 => ToRelay::Publish { request, service, port },
+        10 => ToRelay::Unpublish { request, service, port },
+        11 => ToRelay::Lookup { request, service },
         _ => ToRelay::Packet(node),
     }
 }
 
-fn any_greeting(random: &mut Rng) -> Vec<u8> {
+fn any_hello(random: &mut Rng) -> Vec<u8> {
     let name = random.char('a'..='b').into();
-    let team = Team { name, ..team(random.u32(2..4), random.bool().then(|| random.u32(..3))) };
-    first_frame(&hello("label", (random.u8(..4) > 0).then_some(team)))
+    let job_info =
+        JobInfo { name, ..job_info(random.u32(2..4), random.bool().then(|| random.u32(..3))) };
+    first_frame(&hello("label", (random.u8(..4) > 0).then_some(job_info)))
 }
 
 fn damage(random: &mut Rng, mut frame: Vec<u8>) -> Vec<u8> {
@@ -57,7 +58,7 @@ fn the_decoders_agree_on_damaged_frames() {
     let random = &mut Rng::with_seed(2);
     for _ in 0..100_000 {
         let frame = match random.u8(..3) {
-            0 => any_greeting(random),
+            0 => any_hello(random),
             1 => encode(&FromRelay::Waiting(vec![random.u32(..); 3]), Vec::new()),
             _ => encode(&any_frame(random, &[]), Vec::new()),
         };
@@ -65,14 +66,16 @@ fn the_decoders_agree_on_damaged_frames() {
         if let Some(node) = address(&frame) {
             let payload = &frame[PACKET_HEADER..];
             assert_eq!(decode(&frame).unwrap(), (ToRelay::Packet(node), payload));
-            assert_eq!(encode(&FromRelay::Packet(node), Vec::new()), stamp(node));
+            assert_eq!(encode(&FromRelay::Packet(node), Vec::new()), source_header(node));
         }
-        if let Ok(Hello { team: Some(team), .. }) = greeting(&frame) {
-            assert!(team.index.unwrap_or(0) < team.nodes && team.nodes <= team.ranks);
+        if let Ok(Hello { job_info: Some(job_info), .. }) = parse_hello(&frame) {
+            assert!(
+                job_info.index.unwrap_or(0) < job_info.nodes && job_info.nodes <= job_info.ranks
+            );
         }
         let mut client = Client::new(&hello("", None), Duration::ZERO).0;
         let is_malformed =
-            matches!(client.receive(&frame, Duration::ZERO), Err(Broken::Malformed(_)));
+            matches!(client.receive(&frame, Duration::ZERO), Err(ClientError::Malformed(_)));
         assert_eq!(is_malformed, decode::<FromRelay>(&frame).is_err());
     }
 }
@@ -94,16 +97,16 @@ fn a_switch_keeps_its_promises_to_hostile_nodes() {
         for _ in 0..1000 {
             let connection = random.u64(..10);
             let mut frame = match open.get(&connection) {
-                None => any_greeting(random),
+                None => any_hello(random),
                 Some(Told { node: None, .. }) if random.u8(..8) > 0 => {
-                    encode(&ToRelay::Pulse, vec![])
+                    encode(&ToRelay::Heartbeat, vec![])
                 }
                 _ => encode(&any_frame(random, &nodes[nodes.len().saturating_sub(8)..]), vec![]),
             };
             frame.extend(random.u32(..).to_le_bytes());
             let frame = if random.u8(..30) == 0 { damage(random, frame) } else { frame };
             let sender = open.entry(connection).or_default().node;
-            if random.u8(..if switch.has_dismissed(connection) { 2 } else { 50 }) == 0 {
+            if random.u8(..if switch.is_closing(connection) { 2 } else { 50 }) == 0 {
                 open.remove(&connection);
                 switch.disconnect(connection, "vanished");
             } else {
@@ -119,7 +122,7 @@ fn a_switch_keeps_its_promises_to_hostile_nodes() {
                         assert!(!told.ended.contains(&from.job()), "seed {seed}");
                         packets += 1;
                     }
-                    (FromRelay::Start(Seat { node, .. }), _) => {
+                    (FromRelay::Start(NodeIdentity { node, .. }), _) => {
                         assert!(told.node.replace(node).is_none() && !nodes.contains(&node));
                         nodes.push(node);
                     }

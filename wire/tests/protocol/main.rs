@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use rmpi_wire::*;
 
-fn team(nodes: u32, index: Option<u32>) -> Team {
-    Team { name: "X".into(), nodes, ranks: 16, module: [1; 32], settings: "a".into(), index }
+fn job_info(nodes: u32, index: Option<u32>) -> JobInfo {
+    JobInfo { name: "X".into(), nodes, ranks: 16, module: [1; 32], settings: "a".into(), index }
 }
 
-fn hello(label: &str, team: Option<Team>) -> Hello {
-    Hello { token: None, team, label: label.into() }
+fn hello(label: &str, job_info: Option<JobInfo>) -> Hello {
+    Hello { token: None, job_info, label: label.into() }
 }
 
 fn first_frame(hello: &Hello) -> Vec<u8> {

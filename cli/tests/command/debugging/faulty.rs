@@ -15,17 +15,19 @@ fn run_cases(file: &str, more: &[&str]) {
     let mut cases = lines.chunk_by(|_, (_, line)| !line.starts_with("// run: ")).skip(1).peekable();
     assert!(cases.peek().is_some());
     for case in cases {
-        let words: Vec<_> = case[0].1.split(' ').skip(2).collect();
+        let fields: Vec<_> = case[0].1.split(' ').skip(2).collect();
         let (_, header) = case.iter().find(|(_, line)| !line.starts_with("//")).unwrap();
         let name = header.split(['(', ')']).nth(1).unwrap().trim_matches('"');
-        let options = [&words[2..], more].concat();
-        let ran = finish(job(words[0].parse().unwrap(), &options, &module).arg(name));
+        let options = [&fields[2..], more].concat();
+        let ran = finish(job(fields[0].parse().unwrap(), &options, &module).arg(name));
         println!("{name}: {ran}");
-        case.iter().fold(ran.exits(words[1].parse().unwrap()), |ran, &line| heed(ran, &path, line));
+        case.iter().fold(ran.exits(fields[1].parse().unwrap()), |ran, &line| {
+            check_comment(ran, &path, line)
+        });
     }
 }
 
-fn heed(ran: Finished, path: &Path, (number, line): (u32, &str)) -> Finished {
+fn check_comment(ran: Finished, path: &Path, (number, line): (u32, &str)) -> Finished {
     match line.split_once(": ") {
         _ if line.ends_with("// FAULT") => {
             let place = format!("{}:{number}\n", path.file_name().unwrap().display());
@@ -68,7 +70,7 @@ fn in_cxx_rust_and_openshmem() {
 
 #[test]
 fn across_two_nodes() {
-    // A tab's nodes differ from a process's only in how they gather a deadlock's facts.
+    // A tab's nodes differ from a process's only in how they collect a deadlock's wait states.
     let files = ["deadlocks", "mismatches", "checks"];
     for name in &files[..if in_browser() { 1 } else { files.len() }] {
         run_cases(&format!("tests/faulty/{name}.c"), &["--nodes", "2"]);

@@ -23,11 +23,11 @@ impl Trace {
     /// A rank's calls: "name line peer bytes".
     fn calls(&self, rank: u32) -> Vec<String> {
         let calls = self.0.iter().filter(|it| it["cat"] == "mpi" && it["args"]["rank"] == rank);
-        let word = |it: &Value| {
+        let describe = |it: &Value| {
             let args = &it["args"];
             format!("{} {} {} {}", name(it), args["line"], args["peer"], args["bytes"])
         };
-        calls.map(word).collect()
+        calls.map(describe).collect()
     }
 
     /// The one slice around an end of an arrow, to which Perfetto binds it.

@@ -5,7 +5,8 @@ use std::mem;
 
 use bytes::Bytes;
 use rmpi_wire::{
-    FromRelay, JobId, PACKET_HEADER, SILENCE_LIMIT, SILENT_PULSES, address, decode, stamp,
+    FromRelay, HEARTBEAT_TIMEOUT, JobId, MAX_MISSED_HEARTBEATS, PACKET_HEADER, address, decode,
+    source_header,
 };
 
 use super::library::{Mpi, Transfer};
@@ -138,7 +139,8 @@ impl Fabric {
             Launched::Waiting { ref mut early, .. } => early.push(message),
             Launched::Started { channel, job } => {
                 let header = message.bytes.first_chunk_mut::<PACKET_HEADER>();
-                *header.ok_or_else(|| foreign(message.from))? = stamp(job.node(message.from));
+                *header.ok_or_else(|| foreign(message.from))? =
+                    source_header(job.node(message.from));
                 self.deliver(channel, message.bytes);
             }
         }
@@ -149,10 +151,10 @@ impl Fabric {
         let mut held = Vec::new();
         if let Launched::Waiting { channel: launched, early } = &mut self.launched
             && *launched == channel
-            && let Ok((FromRelay::Start(seat), _)) = decode(&frame)
+            && let Ok((FromRelay::Start(identity), _)) = decode(&frame)
         {
             held = mem::take(early);
-            self.launched = Launched::Started { channel, job: seat.node.job() };
+            self.launched = Launched::Started { channel, job: identity.node.job() };
         }
         self.deliver(channel, frame);
         held.into_iter().try_for_each(|message| self.accept_direct(message))
@@ -168,8 +170,8 @@ impl Fabric {
     /// rank 0 included.
     pub fn tick(&mut self) -> Result<(), LinkError> {
         self.silent += 1;
-        if self.silent > SILENT_PULSES {
-            let seconds = SILENCE_LIMIT.as_secs();
+        if self.silent > MAX_MISSED_HEARTBEATS {
+            let seconds = HEARTBEAT_TIMEOUT.as_secs();
             return Err(LinkError::new(format!("node {ROOT} has been silent for {seconds} s")));
         }
         match (&self.shutdown, &mut self.root) {

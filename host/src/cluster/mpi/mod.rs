@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use bytes::Bytes;
-use rmpi_wire::{NODE_LIMIT, PULSE_PERIOD, SILENCE_LIMIT, Team};
+use rmpi_wire::{HEARTBEAT_PERIOD, HEARTBEAT_TIMEOUT, JobInfo, NODE_LIMIT};
 
 use super::buffers::Buffers;
 use super::{Doorbell, Link, LinkError};
@@ -80,11 +80,11 @@ impl Cluster {
         Ok(Arc::new(cluster))
     }
 
-    /// Opens a link. A team must be all of the processes, and gets this one's index.
-    pub fn connect(self: &Arc<Self>, team: Option<&mut Team>) -> Result<MpiLink, LinkError> {
-        let (is_launched, Self { index, nodes, .. }) = (team.is_some(), &**self);
-        if let Some(team) = team
-            && (*team.index.get_or_insert(*index), team.nodes) != (*index, *nodes)
+    /// Opens a link. A job of several nodes must span all processes, and gets this one's index.
+    pub fn connect(self: &Arc<Self>, job_info: Option<&mut JobInfo>) -> Result<MpiLink, LinkError> {
+        let (is_launched, Self { index, nodes, .. }) = (job_info.is_some(), &**self);
+        if let Some(job_info) = job_info
+            && (*job_info.index.get_or_insert(*index), job_info.nodes) != (*index, *nodes)
         {
             return Err(LinkError::new(format!(
                 "the cluster's MPI makes this node {index} of {nodes}, which cannot be changed"
@@ -103,7 +103,7 @@ impl Cluster {
         self.heartbeat.unpark();
         let ending = self.ending.lock().unwrap();
         if ending.recv().is_ok() {
-            ending.recv_timeout(SILENCE_LIMIT).ok();
+            ending.recv_timeout(HEARTBEAT_TIMEOUT).ok();
         }
     }
 }
@@ -120,7 +120,7 @@ impl Drop for Cluster {
 fn run_heartbeat(shared: &Shared, finalizing: Sender<()>) -> Result<(), LinkError> {
     let mut last_beat = Instant::now();
     let mut step = |fabric: &mut Fabric| {
-        if last_beat.elapsed() >= PULSE_PERIOD {
+        if last_beat.elapsed() >= HEARTBEAT_PERIOD {
             last_beat = Instant::now();
             fabric.tick()?;
         }

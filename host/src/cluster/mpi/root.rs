@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rmpi_wire::{Connection, SILENCE_LIMIT, SILENT_PULSES, Switch, greeting};
+use rmpi_wire::{Connection, HEARTBEAT_TIMEOUT, MAX_MISSED_HEARTBEATS, Switch, parse_hello};
 
 use super::messenger::{Messenger, Tag};
 use crate::cluster::LinkError;
@@ -48,12 +48,13 @@ impl Root {
 
     pub fn receive(&mut self, process: u32, channel: u32, frame: Vec<u8>) {
         let connection = connection(process, channel);
-        if self.connections.insert(connection) && greeting(&frame).is_ok_and(|it| it.team.is_some())
+        if self.connections.insert(connection)
+            && parse_hello(&frame).is_ok_and(|it| it.job_info.is_some())
         {
             self.waiting.insert(connection);
         }
         self.switch.receive(connection, frame);
-        if self.waiting.contains(&connection) && self.switch.seat(connection).is_some() {
+        if self.waiting.contains(&connection) && self.switch.identity(connection).is_some() {
             self.waiting.clear();
         }
     }
@@ -83,9 +84,9 @@ impl Root {
     /// Counts a heartbeat period, and gives up the processes that have been silent for too many.
     pub fn tick(&mut self) {
         self.live.values_mut().for_each(|silent| *silent += 1);
-        while let Some((&process, _)) = self.live.iter().find(|it| *it.1 > SILENT_PULSES) {
+        while let Some((&process, _)) = self.live.iter().find(|it| *it.1 > MAX_MISSED_HEARTBEATS) {
             self.has_lost_process = true;
-            self.remove(process, &format!("has been silent for {} s", SILENCE_LIMIT.as_secs()));
+            self.remove(process, &format!("has been silent for {} s", HEARTBEAT_TIMEOUT.as_secs()));
         }
     }
 

@@ -1,4 +1,4 @@
-//! What a tenant can ask of its jobs.
+//! The routes that inspect and control a tenant's jobs.
 
 use std::sync::Arc;
 
@@ -16,63 +16,63 @@ use tokio_util::io::{ReaderStream, StreamReader};
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
-use crate::server::refusal::Refusal;
+use crate::server::error::ApiError;
 use crate::server::{Service, blocking};
 use crate::store::TenantId;
-use crate::store::jobs::Ending;
+use crate::store::jobs::JobResult;
 use crate::{File, Job, Problem, Tenant};
 
-const LONGEST_PAGE: u32 = 1000;
+const MAX_PAGE_SIZE: u32 = 1000;
 
-/// The job that a request names, which is its tenant's.
-pub struct Own(pub TenantId, pub Job);
+/// The job in a request's path, once it is known to belong to the request's tenant.
+pub struct OwnJob(pub TenantId, pub Job);
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
 pub struct Id {
-    /// The job's.
+    /// The job's id.
     id: String,
 }
 
-impl FromRequestParts<Arc<Service>> for Own {
-    type Rejection = Refusal;
+impl FromRequestParts<Arc<Service>> for OwnJob {
+    type Rejection = ApiError;
 
     async fn from_request_parts(
         parts: &mut Parts,
         service: &Arc<Service>,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, ApiError> {
         let tenant = Tenant::from_request_parts(parts, service).await?.id;
-        let Path(Id { id }) = Path::from_request_parts(parts, &()).await.map_err(Refusal::bad)?;
+        let Path(Id { id }) = Path::from_request_parts(parts, &()).await.map_err(ApiError::bad)?;
         Ok(Self(tenant, find(service, tenant, &id)?))
     }
 }
 
-/// A query, refused in the form of every other refusal.
+/// A query string, whose errors have the same JSON form as all others.
 pub struct Options<T>(pub T);
 
 impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Options<T> {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
-        Query::try_from_uri(&parts.uri).map(|query| Self(query.0)).map_err(Refusal::bad)
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        Query::try_from_uri(&parts.uri).map(|query| Self(query.0)).map_err(ApiError::bad)
     }
 }
 
-/// Another tenant's job is as unknown as one that never was.
-pub fn find(service: &Service, tenant: TenantId, id: &str) -> Result<Job, Refusal> {
-    let unknown = || Refusal::new(StatusCode::NOT_FOUND, "there is no such job, or no longer");
+/// Another tenant's job gets the same 404 as one that does not exist.
+pub fn find(service: &Service, tenant: TenantId, id: &str) -> Result<Job, ApiError> {
+    let unknown = || ApiError::new(StatusCode::NOT_FOUND, "there is no such job, or no longer");
     Ok(with_usage(service, service.store.job(tenant, id)?.ok_or_else(unknown)?.0))
 }
 
 fn with_usage(service: &Service, job: Job) -> Job {
-    let Some(live) = service.live(&job.id) else { return job };
-    let usage = *live.usage.lock().unwrap();
+    let Some(active) = service.active(&job.id) else { return job };
+    let usage = *active.usage.lock().unwrap();
     Job { cpu_seconds: usage.cpu.as_secs_f64(), peak_memory: usage.peak_memory, ..job }
 }
 
-fn check_has_ended(job: &Job) -> Result<(), Refusal> {
-    let refusal = || Refusal::new(StatusCode::CONFLICT, "the job has not ended");
-    job.state.has_ended().then_some(()).ok_or_else(refusal)
+fn check_has_ended(job: &Job) -> Result<(), ApiError> {
+    let error = || ApiError::new(StatusCode::CONFLICT, "the job has not ended");
+    job.state.has_ended().then_some(()).ok_or_else(error)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -92,8 +92,8 @@ pub async fn list(
     State(service): Shared,
     tenant: Tenant,
     Options(page): Options<Page>,
-) -> Result<Json<Vec<Job>>, Refusal> {
-    let count = page.count.unwrap_or(LONGEST_PAGE).min(LONGEST_PAGE);
+) -> Result<Json<Vec<Job>>, ApiError> {
+    let count = page.count.unwrap_or(MAX_PAGE_SIZE).min(MAX_PAGE_SIZE);
     let jobs = service.store.jobs(tenant.id, page.before.as_deref(), count)?;
     Ok(Json(jobs.into_iter().map(|job| with_usage(&service, job)).collect()))
 }
@@ -102,7 +102,7 @@ pub async fn list(
 #[utoipa::path(get, path = "/v1/jobs/{id}", params(Id), responses(
     (status = 200, body = Job), (status = "4XX", body = Problem),
 ))]
-pub async fn status(Own(_tenant, job): Own) -> Json<Job> {
+pub async fn status(OwnJob(_tenant, job): OwnJob) -> Json<Job> {
     Json(job)
 }
 
@@ -111,10 +111,13 @@ pub async fn status(Own(_tenant, job): Own) -> Json<Job> {
     (status = 200, description = "The job, once it has ended", body = Job),
     (status = "4XX", body = Problem),
 ))]
-pub async fn cancel(State(service): Shared, Own(tenant, job): Own) -> Result<Json<Job>, Refusal> {
-    if let Some(live) = service.live(&job.id) {
-        service.stop(live.clone(), Ending::cancelled());
-        live.ended().await;
+pub async fn cancel(
+    State(service): Shared,
+    OwnJob(tenant, job): OwnJob,
+) -> Result<Json<Job>, ApiError> {
+    if let Some(active) = service.active(&job.id) {
+        service.stop(active.clone(), JobResult::cancelled());
+        active.ended().await;
     }
     find(&service, tenant, &job.id).map(Json)
 }
@@ -123,7 +126,10 @@ pub async fn cancel(State(service): Shared, Own(tenant, job): Own) -> Result<Jso
 #[utoipa::path(delete, path = "/v1/jobs/{id}", params(Id), responses(
     (status = 204), (status = "4XX", body = Problem),
 ))]
-pub async fn remove(State(service): Shared, Own(_tenant, job): Own) -> Result<StatusCode, Refusal> {
+pub async fn remove(
+    State(service): Shared,
+    OwnJob(_tenant, job): OwnJob,
+) -> Result<StatusCode, ApiError> {
     check_has_ended(&job)?;
     blocking(move || service.remove(&job.id)).await?;
     Ok(StatusCode::NO_CONTENT)
@@ -144,23 +150,24 @@ pub struct Binary(Vec<u8>);
 )]
 pub async fn input(
     State(service): Shared,
-    Own(_tenant, job): Own,
+    OwnJob(_tenant, job): OwnJob,
     body: Body,
-) -> Result<StatusCode, Refusal> {
-    let closed = || Refusal::new(StatusCode::CONFLICT, "the job does not wait for input");
-    let live = service.live(&job.id).ok_or_else(closed)?;
-    let input = live.input.lock().unwrap().take();
-    // An input that breaks off must not pass for a whole one, so it is closed only after the job.
+) -> Result<StatusCode, ApiError> {
+    let closed = || ApiError::new(StatusCode::CONFLICT, "the job does not wait for input");
+    let active = service.active(&job.id).ok_or_else(closed)?;
+    let input = active.input.lock().unwrap().take();
+    // The job must not take a broken upload for the end of its input, so it is stopped with the
+    // input still open.
     let mut input = scopeguard::guard(input.ok_or_else(closed)?, |input| {
-        *live.input.lock().unwrap() = Some(input);
-        service.stop(live.clone(), Ending::lost_input());
+        *active.input.lock().unwrap() = Some(input);
+        service.stop(active.clone(), JobResult::lost_input());
     });
     let mut is_broken = false;
     let body = body.into_data_stream().inspect_err(|_| is_broken = true);
     let mut body = StreamReader::new(body.map_err(std::io::Error::other));
     tokio::select! {
         _ = tokio::io::copy(&mut body, &mut *input) => {}
-        () = live.ended() => {}
+        () = active.ended() => {}
     }
     drop(body);
     if !is_broken {
@@ -175,32 +182,32 @@ pub async fn input(
 ))]
 pub async fn files(
     State(service): Shared,
-    Own(_tenant, job): Own,
-) -> Result<Json<Vec<File>>, Refusal> {
+    OwnJob(_tenant, job): OwnJob,
+) -> Result<Json<Vec<File>>, ApiError> {
     check_has_ended(&job)?;
     Ok(Json(service.store.files(&job.id)?))
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Which {
+pub struct FileQuery {
     /// As the list of files has it.
     path: String,
 }
 
 /// Fetch one of those files
-#[utoipa::path(get, path = "/v1/jobs/{id}/file", params(Id, Which), responses(
+#[utoipa::path(get, path = "/v1/jobs/{id}/file", params(Id, FileQuery), responses(
     (status = 200, body = Binary, content_type = "application/octet-stream"),
     (status = "4XX", body = Problem),
 ))]
 pub async fn file(
     State(service): Shared,
-    Own(_tenant, job): Own,
-    Options(Which { path }): Options<Which>,
-) -> Result<impl IntoResponse, Refusal> {
+    OwnJob(_tenant, job): OwnJob,
+    Options(FileQuery { path }): Options<FileQuery>,
+) -> Result<impl IntoResponse, ApiError> {
     check_has_ended(&job)?;
     // Only regular files are listed, and none that lies behind a symbolic link.
-    let unknown = || Refusal::new(StatusCode::NOT_FOUND, "the job has made no such file");
+    let unknown = || ApiError::new(StatusCode::NOT_FOUND, "the job has made no such file");
     let size = service.store.file_size(&job.id, &path)?.ok_or_else(unknown)?;
     let file = tokio::fs::File::open(service.folder(&job.id).scratch().join(path)).await?;
     let kind = [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, "attachment")];

@@ -16,10 +16,10 @@ use tokio::time::sleep;
 use utoipa::IntoParams;
 
 use super::Shared;
-use super::jobs::{Id, Options, Own};
-use crate::protocol::{PULSE, json_line};
+use super::jobs::{Id, Options, OwnJob};
+use crate::protocol::{HEARTBEAT_PERIOD, json_line};
 use crate::server::Service;
-use crate::server::refusal::Refusal;
+use crate::server::error::ApiError;
 use crate::store::TenantId;
 use crate::{Event, Problem};
 
@@ -28,7 +28,7 @@ const CHUNK: u64 = 64 << 10;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Start {
-    /// How many bytes to leave out, to go on after a break. Blank lines do not count.
+    /// How many bytes to skip, to resume after a broken connection. Blank lines do not count.
     from: Option<u64>,
 }
 
@@ -41,15 +41,15 @@ pub struct Start {
 ))]
 pub async fn log(
     State(service): Shared,
-    Own(tenant, job): Own,
+    OwnJob(tenant, job): OwnJob,
     Options(start): Options<Start>,
-) -> Result<impl IntoResponse, Refusal> {
-    let length = match service.live(&job.id) {
-        Some(live) => live.log_length.subscribe(),
+) -> Result<impl IntoResponse, ApiError> {
+    let length = match service.active(&job.id) {
+        Some(active) => active.log_length.subscribe(),
         None => watch::channel(None).1,
     };
     let mut file = File::open(service.folder(&job.id).log()).await?;
-    let sent = file.seek(SeekFrom::Start(start.from.unwrap_or(0))).await.map_err(Refusal::bad)?;
+    let sent = file.seek(SeekFrom::Start(start.from.unwrap_or(0))).await.map_err(ApiError::bad)?;
     let follower = Follower { service, tenant, id: job.id, file, sent, length, is_done: false };
     let chunks = futures_util::stream::try_unfold(follower, async |mut follower| {
         anyhow::Ok(follower.next().await?.map(|chunk| (chunk, follower)))
@@ -87,7 +87,7 @@ impl Follower {
                 biased;
                 changed = self.length.changed() => changed?,
                 () = self.service.closing.cancelled() => break,
-                () = sleep(PULSE) => return Ok(Some(vec![b'\n'])),
+                () = sleep(HEARTBEAT_PERIOD) => return Ok(Some(vec![b'\n'])),
             }
         }
         Ok(None)

@@ -21,8 +21,8 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::error::ApiError;
 use super::listener::Connection;
-use super::refusal::Refusal;
 use super::{Service, relay};
 use crate::{Account, Limit, Problem, Tenant};
 
@@ -51,7 +51,7 @@ pub fn routes(service: &Arc<Service>) -> Router {
     let description = bytes::Bytes::from(crate::protocol::json_line(&description));
     routes
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], description)))
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "no such route: see /openapi.json"))
+        .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "no such route: see /openapi.json"))
         // A submission is held to its tenant's limits as it comes in.
         .layer(DefaultBodyLimit::disable())
         .layer(middleware::from_fn_with_state(service.clone(), observe))
@@ -97,7 +97,7 @@ async fn account(tenant: Tenant) -> Json<Account> {
 #[utoipa::path(get, path = "/healthz", security(()), responses(
     (status = 200, body = String), (status = "5XX", body = Problem),
 ))]
-async fn health(State(service): Shared) -> Result<&'static str, Refusal> {
+async fn health(State(service): Shared) -> Result<&'static str, ApiError> {
     service.check_is_open()?;
     service.store.has_job("")?;
     Ok("ok\n")
@@ -110,11 +110,11 @@ async fn health(State(service): Shared) -> Result<&'static str, Refusal> {
 async fn metrics(
     State(service): Shared,
     Extension(connection): Extension<Arc<Connection>>,
-) -> Result<impl IntoResponse, Refusal> {
+) -> Result<impl IntoResponse, ApiError> {
     if !connection.peer.is_loopback() && !service.settings.metrics_peers.contains(&connection.peer)
     {
         let why = "metrics are for this machine, and the addresses that --metrics-for names";
-        return Err(Refusal::new(StatusCode::FORBIDDEN, why));
+        return Err(ApiError::new(StatusCode::FORBIDDEN, why));
     }
     let counts = service.jobs().queue.counts();
     let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";

@@ -1,4 +1,5 @@
-//! Takes a job in: checks it as it comes, stores it, and only then accepts it.
+//! Receives a submission: checks it against the limits as it streams to disk, and accepts it only
+//! once it is stored.
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
@@ -12,7 +13,7 @@ use axum::extract::multipart::Field;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use percent_encoding::percent_decode_str;
-use rmpi_report::Inert;
+use rmpi_report::Escaped;
 use tokio::fs::{self, File};
 use tokio::io::AsyncWriteExt;
 use utoipa::ToSchema;
@@ -21,13 +22,13 @@ use super::Shared;
 use super::jobs::{Binary, find};
 use super::upload::{self, Progress};
 use crate::protocol::{MODULE_LIMIT, PATH_LIMITS, check_path};
+use crate::server::error::ApiError;
 use crate::server::folder::{ENTRY_OVERHEAD, Folder, remove_tree};
-use crate::server::refusal::Refusal;
 use crate::server::{Service, blocking};
-use crate::store::jobs::{OVERHEAD, Plan, new_id};
+use crate::store::jobs::{OVERHEAD, StoredSubmission, new_id};
 use crate::{Job, Limit, Problem, Spec, Tenant};
 
-const LONGEST_SPEC: usize = 256 << 10;
+const MAX_SPEC_BYTES: usize = 256 << 10;
 
 /// The parts of a submission. File names are percent-encoded.
 #[derive(ToSchema)]
@@ -56,24 +57,24 @@ pub async fn submit(
     State(service): Shared,
     tenant: Tenant,
     request: Request,
-) -> Result<(StatusCode, Json<Job>), Refusal> {
+) -> Result<(StatusCode, Json<Job>), ApiError> {
     service.check_is_open()?;
-    let mut intake = Intake::begin(service, tenant).await?;
+    let mut upload = Upload::begin(service, tenant).await?;
     let (mut form, progress) = upload::open(request).await?;
     while let Some(mut field) = progress.next(form.next_field()).await? {
-        intake.take(&mut field, &progress).await?;
+        upload.take(&mut field, &progress).await?;
     }
-    // On a thread, it goes to its end even if the client hangs up.
-    Ok((StatusCode::CREATED, Json(blocking(move || intake.accept()).await?)))
+    // On a blocking thread, this finishes even if the client disconnects.
+    Ok((StatusCode::CREATED, Json(blocking(move || upload.accept()).await?)))
 }
 
-/// A submission that is coming in. It counts against "queue" and "storage" already.
-struct Intake {
+/// A submission that is being uploaded. It counts against the limits "queue" and "storage" already.
+struct Upload {
     service: Arc<Service>,
     tenant: Tenant,
     id: String,
     folder: Folder,
-    plan: Plan,
+    plan: StoredSubmission,
     has_spec: bool,
     /// The files and folders so far.
     entries: HashSet<String>,
@@ -83,23 +84,23 @@ struct Intake {
     is_accepted: bool,
 }
 
-fn bad(why: String) -> Refusal {
-    Refusal::bad(anyhow!(why))
+fn bad(why: String) -> ApiError {
+    ApiError::bad(anyhow!(why))
 }
 
-impl Intake {
-    async fn begin(service: Arc<Service>, tenant: Tenant) -> Result<Self, Refusal> {
+impl Upload {
+    async fn begin(service: Arc<Service>, tenant: Tenant) -> Result<Self, ApiError> {
         let id = new_id();
         let coming = service.activities.with(tenant.id, |activity| {
             activity.uploads.0 += 1;
             activity.uploads.0
         });
-        let mut intake = Self {
+        let mut upload = Self {
             folder: service.folder(&id),
             service,
             tenant,
             id,
-            plan: Plan::default(),
+            plan: StoredSubmission::default(),
             has_spec: false,
             entries: HashSet::new(),
             module_bytes: 0,
@@ -107,15 +108,15 @@ impl Intake {
             stored: 0,
             is_accepted: false,
         };
-        let waiting = intake.service.jobs().queue.waiting_of(intake.tenant.id);
-        intake.tenant.limits.check(Limit::Queue, waiting + coming)?;
-        intake.store(OVERHEAD)?;
-        let folder = intake.folder.clone();
+        let waiting = upload.service.jobs().queue.waiting_of(upload.tenant.id);
+        upload.tenant.limits.check(Limit::Queue, waiting + coming)?;
+        upload.store(OVERHEAD)?;
+        let folder = upload.folder.clone();
         blocking(move || folder.create()).await?;
-        Ok(intake)
+        Ok(upload)
     }
 
-    fn store(&mut self, bytes: u64) -> Result<(), Refusal> {
+    fn store(&mut self, bytes: u64) -> Result<(), ApiError> {
         self.stored += bytes;
         let coming = self.service.activities.with(self.tenant.id, |activity| {
             activity.uploads.1 += bytes;
@@ -125,18 +126,18 @@ impl Intake {
         Ok(self.tenant.limits.check(Limit::Storage, kept + coming)?)
     }
 
-    async fn take(&mut self, field: &mut Field<'_>, progress: &Progress) -> Result<(), Refusal> {
+    async fn take(&mut self, field: &mut Field<'_>, progress: &Progress) -> Result<(), ApiError> {
         let name = percent_decode_str(field.file_name().unwrap_or_default()).decode_utf8();
         let name = name.map_err(|_| bad("a file's name is not UTF-8".into()))?.into_owned();
         match field.name().unwrap_or_default() {
             "spec" if !std::mem::replace(&mut self.has_spec, true) => {
-                let text = progress.whole(field, LONGEST_SPEC).await?;
+                let text = progress.whole(field, MAX_SPEC_BYTES).await?;
                 self.store(text.len() as u64)?;
                 let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
                 self.plan.spec = serde_json::from_slice(text).map_err(|error| {
-                    bad(format!("the spec is wrong: {}", Inert(&error.to_string())))
+                    bad(format!("the spec is wrong: {}", Escaped(&error.to_string())))
                 })?;
-                self.plan.spec.check(&self.tenant.limits).map_err(Refusal::bad)
+                self.plan.spec.check(&self.tenant.limits).map_err(ApiError::bad)
             }
             "module" => {
                 let (index, longest) = (self.plan.modules.len(), PATH_LIMITS.1);
@@ -156,7 +157,7 @@ impl Intake {
             }
             other => Err(bad(format!(
                 "a part \"{}\" is not expected: a job has a spec, modules, files and a stdin",
-                Inert(other)
+                Escaped(other)
             ))),
         }
     }
@@ -166,29 +167,29 @@ impl Intake {
         name: &str,
         field: &mut Field<'_>,
         progress: &Progress,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ApiError> {
         let path = name.strip_suffix('/').unwrap_or(name);
-        check_path(path).map_err(Refusal::bad)?;
+        check_path(path).map_err(ApiError::bad)?;
         let before = self.entries.len();
         let above = path.match_indices('/').map(|(end, _)| &path[..end]);
         self.entries.extend(above.chain([path]).map(String::from));
         self.tenant.limits.check(Limit::Files, self.entries.len() as u64)?;
-        // A folder may be named again, but not for ever.
+        // A repeated folder costs storage too, or a client could send it without end.
         self.store((self.entries.len() - before).max(1) as u64 * ENTRY_OVERHEAD)?;
 
-        let unfit = |error: std::io::Error| match error.kind() {
+        let bad_path = |error: std::io::Error| match error.kind() {
             ErrorKind::AlreadyExists | ErrorKind::NotADirectory | ErrorKind::InvalidFilename => {
-                bad(format!("cannot make \"{}\": {}", Inert(path), error.kind()))
+                bad(format!("cannot make \"{}\": {}", Escaped(path), error.kind()))
             }
             _ => error.into(),
         };
         let place = self.folder.scratch().join(path);
         if name.ends_with('/') {
-            fs::create_dir_all(place).await.map_err(unfit)?;
+            fs::create_dir_all(place).await.map_err(bad_path)?;
             return progress.whole(field, 0).await.map(drop);
         }
-        fs::create_dir_all(place.parent().unwrap_or(Path::new(""))).await.map_err(unfit)?;
-        let file = File::create_new(place).await.map_err(unfit)?;
+        fs::create_dir_all(place.parent().unwrap_or(Path::new(""))).await.map_err(bad_path)?;
+        let file = File::create_new(place).await.map_err(bad_path)?;
         self.save(field, progress, file, Limit::Disk).await
     }
 
@@ -198,7 +199,7 @@ impl Intake {
         progress: &Progress,
         mut file: File,
         limit: Limit,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ApiError> {
         while let Some(chunk) = progress.next(field.chunk()).await? {
             let total =
                 if limit == Limit::Module { &mut self.module_bytes } else { &mut self.file_bytes };
@@ -208,17 +209,18 @@ impl Intake {
             file.write_all(&chunk).await?;
         }
         file.flush().await?;
-        // So that a write by the job changes the time, however coarse the file system's clock is.
+        // Backdated, so that a write by the job changes the time even if the file system's clock is
+        // coarse.
         Ok(file.into_std().await.set_modified(SystemTime::now() - Duration::from_secs(2))?)
     }
 
-    fn accept(mut self) -> Result<Job, Refusal> {
+    fn accept(mut self) -> Result<Job, ApiError> {
         if self.plan.modules.is_empty() {
             return Err(bad("a job needs a part named \"module\"".into()));
         }
         let (service, tenant) = (self.service.clone(), self.tenant.id);
         self.folder.sync()?;
-        service.announce(&self.id, tenant);
+        service.register(&self.id, tenant);
         service.store.add_job(&self.id, tenant, &self.plan, self.stored)?;
         self.is_accepted = true;
         service.metrics.accepted.inc();
@@ -230,15 +232,15 @@ impl Intake {
     }
 }
 
-impl Drop for Intake {
+impl Drop for Upload {
     fn drop(&mut self) {
         self.service.activities.with(self.tenant.id, |activity| {
             activity.uploads = (activity.uploads.0 - 1, activity.uploads.1 - self.stored);
         });
         if !self.is_accepted {
-            self.service.jobs().live.remove(&self.id);
+            self.service.jobs().active.remove(&self.id);
             let folder = self.folder.clone();
-            // What this leaves goes at the next start.
+            // If this fails, the next start of the service removes the folder.
             tokio::task::spawn_blocking(move || remove_tree(&folder.0));
         }
     }

@@ -1,4 +1,4 @@
-//! Reads a multipart form with bounded memory and patience.
+//! Reads a multipart form in bounded memory, with a time-out for silence.
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
@@ -13,14 +13,14 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use tokio::time::timeout;
 
-use crate::server::refusal::Refusal;
+use crate::server::error::ApiError;
 
 /// How long a client may send nothing.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// The most bytes that may come without any of a part's content among them.
-const LONGEST_GAP: usize = 256 << 10;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+/// The most bytes that the parser may read without yielding any of a part's content.
+const MAX_UNPARSED_BYTES: usize = 256 << 10;
 
-/// What the parser has done since it last gave anything.
+/// How much the parser has read since it last yielded anything.
 #[derive(Clone, Default)]
 pub struct Progress(Arc<Mutex<Gap>>);
 
@@ -30,11 +30,11 @@ struct Gap {
     has_asked: bool,
 }
 
-/// The parser keeps all that it can get, and asks for more whether it needs it or not. So it gets
-/// more only when it asks a second time.
-struct Rationed(BodyDataStream, Progress);
+/// The multipart parser buffers all that is available, and polls for more even when it needs none.
+/// So this stream yields only to a second poll, which shows that the parser is really stuck.
+struct Throttled(BodyDataStream, Progress);
 
-impl Stream for Rationed {
+impl Stream for Throttled {
     type Item = anyhow::Result<Bytes>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Self::Item>> {
@@ -44,7 +44,7 @@ impl Stream for Rationed {
             context.waker().wake_by_ref();
             return Poll::Pending;
         }
-        if gap.taken > LONGEST_GAP {
+        if gap.taken > MAX_UNPARSED_BYTES {
             return Poll::Ready(Some(Err(anyhow::anyhow!("a part's head is too long"))));
         }
         let chunk = ready!(body.poll_next_unpin(context)).transpose()?;
@@ -53,12 +53,15 @@ impl Stream for Rationed {
     }
 }
 
-pub async fn open(request: Request) -> Result<(Multipart, Progress), Refusal> {
+pub async fn open(request: Request) -> Result<(Multipart, Progress), ApiError> {
     let progress = Progress::default();
-    let ration =
-        |body: Body| Body::from_stream(Rationed(body.into_data_stream(), progress.clone()));
-    let form = Multipart::from_request(request.map(ration), &()).await;
-    Ok((form.map_err(|_| Refusal::bad(anyhow::anyhow!("a job is multipart/form-data")))?, progress))
+    let throttle =
+        |body: Body| Body::from_stream(Throttled(body.into_data_stream(), progress.clone()));
+    let form = Multipart::from_request(request.map(throttle), &()).await;
+    Ok((
+        form.map_err(|_| ApiError::bad(anyhow::anyhow!("a job is multipart/form-data")))?,
+        progress,
+    ))
 }
 
 impl Progress {
@@ -66,20 +69,20 @@ impl Progress {
     pub async fn next<T>(
         &self,
         step: impl Future<Output = Result<T, MultipartError>>,
-    ) -> Result<T, Refusal> {
-        let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "nothing has come for 60 s");
-        let result = timeout(PATIENCE, step).await.map_err(late)?;
+    ) -> Result<T, ApiError> {
+        let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "nothing has come for 60 s");
+        let result = timeout(IDLE_TIMEOUT, step).await.map_err(late)?;
         *self.0.lock().unwrap() = Gap::default();
-        result.map_err(Refusal::bad)
+        result.map_err(ApiError::bad)
     }
 
-    pub async fn whole(&self, field: &mut Field<'_>, most: usize) -> Result<Vec<u8>, Refusal> {
+    pub async fn whole(&self, field: &mut Field<'_>, most: usize) -> Result<Vec<u8>, ApiError> {
         let mut bytes = Vec::new();
         while let Some(chunk) = self.next(field.chunk()).await? {
             bytes.extend(chunk);
             if bytes.len() > most {
                 let why = format!("a part is longer than the {most} bytes that it may have");
-                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why));
+                return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, why));
             }
         }
         Ok(bytes)

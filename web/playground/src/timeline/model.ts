@@ -1,8 +1,9 @@
-// A trace, arranged for drawing any stretch of it in a time that the picture's size bounds.
+// A trace, indexed so that the time to draw any interval depends on the canvas's size and not on
+// the number of calls.
 
 import type { Frame, Trace } from "rmpi-wasm";
 
-import { count, showBytes, showSeconds } from "../words.js";
+import { count, showBytes, showSeconds } from "../format.js";
 
 /** A call belongs to the first kind that matches its name. */
 export const KINDS = [
@@ -60,7 +61,7 @@ export class Model {
   readonly lanes: Lane[];
   readonly arrows: Arrow[] = [];
   readonly kinds = new Set<number>();
-  /** The stretch in which something happens. A deadlock's long wait is left out. */
+  /** The interval in which something happens. A deadlock's long wait is left out. */
   readonly busy: { start: number; end: number };
 
   constructor(trace: Trace) {

@@ -1,12 +1,12 @@
 // Draws one frame of the timeline.
 
 import { isDark } from "../appearance.js";
+import { timeUnit } from "../format.js";
 import { hueOf } from "../ranks.js";
-import { timeUnit } from "../words.js";
 import { type Arrow, type Call, firstFrom, KINDS, type Lane, type Model } from "./model.js";
 
 /** More would hide the calls, and take long to draw. */
-const MOST_ARROWS = 250;
+const MAX_ARROWS = 250;
 
 export function kindColour(kind: number): string {
   const hue = KINDS[kind]?.hue;
@@ -32,7 +32,7 @@ export class Scale {
     this.secondsAPixel = (view.end - view.start) / (this.width - this.left);
   }
 
-  /** Far-off times are clamped, since a canvas draws huge shapes badly. */
+  /** Times far outside the view are clamped, since a canvas draws huge shapes badly. */
   clampedX(time: number): number {
     return Math.max(this.left - 2, Math.min(this.width + 2, this.x(time)));
   }
@@ -102,7 +102,9 @@ export class Painter {
     }
   }
 
-  /** Skips the calls that end within a pixel already drawn, and joins like neighbours. */
+  /**
+   * Skips calls that end within a pixel already drawn, and merges adjacent ones of the same kind.
+   */
   #calls({ calls }: Lane, lane: number): void {
     const [pen, scale] = [this.#pen, this.#scale];
     const y = Math.round(scale.middle(lane) - this.#barHeight / 2);
@@ -142,7 +144,7 @@ export class Painter {
     const [start, end] = [scale.start, scale.time(scale.width)];
     const isVisible = (arrow: Arrow): boolean => arrow.start <= end && arrow.end >= start;
     const visible = arrows.reduce((sum, arrow) => sum + Number(isVisible(arrow)), 0);
-    const stride = 2 ** Math.max(0, Math.ceil(Math.log2(visible / MOST_ARROWS)));
+    const stride = 2 ** Math.max(0, Math.ceil(Math.log2(visible / MAX_ARROWS)));
     pen.strokeStyle = pen.fillStyle = `${this.#ink}${stride > 1 ? "55" : "d0"}`;
     pen.lineWidth = visible > 50 ? 1 : scale.rem / 11;
     // Chosen by a hash of the index, which favours no rank and keeps its choice during a pan.

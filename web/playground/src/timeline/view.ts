@@ -3,7 +3,7 @@
 import type { Frame, Trace } from "rmpi-wasm";
 
 import { byId, download, make, on } from "../dom.js";
-import { count, showSeconds } from "../words.js";
+import { count, showSeconds } from "../format.js";
 import { type Call, KINDS, Model } from "./model.js";
 import { kindColour, Painter, Scale } from "./paint.js";
 

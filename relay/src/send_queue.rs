@@ -1,7 +1,7 @@
-//! The way out to one node.
+//! The send queue of one connection.
 //!
-//! The WebSocket library would copy a packet twice: to stamp it, and into its own buffer. So this
-//! writes the library's frame headers itself, and a large packet goes from where it was read.
+//! Tungstenite would copy a packet twice: to change its header, and into its own buffer. So this
+//! writes WebSocket frame headers itself, and a large packet goes straight from the read buffer.
 
 use std::collections::BTreeMap;
 use std::io::{self, IoSlice};
@@ -19,38 +19,38 @@ use crate::QUEUE_LIMIT;
 pub const BINARY: OpCode = OpCode::Data(Data::Binary);
 
 /// Shorter frames are queued, so that several share a write.
-const WRITTEN_AT_ONCE: usize = 16 << 10;
+const DIRECT_WRITE_BYTES: usize = 16 << 10;
 
-pub struct Outbox {
+pub struct SendQueue {
     socket: Pin<Box<dyn AsyncWrite + Send>>,
     queue: BytesMut,
     /// The task that writes the queue.
     writer: Waker,
     /// The connections that are not read until there is room here.
-    held: BTreeMap<Connection, Waker>,
-    /// Pulses since the socket last took anything, or had nothing to take.
+    blocked: BTreeMap<Connection, Waker>,
+    /// Heartbeat periods for which the queue has had data and the socket has taken none.
     stalled: u32,
 }
 
-impl Outbox {
+impl SendQueue {
     pub fn new(socket: impl AsyncWrite + Send + 'static) -> Self {
         let (socket, writer) = (Box::pin(socket), Waker::noop().clone());
-        Self { socket, queue: BytesMut::new(), writer, held: BTreeMap::new(), stalled: 0 }
+        Self { socket, queue: BytesMut::new(), writer, blocked: BTreeMap::new(), stalled: 0 }
     }
 
     /// Sends a message that is given in two parts.
     pub fn push(&mut self, opcode: OpCode, head: &[u8], body: &[u8]) {
-        const LONGEST_HEADER: usize = 10;
+        const MAX_HEADER_BYTES: usize = 10;
         let (header, length) = (FrameHeader { opcode, ..<_>::default() }, head.len() + body.len());
-        let mut bytes = [0; LONGEST_HEADER];
+        let mut bytes = [0; MAX_HEADER_BYTES];
         header.format(length as u64, &mut &mut bytes[..]).expect("any unmasked header fits");
         let parts = [&bytes[..header.len(length as u64)], head, body];
 
         let mut written = 0;
-        if self.queue.is_empty() && length >= WRITTEN_AT_ONCE {
+        if self.queue.is_empty() && length >= DIRECT_WRITE_BYTES {
             let (context, slices) =
                 (&mut Context::from_waker(&self.writer), parts.map(IoSlice::new));
-            // The writer meets any error again.
+            // An error is ignored here, since the next flush gets it too.
             if let Poll::Ready(Ok(count)) =
                 self.socket.as_mut().poll_write_vectored(context, &slices)
             {
@@ -68,24 +68,25 @@ impl Outbox {
         self.queue.len() >= QUEUE_LIMIT
     }
 
-    /// Holds a sender up if the queue is full, and returns whether it is.
-    pub fn hold(&mut self, sender: Connection, task: &Waker) -> bool {
-        self.is_full().then(|| self.held.insert(sender, task.clone())).is_some()
+    /// Blocks a sender if the queue is full, and returns whether it is.
+    pub fn block(&mut self, sender: Connection, task: &Waker) -> bool {
+        self.is_full().then(|| self.blocked.insert(sender, task.clone())).is_some()
     }
 
-    pub fn holds(&self, sender: Connection) -> bool {
-        self.held.contains_key(&sender)
+    pub fn blocks(&self, sender: Connection) -> bool {
+        self.blocked.contains_key(&sender)
     }
 
-    /// Each sender gets a frame in, even if another has filled the queue again, so none starves.
-    pub fn release(&mut self) {
-        std::mem::take(&mut self.held).into_values().for_each(Waker::wake);
+    /// Unblocks all senders. Each may add one frame even if the queue is full again, so none
+    /// starves.
+    pub fn unblock(&mut self) {
+        std::mem::take(&mut self.blocked).into_values().for_each(Waker::wake);
     }
 
-    /// Counts a pulse, and returns for how many the queue has stood still.
+    /// Counts a heartbeat period, and returns for how many the queue has made no progress.
     pub fn tick(&mut self) -> u32 {
         if self.queue.is_empty() {
-            // Gives back what a burst has left.
+            // Frees the capacity that a burst has left behind.
             (self.queue, self.stalled) = (BytesMut::new(), 0);
         } else {
             self.stalled += 1;
@@ -102,7 +103,7 @@ impl Outbox {
             }
             self.stalled = 0;
             if !self.is_full() {
-                self.release();
+                self.unblock();
             }
         }
         self.socket.as_mut().poll_flush(context)

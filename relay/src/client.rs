@@ -1,4 +1,4 @@
-//! A native node's socket to its relay. It needs no runtime, so any thread can drive it.
+//! A native node's WebSocket to its relay. It needs no async runtime, so any thread can drive it.
 
 use std::collections::VecDeque;
 use std::fmt::{self, Display};
@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use rmpi_wire::SILENCE_LIMIT;
+use rmpi_wire::HEARTBEAT_TIMEOUT;
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection};
 use tokio_tungstenite::tungstenite::client::client_with_config;
@@ -57,13 +57,13 @@ impl Endpoint {
     /// Opens a WebSocket, or gives up when `stop` says so.
     pub fn connect(&self, stop: &dyn Fn() -> bool) -> Result<Socket, Error> {
         let problem = |error| Error(format!("cannot reach the relay at {self}: {error}"));
-        self.shake_hands(self.dial().map_err(problem)?, stop).map(Socket::new).map_err(problem)
+        self.handshake(self.connect_tcp().map_err(problem)?, stop).map(Socket::new).map_err(problem)
     }
 
-    fn dial(&self) -> Result<TcpStream, Failure> {
+    fn connect_tcp(&self) -> Result<TcpStream, Failure> {
         let mut result = Err(io::Error::other("its name has no address"));
         for address in self.url.socket_addrs(|| None)? {
-            result = result.or_else(|_| TcpStream::connect_timeout(&address, SILENCE_LIMIT));
+            result = result.or_else(|_| TcpStream::connect_timeout(&address, HEARTBEAT_TIMEOUT));
         }
         let tcp = result?;
         tcp.set_nodelay(true)?;
@@ -71,7 +71,7 @@ impl Endpoint {
         Ok(tcp)
     }
 
-    fn shake_hands(
+    fn handshake(
         &self,
         tcp: TcpStream,
         stop: &dyn Fn() -> bool,
@@ -81,9 +81,9 @@ impl Endpoint {
             if stop() {
                 return Err("the job was stopped".into());
             }
-            if began.elapsed() > SILENCE_LIMIT {
+            if began.elapsed() > HEARTBEAT_TIMEOUT {
                 return Err(
-                    format!("it did not answer within {} s", SILENCE_LIMIT.as_secs()).into()
+                    format!("it did not answer within {} s", HEARTBEAT_TIMEOUT.as_secs()).into()
                 );
             }
             thread::sleep(Duration::from_micros(200).max(began.elapsed() / 100));
@@ -131,7 +131,7 @@ impl Display for Endpoint {
 /// A WebSocket that never blocks.
 pub struct Socket {
     websocket: WebSocket<Stream>,
-    /// Kept from the library, whose buffer shifts all that it holds after each partial write.
+    /// Queued here and not in tungstenite, which moves its whole buffer after each partial write.
     queue: VecDeque<Message>,
     queued: usize,
     is_flushed: bool,
@@ -142,7 +142,8 @@ impl Socket {
         Self { websocket, queue: VecDeque::new(), queued: 0, is_flushed: true }
     }
 
-    /// For a stream socket of any family whose other end a [`Hub`](crate::Hub) serves already.
+    /// Wraps a connected stream socket of any family, with no HTTP upgrade. A [`Hub`](crate::Hub)
+    /// must be serving its other end.
     pub fn joined(stream: OwnedFd) -> io::Result<Self> {
         let tcp = TcpStream::from(stream);
         tcp.set_nonblocking(true)?;
@@ -181,7 +182,7 @@ impl Socket {
             if std::mem::replace(&mut self.is_flushed, false) {
                 while let Some(message) = self.queue.pop_front() {
                     self.queued -= message.len();
-                    // If this would block, the library has still taken the message.
+                    // Even if this would block, tungstenite has taken the message.
                     self.websocket.write(message)?;
                 }
             }

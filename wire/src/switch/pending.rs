@@ -1,10 +1,10 @@
-//! The nodes of a job that has not started.
+//! A job whose nodes have not all connected yet.
 
 use std::collections::BTreeSet;
 
 use super::Connection;
-use crate::words::inert;
-use crate::{Team, WAITING_LIMIT};
+use crate::text::escaped;
+use crate::{JobInfo, WAITING_LIMIT};
 
 pub struct Member {
     pub connection: Connection,
@@ -12,23 +12,25 @@ pub struct Member {
     pub index: Option<u32>,
 }
 
-pub struct Gathering {
-    team: Team,
-    /// In the order of their coming.
+pub struct PendingJob {
+    job_info: JobInfo,
+    /// In the order of arrival.
     pub members: Vec<Member>,
-    /// What the members were last told.
+    /// The missing indices that the members were last told.
     pub announced: Vec<u32>,
 }
 
-impl Gathering {
-    pub fn new(team: Team) -> Self {
-        Self { team, members: Vec::new(), announced: Vec::new() }
+impl PendingJob {
+    pub fn new(job_info: JobInfo) -> Self {
+        Self { job_info, members: Vec::new(), announced: Vec::new() }
     }
 
-    /// Says how a newcomer disagrees with those who wait, if it does.
-    pub fn objection(&self, new: &Team) -> Option<String> {
-        let (old, first) = (&self.team, &self.members.first()?.label);
-        let hash = |team: &Team| u32::from_be_bytes(std::array::from_fn(|at| team.module[at]));
+    /// How a new node's description of the job conflicts with that of the waiting nodes, if it
+    /// does.
+    pub fn conflict(&self, new: &JobInfo) -> Option<String> {
+        let (old, first) = (&self.job_info, &self.members.first()?.label);
+        let hash =
+            |job_info: &JobInfo| u32::from_be_bytes(std::array::from_fn(|at| job_info.module[at]));
         let (what, ours, theirs) = if new.module != old.module {
             ("the module", format!("hash {:08x}", hash(new)), format!("hash {:08x}", hash(old)))
         } else if new.ranks != old.ranks {
@@ -40,16 +42,19 @@ impl Gathering {
         } else {
             let index = new.index?;
             let holder = &self.members.iter().find(|member| member.index == Some(index))?.label;
-            return Some(format!("job {} has a node {index} already ({holder})", inert(&old.name)));
+            return Some(format!(
+                "job {} has a node {index} already ({holder})",
+                escaped(&old.name)
+            ));
         };
-        let job = inert(&old.name);
+        let job = escaped(&old.name);
         Some(format!("the nodes of job {job} disagree on {what}: {ours} here, {theirs} on {first}"))
     }
 
     /// The indices that no member asks for. The members that ask for none take the first of them.
     fn unclaimed(&self) -> impl Iterator<Item = u32> + use<> {
         let claimed: BTreeSet<_> = self.members.iter().filter_map(|member| member.index).collect();
-        (0..self.team.nodes).filter(move |index| !claimed.contains(index))
+        (0..self.job_info.nodes).filter(move |index| !claimed.contains(index))
     }
 
     pub fn missing(&self) -> Vec<u32> {
@@ -57,8 +62,8 @@ impl Gathering {
         self.unclaimed().skip(undecided).take(WAITING_LIMIT).collect()
     }
 
-    /// The members, by index.
-    pub fn seated(mut self) -> Vec<Member> {
+    /// The members in the order of their indices, once all have arrived.
+    pub fn into_members(mut self) -> Vec<Member> {
         let mut unclaimed = self.unclaimed();
         for member in &mut self.members {
             member.index = member.index.or_else(|| unclaimed.next());

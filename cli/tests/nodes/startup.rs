@@ -2,7 +2,7 @@
 
 use super::support::cluster::{mpiexec, under_mpiexec};
 use super::support::{
-    Scratch, collect, finish, finish_with_input, process_figure, root, until_up, variables_of,
+    Scratch, collect, finish, finish_with_input, process_status, root, until_up, variables_of,
 };
 use super::*;
 
@@ -11,7 +11,7 @@ const HELLO: &str = r#"
     MPI_Get_processor_name(name, &(int){0});
     printf("%d of %d on %s\n", rank, size, name);
 "#;
-const GREETINGS: [&str; 4] =
+const HELLO_LINES: [&str; 4] =
     ["0 of 4 on node0", "1 of 4 on node0", "2 of 4 on node1", "3 of 4 on node1"];
 
 #[test]
@@ -34,8 +34,8 @@ fn a_node_says_for_whom_it_waits_and_those_that_disagree_are_told() {
     stranger(4, &["--node", "0"]).says(&["node 0"]);
 
     let second = collect(relay.node(Host::Tab, 1, &module)).exits(0);
-    assert_eq!(collect(first).exits(0).sorted_lines(), GREETINGS[..2]);
-    assert_eq!(second.sorted_lines(), GREETINGS[2..]);
+    assert_eq!(collect(first).exits(0).sorted_lines(), HELLO_LINES[..2]);
+    assert_eq!(second.sorted_lines(), HELLO_LINES[2..]);
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn without_a_relay_all_nodes_run_here() {
     let reader = scratch.program("read", r#"printf("%d: %d\n", rank, getchar());"#);
     for options in [&["--nodes", "2"][..], &["--nodes", "2", "--browser"]] {
         let finished = finish(&mut job(4, options, &module)).exits(0);
-        assert_eq!((finished.sorted_lines(), &*finished.stderr), (GREETINGS.into(), ""));
+        assert_eq!((finished.sorted_lines(), &*finished.stderr), (HELLO_LINES.into(), ""));
         let finished = finish_with_input(&mut job(2, options, &reader), b"A").exits(0);
         assert_eq!(finished.sorted_lines(), ["0: 65", "1: -1"]);
         finish(&mut job(1, options, &module)).exits(2).says(&["from 1 to 1 nodes, not 2"]);
@@ -97,7 +97,7 @@ fn a_launcher_numbers_the_nodes() {
     let (scratch, relay) = (Scratch::new(), RelayProcess::start());
     let module = scratch.program("hello", HELLO);
     let node = || relay.job(Host::Native, 4, &["--job", "j"], &module);
-    assert_eq!(finish(&mut under_mpiexec(2, &node())).exits(0).sorted_lines(), GREETINGS);
+    assert_eq!(finish(&mut under_mpiexec(2, &node())).exits(0).sorted_lines(), HELLO_LINES);
 
     let task = |index| {
         let step = [
@@ -110,8 +110,8 @@ fn a_launcher_numbers_the_nodes() {
     };
     let mut second = task("1");
     await_line(&mut second.stderr, "waiting for node 0 of job 7.0");
-    assert_eq!(collect(task("0")).exits(0).sorted_lines(), GREETINGS[..2]);
-    assert_eq!(collect(second).exits(0).sorted_lines(), GREETINGS[2..]);
+    assert_eq!(collect(task("0")).exits(0).sorted_lines(), HELLO_LINES[..2]);
+    assert_eq!(collect(second).exits(0).sorted_lines(), HELLO_LINES[2..]);
 }
 
 #[test]
@@ -228,7 +228,7 @@ fn a_million_small_accesses_in_one_epoch_take_little_memory() {
         if (rank == 0) puts("up"), getchar(), printf("%d\n", sum);
         MPI_Win_free(&win);"#;
     let mut child = until_up(&mut job(2, &["--nodes", "2"], &scratch.program("count", body)));
-    let peak_kib = process_figure(child.id(), "VmHWM");
+    let peak_kib = process_status(child.id(), "VmHWM");
     drop(child.stdin.take());
     assert_eq!(collect(child).exits(0).stdout, "1000000\n");
     assert!(peak_kib < 150 << 10, "{peak_kib} KiB");

@@ -1,4 +1,7 @@
-//! Makes each call from the program into MPI store its [`Site`] first: one store, at a fixed address.
+//! Instruments a module, so that reports can name the source line of any MPI call.
+//!
+//! Before each call into MPI, the program stores that call's [`Site`] at a fixed address, where the
+//! engine reads it. One store is far cheaper than a backtrace.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -11,35 +14,35 @@ use super::symbols::Names;
 use super::{Offsets, splice};
 use crate::Frame;
 
-/// Names what [`mark`] does, for caches of what it gives. Change it with the choice of sites.
-pub const MARKING: &str = "marks 2";
+/// Part of the key for cached machine code. Change it whenever [`instrument`] gives other output.
+pub const INSTRUMENTATION_VERSION: &str = "marks 2";
 
-/// A module with marks, and without its custom sections.
+/// An instrumented module, without its custom sections.
 #[derive(Default)]
-pub(super) struct Marked {
+pub(super) struct Instrumented {
     pub bytes: Vec<u8>,
     /// Where the contents of the code section start in `bytes`.
     pub code: usize,
     pub offsets: Offsets,
-    /// For each site, the function that it lies in and the one that it calls by name.
+    /// For each call site, the index of the caller and, unless the call is indirect, of the callee.
     pub sites: BTreeMap<Site, (u32, Option<u32>)>,
 }
 
-/// The module that the ranks run in place of `module`, which has passed `validate::check`.
-pub fn mark(module: &[u8]) -> Result<Vec<u8>> {
-    Marked::new(module, &Names::read(module)).map(|marked| marked.bytes)
+/// The instrumented module that the ranks run. `module` must have passed `validate::check`.
+pub fn instrument(module: &[u8]) -> Result<Vec<u8>> {
+    Instrumented::new(module, &Names::read(module)).map(|instrumented| instrumented.bytes)
 }
 
-impl Marked {
+impl Instrumented {
     pub fn new(module: &[u8], names: &Names) -> Result<Self> {
-        let markable = crate::validate::check(module).is_ok_and(|outline| outline.markable);
-        let (mut marked, mut new, mut callees) =
+        let can_store_sites = crate::validate::check(module).is_ok_and(|info| info.can_store_sites);
+        let (mut instrumented, mut new, mut callees) =
             (Self::default(), Module::new(), Callees::default());
         let mut adapters = Adapters::default();
         for payload in Parser::new(0).parse_all(module) {
             let payload = payload?;
-            callees.learn(&payload, names)?;
-            adapters.learn(&payload)?;
+            callees.scan(&payload, names)?;
+            adapters.scan(&payload)?;
             let Some((id, range)) =
                 payload.as_section().filter(|(id, _)| *id != SectionId::Custom as u8)
             else {
@@ -54,19 +57,21 @@ impl Marked {
                 if let Some(code) = adapters.code_for(function, operator, names) {
                     return Some((place.start, code));
                 }
-                let (callee, whole) = callees.reached_by(operator).filter(|_| markable)?;
+                let (callee, is_c_api) =
+                    callees.mpi_callee(operator).filter(|_| can_store_sites)?;
                 // In Rust, the program's code may be inlined into the library's and the other way round.
                 let frames = names.frames(function, place.start as u32);
-                frames.iter().any(Frame::is_the_programs).then(|| {
-                    let site = Site::new(place.start as u32, whole);
-                    marked.sites.insert(site, (function, callee));
+                frames.iter().any(Frame::is_user_code).then(|| {
+                    let site = Site::new(place.start as u32, is_c_api);
+                    instrumented.sites.insert(site, (function, callee));
                     (place.start, store(site))
                 })
             })?;
             new.section(&RawSection { id, data: &code });
-            (marked.code, marked.offsets) = (new.as_slice().len() - code.len(), offsets);
+            (instrumented.code, instrumented.offsets) =
+                (new.as_slice().len() - code.len(), offsets);
         }
-        Ok(Self { bytes: new.finish(), ..marked })
+        Ok(Self { bytes: new.finish(), ..instrumented })
     }
 }
 
@@ -80,10 +85,10 @@ fn store(site: Site) -> Vec<u8> {
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Other,
-    /// An import, or a function of the Rust SDK.
-    Part,
-    /// A function of `mpi.h` or `shmem.h`.
-    Whole,
+    /// An import, or a function of the Rust SDK. It may be only one step of an MPI operation.
+    Internal,
+    /// A function of `mpi.h` or `shmem.h`, so that the call is exactly one MPI operation.
+    CApi,
 }
 
 /// Which calls lead into MPI.
@@ -93,24 +98,24 @@ struct Callees {
     /// Each function's role, and for one that the module defines its type.
     functions: Vec<(Role, u32)>,
     /// The types of the MPI functions whose addresses are taken.
-    pointed_at: HashSet<u32>,
+    address_taken: HashSet<u32>,
 }
 
 impl Callees {
-    fn learn(&mut self, payload: &Payload, names: &Names) -> Result<()> {
+    fn scan(&mut self, payload: &Payload, names: &Names) -> Result<()> {
         match payload {
             Payload::ImportSection(imports) => {
                 for import in imports.clone().into_imports() {
                     let is_ours = import?.module != crate::validate::WASI;
-                    self.functions.push((if is_ours { Role::Part } else { Role::Other }, 0));
+                    self.functions.push((if is_ours { Role::Internal } else { Role::Other }, 0));
                 }
                 self.imports = self.functions.len() as u32;
             }
             Payload::FunctionSection(types) => {
                 for (index, kind) in (self.imports..).zip(types.clone()) {
                     let role = match Frame::named(names.of(index)) {
-                        frame if frame.is_c_call() => Role::Whole,
-                        frame if frame.is_mpi() => Role::Part,
+                        frame if frame.is_c_call() => Role::CApi,
+                        frame if frame.is_mpi() => Role::Internal,
                         _ => Role::Other,
                     };
                     self.functions.push((role, kind?));
@@ -120,8 +125,8 @@ impl Callees {
                 for segment in segments.clone() {
                     let ElementItems::Functions(functions) = segment?.items else { continue };
                     for function in functions {
-                        if let Some(&(Role::Whole, kind)) = self.functions.get(function? as usize) {
-                            self.pointed_at.insert(kind);
+                        if let Some(&(Role::CApi, kind)) = self.functions.get(function? as usize) {
+                            self.address_taken.insert(kind);
                         }
                     }
                 }
@@ -131,15 +136,16 @@ impl Callees {
         Ok(())
     }
 
-    /// If the instruction may call MPI: the function that it names, and whether that is a whole call.
-    fn reached_by(&self, operator: &Operator) -> Option<(Option<u32>, bool)> {
+    /// If the instruction may call MPI: the callee, unless the call is indirect, and whether it is
+    /// a function of the C API.
+    fn mpi_callee(&self, operator: &Operator) -> Option<(Option<u32>, bool)> {
         match *operator {
             Operator::Call { function_index } | Operator::ReturnCall { function_index } => {
                 let (role, _) = *self.functions.get(function_index as usize)?;
-                (role != Role::Other).then_some((Some(function_index), role == Role::Whole))
+                (role != Role::Other).then_some((Some(function_index), role == Role::CApi))
             }
             Operator::CallIndirect { type_index, .. } => {
-                self.pointed_at.contains(&type_index).then_some((None, true))
+                self.address_taken.contains(&type_index).then_some((None, true))
             }
             _ => None,
         }

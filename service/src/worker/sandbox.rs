@@ -1,4 +1,4 @@
-//! The walls around a worker, for a guest that has got out of WebAssembly's sandbox.
+//! Sandboxes a worker with rlimits, Landlock and seccomp, in case a guest escapes from WebAssembly.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -20,8 +20,8 @@ use super::{Assignment, CACHE_LIMIT};
 /// Keeps the service answering, whatever its jobs do.
 const NICENESS: i32 = 10;
 
-/// Where a job learns how many cores and mappings it may use.
-const MACHINE_FACTS: &[&str] =
+/// The files from which a job learns how many cores and memory mappings it may use.
+const SYSTEM_FILES: &[&str] =
     &["/proc/self/cgroup", "/proc/self/mountinfo", "/sys/fs/cgroup", "/proc/sys/vm/max_map_count"];
 
 #[rustfmt::skip]
@@ -46,7 +46,7 @@ const ALLOWED_HERE: &[c_long] =
 #[cfg(not(target_arch = "x86_64"))]
 const ALLOWED_HERE: &[c_long] = &[];
 
-pub fn confine(assignment: &Assignment) -> Result<()> {
+pub fn enter(assignment: &Assignment) -> Result<()> {
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     ensure!(std::os::unix::process::parent_id() == assignment.parent, "the service has gone");
     process::nice(NICENESS)?;
@@ -57,7 +57,8 @@ pub fn confine(assignment: &Assignment) -> Result<()> {
     limit_calls().context("seccomp")
 }
 
-/// The service stops a job by name before it meets any of these but the descriptors'.
+/// These are a backstop: the service's own limits end a job earlier, except for the limit on
+/// descriptors.
 fn limit_resources(Assignment { limits, .. }: &Assignment) -> Result<()> {
     for (resource, most) in [
         (Resource::Core, 0),
@@ -78,7 +79,7 @@ pub fn has_landlock() -> bool {
 }
 
 fn limit_files(assignment: &Assignment) -> Result<()> {
-    // Its first version would forbid a job to move a file between its own folders.
+    // Landlock's first ABI version would forbid a job to move a file between its own folders.
     if !has_landlock() {
         return Ok(());
     }
@@ -86,7 +87,7 @@ fn limit_files(assignment: &Assignment) -> Result<()> {
         ReadFile | WriteFile | Truncate | ReadDir | MakeReg | MakeDir | MakeSym | RemoveFile | RemoveDir | Refer
     });
     let modules = assignment.modules.iter().map(|(_, file)| file.as_path());
-    let readable = modules.chain(MACHINE_FACTS.iter().map(Path::new));
+    let readable = modules.chain(SYSTEM_FILES.iter().map(Path::new));
     Ruleset::default()
         .handle_access(AccessFs::from_all(ABI::V5))?
         .create()?
@@ -96,7 +97,7 @@ fn limit_files(assignment: &Assignment) -> Result<()> {
     Ok(())
 }
 
-/// Every other call fails as unknown, which makes the C library try an older one.
+/// Every other system call fails with `ENOSYS`, which makes the C library try an older one.
 fn limit_calls() -> Result<()> {
     let masked = |argument, mask: c_int, value: c_int| {
         let compare = SeccompCmpOp::MaskedEq(mask as u32 as u64);

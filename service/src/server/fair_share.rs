@@ -1,29 +1,31 @@
-//! Shares the processor between tenants.
+//! Fair-share scheduling of the CPU between tenants.
 //!
-//! The kernel shares it between threads, of which a job may have one for each rank. So a tenant
-//! that gets less than its due runs up a claim, and the jobs of those with far smaller claims are
-//! paused until it is met.
+//! The kernel is fair between threads, and a job may have one for each rank. So a tenant that gets
+//! less than its guaranteed share builds up a deficit, and tenants with much smaller deficits are
+//! paused until it has caught up. Whole jobs are paused, with `SIGSTOP`, which also suits ranks
+//! that wait for each other.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crate::store::TenantId;
 
-/// The part of an equal share that a tenant is due. Any more could not be made up for.
-const DUE: f64 = 0.6;
-/// By how many seconds of processor time claims may differ.
+/// The fraction of an equal share that a tenant is guaranteed. A deficit against a larger fraction
+/// could not be made up.
+const GUARANTEED_FRACTION: f64 = 0.6;
+/// By how many CPU seconds deficits may differ before a tenant is paused.
 const SLACK: f64 = 0.04;
-/// For how many seconds a surplus counts against later claims.
-const MEMORY: f64 = 0.5;
+/// For how many seconds a surplus offsets later deficits.
+const SURPLUS_SECONDS: f64 = 0.5;
 const PERIOD: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 struct Share {
-    /// For each of its jobs, the threads that would run.
+    /// For each of its jobs, the number of runnable threads.
     demands: BTreeMap<u32, usize>,
-    /// In seconds.
-    claim: f64,
-    /// Since the last settlement.
+    /// In CPU seconds. A surplus is negative.
+    deficit: f64,
+    /// CPU time since the deficits were last updated.
     used: Duration,
 }
 
@@ -36,8 +38,8 @@ impl Share {
 pub struct Shares {
     cores: f64,
     tenants: BTreeMap<TenantId, Share>,
-    settled: Instant,
-    highest_claim: f64,
+    updated: Instant,
+    highest_deficit: f64,
     /// An equal share, in cores.
     equal: f64,
 }
@@ -45,7 +47,7 @@ pub struct Shares {
 impl Shares {
     pub fn new(cores: usize, now: Instant) -> Self {
         let cores = cores as f64;
-        Self { cores, tenants: BTreeMap::new(), settled: now, highest_claim: 0.0, equal: cores }
+        Self { cores, tenants: BTreeMap::new(), updated: now, highest_deficit: 0.0, equal: cores }
     }
 
     /// Whether several tenants have jobs running, without which demands do not matter.
@@ -63,12 +65,12 @@ impl Shares {
         let share = self.tenants.entry(tenant).or_default();
         share.demands.insert(job, demand);
         share.used += used;
-        if now - self.settled >= PERIOD {
-            self.settle(now);
+        if now - self.updated >= PERIOD {
+            self.update(now);
         }
         let share = &self.tenants[&tenant];
         let wants_more = demand > 0 && share.demand() as f64 > self.equal;
-        wants_more && self.highest_claim - share.claim.max(0.0) > SLACK
+        wants_more && self.highest_deficit - share.deficit.max(0.0) > SLACK
     }
 
     pub fn forget(&mut self, (tenant, job): (TenantId, u32)) {
@@ -76,22 +78,29 @@ impl Shares {
         self.tenants.retain(|_, share| !share.demands.is_empty());
     }
 
-    fn settle(&mut self, now: Instant) {
-        // After a time with no jobs, that time is nobody's loss.
-        let elapsed = (now - std::mem::replace(&mut self.settled, now)).min(5 * PERIOD);
-        let is_hungry = |share: &&Share| share.demand() > 0;
-        self.equal = self.cores / self.tenants.values().filter(is_hungry).count() as f64;
+    fn update(&mut self, now: Instant) {
+        // Capped, so that time in which no job ran adds to no deficit.
+        let elapsed = (now - std::mem::replace(&mut self.updated, now)).min(5 * PERIOD);
+        let is_runnable = |share: &&Share| share.demand() > 0;
+        self.equal = self.cores / self.tenants.values().filter(is_runnable).count() as f64;
         for share in self.tenants.values_mut() {
-            let due = DUE * self.equal.min(share.demand() as f64);
-            let short = due * elapsed.as_secs_f64() - std::mem::take(&mut share.used).as_secs_f64();
-            share.claim = if due > 0.0 { (share.claim + short).max(-due * MEMORY) } else { 0.0 };
+            let floor = GUARANTEED_FRACTION * self.equal.min(share.demand() as f64);
+            let short =
+                floor * elapsed.as_secs_f64() - std::mem::take(&mut share.used).as_secs_f64();
+            share.deficit = if floor > 0.0 {
+                (share.deficit + short).max(-floor * SURPLUS_SECONDS)
+            } else {
+                0.0
+            };
         }
-        // What all of them lack, as on a machine with other work, none owes to another.
-        let claims = self.tenants.values().filter(is_hungry).map(|share| share.claim);
-        let common = claims.reduce(f64::min).unwrap_or(0.0).max(0.0);
-        self.tenants.values_mut().for_each(|share| share.claim -= common.min(share.claim.max(0.0)));
-        let claims = self.tenants.values().filter(is_hungry).map(|share| share.claim);
-        self.highest_claim = claims.reduce(f64::max).unwrap_or(0.0);
+        // A deficit that all tenants have, as on a machine with other work, is no tenant's fault.
+        let deficits = self.tenants.values().filter(is_runnable).map(|share| share.deficit);
+        let common = deficits.reduce(f64::min).unwrap_or(0.0).max(0.0);
+        self.tenants
+            .values_mut()
+            .for_each(|share| share.deficit -= common.min(share.deficit.max(0.0)));
+        let deficits = self.tenants.values().filter(is_runnable).map(|share| share.deficit);
+        self.highest_deficit = deficits.reduce(f64::max).unwrap_or(0.0);
     }
 }
 

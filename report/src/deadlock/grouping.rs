@@ -1,4 +1,4 @@
-//! Words what ranks wait for, and folds those in the same state into one line.
+//! Describes what each rank waits for, and groups ranks in the same state into one line.
 
 use std::collections::HashMap;
 
@@ -9,30 +9,30 @@ use super::graph::{Graph, Waiter};
 use super::{Group, Wait};
 use crate::text::Ranks;
 
-/// A line names at most so many things that its ranks wait for, and shows so many of their calls.
-const NAMED: usize = 3;
-const CALLS: usize = 3;
+/// The most pending operations that a line names, and the most stack frames that it shows.
+const MAX_OPERATIONS: usize = 3;
+const MAX_FRAMES: usize = 3;
 
-/// What a program with these calls has for a rank.
+/// What to call a process: "PE" if any of these calls is OpenSHMEM's, and else "rank".
 pub fn noun<'a>(mut calls: impl Iterator<Item = &'a str>) -> &'static str {
     if calls.any(|call| call.contains("shmem_")) { "PE" } else { "rank" }
 }
 
 pub fn describe(graph: &Graph, symbols: &Symbols) -> (Vec<Wait>, Vec<Group>) {
-    let (mut numbers, mut alike) = (HashMap::new(), Vec::<Vec<&Waiter>>::new());
+    let (mut numbers, mut groups) = (HashMap::new(), Vec::<Vec<&Waiter>>::new());
     for waiter in graph.waiters.values() {
-        let things = waiter.facts.awaited.iter().take(NAMED);
-        let things: Vec<_> =
-            things.map(|it| (&it.kind, it.peer.is_some(), it.tag.is_some())).collect();
-        let state = (&waiter.call, waiter.backtrace.outside_mpi(), things);
-        let number = *numbers.entry(state).or_insert(alike.len());
-        alike.resize_with(numbers.len(), Vec::new);
-        alike[number].push(waiter);
+        let operations = waiter.state.awaited.iter().take(MAX_OPERATIONS);
+        let operations: Vec<_> =
+            operations.map(|it| (&it.kind, it.peer.is_some(), it.tag.is_some())).collect();
+        let key = (&waiter.call, waiter.backtrace.outside_mpi(), operations);
+        let number = *numbers.entry(key).or_insert(groups.len());
+        groups.resize_with(numbers.len(), Vec::new);
+        groups[number].push(waiter);
     }
     let waits = graph.waiters.values().map(|waiter| {
-        let first = waiter.facts.awaited.first();
+        let first = waiter.state.awaited.first();
         Wait {
-            rank: waiter.facts.rank,
+            rank: waiter.state.rank,
             call: waiter.call.clone(),
             awaited: awaited(graph, &[waiter]),
             peer: first.and_then(|it| it.peer),
@@ -42,44 +42,44 @@ pub fn describe(graph: &Graph, symbols: &Symbols) -> (Vec<Wait>, Vec<Group>) {
             backtrace: waiter.backtrace.clone(),
         }
     });
-    (waits.collect(), alike.iter().map(|waiters| group(graph, waiters, symbols)).collect())
+    (waits.collect(), groups.iter().map(|waiters| group(graph, waiters, symbols)).collect())
 }
 
 fn group(graph: &Graph, waiters: &[&Waiter], symbols: &Symbols) -> Group {
-    let ranks: Vec<_> = waiters.iter().map(|waiter| waiter.facts.rank).collect();
-    let (who, Waiter { facts, backtrace, call }) =
+    let ranks: Vec<_> = waiters.iter().map(|waiter| waiter.state.rank).collect();
+    let (who, Waiter { state, backtrace, call }) =
         (Ranks { noun: graph.noun, ranks: &ranks }, waiters[0]);
     let text =
         format!("{who} {} in {call} for {}", who.verb(["waits", "wait"]), awaited(graph, waiters));
-    let own = backtrace.outside_mpi().iter().filter(|frame| frame.is_the_programs());
-    let calls: Vec<_> = own.take(CALLS).cloned().collect();
-    let started = facts.awaited.first().and_then(|it| symbols.place(it.site));
+    let own = backtrace.outside_mpi().iter().filter(|frame| frame.is_user_code());
+    let calls: Vec<_> = own.take(MAX_FRAMES).cloned().collect();
+    let started = state.awaited.first().and_then(|it| symbols.place(it.site));
     Group { started: started.filter(|place| calls.first() != Some(place)), ranks, text, calls }
 }
 
-/// Words that follow "wait for".
+/// The text that follows "wait for".
 fn awaited(graph: &Graph, waiters: &[&Waiter]) -> String {
-    let first = waiters[0].facts;
-    let mut things: Vec<_> = (0..first.awaited.len().min(NAMED))
+    let first = waiters[0].state;
+    let mut operations: Vec<_> = (0..first.awaited.len().min(MAX_OPERATIONS))
         .map(|at| {
-            let each = waiters.iter().map(|waiter| (waiter.facts.rank, &waiter.facts.awaited[at]));
-            thing(graph, &each.collect::<Vec<_>>())
+            let each = waiters.iter().map(|waiter| (waiter.state.rank, &waiter.state.awaited[at]));
+            operation(graph, &each.collect::<Vec<_>>())
         })
         .collect();
-    if first.awaited.len() > NAMED || first.more > 0 {
-        things.push("more".into());
+    if first.awaited.len() > MAX_OPERATIONS || first.more > 0 {
+        operations.push("more".into());
     }
-    things.join(", and ")
+    operations.join(", and ")
 }
 
-/// One thing that several ranks wait for, each its own.
-fn thing(graph: &Graph, each: &[(u32, &Awaited)]) -> String {
+/// Describes one pending operation of each rank in a group. Their peers and tags may differ.
+fn operation(graph: &Graph, each: &[(u32, &Awaited)]) -> String {
     let (noun, first) = (graph.noun, each[0].1);
     let peer = || peers(graph, each);
     let tag = match first.tag {
         None => "any tag".into(),
         Some(tag) if each.iter().all(|(_, it)| it.tag == first.tag) => format!("tag {tag}"),
-        Some(_) => format!("tags {}", some(each.iter().flat_map(|(_, it)| it.tag))),
+        Some(_) => format!("tags {}", abbreviated(each.iter().flat_map(|(_, it)| it.tag))),
     };
     match &first.kind {
         WaitKind::Message => format!("a message from {} with {tag}", peer()),
@@ -96,7 +96,7 @@ fn thing(graph: &Graph, each: &[(u32, &Awaited)]) -> String {
     }
 }
 
-/// The peers of several ranks, by the rule that they follow if there is one.
+/// Names the peers of a group's ranks, by their pattern if there is one: "the next rank".
 fn peers(graph: &Graph, each: &[(u32, &Awaited)]) -> String {
     let (noun, size) = (graph.noun, i64::from(graph.ranks.max(1)));
     let pairs: Vec<_> = each.iter().filter_map(|&(rank, it)| Some((rank, it.peer?))).collect();
@@ -109,15 +109,15 @@ fn peers(graph: &Graph, each: &[(u32, &Awaited)]) -> String {
         Some(0) => format!("the same {noun}"),
         Some(1) => format!("the next {noun}"),
         Some(step) if step == size - 1 => format!("the previous {noun}"),
-        _ => format!("{noun}s {} respectively", some(pairs.iter().map(|&(_, peer)| peer))),
+        _ => format!("{noun}s {} respectively", abbreviated(pairs.iter().map(|&(_, peer)| peer))),
     }
 }
 
 /// "3, 1, 4, 1, ...".
-fn some(numbers: impl Iterator<Item = impl ToString>) -> String {
+fn abbreviated(numbers: impl Iterator<Item = impl ToString>) -> String {
     const LISTED: usize = 6;
-    let word = |(at, number): (usize, _)| {
+    let item = |(at, number): (usize, _)| {
         if at < LISTED { ToString::to_string(&number) } else { "...".into() }
     };
-    numbers.take(LISTED + 1).enumerate().map(word).collect::<Vec<_>>().join(", ")
+    numbers.take(LISTED + 1).enumerate().map(item).collect::<Vec<_>>().join(", ")
 }

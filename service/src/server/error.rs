@@ -1,4 +1,4 @@
-//! The answer to a request that cannot be met.
+//! The error response to a request.
 
 use std::fmt::Display;
 
@@ -7,38 +7,41 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
-use crate::{Breach, Limit, Problem};
+use crate::{Limit, LimitExceeded, Problem};
 
-pub struct Refusal {
+pub struct ApiError {
     status: StatusCode,
     pub problem: Problem,
 }
 
-impl Refusal {
+impl ApiError {
     pub fn new(status: StatusCode, why: impl Display) -> Self {
         Self { status, problem: Problem { error: why.to_string(), limit: None } }
     }
 
-    /// For an error that is the client's, and may be a [`Breach`].
+    /// For an error that is the client's, and may be a [`LimitExceeded`].
     pub fn bad(error: impl Into<anyhow::Error>) -> Self {
         let plain = |error| Self::new(StatusCode::BAD_REQUEST, format_args!("{error:#}"));
-        error.into().downcast::<Breach>().map_or_else(plain, Self::from)
+        error.into().downcast::<LimitExceeded>().map_or_else(plain, Self::from)
     }
 }
 
-impl From<Breach> for Refusal {
-    fn from(breach: Breach) -> Self {
-        let status = match breach.limit {
+impl From<LimitExceeded> for ApiError {
+    fn from(exceeded: LimitExceeded) -> Self {
+        let status = match exceeded.limit {
             Limit::Module | Limit::Disk | Limit::Files => StatusCode::PAYLOAD_TOO_LARGE,
             Limit::Ranks => StatusCode::BAD_REQUEST,
             _ => StatusCode::TOO_MANY_REQUESTS,
         };
-        Self { status, problem: Problem { error: breach.to_string(), limit: Some(breach.limit) } }
+        Self {
+            status,
+            problem: Problem { error: exceeded.to_string(), limit: Some(exceeded.limit) },
+        }
     }
 }
 
 /// For an error that is the service's, and may name the machine's paths.
-impl From<anyhow::Error> for Refusal {
+impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
         tracing::error!(error = format!("{error:#}"), "cannot serve a request");
         let kind = error.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
@@ -47,13 +50,13 @@ impl From<anyhow::Error> for Refusal {
     }
 }
 
-impl From<std::io::Error> for Refusal {
+impl From<std::io::Error> for ApiError {
     fn from(error: std::io::Error) -> Self {
         anyhow::Error::from(error).into()
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let limit = self.problem.limit;
         let mut response = (self.status, Json(self.problem)).into_response();

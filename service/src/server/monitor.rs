@@ -1,4 +1,8 @@
-//! Holds a running job to its limits, and to its tenant's share of the processor.
+//! Enforces a running job's resource limits, and its tenant's share of the CPU.
+//!
+//! This is done from outside the worker, by sampling `/proc`, so that the limits also hold for the
+//! compiler and for faults in the engine. Control groups would be exact, but need rights that an
+//! operator may not have.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,14 +17,15 @@ use crate::store::TenantId;
 use crate::store::jobs::Usage;
 use crate::{Limit, Limits};
 
-/// The time between looks at a job.
+/// The time between samples of a job.
 pub const PERIOD: Duration = Duration::from_millis(20);
-/// The least time between surveys of its files, unless it has written enough to fill the disk.
-const SURVEY_PERIOD: Duration = Duration::from_millis(200);
-/// A spawned job of one rank takes the most threads for each.
-const THREADS_A_RANK: u64 = 6;
+/// The least time between scans of its files, unless it has written enough to exceed its disk
+/// limit.
+const SCAN_PERIOD: Duration = Duration::from_millis(200);
+/// The most threads for each rank, which a spawned job of one rank has.
+const THREADS_PER_RANK: u64 = 6;
 
-pub struct Warden {
+pub struct ResourceMonitor {
     service: Arc<Service>,
     tenant: TenantId,
     process: Process,
@@ -29,11 +34,11 @@ pub struct Warden {
     pub usage: Usage,
     is_paused: bool,
     demand: usize,
-    /// When, or after how many written bytes, the next survey is due.
-    survey_due: (Instant, u64),
+    /// The next scan is due at this time, or when the job's written bytes pass this count.
+    next_scan: (Instant, u64),
 }
 
-impl Warden {
+impl ResourceMonitor {
     pub fn new(
         service: &Arc<Service>,
         tenant: TenantId,
@@ -49,21 +54,22 @@ impl Warden {
             usage: Usage::default(),
             is_paused: false,
             demand: 0,
-            survey_due: (Instant::now(), 0),
+            next_scan: (Instant::now(), 0),
         }
     }
 
-    /// Blocks for a moment. The error is a [`Breach`](crate::Breach), or says why the job cannot be watched.
-    pub fn look(&mut self) -> Result<()> {
+    /// Takes one sample and acts on it, which blocks briefly. The error is a
+    /// [`LimitExceeded`](crate::LimitExceeded), or says why the job cannot be sampled.
+    pub fn check(&mut self) -> Result<()> {
         let before = self.usage.cpu;
         let sample = self.measure()?;
         // The worker counts its ranks too, but is not trusted to.
         let spare = 2 * self.service.cores as u64 + 16;
-        let ranks = sample.threads.saturating_sub(spare) / THREADS_A_RANK;
+        let ranks = sample.threads.saturating_sub(spare) / THREADS_PER_RANK;
         self.limits.check(Limit::Ranks, ranks)?;
         self.share(self.usage.cpu - before);
-        if Instant::now() >= self.survey_due.0 || sample.written > self.survey_due.1 {
-            self.survey(sample)?;
+        if Instant::now() >= self.next_scan.0 || sample.written > self.next_scan.1 {
+            self.scan(sample)?;
         }
         Ok(())
     }
@@ -96,22 +102,22 @@ impl Warden {
         }
     }
 
-    /// The job stands still meanwhile, or a file that it moves would count twice or not at all.
-    fn survey(&mut self, sample: Sample) -> Result<()> {
+    /// The job is paused meanwhile, or a file that it moves could count twice or not at all.
+    fn scan(&mut self, sample: Sample) -> Result<()> {
         let was_paused = self.is_paused;
         self.pause(true);
-        self.process.stand_still()?;
+        self.process.wait_until_stopped()?;
         let began = Instant::now();
-        let bytes = self.folder.survey(&self.limits)?.bytes + self.process.sample()?.hidden;
+        let bytes = self.folder.scan(&self.limits)?.bytes + self.process.sample()?.unlinked;
         self.limits.check(Limit::Disk, bytes)?;
         self.pause(was_paused);
-        let rest = SURVEY_PERIOD.max(20 * began.elapsed());
-        self.survey_due = (Instant::now() + rest, sample.written + self.limits.disk - bytes);
+        let rest = SCAN_PERIOD.max(20 * began.elapsed());
+        self.next_scan = (Instant::now() + rest, sample.written + self.limits.disk - bytes);
         Ok(())
     }
 }
 
-impl Drop for Warden {
+impl Drop for ResourceMonitor {
     fn drop(&mut self) {
         self.service.shares.lock().unwrap().forget((self.tenant, self.process.0));
     }

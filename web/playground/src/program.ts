@@ -31,9 +31,9 @@ export interface Attached {
   module: Bytes | null;
 }
 
-export type Work = v.InferOutput<typeof Fields> & Attached;
+export type Program = v.InferOutput<typeof Fields> & Attached;
 
-export function newWork(given: Partial<Work>): Work {
+export function newProgram(given: Partial<Program>): Program {
   return { ...v.parse(Fields, given), files: given.files ?? [], module: given.module ?? null };
 }
 
@@ -49,7 +49,7 @@ export function fileName(wanted: string): string {
   return ending.test(name) ? name.replace(ending, (it) => it.toLowerCase()) : `${name}.c`;
 }
 
-export function moduleName({ name }: Work): string {
+export function moduleName({ name }: Program): string {
   return name.replace(/\.\w+$/, ".wasm");
 }
 

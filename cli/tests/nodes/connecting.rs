@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::support::{
-    Scratch, collect, cpu_ticks, descendants, eventually, finish, process_figure, root, until_up,
+    Scratch, collect, cpu_ticks, descendants, eventually, finish, process_status, root, until_up,
 };
 use super::*;
 
@@ -138,7 +138,7 @@ fn only_granted_modules_are_spawned() {
 }
 
 #[test]
-fn a_family_ends_together() {
+fn a_job_and_its_spawned_jobs_end_together() {
     let scratch = Scratch::new();
     let spawn = "MPI_Comm link; MPI_Comm_get_parent(&link); int child = link != MPI_COMM_NULL;
         if (!child) MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &link, MPI_ERRCODES_IGNORE);";
@@ -199,7 +199,7 @@ fn a_rank_that_computes_stops_with_its_spawned_job_and_its_memory_goes() {
         });
         processes.push(child.id());
         let ticks = || processes.iter().map(|&pid| cpu_ticks(pid)).sum::<u64>();
-        let largest = || processes.iter().map(|&pid| process_figure(pid, "RssAnon")).max().unwrap();
+        let largest = || processes.iter().map(|&pid| process_status(pid, "RssAnon")).max().unwrap();
         eventually(|| {
             let before = ticks();
             std::thread::sleep(std::time::Duration::from_millis(500));

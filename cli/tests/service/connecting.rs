@@ -1,9 +1,11 @@
-//! A tenant's jobs, processes and tabs meet through the service, and nobody else's do.
+//! A tenant's jobs, processes and tabs connect through the service's relay, and other tenants'
+//! cannot.
 
 use super::*;
 use crate::support::{collect, start};
 
-/// As `server N`, greets so many clients. As `client`, visits it. As `port`, tries a port's name.
+/// As `server N`, accepts N clients. As `client`, connects to the server. As `port`, connects to a
+/// given port name.
 const MEET: &str = r#"char port[MPI_MAX_PORT_NAME]; MPI_Comm other; int number = 0;
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN), MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     if (!strcmp(argv[1], "server")) {
@@ -60,9 +62,9 @@ fn only_a_tenants_own_jobs_and_tabs_find_its_names_and_ports() {
 fn a_tab_can_be_a_node_of_a_submitted_job() {
     let service = Service::start(&[]);
     let (ada, sum) = (service.tenant("ada", &["ranks=4"]), service.scratch.program("sum", SUM));
-    let team = ["--nodes", "2", "--job", "sum", "--node"];
-    let first = start(&mut ada.submit(8, &[&team[..], &["0"]].concat(), &sum));
-    let tab = [&team[..], &["1", "--browser", "-n", "8"]].concat();
+    let job_info = ["--nodes", "2", "--job", "sum", "--node"];
+    let first = start(&mut ada.submit(8, &[&job_info[..], &["0"]].concat(), &sum));
+    let tab = [&job_info[..], &["1", "--browser", "-n", "8"]].concat();
     finish(&mut outside(&service, &ada, &tab, &sum)).exits(0);
     assert_eq!(collect(first).exits(0).stdout, "28\n");
 }

@@ -2,15 +2,15 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-/// Text from a guest, cut short and with its control characters escaped, so that it can neither
-/// forge a line nor steer a terminal.
-pub struct Inert<'a>(pub &'a str);
+/// Displays untrusted text truncated and with its control characters escaped, so that it can
+/// neither forge a line of output nor send escape sequences to a terminal.
+pub struct Escaped<'a>(pub &'a str);
 
-impl Display for Inert<'_> {
+impl Display for Escaped<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        const LONGEST: usize = 1000;
+        const MAX_CHARS: usize = 1000;
         let mut characters = self.0.chars();
-        for character in characters.by_ref().take(LONGEST) {
+        for character in characters.by_ref().take(MAX_CHARS) {
             if character.is_control() {
                 write!(f, "{}", character.escape_default())
             } else {

@@ -1,8 +1,8 @@
-// The lines that the compiler or a run has something to say about.
+// Turns the compiler's log and a run's reports into diagnostics on the editor's lines.
 
 import type { Finding, Frame, Outcome } from "rmpi-wasm";
 
-export interface Mark {
+export interface LineDiagnostic {
   line: number;
   /** In bytes from 1, as clang counts. Without one, the whole line is meant. */
   column?: number;
@@ -10,14 +10,14 @@ export interface Mark {
   message: string;
 }
 
-/** The line of a place, if it is in the file that is being edited. */
+/** The line of a frame, if it is in the file that is being edited. */
 export function lineIn(name: string, place: Frame | null | undefined): number | undefined {
   const isOurs = place?.file?.replace(/^\.?\/+/, "") === name;
   return (isOurs && place.line) || undefined;
 }
 
-export function compilerMarks(name: string, source: string, log: string): Mark[] {
-  const marks: Mark[] = [];
+export function fromCompiler(name: string, source: string, log: string): LineDiagnostic[] {
+  const diagnostics: LineDiagnostic[] = [];
   // An error inside a header is shown on the line that led to it.
   let foreign: string | undefined;
   for (const text of log.split("\n")) {
@@ -25,43 +25,53 @@ export function compilerMarks(name: string, source: string, log: string): Mark[]
       /^(.+?):(\d+):(\d+): (?:fatal )?(error|warning|note): (.*)/.exec(text) ?? [];
     const at = { line: Number(line), column: Number(column) };
     if (kind === "error" || kind === "warning") {
-      if (file === name) marks.push({ ...at, severity: kind, message });
+      if (file === name) diagnostics.push({ ...at, severity: kind, message });
       foreign = file !== name && kind === "error" ? message : undefined;
     } else if (file === name && foreign) {
-      marks.push({ ...at, severity: "error", message: foreign });
+      diagnostics.push({ ...at, severity: "error", message: foreign });
       foreign = undefined;
     }
     const [unlinked, symbol] = /undefined symbol: (\w+)/.exec(text) ?? [];
     if (unlinked && symbol) {
       const use = new RegExp(`\\b${symbol}\\b`);
       const index = source.split("\n").findIndex((it) => use.test(it));
-      if (index >= 0) marks.push({ line: index + 1, severity: "error", message: unlinked });
+      if (index >= 0) diagnostics.push({ line: index + 1, severity: "error", message: unlinked });
     }
   }
-  return marks;
+  return diagnostics;
 }
 
-function mark(name: string, places: (Frame | null)[], rest: Omit<Mark, "line">): Mark[] {
+function atFrame(
+  name: string,
+  places: (Frame | null)[],
+  rest: Omit<LineDiagnostic, "line">,
+): LineDiagnostic[] {
   const line = places.map((place) => lineIn(name, place)).find(Boolean);
   return line ? [{ line, ...rest }] : [];
 }
 
-export function findingMarks(name: string, finding: Finding, severity: Mark["severity"]): Mark[] {
+export function fromFinding(
+  name: string,
+  finding: Finding,
+  severity: LineDiagnostic["severity"],
+): LineDiagnostic[] {
   return finding.mentions.flatMap(({ rank, did, place }) =>
-    mark(name, [place], { severity, message: `rank ${rank} ${did}: ${finding.message}` }),
+    atFrame(name, [place], { severity, message: `rank ${rank} ${did}: ${finding.message}` }),
   );
 }
 
-export function outcomeMarks(name: string, outcome: Outcome, report: string): Mark[] {
+export function fromOutcome(name: string, outcome: Outcome, report: string): LineDiagnostic[] {
   if (outcome.kind === "deadlock") {
     const { groups, causes } = outcome.detail;
     return [
-      ...groups.flatMap((it) => mark(name, it.calls, { severity: "error", message: it.text })),
-      ...causes.flatMap((it) => mark(name, [it.place], { severity: "warning", message: it.text })),
+      ...groups.flatMap((it) => atFrame(name, it.calls, { severity: "error", message: it.text })),
+      ...causes.flatMap((it) =>
+        atFrame(name, [it.place], { severity: "warning", message: it.text }),
+      ),
     ];
   }
   if (outcome.kind !== "failed") return [];
   const { cause, backtrace } = outcome.detail;
-  if (cause.kind === "misuse") return findingMarks(name, cause.detail, "error");
-  return mark(name, backtrace, { severity: "error", message: report.split("\n")[0] ?? "" });
+  if (cause.kind === "misuse") return fromFinding(name, cause.detail, "error");
+  return atFrame(name, backtrace, { severity: "error", message: report.split("\n")[0] ?? "" });
 }

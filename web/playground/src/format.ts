@@ -1,4 +1,4 @@
-// Quantities as people read them.
+// Formats sizes, times and counts.
 
 const rounded = (value: number): string => String(Number(value.toPrecision(3)));
 

@@ -1,4 +1,4 @@
-//! A tab says and does what the native host does.
+//! A job gives the same output and results in a tab as natively.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,7 +14,7 @@ fn natively(ranks: u32, options: &[&str], module: &Path) -> Command {
 }
 
 #[test]
-fn both_browsers_word_each_failure_as_the_native_host_does() {
+fn both_browsers_report_each_failure_as_the_native_host_does() {
     let scratch = Scratch::new();
     let body = "volatile int zero = 0, *volatile wild = (int *)0x70000000; int x;
         if (rank == 1) switch (*argv[1]) {
@@ -30,7 +30,7 @@ fn both_browsers_word_each_failure_as_the_native_host_does() {
         MPI_Barrier(WORLD);";
     let module = scratch.program("fail", body);
     for fault in ["wild", "divide", "null", "signature", "assert", "error", "receive", "memory"] {
-        // A limit moves the code that the browser runs, which must not move the lines.
+        // A memory limit rewrites the module's code, which must not change the reported lines.
         let options: &[&str] = if fault == "memory" { &["--max-memory", "20M"] } else { &[] };
         let wanted = finish(natively(2, options, &module).arg(fault)).says(&["fail.c:"]);
         for browser in ["chromium", firefox()] {
