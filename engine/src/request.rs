@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::finding::Site;
 use crate::pt2pt::{Partitioned, Receive, Send};
 use crate::tasks::TaskId;
-use crate::transport::{CancelHandle, Envelope, Outcome, SimpleStatus, TransferId, Unexpected};
+use crate::transport::{CancelHandle, Dequeued, Envelope, Outcome, SimpleStatus, TransferId};
 
 /// The object that an operation has created, until it has been given a handle.
 pub enum Created {
@@ -20,12 +20,8 @@ pub enum Created {
     Message(Box<MatchedMessage>),
 }
 
-/// A message that a matched probe has taken out of the queue.
-pub struct MatchedMessage {
-    pub comm: u32,
-    pub envelope: Envelope,
-    pub message: Unexpected,
-}
+/// A message that a matched probe has taken out of the queue, with its communicator.
+pub type MatchedMessage = (u32, Dequeued);
 
 /// How a request's operation has ended.
 pub struct Completed {

@@ -4,7 +4,7 @@ use rmpi_wire::JobId;
 use serde::{Deserialize, Serialize};
 
 use crate::Slot;
-use crate::transport::Envelope;
+use crate::transport::{DebugHeader, Header};
 
 #[derive(Serialize, Deserialize)]
 pub enum Message {
@@ -26,16 +26,6 @@ pub enum Message {
     },
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct MessageHeader {
-    pub from: Slot,
-    pub to: Slot,
-    pub envelope: Envelope,
-    /// The sender's cancel token for the message, or 0 if it cannot be cancelled.
-    pub token: u64,
-    pub signature: crate::datatype::Signature,
-}
-
 /// A packet of one MPI message's transfer. `send` is the sending rank's number for the transfer, and
 /// `rts` the receiving agent's.
 #[derive(Serialize, Deserialize)]
@@ -43,12 +33,18 @@ pub enum Step {
     DebugHeader {
         from: Slot,
         to: Slot,
-        debug_header: crate::transport::DebugHeader,
+        header: DebugHeader,
     },
     /// The whole message follows.
-    Eager(MessageHeader),
+    Eager {
+        from: Slot,
+        to: Slot,
+        header: Header,
+    },
     Rts {
-        header: MessageHeader,
+        from: Slot,
+        to: Slot,
+        header: Header,
         len: u32,
         send: u32,
     },

@@ -7,14 +7,14 @@ use rmpi_wire::{JobId, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Agent;
-use super::message::{Message, MessageHeader, Step};
+use super::message::{Message, Step};
 use super::peers::Stream;
 use crate::buffer::Buffer;
 use crate::endpoint::Endpoint;
 use crate::error::Result;
 use crate::node::{Process, SLOT_LIMIT};
 use crate::transport::{
-    CancelToken, EAGER_LIMIT, Envelope, Mailbox, PAYLOAD_LIMIT, Packet, Payload, Rts, throttle_word,
+    CancelToken, EAGER_LIMIT, Header, Mailbox, PAYLOAD_LIMIT, Packet, Payload, Rts, throttle_word,
 };
 use crate::{Slot, abi};
 
@@ -68,61 +68,22 @@ impl Proxy {
             local.host.fetch_add(throttle_word(local, process), u64::MAX);
         }
     }
-
-    /// Gives a message from another node a cancel token of the agent's, which the receiving rank can
-    /// reach.
-    fn local_token(
-        &mut self,
-        local: &Endpoint,
-        sender: Process,
-        theirs: u64,
-        rts: Option<u32>,
-    ) -> CancelToken {
-        if theirs == 0 {
-            return CancelToken::NONE;
-        }
-        if self.token_order.len() == CANCELLABLE {
-            self.token_order.pop_front().map(|oldest| self.tokens.remove(&oldest));
-        }
-        let token = self.last_token.issue(local);
-        self.tokens.insert((sender, theirs), (token, rts));
-        self.token_order.push_back((sender, theirs));
-        token
-    }
 }
 
 impl Agent {
     /// Passes on a rank's packet for a process on another node.
     pub(super) fn forward(&mut self, from: Slot, to: Process, packet: Packet, payload: &Payload) {
-        if let Packet::Eager(_, token, _) | Packet::Rts(_, token, ..) = packet
-            && !token.try_match(&self.local, from)
-        {
+        let is_cancelled = matches!(packet, Packet::Eager(header) | Packet::Rts(header, _)
+            if !header.token.try_match(&self.local, from));
+        if is_cancelled || !self.watch_job(to.node.job(), None) {
             return;
         }
-        if !self.watch_job(to.node.job(), None) {
-            return;
-        }
-        let header = |envelope, token: CancelToken, signature| MessageHeader {
-            from,
-            to: to.slot,
-            envelope,
-            token: token.0,
-            signature,
-        };
         let step = match packet {
-            Packet::DebugHeader(debug_header) => {
-                Step::DebugHeader { from, to: to.slot, debug_header }
-            }
-            Packet::Eager(envelope, token, signature) => {
-                Step::Eager(header(envelope, token, signature))
-            }
-            Packet::Rts(envelope, token, signature, rts) => {
-                self.proxy.outgoing.insert((from, rts.send), (to, rts));
-                Step::Rts {
-                    header: header(envelope, token, signature),
-                    len: rts.len,
-                    send: rts.send,
-                }
+            Packet::DebugHeader(header) => Step::DebugHeader { from, to: to.slot, header },
+            Packet::Eager(header) => Step::Eager { from, to: to.slot, header },
+            Packet::Rts(header, rts @ Rts { len, send, .. }) => {
+                self.proxy.outgoing.insert((from, send), (to, rts));
+                Step::Rts { from, to: to.slot, header, len, send }
             }
             Packet::Fin { send: rts } => {
                 let Some(Incoming { send, .. }) = self.proxy.incoming.remove(&rts) else {
@@ -148,26 +109,19 @@ impl Agent {
     /// Takes a step of a transfer from another node.
     pub(super) fn take_step(&mut self, node: NodeId, step: Step, data: &[u8]) -> Result<()> {
         match step {
-            Step::DebugHeader { from, to, debug_header } => {
-                self.check_slot(to)?;
-                let from = self.sender(node, from)?;
-                self.backlog.post(&self.local, to, from, Packet::DebugHeader(debug_header), &[]);
+            Step::DebugHeader { from, to, header } => {
+                let from = self.check_ends(node, from, to)?;
+                self.backlog.post(&self.local, to, from, Packet::DebugHeader(header), &[]);
             }
-            Step::Eager(header) => {
+            Step::Eager { from, to, header } => {
                 ensure!(data.len() as u64 <= EAGER_LIMIT, Intern, "an eager message is too long");
-                let (from, to, envelope) = self.open(node, &header)?;
+                let from = self.check_ends(node, from, to)?;
                 self.throttle_if_congested(node, to, data.len())?;
-                let token = self.proxy.local_token(&self.local, from, header.token, None);
-                self.backlog.post(
-                    &self.local,
-                    to,
-                    from,
-                    Packet::Eager(envelope, token, header.signature),
-                    data,
-                );
+                let header = self.admit(from, header, None)?;
+                self.backlog.post(&self.local, to, from, Packet::Eager(header), data);
             }
-            Step::Rts { header, len, send } => {
-                let (from, to, envelope) = self.open(node, &header)?;
+            Step::Rts { from, to, header, len, send } => {
+                let from = self.check_ends(node, from, to)?;
                 let proxy = &mut self.proxy;
                 ensure!(
                     proxy.incoming.len() < RTS_LIMIT,
@@ -180,13 +134,8 @@ impl Agent {
                 let rts = proxy.next_rts;
                 proxy.next_rts = rts.wrapping_add(1);
                 proxy.incoming.insert(rts, Incoming { from, to, send, receiving: None });
-                let token = proxy.local_token(&self.local, from, header.token, Some(rts));
-                let packet = Packet::Rts(
-                    envelope,
-                    token,
-                    header.signature,
-                    Rts { len, send: rts, region: None },
-                );
+                let header = self.admit(from, header, Some(rts))?;
+                let packet = Packet::Rts(header, Rts { len, send: rts, region: None });
                 self.backlog.post(&self.local, to, from, packet, &[]);
             }
             Step::Fin { sender, send } => {
@@ -217,17 +166,29 @@ impl Agent {
         Ok(())
     }
 
-    fn open(&self, node: NodeId, header: &MessageHeader) -> Result<(Process, Slot, Envelope)> {
-        let &MessageHeader { from, to, envelope, .. } = header;
+    /// Checks a message's sender, which is on `node`, and its receiver here. Gives the sender.
+    fn check_ends(&self, node: NodeId, from: Slot, to: Slot) -> Result<Process> {
         self.check_slot(to)?;
-        let exact = envelope.source >= 0 && envelope.tag != abi::ANY_TAG;
-        ensure!(exact, Intern, "an envelope is not valid");
-        Ok((self.sender(node, from)?, to, envelope))
+        ensure!(from < SLOT_LIMIT && node != self.id(), Intern, "an envelope is not valid");
+        Ok(Process { node, slot: from })
     }
 
-    fn sender(&self, node: NodeId, slot: Slot) -> Result<Process> {
-        ensure!(slot < SLOT_LIMIT && node != self.id(), Intern, "an envelope is not valid");
-        Ok(Process { node, slot })
+    /// Checks the header of a message from another node. The receiving rank cannot reach the sender's
+    /// cancel token, so the message gets one of the agent's.
+    fn admit(&mut self, sender: Process, header: Header, rts: Option<u32>) -> Result<Header> {
+        let (proxy, Header { envelope, token: theirs, .. }) = (&mut self.proxy, header);
+        let is_exact = envelope.source >= 0 && envelope.tag != abi::ANY_TAG;
+        ensure!(is_exact, Intern, "an envelope is not valid");
+        if theirs == CancelToken::NONE {
+            return Ok(header);
+        }
+        if proxy.token_order.len() == CANCELLABLE {
+            proxy.token_order.pop_front().map(|oldest| proxy.tokens.remove(&oldest));
+        }
+        let token = proxy.last_token.issue(&self.local);
+        proxy.tokens.insert((sender, theirs.0), (token, rts));
+        proxy.token_order.push_back((sender, theirs.0));
+        Ok(Header { token, ..header })
     }
 
     /// Removes a local rank's RTS to `node`, whose receiver has asked for `wanted` bytes of it.
@@ -281,10 +242,13 @@ impl Agent {
         if let Some(Incoming { send, .. }) =
             rts.filter(|_| cancelled).and_then(|rts| self.proxy.incoming.remove(&rts))
         {
-            let step = Step::Fin { sender: sender.slot, send };
-            self.peers.send(sender.node, &Message::Transfer(step), &[]);
+            self.send_step(sender.node, Step::Fin { sender: sender.slot, send });
         }
         cancelled
+    }
+
+    fn send_step(&mut self, to: NodeId, step: Step) {
+        self.peers.send(to, &Message::Transfer(step), &[]);
     }
 
     fn throttle_if_congested(&mut self, node: NodeId, to: Slot, len: usize) -> Result<()> {
@@ -293,11 +257,7 @@ impl Agent {
             ensure!(*overrun <= OVERRUN_LIMIT, Intern, "it floods a rank with messages");
         } else if is_congested(&self.local, &self.backlog, to) {
             self.proxy.throttling.insert((node, to), 0);
-            self.peers.send(
-                node,
-                &Message::Transfer(Step::Throttle { slot: to, throttled: true }),
-                &[],
-            );
+            self.send_step(node, Step::Throttle { slot: to, throttled: true });
         }
         Ok(())
     }
@@ -305,12 +265,8 @@ impl Agent {
     pub(super) fn lift_throttles(&mut self) {
         let relieved =
             |&(_, slot): &(_, Slot), _: &mut _| !is_congested(&self.local, &self.backlog, slot);
-        for ((node, slot), _) in self.proxy.throttling.extract_if(relieved) {
-            self.peers.send(
-                node,
-                &Message::Transfer(Step::Throttle { slot, throttled: false }),
-                &[],
-            );
+        for ((node, slot), _) in self.proxy.throttling.extract_if(relieved).collect::<Vec<_>>() {
+            self.send_step(node, Step::Throttle { slot, throttled: false });
         }
     }
 }

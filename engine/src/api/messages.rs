@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::guest::Address;
 use crate::handles::Kind;
 use crate::pt2pt::{Receive, Send};
-use crate::rank::{PendingTransfer, Rank};
-use crate::request::{Completed, Created, MatchedMessage, Persistent, Purpose, Request, State};
+use crate::rank::Rank;
+use crate::request::{Completed, Created, Persistent, Purpose, Request, State};
 use crate::transport::{CancelHandle, CancelToken, Envelope, Outcome, SendOptions, SimpleStatus};
 use crate::wit::{
     Attachment, Buffer, Delivered, Envelope as RankAndTag, Form, Messages, Mode, Sighting,
@@ -132,11 +132,8 @@ impl Engine {
         let Some(to) = send.to else {
             return Ok((State::done(Outcome::FROM_PROC_NULL), CancelHandle::default()));
         };
-        let token = if cancellable {
-            self.rank.transport.borrow_mut().new_cancel_token(&self.rank)
-        } else {
-            CancelToken::NONE
-        };
+        let issue = || self.rank.transport.borrow_mut().new_cancel_token(&self.rank);
+        let token = if cancellable { issue() } else { CancelToken::NONE };
         let synchronous = send.mode == Mode::Synchronous;
         let mut options =
             SendOptions { synchronous, token, signature: send.signature, debug_header: None };
@@ -155,17 +152,10 @@ impl Engine {
             });
             return Ok((State::done(Outcome::EMPTY), CancelHandle { token, transfer, to }));
         }
-        let transfer = self.rank.transport.borrow_mut().send(
-            &self.rank,
-            to,
-            send.envelope,
-            &send.data,
-            options,
-        )?;
-        Ok((
-            transfer.map_or(State::done(Outcome::EMPTY), State::Transfer),
-            CancelHandle { token, transfer, to },
-        ))
+        let mut transport = self.rank.transport.borrow_mut();
+        let transfer = transport.send(&self.rank, to, send.envelope, &send.data, options)?;
+        let state = transfer.map_or(State::done(()), State::Transfer);
+        Ok((state, CancelHandle { token, transfer, to }))
     }
 
     #[inline]
@@ -175,11 +165,7 @@ impl Engine {
         }
         self.observer.observe_receive(&receive);
         self.post_unposted();
-        self.rank
-            .transport
-            .borrow_mut()
-            .receive(&self.rank, receive.envelope, receive.senders, receive.into)
-            .map(State::Transfer)
+        self.rank.receive(receive.envelope, receive.senders, receive.into).map(State::Transfer)
     }
 
     #[inline(never)]
@@ -257,12 +243,8 @@ fn find(rank: &Rank, comm: u32, pattern: Envelope, claim: bool) -> Option<Comple
     }
     let mut transport = rank.transport.borrow_mut();
     let (envelope, bytes, created) = if claim {
-        let (envelope, message) = transport.take_unexpected(rank, pattern)?;
-        (
-            envelope,
-            message.len(),
-            Created::Message(Box::new(MatchedMessage { comm, envelope, message })),
-        )
+        let message = transport.take_unexpected(rank, pattern)?;
+        (message.0, message.1.len(), Created::Message(Box::new((comm, message))))
     } else {
         let (envelope, bytes) = transport.peek(rank, pattern)?;
         (envelope, bytes, Created::Handle(0))
@@ -335,20 +317,15 @@ impl Messages for Engine {
         };
         self.observer.observe_receive(&receive);
         self.post_unposted();
-        let rank = self.rank.clone();
-        let request =
-            self.spawn(comm, Purpose::Local("the two halves of a send-receive"), async move {
-                let sending = PendingTransfer::new(&rank, Ok(Some(sending)));
-                let received = match receive.envelope.source {
-                    abi::PROC_NULL => Outcome::FROM_PROC_NULL,
-                    _ => {
-                        rank.receive(receive.envelope, receive.senders, receive.into)
-                            .outcome()
-                            .await
-                    }
-                };
-                sending.outcome().await.error.map_or(Ok(received), Err)
-            })?;
+        let (rank, Receive { envelope, senders, into, .. }) = (self.rank.clone(), receive);
+        let work = async move {
+            let received = match envelope.source {
+                abi::PROC_NULL => Outcome::FROM_PROC_NULL,
+                _ => rank.pending(rank.receive(envelope, senders, into)).outcome().await,
+            };
+            rank.wait(sending).await.error.map_or(Ok(received), Err)
+        };
+        let request = self.spawn(comm, Purpose::Local("the two halves of a send-receive"), work)?;
         self.expect(request, expected, incoming.datatype)
     }
 
@@ -388,13 +365,10 @@ impl Messages for Engine {
             return self.add_request(abi::COMM_NULL, State::done(Outcome::FROM_PROC_NULL));
         }
         self.requests.ensure_room()?;
-        let MatchedMessage { comm, envelope, message } = self.messages.remove(message)?;
+        let (comm, message) = self.messages.remove(message)?;
         self.observer.record_buffer(&into, Use::Receives);
-        let receiving = self
-            .rank
-            .transport
-            .borrow_mut()
-            .receive_claimed(&self.rank, envelope, message, into)?;
+        let receiving =
+            self.rank.transport.borrow_mut().receive_matched(&self.rank, message, into)?;
         let request = self.add_request(comm, State::Transfer(receiving))?;
         self.expect(request, expected, data.datatype)
     }
@@ -423,9 +397,7 @@ impl Messages for Engine {
 
     fn detach(&mut self, owner: u32) -> Result<Attachment> {
         self.check_owner(owner)?;
-        Ok(self
-            .attached_buffers
-            .detach(owner)
-            .map_or(Attachment { address: Address::NULL, size: 0 }, |attached| attached.attachment))
+        let attachment = self.attached_buffers.detach(owner).map(|attached| attached.attachment);
+        Ok(attachment.unwrap_or(Attachment { address: Address::NULL, size: 0 }))
     }
 }

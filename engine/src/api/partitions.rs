@@ -36,18 +36,11 @@ impl Engine {
 
 impl Partitions for Engine {
     fn send(&mut self, comm: u32, each: Buffer, partitions: i32, to: RankAndTag) -> Result<u32> {
-        let send = self.check_send(
-            comm,
-            ContextKind::Partitions,
-            whole(each, partitions)?,
-            to,
-            Mode::Standard,
-        )?;
+        let data = whole(each, partitions)?;
+        let send = self.check_send(comm, ContextKind::Partitions, data, to, Mode::Standard)?;
         self.requests.ensure_room()?;
-        self.add_persistent(
-            comm,
-            Persistent::Partitioned(Partitioned::sender(&self.rank, send, partitions as u32)?),
-        )
+        let sender = Partitioned::sender(&self.rank, send, partitions as u32)?;
+        self.add_persistent(comm, Persistent::Partitioned(sender))
     }
 
     fn receive(
@@ -66,10 +59,8 @@ impl Partitions for Engine {
         );
         ensure!(origin.tag != abi::ANY_TAG, Tag, "a partitioned receive cannot use MPI_ANY_TAG");
         self.requests.ensure_room()?;
-        self.add_persistent(
-            comm,
-            Persistent::Partitioned(Partitioned::receiver(&self.rank, receive, partitions as u32)?),
-        )
+        let receiver = Partitioned::receiver(&self.rank, receive, partitions as u32)?;
+        self.add_persistent(comm, Persistent::Partitioned(receiver))
     }
 
     fn ready(&mut self, request: u32, first: i32, last: i32) -> Result<()> {

@@ -5,12 +5,10 @@ use std::rc::Rc;
 use crate::error::Result;
 use crate::guest::{Address, List};
 use crate::query::Query;
-use crate::rank::{PendingTransfer, Rank};
-use crate::request::Completed;
-use crate::request::{Created, Persistent, Purpose, Request, State};
+use crate::rank::Rank;
+use crate::request::{Completed, Created, Persistent, Purpose, Request, State};
 use crate::tasks::{TaskId, Work};
-use crate::transport::CancelHandle;
-use crate::transport::Outcome;
+use crate::transport::{CancelHandle, Outcome};
 use crate::wit::{self, Goal, Requests, Status};
 use crate::{Engine, Waited, abi};
 
@@ -133,9 +131,7 @@ async fn cancel_remotely(
     let cancelled =
         rank.query(node, Query::Cancel { token }, &[]).await.is_ok_and(|yes| !yes.is_empty());
     let outcome = match state {
-        State::Transfer(transfer) => {
-            PendingTransfer::new(&rank, Ok(Some(transfer))).outcome().await
-        }
+        State::Transfer(transfer) => rank.wait(transfer).await,
         State::Done(completed) => completed.outcome,
         _ => unreachable!("a send is a transfer until it is done"),
     };

@@ -2,8 +2,7 @@
 
 use crate::error::Result;
 use crate::guest::{Address, GuestValue, List};
-use crate::request::Completed;
-use crate::request::{Request, State};
+use crate::request::{Completed, Request, State};
 use crate::transport::Envelope;
 use crate::wit::{Completion, Form, Goal, Outcome, Verdict};
 use crate::{Engine, Error, Waited, abi};

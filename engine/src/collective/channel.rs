@@ -196,25 +196,17 @@ impl Channel {
     pub fn send(&self, to: u32, data: &Buffer) -> Transfer<'_> {
         assert!(to < self.peers(), "an algorithm sends to rank {to} of {}", self.peers());
         let data = if self.first_error.borrow().is_some() { &Buffer::EMPTY } else { data };
-        let pending = self.owner().send(
-            self.comm.slot_of(self.owner(), to),
-            self.envelope(self.rank()),
-            data,
-        );
-        Transfer { channel: self, pending, expected: 0 }
+        let rank = self.owner();
+        let started = rank.send(self.comm.slot_of(rank, to), self.envelope(self.rank()), data);
+        Transfer { channel: self, pending: rank.pending(started), expected: 0 }
     }
 
     /// Starts a receive of exactly as many bytes as `into` has.
     pub fn receive(&self, from: u32, into: &Buffer) -> Transfer<'_> {
-        Transfer {
-            channel: self,
-            pending: self.owner().receive(
-                self.envelope(from),
-                self.owner().senders(self.comm.peers(), from as i32),
-                into.clone(),
-            ),
-            expected: into.len(),
-        }
+        let (rank, pattern) = (self.owner(), self.envelope(from));
+        let started =
+            rank.receive(pattern, rank.senders(self.comm.peers(), pattern.source), into.clone());
+        Transfer { channel: self, pending: rank.pending(started), expected: into.len() }
     }
 
     /// Receives, and waits for that. It is faster than the two steps, but all sends that the message

@@ -13,7 +13,7 @@ use super::tuned::{bcast_binomial, tree::Tree};
 use super::{Buffer, Channel, Framework, MatchKey, Operation, PendingCollective, Result, State};
 use crate::comm::Comm;
 use crate::op::Kernel;
-use crate::rank::{PendingTransfer, Rank};
+use crate::rank::Rank;
 use crate::tasks::Work;
 use crate::transport::{EAGER_LIMIT, Envelope, SendOptions};
 
@@ -222,8 +222,7 @@ impl<'a> Messages<'a> {
         }
         let mut unsent = SmallVec::<[Result<_>; 2]>::new();
         for child in tree.children().rev() {
-            let (to, options) = (self.comm.slot_of(rank, child.rank), SendOptions::STANDARD);
-            match rank.transport.borrow_mut().send(rank, to, self.envelope, &data, options) {
+            match rank.send(self.comm.slot_of(rank, child.rank), self.envelope, &data) {
                 Ok(None) => {}
                 sending => unsent.push(sending),
             }
@@ -233,7 +232,7 @@ impl<'a> Messages<'a> {
         }
         self.continue_with(async move |channel| {
             for sending in unsent {
-                let outcome = PendingTransfer::new(channel.owner(), sending).outcome().await;
+                let outcome = channel.owner().pending(sending).outcome().await;
                 outcome.error.into_iter().for_each(|error| channel.report(error));
             }
         })

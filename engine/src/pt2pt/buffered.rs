@@ -11,7 +11,7 @@ use super::Send;
 use crate::Slot;
 use crate::abi::BUFFER_AUTOMATIC;
 use crate::error::Result;
-use crate::rank::{PendingTransfer, Rank};
+use crate::rank::Rank;
 use crate::tasks::Signal;
 use crate::transport::{SendOptions, TransferId};
 use crate::wit::Attachment;
@@ -57,7 +57,7 @@ impl AttachedBuffer {
         self.waiting.borrow_mut().insert(number);
         let (attached, owner) = (self.clone(), rank.clone());
         let free_room = async move {
-            PendingTransfer::new(&owner, Ok(sending)).outcome().await;
+            owner.wait(sending).await;
             attached.used.set(attached.used.get() - bytes);
             attached.waiting.borrow_mut().remove(&number);
             attached.left.raise(&owner.ready);

@@ -14,10 +14,9 @@ use crate::buffer::Buffer;
 use crate::endpoint::Senders;
 use crate::error::Result;
 use crate::guest::BUFFER_LIMIT;
-use crate::rank::{PendingTransfer, Rank};
+use crate::rank::Rank;
 use crate::tasks::Signal;
-use crate::transport::Outcome;
-use crate::transport::{Envelope, SendOptions, TransferId};
+use crate::transport::{Envelope, Outcome, TransferId};
 use crate::{Slot, abi};
 
 /// The most partitions in one request.
@@ -25,13 +24,13 @@ pub const PARTITION_LIMIT: i32 = 1 << 20;
 
 /// What the setup message holds.
 #[derive(Clone, Copy)]
-struct Partitioning {
+struct Split {
     context: u64,
     partitions: u64,
     each: u64,
 }
 
-impl Partitioning {
+impl Split {
     const BYTES: u64 = 24;
 
     fn encode(self) -> [[u8; 8]; 3] {
@@ -75,7 +74,7 @@ pub struct Partitioned {
     role: Role,
     data: Buffer,
     partitions: u32,
-    partitioning: Cell<Option<Partitioning>>,
+    split: Cell<Option<Split>>,
     parts: RefCell<Vec<Part>>,
     readied: Signal,
     _charge: Charge,
@@ -87,67 +86,32 @@ impl Partitioned {
         role: Role,
         data: Buffer,
         partitions: u32,
-        partitioning: Option<Partitioning>,
+        split: Option<Split>,
     ) -> Result<Rc<Self>> {
         let charge = rank.budget.charge_for::<Part>(partitions as usize)?;
-        let (rank, partitioning, parts, readied) =
-            (rank.clone(), Cell::new(partitioning), RefCell::default(), Signal::default());
-        Ok(Rc::new(Self {
-            rank,
-            role,
-            data,
-            partitions,
-            partitioning,
-            parts,
-            readied,
-            _charge: charge,
-        }))
+        let (rank, split, parts, readied) =
+            (rank.clone(), Cell::new(split), RefCell::default(), Signal::default());
+        Ok(Rc::new(Self { rank, role, data, partitions, split, parts, readied, _charge: charge }))
     }
 
     pub fn sender(rank: &Rc<Rank>, send: Send, partitions: u32) -> Result<Rc<Self>> {
         let each = send.data.len().checked_div(partitions.into()).unwrap_or(0);
-        let partitioning =
-            Partitioning { context: rank.fresh_context(), partitions: partitions.into(), each };
-        let sender =
-            Self::new(rank, Role::Sender(send.to), send.data, partitions, Some(partitioning))?;
+        let split = Split { context: rank.fresh_context(), partitions: partitions.into(), each };
+        let sender = Self::new(rank, Role::Sender(send.to), send.data, partitions, Some(split))?;
         if let Some(to) = send.to {
-            let setup = rank.buffer_of(partitioning.encode().as_flattened())?;
-            let sending = rank.transport.borrow_mut().send(
-                rank,
-                to,
-                send.envelope,
-                &setup,
-                SendOptions::STANDARD,
-            )?;
-            drop(PendingTransfer::new(rank, Ok(sending)));
+            let setup = rank.buffer_of(split.encode().as_flattened())?;
+            rank.detach(rank.send(to, send.envelope, &setup)?);
         }
         Ok(sender)
     }
 
     pub fn receiver(rank: &Rc<Rank>, receive: Receive, partitions: u32) -> Result<Rc<Self>> {
-        let setup = rank.scratch(Partitioning::BYTES)?;
-        let listen = || {
-            rank.transport.borrow_mut().receive(
-                rank,
-                receive.envelope,
-                receive.senders.clone(),
-                setup.clone(),
-            )
-        };
-        let setup_receive =
-            Cell::new((receive.envelope.source != abi::PROC_NULL).then(listen).transpose()?);
-        Self::new(
-            rank,
-            Role::Receiver {
-                origin: receive.envelope,
-                senders: receive.senders,
-                setup,
-                setup_receive,
-            },
-            receive.into,
-            partitions,
-            None,
-        )
+        let setup = rank.scratch(Split::BYTES)?;
+        let Receive { envelope: origin, senders, into, .. } = receive;
+        let listen = || rank.receive(origin, senders.clone(), setup.clone());
+        let setup_receive = Cell::new((origin.source != abi::PROC_NULL).then(listen).transpose()?);
+        let role = Role::Receiver { origin, senders, setup, setup_receive };
+        Self::new(rank, role, into, partitions, None)
     }
 
     /// One round, from `MPI_Start` to completion.
@@ -159,16 +123,14 @@ impl Partitioned {
             }
             Role::Receiver { origin, senders, setup, setup_receive } => {
                 if let Some(setup_receive) = setup_receive.take() {
-                    let received =
-                        PendingTransfer::new(&self.rank, Ok(Some(setup_receive))).outcome().await;
+                    let received = self.rank.wait(setup_receive).await;
                     received.error.map_or(Ok(()), Err)?;
-                    self.partitioning
-                        .set(Some(Partitioning::decode(&setup.to_vec(&*self.rank.host))?));
+                    self.split.set(Some(Split::decode(&setup.to_vec(&*self.rank.host))?));
                 }
-                let Some(partitioning) = self.partitioning.get() else {
+                let Some(split) = self.split.get() else {
                     return Ok(Outcome::FROM_PROC_NULL);
                 };
-                self.post_receives(partitioning, senders)?;
+                self.post_receives(split, senders)?;
                 Outcome { source: origin.source, tag: origin.tag, ..Outcome::EMPTY }
             }
         };
@@ -176,7 +138,7 @@ impl Partitioned {
         for index in 0..parts {
             let started = || Some(self.parts.borrow()[index]).filter(|&part| part != Part::Waiting);
             if let Part::Active(transfer) = self.readied.until(&self.rank.ready, started).await {
-                let moved = PendingTransfer::new(&self.rank, Ok(Some(transfer))).outcome().await;
+                let moved = self.rank.wait(transfer).await;
                 self.parts.borrow_mut()[index] = Part::Done;
                 outcome.bytes += moved.bytes;
                 outcome.error = outcome.error.or(moved.error);
@@ -186,25 +148,17 @@ impl Partitioned {
     }
 
     /// The bytes of one of the sender's partitions, as far as this side has room for them.
-    fn part(&self, partitioning: Partitioning, index: usize) -> Buffer {
-        let edge = |index: usize| (index as u64 * partitioning.each).min(self.data.len());
+    fn part(&self, split: Split, index: usize) -> Buffer {
+        let edge = |index: usize| (index as u64 * split.each).min(self.data.len());
         self.data.slice(edge(index), edge(index + 1) - edge(index))
     }
 
-    fn post_receives(&self, partitioning: Partitioning, senders: &Senders) -> Result<()> {
-        let mut transport = self.rank.transport.borrow_mut();
+    fn post_receives(&self, split: Split, senders: &Senders) -> Result<()> {
         let receive = |index| {
-            transport
-                .receive(
-                    &self.rank,
-                    partitioning.envelope(index),
-                    senders.clone(),
-                    self.part(partitioning, index),
-                )
-                .map(Part::Active)
+            let into = self.part(split, index);
+            self.rank.receive(split.envelope(index), senders.clone(), into).map(Part::Active)
         };
-        self.parts
-            .replace((0..partitioning.partitions as usize).map(receive).collect::<Result<_>>()?);
+        self.parts.replace((0..split.partitions as usize).map(receive).collect::<Result<_>>()?);
         Ok(())
     }
 
@@ -220,7 +174,7 @@ impl Partitioned {
 
     /// Sends partitions of an active request.
     pub fn ready(&self, first: i32, last: i32) -> Result<()> {
-        let (Role::Sender(to), Some(partitioning)) = (&self.role, self.partitioning.get()) else {
+        let (Role::Sender(to), Some(split)) = (&self.role, self.split.get()) else {
             return Err(error!(Request, "the request is a partitioned receive, not a send"));
         };
         let range = self.check_partition(first)?..=self.check_partition(last)?;
@@ -231,16 +185,8 @@ impl Partitioned {
         }
         self.readied.raise(&self.rank.ready);
         for index in range {
-            let mut transport = self.rank.transport.borrow_mut();
-            let send = |to| {
-                transport.send(
-                    &self.rank,
-                    to,
-                    partitioning.envelope(index),
-                    &self.part(partitioning, index),
-                    SendOptions::STANDARD,
-                )
-            };
+            let data = self.part(split, index);
+            let send = |to| self.rank.send(to, split.envelope(index), &data);
             parts[index] = to.map(send).transpose()?.flatten().map_or(Part::Done, Part::Active);
         }
         Ok(())
@@ -254,17 +200,17 @@ impl Partitioned {
             "the request is a partitioned send, not a receive"
         );
         let index = self.check_partition(partition)? as u64;
-        let Some(partitioning) = self.partitioning.get().filter(|_| running) else {
+        let Some(split) = self.split.get().filter(|_| running) else {
             return Ok(!running);
         };
         let parts = self.parts.borrow();
         let each = self.data.len() / u64::from(self.partitions);
-        let covering = if each == 0 || partitioning.each == 0 {
+        let covering = if each == 0 || split.each == 0 {
             &parts[..]
         } else {
             let within = |part: u64| parts.len().min(part as usize);
-            &parts[within(index * each / partitioning.each)
-                ..within(((index + 1) * each).div_ceil(partitioning.each))]
+            &parts[within(index * each / split.each)
+                ..within(((index + 1) * each).div_ceil(split.each))]
         };
         let transport = self.rank.transport.borrow();
         Ok(covering
@@ -276,7 +222,7 @@ impl Partitioned {
 impl Drop for Partitioned {
     fn drop(&mut self) {
         if let Role::Receiver { setup_receive, .. } = &self.role {
-            drop(PendingTransfer::new(&self.rank, Ok(setup_receive.take())));
+            self.rank.detach(setup_receive.take());
         }
     }
 }

@@ -187,11 +187,9 @@ impl Rank {
         });
     }
 
-    pub fn send(&self, to: Slot, envelope: Envelope, data: &Buffer) -> PendingTransfer<'_> {
-        PendingTransfer::new(
-            self,
-            self.transport.borrow_mut().send(self, to, envelope, data, SendOptions::STANDARD),
-        )
+    /// Starts a standard send. `None` if it is done already.
+    pub fn send(&self, to: Slot, envelope: Envelope, data: &Buffer) -> Result<Option<TransferId>> {
+        self.transport.borrow_mut().send(self, to, envelope, data, SendOptions::STANDARD)
     }
 
     /// Receives a message of exactly the buffer's length, if it is eager and comes within a short spin.
@@ -201,16 +199,22 @@ impl Rank {
         self.transport.borrow_mut().receive_immediate(self, pattern, into, fits, spins).is_some()
     }
 
-    pub fn receive(
-        &self,
-        pattern: Envelope,
-        senders: Senders,
-        into: Buffer,
-    ) -> PendingTransfer<'_> {
-        PendingTransfer::new(
-            self,
-            self.transport.borrow_mut().receive(self, pattern, senders, into).map(Some),
-        )
+    pub fn receive(&self, pattern: Envelope, senders: Senders, into: Buffer) -> Result<TransferId> {
+        self.transport.borrow_mut().receive(self, pattern, senders, into)
+    }
+
+    /// Lets a task wait for what [`send`](Self::send) or [`receive`](Self::receive) has given.
+    pub fn pending(&self, started: Result<impl Into<Option<TransferId>>>) -> PendingTransfer<'_> {
+        PendingTransfer { rank: self, transfer: started.map(Into::into) }
+    }
+
+    pub async fn wait(&self, transfer: impl Into<Option<TransferId>>) -> Outcome {
+        self.pending(Ok(transfer)).outcome().await
+    }
+
+    /// Lets a transfer finish with nobody waiting for it.
+    pub fn detach(&self, transfer: Option<TransferId>) {
+        transfer.into_iter().for_each(|id| self.transport.borrow_mut().detach(id));
     }
 }
 
@@ -221,11 +225,7 @@ pub struct PendingTransfer<'a> {
     transfer: Result<Option<TransferId>>,
 }
 
-impl<'a> PendingTransfer<'a> {
-    pub fn new(rank: &'a Rank, transfer: Result<Option<TransferId>>) -> Self {
-        Self { rank, transfer }
-    }
-
+impl PendingTransfer<'_> {
     pub async fn outcome(mut self) -> Outcome {
         let id = match &self.transfer {
             Ok(Some(id)) => *id,

@@ -4,14 +4,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use fastrand::Rng;
 
-use super::simulation::{Guest, WORLD, buffer, simulate, simulate_nodes};
+use super::simulation::{Guest, SUM, WORLD, buffer, simulate, simulate_nodes};
 use crate::abi::{IN_PLACE, combiner};
 use crate::collective::{Algorithm, BUILT_IN, BuiltIn, Modules, Operation, Operation::*};
 use crate::datatype::named::UNSIGNED;
 use crate::wit::{Block, Callback, Collectives, Datatypes, Form, Requests, Side};
 use crate::{Class, Settings};
-
-const SUM: u32 = 0x21;
 
 /// Counts the calls that an algorithm under test was asked to take.
 static FORCED: AtomicU32 = AtomicU32::new(0);
@@ -151,17 +149,8 @@ impl Case {
         let form = if is_plain { Form::Blocking } else { Form::Nonblocking };
         let form = if self.persistent { Form::Persistent } else { form };
         let start = |guest: &mut Guest| {
-            Collectives::start(
-                &mut guest.engine,
-                self.operation,
-                WORLD,
-                send,
-                receive,
-                self.root,
-                op,
-                form,
-            )
-            .unwrap()
+            let (engine, Self { operation, root, .. }) = (&mut guest.engine, self);
+            Collectives::start(engine, operation, WORLD, send, receive, root, op, form).unwrap()
         };
         let plan = self.persistent.then(|| start(guest));
         // The second round finds whatever the first left behind.
@@ -278,21 +267,9 @@ fn basic_reduces_in_rank_order() {
 fn members_that_disagree_at_the_control_block_all_get_an_error() {
     let errors = simulate(4, 0, &Settings::default(), async |guest| {
         let count = if guest.rank == 2 { 1 } else { 100 };
-        let [send, receive] = [(); 2].map(|()| Side {
-            data: buffer(guest.allocate(400), count, UNSIGNED),
-            blocks: guest.list(&[]),
-        });
-        let request = Collectives::start(
-            &mut guest.engine,
-            Allreduce,
-            WORLD,
-            send,
-            receive,
-            0,
-            SUM,
-            Form::Nonblocking,
-        );
-        guest.wait(request.unwrap()).await.error
+        let data = [(); 2].map(|()| buffer(guest.allocate(400), count, UNSIGNED));
+        let request = guest.start_sum(Allreduce, data, Form::Nonblocking).unwrap();
+        guest.wait(request).await.error
     });
     assert_eq!(errors, [Class::Truncate as i32; 4]);
 }
@@ -304,28 +281,12 @@ fn blocking_calls_that_disagree_all_fail_and_leave_the_next_one_sound() {
             for round in 0..6 {
                 let disagree = round % 2 == 1;
                 let count = if disagree && guest.rank == 1 { 2 } else { 1 };
-                let [send, receive] = [(); 2].map(|()| Side {
-                    data: buffer(guest.put(&[7u32; 2]), count, UNSIGNED),
-                    blocks: guest.list(&[]),
-                });
-                let engine = &mut guest.engine;
-                let error = match Collectives::start(
-                    engine,
-                    Allreduce,
-                    WORLD,
-                    send,
-                    receive,
-                    0,
-                    SUM,
-                    Form::Blocking,
-                ) {
-                    Ok(request) => guest.wait(request).await.error,
-                    Err(error) => error.class() as i32,
-                };
+                let data = [(); 2].map(|()| buffer(guest.put(&[7u32; 2]), count, UNSIGNED));
+                let started = guest.start_sum(Allreduce, data, Form::Blocking);
+                let error = guest.error_of(started).await;
                 assert_eq!(error != 0, disagree, "seed {seed}, round {round}");
                 assert!(
-                    disagree
-                        || guest.get::<u32>(receive.data.address, 1) == [7 * guest.size as u32]
+                    disagree || guest.get::<u32>(data[1].address, 1) == [7 * guest.size as u32]
                 );
             }
         });
@@ -346,29 +307,18 @@ fn the_fast_path_joins_the_rounds_of_the_general_path() {
                 let (count, datatype) =
                     (round as usize % 6, if random.bool() { derived } else { UNSIGNED });
                 let operand = vec![round + guest.rank as u32; count];
-                let [mut send, receive] = [(); 2].map(|()| Side {
-                    data: buffer(guest.put(&operand), count, datatype),
-                    blocks: guest.list(&[]),
-                });
+                let mut data = [(); 2].map(|()| buffer(guest.put(&operand), count, datatype));
                 if random.bool() {
-                    send.data.address = IN_PLACE;
+                    data[0].address = IN_PLACE;
                 }
                 let operation = if count == 0 { Barrier } else { Allreduce };
-                let request = Collectives::start(
-                    &mut guest.engine,
-                    operation,
-                    WORLD,
-                    send,
-                    receive,
-                    0,
-                    SUM,
-                    // Only a hostile guest starts another call before it has waited for one that blocks.
-                    if random.bool() { Form::Blocking } else { Form::Nonblocking },
-                );
+                // Only a hostile guest starts another call before it has waited for one that blocks.
+                let form = if random.bool() { Form::Blocking } else { Form::Nonblocking };
+                let total = vec![size * round + size * (size - 1) / 2; count];
                 started.push((
-                    request.unwrap(),
-                    receive.data.address,
-                    vec![size * round + size * (size - 1) / 2; count],
+                    guest.start_sum(operation, data, form).unwrap(),
+                    data[1].address,
+                    total,
                 ));
                 for (request, address, total) in
                     started.drain(..random.usize(..=started.len())).collect::<Vec<_>>()

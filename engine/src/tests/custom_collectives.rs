@@ -3,13 +3,11 @@
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use super::simulation::{Guest, WORLD, buffer, simulate};
+use super::simulation::{Guest, buffer, simulate};
 use crate::custom_collectives::{Algorithm, Call, Facts, Module, Modules, Operation, Result};
 use crate::datatype::named::INT;
-use crate::wit::{Block, Collectives, Form, Side};
+use crate::wit::Form;
 use crate::{Class, Settings};
-
-const SUM: u32 = 0x21;
 
 struct Only(Algorithm);
 
@@ -51,15 +49,9 @@ async fn ring(call: &Call) -> Result<()> {
 /// Gives the call's error, and its sums.
 async fn allreduce(guest: &mut Guest, count: usize) -> (i32, Vec<u32>) {
     let addresses = [guest.put(&vec![guest.rank + 1; count]), guest.put(&vec![0; count])];
-    let blocks = guest.list::<Block>(&[]);
-    let [own, sums] = addresses.map(|address| Side { data: buffer(address, count, INT), blocks });
-    let (operation, form) = (Operation::Allreduce, Form::Blocking);
-    let request = Collectives::start(&mut guest.engine, operation, WORLD, own, sums, 0, SUM, form);
-    let error = match request {
-        Ok(request) => guest.wait(request).await.error,
-        Err(error) => error.class() as i32,
-    };
-    (error, guest.get(addresses[1], count))
+    let data = addresses.map(|address| buffer(address, count, INT));
+    let started = guest.start_sum(Operation::Allreduce, data, Form::Blocking);
+    (guest.error_of(started).await, guest.get(addresses[1], count))
 }
 
 #[test]

@@ -1,11 +1,10 @@
 //! `MPI_LONG` and its kin have the size that the module's data model gives `long`.
 
-use super::simulation::{WORLD, buffer, simulate_nodes, span};
+use super::simulation::{SUM, WORLD, buffer, simulate_nodes, span};
 use crate::datatype::named::{AINT, INT, LONG, LONG_INT, UNSIGNED_LONG};
 use crate::wit::{Collectives, Datatypes, Flavor, Form, Operation, Packed, Side, Target, Windows};
 use crate::{DataModel, Settings};
 
-const SUM: u32 = 0x21;
 const MAXLOC: u32 = 0x39;
 
 fn lp64() -> Settings {

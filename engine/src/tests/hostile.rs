@@ -4,12 +4,9 @@ use super::network::Network;
 use super::simulation::{Guest, WORLD, buffer, simulate_over, span};
 use crate::Settings;
 use crate::datatype::named::INT;
-use crate::error::Result;
-use crate::guest::Address;
-use crate::wit::{Envelope, Flavor, Form, Messages, Mode, Requests, Span, Target, Windows};
+use crate::wit::{Envelope, Flavor, Form, Messages, Mode, Requests, Target, Windows};
 
 const GUARD: i32 = -77;
-const NOWHERE: Span = Span { address: Address::NULL, size: 0 };
 
 /// Ints between two guards.
 fn guarded(guest: &mut Guest, count: usize) -> (u32, impl Fn(&Guest) + use<>) {
@@ -20,12 +17,6 @@ fn guarded(guest: &mut Guest, count: usize) -> (u32, impl Fn(&Guest) + use<>) {
     })
 }
 
-async fn attempt(guest: &mut Guest, request: Result<u32>) {
-    if let Ok(request) = request {
-        guest.wait(request).await;
-    }
-}
-
 async fn program(guest: &mut Guest) {
     let other = Envelope { rank: 1 - guest.rank, tag: 0 };
     for count in [1, 100, 5000, 70_000] {
@@ -34,27 +25,24 @@ async fn program(guest: &mut Guest) {
         let sending = guest.engine.send(WORLD, out, other, Mode::Standard, Form::Nonblocking);
         let receiving =
             guest.engine.receive(WORLD, buffer(into, count, INT), other, Form::Nonblocking);
-        attempt(guest, receiving).await;
+        guest.error_of(receiving).await;
         sending.iter().for_each(|&sending| _ = guest.engine.cancel(sending));
-        attempt(guest, sending).await;
+        guest.error_of(sending).await;
         check(guest);
     }
     let (address, check) = guarded(guest, 50);
-    let made =
-        Windows::create(&mut guest.engine, WORLD, Flavor::Fixed, span(address, 200), 4, NOWHERE)
-            .unwrap();
-    guest.wait(made.request).await;
+    let (window, _) = guest.create_window(Flavor::Fixed, span(address, 200)).await;
     for displacement in 0..20 {
         let data = buffer(guest.allocate(120), 30, INT);
         let target = Target { rank: other.rank, displacement, count: 30, datatype: INT };
-        let locking = guest.engine.lock(made.window, other.rank, true, 0);
-        attempt(guest, locking).await;
+        let locking = guest.engine.lock(window, other.rank, true, 0);
+        guest.error_of(locking).await;
         // The first travels alone, and the others in a batch.
         for _ in 0..3 {
-            guest.engine.accumulate(made.window, data, data, true, target, 0x21, false).ok();
+            guest.engine.accumulate(window, data, data, true, target, 0x21, false).ok();
         }
-        let unlocking = guest.engine.unlock(made.window, other.rank);
-        attempt(guest, unlocking).await;
+        let unlocking = guest.engine.unlock(window, other.rank);
+        guest.error_of(unlocking).await;
         check(guest);
     }
 }

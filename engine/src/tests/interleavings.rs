@@ -1,5 +1,6 @@
 //! The lock-free parts under Shuttle, which switches ranks between any two accesses to shared memory.
-//! A lost wake-up shows as a run that does not end.
+//! A lost wake-up shows as a run that does not end. Shuttle takes all accesses as sequentially
+//! consistent, so it says nothing about weaker orderings.
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -11,19 +12,16 @@ use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, MaxSteps, Runner, future, thread};
 
 use super::platform::Simulated;
-use super::simulation::{Guest, WORLD, buffer, pause, span};
+use super::simulation::{Guest, SUM, WORLD, buffer, pause, span};
 use crate::arena::control;
 use crate::context::ContextKind;
 use crate::datatype::named::INT;
-use crate::guest::Address;
 use crate::wit::{
-    Collectives, Envelope, Environment, Flavor, Form, Messages, Mode, Operation, Requests, Side,
-    Span, Target, Windows,
+    Envelope, Environment, Flavor, Form, Messages, Mode, Operation, Requests, Target, Windows,
 };
 use crate::{Arena, Node, Settings, abi};
 
 const RUNS: usize = 150;
-const SUM: u32 = 0x21;
 /// A rank that spins must let the others run, or a scheduler of priorities would never end.
 const STEPS_A_YIELD: u64 = 64;
 
@@ -176,19 +174,10 @@ fn every_round_at_the_control_block_gives_its_own_total() {
         // share out.
         for (round, count) in [1, 1, 4, 1, 100, 2000, 1].into_iter().enumerate() {
             let operand = vec![round as i32 + guest.rank; count];
-            let [send, receive] = [(); 2].map(|()| Side {
-                data: buffer(guest.put(&operand), count, INT),
-                blocks: guest.list(&[]),
-            });
-            let (operation, form) = (Operation::Allreduce, Form::Blocking);
-            guest
-                .complete(|it| {
-                    Collectives::start(it, operation, WORLD, send, receive, 0, SUM, form)
-                })
-                .await;
-            assert!(
-                guest.get::<i32>(receive.data.address, count) == vec![5 * round as i32 + 10; count]
-            );
+            let data = [(); 2].map(|()| buffer(guest.put(&operand), count, INT));
+            let request = guest.start_sum(Operation::Allreduce, data, Form::Blocking).unwrap();
+            guest.finish(request).await;
+            assert!(guest.get::<i32>(data[1].address, count) == vec![5 * round as i32 + 10; count]);
         }
     });
 }
@@ -198,17 +187,10 @@ fn locks_atomics_and_fences_lose_no_update() {
     // Fences count on one word if each rank has a core, and else use the control block.
     for cores in [1, 3] {
         interleave(3, cores, async |guest| {
-            let (address, nowhere) = (guest.allocate(8), Span { address: Address::NULL, size: 0 });
-            let made = Windows::create(
-                &mut guest.engine,
-                WORLD,
-                Flavor::Fixed,
-                span(address, 8),
-                4,
-                nowhere,
-            );
-            let (window, request) = made.map(|made| (made.window, made.request)).unwrap();
-            guest.finish(request).await;
+            let address = guest.allocate(8);
+            let (window, 0) = guest.create_window(Flavor::Fixed, span(address, 8)).await else {
+                panic!()
+            };
             let [one, held] = [1, 0].map(|value| buffer(guest.put(&[value]), 1, INT));
             let target = |displacement| Target { rank: 0, displacement, count: 1, datatype: INT };
             for round in 1..=3 {

@@ -11,11 +11,16 @@ use rmpi_wire::{JobId, NodeIdentity};
 use super::network::Network;
 use super::platform::{GUEST_BYTES, Simulated};
 use crate::arena::ArenaMap;
+use crate::error::Result;
 use crate::guest::{Address, GuestValue, List};
-use crate::wit::{self, Collectives, Completion, Environment, Goal, Requests, Status, Verdict};
+use crate::wit::{
+    self, Buffer, Collectives, Completion, Environment, Flavor, Form, Goal, Operation, Requests,
+    Span, Status, Verdict, Windows,
+};
 use crate::{Arena, Engine, Node, Reach, Settings, Sleep, Slot, Stop, Waited, abi, sleep};
 
 pub const WORLD: u32 = abi::COMM_WORLD;
+pub const SUM: u32 = 0x21;
 
 /// The tests count in plain numbers.
 impl From<u32> for Address {
@@ -35,12 +40,12 @@ pub struct Guest {
     pub user_function: fn(&Guest, u32, u32, usize),
 }
 
-pub fn buffer(address: impl Into<Address>, count: usize, datatype: u32) -> wit::Buffer {
-    wit::Buffer { address: address.into(), count: count as i64, datatype }
+pub fn buffer(address: impl Into<Address>, count: usize, datatype: u32) -> Buffer {
+    Buffer { address: address.into(), count: count as i64, datatype }
 }
 
-pub fn span(address: u32, size: usize) -> wit::Span {
-    wit::Span { address: address.into(), size: size as i64 }
+pub fn span(address: u32, size: usize) -> Span {
+    Span { address: address.into(), size: size as i64 }
 }
 
 /// Lets other ranks run.
@@ -128,7 +133,10 @@ impl Guest {
     }
 
     /// Calls a shortcut that blocks, as a host would.
-    pub async fn block(&mut self, call: impl Fn(&mut Engine) -> Result<bool, Stop>) -> bool {
+    pub async fn block(
+        &mut self,
+        call: impl Fn(&mut Engine) -> std::result::Result<bool, Stop>,
+    ) -> bool {
         loop {
             match call(&mut self.engine) {
                 Err(Stop::Park) => self.sleep().await,
@@ -138,8 +146,8 @@ impl Guest {
     }
 
     /// `MPI_Recv`, as the guests' libraries do it.
-    pub async fn receive(&mut self, data: wit::Buffer, origin: wit::Envelope) -> Status {
-        let (wit::Buffer { address, count, datatype }, place) = (data, self.allocate(Status::SIZE));
+    pub async fn receive(&mut self, data: Buffer, origin: wit::Envelope) -> Status {
+        let (Buffer { address, count, datatype }, place) = (data, self.allocate(Status::SIZE));
         let [rank, tag, status] = [origin.rank.into(), origin.tag.into(), i64::from(place)];
         let shortcut = |it: &mut _| {
             wit::Shortcuts::receive(it, address, count as i32, datatype, WORLD, rank, tag, status)
@@ -160,8 +168,34 @@ impl Guest {
         status
     }
 
+    /// Starts a collective on the world, with root 0 and `MPI_SUM`.
+    pub fn start_sum(
+        &mut self,
+        operation: Operation,
+        data: [Buffer; 2],
+        form: Form,
+    ) -> Result<u32> {
+        let blocks = List::new(Address::NULL, 0);
+        let [send, receive] = data.map(|data| wit::Side { data, blocks });
+        Collectives::start(&mut self.engine, operation, WORLD, send, receive, 0, SUM, form)
+    }
+
+    /// The error class of a call, whether it fails at once or in its request; 0 if it succeeds.
+    pub async fn error_of(&mut self, started: Result<u32>) -> i32 {
+        match started {
+            Ok(request) => self.wait(request).await.error,
+            Err(error) => error.class() as i32,
+        }
+    }
+
+    /// A window of the world whose displacement unit is 4, and the error class of its creation.
+    pub async fn create_window(&mut self, flavor: Flavor, memory: Span) -> (u32, i32) {
+        let made = Windows::create(&mut self.engine, WORLD, flavor, memory, 4, span(0, 0)).unwrap();
+        (made.window, self.wait(made.request).await.error)
+    }
+
     /// Makes a call that must succeed, and waits for its request.
-    pub async fn complete(&mut self, call: impl FnOnce(&mut Engine) -> crate::error::Result<u32>) {
+    pub async fn complete(&mut self, call: impl FnOnce(&mut Engine) -> Result<u32>) {
         let request = call(&mut self.engine).unwrap();
         self.finish(request).await;
     }

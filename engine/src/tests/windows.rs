@@ -2,17 +2,14 @@
 
 use fastrand::Rng;
 
-use super::simulation::{Guest, WORLD, buffer, pause, simulate_nodes, span};
+use super::simulation::{Guest, SUM, WORLD, buffer, pause, simulate_nodes, span};
 use crate::abi::{ANY_SOURCE, combiner};
 use crate::datatype::named::INT;
 use crate::error::Result;
-use crate::guest::Address;
-use crate::wit::{Datatypes, Flavor, Groups, Span, Target, Windows};
+use crate::wit::{Datatypes, Flavor, Groups, Target, Windows};
 use crate::{Class, Settings};
 
-const SUM: u32 = 0x21;
 const REPLACE: u32 = 0x3c;
-const NOWHERE: Span = Span { address: Address::NULL, size: 0 };
 
 /// Runs a program on one node, on two, and with each rank on a node of its own.
 fn on_each_path<T: PartialEq + std::fmt::Debug>(
@@ -47,10 +44,10 @@ impl Guest {
 
     async fn expose(&mut self, flavor: Flavor, ints: usize) -> Exposed {
         let address = self.allocate(4 * ints);
-        let memory = if flavor == Flavor::Dynamic { NOWHERE } else { span(address, 4 * ints) };
-        let made = Windows::create(&mut self.engine, WORLD, flavor, memory, 4, NOWHERE).unwrap();
-        self.finish(made.request).await;
-        Exposed { window: made.window, address }
+        let memory = if flavor == Flavor::Dynamic { span(0, 0) } else { span(address, 4 * ints) };
+        let (window, error) = self.create_window(flavor, memory).await;
+        assert_eq!(error, 0);
+        Exposed { window, address }
     }
 
     fn vector(&mut self, count: usize, stride: i64) -> u32 {
@@ -73,7 +70,7 @@ fn accesses_do_what_a_model_of_the_window_does() {
         let Exposed { window, .. } = guest.expose(Flavor::Fixed, INTS).await;
         let (next, mut model) = ((guest.rank + 1) % guest.size, vec![0i32; INTS]);
         let mut random = Rng::with_seed(seed << 8 | guest.rank as u64);
-        guest.done(|engine| engine.fence(window, 0)).await;
+        guest.done(|it| it.fence(window, 0)).await;
         for _ in 0..25 {
             let (count, stride) =
                 (random.choice([1, 5, 7681, 19_000]).unwrap(), random.choice([1, 3, -2]).unwrap());
@@ -97,17 +94,17 @@ fn accesses_do_what_a_model_of_the_window_does() {
                     _ => Windows::put(engine, window, given, target, tracked),
                 })
                 .await;
-            guest.done(|engine| engine.fence(window, 0)).await;
+            guest.done(|it| it.fence(window, 0)).await;
             assert!(kind > 1 || guest.get::<i32>(old.address, count) == before, "seed {seed}");
             for (&place, value) in places.iter().zip(values).filter(|_| kind > 0) {
                 model[place] = if kind == 1 { model[place].wrapping_add(value) } else { value };
             }
         }
         let all = buffer(guest.allocate(4 * INTS), INTS, INT);
-        guest.done(|engine| Windows::get(engine, window, all, ints(next, 0, INTS), false)).await;
-        guest.done(|engine| engine.fence(window, 0)).await;
+        guest.done(|it| Windows::get(it, window, all, ints(next, 0, INTS), false)).await;
+        guest.done(|it| it.fence(window, 0)).await;
         assert!(guest.get::<i32>(all.address, INTS) == model, "seed {seed}");
-        guest.done(|engine| Windows::free(engine, window)).await;
+        guest.done(|it| Windows::free(it, window)).await;
     });
 }
 
@@ -119,7 +116,7 @@ fn the_updates_of_one_epoch_keep_their_order_however_they_are_batched() {
         // Each origin has a part of its own in every window.
         let (part, mut models) = (guest.rank as usize * INTS, [[0i32; INTS]; 3]);
         let (mut random, mut fetches) = (Rng::with_seed(seed << 8 | guest.rank as u64), Vec::new());
-        guest.done(|engine| engine.fence(window, 0)).await;
+        guest.done(|it| it.fence(window, 0)).await;
         for _ in 0..6000 {
             let (rank, count) = (random.usize(..3), if random.u32(..20) == 0 { 200 } else { 2 });
             let first = random.usize(..INTS - count);
@@ -138,8 +135,8 @@ fn the_updates_of_one_epoch_keep_their_order_however_they_are_batched() {
                 *held = if op == SUM { held.wrapping_add(value) } else { value };
             }
         }
-        guest.done(|engine| engine.fence(window, 0)).await;
-        guest.done(|engine| Windows::free(engine, window)).await;
+        guest.done(|it| it.fence(window, 0)).await;
+        guest.done(|it| Windows::free(it, window)).await;
         for (place, expected) in fetches {
             assert_eq!(guest.get::<i32>(place, expected.len()), expected, "seed {seed}");
         }
@@ -156,41 +153,31 @@ fn locks_exclude_and_atomics_lose_no_update() {
             [1, 0, 0, 0].map(|value: i32| buffer(guest.put(&[value]), 1, INT));
         for _ in 0..ROUNDS {
             // Reading and writing back is safe only if the lock excludes.
-            guest.done(|engine| engine.lock(window, 0, true, 0)).await;
-            guest.done(|engine| Windows::get(engine, window, value, ints(0, 0, 1), true)).await;
+            guest.done(|it| it.lock(window, 0, true, 0)).await;
+            guest.done(|it| Windows::get(it, window, value, ints(0, 0, 1), true)).await;
             guest.store(value.address, &[guest.get::<i32>(value.address, 1)[0] + 1]);
-            guest.done(|engine| Windows::put(engine, window, value, ints(0, 0, 1), false)).await;
-            guest.done(|engine| engine.unlock(window, 0)).await;
+            guest.done(|it| Windows::put(it, window, value, ints(0, 0, 1), false)).await;
+            guest.done(|it| it.unlock(window, 0)).await;
 
-            guest.done(|engine| engine.lock_all(window, 0)).await;
+            guest.done(|it| it.lock_all(window, 0)).await;
             guest
-                .done(|engine| {
-                    engine.accumulate(window, one, old, false, ints(0, 1, 1), SUM, false)
-                })
+                .done(|it| it.accumulate(window, one, old, false, ints(0, 1, 1), SUM, false))
                 .await;
             loop {
                 let expected = guest.get::<i32>(old.address, 1)[0];
                 guest.store(compare.address, &[expected]);
                 guest.store(value.address, &[expected + 1]);
-                guest
-                    .done(|engine| {
-                        engine.compare_and_swap(
-                            window,
-                            value.address,
-                            compare.address,
-                            old.address,
-                            ints(0, 2, 1),
-                        )
-                    })
-                    .await;
-                guest.done(|engine| Windows::flush(engine, window, ANY_SOURCE)).await;
+                let [given, compare, into] = [value, compare, old].map(|it| it.address);
+                let target = ints(0, 2, 1);
+                guest.done(|it| it.compare_and_swap(window, given, compare, into, target)).await;
+                guest.done(|it| Windows::flush(it, window, ANY_SOURCE)).await;
                 if guest.get::<i32>(old.address, 1)[0] == expected {
                     break;
                 }
             }
-            guest.done(|engine| engine.unlock_all(window)).await;
+            guest.done(|it| it.unlock_all(window)).await;
         }
-        guest.done(|engine| Windows::free(engine, window)).await;
+        guest.done(|it| Windows::free(it, window)).await;
         guest.get::<i32>(address, 3)
     });
     assert_eq!(totals[0], [5 * ROUNDS; 3]);
@@ -205,33 +192,21 @@ fn an_access_outside_the_window_fails_and_touches_nothing() {
             let (unit, base) =
                 if flavor == Flavor::Dynamic { (4, i64::from(address)) } else { (1, 0) };
             for half in (0..2).filter(|_| flavor == Flavor::Dynamic) {
-                Windows::attach(
-                    &mut guest.engine,
-                    window,
-                    span(address + half * 2 * INTS as u32, 2 * INTS),
-                )
-                .unwrap();
+                let memory = span(address + half * 2 * INTS as u32, 2 * INTS);
+                Windows::attach(&mut guest.engine, window, memory).unwrap();
             }
             let (other, ones) = (1 - guest.rank, guest.put(&[1; INTS]));
             let mut classes = Vec::new();
-            guest.done(|engine| engine.fence(window, 0)).await;
+            guest.done(|it| it.fence(window, 0)).await;
             for (first, count) in [(1, INTS), (-1, 2), (INTS as i64, 1), (INTS as i64 / 2 - 1, 2)] {
                 let target = Target { displacement: base + first * unit, ..ints(other, 0, count) };
-                let early = Windows::put(
-                    &mut guest.engine,
-                    window,
-                    buffer(ones, count, INT),
-                    target,
-                    false,
-                );
+                let data = buffer(ones, count, INT);
+                let early = Windows::put(&mut guest.engine, window, data, target, false);
                 let fence = guest.engine.fence(window, 0);
-                let late = match fence {
-                    Ok(request) => guest.wait(request).await.error,
-                    Err(error) => error.class() as i32,
-                };
+                let late = guest.error_of(fence).await;
                 classes.push(early.map_or_else(|error| error.class() as i32, |_| late));
             }
-            guest.done(|engine| Windows::free(engine, window)).await;
+            guest.done(|it| Windows::free(it, window)).await;
             (classes, guest.get::<i32>(address - 4, INTS + 2).iter().sum::<i32>())
         });
         let range = Class::RmaRange as i32;
@@ -246,28 +221,24 @@ fn a_target_sees_the_data_when_its_origins_complete_or_it_is_woken() {
         let (everyone, me) = (guest.engine.of_comm(WORLD, false).unwrap(), guest.rank);
         let mine = buffer(guest.put(&[me + 1]), 1, INT);
         guest.engine.post(window, everyone, 0).unwrap();
-        guest.done(|engine| Windows::start(engine, window, everyone, 0)).await;
+        guest.done(|it| Windows::start(it, window, everyone, 0)).await;
         for rank in 0..guest.size {
             guest
-                .done(|engine| {
-                    Windows::put(engine, window, mine, ints(rank, me as usize, 1), false)
-                })
+                .done(|it| Windows::put(it, window, mine, ints(rank, me as usize, 1), false))
                 .await;
         }
-        guest.done(|engine| Windows::complete(engine, window)).await;
-        guest.done(|engine| engine.end_exposure(window)).await;
+        guest.done(|it| Windows::complete(it, window)).await;
+        guest.done(|it| it.end_exposure(window)).await;
         let exposed = guest.get::<i32>(address, 4);
 
-        guest.done(|engine| engine.lock_all(window, 0)).await;
-        guest
-            .done(|engine| Windows::put(engine, window, mine, ints((me + 1) % 4, 4, 1), false))
-            .await;
+        guest.done(|it| it.lock_all(window, 0)).await;
+        guest.done(|it| Windows::put(it, window, mine, ints((me + 1) % 4, 4, 1), false)).await;
         while let (Ok(seen), [0]) = (guest.engine.changes(), &guest.get::<i32>(address + 16, 1)[..])
         {
-            guest.done(|engine| engine.await_change(seen)).await;
+            guest.done(|it| it.await_change(seen)).await;
         }
-        guest.done(|engine| engine.unlock_all(window)).await;
-        guest.done(|engine| Windows::free(engine, window)).await;
+        guest.done(|it| it.unlock_all(window)).await;
+        guest.done(|it| Windows::free(it, window)).await;
         (exposed, guest.get::<i32>(address + 16, 1)[0])
     });
     assert_eq!(seen, [4, 1, 2, 3].map(|previous| (vec![1, 2, 3, 4], previous)));

@@ -6,13 +6,15 @@
 //! it by setting a bit; whoever comes first wins. A receiver that finds a later token there wins too,
 //! so only a rank's latest sends can be cancelled.
 
+use serde::{Deserialize, Serialize};
+
 use crate::arena::{CANCEL_TOKENS_BYTES, Section};
 use crate::endpoint::Endpoint;
 use crate::{Arena, Slot};
 
 const CANCELLED: u64 = 1 << 63;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CancelToken(pub u64);
 
 impl CancelToken {

@@ -3,15 +3,13 @@
 use smallvec::SmallVec;
 
 use super::mailbox::{Mailbox, Payload, Reader};
-use super::packet::{INLINE, Packet, Region, Rts};
+use super::packet::{Header, INLINE, Packet, Region, Rts};
 use super::shared_copy::{self, SharedCopy};
 use super::{CancelToken, Envelope, SendInfo, Step, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
 use crate::context::ContextKind;
-use crate::datatype::Signature;
-use crate::endpoint::Endpoint;
-use crate::endpoint::Senders;
+use crate::endpoint::{Endpoint, Senders};
 use crate::error::Result;
 
 /// What an unexpected message costs besides its payload.
@@ -29,6 +27,16 @@ pub struct Unexpected {
 pub(super) enum Body {
     Eager(SmallVec<[u8; INLINE]>),
     Rts(Rts),
+}
+
+/// An unexpected message that has left the queue, with its envelope.
+pub type Dequeued = (Envelope, Unexpected);
+
+/// What becomes of a message as it arrives.
+enum Match {
+    Posted(TransferId),
+    Cancelled,
+    Unexpected(SendInfo),
 }
 
 impl Unexpected {
@@ -69,43 +77,25 @@ impl Transport {
         payload: &Payload,
     ) {
         match packet {
-            Packet::Eager(envelope, token, signature) => {
-                match (self.send_info(from, signature), self.posted.find(envelope)) {
-                    (send_info, Some(entry)) if token.try_match(local, from) => {
-                        let (_, id) = self.posted.remove(entry);
-                        self.fill(local, id, envelope, send_info, payload);
-                    }
-                    (_, Some(_)) => {}
-                    (send_info, None) => {
-                        let mut bytes = SmallVec::from_elem(0, payload.len() as usize);
-                        payload.read(&*local.host, &mut bytes);
-                        self.set_unexpected_bytes(
-                            local,
-                            self.unexpected_bytes + payload.len() + OVERHEAD,
-                        );
-                        self.queue_unexpected(
-                            local,
-                            envelope,
-                            Unexpected { send_info, token, body: Body::Eager(bytes) },
-                        );
-                    }
+            Packet::Eager(header) => match self.match_posted(local, from, header) {
+                Match::Posted(id) => self.fill(local, id, payload),
+                Match::Cancelled => {}
+                Match::Unexpected(send_info) => {
+                    let mut bytes = SmallVec::from_elem(0, payload.len() as usize);
+                    payload.read(&*local.host, &mut bytes);
+                    let held = self.unexpected_bytes + payload.len() + OVERHEAD;
+                    self.set_unexpected_bytes(local, held);
+                    self.queue_unexpected(local, header, send_info, Body::Eager(bytes));
                 }
-            }
+            },
+            Packet::Rts(header, rts) => match self.match_posted(local, from, header) {
+                Match::Posted(id) => self.start_rendezvous(local, id, rts),
+                Match::Cancelled => {}
+                Match::Unexpected(send_info) => {
+                    self.queue_unexpected(local, header, send_info, Body::Rts(rts))
+                }
+            },
             Packet::DebugHeader(debug_header) => _ = self.debug_headers.insert(from, debug_header),
-            Packet::Rts(envelope, token, signature, rts) => {
-                match (self.send_info(from, signature), self.posted.find(envelope)) {
-                    (send_info, Some(entry)) if token.try_match(local, from) => {
-                        let (_, id) = self.posted.remove(entry);
-                        self.start_rendezvous(local, id, envelope, send_info, rts);
-                    }
-                    (_, Some(_)) => {}
-                    (send_info, None) => self.queue_unexpected(
-                        local,
-                        envelope,
-                        Unexpected { send_info, token, body: Body::Rts(rts) },
-                    ),
-                }
-            }
             Packet::Fin { send: id } | Packet::PutFin { receive: id } => {
                 self.end(local, id as usize, Step::Done)
             }
@@ -123,11 +113,18 @@ impl Transport {
         }
     }
 
-    #[inline]
-    fn send_info(&mut self, from: Slot, signature: Signature) -> SendInfo {
+    #[inline(always)]
+    fn match_posted(&mut self, local: &Endpoint, from: Slot, header: Header) -> Match {
         let debug_header =
             if self.debug_headers.is_empty() { None } else { self.debug_headers.remove(&from) };
-        SendInfo { from, signature, debug_header }
+        let info = SendInfo { from, signature: header.signature, debug_header };
+        let Some(entry) = self.posted.find(header.envelope) else { return Match::Unexpected(info) };
+        if !header.token.try_match(local, from) {
+            return Match::Cancelled;
+        }
+        let (_, id) = self.posted.remove(entry);
+        (self.transfers[id].envelope, self.transfers[id].send_info) = (header.envelope, info);
+        Match::Posted(id)
     }
 
     /// The first few messages of one kind that no receive has matched.
@@ -162,8 +159,9 @@ impl Transport {
     }
 
     /// Queues an unexpected message, and now and then drops those that were cancelled.
-    fn queue_unexpected(&mut self, local: &Endpoint, envelope: Envelope, message: Unexpected) {
-        self.unexpected.push(envelope, message);
+    fn queue_unexpected(&mut self, local: &Endpoint, header: Header, info: SendInfo, body: Body) {
+        self.unexpected
+            .push(header.envelope, Unexpected { send_info: info, token: header.token, body });
         if self.unexpected.len() >= self.sweep_at {
             for entry in self.unexpected.ids().collect::<Vec<_>>() {
                 self.drop_if_cancelled(local, entry);
@@ -183,32 +181,17 @@ impl Transport {
     }
 
     #[inline]
-    fn fill(
-        &mut self,
-        local: &Endpoint,
-        id: TransferId,
-        envelope: Envelope,
-        send_info: SendInfo,
-        payload: &Payload,
-    ) {
+    fn fill(&mut self, local: &Endpoint, id: TransferId, payload: &Payload) {
         let transfer = &mut self.transfers[id];
-        (transfer.envelope, transfer.len, transfer.send_info) =
-            (envelope, payload.len(), send_info);
+        transfer.len = payload.len();
         payload.copy_into(&local.host, &transfer.buffer);
         self.end(local, id, Step::Done);
     }
 
-    fn start_rendezvous(
-        &mut self,
-        local: &Endpoint,
-        id: TransferId,
-        envelope: Envelope,
-        send_info: SendInfo,
-        rts: Rts,
-    ) {
-        let (transfer, from) = (&mut self.transfers[id], send_info.from);
-        transfer.send_info = send_info;
-        (transfer.envelope, transfer.len, transfer.peer) = (envelope, rts.len.into(), from);
+    fn start_rendezvous(&mut self, local: &Endpoint, id: TransferId, rts: Rts) {
+        let transfer = &mut self.transfers[id];
+        let from = transfer.send_info.from;
+        (transfer.len, transfer.peer) = (rts.len.into(), from);
         if let Err(loss) = local.ensure_alive(from) {
             return self.end(local, id, Step::Failed(loss));
         }
@@ -248,11 +231,7 @@ impl Transport {
 
     /// Takes that message out of the queue, after which its sender cannot cancel it.
     #[inline]
-    pub fn take_unexpected(
-        &mut self,
-        local: &Endpoint,
-        pattern: Envelope,
-    ) -> Option<(Envelope, Unexpected)> {
+    pub fn take_unexpected(&mut self, local: &Endpoint, pattern: Envelope) -> Option<Dequeued> {
         loop {
             let entry = self.unexpected.find(pattern)?;
             let (envelope, message) = self.unexpected.remove(entry);
@@ -272,29 +251,26 @@ impl Transport {
         into: Buffer,
     ) -> Result<TransferId> {
         let id = self.begin(Step::Posted(0), into, 0, pattern)?;
-        match self.take_unexpected(local, pattern) {
-            Some((envelope, message)) => self.receive_unexpected(local, id, envelope, message),
-            None => match senders.as_ref().and_then(|senders| local.loss_among(senders)) {
-                Some(loss) => self.end(local, id, Step::Failed(loss)),
-                None => {
-                    let transfer = &mut self.transfers[id];
-                    (transfer.step, transfer.senders) =
-                        (Step::Posted(self.posted.push(pattern, id)), senders);
-                }
-            },
+        if let Some(message) = self.take_unexpected(local, pattern) {
+            self.receive_unexpected(local, id, message);
+        } else if let Some(loss) = senders.as_ref().and_then(|senders| local.loss_among(senders)) {
+            self.end(local, id, Step::Failed(loss));
+        } else {
+            self.transfers[id].step = Step::Posted(self.posted.push(pattern, id));
+            self.transfers[id].senders = senders;
         }
         Ok(id)
     }
 
-    pub fn receive_claimed(
+    /// Receives a message that a matched probe has taken.
+    pub fn receive_matched(
         &mut self,
         local: &Endpoint,
-        envelope: Envelope,
-        message: Unexpected,
+        it: Dequeued,
         into: Buffer,
     ) -> Result<TransferId> {
-        let id = self.begin(Step::Posted(0), into, 0, envelope)?;
-        self.receive_unexpected(local, id, envelope, message);
+        let id = self.begin(Step::Posted(0), into, 0, it.0)?;
+        self.receive_unexpected(local, id, it);
         Ok(id)
     }
 
@@ -302,14 +278,12 @@ impl Transport {
         &mut self,
         local: &Endpoint,
         id: TransferId,
-        envelope: Envelope,
-        message: Unexpected,
+        (envelope, message): Dequeued,
     ) {
+        (self.transfers[id].envelope, self.transfers[id].send_info) = (envelope, message.send_info);
         match &message.body {
-            Body::Eager(bytes) => {
-                self.fill(local, id, envelope, message.send_info, &Payload::Bytes(bytes))
-            }
-            Body::Rts(rts) => self.start_rendezvous(local, id, envelope, message.send_info, *rts),
+            Body::Eager(bytes) => self.fill(local, id, &Payload::Bytes(bytes)),
+            Body::Rts(rts) => self.start_rendezvous(local, id, *rts),
         }
         self.release_credit(local, &message);
     }

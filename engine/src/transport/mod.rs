@@ -29,14 +29,15 @@ use slab::Slab;
 
 pub use cancel::CancelToken;
 pub use immediate::fits;
-pub use inbound::Unexpected;
+pub use inbound::Dequeued;
+use inbound::Unexpected;
 pub use mailbox::{Mailbox, PAYLOAD_LIMIT, Payload, Reader};
 pub use matching::Envelope;
 use matching::{Messages, Receives};
 use outbound::Backlog;
 pub use outbound::{CancelHandle, SendOptions};
 pub use outcome::{Outcome, SendInfo, SimpleStatus};
-pub use packet::{DebugHeader, Inline, Packet, Rts};
+pub use packet::{DebugHeader, Header, Inline, Packet, Rts};
 pub use remote::throttle_word;
 
 use crate::buffer::Buffer;
@@ -65,9 +66,9 @@ enum Step {
     Unsent(SendOptions),
     /// A send whose RTS has left, and that waits for its receiver.
     AwaitingMatch(CancelToken),
-    /// A send that has streamed `at` of `end` bytes.
+    /// A send that has streamed `at` of `end` bytes, to a receive or else as a control message.
     Stream {
-        receive: u32,
+        receive: Option<u32>,
         at: u64,
         end: u64,
     },
@@ -79,10 +80,6 @@ enum Step {
     },
     /// Has one packet to post. After `Cts` the data follows; after any other it is done.
     Post(Packet),
-    /// A control message for an agent, of which `at` bytes are posted.
-    Control {
-        at: u64,
-    },
     Done,
     Cancelled,
     /// The other end's job has ended.

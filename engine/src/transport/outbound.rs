@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use super::mailbox::{Mailbox, PAYLOAD_LIMIT};
-use super::packet::{DebugHeader, Packet, Region, Rts};
+use super::packet::{DebugHeader, Header, Packet, Region, Rts};
 use super::remote::{is_congested, post_to};
-use super::{CancelToken, Envelope, Step, TransferId, Transport};
+use super::{CancelToken, Envelope, Step, Transfer, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
 use crate::datatype::Signature;
@@ -29,6 +29,11 @@ impl SendOptions {
         signature: Signature::ANY,
         debug_header: None,
     };
+
+    #[inline(always)]
+    fn header(self, envelope: Envelope) -> Header {
+        Header { envelope, token: self.token, signature: self.signature }
+    }
 }
 
 /// What it takes to cancel a send, even one that has completed.
@@ -86,7 +91,7 @@ impl Transport {
         options.debug_header.is_none()
             && self.goes_eagerly(local, to, data.len(), options)
             && !self.is_backlogged(local.route(to))
-            && post_to(local, to, &Packet::Eager(envelope, options.token, options.signature), data)
+            && post_to(local, to, &Packet::Eager(options.header(envelope)), data)
     }
 
     /// Starts a send. `None` if it is done already.
@@ -122,11 +127,10 @@ impl Transport {
 
     /// Posts the packets of the transfer's present step. False if some of them must wait for room.
     fn post(&mut self, local: &Endpoint, id: TransferId) -> bool {
-        let transfer = &self.transfers[id];
-        let peer = transfer.peer;
+        let Transfer { ref step, ref buffer, peer, envelope, len, .. } = self.transfers[id];
         let post = |packet: &Packet, payload: &Buffer| post_to(local, peer, packet, payload);
         let post_empty = |packet: &Packet| post(packet, &Buffer::EMPTY);
-        let next = match transfer.step {
+        let next = match *step {
             Step::Unsent(options @ SendOptions { debug_header: Some(debug_header), .. }) => {
                 if !post_empty(&Packet::DebugHeader(debug_header)) {
                     return false;
@@ -135,40 +139,22 @@ impl Transport {
                     Step::Unsent(SendOptions { debug_header: None, ..options });
                 return self.post(local, id);
             }
-            Step::Unsent(options)
-                if self.goes_eagerly(local, transfer.peer, transfer.len, options) =>
-            {
-                post(
-                    &Packet::Eager(transfer.envelope, options.token, options.signature),
-                    &transfer.buffer,
-                )
-                .then_some(Step::Done)
+            Step::Unsent(options) if self.goes_eagerly(local, peer, len, options) => {
+                post(&Packet::Eager(options.header(envelope)), buffer).then_some(Step::Done)
             }
             Step::Unsent(options) => {
-                let rts = Rts {
-                    len: transfer.len as u32,
-                    send: id as u32,
-                    region: Region::of(&transfer.buffer),
-                };
-                post_empty(&Packet::Rts(transfer.envelope, options.token, options.signature, rts))
-                    .then_some(Step::AwaitingMatch(options.token))
+                let rts = Rts { len: len as u32, send: id as u32, region: Region::of(buffer) };
+                let next = Step::AwaitingMatch(options.token);
+                post_empty(&Packet::Rts(options.header(envelope), rts)).then_some(next)
             }
             Step::Stream { receive, mut at, end } => {
                 while at < end {
-                    let piece = transfer.buffer.slice(at, (end - at).min(PAYLOAD_LIMIT));
-                    if !post(&Packet::Data { receive }, &piece) {
+                    let piece = buffer.slice(at, (end - at).min(PAYLOAD_LIMIT));
+                    let last = at + piece.len() == end;
+                    let packet = receive
+                        .map_or(Packet::Control { last }, |receive| Packet::Data { receive });
+                    if !post(&packet, &piece) {
                         self.transfers[id].step = Step::Stream { receive, at, end };
-                        return false;
-                    }
-                    at += piece.len();
-                }
-                Some(Step::Done)
-            }
-            Step::Control { mut at } => {
-                while at < transfer.len {
-                    let piece = transfer.buffer.slice(at, (transfer.len - at).min(PAYLOAD_LIMIT));
-                    if !post(&Packet::Control { last: at + piece.len() == transfer.len }, &piece) {
-                        self.transfers[id].step = Step::Control { at };
                         return false;
                     }
                     at += piece.len();
@@ -204,7 +190,7 @@ impl Transport {
                 region.buffer(transfer.peer, len).copy_from(&*local.host, &transfer.buffer);
                 Step::Post(Packet::PutFin { receive })
             }
-            None => Step::Stream { receive, at: 0, end: len.into() },
+            None => Step::Stream { receive: Some(receive), at: 0, end: len.into() },
         };
         self.post_or_queue(local, id);
     }

@@ -43,6 +43,14 @@ impl Region {
     }
 }
 
+/// What both an eager packet and an RTS say of their message.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub envelope: Envelope,
+    pub token: CancelToken,
+    pub signature: Signature,
+}
+
 /// A request to send: the start of a rendezvous, whose data is still with its sender. It has a region
 /// if the receiver can copy the data itself.
 #[derive(Clone, Copy, Debug)]
@@ -69,8 +77,8 @@ const KIND_SHIFT: u32 = SIGNATURE_SHIFT + Signature::BITS;
 #[derive(Clone, Copy, Debug)]
 pub enum Packet {
     /// A whole message, in the payload.
-    Eager(Envelope, CancelToken, Signature),
-    Rts(Envelope, CancelToken, Signature, Rts),
+    Eager(Header),
+    Rts(Header, Rts),
     /// In a job that is checked or traced, this comes before each of the program's messages.
     DebugHeader(DebugHeader),
     /// The receiver has copied all that it wants of a rendezvous message.
@@ -144,38 +152,29 @@ impl Packet {
     /// The cell. `payload` is a length, and `inline` counts only for a packet that has no body.
     #[inline(always)]
     pub fn encode(&self, from: Slot, payload: u32, inline: [u64; 3]) -> Words {
-        let naming = |transfer: u32| Envelope { tag: transfer as i32, ..Envelope::NONE };
-        let mut rest = inline;
-        let mut sealed = (CancelToken::NONE, Signature::ANY);
-        let (kind, envelope) = match *self {
-            Self::Eager(envelope, token, signature) => {
-                sealed = (token, signature);
-                (0, envelope)
-            }
-            Self::Rts(envelope, token, signature, rts) => {
-                sealed = (token, signature);
-                rest = encode_body(rts.len, rts.send, rts.region);
-                (1, envelope)
-            }
-            Self::Fin { send } => (2, naming(send)),
+        let of =
+            |envelope| Header { envelope, token: CancelToken::NONE, signature: Signature::ANY };
+        // A packet that is not a message has its numbers in the envelope's fields.
+        let naming = |source, tag: u32| of(Envelope { context: 0, source, tag: tag as i32 });
+        let (kind, Header { envelope, token, signature }, rest) = match *self {
+            Self::Eager(header) => (0, header, inline),
+            Self::Rts(header, rts) => (1, header, encode_body(rts.len, rts.send, rts.region)),
+            Self::Fin { send } => (2, naming(0, send), inline),
             Self::Cts { send, receive, len, region } => {
-                rest = encode_body(len, send, region);
-                (3, naming(receive))
+                (3, naming(0, receive), encode_body(len, send, region))
             }
-            // All eight kinds are taken, so this shares one with `Cts`, and its source field tells them
-            // apart.
+            // All eight kinds are taken, so this shares one with `Cts`, and its source tells them apart.
             Self::ShareCopy { send, piece, len, region } => {
-                rest = encode_body(len, send, region);
-                (3, Envelope { source: 1, ..naming(piece) })
+                (3, naming(1, piece), encode_body(len, send, region))
             }
-            Self::Data { receive } => (4, naming(receive)),
-            Self::PutFin { receive } => (5, naming(receive)),
-            Self::Control { last } => (6, naming(last.into())),
+            Self::Data { receive } => (4, naming(0, receive), inline),
+            Self::PutFin { receive } => (5, naming(0, receive), inline),
+            Self::Control { last } => (6, naming(0, last.into()), inline),
             Self::DebugHeader(DebugHeader { site, call, hash }) => {
-                (7, Envelope { context: hash.into(), source: site.0 as i32, tag: call as i32 })
+                let (context, source, tag) = (hash.into(), site.0 as i32, call as i32);
+                (7, of(Envelope { context, source, tag }), inline)
             }
         };
-        let (token, signature) = sealed;
         let first = pair(kind << KIND_SHIFT | signature.bits() << SIGNATURE_SHIFT | payload, from);
         let source_and_tag = pair(envelope.source as u32, envelope.tag as u32);
         [first, envelope.context, source_and_tag, token.0, rest[0], rest[1], rest[2]]
@@ -200,13 +199,13 @@ impl Packet {
         let [first, context, source_and_tag, token, rest @ ..] = words;
         inline.copy_from_slice(rest.map(u64::to_le_bytes).as_flattened());
         let ((first, from), (source, transfer)) = (halves(first), halves(source_and_tag));
-        let (envelope, token) =
-            (Envelope { context, source: source as i32, tag: transfer as i32 }, CancelToken(token));
+        let envelope = Envelope { context, source: source as i32, tag: transfer as i32 };
         let signature = Signature::from_bits(first >> SIGNATURE_SHIFT);
+        let header = Header { envelope, token: CancelToken(token), signature };
         let (len, send, region) = decode_body(rest);
         let packet = match first >> KIND_SHIFT {
-            0 => Self::Eager(envelope, token, signature),
-            1 => Self::Rts(envelope, token, signature, Rts { len, send, region }),
+            0 => Self::Eager(header),
+            1 => Self::Rts(header, Rts { len, send, region }),
             2 => Self::Fin { send: transfer },
             3 if source == 0 => Self::Cts { send, receive: transfer, len, region },
             3 => Self::ShareCopy { send, piece: transfer, len, region },

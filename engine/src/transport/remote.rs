@@ -50,7 +50,8 @@ impl Transport {
     /// Sends a control message to a node's agent, in order with all else that leaves this node.
     pub fn send_control(&mut self, local: &Endpoint, to: NodeId, control: Buffer) -> Result<()> {
         let agent = local.remote_slot(Process { node: to, slot: Slot::MAX });
-        let id = self.begin(Step::Control { at: 0 }, control, agent, Envelope::NONE)?;
+        let step = Step::Stream { receive: None, at: 0, end: control.len() };
+        let id = self.begin(step, control, agent, Envelope::NONE)?;
         self.post_or_queue(local, id);
         self.detach(id);
         Ok(())
@@ -80,7 +81,7 @@ impl Transport {
             .filter_map(|(id, transfer)| {
                 let loss = match transfer.step {
                     // These have only packets to post, which the agent drops.
-                    Step::Control { .. } | Step::Post(Packet::Fin { .. }) => None,
+                    Step::Stream { receive: None, .. } | Step::Post(Packet::Fin { .. }) => None,
                     Step::Done | Step::Cancelled | Step::Failed(_) => None,
                     Step::Posted(_) => local.loss_among(transfer.senders.as_ref()?),
                     _ => local.ensure_alive(transfer.peer).err(),

@@ -3,8 +3,7 @@
 use super::action::Action;
 use super::{Access, Range};
 use crate::arena::{ArenaMap, LINE, Section, WINDOWS_BYTES, control};
-use crate::buffer::Buffer;
-use crate::buffer::{Layout, Runs, Sequence};
+use crate::buffer::{Buffer, Layout, Runs, Sequence};
 use crate::error::Result;
 use crate::guest::Address;
 use crate::platform::Host;

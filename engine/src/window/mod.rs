@@ -18,7 +18,7 @@ pub use action::{Action, SWAP_BYTES};
 use entry::ENTRIES;
 pub use entry::Entry;
 pub use epochs::{Epochs, HeldLock};
-use remote::Batch;
+use remote::RemoteAccesses;
 pub use remote::RmaServer;
 pub use resolved::{AccessPattern, ResolvedTarget};
 
@@ -31,9 +31,8 @@ use crate::datatype::TypeMap;
 use crate::error::Result;
 use crate::guest::Address;
 use crate::rank::Rank;
-use crate::tasks::{Signal, TaskMutex};
 use crate::wit::Flavor;
-use crate::{Arena, Error, Slot};
+use crate::{Arena, Slot};
 
 /// Up to this many ranks, a fence counts arrivals in one word. Beyond, that is slower than a barrier.
 const COUNTING_RANKS: u32 = 8;
@@ -78,14 +77,7 @@ pub struct Window {
     /// word, and its displacement unit in the low half.
     extents: OnceCell<Vec<u64>>,
     shared: Cell<Option<Range>>,
-    /// For accesses to other nodes: what keeps them in order, how many are unfinished, and the first
-    /// failure.
-    send_order: TaskMutex,
-    unfinished: Cell<usize>,
-    finished: Signal,
-    failure: Cell<Option<Error>>,
-    /// The short accesses to other nodes that have not left, and that more may join.
-    open_batch: RefCell<Option<Rc<RefCell<Batch>>>>,
+    remote: RemoteAccesses,
     _charge: Charge,
 }
 
@@ -106,7 +98,7 @@ impl Window {
             NoMem,
             "a rank may have {ENTRIES} windows; free some"
         );
-        let (epochs, indices, shared, send_order, unfinished, finished, failure) =
+        let (epochs, indices, extents, shared, needs_barrier, resolved, remote) =
             Default::default();
         let window = Self {
             rank: rank.clone(),
@@ -117,16 +109,12 @@ impl Window {
             on_one_node,
             index: entries.insert(()) as u32,
             indices,
-            extents: OnceCell::new(),
-            needs_barrier: Cell::new(false),
-            resolved: RefCell::new(None),
+            extents,
+            needs_barrier,
+            resolved,
             recent: Cell::new((u32::MAX, (Slot::MAX, 0))),
             shared,
-            send_order,
-            unfinished,
-            finished,
-            failure,
-            open_batch: RefCell::default(),
+            remote,
             _charge: charge,
         };
         window.own_entry().register(flavor, memory, unit);
@@ -252,17 +240,20 @@ impl Window {
     /// Whether every access so far is complete and has succeeded.
     #[inline]
     pub fn is_complete(&self) -> bool {
-        let failure = self.failure.take();
-        let completed = failure.is_none() && self.unfinished.get() == 0;
-        self.failure.set(failure);
+        let failure = self.remote.failure.take();
+        let completed = failure.is_none() && self.remote.unfinished.get() == 0;
+        self.remote.failure.set(failure);
         completed
     }
 
     /// Waits until every access so far is complete, and gives the first one's failure.
     pub async fn complete_accesses(&self) -> Result<()> {
         self.close_batch();
-        self.finished.until(&self.rank.ready, || (self.unfinished.get() == 0).then_some(())).await;
-        self.failure.take().map_or(Ok(()), Err)
+        self.remote
+            .finished
+            .until(&self.rank.ready, || (self.remote.unfinished.get() == 0).then_some(()))
+            .await;
+        self.remote.failure.take().map_or(Ok(()), Err)
     }
 
     /// Whether fences just count on one word. That beats a barrier while all members can spin on it.

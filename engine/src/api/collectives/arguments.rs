@@ -1,8 +1,7 @@
 //! Which of a collective's arguments are significant on this rank, and the buffers that they name.
 
 use crate::buffer::Buffer;
-use crate::collective::MatchKey;
-use crate::collective::{Reduction, Side};
+use crate::collective::{MatchKey, Reduction, Side};
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::wit::Operation::{self, *};

@@ -11,105 +11,56 @@ fn buffer(address: Address, count: i32, datatype: u32) -> Buffer {
 }
 
 #[inline(always)]
-fn rank_and_tag(rank: i64, tag: i64) -> RankAndTag {
+fn rank_and_tag((rank, tag): (i64, i64)) -> RankAndTag {
     RankAndTag { rank: rank as i32, tag: tag as i32 }
 }
 
 #[inline(always)]
-fn target(Buffer { count, datatype, .. }: Buffer, rank: i64, displacement: i64) -> Target {
+fn target(Buffer { count, datatype, .. }: Buffer, (rank, displacement): (i64, i64)) -> Target {
     Target { rank: rank as i32, displacement: (displacement as i32).into(), count, datatype }
 }
 
+/// The shortcuts that take a buffer, an object's handle and a peer. Each row gives the names of those
+/// for its body. `peer` is a rank with a tag or a displacement, 64 bits wide for the reason in the WIT.
+macro_rules! with_buffer {
+    ($($name:ident($engine:ident, $data:ident, $handle:ident, $peer:ident $(, $more:ident)?) -> $result:ty $body:block)*) => {$(
+        #[inline(always)]
+        fn $name(
+            &mut self, address: Address, count: i32, datatype: u32, $handle: u32, rank: i64, other: i64,
+            $($more: i64)?
+        ) -> Result<$result, Stop> {
+            let ($engine, $data, $peer) = (self, buffer(address, count, datatype), (rank, other));
+            Ok($body)
+        }
+    )*};
+}
+
 impl Shortcuts for Engine {
-    #[inline(always)]
-    fn send(
-        &mut self,
-        data: Address,
-        count: i32,
-        datatype: u32,
-        comm: u32,
-        rank: i64,
-        tag: i64,
-    ) -> Result<bool, Stop> {
-        let (data, peer) = (buffer(data, count, datatype), rank_and_tag(rank, tag));
-        Ok(attempt!(self.try_send(comm, data, peer, Form::Blocking)).is_some())
-    }
-
-    #[inline(always)]
-    fn start_send(
-        &mut self,
-        data: Address,
-        count: i32,
-        datatype: u32,
-        comm: u32,
-        rank: i64,
-        tag: i64,
-    ) -> Result<u32, Stop> {
-        let (data, peer) = (buffer(data, count, datatype), rank_and_tag(rank, tag));
-        Ok(attempt!(self.try_send(comm, data, peer, Form::Nonblocking)).unwrap_or(0))
-    }
-
-    #[inline(always)]
-    fn start_receive(
-        &mut self,
-        data: Address,
-        count: i32,
-        datatype: u32,
-        comm: u32,
-        rank: i64,
-        tag: i64,
-    ) -> Result<u32, Stop> {
-        let (data, peer) = (buffer(data, count, datatype), rank_and_tag(rank, tag));
-        Ok(attempt!(self.try_receive(comm, data, peer)).unwrap_or(0))
-    }
-
-    #[inline(always)]
-    fn receive(
-        &mut self,
-        data: Address,
-        count: i32,
-        datatype: u32,
-        comm: u32,
-        rank: i64,
-        tag: i64,
-        status: i64,
-    ) -> Result<bool, Stop> {
-        let (data, peer) = (buffer(data, count, datatype), rank_and_tag(rank, tag));
-        let status = Address::from_bits(status as u32);
-        Ok(attempt!(self.try_blocking_receive(comm, data, peer, status)).transpose()?.is_some())
+    with_buffer! {
+        send(engine, data, comm, to) -> bool {
+            attempt!(engine.try_send(comm, data, rank_and_tag(to), Form::Blocking)).is_some()
+        }
+        start_send(engine, data, comm, to) -> u32 {
+            attempt!(engine.try_send(comm, data, rank_and_tag(to), Form::Nonblocking)).unwrap_or(0)
+        }
+        start_receive(engine, data, comm, from) -> u32 {
+            attempt!(engine.try_receive(comm, data, rank_and_tag(from))).unwrap_or(0)
+        }
+        receive(engine, data, comm, from, status) -> bool {
+            let (from, status) = (rank_and_tag(from), Address::from_bits(status as u32));
+            attempt!(engine.try_blocking_receive(comm, data, from, status)).transpose()?.is_some()
+        }
+        put(engine, data, window, to) -> bool {
+            attempt!(engine.try_put(window, data, target(data, to))).is_some()
+        }
+        get(engine, data, window, from) -> bool {
+            attempt!(engine.try_get(window, data, target(data, from))).is_some()
+        }
     }
 
     #[inline(always)]
     fn finish(&mut self, request: u32, completion: Address) -> Result<bool, Stop> {
         Ok(attempt!(self.try_wait(request, completion)).transpose()?.is_some())
-    }
-
-    #[inline(always)]
-    fn put(
-        &mut self,
-        origin: Address,
-        count: i32,
-        datatype: u32,
-        window: u32,
-        rank: i64,
-        displacement: i64,
-    ) -> Result<bool, Stop> {
-        let origin = buffer(origin, count, datatype);
-        Ok(attempt!(self.try_put(window, origin, target(origin, rank, displacement))).is_some())
-    }
-
-    #[inline(always)]
-    fn get(
-        &mut self,
-        origin: Address,
-        count: i32,
-        datatype: u32,
-        window: u32,
-        rank: i64,
-        displacement: i64,
-    ) -> Result<bool, Stop> {
-        let origin = buffer(origin, count, datatype);
-        Ok(attempt!(self.try_get(window, origin, target(origin, rank, displacement))).is_some())
     }
 
     #[inline(always)]
@@ -124,7 +75,7 @@ impl Shortcuts for Engine {
         op: i64,
     ) -> Result<bool, Stop> {
         let (origin, old) = (buffer(origin, 1, datatype), buffer(old, 1, datatype));
-        let target = target(old, rank, displacement);
+        let target = target(old, (rank, displacement));
         Ok(attempt!(self.try_accumulate(window, origin, Some(old), target, op as u32)).is_some())
     }
 

@@ -15,8 +15,7 @@ use crate::guest::Address;
 use crate::handles::overwrite;
 use crate::rank::Rank;
 use crate::request::{Request, State};
-use crate::transport::{EAGER_LIMIT, Envelope};
-use crate::transport::{Outcome, SimpleStatus, fits};
+use crate::transport::{EAGER_LIMIT, Envelope, Outcome, SimpleStatus, fits};
 
 /// An arriving message is compared with this many of the oldest receives.
 const SCANNED: usize = 8;
@@ -132,9 +131,7 @@ impl Engine {
 
     #[inline(never)]
     fn post(&mut self, receive: UnpostedReceive) {
-        let mut transport = self.rank.transport.borrow_mut();
-        let posted =
-            transport.receive(&self.rank, receive.pattern, None, receive.buffer(&self.rank));
+        let posted = self.rank.receive(receive.pattern, None, receive.buffer(&self.rank));
         self.requests.get_mut(receive.request).expect("freeing posts it first").state =
             posted.map_or_else(|error| State::done(Outcome::failed(error)), State::Transfer);
     }

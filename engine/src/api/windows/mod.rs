@@ -15,11 +15,8 @@ use crate::datatype::named::Element;
 use crate::debug::RmaCheck;
 use crate::error::Result;
 use crate::guest::Address;
-use crate::rank::PendingTransfer;
-use crate::request::Completed;
-use crate::request::{Purpose, State};
+use crate::request::{Completed, Purpose, State};
 use crate::transport::Outcome;
-use crate::transport::SendOptions;
 use crate::window::{Action, Entry, HeldLock, Range, SWAP_BYTES, Window};
 use crate::wit::{self, Creation, Flavor, Span, Target, Windows};
 use crate::{Arena, Engine, Error};
@@ -178,15 +175,12 @@ impl Windows for Engine {
         self.requests.ensure_room()?;
         self.rma_checks.remove(&handle);
         let window = self.windows.remove(handle)?;
-        self.synchronize(
-            handle,
-            Purpose::OtherCollective("MPI_Win_free", Some(window.comm.clone())),
-            async move {
-                let fenced = window.fence().await;
-                window.unshare();
-                fenced
-            },
-        )
+        let purpose = Purpose::OtherCollective("MPI_Win_free", Some(window.comm.clone()));
+        self.synchronize(handle, purpose, async move {
+            let fenced = window.fence().await;
+            window.unshare();
+            fenced
+        })
     }
 
     fn discard(&mut self, handle: u32) -> Result<()> {
@@ -320,23 +314,16 @@ impl Windows for Engine {
         let (rank, comm) = (&self.rank, &window.comm);
         let mut receives = Vec::new();
         for origin in self.members(window, origins)? {
-            let mut transport = rank.transport.borrow_mut();
-            receives.push(transport.receive(
-                rank,
-                comm.envelope(ContextKind::Messages, origin as i32, COMPLETED),
+            let into =
+                self.rma_check(handle).map_or(Ok(Buffer::EMPTY), |it| it.room_for_records())?;
+            let completed = comm.envelope(ContextKind::Messages, origin as i32, COMPLETED);
+            receives.push(rank.receive(
+                completed,
                 rank.senders(&comm.group, origin as i32),
-                self.rma_check(handle).map_or(Ok(Buffer::EMPTY), |it| it.room_for_records())?,
+                into,
             )?);
             let posted = comm.envelope(ContextKind::Messages, comm.rank as i32, POSTED);
-            if let Some(sending) = transport.send(
-                rank,
-                comm.slot_of(rank, origin),
-                posted,
-                &Buffer::EMPTY,
-                SendOptions::STANDARD,
-            )? {
-                transport.detach(sending);
-            }
+            rank.detach(rank.send(comm.slot_of(rank, origin), posted, &Buffer::EMPTY)?);
         }
         window.epochs.borrow_mut().exposure = Some(receives);
         Ok(())
@@ -377,21 +364,15 @@ impl Windows for Engine {
         let window = self.window(handle)?.clone();
         let receives = window.epochs.borrow_mut().exposure.take().ok_or_else(unexposed)?;
         let check = self.rma_check(handle).cloned();
-        self.synchronize(
-            handle,
-            Purpose::Local("its origins to call MPI_Win_complete"),
-            async move {
-                let mut failure = None;
-                for receive in receives {
-                    failure = failure.or(PendingTransfer::new(&window.rank, Ok(Some(receive)))
-                        .outcome()
-                        .await
-                        .error);
-                }
-                check.inspect(|check| check.check_exposure());
-                failure.map_or(Ok(()), Err)
-            },
-        )
+        let purpose = Purpose::Local("its origins to call MPI_Win_complete");
+        self.synchronize(handle, purpose, async move {
+            let mut failure = None;
+            for receive in receives {
+                failure = failure.or(window.rank.wait(receive).await.error);
+            }
+            check.inspect(|check| check.check_exposure());
+            failure.map_or(Ok(()), Err)
+        })
     }
 
     fn try_end_exposure(&mut self, handle: u32) -> Result<bool> {
@@ -519,13 +500,10 @@ impl Windows for Engine {
     fn await_change(&mut self, seen: i64) -> Result<u32> {
         self.lifecycle.ensure_open()?;
         let (rank, word) = (self.rank.clone(), self.changes_word());
-        self.spawn(
-            abi::COMM_NULL,
-            Purpose::Local("another rank to write to its memory"),
-            async move {
-                rank.changed(word, seen as u64, None).await;
-                Ok(())
-            },
-        )
+        let purpose = Purpose::Local("another rank to write to its memory");
+        self.spawn(abi::COMM_NULL, purpose, async move {
+            rank.changed(word, seen as u64, None).await;
+            Ok(())
+        })
     }
 }

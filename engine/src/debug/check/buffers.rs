@@ -10,8 +10,7 @@ use rustc_hash::{FxHashMap, FxHasher};
 use slab::Slab;
 
 use crate::buffer::Buffer;
-use crate::debug::Observer;
-use crate::debug::{Misuse, Participant, RawFinding, Site};
+use crate::debug::{Misuse, Observer, Participant, RawFinding, Site};
 use crate::transport::Outcome;
 
 /// Of a buffer with gaps, only this many runs of bytes are checked for overlap.

@@ -47,7 +47,7 @@ impl Window {
         member: u32,
         access: Access,
     ) -> Result<Option<Rc<RefCell<Batch>>>> {
-        let open = self.open_batch.borrow().clone();
+        let open = self.remote.open_batch.borrow().clone();
         let is_new = open.is_none();
         let shared = open.map_or_else(|| self.open_new_batch(), Ok)?;
 
@@ -68,7 +68,7 @@ impl Window {
         operand.append_to(&*self.rank.host, &mut part.encoded);
         part.results.extend(fetch.then_some(result));
 
-        self.open_batch.replace(Some(shared.clone()));
+        self.remote.open_batch.replace(Some(shared.clone()));
         if batch.bytes >= FULL {
             self.close_batch();
         }
@@ -83,19 +83,20 @@ impl Window {
 
     /// Lets the open batch leave as it is.
     pub(in crate::window) fn close_batch(&self) {
-        if self.open_batch.take().is_some() {
-            self.finished.raise(&self.rank.ready);
+        if self.remote.open_batch.take().is_some() {
+            self.remote.finished.raise(&self.rank.ready);
         }
     }
 
     pub(super) async fn send_batch(&self, batch: Rc<RefCell<Batch>>) -> Result<()> {
         let rank = &*self.rank;
-        let turn = self.send_order.lock(&rank.ready).await;
-        let is_open = || self.open_batch.borrow().as_ref().is_some_and(|it| Rc::ptr_eq(it, &batch));
-        let may_leave = || (!is_open() || self.unfinished.get() == 1).then_some(());
-        self.finished.until(&rank.ready, may_leave).await;
+        let turn = self.remote.send_order.lock(&rank.ready).await;
+        let is_open =
+            || self.remote.open_batch.borrow().as_ref().is_some_and(|it| Rc::ptr_eq(it, &batch));
+        let may_leave = || (!is_open() || self.remote.unfinished.get() == 1).then_some(());
+        self.remote.finished.until(&rank.ready, may_leave).await;
         if is_open() {
-            self.open_batch.take();
+            self.remote.open_batch.take();
         }
 
         let (parts, mut sent) = (std::mem::take(&mut batch.borrow_mut().parts), Vec::new());

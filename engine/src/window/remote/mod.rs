@@ -4,18 +4,35 @@ mod batch;
 mod origin;
 mod server;
 
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
-pub use batch::Batch;
+use batch::Batch;
 pub use server::RmaServer;
 
 use super::Action;
-use crate::Slot;
 use crate::buffer::Runs;
 use crate::op::PIECE;
+use crate::tasks::{Signal, TaskMutex};
+use crate::{Error, Slot};
 
 /// The most data in one query. It holds whole elements of any type.
 const CHUNK: u64 = 4 * PIECE as u64;
+
+/// A window's accesses to other nodes that are under way.
+#[derive(Default)]
+pub(super) struct RemoteAccesses {
+    /// Makes them leave in the order of their calls.
+    send_order: TaskMutex,
+    pub unfinished: Cell<usize>,
+    pub finished: Signal,
+    /// The first that has failed since the last synchronisation.
+    pub failure: Cell<Option<Error>>,
+    /// The short accesses that have not left, and that more may join.
+    open_batch: RefCell<Option<Rc<RefCell<Batch>>>>,
+}
 
 /// Names a window by what its owner registered, never by an address.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]

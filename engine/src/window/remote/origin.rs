@@ -60,7 +60,7 @@ impl Window {
             let origin = i128::from(access.displacement) * i128::from(extent as u32);
             let (low, high) = access.map.span(access.count);
             check_within(origin + low, origin + high, (extent >> 32) as u32)?;
-            if !tracked && access.len <= LONGEST_BATCHED && self.unfinished.get() > 0 {
+            if !tracked && access.len <= LONGEST_BATCHED && self.remote.unfinished.get() > 0 {
                 let Some(batch) = self.add_to_batch(member, access)? else { return Ok(None) };
                 let window = self.clone();
                 return Ok(Some(
@@ -80,26 +80,26 @@ impl Window {
         work: impl Future<Output = Result<()>> + 'static,
         tracked: bool,
     ) -> Work {
-        self.unfinished.update(|count| count + 1);
+        self.remote.unfinished.update(|count| count + 1);
         Box::pin(async move {
             let outcome = work.await;
             if !tracked {
-                self.failure.set(self.failure.take().or(outcome.clone().err()));
+                self.remote.failure.set(self.remote.failure.take().or(outcome.clone().err()));
             }
-            self.unfinished.update(|count| count - 1);
-            self.finished.raise(&self.rank.ready);
+            self.remote.unfinished.update(|count| count - 1);
+            self.remote.finished.raise(&self.rank.ready);
             outcome
         })
     }
 
     /// Whether the program starts accesses faster than they complete.
     pub fn has_backlog(&self) -> bool {
-        self.unfinished.get() >= MOST_UNFINISHED
+        self.remote.unfinished.get() >= MOST_UNFINISHED
     }
 
     pub async fn await_less_backlog(&self) {
-        let has_room = || (self.unfinished.get() <= MOST_UNFINISHED / 2).then_some(());
-        self.finished.until(&self.rank.ready, has_room).await
+        let has_room = || (self.remote.unfinished.get() <= MOST_UNFINISHED / 2).then_some(());
+        self.remote.finished.until(&self.rank.ready, has_room).await
     }
 
     fn send_alone(
@@ -112,7 +112,7 @@ impl Window {
         let items = map.contiguous(count)?;
         Ok(async move {
             let _charge = charge;
-            let turn = self.send_order.lock(&self.rank.ready).await;
+            let turn = self.remote.send_order.lock(&self.rank.ready).await;
             let replies = Rc::<Replies>::default();
             let send_all = async |action: Option<_>| {
                 for at in (0..len).step_by(CHUNK as usize) {
