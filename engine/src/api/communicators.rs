@@ -18,6 +18,12 @@ use crate::{Engine, IntercommInfo, abi};
 const STRING_TAG_LIMIT: usize = 1024;
 
 impl Engine {
+    pub(super) fn intracomm(&self, handle: u32) -> Result<Rc<Comm>> {
+        let comm = self.comm(handle)?;
+        comm.ensure_intra()?;
+        Ok(comm.clone())
+    }
+
     /// A handle for what a local constructor made.
     pub(super) fn add_comm(&mut self, comm: Option<Comm>) -> Result<u32> {
         comm.map_or(Ok(abi::COMM_NULL), |comm| self.comms.insert(Rc::new(comm)))
@@ -159,8 +165,7 @@ impl Communicators for Engine {
         remote_leader: i32,
         tag: i32,
     ) -> Result<u32> {
-        let local = self.comm(handle)?.clone();
-        local.ensure_intra()?;
+        let local = self.intracomm(handle)?;
         let leader = local.group.check_rank(leader)?;
         check_tag(tag)?;
         let mut link = None;

@@ -62,8 +62,7 @@ impl Engine {
         (name, class): (&'static str, Class),
         query: impl FnOnce(&Self, Vec<u64>) -> Result<(NodeId, Query)>,
     ) -> Result<u32> {
-        let comm = self.comm(handle)?.clone();
-        comm.ensure_intra()?;
+        let comm = self.intracomm(handle)?;
         comm.check_root(root)?;
         let query = (comm.rank == root as u32).then(|| query(self, comm.group.encode().collect()));
         self.construct(handle, comm, name, |channel| join(channel, root as u32, query, class))

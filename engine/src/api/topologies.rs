@@ -13,12 +13,6 @@ use crate::topology::{Graph, Grid, Neighbors, Shape, Topology, balance};
 use crate::wit::{Edge, Listing, Shifted, Topologies};
 
 impl Engine {
-    fn intracomm(&self, handle: u32) -> Result<Rc<Comm>> {
-        let comm = self.comm(handle)?;
-        comm.ensure_intra()?;
-        Ok(comm.clone())
-    }
-
     /// Makes the communicator of some of `parent`'s ranks.
     fn arrange(
         &mut self,
@@ -86,16 +80,10 @@ impl Topologies for Engine {
     ) -> Result<u32> {
         let comm = self.intracomm(comm)?;
         let (incoming, outgoing) = (self.rank.read_list(incoming)?, self.rank.read_list(outgoing)?);
-        let sources = Neighbors::new(
-            &comm.group,
-            incoming.iter().map(|edge| (edge.source, edge.weight)),
-            weighted,
-        )?;
-        let destinations = Neighbors::new(
-            &comm.group,
-            outgoing.iter().map(|edge| (edge.destination, edge.weight)),
-            weighted,
-        )?;
+        let sources = incoming.iter().map(|edge| (edge.source, edge.weight));
+        let destinations = outgoing.iter().map(|edge| (edge.destination, edge.weight));
+        let sources = Neighbors::new(&comm.group, sources, weighted)?;
+        let destinations = Neighbors::new(&comm.group, destinations, weighted)?;
         let made =
             dist_graph::attach(&self.rank, comm.duplicate(), sources, destinations, weighted)?;
         self.add_comm(Some(made))
@@ -122,19 +110,10 @@ impl Topologies for Engine {
         capacity: u32,
     ) -> Result<u32> {
         let comm = self.comm(comm)?;
+        let dimensions = || comm.grid().map(|grid| grid.dimensions.iter());
         let list: &[i32] = match what {
-            Listing::Dimensions => &comm
-                .grid()?
-                .dimensions
-                .iter()
-                .map(|dimension| dimension.length)
-                .collect::<Vec<_>>(),
-            Listing::Periods => &comm
-                .grid()?
-                .dimensions
-                .iter()
-                .map(|dimension| dimension.periodic.into())
-                .collect::<Vec<_>>(),
+            Listing::Dimensions => &Vec::from_iter(dimensions()?.map(|it| it.length)),
+            Listing::Periods => &Vec::from_iter(dimensions()?.map(|it| it.periodic.into())),
             Listing::Coordinates => &comm.grid()?.coordinates(comm.group.check_rank(rank)?),
             Listing::Index => &comm.graph()?.index,
             Listing::Edges => &comm.graph()?.edges,

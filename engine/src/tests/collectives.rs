@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use fastrand::Rng;
 
-use super::simulation::{Guest, SUM, WORLD, buffer, simulate, simulate_nodes};
+use super::simulation::{Guest, SUM, WORLD, buffer, simulate};
 use crate::abi::{IN_PLACE, combiner};
 use crate::collective::{Algorithm, BUILT_IN, BuiltIn, Modules, Operation, Operation::*};
 use crate::datatype::named::UNSIGNED;
@@ -173,7 +173,7 @@ impl Case {
     }
 
     fn results_on(self, nodes: u32, settings: &Settings) -> Vec<[Vec<u32>; 3]> {
-        simulate_nodes(self.ranks, nodes.min(self.ranks), self.seed, settings, async |guest| {
+        simulate(self.ranks, nodes.min(self.ranks), self.seed, settings, async |guest| {
             self.run(guest).await
         })
     }
@@ -265,7 +265,7 @@ fn basic_reduces_in_rank_order() {
 
 #[test]
 fn members_that_disagree_at_the_control_block_all_get_an_error() {
-    let errors = simulate(4, 0, &Settings::default(), async |guest| {
+    let errors = simulate(4, 1, 0, &Settings::default(), async |guest| {
         let count = if guest.rank == 2 { 1 } else { 100 };
         let data = [(); 2].map(|()| buffer(guest.allocate(400), count, UNSIGNED));
         let request = guest.start_sum(Allreduce, data, Form::Nonblocking).unwrap();
@@ -277,7 +277,7 @@ fn members_that_disagree_at_the_control_block_all_get_an_error() {
 #[test]
 fn blocking_calls_that_disagree_all_fail_and_leave_the_next_one_sound() {
     for seed in 0..40 {
-        simulate(2 + seed as u32 % 4, seed, &Settings::default(), async |guest| {
+        simulate(2 + seed as u32 % 4, 1, seed, &Settings::default(), async |guest| {
             for round in 0..6 {
                 let disagree = round % 2 == 1;
                 let count = if disagree && guest.rank == 1 { 2 } else { 1 };
@@ -296,7 +296,7 @@ fn blocking_calls_that_disagree_all_fail_and_leave_the_next_one_sound() {
 #[test]
 fn the_fast_path_joins_the_rounds_of_the_general_path() {
     for seed in 0..30 {
-        simulate(3 + seed as u32 % 6, seed, &Settings::default(), async |guest| {
+        simulate(3 + seed as u32 % 6, 1, seed, &Settings::default(), async |guest| {
             let (numbers, parts) = (guest.list(&[]), guest.list(&[UNSIGNED]));
             let derived =
                 Datatypes::create(&mut guest.engine, combiner::DUP, numbers, parts, false).unwrap();

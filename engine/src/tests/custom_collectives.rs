@@ -59,7 +59,7 @@ fn an_algorithm_sends_copies_and_reduces() {
     let algorithm = Algorithm::new("ring", &[Operation::Allreduce], |call| Box::pin(ring(call)));
     for (seed, (ranks, count)) in (0..).zip([(2, 1), (3, 2), (5, 9000), (4, 7)]) {
         let want = (0, vec![ranks * (ranks + 1) / 2; count]);
-        simulate(ranks, seed, &settings(algorithm), async |guest| {
+        simulate(ranks, 1, seed, &settings(algorithm), async |guest| {
             assert_eq!(allreduce(guest, count).await, want)
         });
     }
@@ -78,7 +78,7 @@ fn a_clone_that_outlives_its_call_touches_nothing() {
         Ok(())
     }
     let algorithm = Algorithm::new("keep", &[Operation::Allreduce], |call| Box::pin(keep(call)));
-    simulate(2, 1, &settings(algorithm), async |guest| {
+    simulate(2, 1, 1, &settings(algorithm), async |guest| {
         assert_eq!(allreduce(guest, 1).await, (0, vec![0]));
         assert_eq!(allreduce(guest, 1).await, (Class::Intern as i32, vec![0]));
     });

@@ -1,6 +1,6 @@
 //! `MPI_LONG` and its kin have the size that the module's data model gives `long`.
 
-use super::simulation::{SUM, WORLD, buffer, simulate_nodes, span};
+use super::simulation::{SUM, WORLD, buffer, simulate, span};
 use crate::datatype::named::{AINT, INT, LONG, LONG_INT, UNSIGNED_LONG};
 use crate::wit::{Collectives, Datatypes, Flavor, Form, Operation, Packed, Side, Target, Windows};
 use crate::{DataModel, Settings};
@@ -16,7 +16,7 @@ fn sizes_and_extents_are_those_of_the_c_types() {
     let ilp32 = [(4, 4), (4, 4), (4, 4), (4, 4), (8, 8)];
     let lp64 = (lp64(), [(4, 4), (8, 8), (8, 8), (8, 8), (12, 16)]);
     for (settings, expected) in [(Settings::default(), ilp32), lp64] {
-        simulate_nodes(1, 1, 0, &settings, async |guest| {
+        simulate(1, 1, 0, &settings, async |guest| {
             let types = [INT, LONG, UNSIGNED_LONG, AINT, LONG_INT];
             let outlines = types.map(|it| Datatypes::describe(&mut guest.engine, it).unwrap());
             assert_eq!(outlines.map(|it| (it.size, it.extent)), expected);
@@ -28,7 +28,7 @@ fn sizes_and_extents_are_those_of_the_c_types() {
 fn a_long_of_64_bits_is_reduced_and_accumulated_whole() {
     const LARGE: i64 = u32::MAX as i64;
     for nodes in [1, 3] {
-        simulate_nodes(3, nodes, 0, &lp64(), async |guest| {
+        simulate(3, nodes, 0, &lp64(), async |guest| {
             let mine = [LARGE + i64::from(guest.rank), guest.rank.into()];
             for (datatype, op, expected) in
                 [(LONG, SUM, [3 * LARGE + 3, 0]), (LONG_INT, MAXLOC, [LARGE + 2, 2])]
@@ -70,7 +70,7 @@ fn a_long_of_64_bits_is_reduced_and_accumulated_whole() {
 
 #[test]
 fn a_long_has_32_bits_in_external32_and_keeps_its_sign() {
-    simulate_nodes(1, 1, 0, &lp64(), async |guest| {
+    simulate(1, 1, 0, &lp64(), async |guest| {
         let [from, into] = [-2i64, 0].map(|value| buffer(guest.put(&[value]), 1, LONG));
         let packed =
             Packed { address: guest.allocate(8).into(), size: 8, position: 0, external: true };

@@ -184,7 +184,7 @@ fn bytes_at(guest: &Guest, origin: u32, offsets: &[i64]) -> Vec<u8> {
 #[test]
 fn bounds_packing_and_counts_follow_the_type_map() {
     for seed in 0..1500 {
-        simulate(1, seed, &Settings::default(), async |guest| {
+        simulate(1, 1, seed, &Settings::default(), async |guest| {
             let random = &mut Rng::with_seed(seed);
             let (handle, model) = random_type(guest, random, 1 + seed as u32 % 3);
             guest.engine.commit(handle).unwrap();
@@ -245,7 +245,7 @@ fn bounds_packing_and_counts_follow_the_type_map() {
 #[test]
 fn a_message_goes_from_any_layout_to_any_other() {
     for seed in 0..300 {
-        let sides = simulate(2, seed, &Settings::default(), async |guest| {
+        let sides = simulate(2, 1, seed, &Settings::default(), async |guest| {
             let random = &mut Rng::with_seed(2 * seed + guest.rank as u64);
             let (handle, model) = random_type(guest, random, seed as u32 % 3);
             guest.engine.commit(handle).unwrap();
@@ -289,7 +289,7 @@ fn a_message_goes_from_any_layout_to_any_other() {
 
 #[test]
 fn enormous_and_endless_types_are_refused() {
-    simulate(1, 0, &Settings::default(), async |guest| {
+    simulate(1, 1, 0, &Settings::default(), async |guest| {
         let huge = create(guest, VECTOR, &[1 << 40, 1, 0], &[INT]).unwrap();
         guest.engine.commit(huge).unwrap();
         let (address, to) = (guest.allocate(4), Envelope { rank: 0, tag: 0 });

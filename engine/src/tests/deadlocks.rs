@@ -1,7 +1,8 @@
 //! The deadlock detector across nodes. Every other test on several nodes shows that it finds no false
 //! one.
 
-use super::simulation::{WORLD, buffer, try_simulate};
+use super::network::Network;
+use super::simulation::{WORLD, buffer, simulate_over};
 use crate::Settings;
 use crate::datatype::named::INT;
 use crate::wit::{Envelope, Form, Messages, Mode};
@@ -10,7 +11,8 @@ use crate::wit::{Envelope, Form, Messages, Mode};
 fn every_node_learns_of_a_deadlock() {
     for seed in 0..20 {
         let nodes = 2 + seed as u32 % 3;
-        let outcome = try_simulate(5, nodes, seed, &Settings::default(), async |guest| {
+        let (network, settings) = (Network::default(), Settings::default());
+        let outcome = simulate_over(network, 5, nodes, seed, &settings, async |guest| {
             let data = buffer(guest.allocate(4), 1, INT);
             let next = Envelope { rank: (guest.rank + 1) % guest.size, tag: 0 };
             let mode =

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::simulation::{Guest, WORLD, buffer, pause, simulate_nodes, span};
+use super::simulation::{Guest, WORLD, buffer, pause, simulate, span};
 use crate::abi::{self, ANY_SOURCE, ANY_TAG, PROC_NULL};
 use crate::context::derive_context;
 use crate::datatype::named::{BYTE, DOUBLE_INT, FLOAT, INT};
@@ -223,7 +223,7 @@ fn the_fast_path_gives_what_the_general_path_gives() {
         let settings = Settings { never_cancels: seed % 4 != 0, ..Settings::default() };
         // The bits say on which ranks the fast path is off, since ranks need not agree on it.
         let results = |off: u64| {
-            simulate_nodes(ranks, nodes, seed, &settings, async |guest| {
+            simulate(ranks, nodes, seed, &settings, async |guest| {
                 guest.engine.fast_path_log.is_off = off >> guest.rank & 1 != 0;
                 let seen =
                     Program { guest, random: Rng::with_seed(seed), seen: Vec::new() }.run().await;

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::simulation::{Guest, WORLD, buffer, pause, simulate_nodes};
+use super::simulation::{Guest, WORLD, buffer, pause, simulate};
 use crate::datatype::named::INT;
 use crate::wit::{Attachment, Envelope, Form, Messages, Mode, Requests};
 use crate::{Settings, abi};
@@ -37,7 +37,7 @@ fn messages_arrive_whole_and_never_overtake() {
             };
             (0..if seed % 4 == 0 { 150 } else { 20 }).map(message).collect::<Vec<_>>()
         };
-        simulate_nodes(3, 1 + seed as u32 % 3, seed, &settings, async |guest| {
+        simulate(3, 1 + seed as u32 % 3, seed, &settings, async |guest| {
             let mut random = Rng::with_seed(seed + guest.rank as u64);
             guest.engine.attach(0, Attachment { address: abi::BUFFER_AUTOMATIC, size: 0 }).unwrap();
             let mut sends = Vec::new();
@@ -78,7 +78,7 @@ fn messages_arrive_whole_and_never_overtake() {
 fn receives_match_in_the_order_of_their_calls_however_soon_the_messages_come() {
     for seed in 0..200 {
         let settings = Settings { never_cancels: true, ..Settings::default() };
-        simulate_nodes(2, 1, seed, &settings, async |guest| {
+        simulate(2, 1, seed, &settings, async |guest| {
             let (mut random, mut tags) =
                 (Rng::with_seed(seed + guest.rank as u64), Rng::with_seed(seed));
             let mut started = Vec::new();
@@ -116,7 +116,7 @@ fn each_kind_of_receive_gets_the_oldest_message_that_earlier_ones_have_left() {
     const ROOMS: [usize; 3] = [300, 300, 5000];
     for seed in 0..300 {
         let settings = Settings { never_cancels: seed % 8 != 0, ..Settings::default() };
-        simulate_nodes(2, 1, seed, &settings, async |guest| {
+        simulate(2, 1, seed, &settings, async |guest| {
             let mut random = Rng::with_seed(seed);
             let message = |number| (random.i32(0..3), vec![number; random.usize(1..9)]);
             let mut left: Vec<_> = (0..60).map(message).collect();
@@ -189,7 +189,7 @@ const LIMIT: usize = 1 << 20;
 
 fn sends_finished_unreceived(nodes: u32, messages: i32) -> usize {
     let settings = Settings { memory_limit: Some(LIMIT as u64), ..Settings::default() };
-    let finished_early = simulate_nodes(2, nodes, 0, &settings, async |guest| {
+    let finished_early = simulate(2, nodes, 0, &settings, async |guest| {
         if guest.rank == 1 {
             receive(guest, 0, Envelope { rank: 0, tag: 1 }).await;
             for number in 0..messages {
@@ -224,34 +224,28 @@ fn sends_finished_unreceived(nodes: u32, messages: i32) -> usize {
 fn a_send_is_either_cancelled_or_received() {
     let mut seen = [false; 2];
     for seed in 0..120 {
-        let kept =
-            simulate_nodes(2, 1 + seed as u32 % 2, seed, &Settings::default(), async |guest| {
-                let mut kept = Vec::new();
-                if guest.rank == 1 {
-                    while let (Envelope { tag: 0, .. }, values) = receive(guest, 5000, ANYONE).await
-                    {
-                        kept.push(values[0]);
-                    }
-                    return kept;
+        let kept = simulate(2, 1 + seed as u32 % 2, seed, &Settings::default(), async |guest| {
+            let mut kept = Vec::new();
+            if guest.rank == 1 {
+                while let (Envelope { tag: 0, .. }, values) = receive(guest, 5000, ANYONE).await {
+                    kept.push(values[0]);
                 }
-                guest
-                    .engine
-                    .attach(0, Attachment { address: abi::BUFFER_AUTOMATIC, size: 0 })
-                    .unwrap();
-                for number in 0..50 {
-                    let mode =
-                        [Mode::Synchronous, Mode::Standard, Mode::Buffered][number as usize % 3];
-                    let request =
-                        send(guest, &vec![number; [1, 4000, 5000][seed as usize % 3]], 1, 0, mode);
-                    pause().await;
-                    guest.engine.cancel(request).unwrap();
-                    let cancelled = guest.finish(request).await.cancelled;
-                    kept.extend((!cancelled).then_some(number));
-                }
-                let end = send(guest, &[], 1, 1, Mode::Standard);
-                guest.finish(end).await;
-                kept
-            });
+                return kept;
+            }
+            guest.engine.attach(0, Attachment { address: abi::BUFFER_AUTOMATIC, size: 0 }).unwrap();
+            for number in 0..50 {
+                let mode = [Mode::Synchronous, Mode::Standard, Mode::Buffered][number as usize % 3];
+                let request =
+                    send(guest, &vec![number; [1, 4000, 5000][seed as usize % 3]], 1, 0, mode);
+                pause().await;
+                guest.engine.cancel(request).unwrap();
+                let cancelled = guest.finish(request).await.cancelled;
+                kept.extend((!cancelled).then_some(number));
+            }
+            let end = send(guest, &[], 1, 1, Mode::Standard);
+            guest.finish(end).await;
+            kept
+        });
         assert_eq!(kept[0], kept[1], "seed {seed}");
         seen = [seen[0] || kept[0].len() < 50, seen[1] || !kept[0].is_empty()];
     }

@@ -212,36 +212,16 @@ impl Guest {
 /// Runs `program` on every rank between init and finalize, and returns what each gave.
 pub fn simulate<T>(
     ranks: u32,
-    seed: u64,
-    settings: &Settings,
-    program: impl AsyncFn(&mut Guest) -> T,
-) -> Vec<T> {
-    simulate_nodes(ranks, 1, seed, settings, program)
-}
-
-/// As `simulate`, on several nodes whose frames take their time.
-pub fn simulate_nodes<T>(
-    ranks: u32,
     nodes: u32,
     seed: u64,
     settings: &Settings,
     program: impl AsyncFn(&mut Guest) -> T,
 ) -> Vec<T> {
-    try_simulate(ranks, nodes, seed, settings, program)
+    simulate_over(Network::default(), ranks, nodes, seed, settings, program)
         .unwrap_or_else(|| panic!("deadlock with seed {seed} on {nodes} nodes"))
 }
 
 /// `None` if the job ends in a deadlock, once every node knows that.
-pub fn try_simulate<T>(
-    ranks: u32,
-    nodes: u32,
-    seed: u64,
-    settings: &Settings,
-    program: impl AsyncFn(&mut Guest) -> T,
-) -> Option<Vec<T>> {
-    simulate_over(Network::default(), ranks, nodes, seed, settings, program)
-}
-
 pub fn simulate_over<T>(
     mut network: Network,
     ranks: u32,

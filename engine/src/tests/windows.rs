@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::simulation::{Guest, SUM, WORLD, buffer, pause, simulate_nodes, span};
+use super::simulation::{Guest, SUM, WORLD, buffer, pause, simulate, span};
 use crate::abi::{ANY_SOURCE, combiner};
 use crate::datatype::named::INT;
 use crate::error::Result;
@@ -18,9 +18,7 @@ fn on_each_path<T: PartialEq + std::fmt::Debug>(
     program: impl AsyncFn(&mut Guest, u64) -> T,
 ) -> Vec<T> {
     let run = |seed, nodes| {
-        simulate_nodes(ranks, nodes, seed, &Settings::default(), async |guest| {
-            program(guest, seed).await
-        })
+        simulate(ranks, nodes, seed, &Settings::default(), async |guest| program(guest, seed).await)
     };
     let mut last = Vec::new();
     for seed in 0..seeds {

@@ -141,11 +141,8 @@ impl<'a> Arguments<'a> {
         if block.count == 0 && (typed || data.datatype == abi::DATATYPE_NULL) {
             return Ok(Buffer::EMPTY);
         }
-        let map = &self
-            .engine
-            .datatypes
-            .committed(if typed { block.datatype } else { data.datatype })?
-            .map;
+        let datatype = if typed { block.datatype } else { data.datatype };
+        let map = &self.engine.datatypes.committed(datatype)?.map;
         let shift =
             i128::from(block.displacement) * i128::from(if typed { 1 } else { map.extent() });
         ensure!(data.address != abi::IN_PLACE, Buffer, "MPI_IN_PLACE is not allowed here");
@@ -173,10 +170,8 @@ impl<'a> Arguments<'a> {
             .then(|| self.engine.reduction(op, receive.data.datatype))
             .transpose()?;
         if reduces {
-            send.data = wit::Buffer {
-                address: if in_place { receive.data.address } else { send.data.address },
-                ..receive.data
-            };
+            let address = if in_place { receive.data.address } else { send.data.address };
+            send.data = wit::Buffer { address, ..receive.data };
         }
 
         let (outgoing, incoming) = match operation {
@@ -191,14 +186,8 @@ impl<'a> Arguments<'a> {
             }
             _ => {
                 let all = self.side(receive, self.receive)?;
-                (
-                    if self.send == Extent::One {
-                        Side::single(all.block(rank))
-                    } else {
-                        all.clone()
-                    },
-                    all,
-                )
+                let sends_one = self.send == Extent::One;
+                (if sends_one { Side::single(all.block(rank)) } else { all.clone() }, all)
             }
         };
         if !in_place {
@@ -267,12 +256,8 @@ impl<'a> Arguments<'a> {
         let total = counts.iter().fold(0, |total: i64, &count| total.saturating_add(count));
         let whole = self.engine.buffer(wit::Buffer { count: total, ..operand })?;
         let item = whole.len().checked_div(total as u64).unwrap_or(0);
-        let mine = self
-            .engine
-            .buffer(wit::Buffer { count: counts[self.comm.rank as usize], ..receive.data })?;
-        Ok((
-            Side::packed(whole, counts.iter().map(|&count| count as u64 * item)),
-            Side::single(mine),
-        ))
+        let mine = wit::Buffer { count: counts[self.comm.rank as usize], ..receive.data };
+        let lengths = counts.iter().map(|&count| count as u64 * item);
+        Ok((Side::packed(whole, lengths), Side::single(self.engine.buffer(mine)?)))
     }
 }
