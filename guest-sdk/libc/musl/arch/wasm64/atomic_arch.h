@@ -1,0 +1,7 @@
+#define a_cas(p, expected, new) __sync_val_compare_and_swap(p, expected, new)
+#define a_cas_p(p, expected, new) __sync_val_compare_and_swap((void *volatile *)(p), expected, new)
+#define a_crash() __builtin_trap()
+#define a_clz_32 __builtin_clz
+#define a_clz_64 __builtin_clzll
+#define a_ctz_32 __builtin_ctz
+#define a_ctz_64 __builtin_ctzll
