@@ -1,0 +1,118 @@
+//! The flags that go before and after the user's.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::Arguments;
+
+const TARGET: &str = "--target=wasm64-wasip1";
+
+const COMPILE: &[&str] = &[
+    "-O2",
+    // Reports name source lines.
+    "-gline-tables-only",
+    "-msimd128",
+    // C++'s exceptions and `setjmp`, in the form that wasmtime and current browsers have.
+    "-fwasm-exceptions",
+    "-mllvm=-wasm-enable-sjlj",
+    "-mllvm=-wasm-use-legacy-eh=false",
+    // gcc's code survives a forgotten `return`, loop step or initial value. Clang's would be removed.
+    "-fno-strict-return",
+    "-fno-finite-loops",
+    "-ftrivial-auto-var-init=zero",
+    "-ftrivial-auto-var-init-max-size=8",
+    // gcc 12 only warns of these, or says nothing.
+    "-Wno-error=implicit-function-declaration",
+    "-Wno-error=implicit-int",
+    "-Wno-error=int-conversion",
+    "-Wno-error=incompatible-pointer-types",
+    "-Wno-error=incompatible-function-pointer-types",
+    "-Wno-error=return-mismatch",
+    "-Wno-error=c++11-narrowing",
+    "-Wno-error=register",
+    "-Wno-error=reserved-user-defined-literal",
+    "-Wno-error=non-pod-varargs",
+    "-Wno-deprecated-non-prototype",
+    "-Wno-vla-cxx-extension",
+    "-Wno-unknown-warning-option",
+    "-Wno-ignored-optimization-argument",
+    "-Wno-deprecated-ofast",
+    // Without strength reduction, constant offsets stay in the loads and stores, where they are free.
+    "-mllvm=-disable-lsr",
+    "-mllvm=-force-vector-interleave=2",
+    // Programs ask these which system they are on, and the C library is Linux's.
+    "-U__wasi__",
+    "-D__linux__",
+    "-D__linux",
+    "-D__unix__",
+    "-D__unix",
+];
+
+/// The driver would link a runtime that we replace.
+const OPENMP: &str = "-Xclang=-fopenmp";
+
+const LINK: &[&str] = &[
+    "--no-wasm-opt",
+    // The stack comes first, so that an overflow traps. It has Linux's 8 MiB above the first 64 KiB,
+    // where the loader makes every access trap.
+    "-Wl,--stack-first",
+    "-Wl,-z,stack-size=8454144",
+    "-Wl,--export=__stack_pointer",
+    // No function may have the address of `SIG_IGN`, `SIG_HOLD` or `MPI_COMM_DUP_FN`.
+    "-Wl,--table-base=3",
+    // To remember the line of each `throw`.
+    "-Wl,--wrap=__cxa_throw",
+];
+
+/// Which of the two compilers the user has called.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    /// `cc`.
+    C,
+    /// `c++`, which also links the C++ library.
+    Cxx,
+}
+
+/// Clang's arguments, without the user's.
+pub struct Defaults {
+    /// Those that choose the target and its libraries, for compiling and for linking.
+    pub target: Vec<OsString>,
+    /// The others for compiling.
+    pub compile: Vec<OsString>,
+    /// For linking, before the user's.
+    pub link: Vec<OsString>,
+    /// For linking, after the user's.
+    pub libraries: Vec<OsString>,
+}
+
+impl Defaults {
+    /// `share` has the folders `include`, `lib` and `sysroot`.
+    pub fn new(share: &Path, language: Language, arguments: &Arguments) -> Self {
+        let words = |flags: &[&str]| flags.iter().map(OsString::from).collect::<Vec<_>>();
+        let path = |flag: &str, folder| vec![flag.into(), share.join(folder).into()];
+        let only_if = |is_wanted, flags| if is_wanted { words(flags) } else { Vec::new() };
+        let mode = only_if(language == Language::Cxx, &["--driver-mode=g++"]);
+        let sysroot = [path("--sysroot", "sysroot"), path("-resource-dir", "sysroot")].concat();
+        let openmp = only_if(arguments.has_openmp, &[OPENMP]);
+        let cxx = only_if(arguments.has_cxx_library, &["-lc++", "-lc++abi"]);
+        Self {
+            target: [mode, words(&[TARGET]), sysroot].concat(),
+            compile: [words(COMPILE), path("-isystem", "include"), openmp].concat(),
+            link: [words(LINK), path("-L", "lib")].concat(),
+            // Ours comes before the C and C++ libraries, some of whose functions it replaces.
+            libraries: [words(&["-lmpi"]), cxx].concat(),
+        }
+    }
+
+    /// The whole argument list. Clang counts linker flags as inputs, so without `may_link` they are
+    /// left out: a bare `-v` would otherwise try to link.
+    pub fn around(&self, args: Vec<OsString>, may_link: bool) -> Vec<OsString> {
+        let quietly = |flags: &[OsString]| {
+            let (start, end) = ("--start-no-unused-arguments", "--end-no-unused-arguments");
+            [&[start.into()], flags, &[end.into()]].concat()
+        };
+        let if_linking = |flags| if may_link { quietly(flags) } else { Vec::new() };
+        let compile = quietly(&[&self.target[..], &self.compile].concat());
+        [compile, if_linking(&self.link), args, if_linking(&self.libraries)].concat()
+    }
+}

@@ -1,0 +1,116 @@
+//! Turns arguments that were written for gcc on Linux into clang's for WebAssembly.
+
+use std::ffi::{OsStr, OsString};
+
+/// These say how to build for a machine or a system that a module does not run on.
+const DROPPED: &[&str] = &[
+    "-m64",
+    "-pthread",
+    "-pthreads",
+    "-rdynamic",
+    "-pie",
+    "-no-pie",
+    "-pg",
+    "-fPIC",
+    "-fpic",
+    "-fPIE",
+    "-fpie",
+    "-fcommon",
+    "-lc",
+    "-lgcc",
+    "-lgomp",
+    "-lomp",
+    "-liomp5",
+    "-lmpi",
+    "-lmpich",
+    "-lmpi_cxx",
+    "-lmpicxx",
+    "-loshmem",
+    "-static-libgcc",
+    "-static-libstdc++",
+];
+const DROPPED_PREFIXES: &[&str] = &[
+    "-march=",
+    "-mtune=",
+    "-mcmodel=",
+    "-mfpmath=",
+    "-fcf-protection",
+    "-flto",
+    "-Wl,-rpath=",
+    "-Wl,-rpath,",
+    "-Wl,--as-needed",
+    "-Wl,--no-as-needed",
+    "-Wl,-z,relro",
+    "-Wl,-z,now",
+    "-Wl,-z,noexecstack",
+    "-Wl,--enable-new-dtags",
+];
+/// The argument after each of these is its value, and must not be read as an option.
+const TAKE_VALUES: &[&str] = &["-o", "-MF", "-MT", "-MQ", "-Xlinker", "-Xclang", "-mllvm"];
+
+/// The user's arguments, as clang takes them.
+#[derive(Default)]
+pub struct Arguments {
+    /// All that are passed on.
+    pub args: Vec<OsString>,
+    pub(crate) has_openmp: bool,
+    /// Whether they name the C++ library, which must come after ours.
+    pub(crate) has_cxx_library: bool,
+}
+
+impl Arguments {
+    /// Takes arguments as gcc would.
+    pub fn translate(given: Vec<OsString>) -> Self {
+        let (mut all, mut given) = (Self::default(), given.into_iter());
+        while let Some(arg) = given.next() {
+            match arg.to_str().unwrap_or_default() {
+                option if TAKE_VALUES.contains(&option) => {
+                    all.args.extend([arg].into_iter().chain(given.next()))
+                }
+                "-fopenmp" | "-qopenmp" | "-fopenmp=libomp" => all.has_openmp = true,
+                "-fno-openmp" => all.has_openmp = false,
+                "-lstdc++" | "-lc++" => all.has_cxx_library = true,
+                // Its folder is in the next argument.
+                "-Wl,-rpath" => drop(given.next()),
+                option if DROPPED.contains(&option) => {}
+                option if DROPPED_PREFIXES.iter().any(|start| option.starts_with(start)) => {}
+                option if option.starts_with("-mcpu=") && !names_wasm_features(option) => {}
+                _ => all.args.push(arg),
+            }
+        }
+        all
+    }
+
+    /// Why nothing can be built with these arguments.
+    pub(crate) fn refusal(&self) -> Option<String> {
+        let narrow = ["-m32", "-mx32"].into_iter().find(|option| self.has(option));
+        narrow.map(|option| format!("{option} is not supported: long and pointers have 64 bits"))
+    }
+
+    pub(crate) fn notes(&self) -> impl Iterator<Item = String> {
+        let is_due = self.has_openmp && !self.has("-w");
+        is_due.then(|| "OpenMP runs on one thread in each rank".into()).into_iter()
+    }
+
+    /// Whether this is one of them.
+    pub fn has(&self, arg: &str) -> bool {
+        self.args.iter().any(|other| other == arg)
+    }
+
+    /// The file that a link would make, if the link has static libraries of the user's.
+    pub(crate) fn output_from_libraries(&self) -> Option<&OsStr> {
+        let mut args = self.args.iter().map(|arg| arg.as_encoded_bytes());
+        let has_libraries = args.any(|arg| arg.ends_with(b".a") || arg.starts_with(b"-L"));
+        let named = self.args.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| &*pair[1]);
+        has_libraries.then(|| named.unwrap_or("a.out".as_ref()))
+    }
+
+    pub(crate) fn has_input(&self) -> bool {
+        let is_input = |arg: &OsStr| arg == "-" || !arg.as_encoded_bytes().starts_with(b"-");
+        self.args.iter().any(|arg| is_input(arg))
+    }
+}
+
+fn names_wasm_features(option: &str) -> bool {
+    ["=mvp", "=generic", "=lime1", "=bleeding-edge"].iter().any(|name| option.ends_with(name))
+}

@@ -1,0 +1,76 @@
+//! Drives clang so that C and C++ written for gcc on x86-64 Linux compile to a rank's module.
+//! `rmpi-wasm cc` and the playground both use it, each with its own [`Tools`].
+//!
+//! The result is a wasm64 module, which the loader lowers to a 32-bit memory when it is run.
+
+#![forbid(unsafe_code)]
+
+mod defaults;
+mod dialect;
+mod driver;
+mod intmax;
+#[cfg(unix)]
+mod processes;
+mod remedies;
+mod variadic;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+
+pub use defaults::{Defaults, Language};
+pub use dialect::Arguments;
+pub use driver::run_clang;
+#[cfg(unix)]
+pub use processes::Processes;
+use remedies::Remedies;
+
+/// Where clang and the linker run.
+pub trait Tools {
+    /// Runs a program, whose name is the first word, to its end.
+    fn run(&mut self, command: &[OsString], stdin: &[u8]) -> io::Result<Output>;
+
+    /// Whether the file is a module that does not validate.
+    fn is_invalid_module(&mut self, path: &Path) -> bool;
+}
+
+/// What a program has printed, and how it has ended.
+#[derive(Default)]
+pub struct Output {
+    /// Its exit status.
+    pub status: u8,
+    /// Its standard output.
+    pub stdout: Vec<u8>,
+    /// Its standard error.
+    pub stderr: Vec<u8>,
+}
+
+/// Compiles or links as the arguments say. Where clang refuses what gcc accepts, it is run again
+/// with a remedy. `stdin` is the source that an argument `-` stands for.
+pub fn compile(
+    tools: &mut dyn Tools,
+    clang: &Path,
+    defaults: &Defaults,
+    arguments: &Arguments,
+    stdin: &[u8],
+) -> io::Result<Output> {
+    if let Some(refusal) = arguments.refusal() {
+        let stderr = format!("rmpi-wasm: {refusal}\n").into();
+        return Ok(Output { status: 1, stderr, ..Output::default() });
+    }
+    let mut remedies = Remedies::default();
+    loop {
+        let args = defaults.around(remedies.apply(&arguments.args), arguments.has_input());
+        let mut output = run_clang(tools, clang, &args, stdin)?;
+        let mut more = remedies.clone().and_for(&String::from_utf8_lossy(&output.stderr));
+        let linked = arguments.output_from_libraries().filter(|_| output.status == 0);
+        more.whole_libraries |= linked.is_some_and(|path| tools.is_invalid_module(path.as_ref()));
+        if more == remedies {
+            let notes = arguments.notes().chain(remedies.notes());
+            let notes: String = notes.map(|note| format!("rmpi-wasm: note: {note}\n")).collect();
+            output.stderr = [notes.into(), intmax::without_false_warnings(output.stderr)].concat();
+            return Ok(output);
+        }
+        remedies = more;
+    }
+}
