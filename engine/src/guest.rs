@@ -22,6 +22,16 @@ pub enum DataModel {
     Lp64,
 }
 
+impl DataModel {
+    /// The size of the region at address 0 that holds no object, so that a null pointer traps.
+    pub const fn null_region(self) -> u32 {
+        match self {
+            Self::Ilp32 => 0,
+            Self::Lp64 => 1 << 16,
+        }
+    }
+}
+
 /// An address in a guest's linear memory. That it is one does not mean that it has been checked.
 ///
 /// A memory has at most 4 GiB whatever the module's [`DataModel`], so an address has 32 bits.

@@ -6,6 +6,7 @@
 
 mod adapters;
 mod backtrace;
+mod constants;
 mod escaped;
 mod instrument;
 mod splice;

@@ -2,15 +2,17 @@
 //!
 //! Function bodies are not read. The runtime validates them as it compiles.
 
+use rmpi_engine::DataModel;
 use rmpi_engine::debug::SITE_ADDRESS;
 use rmpi_engine::imports::{ALL, CoreType};
 use serde::{Deserialize, Serialize};
 use wasmparser::{
-    BinaryReaderError, DataKind, Encoding, ExternalKind, FuncType, Import, MemoryType, Operator,
-    Parser, Payload, TypeRef, ValType,
+    BinaryReaderError, Data, DataKind, Encoding, ExternalKind, FuncType, Import, MemoryType,
+    Operator, Parser, Payload, TypeRef, ValType,
 };
 
 use crate::Escaped;
+use crate::constants::Constants;
 use crate::stack::STACK_POINTER;
 
 /// The module from which guests import WASI preview 1.
@@ -21,6 +23,9 @@ pub const MAX_MODULE_BYTES: u64 = 1 << 30;
 
 /// The most entries that a rank's table of functions may have.
 pub const TABLE_LIMIT: u64 = 1 << 20;
+
+/// The most pages that a rank's memory may have, which make 4 GiB.
+pub(crate) const MAX_PAGES: u64 = 1 << 16;
 
 /// The names, parameters and results of WASI's functions, from `build.rs`.
 const WASI_FUNCTIONS: &[(&str, &[ValType], &[ValType])] =
@@ -74,6 +79,19 @@ pub enum Flaw {
 
     #[error("needs {0}, which a rank cannot have\nBuild it for wasm32-wasip1, without threads.")]
     Needs(&'static str),
+
+    #[error(
+        "starts with more than 4 GiB of memory, the limit for a rank\nMake its global arrays or its stack smaller."
+    )]
+    TooMuchMemory,
+
+    #[error(
+        "has data in the first 64 KiB of its 64-bit memory, where a null pointer must trap\n{REBUILD}"
+    )]
+    DataAtNull,
+
+    #[error("has too many {0} to run with a 64-bit memory\nSplit its largest functions.")]
+    TooMany(&'static str),
 }
 
 impl From<BinaryReaderError> for Flaw {
@@ -98,6 +116,9 @@ pub struct ModuleInfo {
     /// For [`Settings::stores_sites`](rmpi_engine::Settings::stores_sites): whether it has function
     /// names, and no data at the address where call sites are stored.
     pub can_store_sites: bool,
+    /// For [`Settings::data_model`](rmpi_engine::Settings::data_model): LP64 if its memory has
+    /// 64-bit addresses.
+    pub data_model: DataModel,
 }
 
 /// Finds the first reason why `bytes` cannot be a rank.
@@ -131,6 +152,7 @@ struct Sections<'a> {
     exports_memory: bool,
     /// What each global starts as, if that is a 32-bit constant.
     globals: Vec<u32>,
+    constants: Constants,
     stack_pointer: Option<u32>,
     has_tags: bool,
     has_names: bool,
@@ -153,10 +175,7 @@ impl<'a> Sections<'a> {
                 Payload::CustomSection(section) => found.has_names |= section.name() == "name",
                 Payload::DataSection(segments) => {
                     for segment in segments {
-                        if let DataKind::Active { offset_expr, .. } = segment?.kind {
-                            let start = offset_expr.get_operators_reader().read()?;
-                            found.has_low_data |= !matches!(start, Operator::I32Const { value } if value as u32 >= SITE_ADDRESS + 4);
-                        }
+                        found.has_low_data |= found.lies_low(&segment?)?;
                     }
                 }
                 Payload::TypeSection(types) => {
@@ -179,6 +198,7 @@ impl<'a> Sections<'a> {
                 }
                 Payload::TagSection(tags) => found.has_tags = tags.count() > 0,
                 Payload::GlobalSection(globals) => {
+                    found.constants = Constants::read(globals.clone())?;
                     for global in globals {
                         let start = global?.init_expr.get_operators_reader().read()?;
                         found.globals.push(match start {
@@ -204,6 +224,35 @@ impl<'a> Sections<'a> {
             }
         }
         Ok(found)
+    }
+
+    fn data_model(&self) -> DataModel {
+        let is_64 = self.memories.first().is_some_and(|memory| memory.memory64);
+        if is_64 { DataModel::Lp64 } else { DataModel::Ilp32 }
+    }
+
+    /// Whether a segment may cover the call site's word or, in a 64-bit memory, the null region.
+    fn lies_low(&self, segment: &Data) -> Result<bool, Flaw> {
+        let DataKind::Active { offset_expr, .. } = &segment.kind else { return Ok(false) };
+        Ok(match self.data_model() {
+            DataModel::Ilp32 => {
+                let start = offset_expr.get_operators_reader().read()?;
+                !matches!(start, Operator::I32Const { value } if value as u32 >= SITE_ADDRESS + 4)
+            }
+            model @ DataModel::Lp64 => {
+                let start = self.constants.evaluate(offset_expr);
+                !segment.data.is_empty() && start.is_some_and(|it| it < model.null_region().into())
+            }
+        })
+    }
+
+    /// The first value of the exported stack pointer.
+    fn stack_top(&self) -> Option<u64> {
+        let global = self.stack_pointer?;
+        match self.data_model() {
+            DataModel::Ilp32 => self.globals.get(global as usize).map(|&top| top.into()),
+            DataModel::Lp64 => self.constants.global(global),
+        }
     }
 
     fn check_import(&self, import: &Import) -> Result<(), Flaw> {
@@ -239,16 +288,17 @@ impl<'a> Sections<'a> {
         match self.memories[..] {
             [_, _, ..] => Err(Flaw::Needs("more than one memory")),
             [memory] if memory.shared => Err(Flaw::Needs("shared memory")),
-            [memory] if memory.memory64 => Err(Flaw::Needs("64-bit memory")),
+            [memory] if memory.memory64 && memory.initial > MAX_PAGES => Err(Flaw::TooMuchMemory),
+            [memory] if memory.memory64 && self.has_low_data => Err(Flaw::DataAtNull),
             [memory] if self.exports_memory => {
                 let initial_memory = memory.initial.saturating_mul(1 << 16);
                 let never_cancels = self.imports.iter().all(|import| import.name != "cancel");
+                let data_model = self.data_model();
+                let stack_top = self.stack_top().unwrap_or(0).min(initial_memory);
                 Ok(ModuleInfo {
                     initial_memory,
-                    stack: self
-                        .stack_pointer
-                        .and_then(|at| self.globals.get(at as usize))
-                        .map_or(0, |&top| initial_memory.min(top.into())),
+                    stack: stack_top.saturating_sub(data_model.null_region().into()),
+                    data_model,
                     never_cancels,
                     has_exceptions: self.has_tags,
                     can_store_sites: self.has_names && memory.initial > 0 && !self.has_low_data,

@@ -282,6 +282,7 @@ pub fn rank_settings(node: &Node, tree: &Settings, info: &ModuleInfo) -> Setting
     Settings {
         never_cancels: info.never_cancels,
         stores_sites: info.can_store_sites,
+        data_model: info.data_model,
         debugging: debugging_on(node, tree),
         ..tree.clone()
     }

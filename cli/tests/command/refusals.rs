@@ -72,7 +72,11 @@ fn modules_that_cannot_be_ranks() {
             format!(r#"(import "env" "memory" (memory 1 1 shared)) {start}"#),
             &["shared memory", "without threads"],
         ),
-        (format!(r#"(memory (export "memory") i64 1) {start}"#), &["64-bit"]),
+        (format!(r#"(memory (export "memory") i64 65537) {start}"#), &["more than 4 GiB"]),
+        (
+            format!(r#"(memory (export "memory") i64 2) (data (i64.const 1024) "a") {start}"#),
+            &["first 64 KiB", "null pointer"],
+        ),
         (format!("(memory 1) {PARTS}"), &["more than one memory"]),
         (format!("(table 9000000 funcref) {PARTS}"), &["table"]),
         (format!("(func i32.add) {PARTS}"), &["damaged", "type mismatch"]),
