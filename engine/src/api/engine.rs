@@ -99,7 +99,8 @@ impl Engine {
         let comm_self = Comm::with_rank(0, context(1), Group::range(node.process(slot), 1), 0);
         let memory_limit = settings.memory_limit.unwrap_or(MEMORY_LIMIT);
         let transport = Transport::new(memory_limit, settings.never_cancels);
-        let rank = Rc::new(Rank::new(Endpoint::new(platform, node, slot, memory_limit), transport));
+        let endpoint = Endpoint::new(platform, node, slot, memory_limit);
+        let rank = Rc::new(Rank::new(endpoint.with_model(settings.data_model), transport));
         let Settings { modules, verbose, debugging, stores_sites, data_model, .. } = settings;
         Self {
             observer: Rc::new(Observer::new(rank.clone(), debugging, stores_sites)),
@@ -147,7 +148,7 @@ impl Engine {
     }
 
     /// Tells peers that the rank is going to sleep, and gives the word to sleep on. `None` if it has
-    /// work after all.
+    /// work after all. During the sleep, the host must [`check_alarm`](Self::check_alarm).
     pub fn prepare_to_sleep(&self) -> Option<Sleep> {
         match &self.observer.schedule {
             Some(schedule) => schedule.wait(&*self.rank.host, self.rank.slot),
@@ -163,6 +164,7 @@ impl Engine {
 
     /// Records that the guest has exited.
     pub fn leave(&mut self) -> ExitState {
+        self.stop_watching_signals();
         sleep::leave(&*self.rank.host, &self.rank.map, self.rank.slot);
         self.lifecycle.exit_state()
     }

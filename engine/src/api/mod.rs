@@ -21,6 +21,7 @@ mod partitions;
 mod processes;
 mod requests;
 mod results;
+mod signals;
 mod topologies;
 mod waiting;
 mod windows;

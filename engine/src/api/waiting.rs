@@ -5,7 +5,7 @@ use crate::guest::{Address, GuestValue, List};
 use crate::request::{Completed, Request, State};
 use crate::transport::Envelope;
 use crate::wit::{Completion, Form, Goal, Outcome, Verdict};
-use crate::{Engine, Error, Waited, abi};
+use crate::{Class, Engine, Error, Waited, abi};
 
 /// After this many synchronisation calls that had nothing to wait for, other ranks get a turn. A
 /// program that polls a window would otherwise keep its thread for ever.
@@ -27,6 +27,8 @@ pub struct Waiting {
     polls: u32,
     /// Whether the next wait must let other ranks run, although its requests are complete.
     pub must_yield: bool,
+    /// Whether the rank has ever called `signals.watch`.
+    pub is_interruptible: bool,
 }
 
 impl Waiting {
@@ -128,6 +130,11 @@ impl Engine {
         if outcome.send_info.signature != request.expects {
             let datatype = request.datatype.as_ref();
             let expected = datatype.map_or(request.expects, |it| it.signature(outcome.bytes));
+            if let Err(error) =
+                outcome.send_info.signature.longs().and(expected.longs()).ensure_one_size()
+            {
+                outcome.error = Some(error);
+            }
             self.observer.compare_types(expected, request.site, outcome);
         }
         if self.observer.is_active() {
@@ -136,7 +143,8 @@ impl Engine {
             outcome.send_info.debug_header = None;
         }
         let datatype = request.datatype.as_ref().filter(|_| request.has_gaps);
-        if datatype.is_some_and(|datatype| datatype.elements_in(outcome.bytes).is_none()) {
+        let is_cut = datatype.is_some_and(|it| it.elements_in(outcome.bytes).is_none());
+        if is_cut && outcome.error.as_ref().is_none_or(|error| error.class() != Class::Type) {
             let bytes = outcome.bytes;
             outcome.error = Some(error!(
                 Type,
@@ -207,6 +215,10 @@ impl Engine {
             return Ok(if block { Waited::Return(inactive) } else { Waited::Yield(inactive) });
         }
         if !self.goal_is_met(goal) {
+            if block && self.is_interrupted() {
+                self.acknowledge_interruption();
+                return Ok(Waited::Return(Outcome { verdict: Verdict::Signal, count: 0 }));
+            }
             self.waiting.parked = block;
             return Ok(if block {
                 if goal == Goal::All {

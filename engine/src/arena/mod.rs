@@ -2,6 +2,7 @@
 //! This file says where each thing lies in it.
 
 pub mod heap;
+pub mod signals;
 pub mod sleep;
 
 use crate::Slot;
@@ -49,6 +50,13 @@ pub mod control {
     pub const SLEEP: u64 = 0;
     /// Set while the rank holds too many bytes of unexpected messages.
     pub const CONGESTED: u64 = 8;
+    /// The sets of signals that the rank handles, and of those that it has yet to take.
+    pub const HANDLED_SIGNALS: u64 = 16;
+    pub const PENDING_SIGNALS: u64 = 24;
+    /// Set when a signal comes, until the guest has been told.
+    pub const INTERRUPTED: u64 = 32;
+    /// When the rank's alarm is due, in nanoseconds, or 0 if it has none.
+    pub const ALARM: u64 = 40;
     /// How far writers have reserved in the mailbox.
     pub const TAIL: u64 = LINE;
     /// The writers' copy of `HEAD`, which saves them a miss on the reader's cache line.

@@ -109,12 +109,14 @@ pub fn can_run(arena: &dyn Arena, map: &ArenaMap, slot: Slot) -> bool {
 }
 
 /// Every rank's sleep word, if all of them sleep or have exited. A rank that computes, polls, or waits
-/// for a clock or for input does not count as asleep.
+/// for a clock, an alarm or input does not count as asleep.
 pub fn snapshot(arena: &dyn Arena, map: &ArenaMap) -> Option<Vec<u64>> {
-    (0..map.ranks)
-        .map(|slot| arena.load(word(map, slot)))
-        .map(|value| (value & ASLEEP != 0 || value == LEFT).then_some(value))
-        .collect()
+    let settled = |slot| {
+        let value = arena.load(word(map, slot));
+        let has_alarm = || arena.load(map.control(slot, control::ALARM)) != 0;
+        (value == LEFT || value & ASLEEP != 0 && !has_alarm()).then_some(value)
+    };
+    (0..map.ranks).map(settled).collect()
 }
 
 pub fn has_sleeper(snapshot: &[u64]) -> bool {

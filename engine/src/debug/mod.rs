@@ -23,8 +23,9 @@ pub use schedule::Schedule;
 pub use trace_buffer::{Link, LinkKind, RankTrace, Record, Total, TraceBuffer};
 pub use wait_state::{Awaited, CollectiveCall, UnexpectedMessage, WaitKind, WaitState};
 
-use crate::Node;
+use crate::arena::{ArenaMap, signals};
 pub use crate::finding::{Misuse, Participant, RawFinding, Site};
+use crate::{Arena, Node};
 
 /// The address at which a guest stores its [`Site`]. No object lies so close to `NULL`.
 pub const SITE_ADDRESS: u32 = 8;
@@ -51,6 +52,13 @@ impl Debugging {
     /// The node's schedule, if it has a seed.
     pub fn schedule(&self, node: &Node) -> Option<Schedule> {
         self.seed.map(|seed| Schedule::new(node, seed))
+    }
+
+    /// Sends Linux's signal `number` to the node's ranks that handle it, and tells whether any does.
+    pub fn send_signal(&self, arena: &dyn Arena, node: &Node, number: u8) -> bool {
+        let set = 1u64.checked_shl(u32::from(number).wrapping_sub(1)).unwrap_or(0);
+        // With a seed, only the schedule may wake a rank.
+        signals::send(arena, &ArenaMap::new(node.ranks), set, self.seed.is_none())
     }
 
     /// The node's trace buffer, if it is traced.

@@ -3,7 +3,7 @@
 //! Only the rank whose turn it is changes anything, so all that follows depends on the seed alone.
 //! The clock and the random numbers come from here too.
 
-use crate::arena::ArenaMap;
+use crate::arena::{ArenaMap, signals};
 use crate::context::derive_context;
 use crate::{Arena, Node, Sleep, Slot, sleep};
 
@@ -11,9 +11,9 @@ use crate::{Arena, Node, Sleep, Slot, sleep};
 const CLOCK: u64 = 0;
 /// How many numbers have been drawn.
 const DRAWS: u64 = 8;
-/// Then, for each rank: whether it has the turn, and when its pause ends.
+/// Then, for each rank: whether it has the turn, when its pause ends, and how long its turns have lasted.
 const RANKS: u64 = 16;
-const RANK_BYTES: u64 = 16;
+const RANK_BYTES: u64 = 24;
 
 /// How far the clock moves at each reading, and at each change of turn.
 const READING_NANOSECONDS: u64 = 1_000;
@@ -48,6 +48,11 @@ impl Schedule {
         self.turn(slot) + 8
     }
 
+    /// During the rank's turn, this word lacks the clock's time, which is added at the turn's end.
+    fn time_used(&self, slot: Slot) -> u64 {
+        self.turn(slot) + 16
+    }
+
     /// The next 32 random bits.
     pub fn draw(&self, arena: &dyn Arena) -> u32 {
         (derive_context(self.seed, &[arena.fetch_add(self.start + DRAWS, 1)]) >> 32) as u32
@@ -57,6 +62,11 @@ impl Schedule {
     pub fn now(&self, arena: &dyn Arena, calendar: bool) -> u64 {
         let began = if calendar { (FIRST_DATE + self.seed % DATES) * 1_000_000_000 } else { 0 };
         began.saturating_add(arena.fetch_add(self.start + CLOCK, READING_NANOSECONDS))
+    }
+
+    /// The nanoseconds for which the rank that has the turn has had it, which are its processor time.
+    pub fn processor_time(&self, arena: &dyn Arena, slot: Slot) -> u64 {
+        arena.load(self.time_used(slot)).wrapping_add(self.now(arena, false))
     }
 
     /// How a rank sleeps until its turn, unless it has it.
@@ -69,6 +79,7 @@ impl Schedule {
     /// Gives up a rank's turn, for at least `pause` nanoseconds.
     pub fn pass(&self, arena: &dyn Arena, slot: Slot, pause: u64) {
         let now = arena.fetch_add(self.start + CLOCK, TURN_NANOSECONDS);
+        arena.fetch_add(self.time_used(slot), now.wrapping_add(TURN_NANOSECONDS));
         // Some centuries, so that the clock cannot wrap.
         arena.store(self.pause_end(slot), now.saturating_add(pause).min(1 << 63));
         arena.store(self.turn(slot), 0);
@@ -80,13 +91,21 @@ impl Schedule {
         self.choose(arena, None);
     }
 
+    fn can_run_at(&self, arena: &dyn Arena, slot: Slot) -> Option<u64> {
+        if sleep::can_run(arena, &self.map, slot) {
+            return Some(arena.load(self.pause_end(slot)));
+        }
+        signals::interruption(arena, &self.map, slot)
+            .filter(|_| !sleep::has_left(arena, &self.map, slot))
+    }
+
     /// If no rank can run, nobody gets the turn, and the job has ended or is deadlocked.
     fn choose(&self, arena: &dyn Arena, awake: Option<Slot>) {
         let (now, first) = (arena.load(self.start + CLOCK), self.draw(arena) % self.map.ranks);
         let mut next: Option<(u64, Slot)> = None;
         for slot in (first..self.map.ranks).chain(0..first) {
-            let due = arena.load(self.pause_end(slot)).max(now);
-            if sleep::can_run(arena, &self.map, slot) && next.is_none_or(|(best, _)| due < best) {
+            let Some(due) = self.can_run_at(arena, slot).map(|due| due.max(now)) else { continue };
+            if next.is_none_or(|(best, _)| due < best) {
                 next = Some((due, slot));
                 if due == now {
                     break;
@@ -95,6 +114,9 @@ impl Schedule {
         }
         let Some((due, slot)) = next else { return };
         arena.store(self.start + CLOCK, due);
+        arena.fetch_add(self.time_used(slot), due.wrapping_neg());
+        // It still sleeps if it is chosen for its alarm or a signal.
+        sleep::wake(arena, &self.map, slot);
         arena.store(self.turn(slot), 1);
         if awake != Some(slot) {
             arena.wake(slot, self.turn(slot));

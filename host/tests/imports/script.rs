@@ -251,6 +251,8 @@ impl<'a> Script<'a> {
             (Type::Bool, _) => {
                 constant(i64::from(self.random.u32(..if label == "block" { 150 } else { 3 }) == 0))
             }
+            // A rank that waits for a later alarm is not deadlocked, and would last until the time-out.
+            _ if label == "alarm" => constant(self.wild().min(0)),
             (_, Some(TypeDefKind::Type(inner @ Type::Id(_)))) => {
                 return self.value(label, *inner, offset, into);
             }

@@ -51,6 +51,7 @@ impl Package {
             Type::Bool => quote!(bool),
             Type::U32 => quote!(u32),
             Type::S32 => quote!(i32),
+            Type::U64 => quote!(u64),
             Type::S64 => quote!(i64),
             Type::F64 => quote!(f64),
             Type::String => quote!(List<u8>),
@@ -93,6 +94,7 @@ impl Package {
             (_, Some(TypeDefKind::Enum(_))) => quote!(#name::from_index(#first as u32)?),
             (Type::Bool, _) => quote!(#first != 0),
             (Type::U32, _) => quote!(#first as u32),
+            (Type::U64, _) => quote!(#first as u64),
             _ => quote!(#first),
         }
     }

@@ -126,6 +126,7 @@ impl Engine {
             || transport.has_packet(rank)
             || transport.has_backlog()
             || transport.has_unexpected(receive.pattern)
+            || self.is_interrupted()
         {
             return None;
         }
