@@ -6,7 +6,7 @@ use std::{env, io, process, thread};
 use anyhow::Result;
 use clap::Parser;
 use rmpi_service::Spec;
-use rmpi_wasm::{Canceller, CodeCache, Console, Grant, Job, Outcome, Program};
+use rmpi_wasm::{CodeCache, Console, Grant, Job, Outcome, Program, Signaller};
 
 use crate::debugging::{DebuggingOptions, local_sources};
 use crate::explore::explore;
@@ -81,13 +81,8 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
     let browser = options.browser.then(browser::find).transpose()?;
     let recording = options.debugging.recording()?;
     let must_save = browser.is_some() || recording.is_some();
-    // A native `--explore` prints nothing that Ctrl-C could lose, and a canceller would add epoch
-    // checks to its code.
-    let canceller = (must_save || options.debugging.explore.is_none()).then(Canceller::new);
-    let catch_signals = || {
-        let grace_period = (!must_save).then_some(FLUSH_TIMEOUT);
-        canceller.clone().map(|canceller| SignalGuard::begin(canceller, grace_period)).transpose()
-    };
+    let signaller = Signaller::new();
+    let catch_signals = || SignalGuard::begin(&signaller, (!must_save).then_some(FLUSH_TIMEOUT));
     let job = || {
         let job = apps[1..]
             .iter()
@@ -97,7 +92,7 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
         let job = options.job.timeout.into_iter().fold(job, Job::timeout);
         let job = options.nodes.clone().apply(job)?;
         let job = recording.iter().fold(job, |job, recording| job.trace(&recording.recorder));
-        anyhow::Ok(canceller.iter().fold(job, Job::cancel_with))
+        anyhow::Ok(job.signal_with(&signaller))
     };
     if browser.is_none() {
         prepare_for_ranks(apps.iter().fold(0, |sum, app| app.spec.ranks.saturating_add(sum)));
@@ -109,7 +104,7 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
             Some(browser) => Ok(adapt(job()?).run_in(browser)?),
             None => Ok(adapt(job()?).run()?),
         });
-        signals.map(SignalGuard::end).transpose()?;
+        signals.end()?;
         return status;
     }
     let job = job()?;
@@ -122,7 +117,7 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
         None => job.run_before_exit(),
     };
     let lost = recording.filter(|_| outcome.is_ok()).and_then(|it| it.deliver().err());
-    signals.map(SignalGuard::end).transpose()?;
+    signals.end()?;
     let status = report_outcome(&outcome?, spec.timeout.is_some());
     Ok(match lost.inspect(|error| report(format_args!("{error:#}"))) {
         Some(_) if status == 0 => TRACE_LOST,

@@ -1,6 +1,7 @@
 //! What to run, and with which rights and limits.
 
 use std::io::{self, Read};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -9,8 +10,10 @@ use rmpi_engine::Settings;
 
 use crate::cluster::Network;
 use crate::native::{self, Afterwards};
+use crate::signals::Forwarder;
 use crate::{
-    Browser, Console, Error, Grant, Outcome, Program, Recorder, Sink, Sources, collective,
+    Browser, Console, Error, Grant, Outcome, Program, Recorder, Signaller, Sink, Sources,
+    collective,
 };
 
 /// One run of a [`Program`], described step by step and started by [`run`](Self::run).
@@ -26,6 +29,8 @@ pub struct Job<'a> {
     pub(crate) max_ranks: u32,
     pub(crate) timeout: Option<Duration>,
     pub(crate) canceller: Option<Canceller>,
+    pub(crate) signaller: Option<Signaller>,
+    pub(crate) temporary_folder: Option<PathBuf>,
     pub(crate) settings: Settings,
     pub(crate) sources: Sources,
     pub(crate) recorder: Option<Recorder>,
@@ -61,6 +66,8 @@ impl<'a> Job<'a> {
             max_ranks: u32::MAX,
             timeout: None,
             canceller: None,
+            signaller: None,
+            temporary_folder: None,
             settings: Settings::default(),
             sources: Sources::default(),
             recorder: None,
@@ -135,6 +142,12 @@ impl<'a> Job<'a> {
         self
     }
 
+    /// Where to make the folder that 64-bit ranks have as `/tmp` until the job ends. The default is
+    /// [`std::env::temp_dir`].
+    pub fn temporary_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { temporary_folder: Some(folder.into()), ..self }
+    }
+
     /// Gives rank 0 its standard input, which is read on a thread of its own and only when the
     /// rank asks. The other ranks' is empty.
     pub fn stdin(self, stdin: impl Read + Send + 'static) -> Self {
@@ -167,6 +180,11 @@ impl<'a> Job<'a> {
     /// Lets `canceller` end the job with [`Outcome::Cancelled`].
     pub fn cancel_with(self, canceller: &Canceller) -> Self {
         Self { canceller: Some(canceller.clone()), ..self }
+    }
+
+    /// Lets `signaller` send signals to the job. Unlike a canceller, it adds no checks to the code.
+    pub fn signal_with(self, signaller: &Signaller) -> Self {
+        Self { signaller: Some(signaller.clone()), ..self }
     }
 
     /// Replaces the table of collective modules, to add a module or to change priorities.
@@ -239,22 +257,33 @@ impl<'a> Job<'a> {
     }
 }
 
-/// What ends a job from outside: its time-out and its cancellers.
+/// What ends a job from outside: its time-out, its cancellers and the signals that it does not handle.
 pub(crate) struct Limits {
     pub began: Instant,
     timeout: Option<Duration>,
     cancellers: Vec<Canceller>,
+    signals: Option<Arc<Forwarder>>,
 }
 
 impl Limits {
     pub fn starting_now(timeout: Option<Duration>, canceller: Option<Canceller>) -> Self {
-        Self { began: Instant::now(), timeout, cancellers: canceller.into_iter().collect() }
+        Self {
+            began: Instant::now(),
+            timeout,
+            cancellers: canceller.into_iter().collect(),
+            signals: None,
+        }
     }
 
     /// Lets one more canceller end the job.
     pub fn or_by(mut self, canceller: &Canceller) -> Self {
         self.cancellers.push(canceller.clone());
         self
+    }
+
+    /// Has each call of [`passed`](Self::passed) forward the job's signals.
+    pub fn or_by_signals(self, signals: &Arc<Forwarder>) -> Self {
+        Self { signals: Some(signals.clone()), ..self }
     }
 
     pub fn restart_clock(&mut self) {
@@ -272,7 +301,8 @@ impl Limits {
 
     /// The outcome with which the job must end, once a limit has been reached.
     pub fn passed(&self) -> Option<Outcome> {
-        if self.cancellers.iter().any(Canceller::is_cancelled) {
+        let is_signalled = self.signals.as_ref().is_some_and(|signals| signals.forward());
+        if is_signalled || self.cancellers.iter().any(Canceller::is_cancelled) {
             return Some(Outcome::Cancelled);
         }
         self.timeout.filter(|&limit| self.began.elapsed() >= limit).map(Outcome::TimedOut)

@@ -35,6 +35,7 @@ mod native;
 mod output;
 mod program;
 mod recorder;
+mod signals;
 mod sink;
 
 pub use browser::Browser;
@@ -49,4 +50,5 @@ pub use rmpi_report::{
     Backtrace, Cause, Deadlock, Error, Failure, Finding, Flaw, Frame, Group, Mention, Notice,
     Outcome, Reason, ReasonKind, Sources, Stream, Wait, trace,
 };
+pub use signals::{Signal, Signaller};
 pub use sink::{Capture, Console, Sink};

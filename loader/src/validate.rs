@@ -18,6 +18,9 @@ use crate::stack::STACK_POINTER;
 /// The module from which guests import WASI preview 1.
 pub const WASI: &str = "wasi_snapshot_preview1";
 
+/// The module from which an LP64 guest's C library imports what WASI lacks.
+pub const SYSTEM: &str = "rmpi:system@0.1.0";
+
 /// The most bytes that a module may have.
 pub const MAX_MODULE_BYTES: u64 = 1 << 30;
 
@@ -323,6 +326,18 @@ pub fn signature(module: &str, name: &str) -> Option<FuncType> {
     if module == WASI {
         let (_, params, results) = WASI_FUNCTIONS.iter().find(|function| function.0 == name)?;
         return Some(FuncType::new(params.iter().copied(), results.iter().copied()));
+    }
+    if module == SYSTEM {
+        use ValType::{I32, I64};
+        let params: &[_] = match name {
+            "private_tmp" => &[],
+            "working_directory" | "lock_file" => &[I32, I32],
+            "lock_range" => &[I32, I32, I64, I64],
+            "test_range" => &[I32, I32, I64, I64, I32],
+            "write_changes" => &[I32, I64, I32, I32, I32],
+            _ => return None,
+        };
+        return Some(FuncType::new(params.iter().copied(), [I32]));
     }
     let value = |core: &CoreType| match core {
         CoreType::I32 => ValType::I32,

@@ -7,7 +7,7 @@
 //!
 //! A node's [`Lifecycle`] is a state machine: the host reports [`Event`]s to it, and carries out
 //! the [`Order`]s that it gives. A [`JobTree`] decides which jobs may be launched or spawned, and
-//! [`Preopens`] which paths a rank is refused.
+//! [`Preopens`] which folders a rank starts with and which paths it is refused.
 
 #![forbid(unsafe_code)]
 
@@ -21,5 +21,5 @@ mod termination;
 pub use job_tree::{App, JobSpec, JobTree, SpawnError, check_nodes, debugging_on, rank_settings};
 pub use lifecycle::{Activity, Event, Lifecycle, Order};
 pub use module::Module;
-pub use preopens::{PathRefusal, Preopens};
+pub use preopens::{Mount, PathRefusal, Preopens, Source};
 pub use ranks::{Ending, RankEnd};

@@ -15,7 +15,7 @@ use rmpi_wasm::{
 use crate::CANNOT_START;
 use crate::options::describe;
 use crate::run::prepare_for_ranks;
-use crate::signals::SignalGuard;
+use crate::signals::termination_signals;
 
 pub fn work() -> Result<u8> {
     // Close descriptors inherited from the service's parent, and restore `SIGXFSZ`, by which the
@@ -53,7 +53,11 @@ fn run(assignment: &Assignment) -> Result<Outcome> {
 
     // The service sends SIGTERM to a job that is cancelled, and kills it once it has reported.
     let canceller = Canceller::new();
-    let _signals = SignalGuard::begin(canceller.clone(), None)?;
+    for signal in termination_signals() {
+        let canceller = canceller.clone();
+        // SAFETY: the handler only stores an atomic.
+        unsafe { signal_hook::low_level::register(signal, move || canceller.cancel()) }?;
+    }
     prepare_for_ranks(spec.ranks);
     let mut job = describe(spec, &programs)?
         .cancel_with(&canceller)
@@ -61,6 +65,7 @@ fn run(assignment: &Assignment) -> Result<Outcome> {
         .max_ranks(limits.ranks as u32)
         .timeout(spec.time(limits))
         .grant(Grant::new(&assignment.scratch).named("."))
+        .temporary_folder(&assignment.tmp)
         .stdin(Input::default())
         .output(Reporter { memory: limits.memory });
     // A job with no relay connection is faster, and can have a seed.

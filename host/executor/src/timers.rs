@@ -13,31 +13,39 @@ use crate::Executor;
 pub struct Timers(Mutex<BTreeMap<(Instant, u32), Waker>>);
 
 /// Withdraws a timer whose sleep is given up.
-struct Armed<'a>(&'a Timers, (Instant, u32));
+struct Armed<'a>(&'a Timers, u32, Instant);
 
 impl Drop for Armed<'_> {
     fn drop(&mut self) {
-        self.0.0.lock().unwrap().remove(&self.1);
+        self.0.withdraw(self.1, self.2);
     }
 }
 
 impl Timers {
     /// Sleeps until `end`. A rank may have only one sleep with a given end.
     pub async fn sleep_until(&self, executor: &Executor, rank: u32, end: Instant) {
-        let Armed(_, key) = &Armed(self, (end, rank));
+        let _armed = Armed(self, rank, end);
         poll_fn(|context| {
             if Instant::now() >= end {
                 return Poll::Ready(());
             }
-            let mut timers = self.0.lock().unwrap();
-            if timers.insert(*key, context.waker().clone()).is_none()
-                && timers.keys().next() == Some(key)
-            {
-                executor.wake_monitor();
-            }
+            self.set(executor, rank, end, context.waker());
             Poll::Pending
         })
         .await
+    }
+
+    /// Has a rank's task woken at `end`.
+    pub fn set(&self, executor: &Executor, rank: u32, end: Instant, task: &Waker) {
+        let (mut timers, key) = (self.0.lock().unwrap(), (end, rank));
+        if timers.insert(key, task.clone()).is_none() && timers.keys().next() == Some(&key) {
+            executor.wake_monitor();
+        }
+    }
+
+    /// Undoes [`set`](Self::set).
+    pub fn withdraw(&self, rank: u32, end: Instant) {
+        self.0.lock().unwrap().remove(&(end, rank));
     }
 
     /// Wakes the ranks that are due, and returns when the next one is.

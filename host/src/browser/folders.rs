@@ -151,8 +151,8 @@ impl Files {
 }
 
 /// For the notice of a refused path. No guest gets to see them.
-pub fn names_in_the_root() -> Vec<String> {
-    let entries = fs::read_dir("/").into_iter().flatten().flatten();
+pub fn names_in(folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
 }
 

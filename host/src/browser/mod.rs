@@ -7,6 +7,7 @@ mod session;
 mod write_back;
 
 use std::io;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,7 @@ use self::write_back::write_back;
 use crate::cluster::Network;
 use crate::job::Limits;
 use crate::output::Output;
+use crate::signals::Forwarder;
 use crate::{Error, Job, Outcome, Recorder};
 
 const POLL_PERIOD: Duration = Duration::from_millis(20);
@@ -38,14 +40,21 @@ pub fn run(job: Job, browser: &Browser) -> Result<Outcome, Error> {
     let output = Output::start(job.sink, job.sources).map_err(cannot_start)?;
     let (sender, events) = mpsc::channel();
     let session = Session::new(resources, job.stdin, output.clone(), sender);
-    let mut limits = Limits::starting_now(None, job.canceller);
+    let signals = Forwarder::new(job.signaller);
+    let mut limits = Limits::starting_now(None, job.canceller).or_by_signals(&signals);
 
     // The browser is dropped before its server, however this block ends.
     let end = (|| {
         let server = Server::start(session.clone()).map_err(cannot_start)?;
         let mut process = Process::start(browser, &server.url, relay_host).map_err(cannot_start)?;
-        let monitor =
-            Monitor { session: &session, output: &output, events, folders, recorder: job.recorder };
+        let monitor = Monitor {
+            session: &session,
+            output: &output,
+            signals: &signals,
+            events,
+            folders,
+            recorder: job.recorder,
+        };
         monitor.run(&mut process, &mut limits, job.timeout)
     })();
     session.stop();
@@ -53,7 +62,8 @@ pub fn run(job: Job, browser: &Browser) -> Result<Outcome, Error> {
 }
 
 struct Monitor<'a> {
-    session: &'a Session,
+    session: &'a Arc<Session>,
+    signals: &'a Forwarder,
     output: &'a Output,
     events: Receiver<Event>,
     folders: Folders,
@@ -68,6 +78,7 @@ impl Monitor<'_> {
         timeout: Option<Duration>,
     ) -> Result<Outcome, Error> {
         let (began, mut opened, mut started) = (Instant::now(), false, false);
+        let mut _receiver = None;
         let mut stopped: Option<(Instant, Outcome)> = None;
         loop {
             match self.events.recv_timeout(POLL_PERIOD) {
@@ -75,7 +86,11 @@ impl Monitor<'_> {
                 Ok(Event::Started) => {
                     started = true;
                     limits.start_clock(timeout);
+                    // Only the tab knows whether a rank handles a signal, and it answers later.
+                    let session = self.session.clone();
+                    _receiver = Some(self.signals.add(move |signal| session.send_signal(signal)));
                 }
+                Ok(Event::Unhandled(signal)) => self.signals.end_by(signal),
                 Ok(Event::Refused(message)) => return Err(Error::Browser(message)),
                 Ok(Event::Lost) => return Err(process.error("lost the job's tab")),
                 Ok(Event::Traced(trace)) => {

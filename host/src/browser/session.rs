@@ -1,24 +1,25 @@
 //! Handles the page's requests. The page's side is `web/src/command.ts`.
 
 use std::collections::HashMap;
-use std::fs;
 use std::future::poll_fn;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
+use std::{env, fs, iter};
 
 use bytes::Bytes;
+use rmpi_engine::DataModel;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
-use super::folders::{Entry, Files, MAX_FILE_BYTES, names_in_the_root};
+use super::folders::{Entry, Files, MAX_FILE_BYTES, names_in};
 use super::write_back::Changes;
 use crate::output::Output;
 use crate::trace::Trace;
-use crate::{Error, Job, Notice, Outcome, Stream};
+use crate::{Error, Job, Notice, Outcome, Signal, Stream};
 
 const PAGE: &str = r#"<!doctype html><link rel="icon" href="data:,"><script type="module" src="command.js"></script>"#;
 const INPUT_CHUNK: usize = 64 << 10;
@@ -32,6 +33,8 @@ pub enum Event {
     Opened,
     Started,
     Refused(String),
+    /// No rank handles this signal.
+    Unhandled(Signal),
     Traced(Trace),
     Ended(Outcome, Changes),
     /// The tab has crashed or closed.
@@ -56,6 +59,11 @@ impl Resources {
             .map(|network| network.relay_access().ok_or_else(unreachable))
             .transpose()?;
         let (relay, token) = relay.unzip();
+        let here = env::current_dir().ok().map(|here| here.to_string_lossy().into_owned());
+        let mut programs = job.spawnable.iter().chain([&job.program]);
+        let has_tmp = programs.any(|it| it.module.info.data_model == DataModel::Lp64);
+        let names: HashMap<_, _> =
+            iter::once("/").chain(has_tmp.then_some("/tmp")).map(|it| (it, names_in(it))).collect();
         let request = json!({
             "nodes": place.nodes,
             "node": place.index,
@@ -74,7 +82,7 @@ impl Resources {
             "debugging": job.settings.debugging,
             "sources": [],
             "wantsTraceFile": false,
-            "grants": { "mounts": files.mounts, "tops": names_in_the_root() },
+            "grants": { "mounts": files.mounts, "here": here, "names": names },
             "entries": files.entries,
         });
         let mut replies = HashMap::from(
@@ -111,6 +119,8 @@ pub struct Session {
     output: Arc<Output>,
     events: Sender<Event>,
     stopping: watch::Sender<bool>,
+    /// The signals that the page has yet to ask for.
+    signals: (mpsc::UnboundedSender<Signal>, tokio::sync::Mutex<mpsc::UnboundedReceiver<Signal>>),
 }
 
 #[derive(Deserialize)]
@@ -138,7 +148,9 @@ impl Session {
         output: Arc<Output>,
         events: Sender<Event>,
     ) -> Arc<Self> {
+        let (sender, receiver) = mpsc::unbounded_channel();
         Arc::new(Self {
+            signals: (sender, receiver.into()),
             resources,
             stdin: Mutex::new(stdin),
             output,
@@ -150,6 +162,11 @@ impl Session {
     /// Tells the page to end the job.
     pub fn stop(&self) {
         self.stopping.send_replace(true);
+    }
+
+    /// Whether the signal is on its way to the page.
+    pub fn send_signal(&self, signal: Signal) -> bool {
+        self.signals.0.send(signal).is_ok()
     }
 
     async fn stopped(&self) {
@@ -166,6 +183,11 @@ impl Session {
                 let _watching = Watching(&self);
                 self.stopped().await;
             }
+            "signal" => {
+                let signal = self.signals.1.lock().await.recv().await?;
+                return Some((BYTES, vec![signal as u8].into()));
+            }
+            "unhandled" => report(Event::Unhandled(Signal::from_number(*body.first()?)?))?,
             "started" => report(Event::Started)?,
             "refused" => report(Event::Refused(String::from_utf8_lossy(&body).into()))?,
             "output" => self.print(body).await?,

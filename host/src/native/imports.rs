@@ -5,12 +5,14 @@
 use std::future::{poll_fn, ready};
 use std::sync::atomic::Ordering;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use rmpi_engine::{Arena, Engine, Sleep, Stop};
 use rmpi_executor::poll_for;
 use rmpi_node::Event;
 use wasmtime::{Caller, Linker, Result, WasmBacktrace};
 
+use super::NodeState;
 use super::rank::{Rank, Unwind, stack_of};
 
 pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
@@ -102,6 +104,9 @@ fn block<'a, T: Answer>(
                     {
                         describe_wait(&caller);
                     }
+                    if let Some(due) = rank.engine().check_alarm() {
+                        rank.wake_at(due, context.waker());
+                    }
                     // The rank's waker never changes, and `Arena::wake` has it already.
                     return Poll::Pending;
                 }
@@ -157,6 +162,17 @@ impl Rank {
         let Some(Some(words)) = words else { return false };
         poll_for(words.map(|word| (word.word as usize / 8, word.value)), task);
         true
+    }
+
+    /// Has the rank woken so many seconds after the job began, and not at any time that it gave before.
+    #[cold]
+    fn wake_at(&self, seconds: f64, task: &Waker) {
+        let NodeState { spaces, timers, executor, .. } = &*self.state;
+        let due = spaces.began + Duration::from_secs_f64(seconds);
+        if let Some(old) = self.alarm.replace(Some(due)).filter(|&old| old != due) {
+            timers.withdraw(self.slot(), old);
+        }
+        timers.set(executor, self.slot(), due, task);
     }
 }
 

@@ -2,7 +2,7 @@
 //! thread of its own.
 
 use std::sync::{Mutex, OnceLock};
-use std::{io, iter, thread};
+use std::{env, io, iter, thread};
 
 use rmpi_loader::Symbols;
 use rmpi_node::{App, JobTree};
@@ -13,6 +13,7 @@ use crate::cluster::Network;
 use crate::input::Input;
 use crate::job::Limits;
 use crate::output::Output;
+use crate::signals::Forwarder;
 use crate::trace::Trace;
 use crate::{Canceller, Error, Job, Outcome};
 
@@ -58,6 +59,8 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
         afterwards,
         network,
         output: Output::start(job.sink, job.sources).map_err(no_room)?,
+        signals: Forwarder::new(job.signaller),
+        temporary_folder: job.temporary_folder.unwrap_or_else(env::temp_dir),
         stdin: Mutex::new(Some(Input::new(job.stdin))),
         began: OnceLock::new(),
         traces: Mutex::default(),
@@ -65,7 +68,8 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
     // A node that cannot start must not leave the others of this process waiting for it.
     let abandoned = Canceller::new();
     let run_node = |index| {
-        let mut limits = Limits::starting_now(job.timeout, job.canceller.clone()).or_by(&abandoned);
+        let limits = Limits::starting_now(job.timeout, job.canceller.clone());
+        let mut limits = limits.or_by(&abandoned).or_by_signals(&resources.signals);
         let end = node::run(&resources, &spec, index, &mut limits, |_| {});
         (end.inspect_err(|_| abandoned.cancel()), limits)
     };

@@ -8,12 +8,14 @@
 mod capacity;
 mod code;
 mod copying;
+mod cpu_time;
 mod events;
 mod imports;
 mod launch;
 mod monitor;
 mod node;
 mod platform;
+mod private_tmp;
 mod progress;
 mod rank;
 mod schedule;
@@ -31,6 +33,7 @@ use wasmtime::Store;
 pub use code::Code;
 pub use launch::run;
 
+use self::cpu_time::{CpuClock, Ticks};
 use self::events::EventSender;
 use self::platform::{AddressSpaces, NativePlatform};
 use self::rank::Rank;
@@ -62,6 +65,9 @@ struct NodeState {
     spaces: Arc<AddressSpaces>,
     executor: Arc<Executor>,
     timers: Timers,
+    ticks: Ticks,
+    /// One for each rank.
+    cpu_clocks: Box<[CpuClock]>,
     output: Arc<Output>,
     events: EventSender,
     /// How many ranks have not ended.

@@ -42,6 +42,7 @@ impl Monitor<'_> {
         let (mut stalls, mut scan_due) = (StallDetector::new(node), self.limits.began + TICK);
         self.state.events.queue(Event::Ready);
         loop {
+            self.state.ticks.advance();
             self.events.try_iter().for_each(|event| life.handle(event));
             // A deadline that has passed must not cut every sleep short while the job ends.
             let deadline = self.limits.deadline().filter(|&deadline| deadline > Instant::now());

@@ -1,5 +1,6 @@
 //! Sets up one node of a job, from joining its network to freeing its memory.
 
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -14,12 +15,14 @@ use rmpi_wire::{JobId, NodeIdentity};
 use super::events::EventSender;
 use super::monitor::Monitor;
 use super::platform::AddressSpaces;
+use super::private_tmp::PrivateTmp;
 use super::progress::Progress;
 use super::{Afterwards, AppState, Code, NodeState, capacity, wasi};
 use crate::cluster::{Link, Network, host_name};
 use crate::input::Input;
 use crate::job::Limits;
 use crate::output::Output;
+use crate::signals::Forwarder;
 use crate::{Canceller, Error, Grant, Outcome, Program};
 
 /// How long a job's caller waits for its ranks to stop before it leaves that to another thread.
@@ -40,6 +43,9 @@ pub struct Resources<'a> {
     /// `None` if the job communicates only within its one node.
     pub network: Option<Network>,
     pub output: Arc<Output>,
+    pub signals: Arc<Forwarder>,
+    /// Where each node makes its private `/tmp`.
+    pub temporary_folder: PathBuf,
     /// Taken by the node that has rank 0.
     pub stdin: Mutex<Option<Input>>,
     /// When the first ranks started, which is the zero of `MPI_Wtime` for all.
@@ -58,9 +64,12 @@ pub fn run(
 ) -> Result<Outcome, Error> {
     // The process outlives a spawned job that fails, so that job's ranks must stop in any loop.
     let interruptible = resources.interruptible || job.is_spawned();
+    let tmp = PrivateTmp::new(&resources.temporary_folder);
     let prepare = |app: &App| {
         let (env, grants) = &resources.environments[if job.is_spawned() { 0 } else { app.module }];
-        let environment = wasi::Environment::new(app.args.clone(), env.clone(), grants)?;
+        let data_model = job.tree.modules[app.module].info.data_model;
+        let environment =
+            wasi::Environment::new(app.args.clone(), env.clone(), grants, data_model, &tmp)?;
         Ok((environment, Code::of(resources.programs[app.module], interruptible)?))
     };
     // Other nodes need not wait for one that cannot run its modules.
@@ -96,6 +105,8 @@ pub fn run(
         ),
         spaces,
         timers: Timers::default(),
+        ticks: Default::default(),
+        cpu_clocks: (0..node.ranks).map(|_| Default::default()).collect(),
         output: resources.output.clone(),
         events: sender.clone(),
         running: node.ranks.into(),
@@ -107,6 +118,9 @@ pub fn run(
     let progress = link.map(|link| Progress::new(state.platform(node.ranks), node, link, &sender));
     progress.iter().for_each(|progress| state.spaces.set_progress(progress));
     reachable(node.id().job());
+    let (platform, own) = (state.platform(0), node.clone());
+    let receiver =
+        resources.signals.add(move |signal| debugging.send_signal(&platform, &own, signal as u8));
 
     let stdin = (state.first_output_rank == 0).then(|| resources.stdin.lock().unwrap().take());
     let (sender, stop_spawned) = (&sender, &Canceller::new());
@@ -125,6 +139,7 @@ pub fn run(
         Monitor { state: &state, progress, events, limits, spawn, stop_spawned }
             .run(stdin.flatten())
     });
+    drop(receiver);
     if let Some(buffer) = debugging.trace_buffer(node) {
         let platform = state.platform(0);
         resources.traces.lock().unwrap().extend(buffer.read(&platform, 0.0, platform.now()));

@@ -24,7 +24,8 @@ pub struct AddressSpaces {
     guests: Box<[Guest]>,
     progress: OnceLock<Weak<Progress>>,
     pages: SharedPages,
-    began: Instant,
+    /// The zero of [`Platform::now`].
+    pub began: Instant,
 }
 
 /// The arena's pages. The executor shares them, to watch the words that waiting ranks name.

@@ -1,19 +1,21 @@
 //! One rank's state, and its life from instantiation to exit.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::Poll;
+use std::time::Instant;
 
-use rmpi_engine::{Engine, ExitState};
+use rmpi_engine::{DataModel, Engine, ExitState};
 use rmpi_loader::Stack;
 use rmpi_loader::stack::{self, STACK_POINTER};
 use rmpi_loader::validate::TABLE_LIMIT;
 use rmpi_node::{Ending, Event, RankEnd};
-use rmpi_report::traps::{STACK_OVERFLOW, UNREACHABLE};
+use rmpi_report::traps::{self, STACK_OVERFLOW, UNREACHABLE};
 use wasmtime::{
     AsContextMut, Caller, FrameInfo, Memory, ResourceLimiter, Store, ThrownException, Trap,
     UpdateDeadline, WasmBacktrace,
@@ -34,6 +36,8 @@ pub struct Rank {
     memory: Option<Memory>,
     /// Whether `memory` may have grown since its size was last published to the engines.
     grown: bool,
+    /// When the latest timer that was set for the engine's alarm is due.
+    pub alarm: Cell<Option<Instant>>,
 }
 
 struct MovableEngine(Engine);
@@ -139,7 +143,8 @@ pub async fn task(state: Arc<NodeState>, slot: u32, stdin: Option<Input>) {
     let mut exit_state = ExitState::StillOpen;
     let ended = catching_panics(async {
         schedule::wait(&state, slot).await;
-        let (ending, stack) = ending(run(&mut store).await)?;
+        let cpu_clock = &state.cpu_clocks[slot as usize];
+        let (ending, stack) = ending(cpu_clock.meter(&state.ticks, run(&mut store)).await)?;
         if ending.exit_status().is_some() {
             exit_state = store.data_mut().engine.0.leave();
         }
@@ -147,6 +152,7 @@ pub async fn task(state: Arc<NodeState>, slot: u32, stdin: Option<Input>) {
     })
     .await;
     let failed_call = store.data().engine().failed_call();
+    store.data_mut().wasi.release_locks();
     state.retired.lock().unwrap().push(store);
     state.output.show_unfinished(state.first_output_rank + slot);
 
@@ -194,6 +200,7 @@ fn new_store(state: &Arc<NodeState>, slot: u32, stdin: Option<Input>) -> Store<R
         engine,
         memory: None,
         grown: false,
+        alarm: Cell::new(None),
     };
     let mut store = Store::new(app.code.engine(), rank);
     store.limiter(|rank| rank);
@@ -222,16 +229,33 @@ async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
     let memory = instance.get_memory(&mut *store, "memory").expect("validation found the export");
     Rank::expose(&mut *store, memory);
     let pointer = instance.get_global(&mut *store, STACK_POINTER);
-    let read = |store: &mut Store<Rank>| Some(pointer?.get(store).i32()? as u32);
+    let read = |store: &mut Store<Rank>| {
+        let value = pointer?.get(store);
+        value.i32().map(|it| it as u32).or(value.i64().map(|it| it as u32))
+    };
+    let model = state.app(store.data().slot()).settings.data_model;
     let (top, start) = (read(store), instance.get_typed_func::<(), ()>(&mut *store, "_start")?);
     start.call_async(&mut *store, ()).await.map_err(|error| {
         let is_wild = error.downcast_ref() == Some(&Trap::MemoryOutOfBounds);
         match top.zip(read(store)) {
-            Some((top, now)) if is_wild && stack::has_overflowed(top, now) => {
+            Some((top, now)) if is_wild && stack::has_overflowed(model, top, now) => {
                 error.context(Unwind::from(Cause::Trap(STACK_OVERFLOW.into())))
+            }
+            _ if is_wild && model == DataModel::Lp64 => {
+                let reason = traps::for_fault(fault_address(&error));
+                error.context(Unwind::from(Cause::Trap(reason.into())))
             }
             _ => error,
         }
+    })
+}
+
+/// The guest's address at which an access has failed. Wasmtime gives it only as text.
+fn fault_address(error: &wasmtime::Error) -> Option<u64> {
+    error.chain().find_map(|cause| {
+        let text = cause.to_string();
+        let (digits, _) = text.strip_prefix("memory fault at wasm address 0x")?.split_once(' ')?;
+        u64::from_str_radix(digits, 16).ok()
     })
 }
 

@@ -22,7 +22,7 @@ pub const ENTRY_OVERHEAD: u64 = 4096;
 #[derive(Clone)]
 pub struct Folder(pub PathBuf);
 
-/// What a scratch folder holds.
+/// What a scratch folder holds. The bytes include those in `/tmp`.
 #[derive(Default)]
 pub struct DiskUsage {
     pub bytes: u64,
@@ -61,6 +61,11 @@ impl Folder {
         self.0.join("given")
     }
 
+    /// Holds the private `/tmp` of the job's ranks.
+    pub fn tmp(&self) -> PathBuf {
+        self.given().join("tmp")
+    }
+
     pub fn module(&self, index: usize) -> PathBuf {
         self.given().join(format!("{index}.wasm"))
     }
@@ -90,7 +95,7 @@ impl Folder {
         self.0.parent().map_or(Ok(()), |jobs| fs::File::open(jobs)?.sync_all())
     }
 
-    /// Measures the scratch folder, and stops with a [`LimitExceeded`](crate::LimitExceeded) at the first limit
+    /// Measures the scratch folder and `/tmp`, and stops with a [`LimitExceeded`](crate::LimitExceeded) at the first limit
     /// that is exceeded. Files that vanish meanwhile are skipped.
     pub fn scan(&self, limits: &Limits) -> Result<DiskUsage> {
         let (root, mut scan) = (self.scratch(), DiskUsage::default());
@@ -107,6 +112,15 @@ impl Folder {
                 let version = Version { size: metadata.len(), inode: metadata.ino(), changed };
                 scan.files.insert(path.into(), version);
             }
+        }
+        let (root, mut entries) = (self.tmp(), scan.entries);
+        for entry in WalkDir::new(&root).min_depth(1).into_iter().flatten() {
+            check_path_size(entry.depth(), entry.path().strip_prefix(&root)?.as_os_str().len())?;
+            let Ok(metadata) = fs::symlink_metadata(entry.path()) else { continue };
+            entries += 1;
+            scan.bytes = scan.bytes.saturating_add(size_of_file(&metadata));
+            limits.check(Limit::Files, entries)?;
+            limits.check(Limit::Disk, scan.bytes)?;
         }
         Ok(scan)
     }

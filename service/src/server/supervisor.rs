@@ -100,6 +100,7 @@ async fn start(
         modules: plan.modules.into_iter().zip(files).collect(),
         limits,
         scratch: job.folder.scratch(),
+        tmp: job.folder.tmp(),
         // Each tenant has its own cache, so none can plant code for another, or learn from timing
         // what another has run.
         cache: service.state.join("cache").join(job.tenant.to_string()),
@@ -108,6 +109,7 @@ async fn start(
     let path = job.folder.assignment();
     blocking(move || {
         make_private(&assignment.cache)?;
+        make_private(&assignment.tmp)?;
         anyhow::Ok(std::fs::write(path, serde_json::to_vec(&assignment)?)?)
     })
     .await?;

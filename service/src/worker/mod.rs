@@ -45,6 +45,8 @@ pub struct Assignment {
     pub limits: Limits,
     /// The one folder that its ranks get.
     pub scratch: PathBuf,
+    /// Where the private `/tmp` of its ranks is made.
+    pub tmp: PathBuf,
     /// The folder for machine code.
     pub cache: PathBuf,
     /// The service's process.

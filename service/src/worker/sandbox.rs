@@ -35,7 +35,7 @@ const ALLOWED: &[c_long] = &[
     SYS_openat, SYS_openat2, SYS_close, SYS_lseek, SYS_ftruncate, SYS_fsync, SYS_fdatasync, SYS_fadvise64,
     SYS_fstat, SYS_newfstatat, SYS_statx, SYS_getdents64, SYS_readlinkat, SYS_utimensat,
     SYS_mkdirat, SYS_unlinkat, SYS_renameat, SYS_renameat2, SYS_linkat, SYS_symlinkat,
-    SYS_fgetxattr, SYS_fsetxattr,
+    SYS_fgetxattr, SYS_fsetxattr, SYS_flock,
     SYS_pipe2, SYS_ppoll, SYS_recvfrom, SYS_sendto, SYS_sendmsg, SYS_shutdown,
 ];
 
@@ -91,7 +91,10 @@ fn limit_files(assignment: &Assignment) -> Result<()> {
     Ruleset::default()
         .handle_access(AccessFs::from_all(ABI::V5))?
         .create()?
-        .add_rules(path_beneath_rules([&assignment.scratch, &assignment.cache], usual))?
+        .add_rules(path_beneath_rules(
+            [&assignment.scratch, &assignment.tmp, &assignment.cache],
+            usual,
+        ))?
         .add_rules(path_beneath_rules(readable, AccessFs::ReadFile))?
         .restrict_self()?;
     Ok(())
@@ -120,7 +123,19 @@ fn limit_calls() -> Result<()> {
         (SYS_ioctl, one_of(1, &[FIONBIO as c_int])?),
         (
             SYS_fcntl,
-            one_of(1, &[F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_DUPFD_CLOEXEC, F_ADD_SEALS])?,
+            one_of(
+                1,
+                &[
+                    F_GETFD,
+                    F_SETFD,
+                    F_GETFL,
+                    F_SETFL,
+                    F_DUPFD_CLOEXEC,
+                    F_ADD_SEALS,
+                    F_OFD_GETLK,
+                    F_OFD_SETLK,
+                ],
+            )?,
         ),
     ]);
     let (refuse, architecture) = (SeccompAction::Errno(ENOSYS as u32), std::env::consts::ARCH);
@@ -138,13 +153,13 @@ mod tests {
     #[test]
     fn native_code_reaches_no_other_file_socket_or_process() {
         let root = tempfile::tempdir().unwrap();
-        let [scratch, cache, module, secret] =
-            ["scratch", "cache", "module", "secret"].map(|name| root.path().join(name));
-        [&scratch, &cache].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        let [scratch, tmp, cache, module, secret] =
+            ["scratch", "tmp", "cache", "module", "secret"].map(|name| root.path().join(name));
+        [&scratch, &tmp, &cache].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
         [&module, &secret].into_iter().for_each(|file| fs::write(file, "").unwrap());
         let modules = vec![(String::new(), module.clone())];
         let (spec, limits) = Default::default();
-        let assignment = Assignment { spec, modules, limits, scratch, cache, parent: 0 };
+        let assignment = Assignment { spec, modules, limits, scratch, tmp, cache, parent: 0 };
 
         let confined = move || {
             limit_files(&assignment).and_then(|()| limit_calls()).unwrap();

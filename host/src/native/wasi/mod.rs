@@ -1,32 +1,44 @@
 //! WASI preview 1: wasmtime's, but with our own streams, reads, writes, sleeps and clocks, and with
-//! notices of refused paths.
+//! notices of refused paths. `system` adds what an LP64 rank needs besides.
 //!
 //! File calls block the worker, so no Tokio runtime is ever started.
 
+mod changes;
 mod files;
+mod folders;
+mod links;
+mod locks;
+mod open_files;
 mod poll;
 mod seeded;
 mod stdio;
+mod system;
 mod transfers;
 
 use std::sync::Arc;
 
 use futures_lite::future::yield_now;
+use rmpi_engine::DataModel;
 use rmpi_loader::validate::WASI;
 use wasmtime::{AsContextMut, Caller, Linker, Result};
 use wasmtime_wasi::p1::types::{Errno, Error as WasiError};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::{WasiCtxBuilder, WasiView};
-use wiggle::GuestMemory;
+use wiggle::{GuestMemory, GuestPtr};
 
-use self::files::Folders;
+use self::folders::Folders;
+use self::locks::Locks;
+use self::open_files::OpenFiles;
 use self::stdio::{Reader, Writer};
+use super::private_tmp::PrivateTmp;
 use super::rank::{Rank, Unwind};
 use super::schedule;
 use crate::input::Input;
 use crate::output::Output;
 use crate::{Cause, Error, Grant, Stream};
+
+const LONGEST_PATH: u32 = 4096;
 
 /// What the ranks of one application context see of the outside.
 pub struct Environment {
@@ -39,6 +51,21 @@ pub struct Environment {
 pub struct Wasi {
     context: WasiP1Ctx,
     stdin: Option<Reader>,
+    files: OpenFiles,
+    locks: Locks,
+}
+
+impl Wasi {
+    /// For a rank that has ended. Its files stay open until the job ends.
+    pub fn release_locks(&mut self) {
+        self.locks = Locks::default();
+    }
+}
+
+impl Rank {
+    fn folders(&self) -> &Folders {
+        &self.state.app(self.slot()).environment.folders
+    }
 }
 
 impl Environment {
@@ -46,8 +73,10 @@ impl Environment {
         args: Vec<String>,
         env: Vec<(String, String)>,
         grants: &[Grant],
+        data_model: DataModel,
+        tmp: &PrivateTmp,
     ) -> Result<Self, Error> {
-        Ok(Self { args, env, folders: Folders::open(grants)? })
+        Ok(Self { args, env, folders: Folders::open(grants, data_model, tmp)? })
     }
 
     pub fn context(&self, rank: u32, output: &Arc<Output>, stdin: Option<Input>) -> Wasi {
@@ -61,7 +90,7 @@ impl Environment {
         }
         let mut context = builder.build_p1();
         *context.ctx().ctx.filesystem() = self.folders.for_a_rank();
-        Wasi { context, stdin }
+        Wasi { context, stdin, files: OpenFiles::default(), locks: Locks::default() }
     }
 }
 
@@ -88,6 +117,8 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     poll::add_to(linker)?;
     seeded::add_to(linker)?;
     transfers::add_to(linker)?;
+    open_files::add_to(linker)?;
+    system::add_to(linker)?;
     files::add_to(linker)
 }
 
@@ -99,6 +130,12 @@ fn split<'a>(caller: &'a mut Caller<'_, Rank>) -> Result<(GuestMemory<'a>, &'a m
     let (bytes, rank) = memory.data_and_store_mut(caller);
     rank.wasi.context.set_hostcall_fuel(fuel);
     Ok((GuestMemory::Unshared(bytes), rank))
+}
+
+/// A path in the guest's memory, or nothing if it lies outside.
+fn text(memory: &GuestMemory, address: i32, len: i32) -> String {
+    let bytes = memory.as_cow(GuestPtr::new((address as u32, (len as u32).min(LONGEST_PATH))));
+    String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
 }
 
 /// The `errno` for the guest, unless the error is a trap.

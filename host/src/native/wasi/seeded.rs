@@ -16,6 +16,16 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
         errno(time.and_then(|time| Ok(memory.write(GuestPtr::new(result), time)?)))
     };
     linker.func_wrap(WASI, "clock_time_get", time)?;
+    let resolution = |mut caller: Caller<'_, Rank>, clock: i32, result: u32| {
+        let (mut memory, rank) = split(&mut caller)?;
+        let step = Clockid::try_from(clock).map_err(Error::from).and_then(|clock| {
+            // The clocks of processor time count in the same steps.
+            let clock = if clock == Clockid::Realtime { clock } else { Clockid::Monotonic };
+            rank.wasi.context.clock_res_get(&mut memory, clock)
+        });
+        errno(step.and_then(|step| Ok(memory.write(GuestPtr::new(result), step)?)))
+    };
+    linker.func_wrap(WASI, "clock_res_get", resolution)?;
     let random = |mut caller: Caller<'_, Rank>, address: u32, len: u32| {
         let (mut memory, rank) = split(&mut caller)?;
         let Some(schedule) = rank.state.schedule else {
@@ -35,6 +45,10 @@ pub fn now(rank: &mut Rank, memory: &mut GuestMemory, clock: Clockid) -> Result<
         (Some(schedule), Clockid::Realtime | Clockid::Monotonic) => {
             Ok(schedule.now(&rank.platform, clock == Clockid::Realtime))
         }
-        _ => rank.wasi.context.clock_time_get(memory, clock, 0),
+        (Some(schedule), _) => Ok(schedule.processor_time(&rank.platform, rank.slot())),
+        (None, Clockid::Realtime | Clockid::Monotonic) => {
+            rank.wasi.context.clock_time_get(memory, clock, 0)
+        }
+        (None, _) => Ok(rank.state.cpu_clocks[rank.slot() as usize].read(&rank.state.ticks)),
     }
 }
