@@ -26,15 +26,27 @@ pub struct Frame {
 }
 
 impl Backtrace {
-    /// The frames without the language's start-up code and Rust's panic handling.
+    /// The frames without the language's start-up code, Rust's panic handling, and the calls that
+    /// the innermost function of a library has made.
     pub fn inside_main(&self) -> &[Frame] {
         let all = &self.0[..];
-        let frames = &all[..all.iter().position(Frame::starts_the_program).unwrap_or(all.len())];
+        let frames = &all[..self.start_up()];
         let panic = frames.iter().rposition(Frame::is_panicking).map_or(0, |last| last + 1);
         match frames.iter().rposition(|frame| !frame.is_rust_library()) {
-            Some(main) if main >= panic => &frames[panic..=main],
+            Some(main) if main >= panic => from_library_call(&frames[panic..=main]),
             _ => all,
         }
+    }
+
+    /// The index of the innermost frame of the start-up code.
+    pub(crate) fn start_up(&self) -> usize {
+        let all = &self.0;
+        let Some(first) = all.iter().position(Frame::starts_the_program) else { return all.len() };
+        // The C library's `run` calls constructors and `exit`. A program may have its own `run`.
+        let is_library_run = |frame: &Frame| {
+            frame.function == "run" && (frame.file.is_none() || frame.lies_in(&["/crt1.c"]))
+        };
+        first - usize::from(all[..first].last().is_some_and(is_library_run))
     }
 
     /// Those of [`inside_main`](Self::inside_main) that lie outside the MPI library, starting with
@@ -51,6 +63,15 @@ impl Backtrace {
     pub fn c_call(&self) -> Option<&str> {
         let library = self.0.iter().take_while(|frame| !frame.is_user_code());
         library.filter(|frame| frame.is_c_call()).last().map(|frame| &*frame.function)
+    }
+}
+
+/// Of the innermost frames that have no source file, keeps only the function that the program called.
+fn from_library_call(frames: &[Frame]) -> &[Frame] {
+    match frames.iter().position(|frame| frame.file.is_some()) {
+        None | Some(0) => frames,
+        Some(caller) if frames[caller - 1].is_hidden() => &frames[caller..],
+        Some(caller) => &frames[caller - 1..],
     }
 }
 
@@ -77,9 +98,10 @@ impl Frame {
     pub(crate) fn is_mpi(&self) -> bool {
         self.is_c_call()
             || self.path_starts_with(&["rmpi::", "rmpi_c::", "rmpi_sys::", "rmpi_shmem_"])
+            || self.serves_libc()
             || self.path_starts_with(&[
-                "rmpi_libc_",
                 "__cxa_throw",
+                "__wrap___cxa_throw",
                 "__kmpc_",
                 "std::terminate",
                 "std::__terminate",
@@ -95,6 +117,24 @@ impl Frame {
             ])
     }
 
+    /// Whether it is one of libmpi's functions for the C library, which are not MPI calls.
+    pub(crate) fn serves_libc(&self) -> bool {
+        self.function.starts_with("rmpi_libc_")
+    }
+
+    /// Whether a call to it throws a C++ exception.
+    pub(crate) fn throws(&self) -> bool {
+        self.path_starts_with(&["__cxa_throw", "__wrap___cxa_throw"])
+            || self.function.starts_with("std::") && self.function.contains("::__throw_")
+    }
+
+    /// Whether it is a function of the C library that no program's source calls, so that reports
+    /// leave it out.
+    pub fn is_hidden(&self) -> bool {
+        self.serves_libc()
+            || self.path_starts_with(&["__stack_chk_fail", "__assert_fail", "__sys_"])
+    }
+
     fn is_rust_library(&self) -> bool {
         self.path_starts_with(&["core::", "alloc::", "std::", "_$LT$"])
             || self.lies_in(&["/rustc/", "/rustlib/src/"])
@@ -105,13 +145,16 @@ impl Frame {
         !self.is_mpi() && !self.is_rust_library()
     }
 
-    fn is_panicking(&self) -> bool {
+    /// Whether it is a part of Rust's panic handling.
+    pub fn is_panicking(&self) -> bool {
         self.path_starts_with(&["core::panicking::", "std::panicking::begin_panic"])
     }
 
     fn starts_the_program(&self) -> bool {
-        matches!(self.function.as_str(), "_start" | "__main_void" | "__wrap___main_void")
-            || self.function.contains("__rust_begin_short_backtrace")
+        matches!(
+            self.function.as_str(),
+            "_start" | "__main_void" | "__wrap___main_void" | "rmpi_libc_guard"
+        ) || self.function.contains("__rust_begin_short_backtrace")
     }
 }
 

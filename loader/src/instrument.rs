@@ -5,37 +5,60 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use rmpi_engine::DataModel;
 use rmpi_engine::debug::{SITE_ADDRESS, Site};
 use wasm_encoder::{InstructionSink, MemArg, Module, RawSection, SectionId};
 use wasmparser::{ElementItems, Operator, Parser, Payload, Result};
 
 use super::adapters::Adapters;
+use super::lower::{Layout, lower};
 use super::symbols::Names;
 use super::{Offsets, splice};
-use crate::Frame;
+use crate::validate::{ModuleInfo, SYSTEM, WASI};
+use crate::{Flaw, Frame};
 
 /// Part of the key for cached machine code. Change it whenever [`instrument`] gives other output.
-pub const INSTRUMENTATION_VERSION: &str = "marks 2";
+pub const INSTRUMENTATION_VERSION: &str = "marks 3";
 
 /// An instrumented module, without its custom sections.
 #[derive(Default)]
 pub(super) struct Instrumented {
     pub bytes: Vec<u8>,
-    /// Where the contents of the code section start in `bytes`.
-    pub code: usize,
-    pub offsets: Offsets,
+    /// Where the contents of the code section start, before any lowering.
+    code: usize,
+    offsets: Offsets,
+    /// For a module with a 64-bit memory.
+    pub lowered: Option<Layout>,
     /// For each call site, the index of the caller and, unless the call is indirect, of the callee.
     pub sites: BTreeMap<Site, (u32, Option<u32>)>,
 }
 
-/// The instrumented module that the ranks run. `module` must have passed `validate::check`.
-pub fn instrument(module: &[u8]) -> Result<Vec<u8>> {
+/// The module that the ranks run: instrumented, and with a 32-bit memory.
+pub fn instrument(module: &[u8]) -> Result<Vec<u8>, Flaw> {
     Instrumented::new(module, &Names::read(module)).map(|instrumented| instrumented.bytes)
 }
 
 impl Instrumented {
-    pub fn new(module: &[u8], names: &Names) -> Result<Self> {
-        let can_store_sites = crate::validate::check(module).is_ok_and(|info| info.can_store_sites);
+    pub fn new(module: &[u8], names: &Names) -> Result<Self, Flaw> {
+        let info = crate::validate::check(module)?;
+        let instrumented = Self::unlowered(module, names, info)?;
+        if info.data_model == DataModel::Ilp32 {
+            return Ok(instrumented);
+        }
+        let lowered = lower(&instrumented.bytes)?;
+        Ok(Self { bytes: lowered.bytes, lowered: Some(lowered.layout), ..instrumented })
+    }
+
+    /// The address that the original module's DWARF has for an offset in `bytes`.
+    pub fn address(&self, offset: u32) -> u32 {
+        let place = match &self.lowered {
+            Some(layout) => layout.offsets.original((offset as usize).saturating_sub(layout.code)),
+            None => (offset as usize).saturating_sub(self.code),
+        };
+        self.offsets.original(place) as u32
+    }
+
+    fn unlowered(module: &[u8], names: &Names, info: ModuleInfo) -> Result<Self> {
         let (mut instrumented, mut new, mut callees) =
             (Self::default(), Module::new(), Callees::default());
         let mut adapters = Adapters::default();
@@ -58,13 +81,13 @@ impl Instrumented {
                     return Some((place.start, code));
                 }
                 let (callee, is_c_api) =
-                    callees.mpi_callee(operator).filter(|_| can_store_sites)?;
+                    callees.mpi_callee(operator).filter(|_| info.can_store_sites)?;
                 // In Rust, the program's code may be inlined into the library's and the other way round.
                 let frames = names.frames(function, place.start as u32);
                 frames.iter().any(Frame::is_user_code).then(|| {
                     let site = Site::new(place.start as u32, is_c_api);
                     instrumented.sites.insert(site, (function, callee));
-                    (place.start, store(site))
+                    (place.start, store(site, info.data_model))
                 })
             })?;
             new.section(&RawSection { id, data: &code });
@@ -75,10 +98,15 @@ impl Instrumented {
     }
 }
 
-fn store(site: Site) -> Vec<u8> {
+fn store(site: Site, model: DataModel) -> Vec<u8> {
     let (mut code, place) =
         (Vec::new(), MemArg { offset: SITE_ADDRESS.into(), align: 2, memory_index: 0 });
-    InstructionSink::new(&mut code).i32_const(0).i32_const(site.0 as i32).i32_store(place);
+    let mut sink = InstructionSink::new(&mut code);
+    match model {
+        DataModel::Ilp32 => sink.i32_const(0),
+        DataModel::Lp64 => sink.i64_const(0),
+    };
+    sink.i32_const(site.0 as i32).i32_store(place);
     code
 }
 
@@ -106,8 +134,8 @@ impl Callees {
         match payload {
             Payload::ImportSection(imports) => {
                 for import in imports.clone().into_imports() {
-                    let is_ours = import?.module != crate::validate::WASI;
-                    self.functions.push((if is_ours { Role::Internal } else { Role::Other }, 0));
+                    let is_mpi = ![WASI, SYSTEM].contains(&import?.module);
+                    self.functions.push((if is_mpi { Role::Internal } else { Role::Other }, 0));
                 }
                 self.imports = self.functions.len() as u32;
             }
@@ -115,7 +143,9 @@ impl Callees {
                 for (index, kind) in (self.imports..).zip(types.clone()) {
                     let role = match Frame::named(names.of(index)) {
                         frame if frame.is_c_call() => Role::CApi,
-                        frame if frame.is_mpi() => Role::Internal,
+                        // The C library calls these in the middle of MPI calls.
+                        frame if frame.serves_libc() => Role::Other,
+                        frame if frame.is_mpi() || frame.throws() => Role::Internal,
                         _ => Role::Other,
                     };
                     self.functions.push((role, kind?));

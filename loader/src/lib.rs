@@ -1,6 +1,6 @@
 //! Prepares a module to run as an MPI rank, alike for every host and with no runtime: it checks the
-//! module, rewrites it so that MPI calls record their call sites, and maps code offsets back to
-//! source lines.
+//! module, rewrites it so that MPI calls record their call sites, lowers a 64-bit memory to a 32-bit
+//! one, and maps code offsets back to source lines.
 
 #![forbid(unsafe_code)]
 
@@ -9,6 +9,7 @@ mod backtrace;
 mod constants;
 mod escaped;
 mod instrument;
+mod lower;
 mod splice;
 pub mod stack;
 mod symbols;

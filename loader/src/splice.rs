@@ -13,10 +13,18 @@ pub struct Offsets {
 }
 
 impl Offsets {
-    /// The original offset of the instruction that is now at `offset`.
+    /// The original offset of the instruction that is now at `offset`. Added code counts as a part
+    /// of the last instruction of the run before it.
     pub fn original(&self, offset: usize) -> usize {
-        let before = &self.anchors[..self.anchors.partition_point(|&(new, _)| new <= offset)];
-        before.last().map_or(offset, |(new, old)| offset - new + old)
+        let next = self.anchors.partition_point(|&(new, _)| new <= offset);
+        let Some(&(new, old)) = self.anchors[..next].last() else { return offset };
+        let end = self.anchors.get(next).map_or(usize::MAX, |&(_, end)| end);
+        (offset - new).saturating_add(old).min(end.saturating_sub(1))
+    }
+
+    /// Starts a run, which lies after all earlier ones.
+    pub(crate) fn anchor(&mut self, new: usize, old: usize) {
+        self.anchors.push((new, old));
     }
 }
 

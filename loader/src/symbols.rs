@@ -117,29 +117,65 @@ impl<'a> Symbols<'a> {
     /// Takes the original module, not the instrumented one.
     pub fn read(module: &'a [u8]) -> Self {
         let names = Names::read(module);
-        let instrumented = Instrumented::new(module, &names).unwrap_or_default();
-        Self { instrumented: Instrumented { bytes: Vec::new(), ..instrumented }, names }
+        let mut instrumented = Instrumented::new(module, &names).unwrap_or_default();
+        instrumented.bytes = Vec::new();
+        Self { instrumented, names }
     }
 
     /// The calls of a stack, with those that were inlined.
     pub fn backtrace(&self, stack: &Stack) -> Backtrace {
-        let frames = stack.0.iter().flat_map(|&(function, offset)| {
-            let place = (offset as usize).saturating_sub(self.instrumented.code);
-            self.names.frames(function, self.instrumented.offsets.original(place) as u32)
+        let first_added = self.instrumented.lowered.as_ref().map_or(u32::MAX, |it| it.first_added);
+        let own = stack.0.iter().filter(|&&(function, _)| function < first_added);
+        let frames = own.flat_map(|&(function, offset)| {
+            self.names.frames(function, self.instrumented.address(offset))
         });
         Backtrace(frames.collect())
     }
 
     /// The backtrace of a rank whose MPI call at the site `call` has raised a fatal error. A Rust
-    /// program returns such an error before it exits, so the failed call's frame is added.
+    /// program returns such an error before it exits, and an exception that nobody catches may have
+    /// unwound the stack, so the frame of the failed call or of the `throw` is added.
     pub fn backtrace_of_error(&self, stack: &Stack, call: Site) -> Backtrace {
-        let Backtrace(mut frames) = self.backtrace(stack);
-        let place = self.place(call).filter(|_| !call.is_whole());
-        let own = frames.iter().position(Frame::is_user_code).unwrap_or(frames.len());
-        if let Some(place) = place.filter(|place| frames.get(own) != Some(place)) {
-            frames.insert(own, place);
+        let mut backtrace = self.backtrace(stack);
+        if let Some((at, place)) = self.index_for(call, &backtrace).zip(self.place(call))
+            && backtrace.0.get(at) != Some(&place)
+        {
+            backtrace.0.insert(at, place);
         }
-        Backtrace(frames)
+        backtrace
+    }
+
+    /// Where the frame of the latest call site belongs, unless the error has nothing to do with it.
+    fn index_for(&self, call: Site, backtrace: &Backtrace) -> Option<usize> {
+        let frames = &backtrace.0;
+        if !frames.iter().any(|frame| frame.function == "rmpi_libc_fail") {
+            let own = frames.iter().position(Frame::is_user_code).unwrap_or(frames.len());
+            return (!call.is_whole()).then_some(own);
+        }
+        // The C library fails for a false assertion too, long after the last site was stored.
+        let start_up = backtrace.start_up();
+        let own = frames[..start_up].iter().position(|frame| frame.file.is_some());
+        let library = &frames[..own.unwrap_or(start_up)];
+        let is_uncaught = library.iter().any(|frame| frame.function.contains("terminate"))
+            || frames.get(library.len()).is_some_and(|it| it.function == "rmpi_libc_guard");
+        let callee = self.instrumented.sites.get(&call)?.1?;
+        (is_uncaught && Frame::named(self.names.of(callee)).throws()).then_some(library.len())
+    }
+
+    /// Whether the module has a 64-bit memory, in which a null pointer traps.
+    pub fn traps_null(&self) -> bool {
+        self.instrumented.lowered.is_some()
+    }
+
+    /// Whether a stack ends in the check that a copy or a fill makes for null pointers.
+    pub fn has_found_null(&self, stack: &Stack) -> bool {
+        let check = self.instrumented.lowered.as_ref().map(|layout| layout.null_access);
+        stack.0.first().is_some_and(|&(function, _)| Some(function) == check)
+    }
+
+    /// Whether the module has names for its functions.
+    pub fn has_names(&self) -> bool {
+        !self.names.functions.is_empty()
     }
 
     /// Whether the module has no such site.

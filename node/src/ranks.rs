@@ -106,7 +106,7 @@ impl RankTable {
             let has_exited = end.ending.exit_status().is_some();
             let symbols = Symbols::read(if has_exited { &[] } else { module });
             let cause = match end.ending {
-                Ending::Cause(cause) => cause,
+                Ending::Cause(cause) => cause.explained(&end.stack, &symbols),
                 Ending::Misuse(finding) => Cause::Misuse(Finding::new(finding, &symbols)),
             };
             let backtrace = cause.backtrace(&end.stack, end.failed_call, &symbols);

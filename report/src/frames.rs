@@ -17,7 +17,7 @@ pub(crate) fn write_frames(f: &mut Formatter, frames: &[Frame]) -> fmt::Result {
     const SHOWN: usize = 24;
     let mut quoted = false;
     // Runaway recursion repeats one frame.
-    let mut runs = frames.chunk_by(Frame::eq);
+    let mut runs = frames.chunk_by(Frame::eq).filter(|run| !run[0].is_hidden());
     for run in runs.by_ref().take(SHOWN) {
         write!(f, "\n    in {}", run[0])?;
         if run.len() > 1 {

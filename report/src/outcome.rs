@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::Escaped;
 use crate::frames::write_frames;
 use crate::text::Ranks;
-use crate::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW};
+use crate::traps::{self, CALLS_EXHAUSTED, STACK_OVERFLOW};
 use crate::{Backtrace, Deadlock, Finding};
 
 /// How a job ended. As text, it is the report for the program's author.
@@ -133,6 +133,16 @@ impl Display for Outcome {
 }
 
 impl Cause {
+    /// Gives a trap the most exact reason that the module and the rank's `stack` allow.
+    pub fn explained(self, stack: &Stack, symbols: &Symbols) -> Self {
+        match &self {
+            Self::Trap(reason) => {
+                traps::explain(reason, stack, symbols).map_or(self, |it| Self::Trap(it.into()))
+            }
+            _ => self,
+        }
+    }
+
     /// The backtrace of a rank that failed with this `stack`, after its latest MPI `call`.
     pub fn backtrace(&self, stack: &Stack, call: Site, symbols: &Symbols) -> Backtrace {
         match self {

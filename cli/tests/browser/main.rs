@@ -1,4 +1,5 @@
-//! `run --browser`. The command's own tests of debugging, endings, folders, gcc's habits, grants and streams run here once more.
+//! `run --browser`. The command's own tests of debugging, endings, folders, gcc's habits, grants, lowering and
+//! streams run here once more.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -11,10 +12,14 @@ mod endings;
 mod folders;
 #[path = "../command/gcc_habits.rs"]
 mod gcc_habits;
+#[path = "../command/lowering.rs"]
+mod lowering;
 #[path = "../command/sandbox.rs"]
 mod sandbox;
 #[path = "../command/streams.rs"]
 mod streams;
+#[path = "../command/system.rs"]
+mod system;
 
 mod conflicts;
 mod limits;

@@ -107,8 +107,11 @@ fn a_rust_panic_shows_only_the_programs_own_calls() {
         Command::new("rustc").args(["-g", "--target=wasm32-wasip1", "-o"]).args([&module, &source]),
     )
     .exits(0);
-    let ran =
-        finish(&mut job(1, &[], &module)).exits(134).says(&["in pick::pick at ", "pick.rs:2"]);
+    let ran = finish(&mut job(1, &[], &module)).exits(134).says(&[
+        "trapped: a Rust panic",
+        "in pick::pick at ",
+        "pick.rs:2",
+    ]);
     assert_eq!(ran.stderr.matches("\n    in ").count(), 2, "{ran}");
 }
 

@@ -51,9 +51,10 @@ impl Code {
         let engine = engine(interruptible, program.module.info.stack as usize)
             .map_err(|error| Error::Unsupported(format!("{error:#}")))?;
         let code = compile(&engine, program).and_then(|module| link(&module)).map_err(|error| {
+            let invalid = |error: wasmtime::Error| Flaw::Invalid(error.root_cause().to_string());
             Error::Unfit {
                 name: program.module.name.clone(),
-                flaw: Flaw::Invalid(error.root_cause().to_string()),
+                flaw: error.downcast().unwrap_or_else(invalid),
             }
         })?;
         Ok(kept.insert(code).clone())

@@ -65,7 +65,7 @@ impl TabJob {
             is_open: config.has_relay,
         };
         let rewrite = |module: &Module| {
-            let instrumented = rmpi_loader::instrument(&module.bytes).map_err(Flaw::from);
+            let instrumented = rmpi_loader::instrument(&module.bytes);
             let guest = instrumented
                 .and_then(|instrumented| Guest::rewrite(&instrumented, tree.max_memory()));
             guest.map_err(|flaw| Error::Unfit { name: module.name.clone(), flaw })

@@ -1,7 +1,9 @@
 //! Reads a browser's stack traces and its messages for traps.
 
 use rmpi_loader::{MAX_FRAMES, Stack};
-use rmpi_report::traps::{CALLS_EXHAUSTED, STACK_OVERFLOW, UNREACHABLE};
+use rmpi_report::traps::{
+    CALLS_EXHAUSTED, EMPTY_ENTRY, OUT_OF_BOUNDS, STACK_OVERFLOW, UNREACHABLE,
+};
 
 use crate::guest::{self, Offsets};
 
@@ -25,14 +27,14 @@ pub fn trap_reason(message: &str) -> &str {
     const REASONS: &[(&str, &[&str])] = &[
         (UNREACHABLE, &["unreachable"]),
         ("undefined element: out of bounds table access", &["table index"]),
-        ("out of bounds memory access", &["memory access out", "index out of", "data segment"]),
+        (OUT_OF_BOUNDS, &["memory access out", "index out of", "data segment"]),
         (CALLS_EXHAUSTED, &["call stack size", "too much recursion"]),
         (STACK_OVERFLOW, &["stack overflow"]),
         ("integer divide by zero", &["by zero"]),
         ("integer overflow", &["result unrepresentable", "integer overflow"]),
         ("invalid conversion to integer", &["float unrepresentable"]),
         ("indirect call type mismatch", &["signature mismatch"]),
-        ("uninitialized element", &["null function", "call to null"]),
+        (EMPTY_ENTRY, &["null function", "call to null"]),
     ];
     let known = REASONS.iter().find(|(_, signs)| signs.iter().any(|sign| message.contains(sign)));
     known.map_or(message, |(reason, _)| reason)

@@ -1,0 +1,248 @@
+//! Modules with a 64-bit memory, which the loader lowers to a 32-bit one.
+
+use crate::support::{Finished, Scratch, finish, in_browser, job};
+
+/// Runs a module with three pages of memory, these fields, and this body for `_start`. Its `$same`
+/// traps unless its two arguments are equal.
+fn run(fields: &str, body: &str) -> Finished {
+    let text = format!(
+        r#"(module (memory (export "memory") i64 3) {fields}
+            (func $same (param i64 i64) (if (i64.ne (local.get 0) (local.get 1)) (then unreachable)))
+            (func $main (export "_start") (local $p i64) {body}))"#
+    );
+    let scratch = Scratch::new();
+    finish(&mut job(1, &[], &scratch.assemble("wide.wasm", &text)))
+}
+
+#[test]
+fn loads_stores_and_segments_keep_their_meaning() {
+    let fields = r#"(data (offset (i64.add (i64.const 65000) (i64.const 536))) "\01\02\03\04")
+        (data $later "\aa\bb")"#;
+    let body = "
+        (call $same (i64.load32_u (i64.const 65536)) (i64.const 0x04030201))
+        (call $same (i64.load8_u offset=65537 (local.get $p)) (i64.const 2))
+        (local.set $p (i64.const 70000))
+        (f32.store offset=4 (local.get $p) (f32.const 1))
+        (call $same (i64.load (local.get $p)) (i64.const 0x3f80000000000000))
+        (v128.store64_lane offset=8 1 (local.get $p) (v128.const i64x2 5 6))
+        (v128.load64_lane offset=8 0 (local.get $p) (v128.const i64x2 0 0))
+        (call $same (i64x2.extract_lane 0) (i64.const 6))
+        (memory.fill (local.get $p) (i32.const 7) (i64.const 8))
+        (memory.init $later (local.get $p) (i32.const 1) (i32.const 1))
+        (memory.copy (i64.const 80000) (local.get $p) (i64.const 3))
+        (call $same (i64.load (i64.const 80000)) (i64.const 0x0707bb))
+        (call $same (memory.grow (i64.const 0x100000001)) (i64.const -1))
+        (call $same (memory.grow (i64.const 2)) (i64.const 3))
+        (call $same (memory.size) (i64.const 5))
+        return
+        (memory.copy) (f64.store) (drop (i32.load offset=0x100000000))";
+    run(fields, body).exits(0);
+}
+
+#[test]
+fn the_table_can_be_read_changed_and_called_through() {
+    let fields = "(type $get (func (result i64))) (table i64 3 0x100000000 funcref)
+        (func $one (type $get) (i64.const 1)) (func $two (type $get) (i64.const 2))
+        (func $tail (param i64) (result i64) (return_call_indirect (type $get) (local.get 0)))
+        (elem (i64.const 1) $one) (elem $later func $two)";
+    let body = "
+        (call $same (table.grow (ref.func $one) (i64.const 0x100000001)) (i64.const -1))
+        (call $same (table.grow (ref.null func) (i64.const 4)) (i64.const 3))
+        (call $same (table.size) (i64.const 7))
+        (table.init $later (i64.const 2) (i32.const 0) (i32.const 1))
+        (table.fill (i64.const 3) (table.get (i64.const 2)) (i64.const 2))
+        (table.copy (i64.const 5) (i64.const 4) (i64.const 1))
+        (table.set (i64.const 6) (table.get (i64.const 1)))
+        (call $same (call_indirect (type $get) (i64.const 5)) (i64.const 2))
+        (call $same (call $tail (i64.const 6)) (i64.const 1))";
+    run(fields, body).exits(0);
+    run(fields, "(drop (call $tail (i64.const 0x100000001)))").exits(134).says(&["table access"]);
+}
+
+#[test]
+fn an_access_in_the_first_64_kib_traps_as_a_null_pointer() {
+    for access in [
+        "(drop (i32.load (local.get $p)))",
+        "(i32.store offset=8 (local.get $p) (i32.const 1))",
+        "(i32.store8 (i64.const 65535) (i32.const 1))",
+        "(drop (i64.load (i64.const 8)))",
+        "(v128.store offset=65535 (local.get $p) (v128.const i64x2 0 0))",
+        "(local.set $p (i64.const 70000)) (loop (local.set $p (i64.load (local.get $p))) (br 0))",
+    ] {
+        let ran = run("", access).exits(134).says(&["rank 0 trapped", "null pointer", "in main"]);
+        assert_eq!(ran.stderr.contains("wild"), in_browser(), "{ran}");
+    }
+}
+
+#[test]
+fn a_bulk_operation_on_a_null_pointer_traps_unless_it_is_empty() {
+    for operation in [
+        "(memory.fill (local.get $p) (i32.const 1) (i64.const LENGTH))",
+        "(memory.copy (i64.const 70000) (i64.const 65535) (i64.const LENGTH))",
+        "(memory.copy (local.get $p) (i64.const 70000) (i64.const LENGTH))",
+        "(memory.init 0 (local.get $p) (i32.const 0) (i32.const LENGTH))",
+    ] {
+        let run = |length| run(r#"(data "a")"#, &operation.replace("LENGTH", length));
+        run("0").exits(0);
+        let ran = run("1").exits(134).says(&["memory access through a null pointer\n    in main"]);
+        assert_eq!(ran.stderr.lines().count(), 2, "{ran}");
+    }
+}
+
+#[test]
+fn another_wild_address_is_not_called_null() {
+    for access in [
+        "(drop (i32.load (i64.const 0x70000000)))",
+        "(drop (i32.load offset=0x100010000 (local.get $p)))",
+        "(memory.fill (i64.const 0x100010000) (i32.const 0) (i64.const 1))",
+        "(memory.fill (i64.const 70000) (i32.const 0) (i64.const 0x100000001))",
+    ] {
+        let ran = run("", access).exits(134).says(&["out of bounds memory access"]);
+        assert_eq!(ran.stderr.contains("null pointer"), in_browser(), "{ran}");
+    }
+}
+
+#[test]
+fn the_word_for_the_call_site_stays_within_reach() {
+    let body = "(i32.store offset=8 (i64.const 0) (call $five (i32.const 0)))
+        (call $same (i64.extend_i32_u (i32.load (i64.const 8))) (i64.const 5))";
+    run("(func $five (param i32) (result i32) (i32.const 5))", body).exits(0);
+}
+
+#[test]
+fn a_stack_that_reaches_the_null_region_has_overflowed() {
+    let fields = r#"(global $sp (export "__stack_pointer") (mut i64) (i64.const 131072))"#;
+    for access in [
+        "(i32.store (global.get $sp) (i32.const 1))",
+        "(memory.fill (global.get $sp) (i32.const 0) (i64.const 16))",
+    ] {
+        let body = format!(
+            "(loop (global.set $sp (i64.sub (global.get $sp) (i64.const 1024))) {access} (br 0))"
+        );
+        run(fields, &body).exits(134).says(&["stack overflow"]);
+    }
+}
+
+/// The last entry lies past those whose types the loader records.
+const CALLEES: &str = "(table i64 40001 funcref) (global $seen (mut i64) (i64.const 0))
+    (func $negate (param i64) (result i64) (i64.sub (i64.const 0) (local.get 0)))
+    (func $note (global.set $seen (i64.const 9)))
+    (func $scale (param f64 i32 i64) (result f32)
+        (f32.demote_f64 (f64.mul (local.get 0)
+            (f64.convert_i64_s (i64.add (i64.extend_i32_s (local.get 1)) (local.get 2))))))
+    (func $throw (throw $error)) (tag $error)
+    (elem (i64.const 1) $negate $note $scale $throw) (elem (i64.const 40000) $negate)
+    (func $tail (param i32) (result i32)
+        (return_call_indirect (param i32) (result i32) (local.get 0) (i64.const 1)))
+    (func $begin (global.set $seen (call_indirect (result i64) (i64.const 1)))
+        (global.set $seen (i64.add (global.get $seen) (i64.const 4))))
+    (start $begin)";
+
+#[test]
+fn a_call_through_a_pointer_of_another_type_works_as_on_x86_64() {
+    let body = "
+        (call $same (global.get $seen) (i64.const 4))
+        (call $same (call_indirect (param i64) (result i64) (i64.const 3) (i64.const 1)) (i64.const -3))
+        (call $same (call_indirect (param i64) (result i64) (i64.const 3) (i64.const 40000)) (i64.const -3))
+        (call $same (call_indirect (param i32 i64) (result i64) (i32.const -3) (i64.const 8) (i64.const 1)) (i64.const 3))
+        (call $same (i64.extend_i32_s (call $tail (i32.const 6))) (i64.const -6))
+        (call $same (call_indirect (param i64) (result i64) (i64.const 3) (i64.const 2)) (i64.const 0))
+        (call $same (global.get $seen) (i64.const 9))
+        (call_indirect (param i64 f64) (result f64) (i64.const 4) (f64.const 2.5) (i64.const 3))
+        (call $same (i64.trunc_f64_s) (i64.const 10))
+        (block (try_table (catch_all 0) (call_indirect (param i32) (i32.const 0) (i64.const 4))) unreachable)";
+    run(CALLEES, body).exits(0);
+}
+
+#[test]
+fn a_call_through_a_null_pointer_says_so() {
+    for call in [
+        "(call_indirect (local.get $p))",
+        "(call_indirect (param f32) (f32.const 0) (local.get $p))",
+    ] {
+        let ran = run(CALLEES, call).exits(134).says(&["call through a null pointer\n    in main"]);
+        assert_eq!(ran.stderr.lines().count(), 2, "{ran}");
+    }
+}
+
+#[test]
+fn a_function_that_lowering_takes_past_a_limit_is_refused() {
+    let locals =
+        format!("(func (local{}) (i32.store (local.get 0) (i32.const 0)))", " i64".repeat(50_000));
+    let ran = run(&locals, "").says(&["wide.wasm has too many locals in one function"]);
+    assert!(!ran.status.success());
+}
+
+#[test]
+fn unreachable_is_explained_by_the_functions_that_led_to_it() {
+    let fields = r#"(func $abort unreachable) (func $__assert_fail (call $abort))
+        (func $panic (@name "core::panicking::panic_fmt") (call $abort))"#;
+    for (body, cause) in [
+        ("(call $abort)", "trapped: abort was called"),
+        ("(call $__assert_fail)", "trapped: a failed assertion"),
+        ("(call $panic)", "trapped: a Rust panic"),
+        ("unreachable", "trapped: unreachable code: `__builtin_trap`"),
+    ] {
+        run(fields, body).exits(134).says(&[cause]);
+    }
+}
+
+/// Random loads, stores, copies and fills, with `ADDR` for the type of an address. Their sum is
+/// written to stdout with the memory that they have used.
+fn random_accesses(random: &mut fastrand::Rng) -> String {
+    const ACCESSES: [(&str, &str, &str); 5] = [
+        ("i64.load", "i64.store", ""),
+        ("i64.load8_s", "i64.store16", ""),
+        ("i64.load32_u", "i64.store8", ""),
+        ("i32.load16_s", "i64.store32", "i64.extend_i32_u"),
+        ("v128.load", "i64.store", "i64x2.extract_lane 1"),
+    ];
+    let mut body = String::new();
+    for _ in 0..400 {
+        // Each address lies in the first 256 bytes above the null region, as a base or as an offset.
+        let [from, to] = [(); 2].map(|()| match (random.u32(..64), random.u32(..64)) {
+            (base, offset) if random.bool() => (format!("(ADDR.const {})", 65536 + base), offset),
+            (_, offset) if random.bool() => ("(call $vary (i32.const 65536))".into(), offset),
+            (_, offset) => ("(call $vary (i32.const 0))".into(), 65536 + offset),
+        });
+        let sum =
+            |(base, offset): &(String, u32)| format!("(ADDR.add {base} (ADDR.const {offset}))");
+        let ((load, store, widen), length) = (ACCESSES[random.usize(..5)], random.u32(..40));
+        body += &match random.u32(..8) {
+            0 => format!("(memory.copy {} {} (ADDR.const {length}))", sum(&to), sum(&from)),
+            1 => format!(
+                "(memory.fill {} (i32.const {length}) (call $vary (i32.const 0)))",
+                sum(&to)
+            ),
+            _ => format!(
+                "({load} offset={} {}) {widen} (call $mix) ({store} offset={} {} (global.get $sum))",
+                from.1, from.0, to.1, to.0
+            ),
+        };
+    }
+    format!(
+        r#"(module (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+        (memory (export "memory") ADDR 2) (global $sum (mut i64) (i64.const 1))
+        (data (ADDR.const 66000) "\00\00\01\00\00\01\00\00")
+        (func $mix (param i64) (global.set $sum (i64.add (local.get 0)
+            (i64.rotl (i64.mul (global.get $sum) (i64.const 0x9e3779b97f4a7c15)) (i64.const 23)))))
+        (func $vary (param i32) (result ADDR)
+            (i32.add (local.get 0) (i32.and (i32.wrap_i64 (global.get $sum)) (i32.const 63))) WIDEN)
+        (func (export "_start") {body} (i64.store (ADDR.const 65784) (global.get $sum))
+            (drop (call $write (i32.const 1) (i32.const 66000) (i32.const 1) (i32.const 66008)))))"#
+    )
+}
+
+#[test]
+fn random_accesses_give_what_they_do_in_a_32_bit_memory() {
+    let scratch = Scratch::new();
+    for seed in 0..3 {
+        let text = random_accesses(&mut fastrand::Rng::with_seed(seed));
+        let [narrow, wide] = [("i32", ""), ("i64", "i64.extend_i32_u")].map(|(address, widen)| {
+            let text = text.replace("ADDR", address).replace("WIDEN", widen);
+            finish(&mut job(1, &[], &scratch.assemble("random.wasm", &text))).exits(0).stdout
+        });
+        assert!(narrow.len() >= 256);
+        assert_eq!(wide, narrow);
+    }
+}

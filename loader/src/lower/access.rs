@@ -1,0 +1,132 @@
+//! Lowers loads, stores and atomic operations, so that they trap in the null region.
+//!
+//! That takes no branch. The region's size is subtracted from the 32-bit base and added to the
+//! instruction's offset. A base inside the region wraps round, and since the sum of base and offset
+//! does not, the access lands just past 4 GiB.
+
+use rmpi_engine::debug::SITE_ADDRESS;
+use wasm_encoder::ValType::{self, F32, F64, I32, I64, V128};
+use wasm_encoder::{Encode, InstructionSink};
+use wasmparser::{BinaryReader, Result};
+
+use super::locals::{self, Kind, Locals};
+use super::operands::{Operands, Origin};
+use super::{NULL_REGION, at_offset};
+
+const I32_LOAD: u8 = 0x28;
+const I64_LOAD: u8 = 0x29;
+const I32_STORE: u8 = 0x36;
+const SIMD: u8 = 0xfd;
+const ATOMIC: u8 = 0xfe;
+
+/// An instruction that takes an address and has an offset.
+pub struct Access<'a> {
+    /// Its bytes before the offset, and after it.
+    head: &'a [u8],
+    tail: &'a [u8],
+    offset: u64,
+    /// The types of its operands after the address.
+    values: &'static [ValType],
+}
+
+impl<'a> Access<'a> {
+    /// Reads one whole instruction. The opcodes give shorter rules than the hundred operators would.
+    pub fn read(instruction: &'a [u8]) -> Result<Option<Self>> {
+        const NAMES_ITS_MEMORY: u32 = 1 << 6;
+        let mut reader = BinaryReader::new(instruction, 0);
+        let Some(values) = read_opcode(&mut reader)? else { return Ok(None) };
+        if reader.read_var_u32()? & NAMES_ITS_MEMORY != 0 {
+            reader.read_var_u32()?;
+        }
+        let head = &instruction[..reader.current_position()];
+        let offset = reader.read_var_u64()?;
+        Ok(Some(Self { head, tail: &instruction[reader.current_position()..], offset, values }))
+    }
+
+    pub fn lower(&self, code: &mut Vec<u8>, locals: &mut Locals, operands: &Operands) {
+        let sink = &mut InstructionSink::new(code);
+        let mut holder = |index: usize| locals.holding(index + 1, Kind::Number(self.values[index]));
+        for index in (0..self.values.len()).rev() {
+            sink.local_set(holder(index));
+        }
+        let offset = self.narrow_base(sink.i32_wrap_i64(), locals, operands);
+        for (index, &value) in self.values.iter().enumerate() {
+            sink.local_get(locals.holding(index + 1, Kind::Number(value)));
+        }
+        code.extend(self.head);
+        offset.encode(code);
+        code.extend(self.tail);
+    }
+
+    /// Adjusts the 32-bit base on top of the stack, and returns the offset that goes with it.
+    fn narrow_base(
+        &self,
+        sink: &mut InstructionSink,
+        locals: &mut Locals,
+        operands: &Operands,
+    ) -> u32 {
+        let Ok(offset) = u32::try_from(self.offset) else {
+            // No base brings such an offset back into the memory.
+            sink.drop().i32_const(i32::MIN);
+            return u32::MAX;
+        };
+        match operands.origin(self.values.len()) {
+            _ if offset >= NULL_REGION => offset,
+            Origin::Constant(base) if self.is_allowed_at(base.saturating_add(self.offset)) => {
+                offset
+            }
+            // In `p = p->next` each load waits for the one before, and would wait for a subtraction
+            // too. So a second load does the check, and nothing waits for that one.
+            Origin::Loaded if self.head[0] == I64_LOAD && operands.is_in_loop() => {
+                let base = locals.holding(0, locals::I32);
+                sink.local_tee(base).i32_const(NULL_REGION as i32).i32_sub();
+                sink.i32_load8_u(at_offset(offset + NULL_REGION)).drop().local_get(base);
+                offset
+            }
+            _ => {
+                sink.i32_const(NULL_REGION as i32).i32_sub();
+                offset + NULL_REGION
+            }
+        }
+    }
+
+    /// The word for the call site lies in the null region.
+    fn is_allowed_at(&self, address: u64) -> bool {
+        let is_site =
+            address == SITE_ADDRESS.into() && matches!(self.head[0], I32_LOAD | I32_STORE);
+        is_site || (NULL_REGION.into()..=u32::MAX.into()).contains(&address)
+    }
+}
+
+/// If the opcode is that of an access, gives the types of its operands after the address.
+fn read_opcode(reader: &mut BinaryReader) -> Result<Option<&'static [ValType]>> {
+    // Atomic operations come in groups of seven widths.
+    let is_i32 = |code: u32| matches!((code - 0x10) % 7, 0 | 2 | 3);
+    Ok(Some(match reader.read_u8()? {
+        I32_LOAD..I32_STORE => &[],
+        I32_STORE | 0x3a | 0x3b => &[I32],
+        0x37 | 0x3c..=0x3e => &[I64],
+        0x38 => &[F32],
+        0x39 => &[F64],
+        SIMD => match reader.read_var_u32()? {
+            // Loads of whole vectors; then `v128.store` and the accesses to one lane.
+            0x00..=0x0a | 0x5c | 0x5d => &[],
+            0x0b | 0x54..=0x5b => &[V128],
+            _ => return Ok(None),
+        },
+        ATOMIC => match reader.read_var_u32()? {
+            // `notify`, `wait32` and `wait64`.
+            0x00 => &[I32],
+            0x01 => &[I32, I64],
+            0x02 => &[I64, I64],
+            // Loads; then stores and read-modify-writes; then compare-exchanges.
+            0x10..=0x16 => &[],
+            code @ 0x17..=0x47 if is_i32(code) => &[I32],
+            0x17..=0x47 => &[I64],
+            code @ 0x48..=0x4e if is_i32(code) => &[I32, I32],
+            0x48..=0x4e => &[I64, I64],
+            _ => return Ok(None),
+        },
+        _ => return Ok(None),
+    }))
+}

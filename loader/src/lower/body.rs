@@ -1,0 +1,84 @@
+//! Lowers one function's body.
+
+use wasm_encoder::Encode;
+use wasmparser::{FunctionBody, Operator};
+
+use super::access::Access;
+use super::bulk::Bulk;
+use super::indirect::{Call, Signatures};
+use super::locals::Locals;
+use super::operands::Operands;
+use super::survey::Survey;
+use super::{Added, MAX_BODY_BYTES};
+use crate::{Flaw, Offsets};
+
+/// What all bodies share.
+pub struct Context<'a, 'm> {
+    pub survey: &'m Survey<'m>,
+    pub signatures: &'a mut Signatures<'m>,
+    pub added: &'a mut Added,
+    pub null_access: u32,
+}
+
+pub struct Body {
+    locals: Vec<u8>,
+    code: Vec<u8>,
+    /// Where each run of unchanged instructions starts, in `code` and in the old code section.
+    anchors: Vec<(usize, usize)>,
+}
+
+pub fn lower(context: Context, index: usize, body: &FunctionBody) -> Result<Body, Flaw> {
+    let Context { survey, signatures, added, null_access } = context;
+    let params = survey.type_of_body(index).map_or(0, |kind| kind.params().len());
+    let (mut locals, mut operands) = (Locals::after(params, body)?, Operands::new(survey, index));
+    let mut operators = body.get_operators_reader()?;
+    let first = operators.original_position();
+    let (mut code, mut anchors) = (Vec::new(), vec![(0, first - survey.code)]);
+    while !operators.eof() {
+        let (operator, start) = operators.read_with_offset()?;
+        let (end, before) = (operators.original_position(), code.len());
+        let instruction = &survey.module[start..end];
+        if let Some(access) = Access::read(instruction)? {
+            access.lower(&mut code, &mut locals, &operands);
+        } else if let Some(bulk) = Bulk::of(&operator, survey.has_table64()) {
+            bulk.lower(instruction, &mut code, &mut locals, &operands, null_access);
+        } else if let Some(call) = indirect_call(&operator) {
+            signatures.lower(call, &mut code, &mut locals, added);
+        } else {
+            code.extend(instruction);
+        }
+        if code.len() - before != instruction.len() {
+            anchors.push((code.len(), end - survey.code));
+        }
+        operands.pass(&operator);
+    }
+    let locals = locals.declare(&survey.module[body.range().start..first], survey)?;
+    if locals.len() + code.len() > MAX_BODY_BYTES {
+        return Err(Flaw::TooMany("instructions in one function"));
+    }
+    Ok(Body { locals, code, anchors })
+}
+
+fn indirect_call(operator: &Operator) -> Option<Call> {
+    match *operator {
+        Operator::CallIndirect { type_index, table_index: 0 } => {
+            Some(Call { type_index, is_tail: false })
+        }
+        Operator::ReturnCallIndirect { type_index, table_index: 0 } => {
+            Some(Call { type_index, is_tail: true })
+        }
+        _ => None,
+    }
+}
+
+impl Body {
+    /// Adds it to the entries of a code section.
+    pub fn append_to(self, bodies: &mut Vec<u8>, offsets: &mut Offsets) {
+        (self.locals.len() + self.code.len()).encode(bodies);
+        bodies.extend(self.locals);
+        for (new, old) in self.anchors {
+            offsets.anchor(bodies.len() + new, old);
+        }
+        bodies.extend(self.code);
+    }
+}
