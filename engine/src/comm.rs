@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::group::Group;
 use crate::topology::{Graph, Grid, Neighbors, Shape, Topology};
 use crate::transport::Envelope;
-use crate::{Class, Error, Slot, abi};
+use crate::{Class, DataModels, Error, Slot, abi};
 
 /// The value of `MPI_TAG_UB`.
 pub const TAG_LIMIT: i32 = (1 << 30) - 1;
@@ -34,6 +34,7 @@ pub struct Comm {
     /// context.
     first_member: u64,
     local: OnceCell<Rc<Comm>>,
+    may_mix_models: OnceCell<bool>,
 }
 
 impl Comm {
@@ -43,7 +44,7 @@ impl Comm {
     }
 
     pub fn with_rank(rank: u32, context: u64, group: Rc<Group>, session: u32) -> Self {
-        let (collectives, calls, local) = Default::default();
+        let (collectives, calls, local, may_mix_models) = Default::default();
         let first = group.member(0);
         Self {
             first_member: first.node.0.rotate_left(u32::BITS) ^ u64::from(first.slot),
@@ -56,6 +57,7 @@ impl Comm {
             collectives,
             calls,
             local,
+            may_mix_models,
         }
     }
 
@@ -88,6 +90,18 @@ impl Comm {
     /// `None` for a process of another job.
     pub fn world_rank_of(&self, rank: &Endpoint, peer: u32) -> Option<u32> {
         rank.node.world_rank_of((peer < self.peers().size()).then(|| self.peers().member(peer))?)
+    }
+
+    /// Whether it may have members of both data models. All members get the same answer.
+    #[inline]
+    pub fn may_mix_models(&self, rank: &Endpoint) -> bool {
+        *self.may_mix_models.get_or_init(|| {
+            if !rank.reaches_other_jobs(&self.group) && !rank.reaches_other_jobs(self.peers()) {
+                return rank.node.models.has_both();
+            }
+            let jobs = self.group.jobs().chain(self.peers().jobs());
+            jobs.map(|job| rank.models_of(job)).collect::<DataModels>().has_both()
+        })
     }
 
     /// Names the communicator in reports: all of its members get this number for it, and no rank gets

@@ -10,7 +10,7 @@ use crate::budget::{Budget, Charge};
 use crate::context::derive_context;
 use crate::error::Result;
 use crate::node::{Process, SLOT_LIMIT};
-use crate::{Node, abi};
+use crate::{DataModels, Node, abi};
 
 /// Beyond this many runs, looking a process up builds an index.
 const SHORT_SCAN: usize = 8;
@@ -228,10 +228,19 @@ impl Group {
         })
     }
 
-    pub fn encode(&self) -> impl Iterator<Item = u64> + '_ {
-        self.runs.iter().flat_map(|&Run { first, stride, len, .. }| {
-            [first.node.0, u64::from(first.slot) << 32 | u64::from(len), stride as u64]
-        })
+    /// The group as words for another process, which also tell it the data models of the jobs.
+    pub fn encode(&self, models_of: impl Fn(JobId) -> DataModels) -> Vec<u64> {
+        let words = self.runs.iter().flat_map(|&Run { first, stride, len, .. }| {
+            let last = models_of(first.node.job()).bits() << 32 | u64::from(stride as u32);
+            [first.node.0, u64::from(first.slot) << 32 | u64::from(len), last]
+        });
+        words.collect()
+    }
+
+    /// The job of each run in a group's words, with its data models.
+    pub fn encoded_models(words: &[u64]) -> impl Iterator<Item = (JobId, DataModels)> + '_ {
+        let runs = words.as_chunks().0.iter();
+        runs.map(|&[node, _, last]| (NodeId(node).job(), DataModels::from_bits(last >> 32)))
     }
 
     /// The first process, the stride and the length of each run in a group's words.

@@ -32,6 +32,56 @@ impl DataModel {
     }
 }
 
+/// A set of data models: those of a job's modules, or those whose `long` some data holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DataModels(u8);
+
+impl DataModels {
+    pub(crate) const NONE: Self = Self(0);
+    const BOTH: Self = Self(3);
+
+    /// Ignores all but the two lowest bits.
+    pub(crate) fn from_bits(bits: u64) -> Self {
+        Self(bits as u8 & Self::BOTH.0)
+    }
+
+    pub(crate) fn bits(self) -> u64 {
+        self.0.into()
+    }
+
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub(crate) fn has_both(self) -> bool {
+        self == Self::BOTH
+    }
+
+    /// Fails if data holds a `long` on both of its sides, and those differ in size.
+    pub(crate) fn ensure_one_size(self) -> Result<()> {
+        ensure!(
+            !self.has_both(),
+            Type,
+            "MPI_LONG, MPI_UNSIGNED_LONG, MPI_AINT and MPI_LONG_INT cannot pass between a 32-bit \
+             and a 64-bit module, since a `long` has 4 bytes in one and 8 in the other; use a type \
+             of fixed size, such as MPI_INT64_T"
+        );
+        Ok(())
+    }
+}
+
+impl From<DataModel> for DataModels {
+    fn from(model: DataModel) -> Self {
+        Self(1 << model as u8)
+    }
+}
+
+impl FromIterator<Self> for DataModels {
+    fn from_iter<I: IntoIterator<Item = Self>>(sets: I) -> Self {
+        sets.into_iter().fold(Self::NONE, Self::and)
+    }
+}
+
 /// An address in a guest's linear memory. That it is one does not mean that it has been checked.
 ///
 /// A memory has at most 4 GiB whatever the module's [`DataModel`], so an address has 32 bits.

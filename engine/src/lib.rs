@@ -65,7 +65,7 @@ pub use api::{Engine, ExitState, Settings};
 pub use arena::sleep::Sleep;
 pub use collective::custom as custom_collectives;
 pub use error::{Class, Error};
-pub use guest::DataModel;
+pub use guest::{DataModel, DataModels};
 pub use node::{IntercommInfo, Node, Reach, StallDetector};
 pub use platform::{
     Arena, COPY_PIECE, Memory, Place, Platform, Slot, Space, Strided, is_faster_in_pieces,

@@ -4,7 +4,7 @@ use rmpi_wire::{NodeId, NodeIdentity, ranks_of};
 use serde::{Deserialize, Serialize};
 
 use crate::arena::{ArenaMap, sleep};
-use crate::{Arena, Slot};
+use crate::{Arena, DataModels, Slot};
 
 /// A node has fewer ranks than this.
 pub const SLOT_LIMIT: u32 = 1 << 20;
@@ -54,6 +54,10 @@ pub struct Node {
     pub parent: Option<IntercommInfo>,
     /// The first rank of each of the job's programs but the first.
     pub later_programs: Vec<u32>,
+    /// The data models of the job's programs.
+    pub models: DataModels,
+    /// Those of all modules that it may spawn, which are the same for the jobs that it spawns.
+    pub spawnable_models: DataModels,
     /// How many of its ranks can run at once.
     pub cores: u32,
     /// Whether two guests can map the same pages.
@@ -76,6 +80,8 @@ impl Node {
             reach: Reach::Alone,
             parent: None,
             later_programs: Vec::new(),
+            models: DataModels::NONE,
+            spawnable_models: DataModels::NONE,
             cores: 1,
             shares_pages: false,
             name: if nodes == 1 {

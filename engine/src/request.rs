@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::abi;
-use crate::collective::{Call, Operation};
+use crate::collective::{Call, LongSizes, Operation};
 use crate::comm::Comm;
 use crate::datatype::{Datatype, Signature};
 use crate::debug::CollectiveSignature;
@@ -95,11 +95,19 @@ impl State {
     }
 }
 
+/// What the members of a collective compare before they carry it out.
+pub struct Comparisons {
+    /// On a communicator that may have members of both data models.
+    pub long_sizes: Option<LongSizes>,
+    /// Under `--check`.
+    pub signatures: Option<CollectiveSignature>,
+}
+
 /// What a persistent request does at each start.
 pub enum Persistent {
     Send(Send),
     Receive(Receive),
-    Collective(Call, Option<Rc<CollectiveSignature>>),
+    Collective(Call, Option<Rc<Comparisons>>),
     Partitioned(Rc<Partitioned>),
 }
 

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex};
 
 use rmpi_engine::debug::Debugging;
-use rmpi_engine::{IntercommInfo, Node, Reach, Settings, SpawnRequest};
+use rmpi_engine::{DataModels, IntercommInfo, Node, Reach, Settings, SpawnRequest};
 use rmpi_loader::validate::ModuleInfo;
 use rmpi_report::{Error, Escaped, Notice, Outcome};
 use rmpi_wire::{JobId, JobInfo, NODE_LIMIT, NodeIdentity};
@@ -217,8 +217,11 @@ impl JobSpec {
         let identity =
             identity.unwrap_or(NodeIdentity { node: JobId::new(0).node(0), secret: random });
         let first_rank = |app: usize| count_ranks(self.apps[..app].iter().map(|app| app.ranks));
+        let model_of = |module: &Module| DataModels::from(module.info.data_model);
         Node {
             reach,
+            models: self.modules().map(model_of).collect(),
+            spawnable_models: self.tree.modules.iter().map(model_of).collect(),
             parent: self.parent.clone(),
             later_programs: (1..self.apps.len()).map(first_rank).collect(),
             // With a seed, one rank runs at a time.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{JobId, NodeId};
 
 /// The protocol's version. Raise it whenever a frame changes, or what engines put in packets.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The most bytes in a frame.
 pub const FRAME_LIMIT: usize = 1 << 20;

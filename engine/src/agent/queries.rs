@@ -180,7 +180,8 @@ impl Agent {
         let info = result.map(|job| {
             self.watch_job(job, None);
             let children = Group::range(Process { node: job.node(0), slot: 0 }, ranks);
-            encode(&IntercommInfo { context, remote: children.encode().collect() }, Vec::new())
+            let remote = children.encode(|_| self.local.node.spawnable_models);
+            encode(&IntercommInfo { context, remote }, Vec::new())
         });
         self.end_wait(&waiter, info);
     }

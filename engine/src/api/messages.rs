@@ -107,7 +107,7 @@ impl Engine {
         let request = self.requests.get_mut(handle)?;
         (request.site, request.expects, request.has_gaps) =
             (self.observer.site(), expects, has_gaps);
-        if has_gaps || expects == Signature::MIXED {
+        if has_gaps || expects.is_mixed() {
             request.datatype = Some(self.datatypes.get(datatype)?.clone());
         }
         Ok(handle)

@@ -64,7 +64,8 @@ impl Engine {
     ) -> Result<u32> {
         let comm = self.intracomm(handle)?;
         comm.check_root(root)?;
-        let query = (comm.rank == root as u32).then(|| query(self, comm.group.encode().collect()));
+        let query =
+            (comm.rank == root as u32).then(|| query(self, self.rank.encode_group(&comm.group)));
         self.construct(handle, comm, name, |channel| join(channel, root as u32, query, class))
     }
 

@@ -167,8 +167,8 @@ impl Requests for Engine {
                 state
             }
             Persistent::Receive(receive) => self.start_receive(receive.clone())?,
-            Persistent::Collective(call, signature_check) => {
-                let work = self.collective_work(call.clone(), signature_check.clone());
+            Persistent::Collective(call, comparisons) => {
+                let work = self.collective_work(call.clone(), comparisons.clone());
                 self.start_boxed(Purpose::Collective(call.operation), work)
             }
             Persistent::Partitioned(partitioned) => {

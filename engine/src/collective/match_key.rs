@@ -11,7 +11,7 @@ use super::{Operation, Reduction};
 pub struct MatchKey(pub u64);
 
 impl MatchKey {
-    /// Of the exchange in which `--check` compares the keys of a call.
+    /// Of the exchanges in which the members compare their arguments before a call.
     pub const COMPARING: Self = Self(0xff);
     /// Stands for every user-defined op, since two ranks cannot compare their functions.
     pub const USER_OP: u64 = 1;

@@ -10,6 +10,7 @@ mod channel;
 pub mod custom;
 mod hierarchical;
 mod internal;
+mod long_sizes;
 mod match_key;
 mod modules;
 mod shared;
@@ -21,6 +22,7 @@ use std::rc::Rc;
 
 pub use call::{Call, Side};
 pub use channel::{Channel, Transfer};
+pub(crate) use long_sizes::LongSizes;
 pub use match_key::MatchKey;
 pub use modules::{Algorithm, Modules};
 #[cfg(test)]

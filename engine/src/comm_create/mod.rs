@@ -74,7 +74,7 @@ pub async fn intercomm_create(
     let mut theirs = Vec::new();
     if let Some((peers, remote_leader, tag)) = link {
         let context = rank.fresh_context();
-        let mine: Vec<_> = std::iter::once(context).chain(comm.group.encode()).collect();
+        let mine: Vec<_> = std::iter::once(context).chain(rank.encode_group(&comm.group)).collect();
         let link = Channel::tagged(local.framework(), peers, ContextKind::Internal, tag);
         theirs = link.sendrecv_words(remote_leader, &mine).await?;
         *theirs.first_mut().ok_or_else(out_of_step)? ^= context;
@@ -84,10 +84,11 @@ pub async fn intercomm_create(
     intercomm(rank, comm, context, members).map(Some)
 }
 
-/// The intercommunicator between a group and the one that `remote` encodes.
-pub fn intercomm(rank: &Rank, comm: &Comm, context: u64, remote: &[u64]) -> Result<Comm> {
-    let remote = Group::decode(remote, &rank.node, &rank.budget)?;
+/// The intercommunicator between a group and the one that `words` encode.
+pub fn intercomm(rank: &Rank, comm: &Comm, context: u64, words: &[u64]) -> Result<Comm> {
+    let remote = Group::decode(words, &rank.node, &rank.budget)?;
     rank.watch(&remote)?;
+    rank.note_models(words);
     let overlap = remote.members().any(|member| comm.group.contains(member));
     ensure!(!overlap, Comm, "the two groups of an intercommunicator have a process in common");
     let local = Comm::with_rank(comm.rank, context & !3, comm.group.clone(), comm.session);

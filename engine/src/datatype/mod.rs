@@ -46,8 +46,8 @@ pub struct Datatype {
     pub uniform: Option<&'static Named>,
     /// How many constructors lie between this type and the farthest named one.
     depth: u32,
-    /// The signature of any amount of its data. If that depends on the amount, it is
-    /// [`Signature::MIXED`].
+    /// The signature of any amount of its data. If that depends on the amount, it
+    /// [is mixed](Signature::is_mixed).
     pub kind: Signature,
     digest: OnceCell<signature::Digest>,
 }

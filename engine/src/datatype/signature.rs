@@ -4,8 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Datatype;
 use super::named::{self, Named};
+use crate::DataModels;
 
-/// The one basic type of some data, or else a hash of its sequence of types.
+/// The one basic type of some data, or else a hash of its sequence of types. If the data holds a
+/// `long` or an address, it also says of which data model, and a hash is then three bits shorter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature(u16);
 
@@ -14,19 +16,47 @@ impl Signature {
     /// Matches any signature. It is that of no data, and of data that holds `MPI_BYTE` or `MPI_PACKED`.
     pub const ANY: Self = Self(0);
     /// Of a type with several basic types, whose data's signature depends on its length.
-    pub const MIXED: Self = Self(1 << 8);
+    const MIXED: Self = Self(1 << 8);
     const HASHED: u16 = 1 << (Self::BITS - 1);
+    /// Where [`longs`](Self::longs) lies, unless `HASHED` is set. Below it, one bit marks a hash.
+    const LONGS_SHIFT: u32 = Self::BITS - 3;
+    const LONGS: u16 = 3 << Self::LONGS_SHIFT;
+    const HASHED_WITH_LONGS: u16 = 1 << (Self::LONGS_SHIFT - 1);
 
     pub(super) fn of(named: &Named) -> Self {
+        let own = Self((named.handle - named::FIRST) as u16);
         match named.handle {
             named::BYTE | named::PACKED => Self::ANY,
-            handle => Self((handle - named::FIRST) as u16),
+            named::LONG | named::UNSIGNED_LONG | named::AINT => own.with_longs(named.model.into()),
+            _ => own,
         }
     }
 
     /// Of a type that holds both.
     pub(super) fn and(self, other: Self) -> Self {
-        if self.suits(other) { Self(self.0.min(other.0)) } else { Self::MIXED }
+        let one_type = Self(self.types().0.min(other.types().0));
+        let types = if self.suits(other) { one_type } else { Self::MIXED };
+        types.with_longs(self.longs().and(other.longs()))
+    }
+
+    fn with_longs(self, longs: DataModels) -> Self {
+        Self(self.0 | (longs.bits() as u16) << Self::LONGS_SHIFT)
+    }
+
+    /// The data model of the data's `long`s and addresses, if it has any.
+    pub fn longs(self) -> DataModels {
+        DataModels::from_bits(((self.0 ^ self.types().0) >> Self::LONGS_SHIFT).into())
+    }
+
+    /// The signature without its data model.
+    fn types(self) -> Self {
+        if self.0 & Self::HASHED != 0 { self } else { Self(self.0 & !Self::LONGS) }
+    }
+
+    /// Whether it is that of a type with several basic types.
+    #[inline]
+    pub fn is_mixed(self) -> bool {
+        self.0 & !Self::LONGS == Self::MIXED.0
     }
 
     #[inline]
@@ -39,14 +69,20 @@ impl Signature {
         u32::from(self.0) % (1 << Self::BITS)
     }
 
-    #[inline]
+    /// Whether the types match, whatever their data models.
     pub fn suits(self, other: Self) -> bool {
+        self.types().surely_suits(other.types())
+    }
+
+    /// A quick test that both the types and the data models match. It may fail although they do.
+    #[inline]
+    pub fn surely_suits(self, other: Self) -> bool {
         self == other || self == Self::ANY || other == Self::ANY
     }
 
     /// The name of the one basic type.
     pub fn name(self) -> Option<&'static str> {
-        named::find_fixed(named::FIRST + u32::from(self.0)).map(|named| named.name)
+        named::find_fixed(named::FIRST + u32::from(self.types().0)).map(|named| named.name)
     }
 }
 
@@ -89,7 +125,7 @@ impl Datatype {
     pub fn signature(&self, bytes: u64) -> Signature {
         match self.kind {
             _ if bytes == 0 => Signature::ANY,
-            Signature::MIXED => self.mixed_signature(bytes),
+            kind if kind.is_mixed() => self.mixed_signature(bytes),
             kind => kind,
         }
     }
@@ -98,8 +134,13 @@ impl Datatype {
     fn mixed_signature(&self, bytes: u64) -> Signature {
         let Digest { hash, kind, .. } = self.digest_of(bytes);
         let hash = hash.wrapping_mul(Digest::BASE) >> (u64::BITS - Signature::BITS + 1);
-        let one_type = kind.filter(|&kind| kind != Signature::MIXED);
-        one_type.unwrap_or(Signature(Signature::HASHED | hash as u16))
+        match kind.unwrap_or(Signature::MIXED) {
+            Signature::MIXED => Signature(Signature::HASHED | hash as u16),
+            kind if kind.is_mixed() => {
+                Signature(Signature::HASHED_WITH_LONGS | hash as u16 >> 3).with_longs(kind.longs())
+            }
+            one_type => one_type,
+        }
     }
 
     /// An element that is cut counts as whole.

@@ -13,16 +13,13 @@ use crate::{Error, Place, abi};
 /// The longest array that a call may pass.
 const LIST_LIMIT: u32 = 1 << 26;
 
-/// Lower addresses are `NULL` and the ABI's markers, such as `MPI_IN_PLACE`.
-const FIRST_ADDRESS: i128 = 16;
-
 /// Arrays are copied in pieces of this many bytes.
 const PIECE: usize = 512;
 
 impl Endpoint {
     #[inline]
     fn place(&self, start: i128, bytes: i128) -> Result<Place> {
-        if start >= FIRST_ADDRESS && start + bytes <= self.known_size.get().into() {
+        if start >= self.first_address.into() && start + bytes <= self.known_size.get().into() {
             Ok(Place::guest(self.slot, start as u64))
         } else {
             self.place_after_growth(start, bytes)
@@ -34,7 +31,7 @@ impl Endpoint {
     #[inline(always)]
     pub fn known_place(&self, address: Address, len: u32) -> Option<Place> {
         let (start, end) = (address.offset(), address.offset() + u64::from(len));
-        (start >= FIRST_ADDRESS as u64 && end <= self.known_size.get())
+        (start >= self.first_address && end <= self.known_size.get())
             .then(|| Place::guest(self.slot, start))
     }
 
@@ -54,6 +51,9 @@ impl Endpoint {
             0 => error!(Buffer, "the buffer of {bytes} bytes is a null pointer"),
             _ if start == abi::IN_PLACE.offset().into() => {
                 error!(Buffer, "MPI_IN_PLACE is not allowed here")
+            }
+            _ if (0..self.first_address.into()).contains(&start) => {
+                error!(Buffer, "the buffer of {bytes} bytes lies {start} bytes from a null pointer")
             }
             _ => error!(
                 Buffer,

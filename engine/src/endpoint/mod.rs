@@ -19,10 +19,13 @@ use crate::error::Result;
 use crate::node::Process;
 use crate::platform::Host;
 use crate::tasks::ReadyQueue;
-use crate::{Node, Platform, Slot};
+use crate::{DataModel, Node, Platform, Slot};
 
 /// What the engine may allocate for an endpoint by default: as much as a guest itself can have.
 pub const MEMORY_LIMIT: u64 = 4 << 30;
+
+/// Lower addresses are `NULL` and the ABI's markers, such as `MPI_IN_PLACE`.
+const MARKERS: u64 = 16;
 
 pub struct Endpoint {
     pub host: Host,
@@ -35,6 +38,8 @@ pub struct Endpoint {
     remote: peers::RemotePeers,
     /// The guest's memory has at least this size, since it never shrinks.
     known_size: Cell<u64>,
+    /// The lowest address at which the guest may have data.
+    first_address: u64,
 }
 
 impl Endpoint {
@@ -43,7 +48,23 @@ impl Endpoint {
         let (host, budget) = (Host::new(platform, slot), Budget::new(memory_limit));
         let heap = RefCell::new(Heap::new(map.find(Section::Heap, slot)));
         let (ready, remote, known_size) = Default::default();
-        Self { host, node, slot, map, budget, heap, ready, remote, known_size }
+        Self {
+            host,
+            node,
+            slot,
+            map,
+            budget,
+            heap,
+            ready,
+            remote,
+            known_size,
+            first_address: MARKERS,
+        }
+    }
+
+    /// For a guest of this data model, whose null region holds no buffer.
+    pub fn with_model(self, model: DataModel) -> Self {
+        Self { first_address: MARKERS.max(model.null_region().into()), ..self }
     }
 
     /// The rank in `MPI_COMM_WORLD`.

@@ -14,7 +14,7 @@ use crate::budget::Charge;
 use crate::error::Result;
 use crate::group::Group;
 use crate::node::Process;
-use crate::{Error, Slot};
+use crate::{DataModels, Error, Slot};
 
 /// What is charged to the budget for each query under way, and for each other job that is watched.
 pub const REMOTE_OVERHEAD: u64 = 512;
@@ -31,6 +31,8 @@ pub struct RemotePeers {
     processes: RefCell<Vec<Process>>,
     slots: RefCell<FxHashMap<Process, Slot>>,
     jobs: RefCell<FxHashMap<JobId, JobState>>,
+    /// The data models that the ranks of each watched job may have.
+    models: RefCell<FxHashMap<JobId, DataModels>>,
     charges: RefCell<Vec<Charge>>,
 }
 
@@ -96,6 +98,27 @@ impl Endpoint {
     pub fn note_ended(&self, job: JobId, failure: Option<String>) {
         let state = failure.map_or(JobState::Finished, JobState::Failed);
         self.remote.jobs.borrow_mut().insert(job, state);
+    }
+
+    /// The data models that a job's ranks may have, as all connected jobs know them. An agent does
+    /// not learn which modules it has spawned, so a spawned job counts all that it might have been.
+    pub fn models_of(&self, job: JobId) -> DataModels {
+        match (job == self.node.id().job(), &self.node.parent) {
+            (true, None) => self.node.models,
+            (true, Some(_)) => self.node.spawnable_models,
+            (false, _) => self.remote.models.borrow().get(&job).copied().unwrap_or_default(),
+        }
+    }
+
+    pub fn encode_group(&self, group: &Group) -> Vec<u64> {
+        group.encode(|job| self.models_of(job))
+    }
+
+    /// Records what an encoded group says of the data models of the jobs that are watched.
+    pub fn note_models(&self, group: &[u64]) {
+        for (job, models) in Group::encoded_models(group).filter(|it| !self.is_unwatched(it.0)) {
+            self.remote.models.borrow_mut().entry(job).or_insert(models);
+        }
     }
 
     /// Whether some of `peers` are of another job, whose end would fail a receive from them.

@@ -17,7 +17,7 @@ use crate::guest::BUFFER_LIMIT;
 use crate::rank::Rank;
 use crate::tasks::Signal;
 use crate::transport::{Envelope, Outcome, TransferId};
-use crate::{Slot, abi};
+use crate::{DataModels, Slot, abi};
 
 /// The most partitions in one request.
 pub const PARTITION_LIMIT: i32 = 1 << 20;
@@ -28,21 +28,23 @@ struct Split {
     context: u64,
     partitions: u64,
     each: u64,
+    /// The data model of the sender's `long`s, if it sends any.
+    longs: DataModels,
 }
 
 impl Split {
-    const BYTES: u64 = 24;
+    const BYTES: u64 = 32;
 
-    fn encode(self) -> [[u8; 8]; 3] {
-        [self.context, self.partitions, self.each].map(u64::to_le_bytes)
+    fn encode(self) -> [[u8; 8]; 4] {
+        [self.context, self.partitions, self.each, self.longs.bits()].map(u64::to_le_bytes)
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
-        let [context, partitions, each] =
+        let [context, partitions, each, longs] =
             std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word]));
         let valid = partitions <= PARTITION_LIMIT as u64 && each <= BUFFER_LIMIT;
         ensure!(valid, Intern, "the sender's partitions are not valid");
-        Ok(Self { context, partitions, each })
+        Ok(Self { context, partitions, each, longs: DataModels::from_bits(longs) })
     }
 
     fn envelope(self, partition: usize) -> Envelope {
@@ -64,6 +66,7 @@ enum Role {
     Receiver {
         origin: Envelope,
         senders: Senders,
+        longs: DataModels,
         setup: Buffer,
         setup_receive: Cell<Option<TransferId>>,
     },
@@ -96,7 +99,8 @@ impl Partitioned {
 
     pub fn sender(rank: &Rc<Rank>, send: Send, partitions: u32) -> Result<Rc<Self>> {
         let each = send.data.len().checked_div(partitions.into()).unwrap_or(0);
-        let split = Split { context: rank.fresh_context(), partitions: partitions.into(), each };
+        let (context, longs) = (rank.fresh_context(), send.signature.longs());
+        let split = Split { context, partitions: partitions.into(), each, longs };
         let sender = Self::new(rank, Role::Sender(send.to), send.data, partitions, Some(split))?;
         if let Some(to) = send.to {
             let setup = rank.buffer_of(split.encode().as_flattened())?;
@@ -107,10 +111,10 @@ impl Partitioned {
 
     pub fn receiver(rank: &Rc<Rank>, receive: Receive, partitions: u32) -> Result<Rc<Self>> {
         let setup = rank.scratch(Split::BYTES)?;
-        let Receive { envelope: origin, senders, into, .. } = receive;
+        let Receive { envelope: origin, senders, into, expects } = receive;
         let listen = || rank.receive(origin, senders.clone(), setup.clone());
         let setup_receive = Cell::new((origin.source != abi::PROC_NULL).then(listen).transpose()?);
-        let role = Role::Receiver { origin, senders, setup, setup_receive };
+        let role = Role::Receiver { origin, senders, longs: expects.longs(), setup, setup_receive };
         Self::new(rank, role, into, partitions, None)
     }
 
@@ -121,7 +125,7 @@ impl Partitioned {
                 self.parts.replace(vec![Part::Waiting; self.partitions as usize]);
                 Outcome::EMPTY
             }
-            Role::Receiver { origin, senders, setup, setup_receive } => {
+            Role::Receiver { origin, senders, longs, setup, setup_receive } => {
                 if let Some(setup_receive) = setup_receive.take() {
                     let received = self.rank.wait(setup_receive).await;
                     received.error.map_or(Ok(()), Err)?;
@@ -131,7 +135,8 @@ impl Partitioned {
                     return Ok(Outcome::FROM_PROC_NULL);
                 };
                 self.post_receives(split, senders)?;
-                Outcome { source: origin.source, tag: origin.tag, ..Outcome::EMPTY }
+                let error = split.longs.and(*longs).ensure_one_size().err();
+                Outcome { source: origin.source, tag: origin.tag, error, ..Outcome::EMPTY }
             }
         };
         let parts = self.parts.borrow().len();

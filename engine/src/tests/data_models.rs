@@ -2,8 +2,11 @@
 
 use super::simulation::{SUM, WORLD, buffer, simulate, span};
 use crate::datatype::named::{AINT, INT, LONG, LONG_INT, UNSIGNED_LONG};
-use crate::wit::{Collectives, Datatypes, Flavor, Form, Operation, Packed, Side, Target, Windows};
-use crate::{DataModel, Settings};
+use crate::wit::{
+    Collectives, Datatypes, Envelope, Flavor, Form, Messages, Mode, Operation, Packed, Side,
+    Target, Windows,
+};
+use crate::{Class, DataModel, Settings};
 
 const MAXLOC: u32 = 0x39;
 
@@ -79,4 +82,29 @@ fn a_long_has_32_bits_in_external32_and_keeps_its_sign() {
         guest.engine.unpack(into, packed).unwrap();
         assert_eq!(guest.get::<i64>(into.address, 1), [-2]);
     });
+}
+
+#[test]
+fn a_buffer_in_the_null_region_is_refused() {
+    for (settings, first) in [(Settings::default(), 16), (lp64(), 1 << 16)] {
+        simulate(1, 1, 0, &settings, async |guest| {
+            let own = Envelope { rank: 0, tag: 0 };
+            let mut send = |address: u32| {
+                guest.engine.send(
+                    WORLD,
+                    buffer(address, 1, INT),
+                    own,
+                    Mode::Standard,
+                    Form::Blocking,
+                )
+            };
+            // The first call lets the later ones try the fast path.
+            send(first).unwrap();
+            for address in [0, first - 4] {
+                let error = send(address).unwrap_err();
+                assert_eq!(error.class(), Class::Buffer);
+                assert!(error.to_string().contains("null pointer"), "{error}");
+            }
+        });
+    }
 }

@@ -11,6 +11,7 @@ mod hostile;
 mod interleavings;
 mod layers;
 mod messages;
+mod mixed_models;
 mod network;
 mod platform;
 mod simulation;

@@ -223,18 +223,30 @@ pub fn simulate<T>(
 
 /// `None` if the job ends in a deadlock, once every node knows that.
 pub fn simulate_over<T>(
-    mut network: Network,
+    network: Network,
     ranks: u32,
     nodes: u32,
     seed: u64,
     settings: &Settings,
     program: impl AsyncFn(&mut Guest) -> T,
 ) -> Option<Vec<T>> {
-    let is_sound = !network.damages;
+    simulate_each(network, nodes, seed, &vec![settings.clone(); ranks as usize], program)
+}
+
+/// The same, with one rank for each of the `settings`.
+pub fn simulate_each<T>(
+    mut network: Network,
+    nodes: u32,
+    seed: u64,
+    settings: &[Settings],
+    program: impl AsyncFn(&mut Guest) -> T,
+) -> Option<Vec<T>> {
+    let (ranks, is_sound) = (settings.len() as u32, !network.damages);
     let build = |index| {
         let node = Node {
             cores: 1 << ((seed + u64::from(index)) % 8),
             reach: if nodes > 1 { Reach::Private } else { Reach::Alone },
+            models: settings.iter().map(|it| it.data_model.into()).collect(),
             ..Node::new(
                 NodeIdentity { node: JobId::new(seed << 32).node(index), secret: seed },
                 nodes,
@@ -251,13 +263,13 @@ pub fn simulate_over<T>(
     let results = RefCell::new((0..ranks).map(|_| None).collect::<Vec<_>>());
     let start =
         |(node, platform): &(Node, Simulated), slot: u32| -> Pin<Box<dyn Future<Output = ()>>> {
-            let (mut guest, slot) =
-                (Guest::new(platform, node, slot, settings), node.first_rank + slot);
+            let rank = (node.first_rank + slot) as usize;
+            let mut guest = Guest::new(platform, node, slot, &settings[rank]);
             let (program, results) = (&program, &results);
             Box::pin(async move {
                 guest.engine.open(0).unwrap();
                 let result = program(&mut guest).await;
-                results.borrow_mut()[slot as usize] = Some(result);
+                results.borrow_mut()[rank] = Some(result);
                 let closing = guest.engine.close(0).unwrap();
                 assert!(guest.wait(closing).await.error == 0 || !is_sound);
                 guest.engine.leave();

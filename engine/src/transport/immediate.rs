@@ -12,7 +12,7 @@ use crate::endpoint::Endpoint;
 /// that is expected. Each pair is a length in bytes and a signature.
 #[inline(always)]
 pub fn fits((len, sent): (u64, Signature), (room, expected): (u64, Signature)) -> bool {
-    len <= room && sent.suits(expected)
+    len <= room && sent.surely_suits(expected)
 }
 
 impl Transport {

@@ -27,12 +27,12 @@ use crate::buffer::Buffer;
 use crate::collective::{Call, Channel, Framework};
 use crate::comm::Comm;
 use crate::context::{ContextKind, derive_context};
-use crate::datatype::TypeMap;
+use crate::datatype::{Datatype, TypeMap};
 use crate::error::Result;
 use crate::guest::Address;
 use crate::rank::Rank;
 use crate::wit::Flavor;
-use crate::{Arena, Slot};
+use crate::{Arena, DataModel, DataModels, Slot};
 
 /// Up to this many ranks, a fence counts arrivals in one word. Beyond, that is slower than a barrier.
 const COUNTING_RANKS: u32 = 8;
@@ -76,6 +76,8 @@ pub struct Window {
     /// If some members are on other nodes: the length of each member's memory in the high half of a
     /// word, and its displacement unit in the low half.
     extents: OnceCell<Vec<u64>>,
+    /// Each member's data model, if they are not all the same.
+    models: OnceCell<Vec<DataModels>>,
     shared: Cell<Option<Range>>,
     remote: RemoteAccesses,
     _charge: Charge,
@@ -91,14 +93,14 @@ impl Window {
     ) -> Result<Rc<Self>> {
         let (rank, on_one_node) = (&collectives.rank, parent.group.is_on_one_node());
         let charge =
-            rank.budget.charge(u64::from(parent.size()) * if on_one_node { 2 } else { 10 })?;
+            rank.budget.charge(u64::from(parent.size()) * if on_one_node { 3 } else { 11 })?;
         let mut entries = rank.entries.borrow_mut();
         ensure!(
             entries.len() < ENTRIES as usize,
             NoMem,
             "a rank may have {ENTRIES} windows; free some"
         );
-        let (epochs, indices, extents, shared, needs_barrier, resolved, remote) =
+        let (epochs, indices, extents, models, shared, needs_barrier, resolved, remote) =
             Default::default();
         let window = Self {
             rank: rank.clone(),
@@ -110,6 +112,7 @@ impl Window {
             index: entries.insert(()) as u32,
             indices,
             extents,
+            models,
             needs_barrier,
             resolved,
             recent: Cell::new((u32::MAX, (Slot::MAX, 0))),
@@ -148,11 +151,12 @@ impl Window {
         }
     }
 
-    /// Tells all members each other's entries, and whether all are `usable`.
-    pub async fn exchange_entries(&self, usable: bool) -> Result<()> {
-        let word = if usable { self.index.into() } else { u64::MAX };
+    /// Tells all members each other's entries and data models, and whether all are `usable`.
+    pub async fn exchange_entries(&self, usable: bool, model: DataModel) -> Result<()> {
+        let index = if usable { self.index } else { u32::MAX };
+        let word = DataModels::from(model).bits() << 32 | u64::from(index);
         let words = self.channel().allgather_words(word).await?;
-        if let Some(member) = words.iter().position(|&index| index >= ENTRIES.into()) {
+        if let Some(member) = words.iter().position(|&word| word as u32 >= ENTRIES) {
             let why = match self.on_one_node && self.rank.node.shares_pages {
                 true => {
                     ": the host has no room for more shared windows; free some, or raise vm.max_map_count"
@@ -172,8 +176,22 @@ impl Window {
                 .await?;
             self.extents.get_or_init(|| extents);
         }
-        self.indices.get_or_init(|| words.iter().map(|&index| index as u16).collect());
+        let models = words.iter().map(|word| DataModels::from_bits(word >> 32));
+        if models.clone().collect::<DataModels>().has_both() {
+            self.models.get_or_init(|| models.collect());
+        }
+        self.indices.get_or_init(|| words.iter().map(|&word| word as u16).collect());
         Ok(())
+    }
+
+    /// Fails if the target's datatype holds a `long`, and that has another size on the member.
+    #[inline]
+    pub fn check_longs(&self, member: u32, target: &Datatype) -> Result<()> {
+        let Some(models) = self.models.get() else { return Ok(()) };
+        match target.kind.longs() {
+            DataModels::NONE => Ok(()),
+            longs => longs.and(models[member as usize]).ensure_one_size(),
+        }
     }
 
     pub fn is_ready(&self) -> bool {

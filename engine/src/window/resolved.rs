@@ -51,7 +51,8 @@ impl Window {
     #[inline(never)]
     fn resolve_anew(&self, pattern: AccessPattern, datatypes: &Datatypes) -> Option<()> {
         let AccessPattern { target, count, datatype, op } = pattern;
-        let size = datatypes.plain(datatype)?.size() as u32;
+        let element = datatypes.plain(datatype)?;
+        let size = element.size() as u32;
         let len = u32::try_from(count).ok()?.checked_mul(size).filter(|&len| len > 0)?;
         let kernel = match op {
             0 => None,
@@ -59,6 +60,7 @@ impl Window {
             _ => Action::kernel(op, datatype, datatypes.model).ok()?,
         };
         let (member, entry) = self.entry_of_target(target)?;
+        self.check_longs(member, element).ok()?;
         let ((memory, unit, watched), (owner, index)) = (entry.fixed()?, self.address_of(member));
         let (address, last) = (memory.address, memory.len.checked_sub(len)? / unit);
         let resolved =

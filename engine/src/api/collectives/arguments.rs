@@ -1,12 +1,12 @@
 //! Which of a collective's arguments are significant on this rank, and the buffers that they name.
 
 use crate::buffer::Buffer;
-use crate::collective::{MatchKey, Reduction, Side};
+use crate::collective::{Call, MatchKey, Reduction, Side};
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::wit::Operation::{self, *};
 use crate::wit::{self, Block, Lengths};
-use crate::{Engine, abi};
+use crate::{DataModels, Engine, abi};
 
 /// How much data one side has on this rank.
 #[derive(Clone, Copy, PartialEq)]
@@ -230,6 +230,28 @@ impl<'a> Arguments<'a> {
             }
             _ => vec![side.data.datatype],
         }
+    }
+
+    /// The data model of the `long`s that this rank sends or receives in a checked call, if any.
+    #[cold]
+    pub fn longs(&self, [send, receive]: [wit::Side; 2], call: &Call) -> DataModels {
+        // In place and in a reduction, one side's arguments stand for both.
+        let arguments = match self.operation {
+            Scatter | Scatterv if call.in_place => [send; 2],
+            _ if call.in_place || call.reduction.is_some() => [receive; 2],
+            _ => [send, receive],
+        };
+        let mut datatypes = Vec::new();
+        for (side, data) in arguments.into_iter().zip([&call.send, &call.receive]) {
+            if matches!(self.operation, Alltoallw | NeighborAlltoallw) {
+                let blocks = self.engine.rank.read_list(side.blocks).unwrap_or_default();
+                datatypes.extend(blocks.iter().filter(|it| it.count > 0).map(|it| it.datatype));
+            } else if data.parts().iter().any(|part| !part.is_empty()) {
+                datatypes.push(side.data.datatype);
+            }
+        }
+        let datatypes = datatypes.into_iter().flat_map(|handle| self.engine.datatypes.get(handle));
+        datatypes.map(|datatype| datatype.kind.longs()).collect()
     }
 
     /// Refuses a call in which the block that a rank sends to itself is also where it receives that

@@ -8,13 +8,13 @@ use arguments::Arguments;
 pub use arguments::ensure_apart;
 
 use super::requests::boxed;
-use crate::collective::{Call, Channel, MatchKey};
+use crate::collective::{Call, Channel, LongSizes, MatchKey};
 use crate::datatype::Signature;
 use crate::debug::CollectiveSignature;
 use crate::error::Result;
 use crate::guest::Address;
 use crate::op::{Op, Predefined, Reduction};
-use crate::request::{Completed, Persistent, Purpose, Request};
+use crate::request::{Comparisons, Completed, Persistent, Purpose, Request};
 use crate::tasks::Work;
 use crate::wit::{Application, Buffer, Callback, Collectives, Form, Lengths, Operation, Side};
 use crate::{Engine, abi};
@@ -34,16 +34,21 @@ impl Engine {
     pub(super) fn collective_work(
         &self,
         call: Call,
-        signature_check: Option<Rc<CollectiveSignature>>,
+        comparisons: Option<Rc<Comparisons>>,
     ) -> Work<Completed> {
         if self.observer.is_active() {
             self.observer.observe_collective(&call);
         }
-        let Some(signature_check) = signature_check else {
+        let Some(comparisons) = comparisons else {
             return Box::pin(async move { call.run().await.map(Completed::from) });
         };
         Box::pin(async move {
-            signature_check.compare().await?;
+            if let Some(long_sizes) = &comparisons.long_sizes {
+                long_sizes.compare().await?;
+            }
+            if let Some(signatures) = &comparisons.signatures {
+                signatures.compare().await?;
+            }
             call.run().await.map(Completed::from)
         })
     }
@@ -56,7 +61,7 @@ impl Engine {
         call: &Call,
         channel: Channel,
         key: MatchKey,
-    ) -> Rc<CollectiveSignature> {
+    ) -> CollectiveSignature {
         let [send, receive] = sides.map(|side| arguments.datatypes(side));
         let scatters = matches!(call.operation, Operation::Scatter | Operation::Scatterv);
         let signature = |receiving, peer, bytes| {
@@ -67,7 +72,7 @@ impl Engine {
             let datatype = handle.and_then(|&handle| self.datatypes.get(handle).ok());
             datatype.map_or(Signature::ANY, |datatype| datatype.signature(bytes))
         };
-        Rc::new(CollectiveSignature::new(self.observer.clone(), channel, key, call, signature))
+        CollectiveSignature::new(self.observer.clone(), channel, key, call, signature)
     }
 
     /// Starts an operation that is not persistent, and gives its request.
@@ -111,7 +116,8 @@ impl Engine {
         let channel = Channel::open(&self.collectives, comm.clone());
         let persistent = form == Form::Persistent;
         let channel = if persistent { channel.persistent() } else { channel };
-        let comparing = self.observer.checks_comm(comm).then(|| channel.clone());
+        let (checks, may_mix) = (self.observer.checks_comm(comm), comm.may_mix_models(&self.rank));
+        let comparing = (checks || may_mix).then(|| channel.clone());
         let call = Call {
             channel: channel.with_key(key),
             operation,
@@ -120,16 +126,21 @@ impl Engine {
             root: checked.root,
             reduction: checked.reduction,
             in_place: checked.in_place,
-            // Under `--check` each call first compares signatures, and those comparisons may end in any
-            // order.
+            // The comparisons before several calls may end in any order.
             unordered: persistent || comparing.is_some(),
         };
-        let signature_check =
-            comparing.map(|on| self.signature_check(&arguments, [send, receive], &call, on, key));
+        let comparisons = comparing.map(|on| {
+            let sides = [send, receive];
+            Rc::new(Comparisons {
+                long_sizes: may_mix
+                    .then(|| LongSizes::new(on.clone(), arguments.longs(sides, &call))),
+                signatures: checks.then(|| self.signature_check(&arguments, sides, &call, on, key)),
+            })
+        });
         if persistent {
-            return self.add_persistent(handle, Persistent::Collective(call, signature_check));
+            return self.add_persistent(handle, Persistent::Collective(call, comparisons));
         }
-        let work = self.collective_work(call, signature_check);
+        let work = self.collective_work(call, comparisons);
         self.begin(handle, form, Purpose::Collective(operation), work)
     }
 }

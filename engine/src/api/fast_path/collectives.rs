@@ -23,7 +23,7 @@ impl Engine {
         op: u32,
     ) -> Option<Result<u32>> {
         let comm = self.comm(handle).ok().filter(|_| self.requests.has_room())?;
-        let route = self.route(comm, operation)?;
+        let route = self.route(comm, operation).filter(|_| !comm.may_mix_models(&self.rank))?;
         let call = self.small_call(operation, comm, buffers, root, op)?;
         let remember = |key, bytes| self.observer.remember_collective(comm, key, bytes);
         let purpose = Purpose::Collective(operation);

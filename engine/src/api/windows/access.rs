@@ -102,7 +102,8 @@ impl Engine {
         tracked: bool,
     ) -> Result<u32> {
         let window = self.window(handle)?;
-        let map = &self.target_type(target)?.map;
+        let datatype = self.target_type(target)?;
+        let map = &datatype.map;
         ensure!(target.count >= 0, Count, "the target's count {} is negative", target.count);
         let member = window.check_target(target.rank)?;
         let room = (target.count as u64).saturating_mul(map.size());
@@ -117,7 +118,10 @@ impl Engine {
         let fitted = |data: Option<Buffer>| {
             data.map_or(Buffer::EMPTY, |data| data.slice(0, len.min(data.len())))
         };
-        if member.is_some() {
+        if let Some(member) = member {
+            if room > 0 {
+                window.check_longs(member, datatype)?;
+            }
             ensure!(
                 len <= room,
                 Truncate,

@@ -158,11 +158,12 @@ impl Windows for Engine {
         let made = self.windows.insert(window.clone())?;
         let check = RmaCheck::new(&self.observer, &window);
         self.rma_checks.extend(check.clone().map(|check| (made, check)));
+        let model = self.datatypes.model;
         let work = async move {
             if let Some(check) = check {
                 check.exchange_units(unit).await?;
             }
-            window.exchange_entries(usable).await
+            window.exchange_entries(usable, model).await
         };
         Ok(Creation {
             window: made,
