@@ -244,7 +244,8 @@ impl<'a> Sections<'a> {
             }
             model @ DataModel::Lp64 => {
                 let start = self.constants.evaluate(offset_expr);
-                !segment.data.is_empty() && start.is_some_and(|it| it < model.null_region().into())
+                !segment.data.is_empty()
+                    && start.is_some_and(|it| it < u64::from(model.null_region()))
             }
         })
     }

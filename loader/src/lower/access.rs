@@ -93,7 +93,7 @@ impl<'a> Access<'a> {
     /// The word for the call site lies in the null region.
     fn is_allowed_at(&self, address: u64) -> bool {
         let is_site =
-            address == SITE_ADDRESS.into() && matches!(self.head[0], I32_LOAD | I32_STORE);
+            address == u64::from(SITE_ADDRESS) && matches!(self.head[0], I32_LOAD | I32_STORE);
         is_site || (NULL_REGION.into()..=u32::MAX.into()).contains(&address)
     }
 }

@@ -69,7 +69,7 @@ impl Bulk {
             match (operand, operands.origin(held.len() - 1 - index)) {
                 (Operand::Unchanged(_), _) => _ = sink.local_get(local),
                 // A runtime may do a copy of a constant length inline.
-                (_, Origin::Constant(value)) if value <= u32::MAX.into() => {
+                (_, Origin::Constant(value)) if value <= u64::from(u32::MAX) => {
                     sink.i32_const(value as i32);
                 }
                 _ => push_saturated(sink, local),
