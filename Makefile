@@ -33,6 +33,7 @@ AR_WASM = $(shell scripts/llvm.sh find llvm-ar)
 # The guests' rules add their own targets to these.
 STAGED :=
 LINTS :=
+-include guest-sdk/libc/build.mk
 -include guest-sdk/c/build.mk
 -include guest-sdk/rust/build.mk
 -include web/build.mk
@@ -43,7 +44,7 @@ all: command $(STAGED)
 	@scripts/crates.sh save all
 
 setup:
-	@scripts/setup.sh $(SYSROOT)
+	@scripts/setup.sh
 
 # Every native cargo command below takes the same profile and packages, so wasmtime builds once.
 command: | setup
@@ -72,7 +73,7 @@ test:
 
 # One after another, since the system's package manager takes one call at a time.
 test-tools: | setup
-	$(SUBMAKE) -o setup browsers cmake mpich web-tools $(WEB_PACKAGES)
+	$(SUBMAKE) -o setup browsers cmake mpich web-tools $(WEB_PACKAGES) $(SYSROOT_STAMP) rust-wasm64
 
 test-in-node:
 	$(SUBMAKE) -o setup -o all test-web test-playground

@@ -19,9 +19,8 @@ cp examples/rust/*.rs "$share/examples/rust"
 cp -R README.md CHANGELOG.md docs exercises LICENSE-APACHE LICENSE-MIT "$share"
 # The source is not installed, so links to it become plain paths.
 for page in docs/*.md; do
-    sed -E 's#\[([^]]*)\]\(\.\./(cli|guest-sdk|host|tests)/[^)]*\)#\1#g' "$page" >"$share/$page"
+    sed -E 's#\[([^]]*)\]\(\.\./(cli|guest-sdk|host|tests|toolchain)/[^)]*\)#\1#g' "$page" >"$share/$page"
 done
-cp web/playground/notices.txt "$share/sysroot/NOTICES"
 
 for completion in bash:bash-completion/completions/rmpi-wasm zsh:zsh/site-functions/_rmpi-wasm \
     fish:fish/vendor_completions.d/rmpi-wasm.fish; do

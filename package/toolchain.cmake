@@ -1,7 +1,7 @@
 # cmake -B build --toolchain PREFIX/share/rmpi-wasm/toolchain.cmake
 
 set(CMAKE_SYSTEM_NAME Generic)
-set(CMAKE_SYSTEM_PROCESSOR wasm32)
+set(CMAKE_SYSTEM_PROCESSOR wasm64)
 set(UNIX 1)
 
 set(CMAKE_C_COMPILER "${CMAKE_CURRENT_LIST_DIR}/bin/mpicc")
@@ -18,8 +18,8 @@ set(CMAKE_CROSSCOMPILING_EMULATOR "${MPIEXEC_EXECUTABLE}" -n 1)
 # The machine's own libraries and headers are of no use to a module.
 list(APPEND CMAKE_FIND_ROOT_PATH "${CMAKE_CURRENT_LIST_DIR}" "${CMAKE_CURRENT_LIST_DIR}/sysroot")
 list(APPEND CMAKE_PREFIX_PATH /)
-list(APPEND CMAKE_INCLUDE_PATH /include/wasm32-wasip1)
-list(APPEND CMAKE_LIBRARY_PATH /lib/wasm32-wasip1)
+list(APPEND CMAKE_INCLUDE_PATH /include)
+list(APPEND CMAKE_LIBRARY_PATH /lib/wasm64-wasip1)
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)

@@ -26,6 +26,13 @@ apt_install() {
         DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
 }
 
+# Usage: check_sha256 FILE SUM NAME
+check_sha256() {
+    local found
+    found=$(if has sha256sum; then sha256sum; else shasum -a 256; fi <"$1" | cut -d ' ' -f 1)
+    [ "$found" = "$2" ] || give_up "$3 has the SHA-256 $found, not $2"
+}
+
 # Third-party parts are kept here once they are fetched or built, for every checkout of this user.
 cache=${RMPI_WASM_BUILD_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rmpi-wasm-build}
 
@@ -49,4 +56,36 @@ cached() {
 conda_install() {
     say "installing conda-forge's $1 in $part"
     micromamba create -q -y -p "$part" -c conda-forge "$1" >&2
+}
+
+# Prints the folder with the source of Rust's standard library, which it may first install in $work.
+rust_source() {
+    local library=lib/rustlib/src/rust/library prefix version
+    prefix=$(rustc --print sysroot)
+    if [ ! -d "$prefix/$library" ] && ! with_time_limit rustup component add rust-src >&2; then
+        has micromamba || give_up "Rust's source is missing: run 'rustup component add rust-src', or install your system's package of it"
+        prefix=$work/src version=$(rustc -vV | sed -n 's/^release: //p')
+        [ -d "$prefix" ] || micromamba create -q -y -p "$prefix" -c conda-forge "rust-src=$version" >&2
+    fi
+    echo "$prefix/$library"
+}
+
+# rustup may hang where it cannot reach its server.
+with_time_limit() { if has timeout; then timeout 180 "$@"; else "$@"; fi; }
+
+# Usage: build_rust_library SOURCE CRATE TARGET FEATURES
+# Builds a crate of Rust's standard library into $work/build.
+build_rust_library() {
+    local toolchain
+    toolchain=$(rustc --print sysroot)
+    # Build from a neutral folder, so that no project's cargo settings apply.
+    # Bitcode is kept because programs built with LTO need it.
+    (
+        cd "$work"
+        unset CARGO_ENCODED_RUSTFLAGS
+        RUSTC="$toolchain/bin/rustc" RUSTC_BOOTSTRAP=1 __CARGO_DEFAULT_LIB_METADATA=sysroot \
+            RUSTFLAGS="-Zforce-unstable-if-unmarked -Cembed-bitcode=yes -Awarnings --remap-path-prefix=$1=library" \
+            "$toolchain/bin/cargo" build --quiet --locked --release --target "$3" \
+            --manifest-path "$1/$2/Cargo.toml" --target-dir "$work/build" --features "$4"
+    )
 }

@@ -11,7 +11,7 @@ key=crates-$({ rustc -vV; cat Cargo.toml Cargo.lock; } | cksum | cut -d ' ' -f 1
 # checkouts, so none of those is kept.
 pack() {
     mkdir "$part"
-    find target/release target/wasm32-*/release -mindepth 2 -maxdepth 2 \
+    find target/release target/wasm*/release -mindepth 2 -maxdepth 2 \
         \( -path '*/.fingerprint/*' -o -path '*/build/*' -o -path '*/deps/lib*.*' -o -path '*/deps/*.d' \) \
         ! -name 'rmpi*' ! -name 'librmpi*' ! -name 'by[-_]url*' |
         tar -cf "$part/crates.tar" --format=pax -T -

@@ -19,7 +19,7 @@ pub fn share(pieces: &[&str]) -> Result<PathBuf> {
     Ok(share)
 }
 
-pub fn missing(piece: &Path) -> String {
+fn missing(piece: &Path) -> String {
     let prefix = prefix().unwrap_or_default();
     // In a checkout the command lies in `release`, and `make` fills the folder above it.
     let step = match shlex::try_quote(&prefix.to_string_lossy()) {

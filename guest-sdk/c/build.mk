@@ -1,19 +1,21 @@
-# Builds mpi.h, shmem.h and libmpi.a. The library also has the parts of Linux's C and C++ libraries
-# that WASI's lack, from runtime/.
+# Builds mpi.h, shmem.h and libmpi.a. The library also has our part of the C library, and the runtimes
+# in runtime/.
 
-LIBMPI_CARGO := --release --locked --package rmpi-c --target wasm32-unknown-unknown
+RUST_WASM64 := target/rust-wasm64
+LIBMPI_FLAGS = ['--sysroot=$$PWD/$(RUST_WASM64)']
+LIBMPI_CARGO = --release --locked --package rmpi-c --target wasm64-unknown-unknown \
+  --config "target.wasm64-unknown-unknown.rustflags=$(LIBMPI_FLAGS)"
 # The lints use the same profile, or Cargo would build wit-bindgen again for them.
 LIBMPI_PROFILE := CARGO_PROFILE_RELEASE_LTO=fat
 LIBMPI_WORK := target/libmpi
-LIBMPI_CC = $(CLANG) --target=wasm32-wasip1 --sysroot=$(SYSROOT) -resource-dir=$(SYSROOT) -O2 -Wall -Werror
 LIBMPI_SOURCES := Cargo.toml Cargo.lock $(wildcard wit/*.wit) $(shell find guest-sdk/c guest-sdk/sys -type f)
 
 GENERATED_HEADERS := $(addprefix $(SHARE)/include/,mpi.h shmem.h pshmem.h)
 PLAIN_HEADERS := $(patsubst guest-sdk/c/%,$(SHARE)/%,$(shell find guest-sdk/c/include -type f))
 
-RUNTIME_CC = $(LIBMPI_CC) -isystem guest-sdk/c/include -D_WASI_EMULATED_PROCESS_CLOCKS -D_WASI_EMULATED_GETPID
+RUNTIME_CC = $(GUEST_CC) -isystem guest-sdk/c/include
 RUNTIME_EXCEPTIONS := -fwasm-exceptions -mllvm -wasm-use-legacy-eh=false
-RUNTIME_HEADERS := $(shell find guest-sdk/c/include guest-sdk/c/runtime -name '*.h')
+RUNTIME_HEADERS := $(shell find guest-sdk/c/include guest-sdk/c/runtime -name '*.h') $(LIBC_HEADERS) $(SYSROOT_STAMP)
 RUNTIME_OBJECTS := $(patsubst guest-sdk/c/%,$(LIBMPI_WORK)/%.o,$(wildcard guest-sdk/c/runtime/*.c*))
 
 STAGED += $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS) $(PLAIN_HEADERS)
@@ -23,25 +25,25 @@ LINTS += lint-libmpi
 # are dropped, or they would stand in for libc's memcpy and libm in the user's program, and so
 # is the debug information of Rust's core, which would add 750 KB to every program.
 # Link-time optimisation inlines the imports' generated wrappers, each of which costs as much as a
-# host call. It also keeps wit-bindgen's reference to `cabi_realloc`, so that object stays.
-$(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) $(RUNTIME_OBJECTS) | setup
+# host call.
+$(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) $(RUNTIME_OBJECTS) $(LIBC_OBJECTS) | rust-wasm64
 	mkdir -p $(@D)
 	$(LIBMPI_PROFILE) cargo build $(LIBMPI_CARGO) --message-format=json-render-diagnostics > $(@D)/messages.json
 	out=$$(sed -n 's/.*#rmpi-c@.*"out_dir":"\([^"]*\)".*/\1/p' $(@D)/messages.json) && \
 	  cp "$$out"/*.h "$$out"/*.c $(@D)
-	$(LIBMPI_CC) -c $(@D)/forwarders.c -o $(@D)/forwarders.o
-	$(LIBMPI_CC) -std=c99 -O1 -c $(@D)/shmem.c -o $(@D)/shmem.o
-	cp target/wasm32-unknown-unknown/release/librmpi_c.a $(@D)/rust.a
-	$(AR_WASM) d $(@D)/rust.a $$($(AR_WASM) t $(@D)/rust.a | grep -v -e ^rmpi_ -e ^wit_bindgen_cabi_realloc)
-	$(LIBMPI_CC) -nostdlib --no-wasm-opt -Wl,--relocatable,--strip-debug,--whole-archive $(@D)/rust.a -o $(@D)/rust.o
+	$(GUEST_CC) -c $(@D)/forwarders.c -o $(@D)/forwarders.o
+	$(GUEST_CC) -std=c99 -O1 -c $(@D)/shmem.c -o $(@D)/shmem.o
+	cp target/wasm64-unknown-unknown/release/librmpi_c.a $(@D)/rust.a
+	$(AR_WASM) d $(@D)/rust.a $$($(AR_WASM) t $(@D)/rust.a | grep -v ^rmpi_)
+	$(GUEST_CC) -nostdlib --no-wasm-opt -Wl,--relocatable,--strip-debug,--whole-archive $(@D)/rust.a -o $(@D)/rust.o
 	rm -f $@
-	$(AR_WASM) rcs $@ $(@D)/rust.o $(@D)/forwarders.o $(@D)/shmem.o $(RUNTIME_OBJECTS)
+	$(AR_WASM) rcs $@ $(@D)/rust.o $(@D)/forwarders.o $(@D)/shmem.o $(RUNTIME_OBJECTS) $(LIBC_OBJECTS)
 
-$(LIBMPI_WORK)/runtime/%.c.o: guest-sdk/c/runtime/%.c $(RUNTIME_HEADERS) | setup
+$(LIBMPI_WORK)/runtime/%.c.o: guest-sdk/c/runtime/%.c $(RUNTIME_HEADERS)
 	@mkdir -p $(@D)
 	$(RUNTIME_CC) -c $< -o $@
 
-$(LIBMPI_WORK)/runtime/%.cpp.o: guest-sdk/c/runtime/%.cpp $(RUNTIME_HEADERS) | setup
+$(LIBMPI_WORK)/runtime/%.cpp.o: guest-sdk/c/runtime/%.cpp $(RUNTIME_HEADERS)
 	@mkdir -p $(@D)
 	$(RUNTIME_CC) -std=c++20 $(RUNTIME_EXCEPTIONS) -c $< -o $@
 
@@ -56,8 +58,12 @@ $(PLAIN_HEADERS): $(SHARE)/include/%: guest-sdk/c/include/%
 	mkdir -p $(@D)
 	cp $< $@
 
-.PHONY: lint-libmpi
-lint-libmpi: | setup
+.PHONY: rust-wasm64 lint-libmpi
+rust-wasm64: | setup
+	@scripts/rust-wasm64.sh $(RUST_WASM64)
+
+lint-libmpi: | rust-wasm64
 	@scripts/rust-linters.sh
 	$(LIBMPI_PROFILE) cargo clippy $(LIBMPI_CARGO) --package rmpi-sys -- -D warnings
-	$(LIBMPI_PROFILE) RUSTDOCFLAGS=-Dwarnings cargo doc $(LIBMPI_CARGO) --no-deps --document-private-items
+	$(LIBMPI_PROFILE) cargo doc $(LIBMPI_CARGO) --no-deps --document-private-items \
+	  --config "build.rustdocflags=$(LIBMPI_FLAGS)" --config "build.rustdocflags=['-Dwarnings']"

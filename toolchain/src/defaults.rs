@@ -86,13 +86,13 @@ pub struct Defaults {
 }
 
 impl Defaults {
-    /// `share` has the folders `include`, `lib` and `sysroot`.
-    pub fn new(share: &Path, language: Language, arguments: &Arguments) -> Self {
+    /// `share` has the folders `include` and `lib`.
+    pub fn new(share: &Path, sysroot: &Path, language: Language, arguments: &Arguments) -> Self {
         let words = |flags: &[&str]| flags.iter().map(OsString::from).collect::<Vec<_>>();
         let path = |flag: &str, folder| vec![flag.into(), share.join(folder).into()];
         let only_if = |is_wanted, flags| if is_wanted { words(flags) } else { Vec::new() };
         let mode = only_if(language == Language::Cxx, &["--driver-mode=g++"]);
-        let sysroot = [path("--sysroot", "sysroot"), path("-resource-dir", "sysroot")].concat();
+        let sysroot = vec!["--sysroot".into(), sysroot.into(), "-resource-dir".into(), sysroot.into()];
         let openmp = only_if(arguments.has_openmp, &[OPENMP]);
         let cxx = only_if(arguments.has_cxx_library, &["-lc++", "-lc++abi"]);
         Self {

@@ -5,9 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use rmpi_toolchain::{Arguments, Defaults, Language};
 
-use super::ClangCommand;
-use super::dialect::Arguments;
 use crate::print;
 
 fn name(arg: &OsStr) -> &str {
@@ -19,14 +18,22 @@ pub fn is_query(arg: &OsStr) -> bool {
     whole.contains(&name(arg)) || name(arg).starts_with("showme:")
 }
 
-pub fn answer(query: &OsStr, line: &ClangCommand, share: &Path, given: &Arguments) -> Result<u8> {
-    let (clang, args) = (vec![line.clang.clone()], given.args.clone());
-    let target = line.compile.iter().take_while(|flag| *flag != "-O2").cloned().collect();
+/// The compiler in an answer is our wrapper, since a bare clang would not pad variable arguments.
+pub fn answer(
+    query: &OsStr,
+    share: &Path,
+    language: Language,
+    line: &Defaults,
+    given: &Arguments,
+) -> Result<u8> {
+    let wrapper = if language == Language::C { "bin/mpicc" } else { "bin/mpicxx" };
+    let (compiler, args) = (vec![share.join(wrapper).into()], given.args.clone());
+    let compile = [&line.target[..], &line.compile].concat();
     let args: Vec<OsString> = match name(query) {
-        "compile-info" | "compile_info" => [clang, line.compile.clone(), args].concat(),
-        "showme:command" => clang,
-        "showme:compile" => line.compile.clone(),
-        "showme:link" => [target, line.link.clone(), line.libraries.clone()].concat(),
+        "compile-info" | "compile_info" => [compiler, compile, args].concat(),
+        "showme:command" => compiler,
+        "showme:compile" => compile,
+        "showme:link" => [&line.target[..], &line.link, &line.libraries].concat(),
         "showme:incdirs" => vec![share.join("include").into()],
         "showme:libdirs" => vec![share.join("lib").into()],
         "showme:libs" => line
@@ -39,7 +46,7 @@ pub fn answer(query: &OsStr, line: &ClangCommand, share: &Path, given: &Argument
         other if other.starts_with("showme:") => bail!(
             "-showme: takes command, compile, link, incdirs, libdirs, libs or version, not {other:?}"
         ),
-        _ => [clang, line.around(args, true)].concat(),
+        _ => [compiler, line.around(args, true)].concat(),
     };
     let args: Vec<_> = args.iter().map(|arg| quote(&arg.to_string_lossy())).collect();
     print(args.join(" ")).map(|()| 0)

@@ -65,11 +65,11 @@ pub fn forwarders(functions: &[Function]) -> String {
 /// point, and passes an error to its handler.
 pub fn export(function: &Function, has_fast_path: bool) -> String {
     let Function { name, module, callee, parameters, .. } = function;
+    let is_int = |kind: &str| declarator(kind, function.large) == "int @";
     let mut narrowing = String::new();
     let declared =
         joined(parameters.iter().enumerate().map(|(index, Parameter { name, kind })| {
-            let long =
-                ["MPI_Count @", "MPI_Offset @"].contains(&&*declarator(kind, function.large));
+            let long = !is_int(kind);
             if !long && index >= IN_REGISTERS {
                 narrowing += &format!("let {name} = {name} as i32; ");
             }
@@ -87,22 +87,30 @@ pub fn export(function: &Function, has_fast_path: bool) -> String {
     let call = format!("unsafe {{ api::{module}::{callee}({}) }}", arguments.join(", "));
 
     let (result, body) = match &function.result {
-        Some(result) => (result.as_str(), call),
+        Some(result) => {
+            // Rust has a handle in 32 bits.
+            let is_handle = !["i32", "f64", "Aint"].contains(&result.as_str());
+            let (result, widening) = if is_handle { ("u64", ".widen()") } else { (&**result, "") };
+            (result, format!("libc::deliver_signals(); {call}{widening}"))
+        }
         None => {
             let object = parameters
                 .iter()
                 .find(|parameter| WITH_ERRHANDLER.contains(&parameter.kind.as_str()));
-            let object = object
-                .map_or("None".into(), |Parameter { name, kind }| format!("{kind}({name} as u32)"));
+            let object = object.map_or("None".into(), |Parameter { name, kind }| {
+                format!("{kind}(u32::narrow({name} as u64))")
+            });
             ("i32", format!("enter({name:?}, RaisedOn::{object}, || {call})"))
         }
     };
     let mut body = format!("{narrowing}{body}");
     if has_fast_path {
         let names = |cast: &str| joined(parameters.iter().map(|it| format!("{}{cast}", it.name)));
+        let wide = parameters.iter().filter(|it| !is_int(&it.kind)).map(|it| it.name.as_str());
+        let fits = format!("({}) >> 32 == 0", wide.collect::<Vec<_>>().join(" | "));
         body = format!(
             "#[inline(never)] unsafe extern \"C\" fn general({declared}) -> i32 {{ {body} }}
-    unsafe {{ if crate::fast_path::{name}({}) {{ MPI_SUCCESS }} else {{ general({}) }} }}",
+    unsafe {{ if {fits} && !libc::watches_calls() && crate::fast_path::{name}({}) {{ MPI_SUCCESS }} else {{ general({}) }} }}",
             names(" as _"),
             names("")
         );

@@ -1,18 +1,17 @@
-/* What the files of this folder share. The folder adds to WASI's C and C++ libraries what programs
- * written for Linux expect. */
+/* What the files of this folder share. They start `main`, and are the runtimes of C++ and OpenMP. */
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /* Calls to the host, in src/runtime_support.rs */
 int rmpi_libc_rank(void);
-int rmpi_libc_processor_name(char *into, int capacity);
 __attribute__((noreturn)) void rmpi_libc_fail(int status, const char *message);
 
-/* In system.c */
-const char *rmpi_libc_getenv(const char *name);
-int rmpi_libc_open(const char *path, int flags);
-int rmpi_libc_unlink(const char *path);
+/* In guest-sdk/libc */
+const char *__sys_getenv(const char *name);
+extern int __libc_argc;
+extern char **__libc_argv, **__environ;
 
 #ifdef __cplusplus
 }

@@ -35,7 +35,7 @@ template <size_t... Count> static void call_any(void *body, void **shared, size_
 
 static void run_region(size_t count, void *body, va_list variables) {
     if (count > MAX_SHARED) rmpi_libc_fail(1, "an OpenMP region uses more than 96 variables from outside it");
-    if (const char *wanted = rmpi_libc_getenv("OMP_NUM_THREADS")) warn_of_one_thread(atoi(wanted));
+    if (const char *wanted = __sys_getenv("OMP_NUM_THREADS")) warn_of_one_thread(atoi(wanted));
     void *shared[MAX_SHARED];
     for (size_t at = 0; at < count; at++) shared[at] = va_arg(variables, void *);
     call_any(body, shared, count, std::make_index_sequence<MAX_SHARED + 1>());

@@ -1,8 +1,6 @@
 /* Calls a `main` that also takes the environment. It is a file of its own, so that it is linked only then. */
-#include <wasi/libc-environ.h>
-
 #include "host.h"
 
 int other_main(int argc, char **argv, char **environment) __asm__("main");
 
-WEAK int __main_argc_argv(int argc, char **argv) { return other_main(argc, argv, __wasilibc_get_environ()); }
+WEAK int __main_argc_argv(int argc, char **argv) { return other_main(argc, argv, __environ); }

@@ -12,6 +12,7 @@
 //!   unless it names another object.
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the signatures are the standard's")]
+#![allow(clippy::extra_unused_type_parameters, reason = "they add the `_c` versions")]
 
 pub mod abi;
 pub mod buffers;
@@ -44,6 +45,7 @@ mod prelude {
     pub use rmpi_sys::abi::*;
 
     pub use crate::arguments::*;
+    pub use crate::c_cell::{CCell, InC};
     pub use crate::callbacks::*;
     pub use crate::completion::{wait, wait_if_active};
     pub use crate::error::{RaisedOn, Result};
@@ -55,7 +57,7 @@ mod prelude {
 
     /// Stores an output argument, as the last step of an entry point.
     #[inline]
-    pub fn store<T>(into: Out<T>, value: T) -> Result {
+    pub fn store<T: InC>(into: Out<T>, value: T) -> Result {
         into.set(value);
         Ok(())
     }

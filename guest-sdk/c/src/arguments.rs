@@ -1,35 +1,37 @@
 //! The types of the entry points' parameters. `build/signature.rs` maps each to its C type.
-//!
-//! C lets output arguments alias each other, and callbacks write them, so they are [`Cell`]s.
 
 use alloc::ffi::CString;
 use alloc::vec::Vec;
-use core::cell::Cell;
 use core::ffi::CStr;
 use core::marker::PhantomData;
 
 use rmpi_sys::abi::*;
 use rmpi_sys::types::Buffer;
 
+use crate::c_cell::{CCell, InC, Plain};
 use crate::error::{Error, Result, ensure, error};
 
-pub type Aint = i32;
+pub type Aint = i64;
 pub type Count = i64;
 /// `MPI_Aint`, and `MPI_Count` in the large-count version.
-pub type Bytes<C> = C;
-/// `int`, and `MPI_Count` in the large-count version: a displacement in extents of a datatype.
-pub type Extents<C> = C;
+pub type Bytes = i64;
 /// `int`, and `MPI_Aint` in the large-count version.
-pub type Displacement = i32;
+pub type Displacement<C> = C;
+/// A `void *` that MPI does not follow, and that may hold any 64 bits.
+pub type Opaque = u64;
+/// `const void *` of that kind.
+pub type OpaqueInput = Opaque;
+/// A `void *` that really points to one.
+pub type OpaqueOut<'a> = Out<'a, Opaque>;
 /// `const void *`. An [`Address`] is `void *`.
 pub type Input = Address;
 /// `char **`, which the library does not read.
 pub type Argv = Address;
 /// `...`
 pub type Variadic = Address;
-pub type In<'a, T> = &'a Cell<T>;
-pub type Out<'a, T> = &'a Cell<T>;
-pub type Nullable<'a, T> = Option<&'a Cell<T>>;
+pub type In<'a, T> = &'a CCell<T>;
+pub type Out<'a, T> = &'a CCell<T>;
+pub type Nullable<'a, T> = Option<&'a CCell<T>>;
 /// A `void *` that really points to a pointer.
 pub type AddressOut<'a> = Out<'a, Address>;
 pub type ArrayOut<'a, T> = Array<'a, T>;
@@ -38,7 +40,7 @@ pub type TextOut<'a> = Array<'a, u8>;
 pub type BytesOut<'a> = Array<'a, u8>;
 
 /// The type of a count: `int`, and `MPI_Count` in the large-count version.
-pub trait Width: Copy + Into<i64> + TryFrom<i64> + From<i32> {
+pub trait Width: Plain + Into<i64> + TryFrom<i64> + From<i32> {
     const LARGE: bool = size_of::<Self>() == 8;
 
     fn or_undefined(value: i64) -> Self {
@@ -78,19 +80,26 @@ macro_rules! by_value {
     )*};
 }
 
-by_value!(i32 => i32, i32 => u32, i64 => i64);
+by_value!(i32 => i32, i64 => i32, i64 => i64, i64 => u64);
 
-impl<T> FromC<i32> for Nullable<'_, T> {
+impl FromC<i64> for u32 {
     #[inline]
-    unsafe fn from_c(raw: i32, _: &'static str) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        Ok(unsafe { (raw as *const Cell<T>).as_ref() })
+    unsafe fn from_c(raw: i64, _: &'static str) -> Result<Self> {
+        Ok(Self::narrow(raw as u64))
     }
 }
 
-impl<T> FromC<i32> for Out<'_, T> {
+impl<T: InC> FromC<i64> for Nullable<'_, T> {
     #[inline]
-    unsafe fn from_c(raw: i32, name: &'static str) -> Result<Self> {
+    unsafe fn from_c(raw: i64, _: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { (raw as *const CCell<T>).as_ref() })
+    }
+}
+
+impl<T: InC> FromC<i64> for Out<'_, T> {
+    #[inline]
+    unsafe fn from_c(raw: i64, name: &'static str) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { Nullable::from_c(raw, name) }?.ok_or_else(|| null(name))
     }
@@ -103,20 +112,20 @@ fn null(name: &str) -> Error {
 
 /// A C array, whose length another argument gives.
 #[derive(Clone, Copy)]
-pub struct Array<'a, T> {
+pub struct Array<'a, T: InC> {
     address: Address,
     name: &'static str,
-    items: PhantomData<&'a [Cell<T>]>,
+    items: PhantomData<&'a [CCell<T>]>,
 }
 
-impl<T> FromC<i32> for Array<'_, T> {
+impl<T: InC> FromC<i64> for Array<'_, T> {
     #[inline]
-    unsafe fn from_c(raw: i32, name: &'static str) -> Result<Self> {
-        Ok(Self { address: raw as Address, name, items: PhantomData })
+    unsafe fn from_c(raw: i64, name: &'static str) -> Result<Self> {
+        Ok(Self { address: Address::narrow(raw as u64), name, items: PhantomData })
     }
 }
 
-impl<'a, T: Copy> Array<'a, T> {
+impl<'a, T: InC> Array<'a, T> {
     pub const NULL: Self = Self { address: 0, name: "", items: PhantomData };
 
     pub fn address(self) -> Address {
@@ -125,7 +134,7 @@ impl<'a, T: Copy> Array<'a, T> {
 
     /// The first `length` items, to write.
     #[inline]
-    pub fn cells(self, length: impl Into<i64>) -> Result<&'a [Cell<T>]> {
+    pub fn cells(self, length: impl Into<i64>) -> Result<&'a [CCell<T>]> {
         let (name, length) = (self.name, length.into());
         if length == 0 {
             return Ok(&[]);
@@ -134,29 +143,39 @@ impl<'a, T: Copy> Array<'a, T> {
         if self.address == 0 {
             return Err(null(name));
         }
-        let memory = crate::libc::memory_bytes();
-        let available =
-            (memory - i64::from(self.address)).min(i32::MAX.into()) / size_of::<T>() as i64;
+        let bytes = crate::libc::memory_bytes() - i64::from(self.address);
+        let available = bytes / size_of::<CCell<T>>() as i64;
         ensure!(
             length <= available,
             MPI_ERR_ARG,
             "`{name}` cannot hold {length} items: memory ends before that"
         );
         // SAFETY: `from_c` was promised an array of the length that the standard gives it.
-        Ok(unsafe { core::slice::from_raw_parts(self.address as *const Cell<T>, length as usize) })
-    }
-
-    /// The first `length` items, to read before anything is written.
-    #[inline]
-    pub fn items(self, length: impl Into<i64>) -> Result<&'a [T]> {
-        let cells = self.cells(length)?;
-        // SAFETY: `Cell<T>` has `T`'s layout, and callers are done with the slice before they write.
-        Ok(unsafe { &*(core::ptr::from_ref(cells) as *const [T]) })
+        Ok(unsafe {
+            core::slice::from_raw_parts(self.address as usize as *const _, length as usize)
+        })
     }
 
     pub fn fill(self, items: impl ExactSizeIterator<Item = T>) -> Result {
         self.cells(items.len() as u32)?.iter().zip(items).for_each(|(cell, item)| cell.set(item));
         Ok(())
+    }
+}
+
+impl<'a, T: Plain> Array<'a, T> {
+    /// The first `length` items, to read before anything is written.
+    #[inline]
+    pub fn items(self, length: impl Into<i64>) -> Result<&'a [T]> {
+        let cells = self.cells(length)?;
+        // SAFETY: a plain type's cell has its layout, and callers are done with the slice before they write.
+        Ok(unsafe { &*(core::ptr::from_ref(cells) as *const [T]) })
+    }
+}
+
+impl Array<'_, u32> {
+    /// A copy of the first `length` handles, as the host takes them.
+    pub fn handles(self, length: impl Into<i64>) -> Result<Vec<u32>> {
+        Ok(self.cells(length)?.iter().map(CCell::get).collect())
     }
 }
 
@@ -188,8 +207,8 @@ pub struct Text<'a> {
     name: &'static str,
 }
 
-impl FromC<i32> for Text<'_> {
-    unsafe fn from_c(raw: i32, name: &'static str) -> Result<Self> {
+impl FromC<i64> for Text<'_> {
+    unsafe fn from_c(raw: i64, name: &'static str) -> Result<Self> {
         // SAFETY: the caller's promise.
         let bytes = (raw != 0).then(|| unsafe { CStr::from_ptr(raw as *const _) }.to_bytes());
         Ok(Self { bytes, name })
@@ -228,8 +247,8 @@ pub struct StringLists<'a>(Array<'a, Address>);
 
 macro_rules! arrays_of_pointers {
     ($($name:ident)*) => {$(
-        impl FromC<i32> for $name<'_> {
-            unsafe fn from_c(raw: i32, name: &'static str) -> Result<Self> {
+        impl FromC<i64> for $name<'_> {
+            unsafe fn from_c(raw: i64, name: &'static str) -> Result<Self> {
                 // SAFETY: the caller's promise.
                 unsafe { Array::from_c(raw, name) }.map(Self)
             }
@@ -241,9 +260,9 @@ arrays_of_pointers!(Strings StringLists);
 
 impl<'a> Strings<'a> {
     pub fn text(self, index: usize) -> Result<Text<'a>> {
-        let pointer = self.0.items(index as i64 + 1)?[index];
+        let pointer = self.0.cells(index as i64 + 1)?[index].get();
         // SAFETY: `from_c` was promised that the array holds strings.
-        unsafe { Text::from_c(pointer as i32, self.0.name) }
+        unsafe { Text::from_c(pointer.into(), self.0.name) }
     }
 
     /// The strings before the first null.
@@ -255,7 +274,8 @@ impl<'a> Strings<'a> {
 
 impl<'a> StringLists<'a> {
     pub fn list(self, index: usize) -> Result<Strings<'a>> {
-        let address = if self.0.address == 0 { 0 } else { self.0.items(index as i64 + 1)?[index] };
+        let address =
+            if self.0.address == 0 { 0 } else { self.0.cells(index as i64 + 1)?[index].get() };
         Ok(Strings(Array { address, ..self.0 }))
     }
 }

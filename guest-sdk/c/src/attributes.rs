@@ -5,7 +5,7 @@ use core::cell::Cell;
 use rmpi_sys::abi::*;
 use rmpi_sys::{address, environment};
 
-use crate::arguments::{AddressOut, Out};
+use crate::arguments::{Opaque, OpaqueOut, Out};
 use crate::callbacks::{CopyAttribute, DeleteAttribute};
 use crate::error::{Result, error};
 use crate::error_codes;
@@ -18,7 +18,7 @@ struct Keyval {
     kind: Kind,
     copy: CopyAttribute,
     delete: DeleteAttribute,
-    state: Address,
+    state: Opaque,
     /// A freed keyval lasts as long as attributes use it.
     freed: bool,
     references: u32,
@@ -31,7 +31,7 @@ pub fn create_keyval(
     copy: CopyAttribute,
     delete: DeleteAttribute,
     keyval: Out<i32>,
-    state: Address,
+    state: Opaque,
 ) -> Result {
     let entry = Keyval { kind, copy, delete, state, freed: false, references: 0 };
     keyval.set(KEYVALS.add(entry) as i32);
@@ -64,14 +64,14 @@ fn update(keyval: i32, change: impl FnOnce(&mut Keyval)) {
     });
 }
 
-fn value_of(object: Object, keyval: i32) -> Option<Address> {
+fn value_of(object: Object, keyval: i32) -> Option<Opaque> {
     object.read(|metadata| {
         Some(metadata.attributes.iter().find(|attribute| attribute.keyval == keyval)?.value)
     })
 }
 
 /// Sets or removes an attribute, with no callback.
-fn store(object: Object, keyval: i32, value: Option<Address>) {
+fn store(object: Object, keyval: i32, value: Option<Opaque>) {
     let (before, after) = object.edit(|metadata| {
         let attributes = &mut metadata.attributes;
         let before = attributes.len();
@@ -83,7 +83,7 @@ fn store(object: Object, keyval: i32, value: Option<Address>) {
 }
 
 /// Runs the old value's delete callback, and if that succeeds stores the new value.
-fn replace(object: Object, keyval: i32, value: Option<Address>) -> Result {
+fn replace(object: Object, keyval: i32, value: Option<Opaque>) -> Result {
     let entry = find(object.kind, keyval)?;
     if let Some(old) = value_of(object, keyval) {
         entry.delete.delete(object.handle, keyval, entry.state, old)?;
@@ -92,7 +92,7 @@ fn replace(object: Object, keyval: i32, value: Option<Address>) -> Result {
     Ok(())
 }
 
-pub fn set(object: Object, keyval: i32, value: Address) -> Result {
+pub fn set(object: Object, keyval: i32, value: Opaque) -> Result {
     replace(object, keyval, Some(value))
 }
 
@@ -100,9 +100,9 @@ pub fn delete(object: Object, keyval: i32) -> Result {
     replace(object, keyval, None)
 }
 
-pub fn get(object: Object, keyval: i32, into: AddressOut, flag: Out<i32>) -> Result {
+pub fn get(object: Object, keyval: i32, into: OpaqueOut, flag: Out<i32>) -> Result {
     let value = match predefined(object, keyval) {
-        Some(value) => Some(value),
+        Some(address) => Some(address.into()),
         None => find(object.kind, keyval).map(|_| value_of(object, keyval))?,
     };
     flag.set(value.is_some().into());

@@ -3,32 +3,36 @@
 
 #![allow(non_camel_case_types, reason = "the names are C's")]
 
-use core::cell::Cell;
 use core::marker::PhantomData;
 use core::mem::transmute_copy;
 
 use rmpi_sys::abi::*;
 use rmpi_sys::collectives::Application;
+use rmpi_sys::progress::Interruption;
 use rmpi_sys::types::Buffer;
 
-use crate::arguments::{Aint, FromC};
+use crate::arguments::{Aint, FromC, Opaque};
+use crate::c_cell::{CCell, InC};
 use crate::error::{Error, Result, ensure};
 use crate::status::Status;
 
-pub type MPI_User_function = Callback<extern "C" fn(Address, Address, &mut i32, &mut Datatype)>;
-pub type MPI_User_function_c = Callback<extern "C" fn(Address, Address, &mut i64, &mut Datatype)>;
-pub type MPI_Grequest_query_function = Callback<extern "C" fn(Address, &Cell<Status>) -> i32>;
-pub type MPI_Grequest_free_function = Callback<extern "C" fn(Address) -> i32>;
-pub type MPI_Grequest_cancel_function = Callback<extern "C" fn(Address, i32) -> i32>;
-pub type MPI_Datarep_extent_function = Callback<extern "C" fn(Datatype, &mut Aint, Address) -> i32>;
+/// A handle or an address, as C has it.
+type Pointer = u64;
+
+pub type MPI_User_function = Callback<extern "C" fn(Pointer, Pointer, &mut i32, &mut Pointer)>;
+pub type MPI_User_function_c = Callback<extern "C" fn(Pointer, Pointer, &mut i64, &mut Pointer)>;
+pub type MPI_Grequest_query_function = Callback<extern "C" fn(Opaque, &CCell<Status>) -> i32>;
+pub type MPI_Grequest_free_function = Callback<extern "C" fn(Opaque) -> i32>;
+pub type MPI_Grequest_cancel_function = Callback<extern "C" fn(Opaque, i32) -> i32>;
+pub type MPI_Datarep_extent_function = Callback<extern "C" fn(Pointer, &mut Aint, Opaque) -> i32>;
 pub type MPI_Datarep_conversion_function =
-    Callback<extern "C" fn(Address, Datatype, i32, Address, Offset, Address) -> i32>;
+    Callback<extern "C" fn(Pointer, Pointer, i32, Pointer, Offset, Opaque) -> i32>;
 pub type MPI_Datarep_conversion_function_c =
-    Callback<extern "C" fn(Address, Datatype, i64, Address, Offset, Address) -> i32>;
+    Callback<extern "C" fn(Pointer, Pointer, i64, Pointer, Offset, Opaque) -> i32>;
 pub type CopyAttribute =
-    Callback<extern "C" fn(u32, i32, Address, Address, &mut Address, &mut i32) -> i32>;
-pub type DeleteAttribute = Callback<extern "C" fn(u32, i32, Address, Address) -> i32>;
-pub type HandleError = Callback<unsafe extern "C" fn(&mut u32, &mut i32, ...)>;
+    Callback<extern "C" fn(Pointer, i32, Opaque, Opaque, &mut Opaque, &mut i32) -> i32>;
+pub type DeleteAttribute = Callback<extern "C" fn(Pointer, i32, Opaque, Opaque) -> i32>;
+pub type HandleError = Callback<unsafe extern "C" fn(&mut Pointer, &mut i32, ...)>;
 pub type MPI_Comm_copy_attr_function = CopyAttribute;
 pub type MPI_Type_copy_attr_function = CopyAttribute;
 pub type MPI_Win_copy_attr_function = CopyAttribute;
@@ -41,16 +45,16 @@ pub type MPI_Session_errhandler_function = HandleError;
 pub type MPI_Win_errhandler_function = HandleError;
 
 /// The value of `MPI_*_DUP_FN` in the standard ABI. A function pointer in WebAssembly is an index
-/// into a table, so programs are linked with `--table-base=2` to keep their functions off it.
+/// into a table, so programs are linked with `--table-base=3` to keep their functions off it.
 const DUP_FN: u32 = 1;
 
 /// A C function pointer of type `F`, which may be null.
 #[derive(Clone, Copy)]
 pub struct Callback<F>(u32, PhantomData<F>);
 
-impl<F> FromC<i32> for Callback<F> {
-    unsafe fn from_c(raw: i32, _: &'static str) -> Result<Self> {
-        Ok(Self(raw as u32, PhantomData))
+impl<F> FromC<i64> for Callback<F> {
+    unsafe fn from_c(raw: i64, _: &'static str) -> Result<Self> {
+        Ok(Self(u32::narrow(raw as u64), PhantomData))
     }
 }
 
@@ -62,7 +66,7 @@ impl<F: Copy> Callback<F> {
 
     fn get(self) -> Option<F> {
         // SAFETY: `F` is a function pointer, and wasm checks the index and signature at each call.
-        (self.0 != 0).then(|| unsafe { transmute_copy(&self.0) })
+        (self.0 != 0).then(|| unsafe { transmute_copy(&self.0.widen()) })
     }
 
     /// The form in which the host stores a user-defined op, and later passes it to [`apply`].
@@ -71,8 +75,17 @@ impl<F: Copy> Callback<F> {
     }
 }
 
+/// Runs the user's code that a wait has returned for.
+pub fn serve(interruption: Interruption) {
+    match interruption {
+        Interruption::UserOp(application) => apply(application),
+        Interruption::Signal => crate::libc::deliver_signals(),
+    }
+}
+
 /// Calls a user-defined op on the operands that the host has laid out.
-pub fn apply(&Application { callback, input, inout, mut count, mut datatype }: &Application) {
+fn apply(&Application { callback, input, inout, mut count, datatype }: &Application) {
+    let (input, inout, mut datatype) = (input.widen(), inout.widen(), datatype.widen());
     if callback.context != 0 {
         let function: MPI_User_function_c = Callback(callback.function, PhantomData);
         function.get().expect("checked at creation")(input, inout, &mut count, &mut datatype);
@@ -89,52 +102,52 @@ impl CopyAttribute {
         self,
         object: u32,
         keyval: i32,
-        state: Address,
-        value: Address,
-    ) -> Result<Option<Address>> {
+        state: Opaque,
+        value: Opaque,
+    ) -> Result<Option<Opaque>> {
         if self.0 == DUP_FN {
             return Ok(Some(value));
         }
         let (mut copy, mut wanted) = (0, 0);
-        let code = self
-            .get()
-            .map_or(0, |function| function(object, keyval, state, value, &mut copy, &mut wanted));
+        let code = self.get().map_or(0, |function| {
+            function(object.widen(), keyval, state, value, &mut copy, &mut wanted)
+        });
         Error::from_callback(code, "attribute's copy")?;
         Ok((wanted != 0).then_some(copy))
     }
 }
 
 impl DeleteAttribute {
-    pub fn delete(self, object: u32, keyval: i32, state: Address, value: Address) -> Result {
-        let code = self.get().map_or(0, |function| function(object, keyval, value, state));
+    pub fn delete(self, object: u32, keyval: i32, state: Opaque, value: Opaque) -> Result {
+        let code = self.get().map_or(0, |function| function(object.widen(), keyval, value, state));
         Error::from_callback(code, "attribute's delete")
     }
 }
 
 impl HandleError {
     /// Calls an error handler. Returns the error code, which the handler may have changed.
-    pub fn handle(self, mut object: u32, mut code: i32) -> i32 {
+    pub fn handle(self, object: u32, mut code: i32) -> i32 {
         // SAFETY: a handler may read no variable arguments that the library does not document.
-        unsafe { self.get().expect("checked at creation")(&mut object, &mut code) };
+        unsafe { self.get().expect("checked at creation")(&mut object.widen(), &mut code) };
         code
     }
 }
 
 impl MPI_Grequest_query_function {
-    pub fn query(self, state: Address, status: &Cell<Status>) -> Result {
+    pub fn query(self, state: Opaque, status: &CCell<Status>) -> Result {
         let code = self.get().map_or(0, |function| function(state, status));
         Error::from_callback(code, "request's query")
     }
 }
 
 impl MPI_Grequest_free_function {
-    pub fn free(self, state: Address) -> Result {
+    pub fn free(self, state: Opaque) -> Result {
         Error::from_callback(self.get().map_or(0, |function| function(state)), "request's free")
     }
 }
 
 impl MPI_Grequest_cancel_function {
-    pub fn cancel(self, state: Address, complete: bool) -> Result {
+    pub fn cancel(self, state: Opaque, complete: bool) -> Result {
         let code = self.get().map_or(0, |function| function(state, complete.into()));
         Error::from_callback(code, "request's cancel")
     }
@@ -147,17 +160,18 @@ fn check_datarep_callback(code: i32, which: &str) -> Result {
 
 impl MPI_Datarep_extent_function {
     /// The bytes that a basic datatype takes in a file.
-    pub fn of(self, datatype: Datatype, state: Address) -> Result<i64> {
+    pub fn of(self, datatype: Datatype, state: Opaque) -> Result<i64> {
         let mut extent = 0;
-        let code = self.get().expect("checked at registration")(datatype, &mut extent, state);
+        let code =
+            self.get().expect("checked at registration")(datatype.widen(), &mut extent, state);
         check_datarep_callback(code, "extent")?;
         ensure!(
-            extent != MPI_UNDEFINED,
+            extent != MPI_UNDEFINED.into(),
             MPI_ERR_VALUE_TOO_LARGE,
             "an extent in the file is too large"
         );
         ensure!(extent > 0, MPI_ERR_CONVERSION, "the extent callback gave {extent}");
-        Ok(extent.into())
+        Ok(extent)
     }
 }
 
@@ -180,9 +194,9 @@ impl Convert {
         count: i64,
         stored: Address,
         position: Offset,
-        state: Address,
+        state: Opaque,
     ) -> Result {
-        let Buffer { address, datatype, .. } = data;
+        let [address, datatype, stored] = [data.address, data.datatype, stored].map(u32::widen);
         let code = match self {
             Self::Int(function) => function
                 .get()

@@ -1,6 +1,6 @@
 //! Completion of requests: what the `MPI_Wait*` and `MPI_Test*` functions and blocking calls share.
 
-use core::cell::Cell;
+use alloc::vec::Vec;
 use core::mem::MaybeUninit;
 
 use rmpi_sys::abi::*;
@@ -8,6 +8,7 @@ use rmpi_sys::progress::{self, Found, Query};
 use rmpi_sys::requests::{self, Completion, Goal};
 
 use crate::arguments::{Array, ArrayOut, Out, length};
+use crate::c_cell::CCell;
 use crate::error::{Error, RaisedOn, Result};
 use crate::status::{self, Status, StatusOut, StatusesOut};
 use crate::{callbacks, grequest};
@@ -18,7 +19,7 @@ use crate::{callbacks, grequest};
 pub fn wait(request: Request, status: StatusOut) -> Result<u32> {
     let mut completions = [MaybeUninit::uninit()];
     let Found::Complete([done]) =
-        progress::drive(&[request], Query::wait(Goal::Any), &mut completions, callbacks::apply)?
+        progress::drive(&[request], Query::wait(Goal::Any), &mut completions, callbacks::serve)?
     else {
         unreachable!("an operation that has just started is active")
     };
@@ -36,7 +37,7 @@ pub fn wait_if_active(request: Request) -> Result {
 /// Makes progress and yields, after a probe or test has found nothing. Ranks are not preempted, so
 /// a polling loop would otherwise starve those that share its thread.
 pub fn poll() -> Result {
-    progress::drive(&[], Query::test(Goal::All), &mut [], callbacks::apply)?;
+    progress::drive(&[], Query::test(Goal::All), &mut [], callbacks::serve)?;
     Ok(())
 }
 
@@ -60,7 +61,7 @@ fn operation_error(done: &Completion) -> Result {
 #[inline(always)]
 fn complete_request(
     done: &Completion,
-    handle: &Cell<Request>,
+    handle: &CCell<Request>,
     status: StatusOut,
     query: Query,
 ) -> Result {
@@ -79,12 +80,12 @@ fn complete_request(
 /// even if the operation then turns out to have failed.
 #[inline(always)]
 pub fn any(
-    handles: &[Cell<Request>],
+    handles: &[CCell<Request>],
     query: Query,
     status: StatusOut,
     report: impl FnOnce(bool, i32),
 ) -> Result {
-    match progress::drive(values(handles), query, &mut [MaybeUninit::uninit()], callbacks::apply)? {
+    match drive(handles, query, &mut [MaybeUninit::uninit()])? {
         Found::Complete(done) => {
             report(true, done[0].index as i32);
             return complete_request(&done[0], &handles[done[0].index as usize], status, query);
@@ -109,7 +110,7 @@ pub fn all(
     let handles = handles.cells(length(count)?)?;
     let statuses = unless_ignored(statuses, count)?;
     progress::with_completions(handles.len(), |completions| {
-        let found = progress::drive(values(handles), query, completions, callbacks::apply)?;
+        let found = drive(handles, query, completions)?;
         flag.set((!matches!(found, Found::Pending)).into());
         let done = match found {
             Found::Complete(done) => done,
@@ -140,7 +141,7 @@ pub fn some(
     let handles = handles.cells(length(count)?)?;
     let (indices, statuses) = (indices.cells(count)?, unless_ignored(statuses, count)?);
     progress::with_completions(handles.len(), |completions| {
-        match progress::drive(values(handles), query, completions, callbacks::apply)? {
+        match drive(handles, query, completions)? {
             Found::Complete(done) => {
                 completed.set(done.len() as i32);
                 indices.iter().zip(done).for_each(|(index, done)| index.set(done.index as i32));
@@ -157,7 +158,7 @@ pub fn some(
 /// status by the position among the completions and by the index in `handles`.
 fn complete_each<'a>(
     done: &[Completion],
-    handles: &[Cell<Request>],
+    handles: &[CCell<Request>],
     query: Query,
     status: impl Fn(usize, usize) -> StatusOut<'a>,
 ) -> Result {
@@ -174,12 +175,23 @@ fn complete_each<'a>(
     failure.map_or(Ok(()), |error| Err(Error { in_status: true, ..error }))
 }
 
-fn unless_ignored(statuses: StatusesOut<'_>, count: i32) -> Result<&[Cell<Status>]> {
+fn unless_ignored(statuses: StatusesOut<'_>, count: i32) -> Result<&[CCell<Status>]> {
     statuses.cells(if statuses.address() == 0 { 0 } else { count })
 }
 
-#[inline]
-fn values(handles: &[Cell<Request>]) -> &[Request] {
-    // SAFETY: `Cell<T>` has `T`'s layout, and no handle is set until the wait has returned.
-    unsafe { &*(core::ptr::from_ref(handles) as *const [Request]) }
+/// Waits for or tests C's requests. The host takes a list of 32-bit handles.
+#[inline(always)]
+fn drive<'a>(
+    handles: &[CCell<Request>],
+    query: Query,
+    completions: &'a mut [MaybeUninit<Completion>],
+) -> Result<Found<'a>> {
+    let (mut stack, mut heap) = ([MaybeUninit::uninit(); 128], Vec::new());
+    let room = stack.get_mut(..handles.len()).unwrap_or_else(|| {
+        heap.reserve_exact(handles.len());
+        &mut heap.spare_capacity_mut()[..handles.len()]
+    });
+    room.iter_mut().zip(handles).for_each(|(copy, handle)| _ = copy.write(handle.get()));
+    // SAFETY: all of it has just been written.
+    Ok(progress::drive(unsafe { room.assume_init_ref() }, query, completions, callbacks::serve)?)
 }

@@ -24,10 +24,10 @@ static HANDLERS: Table<((Kind, HandleError), u32)> = Table::empty();
 /// Runs an entry point. On failure it invokes the error handler, and returns the error code.
 #[inline(always)]
 pub fn enter(function: &'static str, raised_on: RaisedOn, body: impl FnOnce() -> Result) -> i32 {
-    match body() {
+    crate::libc::around_call(|| match body() {
         Ok(()) => MPI_SUCCESS,
         Err(error) => raise(function, raised_on, error),
-    }
+    })
 }
 
 #[cold]
@@ -87,8 +87,7 @@ fn invoke(handler: Handler, object: u32, function: &str, error: Error) -> i32 {
         let class = error_codes::class(error.code)
             .ok()
             .filter(|class| (1..MPI_ERR_LASTCODE).contains(class));
-        crate::libc::flush_output();
-        environment::fail(class.unwrap_or(MPI_ERR_OTHER), &explanation);
+        crate::libc::fail(class.unwrap_or(MPI_ERR_OTHER), &explanation);
     }
     error.code
 }

@@ -1,6 +1,7 @@
 //! The fast path of the most frequent calls, through the imports of `wit/shortcuts.wit`.
 //!
-//! The generated `PMPI_*` function of the same name tries it first, with C's unchecked arguments.
+//! The generated `PMPI_*` function of the same name tries it first, with C's unchecked arguments,
+//! provided that its handles, addresses and displacement fit in 32 bits.
 //! `true` means that the call is done. Otherwise nothing has happened, and the general path in
 //! [`crate::api`] runs. Nothing here may take the address of a local variable: setting up a stack
 //! frame in linear memory would cost more than the rest of the call.
@@ -35,7 +36,7 @@ family! {
     #[expect(clippy::undocumented_unsafe_blocks, reason = "it misses comments in a macro's call")]
     pub unsafe fn $name(
         buf: Address, count: i32, datatype: Datatype, rank: i64, tag: i64, comm: Comm,
-        request: *mut Request,
+        request: *mut u64,
     ) -> bool {
         if request.is_null() {
             return false;
@@ -43,7 +44,7 @@ family! {
         let started = shortcuts::$import(buf, count, datatype, comm, rank, tag);
         if started != 0 {
             // SAFETY: the caller's promise.
-            unsafe { request.write(started) }
+            unsafe { request.write(started.into()) }
         }
         started != 0
     }

@@ -2,11 +2,11 @@
 //! module keeps the user's callbacks. Nonblocking file accesses return one too, which is complete
 //! from the start and only reports a number of bytes.
 
-use core::cell::Cell;
-
 use rmpi_sys::abi::*;
 use rmpi_sys::requests;
 
+use crate::arguments::Opaque;
+use crate::c_cell::CCell;
 use crate::callbacks::{
     MPI_Grequest_cancel_function, MPI_Grequest_free_function, MPI_Grequest_query_function,
 };
@@ -19,7 +19,7 @@ pub struct Callbacks {
     pub query: MPI_Grequest_query_function,
     pub free: MPI_Grequest_free_function,
     pub cancel: MPI_Grequest_cancel_function,
-    pub state: Address,
+    pub state: Opaque,
 }
 
 #[derive(Clone, Copy)]
@@ -117,7 +117,7 @@ pub fn complete_request(request: Request, into: StatusOut, keep: bool) -> Result
             return Ok(());
         }
     };
-    let answer = Cell::new(Status::EMPTY);
+    let answer = CCell::new(Status::EMPTY);
     let queried = callbacks.query.query(callbacks.state, &answer);
     if let Some(into) = into {
         status::store_error(&answer, into.get().error);

@@ -2,13 +2,13 @@
 //!
 //! The host does the communication. This library checks C's arguments, and implements what needs
 //! a user's callback or is local to a process: error handlers, attributes, names and Info objects.
-//! MPI-IO and OpenSHMEM are built here too, on WASI's files and the host's windows.
+//! MPI-IO and OpenSHMEM are built here too, on the C library's files and the host's windows.
 //!
 //! A module imports only modules that come before it in this table.
 //!
 //! | layer | modules |
 //! | --- | --- |
-//! | platform | `error`, `family`, `global`, `libc`, `table`, `runtime_support` |
+//! | platform | `c_cell`, `error`, `family`, `global`, `libc`, `table`, `runtime_support` |
 //! | C's values | `arguments`, `status`, `callbacks`, `error_codes`, `info`, `pair_types` |
 //! | requests | `grequest`, `completion`, `form`, `agreement` |
 //! | objects | `window`, `file`, `objects`, `attributes`, `errhandlers` |
@@ -24,6 +24,7 @@ mod agreement;
 mod api;
 mod arguments;
 mod attributes;
+mod c_cell;
 mod callbacks;
 mod completion;
 mod errhandlers;
@@ -52,9 +53,11 @@ mod exports {
 
     use crate::api;
     use crate::arguments::{Aint, FromC};
+    use crate::c_cell::InC;
     use crate::errhandlers::enter;
     use crate::error::RaisedOn;
     use crate::form::Form;
+    use crate::libc;
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

@@ -1,8 +1,11 @@
-//! What this `no_std` library takes from the program's libc: memory, output and the command line.
+//! What this `no_std` library takes from the C library: memory, output, the command line, and the
+//! calls around each MPI call. A program may use POSIX's names for its own things, so only reserved
+//! names are called.
 
+use alloc::format;
 use alloc::vec::Vec;
-use alloc::{format, vec};
 use core::alloc::{GlobalAlloc, Layout};
+use core::ffi::{CStr, c_char};
 use core::fmt::Arguments;
 
 use rmpi_sys::abi::{Address, MPI_ERR_INTERN, MPI_ERR_NO_MEM};
@@ -11,33 +14,71 @@ use rmpi_sys::{address, environment};
 use crate::error::{Result, ensure};
 use crate::global::Global;
 
+// Those with `__sys_` are in `guest-sdk/libc/syscalls`.
 unsafe extern "C" {
-    safe fn aligned_alloc(alignment: usize, size: usize) -> *mut u8;
-    fn free(block: *mut u8);
+    safe fn __libc_memalign(alignment: usize, size: usize) -> *mut u8;
+    fn __libc_free(block: *mut u8);
     fn fflush(stream: *mut u8) -> i32;
-    fn __wasi_fd_write(fd: i32, from: &[usize; 2], lists: usize, done: &mut usize) -> u16;
-    fn __wasi_args_sizes_get(count: &mut usize, bytes: &mut usize) -> u16;
-    fn __wasi_args_get(pointers: *mut *mut u8, text: *mut u8) -> u16;
+    fn __sys_write(fd: i32, from: *const u8, length: usize) -> isize;
+    safe fn __sys_memory_size() -> usize;
+    safe fn __sys_grow_memory(bytes: usize) -> bool;
+    safe fn __sys_trap() -> !;
+    safe fn __sys_before_mpi_call();
+    safe fn __sys_after_mpi_call();
+    safe fn __sys_deliver_signals();
+    static mut __sys_watches_calls: i32;
+    static __libc_argc: i32;
+    static __libc_argv: *const *const c_char;
 }
-
-/// What `malloc` aligns to.
-const MALLOC_ALIGNMENT: usize = 16;
 
 #[inline]
 pub fn memory_bytes() -> i64 {
-    core::arch::wasm32::memory_size::<0>() as i64 * 65536
+    __sys_memory_size() as i64
+}
+
+/// Adds whole pages to the memory, or gives false.
+pub fn grow_memory(bytes: u64) -> bool {
+    __sys_grow_memory(bytes as usize)
+}
+
+/// Whether the program has signal handlers or shared mappings, which MPI calls must then serve.
+#[inline(always)]
+pub fn watches_calls() -> bool {
+    // SAFETY: a rank has one thread.
+    unsafe { __sys_watches_calls != 0 }
+}
+
+/// Runs a call that may communicate.
+#[inline(always)]
+pub fn around_call<T>(call: impl FnOnce() -> T) -> T {
+    if watches_calls() {
+        __sys_before_mpi_call();
+    }
+    let result = call();
+    if watches_calls() {
+        __sys_after_mpi_call();
+    }
+    result
+}
+
+/// Runs the handlers of the signals that are due.
+#[inline(always)]
+pub fn deliver_signals() {
+    if watches_calls() {
+        __sys_deliver_signals();
+    }
 }
 
 /// Allocates with libc's allocator. Returns 0 if there is no memory.
 pub fn allocate(size: usize, alignment: usize) -> Address {
-    address(aligned_alloc(alignment.max(MALLOC_ALIGNMENT), size.max(1)))
+    address(__libc_memalign(alignment, size))
 }
 
 /// # Safety
 /// `block` came from [`allocate`], and is not used again.
 pub unsafe fn release(block: Address) {
     // SAFETY: the caller's promise.
-    unsafe { free(block as *mut u8) }
+    unsafe { __libc_free(block as usize as *mut u8) }
 }
 
 /// An allocation that is freed when dropped. Rust holds no reference into it, since the host and
@@ -75,12 +116,12 @@ struct Libc;
 // SAFETY: libc's allocator gives distinct blocks of the size and alignment asked for.
 unsafe impl GlobalAlloc for Libc {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        allocate(layout.size(), layout.align()) as *mut u8
+        __libc_memalign(layout.align(), layout.size())
     }
 
     unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
         // SAFETY: the block came from `alloc`.
-        unsafe { free(block) }
+        unsafe { __libc_free(block) }
     }
 }
 
@@ -96,7 +137,7 @@ fn panic(info: &core::panic::PanicInfo) -> ! {
     } else {
         environment::fail(MPI_ERR_INTERN, &format!("the MPI library failed: {}", info.message()));
     }
-    core::arch::wasm32::unreachable()
+    __sys_trap()
 }
 
 /// Flushes C's streams, whose buffered output would be lost when the job is aborted.
@@ -105,22 +146,27 @@ pub fn flush_output() {
     unsafe { fflush(core::ptr::null_mut()) };
 }
 
-/// Prints a line on stderr. It does not call `write`, a name that the program may use for its own.
-pub fn print_to_stderr(text: Arguments) {
-    let line = format!("{text}\n");
-    // SAFETY: the pair is an `iovec` with the string's address and length.
-    unsafe { __wasi_fd_write(2, &[line.as_ptr() as usize, line.len()], 1, &mut 0) };
+/// Ends the job with this status and message.
+#[inline(always)]
+pub fn fail(status: i32, message: &str) -> ! {
+    flush_output();
+    environment::fail(status, message);
+    __sys_trap()
 }
 
-/// The program's name and arguments, as the host gave them.
+/// Prints a line on stderr.
+pub fn print_to_stderr(text: Arguments) {
+    let line = format!("{text}\n");
+    // SAFETY: the bytes are the string's.
+    unsafe { __sys_write(2, line.as_ptr(), line.len()) };
+}
+
+/// The program's name and arguments, as `main` has them now.
 pub fn command_line() -> Vec<Vec<u8>> {
-    let (mut count, mut bytes) = (0, 0);
-    // SAFETY: the second call gets buffers of the sizes that the first reported.
-    let text = unsafe {
-        __wasi_args_sizes_get(&mut count, &mut bytes);
-        let mut text = vec![0; bytes];
-        __wasi_args_get(vec![core::ptr::null_mut(); count].as_mut_ptr(), text.as_mut_ptr());
-        text
-    };
-    text.split(|&byte| byte == 0).take(count).map(Vec::from).collect()
+    // SAFETY: the start-up code has set both, and each pointer is null or points to a C string.
+    unsafe {
+        let pointers = core::slice::from_raw_parts(__libc_argv, __libc_argc as usize);
+        let words = pointers.iter().take_while(|pointer| !pointer.is_null());
+        words.map(|&word| CStr::from_ptr(word).to_bytes().into()).collect()
+    }
 }

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use rmpi_sys::abi::*;
 use rmpi_sys::{communicators, datatypes};
 
-use crate::arguments::{Out, Text, TextOut};
+use crate::arguments::{Opaque, Out, Text, TextOut};
 use crate::callbacks::HandleError;
 use crate::error::{Result, ensure};
 use crate::global::Global;
@@ -96,7 +96,7 @@ pub struct Handler {
 #[derive(Clone, Copy)]
 pub struct Attribute {
     pub keyval: i32,
-    pub value: Address,
+    pub value: Opaque,
 }
 
 #[derive(Default)]

@@ -1,11 +1,10 @@
 //! `MPI_Status`.
 
-use core::cell::Cell;
-
 use rmpi_sys::abi::*;
 use rmpi_sys::types;
 
 use crate::arguments::{Array, Nullable};
+use crate::c_cell::{CCell, Plain};
 
 /// Null is `MPI_STATUS_IGNORE`.
 pub type StatusOut<'a> = Nullable<'a, Status>;
@@ -22,6 +21,8 @@ pub struct Status {
     pub cancelled: i32,
     unused: [i32; 2],
 }
+
+impl Plain for Status {}
 
 impl Status {
     pub const EMPTY: Self = Self {
@@ -58,6 +59,6 @@ pub fn store_empty(into: StatusOut) {
     }
 }
 
-pub fn store_error(into: &Cell<Status>, error: i32) {
+pub fn store_error(into: &CCell<Status>, error: i32) {
     into.update(|status| Status { error, ..status });
 }

@@ -88,15 +88,14 @@ impl Window {
         let window = Self::over(comm, MPI_WIN_FLAVOR_SHARED, own)?;
         let noncontig = hints.get("alloc_shared_noncontig") == Some(b"true");
         let alignment = if noncontig { hints.alignment().max(CACHE_LINE) } else { 1 };
-        let requested = agreement::allgather(
-            comm,
-            [own.size.max(0).into(), own.disp_unit.into(), alignment as i64],
-        )?;
+        let requested =
+            agreement::allgather(comm, [own.size.max(0), own.disp_unit.into(), alignment as i64])?;
         let mut end = 0u64;
         let mut segments = Vec::from_iter(requested.iter().map(|&[size, disp_unit, alignment]| {
             let start = end.next_multiple_of(alignment as u64);
-            end = start + size as u64;
-            Segment { base: start as Address, size: size as Aint, disp_unit: disp_unit as i32 }
+            // No sum may wrap round. One this large cannot be allocated.
+            end = (start + size as u64).min(1 << 48);
+            Segment { base: start as Address, size, disp_unit: disp_unit as i32 }
         }));
         let size = end.next_multiple_of(PAGE as u64) as i64;
         let memory =
@@ -132,7 +131,7 @@ impl Window {
 
 /// Collective. Creates a window in the host only, with no entry in this module's table.
 pub fn create(comm: Comm, flavor: Flavor, own: Segment, pages: Span) -> Result<Win> {
-    let memory = Span { address: own.base, size: own.size.into() };
+    let memory = Span { address: own.base, size: own.size };
     let made = windows::create(comm, flavor, memory, own.disp_unit.into(), pages)?;
     wait(made.request, None).inspect_err(|_| _ = windows::discard(made.window))?;
     Ok(made.window)

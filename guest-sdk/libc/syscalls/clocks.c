@@ -63,6 +63,6 @@ long __sys_getrusage(int who, struct rusage *into) {
     if (who == RUSAGE_CHILDREN) return 0;
     int64_t used = read_clock(WASI_PROCESS_CPUTIME);
     into->ru_utime = (struct timeval){used / BILLION, used % BILLION / 1000};
-    into->ru_maxrss = __builtin_wasm_memory_size(0) * 64;
+    into->ru_maxrss = __sys_memory_size() / 1024;
     return 0;
 }

@@ -6,17 +6,15 @@
 /* The extra reference keeps the host's streams open, for the library's own messages. */
 static struct file streams[] = {{STREAM, 2, O_RDONLY, 0}, {STREAM, 2, O_WRONLY, 1}, {STREAM, 2, O_WRONLY, 2}};
 
+/* The others start as zeros, and so take no room in the module. */
 static struct descriptor {
     struct file *file;
     bool closes_on_exec;
-} table[MOST_DESCRIPTORS];
+} standard[] = {{&streams[0]}, {&streams[1]}, {&streams[2]}}, others[MOST_DESCRIPTORS - 3];
 
-/* The table starts as zeros, so that it takes no room in the module. */
-__attribute__((constructor(1))) static void open_streams(void) {
-    for (int fd = 0; fd < 3; fd++) table[fd].file = &streams[fd];
-}
+static struct descriptor *entry(int fd) { return fd < 3 ? &standard[fd] : &others[fd - 3]; }
 
-struct file *__sys_file(int fd) { return (unsigned)fd < MOST_DESCRIPTORS ? table[fd].file : NULL; }
+struct file *__sys_file(int fd) { return (unsigned)fd < MOST_DESCRIPTORS ? entry(fd)->file : NULL; }
 
 void __sys_release(struct file *file) {
     if (--file->references > 0) return;
@@ -27,8 +25,8 @@ void __sys_release(struct file *file) {
 
 static long add_from(int lowest, struct file *file, bool closes_on_exec) {
     for (int fd = lowest; fd < MOST_DESCRIPTORS; fd++) {
-        if (table[fd].file) continue;
-        table[fd] = (struct descriptor){file, closes_on_exec};
+        if (entry(fd)->file) continue;
+        *entry(fd) = (struct descriptor){file, closes_on_exec};
         return fd;
     }
     __sys_release(file);
@@ -37,11 +35,20 @@ static long add_from(int lowest, struct file *file, bool closes_on_exec) {
 
 long __sys_add_descriptor(struct file *file, bool closes_on_exec) { return add_from(0, file, closes_on_exec); }
 
-long __sys_close(int fd) {
+long __sys_remove_descriptor(int fd) {
     OPEN_FILE(file, fd);
-    table[fd].file = NULL;
+    entry(fd)->file = NULL;
     __sys_release(file);
     return 0;
+}
+
+long __sys_close(int fd) {
+    OPEN_FILE(file, fd);
+    if (__sys_has_locked_ranges && file->kind == REGULAR_FILE) {
+        if (__sys_mapping_hook) __sys_mapping_hook(false);
+        __system_lock_range(file->host, F_UNLCK, 0, 0);
+    }
+    return __sys_remove_descriptor(fd);
 }
 
 long __sys_dup(int fd) { return __sys_fcntl(fd, F_DUPFD, 0); }
@@ -71,8 +78,8 @@ long __sys_fcntl(int fd, int command, long argument) {
         if ((unsigned)argument >= MOST_DESCRIPTORS) return -EINVAL;
         file->references++;
         return add_from(argument, file, command == F_DUPFD_CLOEXEC);
-    case F_GETFD: return table[fd].closes_on_exec;
-    case F_SETFD: return table[fd].closes_on_exec = argument & FD_CLOEXEC, 0;
+    case F_GETFD: return entry(fd)->closes_on_exec;
+    case F_SETFD: return entry(fd)->closes_on_exec = argument & FD_CLOEXEC, 0;
     case F_GETFL: return file->flags;
     case F_SETFL: return set_status_flags(file, argument);
     case F_GETLK:

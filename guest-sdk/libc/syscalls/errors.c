@@ -3,12 +3,6 @@
 
 #include <stdio.h>
 
-/* The loader makes every access below this address trap, so that a null pointer fails. */
-#define LOWEST_ADDRESS 65536
-#define MOST_MEMORY (1UL << 32)
-
-static size_t memory_size(void) { return __builtin_wasm_memory_size(0) * 65536; }
-
 long __sys_error(int wasi_errno) {
     static const unsigned char LINUX[] = {
         0, E2BIG, EACCES, EADDRINUSE, EADDRNOTAVAIL, EAFNOSUPPORT, EAGAIN, EALREADY, EBADF, EBADMSG, EBUSY,
@@ -23,7 +17,7 @@ long __sys_error(int wasi_errno) {
 }
 
 long __sys_check_memory(const void *start, size_t length) {
-    size_t first = (size_t)start, end = memory_size();
+    size_t first = (size_t)start, end = __sys_memory_size();
     return length == 0 || (first >= LOWEST_ADDRESS && first <= end && length <= end - first) ? 0 : -EFAULT;
 }
 
@@ -33,12 +27,12 @@ void __sys_explain_lack_of_memory(size_t bytes) {
     static bool has_explained;
     /* Linux refuses these too. They are negative sizes, or a program's test of its own error handling. */
     bool is_absurd = bytes >> 47;
-    if (has_explained || is_absurd || memory_size() + bytes + 65536 <= MOST_MEMORY) return;
+    if (has_explained || is_absurd || __sys_memory_size() + bytes + WASM_PAGE <= MOST_MEMORY) return;
     has_explained = true;
     char line[200];
     int length = snprintf(line, sizeof line,
                           "rmpi-wasm: rank %d could not allocate %zu bytes: a rank has 4 GiB of memory at most, and this one has %zu MiB already\n",
-                          rmpi_libc_rank(), bytes, memory_size() >> 20);
+                          rmpi_libc_rank(), bytes, __sys_memory_size() >> 20);
     uint32_t buffer[] = {AT(line), length}, written;
     __wasi_fd_write(2, AT(buffer), 1, AT(&written));
 }

@@ -57,7 +57,7 @@ struct wasi_filestat {
     uint64_t links, size, accessed, modified, changed;
 };
 
-/* What WASI lacks. The hosts supply these beside it, and docs/platform.md describes them. */
+/* What WASI lacks. The hosts supply these beside it. */
 #define SYSTEM(name, ...) \
     __attribute__((import_module("rmpi:system@0.1.0"), import_name(#name))) int __system_##name(__VA_ARGS__);
 

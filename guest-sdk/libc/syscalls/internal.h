@@ -29,6 +29,14 @@ void *__libc_calloc(size_t count, size_t size);
 void *__libc_memalign(size_t alignment, size_t bytes);
 void __libc_free(void *block);
 
+/* process.c */
+
+/* The loader makes every access below the lowest address trap, so that a null pointer fails. */
+enum { WASM_PAGE = 65536, LOWEST_ADDRESS = 65536 };
+#define MOST_MEMORY (1UL << 32)
+
+size_t __sys_memory_size(void);
+
 /* errors.c */
 
 /* 0, or the negated errno for one of WASI's. */
@@ -60,6 +68,10 @@ struct file *__sys_file(int fd);
 /* Gives the file the lowest free descriptor. If there is none, it drops the caller's reference. */
 long __sys_add_descriptor(struct file *file, bool closes_on_exec);
 void __sys_release(struct file *file);
+/* For a descriptor that the program has not seen. `close` would also release its record locks on the file. */
+long __sys_remove_descriptor(int fd);
+/* Whether the program has ever asked for a record lock. */
+extern bool __sys_has_locked_ranges;
 
 #define OPEN_FILE(name, fd)             \
     struct file *name = __sys_file(fd); \

@@ -59,6 +59,7 @@ long __sys_lock_range(struct file *file, int command, struct flock *lock) {
         return 0;
     }
     if (lock->l_type != F_UNLCK && (file->flags & O_ACCMODE) == (lock->l_type == F_RDLCK ? O_WRONLY : O_RDONLY)) return -EBADF;
+    __sys_has_locked_ranges = true;
     synchronize_mappings(false);
     for (int64_t pause = FIRST_PAUSE;;) {
         long result = __sys_error(__system_lock_range(file->host, lock->l_type, start, length));

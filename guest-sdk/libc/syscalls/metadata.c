@@ -47,7 +47,7 @@ long __sys_faccessat(int folder, const char *path, int access) {
     if (!(access & (R_OK | W_OK)) || !(S_ISREG(facts.st_mode) || S_ISDIR(facts.st_mode))) return 0;
     int mode = S_ISDIR(facts.st_mode) || !(access & W_OK) ? O_RDONLY : access & R_OK ? O_RDWR : O_WRONLY;
     long fd = __sys_openat(folder, path, mode);
-    return fd < 0 ? fd : __sys_close(fd);
+    return fd < 0 ? fd : __sys_remove_descriptor(fd);
 }
 
 /* Copying a file sets the copy's permissions to what they are already, and that much works. */

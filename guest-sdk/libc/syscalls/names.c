@@ -43,7 +43,7 @@ long __sys_truncate(const char *path, long size) {
     long fd = __sys_openat(AT_FDCWD, path, O_WRONLY);
     TRY(fd);
     long result = __sys_ftruncate(fd, size);
-    __sys_close(fd);
+    __sys_remove_descriptor(fd);
     return result;
 }
 

@@ -44,7 +44,8 @@ static long read_preopens(void) {
         mount->next = mounts, mount->folder = next, mount->length = strlen(mount->path);
         mounts = mount;
     }
-    return -EACCES;
+    /* The host could make no such folder, and answers EBADF in its place. */
+    return refusing_folder = next, 0;
 }
 
 static bool lies_in(const char *path, const char *folder, size_t length) {

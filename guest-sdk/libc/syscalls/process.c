@@ -7,9 +7,6 @@
 #include <sys/utsname.h>
 
 enum { LAUNCHER = 1000, USER = 1000 };
-#define MOST_MEMORY (1UL << 32)
-/* The bottom of the stack, where every access traps. */
-#define NULL_PAGES 65536
 
 extern char __stack_high;
 
@@ -33,6 +30,20 @@ void __sys_copy_strings(char **arguments, size_t argument_count, char **variable
     __wasi_environ_get(AT(variables), AT(text));
     widen(variables, variable_count, text);
 }
+
+/* For the libraries' own use: a program may have a `getenv` of its own. */
+const char *__sys_getenv(const char *name) {
+    extern char **__environ;
+    size_t length = strlen(name);
+    for (char **entry = __environ; entry && *entry; entry++)
+        if (!strncmp(*entry, name, length) && (*entry)[length] == '=') return *entry + length + 1;
+    return NULL;
+}
+
+/* Stable Rust has none of these three instructions for wasm64. */
+size_t __sys_memory_size(void) { return __builtin_wasm_memory_size(0) * WASM_PAGE; }
+bool __sys_grow_memory(size_t bytes) { return __builtin_wasm_memory_grow(0, bytes / WASM_PAGE) != SIZE_MAX; }
+_Noreturn void __sys_trap(void) { __builtin_trap(); }
 
 long __sys_exit_group(int status) {
     if (__sys_mapping_hook) __sys_mapping_hook(false);
@@ -58,7 +69,7 @@ long __sys_uname(struct utsname *into) {
 }
 
 long __sys_sysinfo(struct sysinfo *into) {
-    size_t used = __builtin_wasm_memory_size(0) * 65536;
+    size_t used = __sys_memory_size();
     *into = (struct sysinfo){.uptime = __sys_now() / BILLION, .totalram = MOST_MEMORY, .freeram = MOST_MEMORY - used, .procs = 1, .mem_unit = 1};
     return 0;
 }
@@ -66,7 +77,7 @@ long __sys_sysinfo(struct sysinfo *into) {
 /* No limit can change while a rank runs. */
 long __sys_prlimit64(int process, int resource, const struct rlimit *wanted, struct rlimit *old) {
     if ((unsigned)resource >= RLIM_NLIMITS) return -EINVAL;
-    rlim_t limit = resource == RLIMIT_STACK    ? (size_t)&__stack_high - NULL_PAGES
+    rlim_t limit = resource == RLIMIT_STACK    ? (size_t)&__stack_high - LOWEST_ADDRESS
                    : resource == RLIMIT_NOFILE ? MOST_DESCRIPTORS
                    : resource == RLIMIT_CORE   ? 0
                                                : RLIM_INFINITY;

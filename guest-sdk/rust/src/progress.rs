@@ -18,7 +18,12 @@ pub fn drive<'a>(
     query: Query,
     completions: &'a mut [MaybeUninit<Completion>],
 ) -> &'a [Completion] {
-    match progress::drive(requests, query, completions, op::apply) {
+    let serve = |interruption: progress::Interruption| {
+        if let progress::Interruption::UserOp(application) = interruption {
+            op::apply(application);
+        }
+    };
+    match progress::drive(requests, query, completions, serve) {
         Ok(Found::Complete(done)) => done,
         Ok(Found::Pending | Found::Inactive) => &[],
         Err(class) => universe::fail(&Error::explain(class)),

@@ -18,12 +18,7 @@ pub mod progress;
     reason = "generated"
 )]
 mod bindings {
-    wit_bindgen::generate!({
-        path: "../../wit",
-        world: "rank",
-        ownership: Borrowing { duplicate_if_necessary: false },
-        generate_unused_types: true,
-    });
+    include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
 }
 
 pub use bindings::rmpi::mpi::*;

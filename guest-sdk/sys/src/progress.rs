@@ -48,7 +48,15 @@ pub enum Found<'a> {
     Inactive,
 }
 
-/// Waits for or tests `requests`, calling `apply` whenever a reduction needs a user's function.
+/// Why a wait has returned before its end.
+pub enum Interruption<'a> {
+    /// A reduction needs a user's function.
+    UserOp(&'a Application),
+    /// A signal has come. Only a rank that has called `signals::watch` gets this.
+    Signal,
+}
+
+/// Waits for or tests `requests`, and has `serve` run the user's code that is needed meanwhile.
 ///
 /// # Panics
 /// If `completions` cannot hold the completions: one for [`Goal::Any`], else one for each request.
@@ -57,7 +65,7 @@ pub fn drive<'a>(
     requests: &[Request],
     query: Query,
     completions: &'a mut [MaybeUninit<Completion>],
-    apply: fn(&Application),
+    serve: fn(Interruption),
 ) -> Result<Found<'a>, Error> {
     assert!(completions.len() >= if query.goal == Goal::Any { 1 } else { requests.len() });
     if let (&[request], Query { block: true, keep: false, .. }) = (requests, query)
@@ -82,7 +90,11 @@ pub fn drive<'a>(
             Verdict::Pending => Found::Pending,
             Verdict::Inactive => Found::Inactive,
             Verdict::Apply => {
-                apply_user_op(outcome.count, apply)?;
+                apply_user_op(outcome.count, serve)?;
+                continue;
+            }
+            Verdict::Signal => {
+                serve(Interruption::Signal);
                 continue;
             }
         });
@@ -118,7 +130,7 @@ pub fn with_completions<T>(
 }
 
 #[inline(never)]
-fn apply_user_op(bytes: u32, apply: fn(&Application)) -> Result<(), Error> {
+fn apply_user_op(bytes: u32, serve: fn(Interruption)) -> Result<(), Error> {
     #[repr(align(16))]
     struct Aligned(#[expect(dead_code, reason = "only the host reads it")] [u8; 16]);
 
@@ -129,6 +141,6 @@ fn apply_user_op(bytes: u32, apply: fn(&Application)) -> Result<(), Error> {
         let _ = collectives::stage(0);
         return Ok(());
     }
-    apply(&collectives::stage(address(scratch.as_mut_ptr()))?);
+    serve(Interruption::UserOp(&collectives::stage(address(scratch.as_mut_ptr()))?));
     collectives::applied()
 }

@@ -4,21 +4,29 @@
 
 use crate::source::{Parameter, Signature};
 
-/// The result's type in C and in Rust.
-fn result(entry: &Signature) -> (&'static str, &'static str) {
+/// The result's type in C and in Rust, and what converts the entry's own result to it.
+fn result(entry: &Signature) -> (&'static str, &'static str, &'static str) {
     match entry.result.as_str() {
-        "Result" => ("void", ""),
-        "Result<i32>" => ("int", "-> i32"),
-        "Result<u32>" => ("size_t", "-> u32"),
-        "Result<u64>" => ("uint64_t", "-> u64"),
-        "Result<Address>" | "Result<TeamHandle>" => ("void *", "-> u32"),
+        "Result" => ("void", "", ""),
+        "Result<i32>" => ("int", "-> i32", ""),
+        // The largest stands for `SIZE_MAX`.
+        "Result<u32>" => {
+            ("size_t", "-> u64", "|it| if it == u32::MAX { u64::MAX } else { it.into() }")
+        }
+        "Result<u64>" => ("uint64_t", "-> u64", ""),
+        "Result<Address>" | "Result<TeamHandle>" => ("void *", "-> u64", "u64::from"),
         other => panic!("{} returns {other}, which C cannot take", entry.name),
     }
 }
 
+fn is_int(parameter: &Parameter) -> bool {
+    ["i32", "bool"].contains(&parameter.kind.as_str())
+}
+
 pub fn declaration(entry: &Signature) -> String {
     let parameter = |parameter: &Parameter| match parameter.kind.as_str() {
-        "i32" | "bool" => ", int",
+        _ if is_int(parameter) => ", int",
+        "Aint" => ", ptrdiff_t",
         "u32" => ", size_t",
         _ => ", const void *",
     };
@@ -28,13 +36,17 @@ pub fn declaration(entry: &Signature) -> String {
 
 pub fn export(entry: &Signature) -> String {
     let Signature { module, name, parameters, .. } = entry;
-    let names = || parameters.iter().map(|parameter| &parameter.name);
-    let declared: String = names().map(|name| format!(", {name}: i32")).collect();
-    let arguments: String = names().map(|it| format!("FromC::from_c({it}, {it:?})?, ")).collect();
+    let declare =
+        |it: &Parameter| format!(", {}: {}", it.name, if is_int(it) { "i32" } else { "i64" });
+    let declared: String = parameters.iter().map(declare).collect();
+    let convert =
+        |Parameter { name, .. }: &Parameter| format!("FromC::from_c({name}, {name:?})?, ");
+    let arguments: String = parameters.iter().map(convert).collect();
+    let (_, result, widening) = result(entry);
+    let widening = if widening.is_empty() { String::new() } else { format!(".map({widening})") };
     format!(
         "#[unsafe(no_mangle)]\n\
-         unsafe extern \"C\" fn rmpi_shmem_{name}(call: *const c_char{declared}) {} {{\n    \
-         unsafe {{ enter(call, || super::{module}::{name}({arguments})) }}\n}}\n",
-        result(entry).1
+         unsafe extern \"C\" fn rmpi_shmem_{name}(call: *const c_char{declared}) {result} {{\n    \
+         unsafe {{ enter(call, || super::{module}::{name}({arguments}){widening}) }}\n}}\n"
     )
 }

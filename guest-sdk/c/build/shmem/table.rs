@@ -306,10 +306,10 @@ fn deprecated() -> Vec<Row> {
         },
         rows! { UNTYPED;
             "void start_pes(int npes)" => "$init_until_exit();",
-            "void shmem_wait(long *ivar, long cmp_value)" => "$await_one(ivar, SHMEM_CMP_NE, &cmp_value, MPI_INT32_T);",
-            "void shmem_wait_until(long *ivar, int cmp, long cmp_value)" => "$await_one(ivar, cmp, &cmp_value, MPI_INT32_T);",
+            "void shmem_wait(long *ivar, long cmp_value)" => "$await_one(ivar, SHMEM_CMP_NE, &cmp_value, MPI_INT64_T);",
+            "void shmem_wait_until(long *ivar, int cmp, long cmp_value)" => "$await_one(ivar, cmp, &cmp_value, MPI_INT64_T);",
             "long shmem_swap(long *dest, long value, int pe)"
-                => "long old = 0; $fetch_update(SHMEM_CTX_DEFAULT, &old, dest, &value, MPI_INT32_T, MPI_REPLACE, pe); return old;",
+                => "long old = 0; $fetch_update(SHMEM_CTX_DEFAULT, &old, dest, &value, MPI_INT64_T, MPI_REPLACE, pe); return old;",
         },
     ])
 }

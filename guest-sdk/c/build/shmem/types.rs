@@ -31,17 +31,17 @@ const EXACT_SHORTS: &[Type] =
     &[alias("int16", "int16_t", "MPI_INT16_T"), alias("uint16", "uint16_t", "MPI_UINT16_T")];
 const WORDS: &[Type] = &[
     basic("int", "int", "MPI_INT32_T"),
-    basic("long", "long", "MPI_INT32_T"),
+    basic("long", "long", "MPI_INT64_T"),
     basic("longlong", "long long", "MPI_INT64_T"),
     basic("uint", "unsigned int", "MPI_UINT32_T"),
-    basic("ulong", "unsigned long", "MPI_UINT32_T"),
+    basic("ulong", "unsigned long", "MPI_UINT64_T"),
     basic("ulonglong", "unsigned long long", "MPI_UINT64_T"),
     alias("int32", "int32_t", "MPI_INT32_T"),
     alias("int64", "int64_t", "MPI_INT64_T"),
     alias("uint32", "uint32_t", "MPI_UINT32_T"),
     alias("uint64", "uint64_t", "MPI_UINT64_T"),
-    alias("size", "size_t", "MPI_UINT32_T"),
-    alias("ptrdiff", "ptrdiff_t", "MPI_INT32_T"),
+    alias("size", "size_t", "MPI_UINT64_T"),
+    alias("ptrdiff", "ptrdiff_t", "MPI_INT64_T"),
 ];
 const FLOATS: &[Type] =
     &[basic("float", "float", "MPI_FLOAT"), basic("double", "double", "MPI_DOUBLE")];

@@ -11,7 +11,7 @@ pub fn MPI_Abi_get_version(major: Out<i32>, minor: Out<i32>) -> Result {
 }
 
 pub fn MPI_Abi_get_info(info: Out<Info>) -> Result {
-    let sizes = [("mpi_aint_size", "4"), ("mpi_count_size", "8"), ("mpi_offset_size", "8")];
+    let sizes = [("mpi_aint_size", "8"), ("mpi_count_size", "8"), ("mpi_offset_size", "8")];
     store(info, info::create(sizes[..].into()))
 }
 

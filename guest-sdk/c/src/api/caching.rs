@@ -19,7 +19,7 @@ family! {
         MPI_Keyval_create, MPI_Keyval_free, MPI_Attr_put, MPI_Attr_get, MPI_Attr_delete]
     =>
     pub fn $create_keyval(
-        copy_fn: $Copy, delete_fn: $Delete, keyval: Out<i32>, extra_state: Address,
+        copy_fn: $Copy, delete_fn: $Delete, keyval: Out<i32>, extra_state: Opaque,
     ) -> Result {
         attributes::create_keyval(Kind::$Kind, copy_fn, delete_fn, keyval, extra_state)
     }
@@ -28,11 +28,11 @@ family! {
         attributes::free_keyval(Kind::$Kind, keyval)
     }
 
-    pub fn $set($handle: $Kind, keyval: i32, value: Address) -> Result {
+    pub fn $set($handle: $Kind, keyval: i32, value: Opaque) -> Result {
         attributes::set(Object::new(Kind::$Kind, $handle)?, keyval, value)
     }
 
-    pub fn $get($handle: $Kind, keyval: i32, value: AddressOut, flag: Out<i32>) -> Result {
+    pub fn $get($handle: $Kind, keyval: i32, value: OpaqueOut, flag: Out<i32>) -> Result {
         attributes::get(Object::new(Kind::$Kind, $handle)?, keyval, value, flag)
     }
 

@@ -23,14 +23,14 @@ fn start(
 
 /// The send or the receive arguments of a collective that takes arrays, such as `MPI_Gatherv`.
 #[derive(Clone, Copy)]
-struct Layout<'a, C> {
+struct Layout<'a, C: Width, D: Width> {
     data: Buffer,
     counts: Option<Array<'a, C>>,
-    displacements: Option<Array<'a, i32>>,
+    displacements: Option<Array<'a, D>>,
     datatypes: Option<Array<'a, Datatype>>,
 }
 
-impl<'a, C: Width> Layout<'a, C> {
+impl<'a, C: Width, D: Width> Layout<'a, C, D> {
     fn uniform(address: Address, count: C, datatype: Datatype) -> Self {
         let data = buffer(address, count, datatype);
         Self { data, counts: None, displacements: None, datatypes: None }
@@ -43,7 +43,7 @@ impl<'a, C: Width> Layout<'a, C> {
     fn with_displs(
         address: Address,
         counts: Array<'a, C>,
-        displacements: Array<'a, i32>,
+        displacements: Array<'a, D>,
         datatype: Datatype,
     ) -> Self {
         Self { displacements: Some(displacements), ..Self::with_counts(address, counts, datatype) }
@@ -52,7 +52,7 @@ impl<'a, C: Width> Layout<'a, C> {
     fn with_types(
         address: Address,
         counts: Array<'a, C>,
-        displacements: Array<'a, i32>,
+        displacements: Array<'a, D>,
         types: Array<'a, Datatype>,
     ) -> Self {
         let layout = Self::with_displs(address, counts, displacements, MPI_BYTE);
@@ -65,20 +65,20 @@ impl<'a, C: Width> Layout<'a, C> {
             return Ok(Vec::new());
         };
         let displacements = self.displacements.map(|array| array.items(length)).transpose()?;
-        let datatypes = self.datatypes.map(|array| array.items(length)).transpose()?;
+        let datatypes = self.datatypes.map(|array| array.cells(length)).transpose()?;
         let block = |(peer, &count): (usize, &C)| Block {
             count: count.into(),
             displacement: displacements.map_or(0, |displacements| displacements[peer].into()),
-            datatype: datatypes.map_or(self.data.datatype, |datatypes| datatypes[peer]),
+            datatype: datatypes.map_or(self.data.datatype, |datatypes| datatypes[peer].get()),
         };
         Ok(counts.items(length)?.iter().enumerate().map(block).collect())
     }
 }
 
-fn start_vector<C: Width>(
+fn start_vector<C: Width, D: Width>(
     operation: Operation,
-    send: Layout<C>,
-    receive: Layout<C>,
+    send: Layout<C, D>,
+    receive: Layout<C, D>,
     op: Op,
     root: i32,
     comm: Comm,
@@ -137,7 +137,7 @@ pub fn MPI_Gatherv<C: Width>(
     sendtype: Datatype,
     recvbuf: Address,
     recvcounts: Array<C>,
-    displs: Array<Displacement>,
+    displs: Array<Displacement<C>>,
     recvtype: Datatype,
     root: i32,
     comm: Comm,
@@ -151,7 +151,7 @@ pub fn MPI_Gatherv<C: Width>(
 pub fn MPI_Scatterv<C: Width>(
     sendbuf: Input,
     sendcounts: Array<C>,
-    displs: Array<Displacement>,
+    displs: Array<Displacement<C>>,
     sendtype: Datatype,
     recvbuf: Address,
     recvcount: C,
@@ -190,7 +190,7 @@ family! {
     =>
     pub fn $name<C: Width>(
         sendbuf: Input, sendcount: C, sendtype: Datatype,
-        recvbuf: Address, recvcounts: Array<C>, displs: Array<Displacement>, recvtype: Datatype,
+        recvbuf: Address, recvcounts: Array<C>, displs: Array<Displacement<C>>, recvtype: Datatype,
         comm: Comm, form: CollectiveForm,
     ) -> Result {
         let send = Layout::uniform(sendbuf, sendcount, sendtype);
@@ -205,8 +205,8 @@ family! {
     [MPI_Neighbor_alltoallv, NeighborAlltoallv]
     =>
     pub fn $name<C: Width>(
-        sendbuf: Input, sendcounts: Array<C>, sdispls: Array<Displacement>, sendtype: Datatype,
-        recvbuf: Address, recvcounts: Array<C>, rdispls: Array<Displacement>, recvtype: Datatype,
+        sendbuf: Input, sendcounts: Array<C>, sdispls: Array<Displacement<C>>, sendtype: Datatype,
+        recvbuf: Address, recvcounts: Array<C>, rdispls: Array<Displacement<C>>, recvtype: Datatype,
         comm: Comm, form: CollectiveForm,
     ) -> Result {
         let send = Layout::with_displs(sendbuf, sendcounts, sdispls, sendtype);
@@ -215,20 +215,38 @@ family! {
     }
 }
 
-family! {
-    [$name, $operation, $Displ]
-    [MPI_Alltoallw, Alltoallw, Displacement]
-    [MPI_Neighbor_alltoallw, NeighborAlltoallw, Aint]
-    =>
-    pub fn $name<C: Width>(
-        sendbuf: Input, sendcounts: Array<C>, sdispls: Array<$Displ>, sendtypes: Array<Datatype>,
-        recvbuf: Address, recvcounts: Array<C>, rdispls: Array<$Displ>, recvtypes: Array<Datatype>,
-        comm: Comm, form: CollectiveForm,
-    ) -> Result {
-        let send = Layout::with_types(sendbuf, sendcounts, sdispls, sendtypes);
-        let receive = Layout::with_types(recvbuf, recvcounts, rdispls, recvtypes);
-        start_vector(Operation::$operation, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
-    }
+pub fn MPI_Alltoallw<C: Width>(
+    sendbuf: Input,
+    sendcounts: Array<C>,
+    sdispls: Array<Displacement<C>>,
+    sendtypes: Array<Datatype>,
+    recvbuf: Address,
+    recvcounts: Array<C>,
+    rdispls: Array<Displacement<C>>,
+    recvtypes: Array<Datatype>,
+    comm: Comm,
+    form: CollectiveForm,
+) -> Result {
+    let send = Layout::with_types(sendbuf, sendcounts, sdispls, sendtypes);
+    let receive = Layout::with_types(recvbuf, recvcounts, rdispls, recvtypes);
+    start_vector(Operation::Alltoallw, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
+}
+
+pub fn MPI_Neighbor_alltoallw<C: Width>(
+    sendbuf: Input,
+    sendcounts: Array<C>,
+    sdispls: Array<Aint>,
+    sendtypes: Array<Datatype>,
+    recvbuf: Address,
+    recvcounts: Array<C>,
+    rdispls: Array<Aint>,
+    recvtypes: Array<Datatype>,
+    comm: Comm,
+    form: CollectiveForm,
+) -> Result {
+    let send = Layout::with_types(sendbuf, sendcounts, sdispls, sendtypes);
+    let receive = Layout::with_types(recvbuf, recvcounts, rdispls, recvtypes);
+    start_vector(Operation::NeighborAlltoallw, send, receive, MPI_OP_NULL, NO_ROOT, comm, form)
 }
 
 #[inline(always)]
@@ -274,7 +292,7 @@ pub fn MPI_Reduce_scatter<C: Width>(
 ) -> Result {
     let send = Layout::uniform(sendbuf, 0.into(), datatype);
     let receive = Layout::with_counts(recvbuf, recvcounts, datatype);
-    start_vector(Operation::ReduceScatter, send, receive, op, NO_ROOT, comm, form)
+    start_vector::<C, C>(Operation::ReduceScatter, send, receive, op, NO_ROOT, comm, form)
 }
 
 pub fn MPI_Reduce_local<C: Width>(

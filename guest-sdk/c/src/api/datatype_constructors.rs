@@ -4,7 +4,6 @@ use rmpi_sys::datatypes;
 
 use super::prelude::*;
 use crate::attributes;
-use crate::libc::memory_bytes;
 
 /// A constructor's integer arguments, in the order of its parameters.
 #[derive(Default)]
@@ -26,24 +25,6 @@ impl Numbers {
         ensure!(self.0.try_reserve(count).is_ok(), MPI_ERR_NO_MEM, "no memory for {count} blocks");
         self.0.extend(items.iter().map(|&item| item.into()));
         Ok(self)
-    }
-
-    /// Appends displacements in bytes, which may be absolute addresses. `MPI_Aint` is signed and
-    /// has 32 bits, so an address above 2 GiB is negative. A negative value is taken for such an
-    /// address if it would lie within memory, and for a negative offset otherwise.
-    fn byte_displacements<N: Width>(self, array: Array<N>, count: impl Width) -> Result<Self> {
-        /// Negative values down to this many bytes are always offsets, even with 4 GiB of memory.
-        const NEAR: i64 = 1 << 24;
-        let high_addresses = i64::from(i32::MIN)..(memory_bytes() - (1 << 32)).min(-NEAR);
-        let first = self.0.len();
-        let mut numbers = self.array(array, count)?;
-        for displacement in numbers.0[first..]
-            .iter_mut()
-            .filter(|displacement| high_addresses.contains(*displacement))
-        {
-            *displacement += 1 << 32;
-        }
-        Ok(numbers)
     }
 
     fn create<C: Width>(self, combiner: i32, parts: &[Datatype], newtype: Out<Datatype>) -> Result {
@@ -77,34 +58,34 @@ pub fn MPI_Type_vector<C: Width>(
 pub fn MPI_Type_create_hvector<C: Width>(
     count: C,
     blocklength: C,
-    stride: Bytes<C>,
+    stride: Bytes,
     oldtype: Datatype,
     newtype: Out<Datatype>,
 ) -> Result {
-    let numbers = Numbers::of(&[count, blocklength, stride]);
+    let numbers = Numbers::of(&[count, blocklength]).and(stride);
     numbers.create::<C>(MPI_COMBINER_HVECTOR, &[oldtype], newtype)
 }
 
 family! {
-    [$Displ, $append, $indexed, $INDEXED, $indexed_block, $INDEXED_BLOCK]
-    [Extents, array, MPI_Type_indexed, MPI_COMBINER_INDEXED,
+    [$Displ, $indexed, $INDEXED, $indexed_block, $INDEXED_BLOCK]
+    [C, MPI_Type_indexed, MPI_COMBINER_INDEXED,
         MPI_Type_create_indexed_block, MPI_COMBINER_INDEXED_BLOCK]
-    [Bytes, byte_displacements, MPI_Type_create_hindexed, MPI_COMBINER_HINDEXED,
+    [Bytes, MPI_Type_create_hindexed, MPI_COMBINER_HINDEXED,
         MPI_Type_create_hindexed_block, MPI_COMBINER_HINDEXED_BLOCK]
     =>
     pub fn $indexed<C: Width>(
-        count: C, blocklengths: Array<C>, displacements: Array<$Displ<C>>,
+        count: C, blocklengths: Array<C>, displacements: Array<$Displ>,
         oldtype: Datatype, newtype: Out<Datatype>,
     ) -> Result {
         let numbers = Numbers::of(&[count]).array(blocklengths, count)?;
-        numbers.$append(displacements, count)?.create::<C>($INDEXED, &[oldtype], newtype)
+        numbers.array(displacements, count)?.create::<C>($INDEXED, &[oldtype], newtype)
     }
 
     pub fn $indexed_block<C: Width>(
-        count: C, blocklength: C, displacements: Array<$Displ<C>>,
+        count: C, blocklength: C, displacements: Array<$Displ>,
         oldtype: Datatype, newtype: Out<Datatype>,
     ) -> Result {
-        let numbers = Numbers::of(&[count, blocklength]).$append(displacements, count)?;
+        let numbers = Numbers::of(&[count, blocklength]).array(displacements, count)?;
         numbers.create::<C>($INDEXED_BLOCK, &[oldtype], newtype)
     }
 }
@@ -112,14 +93,12 @@ family! {
 pub fn MPI_Type_create_struct<C: Width>(
     count: C,
     blocklengths: Array<C>,
-    displacements: Array<Bytes<C>>,
+    displacements: Array<Bytes>,
     types: Array<Datatype>,
     newtype: Out<Datatype>,
 ) -> Result {
-    let numbers = Numbers::of(&[count])
-        .array(blocklengths, count)?
-        .byte_displacements(displacements, count)?;
-    numbers.create::<C>(MPI_COMBINER_STRUCT, types.items(count)?, newtype)
+    let numbers = Numbers::of(&[count]).array(blocklengths, count)?.array(displacements, count)?;
+    numbers.create::<C>(MPI_COMBINER_STRUCT, &types.handles(count)?, newtype)
 }
 
 pub fn MPI_Type_create_subarray<C: Width>(
@@ -157,8 +136,8 @@ pub fn MPI_Type_create_darray<C: Width>(
 
 pub fn MPI_Type_create_resized<C: Width>(
     oldtype: Datatype,
-    lb: Bytes<C>,
-    extent: Bytes<C>,
+    lb: Bytes,
+    extent: Bytes,
     newtype: Out<Datatype>,
 ) -> Result {
     Numbers::of(&[lb, extent]).create::<C>(MPI_COMBINER_RESIZED, &[oldtype], newtype)

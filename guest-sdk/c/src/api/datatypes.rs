@@ -1,7 +1,6 @@
 //! Committing, freeing, querying and decoding datatypes (MPI-5 section 5.1).
 
 use alloc::vec;
-use core::cell::Cell;
 use core::ops::Range;
 
 use rmpi_sys::address;
@@ -37,14 +36,14 @@ family! {
     [MPI_Type_get_extent, MPI_Type_get_extent_x, lower_bound, extent]
     [MPI_Type_get_true_extent, MPI_Type_get_true_extent_x, true_lower_bound, true_extent]
     =>
-    pub fn $name<C: Width>(datatype: Datatype, lb: Out<Bytes<C>>, extent: Out<Bytes<C>>) -> Result {
+    pub fn $name<C: Width>(datatype: Datatype, lb: Out<Bytes>, extent: Out<Bytes>) -> Result {
         let outline = datatypes::describe(datatype)?;
-        lb.set(C::or_undefined(outline.$lower_bound));
-        store(extent, C::or_undefined(outline.$extent))
+        lb.set(outline.$lower_bound);
+        store(extent, outline.$extent)
     }
 
     pub fn $name_x(datatype: Datatype, lb: Out<Count>, extent: Out<Count>) -> Result {
-        $name(datatype, lb, extent)
+        $name::<Count>(datatype, lb, extent)
     }
 }
 
@@ -88,7 +87,7 @@ pub fn MPI_Type_get_envelope(
     combiner: Out<i32>,
 ) -> Result {
     let outline = describe_small(datatype)?;
-    let outputs = [num_integers, num_addresses, &Cell::new(0), num_datatypes];
+    let outputs = [num_integers, num_addresses, &CCell::new(0), num_datatypes];
     outputs.iter().zip(envelope(&outline)).for_each(|(output, count)| output.set(count as i32));
     store(combiner, outline.combiner)
 }
@@ -154,15 +153,12 @@ pub fn MPI_Type_get_contents_c(
             "an array has room for {max} of the datatype's {needed} arguments"
         );
     }
-    datatypes.cells(outline.parts)?;
+    let mut parts = vec![MPI_DATATYPE_NULL; datatypes.cells(outline.parts)?.len()];
     let mut numbers = vec![0i64; outline.numbers as usize];
-    datatypes::contents(datatype, address(numbers.as_mut_ptr()), datatypes.address())?;
+    datatypes::contents(datatype, address(numbers.as_mut_ptr()), address(parts.as_mut_ptr()))?;
+    datatypes.fill(parts.into_iter())?;
     let wide = numbers.drain(wide_numbers(&outline));
-    if outline.large {
-        large_counts.fill(wide)
-    } else {
-        addresses.fill(wide.map(|number| number as Aint))
-    }?;
+    if outline.large { large_counts } else { addresses }.fill(wide)?;
     integers.fill(numbers.into_iter().map(|number| number as i32))
 }
 
@@ -193,7 +189,7 @@ pub fn MPI_Type_get_value_index(
     store(pair_type, pair.map_or(MPI_DATATYPE_NULL, |(pair, _)| *pair))
 }
 
-pub fn MPI_Get_address(location: Input, address: Out<Aint>) -> Result {
+pub fn MPI_Get_address(location: OpaqueInput, address: Out<Aint>) -> Result {
     store(address, location as Aint)
 }
 

@@ -127,10 +127,10 @@ pub fn MPI_File_get_byte_offset(fh: File, offset: Offset, disp: Out<Offset>) -> 
 pub fn MPI_File_get_type_extent<C: Width>(
     fh: File,
     datatype: Datatype,
-    extent: Out<Bytes<C>>,
+    extent: Out<Bytes>,
 ) -> Result {
     let stored = file::find(fh)?.view().representation.stored(datatype)?;
-    store(extent, C::or_undefined(stored.outline.extent))
+    store(extent, stored.outline.extent)
 }
 
 pub fn MPI_File_set_atomicity(fh: File, flag: i32) -> Result {
@@ -152,7 +152,7 @@ family! {
     =>
     pub fn $name(
         datarep: Text, read_conversion_fn: $Function, write_conversion_fn: $Function,
-        dtype_file_extent_fn: MPI_Datarep_extent_function, extra_state: Address,
+        dtype_file_extent_fn: MPI_Datarep_extent_function, extra_state: Opaque,
     ) -> Result {
         without_file(|| {
             let name = datarep.within(MPI_MAX_DATAREP_STRING, MPI_ERR_ARG)?;

@@ -9,14 +9,9 @@ fn native<C: Width>(comm: Comm, address: Address, size: C, position: Out<C>) -> 
     Ok(Packed { address, size: size.into(), position: position.get().into(), external: false })
 }
 
-fn external<C: Width>(
-    datarep: Text,
-    address: Address,
-    size: C,
-    position: Out<C>,
-) -> Result<Packed> {
+fn external(datarep: Text, address: Address, size: Bytes, position: Out<Bytes>) -> Result<Packed> {
     check_external(datarep)?;
-    Ok(Packed { address, size: size.into(), position: position.get().into(), external: true })
+    Ok(Packed { address, size, position: position.get(), external: true })
 }
 
 fn check_external(datarep: Text) -> Result {
@@ -68,33 +63,33 @@ pub fn MPI_Pack_external<C: Width>(
     incount: C,
     datatype: Datatype,
     outbuf: Address,
-    outsize: Bytes<C>,
-    position: Out<Bytes<C>>,
+    outsize: Bytes,
+    position: Out<Bytes>,
 ) -> Result {
     let into = external(datarep, outbuf, outsize, position)?;
-    store(position, C::exactly(datatypes::pack(buffer(inbuf, incount, datatype), into)?)?)
+    store(position, datatypes::pack(buffer(inbuf, incount, datatype), into)?)
 }
 
 pub fn MPI_Unpack_external<C: Width>(
     datarep: Text,
     inbuf: Input,
-    insize: Bytes<C>,
-    position: Out<Bytes<C>>,
+    insize: Bytes,
+    position: Out<Bytes>,
     outbuf: Address,
     outcount: C,
     datatype: Datatype,
 ) -> Result {
     let out_of = external(datarep, inbuf, insize, position)?;
-    store(position, C::exactly(datatypes::unpack(buffer(outbuf, outcount, datatype), out_of)?)?)
+    store(position, datatypes::unpack(buffer(outbuf, outcount, datatype), out_of)?)
 }
 
 pub fn MPI_Pack_external_size<C: Width>(
     datarep: Text,
     incount: C,
     datatype: Datatype,
-    size: Out<Bytes<C>>,
+    size: Out<Bytes>,
 ) -> Result {
     check_external(datarep)?;
     let bytes = datatypes::convert(datatype, Conversion::ItemsToExternalBytes, length(incount)?)?;
-    store(size, C::exactly(bytes)?)
+    store(size, bytes)
 }

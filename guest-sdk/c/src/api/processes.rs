@@ -151,7 +151,7 @@ fn spawn(
     codes: ArrayOut<i32>,
     read: impl FnOnce() -> Result<Commands>,
 ) -> Result {
-    let requested = Cell::new(0);
+    let requested = CCell::new(0);
     let result = create_at_root(comm, root, into, read, |Commands(programs, words)| {
         let ranks = programs.iter().map(|program| program.ranks.max(0));
         requested.set(ranks.fold(0, i32::saturating_add));
@@ -195,7 +195,7 @@ pub fn MPI_Comm_spawn_multiple(
     array_of_errcodes: ArrayOut<i32>,
 ) -> Result {
     spawn((comm, root), intercomm, array_of_errcodes, || {
-        let (ranks, infos) = (array_of_maxprocs.items(count)?, array_of_info.items(count)?);
+        let (ranks, infos) = (array_of_maxprocs.items(count)?, array_of_info.handles(count)?);
         (0..ranks.len()).try_fold(Commands::default(), |commands, at| {
             let (command, argv) = (array_of_commands.text(at)?, array_of_argv.list(at)?);
             commands.with(command, argv, ranks[at], infos[at])

@@ -8,7 +8,7 @@ use super::errors::{MPI_Comm_create_errhandler, MPI_Comm_get_errhandler, MPI_Com
 use super::prelude::*;
 use rmpi_sys::datatypes::describe;
 
-pub fn MPI_Address(location: Input, address: Out<Aint>) -> Result {
+pub fn MPI_Address(location: OpaqueInput, address: Out<Aint>) -> Result {
     MPI_Get_address(location, address)
 }
 
@@ -43,16 +43,16 @@ pub fn MPI_Type_struct(
 }
 
 pub fn MPI_Type_extent(datatype: Datatype, extent: Out<Aint>) -> Result {
-    store(extent, i32::or_undefined(describe(datatype)?.extent))
+    store(extent, describe(datatype)?.extent)
 }
 
 pub fn MPI_Type_lb(datatype: Datatype, displacement: Out<Aint>) -> Result {
-    store(displacement, i32::or_undefined(describe(datatype)?.lower_bound))
+    store(displacement, describe(datatype)?.lower_bound)
 }
 
 pub fn MPI_Type_ub(datatype: Datatype, displacement: Out<Aint>) -> Result {
     let outline = describe(datatype)?;
-    store(displacement, i32::or_undefined(outline.lower_bound + outline.extent))
+    store(displacement, outline.lower_bound + outline.extent)
 }
 
 pub fn MPI_Errhandler_create(

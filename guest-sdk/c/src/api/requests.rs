@@ -1,6 +1,5 @@
 //! Completing, starting and cancelling requests (MPI-5 sections 3.7 to 3.9 and 13.2).
 
-use core::cell::Cell;
 use core::slice::from_ref;
 
 use rmpi_sys::progress::Query;
@@ -21,7 +20,7 @@ pub fn MPI_Test(request: Out<Request>, flag: Out<i32>, status: StatusOut) -> Res
 }
 
 pub fn MPI_Request_get_status(request: Request, flag: Out<i32>, status: StatusOut) -> Result {
-    completion::any(&[Cell::new(request)], Query::peek(Goal::Any), status, |done, _| {
+    completion::any(&[CCell::new(request)], Query::peek(Goal::Any), status, |done, _| {
         flag.set(done.into())
     })
 }
@@ -37,7 +36,7 @@ pub fn MPI_Waitany(
 }
 
 pub fn MPI_Waitall(count: i32, requests: ArrayOut<Request>, statuses: StatusesOut) -> Result {
-    completion::all(count, requests, Query::wait(Goal::All), &Cell::new(0), statuses)
+    completion::all(count, requests, Query::wait(Goal::All), &CCell::new(0), statuses)
 }
 
 family! {
@@ -104,7 +103,7 @@ pub fn MPI_Grequest_start(
     query_fn: MPI_Grequest_query_function,
     free_fn: MPI_Grequest_free_function,
     cancel_fn: MPI_Grequest_cancel_function,
-    extra_state: Address,
+    extra_state: Opaque,
     request: Out<Request>,
 ) -> Result {
     let callbacks = grequest::Callbacks {

@@ -7,7 +7,7 @@ use super::prelude::*;
 
 #[inline(always)]
 fn target(rank: i32, disp: Aint, count: impl Width, datatype: Datatype) -> Target {
-    Target { rank, displacement: disp.into(), count: count.into(), datatype }
+    Target { rank, displacement: disp, count: count.into(), datatype }
 }
 
 /// `start` is told whether this is the request-based version, such as `MPI_Rput`.

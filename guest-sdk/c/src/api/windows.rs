@@ -1,7 +1,5 @@
 //! Creating, freeing and querying windows (MPI-5 section 12.2).
 
-#![allow(clippy::extra_unused_type_parameters, reason = "they add the `_c` versions")]
-
 use rmpi_sys::windows::{self, Span};
 
 use super::prelude::*;
@@ -30,12 +28,12 @@ fn create(
 pub fn MPI_Win_create<C: Width>(
     base: Address,
     size: Aint,
-    disp_unit: Displacement,
+    disp_unit: Displacement<C>,
     info: Info,
     comm: Comm,
     win: Out<Win>,
 ) -> Result {
-    let own = Segment { base, size, disp_unit };
+    let own = Segment { base, size, disp_unit: i32::exactly(disp_unit.into())? };
     create(comm, info, win, |_| Window::over(comm, MPI_WIN_FLAVOR_CREATE, own)).map(drop)
 }
 
@@ -45,10 +43,10 @@ family! {
     [MPI_Win_allocate_shared, shared]
     =>
     pub fn $name<C: Width>(
-        size: Aint, disp_unit: Displacement, info: Info, comm: Comm,
+        size: Aint, disp_unit: Displacement<C>, info: Info, comm: Comm,
         baseptr: AddressOut, win: Out<Win>,
     ) -> Result {
-        let own = Segment { size, disp_unit, ..Segment::EMPTY };
+        let own = Segment { size, disp_unit: i32::exactly(disp_unit.into())?, ..Segment::EMPTY };
         store(baseptr, create(comm, info, win, |hints| Window::$constructor(comm, own, hints))?)
     }
 }
@@ -57,12 +55,12 @@ pub fn MPI_Win_shared_query<C: Width>(
     win: Win,
     rank: i32,
     size: Out<Aint>,
-    disp_unit: Out<Displacement>,
+    disp_unit: Out<Displacement<C>>,
     baseptr: AddressOut,
 ) -> Result {
     let segment = window::shared_segment(win, rank)?;
     size.set(segment.size);
-    disp_unit.set(segment.disp_unit);
+    disp_unit.set(segment.disp_unit.into());
     store(baseptr, segment.base)
 }
 
@@ -72,7 +70,7 @@ pub fn MPI_Win_create_dynamic(info: Info, comm: Comm, win: Out<Win>) -> Result {
 }
 
 pub fn MPI_Win_attach(win: Win, base: Address, size: Aint) -> Result {
-    Ok(windows::attach(win, Span { address: base, size: size.into() })?)
+    Ok(windows::attach(win, Span { address: base, size })?)
 }
 
 pub fn MPI_Win_detach(win: Win, base: Input) -> Result {

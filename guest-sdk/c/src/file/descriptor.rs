@@ -1,4 +1,4 @@
-//! A WASI file descriptor, with its errors mapped to MPI's error classes.
+//! A file descriptor, with its errors mapped to MPI's error classes.
 
 use alloc::ffi::CString;
 use alloc::string::String;
@@ -6,77 +6,68 @@ use core::ffi::{CStr, c_char};
 
 use rmpi_sys::abi::*;
 
-use super::CHUNK;
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Result, ensure, error};
 
-#[repr(C)]
-struct Iovec {
-    start: *const u8,
-    len: usize,
-}
-
+/// `struct stat`, of which only two fields are read.
 #[derive(Default)]
 #[repr(C)]
-struct Filestat {
-    device_and_inode: [u64; 2],
-    filetype: u8,
-    links: u64,
+struct Stat {
+    before_mode: [u64; 3],
+    mode: u32,
+    before_size: [u32; 5],
     size: i64,
-    times: [u64; 3],
+    rest: [u64; 11],
 }
 
-// A program may use POSIX's names for its own things, so these are libc's reserved names, and
-// functions of `runtime/system.c`.
+// A program may use POSIX's names for its own things, so these are the system calls themselves, from
+// `guest-sdk/libc/syscalls`. Each returns a negated `errno` if it fails.
 unsafe extern "C" {
-    safe fn __errno_location() -> *const i32;
     safe fn strerror(errno: i32) -> *const c_char;
-    safe fn rmpi_libc_getcwd() -> *const c_char;
-    fn rmpi_libc_unlink(path: *const c_char) -> i32;
-    fn rmpi_libc_open(path: *const c_char, flags: i32) -> i32;
-    fn __wasi_fd_pread(fd: i32, into: &Iovec, iovecs: usize, at: i64, done: &mut usize) -> u16;
-    fn __wasi_fd_pwrite(fd: i32, from: &Iovec, iovecs: usize, at: i64, done: &mut usize) -> u16;
-    safe fn __wasi_fd_filestat_get(fd: i32, into: &mut Filestat) -> u16;
-    safe fn __wasi_fd_filestat_set_size(fd: i32, size: i64) -> u16;
-    safe fn __wasi_fd_sync(fd: i32) -> u16;
-    safe fn __wasi_fd_close(fd: i32) -> u16;
+    fn __sys_getcwd(into: *mut u8, capacity: usize) -> i64;
+    fn __sys_unlinkat(folder: i32, path: *const c_char, flags: i32) -> i64;
+    fn __sys_openat(folder: i32, path: *const c_char, flags: i32) -> i64;
+    fn __sys_pread64(fd: i32, into: *mut u8, length: usize, at: i64) -> i64;
+    fn __sys_pwrite64(fd: i32, from: *const u8, length: usize, at: i64) -> i64;
+    safe fn __sys_fstat(fd: i32, into: &mut Stat) -> i64;
+    safe fn __sys_ftruncate(fd: i32, size: i64) -> i64;
+    safe fn __sys_fsync(fd: i32) -> i64;
+    safe fn __sys_close(fd: i32) -> i64;
 }
 
-/// The flag of libc's `open` for each of MPI's modes that has one.
-const OPEN_FLAGS: [(i32, i32); 5] = [
-    (MPI_MODE_CREATE, 0x1000),
-    (MPI_MODE_EXCL, 0x4000),
-    (MPI_MODE_RDONLY, 0x0400_0000),
-    (MPI_MODE_WRONLY, 0x1000_0000),
-    (MPI_MODE_RDWR, 0x1400_0000),
-];
-const DIRECTORY: u8 = 3;
+/// The flag of `open` for each of MPI's modes that has one.
+const OPEN_FLAGS: [(i32, i32); 4] =
+    [(MPI_MODE_WRONLY, 1), (MPI_MODE_RDWR, 2), (MPI_MODE_CREATE, 0o100), (MPI_MODE_EXCL, 0o200)];
+const AT_FDCWD: i32 = -100;
+const PATH_MAX: usize = 4096;
+const S_IFMT: u32 = 0o170000;
+const S_IFDIR: u32 = 0o040000;
 
 mod errno {
-    pub const ACCES: u16 = 2;
-    pub const BUSY: u16 = 10;
-    pub const DQUOT: u16 = 19;
-    pub const EXIST: u16 = 20;
-    pub const FBIG: u16 = 22;
-    pub const ILSEQ: u16 = 25;
-    pub const INVAL: u16 = 28;
-    pub const ISDIR: u16 = 31;
-    pub const LOOP: u16 = 32;
-    pub const NAMETOOLONG: u16 = 37;
-    pub const NOENT: u16 = 44;
-    pub const NOMEM: u16 = 48;
-    pub const NOSPC: u16 = 51;
-    pub const NOTDIR: u16 = 54;
-    pub const PERM: u16 = 63;
-    pub const ROFS: u16 = 69;
-    pub const TXTBSY: u16 = 74;
-    pub const NOTCAPABLE: u16 = 76;
+    pub const PERM: i64 = 1;
+    pub const NOENT: i64 = 2;
+    pub const NOMEM: i64 = 12;
+    pub const ACCES: i64 = 13;
+    pub const BUSY: i64 = 16;
+    pub const EXIST: i64 = 17;
+    pub const NOTDIR: i64 = 20;
+    pub const ISDIR: i64 = 21;
+    pub const INVAL: i64 = 22;
+    pub const TXTBSY: i64 = 26;
+    pub const FBIG: i64 = 27;
+    pub const NOSPC: i64 = 28;
+    pub const ROFS: i64 = 30;
+    pub const NAMETOOLONG: i64 = 36;
+    pub const LOOP: i64 = 40;
+    pub const ILSEQ: i64 = 84;
+    pub const DQUOT: i64 = 122;
 }
 
-#[cold]
-fn failure(errno: u16, verb: &str, name: &CStr) -> Error {
+/// The result of a system call that was to `verb` the file `name`.
+fn check(result: i64, verb: &str, name: &CStr) -> Result<usize> {
     use errno::*;
-    let class = match errno {
-        ACCES | PERM | NOTCAPABLE => MPI_ERR_ACCESS,
+    let class = match -result {
+        ..=0 => return Ok(result as usize),
+        ACCES | PERM => MPI_ERR_ACCESS,
         BUSY | TXTBSY => MPI_ERR_FILE_IN_USE,
         DQUOT => MPI_ERR_QUOTA,
         EXIST => MPI_ERR_FILE_EXISTS,
@@ -88,22 +79,13 @@ fn failure(errno: u16, verb: &str, name: &CStr) -> Error {
         _ => MPI_ERR_IO,
     };
     // SAFETY: `strerror` gives a C string for any number.
-    let cause = unsafe { CStr::from_ptr(strerror(errno.into())) }.to_string_lossy();
-    error!(class, "cannot {verb} \"{}\": {cause}", String::from_utf8_lossy(name.to_bytes()))
-}
-
-fn latest_failure(verb: &str, name: &CStr) -> Error {
-    // SAFETY: it points to libc's `errno`.
-    failure(unsafe { *__errno_location() } as u16, verb, name)
+    let cause = unsafe { CStr::from_ptr(strerror(-result as i32)) }.to_string_lossy();
+    Err(error!(class, "cannot {verb} \"{}\": {cause}", String::from_utf8_lossy(name.to_bytes())))
 }
 
 pub fn delete(name: &CStr) -> Result {
     // SAFETY: the name is a C string.
-    if unsafe { rmpi_libc_unlink(name.as_ptr()) } == 0 {
-        Ok(())
-    } else {
-        Err(latest_failure("delete", name))
-    }
+    check(unsafe { __sys_unlinkat(AT_FDCWD, name.as_ptr(), 0) }, "delete", name).map(drop)
 }
 
 /// A path that still names the same file after the program has changed its working directory.
@@ -111,8 +93,10 @@ pub fn absolute_path(name: &CStr) -> CString {
     if name.to_bytes().starts_with(b"/") {
         return name.into();
     }
-    // SAFETY: it is a C string, which lasts until the program changes its working directory.
-    let folder = unsafe { CStr::from_ptr(rmpi_libc_getcwd()) };
+    let mut buffer = [0; PATH_MAX];
+    // SAFETY: the buffer has that capacity.
+    unsafe { __sys_getcwd(buffer.as_mut_ptr(), PATH_MAX) };
+    let folder = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
     CString::new([folder.to_bytes(), b"/", name.to_bytes()].concat()).expect("both are C strings")
 }
 
@@ -128,22 +112,17 @@ impl Descriptor {
         let flags =
             OPEN_FLAGS.iter().filter(|(bit, _)| mode & bit != 0).map(|(_, flag)| flag).sum();
         // SAFETY: the name is a C string.
-        let fd = unsafe { rmpi_libc_open(name.as_ptr(), flags) };
-        if fd < 0 {
-            return Err(latest_failure("open", name));
+        let fd = check(unsafe { __sys_openat(AT_FDCWD, name.as_ptr(), flags) }, "open", name)?;
+        let opened = Self { fd: fd as i32, name: name.into() };
+        if opened.stat()?.mode & S_IFMT == S_IFDIR {
+            check(-errno::ISDIR, "open", name)?;
         }
-        let opened = Self { fd, name: name.into() };
-        let is_folder = opened.stat()?.filetype == DIRECTORY;
-        if is_folder { Err(failure(errno::ISDIR, "open", name)) } else { Ok(opened) }
+        Ok(opened)
     }
 
-    fn check(&self, verb: &str, errno: u16) -> Result {
-        if errno == 0 { Ok(()) } else { Err(failure(errno, verb, &self.name)) }
-    }
-
-    fn stat(&self) -> Result<Filestat> {
-        let mut stat = Filestat::default();
-        self.check("examine", __wasi_fd_filestat_get(self.fd, &mut stat))?;
+    fn stat(&self) -> Result<Stat> {
+        let mut stat = Stat::default();
+        check(__sys_fstat(self.fd, &mut stat), "examine", &self.name)?;
         Ok(stat)
     }
 
@@ -152,14 +131,14 @@ impl Descriptor {
     }
 
     pub fn resize(&self, size: i64) -> Result {
-        self.check("resize", __wasi_fd_filestat_set_size(self.fd, size))
+        check(__sys_ftruncate(self.fd, size), "resize", &self.name).map(drop)
     }
 
     pub fn sync(&self) -> Result {
-        match __wasi_fd_sync(self.fd) {
+        match __sys_fsync(self.fd) {
             // The file is a device, which cannot be synced and needs no sync.
-            errno::INVAL => Ok(()),
-            errno => self.check("store", errno),
+            result if result == -errno::INVAL => Ok(()),
+            result => check(result, "store", &self.name).map(drop),
         }
     }
 
@@ -167,25 +146,22 @@ impl Descriptor {
     pub fn read(&self, at: i64, into: &mut [u8]) -> Result<usize> {
         let mut total = 0;
         while total < into.len() {
-            let (rest, mut done) = (&mut into[total..], 0);
-            let bytes = Iovec { start: rest.as_mut_ptr(), len: rest.len().min(CHUNK) };
-            // SAFETY: the bytes lie in `into`.
-            let errno =
-                unsafe { __wasi_fd_pread(self.fd, &bytes, 1, at + total as i64, &mut done) };
-            self.check("read", errno)?;
-            if done == 0 {
-                break;
+            let (rest, at) = (&mut into[total..], at + total as i64);
+            // SAFETY: the bytes are those of `rest`.
+            let result = unsafe { __sys_pread64(self.fd, rest.as_mut_ptr(), rest.len(), at) };
+            match check(result, "read", &self.name)? {
+                0 => break,
+                done => total += done,
             }
-            total += done;
         }
         Ok(total)
     }
 
     pub fn write(&self, mut at: i64, mut rest: &[u8]) -> Result {
         while !rest.is_empty() {
-            let (bytes, mut done) = (Iovec { start: rest.as_ptr(), len: rest.len().min(CHUNK) }, 0);
-            // SAFETY: the bytes lie in `rest`.
-            self.check("write", unsafe { __wasi_fd_pwrite(self.fd, &bytes, 1, at, &mut done) })?;
+            // SAFETY: the bytes are those of `rest`.
+            let result = unsafe { __sys_pwrite64(self.fd, rest.as_ptr(), rest.len(), at) };
+            let done = check(result, "write", &self.name)?;
             ensure!(done > 0, MPI_ERR_NO_SPACE, "the file takes no bytes from byte {at} on");
             (at, rest) = (at + done as i64, &rest[done..]);
         }
@@ -196,6 +172,6 @@ impl Descriptor {
 impl Drop for Descriptor {
     fn drop(&mut self) {
         // Closing a file syncs it first, and a failed write is reported there.
-        __wasi_fd_close(self.fd);
+        __sys_close(self.fd);
     }
 }

@@ -8,6 +8,7 @@ use rmpi_sys::abi::*;
 use rmpi_sys::datatypes::{self, Conversion};
 
 use super::datatypes::OwnedType;
+use crate::arguments::Opaque;
 use crate::callbacks::{Convert, MPI_Datarep_extent_function};
 use crate::error::{Result, ensure, error};
 use crate::global::Global;
@@ -19,7 +20,7 @@ pub struct Registered {
     pub read: Convert,
     pub write: Convert,
     pub extent: MPI_Datarep_extent_function,
-    pub state: Address,
+    pub state: Opaque,
 }
 
 #[derive(Clone, Copy)]
@@ -38,7 +39,7 @@ static REGISTERED: Global<BTreeMap<Vec<u8>, Registered>> = Global::new(BTreeMap:
 
 fn format_of(name: &[u8]) -> Option<Format> {
     match name {
-        // Every host runs wasm32, so the native form suits them all.
+        // Every rank of a job has the same C types, so the native form suits them all.
         b"native" | b"internal" => Some(Format::Native),
         b"external32" => Some(Format::External),
         _ => REGISTERED.with(|all| all.get(name).copied()).map(Format::Registered),

@@ -17,14 +17,14 @@ use crate::libc::print_to_stderr;
 static HAS_WARNED: Global<bool> = Global::new(false);
 
 unsafe extern "C" {
-    fn __wasi_random_get(into: *mut u8, len: usize) -> u16;
+    fn __sys_getrandom(into: *mut u8, len: usize) -> i64;
 }
 
 /// Collective. Rank 0 creates a temporary file beside the named one, and all ranks must see it.
 pub fn ensure_shared(comm: Comm, rank: i32, name: &CStr) -> Result {
     let mut random = [0; 8];
     // SAFETY: the array has that many bytes.
-    unsafe { __wasi_random_get(random.as_mut_ptr(), random.len()) };
+    unsafe { __sys_getrandom(random.as_mut_ptr(), random.len()) };
     let [number] =
         allreduce(comm, MPI_BXOR, [if rank == 0 { i64::from_le_bytes(random) } else { 0 }])?;
     let name = name.to_bytes();

@@ -25,7 +25,7 @@ impl SharedPointer {
         let memory = Block::new(size_of::<i64>() as i64, align_of::<i64>())?;
         // SAFETY: the block is new, and fits the number.
         unsafe { (memory.address() as *mut i64).write(pointer) };
-        let own = Segment { base: memory.address(), size: memory.size() as i32, disp_unit: 1 };
+        let own = Segment { base: memory.address(), size: memory.size(), disp_unit: 1 };
         Ok(Self { window: window::create(comm, Flavor::Fixed, own, Span::EMPTY)?, _memory: memory })
     }
 

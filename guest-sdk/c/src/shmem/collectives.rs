@@ -128,8 +128,8 @@ pub fn alltoall(
     team: TeamHandle,
     dest: Address,
     source: Address,
-    dst: i32,
-    sst: i32,
+    dst: Aint,
+    sst: Aint,
     nelems: u32,
     element: Element,
 ) -> Result {

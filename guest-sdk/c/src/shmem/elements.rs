@@ -11,9 +11,9 @@ use crate::arguments::FromC;
 #[derive(Clone, Copy)]
 pub struct Element(pub Datatype);
 
-impl FromC<i32> for Element {
+impl FromC<i64> for Element {
     #[inline]
-    unsafe fn from_c(raw: i32, _: &'static str) -> Result<Self> {
+    unsafe fn from_c(raw: i64, _: &'static str) -> Result<Self> {
         Ok(Self(raw as Datatype))
     }
 }
@@ -55,11 +55,13 @@ pub struct Strided {
 
 impl Strided {
     #[inline]
-    pub fn new(element: Element, name: &str, stride: i32) -> Result<Self> {
+    pub fn new(element: Element, name: &str, stride: Aint) -> Result<Self> {
+        // A longer stride leaves the memory all the same.
+        let stride = stride.min(u32::MAX.into());
         let mut strided = Self { element, stride: stride as u32, datatype: element.0 };
         if stride != 1 {
             ensure!(stride > 0, MPI_ERR_ARG, "the stride `{name}` is {stride}, not 1 or more");
-            let bounds = [0, i64::from(stride) * i64::from(element.size())];
+            let bounds = [0, stride * i64::from(element.size())];
             strided.datatype =
                 datatypes::create(MPI_COMBINER_RESIZED, &bounds, &[element.0], true)?;
             datatypes::commit(strided.datatype)?;

@@ -3,7 +3,6 @@
 //! All PEs run the same module, so static data has the same address on each. So does the heap:
 //! every PE puts an extension at the address where the largest of their memories ends.
 
-use core::arch::wasm32;
 use core::ops::Range;
 
 use rmpi_sys::address;
@@ -13,6 +12,7 @@ use super::collectives::barrier;
 use super::prelude::*;
 use super::{settings, teams, window};
 use crate::agreement::allreduce;
+use crate::libc;
 
 const PAGE: u64 = 64 << 10;
 /// The heap ends a page short of 4 GiB, so that its end fits in a 32-bit address.
@@ -94,13 +94,11 @@ pub(super) fn close() -> Result {
 /// its end.
 fn extend(size: u64, least: u64) -> Result<bool> {
     let world = teams::world()?;
-    let top = || wasm32::memory_size::<0>() as u64 * PAGE;
+    let top = || libc::memory_bytes() as u64;
     let start = allreduce(world.comm, MPI_MAX, [top() as i64])?[0] as u64;
     let lacking = size.saturating_sub(HEAP.with(|heap| heap.blocks.free_before(start)));
     let end = start + lacking.max(least).next_multiple_of(PAGE);
-    let grown = top() <= start
-        && end <= ADDRESS_LIMIT
-        && wasm32::memory_grow::<0>(((end - top()) / PAGE) as usize) != usize::MAX;
+    let grown = top() <= start && end <= ADDRESS_LIMIT && libc::grow_memory(end - top());
     if allreduce(world.comm, MPI_MAX, [(!grown).into()])? != [0] {
         return Ok(false);
     }

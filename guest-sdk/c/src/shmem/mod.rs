@@ -24,7 +24,7 @@ mod prelude {
     pub use rmpi_sys::abi::*;
 
     pub use super::elements::Element;
-    pub use crate::arguments::{Array, ArrayOut, Nullable, Out};
+    pub use crate::arguments::{Aint, Array, ArrayOut, Nullable, Out};
     pub use crate::completion::{wait, wait_if_active};
     pub use crate::error::Result;
     pub(crate) use crate::error::{ensure, error};
@@ -50,23 +50,22 @@ mod exports {
 
     use crate::arguments::FromC;
     use crate::error::{Error, Result};
+    use crate::libc;
 
     /// # Safety
     /// `call` is a C string: the name of the function that the program called.
     #[inline(always)]
     unsafe fn enter<T>(call: *const c_char, body: impl FnOnce() -> Result<T>) -> T {
         // SAFETY: the caller's promise.
-        body().unwrap_or_else(|error| fail(unsafe { CStr::from_ptr(call) }, error))
+        libc::around_call(body).unwrap_or_else(|error| fail(unsafe { CStr::from_ptr(call) }, error))
     }
 
     #[cold]
     #[inline(never)]
     fn fail(call: &CStr, error: Error) -> ! {
         let cause = error.cause.or_else(|| rmpi_sys::text(environment::explain).ok());
-        crate::libc::flush_output();
         let message = format!("{}: {}", call.to_bytes().escape_ascii(), cause.unwrap_or_default());
-        environment::fail(error.code, &message);
-        core::arch::wasm32::unreachable()
+        libc::fail(error.code, &message)
     }
 
     impl FromC<i32> for bool {

@@ -9,7 +9,7 @@ use super::teams::Team;
 use crate::libc::print_to_stderr;
 
 unsafe extern "C" {
-    fn rmpi_libc_getenv(name: *const c_char) -> *const c_char;
+    fn __sys_getenv(name: *const c_char) -> *const c_char;
 }
 
 const HELP: &str = "\
@@ -23,7 +23,7 @@ fn variable(name: &str) -> Option<&'static [u8]> {
     ["SHMEM", "SMA"].into_iter().find_map(|prefix| {
         // SAFETY: the name is terminated, and so is a value. Callers keep none past their own call.
         unsafe {
-            let value = rmpi_libc_getenv(format!("{prefix}_{name}\0").as_ptr().cast());
+            let value = __sys_getenv(format!("{prefix}_{name}\0").as_ptr().cast());
             (!value.is_null()).then(|| CStr::from_ptr(value).to_bytes())
         }
     })

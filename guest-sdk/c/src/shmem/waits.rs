@@ -1,10 +1,9 @@
 //! Point-to-point synchronization: waiting for and testing conditions on this PE's symmetric data.
 
-use core::cell::Cell;
-
 use super::atomics::Variable;
 use super::prelude::*;
 use super::{teams, window};
+use crate::c_cell::CCell;
 use crate::completion::poll;
 
 const CMP_EQ: i32 = 1;
@@ -29,9 +28,9 @@ struct Conditions<'a> {
     first: Variable,
     count: u32,
     /// OpenSHMEM's mask, which excludes the elements whose entry is not 0. Empty if it was null.
-    status: &'a [Cell<i32>],
+    status: &'a [CCell<i32>],
     cmp: i32,
-    values: &'a [Cell<u8>],
+    values: &'a [CCell<u8>],
     vector: bool,
 }
 
@@ -184,7 +183,7 @@ fn any(set: &Conditions, blocking: bool) -> Result<u32> {
     Ok(set.find(blocking, search)?.unwrap_or(NONE))
 }
 
-fn some(set: &Conditions, blocking: bool, indices: &[Cell<u32>]) -> Result<u32> {
+fn some(set: &Conditions, blocking: bool, indices: &[CCell<u32>]) -> Result<u32> {
     let search = || {
         let mut found = 0;
         for index in set.indices() {

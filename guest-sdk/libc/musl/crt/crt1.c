@@ -16,8 +16,6 @@ int __main_void(void);
 /* Runs a function inside a `try`. It is linked if the program can throw. */
 weak int rmpi_libc_guard(int (*function)(void));
 
-struct __pthread __main_thread;
-volatile int __thread_list_lock;
 int __libc_argc;
 char **__libc_argv;
 

@@ -23,6 +23,8 @@ static _Noreturn void fail_on_damage(void) {
     rmpi_libc_fail(134, "the heap is damaged: the program has written outside a block from malloc, or to a freed one");
 }
 
+/* Our copy of the source has additions for WASI, which this turns off. */
+#define __wasilibc_unmodified_upstream 1
 #define USE_DL_PREFIX
 #define DLMALLOC_EXPORT static
 #define HAVE_MMAP 0
@@ -32,7 +34,7 @@ static _Noreturn void fail_on_damage(void) {
 #define NO_MALLOC_STATS 1
 #define malloc_getpagesize WASM_PAGE
 #define ABORT fail_on_damage()
-#include "dlmalloc.c"
+#include "dlmalloc.h"
 
 extern char __stack_high, __heap_base;
 

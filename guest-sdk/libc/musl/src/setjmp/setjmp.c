@@ -5,8 +5,6 @@
 
 #include "syscall.h"
 
-__asm__(".globl __c_longjmp\n.tagtype __c_longjmp i64\n__c_longjmp:");
-
 /* The tag's number, as `__builtin_wasm_throw` takes it. */
 #define LONGJMP_TAG 1
 /* In `__fl`, between `__sigjmp_save` and the `setjmp` that follows it. A buffer starts as garbage. */

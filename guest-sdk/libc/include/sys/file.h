@@ -1,0 +1,3 @@
+/* glibc's header brings in more. */
+#include_next <sys/file.h>
+#include <fcntl.h>

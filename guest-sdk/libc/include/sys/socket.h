@@ -1,0 +1,3 @@
+/* glibc's header brings in more. */
+#include_next <sys/socket.h>
+#include <sys/types.h>

@@ -1,0 +1,11 @@
+/* Adds what glibc has in this header. */
+#include_next <time.h>
+
+#ifndef _RMPI_TIME_H
+#define _RMPI_TIME_H
+#if defined(_GNU_SOURCE) || defined(_BSD_SOURCE)
+__BEGIN_DECLS
+time_t timelocal(struct tm *);
+__END_DECLS
+#endif
+#endif
