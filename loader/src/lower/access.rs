@@ -94,7 +94,7 @@ impl<'a> Access<'a> {
     fn is_allowed_at(&self, address: u64) -> bool {
         let is_site =
             address == u64::from(SITE_ADDRESS) && matches!(self.head[0], I32_LOAD | I32_STORE);
-        is_site || (NULL_REGION.into()..=u32::MAX.into()).contains(&address)
+        is_site || (u64::from(NULL_REGION)..=u64::from(u32::MAX)).contains(&address)
     }
 }
 
