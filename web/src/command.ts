@@ -55,6 +55,14 @@ const stdin = new ReadableStream<Uint8Array>(
   { highWaterMark: 0 },
 );
 
+/** Passes on the command's signals for as long as it has any, and tells it of those that end the job. */
+async function forwardSignals(kill: (number: number) => Promise<boolean>): Promise<never> {
+  for (;;) {
+    const signal = await fetchBytes("signal");
+    if (!(await kill(signal[0] ?? 0))) await ask("unhandled", new Blob([signal]));
+  }
+}
+
 async function runJob(): Promise<void> {
   const stop = new AbortController();
   // This request stays open, so the command also sees if the tab crashes.
@@ -65,7 +73,11 @@ async function runJob(): Promise<void> {
   const { verdict, changes, traced } = await launch(await fetchJob(), {
     stdin,
     signal: stop.signal,
-    onStart: () => void ask("started"),
+    onStart: (kill) => {
+      void ask("started");
+      // Its last request fails when the command exits.
+      forwardSignals(kill).catch(() => undefined);
+    },
     deliver: (pieces) => [(sent = sent.then(() => send("output", {}, pieces)))],
   });
   await sent;

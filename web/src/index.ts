@@ -10,6 +10,7 @@ export { StartError };
 
 /** The longest delay that `setTimeout` takes, in seconds. */
 const LONGEST_TIMEOUT = 2_147_483;
+const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGUSR1: 10, SIGUSR2: 12, SIGTERM: 15 };
 
 /**
  * Runs a `wasm32-wasip1` module with one worker a rank, and resolves when the job has ended, well or
@@ -22,7 +23,7 @@ export async function run(
   options: Options = {},
 ): Promise<Result> {
   check(options);
-  const { stdin = "", onOutput, onNotice } = options;
+  const { stdin = "", onOutput, onNotice, onStart } = options;
   const job: Job = {
     module: await load(module),
     name: options.name ?? "app.wasm",
@@ -51,6 +52,7 @@ export async function run(
   const { verdict, changes, traced } = await launch(job, {
     ...options,
     stdin: stdin instanceof ReadableStream ? stdin : new Blob([bytesOf(stdin)]).stream(),
+    onStart: (kill) => onStart?.({ kill: (signal) => kill(SIGNALS[signal]) }),
     *deliver(pieces) {
       for (const piece of pieces) {
         yield "notice" in piece

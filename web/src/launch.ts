@@ -12,7 +12,8 @@ export interface Streams {
   stdin: ReadableStream<Uint8Array>;
   /** Passes pieces on. Each promise that it yields is awaited, until the job is stopped. */
   deliver(pieces: Piece[]): Iterable<unknown>;
-  onStart?: () => void;
+  /** `kill` takes the number of a signal, and resolves to whether any rank handles it. */
+  onStart?: (kill: (number: number) => Promise<boolean>) => void;
   signal?: AbortSignal;
   timeout?: number;
 }
@@ -66,6 +67,8 @@ class Running {
   readonly #input: ReadableStreamDefaultReader<Uint8Array>;
   readonly #coordinator: Worker;
   readonly #closed = new AbortController();
+  /** Those who wait to hear whether their signal is handled, in order. */
+  readonly #senders: ((isHandled: boolean) => void)[] = [];
   #timer: ReturnType<typeof setTimeout> | undefined;
   #stopped = false;
   #deliveries = Promise.resolve();
@@ -107,10 +110,17 @@ class Running {
     this.#closed.abort();
     this.#input.releaseLock();
     clearTimeout(this.#timer);
+    for (const answer of this.#senders.splice(0)) answer(false);
   }
 
   #post(message: ToCoordinator, transfer: Transferable[] = []): void {
     this.#coordinator.postMessage(message, transfer);
+  }
+
+  #kill(number: number): Promise<boolean> {
+    if (this.#closed.signal.aborted) return Promise.resolve(false);
+    this.#post({ type: "signal", number });
+    return new Promise((resolve) => this.#senders.push(resolve));
   }
 
   #stop(timeout: number | undefined): void {
@@ -126,7 +136,10 @@ class Running {
         throw new StartError(message.message);
       case "started":
         if (timeout) this.#timer = setTimeout(this.#stop.bind(this, timeout), timeout * 1000);
-        this.#streams.onStart?.();
+        this.#streams.onStart?.(this.#kill.bind(this));
+        break;
+      case "signalled":
+        this.#senders.shift()?.(message.isHandled);
         break;
       case "wantInput":
         this.#post({ type: "input", bytes: (await this.#input.read()).value });

@@ -24,8 +24,10 @@ export interface Mount {
 /** The parts of a real file system that the command has copied in. */
 export interface Grants {
   mounts: Mount[];
-  /** The names in the real root folder, which show that a missing path was meant as absolute. */
-  tops: string[];
+  /** The command's working directory. */
+  here: string | undefined;
+  /** The names in the real `/` and `/tmp`, which show that a missing path was meant to lie there. */
+  names: Record<string, string[]>;
 }
 
 /** A job, apart from its streams. */
@@ -62,12 +64,14 @@ export type ToCoordinator =
   | { type: "coordinate"; job: Job; engine: WebAssembly.Module }
   | { type: "input"; bytes: Uint8Array | undefined }
   | { type: "delivered" }
+  | { type: "signal"; number: number }
   | { type: "stop"; timeout: number | undefined };
 
 export type ToPage =
   | { type: "refused"; message: string }
   | { type: "started" }
   | { type: "wantInput" }
+  | { type: "signalled"; isHandled: boolean }
   | { type: "output"; pieces: Piece[] }
   | {
       type: "done";
@@ -96,7 +100,7 @@ export interface RankSetup extends RankLayout {
 
 export type ToRank = RankSetup | { type: "start" };
 
-/** A WASI call for the coordinator to serve. */
+/** A call of WASI or `rmpi:system` for the coordinator to serve. */
 export interface Call {
   type: "call";
   name: string;

@@ -36,7 +36,7 @@ export interface Options {
   /** Takes messages from the host, such as the choices that `verbose` reports. */
   onNotice?: (notice: Notice) => unknown;
   /** Called when the module is compiled and the ranks start, or start to wait for other nodes. */
-  onStart?: () => void;
+  onStart?: (job: RunningJob) => void;
   /** Ends the job, whose result is then `cancelled`. */
   signal?: AbortSignal;
   /** Ends the job this many seconds after its ranks start. */
@@ -57,6 +57,15 @@ export interface Options {
   trace?: boolean;
   /** Source files for reports to quote, by the ends of their paths: `pi.c` stands for `/src/pi.c`. */
   sources?: Readonly<Record<string, string>> | ReadonlyMap<string, string>;
+}
+
+/** A job that has started. */
+export interface RunningJob {
+  /**
+   * Sends a signal to the ranks in this tab that handle it, and resolves to whether any does. It
+   * never ends the job itself, which {@link Options.signal} does.
+   */
+  kill(signal: "SIGHUP" | "SIGINT" | "SIGUSR1" | "SIGUSR2" | "SIGTERM"): Promise<boolean>;
 }
 
 /**

@@ -10,7 +10,9 @@ use std::{iter, mem};
 use js_sys::Uint8Array;
 use js_sys::WebAssembly::{Memory, Module};
 use rmpi_engine::debug::Debugging;
-use rmpi_engine::{Agent, Event as AgentEvent, Node, Platform, SpawnRequest, StallDetector};
+use rmpi_engine::{
+    Agent, DataModel, Event as AgentEvent, Node, Platform, SpawnRequest, StallDetector,
+};
 use rmpi_node::{Activity, App, Event, Lifecycle, Order, RankEnd};
 use rmpi_report::{Notice, Outcome};
 use serde::{Deserialize, Serialize};
@@ -114,6 +116,7 @@ pub struct RankLayout {
     output_rank: u32,
     module: usize,
     args: Vec<String>,
+    is_lp64: bool,
     initial_pages: u32,
     most_pages: u32,
     /// For `join`. It stays text, since JavaScript would round its 64-bit numbers.
@@ -172,6 +175,7 @@ impl Monitor {
                 output_rank: spec.output_rank(self.node.first_rank + slot),
                 module: *module,
                 args: args.clone(),
+                is_lp64: info.data_model == DataModel::Lp64,
                 initial_pages: shared.guests[*module].initial_pages,
                 most_pages: shared.guests[*module].most_pages,
                 engine_setup: serde_json::to_string(&setup)?,
@@ -254,6 +258,11 @@ impl Monitor {
     pub fn admit(&mut self, number: u32) -> Result<TabJob, JsError> {
         let request = self.spawn_requests.remove(&number).ok_or("there is no such order".into());
         request.and_then(|request| self.job.spawn(request)).map_err(|why| JsError::new(&why))
+    }
+
+    /// Sends a signal to the ranks that handle it, and tells whether any does.
+    pub fn signal(&self, number: u8) -> bool {
+        self.platform.as_ref().is_some_and(|it| self.debugging.send_signal(it, &self.node, number))
     }
 
     /// Takes a frame from the relay.

@@ -1,6 +1,8 @@
 //! The engine's [`Platform`] in a worker, and the shared words by which the coordinator steers the
 //! ranks.
 
+use std::cell::Cell;
+
 use rmpi_engine::debug::{Debugging, RawFinding};
 use rmpi_engine::{Arena, Memory, Node, Place, Platform, Slot, Strided};
 use wasm_bindgen::JsCast;
@@ -14,6 +16,11 @@ const CACHE_LINE: u32 = 128;
 /// The step of `performance.now()` on an isolated page: 5 µs in Chromium, 20 µs in Firefox.
 const TICK: f64 = 20e-6;
 const NAP_NANOSECONDS: i64 = 20_000;
+
+thread_local! {
+    /// The milliseconds for which this worker has slept on its doorbell.
+    pub static ASLEEP: Cell<f64> = const { Cell::new(0.0) };
+}
 
 /// What the coordinator wants of all ranks. It stands in one shared word, since a worker that is
 /// blocked reads no messages.
@@ -87,22 +94,30 @@ impl TabPlatform {
         self.spaces.unlink();
     }
 
-    /// Sleeps until the doorbell rings, unless `has_work` finds a reason not to.
+    /// Sleeps until the doorbell rings or the time is `until`, unless `has_work` finds a reason not to.
     #[inline]
-    pub fn sleep_unless(&self, has_work: impl FnOnce() -> bool) -> bool {
+    pub fn sleep_unless(&self, until: Option<f64>, has_work: impl FnOnce() -> bool) -> bool {
         let doorbell = self.doorbell(self.slot);
         let rung = self.spaces.load(doorbell);
         let has_work = has_work();
         if !has_work {
-            self.spaces.wait(doorbell, rung as u32, -1);
+            self.wait(
+                rung,
+                until.map_or(-1, |end| ((end - self.now() + TICK).max(0.0) * 1e9) as i64),
+            );
         }
         has_work
     }
 
     /// Gives the core up for a moment.
     pub fn nap(&self) {
-        let doorbell = self.doorbell(self.slot);
-        self.spaces.wait(doorbell, self.spaces.load(doorbell) as u32, NAP_NANOSECONDS);
+        self.wait(self.spaces.load(self.doorbell(self.slot)), NAP_NANOSECONDS);
+    }
+
+    fn wait(&self, rung: u64, nanoseconds: i64) {
+        let began = self.clock.now();
+        self.spaces.wait(self.doorbell(self.slot), rung as u32, nanoseconds);
+        ASLEEP.set(ASLEEP.get() + self.clock.now() - began);
     }
 }
 

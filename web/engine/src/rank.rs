@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use js_sys::WebAssembly::{Memory, Module};
 use rmpi_engine::debug::{Schedule, Site};
-use rmpi_engine::{Arena, Engine, ExitState, Node, Sleep, Stop};
+use rmpi_engine::{Arena, DataModel, Engine, ExitState, Node, Sleep, Stop};
 use rmpi_loader::Stack;
 use rmpi_loader::validate::ModuleInfo;
 use rmpi_node::{Ending, RankEnd};
@@ -18,7 +18,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::backoff::SpinBackoff;
 use crate::config::Config;
-use crate::platform::{Command, TabPlatform};
+use crate::platform::{ASLEEP, Command, TabPlatform};
 use crate::spaces::Spaces;
 use crate::stack_trace::trap_reason;
 
@@ -108,8 +108,9 @@ pub fn leave(status: i32, trap: Option<String>) -> Result<String, JsError> {
 
 /// Whether the guest's stack, which began at `top`, is full.
 #[wasm_bindgen(js_name = hasOverflowed)]
-pub fn has_overflowed(top: u32, pointer: u32) -> bool {
-    rmpi_loader::stack::has_overflowed(top, pointer)
+pub fn has_overflowed(top: u32, pointer: u32, is_lp64: bool) -> bool {
+    let model = if is_lp64 { DataModel::Lp64 } else { DataModel::Ilp32 };
+    rmpi_loader::stack::has_overflowed(model, top, pointer)
 }
 
 fn scheduled<T>(work: impl FnOnce(&mut Rank, Schedule) -> T) -> Option<T> {
@@ -136,6 +137,18 @@ pub fn pause(nanoseconds: u64) {
 #[wasm_bindgen(js_name = scheduledTime)]
 pub fn scheduled_time(calendar: bool) -> Option<u64> {
     scheduled(|rank, schedule| schedule.now(&rank.platform, calendar))
+}
+
+/// The rank's processor time by the schedule, in nanoseconds.
+#[wasm_bindgen(js_name = scheduledProcessorTime)]
+pub fn scheduled_processor_time() -> Option<u64> {
+    scheduled(|rank, schedule| schedule.processor_time(&rank.platform, rank.slot))
+}
+
+/// The milliseconds for which the rank has slept in MPI calls.
+#[wasm_bindgen(js_name = timeAsleep)]
+pub fn time_asleep() -> f64 {
+    ASLEEP.get()
 }
 
 /// The schedule's next random byte.
@@ -196,7 +209,7 @@ impl Rank {
 
     fn sleep(&mut self, sleep: Sleep) {
         let Self { engine, platform, described, .. } = self;
-        while !platform.sleep_unless(|| {
+        while !platform.sleep_unless(engine.check_alarm(), || {
             if platform.load(sleep.word) != sleep.value {
                 return true;
             }

@@ -98,6 +98,10 @@ class Coordinator {
     if (message.type === "input") this.#resources.input.supply(message.bytes);
     if (message.type === "delivered") this.#resources.output.delivered();
     if (message.type === "stop") for (const node of this.#nodes) node.stop(message.timeout);
+    if (message.type === "signal") {
+      const isHandled = this.#nodes.map((node) => node.signal(message.number)).includes(true);
+      post({ type: "signalled", isHandled });
+    }
   }
 }
 

@@ -11,7 +11,7 @@ import { Input } from "./input.js";
 import { type Connect, Link } from "./network.js";
 import type { Output } from "./output.js";
 import { RpcSlot } from "./rpc.js";
-import type { FileSystem } from "./wasi/filesystem.js";
+import { type FileSystem, newTree } from "./wasi/filesystem.js";
 import { GuestMemory } from "./wasi/memory.js";
 import { Server } from "./wasi/server.js";
 
@@ -44,6 +44,7 @@ export class Node {
   readonly #children = new Set<Node>();
   /** Runs the agent again once other events have had their turn. */
   readonly #later = new MessageChannel();
+  readonly #privateTmp = newTree();
   #ranks: Rank[] = [];
   #link: Link | undefined;
   /** There from when all nodes have joined until this one ends. */
@@ -112,6 +113,12 @@ export class Node {
     this.#report({ type: "interrupted", timeout });
   }
 
+  /** Sends a signal to the ranks that handle it, in spawned jobs too. Returns whether any does. */
+  signal(number: number): boolean {
+    const children = [...this.#children].map((child) => child.signal(number));
+    return [this.#monitor?.signal(number), ...children].includes(true);
+  }
+
   #report(event: WorkerEvent): void {
     this.#monitor?.handle(event);
     this.#advance();
@@ -157,6 +164,7 @@ export class Node {
       // The launched job's workers end with the coordinator.
       if (this.#job.isSpawned) worker.terminate();
     }
+    this.#resources.files.empty(this.#privateTmp);
     const closing = [this.#link?.close(), ...[...this.#children].map((child) => child.verdict)];
     void Promise.all(closing.filter((it) => it !== undefined)).then(() => {
       this.#resolve(verdict);
@@ -189,6 +197,8 @@ export class Node {
       memory: new GuestMemory(memory),
       files,
       grants: job.grants,
+      isLp64: layout.isLp64,
+      privateTmp: this.#privateTmp,
       output,
       input: layout.outputRank === 0 ? input : Input.empty(),
     });

@@ -9,7 +9,8 @@ import { FAULT } from "./wasi/abi.js";
 import { Exit, localCalls } from "./wasi/local.js";
 import { GuestMemory, OutOfBounds } from "./wasi/memory.js";
 
-const WASI = "wasi_snapshot_preview1";
+/** The import modules that are served here and in the coordinator, and not by the engine. */
+const SYSTEM_MODULES = ["wasi_snapshot_preview1", "rmpi:system@0.1.0"];
 /** The two names that `guest/mod.rs` adds to a guest as it rewrites it. */
 const MEMORY_MODULE = "rmpi-guest";
 const REFUSED = "rmpi:refused";
@@ -40,8 +41,9 @@ export async function setUpRank(setup: RankSetup): Promise<void> {
   try {
     const engine = await retryWhileOutOfMemory(() => initSync({ module: setup.engine }));
     join(setup.config, setup.engineSetup, setup.copy, setup.arena, setup.memories);
-    const rank = new Rank(setup, engine as unknown as WebAssembly.Exports);
-    onmessage = rank.run.bind(rank);
+    onmessage = (): void => {
+      new Rank(setup, engine as unknown as WebAssembly.Exports).run();
+    };
     post({ type: "ready" });
   } catch (error) {
     post({ type: "setUpFailed", cause: String(error) });
@@ -51,12 +53,16 @@ export async function setUpRank(setup: RankSetup): Promise<void> {
 /** Returns a test for a full stack. */
 function watchStack(exports: WebAssembly.Exports): () => boolean {
   const pointer = exports.__stack_pointer;
-  if (!(pointer instanceof WebAssembly.Global) || typeof pointer.value !== "number") {
+  if (!(pointer instanceof WebAssembly.Global)) {
     return () => false;
   }
-  const read = (): number => (pointer.value as number) >>> 0;
+  const isLp64 = typeof pointer.value === "bigint";
+  if (!isLp64 && typeof pointer.value !== "number") {
+    return () => false;
+  }
+  const read = (): number => Number(pointer.value) >>> 0;
   const top = read();
-  return () => hasOverflowed(top, read());
+  return () => hasOverflowed(top, read(), isLp64);
 }
 
 class Rank {
@@ -80,7 +86,7 @@ class Rank {
 
     this.#imports = { [MEMORY_MODULE]: { memory } };
     for (const { module, name } of WebAssembly.Module.imports(setup.guest)) {
-      const supplied = module === WASI ? wasi(name) : engine[`${module}#${name}`];
+      const supplied = SYSTEM_MODULES.includes(module) ? wasi(name) : engine[`${module}#${name}`];
       if (supplied) (this.#imports[module] ??= {})[name] = supplied;
     }
   }

@@ -6,6 +6,8 @@ const [IDLE, CALLING, CLOSED] = [0, 1, 2];
 
 export class RpcSlot {
   readonly words: Int32Array<SharedArrayBuffer>;
+  /** For the rank: the milliseconds for which it has been blocked here. */
+  blocked = 0;
 
   constructor(words = new Int32Array(new SharedArrayBuffer(8))) {
     this.words = words;
@@ -14,14 +16,18 @@ export class RpcSlot {
   /** For the rank: sends a request, and blocks until it is answered. */
   call(send: () => void): number {
     if (Atomics.compareExchange(this.words, STATE, IDLE, CALLING) === IDLE) send();
+    const began = performance.now();
     while (Atomics.wait(this.words, STATE, CALLING) !== "not-equal");
+    this.blocked += performance.now() - began;
     this.#throwIfClosed();
     return Atomics.load(this.words, ANSWER);
   }
 
   /** For the rank: blocks for about this long, or less. */
   sleep(milliseconds: number): void {
+    const began = performance.now();
     Atomics.wait(this.words, STATE, IDLE, milliseconds);
+    this.blocked += performance.now() - began;
     this.#throwIfClosed();
   }
 

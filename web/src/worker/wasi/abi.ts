@@ -13,17 +13,19 @@ export const Errno = {
   NAMETOOLONG: 37,
   NFILE: 41,
   NOENT: 44,
+  NOLCK: 46,
   NOSPC: 51,
   NOTDIR: 54,
   NOTEMPTY: 55,
   NOTSOCK: 57,
   NOTSUP: 58,
+  OVERFLOW: 61,
   PERM: 63,
   SPIPE: 70,
 } as const;
 
-/** Not an errno: the guest passed a bad pointer, and traps. */
-export const FAULT = -1;
+/** Not an errno, nor any other answer: the guest passed a bad pointer, and traps. */
+export const FAULT = -2;
 
 export const Filetype = { UNKNOWN: 0, TERMINAL: 2, FOLDER: 3, FILE: 4, LINK: 7 } as const;
 export const Rights = {
@@ -35,7 +37,9 @@ export const Rights = {
 } as const;
 export const Open = { CREATE: 1, FOLDER: 2, EXCLUSIVE: 4, TRUNCATE: 8 } as const;
 export const Times = { ACCESS: 1, ACCESS_NOW: 2, CHANGE: 4, CHANGE_NOW: 8 } as const;
-export const Clock = { REAL: 0, MONOTONIC: 1 } as const;
+export const Clock = { REAL: 0, MONOTONIC: 1, PROCESS: 2, THREAD: 3 } as const;
+/** The kinds of lock in `rmpi:system`. */
+export const Lock = { READ: 0, WRITE: 1, UNLOCK: 2 } as const;
 export const Event = { CLOCK: 0, READ: 1, WRITE: 2 } as const;
 export const APPEND = 1;
 export const FOLLOW_LINKS = 1;

@@ -13,8 +13,19 @@ import {
   resolve,
   type DirEntry,
 } from "./filesystem.js";
+import { Locks } from "./locks.js";
 
 const MOST_DESCRIPTORS = 16384;
+/** The descriptor of the first preopen, after the three standard streams. */
+const FIRST_FOLDER = 3;
+
+/** What a rank's preopens are made of. */
+export interface Folders {
+  files: FileSystem;
+  grants: Grants;
+  isLp64: boolean;
+  privateTmp: Folder;
+}
 
 export interface OpenFile {
   kind: "file";
@@ -37,6 +48,7 @@ export interface OpenFolder {
 export type Descriptor = OpenFile | OpenFolder | { kind: "stdin" } | { kind: Stream };
 
 export class Descriptors {
+  readonly locks = new Locks();
   readonly #files: FileSystem;
   readonly #open: (Descriptor | undefined)[] = [
     { kind: "stdin" },
@@ -46,21 +58,40 @@ export class Descriptors {
   readonly #rules: Preopens;
   /** The folder of each preopen, which stays known when the rank closes its descriptor. */
   readonly #preopened: Folder[];
-  readonly #rootNames: string[];
+  readonly #machineNames: Grants["names"];
+  readonly #isLp64: boolean;
   readonly #onRefusal: (path: string) => void;
+  /** The path that the present call has probably meant on the real machine. */
+  #hint: string | undefined;
 
-  constructor(files: FileSystem, { mounts, tops }: Grants, onRefusal: (path: string) => void) {
-    [this.#files, this.#rootNames, this.#onRefusal] = [files, tops, onRefusal];
-    const names = mounts.map(({ name }) => name);
-    this.#rules = new Preopens(names);
-    const placeholder = this.#rules.placeholder();
-    this.#preopened = (placeholder ? [...names, placeholder] : names).map((name, index) => {
-      const path = mounts[index]?.path;
-      const found =
-        path === undefined ? new Folder() : resolve(files.root, `./${path}`, false).node;
-      this.add({ kind: "folder", node: found as Folder, preopen: { index, name } });
-      return found as Folder;
+  constructor({ files, grants, isLp64, privateTmp }: Folders, onRefusal: (path: string) => void) {
+    const { mounts, here, names } = grants;
+    [this.#files, this.#machineNames] = [files, names];
+    [this.#isLp64, this.#onRefusal] = [isLp64, onRefusal];
+    const paths = mounts.map(({ path }) => `/${path}`);
+    this.#rules = new Preopens(
+      isLp64,
+      mounts.map(({ name }) => name),
+      paths,
+      here,
+    );
+    this.#preopened = this.#rules.list().map(({ name, mount }, index) => {
+      const path = paths[mount ?? -1];
+      const unmounted = index === this.#rules.privateTmp ? privateTmp : new Folder();
+      const node = path ? (resolve(files.root, `.${path}`, false).node as Folder) : unmounted;
+      this.add({ kind: "folder", node, preopen: { index, name } });
+      return node;
     });
+  }
+
+  get workingDirectory(): string {
+    return this.#rules.workingDirectory;
+  }
+
+  /** The descriptor that the private `/tmp` had at the start. */
+  get privateTmp(): number | undefined {
+    const index = this.#rules.privateTmp;
+    return index === undefined ? undefined : FIRST_FOLDER + index;
   }
 
   get(fd: number): Descriptor {
@@ -90,6 +121,7 @@ export class Descriptors {
 
   close(fd: number): void {
     const open = this.get(fd);
+    if (open.kind === "file") this.locks.close(open);
     if ("node" in open) this.#files.close(open.node);
     this.#open[fd] = undefined;
   }
@@ -111,8 +143,8 @@ export class Descriptors {
     const route = open.preopen && this.#rules.reroute(open.preopen.index, path);
     const [preopen, inside] = route ?? [open.preopen?.index, path];
     const folder = route ? (this.#preopened[route[0]] as Folder) : open.node;
-    const isOnlyInRoot = (name: string): boolean =>
-      this.#rootNames.includes(name) && !folder.entries.has(name);
+    const isOnlyOnMachine = (place: string, name: string): boolean =>
+      !folder.entries.has(name) && (this.#machineNames[place] ?? []).includes(name);
     let escaped = false;
     try {
       return resolve(folder, inside, follow);
@@ -121,9 +153,35 @@ export class Descriptors {
       throw error;
     } finally {
       // A denial replaces whatever the lookup has given.
-      const [refused, isDenied] = this.#rules.refusal(preopen, path, escaped, isOnlyInRoot) ?? [];
-      if (refused !== undefined) this.#onRefusal(refused);
+      const [refused, isDenied] =
+        this.#rules.refusal(preopen, path, escaped, isOnlyOnMachine) ?? [];
+      if (this.#isLp64 && !isDenied) this.#hint ??= refused;
+      else if (refused !== undefined) this.#onRefusal(refused);
       if (isDenied) fail(Errno.ACCES);
     }
+  }
+
+  /** Ends a call. If it has failed for a name that only the real machine has, the user is told. */
+  endCall(isMissing: boolean): void {
+    if (isMissing && this.#hint !== undefined) this.#onRefusal(this.#hint);
+    this.#hint = undefined;
+  }
+
+  /** What the rank reads as the target of the link at `path`. */
+  targetForRank(target: string, path: string): string {
+    if (!this.#isLp64 || !target.startsWith("/")) return target;
+    return this.#rules.targetForRank(target) ?? this.#refuse(path);
+  }
+
+  /** What is stored as the target of a link that the rank makes at `path`. */
+  targetForHost(target: string, path: string): string {
+    if (!target.startsWith("/")) return target;
+    if (!this.#isLp64) fail(Errno.PERM);
+    return this.#rules.targetForHost(target) ?? this.#refuse(path);
+  }
+
+  #refuse(path: string): never {
+    this.#onRefusal(path);
+    fail(Errno.ACCES);
   }
 }

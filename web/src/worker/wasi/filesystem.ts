@@ -100,8 +100,13 @@ export function resolve(start: Folder, path: string, follow: boolean): DirEntry 
   return { folder, name: "", node: folder, wantsFolder };
 }
 
+/** A folder that lies in no other, and in which names can be made. */
+export function newTree(): Folder {
+  return Object.assign(new Folder(), { names: 1 });
+}
+
 export class FileSystem {
-  readonly root = Object.assign(new Folder(), { names: 1 });
+  readonly root = newTree();
   readonly limit: number;
   #used = 0;
 
@@ -128,6 +133,19 @@ export class FileSystem {
     node.names--;
     this.#charge(-NAME_BYTES);
     this.#freeIfUnused(node);
+  }
+
+  /** Removes all that a folder holds. */
+  empty(top: Folder): void {
+    const found: DirEntry[] = [];
+    const list = (folder: Folder): void => {
+      for (const [name, node] of folder.entries)
+        found.push({ folder, name, node, wantsFolder: false });
+    };
+    list(top);
+    // An array's iteration reaches what is added during it.
+    for (const { node } of found) if (node instanceof Folder) list(node);
+    for (const entry of found.reverse()) this.remove(entry);
   }
 
   rename(from: DirEntry, to: DirEntry): void {
@@ -173,6 +191,18 @@ export class FileSystem {
     const length = this.write(file, file.size, buffers);
     file.isOnlyAppended = isOnlyAppended;
     return length;
+  }
+
+  /** Stores the bytes of `now` that differ from `before`, as far as the file reaches. */
+  writeChanges(file: File, offset: number, now: Uint8Array, before: Uint8Array): void {
+    const bytes = file.bytes.subarray(offset, Math.min(file.size, offset + now.length));
+    let hasChanged = false;
+    for (let at = 0; at < bytes.length; at++) {
+      if (now[at] === before[at]) continue;
+      bytes[at] = now[at] ?? 0;
+      hasChanged = true;
+    }
+    if (hasChanged) [file.written, file.changed, file.isOnlyAppended] = [true, realTime(), false];
   }
 
   /** Returns how much was read. */

@@ -1,6 +1,6 @@
 // The WASI calls that a rank's own worker answers. The coordinator serves the rest.
 
-import { draw, pause, scheduledTime } from "#engine";
+import { draw, pause, scheduledProcessorTime, scheduledTime, timeAsleep } from "#engine";
 
 import type { RankSetup } from "../../protocol.js";
 import type { RpcSlot } from "../rpc.js";
@@ -37,6 +37,7 @@ export function localCalls(
   rpc: RpcSlot,
   forward: Forward,
 ): Calls {
+  const started = performance.now();
   const [args_sizes_get, args_get] = strings(memory, setup.args);
   const variables = setup.env.map((pair) => pair.join("="));
   const [environ_sizes_get, environ_get] = strings(memory, variables);
@@ -45,7 +46,11 @@ export function localCalls(
   const seeded = setup.config.debugging.seed !== undefined;
   const now = (clock: number): bigint =>
     scheduledTime(clock === Clock.REAL) ?? realTime() - (clock === Clock.REAL ? 0n : began);
-  let yields = 0;
+  // A worker has no clock of its own processor time, so this counts all but its waits and sleeps.
+  const processorTime = (): bigint =>
+    scheduledProcessorTime() ??
+    nanoseconds(performance.now() - started - rpc.blocked - timeAsleep());
+  let [yields, used] = [0, 0n];
 
   return {
     args_sizes_get,
@@ -54,14 +59,17 @@ export function localCalls(
     environ_get,
 
     clock_res_get(clock: number, result: number): number {
-      if (clock > Clock.MONOTONIC) return Errno.BADF;
+      if (clock > Clock.THREAD) return Errno.BADF;
       memory.setU64(result, RESOLUTION_NS);
       return Errno.SUCCESS;
     },
 
     clock_time_get(clock: number, _precision: bigint, result: number): number {
-      if (clock > Clock.MONOTONIC) return Errno.BADF;
-      memory.setU64(result, now(clock));
+      if (clock > Clock.THREAD) return Errno.BADF;
+      const time = clock >= Clock.PROCESS ? processorTime() : undefined;
+      // Rounding must not make it go back.
+      if (time !== undefined && time > used) used = time;
+      memory.setU64(result, time === undefined ? now(clock) : used);
       return Errno.SUCCESS;
     },
 

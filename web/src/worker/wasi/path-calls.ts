@@ -65,8 +65,8 @@ export function pathCalls({ memory, files }: CallContext, descriptors: Descripto
 
     path_symlink(address: number, length: number, ...path: Path): void {
       const target = memory.path(address, length) || fail(Errno.NOENT);
-      if (target.startsWith("/")) fail(Errno.PERM);
-      files.add(at(...path), new Link(target));
+      const stored = descriptors.targetForHost(target, memory.path(path[1], path[2]));
+      files.add(at(...path), new Link(stored));
     },
 
     path_readlink(
@@ -74,7 +74,8 @@ export function pathCalls({ memory, files }: CallContext, descriptors: Descripto
     ): void {
       const node = existing(at(fd, address, length));
       if (!(node instanceof Link)) fail(Errno.INVAL);
-      const target = new TextEncoder().encode(node.target).subarray(0, room);
+      const text = descriptors.targetForRank(node.target, memory.path(address, length));
+      const target = new TextEncoder().encode(text).subarray(0, room);
       memory.bytes(to, room).set(target);
       memory.setU32(result, target.length);
     },

@@ -6,11 +6,12 @@ import type { Output } from "../output.js";
 import { Errno, FAULT, ErrnoError, fail } from "./abi.js";
 import { descriptorCalls } from "./descriptor-calls.js";
 import { Descriptors } from "./descriptors.js";
-import type { FileSystem } from "./filesystem.js";
+import type { FileSystem, Folder } from "./filesystem.js";
 import { type GuestMemory, OutOfBounds } from "./memory.js";
 import { pathCalls } from "./path-calls.js";
+import { systemCalls } from "./system-calls.js";
 
-const EVERYTHING: Grants = { mounts: [{ name: "/", path: "" }], tops: [] };
+const EVERYTHING: Grants = { mounts: [{ name: "/", path: "" }], here: undefined, names: {} };
 
 /** What a rank's calls work on. */
 export interface CallContext {
@@ -18,20 +19,23 @@ export interface CallContext {
   memory: GuestMemory;
   files: FileSystem;
   grants: Grants | undefined;
+  isLp64: boolean;
+  /** What the LP64 ranks of its node have as `/tmp`. */
+  privateTmp: Folder;
   output: Output;
   input: Input;
 }
 
-/** A call that returns has succeeded. Its `i32` arguments come unsigned. */
-export type Calls = Record<string, (...args: never[]) => void | Promise<void>>;
+/** A call that returns has succeeded, and may give a number as its answer. Its `i32` arguments come unsigned. */
+export type Calls = Record<string, (...args: never[]) => unknown>;
 
 export class Server {
   readonly #descriptors: Descriptors;
   readonly #calls: Calls;
 
   constructor(context: CallContext) {
-    const { rank, files, grants, output } = context;
-    const descriptors = new Descriptors(files, grants ?? EVERYTHING, (path) => {
+    const { rank, grants, output } = context;
+    const descriptors = new Descriptors({ ...context, grants: grants ?? EVERYTHING }, (path) => {
       if (grants) output.noticeOnce({ kind: "pathRefused", detail: { rank, path } });
     });
     const noSocket = (fd: number): never => {
@@ -42,6 +46,7 @@ export class Server {
     this.#calls = {
       ...descriptorCalls(context, descriptors),
       ...pathCalls(context, descriptors),
+      ...systemCalls(context, descriptors),
       sock_accept: noSocket,
       sock_recv: noSocket,
       sock_send: noSocket,
@@ -49,11 +54,18 @@ export class Server {
     };
   }
 
-  /** Resolves to the errno. */
-  async serve({ name, args }: Call): Promise<number> {
+  /** Resolves to the answer, which for most calls is an errno. */
+  async serve(call: Call): Promise<number> {
+    const answer = await this.#answer(call);
+    // An LP64 rank asks of each name whether it is a link, even of one that it will create.
+    this.#descriptors.endCall(answer === Errno.NOENT && call.name !== "path_readlink");
+    return answer;
+  }
+
+  async #answer({ name, args }: Call): Promise<number> {
     try {
-      await (this.#calls[name] ?? fail(Errno.NOTSUP))(...(args as never[]));
-      return Errno.SUCCESS;
+      const answer = await (this.#calls[name] ?? fail(Errno.NOTSUP))(...(args as never[]));
+      return typeof answer === "number" ? answer : Errno.SUCCESS;
     } catch (error) {
       if (error instanceof ErrnoError) return error.errno;
       if (error instanceof OutOfBounds) return FAULT;
