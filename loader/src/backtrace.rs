@@ -122,10 +122,17 @@ impl Frame {
         self.function.starts_with("rmpi_libc_")
     }
 
-    /// Whether a call to it throws a C++ exception.
+    /// Whether a call to it may throw a C++ exception that is not the program's own `throw`.
     pub(crate) fn throws(&self) -> bool {
-        self.path_starts_with(&["__cxa_throw", "__wrap___cxa_throw"])
-            || self.function.starts_with("std::") && self.function.contains("::__throw_")
+        self.path_starts_with(&["__cxa_throw", "__wrap___cxa_throw"]) || self.is_cxx_library()
+    }
+
+    /// The name of a template's instance starts with its result's type.
+    fn is_cxx_library(&self) -> bool {
+        let before_parameters = self.function.split('(').next().unwrap_or_default();
+        let has_namespace = |word: &str| word.starts_with("std::__2::");
+        self.lies_in(&["/include/c++/v1/"])
+            || self.file.is_none() && before_parameters.split(' ').any(has_namespace)
     }
 
     /// Whether it is a function of the C library that no program's source calls, so that reports
@@ -135,14 +142,19 @@ impl Frame {
             || self.path_starts_with(&["__stack_chk_fail", "__assert_fail", "__sys_"])
     }
 
+    /// Whether it stands in for a call whose types are not those of the function.
+    pub fn is_mismatched_call(&self) -> bool {
+        crate::adapters::is_stub(&self.function)
+    }
+
     fn is_rust_library(&self) -> bool {
         self.path_starts_with(&["core::", "alloc::", "std::", "_$LT$"])
             || self.lies_in(&["/rustc/", "/rustlib/src/"])
     }
 
-    /// Whether it is the user's own code, and not that of MPI or of Rust's standard library.
+    /// Whether it is the user's own code, and not that of MPI or of a standard library.
     pub fn is_user_code(&self) -> bool {
-        !self.is_mpi() && !self.is_rust_library()
+        !self.is_mpi() && !self.is_rust_library() && !self.is_cxx_library()
     }
 
     /// Whether it is a part of Rust's panic handling.
