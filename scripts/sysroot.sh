@@ -70,10 +70,10 @@ build_llvm_runtimes() {
 }
 
 root=$scripts/..
-padding=("$root"/toolchain/src/{driver,variadic}.rs)
-cached "libc-$(sum_of "$scripts/sysroot/libc.sh" "$root"/guest-sdk/libc/musl* "${padding[@]}")" build_libc
+padding=$root/toolchain/src/variadic.rs
+cached "libc-$(sum_of "$scripts/sysroot/libc.sh" "$root"/guest-sdk/libc/musl* "$padding")" build_libc
 libc=$part
-cached "llvm-runtimes-$(sum_of "$scripts/sysroot/llvm.sh" "$libc/sysroot/include" "${padding[@]}")" build_llvm_runtimes
+cached "llvm-runtimes-$(sum_of "$scripts/sysroot/llvm.sh" "$libc/sysroot/include" "$padding")" build_llvm_runtimes
 
 rm -rf "$folder"
 mkdir -p "$folder"

@@ -17,7 +17,7 @@ $(PADDING_CLANG): $(wildcard toolchain/src/*.rs toolchain/src/bin/*.rs) | setup
 	cargo build --release --locked --package rmpi-toolchain --target-dir target/toolchain
 	touch $@
 
-$(SYSROOT_STAMP): $(wildcard scripts/sysroot.sh scripts/sysroot/* guest-sdk/libc/musl.patch toolchain/src/driver.rs \
+$(SYSROOT_STAMP): $(wildcard scripts/sysroot.sh scripts/sysroot/* guest-sdk/libc/musl.patch \
   toolchain/src/variadic.rs) $(shell find guest-sdk/libc/musl -type f) | $(PADDING_CLANG)
 	scripts/sysroot.sh $(SYSROOT) $(PADDING_CLANG)
 	touch $@

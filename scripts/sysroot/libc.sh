@@ -23,30 +23,32 @@ mkdir arch/wasm64/bits
 cp arch/x86_64/bits/{alltypes.h.in,{fenv,limits,mman,posix,sem,setjmp,signal,stat,stdint}.h} \
     arch/aarch64/bits/{float.h,syscall.h.in} arch/wasm64/bits
 cp arch/x86_64/kstat.h arch/wasm64
-# These are for the dynamic linker, which a rank lacks.
-touch arch/wasm64/{crt_arch,reloc}.h
+# It is for the dynamic linker, which a rank lacks.
+touch arch/wasm64/reloc.h
 # A rank has its own users and hosts, whether or not the machine's /etc is granted.
 sed -i.old 's#"/etc/#"/dev/.etc/#' src/passwd/*.c src/network/*.c
 
-flags="--target=wasm64-wasip1 -O2 -w -Werror=implicit-function-declaration -fwasm-exceptions -mllvm=-wasm-use-legacy-eh=false"
-build() {
-    make --silent -j"$JOBS" ARCH=wasm64 CFLAGS_AUTO= MALLOC_DIR=none CC="$1" CFLAGS="$flags $2" \
-        AR="$AR" RANLIB=true "${@:3}"
-}
-# Padding takes three runs of clang for a file, so only those that call a variadic function get it.
-build "$CLANG" -D__RMPI_PADDED_VARARGS__ lib/libc.a lib/crt1.o
-grep -rhoE '\w+ *\([^()]*\.\.\.\)' include src/include src/internal --include='*.h' | sed -E 's/ *\(.*//; s/^/ U /' | sort -u >variadic
-"$NM" --print-file-name --undefined-only $(find obj/src -name '*.o') | grep -wFf variadic | cut -d : -f 1 | xargs rm -f
-ln -s "$PADDING_CLANG" padding-clang
-build "./padding-clang $CLANG" "" lib/libc.a
+make --silent ARCH=wasm64 install-headers obj/src/internal/version.h DESTDIR=staged prefix=
+flags=(--target=wasm64-wasip1 -std=c99 -ffreestanding -nostdinc -D_XOPEN_SOURCE=700 -O2 -w -Werror=implicit-function-declaration
+    -fwasm-exceptions -mllvm=-wasm-use-legacy-eh=false -Iarch/wasm64 -Iarch/generic -Iobj/src/internal -Isrc/include
+    -Isrc/internal -Iobj/include -Iinclude -c)
 
-build "$CLANG" "" install-headers DESTDIR=staged prefix=
+# Starting clang takes longer than most of these files do. Its compiler proper takes many at a time,
+# and puts each object beside its source, so this asks the driver for that command.
+compiler=$("$CLANG" -### "${flags[@]}" -D__RMPI_PADDED_VARARGS__ crt/crt1.c 2>&1 | sed -n 's/ "-o" .*//p')
+ls crt/crt1.c src/*/*.c | xargs -n 40 -P "$JOBS" sh -c "$compiler \"\$@\"" sh
+# Padding takes three runs of clang for a file, so only those that call a variadic function get it.
+grep -rhoE '[a-z_0-9]+ *\([^()]*\.\.\.\)' include src/include src/internal | sed -E 's/ *\(.*//; s/^/U /' | sort -u >variadic
+"$NM" --quiet --print-file-name --undefined-only src/*/*.o | grep -wFf variadic | sed 's/\.o:.*//' | sort -u |
+    xargs -I {} -P "$JOBS" "$PADDING_CLANG" "$CLANG" "${flags[@]}" {}.c -o {}.o
+"$AR" qcs libc.a src/*/*.o
+
 libraries=$out/lib/wasm64-wasip1
 mkdir -p "$libraries" "$out/licences"
 cp -R staged/include "$out"
 # glibc has such old names as <sys/errno.h> without a warning.
 for header in $(grep -rl '^#warning redirecting' staged/include); do grep -v '^#warning' $header >"$out/${header#staged/}"; done
-cp lib/{libc.a,crt1.o} "$libraries"
+cp libc.a crt/crt1.o "$libraries"
 for empty in m rt pthread crypt util xnet resolv dl; do "$AR" rc "$libraries/lib$empty.a"; done
 cp COPYRIGHT "$out/licences/musl.txt"
 sed '/^$/q' src/internal/dlmalloc.h >"$out/licences/dlmalloc.txt"

@@ -27,7 +27,7 @@ sed -E -e "s/^#cmakedefine01 (_LIBCPP_HAS_($has))\$/#define \1 1/; s/^#cmakedefi
 
 target="--target=wasm64-wasip1 -nostdinc -O2 -DNDEBUG -w -c -U__wasi__ -fwasm-exceptions -mllvm=-wasm-use-legacy-eh=false"
 c="$CLANG $target -D__RMPI_PADDED_VARARGS__ -isystem libc/include"
-cxx="./padding-clang $CLANG $target -D__unix__ -std=c++26 -fvisibility=hidden -isystem headers -isystem libc/include"
+cxx="./padding-clang $CLANG $target -D__unix__ -D__linux__ -I. -std=c++26 -fvisibility=hidden -isystem headers -isystem libc/include"
 cxx+=" -D_LIBCPP_BUILDING_LIBRARY -Illvm/libcxx/src -Illvm/libc -Illvm/libunwind/include"
 # libc++ takes `futex` and nothing else from the kernel's headers.
 mkdir linux && printf '#define FUTEX_WAIT_PRIVATE 128\n#define FUTEX_WAKE_PRIVATE 129\n' >linux/futex.h
@@ -37,13 +37,8 @@ cp llvm/compiler-rt/lib/builtins/comparetf2.c .
 
 {
     for file in llvm/libcxx/src/{,filesystem/,ryu/}*.cpp; do
-        case ${file##*/} in
-        new.cpp | int128_builtins.cpp) continue ;;
-        # On Linux it would copy files by system calls that a rank lacks.
-        operations.cpp) system= ;;
-        *) system="-D__linux__ -I." ;;
-        esac
-        echo "$cxx $system -DLIBCXX_BUILDING_LIBCXXABI -DLIBC_NAMESPACE=__llvm_libc_common_utils $file -o c++/${file##*/}.o"
+        case ${file##*/} in new.cpp | int128_builtins.cpp) continue ;; esac
+        echo "$cxx -DLIBCXX_BUILDING_LIBCXXABI -DLIBC_NAMESPACE=__llvm_libc_common_utils $file -o c++/${file##*/}.o"
     done
     for file in llvm/libcxxabi/src/*.cpp; do
         [ "${file##*/}" = cxa_noexception.cpp ] || echo "$cxx -D_LIBCXXABI_BUILDING_LIBRARY $file -o c++abi/${file##*/}.o"

@@ -92,7 +92,8 @@ impl Defaults {
         let path = |flag: &str, folder| vec![flag.into(), share.join(folder).into()];
         let only_if = |is_wanted, flags| if is_wanted { words(flags) } else { Vec::new() };
         let mode = only_if(language == Language::Cxx, &["--driver-mode=g++"]);
-        let sysroot = vec!["--sysroot".into(), sysroot.into(), "-resource-dir".into(), sysroot.into()];
+        let sysroot =
+            vec!["--sysroot".into(), sysroot.into(), "-resource-dir".into(), sysroot.into()];
         let openmp = only_if(arguments.has_openmp, &[OPENMP]);
         let cxx = only_if(arguments.has_cxx_library, &["-lc++", "-lc++abi"]);
         Self {

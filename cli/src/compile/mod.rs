@@ -61,11 +61,12 @@ impl Compile {
 
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let mut tools = Processes { scratch: scratch.path(), is_invalid_module };
-        let output = match rmpi_toolchain::compile(&mut tools, &clang, &defaults, &arguments, &source) {
-            // Clang itself has been found.
-            Err(error) if error.kind() == ErrorKind::NotFound => bail!(lacking("wasm-ld")),
-            output => output?,
-        };
+        let output =
+            match rmpi_toolchain::compile(&mut tools, &clang, &defaults, &arguments, &source) {
+                // Clang itself has been found.
+                Err(error) if error.kind() == ErrorKind::NotFound => bail!(lacking("wasm-ld")),
+                output => output?,
+            };
         io::stderr().write_all(&output.stderr).ok();
         io::stdout().write_all(&output.stdout).context("cannot write the compiler's output")?;
         Ok(output.status)

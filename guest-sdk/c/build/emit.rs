@@ -65,7 +65,7 @@ pub fn forwarders(functions: &[Function]) -> String {
 /// point, and passes an error to its handler.
 pub fn export(function: &Function, has_fast_path: bool) -> String {
     let Function { name, module, callee, parameters, .. } = function;
-    let is_int = |kind: &str| declarator(kind, function.large) == "int @";
+    let is_int = |kind: &str| ["int @", "MPI_Fint @"].contains(&&*declarator(kind, function.large));
     let mut narrowing = String::new();
     let declared =
         joined(parameters.iter().enumerate().map(|(index, Parameter { name, kind })| {
@@ -89,7 +89,7 @@ pub fn export(function: &Function, has_fast_path: bool) -> String {
     let (result, body) = match &function.result {
         Some(result) => {
             // Rust has a handle in 32 bits.
-            let is_handle = !["i32", "f64", "Aint"].contains(&result.as_str());
+            let is_handle = !["i32", "f64", "Aint", "Fint"].contains(&result.as_str());
             let (result, widening) = if is_handle { ("u64", ".widen()") } else { (&**result, "") };
             (result, format!("libc::deliver_signals(); {call}{widening}"))
         }

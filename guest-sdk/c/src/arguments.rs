@@ -13,6 +13,7 @@ use crate::error::{Error, Result, ensure, error};
 
 pub type Aint = i64;
 pub type Count = i64;
+pub type Fint = i32;
 /// `MPI_Aint`, and `MPI_Count` in the large-count version.
 pub type Bytes = i64;
 /// `int`, and `MPI_Aint` in the large-count version.

@@ -52,7 +52,7 @@ mod exports {
     use rmpi_sys::abi::*;
 
     use crate::api;
-    use crate::arguments::{Aint, FromC};
+    use crate::arguments::{Aint, Fint, FromC};
     use crate::c_cell::InC;
     use crate::errhandlers::enter;
     use crate::error::RaisedOn;

@@ -12,6 +12,8 @@ static struct descriptor {
     bool closes_on_exec;
 } standard[] = {{&streams[0]}, {&streams[1]}, {&streams[2]}}, others[MOST_DESCRIPTORS - 3];
 
+bool __sys_has_locked_ranges;
+
 static struct descriptor *entry(int fd) { return fd < 3 ? &standard[fd] : &others[fd - 3]; }
 
 struct file *__sys_file(int fd) { return (unsigned)fd < MOST_DESCRIPTORS ? entry(fd)->file : NULL; }

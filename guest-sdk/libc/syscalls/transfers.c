@@ -91,6 +91,21 @@ long __sys_write(int fd, const void *from, size_t length) { return __sys_writev(
 long __sys_pread64(int fd, void *into, size_t length, long offset) { return __sys_preadv(fd, ONE(into, length), offset); }
 long __sys_pwrite64(int fd, const void *from, size_t length, long offset) { return __sys_pwritev(fd, ONE(from, length), offset); }
 
+/* A call may copy less than it was asked to. A null offset stands for the descriptor's position. */
+long __sys_copy_file_range(int from, long *from_offset, int to, long *to_offset, size_t length) {
+    char piece[65536];
+    if ((from_offset && *from_offset < 0) || (to_offset && *to_offset < 0)) return -EINVAL;
+    long count = transfer(from, READING, ONE(piece, MIN(length, sizeof piece)), from_offset ? *from_offset : AT_POSITION);
+    TRY(count);
+    for (long done = 0, written; done < count; done += written)
+        TRY(written = transfer(to, WRITING, ONE(piece + done, count - done), to_offset ? *to_offset + done : AT_POSITION));
+    if (from_offset) *from_offset += count;
+    if (to_offset) *to_offset += count;
+    return count;
+}
+
+long __sys_sendfile(int to, int from, long *offset, size_t length) { return __sys_copy_file_range(from, offset, to, NULL, length); }
+
 long __sys_lseek(int fd, long offset, int whence) {
     OPEN_FILE(file, fd);
     if (file->kind == STREAM) return -ESPIPE;

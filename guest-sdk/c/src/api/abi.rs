@@ -72,18 +72,18 @@ pub fn MPI_Abi_set_fortran_booleans(
 }
 
 family! {
-    [$Handle, $handle, $toint, $fromint]
-    [Comm, comm, MPI_Comm_toint, MPI_Comm_fromint]
-    [Errhandler, errhandler, MPI_Errhandler_toint, MPI_Errhandler_fromint]
-    [File, file, MPI_File_toint, MPI_File_fromint]
-    [Group, group, MPI_Group_toint, MPI_Group_fromint]
-    [Info, info, MPI_Info_toint, MPI_Info_fromint]
-    [Message, message, MPI_Message_toint, MPI_Message_fromint]
-    [Op, op, MPI_Op_toint, MPI_Op_fromint]
-    [Request, request, MPI_Request_toint, MPI_Request_fromint]
-    [Session, session, MPI_Session_toint, MPI_Session_fromint]
-    [Datatype, datatype, MPI_Type_toint, MPI_Type_fromint]
-    [Win, win, MPI_Win_toint, MPI_Win_fromint]
+    [$Handle, $handle, $toint, $fromint, $c2f, $f2c]
+    [Comm, comm, MPI_Comm_toint, MPI_Comm_fromint, MPI_Comm_c2f, MPI_Comm_f2c]
+    [Errhandler, errhandler, MPI_Errhandler_toint, MPI_Errhandler_fromint, MPI_Errhandler_c2f, MPI_Errhandler_f2c]
+    [File, file, MPI_File_toint, MPI_File_fromint, MPI_File_c2f, MPI_File_f2c]
+    [Group, group, MPI_Group_toint, MPI_Group_fromint, MPI_Group_c2f, MPI_Group_f2c]
+    [Info, info, MPI_Info_toint, MPI_Info_fromint, MPI_Info_c2f, MPI_Info_f2c]
+    [Message, message, MPI_Message_toint, MPI_Message_fromint, MPI_Message_c2f, MPI_Message_f2c]
+    [Op, op, MPI_Op_toint, MPI_Op_fromint, MPI_Op_c2f, MPI_Op_f2c]
+    [Request, request, MPI_Request_toint, MPI_Request_fromint, MPI_Request_c2f, MPI_Request_f2c]
+    [Session, session, MPI_Session_toint, MPI_Session_fromint, MPI_Session_c2f, MPI_Session_f2c]
+    [Datatype, datatype, MPI_Type_toint, MPI_Type_fromint, MPI_Type_c2f, MPI_Type_f2c]
+    [Win, win, MPI_Win_toint, MPI_Win_fromint, MPI_Win_c2f, MPI_Win_f2c]
     =>
     pub fn $toint($handle: $Handle) -> i32 {
         $handle as i32
@@ -91,5 +91,14 @@ family! {
 
     pub fn $fromint($handle: i32) -> $Handle {
         $handle as $Handle
+    }
+
+    // C libraries that have a Fortran interface need these, even if no Fortran program calls them.
+    pub fn $c2f($handle: $Handle) -> Fint {
+        $toint($handle)
+    }
+
+    pub fn $f2c($handle: Fint) -> $Handle {
+        $fromint($handle)
     }
 }

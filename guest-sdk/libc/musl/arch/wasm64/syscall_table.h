@@ -18,6 +18,8 @@
     ROW(pwrite64, 4, int fd, const void *from, unsigned long length, long offset)                           \
     ROW(preadv, 4, int fd, const struct iovec *buffers, int count, long offset)                             \
     ROW(pwritev, 4, int fd, const struct iovec *buffers, int count, long offset)                            \
+    ROW(copy_file_range, 5, int from, long *from_offset, int to, long *to_offset, unsigned long length)     \
+    ROW(sendfile, 4, int to, int from, long *offset, unsigned long length)                                  \
     ROW(lseek, 3, int fd, long offset, int whence)                                                          \
     ROW(ftruncate, 2, int fd, long size)                                                                    \
     ROW(fallocate, 4, int fd, int mode, long offset, long length)                                           \
