@@ -1,7 +1,7 @@
 //! The messages for traps, which are the same in both hosts.
 
 use rmpi_engine::DataModel;
-use rmpi_loader::{Backtrace, Stack, Symbols};
+use rmpi_loader::{Backtrace, Frame, Stack, Symbols};
 
 /// An access outside the memory, of which nothing more is known.
 pub const OUT_OF_BOUNDS: &str = "out of bounds memory access";
@@ -24,6 +24,8 @@ const WILD_ACCESS: &str = "out of bounds memory access, outside all that the ran
 const NULL_OR_WILD_ACCESS: &str =
     "out of bounds memory access, through a null pointer or another wild address";
 const NULL_CALL: &str = "call through a null pointer";
+const MISMATCHED_CALL: &str =
+    "a call's types are not those of its function; declare the function with its parameters";
 const PANIC: &str = "a Rust panic";
 const ASSERTION: &str = "a failed assertion";
 const ABORT: &str = "abort was called";
@@ -52,8 +54,10 @@ pub(crate) fn explain(reason: &str, stack: &Stack, symbols: &Symbols) -> Option<
 
 fn explain_unreachable(Backtrace(frames): &Backtrace) -> &'static str {
     let calls = |names: &[&str]| frames.iter().any(|frame| names.contains(&&*frame.function));
-    // A panic and an assertion both end by calling `abort`.
-    if frames.iter().any(|frame| frame.is_panicking()) {
+    // A panic and an assertion both end by calling `abort`, so that comes last.
+    if frames.first().is_some_and(Frame::is_mismatched_call) {
+        MISMATCHED_CALL
+    } else if frames.iter().any(Frame::is_panicking) {
         PANIC
     } else if calls(&["__assert_fail"]) {
         ASSERTION

@@ -166,6 +166,59 @@ fn a_call_through_a_null_pointer_says_so() {
 }
 
 #[test]
+fn direct_calls_that_take_a_long_for_an_int_work() {
+    let scratch = Scratch::new();
+    let callers = r#"#include <stdio.h>
+        long twice();
+        __attribute__((noinline)) long negate(long x) { return -x; }
+        int main(int argc, char **argv) {
+            printf("%s %ld %ld", (char *)(long)undeclared(2), twice(-4), twice(5L));
+            // The linker drops a function that only the compiler's stubs stand for.
+            printf(" %d %ld", ((int (*)(int))negate)(argc), negate(argc + 1));
+            printf(" %d %d", later(0), later(*argv));
+        }
+        __attribute__((noinline)) int later(p) char *p; { return p == 0; }"#;
+    let callees =
+        r#"char *undeclared(long i) { return &"abcd"[i]; } long twice(long x) { return 2 * x; }"#;
+    let (callers, callees) = (scratch.write("app.c", callers), scratch.write("other.c", callees));
+    for level in ["-O0", "-O2"] {
+        let module = scratch.compile(&callers, &[level, callees.to_str().unwrap()]);
+        assert_eq!(finish(&mut job(1, &[], &module)).exits(0).stdout.trim(), "cd -8 10 -1 -2 1 0");
+    }
+}
+
+#[test]
+fn a_crash_in_the_c_library_shows_only_the_function_that_was_called() {
+    let scratch = Scratch::new();
+    let source = "#include <assert.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        FILE *volatile missing;
+        int sum;
+        int main(int argc, char **argv) {
+            #pragma omp parallel
+            sum++;
+            if (*argv[1] == 'p') sum += fprintf(missing, \"%d\", argc);
+            if (*argv[1] == 'c') sum += fclose(missing);
+            if (*argv[1] == 'f') free(argv[argc - 1]);
+            assert(sum == 0);
+        }";
+    let module = scratch.compile(&scratch.write("app.c", source), &["-fopenmp"]);
+    for (mistake, cause, line, functions) in [
+        ("p", "null pointer", 9, &["fprintf", "main"][..]),
+        ("c", "null pointer", 10, &["fclose", "main"]),
+        ("f", "invalid free", 11, &["free", "main"]),
+        ("a", "assertion", 12, &["main"]),
+    ] {
+        let ran = finish(job(1, &[], &module).arg(mistake)).exits(134);
+        let ran = ran.says(&[cause, &format!("app.c:{line}\n")]);
+        let frames = ran.stderr.lines().filter_map(|line| line.strip_prefix("    in "));
+        let shown: Vec<_> = frames.filter_map(|frame| frame.split(' ').next()).collect();
+        assert_eq!(shown, functions, "{ran}");
+    }
+}
+
+#[test]
 fn a_function_that_lowering_takes_past_a_limit_is_refused() {
     let locals =
         format!("(func (local{}) (i32.store (local.get 0) (i32.const 0)))", " i64".repeat(50_000));
@@ -175,11 +228,12 @@ fn a_function_that_lowering_takes_past_a_limit_is_refused() {
 
 #[test]
 fn unreachable_is_explained_by_the_functions_that_led_to_it() {
-    let fields = r#"(func $abort unreachable) (func $__assert_fail (call $abort))
+    let fields = r#"(func $.Lgone_bitcast_invalid unreachable) (func $abort unreachable) (func $__assert_fail (call $abort))
         (func $panic (@name "core::panicking::panic_fmt") (call $abort))"#;
     for (body, cause) in [
         ("(call $abort)", "trapped: abort was called"),
         ("(call $__assert_fail)", "trapped: a failed assertion"),
+        ("(call $.Lgone_bitcast_invalid)", "trapped: a call's types are not those of its function"),
         ("(call $panic)", "trapped: a Rust panic"),
         ("unreachable", "trapped: unreachable code: `__builtin_trap`"),
     ] {
