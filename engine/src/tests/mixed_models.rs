@@ -9,7 +9,7 @@ use crate::wit::{
     Collectives, Communicators, Datatypes, Envelope, Flavor, Form, Messages, Mode, Operation,
     Partitions, Requests, Side, Target, Windows,
 };
-use crate::{Class, DataModel, Settings};
+use crate::{Class, DataModel, Settings, abi};
 
 /// Ranks 0 and 2 are LP64, and rank 1 is not. They run on one node and on three.
 fn simulate_mixed(program: impl AsyncFn(&mut Guest)) {
@@ -124,6 +124,27 @@ fn members_of_one_model_may_still_reduce_longs() {
             |it: &mut _| Collectives::start(it, operation, comm, send, receive, 0, SUM, form);
         guest.complete(start).await;
         assert_eq!(guest.get::<i64>(addresses[1], 1), [if guest.rank == 1 { 7 } else { 14 }]);
+    });
+}
+
+#[test]
+fn a_collective_with_a_long_fails_in_both_groups_of_an_intercommunicator() {
+    simulate_mixed(async |guest| {
+        let (rank, blocks) = (guest.rank, guest.list(&[]));
+        let request = guest.engine.split(WORLD, rank % 2, 0).unwrap();
+        let local = guest.finish(request).await.made;
+        let request = guest.engine.bridge(local, 0, WORLD, 1 - rank % 2, 0).unwrap();
+        let both = guest.finish(request).await.made;
+        let address = guest.put(&[i64::from(rank) + 40]);
+        let root = [abi::ROOT, 0, abi::PROC_NULL][rank as usize];
+        let broadcast = |engine: &mut _, datatype| {
+            let side = Side { data: buffer(address, 1, datatype), blocks };
+            Collectives::start(engine, Operation::Bcast, both, side, side, root, 0, Form::Blocking)
+        };
+        let started = broadcast(&mut guest.engine, LONG);
+        assert_refused(guest, started).await;
+        guest.complete(|it| broadcast(it, INT64_T)).await;
+        assert_eq!(guest.get::<i64>(address, 1), [if rank == 2 { 42 } else { 40 }]);
     });
 }
 
