@@ -6,7 +6,7 @@ WEB_RUSTFLAGS := RUSTFLAGS=-Ctarget-feature=+simd128
 WEB_BIN := web/node_modules/.bin
 WEB_PACKAGES := web/node_modules/.package-lock.json
 WEB_BUNDLE := $(WEB_BIN)/esbuild --bundle --target=es2022 --log-level=warning
-WEB_ENGINE_SOURCES := Cargo.toml Cargo.lock $(shell find engine loader node report wire wit web/engine -type f)
+WEB_ENGINE_SOURCES := Cargo.toml Cargo.lock $(shell find engine loader node report toolchain wire wit web/engine -type f)
 
 STAGED += $(SHARE)/web/command.js
 LINTS += lint-web

@@ -8,8 +8,10 @@ import { basename, dirname, join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 
 import { build } from "esbuild";
+import { createTar } from "nanotar";
 
 const share = resolve(process.argv[2]);
+const sysroot = join(share, "sysroot");
 const site = join(share, "playground");
 const read = (path) => fs.readFileSync(path, "utf8");
 process.chdir(import.meta.dirname);
@@ -27,23 +29,36 @@ function write(path, contents) {
 /** Not `.gz`, which some hosts would declare as an encoding for the browser to undo. */
 const pack = (path, contents) => [`${path}.gzipped`, gzipSync(contents)];
 
-/** Packs the compiler unless it is there, and clears the rest of the site. */
+const digest = (parts) =>
+  parts
+    .reduce((sum, part) => sum.update(part), createHash("sha256"))
+    .digest("hex")
+    .slice(0, 12);
+
+/** Packs the compiler and our sysroot unless they are there, and clears the rest of the site. */
 function stageClang() {
   const from = "../node_modules/@yowasp/clang";
-  const { name, version } = JSON.parse(read(`${from}/package.json`));
-  if (read(join(share, "sysroot/origin")).trim() !== `${name}@${version}`) {
-    throw new Error(`web/package.json and scripts/sysroot.sh must name one version of ${name}`);
-  }
-  const folder = `clang-${version}`;
+  const { version } = JSON.parse(read(`${from}/package.json`));
+  const contents = filesIn(sysroot).map((file) => fs.readFileSync(join(sysroot, file)));
+  const folder = `clang-${version}-${digest(contents)}`;
   fs.mkdirSync(site, { recursive: true });
   for (const stale of fs.readdirSync(site).filter((it) => it !== folder)) {
     fs.rmSync(join(site, stale), { recursive: true });
   }
   const staged = join(site, folder);
   if (!fs.existsSync(staged)) {
-    for (const file of filesIn(`${from}/gen`).filter((it) => !it.endsWith(".js"))) {
+    for (const file of filesIn(`${from}/gen`).filter((it) => it.endsWith(".wasm"))) {
       write(...pack(join(`${staged}.part`, file), fs.readFileSync(`${from}/gen/${file}`)));
     }
+    // The package loads its own sysroot under this name.
+    const entries = fs.readdirSync(sysroot, { recursive: true }).sort();
+    const resources = createTar(
+      entries.map((name) => {
+        const path = join(sysroot, name);
+        return { name, data: fs.statSync(path).isFile() ? fs.readFileSync(path) : undefined };
+      }),
+    );
+    write(...pack(join(`${staged}.part`, "llvm-resources.tar"), resources));
     fs.renameSync(`${staged}.part`, staged);
   }
   const sizes = filesIn(staged).map((file) => fs.statSync(join(staged, file)).size);
@@ -96,7 +111,10 @@ const compiler = await bundle(
   { ...clang, SDK_FILES },
   { inject: ["workers/injected.ts"], external: ["node:*"] },
 );
-const notices = [read("notices.txt"), read("../../LICENSE-APACHE"), ...licences(page)];
+const sysrootLicences = filesIn(join(sysroot, "licences")).map((name) =>
+  read(join(sysroot, "licences", name)),
+);
+const notices = [read("notices.txt"), ...sysrootLicences, ...licences(page)];
 const app = [
   ...[page, compiler].flatMap((it) => it.outputFiles).map((it) => [basename(it.path), it.contents]),
   ...["../dist/worker.js", "../dist/engine.wasm", "icon.svg"].map((path) => [
@@ -107,8 +125,7 @@ const app = [
   ["licences.txt", notices.join(`\n${"-".repeat(80)}\n`)],
 ];
 
-const hash = app.flat().reduce((sum, part) => sum.update(part), createHash("sha256"));
-const folder = `app-${hash.digest("hex").slice(0, 12)}`;
+const folder = `app-${digest(app.flat())}`;
 for (const [name, contents] of app) write(join(site, folder, name), contents);
 await bundle(
   { "service-worker": "workers/service.ts" },

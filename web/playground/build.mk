@@ -1,13 +1,13 @@
 # The playground's site and its built-in exercises.
 
-PLAYGROUND_SOURCES := $(wildcard cli/compiler-*.json) $(wildcard examples/c/*.c) \
+PLAYGROUND_SOURCES := $(wildcard examples/c/*.c) \
   $(shell find web/playground -type f -not -path '*/tests/*')
 
 STAGED += $(SHARE)/playground/index.html $(SHARE)/exercises
 LINTS += lint-playground
 
 $(SHARE)/playground/index.html: $(PLAYGROUND_SOURCES) web/dist/index.js $(SHARE)/lib/libmpi.a \
-  $(GENERATED_HEADERS) $(PLAIN_HEADERS)
+  $(GENERATED_HEADERS) $(PLAIN_HEADERS) $(LIBC_STAGED_HEADERS)
 	node web/playground/build.js $(SHARE)
 
 $(SHARE)/exercises: $(shell find exercises)

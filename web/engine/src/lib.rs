@@ -6,6 +6,7 @@
 //! that both halves share from the declarations that `tsify` generates.
 
 mod backoff;
+mod compiler;
 mod config;
 mod diagnostics;
 mod guest;
@@ -19,13 +20,17 @@ mod rank;
 mod spaces;
 mod stack_trace;
 
+pub use compiler::compile;
 pub use diagnostics::TraceForms;
 pub use job::TabJob;
 pub use monitor::{Monitor, stopped_early};
 pub use network::{Delivery, FrameKind, LocalSwitch, RelayClient};
 pub use output::{Lines, notice_text};
 pub use preopens::Preopens;
-pub use rank::{await_turn, draw, has_overflowed, join, leave, pause, scheduled_time};
+pub use rank::{
+    await_turn, draw, has_overflowed, join, leave, pause, scheduled_processor_time, scheduled_time,
+    time_asleep,
+};
 
 // The two enums of `rmpi-engine` that the generated declarations name. That crate has no `tsify`.
 #[wasm_bindgen::prelude::wasm_bindgen(typescript_custom_section)]

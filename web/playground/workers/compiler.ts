@@ -1,14 +1,14 @@
-// Clang, with the flags, headers and library of `rmpi-wasm cc`.
+// Clang and its linker, driven as `rmpi-wasm cc` drives them.
 
-import { commands, Exit, type Tree } from "@yowasp/clang";
+import { Exit, runLLVM, type Tree } from "@yowasp/clang";
+import loadEngine, { compile, type LlvmTools, type ToolOutput } from "#engine";
 
-import flags from "../../../cli/compiler-flags.json";
-import rules from "../../../cli/compiler-remedies.json";
 import type { Compiled, FromCompiler, Sources } from "./messages.js";
 import { fetchSdk } from "./packed.js";
 
 const OUTPUT = "app.wasm";
-const OPENMP_NOTE = "note: OpenMP runs on one thread in each rank\n";
+/** Where @yowasp/clang mounts its resources, which the build has replaced with our sysroot. */
+const SYSROOT = "/usr";
 const MAX_LOG_SIZE = 200_000;
 
 function tell(message: FromCompiler): void {
@@ -23,67 +23,75 @@ async function load(): Promise<Tree> {
     folders.reduce((tree, folder) => (tree[folder] ??= {}) as Tree, sdk)[name] =
       await fetchSdk(path);
   });
-  await Promise.all([commands.clang(undefined, {}, { fetchProgress: () => undefined }), ...files]);
+  await Promise.all([
+    runLLVM(undefined, {}, { fetchProgress: () => undefined }),
+    loadEngine({ module_or_path: fetch(new URL("engine.wasm", import.meta.url)) }),
+    ...files,
+  ]);
   tell({ type: "loaded" });
   return sdk;
 }
 
-/**
- * The flags that make clang accept what gcc does. The command's `compile/remedies.rs` explains the
- * rules; running that code here would take one of the tab's few wasm memories from the ranks.
- */
-function remediesFor(logs: string): string[] {
-  return rules.flatMap(({ nameAfter, confirmedBy, item, flags }) => {
-    const items = new Set<string>();
-    let name: string | undefined;
-    for (const line of logs.split("\n")) {
-      name = line.split(nameAfter)[1]?.split(/['( ]/)[0] ?? name;
-      if (!name || !line.includes(confirmedBy)) continue;
-      items.add(item.split("{}").join(name));
-      name = undefined;
-    }
-    return items.size > 0 ? flags.map((flag) => flag.split("{}").join([...items].join())) : [];
-  });
-}
+/** Collects a stream's first `limit` bytes or so. */
+class Collector {
+  readonly #pieces: Uint8Array[] = [];
+  readonly #limit: number;
+  #size = 0;
 
-async function compile(sdk: Tree, sources: Sources): Promise<Compiled> {
-  const hasOpenMp = Object.values(sources.texts).some((text) =>
-    /^\s*#\s*pragma\s+omp\b/m.test(text),
-  );
-  // Clang stops after 20 errors, so a later run can call for more remedies than the first.
-  let logs = "";
-  for (;;) {
-    const remedies = remediesFor(logs);
-    const more = [...(hasOpenMp ? flags.openmp : []), ...remedies];
-    const { module, log } = await runClang(sdk, sources, more);
-    logs += log;
-    if (remediesFor(logs).join() === remedies.join()) {
-      return { module, log: (hasOpenMp ? OPENMP_NOTE : "") + log };
-    }
+  constructor(limit: number) {
+    this.#limit = limit;
   }
-}
 
-async function runClang(sdk: Tree, { name, texts }: Sources, more: string[]): Promise<Compiled> {
-  const args = [
-    ...[...flags.compile, "-isystem", "/sdk/include"],
-    ...[...flags.link, "-L", "/sdk/lib"],
-    ...[...more, name, "-o", OUTPUT],
-    ...flags.libraries,
-  ];
-  const decoder = new TextDecoder();
-  let log = "";
-  const print = (bytes: Uint8Array | null): void => {
-    if (bytes && log.length < MAX_LOG_SIZE) log += decoder.decode(bytes, { stream: true });
+  readonly write = (bytes: Uint8Array | null): void => {
+    if (!bytes || this.#size >= this.#limit) return;
+    this.#pieces.push(bytes.slice());
+    this.#size += bytes.length;
   };
-  try {
-    const clang = commands[name.endsWith(".c") ? "clang" : "clang++"];
-    const options = { stdout: print, stderr: print, decodeASCII: false };
-    const made = await clang(args, { ...texts, sdk }, options);
-    return { module: made?.[OUTPUT] as Compiled["module"], log };
-  } catch (error) {
-    if (!(error instanceof Exit)) log += `error: the compiler crashed: ${String(error)}\n`;
-    return { module: undefined, log };
+
+  joined(): Uint8Array {
+    const all = new Uint8Array(this.#size);
+    this.#pieces.reduce((at, piece) => (all.set(piece, at), at + piece.length), 0);
+    return all;
   }
+}
+
+/** LLVM's tools, on files that last from one command to the next. */
+class Llvm implements LlvmTools {
+  files: Tree;
+
+  constructor(files: Tree) {
+    this.files = files;
+  }
+
+  run(command: string[], input: Uint8Array): ToolOutput {
+    const [out, errors] = [new Collector(Infinity), new Collector(MAX_LOG_SIZE)];
+    const stdin = (length: number): Uint8Array | null => {
+      const taken = input.subarray(0, length);
+      input = input.subarray(length);
+      return taken.length > 0 ? taken : null;
+    };
+    const streams = { stdin, stdout: out.write, stderr: errors.write };
+    let status = 0;
+    try {
+      // All tools are one program, which clang names by an empty word before the tool's name.
+      const words = command.slice(command[0] === "" ? 1 : 0);
+      const options = { ...streams, decodeASCII: false, synchronously: true };
+      this.files = runLLVM(words, this.files, options) as Tree;
+    } catch (error) {
+      status = 1;
+      const crash = `error: the compiler crashed: ${String(error)}\n`;
+      if (!(error instanceof Exit)) errors.write(new TextEncoder().encode(crash));
+    }
+    return { status, stdout: out.joined(), stderr: errors.joined() };
+  }
+}
+
+function build(sdk: Tree, { name, texts }: Sources): Compiled {
+  const hasOpenMp = Object.values(texts).some((text) => /^\s*#\s*pragma\s+omp\b/m.test(text));
+  const args = [...(hasOpenMp ? ["-fopenmp"] : []), name, "-o", OUTPUT];
+  const llvm = new Llvm({ ...texts, sdk, tmp: {} });
+  const log = compile(llvm, "/sdk", SYSROOT, !name.endsWith(".c"), args);
+  return { module: llvm.files[OUTPUT] as Compiled["module"], log };
 }
 
 const loading = load();
@@ -92,5 +100,5 @@ loading.catch((error: unknown) => {
 });
 
 onmessage = async ({ data }: MessageEvent<Sources>): Promise<void> => {
-  tell({ type: "compiled", compiled: await compile(await loading, data) });
+  tell({ type: "compiled", compiled: build(await loading, data) });
 };
