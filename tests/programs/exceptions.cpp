@@ -69,8 +69,8 @@ static void library_throws() {
     EQ(throws<std::out_of_range>([] { (void)std::string("ab").substr(me + 3); }), 1);
     EQ(throws<std::out_of_range>([] { (void)std::vector<int>(2).at(me + 2); }), 1);
     EQ(throws<std::out_of_range>([] { (void)std::map<int, int>().at(me); }), 1);
-    EQ(throws<std::bad_alloc>([] { void *volatile block = operator new(0xfff00000u); (void)block; }), 1);
-    void *volatile refused = operator new(0xfff00000u, std::nothrow);
+    EQ(throws<std::bad_alloc>([] { void *volatile block = operator new(SIZE_MAX / 2); (void)block; }), 1);
+    void *volatile refused = operator new(SIZE_MAX / 2, std::nothrow);
     EQ(refused == nullptr, 1);
     EQ(throws<std::bad_cast>([] { auto plain = std::make_unique<Counted>(); (void)dynamic_cast<Mixed &>(*plain); }), 1);
     EQ(throws<std::ios::failure>([] { std::ifstream file; file.exceptions(std::ios::failbit), file.get(); }), 1);

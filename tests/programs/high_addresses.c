@@ -1,4 +1,4 @@
-// Beyond 2 GiB an address is a negative MPI_Aint, and still works with MPI_BOTTOM.
+// An address beyond 2 GiB works with MPI_BOTTOM.
 #include "check.h"
 
 static int low;

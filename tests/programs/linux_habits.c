@@ -1,4 +1,4 @@
-// What programs for Linux take for granted, and WASI's C library lacks.
+// What programs for Linux take for granted.
 #include <errno.h>
 #include <setjmp.h>
 #include <sys/resource.h>
@@ -63,7 +63,7 @@ int main(void) {
     resources();
 
     EQ(system(NULL), 0);
-    EQ(system("true") == -1 && fork() == -1 && errno == ENOMEM && !popen("true", "r"), 1);
+    EQ(system("true") == -1 && fork() == -1 && errno == ENOSYS && !popen("true", "r"), 1);
     EQ(wait(NULL) == -1 && errno == ECHILD, 1);
 
     char text[32] = "";

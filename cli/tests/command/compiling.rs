@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
 
-use crate::support::{Finished, Scratch, finish, job, rmpi_wasm};
+use crate::support::{Finished, Scratch, finish, job, rmpi_wasm, root};
 
 fn cc(scratch: &Scratch, args: &[&str]) -> Finished {
     finish(rmpi_wasm().arg("cc").args(args).current_dir(scratch.folder()))
@@ -58,7 +59,7 @@ fn the_users_flags_win_over_the_defaults() {
 fn questions_and_mistakes_get_the_compilers_answers() {
     let scratch = Scratch::new();
     assert!(cc(&scratch, &["--version"]).exits(0).stdout.contains("clang version"));
-    cc(&scratch, &["-v"]).exits(0).says(&["wasm32"]);
+    cc(&scratch, &["-v"]).exits(0).says(&["wasm64"]);
     cc(&scratch, &[]).exits(1).says(&["no input files"]);
     scratch.write("bad.c", "int main(void) { return nothing; }");
     cc(&scratch, &["bad.c"]).exits(1).says(&["bad.c:1:25"]);
@@ -94,7 +95,7 @@ fn the_command_finds_its_files_through_a_link() {
     let source =
         scratch.write("a.c", "#include <mpi.h>\nint main(void) { return MPI_Init(0, 0); }");
     finish(
-        std::process::Command::new(scratch.path("link"))
+        Command::new(scratch.path("link"))
             .arg("cc")
             .arg(source)
             .current_dir(scratch.folder()),
@@ -103,18 +104,12 @@ fn the_command_finds_its_files_through_a_link() {
 }
 
 #[test]
-fn a_named_wasi_sdk_replaces_clang_and_the_sysroot() {
+fn a_named_wasi_sdk_replaces_clang() {
     let scratch = Scratch::new();
     let clang = scratch.write("sdk/bin/clang", "#!/bin/sh\necho \"$@\"");
     fs::set_permissions(clang, fs::Permissions::from_mode(0o755)).unwrap();
     let line = cc(&scratch, &["--wasi-sdk", "sdk", "a.c"]).exits(0).stdout;
-    assert!(
-        line.contains(" --sysroot sdk/share/wasi-sysroot ")
-            && line.contains(" a.c ")
-            && line.contains("-lmpi"),
-        "{line}"
-    );
-    assert!(!line.contains("-resource-dir"));
+    assert!(line.contains("/sysroot ") && line.contains(" a.c ") && line.contains("-lmpi"), "{line}");
     finish(rmpi_wasm().args(["cc", "a.c"]).env("WASI_SDK_PATH", scratch.folder()))
         .exits(2)
         .says(&["not a wasi-sdk"]);
@@ -131,13 +126,39 @@ fn a_missing_clang_is_named_with_its_package() {
 #[test]
 fn a_missing_linker_is_named_with_its_package() {
     let scratch = Scratch::new();
-    let script = "#!/bin/sh
-        echo 'clang-22: error: unable to execute command: posix_spawn failed: No such file or directory' >&2
-        echo 'clang-22: error: linker command failed with exit code 1 (use -v to see invocation)' >&2
-        exit 1";
+    // This is what the driver plans if it finds no linker.
+    let script = "#!/bin/sh\necho ' \"wasm-ld-22\" \"a.o\"' >&2";
     let clang = scratch.write("clang-22", script);
     fs::set_permissions(clang, fs::Permissions::from_mode(0o755)).unwrap();
     finish(rmpi_wasm().args(["cc", "a.c"]).env("PATH", scratch.folder()))
         .exits(2)
         .says(&["no wasm-ld 22", "apt-get install clang-22 lld-22"]);
+}
+
+#[test]
+fn a_correct_format_for_intmax_t_gets_no_warning() {
+    let scratch = Scratch::new();
+    let head = "#include <stdint.h>\n#include <stdio.h>\nvoid show(intmax_t n, uintmax_t *m) {\n";
+    let right = r#"printf("%jd", n), scanf("%ju", m), printf("%jx", *m);"#;
+    scratch.write("right.c", format!("{head}{right} }}"));
+    for flags in ["-Wall", "-Werror", "-fcolor-diagnostics"] {
+        assert_eq!(cc(&scratch, &["-c", flags, "right.c"]).exits(0).stderr, "", "{flags}");
+    }
+    scratch.write("wrong.c", format!("{head}{right}\nprintf(\"%jd\", 1.5); }}"));
+    let messages = cc(&scratch, &["-c", "wrong.c"]).exits(0).says(&["wrong.c:5", "1 warning gen"]);
+    assert!(!messages.stderr.contains("wrong.c:4"), "{messages}");
+    cc(&scratch, &["-c", "-Werror", "wrong.c"]).exits(1);
+}
+
+#[test]
+fn code_that_would_run_wrongly_is_not_built() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", "#include <stdio.h>\nint main(void) { printf(\"%d %d\", 1, 2); }");
+    cc(&scratch, &["-m32", "a.c"]).exits(1).says(&["-m32 is not supported"]);
+
+    let flags = cc(&scratch, &["-showme:compile"]).exits(0).stdout;
+    let clang = finish(Command::new(root().join("scripts/llvm.sh")).args(["find", "clang"])).stdout;
+    let line = format!("{} {} -c a.c", clang.trim(), flags.trim());
+    finish(Command::new("sh").args(["-c", &line]).current_dir(scratch.folder())).exits(0);
+    cc(&scratch, &["a.o"]).exits(1).says(&["must be compiled by mpicc"]);
 }

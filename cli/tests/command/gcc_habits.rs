@@ -175,6 +175,19 @@ fn random_numbers_are_glibcs() {
 }
 
 #[test]
+fn the_c_library_has_glibcs_habits() {
+    prints_as_natively(include_str!("glibc.c"), "-w -lm");
+}
+
+#[test]
+fn flushing_stdin_loses_no_input() {
+    let scratch = Scratch::new();
+    let body = r#"int a, b; scanf("%d", &a), fflush(stdin), scanf("%d", &b), printf("%d\n", a + b);"#;
+    let ran = finish_with_input(&mut job(1, &[], &scratch.program("sum", body)), b"20\n22\n");
+    assert_eq!(ran.exits(0).stdout, "42\n");
+}
+
+#[test]
 fn openmp_runs_on_one_thread_and_says_so() {
     let source = std::fs::read_to_string(root().join("cli/tests/command/openmp.c")).unwrap();
     let ran = prints_as_natively(&source, "-fopenmp");
@@ -194,6 +207,7 @@ fn an_exception_that_nothing_catches_names_its_line() {
             std::string text = argv[0];
             if (argc == 2) throw 42;
             if (argc == 3) quiet();
+            if (argc == 4) return std::stoi(argv[1]);
         }"#;
     let module = scratch.compile(&scratch.write("app.cpp", source), &[]);
     let ran = finish(job(1, &[], &module).arg("1")).exits(134);
@@ -205,7 +219,9 @@ fn an_exception_that_nothing_catches_names_its_line() {
         "stoi",
         "app.cpp:3",
     ]);
+    let ran = finish(job(1, &[], &module).args(["x", "2", "3"])).exits(134);
+    ran.says(&["std::invalid_argument", "app.cpp:8"]);
     finish(&mut job(1, &["--env", "EARLY=1"], &module))
         .exits(134)
-        .says(&["an exception was not caught"]);
+        .says(&["an exception of type int was not caught", "app.cpp:2"]);
 }

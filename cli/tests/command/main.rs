@@ -5,13 +5,17 @@ mod support;
 
 mod cache;
 mod compiling;
+mod crashes;
+mod data_models;
 mod debugging;
 mod endings;
 mod files;
 mod folders;
 mod gcc_habits;
+mod lowering;
 mod refusals;
 mod sandbox;
 mod scheduling;
 mod streams;
+mod system;
 mod wrappers;
