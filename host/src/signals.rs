@@ -33,7 +33,8 @@ impl Signal {
     }
 }
 
-/// Sends signals to one job at a time, from another thread or from a signal's handler.
+/// Sends signals to one job at a time, from another thread or from a signal's handler. Once a signal
+/// has ended a job, later jobs with the same signaller end as they start.
 #[derive(Clone, Debug, Default)]
 pub struct Signaller(Arc<Sent>);
 

@@ -171,9 +171,12 @@ impl Preopens {
         best.or_else(|| self.link_mounts().any(is_in_a_name).then(|| target.into()))
     }
 
-    /// The reverse, for a link that the rank makes.
-    pub fn target_for_host(&self, target: &str) -> Option<String> {
-        let found = self.link_mounts().filter_map(|(it, _)| Some((it, below(target, &it.name)?)));
+    /// The reverse, for a link that the rank makes in `preopen`. One that outlasts the job may not lead
+    /// into the private `/tmp`.
+    pub fn target_for_host(&self, preopen: usize, target: &str) -> Option<String> {
+        let is_private = self.private_tmp() == Some(preopen);
+        let mounts = self.link_mounts().filter(|it| is_private || it.1 != Source::PrivateTmp);
+        let found = mounts.filter_map(|(it, _)| Some((it, below(target, &it.name)?)));
         found.min_by_key(|(_, rest)| rest.len()).map(|(mount, rest)| joined(&mount.real, rest))
     }
 
@@ -299,10 +302,10 @@ mod tests {
             [("/data/set/x", "/work/in/x"), ("/data/set", "/work/in"), (PRIVATE, TMP)]
         {
             assert_eq!(all.target_for_rank(host).as_deref(), Some(rank));
-            assert_eq!(all.target_for_host(rank).as_deref(), Some(host));
+            assert_eq!(all.target_for_host(1, rank).as_deref(), Some(host));
         }
         assert_eq!(["/data/settings", "/tmp/x"].map(|it| all.target_for_rank(it)), [None, None]);
-        assert_eq!(all.target_for_host("/etc/passwd"), None);
+        assert_eq!(["/etc/passwd", "/tmp/x"].map(|it| all.target_for_host(0, it)), [None, None]);
         assert_eq!(preopens(&["/real"]).target_for_rank("/real/x"), None);
     }
 }

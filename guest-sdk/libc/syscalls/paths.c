@@ -45,7 +45,7 @@ static long read_preopens(void) {
         mounts = mount;
     }
     /* The host could make no such folder, and answers EBADF in its place. */
-    return refusing_folder = next, 0;
+    return refusing_folder = INT_MAX, 0;
 }
 
 static bool lies_in(const char *path, const char *folder, size_t length) {

@@ -74,10 +74,10 @@ impl Preopens {
         self.0.target_for_rank(target)
     }
 
-    /// The reverse, for a link that the rank makes.
+    /// The reverse, for a link that the rank makes in `preopen`.
     #[wasm_bindgen(js_name = targetForHost)]
-    pub fn target_for_host(&self, target: &str) -> Option<String> {
-        self.0.target_for_host(target)
+    pub fn target_for_host(&self, preopen: usize, target: &str) -> Option<String> {
+        self.0.target_for_host(preopen, target)
     }
 
     /// Where to look `path` up instead, if the guest has sent it to the wrong preopen.

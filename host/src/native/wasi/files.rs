@@ -1,6 +1,7 @@
 //! Applies the rules of [`Preopens`](rmpi_node::Preopens) to every call that takes a path. It is
 //! wasmtime that keeps a rank inside its folders.
 
+use std::fs;
 use std::future::pending;
 use std::path::Path;
 
@@ -125,6 +126,8 @@ fn notice_refusal(
         let folder = preopen.and_then(|preopen| host_paths.get(preopen));
         is_missing
             && folder.is_some_and(|folder| !folder.join(name).exists())
+            // A confined process, such as the service's, must not tell by its notices what lies there.
+            && fs::read_dir(place).is_ok()
             && Path::new(place).join(name).exists()
     };
     // This is how wasmtime answers `..` or a link that leads out.

@@ -6,6 +6,7 @@ use wasmtime_wasi::p1::types::Errno;
 use wasmtime_wasi::p1::wasi_snapshot_preview1 as wasi;
 use wiggle::{GuestMemory, GuestPtr};
 
+use super::folders::FIRST_FOLDER;
 use super::open_files::parent;
 use super::{Rank, text};
 
@@ -44,7 +45,8 @@ pub async fn path_symlink(
     memory: &mut GuestMemory<'_>,
     (target, target_len, fd, path, len): (i32, i32, i32, i32, i32),
 ) -> Result<i32> {
-    let real = rank.folders().preopens.target_for_host(&text(memory, target, target_len));
+    let preopen = fd.wrapping_sub(FIRST_FOLDER) as usize;
+    let real = rank.folders().preopens.target_for_host(preopen, &text(memory, target, target_len));
     let context = &mut rank.wasi.context;
     let errno = wasi::path_symlink(context, memory, target, target_len, fd, path, len).await?;
     let Some(real) = real.filter(|_| errno == REFUSED) else { return Ok(errno) };

@@ -1,7 +1,7 @@
 //! Clocks and random numbers, which in a job with a seed are its schedule's.
 
 use wasmtime::{Caller, Linker, Result};
-use wasmtime_wasi::p1::types::{Clockid, Error};
+use wasmtime_wasi::p1::types::{Clockid, Errno, Error};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wiggle::{GuestMemory, GuestPtr};
 
@@ -28,12 +28,13 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     linker.func_wrap(WASI, "clock_res_get", resolution)?;
     let random = |mut caller: Caller<'_, Rank>, address: u32, len: u32| {
         let (mut memory, rank) = split(&mut caller)?;
-        let Some(schedule) = rank.state.schedule else {
-            return errno(rank.wasi.context.random_get(&mut memory, GuestPtr::new(address), len));
-        };
-        let bytes = memory.as_slice_mut(GuestPtr::<[u8]>::new((address, len)));
-        let fill = |byte: &mut u8| *byte = schedule.draw(&rank.platform) as u8;
-        errno(bytes.map(|bytes| bytes.into_iter().flatten().for_each(fill)).map_err(Error::from))
+        // Wasmtime's own traps on a buffer that ends at 4 GiB.
+        let bytes = memory.as_slice_mut(GuestPtr::<[u8]>::new((address, len)))?.unwrap_or_default();
+        match rank.state.schedule {
+            Some(schedule) => bytes.fill_with(|| schedule.draw(&rank.platform) as u8),
+            None => return errno(getrandom::fill(bytes).map_err(|_| Errno::Io.into())),
+        }
+        errno(Ok(()))
     };
     linker.func_wrap(WASI, "random_get", random)?;
     Ok(())

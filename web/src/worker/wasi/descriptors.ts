@@ -173,11 +173,11 @@ export class Descriptors {
     return this.#rules.targetForRank(target) ?? this.#refuse(path);
   }
 
-  /** What is stored as the target of a link that the rank makes at `path`. */
-  targetForHost(target: string, path: string): string {
+  /** What is stored as the target of a link that the rank makes at `path` in the folder `fd`. */
+  targetForHost(target: string, fd: number, path: string): string {
     if (!target.startsWith("/")) return target;
     if (!this.#isLp64) fail(Errno.PERM);
-    return this.#rules.targetForHost(target) ?? this.#refuse(path);
+    return this.#rules.targetForHost(fd - FIRST_FOLDER, target) ?? this.#refuse(path);
   }
 
   #refuse(path: string): never {

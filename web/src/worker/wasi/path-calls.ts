@@ -65,7 +65,7 @@ export function pathCalls({ memory, files }: CallContext, descriptors: Descripto
 
     path_symlink(address: number, length: number, ...path: Path): void {
       const target = memory.path(address, length) || fail(Errno.NOENT);
-      const stored = descriptors.targetForHost(target, memory.path(path[1], path[2]));
+      const stored = descriptors.targetForHost(target, path[0], memory.path(path[1], path[2]));
       files.add(at(...path), new Link(stored));
     },
 
