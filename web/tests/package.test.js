@@ -71,6 +71,20 @@ check("a deadlock and a trace are data, with the lines of the given sources", as
   assert.match(found.profile, /MPI_Ssend at program.c/);
 });
 
+check("a signal reaches its handler, and /tmp is not among the job's files", async () => {
+  const found = await page.evaluate(async () => {
+    let running, sent;
+    const { status, files } = await job("signal", 1, {
+      files: { given: "", "tmp/given": "" },
+      onStart: (it) => (running = it),
+      onOutput: () =>
+        void (sent ??= Promise.all([running.kill("SIGHUP"), running.kill("SIGTERM")])),
+    });
+    return [status, [...files.keys()], await sent, await running.kill("SIGTERM")];
+  });
+  assert.deepEqual(found, [0, ["tmp/saved"], [false, true], false]);
+});
+
 check("a mismatch of type is a notice, with the line", async () => {
   const notices = await page.evaluate(async () => {
     const notices = [];

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +59,18 @@ static void fill(void) {
     assert(files == 0);
 }
 
+static void save(int signal) {
+    assert(open("/given", O_RDONLY) >= 0 && open("given", O_RDONLY) >= 0 && open("/tmp/given", O_RDONLY) < 0);
+    assert(creat("/tmp/private", 0666) >= 0 && creat("tmp/saved", 0666) >= 0);
+    forever = 0;
+}
+
+static void await_signal(void) {
+    signal(SIGTERM, save);
+    puts("up");
+    while (forever) usleep(1000);
+}
+
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -67,6 +80,7 @@ int main(int argc, char **argv) {
     if (!strcmp(task, "swap")) swap();
     if (!strcmp(task, "mistype")) mistype();
     if (!strcmp(task, "echo")) echo(argv);
+    if (!strcmp(task, "signal")) await_signal();
     if (!strcmp(task, "fill")) fill();
     if (!strcmp(task, "flood")) for (int line = 0; forever; line++) printf("%d %080d\n", line, 0);
     if (!strcmp(task, "spin") || !strcmp(task, "abort") || !strcmp(task, "crash")) {

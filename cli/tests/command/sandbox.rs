@@ -31,10 +31,13 @@ fn without_a_grant_every_path_is_refused_and_the_user_told_once() {
         r#"{READ} assert(!fopen("out.txt", "w") && mkdir("new", 0777) && remove("in.txt") && !opendir("."));"#
     );
     let module = scratch.program("read", &body);
-    let ran =
-        finish(job(4, &[], &module).arg("in.txt").arg(&absolute).current_dir(scratch.folder()))
-            .exits(0);
-    assert_eq!(ran.sorted_lines(), ["Permission denied"; 8]);
+    let mut command = job(4, &[], &module);
+    command.args(["in.txt", "/etc/passwd"]).arg(&absolute);
+    let ran = finish(command.current_dir(scratch.folder())).exits(0);
+    // A job's /tmp is its own, and starts empty.
+    let denied = "Permission denied";
+    let last = if absolute.starts_with("/tmp") { "No such file or directory" } else { denied };
+    assert_eq!(ran.sorted_lines(), [[last; 4], [denied; 4], [denied; 4]].concat());
     assert_eq!(ran.says(&["\"in.txt\"", "--dir"]).stderr.lines().count(), 1);
     assert!(absolute.exists() && !scratch.path("out.txt").exists());
 }

@@ -50,7 +50,8 @@ fn a_worker_is_confined_and_has_nothing_of_the_services() {
     let open: Vec<_> =
         open.map(|it| fs::read_link(it.path()).unwrap().display().to_string()).collect();
     let is_own = |name: &&String| {
-        name.ends_with("/files") || name.starts_with("pipe:") || name.starts_with("/memfd:")
+        let is_folder = name.ends_with("/files") || name.contains("/given/tmp/");
+        is_folder || name.starts_with("pipe:") || name.starts_with("/memfd:")
     };
     let others: Vec<_> = open.iter().filter(|name| !is_own(name)).collect();
     assert!(matches!(others[..], [input] if input.starts_with("socket:")), "{open:?}");

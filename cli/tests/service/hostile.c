@@ -74,6 +74,10 @@ static void large_file(void) {
     for (int file = new_file();;) write(file, block, sizeof block);
 }
 
+static void large_tmp_file(void) {
+    for (int file = creat("/tmp/large", 0666);;) write(file, block, sizeof block);
+}
+
 static void removed_file(void) {
     int file = open("hidden", O_CREAT | O_WRONLY, 0666);
     unlink("hidden");
@@ -133,7 +137,7 @@ int main(int argc, char **argv) {
     struct { const char *name; void (*run)(void); } guests[] = {
         GUEST(loop), GUEST(doze), GUEST(hog), GUEST(hogs), GUEST(shared_window), GUEST(messages),
         GUEST(requests), GUEST(communicators), GUEST(output), GUEST(endless_line), GUEST(files),
-        GUEST(large_file), GUEST(removed_file), GUEST(file_of_holes), GUEST(quick_file),
+        GUEST(large_file), GUEST(large_tmp_file), GUEST(removed_file), GUEST(file_of_holes), GUEST(quick_file),
         GUEST(nested_folders), GUEST(huge_copy), GUEST(huge_messages), GUEST(petabyte),
         GUEST(spawn), GUEST(calls), GUEST(frames),
     }, *guest = guests;

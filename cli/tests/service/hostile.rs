@@ -72,6 +72,7 @@ guests! {
     an_endless_line: "endless_line" on 2 under [] => "output";
     a_flood_of_files: "files" on 2 under [] => "files";
     a_file_without_end: "large_file" on 2 under ["disk=8M"] => "disk";
+    a_file_without_end_in_tmp: "large_tmp_file" on 1 under ["disk=8M"] => "disk";
     a_removed_file_without_end: "removed_file" on 1 under ["disk=8M"] => "disk";
     a_file_of_holes: "file_of_holes" on 1 under [] => "disk";
     a_large_file_just_before_the_end: "quick_file" on 1 under ["disk=8M"] => "disk";
