@@ -18,7 +18,7 @@ use crate::validate::{ModuleInfo, SYSTEM, WASI};
 use crate::{Flaw, Frame};
 
 /// Part of the key for cached machine code. Change it whenever [`instrument`] gives other output.
-pub const INSTRUMENTATION_VERSION: &str = "marks 3";
+pub const INSTRUMENTATION_VERSION: &str = "marks 4";
 
 /// An instrumented module, without its custom sections.
 #[derive(Default)]

@@ -44,12 +44,16 @@ impl<'a> Access<'a> {
     }
 
     pub fn lower(&self, code: &mut Vec<u8>, locals: &mut Locals, operands: &Operands) {
+        let follows_pointer = operands.origin(0) == Origin::Loaded && operands.is_in_loop();
+        if self.head[0] == I64_LOAD && follows_pointer && self.offset < NULL_REGION.into() {
+            return self.lower_linked_load(code, locals);
+        }
         let sink = &mut InstructionSink::new(code);
         let mut holder = |index: usize| locals.holding(index + 1, Kind::Number(self.values[index]));
         for index in (0..self.values.len()).rev() {
             sink.local_set(holder(index));
         }
-        let offset = self.narrow_base(sink.i32_wrap_i64(), locals, operands);
+        let offset = self.narrow_base(sink.i32_wrap_i64(), operands);
         for (index, &value) in self.values.iter().enumerate() {
             sink.local_get(locals.holding(index + 1, Kind::Number(value)));
         }
@@ -58,13 +62,21 @@ impl<'a> Access<'a> {
         code.extend(self.tail);
     }
 
+    /// In `p = p->next` each load waits for the one before, and would wait for a subtraction too. So
+    /// a second load does the check, and nothing waits for that one. It comes last, which keeps the
+    /// base alive: a processor narrows a value into another register in no time, but not in place.
+    fn lower_linked_load(&self, code: &mut Vec<u8>, locals: &mut Locals) {
+        let base = locals.holding(0, locals::I32);
+        InstructionSink::new(code).i32_wrap_i64().local_tee(base);
+        code.extend(self.head);
+        self.offset.encode(code);
+        let mut sink = InstructionSink::new(code);
+        sink.local_get(base).i32_const(NULL_REGION as i32).i32_sub();
+        sink.i32_load8_u(at_offset(self.offset as u32 + NULL_REGION)).drop();
+    }
+
     /// Adjusts the 32-bit base on top of the stack, and returns the offset that goes with it.
-    fn narrow_base(
-        &self,
-        sink: &mut InstructionSink,
-        locals: &mut Locals,
-        operands: &Operands,
-    ) -> u32 {
+    fn narrow_base(&self, sink: &mut InstructionSink, operands: &Operands) -> u32 {
         let Ok(offset) = u32::try_from(self.offset) else {
             // No base brings such an offset back into the memory.
             sink.drop().i32_const(i32::MIN);
@@ -73,14 +85,6 @@ impl<'a> Access<'a> {
         match operands.origin(self.values.len()) {
             _ if offset >= NULL_REGION => offset,
             Origin::Constant(base) if self.is_allowed_at(base.saturating_add(self.offset)) => {
-                offset
-            }
-            // In `p = p->next` each load waits for the one before, and would wait for a subtraction
-            // too. So a second load does the check, and nothing waits for that one.
-            Origin::Loaded if self.head[0] == I64_LOAD && operands.is_in_loop() => {
-                let base = locals.holding(0, locals::I32);
-                sink.local_tee(base).i32_const(NULL_REGION as i32).i32_sub();
-                sink.i32_load8_u(at_offset(offset + NULL_REGION)).drop().local_get(base);
                 offset
             }
             _ => {
