@@ -15,6 +15,9 @@ use super::folders::{FIRST_FOLDER, Folders};
 use super::{Rank, WASI, links, open_files, split, text};
 use crate::Notice;
 
+const MAY_ADD_NAMES: [&str; 4] =
+    ["path_create_directory", "path_link", "path_open", "path_symlink"];
+
 pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     macro_rules! watch {
         ($(
@@ -33,6 +36,10 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
                     }
                     let errno = if is_lp64 && ($(is_placeholder(rank, &mut memory, $fd))||*) {
                         Errno::Acces as i32
+                    } else if MAY_ADD_NAMES.contains(&stringify!($function))
+                        && let Err(errno) = rank.folders().admit(0)
+                    {
+                        errno as i32
                     } else {
                         call!($($module)? :: $function(rank, &mut memory; $($arg),*)).await?
                     };

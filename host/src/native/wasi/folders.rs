@@ -6,8 +6,10 @@ use std::{env, io};
 use rmpi_engine::DataModel;
 use rmpi_node::{Mount, Preopens, Source};
 use wasmtime_wasi::filesystem::WasiFilesystemCtx;
+use wasmtime_wasi::p1::types::Errno;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
+use super::reserve::Reserve;
 use crate::native::private_tmp::PrivateTmp;
 use crate::{Error, Grant};
 
@@ -19,6 +21,8 @@ pub struct Folders {
     pub preopens: Preopens,
     /// Where each preopen but the placeholder is on this machine.
     pub host_paths: Vec<PathBuf>,
+    /// Only if the private `/tmp` is all that there is. Who grants a folder lets the job fill its disk.
+    reserve: Option<Reserve>,
 }
 
 impl Folders {
@@ -55,7 +59,15 @@ impl Folders {
             opened.map_err(|error| refused(given, io::Error::other(error)))?;
             host_paths.push(path.into());
         }
-        Ok(Self { opened: builder.build().filesystem().clone(), preopens, host_paths })
+        let sealed_tmp = host_paths.first().filter(|_| grants.is_empty());
+        let reserve = sealed_tmp.map(|path| Reserve::of(path)).transpose();
+        let reserve = reserve.map_err(|cause| refused(tmp.parent, cause))?;
+        Ok(Self { opened: builder.build().filesystem().clone(), preopens, host_paths, reserve })
+    }
+
+    /// Whether a rank may add so many bytes to a file, or with 0 make a name.
+    pub fn admit(&self, bytes: u64) -> Result<(), Errno> {
+        self.reserve.as_ref().map_or(Ok(()), |reserve| reserve.admit(bytes))
     }
 
     pub fn for_a_rank(&self) -> WasiFilesystemCtx {

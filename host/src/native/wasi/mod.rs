@@ -10,6 +10,7 @@ mod links;
 mod locks;
 mod open_files;
 mod poll;
+mod reserve;
 mod seeded;
 mod stdio;
 mod system;

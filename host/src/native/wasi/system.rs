@@ -79,6 +79,7 @@ fn write_changes(
     let (now, before) = (now?, before?);
     Ok(number(u64::try_from(offset).map_err(|_| Errno::Inval).and_then(|offset| {
         let file = rank.wasi.files.file(fd, OpenMode::WRITE)?;
+        rank.folders().admit(length.into())?;
         changes::write(file, offset, &now, &before).map_err(|error| match error.kind() {
             std::io::ErrorKind::StorageFull => Errno::Nospc,
             std::io::ErrorKind::QuotaExceeded => Errno::Dquot,

@@ -4,6 +4,7 @@
 //! after 64 KiB. These call them once for each buffer.
 
 use wasmtime::{Caller, Linker, Result};
+use wasmtime_wasi::OpenMode;
 use wasmtime_wasi::p1::types::{Errno, Error, Fd, Iovec, Whence};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wiggle::{GuestMemory, GuestPtr};
@@ -67,8 +68,23 @@ impl Transfer {
         let (mut memory, rank) = split(&mut caller)?;
         // Fuel limits what the host allocates for a call. These calls work in the guest's buffers.
         rank.wasi.context.set_hostcall_fuel(usize::MAX);
-        let count = self.run(&mut rank.wasi, &mut memory).await;
+        let count = match self.check_room(rank, &memory) {
+            Ok(()) => self.run(&mut rank.wasi, &mut memory).await,
+            Err(error) => Err(error),
+        };
         errno(count.and_then(|count| Ok(memory.write(GuestPtr::new(moved), count)?)))
+    }
+
+    fn check_room(self, rank: &Rank, memory: &GuestMemory) -> Result<(), Error> {
+        let is_file = rank.wasi.files.file(self.fd.into(), OpenMode::WRITE).is_ok();
+        if self.direction == Direction::Read || !is_file {
+            return Ok(());
+        }
+        let mut bytes = 0;
+        for buffer in self.buffers.iter().take(MOST_BUFFERS as usize) {
+            bytes += u64::from(memory.read(buffer?)?.buf_len);
+        }
+        Ok(rank.folders().admit(bytes)?)
     }
 
     async fn run(self, wasi: &mut Wasi, memory: &mut GuestMemory<'_>) -> Result<u32, Error> {
