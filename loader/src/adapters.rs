@@ -3,12 +3,11 @@
 //! WebAssembly checks the type of every call. So for a mismatched one, most often to an undeclared
 //! function, the linker emits a stub that traps. `cc` sees the linker's warning and links again
 //! with the real function exported, and this module puts a call to that function before the stub's
-//! trap. The compiler emits such a stub too, for a mismatch within one file, as between an `int` and
-//! a 64-bit `long`. That one gets the same call if the module has one function of the name.
+//! trap. Declaring the whole C library in advance would spare that, but would break programs that use
+//! its names for their own things.
 
 use std::collections::HashMap;
 
-use rmpi_engine::DataModel;
 use wasm_encoder::InstructionSink;
 use wasmparser::ValType::{self, F32, F64, I32, I64};
 use wasmparser::{ExternalKind, FuncType, Operator, Payload, Result};
@@ -30,18 +29,12 @@ pub struct Adapters<'a> {
     /// Each function's type, or `None` for an import.
     functions: Vec<Option<u32>>,
     exports: HashMap<&'a str, u32>,
-    /// Whether to look at the compiler's stubs too.
-    is_lp64: bool,
     /// How much more work to do, in bytes. A hostile module may have long names, long types and any
     /// number of traps in its stubs.
     budget: usize,
 }
 
 impl<'a> Adapters<'a> {
-    pub fn new(model: DataModel) -> Self {
-        Self { is_lp64: model == DataModel::Lp64, ..Self::default() }
-    }
-
     pub fn scan(&mut self, payload: &Payload<'a>) -> Result<()> {
         match payload {
             Payload::TypeSection(types) => {
@@ -73,20 +66,14 @@ impl<'a> Adapters<'a> {
         self.types.get((*self.functions.get(function as usize)?)? as usize)
     }
 
-    /// The adapter to insert before `operator`, if that is the trap in a stub.
+    /// The adapter to insert before `operator`, if that is the trap in a linker's stub.
     pub fn code_for(&mut self, stub: u32, operator: &Operator, names: &Names) -> Option<Vec<u8>> {
         let is_wanted = *operator == Operator::Unreachable && self.budget > 0;
-        let symbol = is_wanted.then(|| names.symbol(stub))??;
-        let real = if let Some(name) = symbol.strip_prefix(LINKERS_STUB) {
-            self.budget = self.budget.saturating_sub(name.len() + 1);
-            // The linker names the stub of `__main_argc_argv` after `main`.
-            let other = || self.exports.get("__main_argc_argv").filter(|_| name == "main");
-            *self.exports.get(name).or_else(other)?
-        } else {
-            let label = symbol.strip_prefix(".L").filter(|_| self.is_lp64)?;
-            self.budget = self.budget.saturating_sub(label.len() + 1);
-            names.only_function(label.rsplit_once(COMPILERS_STUB)?.0)?
-        };
+        let name = is_wanted.then(|| names.symbol(stub)?.strip_prefix(LINKERS_STUB))??;
+        self.budget = self.budget.saturating_sub(name.len() + 1);
+        // The linker names the stub of `__main_argc_argv` after `main`.
+        let other = || self.exports.get("__main_argc_argv").filter(|_| name == "main");
+        let real = *self.exports.get(name).or_else(other)?;
         let code = self.call(self.type_of(stub)?, real);
         self.budget = self.budget.saturating_sub(code.as_ref().map_or(1000, Vec::len));
         code

@@ -61,7 +61,7 @@ impl Instrumented {
     fn unlowered(module: &[u8], names: &Names, info: ModuleInfo) -> Result<Self> {
         let (mut instrumented, mut new, mut callees) =
             (Self::default(), Module::new(), Callees::default());
-        let mut adapters = Adapters::new(info.data_model);
+        let mut adapters = Adapters::default();
         for payload in Parser::new(0).parse_all(module) {
             let payload = payload?;
             callees.scan(&payload, names)?;

@@ -1,6 +1,5 @@
 //! Turns code offsets of a running module into function names, files and lines.
 
-use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::convert::Infallible;
 
@@ -24,8 +23,6 @@ pub struct Stack(pub Vec<(u32, u32)>);
 /// A module's names and line tables. Whatever is missing or damaged is left out.
 pub(super) struct Names<'a> {
     functions: HashMap<u32, &'a str>,
-    /// The function of each name, or `None` if several have it.
-    by_name: OnceCell<HashMap<&'a str, Option<u32>>>,
     lines: Option<Context<EndianSlice<'a, LittleEndian>>>,
 }
 
@@ -47,23 +44,11 @@ impl<'a> Names<'a> {
             let data = sections.get(id.name()).copied().unwrap_or_default();
             Ok::<_, Infallible>(EndianSlice::new(data, LittleEndian))
         });
-        Self { functions, by_name: OnceCell::new(), lines: Context::from_dwarf(dwarf).ok() }
+        Self { functions, lines: Context::from_dwarf(dwarf).ok() }
     }
 
     pub fn symbol(&self, function: u32) -> Option<&str> {
         self.functions.get(&function).copied()
-    }
-
-    /// The function with this symbol, unless there are several.
-    pub fn only_function(&self, symbol: &str) -> Option<u32> {
-        let by_name = self.by_name.get_or_init(|| {
-            let mut by_name = HashMap::new();
-            for (&function, &name) in &self.functions {
-                by_name.entry(name).and_modify(|it| *it = None).or_insert(Some(function));
-            }
-            by_name
-        });
-        *by_name.get(symbol)?
     }
 
     pub fn of(&self, function: u32) -> String {

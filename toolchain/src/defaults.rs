@@ -21,6 +21,8 @@ const COMPILE: &[&str] = &[
     "-fno-finite-loops",
     "-ftrivial-auto-var-init=zero",
     "-ftrivial-auto-var-init-max-size=8",
+    // Clang would remove a path that stores through a null pointer, and the program would succeed.
+    "-fno-delete-null-pointer-checks",
     // gcc 12 only warns of these, or says nothing.
     "-Wno-error=implicit-function-declaration",
     "-Wno-error=implicit-int",

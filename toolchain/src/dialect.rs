@@ -15,7 +15,6 @@ const DROPPED: &[&str] = &[
     "-fpic",
     "-fPIE",
     "-fpie",
-    "-fcommon",
     "-lc",
     "-lgcc",
     "-lgomp",

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use crate::{Output, Tools, variadic};
+use crate::{Output, Tools, common_symbols, mismatched_calls, variadic};
 
 /// Without it, the C library's headers make an object that does not link. One from a bare clang would
 /// link and then print wrong numbers.
@@ -69,7 +69,8 @@ fn run_job(tools: &mut dyn Tools, job: &[OsString], stdin: &[u8]) -> io::Result<
     }
     let from_ir = ["-disable-llvm-passes", "-x", "ir", "-"].map(OsString::from);
     let back = [&job[..job.len() - 3], &from_ir].concat();
-    let back = tools.run(&back, &variadic::pad_calls(&front.stdout))?;
+    let ir = common_symbols::make_weak(&mismatched_calls::make_indirect(&front.stdout));
+    let back = tools.run(&back, &variadic::pad_calls(&ir))?;
     Ok(Output { stderr: [front.stderr, back.stderr].concat(), ..back })
 }
 

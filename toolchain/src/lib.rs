@@ -5,10 +5,13 @@
 
 #![forbid(unsafe_code)]
 
+mod common_symbols;
 mod defaults;
 mod dialect;
 mod driver;
 mod intmax;
+mod ir;
+mod mismatched_calls;
 #[cfg(unix)]
 mod processes;
 mod remedies;

@@ -94,13 +94,8 @@ fn the_command_finds_its_files_through_a_link() {
     symlink(env!("CARGO_BIN_EXE_rmpi-wasm"), scratch.path("link")).unwrap();
     let source =
         scratch.write("a.c", "#include <mpi.h>\nint main(void) { return MPI_Init(0, 0); }");
-    finish(
-        Command::new(scratch.path("link"))
-            .arg("cc")
-            .arg(source)
-            .current_dir(scratch.folder()),
-    )
-    .exits(0);
+    finish(Command::new(scratch.path("link")).arg("cc").arg(source).current_dir(scratch.folder()))
+        .exits(0);
 }
 
 #[test]
@@ -109,7 +104,10 @@ fn a_named_wasi_sdk_replaces_clang() {
     let clang = scratch.write("sdk/bin/clang", "#!/bin/sh\necho \"$@\"");
     fs::set_permissions(clang, fs::Permissions::from_mode(0o755)).unwrap();
     let line = cc(&scratch, &["--wasi-sdk", "sdk", "a.c"]).exits(0).stdout;
-    assert!(line.contains("/sysroot ") && line.contains(" a.c ") && line.contains("-lmpi"), "{line}");
+    assert!(
+        line.contains("/sysroot ") && line.contains(" a.c ") && line.contains("-lmpi"),
+        "{line}"
+    );
     finish(rmpi_wasm().args(["cc", "a.c"]).env("WASI_SDK_PATH", scratch.folder()))
         .exits(2)
         .says(&["not a wasi-sdk"]);

@@ -4,7 +4,8 @@ use std::fs;
 
 use crate::support::{Scratch, finish, job, root};
 
-const MISTAKES: [(&str, &str); 16] = [
+const MISTAKES: [(&str, &str); 17] = [
+    ("branch", "null pointer"),
     ("store", "null pointer"),
     ("load", "null pointer"),
     ("atoi", "null pointer"),
@@ -17,7 +18,10 @@ const MISTAKES: [(&str, &str); 16] = [
     ("global", "the pointer is to a global"),
     ("realloc", "double free"),
     ("overrun", "written past the end of this block"),
-    ("smash", "stack smashing detected: this function has written past the end of a local array\n    in greet"),
+    (
+        "smash",
+        "stack smashing detected: this function has written past the end of a local array\n    in greet",
+    ),
     ("assert", "the assertion `argc == 3` is false"),
     ("abort", "abort was called"),
     ("raise", "SIGTERM"),

@@ -131,6 +131,31 @@ fn calls_across_files_need_not_agree_and_main_may_lie_in_a_library() {
 }
 
 #[test]
+fn with_fcommon_a_variable_may_be_defined_in_several_files() {
+    let scratch = Scratch::new();
+    scratch.write("set.c", "int shared; void set(void) { shared = 7; }");
+    scratch.write("app.c", "int shared; void set(void); int main(void) { set(); return shared; }");
+    cc(&scratch, "app.c set.c").exits(1).says(&["duplicate symbol: shared"]);
+    cc(&scratch, "-fcommon app.c set.c").exits(0);
+    run(&scratch).exits(7);
+}
+
+#[test]
+fn an_undeclared_function_may_get_an_int_in_one_call_and_a_pointer_in_the_next() {
+    let source = r#"#include <stdio.h>
+        static half();
+        int main(void) {
+            long now;
+            time(0), time(&now);
+            printf("%d %d %d\n", now > 1000000, half(8), half(sizeof now * 3));
+        }
+        __attribute__((noinline)) static half(n) { return n / 2; }"#;
+    for flags in ["", "-O0 -s"] {
+        prints_as_natively(source, flags);
+    }
+}
+
+#[test]
 fn gccs_flags_are_taken() {
     let scratch = Scratch::new();
     scratch.write(
@@ -182,7 +207,8 @@ fn the_c_library_has_glibcs_habits() {
 #[test]
 fn flushing_stdin_loses_no_input() {
     let scratch = Scratch::new();
-    let body = r#"int a, b; scanf("%d", &a), fflush(stdin), scanf("%d", &b), printf("%d\n", a + b);"#;
+    let body =
+        r#"int a, b; scanf("%d", &a), fflush(stdin), scanf("%d", &b), printf("%d\n", a + b);"#;
     let ran = finish_with_input(&mut job(1, &[], &scratch.program("sum", body)), b"20\n22\n");
     assert_eq!(ran.exits(0).stdout, "42\n");
 }

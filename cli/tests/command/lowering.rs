@@ -173,7 +173,6 @@ fn direct_calls_that_take_a_long_for_an_int_work() {
         __attribute__((noinline)) long negate(long x) { return -x; }
         int main(int argc, char **argv) {
             printf("%s %ld %ld", (char *)(long)undeclared(2), twice(-4), twice(5L));
-            // The linker drops a function that only the compiler's stubs stand for.
             printf(" %d %ld", ((int (*)(int))negate)(argc), negate(argc + 1));
             printf(" %d %d", later(0), later(*argv));
         }

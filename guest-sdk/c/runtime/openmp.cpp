@@ -150,7 +150,7 @@ ENTRY(void, taskloop, Task *pattern, int, uint64_t *, uint64_t *, int64_t, int, 
 }
 
 #define REGION(name, levels)                                                  \
-    extern "C" void __kmpc_##name(void *, size_t count, void *body, ...) {    \
+    extern "C" void __kmpc_##name(void *, int count, void *body, ...) {       \
         va_list variables;                                                    \
         va_start(variables, body);                                            \
         level += levels, run_region(count, body, variables), level -= levels; \

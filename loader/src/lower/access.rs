@@ -45,7 +45,7 @@ impl<'a> Access<'a> {
 
     pub fn lower(&self, code: &mut Vec<u8>, locals: &mut Locals, operands: &Operands) {
         let follows_pointer = operands.origin(0) == Origin::Loaded && operands.is_in_loop();
-        if self.head[0] == I64_LOAD && follows_pointer && self.offset < NULL_REGION.into() {
+        if self.head[0] == I64_LOAD && follows_pointer && self.offset < u64::from(NULL_REGION) {
             return self.lower_linked_load(code, locals);
         }
         let sink = &mut InstructionSink::new(code);
