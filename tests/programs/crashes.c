@@ -17,12 +17,16 @@ __attribute__((noinline)) static void greet(const char *name) {
     strcpy(hidden(line), name);
 }
 
+// The optimiser sees that the pointer may be null, and must not conclude that it is not.
+static void fill(int *values) { FOR(i, 10) values[i] = me + i; printf("%d\n", values[me]); } // branch
+
 int main(int argc, char **argv) {
     begin();
     if (me != ranks - 1) return end();
     int local, *values = hidden(NULL);
     char *first = hidden(malloc(100)), *second = hidden(calloc(100, 1)), *third = hidden(malloc(100));
     if (is("store")) values[argc] = 1; // store
+    if (is("branch")) fill(argc == 2 ? malloc(40) : NULL);
     if (is("load")) printf("%d\n", values[1000]); // load
     if (is("atoi")) printf("%d\n", atoi(argv[1])); // atoi
     if (is("fopen")) fprintf(fopen("/dev/null/absent", "w"), "%d\n", argc); // fopen

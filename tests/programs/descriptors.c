@@ -31,6 +31,7 @@ static void redirection(void) {
     printf("by stdio, "), fflush(stdout);
     // The copy shares the position.
     int copy = fcntl(1, F_DUPFD, 20);
+    EQ(fcntl(copy, F_GETFL) & O_ACCMODE, O_WRONLY);
     TRUE(copy == 20 && write(copy, "by a copy", 9) == 9 && lseek(1, 0, SEEK_CUR) == 19);
     TRUE(dup2(saved, 1) == 1 && close(saved) == 0 && close(copy) == 0);
     TEXT(contents("out"), "by stdio, by a copy");

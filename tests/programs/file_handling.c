@@ -143,7 +143,7 @@ static void handlers(void) {
 static void deleted_after_a_change_of_folder(void) {
     if (me == 0) EQ(mkdir("below", 0777), 0);
     IN_NEW_FILE(EQ(chdir("below"), 0));
-    EQ(chdir("/"), 0);
+    EQ(chdir(".."), 0);
     OPEN_FAILS(NAME, MPI_MODE_RDONLY, MPI_ERR_NO_SUCH_FILE);
     if (me == 0) EQ(rmdir("below"), 0);
 }

@@ -128,7 +128,7 @@ static void attached_beyond_2_gib(void) {
     FOR(i, 4) high = malloc(800 << 20);
     MPI_Aint address;
     MPI_Get_address(high, &address);
-    TRUE(address < 0);
+    TRUE(address > INT32_MAX);
     MPI_Win_attach(win, high, sizeof(int));
     MPI_Win_fence(0, win);
     MPI_Put((int[]){42}, 1, MPI_INT, 0, address, 1, MPI_INT, win);
