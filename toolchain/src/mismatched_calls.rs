@@ -3,7 +3,7 @@
 //!
 //! LLVM would make such a call trap. Through a pointer it works, since the loader adapts those calls.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::ir::outermost_lists;
 
@@ -42,24 +42,49 @@ fn mention(line: &[u8]) -> Option<Mention<'_>> {
     (is_plain && !is_variadic).then_some(Mention { name, at, signature })
 }
 
-fn is_call(line: &[u8], mention: &Mention) -> bool {
-    line[..mention.at].split(|&byte| byte == b' ').any(|word| word == b"call" || word == b"invoke")
+fn direct_call(line: &[u8]) -> Option<Mention<'_>> {
+    let call = line.starts_with(b"  ").then(|| mention(line))??;
+    let mut words = line[..call.at].split(|&byte| byte == b' ');
+    words.any(|word| word == b"call" || word == b"invoke").then_some(call)
+}
+
+/// Each name that stands somewhere without a list after it, and so for its address.
+fn addresses(ir: &[u8]) -> HashSet<&[u8]> {
+    let starts = ir.iter().enumerate().filter(|&(_, &byte)| byte == b'@');
+    let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.$".contains(byte);
+    let address = |(start, _)| {
+        let end = start + 1 + ir[start + 1..].iter().position(|byte| !is_in_name(byte))?;
+        (ir[end] != b'(').then_some(&ir[start..end])
+    };
+    starts.filter_map(address).collect()
 }
 
 /// Rewrites the text of a module of LLVM IR.
 pub fn make_indirect(ir: &[u8]) -> Vec<u8> {
     let lines = || ir.split_inclusive(|&byte| byte == b'\n');
-    let heads =
-        lines().filter(|line| line.starts_with(b"define ") || line.starts_with(b"declare "));
-    let mut signatures: HashMap<_, _> =
-        heads.filter_map(mention).map(|it| (it.name, it.signature)).collect();
+    let heads = |keyword: &[u8]| -> HashMap<_, _> {
+        let heads = lines().filter(|line| line.starts_with(keyword));
+        heads.filter_map(mention).map(|it| (it.name, it.signature)).collect()
+    };
+    let (defined, mut declared, addresses) = (heads(b"define "), heads(b"declare "), addresses(ir));
+
+    // Where a direct call does not fit another file's function, the linker gives that function the
+    // address 0 in this file. So one whose type is in doubt and whose address is needed gets none.
+    let mut always_indirect = HashSet::new();
+    for call in lines().filter_map(direct_call).filter(|call| !defined.contains_key(call.name)) {
+        let lacks_prototype = !declared.contains_key(call.name);
+        // A function without a prototype gets the types of its first call.
+        let signature = declared.entry(call.name).or_insert_with(|| call.signature.clone());
+        if *signature != call.signature || lacks_prototype && addresses.contains(call.name) {
+            always_indirect.insert(call.name);
+        }
+    }
 
     let mut rewritten = Vec::with_capacity(ir.len());
     for (number, line) in lines().enumerate() {
-        let call = line.starts_with(b"  ").then(|| mention(line)).flatten();
-        // A function without a prototype gets the types of its first call.
-        let call = call.filter(|call| is_call(line, call)).filter(|call| {
-            *signatures.entry(call.name).or_insert_with(|| call.signature.clone()) != call.signature
+        let call = direct_call(line).filter(|call| match defined.get(call.name) {
+            Some(signature) => *signature != call.signature,
+            None => always_indirect.contains(call.name),
         });
         let Some(Mention { name, at, .. }) = call else {
             rewritten.extend(line);

@@ -144,9 +144,11 @@ fn with_fcommon_a_variable_may_be_defined_in_several_files() {
 fn an_undeclared_function_may_get_an_int_in_one_call_and_a_pointer_in_the_next() {
     let source = r#"#include <stdio.h>
         static half();
+        int sleep();
         int main(void) {
             long now;
-            time(0), time(&now);
+            int (*volatile pause)() = sleep;
+            time(0), time(&now), sleep(0L), pause(0);
             printf("%d %d %d\n", now > 1000000, half(8), half(sizeof now * 3));
         }
         __attribute__((noinline)) static half(n) { return n / 2; }"#;
