@@ -1,7 +1,7 @@
 # Builds the sysroot, and our own part of the C library, which goes into libmpi.a.
 
 # It has no dependencies and a folder of its own, so that it need not wait for the long build.
-PADDING_CLANG := target/toolchain/release/padding-clang
+PADDING_CLANG := target/toolchain/release/examples/padding-clang
 SYSROOT_STAMP := target/sysroot.stamp
 # Our headers come first, since some of them add to the sysroot's.
 GUEST_CC = $(PADDING_CLANG) $(CLANG) --target=wasm64-wasip1 --sysroot=$(SYSROOT) -resource-dir=$(SYSROOT) \
@@ -13,8 +13,8 @@ LIBC_STAGED_HEADERS := $(patsubst guest-sdk/libc/%,$(SHARE)/%,$(shell find guest
 
 STAGED += $(LIBC_STAGED_HEADERS)
 
-$(PADDING_CLANG): $(wildcard toolchain/src/*.rs toolchain/src/bin/*.rs) | setup
-	cargo build --release --locked --package rmpi-toolchain --target-dir target/toolchain
+$(PADDING_CLANG): $(wildcard toolchain/src/*.rs toolchain/examples/*.rs) | setup
+	cargo build --release --locked --package rmpi-toolchain --example padding-clang --target-dir target/toolchain
 	touch $@
 
 $(SYSROOT_STAMP): $(wildcard scripts/sysroot.sh scripts/sysroot/* guest-sdk/libc/musl.patch \
