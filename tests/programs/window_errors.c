@@ -103,9 +103,13 @@ static void creation(void) {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     FAILS(MPI_Win_create(nines, -1, 1, MPI_INFO_NULL, WORLD, &win), MPI_ERR_SIZE);
     FAILS(MPI_Win_create(nines, 4, 0, MPI_INFO_NULL, WORLD, &win), MPI_ERR_DISP);
-    // One rank's failure is everyone's. The pages that it has taken are never touched.
-    if (me == 0) FOR(i, 3) TRUE(taken = malloc(800 << 20));
-    FAILS(MPI_Win_allocate(me == 0 ? INT32_MAX : 4, 1, MPI_INFO_NULL, WORLD, &mine, &win), MPI_ERR_NO_MEM);
+    // One rank's failure is everyone's.
+    FAILS(MPI_Win_allocate(me == 0 ? 1L << 50 : 4, 1, MPI_INFO_NULL, WORLD, &mine, &win), MPI_ERR_NO_MEM);
+    // Passing a rank's 4 GiB is explained on stderr. The pages that it has taken are never touched.
+    if (getenv("ILLEGAL")) {
+        if (me == 0) FOR(i, 3) TRUE(taken = malloc(800 << 20));
+        FAILS(MPI_Win_allocate(me == 0 ? INT32_MAX : 4, 1, MPI_INFO_NULL, WORLD, &mine, &win), MPI_ERR_NO_MEM);
+    }
     FAILS(MPI_Win_allocate_shared(me == 0 ? -1 : 4, 1, MPI_INFO_NULL, WORLD, &mine, &win), MPI_ERR_SIZE);
     TRUE(win == MPI_WIN_NULL);
     FAILS(MPI_Win_fence(0, win), MPI_ERR_WIN);

@@ -33,9 +33,14 @@ fn both_browsers_report_each_failure_as_the_native_host_does() {
         // A memory limit rewrites the module's code, which must not change the reported lines.
         let options: &[&str] = if fault == "memory" { &["--max-memory", "20M"] } else { &[] };
         let wanted = finish(natively(2, options, &module).arg(fault)).says(&["fail.c:"]);
+        // A browser does not tell the address of a bad access.
+        let report = wanted.stderr.replace(
+            "outside all that the rank has allocated",
+            "through a null pointer or another wild address",
+        );
         for browser in ["chromium", firefox()] {
             let ran = finish(job(2, options, &module).arg(fault).env("RMPI_WASM_BROWSER", browser));
-            assert_eq!((ran.status, &ran.stderr), (wanted.status, &wanted.stderr), "{browser}");
+            assert_eq!((ran.status, &ran.stderr), (wanted.status, &report), "{browser}");
         }
     }
 }

@@ -216,7 +216,8 @@ fn a_spawn_leaves_the_fast_path_to_communicators_within_the_job() {
     let source = r#"#include <assert.h>
         #include <mpi.h>
         __attribute__((import_module("rmpi:mpi/shortcuts@0.1.0"), import_name("start-receive")))
-        MPI_Request start_receive(void *, int, MPI_Datatype, MPI_Comm, long long, long long);
+        unsigned start_receive(unsigned buffer, int count, unsigned type, unsigned comm, long source, long tag);
+        #define START(buffer, comm) (MPI_Request)(long)start_receive((long)buffer, 1, (long)MPI_INT, (long)comm, 0, 0)
         int main(int argc, char **argv) {
             MPI_Comm link;
             int value;
@@ -225,8 +226,8 @@ fn a_spawn_leaves_the_fast_path_to_communicators_within_the_job() {
             if (link == MPI_COMM_NULL) MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &link, MPI_ERRCODES_IGNORE);
             // A named type is made at its first use, which takes the general path.
             MPI_Sendrecv(&argc, 1, MPI_INT, 0, 0, &value, 1, MPI_INT, 0, 0, link, MPI_STATUS_IGNORE);
-            MPI_Request request = start_receive(&value, 1, MPI_INT, MPI_COMM_WORLD, 0, 0);
-            assert(request && !start_receive(&value, 1, MPI_INT, link, 0, 0));
+            MPI_Request request = START(&value, MPI_COMM_WORLD);
+            assert(request && !START(&value, link));
             MPI_Send(&argc, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
             MPI_Wait(&request, MPI_STATUS_IGNORE);
             MPI_Comm_disconnect(&link);
