@@ -1,6 +1,6 @@
 // C++ with containers, streams, lambdas and a `try` that never has to catch.
 #include <algorithm>
-#include <complex>
+#include <complex.h>
 #include <map>
 #include <numeric>
 #include <sstream>
@@ -38,6 +38,8 @@ int main() {
     std::complex<double> mine(1, me), sum;
     MPI_Allreduce(&mine, &sum, 1, MPI_CXX_DOUBLE_COMPLEX, MPI_SUM, WORLD);
     TRUE(sum == std::complex<double>(ranks, ranks * (ranks - 1) / 2));
+    // As with gcc, that header has C's complex numbers too.
+    TRUE(creal(conj(3 + 4 * I)) == 3 && cimagf(conjf(3 + 4 * I)) == -4 && cabsl(3 + 4 * I) == 5);
 
     MPI_Op larger;
     MPI_Op_create([](void *in, void *inout, int *count, MPI_Datatype *) {
