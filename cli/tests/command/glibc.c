@@ -23,6 +23,9 @@
 #include <time.h>
 #include <unistd.h>
 
+// musl has macros of these names. The first is of a clock that cannot be read.
+enum { CLOCK_SGI_CYCLE, HUGE, PAGE_SIZE, PAGESIZE, SYMLOOP_MAX };
+
 static void formats(void) {
     const char *odd[] = {"50%\n", "%y and %d\n", "%5%|\n", "%Ld\n", "%qd\n", "%p\n"};
     for (uint at = 0; at < sizeof odd / sizeof *odd; at++)

@@ -3,6 +3,9 @@
 
 #ifndef _RMPI_MATH_H
 #define _RMPI_MATH_H
+/* glibc leaves this name to programs. */
+#undef HUGE
+
 #if defined(_GNU_SOURCE) || defined(_BSD_SOURCE)
 __BEGIN_DECLS
 int isinff(float), isinfl(long double), isnanf(float), isnanl(long double), finitel(long double);

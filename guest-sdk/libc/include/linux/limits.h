@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#define ARG_MAX 131072
 #ifndef PATH_MAX
 #define PATH_MAX 4096
 #define NAME_MAX 255
