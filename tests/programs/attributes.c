@@ -84,6 +84,7 @@ static void names(void) {
     NAMED(MPI_Comm_get_name, WORLD, "MPI_COMM_WORLD");
     NAMED(MPI_Comm_get_name, MPI_COMM_NULL, "MPI_COMM_NULL");
     NAMED(MPI_Type_get_name, MPI_UNSIGNED_LONG, "MPI_UNSIGNED_LONG");
+    NAMED(MPI_Type_get_name, MPI_LONG_LONG, "MPI_LONG_LONG_INT");
     FOR(round, 2) {
         MPI_Comm_dup(WORLD, &comm);
         MPI_Type_dup(MPI_INT, &type);
