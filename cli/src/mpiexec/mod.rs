@@ -4,6 +4,7 @@ mod environment;
 mod hosts;
 
 use std::ffi::OsString;
+use std::num::NonZeroU32;
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
@@ -31,7 +32,8 @@ Usage: mpiexec [OPTIONS] PROGRAM [ARGS...] [: [OPTIONS] PROGRAM [ARGS...]]...
   -l                 start each line of output with its rank
 
 Options that place ranks, such as --oversubscribe and --bind-to, are accepted and have no effect.
-The long options of `rmpi-wasm run`, such as --check and --timeout, work too.";
+The long options of `rmpi-wasm run`, such as --check and --timeout, work too.
+MPIEXEC_TIMEOUT gives the default for --timeout, in seconds.";
 
 /// The options that place ranks or tune a transport, and how many values each takes.
 const IGNORED: &[(&str, usize)] = &[
@@ -77,6 +79,9 @@ pub fn launch(args: Vec<OsString>) -> Result<u8> {
         _ => {}
     }
     let mut shared = Shared::default();
+    // As with Hydra, anything but a positive number of seconds sets no limit.
+    let timeout = env::var("MPIEXEC_TIMEOUT").ok().and_then(|it| it.parse::<NonZeroU32>().ok());
+    shared.options.extend(timeout.map(|seconds| format!("--timeout={seconds}").into()));
     let apps = args.split(|arg| arg == ":").map(|args| AppContext::read(args, &mut shared));
     let apps = apps.collect::<Result<Vec<_>>>()?;
     let ranks = if apps.len() > 1 { 1 } else { shared.slots.map_or_else(hosts::cores, Ok)? };

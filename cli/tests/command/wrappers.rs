@@ -41,6 +41,15 @@ fn with_hello() -> Scratch {
 }
 
 #[test]
+fn mpiexec_timeout_ends_a_job() {
+    let scratch = Scratch::new();
+    scratch.program("sleep", "sleep(atoi(argv[1]));");
+    shell(&scratch, "MPIEXEC_TIMEOUT=1 mpiexec -n 2 sleep.wasm 1000").exits(110);
+    shell(&scratch, "MPIEXEC_TIMEOUT=1 mpiexec --timeout 100 -n 2 sleep.wasm 2").exits(0);
+    shell(&scratch, "MPIEXEC_TIMEOUT=-1 mpiexec -n 2 sleep.wasm 0").exits(0);
+}
+
+#[test]
 fn mpiexec_takes_the_options_of_mpich_and_open_mpi() {
     let scratch = with_hello();
     scratch.write("hosts", "\u{feff}# mine\r\nlocalhost slots=4\r\n");
