@@ -17,7 +17,7 @@
 unexport MAKEFLAGS MFLAGS
 # `make -n` would run a line that names MAKE itself, and without those flags run it in earnest.
 SUBMAKE := $(MAKE)
-.PHONY: all setup command demo test test-tools test-in-node test-builds check lint lint-native mpich bench clean
+.PHONY: all setup command demo test test-tools test-in-node test-builds test-programs test-others check lint lint-native mpich bench clean
 
 RMPI_WASM := target/release/rmpi-wasm
 # The command finds this folder at ../share/rmpi-wasm from its own.
@@ -62,13 +62,14 @@ lint-native: | setup
 	cargo fmt --all --check
 	cargo clippy --release --locked --all-targets -- -D warnings
 
-# What keeps one core idle runs beside something else: downloads beside the long build, and the
-# tests in Node, which go one at a time, beside the lints and the builds of the other tests.
+# What keeps one core idle runs beside something else: downloads beside the long build, the tests in
+# Node, which go one at a time, beside the lints and the builds of the other tests, and the list of
+# programs beside the tests that wait for time-outs.
 test:
 	$(SUBMAKE) -j2 command test-tools
 	$(SUBMAKE) -j2 all
 	$(SUBMAKE) -j2 test-in-node test-builds
-	cargo test --release --locked --no-fail-fast
+	$(SUBMAKE) -j2 --keep-going test-programs test-others
 	@scripts/crates.sh save test
 
 # One after another, since the system's package manager takes one call at a time.
@@ -79,9 +80,17 @@ test-in-node:
 	$(SUBMAKE) -o setup -o all test-web test-playground
 
 test-builds:
+	nice cargo test $(INTERLEAVINGS) --lib --no-run
 	nice $(SUBMAKE) -o setup -o all lint rust-guests dist
-	nice cargo test $(INTERLEAVINGS) --lib
 	nice cargo test --release --locked --no-run
+
+test-programs:
+	nice -n 5 cargo test --release --locked --test programs
+	nice -n 5 cargo test $(INTERLEAVINGS) --lib
+
+# Each job of the list has its `-n` in its name.
+test-others:
+	cargo test --release --locked --no-fail-fast -- --skip ' -n '
 
 # The engine's own tests, and the list of programs natively, under --check, on two nodes and in a tab.
 check: all lint-native browsers rust-guests

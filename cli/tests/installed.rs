@@ -78,7 +78,11 @@ fn cargo_install_gives_run_and_the_step_to_the_rest() {
     let (scratch, (_repository, url)) = (Scratch::new(), repository());
     // A copy of the built dependencies saves their build, and leaves the checkout's command alone.
     let built = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    // Other tests run Cargo, whose files must not come and go during the copy.
+    let cargos_lock = fs::File::open(target().join("release/.cargo-lock")).unwrap();
+    cargos_lock.lock().unwrap();
     succeed(Command::new("cp").arg("-a").arg(target().join("release")).arg(built.path()));
+    drop(cargos_lock);
     // Stock Rust has none of these.
     for tool in ["clang", "clang-22", "node", "npm", "make", "wasm-pack"] {
         let absent = scratch.write(&format!("absent/{tool}"), "#!/bin/sh\nexit 127");
