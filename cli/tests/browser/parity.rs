@@ -34,10 +34,9 @@ fn both_browsers_report_each_failure_as_the_native_host_does() {
         let options: &[&str] = if fault == "memory" { &["--max-memory", "20M"] } else { &[] };
         let wanted = finish(natively(2, options, &module).arg(fault)).says(&["fail.c:"]);
         // A browser does not tell the address of a bad access.
-        let report = wanted.stderr.replace(
-            "outside all that the rank has allocated",
-            "through a null pointer or another wild address",
-        );
+        let vague = "out of bounds memory access, through a null pointer or another wild address";
+        let report = (wanted.stderr.replace("memory access through a null pointer", vague))
+            .replace("out of bounds memory access, outside all that the rank has allocated", vague);
         for browser in ["chromium", firefox()] {
             let ran = finish(job(2, options, &module).arg(fault).env("RMPI_WASM_BROWSER", browser));
             assert_eq!((ran.status, &ran.stderr), (wanted.status, &report), "{browser}");
