@@ -134,7 +134,7 @@ named_types! {
     SHORT = 0x208 Integer(I16),
     INT = 0x209 Integer(I32),
     LONG = 0x20a Integer(if LP64 { I64 } else { I32 }),
-    LONG_LONG "MPI_LONG_LONG_INT" = 0x20b Integer(I64),
+    LONG_LONG = 0x20b Integer(I64),
     UNSIGNED_SHORT = 0x20c Integer(U16),
     UNSIGNED = 0x20d Integer(U32),
     UNSIGNED_LONG = 0x20e Integer(if LP64 { U64 } else { U32 }),

@@ -26,5 +26,10 @@ pub fn defines(source: &str) -> String {
 /// A Rust slice of each predefined datatype with its name.
 pub fn datatype_names(source: &str) -> String {
     let datatypes = source.lines().filter_map(parse).filter(|(_, kind, _)| *kind == "Datatype");
-    format!("&[{}]", datatypes.map(|(name, ..)| format!("({name}, {name:?}),")).collect::<String>())
+    let row = |(constant, ..): (&str, _, _)| {
+        // Of these two synonyms, MPICH gives the older one.
+        let name = if constant == "MPI_LONG_LONG" { "MPI_LONG_LONG_INT" } else { constant };
+        format!("({constant}, {name:?}),")
+    };
+    format!("&[{}]", datatypes.map(row).collect::<String>())
 }
