@@ -5,7 +5,14 @@ use std::{env, fs};
 
 fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-changed=../wit");
-    let blocking = &["requests.wait", "shortcuts.finish", "shortcuts.receive"];
+    let blocking = &[
+        "requests.wait",
+        "shortcuts.finish",
+        "shortcuts.receive",
+        "threads.wait",
+        "threads.wait-wide",
+        "threads.pause",
+    ];
     let roles = rmpi_bindgen::Roles { blocking, declining: "shortcuts" };
     let generated = rmpi_bindgen::generate(Path::new("../wit"), &roles);
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("set by cargo"));

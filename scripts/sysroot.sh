@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: sysroot.sh FOLDER PADDING_CLANG
-# Builds the C and C++ libraries for guests from pinned sources, and puts them in FOLDER, which serves
+# Builds the C, C++ and OpenMP libraries for guests from pinned sources, and puts them in FOLDER, which serves
 # as clang's sysroot and as its resource folder. The parts are kept, by all that goes into them.
 source "$(dirname "$0")/common.sh"
 
@@ -37,10 +37,10 @@ fetch_dlmalloc() {
 
 fetch_llvm() {
     local top=llvm-toolchain-22_22.1.8
-    cached "$top" unpack "$debian/l/llvm-toolchain-22/$top.orig.tar.xz" \
+    cached "$top-runtimes" unpack "$debian/l/llvm-toolchain-22/$top.orig.tar.xz" \
         b49b9277aef97616320b2da259e1f8174c65b0ce2fbe2e8629644a97693402fe \
         $top/{libcxx/{LICENSE.TXT,include,src,vendor},libcxxabi/{include,src},libunwind/{include,src}} \
-        $top/{libc/{shared,hdr,include,src/__support},compiler-rt/lib/builtins}
+        $top/{libc/{shared,hdr,include,src/__support},compiler-rt/lib/builtins,openmp/runtime/{src,tools}}
 }
 
 # A short sum of the files in these places, and of the compiler that builds them.
@@ -69,12 +69,23 @@ build_llvm_runtimes() {
     "$scripts/sysroot/llvm.sh" "$llvm" "$libc" "$part"
 }
 
+build_openmp() {
+    local into=$part llvm
+    fetch_llvm
+    llvm=$part
+    part=$into
+    say "building LLVM's OpenMP runtime in $part"
+    "$scripts/sysroot/openmp.sh" "$llvm" "$libc" "$libcxx" "$part"
+}
+
 root=$scripts/..
 padding=$root/toolchain/src/variadic.rs
 cached "libc-$(sum_of "$scripts/sysroot/libc.sh" "$root"/guest-sdk/libc/musl* "$padding")" build_libc
 libc=$part
 cached "llvm-runtimes-$(sum_of "$scripts/sysroot/llvm.sh" "$libc/sysroot/include" "$padding")" build_llvm_runtimes
+libcxx=$part
+cached "openmp-$(sum_of "$scripts/sysroot/openmp.sh" "$root/guest-sdk/libc/openmp.patch" "$libc/sysroot/include" "$padding")" build_openmp
 
 rm -rf "$folder"
 mkdir -p "$folder"
-cp -R "$libc/sysroot/." "$part/sysroot/." "$folder"
+cp -R "$libc/sysroot/." "$libcxx/sysroot/." "$part/sysroot/." "$folder"

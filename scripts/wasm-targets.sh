@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: wasm-targets.sh
-# Gives the active Rust toolchain the targets wasm32-unknown-unknown and wasm32-wasip1.
+# Usage: wasm-targets.sh [TARGET]
+# Gives the active Rust toolchain a target, or else wasm32-unknown-unknown and wasm32-wasip1.
 #
 # rustup is tried first. Where it cannot deliver a target, the standard library is built from
 # source and put in the toolchain.
@@ -36,12 +36,13 @@ build_std() {
     mv "$work/stage/$target" "$toolchain/lib/rustlib/$target"
 }
 
-for target in wasm32-unknown-unknown wasm32-wasip1; do
+for target in ${1:-wasm32-unknown-unknown wasm32-wasip1}; do
     installed $target && continue
     say "installing Rust's target $target with rustup"
     with_time_limit rustup target add $target && continue
 
-    has micromamba && [ -w "$toolchain/lib/rustlib" ] ||
+    # Only rustup has a C library for threads.
+    [ $target != wasm32-wasip1-threads ] && has micromamba && [ -w "$toolchain/lib/rustlib" ] ||
         give_up "Rust's target $target is missing: run 'rustup target add $target', or install your system's package of it"
     say "rustup could not; building that target's standard library from source into $toolchain"
     build_std $target

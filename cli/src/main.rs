@@ -65,10 +65,12 @@ fn main() -> ExitCode {
         "mpiexec" | "mpirun" | "oshrun" => mpiexec::launch(args.collect()),
         _ => dispatch(Arguments::parse().command),
     };
-    ExitCode::from(result.unwrap_or_else(|error| {
+    let status = result.unwrap_or_else(|error| {
         report(format_args!("{error:#}"));
         CANNOT_START
-    }))
+    });
+    rmpi_wasm::cluster::Network::abort_failed_mpi(status);
+    ExitCode::from(status)
 }
 
 fn dispatch(command: Command) -> anyhow::Result<u8> {

@@ -70,7 +70,8 @@ impl JobOptions {
             let text = arg.to_str().map(String::from);
             text.ok_or_else(|| anyhow!("the argument {arg:?} is not UTF-8, as WASI needs"))
         });
-        let env = self.env.iter().cloned().filter_map(|(name, value)| Some((name, value?)));
+        let given = self.env.iter().cloned().filter_map(|(name, value)| Some((name, value?)));
+        let env = thread_settings().chain(given);
         Ok(Spec {
             ranks: self.ranks,
             args: args.collect::<Result<_>>()?,
@@ -94,6 +95,13 @@ pub fn describe<'a>(spec: &Spec, programs: &'a [Program]) -> Result<Job<'a>> {
     let job = spec.max_memory.into_iter().fold(job, Job::max_memory);
     let job = spec.seed.into_iter().fold(job, Job::seed);
     spec.coll.as_deref().into_iter().try_fold(job, Job::priorities).map_err(anyhow::Error::msg)
+}
+
+/// The user's own variables that say how a program is to use threads. Ranks get no others unasked.
+fn thread_settings() -> impl Iterator<Item = (String, String)> {
+    let all = std::env::vars_os();
+    let all = all.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    all.filter(|(name, _)| name.starts_with("OMP_") || name == "RAYON_NUM_THREADS")
 }
 
 fn variable(text: &str) -> Result<(String, Option<String>), String> {

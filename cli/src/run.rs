@@ -108,7 +108,8 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
         return status;
     }
     let job = job()?;
-    if browser.is_none() {
+    // A seed needs another form of a module with threads, which the job compiles itself.
+    if browser.is_none() && spec.seed.is_none() {
         apps.iter().try_for_each(|app| progress::compile(app.program()))?;
     }
     let signals = catch_signals()?;

@@ -49,6 +49,8 @@ pub enum Misuse {
     Leftover,
     /// Handles were never freed.
     Leak,
+    /// A thread has made a call that the requested thread level forbids.
+    ThreadLevel,
 }
 
 /// A mistake, and the calls that had a part in it. It is raw in that they have no source lines yet.

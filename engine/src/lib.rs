@@ -61,7 +61,7 @@ mod wit;
 include!(concat!(env!("OUT_DIR"), "/imports.rs"));
 
 pub use agent::{Agent, Event, SpawnRequest};
-pub use api::{Engine, ExitState, Settings};
+pub use api::{Engine, ExitState, MOST_THREADS, Settings, ThreadId, ThreadOrder};
 pub use arena::sleep::Sleep;
 pub use collective::custom as custom_collectives;
 pub use error::{Class, Error};

@@ -60,6 +60,8 @@ pub struct Node {
     pub spawnable_models: DataModels,
     /// How many of its ranks can run at once.
     pub cores: u32,
+    /// Each rank's share of the machine's cores, for its threads.
+    pub cores_per_rank: u32,
     /// Whether two guests can map the same pages.
     pub shares_pages: bool,
     /// What `MPI_Get_processor_name` gives.
@@ -83,6 +85,7 @@ impl Node {
             models: DataModels::NONE,
             spawnable_models: DataModels::NONE,
             cores: 1,
+            cores_per_rank: 1,
             shares_pages: false,
             name: if nodes == 1 {
                 "localhost".into()

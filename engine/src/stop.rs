@@ -11,8 +11,12 @@ pub enum Stop {
     /// the same arguments. For one of the interface `shortcuts`, the host may return 0 to the guest
     /// instead.
     Park,
-    /// From `requests.wait` only: its result is written. Let other ranks run, then return.
+    /// From `requests.wait` and `threads.pause` only: any result is written. Let other ranks run, then return.
     Yield,
+    /// End the calling thread, whose end the engine has recorded.
+    ExitThread,
+    /// End the job, since the rank needs more threads than this limit.
+    TooManyThreads(u32),
     /// `MPI_Abort`: end the job with this status.
     Abort(i32),
     /// End the job with this message and the rank's backtrace.

@@ -5,7 +5,7 @@ PADDING_CLANG := target/toolchain/release/examples/padding-clang
 SYSROOT_STAMP := target/sysroot.stamp
 # Our headers come first, since some of them add to the sysroot's.
 GUEST_CC = $(PADDING_CLANG) $(CLANG) --target=wasm64-wasip1 --sysroot=$(SYSROOT) -resource-dir=$(SYSROOT) \
-  -U__wasi__ -D__linux__ -isystem guest-sdk/libc/include -O2 -Wall -Werror
+  -U__wasi__ -D__linux__ -isystem guest-sdk/libc/include -O2 -matomics -Wall -Werror
 
 LIBC_HEADERS := $(shell find guest-sdk/libc -name '*.h')
 LIBC_OBJECTS := $(patsubst guest-sdk/%,target/%.o,$(wildcard guest-sdk/libc/syscalls/*.c guest-sdk/libc/gnu/*.c))
@@ -17,7 +17,7 @@ $(PADDING_CLANG): $(wildcard toolchain/src/*.rs toolchain/examples/*.rs) | setup
 	cargo build --release --locked --package rmpi-toolchain --example padding-clang --target-dir target/toolchain
 	touch $@
 
-$(SYSROOT_STAMP): $(wildcard scripts/sysroot.sh scripts/sysroot/* guest-sdk/libc/musl.patch \
+$(SYSROOT_STAMP): $(wildcard scripts/sysroot.sh scripts/sysroot/* guest-sdk/libc/*.patch \
   toolchain/src/variadic.rs) $(shell find guest-sdk/libc/musl -type f) | $(PADDING_CLANG)
 	scripts/sysroot.sh $(SYSROOT) $(PADDING_CLANG)
 	touch $@

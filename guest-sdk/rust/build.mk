@@ -12,3 +12,5 @@ lint-rust-sdk: | setup
 
 rust-guests: | setup
 	cargo build $(RUST_GUESTS)
+	@scripts/wasm-targets.sh wasm32-wasip1-threads
+	cargo build --release --locked --target wasm32-wasip1-threads -p rmpi-programs --example threads

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rmpi_engine::Settings;
+use rmpi_loader::threads::Threading;
 
 use crate::cluster::Network;
 use crate::native::{self, Afterwards};
@@ -172,6 +173,14 @@ impl<'a> Job<'a> {
         Self { max_ranks, ..self }
     }
 
+    /// Ends the job with [`Cause::TooManyThreads`](crate::Cause::TooManyThreads) if a rank would have more
+    /// threads than this at once. The default is the most, 1024. With 1, no memory is a shared one, which
+    /// wasmtime supports less well.
+    pub fn max_threads(mut self, threads: u32) -> Self {
+        self.settings.thread_limit = Some(threads);
+        self
+    }
+
     /// Ends the job with [`Outcome::TimedOut`] this long after its ranks start.
     pub fn timeout(self, limit: Duration) -> Self {
         Self { timeout: Some(limit), ..self }
@@ -229,6 +238,14 @@ impl<'a> Job<'a> {
     /// Lets reports and traces quote the program's lines. By default no file is read for them.
     pub fn sources(self, sources: Sources) -> Self {
         Self { sources, ..self }
+    }
+
+    /// Compiles its programs now, as [`run_before_exit`](Self::run_before_exit) needs them.
+    pub fn compile(&self) -> Result<(), Error> {
+        let own = [self.program].into_iter().chain(self.more_apps.iter().map(|app| app.program));
+        let threading = Threading::of(&self.settings);
+        own.chain(self.spawnable.iter().copied())
+            .try_for_each(|it| native::Code::prepare(it, threading))
     }
 
     /// Runs the job to its end, blocking this thread, and frees what it used.

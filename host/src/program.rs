@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use rmpi_loader::threads::Threading;
 use rmpi_loader::validate::MAX_MODULE_BYTES;
 use rmpi_node::Module;
 
@@ -20,7 +21,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// Reads a `wasm32-wasip1` module from a file.
+    /// Reads a module from a file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let read = || {
@@ -51,9 +52,15 @@ impl Program {
     }
 
     /// Compiles it now, for jobs that have no time-out or canceller, or that
-    /// [run before an exit](crate::Job::run_before_exit).
+    /// [run before an exit](crate::Job::run_before_exit). A module with threads is compiled again for a
+    /// job with a seed or with only one thread; [`Job::compile`](crate::Job::compile) knows of those.
     pub fn compile(&self) -> Result<(), Error> {
-        Code::prepare(self)
+        Code::prepare(self, Threading::default())
+    }
+
+    /// Whether its ranks can start threads.
+    pub fn has_threads(&self) -> bool {
+        self.module.info.has_threads
     }
 
     /// What messages call it.

@@ -59,6 +59,15 @@ impl Backtrace {
         if leading.iter().any(Frame::is_mpi) { &frames[leading.len()..] } else { frames }
     }
 
+    /// The function of a library that the program has called, and the calls that led to it. `None` if
+    /// the thread is in no code of the program's, as OpenMP's are between regions.
+    pub fn library_call(&self) -> Option<(&str, &[Frame])> {
+        let frames = &self.0[..self.start_up()];
+        let caller =
+            frames.iter().position(|frame| frame.file.is_some() && frame.is_user_code())?;
+        Some((&frames[..caller].last()?.function, &frames[caller..]))
+    }
+
     /// The function of `mpi.h` or `shmem.h` that the program has called.
     pub fn c_call(&self) -> Option<&str> {
         let library = self.0.iter().take_while(|frame| !frame.is_user_code());
@@ -102,7 +111,6 @@ impl Frame {
             || self.path_starts_with(&[
                 "__cxa_throw",
                 "__wrap___cxa_throw",
-                "__kmpc_",
                 "std::terminate",
                 "std::__terminate",
                 "demangling_terminate",
@@ -139,7 +147,7 @@ impl Frame {
     /// leave it out.
     pub fn is_hidden(&self) -> bool {
         self.serves_libc()
-            || self.path_starts_with(&["__stack_chk_fail", "__assert_fail", "__sys_"])
+            || self.path_starts_with(&["__stack_chk_fail", "__assert_fail", "__sys_", "__kmp"])
     }
 
     /// Whether it stands in for a call whose types are not those of the function.
@@ -154,7 +162,10 @@ impl Frame {
 
     /// Whether it is the user's own code, and not that of MPI or of a standard library.
     pub fn is_user_code(&self) -> bool {
-        !self.is_mpi() && !self.is_rust_library() && !self.is_cxx_library()
+        !self.is_mpi()
+            && !self.is_rust_library()
+            && !self.is_cxx_library()
+            && !self.path_starts_with(&["__kmp"])
     }
 
     /// Whether it is a part of Rust's panic handling.
@@ -162,11 +173,14 @@ impl Frame {
         self.path_starts_with(&["core::panicking::", "std::panicking::begin_panic"])
     }
 
+    /// Whether it starts the program or a thread.
     fn starts_the_program(&self) -> bool {
         matches!(
             self.function.as_str(),
             "_start" | "__main_void" | "__wrap___main_void" | "rmpi_libc_guard"
-        ) || self.function.contains("__rust_begin_short_backtrace")
+        ) || self.path_starts_with(&["__kmp_launch_", "__sys_call_thread"])
+            || self.function.contains("__thread_proxy")
+            || self.function.contains("__rust_begin_short_backtrace")
     }
 }
 

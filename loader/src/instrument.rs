@@ -8,17 +8,18 @@ use std::collections::{BTreeMap, HashSet};
 use rmpi_engine::DataModel;
 use rmpi_engine::debug::{SITE_ADDRESS, Site};
 use wasm_encoder::{InstructionSink, MemArg, Module, RawSection, SectionId};
-use wasmparser::{ElementItems, Operator, Parser, Payload, Result};
+use wasmparser::{ElementItems, Operator, Parser, Payload, Result, TypeRef};
 
 use super::adapters::Adapters;
 use super::lower::{Layout, lower};
 use super::symbols::Names;
 use super::{Offsets, splice};
-use crate::validate::{ModuleInfo, SYSTEM, WASI};
+use crate::threads::{self, Threading};
+use crate::validate::ModuleInfo;
 use crate::{Flaw, Frame};
 
 /// Part of the key for cached machine code. Change it whenever [`instrument`] gives other output.
-pub const INSTRUMENTATION_VERSION: &str = "marks 4";
+pub const INSTRUMENTATION_VERSION: &str = "marks 6";
 
 /// An instrumented module, without its custom sections.
 #[derive(Default)]
@@ -29,27 +30,45 @@ pub(super) struct Instrumented {
     offsets: Offsets,
     /// For a module with a 64-bit memory.
     pub lowered: Option<Layout>,
+    /// For a module with a shared memory.
+    pub threaded: Option<threads::Layout>,
+    /// For the same: the index of the global [`SITE_OFFSET`](threads::SITE_OFFSET).
+    site_offset: Option<u32>,
     /// For each call site, the index of the caller and, unless the call is indirect, of the callee.
     pub sites: BTreeMap<Site, (u32, Option<u32>)>,
 }
 
 /// The module that the ranks run: instrumented, and with a 32-bit memory.
 pub fn instrument(module: &[u8]) -> Result<Vec<u8>, Flaw> {
-    Instrumented::new(module, &Names::read(module)).map(|instrumented| instrumented.bytes)
+    instrument_with(module, Threading::default())
+}
+
+/// The same for a job that runs threads in this way.
+pub fn instrument_with(module: &[u8], threading: Threading) -> Result<Vec<u8>, Flaw> {
+    Instrumented::new(module, &Names::read(module), threading).map(|it| it.bytes)
 }
 
 impl Instrumented {
-    pub fn new(module: &[u8], names: &Names) -> Result<Self, Flaw> {
+    pub fn new(module: &[u8], names: &Names, threading: Threading) -> Result<Self, Flaw> {
         let info = crate::validate::check(module)?;
-        let instrumented = Self::unlowered(module, names, info)?;
-        if info.data_model == DataModel::Ilp32 {
-            return Ok(instrumented);
+        let mut new = Self::unlowered(module, names, info)?;
+        if info.data_model == DataModel::Lp64 {
+            let lowered = lower(&new.bytes, new.site_offset)?;
+            (new.bytes, new.lowered) = (lowered.bytes, Some(lowered.layout));
         }
-        let lowered = lower(&instrumented.bytes)?;
-        Ok(Self { bytes: lowered.bytes, lowered: Some(lowered.layout), ..instrumented })
+        if info.has_threads {
+            let (bytes, layout) = threads::prepare(&new.bytes, threading)?;
+            (new.bytes, new.threaded) = (bytes, Some(layout));
+        }
+        Ok(new)
     }
 
-    /// The address that the original module's DWARF has for an offset in `bytes`.
+    /// A call on a rank's stack as it would be without the rewriting for threads, unless that added it.
+    pub fn without_threads(&self, call: (u32, u32)) -> Option<(u32, u32)> {
+        self.threaded.as_ref().map_or(Some(call), |layout| layout.given(call))
+    }
+
+    /// The address that the original module's DWARF has for the offset of such a call.
     pub fn address(&self, offset: u32) -> u32 {
         let place = match &self.lowered {
             Some(layout) => layout.offsets.original((offset as usize).saturating_sub(layout.code)),
@@ -62,10 +81,14 @@ impl Instrumented {
         let (mut instrumented, mut new, mut callees) =
             (Self::default(), Module::new(), Callees::default());
         let mut adapters = Adapters::default();
+        instrumented.site_offset = info.has_threads.then_some(0);
         for payload in Parser::new(0).parse_all(module) {
             let payload = payload?;
             callees.scan(&payload, names)?;
             adapters.scan(&payload)?;
+            if let Payload::GlobalSection(globals) = &payload {
+                instrumented.site_offset = info.has_threads.then(|| globals.count());
+            }
             let Some((id, range)) =
                 payload.as_section().filter(|(id, _)| *id != SectionId::Custom as u8)
             else {
@@ -87,7 +110,7 @@ impl Instrumented {
                 frames.iter().any(Frame::is_user_code).then(|| {
                     let site = Site::new(place.start as u32, is_c_api);
                     instrumented.sites.insert(site, (function, callee));
-                    (place.start, store(site, info.data_model))
+                    (place.start, store(site, info.data_model, instrumented.site_offset))
                 })
             })?;
             new.section(&RawSection { id, data: &code });
@@ -98,13 +121,15 @@ impl Instrumented {
     }
 }
 
-fn store(site: Site, model: DataModel) -> Vec<u8> {
+fn store(site: Site, model: DataModel, site_offset: Option<u32>) -> Vec<u8> {
     let (mut code, place) =
         (Vec::new(), MemArg { offset: SITE_ADDRESS.into(), align: 2, memory_index: 0 });
     let mut sink = InstructionSink::new(&mut code);
-    match model {
-        DataModel::Ilp32 => sink.i32_const(0),
-        DataModel::Lp64 => sink.i64_const(0),
+    match (model, site_offset) {
+        (DataModel::Ilp32, None) => sink.i32_const(0),
+        (DataModel::Ilp32, Some(global)) => sink.global_get(global),
+        // The lowering adds the thread's offset.
+        (DataModel::Lp64, _) => sink.i64_const(0),
     };
     sink.i32_const(site.0 as i32).i32_store(place);
     code
@@ -134,7 +159,10 @@ impl Callees {
         match payload {
             Payload::ImportSection(imports) => {
                 for import in imports.clone().into_imports() {
-                    let is_mpi = ![WASI, SYSTEM].contains(&import?.module);
+                    let wasmparser::Import { module, ty: TypeRef::Func(_), .. } = import? else {
+                        continue;
+                    };
+                    let is_mpi = module.starts_with("rmpi:mpi/") && !module.contains("/threads@");
                     self.functions.push((if is_mpi { Role::Internal } else { Role::Other }, 0));
                 }
                 self.imports = self.functions.len() as u32;

@@ -1,6 +1,6 @@
 //! Prepares a module to run as an MPI rank, alike for every host and with no runtime: it checks the
 //! module, rewrites it so that MPI calls record their call sites, lowers a 64-bit memory to a 32-bit
-//! one, and maps code offsets back to source lines.
+//! one, prepares it for threads, and maps code offsets back to source lines.
 
 #![forbid(unsafe_code)]
 
@@ -13,11 +13,12 @@ mod lower;
 mod splice;
 pub mod stack;
 mod symbols;
+pub mod threads;
 pub mod validate;
 
 pub use backtrace::{Backtrace, Frame};
 pub use escaped::Escaped;
-pub use instrument::{INSTRUMENTATION_VERSION, instrument};
+pub use instrument::{INSTRUMENTATION_VERSION, instrument, instrument_with};
 pub use splice::{Offsets, splice};
 pub use symbols::{MAX_FRAMES, Stack, Symbols, is_openshmem};
 pub use validate::Flaw;

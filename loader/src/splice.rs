@@ -5,6 +5,11 @@ use std::ops::Range;
 use wasm_encoder::Encode;
 use wasmparser::{BinaryReader, CodeSectionReader, Operator, Result};
 
+use crate::Flaw;
+
+/// The limit that all runtimes share, which a valid function may pass once code is added to it.
+pub(crate) const MAX_BODY_BYTES: usize = 7_654_321;
+
 /// Maps offsets in a rewritten code section to offsets in the original, which DWARF refers to.
 #[derive(Default)]
 pub struct Offsets {
@@ -25,6 +30,33 @@ impl Offsets {
     /// Starts a run, which lies after all earlier ones.
     pub(crate) fn anchor(&mut self, new: usize, old: usize) {
         self.anchors.push((new, old));
+    }
+}
+
+/// A function's body in which instructions have been replaced.
+pub(crate) struct Body {
+    locals: Vec<u8>,
+    code: Vec<u8>,
+    /// Where each run of unchanged instructions starts, in `code` and in the old module.
+    anchors: Vec<(usize, usize)>,
+}
+
+impl Body {
+    pub fn new(locals: Vec<u8>, code: Vec<u8>, anchors: Vec<(usize, usize)>) -> Result<Self, Flaw> {
+        if locals.len() + code.len() > MAX_BODY_BYTES {
+            return Err(Flaw::TooMany("instructions in one function"));
+        }
+        Ok(Self { locals, code, anchors })
+    }
+
+    /// Adds it to the entries of a code section.
+    pub fn append_to(self, bodies: &mut Vec<u8>, offsets: &mut Offsets) {
+        (self.locals.len() + self.code.len()).encode(bodies);
+        bodies.extend(self.locals);
+        for (new, old) in self.anchors {
+            offsets.anchor(bodies.len() + new, old);
+        }
+        bodies.extend(self.code);
     }
 }
 

@@ -119,16 +119,21 @@ impl<'a> Symbols<'a> {
     /// Takes the original module, not the instrumented one.
     pub fn read(module: &'a [u8]) -> Self {
         let names = Names::read(module);
-        let mut instrumented = Instrumented::new(module, &names).unwrap_or_default();
+        let mut instrumented =
+            Instrumented::new(module, &names, Default::default()).unwrap_or_default();
         instrumented.bytes = Vec::new();
         Self { instrumented, names }
+    }
+
+    fn calls(&self, stack: &Stack) -> impl Iterator<Item = (u32, u32)> {
+        stack.0.iter().filter_map(|&call| self.instrumented.without_threads(call))
     }
 
     /// The calls of a stack, with those that were inlined.
     pub fn backtrace(&self, stack: &Stack) -> Backtrace {
         let first_added = self.instrumented.lowered.as_ref().map_or(u32::MAX, |it| it.first_added);
-        let own = stack.0.iter().filter(|&&(function, _)| function < first_added);
-        let frames = own.flat_map(|&(function, offset)| {
+        let own = self.calls(stack).filter(|&(function, _)| function < first_added);
+        let frames = own.flat_map(|(function, offset)| {
             self.names.frames(function, self.instrumented.address(offset))
         });
         Backtrace(frames.collect())
@@ -172,7 +177,7 @@ impl<'a> Symbols<'a> {
     /// Whether a stack ends in the check that a copy or a fill makes for null pointers.
     pub fn has_found_null(&self, stack: &Stack) -> bool {
         let check = self.instrumented.lowered.as_ref().map(|layout| layout.null_access);
-        stack.0.first().is_some_and(|&(function, _)| Some(function) == check)
+        self.calls(stack).next().is_some_and(|(function, _)| Some(function) == check)
     }
 
     /// Whether the module has names for its functions.

@@ -21,6 +21,9 @@ pub const WASI: &str = "wasi_snapshot_preview1";
 /// The module from which an LP64 guest's C library imports what WASI lacks.
 pub const SYSTEM: &str = "rmpi:system@0.1.0";
 
+/// The import of wasi-threads, which stands for `threads.spawn`.
+pub(crate) const WASI_THREAD_SPAWN: (&str, &str) = ("wasi", "thread-spawn");
+
 /// The most bytes that a module may have.
 pub const MAX_MODULE_BYTES: u64 = 1 << 30;
 
@@ -80,7 +83,7 @@ pub enum Flaw {
     #[error("does not export its memory as `memory`\n{REBUILD}")]
     NoMemory,
 
-    #[error("needs {0}, which a rank cannot have\nBuild it for wasm32-wasip1, without threads.")]
+    #[error("needs {0}, which a rank cannot have\n{REBUILD}")]
     Needs(&'static str),
 
     #[error(
@@ -93,7 +96,9 @@ pub enum Flaw {
     )]
     DataAtNull,
 
-    #[error("has too many {0} to run with a 64-bit memory\nSplit its largest functions.")]
+    #[error(
+        "has too many {0} to run with a 64-bit or a shared memory\nSplit its largest functions."
+    )]
     TooMany(&'static str),
 }
 
@@ -122,6 +127,8 @@ pub struct ModuleInfo {
     /// For [`Settings::data_model`](rmpi_engine::Settings::data_model): LP64 if its memory has
     /// 64-bit addresses.
     pub data_model: DataModel,
+    /// For [`Settings::has_threads`](rmpi_engine::Settings::has_threads): whether its memory is shared.
+    pub has_threads: bool,
 }
 
 /// Finds the first reason why `bytes` cannot be a rank.
@@ -146,6 +153,7 @@ pub fn check(bytes: &[u8]) -> Result<ModuleInfo, Flaw> {
 #[derive(Default)]
 struct Sections<'a> {
     types: Vec<FuncType>,
+    /// All but that of a shared 32-bit memory, which is how wasi-threads has it.
     imports: Vec<Import<'a>>,
     /// The types of the functions that the module defines.
     functions: Vec<u32>,
@@ -159,6 +167,7 @@ struct Sections<'a> {
     stack_pointer: Option<u32>,
     has_tags: bool,
     has_names: bool,
+    has_active_data: bool,
     has_low_data: bool,
 }
 
@@ -178,20 +187,30 @@ impl<'a> Sections<'a> {
                 Payload::CustomSection(section) => found.has_names |= section.name() == "name",
                 Payload::DataSection(segments) => {
                     for segment in segments {
-                        found.has_low_data |= found.lies_low(&segment?)?;
+                        let segment = segment?;
+                        found.has_active_data |= matches!(segment.kind, DataKind::Active { .. });
+                        found.has_low_data |= found.lies_low(&segment)?;
                     }
                 }
                 Payload::TypeSection(types) => {
                     found.types = types.into_iter_err_on_gc_types().collect::<Result<_, _>>()?
                 }
                 Payload::ImportSection(imports) => {
-                    found.imports = imports.into_imports().collect::<Result<_, _>>()?
+                    for import in imports.into_imports() {
+                        let import = import?;
+                        match import.ty {
+                            TypeRef::Memory(it) if it.shared && !it.memory64 => {
+                                found.memories.push(it)
+                            }
+                            _ => found.imports.push(import),
+                        }
+                    }
                 }
                 Payload::FunctionSection(types) => {
                     found.functions = types.into_iter().collect::<Result<_, _>>()?
                 }
                 Payload::MemorySection(memories) => {
-                    found.memories = memories.into_iter().collect::<Result<_, _>>()?
+                    found.memories.extend(memories.into_iter().collect::<Result<Vec<_>, _>>()?)
                 }
                 Payload::TableSection(tables) => {
                     found.tables = tables
@@ -229,6 +248,10 @@ impl<'a> Sections<'a> {
         Ok(found)
     }
 
+    fn has_threads(&self) -> bool {
+        self.memories.first().is_some_and(|memory| memory.shared)
+    }
+
     fn data_model(&self) -> DataModel {
         let is_64 = self.memories.first().is_some_and(|memory| memory.memory64);
         if is_64 { DataModel::Lp64 } else { DataModel::Ilp32 }
@@ -260,8 +283,8 @@ impl<'a> Sections<'a> {
     }
 
     fn check_import(&self, import: &Import) -> Result<(), Flaw> {
-        if matches!(import.ty, TypeRef::Memory(memory) if memory.shared) {
-            return Err(Flaw::Needs("shared memory"));
+        if (import.module, import.name) == WASI_THREAD_SPAWN && !self.has_threads() {
+            return Err(Flaw::Needs("threads without a shared memory"));
         }
         let (module, name) = (import.module.to_owned(), import.name.to_owned());
         let Some(expected) = signature(&module, &name) else {
@@ -291,7 +314,10 @@ impl<'a> Sections<'a> {
         }
         match self.memories[..] {
             [_, _, ..] => Err(Flaw::Needs("more than one memory")),
-            [memory] if memory.shared => Err(Flaw::Needs("shared memory")),
+            // Each thread's instance would write such a segment again.
+            [memory] if memory.shared && self.has_active_data => {
+                Err(Flaw::Needs("active data segments in a shared memory"))
+            }
             [memory] if memory.memory64 && memory.initial > MAX_PAGES => Err(Flaw::TooMuchMemory),
             [memory] if memory.memory64 && self.has_low_data => Err(Flaw::DataAtNull),
             [memory] if self.exports_memory => {
@@ -303,6 +329,7 @@ impl<'a> Sections<'a> {
                     initial_memory,
                     stack: stack_top.saturating_sub(data_model.null_region().into()),
                     data_model,
+                    has_threads: memory.shared,
                     never_cancels,
                     has_exceptions: self.has_tags,
                     can_store_sites: self.has_names && memory.initial > 0 && !self.has_low_data,
@@ -327,6 +354,9 @@ pub fn signature(module: &str, name: &str) -> Option<FuncType> {
     if module == WASI {
         let (_, params, results) = WASI_FUNCTIONS.iter().find(|function| function.0 == name)?;
         return Some(FuncType::new(params.iter().copied(), results.iter().copied()));
+    }
+    if (module, name) == WASI_THREAD_SPAWN {
+        return Some(FuncType::new([ValType::I32], [ValType::I32]));
     }
     if module == SYSTEM {
         use ValType::{I32, I64};

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex};
 
 use rmpi_engine::debug::Debugging;
-use rmpi_engine::{DataModels, IntercommInfo, Node, Reach, Settings, SpawnRequest};
+use rmpi_engine::{DataModel, DataModels, IntercommInfo, Node, Reach, Settings, SpawnRequest};
 use rmpi_loader::validate::ModuleInfo;
 use rmpi_report::{Error, Escaped, Notice, Outcome};
 use rmpi_wire::{JobId, JobInfo, NODE_LIMIT, NodeIdentity};
@@ -218,14 +218,17 @@ impl JobSpec {
             identity.unwrap_or(NodeIdentity { node: JobId::new(0).node(0), secret: random });
         let first_rank = |app: usize| count_ranks(self.apps[..app].iter().map(|app| app.ranks));
         let model_of = |module: &Module| DataModels::from(module.info.data_model);
+        // With a seed, one rank runs at a time, and alike on every machine.
+        let cores = if self.tree.settings.debugging.seed.is_some() { 1 } else { cores };
+        let ranks_here = self.usage.lock().unwrap().ranks;
         Node {
             reach,
             models: self.modules().map(model_of).collect(),
             spawnable_models: self.tree.modules.iter().map(model_of).collect(),
             parent: self.parent.clone(),
             later_programs: (1..self.apps.len()).map(first_rank).collect(),
-            // With a seed, one rank runs at a time.
-            cores: if self.tree.settings.debugging.seed.is_some() { 1 } else { cores },
+            cores,
+            cores_per_rank: (cores / ranks_here.max(1)).max(1),
             ..Node::new(identity, self.nodes(), self.world_size())
         }
     }
@@ -280,12 +283,25 @@ pub fn debugging_on(node: &Node, tree: &Settings) -> Debugging {
     Debugging { trace: tree.debugging.trace && node.parent.is_none(), ..tree.debugging }
 }
 
+/// A variable that the ranks of a module get unless the user sets it. Rust's standard library cannot
+/// count a rank's cores, so rayon would use one.
+pub fn default_variable(
+    node: &Node,
+    tree: &Settings,
+    info: &ModuleInfo,
+) -> Option<(String, String)> {
+    let cores = node.cores_per_rank.min(tree.most_threads() - 1).max(1);
+    let is_rust = info.has_threads && info.data_model == DataModel::Ilp32;
+    is_rust.then(|| ("RAYON_NUM_THREADS".into(), cores.to_string()))
+}
+
 /// The settings of an engine on `node` whose rank runs the module that `info` describes.
 pub fn rank_settings(node: &Node, tree: &Settings, info: &ModuleInfo) -> Settings {
     Settings {
         never_cancels: info.never_cancels,
         stores_sites: info.can_store_sites,
         data_model: info.data_model,
+        has_threads: info.has_threads,
         debugging: debugging_on(node, tree),
         ..tree.clone()
     }

@@ -18,7 +18,9 @@ mod preopens;
 mod ranks;
 mod termination;
 
-pub use job_tree::{App, JobSpec, JobTree, SpawnError, check_nodes, debugging_on, rank_settings};
+pub use job_tree::{
+    App, JobSpec, JobTree, SpawnError, check_nodes, debugging_on, default_variable, rank_settings,
+};
 pub use lifecycle::{Activity, Event, Lifecycle, Order};
 pub use module::Module;
 pub use preopens::{Mount, PathRefusal, Preopens, Source};

@@ -17,14 +17,15 @@ pub enum Ending {
     Misuse(RawFinding),
 }
 
-/// Panics on the two stops that only suspend a rank.
+/// Panics on the stops that do not end a rank.
 impl From<Stop> for Ending {
     fn from(stop: Stop) -> Self {
         match stop {
             Stop::Misuse(finding) => Self::Misuse(*finding),
             Stop::Abort(code) => Self::Cause(Cause::Abort(code)),
             Stop::Fatal { code, message } => Self::Cause(Cause::Error { code, message }),
-            Stop::Park | Stop::Yield => unreachable!("only a blocking import suspends its rank"),
+            Stop::TooManyThreads(limit) => Self::Cause(Cause::TooManyThreads(limit)),
+            Stop::Park | Stop::Yield | Stop::ExitThread => unreachable!("the rank goes on"),
         }
     }
 }
@@ -44,6 +45,8 @@ pub struct RankEnd {
     /// Whether it had called `MPI_Finalize`, which counts only for a rank that has exited.
     #[serde(with = "ExitStateDef")]
     pub exit_state: ExitState,
+    /// The thread that ended it, to which the rest belongs.
+    pub thread: u32,
     /// The site of its last MPI call that failed.
     pub failed_call: Site,
     /// Its call stack, which is empty after an exit.
@@ -110,7 +113,7 @@ impl RankTable {
                 Ending::Misuse(finding) => Cause::Misuse(Finding::new(finding, &symbols)),
             };
             let backtrace = cause.backtrace(&end.stack, end.failed_call, &symbols);
-            Failure { rank, cause, backtrace }
+            Failure { rank, thread: end.thread, cause, backtrace }
         });
     }
 

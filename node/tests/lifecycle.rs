@@ -132,7 +132,7 @@ impl Job {
                 let (ending, stack) = (Ending::Cause(cause), Stack::default());
                 Event::RankEnded(
                     slot,
-                    RankEnd { ending, exit_state, failed_call: Site::UNKNOWN, stack },
+                    RankEnd { ending, exit_state, thread: 0, failed_call: Site::UNKNOWN, stack },
                 )
             }
             50..80 => Event::Agent(host.inbox.pop_front()?),
@@ -324,6 +324,8 @@ impl Job {
 fn wait(rank: u32) -> WaitState {
     WaitState {
         rank,
+        thread: 0,
+        threads: 1,
         site: Site::UNKNOWN,
         awaited: Vec::new(),
         more: 0,

@@ -25,7 +25,7 @@ pub enum Outcome {
     Success,
     /// A rank failed. If several did, this is the first.
     Failed(Failure),
-    /// Every rank that had not exited was blocked in MPI.
+    /// Every rank that had not exited was blocked in MPI, or its threads in waits for each other.
     Deadlock(Deadlock),
     /// Every rank exited with status 0, but these had not called `MPI_Finalize`.
     Unfinalized(Vec<u32>),
@@ -50,6 +50,9 @@ pub enum Outcome {
 pub struct Failure {
     /// The rank in `MPI_COMM_WORLD`.
     pub rank: u32,
+    /// The rank's thread that failed, which is 0 for the one that runs `main`.
+    #[serde(default)]
+    pub thread: u32,
     /// What it did.
     pub cause: Cause,
     /// Where it did it. Empty for an exit.
@@ -77,6 +80,8 @@ pub enum Cause {
     Misuse(Finding),
     /// It trapped, for this reason.
     Trap(String),
+    /// It tried to have more threads at once than this limit.
+    TooManyThreads(u32),
     /// The host panicked with this message while serving it, which is a fault of rmpi-wasm.
     HostFault(String),
 }
@@ -96,7 +101,7 @@ impl Outcome {
             Self::Failed(failure) => match failure.cause {
                 Cause::Abort(0) => 0,
                 Cause::Exit(code) | Cause::Abort(code) | Cause::Error { code, .. } => failing(code),
-                Cause::Misuse(_) => 1,
+                Cause::Misuse(_) | Cause::TooManyThreads(_) => 1,
                 Cause::Trap(_) => 134,
                 Cause::HostFault(_) => 70,
             },
@@ -165,6 +170,9 @@ impl Display for Failure {
         if let Cause::Misuse(finding) = &self.cause {
             return write!(f, "error: {finding}");
         }
+        if self.thread != 0 {
+            write!(f, "thread {} of ", self.thread)?;
+        }
         write!(f, "{} {} ", if is_shmem { "PE" } else { "rank" }, self.rank)?;
         let frames = match &self.cause {
             Cause::Exit(status) => return write!(f, "exited with status {status}"),
@@ -180,6 +188,10 @@ impl Display for Failure {
             Cause::Error { message, .. } => {
                 write!(f, "failed: {}", Escaped(message))?;
                 self.backtrace.outside_mpi()
+            }
+            Cause::TooManyThreads(limit) => {
+                write!(f, "needs more threads than the limit of {limit} for a rank")?;
+                self.backtrace.library_call().map_or(&[][..], |(_, frames)| frames)
             }
             Cause::Trap(reason) => {
                 write!(f, "trapped: {}", Escaped(reason))?;

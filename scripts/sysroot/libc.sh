@@ -15,7 +15,7 @@ patch --quiet -p1 <"$ours/musl.patch"
 rm -r src/malloc/{mallocng,oldmalloc,{calloc,free,libc_calloc,lite_malloc,memalign,realloc,replaced}.c} \
     src/setjmp/*.c src/signal/{siglongjmp,sigsetjmp,sigsetjmp_tail}.c src/env/__libc_start_main.c \
     src/math/{sqrt,fabs,ceil,floor,trunc,rint,nearbyint}{,f}.c src/string/mem{cpy,move,set}.c \
-    src/stdlib/qsort_nr.c src/prng/{rand,rand_r,random}.c src/thread/__unmapself.c
+    src/stdlib/qsort_nr.c src/prng/{rand,rand_r,random}.c src/thread/{__unmapself,__syscall_cp}.c
 cp -R "$ours/musl/." .
 # Structures and numbers are x86-64's. `long double` is the 128-bit one of AArch64, and so is the
 # list of system calls, which has none of the older ones that the `*at` calls replace.
@@ -29,7 +29,7 @@ touch arch/wasm64/reloc.h
 sed -i.old 's#"/etc/#"/dev/.etc/#' src/passwd/*.c src/network/*.c
 
 make --silent ARCH=wasm64 install-headers obj/src/internal/version.h DESTDIR=staged prefix=
-flags=(--target=wasm64-wasip1 -std=c99 -ffreestanding -nostdinc -D_XOPEN_SOURCE=700 -O2 -w -Werror=implicit-function-declaration
+flags=(--target=wasm64-wasip1 -std=c99 -ffreestanding -nostdinc -D_XOPEN_SOURCE=700 -O2 -matomics -w -Werror=implicit-function-declaration
     -fwasm-exceptions -mllvm=-wasm-use-legacy-eh=false -Iarch/wasm64 -Iarch/generic -Iobj/src/internal -Isrc/include
     -Isrc/internal -Iobj/include -Iinclude -c)
 

@@ -25,7 +25,7 @@ sed -E -e "s/^#cmakedefine01 (_LIBCPP_HAS_($has))\$/#define \1 1/; s/^#cmakedefi
     -e 's/^#cmakedefine ([A-Z_]+BACKEND_SERIAL)/#define \1/; /^#cmakedefine|^@/d' \
     "$headers/__config_site.in" >"$headers/__config_site"
 
-target="--target=wasm64-wasip1 -nostdinc -O2 -DNDEBUG -w -c -U__wasi__ -fwasm-exceptions -mllvm=-wasm-use-legacy-eh=false"
+target="--target=wasm64-wasip1 -nostdinc -O2 -matomics -DNDEBUG -w -c -U__wasi__ -fwasm-exceptions -mllvm=-wasm-use-legacy-eh=false"
 c="$CLANG $target -D__RMPI_PADDED_VARARGS__ -isystem libc/include"
 cxx="./padding-clang $CLANG $target -D__unix__ -D__linux__ -I. -std=c++26 -fvisibility=hidden -isystem headers -isystem libc/include"
 cxx+=" -D_LIBCPP_BUILDING_LIBRARY -Illvm/libcxx/src -Illvm/libc -Illvm/libunwind/include"
@@ -34,6 +34,8 @@ mkdir linux && printf '#define FUTEX_WAIT_PRIVATE 128\n#define FUTEX_WAKE_PRIVAT
 # The comparisons of `long double` would return a `long`, where the compiler expects an `int`.
 sed 's/typedef long CMP_RESULT/typedef int CMP_RESULT/' llvm/compiler-rt/lib/builtins/fp_compare_impl.inc >fp_compare_impl.inc
 cp llvm/compiler-rt/lib/builtins/comparetf2.c .
+# It also passes the size of an atomic object as a `size_t`.
+sed 's/(int size,/(size_t size,/' llvm/compiler-rt/lib/builtins/atomic.c >atomic.c
 
 {
     for file in llvm/libcxx/src/{,filesystem/,ryu/}*.cpp; do
@@ -45,7 +47,7 @@ cp llvm/compiler-rt/lib/builtins/comparetf2.c .
     done
     echo "$c -Illvm/libunwind/include -D_LIBUNWIND_HIDE_SYMBOLS llvm/libunwind/src/Unwind-wasm.c -o c++abi/unwind.o"
     # WebAssembly has instructions for the others: these are for 128-bit, 16-bit and complex numbers.
-    for file in comparetf2.c llvm/compiler-rt/lib/builtins/{*ti*,*tf*,*hf*,{div,mul}?c3,powi*,mulo*,int_util,fp_mode,atomic}.c \
+    for file in comparetf2.c atomic.c llvm/compiler-rt/lib/builtins/{*ti*,*tf*,*hf*,{div,mul}?c3,powi*,mulo*,int_util,fp_mode}.c \
         llvm/compiler-rt/lib/builtins/wasm/*.S; do
         case ${file#llvm/compiler-rt/lib/builtins} in *xf* | *xc3* | *bf* | /comparetf2.c) continue ;; esac
         echo "$c -ffreestanding -Illvm/compiler-rt/lib/builtins $file -o builtins/${file##*/}.o"

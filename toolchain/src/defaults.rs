@@ -12,6 +12,8 @@ const COMPILE: &[&str] = &[
     // Reports name source lines.
     "-gline-tables-only",
     "-msimd128",
+    // Any object may end up in a program with threads.
+    "-matomics",
     // C++'s exceptions and `setjmp`, in the form that wasmtime and current browsers have.
     "-fwasm-exceptions",
     "-mllvm=-wasm-enable-sjlj",
@@ -50,7 +52,7 @@ const COMPILE: &[&str] = &[
     "-D__unix",
 ];
 
-/// The driver would link a runtime that we replace.
+/// For a plain `-fopenmp`, the driver would look for the runtime where ours is not.
 const OPENMP: &str = "-Xclang=-fopenmp";
 
 const LINK: &[&str] = &[
@@ -103,7 +105,7 @@ impl Defaults {
             compile: [words(COMPILE), path("-isystem", "include"), openmp].concat(),
             link: [words(LINK), path("-L", "lib")].concat(),
             // Ours comes before the C and C++ libraries, some of whose functions it replaces.
-            libraries: [words(&["-lmpi"]), cxx].concat(),
+            libraries: [words(&["-lmpi", "-lomp"]), cxx].concat(),
         }
     }
 

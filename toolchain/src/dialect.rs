@@ -2,7 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 
-/// These say how to build for a machine or a system that a module does not run on.
+/// These say how to build for a machine or a system that a module does not run on, or ask for what
+/// every program gets.
 const DROPPED: &[&str] = &[
     "-m64",
     "-pthread",
@@ -66,7 +67,9 @@ impl Arguments {
                 option if TAKE_VALUES.contains(&option) => {
                     all.args.extend([arg].into_iter().chain(given.next()))
                 }
-                "-fopenmp" | "-qopenmp" | "-fopenmp=libomp" => all.has_openmp = true,
+                "-fopenmp" | "-qopenmp" | "-fopenmp=libomp" | "-fopenmp=libgomp" => {
+                    all.has_openmp = true
+                }
                 "-fno-openmp" => all.has_openmp = false,
                 "-lstdc++" | "-lc++" => all.has_cxx_library = true,
                 // Its folder is in the next argument.
@@ -84,11 +87,6 @@ impl Arguments {
     pub(crate) fn refusal(&self) -> Option<String> {
         let narrow = ["-m32", "-mx32"].into_iter().find(|option| self.has(option));
         narrow.map(|option| format!("{option} is not supported: long and pointers have 64 bits"))
-    }
-
-    pub(crate) fn notes(&self) -> impl Iterator<Item = String> {
-        let is_due = self.has_openmp && !self.has("-w");
-        is_due.then(|| "OpenMP runs on one thread in each rank".into()).into_iter()
     }
 
     /// Whether this is one of them.

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use crate::{Output, Tools, common_symbols, mismatched_calls, variadic};
+use crate::{Output, Tools, common_symbols, mismatched_calls, threads, variadic};
 
 /// Without it, the C library's headers make an object that does not link. One from a bare clang would
 /// link and then print wrong numbers.
@@ -59,7 +59,7 @@ fn run_job(tools: &mut dyn Tools, job: &[OsString], stdin: &[u8]) -> io::Result<
     // Such a job ends with `-o OUTPUT -x LANGUAGE INPUT`.
     let output = job.iter().rposition(|word| word == "-o");
     let (Some(_), Some(action), Some(output)) = (position(job, "-cc1"), action, output) else {
-        return tools.run(job, stdin);
+        return threads::link(tools, job, stdin);
     };
     let mut front = job.to_vec();
     (front[action], front[output + 1]) = ("-emit-llvm".into(), "-".into());

@@ -15,6 +15,7 @@ mod mismatched_calls;
 #[cfg(unix)]
 mod processes;
 mod remedies;
+mod threads;
 mod variadic;
 
 use std::ffi::OsString;
@@ -69,7 +70,7 @@ pub fn compile(
         let linked = arguments.output_from_libraries().filter(|_| output.status == 0);
         more.whole_libraries |= linked.is_some_and(|path| tools.is_invalid_module(path.as_ref()));
         if more == remedies {
-            let notes = arguments.notes().chain(remedies.notes());
+            let notes = remedies.notes();
             let notes: String = notes.map(|note| format!("rmpi-wasm: note: {note}\n")).collect();
             output.stderr = [notes.into(), intmax::without_false_warnings(output.stderr)].concat();
             return Ok(output);

@@ -41,6 +41,7 @@ export async function run(
     entries: entries(options.files ?? {}),
     grants: undefined,
     maxMemory: options.maxMemory,
+    maxThreads: options.maxThreads,
     maxFileBytes: options.maxFileBytes ?? 2 ** 30,
     collectives: options.collectives,
     verbose: options.verbose ?? false,
@@ -78,6 +79,7 @@ function check(options: Options): void {
     ranks: 2 ** 32 - 1,
     nodes: 2 ** 32 - 1,
     maxMemory: 2 ** 53,
+    maxThreads: 2 ** 32 - 1,
     maxFileBytes: 2 ** 53,
   };
   for (const [name, most] of Object.entries(mosts)) {

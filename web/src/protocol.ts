@@ -1,5 +1,5 @@
 // The messages between a job's threads. The page starts one worker, the coordinator, which starts
-// one more for each rank.
+// one more for each rank, and for each thread of a rank that has threads.
 
 import type { Config, RankLayout, Verdict, WorkerEvent } from "#engine";
 
@@ -98,7 +98,28 @@ export interface RankSetup extends RankLayout {
   rpc: Int32Array<SharedArrayBuffer>;
 }
 
-export type ToRank = RankSetup | { type: "start" };
+/** All that the worker of a rank's thread needs. */
+export interface ThreadSetup extends Pick<
+  RankSetup,
+  "config" | "slot" | "args" | "env" | "guest" | "arena" | "rpc"
+> {
+  type: "setUpThread";
+  memory: WebAssembly.Memory;
+}
+
+/** From a rank's server, through the coordinator, to the worker for the thread's number. */
+export interface StartThread {
+  type: "startThread";
+  thread: number;
+  /** For `wasi_thread_start`. The rank's first thread has none. */
+  argument: number | undefined;
+  siteOffset: number;
+  channels: SharedArrayBuffer;
+  /** Its address in the arena. */
+  doorbell: number;
+}
+
+export type ToRank = RankSetup | ThreadSetup | StartThread | { type: "start" };
 
 /** A call of WASI or `rmpi:system` for the coordinator to serve. */
 export interface Call {
@@ -109,6 +130,7 @@ export interface Call {
 
 export type FromRank =
   | Call
+  | StartThread
   | { type: "ready" }
   | { type: "setUpFailed"; cause: string }
   | { type: "wakeAgent" }

@@ -16,6 +16,7 @@ export async function unpack({ rows, profile, file }: Traced): Promise<Trace> {
     events: {
       length: events.length,
       rank: new Uint32Array(column(events, "rank")),
+      thread: new Uint32Array(column(events, "thread")),
       site: new Uint32Array(column(events, "site")),
       start: new Float64Array(column(events, "start")),
       end: new Float64Array(column(events, "end")),

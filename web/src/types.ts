@@ -43,6 +43,8 @@ export interface Options {
   timeout?: number;
   /** The bytes of memory that each rank may have, and MPI as much again for it. 4 GiB by default. */
   maxMemory?: number;
+  /** The most threads that a rank may have at once; the default is the most, 128. */
+  maxThreads?: number;
   /** The bytes that all files together may hold. 1 GiB by default. */
   maxFileBytes?: number;
   /** The priorities of collective modules, as in `shared=0,tuned=90`. */
@@ -107,6 +109,8 @@ export interface Trace {
   events: Events;
   /** How many earlier ones have made way for them. */
   dropped: number;
+  /** The ranks that have had several threads, each with the most that it had at once. */
+  threads: [rank: number, threads: number][];
   arrows: Arrows;
   /** The sums over all calls, dropped or not. */
   totals: Total[];
@@ -120,6 +124,8 @@ export interface Trace {
 export interface Events {
   length: number;
   rank: Uint32Array;
+  /** The rank's thread, which is 0 for the one that runs `main`. */
+  thread: Uint32Array;
   /** An index into {@link Trace.sites}, which has the name, the file and the line. */
   site: Uint32Array;
   start: Float64Array;

@@ -43,12 +43,11 @@ pub fn work() -> Result<u8> {
 fn run(assignment: &Assignment) -> Result<Outcome> {
     let Assignment { spec, limits, .. } = assignment;
     let cache = CodeCache::new(&assignment.cache).limit(CACHE_LIMIT);
-    let programs = assignment.modules.iter().map(|(name, file)| {
-        let program = Program::new(name, fs::read(file)?)?.cached_in(cache.clone());
-        program.compile()?;
-        Ok(program)
-    });
+    let programs = (assignment.modules.iter())
+        .map(|(name, file)| Ok(Program::new(name, fs::read(file)?)?.cached_in(cache.clone())));
     let programs = programs.collect::<Result<Vec<_>>>()?;
+    let job = describe(spec, &programs)?.max_threads(limits.threads as u32);
+    job.compile()?;
     Report::Compiled.send()?;
 
     // The service sends SIGTERM to a job that is cancelled, and kills it once it has reported.
@@ -59,7 +58,7 @@ fn run(assignment: &Assignment) -> Result<Outcome> {
         unsafe { signal_hook::low_level::register(signal, move || canceller.cancel()) }?;
     }
     prepare_for_ranks(spec.ranks);
-    let mut job = describe(spec, &programs)?
+    let mut job = job
         .cancel_with(&canceller)
         .max_memory(spec.max_memory.unwrap_or(limits.memory).min(limits.memory))
         .max_ranks(limits.ranks as u32)
@@ -87,7 +86,7 @@ fn final_report(Assignment { spec, limits, .. }: &Assignment, outcome: &Outcome)
     let is_asked_for = spec.timeout.is_some_and(|asked| asked <= limits.time as f64);
     match limit {
         Some(Limit::Time) if !is_asked_for => return Report::Exceeded(Limit::Time),
-        Some(limit @ (Limit::Memory | Limit::Stack)) => {
+        Some(limit @ (Limit::Memory | Limit::Stack | Limit::Threads)) => {
             let text = format!("the job was stopped, past the limit \"{}\"", limit.name());
             Report::Event(Event::Notice(Message::plain(text))).send().ok();
         }
@@ -102,6 +101,7 @@ fn limit_behind(outcome: &Outcome) -> Option<Limit> {
         Outcome::TimedOut(_) => Some(Limit::Time),
         Outcome::Failed(failure) => match failure.cause {
             Cause::Error { code, .. } if code == Class::NoMem as i32 => Some(Limit::Memory),
+            Cause::TooManyThreads(_) => Some(Limit::Threads),
             _ => failure.is_stack_overflow().then_some(Limit::Stack),
         },
         _ => None,

@@ -5,8 +5,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::debugging::RequiredLevel;
 use super::fast_path::UnpostedReceive;
 use super::lifecycle::{ExitState, Lifecycle};
+use super::threads::{MOST_THREADS, ThreadTable};
 use super::waiting::Waiting;
 use crate::buffer::Buffer;
 use crate::collective::{Framework, Modules, PendingCollective};
@@ -45,9 +47,19 @@ pub struct Settings {
     pub debugging: Debugging,
     /// The sizes of C's types in the module.
     pub data_model: DataModel,
+    /// Set for a module with a shared memory. Its host must drive the engine through
+    /// [`Engine::call`] and [`Engine::serve_threads`].
+    pub has_threads: bool,
+    /// The most threads that a rank may have at once, if fewer than [`MOST_THREADS`].
+    pub thread_limit: Option<u32>,
 }
 
 impl Settings {
+    /// The most threads that a rank may have at once.
+    pub fn most_threads(&self) -> u32 {
+        self.thread_limit.map_or(MOST_THREADS, |limit| limit.clamp(1, MOST_THREADS))
+    }
+
     /// What all nodes of a job must have alike, in words.
     pub fn shared_terms(&self) -> String {
         let check = if self.debugging.check { " --check" } else { "" };
@@ -81,7 +93,16 @@ pub struct Engine {
     /// Under `--check`: where each handle was made. Handles are reused, so this stays bounded.
     pub(crate) creation_sites: FxHashMap<u32, Site>,
     pub(crate) attached_buffers: AttachedBuffers,
+    /// The calling thread's, as is `last_error`.
     pub(crate) waiting: Waiting,
+    /// How many arrays of requests have been waited for, by which one that is listed twice is found.
+    pub(super) waits: u64,
+    /// Whether the rank has ever called `signals.watch` or `threads.interrupt`.
+    pub(crate) is_interruptible: bool,
+    /// `None` for a module without threads.
+    pub(super) threads: Option<Box<ThreadTable>>,
+    pub(super) most_threads: u32,
+    pub(super) required_level: Option<RequiredLevel>,
     /// The collective that the fast path has started with no task, and its request.
     pub(crate) pending_collective: Option<(PendingCollective, u32)>,
     /// The latest request that has made the guest wait because it starts one-sided accesses too fast.
@@ -101,6 +122,8 @@ impl Engine {
         let transport = Transport::new(memory_limit, settings.never_cancels);
         let endpoint = Endpoint::new(platform, node, slot, memory_limit);
         let rank = Rc::new(Rank::new(endpoint.with_model(settings.data_model), transport));
+        let (threads, most_threads) =
+            (settings.has_threads.then(Box::default), settings.most_threads());
         let Settings { modules, verbose, debugging, stores_sites, data_model, .. } = settings;
         Self {
             observer: Rc::new(Observer::new(rank.clone(), debugging, stores_sites)),
@@ -122,6 +145,11 @@ impl Engine {
             creation_sites: FxHashMap::default(),
             attached_buffers: AttachedBuffers::default(),
             waiting: Waiting::default(),
+            waits: 0,
+            is_interruptible: false,
+            threads,
+            most_threads,
+            required_level: None,
             pending_collective: None,
             backlog_request: abi::REQUEST_NULL,
             last_error: None,

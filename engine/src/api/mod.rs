@@ -22,9 +22,11 @@ mod processes;
 mod requests;
 mod results;
 mod signals;
+mod threads;
 mod topologies;
 mod waiting;
 mod windows;
 
 pub use engine::{Engine, Settings};
 pub use lifecycle::ExitState;
+pub use threads::{MOST_THREADS, ThreadId, ThreadOrder};

@@ -22,13 +22,10 @@ pub struct Waiting {
     complete: usize,
     /// Set instead while a blocking receive waits without a request: its communicator and its pattern.
     pub blocking_receive: Option<(u32, Envelope)>,
-    waits: u64,
     /// Counts the flushes, unlocks and syncs that a polling loop may consist of.
     polls: u32,
     /// Whether the next wait must let other ranks run, although its requests are complete.
     pub must_yield: bool,
-    /// Whether the rank has ever called `signals.watch`.
-    pub is_interruptible: bool,
 }
 
 impl Waiting {
@@ -67,13 +64,13 @@ impl Engine {
         let waiting = &mut self.waiting;
         waiting.active.clear();
         waiting.blocking_receive = None;
-        (waiting.complete, waiting.waits) = (0, waiting.waits + 1);
+        (waiting.complete, self.waits) = (0, self.waits + 1);
         for (index, handle) in (0..).zip(self.rank.read_handles(requests)?) {
             if handle == abi::REQUEST_NULL {
                 continue;
             }
             let request = self.requests.get_mut(handle)?;
-            let repeated = std::mem::replace(&mut request.listed, waiting.waits) == waiting.waits;
+            let repeated = std::mem::replace(&mut request.listed, self.waits) == self.waits;
             if !matches!(request.state, State::Inactive) {
                 if repeated {
                     return Err(listed_twice(index));
@@ -101,7 +98,7 @@ impl Engine {
     }
 
     #[inline]
-    fn goal_is_met(&mut self, goal: Goal) -> bool {
+    pub(super) fn goal_is_met(&mut self, goal: Goal) -> bool {
         let unseen = &self.waiting.active[self.waiting.complete..];
         if goal != Goal::All {
             return unseen.iter().any(|&(_, handle)| self.is_complete(handle));
@@ -207,7 +204,7 @@ impl Engine {
         if !block {
             self.observer.observe_form(Form::Nonblocking);
         }
-        if let Some(bytes) = self.rank.user_op_calls.scratch_needed() {
+        if let Some(bytes) = self.rank.user_op_calls.claim() {
             return Ok(Waited::Return(Outcome { verdict: Verdict::Apply, count: bytes }));
         }
         if self.waiting.active.is_empty() {
@@ -219,9 +216,12 @@ impl Engine {
                 self.acknowledge_interruption();
                 return Ok(Waited::Return(Outcome { verdict: Verdict::Signal, count: 0 }));
             }
-            self.waiting.parked = block;
+            // Another thread could free a request meanwhile, so a thread has its array checked again.
+            self.waiting.parked = block && self.threads.is_none();
             return Ok(if block {
-                if goal == Goal::All {
+                if let Some(threads) = &mut self.threads {
+                    threads.await_requests(goal);
+                } else if goal == Goal::All {
                     self.let_senders_lead(self.waiting.active.len() - self.waiting.complete);
                 }
                 Waited::Park

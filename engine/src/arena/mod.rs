@@ -57,6 +57,9 @@ pub mod control {
     pub const INTERRUPTED: u64 = 32;
     /// When the rank's alarm is due, in nanoseconds, or 0 if it has none.
     pub const ALARM: u64 = 40;
+    /// For a rank with threads: when the first of them goes on by itself, in nanoseconds. It is 1
+    /// while one runs, and 0 if each waits for another thread or rank.
+    pub const THREAD_DUE: u64 = 48;
     /// How far writers have reserved in the mailbox.
     pub const TAIL: u64 = LINE;
     /// The writers' copy of `HEAD`, which saves them a miss on the reader's cache line.

@@ -109,12 +109,13 @@ pub fn can_run(arena: &dyn Arena, map: &ArenaMap, slot: Slot) -> bool {
 }
 
 /// Every rank's sleep word, if all of them sleep or have exited. A rank that computes, polls, or waits
-/// for a clock, an alarm or input does not count as asleep.
+/// for a clock, an alarm or input does not count as asleep, nor does one with a thread that does.
 pub fn snapshot(arena: &dyn Arena, map: &ArenaMap) -> Option<Vec<u64>> {
     let settled = |slot| {
         let value = arena.load(word(map, slot));
-        let has_alarm = || arena.load(map.control(slot, control::ALARM)) != 0;
-        (value == LEFT || value & ASLEEP != 0 && !has_alarm()).then_some(value)
+        let is_set = |word| arena.load(map.control(slot, word)) != 0;
+        let goes_on = || is_set(control::ALARM) || is_set(control::THREAD_DUE);
+        (value == LEFT || value & ASLEEP != 0 && !goes_on()).then_some(value)
     };
     (0..map.ranks).map(settled).collect()
 }

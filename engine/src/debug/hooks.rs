@@ -2,7 +2,7 @@
 //! says what it does.
 
 use super::tracer::Tracer;
-use super::{CallId, LinkKind, Observer, SITE_ADDRESS, Site, Use};
+use super::{CallId, LinkKind, Observer, Site, Use};
 use crate::collective::Call;
 use crate::pt2pt::{Receive, Send};
 use crate::transport::{DebugHeader, Outcome, SendOptions};
@@ -11,29 +11,37 @@ use crate::wit::{Form, Mode, Operation};
 use crate::{Place, Stop};
 
 impl Observer {
-    #[inline(never)]
-    pub fn before_import(&self, import: usize, blocking: bool) -> Result<(), Stop> {
-        let rank = &*self.rank;
-        if let Some(schedule) = self.schedule.filter(|_| blocking) {
-            if !self.resumes.replace(true) {
-                schedule.pass(&*rank.host, rank.slot, 0);
-            }
-            if schedule.wait(&*rank.host, rank.slot).is_some() {
-                return Err(Stop::Park);
-            }
+    /// With a seed, a blocking import of a rank without threads first gives the turn away.
+    pub fn await_turn(&self) -> Result<(), Stop> {
+        let (Some(schedule), rank) = (self.schedule, &*self.rank) else { return Ok(()) };
+        if !self.resumes.replace(true) {
+            schedule.pass(&*rank.host, rank.slot, 0);
         }
+        schedule.wait(&*rank.host, rank.slot).map_or(Ok(()), |_| Err(Stop::Park))
+    }
+
+    /// With a seed, gives the turn away until the rank has work.
+    pub fn pass_turn(&self) {
+        if let Some(schedule) = self.schedule {
+            self.rank.prepare_to_sleep();
+            schedule.pass(&*self.rank.host, self.rank.slot, 0);
+        }
+    }
+
+    #[inline(never)]
+    pub fn before_import(&self, import: usize) {
+        let rank = &*self.rank;
         // One MPI call may make several imports. Clearing the stored site tells the next call from
         // the same site apart from a further import of this one.
         let site = self.read_site();
         if site != Site::UNKNOWN {
-            rank.host.write(Place::guest(rank.slot, SITE_ADDRESS.into()), &[0; 4]);
+            rank.host.write(Place::guest(rank.slot, self.site_address.get().into()), &[0; 4]);
             self.site.set(site);
         }
         self.trace(|tracer| {
-            tracer.passed_site |= site != Site::UNKNOWN;
+            tracer.thread.passed_site |= site != Site::UNKNOWN;
             tracer.before(rank, self.site(), import);
         });
-        Ok(())
     }
 
     /// `request` is the one that the import has made, if any.
@@ -48,10 +56,6 @@ impl Observer {
             return Err(Stop::Misuse(finding));
         }
         self.resumes.set(parks);
-        if let Some(schedule) = self.schedule.filter(|_| parks) {
-            rank.prepare_to_sleep();
-            schedule.pass(&*rank.host, rank.slot, 0);
-        }
         Ok(())
     }
 
@@ -71,11 +75,16 @@ impl Observer {
         }
     }
 
+    /// The rank has started the thread with this number.
+    pub fn observe_thread(&self, thread: u32) {
+        self.trace(|tracer| tracer.add_thread(&self.rank, thread));
+    }
+
     /// A poll has found nothing.
     #[inline]
     pub fn observe_miss(&self) {
         if self.is_active() {
-            self.trace(|tracer| tracer.missed = true);
+            self.trace(|tracer| tracer.thread.missed = true);
         }
     }
 

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use check::{CollectiveSignature, RmaCheck, Use};
 pub use names::CallId;
-pub(crate) use observer::Observer;
+pub(crate) use observer::{Observer, ThreadObserver};
 pub use schedule::Schedule;
 pub use trace_buffer::{Link, LinkKind, RankTrace, Record, Total, TraceBuffer};
 pub use wait_state::{Awaited, CollectiveCall, UnexpectedMessage, WaitKind, WaitState};
@@ -29,6 +29,12 @@ use crate::{Arena, Node};
 
 /// The address at which a guest stores its [`Site`]. No object lies so close to `NULL`.
 pub const SITE_ADDRESS: u32 = 8;
+
+/// How far past [`SITE_ADDRESS`] a thread stores its sites. A module's data may start at 1024, so
+/// later threads share the words of earlier ones.
+pub fn site_offset(thread: u32) -> u32 {
+    thread % ((1024 - SITE_ADDRESS) / 4) * 4
+}
 
 /// The debugging features that a job asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 
 use super::check::BufferTracker;
 use super::history::History;
-use super::tracer::Tracer;
-use super::{Debugging, Participant, RawFinding, SITE_ADDRESS, Schedule, Site};
+use super::tracer::{ThreadTracer, Tracer};
+use super::{Debugging, Participant, RawFinding, SITE_ADDRESS, Schedule, Site, site_offset};
 use crate::comm::Comm;
 use crate::datatype::Signature;
 use crate::rank::Rank;
@@ -23,6 +23,8 @@ pub struct Observer {
     /// Whether the job runs with `--check`.
     pub checks: bool,
     stores_sites: bool,
+    /// Where the calling thread stores its sites.
+    pub(super) site_address: Cell<u32>,
     pub schedule: Option<Schedule>,
     pub(super) tracer: RefCell<Option<Tracer>>,
     /// While it is active: the site of the present call.
@@ -30,7 +32,7 @@ pub struct Observer {
     /// What ends the job once the present import is over.
     pub(super) fatal: Cell<Option<Box<RawFinding>>>,
     /// Whether the present blocking import has given its turn away, and is to be called again.
-    pub(super) resumes: Cell<bool>,
+    pub resumes: Cell<bool>,
     pub(super) history: RefCell<History>,
     pub(super) buffers: RefCell<BufferTracker>,
     /// The site of the last call whose error message the guest has asked for.
@@ -41,6 +43,29 @@ pub struct Observer {
     warned: RefCell<FxHashSet<(Site, [Signature; 2])>>,
 }
 
+/// What an [`Observer`] knows of one thread, while it serves another.
+pub struct ThreadObserver {
+    site_address: u32,
+    site: Site,
+    resumes: bool,
+    explained: Site,
+    tracer: ThreadTracer,
+}
+
+impl ThreadObserver {
+    pub fn new(thread: u32) -> Self {
+        let (site, resumes, explained) = Default::default();
+        let (site_address, tracer) =
+            (SITE_ADDRESS + site_offset(thread), ThreadTracer::new(thread));
+        Self { site_address, site, resumes, explained, tracer }
+    }
+
+    /// Where the thread has made its latest call, if the observer is active.
+    pub fn site(&self) -> Site {
+        self.site
+    }
+}
+
 impl Observer {
     pub fn new(rank: Rc<Rank>, debugging: Debugging, stores_sites: bool) -> Self {
         let (site, fatal, resumes, history, buffers, explained, abandoned, warned) =
@@ -49,6 +74,7 @@ impl Observer {
             active: Cell::new(debugging != Debugging::default()),
             checks: debugging.check,
             stores_sites,
+            site_address: Cell::new(SITE_ADDRESS),
             schedule: debugging.schedule(&rank.node),
             tracer: RefCell::new(debugging.trace_buffer(&rank.node).map(Tracer::new)),
             rank,
@@ -60,6 +86,17 @@ impl Observer {
             explained,
             abandoned,
             warned,
+        }
+    }
+
+    /// Exchanges what it knows of the calling thread.
+    pub fn swap_thread(&self, other: &mut ThreadObserver) {
+        self.site_address.swap(Cell::from_mut(&mut other.site_address));
+        self.site.swap(Cell::from_mut(&mut other.site));
+        self.resumes.swap(Cell::from_mut(&mut other.resumes));
+        self.explained.swap(Cell::from_mut(&mut other.explained));
+        if let Some(tracer) = &mut *self.tracer.borrow_mut() {
+            std::mem::swap(&mut tracer.thread, &mut other.tracer);
         }
     }
 
@@ -84,7 +121,7 @@ impl Observer {
     #[inline]
     pub(super) fn read_site(&self) -> Site {
         if self.stores_sites {
-            Site(self.rank.host.read_own_word(SITE_ADDRESS.into()))
+            Site(self.rank.host.read_own_word(self.site_address.get().into()))
         } else {
             Site::UNKNOWN
         }
@@ -99,6 +136,14 @@ impl Observer {
     pub(super) fn is_new_warning(&self, site: Site, types: [Signature; 2]) -> bool {
         let warned = &mut *self.warned.borrow_mut();
         warned.len() < MOST_WARNINGS && warned.insert((site, types))
+    }
+
+    /// Whether the next import will end the job.
+    pub fn has_failed(&self) -> bool {
+        let finding = self.fatal.take();
+        let has_failed = finding.is_some();
+        self.fatal.set(finding);
+        has_failed
     }
 
     /// Ends the job when the present import is over, whatever the program's error handlers are.

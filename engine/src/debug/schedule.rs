@@ -3,7 +3,7 @@
 //! Only the rank whose turn it is changes anything, so all that follows depends on the seed alone.
 //! The clock and the random numbers come from here too.
 
-use crate::arena::{ArenaMap, signals};
+use crate::arena::{ArenaMap, control, signals};
 use crate::context::derive_context;
 use crate::{Arena, Node, Sleep, Slot, sleep};
 
@@ -95,8 +95,9 @@ impl Schedule {
         if sleep::can_run(arena, &self.map, slot) {
             return Some(arena.load(self.pause_end(slot)));
         }
-        signals::interruption(arena, &self.map, slot)
-            .filter(|_| !sleep::has_left(arena, &self.map, slot))
+        let thread = arena.load(self.map.control(slot, control::THREAD_DUE));
+        let dues = [signals::interruption(arena, &self.map, slot), (thread != 0).then_some(thread)];
+        dues.into_iter().flatten().min().filter(|_| !sleep::has_left(arena, &self.map, slot))
     }
 
     /// If no rank can run, nobody gets the turn, and the job has ended or is deadlocked.
@@ -115,7 +116,7 @@ impl Schedule {
         let Some((due, slot)) = next else { return };
         arena.store(self.start + CLOCK, due);
         arena.fetch_add(self.time_used(slot), due.wrapping_neg());
-        // It still sleeps if it is chosen for its alarm or a signal.
+        // It still sleeps if it is chosen for its alarm, a signal or one of its threads.
         sleep::wake(arena, &self.map, slot);
         arena.store(self.turn(slot), 1);
         if awake != Some(slot) {

@@ -19,6 +19,8 @@ pub struct Record {
     pub site: Site,
     /// Its kind.
     pub call: CallId,
+    /// The rank's thread that made it.
+    pub thread: u32,
     /// Seconds since the job began.
     pub start: f64,
     /// The same, when it was last seen.
@@ -86,6 +88,8 @@ pub struct RankTrace {
     pub rank: u32,
     /// When the trace was read, on the clock of its records.
     pub end: f64,
+    /// The most threads that the rank has had.
+    pub threads: u32,
     /// How many records have made way for later ones.
     pub dropped: u64,
     /// The rest, in order. Their numbers go on from `dropped`, and wrap.
@@ -120,7 +124,7 @@ impl Item for Record {
 
     fn encode(&self) -> [u64; WORDS] {
         [
-            pair(self.site.0, self.call.0.into()),
+            pair(self.site.0, self.thread << 16 | u32::from(self.call.0)),
             self.start.to_bits(),
             self.end.to_bits(),
             pair(self.blocked.into(), self.calls),
@@ -134,6 +138,7 @@ impl Item for Record {
         Self {
             site: Site(site),
             call: CallId(call as u16),
+            thread: call >> 16,
             start: f64::from_bits(start),
             end: f64::from_bits(end),
             blocked: blocked != 0,
@@ -172,7 +177,8 @@ impl Item for Total {
     }
 }
 
-/// The rings of a node's ranks. Each starts with the count of all that it has ever held.
+/// The rings of a node's ranks. Each starts with the count of all that it has ever held, which in
+/// the ring of records is followed by the number of threads.
 #[derive(Clone, Copy, Debug)]
 pub struct TraceBuffer {
     start: u64,
@@ -214,9 +220,21 @@ impl TraceBuffer {
         (number, count): (u64, u64),
         item: &T,
     ) {
-        let bytes = item.encode().map(u64::to_le_bytes);
-        memory.write(self.place::<T>(slot, number), bytes.as_flattened());
-        memory.write(self.ring::<T>(slot).0, &count.to_le_bytes());
+        let (start, room) = self.ring::<T>(slot);
+        // While one thread was blocked, the calls of others may have taken the place of its own.
+        if count.saturating_sub(number) <= room {
+            let bytes = item.encode().map(u64::to_le_bytes);
+            memory.write(self.place::<T>(slot, number), bytes.as_flattened());
+        }
+        memory.write(start, &count.to_le_bytes());
+    }
+
+    fn threads_place(&self, slot: Slot) -> Place {
+        self.ring::<Record>(slot).0.shifted(8)
+    }
+
+    pub(super) fn write_threads(&self, memory: &dyn Memory, slot: Slot, threads: u32) {
+        memory.write(self.threads_place(slot), &threads.to_le_bytes());
     }
 
     /// How many items have been dropped, and the others.
@@ -241,8 +259,11 @@ impl TraceBuffer {
                 .iter_mut()
                 .for_each(|it| (it.start, it.end) = (it.start - began, it.end - began));
             let (links, totals) = (self.items(memory, slot).1, self.items(memory, slot).1);
+            let mut threads = [0; 4];
+            memory.read(self.threads_place(slot), &mut threads);
             RankTrace {
                 rank: self.first_rank + slot,
+                threads: u32::from_le_bytes(threads).max(1),
                 end: now - began,
                 dropped,
                 records,

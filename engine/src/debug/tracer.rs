@@ -15,77 +15,89 @@ pub struct Tracer {
     trace_buffer: TraceBuffer,
     /// The kind of call that each import stands for, by the import's index.
     kinds: Vec<Option<CallId>>,
-    /// The latest call, and how many there have been.
-    pub record: Record,
+    /// How many calls and links there have been, and the most threads.
     records: u64,
     links: u64,
+    threads: u32,
     totals: FxHashMap<(Site, CallId), (u64, Total)>,
-    /// The part of the latest record that has been added to the totals already.
+    pub thread: ThreadTracer,
+}
+
+/// The latest call of one thread.
+#[derive(Default)]
+pub struct ThreadTracer {
+    record: Record,
+    /// Which of the rank's calls it is.
+    number: u64,
+    /// The part of the record that has been added to the totals already.
     counted: Record,
-    /// Whether the program has passed a site since the latest call began.
+    /// Whether the program has passed a site since the call began.
     pub passed_site: bool,
     /// Whether the present import is one that communicates.
     tracing: bool,
-    /// Whether a wait that follows is still a part of the latest call.
+    /// Whether a wait that follows is still a part of the call.
     awaits: bool,
-    /// Whether the latest call was a poll that found nothing.
+    /// Whether the call was a poll that found nothing.
     pub missed: bool,
+}
+
+impl ThreadTracer {
+    pub fn new(thread: u32) -> Self {
+        Self { record: Record { thread, ..Record::default() }, ..Self::default() }
+    }
 }
 
 impl Tracer {
     pub fn new(trace_buffer: TraceBuffer) -> Self {
-        Self {
-            trace_buffer,
-            kinds: CallId::of_imports(),
-            record: Record::default(),
-            records: 0,
-            links: 0,
-            totals: FxHashMap::default(),
-            counted: Record::default(),
-            passed_site: false,
-            tracing: false,
-            awaits: false,
-            missed: false,
-        }
+        let (records, links, threads, totals, thread) = Default::default();
+        Self { trace_buffer, kinds: CallId::of_imports(), records, links, threads, totals, thread }
     }
 
     /// The number of the present call.
     pub fn number(&self) -> u32 {
-        self.records.wrapping_sub(1) as u32
+        self.thread.number as u32
+    }
+
+    pub fn add_thread(&mut self, rank: &Rank, thread: u32) {
+        self.threads = self.threads.max(thread + 1);
+        self.trace_buffer.write_threads(&*rank.host, rank.slot, self.threads);
     }
 
     pub fn before(&mut self, rank: &Rank, site: Site, import: usize) {
-        self.tracing = self.kinds[import].is_some();
+        let own = &mut self.thread;
+        own.tracing = self.kinds[import].is_some();
         let Some(call) = self.kinds[import] else { return };
-        let passed_site = std::mem::take(&mut self.passed_site);
+        let passed_site = std::mem::take(&mut own.passed_site);
         let goes_on =
-            if site.is_whole() { !passed_site } else { self.awaits && call.is("MPI_Wait") };
+            if site.is_whole() { !passed_site } else { own.awaits && call.is("MPI_Wait") };
         if goes_on {
             return;
         }
-        let (now, missed) = (rank.host.now(), std::mem::take(&mut self.missed));
-        if missed && site == self.record.site && now - self.record.end < POLLING_GAP {
-            self.record.calls = self.record.calls.saturating_add(1);
+        let (now, missed) = (rank.host.now(), std::mem::take(&mut own.missed));
+        if missed && site == own.record.site && now - own.record.end < POLLING_GAP {
+            own.record.calls = own.record.calls.saturating_add(1);
         } else {
+            let thread = own.record.thread;
+            own.record = Record { site, call, thread, start: now, calls: 1, ..Record::default() };
+            (own.number, own.counted) = (self.records, Record::default());
             self.records += 1;
-            self.record = Record { site, call, start: now, calls: 1, ..Record::default() };
-            self.counted = Record::default();
         }
-        self.counted.end = now;
+        own.counted.end = now;
     }
 
     pub fn after(&mut self, rank: &Rank, blocked: bool, made_request: bool) {
-        if !self.tracing {
+        let own = &mut self.thread;
+        if !own.tracing {
             return;
         }
-        let record = &mut self.record;
+        let record = &mut own.record;
         (record.end, record.blocked) = (rank.host.now(), blocked);
         // A probe that finds nothing is followed by a wait, which lets other ranks run and is a part of
         // the same call.
-        self.awaits = blocked
+        own.awaits = blocked
             || record.call.is_blocking()
-                && (made_request || self.missed && self.counted.calls < record.calls);
-        self.trace_buffer.write(&*rank.host, rank.slot, (self.records - 1, self.records), record);
+                && (made_request || own.missed && own.counted.calls < record.calls);
+        self.trace_buffer.write(&*rank.host, rank.slot, (own.number, self.records), record);
 
         let known = self.totals.len();
         let has_room =
@@ -93,24 +105,25 @@ impl Tracer {
         let (site, call) = (if has_room { record.site } else { Site::UNKNOWN }, record.call);
         let empty = (known as u64, Total { site, call, ..Total::default() });
         let (number, total) = self.totals.entry((site, call)).or_insert(empty);
-        total.calls += u64::from(record.calls - self.counted.calls);
-        total.seconds += record.end - self.counted.end;
-        total.bytes += record.bytes - self.counted.bytes;
-        self.counted = *record;
+        total.calls += u64::from(record.calls - own.counted.calls);
+        total.seconds += record.end - own.counted.end;
+        total.bytes += record.bytes - own.counted.bytes;
+        own.counted = *record;
         let count = (known as u64).max(*number + 1);
         self.trace_buffer.write(&*rank.host, rank.slot, (*number, count), total);
     }
 
     /// Says what the present call is, unless an earlier import of it has.
     pub fn name(&mut self, rename: impl FnOnce(CallId) -> CallId) {
-        if self.counted.calls == 0 {
-            self.record.call = rename(self.record.call);
+        let ThreadTracer { record, counted, .. } = &mut self.thread;
+        if counted.calls == 0 {
+            record.call = rename(record.call);
         }
     }
 
     /// Counts bytes for the present call. Its first peer is the one that it shows.
     pub fn moves(&mut self, peer: Option<u32>, tag: Option<i32>, bytes: u64) {
-        let record = &mut self.record;
+        let record = &mut self.thread.record;
         if record.peer.is_none() || record.peer == peer && record.tag.is_none() {
             (record.peer, record.tag) = (peer, tag);
         }

@@ -5,11 +5,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{Misuse, Participant, RawFinding, Site};
 
-/// A snapshot of a rank that waits for ever.
+/// A snapshot of a rank, or of one of its threads, that waits for ever.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WaitState {
     /// Who it is.
     pub rank: u32,
+    /// Which of the rank's threads.
+    pub thread: u32,
+    /// How many threads the rank has. Each has a snapshot of its own.
+    pub threads: u32,
     /// Where it waits.
     pub site: Site,
     /// The first few of the things that it waits for.
@@ -63,6 +67,8 @@ pub enum WaitKind {
     },
     /// The lock on the peer's part of a window.
     Lock,
+    /// Another thread of the rank: at a mutex, a condition, a barrier or a join.
+    Thread,
     /// Words that follow "waits for".
     Other(String),
 }

@@ -6,7 +6,7 @@ mod user;
 use std::rc::Rc;
 
 pub use kernels::Kernel;
-pub use user::UserOpCalls;
+pub use user::{ThreadOpCalls, UserOpCalls};
 
 use crate::Error;
 use crate::buffer::Buffer;

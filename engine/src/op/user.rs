@@ -44,6 +44,15 @@ pub struct UserOpCalls {
     queued: RefCell<VecDeque<Rc<Call>>>,
     /// A stack, since a user's function may itself reduce.
     staged: RefCell<Vec<Staged>>,
+    /// Whether the calling thread has been told to run the first of the queue.
+    is_claimed: Cell<bool>,
+}
+
+/// The calls that one thread has taken on, while another is served.
+#[derive(Default)]
+pub struct ThreadOpCalls {
+    claimed: Option<Rc<Call>>,
+    staged: Vec<Staged>,
 }
 
 pub async fn apply(
@@ -93,12 +102,30 @@ impl UserOpCalls {
         self.queued.borrow().front().map(|call| 2 * call.room)
     }
 
+    /// The same, for a wait that then tells the calling thread to run that call.
+    #[inline]
+    pub fn claim(&self) -> Option<u32> {
+        self.scratch_needed().inspect(|_| self.is_claimed.set(true))
+    }
+
+    /// Exchanges the calling thread's calls.
+    pub fn swap_thread(&self, other: &mut ThreadOpCalls) {
+        let queued = &mut *self.queued.borrow_mut();
+        let was_claimed = self.is_claimed.replace(other.claimed.is_some());
+        let own = if was_claimed { queued.pop_front() } else { None };
+        if let Some(call) = std::mem::replace(&mut other.claimed, own) {
+            queued.push_front(call);
+        }
+        std::mem::swap(&mut *self.staged.borrow_mut(), &mut other.staged);
+    }
+
     pub fn stage(
         &self,
         local: &Endpoint,
         datatypes: &mut Datatypes,
         scratch: Address,
     ) -> Result<Application> {
+        self.is_claimed.set(false);
         let call = self.queued.borrow_mut().pop_front();
         let call = call.ok_or_else(|| error!(Other, "no reduction waits for a user's function"))?;
         self.lay_out(local, datatypes, &call, scratch)

@@ -171,7 +171,8 @@ pub trait Platform: Memory + Arena {
     fn prefetch(&self, _offset: u64, _len: u64) {}
 
     /// Spins until `ready`, for a short while and only if the thread has nothing better to do. If this
-    /// gives false, the rank goes on to wait in an import that blocks.
+    /// gives false, the rank goes on to wait in an import that blocks. It must give false for a rank
+    /// with threads, since the others could not reach the engine meanwhile.
     fn spin_until(&self, _ready: &dyn Fn() -> bool) -> bool {
         false
     }

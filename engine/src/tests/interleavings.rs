@@ -25,7 +25,7 @@ const RUNS: usize = 150;
 /// A rank that spins must let the others run, or a scheduler of priorities would never end.
 const STEPS_A_YIELD: u64 = 64;
 
-fn interrupt() {
+pub fn interrupt() {
     shuttle::thread_local!(static STEPS: std::cell::Cell<u64> = std::cell::Cell::new(0));
     if STEPS.with(|steps| steps.replace(steps.get() + 1)) % STEPS_A_YIELD == STEPS_A_YIELD - 1 {
         thread::yield_now();
@@ -64,6 +64,11 @@ fn interleave(
         let running: Vec<_> = (0..ranks).map(start).collect();
         running.into_iter().for_each(|rank| future::block_on(rank).unwrap());
     };
+    explore(job);
+}
+
+/// Runs a job in many orders, with a platform that lends its words and with one that does not.
+pub fn explore(job: impl Fn(bool) + Copy + Send + Sync + 'static) {
     let mut config = Config::new();
     (config.stack_size, config.max_steps) = (1 << 20, MaxSteps::FailAfter(1_000_000));
     for lends in [false, true] {

@@ -15,4 +15,6 @@ mod mixed_models;
 mod network;
 mod platform;
 mod simulation;
+#[cfg(feature = "interleavings")]
+mod thread_interleavings;
 mod windows;

@@ -16,6 +16,8 @@ struct Spaces {
     arena: Box<[AtomicU64]>,
     guests: Vec<Box<[AtomicU32]>>,
     clock: Cell<f64>,
+    /// Whether each slot has been woken.
+    woken: Vec<Cell<bool>>,
 }
 
 #[derive(Clone)]
@@ -32,7 +34,8 @@ impl Simulated {
     pub fn new(node: &Node, lends: bool, interrupt: fn()) -> Self {
         let arena = zeroed_slice_box(node.arena_bytes() as usize / 8);
         let guests = (0..node.ranks).map(|_| zeroed_slice_box(GUEST_BYTES / 4)).collect();
-        let spaces = Rc::new(Spaces { arena, guests, clock: Cell::default() });
+        let woken = vec![Cell::new(false); node.ranks as usize + 1];
+        let spaces = Rc::new(Spaces { arena, guests, clock: Cell::default(), woken });
         Self { spaces, lends, slot: None, interrupt }
     }
 
@@ -42,6 +45,11 @@ impl Simulated {
 
     pub fn pass_time(&self, seconds: f64) {
         self.spaces.clock.update(|now| now + seconds);
+    }
+
+    #[cfg(feature = "interleavings")]
+    pub fn take_wake(&self, slot: Slot) -> bool {
+        self.spaces.woken[slot as usize].take()
     }
 
     fn word(&self, word: u64) -> &AtomicU64 {
@@ -130,7 +138,10 @@ impl Arena for Simulated {
         self.word(word).compare_exchange(expected, new, Relaxed, Relaxed).unwrap_or_else(|old| old)
     }
 
-    fn wake(&self, _: Slot, _: u64) {}
+    fn wake(&self, slot: Slot, _: u64) {
+        self.interrupt();
+        self.spaces.woken[slot as usize].set(true);
+    }
 }
 
 impl Platform for Simulated {

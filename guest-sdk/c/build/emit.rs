@@ -110,7 +110,7 @@ pub fn export(function: &Function, has_fast_path: bool) -> String {
         let fits = format!("({}) >> 32 == 0", wide.collect::<Vec<_>>().join(" | "));
         body = format!(
             "#[inline(never)] unsafe extern \"C\" fn general({declared}) -> i32 {{ {body} }}
-    unsafe {{ if {fits} && !libc::watches_calls() && crate::fast_path::{name}({}) {{ MPI_SUCCESS }} else {{ general({}) }} }}",
+    unsafe {{ if {fits} && !libc::has_hooks() && crate::fast_path::{name}({}) {{ MPI_SUCCESS }} else {{ general({}) }} }}",
             names(" as _"),
             names("")
         );

@@ -32,9 +32,12 @@ static Thrown **find(void *object) {
 }
 
 static void *forget_and_destroy(void *object) {
+    // An exception may end in another thread than it began in.
+    __sys_lock();
     Thrown **link = find(object), *record = *link;
-    Destructor destroy = record->destroy;
     *link = record->older;
+    __sys_unlock();
+    Destructor destroy = record->destroy;
     free(record);
     return destroy ? destroy(object) : object;
 }
@@ -59,6 +62,7 @@ static void on_terminate() {
     char message[1024];
     snprintf(message, sizeof message, "an exception of type %s was not caught%s%s", readable ? readable : type->name(),
              what ? ": " : "", what ? what : "");
+    __sys_lock();
     Thrown *record = *find(abi::__cxa_current_primary_exception());
     *CALL_SITE = record ? record->site : 0;
     rmpi_libc_fail(134, message);
@@ -74,16 +78,19 @@ extern "C" {
 [[noreturn]] void __wrap___cxa_throw(void *object, std::type_info *type, rmpi::Destructor destroy) {
     using namespace rmpi;
     if (auto record = static_cast<Thrown *>(malloc(sizeof(Thrown)))) {
+        __sys_lock();
         *record = {thrown, object, destroy, *CALL_SITE};
         thrown = record, destroy = forget_and_destroy;
+        __sys_unlock();
     }
     *CALL_SITE = 0;
     __real___cxa_throw(object, type, destroy);
 }
 
-// The start-up code runs the constructors and `main` through this, if it is linked.
+// The start-up code runs the constructors, `main` and each thread through this, if it is linked.
 int rmpi_libc_guard(int (*run)()) {
-    std::set_terminate(rmpi::on_terminate);
+    static bool has_begun;
+    if (!has_begun) has_begun = true, std::set_terminate(rmpi::on_terminate);
     try {
         return run();
     } catch (...) {

@@ -1,5 +1,6 @@
 //! Calls to the user's callback functions, all of which are made from this module. A callback may
-//! call MPI, so no global state may be borrowed while it runs.
+//! call MPI, so no global state may be borrowed while it runs. It may also wait for another thread, so
+//! the library is unlocked meanwhile.
 
 #![allow(non_camel_case_types, reason = "the names are C's")]
 
@@ -14,6 +15,7 @@ use rmpi_sys::types::Buffer;
 use crate::arguments::{Aint, FromC, Opaque};
 use crate::c_cell::{CCell, InC};
 use crate::error::{Error, Result, ensure};
+use crate::libc::unlocked;
 use crate::status::Status;
 
 /// A handle or an address, as C has it.
@@ -110,7 +112,7 @@ impl CopyAttribute {
         }
         let (mut copy, mut wanted) = (0, 0);
         let code = self.get().map_or(0, |function| {
-            function(object.widen(), keyval, state, value, &mut copy, &mut wanted)
+            unlocked(|| function(object.widen(), keyval, state, value, &mut copy, &mut wanted))
         });
         Error::from_callback(code, "attribute's copy")?;
         Ok((wanted != 0).then_some(copy))
@@ -119,7 +121,9 @@ impl CopyAttribute {
 
 impl DeleteAttribute {
     pub fn delete(self, object: u32, keyval: i32, state: Opaque, value: Opaque) -> Result {
-        let code = self.get().map_or(0, |function| function(object.widen(), keyval, value, state));
+        let code = self
+            .get()
+            .map_or(0, |function| unlocked(|| function(object.widen(), keyval, value, state)));
         Error::from_callback(code, "attribute's delete")
     }
 }
@@ -128,27 +132,32 @@ impl HandleError {
     /// Calls an error handler. Returns the error code, which the handler may have changed.
     pub fn handle(self, object: u32, mut code: i32) -> i32 {
         // SAFETY: a handler may read no variable arguments that the library does not document.
-        unsafe { self.get().expect("checked at creation")(&mut object.widen(), &mut code) };
+        unlocked(|| unsafe {
+            self.get().expect("checked at creation")(&mut object.widen(), &mut code)
+        });
         code
     }
 }
 
 impl MPI_Grequest_query_function {
     pub fn query(self, state: Opaque, status: &CCell<Status>) -> Result {
-        let code = self.get().map_or(0, |function| function(state, status));
+        let code = self.get().map_or(0, |function| unlocked(|| function(state, status)));
         Error::from_callback(code, "request's query")
     }
 }
 
 impl MPI_Grequest_free_function {
     pub fn free(self, state: Opaque) -> Result {
-        Error::from_callback(self.get().map_or(0, |function| function(state)), "request's free")
+        Error::from_callback(
+            self.get().map_or(0, |function| unlocked(|| function(state))),
+            "request's free",
+        )
     }
 }
 
 impl MPI_Grequest_cancel_function {
     pub fn cancel(self, state: Opaque, complete: bool) -> Result {
-        let code = self.get().map_or(0, |function| function(state, complete.into()));
+        let code = self.get().map_or(0, |function| unlocked(|| function(state, complete.into())));
         Error::from_callback(code, "request's cancel")
     }
 }
@@ -162,8 +171,9 @@ impl MPI_Datarep_extent_function {
     /// The bytes that a basic datatype takes in a file.
     pub fn of(self, datatype: Datatype, state: Opaque) -> Result<i64> {
         let mut extent = 0;
-        let code =
-            self.get().expect("checked at registration")(datatype.widen(), &mut extent, state);
+        let code = unlocked(|| {
+            self.get().expect("checked at registration")(datatype.widen(), &mut extent, state)
+        });
         check_datarep_callback(code, "extent")?;
         ensure!(
             extent != MPI_UNDEFINED.into(),
@@ -198,12 +208,12 @@ impl Convert {
     ) -> Result {
         let [address, datatype, stored] = [data.address, data.datatype, stored].map(u32::widen);
         let code = match self {
-            Self::Int(function) => function
+            Self::Int(function) => function.get().map(|call| {
+                unlocked(|| call(address, datatype, count as i32, stored, position, state))
+            }),
+            Self::Large(function) => function
                 .get()
-                .map(|call| call(address, datatype, count as i32, stored, position, state)),
-            Self::Large(function) => {
-                function.get().map(|call| call(address, datatype, count, stored, position, state))
-            }
+                .map(|call| unlocked(|| call(address, datatype, count, stored, position, state))),
         };
         check_datarep_callback(code.expect("a null function is not called"), "conversion")
     }

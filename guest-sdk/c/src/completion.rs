@@ -11,15 +11,24 @@ use crate::arguments::{Array, ArrayOut, Out, length};
 use crate::c_cell::CCell;
 use crate::error::{Error, RaisedOn, Result};
 use crate::status::{self, Status, StatusOut, StatusesOut};
-use crate::{callbacks, grequest};
+use crate::{callbacks, grequest, libc};
+
+/// Waits or tests, and holds up no other thread meanwhile.
+#[inline(always)]
+fn drive_host<'a>(
+    requests: &[Request],
+    query: Query,
+    completions: &'a mut [MaybeUninit<Completion>],
+) -> Result<Found<'a>> {
+    Ok(libc::unlocked(move || progress::drive(requests, query, completions, callbacks::serve))?)
+}
 
 /// Waits for an internal request, such as that of a blocking call. Returns the handle of the
 /// communicator or message that the operation created, if it created one.
 #[inline(always)]
 pub fn wait(request: Request, status: StatusOut) -> Result<u32> {
     let mut completions = [MaybeUninit::uninit()];
-    let Found::Complete([done]) =
-        progress::drive(&[request], Query::wait(Goal::Any), &mut completions, callbacks::serve)?
+    let Found::Complete([done]) = drive_host(&[request], Query::wait(Goal::Any), &mut completions)?
     else {
         unreachable!("an operation that has just started is active")
     };
@@ -37,8 +46,7 @@ pub fn wait_if_active(request: Request) -> Result {
 /// Makes progress and yields, after a probe or test has found nothing. Ranks are not preempted, so
 /// a polling loop would otherwise starve those that share its thread.
 pub fn poll() -> Result {
-    progress::drive(&[], Query::test(Goal::All), &mut [], callbacks::serve)?;
-    Ok(())
+    drive_host(&[], Query::test(Goal::All), &mut []).map(drop)
 }
 
 /// Raises the error of a call on `request` on that request's communicator.
@@ -193,5 +201,5 @@ fn drive<'a>(
     });
     room.iter_mut().zip(handles).for_each(|(copy, handle)| _ = copy.write(handle.get()));
     // SAFETY: all of it has just been written.
-    Ok(progress::drive(unsafe { room.assume_init_ref() }, query, completions, callbacks::serve)?)
+    drive_host(unsafe { room.assume_init_ref() }, query, completions)
 }

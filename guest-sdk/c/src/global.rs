@@ -1,10 +1,11 @@
-//! Mutable global variables, which are safe because a rank has one thread.
+//! Mutable global variables. They are safe because a thread runs this library's code only while it
+//! holds the C library's lock: see [`libc::around_call`](crate::libc::around_call).
 
 use core::cell::RefCell;
 
 pub struct Global<T>(RefCell<T>);
 
-// SAFETY: a rank has one thread.
+// SAFETY: one thread at a time uses it.
 unsafe impl<T> Sync for Global<T> {}
 
 impl<T> Global<T> {
@@ -12,7 +13,7 @@ impl<T> Global<T> {
         Self(RefCell::new(value))
     }
 
-    /// `work` must not call the user's code, which may call MPI again and find the value borrowed.
+    /// `work` must neither wait nor call the user's code. Another MPI call would then find the value borrowed.
     #[inline]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
         work(&mut self.0.borrow_mut())

@@ -25,7 +25,10 @@ unsafe extern "C" {
     safe fn __sys_trap() -> !;
     safe fn __sys_before_mpi_call();
     safe fn __sys_after_mpi_call();
-    safe fn __sys_deliver_signals();
+    safe fn __sys_deliver_signals() -> i32;
+    safe fn __sys_give_up_lock() -> i32;
+    safe fn __sys_retake_lock(depth: i32);
+    safe fn __sys_gettid() -> isize;
     static mut __sys_watches_calls: i32;
     static __libc_argc: i32;
     static __libc_argv: *const *const c_char;
@@ -43,12 +46,40 @@ pub fn grow_memory(bytes: u64) -> bool {
 
 /// Whether the program has signal handlers or shared mappings, which MPI calls must then serve.
 #[inline(always)]
-pub fn watches_calls() -> bool {
-    // SAFETY: a rank has one thread.
-    unsafe { __sys_watches_calls != 0 }
+pub fn has_hooks() -> bool {
+    watched() & 1 != 0
 }
 
-/// Runs a call that may communicate.
+/// Whether it has those or threads.
+#[inline(always)]
+fn watches_calls() -> bool {
+    watched() != 0
+}
+
+#[inline(always)]
+fn watched() -> i32 {
+    // SAFETY: WebAssembly reads an aligned word whole. The bit for threads is set before there is a
+    // second one, and a hook that another thread has just set is served by the next call.
+    unsafe { __sys_watches_calls }
+}
+
+/// Tells the calling thread from the rank's others.
+pub fn thread_id() -> isize {
+    __sys_gettid()
+}
+
+/// Lets other threads into the library while `work` waits, or runs the user's code.
+#[inline(always)]
+pub fn unlocked<T>(work: impl FnOnce() -> T) -> T {
+    let depth = if watches_calls() { __sys_give_up_lock() } else { 0 };
+    let result = work();
+    if depth != 0 {
+        __sys_retake_lock(depth);
+    }
+    result
+}
+
+/// Runs a call that may communicate, and keeps other threads out of the library meanwhile.
 #[inline(always)]
 pub fn around_call<T>(call: impl FnOnce() -> T) -> T {
     if watches_calls() {
@@ -143,7 +174,7 @@ fn panic(info: &core::panic::PanicInfo) -> ! {
 /// Flushes C's streams, whose buffered output would be lost when the job is aborted.
 pub fn flush_output() {
     // SAFETY: null stands for all streams.
-    unsafe { fflush(core::ptr::null_mut()) };
+    unlocked(|| unsafe { fflush(core::ptr::null_mut()) });
 }
 
 /// Ends the job with this status and message.

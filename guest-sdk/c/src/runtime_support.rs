@@ -3,11 +3,16 @@
 
 use core::ffi::{CStr, c_char};
 
-use rmpi_sys::{address, environment, signals};
+use rmpi_sys::{address, environment, signals, threads};
 
 #[unsafe(no_mangle)]
 extern "C" fn rmpi_libc_rank() -> i32 {
     environment::locate().rank
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rmpi_libc_cores() -> u32 {
+    threads::cores()
 }
 
 #[unsafe(no_mangle)]

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "../musl/arch/wasm64/syscall_table.h"
+
 /* By the size of its state, a generator's degree and the distance between its two taps. */
 static const struct { size_t bytes; unsigned degree, distance; } KINDS[] = {
     {8, 0, 0}, {32, 7, 3}, {64, 15, 1}, {128, 31, 3}, {256, 63, 1},
@@ -56,12 +58,16 @@ static char *switch_to(State *state) {
     return state ? (current_state = state, (char *)before) : NULL;
 }
 
-WEAK long random(void) { return next(current()); }
-WEAK int rand(void) { return next(current()); }
-WEAK void srandom(unsigned seed) { current_state = seeded(current_state ?: &own, seed); }
-WEAK void srand(unsigned seed) { current_state = seeded(current_state ?: &own, seed); }
-WEAK char *initstate(unsigned seed, char *buffer, size_t bytes) { return switch_to(made_in(buffer, bytes, seed)); }
-WEAK char *setstate(char *buffer) { return switch_to((State *)buffer); }
+/* Threads share the one generator. */
+static int lock;
+#define LOCKED(call) __SYS_LOCKED(&lock, call)
+
+WEAK long random(void) { return LOCKED(next(current())); }
+WEAK int rand(void) { return LOCKED(next(current())); }
+WEAK void srandom(unsigned seed) { LOCKED(current_state = seeded(current_state ?: &own, seed)); }
+WEAK void srand(unsigned seed) { LOCKED(current_state = seeded(current_state ?: &own, seed)); }
+WEAK char *initstate(unsigned seed, char *buffer, size_t bytes) { return LOCKED(switch_to(made_in(buffer, bytes, seed))); }
+WEAK char *setstate(char *buffer) { return LOCKED(switch_to((State *)buffer)); }
 
 static int status_of(const struct random_data *data) { return data->state ? 0 : (errno = EINVAL, -1); }
 

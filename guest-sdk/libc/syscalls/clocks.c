@@ -6,6 +6,8 @@
 
 /* What `sysconf(_SC_CLK_TCK)` gives. */
 enum { TICKS_PER_SECOND = 100 };
+/* A bit of the clocks that `pthread_getcpuclockid` gives. */
+enum { OF_A_THREAD = 4 };
 
 /* WASI's number for one of Linux's clocks, or -1. The negative ones come from `clock_getcpuclockid`. */
 static int host_clock(int clock) {
@@ -17,10 +19,12 @@ static int host_clock(int clock) {
     case CLOCK_MONOTONIC_RAW:
     case CLOCK_MONOTONIC_COARSE:
     case CLOCK_BOOTTIME: return WASI_MONOTONIC;
-    case CLOCK_PROCESS_CPUTIME_ID:
-    case CLOCK_THREAD_CPUTIME_ID: return WASI_PROCESS_CPUTIME;
-    default: return clock < 0 ? WASI_PROCESS_CPUTIME : -1;
+    case CLOCK_PROCESS_CPUTIME_ID: return WASI_PROCESS_CPUTIME;
+    case CLOCK_THREAD_CPUTIME_ID: return WASI_THREAD_CPUTIME;
     }
+    if (clock >= 0) return -1;
+    /* A thread can read no other's clock. */
+    return !(clock & OF_A_THREAD) ? WASI_PROCESS_CPUTIME : ~(clock >> 3) == __sys_gettid() ? WASI_THREAD_CPUTIME : -1;
 }
 
 static int64_t read_clock(int host_clock) {
@@ -61,7 +65,7 @@ long __sys_getrusage(int who, struct rusage *into) {
     if (who != RUSAGE_SELF && who != RUSAGE_THREAD && who != RUSAGE_CHILDREN) return -EINVAL;
     *into = (struct rusage){0};
     if (who == RUSAGE_CHILDREN) return 0;
-    int64_t used = read_clock(WASI_PROCESS_CPUTIME);
+    int64_t used = read_clock(who == RUSAGE_THREAD ? WASI_THREAD_CPUTIME : WASI_PROCESS_CPUTIME);
     into->ru_utime = (struct timeval){used / BILLION, used % BILLION / 1000};
     into->ru_maxrss = __sys_memory_size() / 1024;
     return 0;

@@ -47,7 +47,7 @@ WASI(random_get, address into, uint32_t length)
 WASI(sched_yield, void)
 __attribute__((import_module("wasi_snapshot_preview1"), import_name("proc_exit"))) _Noreturn void __wasi_proc_exit(int);
 
-enum { WASI_REALTIME, WASI_MONOTONIC, WASI_PROCESS_CPUTIME };
+enum { WASI_REALTIME, WASI_MONOTONIC, WASI_PROCESS_CPUTIME, WASI_THREAD_CPUTIME };
 enum { WASI_BLOCK_DEVICE = 1, WASI_CHARACTER_DEVICE, WASI_DIRECTORY, WASI_REGULAR_FILE, WASI_SYMBOLIC_LINK = 7 };
 enum { WASI_APPEND = 1 };
 
@@ -80,8 +80,14 @@ struct lock_conflict {
     int32_t kind;
 };
 
+/* From wit/threads.wit. */
+#define THREADS(name) __attribute__((import_module("rmpi:mpi/threads@0.1.0"), import_name(#name)))
+THREADS(exit) _Noreturn void __host_exit(address word);
+THREADS(interrupt) void __host_interrupt(uint32_t thread);
+
 /* Calls of the `rmpi:mpi` imports, in guest-sdk/c/src/runtime_support.rs. */
 int rmpi_libc_rank(void);
+uint32_t rmpi_libc_cores(void);
 uint32_t rmpi_libc_processor_name(char *into, uint32_t capacity);
 _Noreturn void rmpi_libc_fail(int status, const char *message);
 /* `handled` has bit N - 1 for each signal N that must not simply end the job. A wait in MPI that lasts

@@ -128,7 +128,7 @@ long __sys_lock_range(struct file *file, int command, struct flock *lock);
 /* Writes the stores to shared mappings to their files, and with `reads_back` takes in what others have
  * written. It is null while there is no such mapping. */
 extern void (*__sys_mapping_hook)(bool reads_back);
-/* Call it after setting or clearing either hook. */
+/* Call it after setting or clearing either hook, and when the first thread is started. */
 void __sys_hooks_changed(void);
 
 /* clocks.c */
@@ -151,8 +151,22 @@ static inline struct timespec to_timespec(int64_t nanoseconds) {
  * Gives -EINTR if a signal handler has run first. */
 long __sys_wait(int64_t deadline, const struct file *input);
 
+/* threads.c */
+
+enum { MOST_THREADS = 1024 };
+extern __thread int __sys_thread_number;
+/* The number of the thread with this id, or -ESRCH. */
+int __sys_number_of_thread(int id);
+/* These two go around a wait, or a call of the program's code. */
+int __sys_give_up_lock(void);
+void __sys_retake_lock(int depth);
+/* False if the time has passed. */
+bool __sys_sleep_until_interrupted(int64_t nanoseconds);
+
 /* signals.c */
 
+/* For a thread that ends, whose number a later one will have. */
+void __sys_forget_thread_signals(void);
 void __sys_swap_signal_mask(unsigned long mask, unsigned long *old);
 /* When the interval timer next expires. It and the next are defined in hooks.c. */
 extern int64_t __sys_timer_due;

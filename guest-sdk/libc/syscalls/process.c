@@ -51,7 +51,6 @@ long __sys_exit_group(int status) {
 }
 
 long __sys_getpid(void) { return LAUNCHER + 1 + rmpi_libc_rank(); }
-long __sys_gettid(void) { return __sys_getpid(); }
 long __sys_getppid(void) { return LAUNCHER; }
 long __sys_getpgid(int process) { return LAUNCHER; }
 long __sys_getuid(void) { return USER; }
@@ -86,12 +85,21 @@ long __sys_prlimit64(int process, int resource, const struct rlimit *wanted, str
     return 0;
 }
 
-/* A rank has one thread, and so sees one processor. */
+/* A rank sees its share of the cores. */
 long __sys_sched_getaffinity(int process, size_t bytes, unsigned long *into) {
-    return bytes < sizeof *into ? -EINVAL : (*into = 1, (long)sizeof *into);
+    size_t cores = rmpi_libc_cores(), used = (cores + LONG_BIT - 1) / LONG_BIT * sizeof *into;
+    if (bytes < used) return -EINVAL;
+    memset(into, 0, used);
+    for (size_t core = 0; core < cores; core++) into[core / LONG_BIT] |= 1UL << core % LONG_BIT;
+    return used;
 }
 
-long __sys_sched_setaffinity(int process, size_t bytes, const unsigned char *set) { return bytes > 0 && (*set & 1) ? 0 : -EINVAL; }
+/* A thread cannot be kept to only some of them. */
+long __sys_sched_setaffinity(int process, size_t bytes, const unsigned char *set) {
+    size_t cores = rmpi_libc_cores(), named = 0;
+    for (size_t core = 0; core < MIN(cores, 8 * bytes); core++) named += set[core / 8] >> core % 8 & 1;
+    return named == cores ? 0 : named ? -EPERM : -EINVAL;
+}
 
 long __sys_getcpu(unsigned *processor, unsigned *node) {
     if (processor) *processor = 0;

@@ -22,7 +22,11 @@ static struct action {
     unsigned long mask;
 } actions[_NSIG];
 
-static unsigned long pending, blocked, not_default;
+/* `pending` has those that any thread may take. */
+static unsigned long pending, thread_pending[MOST_THREADS], not_default;
+static __thread unsigned long blocked;
+/* What the rank's one thread blocks, or any of several has ever blocked. */
+static unsigned long ever_blocked;
 static int64_t timer_interval;
 
 static bool is_signal(int signal) { return signal > 0 && signal < _NSIG; }
@@ -39,14 +43,29 @@ static _Noreturn void end_by(int signal) {
 
 static int deliver(void);
 
+static unsigned long all_pending(void) { return pending | thread_pending[__sys_thread_number]; }
+
+/* Takes the first of a set that is not empty. */
+static int take_pending(unsigned long set) {
+    int signal = __builtin_ctzl(set) + 1;
+    unsigned long *own = &thread_pending[__sys_thread_number];
+    *(*own & BIT(signal) ? own : &pending) &= ~BIT(signal);
+    return signal;
+}
+
+void __sys_forget_thread_signals(void) { thread_pending[__sys_thread_number] = 0; }
+
 /* Tells the host what has changed. A program that handles nothing pays for nothing. */
 static void update_host(void) {
     bool has_timer = __sys_timer_due != NEVER;
     int (*before)(void) = __sys_signal_hook;
-    __sys_signal_hook = not_default || blocked || pending || has_timer ? deliver : NULL;
+    ever_blocked = blocked | (__sys_has_threads ? ever_blocked : 0);
+    /* A thread may have a signal of its own to take. */
+    bool is_kept = before && __sys_has_threads;
+    __sys_signal_hook = not_default || ever_blocked || all_pending() || has_timer || is_kept ? deliver : NULL;
     if (!before && !__sys_signal_hook) return;
     __sys_hooks_changed();
-    rmpi_libc_watch_signals(not_default | blocked, has_timer ? MAX(__sys_timer_due - __sys_now(), 0) / 1e9 : -1);
+    rmpi_libc_watch_signals(not_default | ever_blocked, has_timer ? MAX(__sys_timer_due - __sys_now(), 0) / 1e9 : -1);
 }
 
 static void collect(void) {
@@ -68,9 +87,11 @@ static bool act_on(int signal) {
     unsigned long mask = blocked;
     uint32_t site = CALL_SITE;
     blocked |= action.mask | (action.flags & SA_NODEFER ? 0 : BIT(signal));
+    int depth = __sys_give_up_lock();
     if (action.flags & SA_SIGINFO)
         ((void (*)(int, siginfo_t *, void *))(void *)action.handler)(signal, &(siginfo_t){.si_signo = signal}, &(ucontext_t){0});
     else action.handler(signal);
+    __sys_retake_lock(depth);
     blocked = mask, CALL_SITE = site;
     __sys_restarts_calls = action.flags & SA_RESTART;
     if (action.flags & SA_RESETHAND) update_host();
@@ -79,13 +100,15 @@ static bool act_on(int signal) {
 
 static int deliver(void) {
     bool has_run = false;
+    __sys_lock();
     /* Once only, or a handler that takes longer than the timer's interval would never let the program go on. */
     collect();
-    for (unsigned long due = pending; due & pending & ~blocked;) {
-        int signal = __builtin_ctzl(due & pending & ~blocked) + 1;
-        due &= ~BIT(signal), pending &= ~BIT(signal);
+    for (unsigned long due = all_pending(); due & all_pending() & ~blocked;) {
+        int signal = take_pending(due & all_pending() & ~blocked);
+        due &= ~BIT(signal);
         has_run |= act_on(signal);
     }
+    __sys_unlock();
     return has_run;
 }
 
@@ -106,17 +129,21 @@ void __sys_swap_signal_mask(unsigned long mask, unsigned long *old) {
 }
 
 long __sys_rt_sigprocmask(int how, const unsigned long *set, unsigned long *old) {
-    if (set && (unsigned)how > SIG_SETMASK) return -EINVAL;
-    unsigned long before, mask = !set ? blocked : how == SIG_BLOCK ? blocked | *set : how == SIG_UNBLOCK ? blocked & ~*set : *set;
+    if (!set) return old ? *old = blocked, 0 : 0;
+    if ((unsigned)how > SIG_SETMASK) return -EINVAL;
+    unsigned long before, mask = how == SIG_BLOCK ? blocked | *set : how == SIG_UNBLOCK ? blocked & ~*set : *set;
+    /* `longjmp` comes here without the lock. */
+    __sys_lock();
     /* A signal that has come while it was blocked is still with the host. */
     if (__sys_signal_hook) collect();
     __sys_swap_signal_mask(mask, old ? old : &before);
+    __sys_unlock();
     return 0;
 }
 
 long __sys_rt_sigpending(unsigned long *into) {
     if (__sys_signal_hook) collect();
-    *into = pending & blocked;
+    *into = all_pending() & blocked;
     return 0;
 }
 
@@ -126,12 +153,11 @@ long __sys_rt_sigtimedwait(const unsigned long *set, void *info, const struct ti
     enum { PAUSE = 1000000 };
     int64_t deadline = __sys_deadline(limit);
     TRY(deadline);
-    for (collect(); !(pending & *set); collect()) {
+    for (collect(); !(all_pending() & *set); collect()) {
         if (__sys_now() >= deadline) return -EAGAIN;
         TRY(__sys_wait(MIN(deadline, __sys_now() + PAUSE), NULL));
     }
-    int signal = __builtin_ctzl(pending & *set) + 1;
-    pending &= ~BIT(signal);
+    int signal = take_pending(all_pending() & *set);
     if (info) *(siginfo_t *)info = (siginfo_t){.si_signo = signal};
     return signal;
 }
@@ -141,11 +167,22 @@ long __sys_kill(int process, int signal) {
     if (signal != 0 && !is_signal(signal)) return -EINVAL;
     if (process != __sys_getpid() && process != 0) return -EPERM;
     if (signal == SIGSTOP) return -ENOTSUP;
-    if (signal != 0) pending |= BIT(signal), update_host();
+    if (signal == 0) return 0;
+    pending |= BIT(signal), update_host();
+    /* Only another thread can take it. */
+    for (int thread = 0; __sys_has_threads && (blocked & BIT(signal)) && thread < MOST_THREADS; thread++) __host_interrupt(thread);
     return 0;
 }
 
-long __sys_tkill(int thread, int signal) { return __sys_kill(thread, signal); }
+long __sys_tkill(int id, int signal) {
+    int thread = __sys_number_of_thread(id);
+    TRY(thread);
+    if (signal == 0 || !is_signal(signal) || signal == SIGSTOP) return __sys_kill(0, signal);
+    thread_pending[thread] |= BIT(signal);
+    __sys_signal_hook = deliver, update_host();
+    if (thread != __sys_thread_number) __host_interrupt(thread);
+    return 0;
+}
 
 /* For `abort` and `assert`. A handler may leave by `longjmp` or `exit`. */
 _Noreturn void __sys_abort(const char *message) {

@@ -35,10 +35,10 @@ static long built_in(struct file *file, enum direction direction, struct iovec b
     return memcpy(buffer.iov_base, rest, length), length;
 }
 
-/* The host's read would block with no regard for signals. */
+/* The host's read would block with no regard for signals, or for other threads that need the lock. */
 static long await_input(const struct file *file) {
     if (file->flags & O_NONBLOCK) return __sys_wait(0, file) > 0 ? 0 : -EAGAIN;
-    while (__sys_signal_hook && __sys_wait(NEVER, file) == -EINTR)
+    while ((__sys_signal_hook || __sys_has_threads) && __sys_wait(NEVER, file) == -EINTR)
         if (!__sys_restarts_calls) return -EINTR;
     return 0;
 }

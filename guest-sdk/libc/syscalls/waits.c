@@ -8,7 +8,9 @@
 /* The host's sleep cannot be interrupted, so one that a signal may end is cut into pieces of this length. */
 enum { SIGNAL_LATENCY = 20000000 };
 enum { WASI_CLOCK_EVENT, WASI_READ_EVENT };
-enum { FUTEX_WAIT, FUTEX_WAKE, FUTEX_REQUEUE = 3, FUTEX_FLAGS = 128 | 256 };
+
+/* It is linked if the program can cancel a thread. */
+__attribute__((weak)) int __sys_is_cancelled(void);
 
 /* Whether `input` has become ready within the time. */
 static bool poll_host(int64_t nanoseconds, const struct file *input) {
@@ -21,14 +23,25 @@ static bool poll_host(int64_t nanoseconds, const struct file *input) {
     return __wasi_poll_oneoff(AT(awaited), AT(events), input ? 2 : 1, AT(&count)) || events[0].label || events[1].label;
 }
 
-long __sys_wait(int64_t deadline, const struct file *input) {
-    for (int64_t now = __sys_now();;) {
-        if (__sys_signal_hook && __sys_signal_hook()) return -EINTR;
-        int64_t until = __sys_signal_hook ? MIN(MIN(deadline, __sys_timer_due), now + SIGNAL_LATENCY) : deadline;
+static long wait_unlocked(int64_t deadline, const struct file *input) {
+    for (int64_t now = __sys_now();; now = __sys_now()) {
+        if (__sys_deliver_signals() || (__sys_is_cancelled && __sys_is_cancelled())) return -EINTR;
+        if (__sys_has_threads && !input) {
+            if (!__sys_sleep_until_interrupted(MAX(deadline - now, 0))) return 0;
+            continue;
+        }
+        bool may_be_ended = __sys_signal_hook || (__sys_has_threads && __sys_is_cancelled);
+        int64_t until = may_be_ended ? MIN(MIN(deadline, __sys_timer_due), now + SIGNAL_LATENCY) : deadline;
         if (poll_host(MAX(until - now, 0), input)) return 1;
         if (until == deadline) return 0;
-        now = __sys_now();
     }
+}
+
+long __sys_wait(int64_t deadline, const struct file *input) {
+    int depth = __sys_give_up_lock();
+    long result = wait_unlocked(deadline, input);
+    __sys_retake_lock(depth);
+    return result;
 }
 
 long __sys_nanosleep(const struct timespec *length, struct timespec *rest) {
@@ -94,16 +107,6 @@ long __sys_pselect6(int count, unsigned long *readers, unsigned long *writers, u
             if (files[fd].revents & EVENTS[set]) ready++;
             else if (sets[set]) FD_CLR(fd, sets[set]);
     return ready;
-}
-
-/* With one thread there is nobody to wake, and only a signal's handler can end a wait early. */
-long __sys_futex(volatile int *word, int operation, int value, const struct timespec *limit) {
-    operation &= ~FUTEX_FLAGS;
-    if (operation != FUTEX_WAIT) return operation == FUTEX_WAKE || operation == FUTEX_REQUEUE ? 0 : -ENOSYS;
-    if (*word != value) return -EAGAIN;
-    if (!limit && !__sys_signal_hook)
-        rmpi_libc_fail(1, "deadlock: the rank's only thread waits for a mutex, a condition or a semaphore");
-    return __sys_nanosleep(limit, NULL) ?: -ETIMEDOUT;
 }
 
 long __sys_sched_yield(void) { return __sys_error(__wasi_sched_yield()); }

@@ -11,7 +11,9 @@
 //! });
 //! ```
 //!
-//! Build with `cargo build --target wasm32-wasip1`, and run with `rmpi-wasm run -n 8 app.wasm`.
+//! Build with `cargo build --target wasm32-wasip1`, and run with `rmpi-wasm run -n 8 app.wasm`. The target
+//! `wasm32-wasip1-threads` adds threads. Communicators cannot leave the one that has initialized MPI,
+//! which is `MPI_THREAD_FUNNELED`.
 //!
 //! | to | see |
 //! | --- | --- |
@@ -69,5 +71,5 @@ pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use persistent::Persistent;
 pub use processes::{Port, Program};
 pub use request::{Request, Scope, scope};
-pub use universe::{Universe, abort, init, processor_name, run, time};
+pub use universe::{Universe, abort, cores, init, processor_name, run, time};
 pub use window::{Epoch, Integer, Local, Lock, LockEpoch, SharedWindow, Target, Window};

@@ -90,6 +90,12 @@ pub fn time() -> f64 {
     environment::time()
 }
 
+/// This rank's share of its machine's cores: how many threads are worth starting. It is 1 unless the
+/// program is built for `wasm32-wasip1-threads`.
+pub fn cores() -> usize {
+    rmpi_sys::threads::cores() as usize
+}
+
 /// The name of this rank's node (`MPI_Get_processor_name`).
 pub fn processor_name() -> String {
     rmpi_sys::text(environment::processor_name).expect("the room for the name is valid")

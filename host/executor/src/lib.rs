@@ -140,7 +140,19 @@ impl Executor {
         ranks: u32,
         future: impl Future<Output = ()> + Send + 'static,
     ) -> (Task<()>, Waker) {
-        let (executor, home) = (self.clone(), rank as usize * self.workers.len() / ranks as usize);
+        self.spawn_thread(rank, ranks, 0, future)
+    }
+
+    /// The same for one of the rank's threads. Those get different workers, to run side by side.
+    pub fn spawn_thread(
+        self: &Arc<Self>,
+        rank: u32,
+        ranks: u32,
+        thread: u32,
+        future: impl Future<Output = ()> + Send + 'static,
+    ) -> (Task<()>, Waker) {
+        let (executor, workers) = (self.clone(), self.workers.len());
+        let home = (rank as usize * workers / ranks as usize + thread as usize) % workers;
         let (runnable, task) =
             async_task::spawn(future, move |runnable| executor.schedule(home, runnable));
         let waker = runnable.waker();

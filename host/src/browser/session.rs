@@ -76,6 +76,7 @@ impl Resources {
             "env": job.env,
             "ranks": job.ranks,
             "maxMemory": job.settings.memory_limit.map(|bytes| bytes.min(1 << 53)),
+            "maxThreads": job.settings.thread_limit,
             "maxFileBytes": MAX_FILE_BYTES,
             "collectives": (!priorities.is_empty()).then(|| priorities.join(",")),
             "verbose": job.settings.verbose,

@@ -82,6 +82,12 @@ impl Network {
         Ok(Self(Arc::new(Kind::Mpi(cluster))))
     }
 
+    /// Call this just before the process exits. If the cluster's MPI has failed, as it does when a node
+    /// is lost, this ends all of the launcher's processes with `status`, through `MPI_Abort`.
+    pub fn abort_failed_mpi(status: u8) {
+        mpi::abort_if_abandoned(status);
+    }
+
     /// This node's index and the number of nodes, if the network decides them, as MPI does.
     pub fn place(&self) -> Option<(u32, u32)> {
         let Kind::Mpi(cluster) = &*self.0 else { return None };

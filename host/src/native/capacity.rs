@@ -1,5 +1,6 @@
 //! Refuses a job or a shared window that cannot fit, before the system would fail it halfway.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fs, io};
 
@@ -20,52 +21,62 @@ const MAPPINGS_FOR_EXCEPTIONS: u64 = 3;
 const OTHER_MAPPINGS: u64 = 4000;
 /// A shared window's pages in one rank, and the part of its memory that they split off.
 const MAPPINGS_PER_WINDOW: u64 = 2;
+/// A thread's stack and that stack's guard, and its heap of exceptions.
+const MAPPINGS_PER_THREAD: u64 = 2 + MAPPINGS_FOR_EXCEPTIONS;
 /// Linux's default, for a system that does not tell its own.
 const USUAL_MAPPING_LIMIT: u64 = 65530;
 
 /// The mappings that the ranks of all jobs in this process take, and those that their shared
-/// windows take.
+/// windows and their threads take.
 static RANK_MAPPINGS: AtomicU64 = AtomicU64::new(0);
-static WINDOW_MAPPINGS: AtomicU64 = AtomicU64::new(0);
+static LATER_MAPPINGS: AtomicU64 = AtomicU64::new(0);
 
 /// One node's part of the kernel's limit on a process's mappings, past which the host's own
 /// allocations would fail.
 pub struct Mappings {
     ranks: u64,
-    windows: u64,
-    /// Read when the first window is made.
-    limit: Option<u64>,
+    later: u64,
 }
 
 impl Mappings {
     pub fn of_ranks(ranks: u32) -> Self {
         let ranks = u64::from(ranks) * (MAPPINGS_PER_RANK + MAPPINGS_FOR_EXCEPTIONS);
         RANK_MAPPINGS.fetch_add(ranks, Relaxed);
-        Self { ranks, windows: 0, limit: None }
+        Self { ranks, later: 0 }
+    }
+
+    /// Counts one thread of a rank, if there is room for it.
+    pub fn of_thread() -> io::Result<Self> {
+        let mut mappings = Self::of_ranks(0);
+        mappings.add(MAPPINGS_PER_THREAD).map(|()| mappings)
     }
 
     /// Counts one rank's view of a shared window, if there is room for it.
     pub fn add_window(&mut self) -> io::Result<()> {
-        let limit =
-            self.limit.get_or_insert_with(|| mapping_limit().unwrap_or(USUAL_MAPPING_LIMIT));
-        let room = limit.saturating_sub(OTHER_MAPPINGS + RANK_MAPPINGS.load(Relaxed));
-        let add = |taken| Some(taken + MAPPINGS_PER_WINDOW).filter(|&taken| taken <= room);
-        let added = WINDOW_MAPPINGS.fetch_update(Relaxed, Relaxed, add);
+        self.add(MAPPINGS_PER_WINDOW)
+    }
+
+    fn add(&mut self, count: u64) -> io::Result<()> {
+        static LIMIT: LazyLock<u64> =
+            LazyLock::new(|| mapping_limit().unwrap_or(USUAL_MAPPING_LIMIT));
+        let room = LIMIT.saturating_sub(OTHER_MAPPINGS + RANK_MAPPINGS.load(Relaxed));
+        let add = |taken| Some(taken + count).filter(|&taken| taken <= room);
+        let added = LATER_MAPPINGS.fetch_update(Relaxed, Relaxed, add);
         added.map_err(|_| io::ErrorKind::QuotaExceeded)?;
-        self.windows += MAPPINGS_PER_WINDOW;
+        self.later += count;
         Ok(())
     }
 
     pub fn remove_window(&mut self) {
-        WINDOW_MAPPINGS.fetch_sub(MAPPINGS_PER_WINDOW, Relaxed);
-        self.windows -= MAPPINGS_PER_WINDOW;
+        LATER_MAPPINGS.fetch_sub(MAPPINGS_PER_WINDOW, Relaxed);
+        self.later -= MAPPINGS_PER_WINDOW;
     }
 }
 
 impl Drop for Mappings {
     fn drop(&mut self) {
         RANK_MAPPINGS.fetch_sub(self.ranks, Relaxed);
-        WINDOW_MAPPINGS.fetch_sub(self.windows, Relaxed);
+        LATER_MAPPINGS.fetch_sub(self.later, Relaxed);
     }
 }
 
@@ -78,7 +89,7 @@ fn mapping_limit() -> Option<u64> {
 pub fn check<'a>(ranks: u32, modules: impl IntoIterator<Item = &'a Module>) -> Result<(), Error> {
     let can_throw = modules.into_iter().any(|module| module.info.has_exceptions);
     let each = MAPPINGS_PER_RANK + if can_throw { MAPPINGS_FOR_EXCEPTIONS } else { 0 };
-    let taken = OTHER_MAPPINGS + WINDOW_MAPPINGS.load(Relaxed);
+    let taken = OTHER_MAPPINGS + LATER_MAPPINGS.load(Relaxed);
     let limits = [
         (Some(ADDRESS_SPACE / ADDRESSES_PER_RANK), "the address space", ""),
         (

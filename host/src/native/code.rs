@@ -1,14 +1,16 @@
 //! Compiles a program, or takes it from the cache, and links it to the host's functions.
 
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use rmpi_loader::{INSTRUMENTATION_VERSION, MAX_FRAMES, instrument};
+use rmpi_loader::threads::Threading;
+use rmpi_loader::{INSTRUMENTATION_VERSION, MAX_FRAMES, instrument_with};
 use wasmtime::{Config, Engine, InstancePre, Linker, Module, WasmBacktraceDetails};
 
 use super::rank::Rank;
-use super::{imports, wasi};
+use super::{imports, threads, wasi};
 use crate::{Error, Flaw, Program};
 
 /// The bounds on a fiber's stack for the guest's calls. Within them it is as large as the guest's
@@ -19,53 +21,74 @@ const EXCEPTION_HEAP: u64 = 1 << 20;
 /// For the host's functions, which run on the same fiber.
 const HOST_STACK: usize = 1 << 20;
 
-/// A program's machine code, without and with the epoch checks that can interrupt it. Those slow
-/// vector loops by a quarter or more, so a job gets them only if it must be able to stop any loop.
+/// A program's machine code, in each form that a job has needed.
 #[derive(Default)]
-pub struct Code([Mutex<Option<Linked>>; 2]);
+pub struct Code(Mutex<HashMap<Form, Linked>>);
 
-/// Machine code with its imports bound, in two ways: for nodes with more ranks than cores, and for
-/// those where each rank has a worker to itself.
+/// How a job needs its code compiled.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Form {
+    /// Whether it has the epoch checks that can interrupt it. Those slow vector loops by a quarter or
+    /// more, so a job gets them only if it must be able to stop any loop.
+    pub interruptible: bool,
+    pub threading: Threading,
+}
+
+/// Machine code and its imports.
 #[derive(Clone)]
-pub(super) struct Linked {
-    pub oversubscribed: InstancePre<Rank>,
-    pub dedicated: InstancePre<Rank>,
+pub(super) enum Linked {
+    /// Bound in two ways: for nodes with more ranks than cores, and for those where each rank has a
+    /// worker to itself.
+    Unthreaded { oversubscribed: InstancePre<Rank>, dedicated: InstancePre<Rank> },
+    /// Not bound yet, since it also imports its rank's memory.
+    Threaded { module: Module, linker: Arc<Linker<Rank>> },
 }
 
 impl Linked {
     pub fn engine(&self) -> &Engine {
-        self.oversubscribed.module().engine()
+        match self {
+            Self::Unthreaded { dedicated, .. } => dedicated.module().engine(),
+            Self::Threaded { module, .. } => module.engine(),
+        }
     }
 }
 
 impl Code {
-    pub fn prepare(program: &Program) -> Result<(), Error> {
-        Self::of(program, false).map(drop)
+    pub fn prepare(program: &Program, threading: Threading) -> Result<(), Error> {
+        Self::of(program, Form { interruptible: false, threading }).map(drop)
     }
 
-    pub(super) fn of(program: &Program, interruptible: bool) -> Result<Linked, Error> {
-        let mut kept = program.code.0[usize::from(interruptible)].lock().unwrap();
-        if let Some(code) = &*kept {
+    pub(super) fn of(program: &Program, mut form: Form) -> Result<Linked, Error> {
+        let (info, mut kept) = (program.module.info, program.code.0.lock().unwrap());
+        if !info.has_threads {
+            form.threading = Threading::default();
+        }
+        if let Some(code) = kept.get(&form) {
             return Ok(code.clone());
         }
-        let engine = engine(interruptible, program.module.info.stack as usize)
+        let shares_memory = info.has_threads && !form.threading.is_unshared;
+        let engine = engine(form.interruptible, shares_memory, info.stack as usize)
             .map_err(|error| Error::Unsupported(format!("{error:#}")))?;
-        let code = compile(&engine, program).and_then(|module| link(&module)).map_err(|error| {
-            let invalid = |error: wasmtime::Error| Flaw::Invalid(error.root_cause().to_string());
-            Error::Unfit {
-                name: program.module.name.clone(),
-                flaw: error.downcast().unwrap_or_else(invalid),
-            }
-        })?;
-        Ok(kept.insert(code).clone())
+        let code = compile(&engine, program, form.threading)
+            .and_then(|module| link(module, info.has_threads))
+            .map_err(|error| {
+                let invalid =
+                    |error: wasmtime::Error| Flaw::Invalid(error.root_cause().to_string());
+                Error::Unfit {
+                    name: program.module.name.clone(),
+                    flaw: error.downcast().unwrap_or_else(invalid),
+                }
+            })?;
+        Ok(kept.entry(form).or_insert(code).clone())
     }
 }
 
-fn engine(interruptible: bool, stack: usize) -> wasmtime::Result<Engine> {
+fn engine(interruptible: bool, shares_memory: bool, stack: usize) -> wasmtime::Result<Engine> {
     let stack = stack.clamp(GUEST_STACK.0, GUEST_STACK.1);
     Engine::new(
         Config::new()
             .epoch_interruption(interruptible)
+            .shared_memory(shares_memory)
             // Peers hold addresses in a rank's memory, so it must never move.
             .memory_may_move(false)
             // For `setjmp` and C++.
@@ -82,10 +105,11 @@ fn engine(interruptible: bool, stack: usize) -> wasmtime::Result<Engine> {
     )
 }
 
-fn compile(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
-    let Some(cache) = &program.cache else { return compile_marked(engine, program) };
+fn compile(engine: &Engine, program: &Program, threading: Threading) -> wasmtime::Result<Module> {
+    let Some(cache) = &program.cache else { return compile_marked(engine, program, threading) };
     let mut compatibility = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut compatibility);
+    threading.hash(&mut compatibility);
     let key = blake3::Hasher::new()
         .update(&compatibility.finish().to_le_bytes())
         .update(INSTRUMENTATION_VERSION.as_bytes())
@@ -97,25 +121,33 @@ fn compile(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
     if let Some(Ok(module)) = cached {
         return Ok(module);
     }
-    let module = compile_marked(engine, program)?;
+    let module = compile_marked(engine, program, threading)?;
     // A cache that cannot be written costs the next run time, and nothing else.
     cache.put(&key, &module.serialize()?).ok();
     Ok(module)
 }
 
-fn compile_marked(engine: &Engine, program: &Program) -> wasmtime::Result<Module> {
-    let compiled = instrument(&program.module.bytes)
+fn compile_marked(
+    engine: &Engine,
+    program: &Program,
+    threading: Threading,
+) -> wasmtime::Result<Module> {
+    let compiled = instrument_with(&program.module.bytes, threading)
         .map_err(Into::into)
         .and_then(|it| Module::new(engine, it));
     // The offset in the message should be one in the user's file.
     compiled.map_err(|error| Module::validate(engine, &program.module.bytes).err().unwrap_or(error))
 }
 
-fn link(module: &Module) -> wasmtime::Result<Linked> {
+fn link(module: Module, has_threads: bool) -> wasmtime::Result<Linked> {
     let mut linker = Linker::new(module.engine());
-    imports::add_to(&mut linker)?;
     wasi::add_to(&mut linker)?;
-    let oversubscribed = linker.instantiate_pre(module)?;
+    if has_threads {
+        threads::add_to(&mut linker)?;
+        return Ok(Linked::Threaded { module, linker: linker.into() });
+    }
+    imports::add_to(&mut linker)?;
+    let oversubscribed = linker.instantiate_pre(&module)?;
     imports::shadow_for_dedicated_workers(&mut linker)?;
-    Ok(Linked { oversubscribed, dedicated: linker.instantiate_pre(module)? })
+    Ok(Linked::Unthreaded { oversubscribed, dedicated: linker.instantiate_pre(&module)? })
 }

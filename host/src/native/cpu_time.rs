@@ -8,8 +8,10 @@
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::time::Instant;
 
 /// For how many turns after a reading a rank is measured exactly.
 const EXACT_TURNS: u32 = 256;
@@ -31,7 +33,7 @@ impl Ticks {
     }
 }
 
-/// Only the rank's own task uses it, one thread at a time. Times are nanoseconds.
+/// Only the task of one rank, or of one of its threads, changes it. Times are nanoseconds.
 #[derive(Default)]
 pub struct CpuClock {
     used: AtomicU64,
@@ -39,21 +41,35 @@ pub struct CpuClock {
     exact_turns: AtomicU32,
     /// During such a turn, the thread's time up to which `used` accounts for it.
     measured: AtomicU64,
+    /// During such a turn, when that was, for other threads that read the clock.
+    measured_at: Mutex<Option<Instant>>,
 }
 
 impl CpuClock {
+    /// A clock whose turns are all measured exactly, as one of a rank's threads needs.
+    pub fn exact() -> Self {
+        Self { exact_turns: u32::MAX.into(), ..Self::default() }
+    }
+
+    /// For any thread. It takes all time since the latest measurement of a turn as used.
+    pub fn estimate(&self) -> u64 {
+        let unmeasured = self.measured_at.lock().unwrap().map(|then| then.elapsed());
+        self.used.load(Relaxed) + unmeasured.unwrap_or_default().as_nanos() as u64
+    }
+
     /// Runs the rank, and charges it for its turns.
     pub async fn meter<T>(&self, ticks: &Ticks, rank: impl Future<Output = T>) -> T {
         let mut rank = pin!(rank);
         poll_fn(|context| {
             if self.exact_turns.load(Relaxed) > 0 {
                 self.measured.store(thread_time(), Relaxed);
+                *self.measured_at.lock().unwrap() = Some(Instant::now());
             }
             let poll = rank.as_mut().poll(context);
             match self.exact_turns.load(Relaxed) {
                 0 => self.sample(ticks),
                 turns => {
-                    self.measure();
+                    self.measure(None);
                     self.exact_turns.store(turns - 1, Relaxed);
                     // Another rank must not be charged with a sample that fell into this turn.
                     SAMPLED.set(ticks.0.load(Relaxed));
@@ -68,11 +84,11 @@ impl CpuClock {
     /// must not keep the address of a thread-local.
     #[inline(never)]
     pub fn read(&self, ticks: &Ticks) -> u64 {
-        if self.exact_turns.swap(EXACT_TURNS, Relaxed) == 0 {
+        if self.exact_turns.fetch_max(EXACT_TURNS, Relaxed) == 0 {
             self.sample(ticks);
             self.measured.store(thread_time(), Relaxed);
         }
-        self.measure();
+        self.measure(Some(Instant::now()));
         self.used.load(Relaxed)
     }
 
@@ -84,7 +100,8 @@ impl CpuClock {
         }
     }
 
-    fn measure(&self) {
+    fn measure(&self, turn_goes_on_from: Option<Instant>) {
+        *self.measured_at.lock().unwrap() = turn_goes_on_from;
         let now = thread_time();
         self.charge(now.saturating_sub(self.measured.swap(now, Relaxed)));
     }

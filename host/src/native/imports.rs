@@ -13,7 +13,8 @@ use rmpi_node::Event;
 use wasmtime::{Caller, Linker, Result, WasmBacktrace};
 
 use super::NodeState;
-use super::rank::{Rank, Unwind, stack_of};
+use super::ending::{Unwind, stack_of};
+use super::rank::Rank;
 
 pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     macro_rules! bind {

@@ -3,12 +3,13 @@
 //!
 //! `launch` starts the nodes of a job, `node` sets one up, and `monitor` drives its state machine.
 //! `rank` runs one guest, whose calls arrive in `imports` and `wasi`. `platform` gives the engines
-//! memory, and `progress` connects the node to others.
+//! memory, and `progress` connects the node to others. `threads` runs a rank that has several.
 
 mod capacity;
 mod code;
 mod copying;
 mod cpu_time;
+mod ending;
 mod events;
 mod imports;
 mod launch;
@@ -20,6 +21,7 @@ mod progress;
 mod rank;
 mod schedule;
 mod shared_pages;
+mod threads;
 mod wasi;
 
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -28,7 +30,7 @@ use std::sync::{Arc, Mutex};
 use rmpi_engine::debug::Schedule;
 use rmpi_engine::{Node, Settings};
 use rmpi_executor::{Executor, Timers};
-use wasmtime::Store;
+use wasmtime::{SharedMemory, Store};
 
 pub use code::Code;
 pub use launch::run;
@@ -50,6 +52,7 @@ pub enum Afterwards {
 struct AppState {
     module: Arc<[u8]>,
     code: code::Linked,
+    initial_pages: u32,
     settings: Settings,
     environment: wasi::Environment,
 }
@@ -77,6 +80,8 @@ struct NodeState {
     /// The stores of ranks that have ended. Peers may still hold addresses in their memories, so
     /// they live until the job ends.
     retired: Mutex<Vec<Store<Rank>>>,
+    /// The memories of ranks with threads, which live as long.
+    shared_memories: Mutex<Vec<SharedMemory>>,
 }
 
 impl NodeState {
@@ -91,6 +96,7 @@ impl NodeState {
             output: self.output.clone(),
             executor: self.executor.clone(),
             module: self.app(slot).module.clone(),
+            spins: !self.app(slot).settings.has_threads,
             slot,
         }
     }

@@ -13,7 +13,7 @@ use rmpi_executor::{StarvationMonitor, Task};
 use rmpi_node::{Activity, Event, Lifecycle, Order};
 
 use super::progress::Progress;
-use super::{NodeState, rank};
+use super::{NodeState, rank, threads};
 use crate::input::Input;
 use crate::job::Limits;
 use crate::{Canceller, Error, Outcome};
@@ -79,8 +79,12 @@ impl Monitor<'_> {
     fn start_ranks(&self, mut stdin: Option<Input>) -> Vec<Task<()>> {
         let (state, ranks) = (self.state, self.state.node.ranks);
         let start = |slot| {
-            let body = rank::task(state.clone(), slot, stdin.take());
-            let (task, waker) = state.executor.spawn(slot, ranks, body);
+            let (own, stdin) = (state.clone(), stdin.take());
+            let (task, waker) = if state.app(slot).settings.has_threads {
+                state.executor.spawn(slot, ranks, threads::serve(own, slot, stdin))
+            } else {
+                state.executor.spawn(slot, ranks, rank::task(own, slot, stdin))
+            };
             state.spaces.set_waker(slot, waker);
             task
         };

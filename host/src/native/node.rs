@@ -9,9 +9,11 @@ use std::{io, thread};
 use rmpi_engine::debug::RankTrace;
 use rmpi_engine::{Node, Platform, SpawnRequest};
 use rmpi_executor::{Executor, Task, Timers};
+use rmpi_loader::threads::Threading;
 use rmpi_node::{App, Event, JobSpec};
 use rmpi_wire::{JobId, NodeIdentity};
 
+use super::code::Form;
 use super::events::EventSender;
 use super::monitor::Monitor;
 use super::platform::AddressSpaces;
@@ -64,13 +66,14 @@ pub fn run(
 ) -> Result<Outcome, Error> {
     // The process outlives a spawned job that fails, so that job's ranks must stop in any loop.
     let interruptible = resources.interruptible || job.is_spawned();
+    let form = Form { interruptible, threading: Threading::of(&job.tree.settings) };
     let tmp = PrivateTmp::new(&resources.temporary_folder);
     let prepare = |app: &App| {
         let (env, grants) = &resources.environments[if job.is_spawned() { 0 } else { app.module }];
         let data_model = job.tree.modules[app.module].info.data_model;
         let environment =
             wasi::Environment::new(app.args.clone(), env.clone(), grants, data_model, &tmp)?;
-        Ok((environment, Code::of(resources.programs[app.module], interruptible)?))
+        Ok((environment, Code::of(resources.programs[app.module], form)?))
     };
     // Other nodes need not wait for one that cannot run its modules.
     let prepared = job.apps.iter().map(prepare).collect::<Result<Vec<_>, Error>>()?;
@@ -88,21 +91,25 @@ pub fn run(
         |cause: io::Error| Error::NoRoom { asked: node.world_size, cause: cause.to_string() };
     let began = *resources.began.get_or_init(Instant::now);
     let spaces = AddressSpaces::new(&node, debugging, began).map_err(no_room)?;
-    let apps = job.modules().zip(prepared).map(|(module, (environment, code))| {
+    let apps = job.modules().zip(prepared).map(|(module, (mut environment, code))| {
+        environment.add_default(rmpi_node::default_variable(
+            &node,
+            &job.tree.settings,
+            &module.info,
+        ));
         let settings = rmpi_node::rank_settings(&node, &job.tree.settings, &module.info);
-        AppState { module: module.bytes.clone(), code, settings, environment }
+        let initial_pages = (module.info.initial_memory >> 16) as u32;
+        AppState { module: module.bytes.clone(), code, initial_pages, settings, environment }
     });
     let (sender, events) = EventSender::to_this_thread();
+    let has_threads = job.modules().any(|module| module.info.has_threads);
+    let workers = if has_threads { node.cores } else { node.ranks.min(node.cores) };
     let state = Arc::new(NodeState {
         apps: apps.collect(),
         first_output_rank: job.output_rank(node.first_rank),
         schedule: debugging.schedule(&node),
         max_memory: job.tree.max_memory(),
-        executor: Executor::new(
-            node.ranks.min(node.cores) as usize,
-            link.is_some(),
-            spaces.arena(),
-        ),
+        executor: Executor::new(workers as usize, link.is_some(), spaces.arena()),
         spaces,
         timers: Timers::default(),
         ticks: Default::default(),
@@ -112,6 +119,7 @@ pub fn run(
         running: node.ranks.into(),
         describe_waits: AtomicBool::new(false),
         retired: Mutex::default(),
+        shared_memories: Mutex::default(),
         node,
     });
     let node = &state.node;
@@ -247,5 +255,6 @@ impl Remains {
     fn free(self) {
         self.state.executor.discard(self.tasks);
         self.state.retired.lock().unwrap().clear();
+        self.state.shared_memories.lock().unwrap().clear();
     }
 }

@@ -119,6 +119,12 @@ impl AddressSpaces {
         }
     }
 
+    /// Reads a word of the arena.
+    #[inline]
+    pub fn load(&self, word: u64) -> u64 {
+        self.word(word).load(SeqCst)
+    }
+
     pub fn arena(&self) -> Arc<ArenaMapping> {
         self.arena.clone()
     }
@@ -143,6 +149,8 @@ pub struct NativePlatform {
     pub executor: Arc<Executor>,
     /// The rank's module, whose symbols give a warning its source lines.
     pub module: Arc<[u8]>,
+    /// Whether the engine may spin, which it must not while the rank's other threads wait for it.
+    pub spins: bool,
     pub slot: Slot,
 }
 
@@ -189,7 +197,7 @@ impl Memory for NativePlatform {
 
 impl Arena for NativePlatform {
     fn load(&self, word: u64) -> u64 {
-        self.spaces.word(word).load(SeqCst)
+        self.spaces.load(word)
     }
 
     fn store(&self, word: u64, value: u64) {
@@ -256,7 +264,7 @@ impl Platform for NativePlatform {
 
     fn spin_until(&self, ready: &dyn Fn() -> bool) -> bool {
         // Two ranks that keep each other busy here would never notice the job's end.
-        !self.executor.is_stopped() && self.executor.spin_until(ready)
+        self.spins && !self.executor.is_stopped() && self.executor.spin_until(ready)
     }
 
     fn relax(&self) {
@@ -303,6 +311,7 @@ mod tests {
             spaces,
             output: Arc::default(),
             module: Arc::default(),
+            spins: true,
             slot: 0,
         };
         let mut memory = bytes.to_vec();

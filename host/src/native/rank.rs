@@ -1,38 +1,34 @@
-//! One rank's state, and its life from instantiation to exit.
+//! One rank's state, and the life of a rank without threads from instantiation to exit.
 
-use std::any::Any;
 use std::cell::Cell;
-use std::future::poll_fn;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::task::Poll;
 use std::time::Instant;
 
-use rmpi_engine::{DataModel, Engine, ExitState};
+use rmpi_engine::{Engine, ExitState};
 use rmpi_loader::Stack;
-use rmpi_loader::stack::{self, STACK_POINTER};
 use rmpi_loader::validate::TABLE_LIMIT;
-use rmpi_node::{Ending, Event, RankEnd};
-use rmpi_report::traps::{self, STACK_OVERFLOW, UNREACHABLE};
-use wasmtime::{
-    AsContextMut, Caller, FrameInfo, Memory, ResourceLimiter, Store, ThrownException, Trap,
-    UpdateDeadline, WasmBacktrace,
-};
+use rmpi_node::{Event, RankEnd};
+use wasmtime::{AsContextMut, Caller, Memory, ResourceLimiter, Store, UpdateDeadline};
 
+use super::code::Linked;
 use super::platform::NativePlatform;
+use super::threads::Thread;
 use super::wasi::Wasi;
-use super::{NodeState, schedule};
+use super::{NodeState, ending, schedule};
+use crate::Notice;
 use crate::input::Input;
-use crate::{Cause, Notice};
 
-/// The data of a rank's `Store`, which host functions reach through their `Caller`.
+/// The data of a `Store`, which host functions reach through their `Caller`. A rank has one store, or
+/// one for each of its threads.
 pub struct Rank {
     pub state: Arc<NodeState>,
     pub platform: NativePlatform,
     pub wasi: Wasi,
-    engine: MovableEngine,
+    /// Of these two it has one. Threads reach the engine that they share through `thread`.
+    engine: Option<MovableEngine>,
+    pub thread: Option<Arc<Thread>>,
+    /// `None` if the memory is a shared one.
     memory: Option<Memory>,
     /// Whether `memory` may have grown since its size was last published to the engines.
     grown: bool,
@@ -40,25 +36,45 @@ pub struct Rank {
     pub alarm: Cell<Option<Instant>>,
 }
 
-struct MovableEngine(Engine);
+pub struct MovableEngine(pub Engine);
 
 // SAFETY: an engine is `!Send` only for `Rc`s that never leave it, so they all move together. Its
 // platform is a `NativePlatform`, which is `Send`. An embedder's collective modules get none of
 // those `Rc`s, and their futures are `Send`.
 unsafe impl Send for MovableEngine {}
 
-/// The error that unwinds a rank which ends inside a host function.
-#[derive(Debug, thiserror::Error)]
-#[error("{0:?}")]
-pub struct Unwind(pub Ending);
-
-impl From<Cause> for Unwind {
-    fn from(cause: Cause) -> Self {
-        Self(Ending::Cause(cause))
+impl MovableEngine {
+    pub fn new(state: &NodeState, slot: u32) -> Self {
+        let (platform, settings) =
+            (Box::new(state.platform(slot)), state.app(slot).settings.clone());
+        Self(Engine::new(platform, state.node.clone(), slot, settings))
     }
 }
 
+const HAS_ENGINE: &str = "these imports are bound only for a rank without threads";
+
 impl Rank {
+    /// A store whose data has neither an engine nor a thread yet.
+    pub fn store(state: &Arc<NodeState>, slot: u32, wasi: Wasi) -> Store<Self> {
+        let (engine, thread, memory, grown, alarm) = Default::default();
+        let platform = state.platform(slot);
+        let rank =
+            Self { state: state.clone(), platform, wasi, engine, thread, memory, grown, alarm };
+        let mut store = Store::new(state.app(slot).code.engine(), rank);
+        store.limiter(|rank| rank);
+        // The epoch advances when any job of this program ends, so a rank must ask whether that was its
+        // own. Code without interruption checks never reads the epoch.
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| {
+            Ok(if store.data().state.executor.is_stopped() {
+                UpdateDeadline::Interrupt
+            } else {
+                UpdateDeadline::Continue(1)
+            })
+        });
+        store
+    }
+
     pub fn slot(&self) -> u32 {
         self.platform.slot
     }
@@ -68,24 +84,37 @@ impl Rank {
         self.state.node.first_rank + self.slot()
     }
 
+    #[inline]
     pub fn engine(&self) -> &Engine {
-        &self.engine.0
+        &self.engine.as_ref().expect(HAS_ENGINE).0
     }
 
-    /// The engine, for a call from the guest, whose memory may have grown since the last one.
+    #[inline]
+    fn engine_mut(&mut self) -> &mut Engine {
+        &mut self.engine.as_mut().expect(HAS_ENGINE).0
+    }
+
+    /// The engine, for a call from the guest.
     #[inline]
     pub fn enter<'a>(caller: &'a mut Caller<'_, Self>) -> &'a mut Engine {
+        Self::expose_growth(caller);
+        caller.data_mut().engine_mut()
+    }
+
+    /// For a call from the guest, whose memory may have grown since the last one.
+    #[inline]
+    pub fn expose_growth(caller: &mut Caller<'_, Self>) {
         if caller.data().grown
             && let Some(memory) = caller.data().memory
         {
             Self::expose(&mut *caller, memory);
         }
-        &mut caller.data_mut().engine.0
     }
 
-    /// Publishes the address and the size of the rank's memory to all engines of the node.
+    /// Publishes the address and the size of the rank's memory to all engines of the node. Its store
+    /// must be retired, and not dropped.
     #[cold]
-    fn expose(mut store: impl AsContextMut<Data = Self>, memory: Memory) {
+    pub fn expose(mut store: impl AsContextMut<Data = Self>, memory: Memory) {
         let mut store = store.as_context_mut();
         let (base, size) = (memory.data_ptr(&store), memory.data_size(&store));
         let rank = store.data_mut();
@@ -93,6 +122,18 @@ impl Rank {
         // SAFETY: a memory never shrinks, and is configured never to move. Its store is dropped
         // only by `Remains::free`, after all of the job's threads have ended.
         unsafe { rank.state.spaces.expose(rank.slot(), base, size as u64) };
+    }
+
+    /// Keeps a store whose guest has ended until the job does, if peers can reach a memory in it.
+    pub fn retire(store: Store<Self>) {
+        if store.data().memory.is_some() {
+            store.data().state.clone().retired.lock().unwrap().push(store);
+        }
+    }
+
+    pub fn notice_refused_memory(&self) {
+        let (rank, limit) = (self.number(), self.state.max_memory);
+        self.state.output.notice_once(Notice::MemoryRefused { rank, limit });
     }
 }
 
@@ -107,10 +148,7 @@ impl ResourceLimiter for Rank {
         // Past 4 GiB it is not our limit that refuses.
         let allowed = desired.min(1 << 32) as u64 <= self.state.max_memory;
         if !allowed {
-            self.state.output.notice_once(Notice::MemoryRefused {
-                rank: self.number(),
-                limit: self.state.max_memory,
-            });
+            self.notice_refused_memory();
         }
         Ok(allowed)
     }
@@ -137,155 +175,59 @@ impl ResourceLimiter for Rank {
     }
 }
 
-/// The task of one rank, which ends by reporting to the monitor.
+/// The task of a rank without threads.
 pub async fn task(state: Arc<NodeState>, slot: u32, stdin: Option<Input>) {
-    let mut store = new_store(&state, slot, stdin);
+    let environment = &state.app(slot).environment;
+    let wasi = environment.context(state.first_output_rank + slot, &state.output, stdin);
+    let mut store = Rank::store(&state, slot, wasi);
+    store.data_mut().engine = Some(MovableEngine::new(&state, slot));
     let mut exit_state = ExitState::StillOpen;
-    let ended = catching_panics(async {
+    let ended = ending::catching_panics(async {
         schedule::wait(&state, slot).await;
         let cpu_clock = &state.cpu_clocks[slot as usize];
-        let (ending, stack) = ending(cpu_clock.meter(&state.ticks, run(&mut store)).await)?;
+        let (ending, stack) = ending::of(cpu_clock.meter(&state.ticks, run(&mut store)).await)?;
         if ending.exit_status().is_some() {
-            exit_state = store.data_mut().engine.0.leave();
+            exit_state = store.data_mut().engine_mut().leave();
         }
         Ok((ending, stack))
-    })
-    .await;
+    });
+    let ended = ended.await.unwrap_or_else(|fault| Ok((fault, Stack::default())));
     let failed_call = store.data().engine().failed_call();
     store.data_mut().wasi.release_locks();
-    state.retired.lock().unwrap().push(store);
-    state.output.show_unfinished(state.first_output_rank + slot);
+    Rank::retire(store);
+    let end = |(ending, stack)| RankEnd { ending, exit_state, thread: 0, failed_call, stack };
+    report_end(&state, slot, ended.map(end));
+}
 
-    let (ending, stack) = match ended {
-        Ok(Ok(ended)) => ended,
-        Ok(Err(lack)) => return state.events.send(Event::StartFailed(lack)),
-        Err(panic) => (Ending::Cause(host_fault(&*panic)), Stack::default()),
+async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
+    let state = store.data().state.clone();
+    let app = state.app(store.data().slot());
+    let Linked::Unthreaded { oversubscribed, dedicated } = &app.code else {
+        unreachable!("the module has no threads")
     };
-    let status = ending.exit_status();
-    state.events.queue(Event::RankEnded(slot, RankEnd { ending, exit_state, failed_call, stack }));
+    let code = if state.node.ranks > state.node.cores { oversubscribed } else { dedicated };
+    let instance = code.instantiate_async(&mut *store).await?;
+    let memory = instance.get_memory(&mut *store, "memory").expect("validation found the export");
+    Rank::expose(&mut *store, memory);
+    ending::call(store, instance, app.settings.data_model, "_start", ()).await
+}
+
+/// Tells the monitor how a rank has ended, or what the system lacked to start it.
+pub fn report_end(state: &NodeState, slot: u32, end: Result<RankEnd, String>) {
+    state.output.show_unfinished(state.first_output_rank + slot);
+    let end = match end {
+        Ok(end) => end,
+        Err(lack) => return state.events.send(Event::StartFailed(lack)),
+    };
+    let status = end.ending.exit_status();
+    state.events.queue(Event::RankEnded(slot, end));
     // The next rank's turn comes after the event, so that a seed decides which failure is first.
     if status.is_some() {
-        schedule::pass(&state, slot, 0);
+        schedule::pass(state, slot, 0);
     }
     // Waking the monitor for every rank would slow the end of a large job.
     let is_last = state.running.fetch_sub(1, Ordering::SeqCst) == 1;
     if is_last || status != Some(0) {
         state.executor.wake_monitor();
     }
-}
-
-/// Keeps a panic from dropping the store, whose memory peers may be copying.
-async fn catching_panics<T>(future: impl Future<Output = T>) -> std::thread::Result<T> {
-    let mut future = pin!(future);
-    poll_fn(|context| match catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(context))) {
-        Ok(poll) => poll.map(Ok),
-        Err(panic) => Poll::Ready(Err(panic)),
-    })
-    .await
-}
-
-fn new_store(state: &Arc<NodeState>, slot: u32, stdin: Option<Input>) -> Store<Rank> {
-    let app = state.app(slot);
-    let engine = MovableEngine(Engine::new(
-        Box::new(state.platform(slot)),
-        state.node.clone(),
-        slot,
-        app.settings.clone(),
-    ));
-    let wasi = app.environment.context(state.first_output_rank + slot, &state.output, stdin);
-    let rank = Rank {
-        state: state.clone(),
-        platform: state.platform(slot),
-        wasi,
-        engine,
-        memory: None,
-        grown: false,
-        alarm: Cell::new(None),
-    };
-    let mut store = Store::new(app.code.engine(), rank);
-    store.limiter(|rank| rank);
-    // The epoch advances when any job of this program ends, so a rank must ask whether that was its
-    // own. Code without interruption checks never reads the epoch.
-    store.set_epoch_deadline(1);
-    store.epoch_deadline_callback(|store| {
-        Ok(if store.data().state.executor.is_stopped() {
-            UpdateDeadline::Interrupt
-        } else {
-            UpdateDeadline::Continue(1)
-        })
-    });
-    store
-}
-
-async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
-    let state = store.data().state.clone();
-    let linked = &state.app(store.data().slot()).code;
-    let code = if state.node.ranks > state.node.cores {
-        &linked.oversubscribed
-    } else {
-        &linked.dedicated
-    };
-    let instance = code.instantiate_async(&mut *store).await?;
-    let memory = instance.get_memory(&mut *store, "memory").expect("validation found the export");
-    Rank::expose(&mut *store, memory);
-    let pointer = instance.get_global(&mut *store, STACK_POINTER);
-    let read = |store: &mut Store<Rank>| {
-        let value = pointer?.get(store);
-        value.i32().map(|it| it as u32).or(value.i64().map(|it| it as u32))
-    };
-    let model = state.app(store.data().slot()).settings.data_model;
-    let (top, start) = (read(store), instance.get_typed_func::<(), ()>(&mut *store, "_start")?);
-    start.call_async(&mut *store, ()).await.map_err(|error| {
-        let is_wild = error.downcast_ref() == Some(&Trap::MemoryOutOfBounds);
-        match top.zip(read(store)) {
-            Some((top, now)) if is_wild && stack::has_overflowed(model, top, now) => {
-                error.context(Unwind::from(Cause::Trap(STACK_OVERFLOW.into())))
-            }
-            _ if is_wild && model == DataModel::Lp64 => {
-                let reason = traps::for_fault(fault_address(&error));
-                error.context(Unwind::from(Cause::Trap(reason.into())))
-            }
-            _ => error,
-        }
-    })
-}
-
-/// The guest's address at which an access has failed. Wasmtime gives it only as text.
-fn fault_address(error: &wasmtime::Error) -> Option<u64> {
-    error.chain().find_map(|cause| {
-        let text = cause.to_string();
-        let (digits, _) = text.strip_prefix("memory fault at wasm address 0x")?.split_once(' ')?;
-        u64::from_str_radix(digits, 16).ok()
-    })
-}
-
-/// How a rank ended, or what the system lacked to start it.
-fn ending(result: wasmtime::Result<()>) -> Result<(Ending, Stack), String> {
-    let Err(error) = result else { return Ok((Ending::Cause(Cause::Exit(0)), Stack::default())) };
-    let trace = error.downcast_ref::<WasmBacktrace>();
-    let trap = |reason: &str| Ending::Cause(Cause::Trap(reason.into()));
-    let ending = match (error.downcast_ref::<Unwind>(), error.downcast_ref::<Trap>()) {
-        (Some(Unwind(ending)), _) => ending.clone(),
-        (_, Some(Trap::UnreachableCodeReached)) => trap(UNREACHABLE),
-        (_, Some(other)) => trap(other.to_string().trim_start_matches("wasm trap: ")),
-        _ if error.is::<ThrownException>() => trap("an exception was not caught"),
-        // WASI refused an argument.
-        _ if trace.is_some() => trap(&error.root_cause().to_string()),
-        _ => return Err(format!("{error:#}")),
-    };
-    let stack = trace.filter(|_| ending.exit_status().is_none()).map(stack_of);
-    Ok((ending, stack.unwrap_or_default()))
-}
-
-pub fn stack_of(trace: &WasmBacktrace) -> Stack {
-    let call = |frame: &FrameInfo| (frame.func_index(), frame.module_offset().unwrap_or(0) as u32);
-    Stack(trace.frames().iter().map(call).collect())
-}
-
-fn host_fault(panic: &(dyn Any + Send)) -> Cause {
-    let message = panic
-        .downcast_ref::<String>()
-        .map(String::as_str)
-        .or(panic.downcast_ref::<&str>().copied());
-    Cause::HostFault(message.unwrap_or("a panic").into())
 }

@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 
 use super::NodeState;
+use super::rank::Rank;
 
 /// Waits for the rank's turn. Its waker never changes, and `Arena::wake` has it already.
 pub async fn wait(state: &NodeState, slot: u32) {
@@ -20,8 +21,15 @@ pub fn pass(state: &NodeState, slot: u32, pause: u64) {
 
 /// Gives the turn up, and waits for the next. The rank leaves its thread in any case, so that it
 /// notices the job's end.
-pub async fn pause(state: &NodeState, slot: u32, nanoseconds: u64) {
-    pass(state, slot, nanoseconds);
-    futures_lite::future::yield_now().await;
-    wait(state, slot).await;
+pub fn pause(rank: &Rank, nanoseconds: u64) -> impl Future<Output = wasmtime::Result<()>> + use<> {
+    let (state, slot, thread) = (rank.state.clone(), rank.slot(), rank.thread.clone());
+    async move {
+        if let Some(thread) = thread {
+            return thread.pause(nanoseconds).await;
+        }
+        pass(&state, slot, nanoseconds);
+        futures_lite::future::yield_now().await;
+        wait(&state, slot).await;
+        Ok(())
+    }
 }

@@ -43,7 +43,13 @@ impl<'a> Access<'a> {
         Ok(Some(Self { head, tail: &instruction[reader.current_position()..], offset, values }))
     }
 
-    pub fn lower(&self, code: &mut Vec<u8>, locals: &mut Locals, operands: &Operands) {
+    pub fn lower(
+        &self,
+        code: &mut Vec<u8>,
+        locals: &mut Locals,
+        operands: &Operands,
+        site_offset: Option<u32>,
+    ) {
         let follows_pointer = operands.origin(0) == Origin::Loaded && operands.is_in_loop();
         if self.head[0] == I64_LOAD && follows_pointer && self.offset < u64::from(NULL_REGION) {
             return self.lower_linked_load(code, locals);
@@ -53,7 +59,7 @@ impl<'a> Access<'a> {
         for index in (0..self.values.len()).rev() {
             sink.local_set(holder(index));
         }
-        let offset = self.narrow_base(sink.i32_wrap_i64(), operands);
+        let offset = self.narrow_base(sink.i32_wrap_i64(), operands, site_offset);
         for (index, &value) in self.values.iter().enumerate() {
             sink.local_get(locals.holding(index + 1, Kind::Number(value)));
         }
@@ -76,7 +82,12 @@ impl<'a> Access<'a> {
     }
 
     /// Adjusts the 32-bit base on top of the stack, and returns the offset that goes with it.
-    fn narrow_base(&self, sink: &mut InstructionSink, operands: &Operands) -> u32 {
+    fn narrow_base(
+        &self,
+        sink: &mut InstructionSink,
+        operands: &Operands,
+        site_offset: Option<u32>,
+    ) -> u32 {
         let Ok(offset) = u32::try_from(self.offset) else {
             // No base brings such an offset back into the memory.
             sink.drop().i32_const(i32::MIN);
@@ -84,9 +95,11 @@ impl<'a> Access<'a> {
         };
         match operands.origin(self.values.len()) {
             _ if offset >= NULL_REGION => offset,
-            Origin::Constant(base) if self.is_allowed_at(base.saturating_add(self.offset)) => {
+            Origin::Constant(base) if self.is_of_site(base.saturating_add(self.offset)) => {
+                site_offset.inspect(|&global| _ = sink.global_get(global).i32_add());
                 offset
             }
+            Origin::Constant(base) if is_past_null(base.saturating_add(self.offset)) => offset,
             _ => {
                 sink.i32_const(NULL_REGION as i32).i32_sub();
                 offset + NULL_REGION
@@ -95,11 +108,13 @@ impl<'a> Access<'a> {
     }
 
     /// The word for the call site lies in the null region.
-    fn is_allowed_at(&self, address: u64) -> bool {
-        let is_site =
-            address == u64::from(SITE_ADDRESS) && matches!(self.head[0], I32_LOAD | I32_STORE);
-        is_site || (u64::from(NULL_REGION)..=u64::from(u32::MAX)).contains(&address)
+    fn is_of_site(&self, address: u64) -> bool {
+        address == u64::from(SITE_ADDRESS) && matches!(self.head[0], I32_LOAD | I32_STORE)
     }
+}
+
+fn is_past_null(address: u64) -> bool {
+    (u64::from(NULL_REGION)..=u64::from(u32::MAX)).contains(&address)
 }
 
 /// If the opcode is that of an access, gives the types of its operands after the address.

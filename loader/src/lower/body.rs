@@ -1,16 +1,16 @@
 //! Lowers one function's body.
 
-use wasm_encoder::Encode;
 use wasmparser::{FunctionBody, Operator};
 
+use super::Added;
 use super::access::Access;
 use super::bulk::Bulk;
 use super::indirect::{Call, Signatures};
 use super::locals::Locals;
 use super::operands::Operands;
 use super::survey::Survey;
-use super::{Added, MAX_BODY_BYTES};
-use crate::{Flaw, Offsets};
+use crate::Flaw;
+use crate::splice::Body;
 
 /// What all bodies share.
 pub struct Context<'a, 'm> {
@@ -18,13 +18,6 @@ pub struct Context<'a, 'm> {
     pub signatures: &'a mut Signatures<'m>,
     pub added: &'a mut Added,
     pub null_access: u32,
-}
-
-pub struct Body {
-    locals: Vec<u8>,
-    code: Vec<u8>,
-    /// Where each run of unchanged instructions starts, in `code` and in the old code section.
-    anchors: Vec<(usize, usize)>,
 }
 
 pub fn lower(context: Context, index: usize, body: &FunctionBody) -> Result<Body, Flaw> {
@@ -39,7 +32,7 @@ pub fn lower(context: Context, index: usize, body: &FunctionBody) -> Result<Body
         let (end, before) = (operators.original_position(), code.len());
         let instruction = &survey.module[start..end];
         if let Some(access) = Access::read(instruction)? {
-            access.lower(&mut code, &mut locals, &operands);
+            access.lower(&mut code, &mut locals, &operands, survey.site_offset);
         } else if let Some(bulk) = Bulk::of(&operator, survey.has_table64()) {
             bulk.lower(instruction, &mut code, &mut locals, &operands, null_access);
         } else if let Some(call) = indirect_call(&operator) {
@@ -53,10 +46,7 @@ pub fn lower(context: Context, index: usize, body: &FunctionBody) -> Result<Body
         operands.pass(&operator);
     }
     let locals = locals.declare(&survey.module[body.range().start..first], survey)?;
-    if locals.len() + code.len() > MAX_BODY_BYTES {
-        return Err(Flaw::TooMany("instructions in one function"));
-    }
-    Ok(Body { locals, code, anchors })
+    Body::new(locals, code, anchors)
 }
 
 fn indirect_call(operator: &Operator) -> Option<Call> {
@@ -68,17 +58,5 @@ fn indirect_call(operator: &Operator) -> Option<Call> {
             Some(Call { type_index, is_tail: true })
         }
         _ => None,
-    }
-}
-
-impl Body {
-    /// Adds it to the entries of a code section.
-    pub fn append_to(self, bodies: &mut Vec<u8>, offsets: &mut Offsets) {
-        (self.locals.len() + self.code.len()).encode(bodies);
-        bodies.extend(self.locals);
-        for (new, old) in self.anchors {
-            offsets.anchor(bodies.len() + new, old);
-        }
-        bodies.extend(self.code);
     }
 }

@@ -29,8 +29,7 @@ use crate::{Flaw, Offsets};
 
 const NULL_REGION: u32 = DataModel::Lp64.null_region();
 
-/// The limits that all runtimes share, which a valid module may pass once code is added to it.
-const MAX_BODY_BYTES: usize = 7_654_321;
+/// The limit that all runtimes share, which a valid module may pass once code is added to it.
 const MAX_FUNCTIONS_OR_TYPES: u32 = 1_000_000;
 
 /// A lowered module.
@@ -50,9 +49,10 @@ pub struct Layout {
     pub null_access: u32,
 }
 
-/// Takes a module that has passed `validate::check` and has a 64-bit memory.
-pub fn lower(module: &[u8]) -> Result<Lowered, Flaw> {
-    let survey = Survey::of(module)?;
+/// Takes a module that has passed `validate::check` and has a 64-bit memory. One with threads will
+/// have the global `site_offset`.
+pub fn lower(module: &[u8], site_offset: Option<u32>) -> Result<Lowered, Flaw> {
+    let survey = Survey { site_offset, ..Survey::of(module)? };
     let mut added = Added::after(&survey);
     let null_access = added.push(&[], &[], bulk::null_access());
     let mut signatures = Signatures::new(&survey, &mut added);

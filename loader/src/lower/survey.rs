@@ -7,9 +7,9 @@ use wasmparser::{
     TableType,
 };
 
-use super::MAX_BODY_BYTES;
 use crate::Flaw;
 use crate::constants::Constants;
+use crate::splice::MAX_BODY_BYTES;
 
 #[derive(Default)]
 pub struct Survey<'a> {
@@ -22,6 +22,8 @@ pub struct Survey<'a> {
     pub code: usize,
     pub constants: Constants,
     pub start: Option<u32>,
+    /// In a module with threads: the global that moves the word for the call site.
+    pub site_offset: Option<u32>,
     pub initial_pages: u64,
     pub table: Option<Table<'a>>,
     pub elements: Vec<Element<'a>>,

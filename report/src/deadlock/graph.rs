@@ -5,20 +5,53 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use rmpi_engine::debug::{Awaited, WaitKind, WaitState};
 use rmpi_loader::Symbols;
 
-use super::{WaitSnapshot, grouping};
-use crate::Backtrace;
+use super::{WaitSnapshot, grouping, threads};
+use crate::{Backtrace, Frame};
 
 /// The most edges for one pending operation, since a collective may wait for thousands of ranks.
 const MAX_EDGES: usize = 8;
 
-/// A blocked rank, with its backtrace resolved.
+/// A blocked rank or thread, with its backtrace resolved.
+#[derive(Clone)]
 pub struct Waiter<'a> {
     pub state: &'a WaitState,
     pub backtrace: Backtrace,
     pub call: String,
+    /// If it waits for another thread of its rank: the words that follow "waits for".
+    pub awaited_thread: Option<&'static str>,
 }
 
-impl Waiter<'_> {
+impl<'a> Waiter<'a> {
+    /// `None` for a thread that waits for work outside the program's code, as OpenMP's do.
+    fn new(state: &'a WaitState, backtrace: Backtrace) -> Option<Self> {
+        let awaits_thread = state.awaited.iter().any(|it| it.kind == WaitKind::Thread);
+        let is_openmp_worker = backtrace.0.iter().any(|it| it.function.starts_with("__kmp_launch"));
+        let (call, awaited_thread) = match backtrace.library_call() {
+            _ if !awaits_thread => {
+                (backtrace.c_call().map_or_else(|| inferred_call(state), Into::into), None)
+            }
+            None if is_openmp_worker => return None,
+            called => {
+                let (call, awaited) = threads::describe(called.map_or("a library", |it| it.0));
+                (call, Some(awaited))
+            }
+        };
+        Some(Self { state, backtrace, call, awaited_thread })
+    }
+
+    /// The program's calls that have led to the wait, the innermost first.
+    pub fn calls(&self) -> &[Frame] {
+        match self.awaited_thread {
+            Some(_) => self.backtrace.library_call().map_or(&[], |(_, frames)| frames),
+            None => self.backtrace.outside_mpi(),
+        }
+    }
+
+    /// Its thread's number, if the rank has several.
+    pub fn thread(&self) -> Option<u32> {
+        (self.state.threads > 1 || self.state.thread != 0).then_some(self.state.thread)
+    }
+
     pub fn is_finalizing(&self) -> bool {
         let ends = |it: &Awaited| matches!(&it.kind, WaitKind::Members { name, .. } if name == "MPI_Finalize");
         self.call.ends_with("shmem_finalize") || self.state.awaited.iter().any(ends)
@@ -26,6 +59,9 @@ impl Waiter<'_> {
 }
 
 pub struct Graph<'a> {
+    /// Every thread that waits, in order.
+    pub threads: Vec<Waiter<'a>>,
+    /// For each rank, the first of those that waits in MPI, or else the first.
     pub waiters: BTreeMap<u32, Waiter<'a>>,
     pub unfinalized: &'a [u32],
     pub ranks: u32,
@@ -39,17 +75,24 @@ pub struct Graph<'a> {
 
 impl<'a> Graph<'a> {
     pub fn new(all: &'a WaitSnapshot, ranks: u32, symbols: &Symbols) -> Self {
-        let (mut backtraces, mut waiters) = (HashMap::new(), BTreeMap::new());
+        let (mut backtraces, mut waiters) = (HashMap::new(), BTreeMap::<_, Waiter>::new());
+        let mut threads = Vec::new();
         let mut holders = HashMap::<_, Vec<_>>::new();
         for (state, stack) in &all.blocked {
             let backtrace =
                 backtraces.entry(stack).or_insert_with(|| symbols.backtrace(stack)).clone();
-            let call = backtrace.c_call().map_or_else(|| inferred_call(state), Into::into);
-            waiters.insert(state.rank, Waiter { state, backtrace, call });
+            let Some(waiter) = Waiter::new(state, backtrace) else { continue };
+            let is_in_mpi = waiter.awaited_thread.is_none();
+            if waiters.get(&state.rank).is_none_or(|it| is_in_mpi && it.awaited_thread.is_some()) {
+                waiters.insert(state.rank, waiter.clone());
+            }
+            threads.push(waiter);
+        }
+        for state in waiters.values().map(|waiter| waiter.state) {
             state.locks.iter().for_each(|&lock| holders.entry(lock).or_default().push(state.rank));
         }
         let mut absent = HashMap::new();
-        for state in waiters.values().map(|waiter| waiter.state) {
+        for state in threads.iter().map(|waiter| waiter.state) {
             for it in state.awaited.iter().filter(|it| matches!(it.kind, WaitKind::Members { .. }))
             {
                 absent.entry((it.context, &it.kind)).or_insert_with(|| {
@@ -60,7 +103,9 @@ impl<'a> Graph<'a> {
                         .map(|it| it.1.clone());
                     let mut members = members.unwrap_or_else(|| (0..ranks).collect());
                     members.retain(|member| {
-                        !waiters.get(member).is_some_and(|other| has_entered(other, state, it))
+                        !threads_of(&threads, *member)
+                            .iter()
+                            .any(|other| has_entered(other, state, it))
                     });
                     members.sort_unstable();
                     members
@@ -68,7 +113,7 @@ impl<'a> Graph<'a> {
             }
         }
         let noun = grouping::noun(waiters.values().map(|waiter| &*waiter.call));
-        Self { waiters, unfinalized: &all.unfinalized, ranks, noun, absent, holders }
+        Self { threads, waiters, unfinalized: &all.unfinalized, ranks, noun, absent, holders }
     }
 
     /// The ranks that could complete a pending operation, in order, as far as they are known.
@@ -98,8 +143,8 @@ impl<'a> Graph<'a> {
     /// they wait for everyone.
     pub fn cycle(&self) -> Vec<u32> {
         let next = |rank| {
-            let waiter = self.waiters.get(&rank).filter(|waiter| !waiter.is_finalizing());
-            waiter.map(|waiter| self.awaited_ranks(waiter)).unwrap_or_default().into_iter()
+            let waiters = threads_of(&self.threads, rank).iter().filter(|it| !it.is_finalizing());
+            Vec::from_iter(waiters.flat_map(|waiter| self.awaited_ranks(waiter))).into_iter()
         };
         let (mut seen, mut on_path) = (HashSet::new(), HashSet::new());
         // A depth-first search, from a virtual root with an edge to every rank.
@@ -126,6 +171,12 @@ impl<'a> Graph<'a> {
         }
         Vec::new()
     }
+}
+
+/// One rank's part of a list that is in the order of ranks.
+fn threads_of<'a, 'b>(all: &'b [Waiter<'a>], rank: u32) -> &'b [Waiter<'a>] {
+    let from = &all[all.partition_point(|it| it.state.rank < rank)..];
+    &from[..from.partition_point(|it| it.state.rank == rank)]
 }
 
 /// Whether `other` has entered the collective `call`, in which the rank with `state` waits.

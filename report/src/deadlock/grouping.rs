@@ -1,6 +1,6 @@
 //! Describes what each rank waits for, and groups ranks in the same state into one line.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use rmpi_engine::debug::{Awaited, WaitKind};
 use rmpi_loader::Symbols;
@@ -20,25 +20,28 @@ pub fn noun<'a>(mut calls: impl Iterator<Item = &'a str>) -> &'static str {
 
 pub fn describe(graph: &Graph, symbols: &Symbols) -> (Vec<Wait>, Vec<Group>) {
     let (mut numbers, mut groups) = (HashMap::new(), Vec::<Vec<&Waiter>>::new());
-    for waiter in graph.waiters.values() {
+    for waiter in &graph.threads {
         let operations = waiter.state.awaited.iter().take(MAX_OPERATIONS);
         let operations: Vec<_> =
             operations.map(|it| (&it.kind, it.peer.is_some(), it.tag.is_some())).collect();
-        let key = (&waiter.call, waiter.backtrace.outside_mpi(), operations);
+        // Threads that wait for their own rank differ in nothing that a line would say.
+        let thread = waiter.thread().map(|it| if waiter.awaited_thread.is_some() { 0 } else { it });
+        let key = (thread, &waiter.call, waiter.calls(), operations);
         let number = *numbers.entry(key).or_insert(groups.len());
         groups.resize_with(numbers.len(), Vec::new);
         groups[number].push(waiter);
     }
-    let waits = graph.waiters.values().map(|waiter| {
+    let waits = graph.threads.iter().map(|waiter| {
         let first = waiter.state.awaited.first();
         Wait {
             rank: waiter.state.rank,
+            thread: waiter.thread(),
             call: waiter.call.clone(),
             awaited: awaited(graph, &[waiter]),
             peer: first.and_then(|it| it.peer),
             tag: first.and_then(|it| it.tag),
             waits_for: graph.awaited_ranks(waiter),
-            place: waiter.backtrace.outside_mpi().first().cloned(),
+            place: waiter.calls().first().cloned(),
             backtrace: waiter.backtrace.clone(),
         }
     });
@@ -46,12 +49,16 @@ pub fn describe(graph: &Graph, symbols: &Symbols) -> (Vec<Wait>, Vec<Group>) {
 }
 
 fn group(graph: &Graph, waiters: &[&Waiter], symbols: &Symbols) -> Group {
-    let ranks: Vec<_> = waiters.iter().map(|waiter| waiter.state.rank).collect();
-    let (who, Waiter { state, backtrace, call }) =
-        (Ranks { noun: graph.noun, ranks: &ranks }, waiters[0]);
-    let text =
-        format!("{who} {} in {call} for {}", who.verb(["waits", "wait"]), awaited(graph, waiters));
-    let own = backtrace.outside_mpi().iter().filter(|frame| frame.is_user_code());
+    let ranks = Vec::from_iter(BTreeSet::from_iter(waiters.iter().map(|it| it.state.rank)));
+    let threads = Vec::from_iter(BTreeSet::from_iter(waiters.iter().filter_map(|it| it.thread())));
+    let (who, Waiter { state, call, .. }) = (Ranks { noun: graph.noun, ranks: &ranks }, waiters[0]);
+    let which = Ranks { noun: "thread", ranks: &threads };
+    let subject = match threads[..] {
+        [] => format!("{who} {}", who.verb(["waits", "wait"])),
+        _ => format!("{which} of {who} {}", which.verb(["waits", "wait"])),
+    };
+    let text = format!("{subject} in {call} for {}", awaited(graph, waiters));
+    let own = waiters[0].calls().iter().filter(|frame| frame.is_user_code());
     let calls: Vec<_> = own.take(MAX_FRAMES).cloned().collect();
     let started = state.awaited.first().and_then(|it| symbols.place(it.site));
     Group { started: started.filter(|place| calls.first() != Some(place)), ranks, text, calls }
@@ -59,6 +66,9 @@ fn group(graph: &Graph, waiters: &[&Waiter], symbols: &Symbols) -> Group {
 
 /// The text that follows "wait for".
 fn awaited(graph: &Graph, waiters: &[&Waiter]) -> String {
+    if let Some(words) = waiters[0].awaited_thread {
+        return words.into();
+    }
     let first = waiters[0].state;
     let mut operations: Vec<_> = (0..first.awaited.len().min(MAX_OPERATIONS))
         .map(|at| {
@@ -85,6 +95,7 @@ fn operation(graph: &Graph, each: &[(u32, &Awaited)]) -> String {
         WaitKind::Message => format!("a message from {} with {tag}", peer()),
         WaitKind::Receiver => format!("{} to receive a message with {tag}", peer()),
         WaitKind::Lock => format!("the lock on the window of {}", peer()),
+        WaitKind::Thread => "another thread".into(),
         WaitKind::Members { .. } => match graph.needed(first) {
             ranks @ [_, ..] if each.iter().all(|(_, it)| it.context == first.context) => {
                 Ranks { noun, ranks }.to_string()

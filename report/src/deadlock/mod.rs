@@ -4,6 +4,7 @@
 mod graph;
 mod grouping;
 mod reasons;
+mod threads;
 
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
@@ -26,7 +27,7 @@ const SHOWN_STEPS: usize = 4;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Deadlock {
-    /// Every rank that waits, in order.
+    /// Every rank that waits, in order; one with threads once for each.
     pub waits: Vec<Wait>,
     /// The same ranks, grouped by their state.
     pub groups: Vec<Group>,
@@ -45,6 +46,8 @@ pub struct Deadlock {
 pub struct Wait {
     /// Its rank.
     pub rank: u32,
+    /// Which of the rank's threads, if it has several.
+    pub thread: Option<u32>,
     /// The function that it waits in.
     pub call: String,
     /// What it waits for: "a message from rank 1 with tag 0".
@@ -119,24 +122,33 @@ pub struct WaitSnapshot {
     blocked: Vec<(WaitState, Stack)>,
     /// Each communicator's members by context id, stored once and not for every blocked rank.
     members: Vec<(u64, Vec<u32>)>,
+    /// How many threads of each rank have been added.
+    #[serde(skip)]
+    threads: HashMap<u32, u32>,
+    /// How many ranks have been added with all of their threads.
+    #[serde(skip)]
+    whole_ranks: usize,
     /// The node's ranks that exited without calling `MPI_Finalize`.
     pub unfinalized: Vec<u32>,
 }
 
 impl WaitSnapshot {
-    /// Adds a rank that waits.
+    /// Adds a rank or a thread that waits.
     pub fn add(&mut self, mut blocked: WaitState, stack: Stack) {
         for (comm, members) in std::mem::take(&mut blocked.members) {
             if self.members.iter().all(|(known, _)| *known != comm) {
                 self.members.push((comm, members));
             }
         }
+        let added = self.threads.entry(blocked.rank).or_default();
+        *added += 1;
+        self.whole_ranks += usize::from(*added == blocked.threads);
         self.blocked.push((blocked, stack));
     }
 
-    /// How many ranks have been added.
+    /// How many ranks have been added, with all of their threads.
     pub fn waiting(&self) -> usize {
-        self.blocked.len()
+        self.whole_ranks
     }
 
     /// Adds the snapshot of the next node.
@@ -152,7 +164,7 @@ impl WaitSnapshot {
     /// disagree, and else a deadlock.
     pub fn diagnose(self, ranks: u32, symbols: &Symbols) -> Outcome {
         let mut all = self;
-        all.blocked.sort_by_key(|(blocked, _)| blocked.rank);
+        all.blocked.sort_by_key(|(blocked, _)| (blocked.rank, blocked.thread));
         all.unfinalized.sort_unstable();
         if let Some(failure) = all.disagreement(symbols) {
             return Outcome::Failed(failure);
@@ -178,7 +190,7 @@ impl WaitSnapshot {
             mismatches.find_map(|mismatch| mismatch).or_else(|| self.abandoned(&calls))?;
         let rank = finding.participants[0].rank;
         let cause = Cause::Misuse(Finding::new(finding, symbols));
-        Some(Failure { rank, cause, backtrace: Backtrace::default() })
+        Some(Failure { rank, thread: 0, cause, backtrace: Backtrace::default() })
     }
 
     /// A collective that has sent data to a rank which finalized without making the matching call.

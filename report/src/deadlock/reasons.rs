@@ -35,10 +35,7 @@ fn reason(kind: ReasonKind, ranks: &[u32], text: String) -> Reason {
 }
 
 fn awaited<'a>(graph: &'a Graph) -> impl Iterator<Item = (&'a Waiter<'a>, &'a Awaited)> {
-    graph
-        .waiters
-        .values()
-        .flat_map(|waiter| waiter.state.awaited.iter().map(move |it| (waiter, it)))
+    graph.threads.iter().flat_map(|waiter| waiter.state.awaited.iter().map(move |it| (waiter, it)))
 }
 
 /// How a message differs from what a receive wants, if in only one way.

@@ -20,6 +20,8 @@ use rmpi_loader::Symbols;
 pub struct Trace {
     /// When the job ended.
     pub duration: f64,
+    /// The ranks that have had several threads, each with the most that it had at once.
+    pub threads: Vec<(u32, u32)>,
     /// The kinds of call, each at one place in the program.
     pub sites: Vec<CallSite>,
     /// The latest calls of each rank, by rank and then by time.
@@ -50,6 +52,8 @@ pub struct CallSite {
 pub struct Event {
     /// Who called.
     pub rank: u32,
+    /// Which of its threads.
+    pub thread: u32,
     /// An index into [`Trace::sites`].
     pub site: u32,
     /// When it began.
@@ -179,6 +183,7 @@ impl Trace {
             count(site, 0, end - record.end, 0);
             self.events.push(Event {
                 rank,
+                thread: record.thread,
                 site,
                 start: record.start,
                 end,
@@ -189,6 +194,7 @@ impl Trace {
                 bytes: record.bytes,
             });
         }
+        self.threads.extend((log.threads > 1).then_some((rank, log.threads)));
         self.totals.extend(totals.into_values());
         (self.duration, self.dropped) =
             (self.duration.max(log.end), self.dropped.saturating_add(log.dropped));

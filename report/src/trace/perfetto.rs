@@ -1,11 +1,11 @@
 //! Writes a trace in Chrome's JSON format, which Perfetto opens.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
 
-use super::{ArrowKind, Event, Trace};
+use super::{Event, Trace};
 
 /// Perfetto binds an arrow to the slice that contains its time, so no slice may be shorter than
 /// this many nanoseconds.
@@ -15,14 +15,16 @@ fn microseconds(nanoseconds: u64) -> f64 {
     nanoseconds as f64 / 1e3
 }
 
-/// A rank has two tracks: its calls, and the accesses to its windows.
-fn track(rank: u32, windows: bool) -> u64 {
-    2 * u64::from(rank) + 1 + u64::from(windows)
+/// A rank has a track for the calls of each thread, and one for the accesses to its windows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Track {
+    Thread(u32),
+    Windows,
 }
 
 impl Trace {
     /// Each event's start and end in nanoseconds. Where a coarse clock gives equal times, they are
-    /// moved so that no calls of a rank overlap and no message arrives before it is sent.
+    /// moved so that no calls of a thread overlap and no message arrives before it is sent.
     fn slices(&self) -> Vec<(u64, u64)> {
         let nanoseconds = |seconds: f64| (seconds * 1e9) as u64;
         let mut slices: Vec<_> =
@@ -39,14 +41,23 @@ impl Trace {
     }
 
     fn separate(&self, slices: &mut [(u64, u64)]) {
-        let mut previous = None;
+        let mut free = HashMap::new();
         for (event, (start, end)) in self.events.iter().zip(slices) {
-            if let Some((_, free)) = previous.filter(|&(rank, _)| rank == event.rank) {
-                *start = (*start).max(free);
-            }
+            let free = free.entry((event.rank, event.thread)).or_insert(0);
+            *start = (*start).max(*free);
             *end = (*end).max(*start + MIN_SLICE_NS);
-            previous = Some((event.rank, *end + 1));
+            *free = *end + 1;
         }
+    }
+
+    /// Each with its rank, in the order in which they are shown.
+    fn tracks(&self) -> Vec<(u32, Track)> {
+        let calls = self.events.iter().map(|it| (it.rank, Track::Thread(it.thread)));
+        let threads = (self.threads.iter())
+            .flat_map(|&(rank, count)| (0..count).map(move |it| (rank, Track::Thread(it))));
+        let accesses = self.arrows.iter().filter(|it| it.to.is_none());
+        let windows = accesses.map(|it| (it.to_rank, Track::Windows));
+        Vec::from_iter(BTreeSet::from_iter(calls.chain(threads).chain(windows)))
     }
 
     fn arguments(&self, event: &Event) -> Map<String, Value> {
@@ -82,14 +93,15 @@ impl Trace {
             (event["ph"], event["pid"], event["tid"]) = (phase.into(), 1.into(), track.into());
             write!(out, ",\n{event}")
         };
-        let accessed = self.arrows.iter().filter(|it| it.to.is_none()).map(|it| (it.to_rank, true));
-        for (rank, windows) in
-            BTreeSet::from_iter(self.events.iter().map(|it| (it.rank, false)).chain(accessed))
-        {
-            let (track, name) = (
-                track(rank, windows),
-                format!("rank {rank}{}", if windows { " windows" } else { "" }),
-            );
+        let tracks = self.tracks();
+        let track = |rank, track| tracks.partition_point(|it| *it <= (rank, track)) as u64;
+        let track_of = |event: &Event| track(event.rank, Track::Thread(event.thread));
+        for (track, &(rank, kind)) in (1..).zip(&tracks) {
+            let name = match kind {
+                Track::Thread(0) => format!("rank {rank}"),
+                Track::Thread(thread) => format!("rank {rank} thread {thread}"),
+                Track::Windows => format!("rank {rank} windows"),
+            };
             emit("M", track, json!({ "name": "thread_name", "args": { "name": name } }))?;
             emit(
                 "M",
@@ -103,19 +115,20 @@ impl Trace {
             let (ts, dur) = (microseconds(start), microseconds(end - start));
             emit(
                 "X",
-                track(event.rank, false),
+                track_of(event),
                 json!({ "name": name, "cat": "mpi", "ts": ts, "dur": dur, "args": args }),
             )?;
         }
         for (id, arrow) in self.arrows.iter().enumerate() {
             let (origin, (start, end)) =
-                (self.events[arrow.from as usize].rank, slices[arrow.from as usize]);
+                (&self.events[arrow.from as usize], slices[arrow.from as usize]);
+            let receive = arrow.to.map(|to| track_of(&self.events[to as usize]));
             let (kind, target) =
-                (arrow.kind, track(arrow.to_rank, arrow.kind != ArrowKind::Message));
+                (arrow.kind, receive.unwrap_or(track(arrow.to_rank, Track::Windows)));
             let arrival = arrow.to.map_or(end + MIN_SLICE_NS, |to| slices[to as usize].1);
             if arrow.to.is_none() {
                 let (ts, dur) = (microseconds(end), microseconds(MIN_SLICE_NS));
-                let args = json!({ "origin": origin, "bytes": arrow.bytes });
+                let args = json!({ "origin": origin.rank, "bytes": arrow.bytes });
                 emit(
                     "X",
                     target,
@@ -123,7 +136,7 @@ impl Trace {
                 )?;
             }
             let flow = |at| json!({ "name": kind, "cat": "flow", "id": id, "bp": "e", "ts": microseconds(at) });
-            emit("s", track(origin, false), flow(start + 1))?;
+            emit("s", track_of(origin), flow(start + 1))?;
             emit("f", target, flow(arrival - 1))?;
         }
         out.write_all(b"]}\n")?;

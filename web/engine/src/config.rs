@@ -6,6 +6,9 @@ use serde::Deserialize;
 use tsify::Tsify;
 use wasm_bindgen::JsError;
 
+/// Each thread of a rank is a worker, and a browser may refuse a tab more than a few hundred.
+const MOST_THREADS: u32 = 128;
+
 /// The options that the engine needs, and what the coordinator adds to them.
 #[derive(Deserialize, Tsify)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +27,8 @@ pub struct Config {
     #[tsify(optional)]
     max_memory: Option<u64>,
     #[tsify(optional)]
+    max_threads: Option<u32>,
+    #[tsify(optional)]
     collectives: Option<String>,
     verbose: bool,
     #[tsify(type = "{ check: boolean; seed?: number; trace: boolean }")]
@@ -35,6 +40,7 @@ impl Config {
         let mut settings = Settings {
             verbose: self.verbose,
             memory_limit: self.max_memory,
+            thread_limit: Some(self.max_threads.unwrap_or(u32::MAX).min(MOST_THREADS)),
             debugging: self.debugging,
             ..Settings::default()
         };

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use js_sys::Uint8Array;
 use rmpi_engine::SpawnRequest;
+use rmpi_loader::threads::Threading;
 use rmpi_node::{App, JobSpec, JobTree, Module};
 use rmpi_report::{Error, Flaw};
 use tsify::Ts;
@@ -64,8 +65,10 @@ impl TabJob {
             index: config.node,
             is_open: config.has_relay,
         };
+        // Every memory of a tab is a shared one, so that peers can reach it.
+        let threading = Threading { is_unshared: false, ..Threading::of(&tree.settings) };
         let rewrite = |module: &Module| {
-            let instrumented = rmpi_loader::instrument(&module.bytes);
+            let instrumented = rmpi_loader::instrument_with(&module.bytes, threading);
             let guest = instrumented
                 .and_then(|instrumented| Guest::rewrite(&instrumented, tree.max_memory()));
             guest.map_err(|flaw| Error::Unfit { name: module.name.clone(), flaw })

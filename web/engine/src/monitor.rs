@@ -42,6 +42,10 @@ pub enum WorkerEvent {
     RelayLost {
         cause: String,
     },
+    /// The browser lacks what a thread needs.
+    StartFailed {
+        cause: String,
+    },
     /// `end` is what `leave` has returned, and `stack` is the browser's stack trace.
     RankEnded {
         slot: u32,
@@ -117,6 +121,9 @@ pub struct RankLayout {
     module: usize,
     args: Vec<String>,
     is_lp64: bool,
+    has_threads: bool,
+    /// One that it gets unless the user has set it.
+    variable: Option<(String, String)>,
     initial_pages: u32,
     most_pages: u32,
     /// For `join`. It stays text, since JavaScript would round its 64-bit numbers.
@@ -176,6 +183,8 @@ impl Monitor {
                 module: *module,
                 args: args.clone(),
                 is_lp64: info.data_model == DataModel::Lp64,
+                has_threads: info.has_threads,
+                variable: rmpi_node::default_variable(&self.node, &spec.tree.settings, &info),
                 initial_pages: shared.guests[*module].initial_pages,
                 most_pages: shared.guests[*module].most_pages,
                 engine_setup: serde_json::to_string(&setup)?,
@@ -226,6 +235,7 @@ impl Monitor {
                 return Ok(());
             }
             WorkerEvent::Interrupted { timeout } => Event::Interrupted(interruption(timeout)),
+            WorkerEvent::StartFailed { cause } => Event::StartFailed(cause),
             WorkerEvent::RelayLost { cause } => Event::Agent(AgentEvent::Lost(cause)),
             WorkerEvent::RankEnded { slot, end, stack } => {
                 let end = RankEnd { stack: parse(slot, stack), ..from_str(&end)? };

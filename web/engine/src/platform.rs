@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use rmpi_engine::debug::{Debugging, RawFinding};
 use rmpi_engine::{Arena, Memory, Node, Place, Platform, Slot, Strided};
-use wasm_bindgen::JsCast;
+use wasm_bindgen::prelude::*;
 use web_sys::{Performance, WorkerGlobalScope};
 
 use crate::rank::{log, wake_agent, warn};
@@ -24,10 +24,14 @@ thread_local! {
 
 /// What the coordinator wants of all ranks. It stands in one shared word, since a worker that is
 /// blocked reads no messages.
+#[wasm_bindgen]
 #[derive(Clone, Copy, PartialEq)]
 pub enum Command {
+    /// Go on.
     Run,
+    /// Say what you wait for.
     DescribeWait,
+    /// End.
     Stop,
 }
 
@@ -75,7 +79,7 @@ impl TabPlatform {
 
     /// A rank sleeps on its doorbell, not on the engine's own word, so that a command can wake it
     /// too.
-    fn doorbell(&self, rank: Slot) -> u32 {
+    pub fn doorbell(&self, rank: Slot) -> u32 {
         self.command + CACHE_LINE * (rank + 1)
     }
 

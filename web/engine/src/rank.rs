@@ -21,6 +21,7 @@ use crate::config::Config;
 use crate::platform::{ASLEEP, Command, TabPlatform};
 use crate::spaces::Spaces;
 use crate::stack_trace::trap_reason;
+use crate::threads::Caller;
 
 #[wasm_bindgen(js_namespace = rmpiRank)]
 extern "C" {
@@ -36,13 +37,15 @@ extern "C" {
     pub fn warn(finding: &str);
 }
 
-struct Rank {
-    engine: Engine,
-    platform: TabPlatform,
+pub struct Rank {
+    pub engine: Engine,
+    pub platform: TabPlatform,
+    /// `None` unless the rank has threads.
+    pub caller: Option<Caller>,
     backoff: SpinBackoff,
     /// Whether it has told the coordinator what it waits for in a deadlock.
     described: bool,
-    slot: u32,
+    pub slot: u32,
     schedule: Option<Schedule>,
 }
 
@@ -81,26 +84,33 @@ pub fn join(
     let schedule = settings.debugging.schedule(&node);
     // A rank that spins must not take the core of the agent that it waits for.
     let backoff = SpinBackoff::new(node.ranks + u32::from(node.has_agent()) <= node.cores);
+    let caller = settings.has_threads.then(Caller::default);
     let engine = Engine::new(Box::new(platform.clone()), node, slot, settings);
-    RANK.set(Some(Rank { engine, platform, backoff, described: false, slot, schedule }));
+    RANK.set(Some(Rank { engine, platform, caller, backoff, described: false, slot, schedule }));
     Ok(())
 }
 
 /// Records that the guest has ended, with `status` unless it trapped with the browser's message
-/// `trap`. Returns the JSON of a [`RankEnd`], whose stack the monitor fills in.
+/// `trap`. With threads, it is the calling one that has. Returns the JSON of a [`RankEnd`], whose stack the monitor fills in.
 #[wasm_bindgen]
 pub fn leave(status: i32, trap: Option<String>) -> Result<String, JsError> {
     // The engine is still borrowed if the trap came from inside it.
     let last_state = RANK.with(|rank| {
         let mut rank = rank.try_borrow_mut().ok()?;
-        rank.as_mut().map(|Rank { engine, .. }| (engine.leave(), engine.failed_call()))
+        let Rank { engine, caller, .. } = rank.as_mut()?;
+        let thread =
+            caller.as_ref().map(|caller| caller.thread).filter(|_| !engine.has_no_thread());
+        let failed_call = thread.map(|thread| engine.as_thread(thread, |it| it.failed_call()));
+        Some((engine.leave(), thread.unwrap_or(0), failed_call.unwrap_or(engine.failed_call())))
     });
-    let (exit_state, failed_call) = last_state.unwrap_or((ExitState::StillOpen, Site::UNKNOWN));
+    let (exit_state, thread, failed_call) =
+        last_state.unwrap_or((ExitState::StillOpen, 0, Site::UNKNOWN));
     let cause = trap.map_or(Cause::Exit(status), |it| Cause::Trap(trap_reason(&it).into()));
     let ending = ENDING.take().unwrap_or(Ending::Cause(cause));
     Ok(serde_json::to_string(&RankEnd {
         ending,
         exit_state,
+        thread,
         failed_call,
         stack: Stack::default(),
     })?)
@@ -158,14 +168,19 @@ pub fn draw() -> u8 {
 }
 
 #[inline]
-fn enter<T>(call: impl FnOnce(&mut Rank) -> Result<T, Stop>) -> T {
+pub fn enter<T>(call: impl FnOnce(&mut Rank) -> Result<T, Stop>) -> T {
     let result = RANK.with_borrow_mut(|rank| call(rank.as_mut().expect("the rank has joined")));
     result.unwrap_or_else(|stop| end(stop))
 }
 
+/// Keeps the reason for [`leave`].
+pub fn record_ending(stop: Stop) {
+    ENDING.set(Some(stop.into()));
+}
+
 #[cold]
 fn end(stop: Stop) -> ! {
-    ENDING.set(Some(stop.into()));
+    record_ending(stop);
     std::process::abort()
 }
 
@@ -241,7 +256,10 @@ macro_rules! export {
         #[unsafe(export_name = concat!($module, "#", $name))]
         extern "C" fn $function($($arg: $type),*) -> $result {
             let call = |engine: &mut Engine| rmpi_engine::imports::$function(engine, $($arg),*);
-            enter(|rank| export!(@$kind rank, call))
+            enter(|rank| match &mut rank.caller {
+                Some(caller) => Ok(caller.call(&mut rank.engine, &call)),
+                None => export!(@$kind rank, call),
+            })
         }
     };
     (@plain $rank:ident, $call:ident) => {

@@ -50,7 +50,8 @@ class Coordinator {
     const { name, ranks, nodes, node, relay, maxMemory, collectives, verbose, debugging } = job;
     const place = { ranks, nodes, node, job: job.job, hasRelay: relay !== undefined };
     const machine = { cores: navigator.hardwareConcurrency, began: performance.timeOrigin };
-    const config = { name, ...place, ...machine, maxMemory, collectives, verbose, debugging };
+    const limits = { maxMemory, maxThreads: job.maxThreads };
+    const config = { name, ...place, ...machine, ...limits, collectives, verbose, debugging };
     const launched = (this.#launched = admit(job, config));
     const compiled: Promise<WebAssembly.Module>[] = [];
     const files = new FileSystem(job.maxFileBytes);

@@ -4,7 +4,7 @@
 import { Monitor, RelayClient, stoppedEarly } from "#engine";
 import type { Config, RankLayout, TabJob, Verdict, WorkerEvent, WorkerOrder } from "#engine";
 
-import type { FromRank, Job, ToRank } from "../protocol.js";
+import type { FromRank, Job, RankSetup, StartThread, ToRank } from "../protocol.js";
 import { StartError } from "../types.js";
 import { retryWhileOutOfMemory } from "./allocate.js";
 import { Input } from "./input.js";
@@ -30,11 +30,21 @@ export interface Resources {
   input: Input;
 }
 
-interface Rank extends RankLayout {
+/** A worker, and the way by which its calls are answered. */
+interface Caller {
   worker: Worker;
   rpc: RpcSlot;
-  server: Server;
 }
+
+interface Rank extends RankLayout, Caller {
+  server: Server;
+  setup: Omit<RankSetup, "rpc">;
+  /** By their numbers. */
+  threads: Map<number, Caller>;
+  hasEnded: boolean;
+}
+
+type Running = Exclude<FromRank, { type: "ready" | "setUpFailed" }>;
 
 export class Node {
   /** Resolves when the node and the jobs that it has spawned have ended, and the relay knows. */
@@ -82,11 +92,12 @@ export class Node {
     if (this.#monitor !== monitor) return;
     monitor.link(copy, arena, memories);
 
-    const common = { type: "setUp", config, engine, copy, arena, memories, env: job.env } as const;
+    const common = { type: "setUp", config, engine, copy, arena, memories } as const;
     const settingUp = ranks.map((layout, slot) => {
-      const rank = this.#addRank(layout, memories[slot] as WebAssembly.Memory);
       const guest = guests[slot] as WebAssembly.Module;
-      tell(rank, { ...common, ...layout, guest, slot, rpc: rank.rpc.words });
+      const env = [...new Map([...(layout.variable ? [layout.variable] : []), ...job.env])];
+      const rank = this.#addRank({ ...common, ...layout, env, guest, slot });
+      tell(rank, { ...rank.setup, rpc: rank.rpc.words });
       return this.#listenTo(rank);
     });
     await Promise.all(settingUp);
@@ -157,18 +168,28 @@ export class Node {
     this.#later.port1.close();
     this.#monitor?.free();
     this.#monitor = undefined;
-    for (const { outputRank, rpc, server, worker } of this.#ranks.splice(0)) {
-      rpc.close();
-      server.closeAll();
-      this.#resources.output.showUnfinished(outputRank);
+    for (const rank of this.#ranks.splice(0)) {
+      rank.rpc.close();
+      this.#close(rank);
       // The launched job's workers end with the coordinator.
-      if (this.#job.isSpawned) worker.terminate();
+      if (this.#job.isSpawned) rank.worker.terminate();
     }
     this.#resources.files.empty(this.#privateTmp);
     const closing = [this.#link?.close(), ...[...this.#children].map((child) => child.verdict)];
     void Promise.all(closing.filter((it) => it !== undefined)).then(() => {
       this.#resolve(verdict);
     });
+  }
+
+  /** For a rank that has ended, whose threads may still be computing. */
+  #close(rank: Rank): void {
+    rank.hasEnded = true;
+    for (const { rpc, worker } of rank.threads.values()) {
+      rpc.close();
+      worker.terminate();
+    }
+    rank.server.closeAll();
+    this.#resources.output.showUnfinished(rank.outputRank);
   }
 
   async #spawn(number: number): Promise<void> {
@@ -190,7 +211,8 @@ export class Node {
     this.#report(end);
   }
 
-  #addRank(layout: RankLayout, memory: WebAssembly.Memory): Rank {
+  #addRank(layout: Rank["setup"]): Rank {
+    const memory = layout.memories[layout.slot] as WebAssembly.Memory;
     const { job, files, output, input } = this.#resources;
     const server = new Server({
       rank: layout.outputRank,
@@ -202,7 +224,14 @@ export class Node {
       output,
       input: layout.outputRank === 0 ? input : Input.empty(),
     });
-    const rank = { ...layout, worker: new Worker(location.href), rpc: new RpcSlot(), server };
+    const rank = {
+      ...layout,
+      ...newCaller(),
+      server,
+      setup: layout,
+      threads: new Map(),
+      hasEnded: false,
+    };
     this.#ranks.push(rank);
     return rank;
   }
@@ -216,31 +245,52 @@ export class Node {
       rank.worker.onmessage = ({ data }: MessageEvent<FromRank>): void => {
         if (data.type === "setUpFailed") reject(new Error(data.cause));
         else if (data.type === "ready") resolve();
-        else if (this.#monitor) this.#fromRank(rank, data);
+        else this.#fromRank(rank, rank, data);
       };
     });
   }
 
-  #fromRank(rank: Rank, message: Exclude<FromRank, { type: "ready" | "setUpFailed" }>): void {
+  #startThread(rank: Rank, start: StartThread): void {
+    const known = rank.threads.get(start.thread);
+    const thread = known ?? newCaller();
+    if (!known) {
+      rank.threads.set(start.thread, thread);
+      const { config, slot, args, env, guest, arena, memories } = rank.setup;
+      const own = { memory: memories[slot] as WebAssembly.Memory, rpc: thread.rpc.words };
+      tell(thread, { type: "setUpThread", config, slot, args, env, guest, arena, ...own });
+      thread.worker.onmessage = ({ data }: MessageEvent<Running>): void => {
+        this.#fromRank(rank, thread, data);
+      };
+      thread.worker.onerror = (): void => {
+        this.#report({ type: "startFailed", cause: "the worker of a thread has failed" });
+      };
+    }
+    tell(thread, start);
+  }
+
+  #fromRank(rank: Rank, { rpc }: Caller, message: Running): void {
+    if (rank.hasEnded) return;
     const { job, output } = this.#resources;
     switch (message.type) {
       case "call":
-        rank.server.serve(message).then(rank.rpc.answer.bind(rank.rpc), reportError);
+        rank.server.serve(message).then(rpc.answer.bind(rpc), reportError);
+        return;
+      case "startThread":
+        this.#startThread(rank, message);
         return;
       case "log":
         output.notice({ kind: "remark", detail: message.line });
         return;
       case "memoryRefused": {
         const detail = { rank: rank.worldRank, limit: job.maxMemory ?? 0 };
-        output.noticeOnce({ kind: "memoryRefused", detail });
+        if (job.maxMemory) output.noticeOnce({ kind: "memoryRefused", detail });
         return;
       }
       case "wakeAgent":
         this.#advance();
         return;
       case "rankEnded":
-        rank.server.closeAll();
-        output.showUnfinished(rank.outputRank);
+        this.#close(rank);
     }
     this.#report(message);
   }
@@ -260,6 +310,10 @@ async function compileCopyModule(monitor: Monitor): Promise<WebAssembly.Module> 
   }
 }
 
-function tell(rank: Rank, message: ToRank): void {
-  rank.worker.postMessage(message);
+function newCaller(): Caller {
+  return { worker: new Worker(location.href), rpc: new RpcSlot() };
+}
+
+function tell({ worker }: Caller, message: ToRank): void {
+  worker.postMessage(message);
 }

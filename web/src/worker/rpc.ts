@@ -8,6 +8,8 @@ export class RpcSlot {
   readonly words: Int32Array<SharedArrayBuffer>;
   /** For the rank: the milliseconds for which it has been blocked here. */
   blocked = 0;
+  /** For a thread: told when it blocks here, and when it goes on. */
+  onBlock: ((isBlocked: boolean) => void) | undefined;
 
   constructor(words = new Int32Array(new SharedArrayBuffer(8))) {
     this.words = words;
@@ -16,19 +18,15 @@ export class RpcSlot {
   /** For the rank: sends a request, and blocks until it is answered. */
   call(send: () => void): number {
     if (Atomics.compareExchange(this.words, STATE, IDLE, CALLING) === IDLE) send();
-    const began = performance.now();
-    while (Atomics.wait(this.words, STATE, CALLING) !== "not-equal");
-    this.blocked += performance.now() - began;
-    this.#throwIfClosed();
+    this.#block(() => {
+      while (Atomics.wait(this.words, STATE, CALLING) !== "not-equal");
+    });
     return Atomics.load(this.words, ANSWER);
   }
 
   /** For the rank: blocks for about this long, or less. */
   sleep(milliseconds: number): void {
-    const began = performance.now();
-    Atomics.wait(this.words, STATE, IDLE, milliseconds);
-    this.blocked += performance.now() - began;
-    this.#throwIfClosed();
+    this.#block(() => Atomics.wait(this.words, STATE, IDLE, milliseconds));
   }
 
   answer(value: number): void {
@@ -43,7 +41,12 @@ export class RpcSlot {
     Atomics.notify(this.words, STATE);
   }
 
-  #throwIfClosed(): void {
+  #block(wait: () => unknown): void {
+    const began = performance.now();
+    this.onBlock?.(true);
+    wait();
+    this.onBlock?.(false);
+    this.blocked += performance.now() - began;
     if (Atomics.load(this.words, STATE) === CLOSED) throw new Error("the job has ended");
   }
 }

@@ -1,8 +1,12 @@
 //! The parts of debugging that need the rank's handles, which `debug` cannot see.
 
 mod leftovers;
+mod thread_level;
 mod wait_state;
 
+pub use thread_level::RequiredLevel;
+
+use crate::wit::FUNCTIONS;
 use crate::{Engine, Stop};
 
 impl Engine {
@@ -20,11 +24,25 @@ impl Engine {
         blocks: bool,
         run: impl FnOnce(&mut Self) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
-        self.observer.before_import(index, blocks)?;
+        // The C library makes these in the middle of MPI calls, of which they are no part.
+        if FUNCTIONS[index].starts_with("threads_") {
+            return run(self);
+        }
+        match &mut self.threads {
+            _ if !blocks => {}
+            None => self.observer.await_turn()?,
+            Some(threads) => threads.await_turn(&self.observer)?,
+        }
+        self.observer.before_import(index);
+        self.check_thread_level(FUNCTIONS[index])?;
         let answer = run(self);
         let request = self.requests.take_latest();
         self.note_creation_sites(request);
-        self.observer.after_import(matches!(answer, Err(Stop::Park)), request)?;
+        let parks = matches!(answer, Err(Stop::Park));
+        self.observer.after_import(parks, request)?;
+        if parks && self.threads.is_none() {
+            self.observer.pass_turn();
+        }
         answer
     }
 }

@@ -25,14 +25,17 @@ impl Engine {
         self.all_comms().take(COUNTED_COMMS).map(|comm| [comm.context, comm.identity()]).collect()
     }
 
-    /// The facts about a parked rank that can never go on.
+    /// The facts about a parked rank that can never go on. For one with threads, call it
+    /// [for each](Self::as_thread).
     pub fn wait_state(&self) -> WaitState {
         let (rank, observer) = (&*self.rank, &self.observer);
         let unposted = self.waiting.blocking_receive.map(|(comm, pattern)| Request {
             site: observer.site(),
             ..Request::new(comm, State::Task(0, Purpose::Probe(pattern)))
         });
-        let pending: Vec<_> = self.awaited_requests().chain(&unposted).collect();
+        let awaits_thread = self.threads.as_ref().is_some_and(|it| !it.caller_awaits_requests());
+        let pending = self.awaited_requests().chain(&unposted).filter(|_| !awaits_thread);
+        let pending: Vec<_> = pending.collect();
         let listed = &pending[..pending.len().min(LISTED)];
         let unmatched_calls = observer
             .unmatched_calls(&self.contexts())
@@ -45,11 +48,17 @@ impl Engine {
             let from = rank.world_rank_in(send_info.from)?;
             Some(UnexpectedMessage { from, tag: envelope.tag, context: envelope.context, site })
         });
-        let awaited: Vec<_> = listed.iter().flat_map(|request| self.awaited_by(request)).collect();
+        let mut awaited: Vec<_> = listed.iter().flat_map(|it| self.awaited_by(it)).collect();
+        if awaits_thread {
+            let (peer, tag, context, site) = Default::default();
+            awaited.push(Awaited { kind: WaitKind::Thread, peer, tag, context, site });
+        }
         let calls =
             self.all_comms().take(COUNTED_COMMS).map(|comm| (comm.identity(), comm.calls()));
         WaitState {
             rank: rank.world_rank(),
+            thread: self.threads.as_ref().map_or(0, |threads| threads.caller),
+            threads: self.threads.as_ref().map_or(1, |threads| threads.count()),
             site: observer.site(),
             more: (pending.len() - listed.len()) as u32,
             unreceived: unreceived.collect(),

@@ -126,7 +126,7 @@ impl Engine {
             || transport.has_packet(rank)
             || transport.has_backlog()
             || transport.has_unexpected(receive.pattern)
-            || self.is_interrupted()
+            || !self.may_park_in_attempt()
         {
             return None;
         }

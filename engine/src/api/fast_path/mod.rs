@@ -58,4 +58,10 @@ impl Engine {
         }
         !self.observer.is_active()
     }
+
+    /// Only the general wait returns for a signal, and lets another thread see when it is over.
+    #[inline(always)]
+    fn may_park_in_attempt(&self) -> bool {
+        self.threads.is_none() && !self.is_interrupted()
+    }
 }

@@ -18,7 +18,7 @@ impl Engine {
         }
         if !self.is_complete(handle) {
             self.waiting.await_only(handle);
-            return (!self.is_interrupted()).then_some(Err(Stop::Park));
+            return self.may_park_in_attempt().then_some(Err(Stop::Park));
         }
         // Each arm reports its own completion, which keeps the usual one in registers.
         match self.try_retire(0, handle) {

@@ -121,7 +121,7 @@ impl Engine {
         if lock.taken { entry.release(lock.exclusive) } else { self.memory_barrier() }
     }
 
-    fn changes_word(&self) -> u64 {
+    pub(super) fn changes_word(&self) -> u64 {
         self.rank.map.control(self.rank.slot, control::CHANGES)
     }
 }
@@ -495,11 +495,13 @@ impl Windows for Engine {
     }
 
     fn changes(&mut self) -> Result<i64> {
+        self.before_reading_changes();
         Ok(self.rank.host.load(self.changes_word()) as i64)
     }
 
     fn await_change(&mut self, seen: i64) -> Result<u32> {
         self.lifecycle.ensure_open()?;
+        self.before_awaiting_change();
         let (rank, word) = (self.rank.clone(), self.changes_word());
         let purpose = Purpose::Local("another rank to write to its memory");
         self.spawn(abi::COMM_NULL, purpose, async move {

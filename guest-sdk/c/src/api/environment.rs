@@ -1,5 +1,6 @@
 //! The world model, and environmental inquiries (MPI-5 chapter 9 and section 11.2).
 
+use rmpi_sys::threads::{self, ThreadLevel};
 use rmpi_sys::{WORLD_MODEL, environment};
 
 use super::communicators::SHARED_MEMORY;
@@ -9,11 +10,20 @@ use crate::global::Global;
 use crate::info::{self, Pairs};
 use crate::libc;
 
-/// The level that was required. A rank has only one thread, so any level can be provided.
+/// The level that was required, and so provided.
 static THREAD_LEVEL: Global<i32> = Global::new(MPI_THREAD_SINGLE);
+/// The thread that has initialized the world model.
+static MAIN_THREAD: Global<isize> = Global::new(0);
 
 pub fn MPI_Init(_argc: Nullable<i32>, _argv: Nullable<Argv>) -> Result {
+    open_world(MPI_THREAD_SINGLE, ThreadLevel::Single)
+}
+
+fn open_world(required: i32, level: ThreadLevel) -> Result {
     environment::open(WORLD_MODEL)?;
+    threads::require(level)?;
+    THREAD_LEVEL.with(|level| *level = required);
+    MAIN_THREAD.with(|main| *main = libc::thread_id());
     // Errors are raised only on objects that have metadata, so create it.
     Object::WORLD.edit(|_| ());
     Object::SELF.edit(|_| ());
@@ -21,16 +31,19 @@ pub fn MPI_Init(_argc: Nullable<i32>, _argv: Nullable<Argv>) -> Result {
 }
 
 pub fn MPI_Init_thread(
-    argc: Nullable<i32>,
-    argv: Nullable<Argv>,
+    _argc: Nullable<i32>,
+    _argv: Nullable<Argv>,
     required: i32,
     provided: Out<i32>,
 ) -> Result {
-    let levels =
-        [MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE];
-    ensure!(levels.contains(&required), MPI_ERR_ARG, "{required} is not a thread level");
-    MPI_Init(argc, argv)?;
-    THREAD_LEVEL.with(|level| *level = required);
+    let level = match required {
+        MPI_THREAD_SINGLE => ThreadLevel::Single,
+        MPI_THREAD_FUNNELED => ThreadLevel::Funneled,
+        MPI_THREAD_SERIALIZED => ThreadLevel::Serialized,
+        MPI_THREAD_MULTIPLE => ThreadLevel::Multiple,
+        _ => return Err(error!(MPI_ERR_ARG, "{required} is not a thread level")),
+    };
+    open_world(required, level)?;
     MPI_Query_thread(provided)
 }
 
@@ -39,7 +52,7 @@ pub fn MPI_Query_thread(provided: Out<i32>) -> Result {
 }
 
 pub fn MPI_Is_thread_main(flag: Out<i32>) -> Result {
-    store(flag, 1)
+    store(flag, MAIN_THREAD.with(|main| *main == libc::thread_id()).into())
 }
 
 pub fn MPI_Finalize() -> Result {

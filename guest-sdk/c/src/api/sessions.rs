@@ -4,6 +4,7 @@ use alloc::string::ToString;
 
 use rmpi_sys::environment;
 use rmpi_sys::groups::{self, ProcessSet};
+use rmpi_sys::threads::{self, ThreadLevel};
 
 use super::prelude::*;
 use crate::errhandlers;
@@ -13,8 +14,12 @@ use crate::objects::SESSIONS;
 const PROCESS_SETS: [(&str, ProcessSet); 2] =
     [("mpi://WORLD", ProcessSet::Everyone), ("mpi://SELF", ProcessSet::Alone)];
 
-const THREAD_LEVELS: [&str; 4] =
-    ["MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED", "MPI_THREAD_MULTIPLE"];
+const THREAD_LEVELS: [(&str, ThreadLevel); 4] = [
+    ("MPI_THREAD_SINGLE", ThreadLevel::Single),
+    ("MPI_THREAD_FUNNELED", ThreadLevel::Funneled),
+    ("MPI_THREAD_SERIALIZED", ThreadLevel::Serialized),
+    ("MPI_THREAD_MULTIPLE", ThreadLevel::Multiple),
+];
 
 pub fn process_set(name: &[u8]) -> Result<ProcessSet> {
     let set = PROCESS_SETS.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name));
@@ -22,22 +27,23 @@ pub fn process_set(name: &[u8]) -> Result<ProcessSet> {
         .ok_or_else(|| error!(MPI_ERR_ARG, "there is no process set \"{}\"", name.escape_ascii()))
 }
 
-/// The level that the hints ask for. A rank has only one thread, so any level can be provided.
-fn thread_level(hints: &Pairs) -> Result<&'static str> {
-    let Some(asked) = hints.get("thread_level") else { return Ok("MPI_THREAD_SERIALIZED") };
-    let known = THREAD_LEVELS.into_iter().find(|name| asked == name.as_bytes());
+/// The level that the hints ask for, and its name. Any level can be provided.
+fn thread_level(hints: &Pairs) -> Result<(&'static str, ThreadLevel)> {
+    let asked = hints.get("thread_level").unwrap_or(b"MPI_THREAD_MULTIPLE");
+    let known = THREAD_LEVELS.into_iter().find(|(name, _)| asked == name.as_bytes());
     known.ok_or_else(|| error!(MPI_ERR_ARG, "\"{}\" is not a thread level", asked.escape_ascii()))
 }
 
 pub fn MPI_Session_init(info: Info, errhandler: Errhandler, session: Out<Session>) -> Result {
     let (handler, hints) = (errhandlers::find(Kind::Session, errhandler)?, info::hints(info)?);
-    let level = thread_level(&hints)?;
+    let (name, level) = thread_level(&hints)?;
     let handle = SESSIONS.add(());
     environment::open(handle)
         .inspect_err(|_| _ = SESSIONS.with(|sessions| sessions.remove(&handle)))?;
+    threads::require(level)?;
     Object { kind: Kind::Session, handle }.edit(|metadata| {
         metadata.handler = Some(handler);
-        metadata.hints.set("thread_level", level);
+        metadata.hints.set("thread_level", name);
     });
     store(session, handle)
 }

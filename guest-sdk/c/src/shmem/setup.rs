@@ -2,6 +2,7 @@
 //! `MPI_Finalize` may be called before, between or after.
 
 use rmpi_sys::environment;
+use rmpi_sys::threads::{self, ThreadLevel};
 
 use super::prelude::*;
 use super::{heap, settings, teams};
@@ -15,23 +16,26 @@ unsafe extern "C" {
 }
 
 const THREAD_SINGLE: i32 = 0;
-const THREAD_SERIALIZED: i32 = 2;
-const THREAD_MULTIPLE: i32 = 3;
+/// In the order of OpenSHMEM's numbers.
+const THREAD_LEVELS: [ThreadLevel; 4] =
+    [ThreadLevel::Single, ThreadLevel::Funneled, ThreadLevel::Serialized, ThreadLevel::Multiple];
 
 static SESSION: Global<Option<Session>> = Global::new(None);
 static THREAD_LEVEL: Global<i32> = Global::new(THREAD_SINGLE);
 
 /// Does nothing if OpenSHMEM is already initialized.
 pub fn init(thread_level: i32) -> Result {
-    let known = (THREAD_SINGLE..=THREAD_MULTIPLE).contains(&thread_level);
-    ensure!(known, MPI_ERR_ARG, "{thread_level} is not a thread level");
+    let level = THREAD_LEVELS.get(thread_level as usize);
+    let level =
+        *level.ok_or_else(|| error!(MPI_ERR_ARG, "{thread_level} is not a thread level"))?;
     if SESSION.with(|session| session.is_some()) {
         return Ok(());
     }
     let (size, session) = (settings::symmetric_size()?, SESSIONS.add(()));
     environment::open(session)?;
     SESSION.with(|open| *open = Some(session));
-    THREAD_LEVEL.with(|level| *level = thread_level.min(THREAD_SERIALIZED));
+    threads::require(level)?;
+    THREAD_LEVEL.with(|level| *level = thread_level);
     teams::open(session)?;
     settings::announce(&teams::world()?);
     heap::open(size)

@@ -16,6 +16,9 @@ int __main_void(void);
 /* Runs a function inside a `try`. It is linked if the program can throw. */
 weak int rmpi_libc_guard(int (*function)(void));
 
+extern char __stack_high;
+enum { LOWEST_ADDRESS = 65536 };
+
 int __libc_argc;
 char **__libc_argv;
 
@@ -44,6 +47,7 @@ __attribute__((export_name("_start"))) void _start(void) {
     self->self = self->next = self->prev = self;
     self->tid = __sys_gettid();
     self->detach_state = DT_JOINABLE;
+    self->stack = &__stack_high, self->stack_size = (size_t)&__stack_high - LOWEST_ADDRESS;
     self->locale = &libc.global_locale;
     self->robust_list.head = &self->robust_list.head;
 

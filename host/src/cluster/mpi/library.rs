@@ -1,10 +1,11 @@
 //! The few calls that we need from the cluster's MPI, by its standard ABI.
 
-use std::env;
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::mem;
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{env, mem, thread};
 
 use crate::cluster::LinkError;
 
@@ -50,6 +51,7 @@ functions! {
     MPI_Abi_get_version(*mut c_int, *mut c_int);
     MPI_Init_thread(*mut c_int, *mut c_void, c_int, *mut c_int);
     MPI_Finalize();
+    MPI_Abort(Handle, c_int);
     MPI_Error_string(c_int, *mut c_char, *mut c_int);
     MPI_Comm_set_errhandler(Handle, Handle);
     MPI_Comm_rank(Handle, *mut c_int);
@@ -77,6 +79,20 @@ pub struct Mpi {
     functions: Functions,
     pub rank: u32,
     pub size: u32,
+}
+
+/// `MPI_Abort`, once the library has been abandoned.
+static ABORT: OnceLock<unsafe extern "C" fn(Handle, c_int) -> c_int> = OnceLock::new();
+
+/// Has the launcher end all processes, if the library has been abandoned. That this one exits is not
+/// always enough: Hydra sometimes goes on waiting for the others.
+pub fn abort_if_abandoned(status: u8) {
+    if let Some(abort) = ABORT.get() {
+        // A launcher that aborts drops the output which it has not yet passed on.
+        thread::sleep(Duration::from_millis(500));
+        // SAFETY: the library has been started, and no other call of it follows `abandon`.
+        unsafe { abort(COMM_WORLD, status.into()) };
+    }
 }
 
 /// A message on its way, with the buffer that the library may be using.
@@ -218,6 +234,11 @@ impl Mpi {
     pub fn finalize(self) {
         // SAFETY: taking `self` makes this the last call.
         unsafe { (self.functions.MPI_Finalize)() };
+    }
+
+    /// Gives the library up after an error. Only [`abort_if_abandoned`] may call it from then on.
+    pub fn abandon(&mut self) {
+        ABORT.get_or_init(|| self.functions.MPI_Abort);
     }
 
     fn error(&self, function: &str, code: c_int) -> LinkError {

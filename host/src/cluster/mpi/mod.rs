@@ -21,6 +21,7 @@ use super::buffers::Buffers;
 use super::{Doorbell, Link, LinkError};
 use fabric::Fabric;
 use library::Mpi;
+pub use library::abort_if_abandoned;
 
 /// For how long after any traffic a waiting thread polls without sleeping.
 const SPIN: Duration = Duration::from_millis(2);
@@ -38,7 +39,11 @@ impl Shared {
     ) -> Result<T, LinkError> {
         let mut fabric = self.0.lock().unwrap();
         let result = action(fabric.as_mut().map_err(|error| error.clone())?);
-        result.inspect_err(|error| *fabric = Err(error.clone()))
+        result.inspect_err(|error| {
+            if let Ok(mut failed) = mem::replace(&mut *fabric, Err(error.clone())) {
+                failed.messenger.mpi.abandon();
+            }
+        })
     }
 }
 
@@ -115,8 +120,7 @@ impl Drop for Cluster {
 }
 
 /// The heartbeat thread, which also initializes and finalizes MPI. After an error MPI is not
-/// finalized, since that would wait for the lost process, and the launcher ends all of them when
-/// this one exits.
+/// finalized, since that would wait for the lost process: see [`abort_if_abandoned`].
 fn run_heartbeat(shared: &Shared, finalizing: Sender<()>) -> Result<(), LinkError> {
     let mut last_beat = Instant::now();
     let mut step = |fabric: &mut Fabric| {

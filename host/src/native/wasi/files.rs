@@ -12,7 +12,7 @@ use wasmtime_wasi::p1::wasi_snapshot_preview1::{self as wasi, WasiSnapshotPrevie
 use wiggle::GuestMemory;
 
 use super::folders::{FIRST_FOLDER, Folders};
-use super::{Rank, WASI, links, open_files, split, text};
+use super::{Rank, WASI, links, open_files, split, text, with_files};
 use crate::Notice;
 
 const MAY_ADD_NAMES: [&str; 4] =
@@ -27,6 +27,7 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
             let name = stringify!($function);
             linker.func_wrap_async(WASI, name, |mut caller, ($($arg,)*): ($(or_i32!($($type)?),)*)| {
                 Box::new(async move {
+                    let mut caller = with_files(&mut caller).await?;
                     let (mut memory, rank) = split(&mut caller)?;
                     $(let ($fd, $path, $len) = reroute(rank, &mut memory, ($fd, $path, $len));)*
                     let is_lp64 = rank.folders().preopens.is_lp64();

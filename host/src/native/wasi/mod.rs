@@ -6,6 +6,7 @@
 mod changes;
 mod files;
 mod folders;
+mod lending;
 mod links;
 mod locks;
 mod open_files;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 use futures_lite::future::yield_now;
 use rmpi_engine::DataModel;
 use rmpi_loader::validate::WASI;
-use wasmtime::{AsContextMut, Caller, Linker, Result};
+use wasmtime::{AsContextMut, Caller, Extern, Linker, Result};
 use wasmtime_wasi::p1::types::{Errno, Error as WasiError};
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
@@ -29,11 +30,14 @@ use wasmtime_wasi::{WasiCtxBuilder, WasiView};
 use wiggle::{GuestMemory, GuestPtr};
 
 use self::folders::Folders;
+use self::lending::with_files;
 use self::locks::Locks;
 use self::open_files::OpenFiles;
-use self::stdio::{Reader, Writer};
+pub use self::stdio::Reader;
+use self::stdio::Writer;
+use super::ending::Unwind;
 use super::private_tmp::PrivateTmp;
-use super::rank::{Rank, Unwind};
+use super::rank::Rank;
 use super::schedule;
 use crate::input::Input;
 use crate::output::Output;
@@ -57,6 +61,10 @@ pub struct Wasi {
 }
 
 impl Wasi {
+    pub fn stdin(&self) -> Option<Reader> {
+        self.stdin.clone()
+    }
+
     /// For a rank that has ended. Its files stay open until the job ends.
     pub fn release_locks(&mut self) {
         self.locks = Locks::default();
@@ -80,6 +88,13 @@ impl Environment {
         Ok(Self { args, env, folders: Folders::open(grants, data_model, tmp)? })
     }
 
+    /// Sets a variable unless the user has.
+    pub fn add_default(&mut self, variable: Option<(String, String)>) {
+        let is_unset = |(name, _): &(String, String)| self.env.iter().all(|it| it.0 != *name);
+        let variable = variable.filter(is_unset);
+        self.env.extend(variable);
+    }
+
     pub fn context(&self, rank: u32, output: &Arc<Output>, stdin: Option<Input>) -> Wasi {
         let mut builder = WasiCtxBuilder::new();
         builder.args(&self.args).envs(&self.env);
@@ -91,6 +106,12 @@ impl Environment {
         }
         let mut context = builder.build_p1();
         *context.ctx().ctx.filesystem() = self.folders.for_a_rank();
+        Wasi { context, stdin, files: OpenFiles::default(), locks: Locks::default() }
+    }
+
+    /// What a thread has for itself. It borrows the rank's [`context`](Self::context) for files.
+    pub fn context_without_files(&self, stdin: Option<Reader>) -> Wasi {
+        let context = WasiCtxBuilder::new().args(&self.args).envs(&self.env).build_p1();
         Wasi { context, stdin, files: OpenFiles::default(), locks: Locks::default() }
     }
 }
@@ -105,16 +126,17 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     linker.func_wrap_async(WASI, "sched_yield", |caller, ()| {
         let should_yield = caller.data().state.executor.has_other_work();
         let rank = caller.data();
-        let seeded = rank.state.schedule.map(|_| (rank.state.clone(), rank.slot()));
+        let seeded = rank.state.schedule.map(|_| schedule::pause(rank, 0));
         Box::new(async move {
-            if let Some((state, slot)) = seeded {
-                schedule::pause(&state, slot, 0).await;
+            if let Some(pause) = seeded {
+                pause.await?;
             } else if should_yield {
                 yield_now().await;
             }
-            0
+            Ok(0)
         })
     })?;
+    lending::add_to(linker)?;
     poll::add_to(linker)?;
     seeded::add_to(linker)?;
     transfers::add_to(linker)?;
@@ -125,12 +147,20 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
 
 /// Borrows both the guest's memory and the rank's state, as a WASI function needs.
 fn split<'a>(caller: &'a mut Caller<'_, Rank>) -> Result<(GuestMemory<'a>, &'a mut Rank)> {
-    let memory = caller.get_export("memory").and_then(|export| export.into_memory());
-    let memory = memory.ok_or_else(|| wasmtime::format_err!("the module exports no memory"))?;
     let fuel = caller.as_context_mut().hostcall_fuel();
-    let (bytes, rank) = memory.data_and_store_mut(caller);
-    rank.wasi.context.set_hostcall_fuel(fuel);
-    Ok((GuestMemory::Unshared(bytes), rank))
+    caller.data_mut().wasi.context.set_hostcall_fuel(fuel);
+    match caller.get_export("memory") {
+        Some(Extern::Memory(memory)) => {
+            let (bytes, rank) = memory.data_and_store_mut(caller);
+            Ok((GuestMemory::Unshared(bytes), rank))
+        }
+        Some(Extern::SharedMemory(memory)) => {
+            // SAFETY: the caller's instance keeps the memory, which never shrinks or moves.
+            let bytes = unsafe { &*std::ptr::from_ref(memory.data()) };
+            Ok((GuestMemory::Shared(bytes), caller.data_mut()))
+        }
+        _ => Err(wasmtime::format_err!("the module exports no memory")),
+    }
 }
 
 /// A path in the guest's memory, or nothing if it lies outside.

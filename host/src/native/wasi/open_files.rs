@@ -13,7 +13,7 @@ use wasmtime_wasi::p1::wasi_snapshot_preview1::{self as wasi, WasiSnapshotPrevie
 use wasmtime_wasi::{OpenMode, WasiView};
 use wiggle::{GuestMemory, GuestPtr};
 
-use super::{Rank, WASI, Wasi, errno, split};
+use super::{Rank, WASI, Wasi, errno, split, with_files};
 
 /// All that a rank has opened itself, by descriptor.
 #[derive(Default)]
@@ -112,6 +112,7 @@ pub async fn parent<'a>(
 pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     linker.func_wrap_async(WASI, "fd_close", |mut caller, (fd,): (u32,)| {
         Box::new(async move {
+            let mut caller = with_files(&mut caller).await?;
             let (mut memory, Rank { wasi, .. }) = split(&mut caller)?;
             forget(wasi, fd);
             errno(wasi.context.fd_close(&mut memory, fd.into()).await)
@@ -119,6 +120,7 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     })?;
     linker.func_wrap_async(WASI, "fd_renumber", |mut caller, (from, to): (u32, u32)| {
         Box::new(async move {
+            let mut caller = with_files(&mut caller).await?;
             let (mut memory, Rank { wasi, .. }) = split(&mut caller)?;
             let result = wasi.context.fd_renumber(&mut memory, Fd::from(from), Fd::from(to)).await;
             if result.is_ok() && from != to {
@@ -131,6 +133,7 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     })?;
     linker.func_wrap_async(WASI, "fd_sync", |mut caller, (fd,): (u32,)| {
         Box::new(async move {
+            let mut caller = with_files(&mut caller).await?;
             let (mut memory, rank) = split(&mut caller)?;
             errno(match rank.wasi.files.0.get(&fd) {
                 // Wasmtime refuses a folder, which programs flush to make a rename last.

@@ -5,15 +5,15 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use futures_lite::future::{or, poll_once, yield_now};
-use wasmtime::{Linker, Result};
+use wasmtime::{Caller, Linker, Result};
 use wasmtime_wasi::p1::types::{
     Clockid, Errno, Error, Event, EventFdReadwrite, Eventrwflags, Eventtype, Rights, Subclockflags,
     Subscription, SubscriptionU,
 };
 use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
-use wiggle::{GuestMemory, GuestPtr};
+use wiggle::GuestPtr;
 
-use super::{Rank, WASI, errno, schedule, seeded, split};
+use super::{Rank, WASI, errno, schedule, seeded, split, with_files};
 
 const MOST_SUBSCRIPTIONS: u32 = 4096;
 /// Stands for any longer sleep, which an `Instant` might not hold.
@@ -34,10 +34,9 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
         "poll_oneoff",
         |mut caller, (subscriptions, events, count, stored): (u32, u32, u32, u32)| {
             Box::new(async move {
-                let (mut memory, rank) = split(&mut caller)?;
                 let (events, stored) = (GuestPtr::new(events), GuestPtr::new(stored));
                 let subscriptions = GuestPtr::new((subscriptions, count));
-                errno(poll(rank, &mut memory, subscriptions, events, stored).await)
+                errno(poll(&mut caller, subscriptions, events, stored).await)
             })
         },
     )?;
@@ -45,8 +44,7 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
 }
 
 async fn poll(
-    rank: &mut Rank,
-    memory: &mut GuestMemory<'_>,
+    caller: &mut Caller<'_, Rank>,
     subscriptions: GuestPtr<[Subscription]>,
     events: GuestPtr<Event>,
     stored: GuestPtr<u32>,
@@ -56,8 +54,8 @@ async fn poll(
     }
     let mut awaited = Vec::new();
     for subscription in subscriptions.iter() {
-        let subscription = memory.read(subscription?)?;
-        let (type_, due) = examine(rank, memory, &subscription.u).await?;
+        let subscription = split(caller).map_err(Error::trap)?.0.read(subscription?)?;
+        let (type_, due) = examine(caller, &subscription.u).await?;
         let fd_readwrite = EventFdReadwrite { nbytes: 1, flags: Eventrwflags::empty() };
         awaited.push((
             due,
@@ -65,7 +63,9 @@ async fn poll(
         ));
     }
 
-    let (state, slot) = (&*rank.state, rank.slot());
+    let (mut memory, rank) = split(caller).map_err(Error::trap)?;
+    let state = &*rank.state;
+    let timer = rank.thread.as_ref().map_or(rank.slot(), |thread| thread.timer_key());
     let stdin =
         rank.wasi.stdin.as_ref().filter(|_| awaited.iter().any(|(due, _)| *due == Due::OnInput));
     let input =
@@ -79,18 +79,19 @@ async fn poll(
     // With a seed, a sleep takes no real time. A wait for input is real, and no other rank runs
     // meanwhile.
     let skipped = first.filter(|_| state.schedule.is_some() && stdin.is_none());
+    let scheduled = skipped.map(|pause| schedule::pause(rank, pause.as_nanos() as u64));
     let time = async {
         match first.map(|pause| began + pause) {
-            _ if let Some(pause) = skipped => {
-                schedule::pause(state, slot, pause.as_nanos() as u64).await
-            }
             // A guest that polls must not keep the worker.
             Some(time) if time <= Instant::now() => yield_now().await,
-            Some(time) => state.timers.sleep_until(&state.executor, slot, time).await,
+            Some(time) => state.timers.sleep_until(&state.executor, timer, time).await,
             None => pending().await,
         }
     };
-    or(input(), time).await;
+    match scheduled {
+        Some(pause) => pause.await.map_err(Error::trap)?,
+        None => or(input(), time).await,
+    }
 
     let has_input = poll_once(input()).await.is_some();
     let passed = skipped.unwrap_or_else(|| began.elapsed());
@@ -106,10 +107,12 @@ async fn poll(
 }
 
 async fn examine(
-    rank: &mut Rank,
-    memory: &mut GuestMemory<'_>,
+    caller: &mut Caller<'_, Rank>,
     subject: &SubscriptionU,
 ) -> Result<(Eventtype, Due), Error> {
+    let mut caller = with_files(caller).await.map_err(Error::trap)?;
+    let (mut memory, rank) = split(&mut caller).map_err(Error::trap)?;
+    let memory = &mut memory;
     Ok(match subject {
         SubscriptionU::Clock(clock) => {
             if !matches!(clock.id, Clockid::Realtime | Clockid::Monotonic) {

@@ -29,10 +29,16 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     let random = |mut caller: Caller<'_, Rank>, address: u32, len: u32| {
         let (mut memory, rank) = split(&mut caller)?;
         // Wasmtime's own traps on a buffer that ends at 4 GiB.
-        let bytes = memory.as_slice_mut(GuestPtr::<[u8]>::new((address, len)))?.unwrap_or_default();
-        match rank.state.schedule {
-            Some(schedule) => bytes.fill_with(|| schedule.draw(&rank.platform) as u8),
-            None => return errno(getrandom::fill(bytes).map_err(|_| Errno::Io.into())),
+        memory.as_slice(GuestPtr::<[u8]>::new((address, len)))?;
+        let mut piece = [0; 4096];
+        for done in (0..len).step_by(piece.len()) {
+            let bytes = &mut piece[..(len - done).min(4096) as usize];
+            match rank.state.schedule {
+                Some(schedule) => bytes.fill_with(|| schedule.draw(&rank.platform) as u8),
+                None if getrandom::fill(bytes).is_err() => return errno(Err(Errno::Io.into())),
+                None => {}
+            }
+            memory.copy_from_slice(bytes, GuestPtr::new((address + done, bytes.len() as u32)))?;
         }
         errno(Ok(()))
     };
@@ -47,8 +53,10 @@ pub fn now(rank: &mut Rank, memory: &mut GuestMemory, clock: Clockid) -> Result<
             Ok(schedule.now(&rank.platform, clock == Clockid::Realtime))
         }
         (Some(schedule), _) => Ok(schedule.processor_time(&rank.platform, rank.slot())),
-        (None, Clockid::Realtime | Clockid::Monotonic) => {
-            rank.wasi.context.clock_time_get(memory, clock, 0)
+        (None, Clockid::Realtime) => rank.wasi.context.clock_time_get(memory, clock, 0),
+        (None, Clockid::Monotonic) => Ok(rank.state.spaces.began.elapsed().as_nanos() as u64),
+        (None, _) if let Some(thread) = &rank.thread => {
+            Ok(thread.processor_time(clock == Clockid::ProcessCputimeId))
         }
         (None, _) => Ok(rank.state.cpu_clocks[rank.slot() as usize].read(&rank.state.ticks)),
     }

@@ -8,7 +8,7 @@ use wiggle::GuestPtr;
 
 use super::folders::FIRST_FOLDER;
 use super::locks::{Kind, Range};
-use super::{Rank, Wasi, changes, split};
+use super::{Rank, Wasi, changes, split, with_files};
 
 type Guest<'a> = Caller<'a, Rank>;
 
@@ -17,21 +17,32 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     linker.func_wrap(SYSTEM, "private_tmp", |guest: Guest| {
         guest.data().folders().preopens.private_tmp().map_or(-1, |it| FIRST_FOLDER + it as i32)
     })?;
-    linker.func_wrap(SYSTEM, "lock_file", |mut guest: Guest, fd: u32, kind: u32| {
-        let Wasi { files, locks, .. } = &mut guest.data_mut().wasi;
-        number(
-            Kind::of(kind)
-                .and_then(|kind| locks.lock_file(files.file(fd, OpenMode::empty())?, kind)),
-        )
-    })?;
-    linker.func_wrap(SYSTEM, "lock_range", |mut guest: Guest, fd: u32, kind, start, length| {
-        let Wasi { files, locks, .. } = &mut guest.data_mut().wasi;
-        let range = Range::new(kind, start, length);
-        number(range.and_then(|range| locks.lock_range(files.file(fd, range.kind.mode())?, range)))
-    })?;
-    linker.func_wrap(SYSTEM, "test_range", test_range)?;
-    linker.func_wrap(SYSTEM, "write_changes", write_changes)?;
+    macro_rules! bind_with_files {
+        ($($function:ident($($arg:ident),*);)*) => {$(
+            linker.func_wrap_async(SYSTEM, stringify!($function), |mut guest, ($($arg,)*)| {
+                Box::new(async move { $function(&mut *with_files(&mut guest).await?, $($arg),*) })
+            })?;
+        )*};
+    }
+    bind_with_files! {
+        lock_file(fd, kind);
+        lock_range(fd, kind, start, length);
+        test_range(fd, kind, start, length, into);
+        write_changes(fd, offset, now, before, length);
+    }
     Ok(())
+}
+
+fn lock_file(guest: &mut Guest, fd: u32, kind: u32) -> Result<i32> {
+    let Wasi { files, locks, .. } = &mut guest.data_mut().wasi;
+    let lock = |kind| locks.lock_file(files.file(fd, OpenMode::empty())?, kind);
+    Ok(number(Kind::of(kind).and_then(lock)))
+}
+
+fn lock_range(guest: &mut Guest, fd: u32, kind: u32, start: i64, length: i64) -> Result<i32> {
+    let Wasi { files, locks, .. } = &mut guest.data_mut().wasi;
+    let lock = |range: Range| locks.lock_range(files.file(fd, range.kind.mode())?, range);
+    Ok(number(Range::new(kind, start, length).and_then(lock)))
 }
 
 fn number(result: Result<(), Errno>) -> i32 {
@@ -48,14 +59,14 @@ fn working_directory(mut guest: Guest, into: u32, capacity: u32) -> Result<u32> 
 }
 
 fn test_range(
-    mut guest: Guest,
+    guest: &mut Guest,
     fd: u32,
     kind: u32,
     start: i64,
     length: i64,
     into: u32,
 ) -> Result<i32> {
-    let (mut memory, Rank { wasi: Wasi { files, locks, .. }, .. }) = split(&mut guest)?;
+    let (mut memory, Rank { wasi: Wasi { files, locks, .. }, .. }) = split(guest)?;
     let range = Range::new(kind, start, length);
     let found = range.and_then(|range| locks.test_range(files.file(fd, OpenMode::empty())?, range));
     if let Ok(Range { kind, start, length }) = found {
@@ -67,14 +78,14 @@ fn test_range(
 }
 
 fn write_changes(
-    mut guest: Guest,
+    guest: &mut Guest,
     fd: u32,
     offset: i64,
     now: u32,
     before: u32,
     length: u32,
 ) -> Result<i32> {
-    let (memory, rank) = split(&mut guest)?;
+    let (memory, rank) = split(guest)?;
     let [now, before] = [now, before].map(|start| memory.as_cow(GuestPtr::new((start, length))));
     let (now, before) = (now?, before?);
     Ok(number(u64::try_from(offset).map_err(|_| Errno::Inval).and_then(|offset| {

@@ -3,6 +3,8 @@
 //! Wasmtime's own take only the first buffer of a call, refuse one of 128 MiB, and end a `pread`
 //! after 64 KiB. These call them once for each buffer.
 
+use std::future::poll_fn;
+
 use wasmtime::{Caller, Linker, Result};
 use wasmtime_wasi::OpenMode;
 use wasmtime_wasi::p1::types::{Errno, Error, Fd, Iovec, Whence};
@@ -10,7 +12,7 @@ use wasmtime_wasi::p1::wasi_snapshot_preview1::WasiSnapshotPreview1;
 use wiggle::{GuestMemory, GuestPtr};
 
 use super::stdio::Reader;
-use super::{Rank, WASI, Wasi, errno, split};
+use super::{Rank, WASI, Wasi, errno, split, with_files};
 
 /// Linux's `IOV_MAX`.
 const MOST_BUFFERS: u32 = 1024;
@@ -65,6 +67,10 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
 impl Transfer {
     /// Stores the count of bytes at the address `moved`, and returns the guest's `errno`.
     async fn answer(self, mut caller: Caller<'_, Rank>, moved: u32) -> Result<i32> {
+        if self.direction == Direction::Read && caller.data().thread.is_some() {
+            self.await_input(&mut caller).await?;
+        }
+        let mut caller = with_files(&mut caller).await?;
         let (mut memory, rank) = split(&mut caller)?;
         // Fuel limits what the host allocates for a call. These calls work in the guest's buffers.
         rank.wasi.context.set_hostcall_fuel(usize::MAX);
@@ -73,6 +79,19 @@ impl Transfer {
             Err(error) => Err(error),
         };
         errno(count.and_then(|count| Ok(memory.write(GuestPtr::new(moved), count)?)))
+    }
+
+    /// A thread that waits for stdin must not keep the descriptors from the others.
+    async fn await_input(self, caller: &mut Caller<'_, Rank>) -> Result<()> {
+        let mut with_files = with_files(caller).await?;
+        let (mut memory, Rank { wasi, .. }) = split(&mut with_files)?;
+        let is_stdin = u32::from(self.fd) == 0 && self.would_wait(wasi, &mut memory);
+        let stdin = wasi.stdin().filter(|_| is_stdin);
+        drop(with_files);
+        if let Some(stdin) = stdin {
+            poll_fn(|context| stdin.poll_ready(context)).await;
+        }
+        Ok(())
     }
 
     fn check_room(self, rank: &Rank, memory: &GuestMemory) -> Result<(), Error> {

@@ -2,12 +2,13 @@
 
 mod growth;
 
+use rmpi_loader::threads::{MEMORY, REFUSED};
 use rmpi_report::Flaw;
 use wasm_encoder::{
     ConstExpr, Encode, EntityType, ExportKind, GlobalType, MemoryType, Module, NameSection,
     RawSection, SectionId, ValType,
 };
-use wasmparser::{BinaryReader, Parser, Payload};
+use wasmparser::{BinaryReader, Parser, Payload, TypeRef};
 
 use crate::spaces::PAGE;
 
@@ -15,9 +16,7 @@ use crate::spaces::PAGE;
 const MOST_MEMORY: u64 = 1 << 32;
 /// The rewritten module's name, which marks its frames in the browser's stack traces, and the
 /// module from which it imports its memory.
-pub const NAME: &str = "rmpi-guest";
-/// An exported global, not zero once the guest has been refused memory.
-const REFUSED: &str = "rmpi:refused";
+pub const NAME: &str = MEMORY.0;
 
 /// A guest as the browser runs it.
 pub struct Guest {
@@ -83,11 +82,19 @@ impl Guest {
     /// Takes a module that has passed `validate::check`.
     pub fn rewrite(original: &[u8], max_memory: u64) -> Result<Self, Flaw> {
         let (mut sections, mut memory) = (Sections(Vec::new()), None);
-        let mut offsets = Offsets::default();
+        // A module with threads comes with that import, and with the global for a refusal.
+        let (mut offsets, mut is_imported) = (Offsets::default(), false);
         for payload in Parser::new(0).parse_all(original) {
             let payload = payload?;
             if let Payload::CodeSectionStart { range, .. } = &payload {
                 offsets.given_code = range.start;
+            }
+            if let Payload::ImportSection(imports) = &payload {
+                for import in imports.clone().into_imports() {
+                    if let TypeRef::Memory(imported) = import?.ty {
+                        (memory, is_imported) = (Some(Ok(imported)), true);
+                    }
+                }
             }
             match payload {
                 Payload::MemorySection(memories) => memory = memories.into_iter().next(),
@@ -107,9 +114,11 @@ impl Guest {
             page_size_log2: None,
         });
         let after_types = sections.find(SectionId::Type).map_or(0, |types| types + 1);
-        sections.append(SectionId::Import, after_types, &[&NAME, &"memory", &shared])?;
+        if !is_imported {
+            sections.append(SectionId::Import, after_types, &[&MEMORY.0, &MEMORY.1, &shared])?;
+        }
 
-        if max_memory < MOST_MEMORY && Some(most_pages) != memory.maximum {
+        if !is_imported && max_memory < MOST_MEMORY && Some(most_pages) != memory.maximum {
             let refused = sections.add_growth_globals()?;
             let at = sections.find(SectionId::Code).ok_or(Flaw::NoStart)?;
             let code = &mut sections.0[at].1;

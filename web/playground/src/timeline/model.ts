@@ -32,9 +32,11 @@ export interface Call {
   event: number;
 }
 
-/** A rank's calls, in order. They do not overlap. */
+/** The calls of a rank or of one of its threads, in order. They do not overlap. */
 export interface Lane {
   rank: number;
+  /** Its rank, and for a rank with several threads the thread after a dot. */
+  label: string;
   calls: Call[];
 }
 
@@ -68,15 +70,24 @@ export class Model {
     this.trace = trace;
     const { events, arrows, sites } = trace;
     const ranks = [...new Set([...events.rank, ...arrows.toRank])].sort((a, b) => a - b);
-    const laneOf = new Map(ranks.map((rank, lane) => [rank, lane]));
-    this.lanes = ranks.map((rank) => ({ rank, calls: [] }));
+    const threads = new Map(trace.threads);
+    this.lanes = ranks.flatMap((rank) =>
+      Array.from({ length: threads.get(rank) ?? 1 }, (_, thread) => ({
+        rank,
+        label: threads.has(rank) ? `${rank}.${thread}` : String(rank),
+        calls: [],
+      })),
+    );
+    const laneOf = new Map(
+      ranks.map((rank) => [rank, this.lanes.findIndex((it) => it.rank === rank)]),
+    );
     const kinds = sites.map(({ call }) => KINDS.findIndex(({ names }) => names.test(call)));
 
     let [first, last, hasStuck] = [Infinity, 0, false];
     const calls = Array.from(events.site, (site, event): Call => {
       const isStuck = !events.finished[event];
       const call = {
-        lane: laneOf.get(events.rank[event] ?? 0) ?? 0,
+        lane: (laneOf.get(events.rank[event] ?? 0) ?? 0) + (events.thread[event] ?? 0),
         start: events.start[event] ?? 0,
         end: events.end[event] ?? 0,
         kind: isStuck ? KINDS.length - 1 : (kinds[site] ?? 0),
@@ -96,9 +107,10 @@ export class Model {
     arrows.from.forEach((event, index) => {
       const from = calls[event];
       if (!from) return;
-      const lanes = [from.lane, laneOf.get(arrows.toRank[index] ?? 0) ?? 0];
+      const to = calls[arrows.to[index] ?? -1];
+      const lanes = [from.lane, to?.lane ?? laneOf.get(arrows.toRank[index] ?? 0) ?? 0];
       const [fromLane = 0, toLane = 0] = arrows.kind[index] === "get" ? lanes.reverse() : lanes;
-      const { end } = calls[arrows.to[index] ?? -1] ?? from;
+      const { end } = to ?? from;
       const isAccess = arrows.kind[index] !== "message";
       this.arrows.push({ fromLane, toLane, start: from.start, end, isAccess });
     });
@@ -124,9 +136,10 @@ export class Model {
     const [rank = 0, site = 0, peer = -1, tag = -1, bytes = 0, calls = 1] = columns.map(
       (column) => column[call.event],
     );
+    const hasThreads = this.trace.threads.some(([it]) => it === rank);
     const line = this.placeOf(call)?.line;
     const facts = [
-      `Rank ${rank}: ${sites[site]?.call ?? ""}`,
+      `Rank ${rank}${hasThreads ? `, thread ${events.thread[call.event] ?? 0}` : ""}: ${sites[site]?.call ?? ""}`,
       line && `line ${line}`,
       calls > 1 && count(calls, "call"),
       peer >= 0 && `${KINDS[call.kind]?.label === "collective" ? "root" : "peer"} ${peer}`,

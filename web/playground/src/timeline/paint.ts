@@ -193,7 +193,7 @@ export class Painter {
     const height = 1.2 * scale.rem;
     pen.font = `600 ${0.8 * scale.rem}px system-ui, sans-serif`;
     pen.textAlign = "center";
-    lanes.forEach(({ rank }, lane) => {
+    lanes.forEach(({ rank, label }, lane) => {
       if (lane % Math.ceil(height / scale.laneHeight) !== 0) return;
       const y = Math.min(scale.middle(lane), scale.height - height / 2);
       pen.fillStyle = `oklch(${isDark() ? "0.78 0.13" : "0.52 0.16"} ${hueOf(rank)})`;
@@ -201,7 +201,7 @@ export class Painter {
       pen.roundRect(0.5 * scale.rem, y - height / 2, 1.7 * scale.rem, height, 4);
       pen.fill();
       pen.fillStyle = isDark() ? "#171c25" : "#fff";
-      pen.fillText(String(rank), 1.35 * scale.rem, y + 1);
+      pen.fillText(label, 1.35 * scale.rem, y + 1, 1.6 * scale.rem);
     });
   }
 }

@@ -1,6 +1,4 @@
-// The WASI calls that a rank's own worker answers. The coordinator serves the rest.
-
-import { draw, pause, scheduledProcessorTime, scheduledTime, timeAsleep } from "#engine";
+// The WASI calls that a guest's own worker answers. The coordinator serves the rest.
 
 import type { RankSetup } from "../../protocol.js";
 import type { RpcSlot } from "../rpc.js";
@@ -18,7 +16,7 @@ const YIELDS_PER_NAP = 16;
 const A_CENTURY_NS = 100 * 365 * 24 * 3600e9;
 const NAP_MS = 0.02;
 
-type Calls = Record<string, (...args: never[]) => number>;
+export type Calls = Record<string, (...args: never[]) => number>;
 type Forward = (name: string, ...args: number[]) => number;
 
 /** Unwinds a guest that exits. */
@@ -31,13 +29,26 @@ export class Exit extends Error {
   }
 }
 
-export function localCalls(
-  setup: RankSetup,
-  memory: GuestMemory,
-  rpc: RpcSlot,
-  forward: Forward,
-): Calls {
-  const started = performance.now();
+/** The engine's functions for a job with a seed. */
+export interface Schedule {
+  draw: () => number;
+  pause: (nanoseconds: bigint) => void;
+  scheduledTime: (calendar: boolean) => bigint | undefined;
+  scheduledProcessorTime: () => bigint | undefined;
+}
+
+export interface LocalContext extends Pick<RankSetup, "args" | "env" | "config"> {
+  /** How many the node has. */
+  ranks: number;
+  memory: GuestMemory;
+  rpc: RpcSlot;
+  schedule: Schedule;
+  /** A worker has no clock of its processor time, so this gives the milliseconds outside its waits. */
+  processorTime: (ofRank: boolean) => number;
+}
+
+export function localCalls(setup: LocalContext, forward: Forward): Calls {
+  const { memory, rpc, schedule } = setup;
   const [args_sizes_get, args_get] = strings(memory, setup.args);
   const variables = setup.env.map((pair) => pair.join("="));
   const [environ_sizes_get, environ_get] = strings(memory, variables);
@@ -45,12 +56,17 @@ export function localCalls(
   // With a seed, clocks, sleeps and random numbers are the schedule's.
   const seeded = setup.config.debugging.seed !== undefined;
   const now = (clock: number): bigint =>
-    scheduledTime(clock === Clock.REAL) ?? realTime() - (clock === Clock.REAL ? 0n : began);
-  // A worker has no clock of its own processor time, so this counts all but its waits and sleeps.
-  const processorTime = (): bigint =>
-    scheduledProcessorTime() ??
-    nanoseconds(performance.now() - started - rpc.blocked - timeAsleep());
-  let [yields, used] = [0, 0n];
+    (seeded ? schedule.scheduledTime(clock === Clock.REAL) : undefined) ??
+    realTime() - (clock === Clock.REAL ? 0n : began);
+  const used = new Map<number, bigint>();
+  const processorTime = (clock: number): bigint => {
+    const scheduled = seeded ? schedule.scheduledProcessorTime() : undefined;
+    const time = scheduled ?? nanoseconds(setup.processorTime(clock === Clock.PROCESS));
+    // Rounding must not make it go back.
+    if (time >= (used.get(clock) ?? 0n)) used.set(clock, time);
+    return used.get(clock) ?? 0n;
+  };
+  let yields = 0;
 
   return {
     args_sizes_get,
@@ -66,16 +82,13 @@ export function localCalls(
 
     clock_time_get(clock: number, _precision: bigint, result: number): number {
       if (clock > Clock.THREAD) return Errno.BADF;
-      const time = clock >= Clock.PROCESS ? processorTime() : undefined;
-      // Rounding must not make it go back.
-      if (time !== undefined && time > used) used = time;
-      memory.setU64(result, time === undefined ? now(clock) : used);
+      memory.setU64(result, clock >= Clock.PROCESS ? processorTime(clock) : now(clock));
       return Errno.SUCCESS;
     },
 
     random_get(address: number, length: number): number {
       const bytes = memory.bytes(address, length);
-      if (seeded) bytes.set(bytes.map(() => draw()));
+      if (seeded) bytes.set(bytes.map(() => schedule.draw()));
       else
         for (let at = 0; at < length; at += RANDOM_BYTES) {
           // `getRandomValues` cannot write to shared memory.
@@ -88,8 +101,8 @@ export function localCalls(
     },
 
     sched_yield(): number {
-      const naps = setup.memories.length > setup.config.cores && ++yields % YIELDS_PER_NAP === 0;
-      if (seeded) pause(0n);
+      const naps = setup.ranks > setup.config.cores && ++yields % YIELDS_PER_NAP === 0;
+      if (seeded) schedule.pause(0n);
       else rpc.sleep(naps ? NAP_MS : 0);
       return Errno.SUCCESS;
     },
@@ -107,7 +120,7 @@ export function localCalls(
         return Errno.INVAL;
       }
       const isSleep = awaited.every((it) => it.type === Event.CLOCK);
-      const happened = seeded && isSleep ? skip(awaited) : poll(awaited, rpc, forward);
+      const happened = seeded && isSleep ? skip(awaited, schedule) : poll(awaited, rpc, forward);
       if (!happened) return Errno.BADF;
       happened.forEach(({ userdata, type }, index) => {
         memory.bytes(events + 32 * index, 32).fill(0);
@@ -167,9 +180,9 @@ function subscription(record: DataView, now: (clock: number) => bigint): Subscri
 }
 
 /** Sleeps by the schedule's clock, which takes no real time. */
-function skip(clocks: Subscription[]): Subscription[] {
+function skip(clocks: Subscription[], schedule: Schedule): Subscription[] {
   const shortest = Math.max(Math.min(...clocks.map((it) => it.length)), 0);
-  pause(BigInt(Math.min(shortest, A_CENTURY_NS)));
+  schedule.pause(BigInt(Math.min(shortest, A_CENTURY_NS)));
   return clocks.filter((it) => it.length <= shortest);
 }
 

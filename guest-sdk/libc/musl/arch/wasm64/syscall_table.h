@@ -68,8 +68,11 @@
         const unsigned long *mask)                                                                          \
     ROW(pselect6, 6, int count, unsigned long *readers, unsigned long *writers, unsigned long *exceptional, \
         const struct timespec *limit, const unsigned long *const *mask)                                     \
-    ROW(futex, 4, volatile int *word, int operation, int value, const struct timespec *limit)               \
     ROW(sched_yield, 0, void)                                                                               \
+    /* threads.c */                                                                                         \
+    ROW(futex, 4, volatile int *word, int operation, int value, const struct timespec *limit)               \
+    ROW(gettid, 0, void)                                                                                    \
+    ROW(exit, 0, void)                                                                                      \
     /* signals.c */                                                                                         \
     ROW(rt_sigaction, 3, int signal, const void *action, void *old)                                         \
     ROW(rt_sigprocmask, 3, int how, const unsigned long *set, unsigned long *old)                           \
@@ -83,7 +86,6 @@
     /* process.c */                                                                                         \
     ROW(exit_group, 1, int status)                                                                          \
     ROW(getpid, 0, void)                                                                                    \
-    ROW(gettid, 0, void)                                                                                    \
     ROW(getppid, 0, void)                                                                                   \
     ROW(getpgid, 1, int process)                                                                            \
     ROW(getuid, 0, void)                                                                                    \
@@ -117,13 +119,33 @@ SYSCALL_TABLE(DECLARE_SYSCALL)
 /* Runs the handlers of the signals that are due, and says whether there were any. It is null while
  * the program has no handler and no timer. */
 extern int (*__sys_signal_hook)(void);
+/* Runs that hook if it is set. */
+int __sys_deliver_signals(void);
+
+/* Set for good when the first thread is started. */
+extern int __sys_has_threads;
+/* The one lock on all that the system calls and libmpi keep. A thread may take it again, and gives it up
+ * while it waits or runs the program's code. These do nothing in a rank without threads. */
+void __sys_lock(void);
+void __sys_unlock(void);
+/* A plain lock on a word that starts as 0. */
+void __sys_lock_word(int *word);
+void __sys_unlock_word(int *word);
+/* The value of an expression, which holds such a lock if the rank has threads. */
+#define __SYS_LOCKED(word, expression)                  \
+    ({                                                  \
+        if (__sys_has_threads) __sys_lock_word(word);   \
+        __auto_type __value = (expression);             \
+        if (__sys_has_threads) __sys_unlock_word(word); \
+        __value;                                        \
+    })
 
 /* Set when stdio has called the host. Its buffers are then half updated, and a handler that prints
  * would repeat or lose output, so stdio runs the hook itself once they are in order. */
-extern int __sys_defers_signals;
+extern __thread int __sys_defers_signals;
 
 static inline void __sys_deliver_deferred_signals(void) {
     if (!__sys_defers_signals) return;
     __sys_defers_signals = 0;
-    if (__sys_signal_hook) __sys_signal_hook();
+    __sys_deliver_signals();
 }

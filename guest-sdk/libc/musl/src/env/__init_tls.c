@@ -1,9 +1,6 @@
-/* A rank has one thread, so nothing makes or frees another's memory. */
+/* What a rank has whether or not it starts threads. thread/clone.c has the rest. */
 #include "pthread_impl.h"
 
 struct __pthread __main_thread;
+__thread struct __pthread *__current_thread = &__main_thread;
 volatile int __thread_list_lock;
-
-/* `pthread_create` refers to these, but fails before it would call them. */
-void *__copy_tls(unsigned char *memory) { __builtin_trap(); }
-void __unmapself(void *stack, size_t size) { __builtin_trap(); }

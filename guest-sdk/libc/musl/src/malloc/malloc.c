@@ -5,6 +5,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "syscall.h"
 
 #define WASM_PAGE 65536UL
 
@@ -19,7 +22,20 @@ static void *grow_memory(intptr_t bytes) {
     return (void *)(pages == SIZE_MAX ? SIZE_MAX : pages * WASM_PAGE);
 }
 
+static int heap_lock;
+
+static void lock(void) {
+    if (__sys_has_threads) __sys_lock_word(&heap_lock);
+}
+
+static void unlock(void) {
+    if (__sys_has_threads) __sys_unlock_word(&heap_lock);
+}
+
+#define LOCKED(call) __SYS_LOCKED(&heap_lock, call)
+
 static _Noreturn void fail_on_damage(void) {
+    unlock();
     rmpi_libc_fail(134, "the heap is damaged: the program has written outside a block from malloc, or to a freed one");
 }
 
@@ -58,23 +74,25 @@ static void *explained(void *block, size_t bytes) {
     return block;
 }
 
-void *__libc_malloc(size_t bytes) { return explained(dlmalloc(bytes), bytes); }
+void *__libc_malloc(size_t bytes) { return explained(LOCKED(dlmalloc(bytes)), bytes); }
 
-void *__libc_memalign(size_t alignment, size_t bytes) { return explained(dlmemalign(alignment, bytes), bytes); }
+void *__libc_memalign(size_t alignment, size_t bytes) { return explained(LOCKED(dlmemalign(alignment, bytes)), bytes); }
 
 void __libc_free(void *block) {
     if (!block) return;
     mchunkptr chunk = checked(block);
+    lock();
     size_t header = chunk->head;
     dlfree(block);
     /* A block that is joined to the free one before it keeps its header, and would pass for allocated. */
     if (chunk->head == header) chunk->head &= ~CINUSE_BIT;
+    unlock();
 }
 
 void *__libc_calloc(size_t count, size_t size) {
-    size_t bytes, old_end = memory_size();
+    size_t bytes, old_end;
     if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
-    char *block = __libc_malloc(bytes);
+    char *block = explained(LOCKED((old_end = memory_size(), dlmalloc(bytes))), bytes);
     /* New pages are zero already, and take no real memory until they are touched. */
     size_t used_before = (size_t)block < old_end ? old_end - (size_t)block : 0;
     return block ? memset(block, 0, bytes < used_before ? bytes : used_before) : 0;
@@ -85,9 +103,12 @@ void *__libc_realloc(void *block, size_t bytes) {
     if (bytes == 0) return __libc_free(block), NULL;
     mchunkptr chunk = checked(block);
     size_t held = dlmalloc_usable_size(block);
+    lock();
     /* The last block grows where it is if the heap grows first. A copy might not fit beside it. */
     if (bytes > held && next_chunk(chunk) == gm->top && bytes - held >= gm->topsize) dlfree(dlmalloc(bytes - held));
-    if (dlrealloc_in_place(block, bytes)) return block;
+    void *resized = dlrealloc_in_place(block, bytes);
+    unlock();
+    if (resized) return block;
     void *moved = __libc_malloc(bytes);
     if (moved) memcpy(moved, block, held), __libc_free(block);
     return moved;
@@ -104,4 +125,4 @@ weak_alias(__libc_memalign, aligned_alloc);
 weak size_t malloc_usable_size(void *block) { return dlmalloc_usable_size(block); }
 
 /* glibc's `struct mallinfo2` has these fields. */
-weak struct mallinfo mallinfo2(void) { return dlmallinfo(); }
+weak struct mallinfo mallinfo2(void) { return LOCKED(dlmallinfo()); }
