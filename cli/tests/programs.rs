@@ -97,7 +97,7 @@ struct Servers {
 fn on_the_service(case: &Case, servers: &Servers) -> Vec<Command> {
     let (_, tenant) = servers.service.get_or_init(|| {
         let service = Service::start(&[]);
-        let limits = ["ranks=1000000000", "memory=16G", "disk=16G", "storage=1T"];
+        let limits = ["ranks=1000000000", "threads=1024", "memory=16G", "disk=16G", "storage=1T"];
         let tenant = service.tenant("ada", &limits);
         (service, tenant)
     });

@@ -6,7 +6,6 @@
 #include <mutex>
 #include <stdexcept>
 #include <string>
-#include <thread>
 #include <typeinfo>
 #include <vector>
 
@@ -74,7 +73,6 @@ static void library_throws() {
     EQ(refused == nullptr, 1);
     EQ(throws<std::bad_cast>([] { auto plain = std::make_unique<Counted>(); (void)dynamic_cast<Mixed &>(*plain); }), 1);
     EQ(throws<std::ios::failure>([] { std::ifstream file; file.exceptions(std::ios::failbit), file.get(); }), 1);
-    EQ(throws<std::system_error>([] { std::thread([] {}).join(); }), 1);
     try {
         std::unique_lock<std::mutex>().lock();
         failures++;

@@ -30,6 +30,7 @@ static void process_sets(MPI_Session session) {
     MPI_Info_free(&info);
     MPI_Session_get_info(session, &info);
     TRUE(GET(MPI_Info_get, info, "thread_level", 63, name));
+    TRUE(!strcmp(name, "MPI_THREAD_MULTIPLE"));
     MPI_Info_free(&info);
 }
 

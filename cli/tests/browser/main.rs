@@ -1,5 +1,5 @@
-//! `run --browser`. The command's own tests of debugging, endings, folders, gcc's habits, grants, lowering and
-//! streams run here once more.
+//! `run --browser`. The command's own tests of debugging, endings, folders, gcc's habits, grants, lowering,
+//! streams and threads run here once more.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -20,6 +20,8 @@ mod sandbox;
 mod streams;
 #[path = "../command/system.rs"]
 mod system;
+#[path = "../command/threads.rs"]
+mod threads;
 
 mod conflicts;
 mod limits;

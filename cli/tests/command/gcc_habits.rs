@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Finished, Scratch, finish, finish_with_input, job, rmpi_wasm, root};
+use crate::support::{Finished, Scratch, finish, finish_with_input, job, rmpi_wasm};
 
 fn cc(scratch: &Scratch, args: &str) -> Finished {
     finish(rmpi_wasm().arg("cc").args(args.split(' ')).current_dir(scratch.folder()))
@@ -21,7 +21,7 @@ fn prints_as_natively(source: &str, flags: &str) -> Finished {
     // Later releases of gcc refuse some of what gcc 12 takes, unless told not to.
     native.args(["app.c", "-o", "native", "-fpermissive"]).args(flags.split_whitespace());
     finish(native.current_dir(scratch.folder())).exits(0);
-    let expected = finish(Command::new(scratch.path("native")).env("OMP_THREAD_LIMIT", "1"));
+    let expected = finish(&mut Command::new(scratch.path("native")));
     cc(&scratch, format!("app.c {flags}").trim()).exits(0);
     let ran = run(&scratch).exits(0);
     assert!(!expected.stdout.is_empty());
@@ -213,16 +213,6 @@ fn flushing_stdin_loses_no_input() {
         r#"int a, b; scanf("%d", &a), fflush(stdin), scanf("%d", &b), printf("%d\n", a + b);"#;
     let ran = finish_with_input(&mut job(1, &[], &scratch.program("sum", body)), b"20\n22\n");
     assert_eq!(ran.exits(0).stdout, "42\n");
-}
-
-#[test]
-fn openmp_runs_on_one_thread_and_says_so() {
-    let source = std::fs::read_to_string(root().join("cli/tests/command/openmp.c")).unwrap();
-    let ran = prints_as_natively(&source, "-fopenmp");
-    assert_eq!(ran.stderr, "rmpi-wasm: OpenMP runs on one thread in each rank, not 4\n");
-    let scratch = Scratch::new();
-    scratch.write("app.c", source);
-    cc(&scratch, "-c -fopenmp app.c").exits(0).says(&["one thread"]);
 }
 
 #[test]

@@ -18,4 +18,5 @@ mod sandbox;
 mod scheduling;
 mod streams;
 mod system;
+mod threads;
 mod wrappers;

@@ -69,8 +69,8 @@ fn modules_that_cannot_be_ranks() {
         ),
         (format!("(memory 1) {start}"), &["`memory`"]),
         (
-            format!(r#"(import "env" "memory" (memory 1 1 shared)) {start}"#),
-            &["shared memory", "without threads"],
+            format!(r#"(memory (export "memory") 1 1 shared) (data (i32.const 99) "x") {start}"#),
+            &["active data segments in a shared memory"],
         ),
         (format!(r#"(memory (export "memory") i64 65537) {start}"#), &["more than 4 GiB"]),
         (

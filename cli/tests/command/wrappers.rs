@@ -178,7 +178,7 @@ fn the_compilers_show_lines_that_work() {
         assert_eq!(ran.exits(0).stdout, "0/1 0 - - here\n", "{build}");
     }
     let line = r#"eval "test -f $(mpicc -showme:incdirs)/mpi.h -a -f $(mpicc -showme:libdirs)/libmpi.a"; mpicc -showme:libs"#;
-    assert_eq!(shell(&scratch, line).exits(0).stdout, "mpi\n");
+    assert_eq!(shell(&scratch, line).exits(0).stdout, "mpi omp\n");
     shell(&scratch, "mpicc -showme:colour").exits(2).says(&["incdirs"]);
 }
 

@@ -97,6 +97,8 @@ fn strike(network: Network, index: u32, victim: u32, signal: Signal) {
     (0..20).for_each(|_| node.send(other.clone(), &[0; 200_000]));
     eprintln!("{:?}", node.next());
     node.link.close();
+    drop(network);
+    Network::abort_failed_mpi(1);
     process::exit(1);
 }
 

@@ -127,3 +127,20 @@ fn a_file_that_keeps_moving_counts_once_against_the_disk() {
     let module = service.scratch.program("restless", body);
     finish(&mut service.tenant("ada", &["disk=8M"]).submit(4, &[], &module)).exits(0);
 }
+
+#[test]
+fn a_tenant_has_one_thread_until_the_operator_gives_more() {
+    let service = Service::start(&[]);
+    let body = r#"if (argc > 1) omp_set_num_threads(atoi(argv[1]));
+#pragma omp parallel
+#pragma omp master
+        printf("%d\n", omp_get_num_threads());"#;
+    let module = service.scratch.program("team", body);
+    let (plain, raised) = (service.tenant("plain", &[]), service.tenant("raised", &["threads=3"]));
+    assert_eq!(finish(&mut plain.submit(1, &[], &module)).exits(0).stdout, "1\n");
+    assert_eq!(finish(raised.submit(1, &[], &module).arg("3")).exits(0).stdout, "3\n");
+    for (tenant, asked) in [(&plain, "2"), (&raised, "4")] {
+        let refused = finish(tenant.submit(1, &[], &module).arg(asked)).exits(1);
+        assert_eq!(refused.says(&["past the limit \"threads\"", "team.c:2"]).stdout, "");
+    }
+}

@@ -33,7 +33,7 @@ fn the_operators_mistakes_are_named() {
         (&["add", "ada"][..], "a tenant \"ada\" already"),
         (&["add", "a\nb"], "a tenant's name has"),
         (&["revoke", "bob"], "no tenant \"bob\""),
-        (&["limit", "ada", "colour=3"], "there are ranks, memory"),
+        (&["limit", "ada", "colour=3"], "there are ranks, threads, memory"),
         (&["limit", "ada", "ranks=0"], "from 1 to"),
         (&["limit", "ada", "memory=lots"], "such as 512M"),
         (&["limit", "ada", "cpu=0.5"], "whole seconds"),

@@ -211,10 +211,13 @@ impl Scratch {
     }
 
     /// Builds a `.c` file with `rmpi-wasm cc`, or any other with `rmpi-wasm c++`, into this folder.
+    /// A source that has OpenMP's directives gets `-fopenmp`.
     #[track_caller]
     pub fn compile(&self, source: &Path, flags: &[&str]) -> PathBuf {
         let driver = if source.extension() == Some(OsStr::new("c")) { "cc" } else { "c++" };
         let module = self.folder().join(source.file_name().unwrap()).with_extension("wasm");
+        let has_openmp = fs::read(source).unwrap().windows(11).any(|it| it == b"#pragma omp");
+        let flags = [flags, if has_openmp { &["-fopenmp"] } else { &[] }].concat();
         finish(rmpi_wasm().arg(driver).args(flags).arg(source).arg("-o").arg(&module)).exits(0);
         module
     }
@@ -244,9 +247,10 @@ pub fn build(source: &Path, scratch: &Scratch, flags: &[&str]) -> PathBuf {
     }
     let name = source.file_stem().unwrap();
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--release", "--target", "wasm32-wasip1", "--example"]).arg(name);
+    let triple = if name == "threads" { "wasm32-wasip1-threads" } else { "wasm32-wasip1" };
+    cargo.args(["build", "--release", "--target", triple, "--example"]).arg(name);
     finish(cargo.current_dir(source.parent().unwrap())).exits(0);
-    target().join("wasm32-wasip1/release/examples").join(name).with_extension("wasm")
+    target().join(triple).join("release/examples").join(name).with_extension("wasm")
 }
 
 /// A number from Linux's `/proc/PID/status`, such as `Threads`, or `VmHWM` in KiB.

@@ -119,11 +119,13 @@ impl<'a> Script<'a> {
         }
         // Dwelling on a few interfaces builds longer chains of objects.
         let favourites = [(); 2].map(|()| script.random.choice(ALL).unwrap().module);
-        let mut calls = 0;
+        let (mut calls, has_threads) = (0, script.random.u32(..3) == 0);
         while calls < CALLS {
             let index = script.random.usize(..ALL.len());
             let one_in = match ALL[index].name {
-                "abort" | "fail" | "close" => 100,
+                "abort" | "fail" | "close" | "exit" => 100,
+                // Most of these end a job whose memory is not shared.
+                _ if !has_threads && ALL[index].function.starts_with("threads_") => 1000,
                 "wait" | "start" | "create" | "commit" | "lock-all" => 1,
                 _ if favourites.contains(&ALL[index].module) => 2,
                 _ => 8,
@@ -133,10 +135,10 @@ impl<'a> Script<'a> {
                 calls += 1;
             }
         }
-        script.module()
+        script.module(has_threads)
     }
 
-    fn module(&self) -> String {
+    fn module(&self, has_threads: bool) -> String {
         let mut text = String::from(
             r#"(module (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))"#,
         );
@@ -148,8 +150,10 @@ impl<'a> Script<'a> {
             writeln!(names, r#"(data (i32.const {}) "{function}\n")"#, NAMES + 64 * index as i64)
                 .unwrap();
         }
+        let sharing = if has_threads { "4 shared" } else { "" };
         format!(
-            r#"{text} (memory (export "memory") {}) {names}
+            r#"{text} (memory (export "memory") {} {sharing}) {names}
+            (func (export "wasi_thread_start") (param i32 i32))
             (func $report (param i32 i32)
                 (i32.store (i32.const 16) (local.get 0)) (i32.store (i32.const 20) (local.get 1))
                 (drop (call $write (i32.const 1) (i32.const 16) (i32.const 1) (i32.const 24))))
@@ -253,6 +257,7 @@ impl<'a> Script<'a> {
             }
             // A rank that waits for a later alarm is not deadlocked, and would last until the time-out.
             _ if label == "alarm" => constant(self.wild().min(0)),
+            _ if label == "nanoseconds" => constant(self.random.i64(0..1000)),
             (_, Some(TypeDefKind::Type(inner @ Type::Id(_)))) => {
                 return self.value(label, *inner, offset, into);
             }

@@ -62,6 +62,11 @@ fn checks() {
 }
 
 #[test]
+fn threads() {
+    run_cases("tests/faulty/threads.c", &[]);
+}
+
+#[test]
 fn in_cxx_rust_and_openshmem() {
     for file in ["tests/faulty/classes.cpp", RUST, "tests/faulty/shmem.c"] {
         run_cases(file, &[]);

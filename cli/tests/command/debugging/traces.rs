@@ -40,6 +40,12 @@ impl Trace {
         slice
     }
 
+    /// The name of an event's track.
+    fn track_name(&self, event: &Value) -> &str {
+        let names = |it: &&Value| it["name"] == "thread_name" && it["tid"] == event["tid"];
+        self.0.iter().find(names).unwrap()["args"]["name"].as_str().unwrap()
+    }
+
     fn arrows(&self) -> Vec<String> {
         let starts = self.0.iter().filter(|it| it["ph"] == "s");
         let mut arrows: Vec<_> = starts
@@ -47,7 +53,7 @@ impl Trace {
                 let end =
                     self.0.iter().find(|it| it["ph"] == "f" && it["id"] == start["id"]).unwrap();
                 assert!(start["ts"].as_f64() < end["ts"].as_f64());
-                let track = |it: &Value| (it["tid"].as_u64().unwrap() - 1) / 2;
+                let track = |it: &Value| self.track_name(it).split(' ').nth(1).unwrap();
                 let (from, to) = (name(self.slice_at(start)), name(self.slice_at(end)));
                 format!("{} {from} -> {} {to}", track(start), track(end))
             })
@@ -147,4 +153,26 @@ fn a_trace_that_cannot_be_written_is_refused_before_the_job_runs() {
     let (module, file) = (scratch.program("loud", "puts(\"ran\");"), scratch.path("no/trace.json"));
     let ran = finish(&mut job(1, &["--trace", file.to_str().unwrap()], &module));
     assert_eq!(ran.exits(2).says(&["cannot write the trace to"]).stdout, "");
+}
+
+#[test]
+fn each_thread_has_a_track_and_its_own_lines() {
+    let scratch = Scratch::new();
+    let body = "
+#pragma omp parallel num_threads(3)
+        for (int i = 0, x, thread = omp_get_thread_num(); i < 50; i++) {
+            if (thread == 0) MPI_Send(&i, 1, MPI_INT, 0, 0, WORLD);
+            if (thread == 1) MPI_Recv(&x, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        }";
+    let (ran, trace) = Trace::of(1, &[], &scratch.program("lanes", body), "");
+    ran.exits(0);
+    let tracks = trace.0.iter().filter(|it| it["name"] == "thread_name");
+    let tracks: Vec<_> = tracks.map(|it| trace.track_name(it)).collect();
+    assert_eq!(tracks, ["rank 0", "rank 0 thread 1", "rank 0 thread 2"]);
+    for (call, line, track) in [("MPI_Send", 3, tracks[0]), ("MPI_Recv", 4, tracks[1])] {
+        let calls = trace.0.iter().filter(|it| it["name"] == call);
+        let own = calls.filter(|it| it["args"]["line"] == line && trace.track_name(it) == track);
+        assert_eq!(own.count(), 50);
+    }
+    assert_eq!(trace.arrows().len(), 50);
 }
