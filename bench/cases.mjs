@@ -7,7 +7,7 @@
  * @property {number} ranks
  * @property {(string | number)[]} args
  * @property {string[]} runners Those that take part.
- * @property {"relay" | "fabric"} [runnerSet] For a case that crosses nodes.
+ * @property {"relay" | "fabric" | "openMp"} [runnerSet] For a case that crosses nodes, or has threads.
  * @property {boolean} [alone] Whether it needs a launch of its own. Other cases of one program share one.
  * @property {boolean} [wall] Whether the launch counts too. Else the program prints its own time.
  * @property {boolean} [watched] Whether to measure the peak memory and the use of the processors too.
@@ -21,14 +21,32 @@ const US = ["rmpi-wasm"];
 const ALL = [...US, "Open MPI", "MPICH"];
 
 /** @type {(bytes: number) => string} */
-const showSize = (bytes) => (bytes >= MiB ? `${bytes / MiB} MiB` : bytes >= KiB ? `${bytes / KiB} KiB` : `${bytes} B`);
+const showSize = (bytes) =>
+  bytes >= MiB
+    ? `${bytes / MiB} MiB`
+    : bytes >= KiB
+      ? `${bytes / KiB} KiB`
+      : `${bytes} B`;
 
 /** @type {(label: string, program: string, ranks: number, args: Case["args"], rest?: Partial<Case>) => Case} */
-const newCase = (label, program, ranks, args, rest) => ({ name: `${label} @${ranks}`, program, ranks, args, runners: ALL, ...rest });
+const newCase = (label, program, ranks, args, rest) => ({
+  name: `${label} @${ranks}`,
+  program,
+  ranks,
+  args,
+  runners: ALL,
+  ...rest,
+});
 
 /** @type {(program: string, operation: string, bytes: number, ranks: number, rest?: Partial<Case>) => Case} */
 const sized = (program, operation, bytes, ranks, rest) =>
-  newCase(bytes ? `${operation} ${showSize(bytes)}` : operation, program, ranks, [operation, bytes], rest);
+  newCase(
+    bytes ? `${operation} ${showSize(bytes)}` : operation,
+    program,
+    ranks,
+    [operation, bytes],
+    rest,
+  );
 
 /** @type {Record<string, Record<string, number[]>>} Each program's operations, with their sizes. */
 const OPERATIONS = {
@@ -39,7 +57,13 @@ const OPERATIONS = {
     halo: [KiB, 128 * KiB],
     partitioned: [16 * KiB, MiB],
   },
-  collectives: { barrier: [0], bcast: [8, MiB], allreduce: [8, MiB], allgather: [8, 128 * KiB], alltoall: [8, 128 * KiB] },
+  collectives: {
+    barrier: [0],
+    bcast: [8, MiB],
+    allreduce: [8, MiB],
+    allgather: [8, 128 * KiB],
+    alltoall: [8, 128 * KiB],
+  },
   windows: { "put-fence": [8], "locked-get": [8], "fetch-and-op": [8] },
 };
 
@@ -58,8 +82,15 @@ const EXTRA_RUNNERS = {
  * @type {(ranks: number) => Case[]} */
 export const operationCases = (ranks) =>
   Object.entries(OPERATIONS)
-    .flatMap(([program, sizes]) => Object.entries(sizes).flatMap(([operation, list]) => list.map((bytes) => sized(program, operation, bytes, ranks))))
-    .map((test) => ({ ...test, runners: [...ALL, ...(EXTRA_RUNNERS[test.name] ?? [])] }));
+    .flatMap(([program, sizes]) =>
+      Object.entries(sizes).flatMap(([operation, list]) =>
+        list.map((bytes) => sized(program, operation, bytes, ranks)),
+      ),
+    )
+    .map((test) => ({
+      ...test,
+      runners: [...ALL, ...(EXTRA_RUNNERS[test.name] ?? [])],
+    }));
 
 /** @type {Record<string, Record<number, number[]>>} The size and the steps, by ranks. On 16, communication dominates. */
 export const APPLICATIONS = {
@@ -69,24 +100,60 @@ export const APPLICATIONS = {
 };
 
 const applicationCases = [2, 16].flatMap((ranks) =>
-  Object.entries(APPLICATIONS).map(([program, args]) => newCase(`whole ${program}`, program, ranks, args[ranks], { alone: true })),
+  Object.entries(APPLICATIONS).map(([program, args]) =>
+    newCase(`whole ${program}`, program, ranks, args[ranks], { alone: true }),
+  ),
 );
 
 const growthCases = [
-  ...[40, 400, 1000, 4000].map((ranks) => newCase("growth barrier", "collectives", ranks, ["barrier", 0], { runners: US, watched: true })),
-  ...["posted", "unmatched"].flatMap((queue) =>
-    [100, 100_000].map((length) => newCase(`growth ${length} ${queue}`, "growth", 1, [queue, 8 * length], { runners: US })),
+  ...[40, 400, 1000, 4000].map((ranks) =>
+    newCase("growth barrier", "collectives", ranks, ["barrier", 0], {
+      runners: US,
+      watched: true,
+    }),
   ),
-  ...["even", "uneven"].map((load) => newCase(`growth ${load} load`, "growth", 16, [load, 8 * 50_000], { runners: US })),
-  newCase("growth idle", "growth", 8, ["idle", 8], { runners: US, watched: true, rounds: 1 }),
+  ...["posted", "unmatched"].flatMap((queue) =>
+    [100, 100_000].map((length) =>
+      newCase(`growth ${length} ${queue}`, "growth", 1, [queue, 8 * length], {
+        runners: US,
+      }),
+    ),
+  ),
+  ...["even", "uneven"].map((load) =>
+    newCase(`growth ${load} load`, "growth", 16, [load, 8 * 50_000], {
+      runners: US,
+    }),
+  ),
+  newCase("growth idle", "growth", 8, ["idle", 8], {
+    runners: US,
+    watched: true,
+    rounds: 1,
+  }),
 ];
 
 /** @type {(ranks: number, rest: Partial<Case>) => Case} */
-const launch = (ranks, rest) => newCase("launch", "launch", ranks, [], { wall: true, ...rest });
+const launch = (ranks, rest) =>
+  newCase("launch", "launch", ranks, [], { wall: true, ...rest });
 
 /** @type {(runnerSet: "relay" | "fabric", peer: string) => Case[]} */
 const acrossNodes = (runnerSet, peer) =>
-  [8, 4 * MiB].map((bytes) => newCase(`${runnerSet} ${showSize(bytes)}`, "messages", 2, ["ping-pong", bytes], { runnerSet, runners: [...US, peer], alone: true }));
+  [8, 4 * MiB].map((bytes) =>
+    newCase(
+      `${runnerSet} ${showSize(bytes)}`,
+      "messages",
+      2,
+      ["ping-pong", bytes],
+      { runnerSet, runners: [...US, peer], alone: true },
+    ),
+  );
+
+/** @type {(work: string, threads: number, runners: string[]) => Case} */
+const team = (work, threads, runners) =>
+  newCase(`openmp ${work} on ${threads}`, "threads", 1, [work, threads], {
+    runnerSet: "openMp",
+    runners,
+    alone: true,
+  });
 
 /** @type {Case[]} */
 export const cases = [
@@ -100,4 +167,8 @@ export const cases = [
   ...growthCases,
   ...acrossNodes("relay", "forwarder"),
   ...acrossNodes("fabric", "MPICH"),
+  ...[1, 2].map((threads) =>
+    team("compute", threads, [...US, "libgomp", "browser"]),
+  ),
+  team("region", 2, [...US, "libgomp", "browser"]),
 ];

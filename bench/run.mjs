@@ -16,10 +16,16 @@ const OCTAVE = 4;
 const LOSS = 2 * OCTAVE;
 
 /** @type {(value: number, unit: string) => string} */
-const show = (value, unit) => (Number.isFinite(value) ? `${Number(value.toPrecision(3))}${unit}` : "-");
+const show = (value, unit) =>
+  Number.isFinite(value) ? `${Number(value.toPrecision(3))}${unit}` : "-";
 
 /** @type {(seconds: number) => string} */
-const showTime = (seconds) => (seconds === PEER_TIMEOUT ? "stopped" : seconds < 1e-3 ? show(seconds * 1e6, " µs") : show(seconds * 1e3, " ms"));
+const showTime = (seconds) =>
+  seconds === PEER_TIMEOUT
+    ? "stopped"
+    : seconds < 1e-3
+      ? show(seconds * 1e6, " µs")
+      : show(seconds * 1e3, " ms");
 
 /** A bar to the left for a loss, and to the right for a win.
  * @type {(speed: number) => string} */
@@ -30,32 +36,59 @@ function bar(speed) {
 }
 
 /** @type {(name: string, cells: string[], chart?: string) => void} */
-const printRow = (name, cells, chart = "") => console.log(`${name.padEnd(28)}${cells.map((cell) => cell.padStart(11)).join("")} ${chart}`.trimEnd());
+const printRow = (name, cells, chart = "") =>
+  console.log(
+    `${name.padEnd(28)}${cells.map((cell) => cell.padStart(11)).join("")} ${chart}`.trimEnd(),
+  );
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const parts = process.argv.slice(2);
-const chosen = cases.filter((test) => parts.length === 0 || parts.some((part) => test.name.includes(part)));
-if (chosen.length === 0) throw new Error(`no such case; there are: ${cases.map((test) => test.name).join(", ")}`);
+const chosen = cases.filter(
+  (test) =>
+    parts.length === 0 || parts.some((part) => test.name.includes(part)),
+);
+if (chosen.length === 0)
+  throw new Error(
+    `no such case; there are: ${cases.map((test) => test.name).join(", ")}`,
+  );
 
-console.log(`${cpus()[0]?.model}, ${availableParallelism()} cores; medians of up to ${ROUNDS} alternating runs`);
-console.log(`"speed" is rmpi-wasm's over the faster peer's. In the chart, ${OCTAVE} characters are a factor of two.`);
+console.log(
+  `${cpus()[0]?.model}, ${availableParallelism()} cores; medians of up to ${ROUNDS} alternating runs`,
+);
+console.log(
+  `"speed" is rmpi-wasm's over the faster peer's. In the chart, ${OCTAVE} characters are a factor of two.`,
+);
 
 /** @type {Map<string, Figure>} */
 const figures = new Map();
 /** @type {(name: string, runner: string) => Figure} */
-const figure = (name, runner) => figures.get(`${name} ${runner}`) ?? { seconds: NaN, bytes: NaN, cores: NaN };
+const figure = (name, runner) =>
+  figures.get(`${name} ${runner}`) ?? { seconds: NaN, bytes: NaN, cores: NaN };
 for (const [runnerSet, runners] of Object.entries(runnerSets)) {
-  const tests = chosen.filter((test) => (test.runnerSet ?? "oneNode") === runnerSet);
+  const tests = chosen.filter(
+    (test) => (test.runnerSet ?? "oneNode") === runnerSet,
+  );
   if (tests.length === 0) continue;
   console.log();
   printRow("case @ranks", [...runners.map((runner) => runner.name), "speed"]);
   for (const launch of launches(tests)) {
     const medians = measure(launch, runners);
     for (const test of launch) {
-      runners.forEach((runner) => figures.set(`${test.name} ${runner.name}`, medians(test, runner)));
+      runners.forEach((runner) =>
+        figures.set(`${test.name} ${runner.name}`, medians(test, runner)),
+      );
       const times = runners.map((runner) => medians(test, runner).seconds);
-      const speed = Math.min(...times.filter((time, index) => runners[index].isPeer && !Number.isNaN(time))) / times[0];
-      printRow(test.name, [...times.map(showTime), show(speed, "×")], bar(speed));
+      const speed =
+        Math.min(
+          ...times.filter(
+            (time, index) => runners[index].isPeer && !Number.isNaN(time),
+          ),
+        ) / times[0];
+      printRow(
+        test.name,
+        [...times.map(showTime), show(speed, "×")],
+        bar(speed),
+      );
     }
   }
 }
@@ -63,5 +96,8 @@ for (const [runnerSet, runners] of Object.entries(runnerSets)) {
 console.log();
 for (const target of targets) {
   const value = target.value(figure);
-  if (!Number.isNaN(value)) console.log(`${target.holds(value) ? "met   " : "MISSED"}  ${target.claim} (${Number(value.toPrecision(3))})`);
+  if (!Number.isNaN(value))
+    console.log(
+      `${target.holds(value) ? "met   " : "MISSED"}  ${target.claim} (${Number(value.toPrecision(3))})`,
+    );
 }

@@ -17,7 +17,10 @@ const openMpi = "target/peers/openmpi/bin";
 const mpich = "target/peers/mpich";
 
 const wasm = { compile: [rmpiWasm, "cc", "-O3"], suffix: ".wasm" };
-const longWarmUpWasm = { compile: [...wasm.compile, "-DWARM_UP_SECONDS=1", "-DBATCH_SECONDS=0.05"], suffix: ".long-warm-up.wasm" };
+const longWarmUpWasm = {
+  compile: [...wasm.compile, "-DWARM_UP_SECONDS=1", "-DBATCH_SECONDS=0.05"],
+  suffix: ".long-warm-up.wasm",
+};
 const cache = { RMPI_WASM_CACHE: "target/bench/cache" };
 
 /** @type {Runner["launch"]} While there are enough, each process gets a core of its own, as Open MPI's do. */
@@ -33,7 +36,10 @@ const ucx = { UCX_TLS: "self,posix" };
 /** @type {Runner} */
 const mpichRunner = {
   name: "MPICH",
-  builds: { compile: [`${mpich}/bin/mpicc`, "-O3", `-Wl,-rpath,${mpich}/lib`], suffix: ".mpich" },
+  builds: {
+    compile: [`${mpich}/bin/mpicc`, "-O3", `-Wl,-rpath,${mpich}/lib`],
+    suffix: ".mpich",
+  },
   launch: hydra,
   env: { ...ucx, MPICH_CC: "cc" },
   isPeer: true,
@@ -41,7 +47,12 @@ const mpichRunner = {
 
 /** @type {Runner[]} */
 const oneNode = [
-  { name: "rmpi-wasm", builds: wasm, launch: (ranks) => [rmpiWasm, "run", "-n", `${ranks}`], env: cache },
+  {
+    name: "rmpi-wasm",
+    builds: wasm,
+    launch: (ranks) => [rmpiWasm, "run", "-n", `${ranks}`],
+    env: cache,
+  },
   {
     name: "Open MPI",
     builds: { compile: [`${openMpi}/mpicc`, "-O3"], suffix: ".openmpi" },
@@ -49,20 +60,57 @@ const oneNode = [
     launch: (ranks) => [
       `${openMpi}/mpiexec`,
       ...(process.getuid?.() === 0 ? ["--allow-run-as-root"] : []),
-      ...["--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "self,sm", "--mca", "osc", "sm,rdma", "-n", `${ranks}`],
+      ...[
+        "--oversubscribe",
+        "--mca",
+        "pml",
+        "ob1",
+        "--mca",
+        "btl",
+        "self,sm",
+        "--mca",
+        "osc",
+        "sm,rdma",
+        "-n",
+        `${ranks}`,
+      ],
     ],
     env: { OMPI_CC: "cc" },
     isPeer: true,
   },
   mpichRunner,
-  { name: "browser", builds: longWarmUpWasm, launch: (ranks) => [rmpiWasm, "run", "--browser", "-n", `${ranks}`], env: {} },
-  { name: "no MPI", builds: { compile: ["cc", "-O3", "-pthread"], suffix: ".bare", source: "limits" }, launch: () => [], env: {} },
+  {
+    name: "browser",
+    builds: longWarmUpWasm,
+    launch: (ranks) => [rmpiWasm, "run", "--browser", "-n", `${ranks}`],
+    env: {},
+  },
+  {
+    name: "no MPI",
+    builds: {
+      compile: ["cc", "-O3", "-pthread"],
+      suffix: ".bare",
+      source: "limits",
+    },
+    launch: () => [],
+    env: {},
+  },
 ];
 
 /** @type {Runner[]} */
 const relay = [
-  { name: "rmpi-wasm", builds: longWarmUpWasm, launch: (ranks) => ["node", "bench/relayed.mjs", rmpiWasm, `${ranks}`], env: cache },
-  { name: "forwarder", launch: () => ["target/release/examples/bare_forwarder"], env: {}, isPeer: true },
+  {
+    name: "rmpi-wasm",
+    builds: longWarmUpWasm,
+    launch: (ranks) => ["node", "bench/relayed.mjs", rmpiWasm, `${ranks}`],
+    env: cache,
+  },
+  {
+    name: "forwarder",
+    launch: () => ["target/release/examples/bare_forwarder"],
+    env: {},
+    isPeer: true,
+  },
 ];
 
 /** @type {Runner[]} */
@@ -70,10 +118,50 @@ const fabric = [
   {
     name: "rmpi-wasm",
     builds: longWarmUpWasm,
-    launch: (ranks) => [...hydra(ranks), rmpiWasm, "run", "-n", `${ranks}`, "--fabric", "mpi"],
-    env: { ...cache, ...ucx, RMPI_WASM_MPI_LIBRARY: `${mpich}/lib/libmpi_abi.so.1` },
+    launch: (ranks) => [
+      ...hydra(ranks),
+      rmpiWasm,
+      "run",
+      "-n",
+      `${ranks}`,
+      "--fabric",
+      "mpi",
+    ],
+    env: {
+      ...cache,
+      ...ucx,
+      RMPI_WASM_MPI_LIBRARY: `${mpich}/lib/libmpi_abi.so.1`,
+    },
   },
   mpichRunner,
 ];
 
-export const runnerSets = { oneNode, relay, fabric };
+const openMpWasm = {
+  compile: [...wasm.compile, "-fopenmp"],
+  suffix: ".openmp.wasm",
+};
+
+/** @type {Runner[]} */
+const openMp = [
+  {
+    name: "rmpi-wasm",
+    builds: openMpWasm,
+    launch: () => [rmpiWasm, "run"],
+    env: cache,
+  },
+  {
+    name: "libgomp",
+    builds: { compile: ["cc", "-O3", "-fopenmp"], suffix: ".libgomp" },
+    launch: () => [],
+    env: {},
+    isPeer: true,
+  },
+  {
+    name: "browser",
+    builds: openMpWasm,
+    launch: () => [rmpiWasm, "run", "--browser"],
+    env: {},
+  },
+];
+
+export const runnerSets = { oneNode, relay, fabric, openMp };

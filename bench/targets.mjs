@@ -9,28 +9,40 @@ import { APPLICATIONS, operationCases } from "./cases.mjs";
 const US = "rmpi-wasm";
 
 /** @type {(name: string, runner?: string) => Value} */
-const time = (name, runner = US) => (figure) => figure(name, runner).seconds;
+const time =
+  (name, runner = US) =>
+  (figure) =>
+    figure(name, runner).seconds;
 
 /** @type {(above: Value, below: Value) => Value} */
 const ratio = (above, below) => (figure) => above(figure) / below(figure);
 
 /** @type {(name: string) => Value} */
-const fasterPeer = (name) => (figure) => Math.min(time(name, "Open MPI")(figure), time(name, "MPICH")(figure));
+const fasterPeer = (name) => (figure) =>
+  Math.min(time(name, "Open MPI")(figure), time(name, "MPICH")(figure));
 
 /** @type {(name: string, peer?: string) => Value} Our speed over a peer's; by default, over the faster one's. */
-const speed = (name, peer) => ratio(peer ? time(name, peer) : fasterPeer(name), time(name));
+const speed = (name, peer) =>
+  ratio(peer ? time(name, peer) : fasterPeer(name), time(name));
 
 /** @type {(name: string, peer?: string) => Value} */
 const slowness = (name, peer) => ratio(() => 1, speed(name, peer));
 
 /** @type {(ranks: number, summary: (speeds: number[]) => number) => Value} */
-const overAll = (ranks, summary) => (figure) => summary(operationCases(ranks).map(({ name }) => speed(name)(figure)));
+const overAll = (ranks, summary) => (figure) =>
+  summary(operationCases(ranks).map(({ name }) => speed(name)(figure)));
 
 /** @type {(values: number[]) => number} */
-const geometricMean = (values) => Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
+const geometricMean = (values) =>
+  Math.exp(
+    values.reduce((sum, value) => sum + Math.log(value), 0) / values.length,
+  );
 
 /** @type {(ranks: number) => Value} What each rank beyond a small job's adds. */
-const memoryEach = (ranks) => (figure) => (figure(`growth barrier @${ranks}`, US).bytes - figure("growth barrier @40", US).bytes) / (ranks - 40);
+const memoryEach = (ranks) => (figure) =>
+  (figure(`growth barrier @${ranks}`, US).bytes -
+    figure("growth barrier @40", US).bytes) /
+  (ranks - 40);
 
 /** @type {(words: string, holds: (value: number, bound: number) => boolean) => (what: string, bound: number, value: Value) => Target} */
 const comparing = (words, holds) => (what, bound, value) => ({
@@ -45,39 +57,165 @@ const below = comparing("below", (value, bound) => value < bound);
 
 /** @type {Target[]} */
 export const targets = [
-  ...[[2, 1.3, 0.75], [8, 5, 1]].flatMap(([ranks, mean, least]) => [
-    atLeast(`${ranks} ranks, speed over the faster peer's, geometric mean`, mean, overAll(ranks, geometricMean)),
-    atLeast(`${ranks} ranks, the same in the worst case`, least, overAll(ranks, (speeds) => Math.min(...speeds))),
+  ...[
+    [2, 1.3, 0.75],
+    [8, 5, 1],
+  ].flatMap(([ranks, mean, least]) => [
+    atLeast(
+      `${ranks} ranks, speed over the faster peer's, geometric mean`,
+      mean,
+      overAll(ranks, geometricMean),
+    ),
+    atLeast(
+      `${ranks} ranks, the same in the worst case`,
+      least,
+      overAll(ranks, (speeds) => Math.min(...speeds)),
+    ),
   ]),
-  atLeast("4 MiB ping-pong, speed over the faster peer's", 1.5, speed("ping-pong 4 MiB @2")),
-  atLeast("4 MiB ping-pong, speed over memcpy's", 0.8, speed("ping-pong 4 MiB @2", "no MPI")),
-  atMost("8-byte ping-pong, time over Open MPI's", 1.5, slowness("ping-pong 8 B @2", "Open MPI")),
-  atLeast("barrier on 8 ranks, speed over Open MPI's", 5, speed("barrier @8", "Open MPI")),
-  atLeast("8-byte allreduce on 8 ranks, speed over Open MPI's", 5, speed("allreduce 8 B @8", "Open MPI")),
+  atLeast(
+    "4 MiB ping-pong, speed over the faster peer's",
+    1.5,
+    speed("ping-pong 4 MiB @2"),
+  ),
+  atLeast(
+    "4 MiB ping-pong, speed over memcpy's",
+    0.8,
+    speed("ping-pong 4 MiB @2", "no MPI"),
+  ),
+  atMost(
+    "8-byte ping-pong, time over Open MPI's",
+    1.5,
+    slowness("ping-pong 8 B @2", "Open MPI"),
+  ),
+  atLeast(
+    "barrier on 8 ranks, speed over Open MPI's",
+    5,
+    speed("barrier @8", "Open MPI"),
+  ),
+  atLeast(
+    "8-byte allreduce on 8 ranks, speed over Open MPI's",
+    5,
+    speed("allreduce 8 B @8", "Open MPI"),
+  ),
   ...["put-fence", "locked-get", "fetch-and-op"].flatMap((operation) => [
-    atMost(`${operation} on 2 ranks, time over Open MPI's`, 1.25, slowness(`${operation} 8 B @2`, "Open MPI")),
-    below(`${operation} on 8 ranks, time over Open MPI's`, 1, slowness(`${operation} 8 B @8`, "Open MPI")),
+    atMost(
+      `${operation} on 2 ranks, time over Open MPI's`,
+      1.25,
+      slowness(`${operation} 8 B @2`, "Open MPI"),
+    ),
+    below(
+      `${operation} on 8 ranks, time over Open MPI's`,
+      1,
+      slowness(`${operation} 8 B @8`, "Open MPI"),
+    ),
   ]),
   ...Object.keys(APPLICATIONS).flatMap((program) => [
-    atMost(`${program} on 2 ranks, time over the faster peer's`, 1.4, slowness(`whole ${program} @2`)),
-    below(`${program} on 16 ranks, time over the faster peer's`, 1, slowness(`whole ${program} @16`)),
+    atMost(
+      `${program} on 2 ranks, time over the faster peer's`,
+      1.4,
+      slowness(`whole ${program} @2`),
+    ),
+    below(
+      `${program} on 16 ranks, time over the faster peer's`,
+      1,
+      slowness(`whole ${program} @16`),
+    ),
   ]),
-  atLeast("warm launch of 8 ranks, speed over the faster peer's", 20, speed("launch @8")),
-  atLeast("warm launch of 8 ranks, speed over Open MPI's", 20, speed("launch @8", "Open MPI")),
-  above("launch of 4096 ranks, speed over Open MPI's for 64", 1, ratio(time("launch @64", "Open MPI"), time("launch @4096"))),
-  below("launch of 4096 ranks, GiB", 1, (figure) => figure("launch @4096", US).bytes / 2 ** 30),
-  atMost("memory for each of 4000 ranks, over that for each of 400", 1.1, ratio(memoryEach(4000), memoryEach(400))),
-  atMost("barrier on 4000 ranks, time over that on 400", (10 * Math.log(4000)) / Math.log(400), ratio(time("growth barrier @4000"), time("growth barrier @400"))),
-  ...["posted", "unmatched"].map((queue) =>
-    atMost(`a match past 100,000 ${queue}, time over that past 100`, 1.25, ratio(time(`growth 100000 ${queue} @1`), time(`growth 100 ${queue} @1`))),
+  atLeast(
+    "warm launch of 8 ranks, speed over the faster peer's",
+    20,
+    speed("launch @8"),
   ),
-  atMost("work on half of the ranks, time over the same on all", 1.25, ratio(time("growth uneven load @16"), time("growth even load @16"))),
-  atMost("a job that waits, cores in use, launch included", 0.02, (figure) => figure("growth idle @8", US).cores),
-  atMost("browser, 1 MiB ping-pong, time over the native host's", 2, speed("ping-pong 1 MiB @2", "browser")),
-  atMost("browser, the same unaligned", 2, speed("unaligned 1 MiB @2", "browser")),
-  atMost("browser, 8-byte ping-pong, time over the native host's", 4, speed("ping-pong 8 B @2", "browser")),
-  atMost("browser, barrier on 8 ranks, time over Open MPI's", 2, ratio(time("barrier @8", "browser"), time("barrier @8", "Open MPI"))),
-  atMost("relay, 8-byte ping-pong, time over a bare forwarder's", 1.5, slowness("relay 8 B @2", "forwarder")),
-  atLeast("relay, 4 MiB ping-pong, speed over a bare forwarder's", 0.7, speed("relay 4 MiB @2", "forwarder")),
-  atMost("fabric, 4 MiB ping-pong, time over MPICH's own", 1.5, slowness("fabric 4 MiB @2", "MPICH")),
+  atLeast(
+    "warm launch of 8 ranks, speed over Open MPI's",
+    20,
+    speed("launch @8", "Open MPI"),
+  ),
+  above(
+    "launch of 4096 ranks, speed over Open MPI's for 64",
+    1,
+    ratio(time("launch @64", "Open MPI"), time("launch @4096")),
+  ),
+  below(
+    "launch of 4096 ranks, GiB",
+    1,
+    (figure) => figure("launch @4096", US).bytes / 2 ** 30,
+  ),
+  atMost(
+    "memory for each of 4000 ranks, over that for each of 400",
+    1.1,
+    ratio(memoryEach(4000), memoryEach(400)),
+  ),
+  atMost(
+    "barrier on 4000 ranks, time over that on 400",
+    (10 * Math.log(4000)) / Math.log(400),
+    ratio(time("growth barrier @4000"), time("growth barrier @400")),
+  ),
+  ...["posted", "unmatched"].map((queue) =>
+    atMost(
+      `a match past 100,000 ${queue}, time over that past 100`,
+      1.25,
+      ratio(time(`growth 100000 ${queue} @1`), time(`growth 100 ${queue} @1`)),
+    ),
+  ),
+  atMost(
+    "work on half of the ranks, time over the same on all",
+    1.25,
+    ratio(time("growth uneven load @16"), time("growth even load @16")),
+  ),
+  atMost(
+    "a job that waits, cores in use, launch included",
+    0.02,
+    (figure) => figure("growth idle @8", US).cores,
+  ),
+  atMost(
+    "browser, 1 MiB ping-pong, time over the native host's",
+    2,
+    speed("ping-pong 1 MiB @2", "browser"),
+  ),
+  atMost(
+    "browser, the same unaligned",
+    2,
+    speed("unaligned 1 MiB @2", "browser"),
+  ),
+  atMost(
+    "browser, 8-byte ping-pong, time over the native host's",
+    4,
+    speed("ping-pong 8 B @2", "browser"),
+  ),
+  atMost(
+    "browser, barrier on 8 ranks, time over Open MPI's",
+    2,
+    ratio(time("barrier @8", "browser"), time("barrier @8", "Open MPI")),
+  ),
+  atMost(
+    "relay, 8-byte ping-pong, time over a bare forwarder's",
+    1.5,
+    slowness("relay 8 B @2", "forwarder"),
+  ),
+  atLeast(
+    "relay, 4 MiB ping-pong, speed over a bare forwarder's",
+    0.7,
+    speed("relay 4 MiB @2", "forwarder"),
+  ),
+  atMost(
+    "fabric, 4 MiB ping-pong, time over MPICH's own",
+    1.5,
+    slowness("fabric 4 MiB @2", "MPICH"),
+  ),
+  ...[US, "browser"].map((runner) =>
+    atLeast(
+      `${runner}, a loop on 2 threads, speed over that on 1`,
+      1.8,
+      ratio(
+        time("openmp compute on 1 @1", runner),
+        time("openmp compute on 2 @1", runner),
+      ),
+    ),
+  ),
+  atMost(
+    "an empty parallel region, time over libgomp's",
+    2,
+    slowness("openmp region on 2 @1", "libgomp"),
+  ),
 ];
