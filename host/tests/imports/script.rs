@@ -142,13 +142,19 @@ impl<'a> Script<'a> {
         let mut text = String::from(
             r#"(module (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))"#,
         );
-        let mut names = String::new();
+        // A shared memory may have only passive segments.
+        let (mut names, mut filling) = (String::new(), String::new());
         for (index, Import { module, name, function, params, result }) in ALL.iter().enumerate() {
             let params: Vec<_> = params.iter().map(core_name).collect();
             let (params, result) = (params.join(" "), result.as_ref().map_or("", core_name));
             writeln!(text, r#"(import "{module}" "{name}" (func ${function} (param {params}) (result {result})))"#).unwrap();
-            writeln!(names, r#"(data (i32.const {}) "{function}\n")"#, NAMES + 64 * index as i64)
-                .unwrap();
+            writeln!(names, r#"(data "{function}\n")"#).unwrap();
+            let [to, from, len] = [NAMES as usize + 64 * index, 0, function.len() + 1];
+            writeln!(
+                filling,
+                "(memory.init {index} (i32.const {to}) (i32.const {from}) (i32.const {len}))"
+            )
+            .unwrap();
         }
         let sharing = if has_threads { "4 shared" } else { "" };
         format!(
@@ -159,7 +165,7 @@ impl<'a> Script<'a> {
                 (drop (call $write (i32.const 1) (i32.const 16) (i32.const 1) (i32.const 24))))
             (func $kept (param $slot i32) (param $else i64) (result i64)
                 (select (i64.load32_u (local.get $slot)) (local.get $else) (i32.load (local.get $slot))))
-            (func (export "_start") {}))"#,
+            (func (export "_start") {filling} {}))"#,
             MEMORY >> 16,
             self.code
         )
