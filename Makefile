@@ -95,7 +95,7 @@ test-others:
 # The engine's own tests, and the list of programs natively, under --check, on two nodes and in a tab.
 check: all lint-native browsers rust-guests
 	cargo test $(INTERLEAVINGS) --lib -- --skip interleavings
-	cargo test --release --locked --test programs -- natively legal_programs two_nodes in_chromium
+	cargo test --release --locked --test programs -- natively pass_the_checks two_nodes in_chromium
 
 # The cluster's MPI that `--fabric mpi` is tested and measured with.
 mpich:

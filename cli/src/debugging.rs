@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use rmpi_wasm::{Recorder, Sources};
+use rmpi_wasm::{Choices, Recorder, Sources};
 
 use crate::report;
 
@@ -20,9 +20,14 @@ const MAX_SOURCE_BYTES: u64 = 16 << 20;
 #[derive(Args)]
 #[command(next_help_heading = "Debugging")]
 pub struct DebuggingOptions {
-    /// Try this many seeds, from --seed or else from 1 on, and show the first that fails
+    /// Look for a run that fails or gives another result: try this many seeds, from --seed or else
+    /// from 1 on, and as many ways to match wildcard receives
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..), conflicts_with_all = ["trace", "profile"])]
     pub explore: Option<u32>,
+
+    /// Match wildcard receives as in a run that --explore has reported
+    #[arg(long, value_name = "CHOICES", requires = "seed", conflicts_with = "explore")]
+    pub matches: Option<Choices>,
 
     /// Record the MPI calls in a file that Perfetto opens
     #[arg(long, value_name = "FILE")]

@@ -6,7 +6,7 @@ use std::{env, io, process, thread};
 use anyhow::Result;
 use clap::Parser;
 use rmpi_service::Spec;
-use rmpi_wasm::{CodeCache, Console, Grant, Job, Outcome, Program, Signaller};
+use rmpi_wasm::{CodeCache, Console, Exploration, Grant, Job, Outcome, Program, Signaller};
 
 use crate::debugging::{DebuggingOptions, local_sources};
 use crate::explore::explore;
@@ -92,6 +92,8 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
         let job = options.job.timeout.into_iter().fold(job, Job::timeout);
         let job = options.nodes.clone().apply(job)?;
         let job = recording.iter().fold(job, |job, recording| job.trace(&recording.recorder));
+        let job =
+            job.exploration(Exploration { choices: options.debugging.matches, is_skewed: false });
         anyhow::Ok(job.signal_with(&signaller))
     };
     if browser.is_none() {
@@ -100,7 +102,7 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
 
     if let Some(count) = options.debugging.explore {
         let (first, signals) = (spec.seed.unwrap_or(1), catch_signals()?);
-        let status = explore(first, count, options.job.program.len(), |adapt| match &browser {
+        let status = explore(first, count, options.job.program.len(), &|adapt| match &browser {
             Some(browser) => Ok(adapt(job()?).run_in(browser)?),
             None => Ok(adapt(job()?).run()?),
         });

@@ -13,6 +13,9 @@ impl Site {
     /// Of a module whose calls do not store their sites.
     pub const UNKNOWN: Self = Self(0);
 
+    /// Stored beside the site of a poll, in each round but the first of a loop that does nothing else.
+    pub const REPEATED: u32 = 1 << 31;
+
     /// The site of the instruction at an address in the code. It is `whole` if that calls a C
     /// function, and not one of the parts that Rust's inlining leaves of an MPI call.
     pub fn new(address: u32, whole: bool) -> Self {
@@ -47,10 +50,14 @@ pub enum Misuse {
     AccessConflict,
     /// A request or a message is left over at the end.
     Leftover,
-    /// Handles were never freed.
+    /// Handles or blocks of memory were never freed.
     Leak,
     /// A thread has made a call that the requested thread level forbids.
     ThreadLevel,
+    /// The program or an MPI call has used memory outside an object, or that MPI is still using.
+    InvalidAccess,
+    /// The program has done what C or C++ leaves undefined.
+    Undefined,
 }
 
 /// A mistake, and the calls that had a part in it. It is raw in that they have no source lines yet.

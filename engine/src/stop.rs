@@ -1,5 +1,6 @@
 //! The ways in which an import can end, besides returning its result to the guest.
 
+use crate::Error;
 use crate::finding::RawFinding;
 
 /// Why an import does not simply return to the guest.
@@ -28,6 +29,13 @@ pub enum Stop {
     },
     /// End the job with this finding and the rank's backtrace.
     Misuse(Box<RawFinding>),
+}
+
+/// For an import that has no error to return.
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Fatal { code: error.class() as i32, message: error.to_string() }
+    }
 }
 
 /// How `requests.wait` ends.

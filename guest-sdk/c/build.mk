@@ -1,5 +1,5 @@
 # Builds mpi.h, shmem.h and libmpi.a. The library also has our part of the C library, and the runtimes
-# in runtime/.
+# in runtime/. The address sanitizer's runtime is asan.o.
 
 RUST_WASM64 := target/rust-wasm64
 LIBMPI_FLAGS = ['--sysroot=$$PWD/$(RUST_WASM64)']
@@ -17,8 +17,12 @@ RUNTIME_CC = $(GUEST_CC) -isystem guest-sdk/c/include
 RUNTIME_EXCEPTIONS := -fwasm-exceptions -mllvm -wasm-use-legacy-eh=false
 RUNTIME_HEADERS := $(shell find guest-sdk/c/include guest-sdk/c/runtime -name '*.h') $(LIBC_HEADERS) $(SYSROOT_STAMP)
 RUNTIME_OBJECTS := $(patsubst guest-sdk/c/%,$(LIBMPI_WORK)/%.o,$(wildcard guest-sdk/c/runtime/*.c*))
+# A program links all of the address sanitizer or none, and of the other only what it calls.
+UBSAN_OBJECT := $(LIBMPI_WORK)/sanitizer/undefined.c.o
+ASAN_OBJECTS := $(filter-out $(UBSAN_OBJECT),$(patsubst guest-sdk/c/%,$(LIBMPI_WORK)/%.o,$(wildcard guest-sdk/c/sanitizer/*.c)))
+RUNTIME_OBJECTS += $(UBSAN_OBJECT)
 
-STAGED += $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS) $(PLAIN_HEADERS)
+STAGED += $(SHARE)/lib/asan.o $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS) $(PLAIN_HEADERS)
 LINTS += lint-libmpi
 
 # Cargo's messages say where the build script left the header and the forwarders. Rust's builtins
@@ -42,6 +46,15 @@ $(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) $(RUNTIME_OBJECTS) $(LIBC_OBJECTS) | 
 $(LIBMPI_WORK)/runtime/%.c.o: guest-sdk/c/runtime/%.c $(RUNTIME_HEADERS)
 	@mkdir -p $(@D)
 	$(RUNTIME_CC) -c $< -o $@
+
+# The compiler must not take its `malloc` or `strlen` for the C library's.
+$(LIBMPI_WORK)/sanitizer/%.c.o: guest-sdk/c/sanitizer/%.c $(wildcard guest-sdk/c/sanitizer/*.h) $(RUNTIME_HEADERS)
+	@mkdir -p $(@D)
+	$(RUNTIME_CC) -fno-builtin -c $< -o $@
+
+$(SHARE)/lib/asan.o: $(ASAN_OBJECTS)
+	mkdir -p $(@D)
+	$(GUEST_CC) -nostdlib --no-wasm-opt -Wl,--relocatable $^ -o $@
 
 $(LIBMPI_WORK)/runtime/%.cpp.o: guest-sdk/c/runtime/%.cpp $(RUNTIME_HEADERS)
 	@mkdir -p $(@D)

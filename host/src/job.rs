@@ -229,6 +229,13 @@ impl<'a> Job<'a> {
         self
     }
 
+    /// For a job with a seed: says how it matches its wildcard receives, which a
+    /// [`Notice::Matches`](crate::Notice::Matches) then lists, or skews its clocks.
+    pub fn exploration(mut self, exploration: crate::Exploration) -> Self {
+        self.settings.debugging.exploration = exploration;
+        self
+    }
+
     /// Traces the MPI calls of the ranks that run here.
     pub fn trace(mut self, recorder: &Recorder) -> Self {
         (self.settings.debugging.trace, self.recorder) = (true, Some(recorder.clone()));

@@ -147,7 +147,14 @@ impl Frame {
     /// leave it out.
     pub fn is_hidden(&self) -> bool {
         self.serves_libc()
-            || self.path_starts_with(&["__stack_chk_fail", "__assert_fail", "__sys_", "__kmp"])
+            || self.path_starts_with(&[
+                "__stack_chk_fail",
+                "__assert_fail",
+                "__sys_",
+                "__kmp",
+                "__asan_",
+                "__ubsan_",
+            ])
     }
 
     /// Whether it stands in for a call whose types are not those of the function.

@@ -3,7 +3,7 @@
 //! Before each call into MPI, the program stores that call's [`Site`] at a fixed address, where the
 //! engine reads it. One store is far cheaper than a backtrace.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rmpi_engine::DataModel;
 use rmpi_engine::debug::{SITE_ADDRESS, Site};
@@ -13,13 +13,13 @@ use wasmparser::{ElementItems, Operator, Parser, Payload, Result, TypeRef};
 use super::adapters::Adapters;
 use super::lower::{Layout, lower};
 use super::symbols::Names;
-use super::{Offsets, splice};
+use super::{Offsets, polling, splice};
 use crate::threads::{self, Threading};
 use crate::validate::ModuleInfo;
 use crate::{Flaw, Frame};
 
 /// Part of the key for cached machine code. Change it whenever [`instrument`] gives other output.
-pub const INSTRUMENTATION_VERSION: &str = "marks 6";
+pub const INSTRUMENTATION_VERSION: &str = "marks 7";
 
 /// An instrumented module, without its custom sections.
 #[derive(Default)]
@@ -98,18 +98,37 @@ impl Instrumented {
                 new.section(&RawSection { id, data: &module[range] });
                 continue;
             }
+            let mut polling_loops = HashMap::new();
+            if info.can_store_sites && info.data_model == DataModel::Lp64 && !info.has_threads {
+                polling_loops = polling::loops(&module[range.clone()], names)?;
+            }
+            let polls: HashSet<_> = polling_loops.values().collect();
             let (code, offsets) = splice(&module[range], |body, operator, place| {
                 let function = callees.imports + body;
+                if let (Operator::Loop { .. }, Some(&poll)) =
+                    (operator, polling_loops.get(&place.start))
+                {
+                    return Some((
+                        place.start,
+                        store(Site::new(poll as u32, true), info.data_model, None),
+                    ));
+                }
                 if let Some(code) = adapters.code_for(function, operator, names) {
                     return Some((place.start, code));
                 }
-                let (callee, is_c_api) =
+                let (callee, role) =
                     callees.mpi_callee(operator).filter(|_| info.can_store_sites)?;
                 // In Rust, the program's code may be inlined into the library's and the other way round.
                 let frames = names.frames(function, place.start as u32);
-                frames.iter().any(Frame::is_user_code).then(|| {
-                    let site = Site::new(place.start as u32, is_c_api);
+                // The C library calls `malloc` too, on behalf of the line that has called it.
+                let needs_line = role == Role::Sanitized;
+                let is_own = |it: &Frame| it.is_user_code() && (it.file.is_some() || !needs_line);
+                frames.iter().any(is_own).then(|| {
+                    let site = Site::new(place.start as u32, role == Role::CApi);
                     instrumented.sites.insert(site, (function, callee));
+                    if polls.contains(&place.start) {
+                        return (place.start, store_in_polling_loop(site));
+                    }
                     (place.start, store(site, info.data_model, instrumented.site_offset))
                 })
             })?;
@@ -121,9 +140,21 @@ impl Instrumented {
     }
 }
 
+const SITE_WORD: MemArg = MemArg { offset: SITE_ADDRESS as u64, align: 2, memory_index: 0 };
+
+/// The site is also stored before the loop. An engine that observes the rank clears the word at each
+/// call, so it is 0 in every round but the first.
+fn store_in_polling_loop(site: Site) -> Vec<u8> {
+    let mut code = Vec::new();
+    let mut sink = InstructionSink::new(&mut code);
+    sink.i64_const(0).i64_const(0).i32_load(SITE_WORD).i32_eqz();
+    sink.i32_const(Site::REPEATED as i32).i32_mul().i32_const(site.0 as i32).i32_or();
+    sink.i32_store(SITE_WORD);
+    code
+}
+
 fn store(site: Site, model: DataModel, site_offset: Option<u32>) -> Vec<u8> {
-    let (mut code, place) =
-        (Vec::new(), MemArg { offset: SITE_ADDRESS.into(), align: 2, memory_index: 0 });
+    let mut code = Vec::new();
     let mut sink = InstructionSink::new(&mut code);
     match (model, site_offset) {
         (DataModel::Ilp32, None) => sink.i32_const(0),
@@ -131,7 +162,7 @@ fn store(site: Site, model: DataModel, site_offset: Option<u32>) -> Vec<u8> {
         // The lowering adds the thread's offset.
         (DataModel::Lp64, _) => sink.i64_const(0),
     };
-    sink.i32_const(site.0 as i32).i32_store(place);
+    sink.i32_const(site.0 as i32).i32_store(SITE_WORD);
     code
 }
 
@@ -142,7 +173,29 @@ enum Role {
     Internal,
     /// A function of `mpi.h` or `shmem.h`, so that the call is exactly one MPI operation.
     CApi,
+    /// A function whose caller a sanitizer's report may name.
+    Sanitized,
 }
+
+/// The starts of their names. The second kind counts only in a module with the address sanitizer.
+const SANITIZER_CHECKS: [&str; 4] =
+    ["__asan_report_", "__asan_mem", "__asan_alloca_poison", "__ubsan_handle_"];
+const ALLOCATORS: [&str; 14] = [
+    "malloc",
+    "calloc",
+    "realloc",
+    "free",
+    "memalign",
+    "aligned_alloc",
+    "posix_memalign",
+    "strdup",
+    "strndup",
+    "getline",
+    "getdelim",
+    "asprintf",
+    "operator new",
+    "operator delete",
+];
 
 /// Which calls lead into MPI.
 #[derive(Default)]
@@ -152,17 +205,27 @@ struct Callees {
     functions: Vec<(Role, u32)>,
     /// The types of the MPI functions whose addresses are taken.
     address_taken: HashSet<u32>,
+    has_address_sanitizer: bool,
 }
 
 impl Callees {
+    fn is_sanitized(&self, name: &str) -> bool {
+        let allocators = ALLOCATORS.iter().filter(|_| self.has_address_sanitizer);
+        SANITIZER_CHECKS.iter().chain(allocators).any(|start| name.starts_with(start))
+    }
+
     fn scan(&mut self, payload: &Payload, names: &Names) -> Result<()> {
         match payload {
             Payload::ImportSection(imports) => {
                 for import in imports.clone().into_imports() {
-                    let wasmparser::Import { module, ty: TypeRef::Func(_), .. } = import? else {
+                    let wasmparser::Import { module, name, ty: TypeRef::Func(_) } = import? else {
                         continue;
                     };
-                    let is_mpi = module.starts_with("rmpi:mpi/") && !module.contains("/threads@");
+                    self.has_address_sanitizer |=
+                        name == "enable" && module.contains("/sanitizer@");
+                    let serves_libc =
+                        module.contains("/threads@") || module.contains("/sanitizer@");
+                    let is_mpi = module.starts_with("rmpi:mpi/") && !serves_libc;
                     self.functions.push((if is_mpi { Role::Internal } else { Role::Other }, 0));
                 }
                 self.imports = self.functions.len() as u32;
@@ -174,6 +237,7 @@ impl Callees {
                         // The C library calls these in the middle of MPI calls.
                         frame if frame.serves_libc() => Role::Other,
                         frame if frame.is_mpi() || frame.throws() => Role::Internal,
+                        frame if self.is_sanitized(&frame.function) => Role::Sanitized,
                         _ => Role::Other,
                     };
                     self.functions.push((role, kind?));
@@ -194,16 +258,16 @@ impl Callees {
         Ok(())
     }
 
-    /// If the instruction may call MPI: the callee, unless the call is indirect, and whether it is
-    /// a function of the C API.
-    fn mpi_callee(&self, operator: &Operator) -> Option<(Option<u32>, bool)> {
+    /// If the instruction may call MPI or a sanitizer: the callee, unless the call is indirect, and
+    /// its role.
+    fn mpi_callee(&self, operator: &Operator) -> Option<(Option<u32>, Role)> {
         match *operator {
             Operator::Call { function_index } | Operator::ReturnCall { function_index } => {
                 let (role, _) = *self.functions.get(function_index as usize)?;
-                (role != Role::Other).then_some((Some(function_index), role == Role::CApi))
+                (role != Role::Other).then_some((Some(function_index), role))
             }
             Operator::CallIndirect { type_index, .. } => {
-                self.address_taken.contains(&type_index).then_some((None, true))
+                self.address_taken.contains(&type_index).then_some((None, Role::CApi))
             }
             _ => None,
         }

@@ -10,6 +10,7 @@ mod constants;
 mod escaped;
 mod instrument;
 mod lower;
+mod polling;
 mod splice;
 pub mod stack;
 mod symbols;

@@ -4,7 +4,8 @@
 //! Starting ─► Running ─────────────────► Agreeing ─► Ended
 //!                │  └──► Diagnosing ────────┘          ▲
 //!                │           ▼                         │
-//!                └──────► Aborting ────────────────────┘
+//!                ├──────► Aborting ────────────────────┤
+//!                └──────► Locating ────────────────────┘
 //! ```
 //!
 //! Most events only record a fact. Decisions wait for the next [`Event::Tick`], so that facts which
@@ -16,9 +17,9 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmpi_engine::debug::WaitState;
+use rmpi_engine::debug::{Site, WaitState};
 use rmpi_engine::{Event as AgentEvent, Node, Slot, SpawnRequest};
-use rmpi_loader::Stack;
+use rmpi_loader::{Stack, Symbols};
 use rmpi_report::{Error, Notice, Outcome, WaitSnapshot};
 use rmpi_wire::JobId;
 
@@ -30,6 +31,8 @@ use crate::termination::{Summary, Termination};
 const GRACE_PERIOD: Duration = Duration::from_millis(250);
 /// A deadlock is reported without the remaining ranks once none has answered for this long.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+/// A job that is stopped from outside takes the remaining ranks for running after this long.
+const LOCATING_TIMEOUT: Duration = Duration::from_millis(100);
 /// The most characters of a failure that connected jobs are told.
 const LONGEST_REASON: usize = 200;
 
@@ -44,6 +47,8 @@ pub enum Event {
     RankEnded(Slot, RankEnd),
     /// A rank answers [`Order::DescribeWaits`], with its call stack.
     RankBlocked(WaitState, Stack),
+    /// The host answers that order too, with the [latest site](rmpi_engine::debug::latest_site) of each slot.
+    LatestSites(Vec<Site>),
     /// The node's agent has an event. The host reports a broken link as [`AgentEvent::Lost`] too.
     Agent(AgentEvent),
     /// The job of the [`Order::Spawn`] with this number has an address, or will not start.
@@ -75,7 +80,7 @@ pub struct Activity {
 pub enum Order {
     /// Let the ranks run.
     StartRanks,
-    /// Have every rank that has not ended answer with [`Event::RankBlocked`].
+    /// Have every rank that waits answer with [`Event::RankBlocked`], and send [`Event::LatestSites`].
     DescribeWaits,
     /// Stop the ranks, wherever they are.
     StopRanks,
@@ -108,6 +113,10 @@ enum State {
     Aborting {
         deadline: Duration,
     },
+    /// The job has timed out or is cancelled, and the ranks are saying where they are.
+    Locating {
+        deadline: Duration,
+    },
     /// The ranks are stopped, and the node waits for the summaries of the other nodes.
     Agreeing,
     Ended,
@@ -125,6 +134,7 @@ pub struct Lifecycle {
     /// Whether the agents' distributed detection has found a deadlock.
     is_deadlocked: bool,
     waits: WaitSnapshot,
+    latest_sites: Vec<Site>,
     interruption: Option<Outcome>,
     /// How many jobs have been ordered, and have neither been refused nor ended.
     spawned_jobs: usize,
@@ -144,6 +154,7 @@ impl Lifecycle {
             termination: Termination::new(node.id().index(), node.nodes),
             is_deadlocked: false,
             waits: WaitSnapshot::default(),
+            latest_sites: Vec::new(),
             interruption: None,
             spawned_jobs: 0,
             spawned_failure: None,
@@ -185,6 +196,12 @@ impl Lifecycle {
                 self.waits.add(wait, stack);
                 self.state = State::Diagnosing { deadline: self.now + ANSWER_TIMEOUT };
             }
+            (Event::RankBlocked(wait, stack), State::Locating { .. }) => {
+                if self.waits.add(wait, stack) {
+                    self.state = State::Locating { deadline: self.now + LOCATING_TIMEOUT };
+                }
+            }
+            (Event::LatestSites(sites), _) => self.latest_sites = sites,
             (Event::Agent(AgentEvent::Deadlock), _) => self.is_deadlocked = true,
             (Event::Agent(AgentEvent::Spawn(request)), _) => {
                 self.spawned_jobs += 1;
@@ -234,11 +251,39 @@ impl Lifecycle {
                 self.end(Ok(all.outcome(self.node.world_size, self.ranks.only_module())));
             }
             State::Agreeing if has_failed => self.abort(),
-            // These end soon by themselves, and with a cause that came before any interruption.
-            State::Aborting { .. } => {}
+            State::Locating { deadline } if all_answered || now > deadline => {
+                self.tell_whereabouts();
+                self.abort();
+            }
+            // These end soon by themselves, and with a cause that came before any later interruption.
+            State::Aborting { .. } | State::Locating { .. } => {}
             State::Diagnosing { .. } if !all_ended => {}
+            State::Running if !all_ended && self.wants_whereabouts() => {
+                let deadline = now + LOCATING_TIMEOUT;
+                self.enter(State::Locating { deadline }, Order::DescribeWaits);
+            }
             _ if self.interruption.is_some() => self.abort(),
             _ => {}
+        }
+    }
+
+    /// A spawned job is cancelled whenever its parent fails, which has a report of its own.
+    fn wants_whereabouts(&self) -> bool {
+        matches!(self.interruption, Some(Outcome::TimedOut(_) | Outcome::Cancelled))
+            && self.node.parent.is_none()
+    }
+
+    fn tell_whereabouts(&mut self) {
+        let sites = (0..).zip(&self.latest_sites).filter(|&(slot, _)| self.ranks.is_running(slot));
+        let latest: Vec<_> =
+            sites.map(|(slot, &site)| (self.node.first_rank + slot, site)).collect();
+        let (waits, symbols) =
+            (mem::take(&mut self.waits), Symbols::read(self.ranks.only_module()));
+        let groups =
+            waits.whereabouts(&latest, self.node.world_size, self.node.nodes == 1, &symbols);
+        // Without a line, it would say no more than the outcome does.
+        if groups.iter().any(|group| !group.calls.is_empty()) {
+            self.orders.push_back(Order::Notify(Notice::Whereabouts(groups)));
         }
     }
 

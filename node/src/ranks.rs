@@ -49,7 +49,7 @@ pub struct RankEnd {
     pub thread: u32,
     /// The site of its last MPI call that failed.
     pub failed_call: Site,
-    /// Its call stack, which is empty after an exit.
+    /// Its call stack, which is empty after an exit with status 0.
     pub stack: Stack,
 }
 
@@ -89,6 +89,10 @@ impl RankTable {
         }
     }
 
+    pub fn is_running(&self, slot: Slot) -> bool {
+        self.has_ended.get(slot as usize) == Some(&false)
+    }
+
     pub fn record(&mut self, slot: Slot, end: RankEnd) {
         if std::mem::replace(&mut self.has_ended[slot as usize], true) {
             return;
@@ -106,13 +110,15 @@ impl RankTable {
         };
         // Reading symbols is slow, so only a failure that will be reported pays for it.
         first.get_or_insert_with(|| {
-            let has_exited = end.ending.exit_status().is_some();
-            let symbols = Symbols::read(if has_exited { &[] } else { module });
-            let cause = match end.ending {
+            let symbols = Symbols::read(module);
+            let mut cause = match end.ending {
                 Ending::Cause(cause) => cause.explained(&end.stack, &symbols),
                 Ending::Misuse(finding) => Cause::Misuse(Finding::new(finding, &symbols)),
             };
             let backtrace = cause.backtrace(&end.stack, end.failed_call, &symbols);
+            if let Cause::Misuse(finding) = &mut cause {
+                finding.locate(&backtrace);
+            }
             Failure { rank, thread: end.thread, cause, backtrace }
         });
     }

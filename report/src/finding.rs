@@ -8,8 +8,8 @@ use rmpi_engine::debug::{Misuse, Participant, RawFinding, Site};
 use rmpi_loader::{Escaped, Symbols};
 use serde::{Deserialize, Serialize};
 
-use crate::frames::write_text;
-use crate::{Frame, Notice};
+use crate::frames::{write_frames, write_text};
+use crate::{Backtrace, Frame, Notice};
 
 /// The most warnings for one job.
 const MAX_WARNINGS: usize = 100;
@@ -59,19 +59,41 @@ impl Mention {
 
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.write(f, &[])
+    }
+}
+
+impl Finding {
+    /// Whether its first mention is what the program's own code has just done.
+    fn is_of_sanitizer(&self) -> bool {
+        matches!(self.kind, Misuse::InvalidAccess | Misuse::Undefined)
+    }
+
+    /// Gives the first mention of a sanitizer's finding the line that has ended the rank.
+    pub fn locate(&mut self, backtrace: &Backtrace) {
+        let own = backtrace.library_call().filter(|_| self.is_of_sanitizer());
+        if let Some((first, (_, frames))) = self.mentions.first_mut().zip(own) {
+            first.place = frames.first().cloned();
+        }
+    }
+
+    /// `callers` are the program's calls at the time, the innermost first.
+    pub(crate) fn write(&self, f: &mut Formatter, callers: &[Frame]) -> fmt::Result {
         Escaped(&self.message).fmt(f)?;
-        for Mention { rank, did, call, place } in &self.mentions {
+        for (index, Mention { rank, did, call, place }) in self.mentions.iter().enumerate() {
             write!(f, "\n  rank {rank} {}", Escaped(did))?;
             if let Some(call) = call.as_ref().filter(|&call| !did.ends_with(call)) {
                 write!(f, " in {}", Escaped(call))?;
             }
-            if let Some(place) = place {
+            if index == 0 && self.is_of_sanitizer() && !callers.is_empty() {
+                write_frames(f, callers)?;
+            } else if let Some(place) = place {
                 write!(f, "\n    in {place}")?;
                 write_text(f, place)?;
             }
         }
         let known = self.mentions.iter().filter(|mention| mention.place.is_some()).count();
-        if (1..self.mentions.len()).contains(&known) {
+        if (1..self.mentions.len()).contains(&known) && !self.is_of_sanitizer() {
             f.write_str("\n  --check shows both lines")?;
         }
         Ok(())

@@ -4,7 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Escaped, Finding, Size};
+use crate::deadlock::write_groups;
+use crate::{Escaped, Finding, Group, Matches, Size};
 
 /// One of a rank's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,6 +45,10 @@ pub enum Notice {
     },
     /// A misuse of MPI that does not end the job. Given once for each source line.
     Warning(Finding),
+    /// Where the node's ranks are, when the job has timed out or is cancelled.
+    Whereabouts(Vec<Group>),
+    /// How wildcard receives have been matched, at the end of a job that has been told how to.
+    Matches(Matches),
     /// A line from the engine of a verbose job, or a failure that
     /// followed the one in the job's outcome.
     Remark(String),
@@ -68,6 +73,13 @@ impl Display for Notice {
                 write!(f, "a spawn was refused, since at most {limit} ranks may run at once")
             }
             Self::Warning(finding) => write!(f, "warning: {finding}"),
+            Self::Whereabouts(groups) => {
+                f.write_str("the job is being stopped here:")?;
+                write_groups(f, groups, "rank", ["is", "are"])
+            }
+            Self::Matches(matches) => {
+                write!(f, "choices that were made for wildcard receives: {}", matches.choices.len())
+            }
             Self::Remark(text) => f.write_str(text),
         }
     }

@@ -55,7 +55,7 @@ pub struct Failure {
     pub thread: u32,
     /// What it did.
     pub cause: Cause,
-    /// Where it did it. Empty for an exit.
+    /// Where it did it.
     pub backtrace: Backtrace,
 }
 
@@ -168,14 +168,19 @@ impl Display for Failure {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let is_shmem = self.backtrace.c_call().is_some_and(|call| call.contains("shmem_"));
         if let Cause::Misuse(finding) = &self.cause {
-            return write!(f, "error: {finding}");
+            let callers = self.backtrace.library_call().map_or(&[][..], |(_, frames)| frames);
+            f.write_str("error: ")?;
+            return finding.write(f, callers);
         }
         if self.thread != 0 {
             write!(f, "thread {} of ", self.thread)?;
         }
         write!(f, "{} {} ", if is_shmem { "PE" } else { "rank" }, self.rank)?;
         let frames = match &self.cause {
-            Cause::Exit(status) => return write!(f, "exited with status {status}"),
+            Cause::Exit(status) => {
+                write!(f, "exited with status {status}")?;
+                self.backtrace.library_call().map_or(&[][..], |(_, frames)| frames)
+            }
             Cause::Misuse(_) => &[],
             Cause::HostFault(message) => {
                 return write!(f, "met a fault in rmpi-wasm itself: {}", Escaped(message));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::trace::Trace;
-use crate::{Cause, Finding, Frame, Notice, Outcome};
+use crate::{Cause, Finding, Frame, Group, Notice, Outcome};
 
 /// A longer line is cut short.
 const MAX_LINE_CHARS: usize = 160;
@@ -55,6 +55,10 @@ impl Sources {
         self.quote(finding.mentions.iter_mut().flat_map(|mention| &mut mention.place));
     }
 
+    fn quote_groups(&mut self, groups: &mut [Group]) {
+        self.quote(groups.iter_mut().flat_map(|it| it.calls.iter_mut().chain(&mut it.started)));
+    }
+
     /// Fills in the text of every frame of an outcome.
     pub fn quote_outcome(&mut self, outcome: &mut Outcome) {
         match outcome {
@@ -68,9 +72,7 @@ impl Sources {
                 for wait in &mut deadlock.waits {
                     self.quote(wait.backtrace.0.iter_mut().chain(&mut wait.place));
                 }
-                for group in &mut deadlock.groups {
-                    self.quote(group.calls.iter_mut().chain(&mut group.started));
-                }
+                self.quote_groups(&mut deadlock.groups);
                 self.quote(deadlock.causes.iter_mut().flat_map(|reason| &mut reason.place));
             }
             _ => {}
@@ -79,8 +81,11 @@ impl Sources {
 
     /// The same for a notice.
     pub fn quote_notice(&mut self, notice: &mut Notice) {
-        if let Notice::Warning(finding) = notice {
-            self.quote_finding(finding);
+        match notice {
+            Notice::Warning(finding) => self.quote_finding(finding),
+            Notice::Whereabouts(groups) => self.quote_groups(groups),
+            Notice::Matches(it) => self.quote(it.choices.iter_mut().flat_map(|it| &mut it.place)),
+            _ => {}
         }
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::Arguments;
+use crate::{Arguments, sanitizers};
 
 const TARGET: &str = "--target=wasm64-wasip1";
 
@@ -11,6 +11,7 @@ const COMPILE: &[&str] = &[
     "-O2",
     // Reports name source lines.
     "-gline-tables-only",
+    "-fno-sanitize-merge",
     "-msimd128",
     // Any object may end up in a program with threads.
     "-matomics",
@@ -36,6 +37,7 @@ const COMPILE: &[&str] = &[
     "-Wno-error=register",
     "-Wno-error=reserved-user-defined-literal",
     "-Wno-error=non-pod-varargs",
+    "-Wno-error=type-safety",
     "-Wno-deprecated-non-prototype",
     "-Wno-vla-cxx-extension",
     "-Wno-unknown-warning-option",
@@ -100,10 +102,17 @@ impl Defaults {
             vec!["--sysroot".into(), sysroot.into(), "-resource-dir".into(), sysroot.into()];
         let openmp = only_if(arguments.has_openmp, &[OPENMP]);
         let cxx = only_if(arguments.has_cxx_library, &["-lc++", "-lc++abi"]);
+        let sanitizer = |flags| only_if(arguments.has_address_sanitizer, flags);
         Self {
             target: [mode, words(&[TARGET]), sysroot].concat(),
-            compile: [words(COMPILE), path("-isystem", "include"), openmp].concat(),
-            link: [words(LINK), path("-L", "lib")].concat(),
+            compile: [
+                words(COMPILE),
+                path("-isystem", "include"),
+                openmp,
+                sanitizer(sanitizers::COMPILE),
+            ]
+            .concat(),
+            link: [words(LINK), path("-L", "lib"), sanitizer(sanitizers::LINK)].concat(),
             // Ours comes before the C and C++ libraries, some of whose functions it replaces.
             libraries: [words(&["-lmpi", "-lomp"]), cxx].concat(),
         }

@@ -2,6 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 
+use crate::sanitizers;
+
 /// These say how to build for a machine or a system that a module does not run on, or ask for what
 /// every program gets.
 const DROPPED: &[&str] = &[
@@ -28,6 +30,11 @@ const DROPPED: &[&str] = &[
     "-loshmem",
     "-static-libgcc",
     "-static-libstdc++",
+    "-lasan",
+    "-lubsan",
+    "-static-libasan",
+    "-static-libubsan",
+    "-fsanitize-address-use-after-scope",
 ];
 const DROPPED_PREFIXES: &[&str] = &[
     "-march=",
@@ -45,6 +52,7 @@ const DROPPED_PREFIXES: &[&str] = &[
     "-Wl,-z,noexecstack",
     "-Wl,--enable-new-dtags",
 ];
+const SANITIZER_LISTS: &[&str] = &["-fsanitize=", "-fno-sanitize=", "-fno-sanitize-recover="];
 /// The argument after each of these is its value, and must not be read as an option.
 const TAKE_VALUES: &[&str] = &["-o", "-MF", "-MT", "-MQ", "-Xlinker", "-Xclang", "-mllvm"];
 
@@ -54,6 +62,7 @@ pub struct Arguments {
     /// All that are passed on.
     pub args: Vec<OsString>,
     pub(crate) has_openmp: bool,
+    pub(crate) has_address_sanitizer: bool,
     /// Whether they name the C++ library, which must come after ours.
     pub(crate) has_cxx_library: bool,
 }
@@ -74,12 +83,18 @@ impl Arguments {
                 "-lstdc++" | "-lc++" => all.has_cxx_library = true,
                 // Its folder is in the next argument.
                 "-Wl,-rpath" => drop(given.next()),
+                option if SANITIZER_LISTS.iter().any(|start| option.starts_with(start)) => {
+                    let rest = sanitizers::take_address(option, &mut all.has_address_sanitizer);
+                    all.args.extend(rest.map(Into::into));
+                }
                 option if DROPPED.contains(&option) => {}
                 option if DROPPED_PREFIXES.iter().any(|start| option.starts_with(start)) => {}
                 option if option.starts_with("-mcpu=") && !names_wasm_features(option) => {}
                 _ => all.args.push(arg),
             }
         }
+        // That check of `-fsanitize=undefined` would come first, and says less.
+        all.args.extend(all.has_address_sanitizer.then(|| "-fno-sanitize=object-size".into()));
         all
     }
 

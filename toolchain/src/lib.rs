@@ -7,6 +7,7 @@
 
 mod common_symbols;
 mod defaults;
+mod diagnostics;
 mod dialect;
 mod driver;
 mod intmax;
@@ -15,7 +16,9 @@ mod mismatched_calls;
 #[cfg(unix)]
 mod processes;
 mod remedies;
+mod sanitizers;
 mod threads;
+mod type_tags;
 mod variadic;
 
 use std::ffi::OsString;
@@ -72,7 +75,7 @@ pub fn compile(
         if more == remedies {
             let notes = remedies.notes();
             let notes: String = notes.map(|note| format!("rmpi-wasm: note: {note}\n")).collect();
-            output.stderr = [notes.into(), intmax::without_false_warnings(output.stderr)].concat();
+            output.stderr = [notes.into(), diagnostics::revised(output.stderr)].concat();
             return Ok(output);
         }
         remedies = more;

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
-use crate::intmax;
+use crate::diagnostics;
 
 struct Rule {
     /// The text in a diagnostic that a function's name follows.
@@ -69,7 +69,7 @@ impl Remedies {
                 }
             }
         }
-        self.allows_formats |= intmax::has_only_false_errors(messages);
+        self.allows_formats |= diagnostics::has_only_false_errors(messages);
         self
     }
 

@@ -103,7 +103,10 @@ const page = await bundle(
   {
     ...clang,
     EXAMPLES: Object.fromEntries(filesIn(examples).map((it) => [it, read(join(examples, it))])),
-    MPI_HEADER: read(join(share, "include/mpi.h")).replace(/^.* PMPI_.*\n/gm, ""),
+    MPI_HEADER: read(join(share, "include/mpi.h")).replace(
+      /^.* PMPI_.*\n|^.*RMPI_TYPE_TAG.*\n|^#define RMPI_.*\n| RMPI_HOLDS\(.*?\)/gm,
+      "",
+    ),
   },
 );
 const compiler = await bundle(

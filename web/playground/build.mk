@@ -6,7 +6,7 @@ PLAYGROUND_SOURCES := $(wildcard examples/c/*.c) \
 STAGED += $(SHARE)/playground/index.html $(SHARE)/exercises
 LINTS += lint-playground
 
-$(SHARE)/playground/index.html: $(PLAYGROUND_SOURCES) web/dist/index.js $(SHARE)/lib/libmpi.a \
+$(SHARE)/playground/index.html: $(PLAYGROUND_SOURCES) web/dist/index.js $(SHARE)/lib/libmpi.a $(SHARE)/lib/asan.o \
   $(GENERATED_HEADERS) $(PLAIN_HEADERS) $(LIBC_STAGED_HEADERS)
 	node web/playground/build.js $(SHARE)
 

@@ -47,6 +47,9 @@ impl Engine {
         // Only the part in use need exist: programs overstate the size.
         let packed =
             self.rank.guest_bytes(address, position as u64 + bytes)?.slice(position as u64, bytes);
+        let (from, to) =
+            if direction == Direction::Pack { (&native, &packed) } else { (&packed, &native) };
+        self.observer.examine_copy(from, to);
         let memory = &*self.rank.host;
         match direction {
             _ if external => external::convert(memory, datatype, &native, &packed, direction),

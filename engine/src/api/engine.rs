@@ -124,9 +124,10 @@ impl Engine {
         let rank = Rc::new(Rank::new(endpoint.with_model(settings.data_model), transport));
         let (threads, most_threads) =
             (settings.has_threads.then(Box::default), settings.most_threads());
-        let Settings { modules, verbose, debugging, stores_sites, data_model, .. } = settings;
+        let Settings { modules, verbose, debugging, stores_sites, data_model, has_threads, .. } =
+            settings;
         Self {
-            observer: Rc::new(Observer::new(rank.clone(), debugging, stores_sites)),
+            observer: Rc::new(Observer::new(rank.clone(), debugging, stores_sites, has_threads)),
             collectives: Rc::new(Framework { rank: rank.clone(), modules, verbose }),
             rank,
             tasks: Tasks::new(),

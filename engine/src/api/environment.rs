@@ -13,7 +13,7 @@ use crate::wit::{Environment, Placement};
 use crate::{Class, Engine, Stop, abi};
 
 /// A fatal error's message is cut to this many bytes.
-const MESSAGE_LIMIT: u32 = 2048;
+pub(super) const MESSAGE_LIMIT: u32 = 2048;
 
 impl Environment for Engine {
     fn open(&mut self, session: u32) -> Result<()> {

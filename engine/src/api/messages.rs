@@ -4,7 +4,6 @@ use super::requests::boxed;
 use crate::comm::{Comm, check_tag};
 use crate::context::ContextKind;
 use crate::datatype::Signature;
-use crate::debug::Use;
 use crate::endpoint::Senders;
 use crate::error::Result;
 use crate::guest::Address;
@@ -231,8 +230,10 @@ fn probe_now(
     comm: u32,
     (pattern, senders): &(Envelope, Senders),
     claim: bool,
+    blocks: bool,
 ) -> Option<Completed> {
-    find(rank, comm, *pattern, claim)
+    let chosen = rank.transport.borrow_mut().pattern_to_probe(rank, *pattern, blocks);
+    (chosen.and_then(|pattern| find(rank, comm, pattern, claim)))
         .or_else(|| Some(Outcome::failed(rank.loss_among(senders.as_ref()?)?).into()))
 }
 
@@ -334,7 +335,10 @@ impl Messages for Engine {
         let rank = self.rank.clone();
         self.observe_origin(comm, origin);
         self.spawn(comm, Purpose::Probe(pattern.0), async move {
-            Ok(rank.traffic.until(&rank.ready, || probe_now(&rank, comm, &pattern, claim)).await)
+            Ok(rank
+                .traffic
+                .until(&rank.ready, || probe_now(&rank, comm, &pattern, claim, true))
+                .await)
         })
     }
 
@@ -342,13 +346,14 @@ impl Messages for Engine {
         let pattern = self.check_pattern(comm, ContextKind::Messages, origin)?;
         self.messages.ensure_room()?;
         self.progress();
-        let outcome = probe_now(&self.rank, comm, &pattern, claim);
+        let outcome = probe_now(&self.rank, comm, &pattern, claim, false);
         if let Some(Completed { outcome: Outcome { error: Some(loss), .. }, .. }) = outcome {
             return Err(loss);
         }
         self.observe_origin(comm, origin);
         if outcome.is_none() {
             self.observer.observe_miss();
+            self.observer.polling.missed_probe.set(Some((comm, pattern.0)));
         }
         Ok(Sighting {
             found: outcome.is_some(),
@@ -366,7 +371,7 @@ impl Messages for Engine {
         }
         self.requests.ensure_room()?;
         let (comm, message) = self.messages.remove(message)?;
-        self.observer.record_buffer(&into, Use::Receives);
+        self.observer.observe_receive_buffer(&into);
         let receiving =
             self.rank.transport.borrow_mut().receive_matched(&self.rank, message, into)?;
         let request = self.add_request(comm, State::Transfer(receiving))?;

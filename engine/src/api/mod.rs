@@ -21,6 +21,7 @@ mod partitions;
 mod processes;
 mod requests;
 mod results;
+mod sanitizer;
 mod signals;
 mod threads;
 mod topologies;

@@ -215,8 +215,14 @@ impl Requests for Engine {
 
     fn free(&mut self, handle: u32) -> Result<()> {
         self.post_unposted();
-        match self.requests.get(handle)?.state {
-            State::Transfer(transfer) => self.rank.transport.borrow_mut().detach(transfer),
+        let request = self.requests.get(handle)?;
+        match request.state {
+            State::Transfer(transfer) => {
+                if self.observer.checks && self.rank.transport.borrow().fills_buffer(transfer) {
+                    self.observer.warn_of_freed_receive(request.site);
+                }
+                self.rank.transport.borrow_mut().detach(transfer);
+            }
             State::Task(
                 task,
                 Purpose::Local(_) | Purpose::Probe(_) | Purpose::Lock(_) | Purpose::Backlog,

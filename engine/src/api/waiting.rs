@@ -46,6 +46,10 @@ impl Waiting {
         self.active.push((0, request));
     }
 
+    pub fn has_active_requests(&self) -> bool {
+        !self.active.is_empty()
+    }
+
     /// Whether the next [`poll`](Self::poll) will give true.
     #[inline(always)]
     pub fn is_turn_over(&self) -> bool {
@@ -206,6 +210,13 @@ impl Engine {
         }
         if let Some(bytes) = self.rank.user_op_calls.claim() {
             return Ok(Waited::Return(Outcome { verdict: Verdict::Apply, count: bytes }));
+        }
+        if !block
+            && self.observer.checks
+            && (self.waiting.active.is_empty() || !self.goal_is_met(goal))
+            && self.poll_must_wait()
+        {
+            return Ok(Waited::Park);
         }
         if self.waiting.active.is_empty() {
             let inactive = Outcome { verdict: Verdict::Inactive, count: 0 };

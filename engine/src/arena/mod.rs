@@ -60,6 +60,8 @@ pub mod control {
     /// For a rank with threads: when the first of them goes on by itself, in nanoseconds. It is 1
     /// while one runs, and 0 if each waits for another thread or rank.
     pub const THREAD_DUE: u64 = 48;
+    /// The site of an observed rank's latest call, which the guest's own word does not keep.
+    pub const SITE: u64 = 56;
     /// How far writers have reserved in the mailbox.
     pub const TAIL: u64 = LINE;
     /// The writers' copy of `HEAD`, which saves them a miss on the reader's cache line.

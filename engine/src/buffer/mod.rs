@@ -3,7 +3,7 @@
 mod layout;
 
 use std::cell::RefCell;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
 pub use layout::{Layout, Runs, Sequence};
@@ -115,15 +115,22 @@ impl Buffer {
 
     /// The addresses of its first runs of bytes, unless it is scratch memory.
     pub(crate) fn spans(&self, most: usize) -> Vec<Range<u64>> {
+        let mut spans = Vec::new();
+        _ = self.try_runs(|runs| runs.list(&mut spans, most));
+        spans
+    }
+
+    /// Visits the addresses of its bytes, unless it is scratch memory.
+    pub(crate) fn try_runs<B>(
+        &self,
+        mut visit: impl FnMut(Runs) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
         let (origin, layout) = match &self.store {
             Store::Plain(start) => (start, &Layout::run(self.skip + self.len)),
             Store::Shaped(origin, layout) => (origin, &**layout),
-            Store::Scratch(_) => return Vec::new(),
+            Store::Scratch(_) => return ControlFlow::Continue(()),
         };
-        let mut spans = Vec::new();
-        let mut list = |runs: Runs| runs.list(&mut spans, most);
-        _ = layout.try_walk(origin.offset as i64, self.skip, self.len, &mut list);
-        spans
+        layout.try_walk(origin.offset as i64, self.skip, self.len, &mut visit)
     }
 
     /// Calls `visit` for the blocks of `len` bytes from `at` on, with how many bytes precede them.

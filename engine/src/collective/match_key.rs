@@ -3,7 +3,8 @@
 use super::{Operation, Reduction};
 
 /// All that the members of a collective call must agree on besides sizes, packed into a word that is
-/// never 0. From the lowest byte up: the operation, the op, the op's basic type, and the root.
+/// never 0. From the lowest byte up: the operation with its form, the op, the op's basic type, and the
+/// root.
 ///
 /// It is mixed into the context of the call's messages. So members that disagree never get a wrong
 /// result, and the messages that they leave unmatched still say what each of them called.
@@ -15,6 +16,9 @@ impl MatchKey {
     pub const COMPARING: Self = Self(0xff);
     /// Stands for every user-defined op, since two ranks cannot compare their functions.
     pub const USER_OP: u64 = 1;
+
+    /// Set beside the operation of a nonblocking call, which matches no blocking one (MPI-5 section 6.12).
+    pub const NONBLOCKING: u64 = 0x40;
 
     /// Only the operation, for what has neither root nor op.
     #[inline]

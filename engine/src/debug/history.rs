@@ -18,7 +18,12 @@ pub(super) fn describe_call(
     context: u64,
     number: u32,
 ) -> Option<CollectiveCall> {
-    let [operation, op, element, ..] = key.0.to_le_bytes().map(u32::from);
+    let [operation, op, element, ..] =
+        (key.0 & !MatchKey::NONBLOCKING).to_le_bytes().map(u32::from);
+    let mut name = Operation::from_index(operation.checked_sub(1)?).ok()?.name();
+    if key.0 & MatchKey::NONBLOCKING != 0 {
+        name = format!("MPI_I{}", name["MPI_".len()..].to_lowercase());
+    }
     let op = match u64::from(op) {
         0 => None,
         MatchKey::USER_OP => Some("an op of the program's".into()),
@@ -32,7 +37,7 @@ pub(super) fn describe_call(
         context,
         number,
         site: Site::UNKNOWN,
-        name: Operation::from_index(operation.checked_sub(1)?).ok()?.name(),
+        name,
         root: u32::try_from(key.0 >> 24).ok().filter(|root| root >> 23 == 0)?.checked_sub(1),
         op,
         bytes: None,

@@ -3,12 +3,14 @@
 
 use super::tracer::Tracer;
 use super::{CallId, LinkKind, Observer, Site, Use};
+use crate::arena::control;
+use crate::buffer::Buffer;
 use crate::collective::Call;
 use crate::pt2pt::{Receive, Send};
 use crate::transport::{DebugHeader, Outcome, SendOptions};
 use crate::window::{Access, Action, Window};
-use crate::wit::{Form, Mode, Operation};
-use crate::{Place, Stop};
+use crate::wit::{FUNCTIONS, Form, MemoryUse, Mode, Operation};
+use crate::{Arena, Place, Stop};
 
 impl Observer {
     /// With a seed, a blocking import of a rank without threads first gives the turn away.
@@ -33,10 +35,16 @@ impl Observer {
         let rank = &*self.rank;
         // One MPI call may make several imports. Clearing the stored site tells the next call from
         // the same site apart from a further import of this one.
-        let site = self.read_site();
+        let stored = self.read_site_word();
+        let site = Site(stored & !Site::REPEATED);
         if site != Site::UNKNOWN {
+            self.polling.begin_call(stored & Site::REPEATED != 0);
+            rank.host.store(rank.map.control(rank.slot, control::SITE), site.0.into());
             rank.host.write(Place::guest(rank.slot, self.site_address.get().into()), &[0; 4]);
             self.site.set(site);
+        }
+        if self.tracks_buffers() {
+            self.causality.observe(FUNCTIONS[import], site != Site::UNKNOWN || !self.stores_sites);
         }
         self.trace(|tracer| {
             tracer.thread.passed_site |= site != Site::UNKNOWN;
@@ -48,13 +56,11 @@ impl Observer {
     #[inline(never)]
     pub fn after_import(&self, parks: bool, request: Option<u32>) -> Result<(), Stop> {
         let rank = &*self.rank;
-        if self.checks {
+        if self.tracks_buffers() {
             self.check_buffers(request);
         }
         self.trace(|tracer| tracer.after(rank, parks, request.is_some()));
-        if let Some(finding) = self.fatal.take() {
-            return Err(Stop::Misuse(finding));
-        }
+        self.stop_if_failed()?;
         self.resumes.set(parks);
         Ok(())
     }
@@ -90,7 +96,7 @@ impl Observer {
 
     /// The request that the present import starts again.
     pub fn observe_start(&self, request: u32) {
-        if self.checks {
+        if self.tracks_buffers() {
             let buffers = &mut *self.buffers.borrow_mut();
             (buffers.restarted, buffers.outlasts_call) = (Some(request), true);
         }
@@ -107,7 +113,10 @@ impl Observer {
             tracer.moves(peer, Some(send.envelope.tag), send.data.len());
             debug_header.call = tracer.number();
         });
-        self.record_buffer(&send.data, Use::Reads);
+        if send.to.is_some() {
+            self.examine_buffer(&send.data, MemoryUse::Load);
+            self.record_buffer(&send.data, Use::Reads);
+        }
         let synchronous = options.synchronous || self.checks && send.mode != Mode::Buffered;
         SendOptions { synchronous, debug_header: Some(debug_header), ..options }
     }
@@ -120,8 +129,14 @@ impl Observer {
     #[inline]
     pub fn observe_receive(&self, receive: &Receive) {
         if self.is_active() && receive.envelope.source != crate::abi::PROC_NULL {
-            self.record_buffer(&receive.into, Use::Receives);
+            self.observe_receive_buffer(&receive.into);
         }
+    }
+
+    #[inline(never)]
+    pub fn observe_receive_buffer(&self, into: &Buffer) {
+        self.examine_buffer(into, MemoryUse::Store);
+        self.record_buffer(into, Use::Receives);
     }
 
     #[inline(never)]
@@ -144,6 +159,7 @@ impl Observer {
     #[inline(never)]
     pub fn observe_collective(&self, call: &Call) {
         let gives_only = call.operation == Operation::Bcast && call.is_root();
+        self.examine_collective(call);
         let mut bytes = 0;
         for part in call.send.parts().iter().filter(|_| !call.in_place) {
             self.record_buffer(part, Use::Reads);

@@ -4,11 +4,15 @@
 //! A host rewrites the guest so that each call into MPI first stores its [`Site`] at [`SITE_ADDRESS`].
 //! The engine only passes those numbers on, and the host turns them into source lines.
 
+mod causality;
 mod check;
+mod exploration;
 mod history;
 mod hooks;
 mod names;
 mod observer;
+mod polling;
+mod sanitizer;
 mod schedule;
 mod trace_buffer;
 mod tracer;
@@ -17,15 +21,16 @@ mod wait_state;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use check::{CollectiveSignature, RmaCheck, Use};
+pub use exploration::{Choices, Exploration, RawChoice, RawMatches};
 pub use names::CallId;
 pub(crate) use observer::{Observer, ThreadObserver};
 pub use schedule::Schedule;
 pub use trace_buffer::{Link, LinkKind, RankTrace, Record, Total, TraceBuffer};
 pub use wait_state::{Awaited, CollectiveCall, UnexpectedMessage, WaitKind, WaitState};
 
-use crate::arena::{ArenaMap, signals};
+use crate::arena::{ArenaMap, control, signals};
 pub use crate::finding::{Misuse, Participant, RawFinding, Site};
-use crate::{Arena, Node};
+use crate::{Arena, Node, Place, Platform, Slot};
 
 /// The address at which a guest stores its [`Site`]. No object lies so close to `NULL`.
 pub const SITE_ADDRESS: u32 = 8;
@@ -34,6 +39,16 @@ pub const SITE_ADDRESS: u32 = 8;
 /// later threads share the words of earlier ones.
 pub fn site_offset(thread: u32) -> u32 {
     thread % ((1024 - SITE_ADDRESS) / 4) * 4
+}
+
+/// Where a rank has made its latest MPI call. Its module must store sites, and its memory exist.
+pub fn latest_site(platform: &dyn Platform, node: &Node, slot: Slot) -> Site {
+    let mut stored = [0; 4];
+    platform.read(Place::guest(slot, SITE_ADDRESS.into()), &mut stored);
+    match platform.load(ArenaMap::new(node.ranks).control(slot, control::SITE)) {
+        0 => Site(u32::from_le_bytes(stored) & !Site::REPEATED),
+        observed => Site(observed as u32),
+    }
 }
 
 /// The debugging features that a job asks for.
@@ -45,6 +60,9 @@ pub struct Debugging {
     pub seed: Option<u64>,
     /// Whether to keep a [`TraceBuffer`].
     pub trace: bool,
+    /// With a seed: what this run of an exploration does differently.
+    #[serde(default)]
+    pub exploration: Exploration,
 }
 
 impl Debugging {
@@ -57,7 +75,7 @@ impl Debugging {
 
     /// The node's schedule, if it has a seed.
     pub fn schedule(&self, node: &Node) -> Option<Schedule> {
-        self.seed.map(|seed| Schedule::new(node, seed))
+        self.seed.map(|seed| Schedule::new(node, seed, self.exploration))
     }
 
     /// Sends Linux's signal `number` to the node's ranks that handle it, and tells whether any does.

@@ -5,10 +5,14 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
+use super::causality::Causality;
 use super::check::BufferTracker;
 use super::history::History;
+use super::polling::Polling;
+use super::sanitizer::Sanitizer;
 use super::tracer::{ThreadTracer, Tracer};
 use super::{Debugging, Participant, RawFinding, SITE_ADDRESS, Schedule, Site, site_offset};
+use crate::Stop;
 use crate::comm::Comm;
 use crate::datatype::Signature;
 use crate::rank::Rank;
@@ -22,7 +26,8 @@ pub struct Observer {
     active: Cell<bool>,
     /// Whether the job runs with `--check`.
     pub checks: bool,
-    stores_sites: bool,
+    pub(super) stores_sites: bool,
+    pub(super) has_threads: bool,
     /// Where the calling thread stores its sites.
     pub(super) site_address: Cell<u32>,
     pub schedule: Option<Schedule>,
@@ -35,6 +40,10 @@ pub struct Observer {
     pub resumes: Cell<bool>,
     pub(super) history: RefCell<History>,
     pub(super) buffers: RefCell<BufferTracker>,
+    pub polling: Polling,
+    pub causality: Causality,
+    /// `None` unless the program has the address sanitizer.
+    pub(super) sanitizer: RefCell<Option<Sanitizer>>,
     /// The site of the last call whose error message the guest has asked for.
     pub explained: Cell<Site>,
     /// For [`WaitState::abandoned`](super::WaitState::abandoned).
@@ -67,13 +76,19 @@ impl ThreadObserver {
 }
 
 impl Observer {
-    pub fn new(rank: Rc<Rank>, debugging: Debugging, stores_sites: bool) -> Self {
+    pub fn new(
+        rank: Rc<Rank>,
+        debugging: Debugging,
+        stores_sites: bool,
+        has_threads: bool,
+    ) -> Self {
         let (site, fatal, resumes, history, buffers, explained, abandoned, warned) =
             Default::default();
         Self {
-            active: Cell::new(debugging != Debugging::default()),
+            active: Cell::new(debugging.check || debugging.trace || debugging.seed.is_some()),
             checks: debugging.check,
             stores_sites,
+            has_threads,
             site_address: Cell::new(SITE_ADDRESS),
             schedule: debugging.schedule(&rank.node),
             tracer: RefCell::new(debugging.trace_buffer(&rank.node).map(Tracer::new)),
@@ -83,6 +98,9 @@ impl Observer {
             resumes,
             history,
             buffers,
+            polling: Polling::default(),
+            causality: Causality::default(),
+            sanitizer: RefCell::default(),
             explained,
             abandoned,
             warned,
@@ -119,12 +137,22 @@ impl Observer {
     }
 
     #[inline]
-    pub(super) fn read_site(&self) -> Site {
+    pub fn read_site(&self) -> Site {
+        Site(self.read_site_word() & !Site::REPEATED)
+    }
+
+    #[inline]
+    pub(super) fn read_site_word(&self) -> u32 {
         if self.stores_sites {
-            Site(self.rank.host.read_own_word(self.site_address.get().into()))
+            self.rank.host.read_own_word(self.site_address.get().into())
         } else {
-            Site::UNKNOWN
+            0
         }
+    }
+
+    /// Makes every import pass through the hooks from now on.
+    pub(super) fn activate(&self) {
+        self.active.set(true);
     }
 
     /// This rank's part in a finding: what it did, and where.
@@ -138,12 +166,24 @@ impl Observer {
         warned.len() < MOST_WARNINGS && warned.insert((site, types))
     }
 
+    /// Warns of a mistake, once for its first participant's site.
+    pub fn warn_once(&self, finding: RawFinding) {
+        if self.is_new_warning(finding.participants[0].site, Default::default()) {
+            self.rank.host.warn(finding);
+        }
+    }
+
     /// Whether the next import will end the job.
     pub fn has_failed(&self) -> bool {
         let finding = self.fatal.take();
         let has_failed = finding.is_some();
         self.fatal.set(finding);
         has_failed
+    }
+
+    /// Ends the job now if a mistake has been found.
+    pub fn stop_if_failed(&self) -> Result<(), Stop> {
+        self.fatal.take().map_or(Ok(()), |finding| Err(Stop::Misuse(finding)))
     }
 
     /// Ends the job when the present import is over, whatever the program's error handlers are.

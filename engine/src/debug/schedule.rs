@@ -3,6 +3,7 @@
 //! Only the rank whose turn it is changes anything, so all that follows depends on the seed alone.
 //! The clock and the random numbers come from here too.
 
+use super::exploration::{Exploration, LOG_BYTES};
 use crate::arena::{ArenaMap, control, signals};
 use crate::context::derive_context;
 use crate::{Arena, Node, Sleep, Slot, sleep};
@@ -11,9 +12,10 @@ use crate::{Arena, Node, Sleep, Slot, sleep};
 const CLOCK: u64 = 0;
 /// How many numbers have been drawn.
 const DRAWS: u64 = 8;
-/// Then, for each rank: whether it has the turn, when its pause ends, and how long its turns have lasted.
+/// Then, for each rank: whether it has the turn, when its pause ends, how long its turns have lasted,
+/// and two words for an [`Exploration`]. The log of that comes last.
 const RANKS: u64 = 16;
-const RANK_BYTES: u64 = 24;
+const RANK_BYTES: u64 = 40;
 
 /// How far the clock moves at each reading, and at each change of turn.
 const READING_NANOSECONDS: u64 = 1_000;
@@ -21,6 +23,8 @@ const TURN_NANOSECONDS: u64 = 10_000;
 /// The job begins on 1 January 2020, and up to a year's seconds later by its seed.
 const FIRST_DATE: u64 = 1_577_836_800;
 const DATES: u64 = 1 << 25;
+/// A skewed run's clock is so many times as fast, and begins so many seconds later.
+const SKEW: u64 = 1009;
 
 /// The schedule of one node. A host calls [`begin`](Self::begin) once, runs no guest while
 /// [`wait`](Self::wait) says to sleep, and [`pass`](Self::pass)es for a rank that yields, sleeps or exits.
@@ -28,16 +32,17 @@ const DATES: u64 = 1 << 25;
 pub struct Schedule {
     seed: u64,
     start: u64,
-    map: ArenaMap,
+    pub(super) map: ArenaMap,
+    pub(super) exploration: Exploration,
 }
 
 impl Schedule {
-    pub(super) fn new(node: &Node, seed: u64) -> Self {
-        Self { seed, start: node.arena_bytes(), map: ArenaMap::new(node.ranks) }
+    pub(super) fn new(node: &Node, seed: u64, exploration: Exploration) -> Self {
+        Self { seed, start: node.arena_bytes(), map: ArenaMap::new(node.ranks), exploration }
     }
 
     pub(super) fn end(node: &Node) -> u64 {
-        node.arena_bytes() + RANKS + RANK_BYTES * u64::from(node.ranks)
+        node.arena_bytes() + RANKS + RANK_BYTES * u64::from(node.ranks) + LOG_BYTES
     }
 
     fn turn(&self, slot: Slot) -> u64 {
@@ -53,15 +58,40 @@ impl Schedule {
         self.turn(slot) + 16
     }
 
-    /// The next 32 random bits.
+    pub(super) fn offer(&self, slot: Slot) -> u64 {
+        self.turn(slot) + 24
+    }
+
+    pub(super) fn may_choose(&self, slot: Slot) -> u64 {
+        self.turn(slot) + 32
+    }
+
+    pub(super) fn log(&self) -> u64 {
+        self.turn(self.map.ranks)
+    }
+
+    fn skew(&self) -> u64 {
+        if self.exploration.is_skewed { SKEW } else { 1 }
+    }
+
+    /// The next 32 random bits for a guest.
     pub fn draw(&self, arena: &dyn Arena) -> u32 {
+        self.draw_turn(arena).wrapping_mul(self.skew() as u32)
+    }
+
+    /// The same, to decide who runs.
+    pub(crate) fn draw_turn(&self, arena: &dyn Arena) -> u32 {
         (derive_context(self.seed, &[arena.fetch_add(self.start + DRAWS, 1)]) >> 32) as u32
     }
 
     /// Nanoseconds since the job began or, by the `calendar`, since 1970.
     pub fn now(&self, arena: &dyn Arena, calendar: bool) -> u64 {
-        let began = if calendar { (FIRST_DATE + self.seed % DATES) * 1_000_000_000 } else { 0 };
-        began.saturating_add(arena.fetch_add(self.start + CLOCK, READING_NANOSECONDS))
+        let began = if calendar {
+            (FIRST_DATE + self.seed % DATES + self.skew() - 1) * 1_000_000_000
+        } else {
+            0
+        };
+        began.saturating_add(arena.fetch_add(self.start + CLOCK, READING_NANOSECONDS * self.skew()))
     }
 
     /// The nanoseconds for which the rank that has the turn has had it, which are its processor time.
@@ -78,8 +108,9 @@ impl Schedule {
 
     /// Gives up a rank's turn, for at least `pause` nanoseconds.
     pub fn pass(&self, arena: &dyn Arena, slot: Slot, pause: u64) {
-        let now = arena.fetch_add(self.start + CLOCK, TURN_NANOSECONDS);
-        arena.fetch_add(self.time_used(slot), now.wrapping_add(TURN_NANOSECONDS));
+        let turn = TURN_NANOSECONDS * self.skew();
+        let now = arena.fetch_add(self.start + CLOCK, turn);
+        arena.fetch_add(self.time_used(slot), now.wrapping_add(turn));
         // Some centuries, so that the clock cannot wrap.
         arena.store(self.pause_end(slot), now.saturating_add(pause).min(1 << 63));
         arena.store(self.turn(slot), 0);
@@ -102,7 +133,7 @@ impl Schedule {
 
     /// If no rank can run, nobody gets the turn, and the job has ended or is deadlocked.
     fn choose(&self, arena: &dyn Arena, awake: Option<Slot>) {
-        let (now, first) = (arena.load(self.start + CLOCK), self.draw(arena) % self.map.ranks);
+        let (now, first) = (arena.load(self.start + CLOCK), self.draw_turn(arena) % self.map.ranks);
         let mut next: Option<(u64, Slot)> = None;
         for slot in (first..self.map.ranks).chain(0..first) {
             let Some(due) = self.can_run_at(arena, slot).map(|due| due.max(now)) else { continue };
@@ -113,10 +144,13 @@ impl Schedule {
                 }
             }
         }
-        let Some((due, slot)) = next else { return };
+        // One that sleeps for a time makes its choice when it next calls MPI.
+        let chooser =
+            self.chooser(arena, next.is_some()).filter(|&it| !sleep::can_run(arena, &self.map, it));
+        let Some((due, slot)) = chooser.map(|slot| (now, slot)).or(next) else { return };
         arena.store(self.start + CLOCK, due);
         arena.fetch_add(self.time_used(slot), due.wrapping_neg());
-        // It still sleeps if it is chosen for its alarm, a signal or one of its threads.
+        // It still sleeps if it is chosen for its alarm, a signal, a wildcard or one of its threads.
         sleep::wake(arena, &self.map, slot);
         arena.store(self.turn(slot), 1);
         if awake != Some(slot) {

@@ -250,7 +250,21 @@ impl Transport {
         senders: Senders,
         into: Buffer,
     ) -> Result<TransferId> {
-        let id = self.begin(Step::Posted(0), into, 0, pattern)?;
+        let id = self.begin(Step::Held, into, 0, pattern)?;
+        if self.held.is_none() || !self.hold(local, id) {
+            self.post_receive(local, id, pattern, senders);
+        }
+        Ok(id)
+    }
+
+    #[inline(always)]
+    pub(super) fn post_receive(
+        &mut self,
+        local: &Endpoint,
+        id: TransferId,
+        pattern: Envelope,
+        senders: Senders,
+    ) {
         if let Some(message) = self.take_unexpected(local, pattern) {
             self.receive_unexpected(local, id, message);
         } else if let Some(loss) = senders.as_ref().and_then(|senders| local.loss_among(senders)) {
@@ -259,7 +273,6 @@ impl Transport {
             self.transfers[id].step = Step::Posted(self.posted.push(pattern, id));
             self.transfers[id].senders = senders;
         }
-        Ok(id)
     }
 
     /// Receives a message that a matched probe has taken.

@@ -12,6 +12,7 @@
 //! Eager and RTS packets pass through the same queue, so messages never overtake each other.
 
 mod cancel;
+mod held;
 mod immediate;
 mod inbound;
 mod mailbox;
@@ -28,6 +29,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 pub use cancel::CancelToken;
+use held::HeldReceives;
 pub use immediate::fits;
 pub use inbound::Dequeued;
 use inbound::Unexpected;
@@ -74,6 +76,8 @@ enum Step {
     },
     /// A receive in the queue of posted ones.
     Posted(usize),
+    /// A receive among the [`HeldReceives`].
+    Held,
     /// A receive that has sent its CTS, and has `at` bytes of the data.
     Receiving {
         at: u64,
@@ -114,6 +118,8 @@ pub struct Transport {
     transfers: Slab<Transfer>,
     posted: Receives<TransferId>,
     unexpected: Messages<Unexpected>,
+    /// `None` unless the job is told how to match its wildcard receives.
+    held: Option<Box<HeldReceives>>,
     /// Transfers that wait for room in a peer's mailbox.
     backlogs: FxHashMap<Slot, Backlog>,
     /// The memory that the unexpected eager messages take, and how much they may.
@@ -142,6 +148,7 @@ impl Transport {
             transfers: Slab::new(),
             posted: Receives::default(),
             unexpected: Messages::default(),
+            held: None,
             backlogs: FxHashMap::default(),
             unexpected_bytes: 0,
             credit: CREDIT.min(memory_limit / 4),
@@ -273,7 +280,15 @@ impl Transport {
         if let Step::Posted(entry) = self.transfers[id].step {
             self.posted.remove(entry);
             self.end(local, id, Step::Cancelled);
+        } else if let Step::Held = self.transfers[id].step {
+            self.forget_held(id);
+            self.end(local, id, Step::Cancelled);
         }
+    }
+
+    /// Whether it is a receive that has not been cancelled.
+    pub fn fills_buffer(&self, id: TransferId) -> bool {
+        !self.transfers[id].sending && !matches!(self.transfers[id].step, Step::Cancelled)
     }
 
     /// Whether no peer still needs this rank: every detached send is done, and no packet waits for

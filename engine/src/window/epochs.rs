@@ -197,11 +197,14 @@ impl Epochs {
         Ok(lock)
     }
 
+    pub fn lock_on(&self, target: u32) -> Option<HeldLock> {
+        let single = self.locks.held.get(target as usize).copied().flatten();
+        if let Accessing::Everyone(lock) = self.accessing { Some(lock) } else { single }
+    }
+
     /// Whether this rank has asked for the lock on a target.
     pub fn has_taken_lock(&self, target: u32) -> bool {
-        let single = self.locks.held.get(target as usize).copied().flatten();
-        let lock = if let Accessing::Everyone(lock) = self.accessing { Some(lock) } else { single };
-        lock.is_some_and(|lock| lock.taken)
+        self.lock_on(target).is_some_and(|lock| lock.taken)
     }
 
     /// Checks a flush of one rank, or of all.

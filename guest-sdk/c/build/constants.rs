@@ -1,7 +1,7 @@
 //! Turns the constants of `rmpi_sys::abi` into the `#define`s of `mpi.h`.
 
 /// The name, type and value of a line that defines a constant.
-fn parse(line: &str) -> Option<(&str, &str, &str)> {
+pub fn parse(line: &str) -> Option<(&str, &str, &str)> {
     let (name, rest) = line.strip_prefix("pub const ")?.strip_suffix(';')?.split_once(": ")?;
     let (kind, value) = rest.split_once(" = ")?;
     Some((name, kind, value))

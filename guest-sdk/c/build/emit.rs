@@ -2,6 +2,7 @@
 
 use crate::signature::{Function, declarator};
 use crate::source::Parameter;
+use crate::type_tags;
 
 /// The kinds of parameter that decide whose error handler applies. A function's first one counts.
 const WITH_ERRHANDLER: [&str; 5] = ["Comm", "Win", "File", "Session", "Errhandler"];
@@ -22,8 +23,10 @@ fn prototype(function: &Function, prefix: &str) -> String {
 
 pub fn prototypes(functions: &[Function], prefix: &str) -> String {
     let section = |functions: &[Function]| {
-        let lines: String =
-            functions.iter().map(|function| prototype(function, prefix) + ";\n").collect();
+        let lines: String = functions
+            .iter()
+            .map(|function| prototype(function, prefix) + &type_tags::attributes(function) + ";\n")
+            .collect();
         format!("\n/* {} */\n{lines}", functions[0].module.replace('_', " "))
     };
     functions.chunk_by(|a, b| a.module == b.module).map(section).collect()

@@ -7,6 +7,7 @@ mod family;
 mod shmem;
 mod signature;
 mod source;
+mod type_tags;
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -28,6 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let constants = fs::read_to_string(CONSTANTS)?;
     let header = fs::read_to_string(TEMPLATE)?
         .replace("@CONSTANTS@", &constants::defines(&constants))
+        .replace("@TYPE_TAGS@", &type_tags::declarations(&constants))
         .replace("@PROTOTYPES@", &emit::prototypes(&functions, ""))
         .replace("@PROFILING_PROTOTYPES@", &emit::prototypes(&functions, "P"));
 

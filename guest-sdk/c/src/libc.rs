@@ -18,6 +18,9 @@ use crate::global::Global;
 unsafe extern "C" {
     safe fn __libc_memalign(alignment: usize, size: usize) -> *mut u8;
     fn __libc_free(block: *mut u8);
+    safe fn __libc_allocate_for_mpi(alignment: usize, size: usize) -> *mut u8;
+    fn __libc_free_for_mpi(block: *mut u8);
+    safe fn __libc_make_room(bytes: usize);
     fn fflush(stream: *mut u8) -> i32;
     fn __sys_write(fd: i32, from: *const u8, length: usize) -> isize;
     safe fn __sys_memory_size() -> usize;
@@ -37,6 +40,11 @@ unsafe extern "C" {
 #[inline]
 pub fn memory_bytes() -> i64 {
     __sys_memory_size() as i64
+}
+
+/// Comes before [`grow_memory`], and may itself move the memory's end.
+pub fn make_room(bytes: u64) {
+    __libc_make_room(bytes as usize);
 }
 
 /// Adds whole pages to the memory, or gives false.
@@ -102,14 +110,14 @@ pub fn deliver_signals() {
 
 /// Allocates with libc's allocator. Returns 0 if there is no memory.
 pub fn allocate(size: usize, alignment: usize) -> Address {
-    address(__libc_memalign(alignment, size))
+    address(__libc_allocate_for_mpi(alignment, size))
 }
 
 /// # Safety
 /// `block` came from [`allocate`], and is not used again.
 pub unsafe fn release(block: Address) {
     // SAFETY: the caller's promise.
-    unsafe { __libc_free(block as usize as *mut u8) }
+    unsafe { __libc_free_for_mpi(block as usize as *mut u8) }
 }
 
 /// An allocation that is freed when dropped. Rust holds no reference into it, since the host and

@@ -92,7 +92,7 @@ pub fn of(result: wasmtime::Result<()>) -> Ended {
         _ if trace.is_some() => trap(&error.root_cause().to_string()),
         _ => return Err(format!("{error:#}")),
     };
-    let stack = trace.filter(|_| ending.exit_status().is_none()).map(stack_of);
+    let stack = trace.filter(|_| ending.exit_status() != Some(0)).map(stack_of);
     Ok((ending, stack.unwrap_or_default()))
 }
 

@@ -8,7 +8,8 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 use std::{io, iter, thread};
 
-use rmpi_engine::{Arena, SpawnRequest, StallDetector};
+use rmpi_engine::debug::{Site, latest_site};
+use rmpi_engine::{Arena, Memory, Slot, SpawnRequest, StallDetector};
 use rmpi_executor::{StarvationMonitor, Task};
 use rmpi_node::{Activity, Event, Lifecycle, Order};
 
@@ -16,7 +17,7 @@ use super::progress::Progress;
 use super::{NodeState, rank, threads};
 use crate::input::Input;
 use crate::job::Limits;
-use crate::{Canceller, Error, Outcome};
+use crate::{Canceller, Error, Matches, Notice, Outcome};
 
 /// The longest time between ticks, and the shortest between two scans for a stall.
 const TICK: Duration = Duration::from_millis(50);
@@ -61,7 +62,10 @@ impl Monitor<'_> {
 
             for order in iter::from_fn(|| life.poll()) {
                 match order {
-                    Order::End(end) => return (end, tasks),
+                    Order::End(end) => {
+                        self.tell_matches();
+                        return (end, tasks);
+                    }
                     Order::StartRanks => tasks = self.start_ranks(stdin.take()),
                     other => self.carry_out(other),
                 }
@@ -96,6 +100,19 @@ impl Monitor<'_> {
         tasks
     }
 
+    fn latest_site(&self, slot: Slot) -> Site {
+        let platform = self.state.platform(slot);
+        let has_stored = self.state.app(slot).settings.stores_sites && platform.guest_size() > 0;
+        if has_stored { latest_site(&platform, &self.state.node, slot) } else { Site::UNKNOWN }
+    }
+
+    fn tell_matches(&self) {
+        let NodeState { schedule, apps, output, .. } = &**self.state;
+        let raw = schedule.and_then(|schedule| schedule.matches(&self.state.platform(0)));
+        let matches = raw.map(|raw| Matches::new(raw, &apps[0].module));
+        matches.into_iter().for_each(|matches| output.notice(Notice::Matches(matches)));
+    }
+
     fn carry_out(&self, order: Order) {
         let progress = || self.progress.expect("only a node with an agent gets orders for one");
         match order {
@@ -104,6 +121,8 @@ impl Monitor<'_> {
                 self.state.describe_waits.store(true, Ordering::SeqCst);
                 let platform = self.state.platform(0);
                 (0..self.state.node.ranks).for_each(|slot| platform.wake(slot, 0));
+                let sites = (0..self.state.node.ranks).map(|slot| self.latest_site(slot));
+                self.state.events.queue(Event::LatestSites(sites.collect()));
             }
             Order::StopRanks => self.state.executor.stop(),
             Order::Spawn(request) => {

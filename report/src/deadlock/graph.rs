@@ -139,24 +139,26 @@ impl<'a> Graph<'a> {
         ranks
     }
 
-    /// A cycle, starting at its lowest rank. Ranks that wait in `MPI_Finalize` are left out, since
-    /// they wait for everyone.
-    pub fn cycle(&self) -> Vec<u32> {
+    /// Cycles that have no rank in common, each starting at its lowest. Ranks that wait in
+    /// `MPI_Finalize` are left out, since they wait for everyone.
+    pub fn cycles(&self) -> Vec<Vec<u32>> {
         let next = |rank| {
             let waiters = threads_of(&self.threads, rank).iter().filter(|it| !it.is_finalizing());
             Vec::from_iter(waiters.flat_map(|waiter| self.awaited_ranks(waiter))).into_iter()
         };
-        let (mut seen, mut on_path) = (HashSet::new(), HashSet::new());
+        let (mut seen, mut on_path, mut cycles) = (HashSet::new(), HashSet::new(), Vec::new());
         // A depth-first search, from a virtual root with an edge to every rank.
         let mut path = vec![(u32::MAX, Vec::from_iter(self.waiters.keys().copied()).into_iter())];
         while let Some((rank, steps)) = path.last_mut() {
             match steps.next() {
                 Some(step) if on_path.contains(&step) => {
-                    let ranks = path.iter().map(|&(rank, _)| rank);
-                    let mut cycle: Vec<_> = ranks.skip_while(|&rank| rank != step).collect();
+                    let start =
+                        path.iter().rposition(|it| it.0 == step).expect("it is on the path");
+                    let mut cycle: Vec<_> = path.drain(start..).map(|(rank, _)| rank).collect();
+                    cycle.iter().for_each(|rank| _ = on_path.remove(rank));
                     let lowest = (0..cycle.len()).min_by_key(|&at| cycle[at]).unwrap_or(0);
                     cycle.rotate_left(lowest);
-                    return cycle;
+                    cycles.push(cycle);
                 }
                 Some(step) if seen.insert(step) => {
                     on_path.insert(step);
@@ -169,7 +171,13 @@ impl<'a> Graph<'a> {
                 }
             }
         }
-        Vec::new()
+        cycles.sort_unstable();
+        cycles
+    }
+
+    /// Forgets which ranks a collective waits for, where only some of the job's ranks are known.
+    pub fn forget_absent(&mut self) {
+        self.absent.clear();
     }
 }
 

@@ -5,8 +5,9 @@ mod graph;
 mod grouping;
 mod reasons;
 mod threads;
+mod whereabouts;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display, Formatter};
 
 use rmpi_engine::debug::{CollectiveCall, Misuse, Participant, RawFinding, Site, WaitState};
@@ -22,6 +23,9 @@ use crate::{Backtrace, Cause, Failure, Finding, Frame, Outcome};
 /// The most groups that a report shows, and the most ranks at each end of a long cycle.
 const SHOWN_GROUPS: usize = 6;
 const SHOWN_STEPS: usize = 4;
+/// So many cycles have a line each, and so many more share one. Of the others it lists only the ranks.
+const CYCLES_IN_LINES: usize = 4;
+const MORE_CYCLES: usize = 12;
 
 /// The state of a job that can never go on. Ranks are those of `MPI_COMM_WORLD`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +37,9 @@ pub struct Deadlock {
     pub groups: Vec<Group>,
     /// Ranks of which each waits for the next, and the last for the first; or none.
     pub cycle: Vec<u32>,
+    /// The other such cycles. No two have a rank in common.
+    #[serde(default, rename = "moreCycles")]
+    pub more_cycles: Vec<Vec<u32>>,
     /// The likely causes, the likeliest first.
     pub causes: Vec<Reason>,
     /// The ranks that exited without calling `MPI_Finalize`.
@@ -65,7 +72,7 @@ pub struct Wait {
 }
 
 /// Ranks that wait at the same place for the same kind of thing.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Group {
     /// The ranks.
@@ -122,9 +129,9 @@ pub struct WaitSnapshot {
     blocked: Vec<(WaitState, Stack)>,
     /// Each communicator's members by context id, stored once and not for every blocked rank.
     members: Vec<(u64, Vec<u32>)>,
-    /// How many threads of each rank have been added.
+    /// The threads of each rank that have been added.
     #[serde(skip)]
-    threads: HashMap<u32, u32>,
+    threads: HashMap<u32, HashSet<u32>>,
     /// How many ranks have been added with all of their threads.
     #[serde(skip)]
     whole_ranks: usize,
@@ -133,17 +140,20 @@ pub struct WaitSnapshot {
 }
 
 impl WaitSnapshot {
-    /// Adds a rank or a thread that waits.
-    pub fn add(&mut self, mut blocked: WaitState, stack: Stack) {
+    /// Adds a rank or a thread that waits, unless it has been added before. Tells which.
+    pub fn add(&mut self, mut blocked: WaitState, stack: Stack) -> bool {
+        let added = self.threads.entry(blocked.rank).or_default();
+        if !added.insert(blocked.thread) {
+            return false;
+        }
+        self.whole_ranks += usize::from(added.len() == blocked.threads as usize);
         for (comm, members) in std::mem::take(&mut blocked.members) {
             if self.members.iter().all(|(known, _)| *known != comm) {
                 self.members.push((comm, members));
             }
         }
-        let added = self.threads.entry(blocked.rank).or_default();
-        *added += 1;
-        self.whole_ranks += usize::from(*added == blocked.threads);
         self.blocked.push((blocked, stack));
+        true
     }
 
     /// How many ranks have been added, with all of their threads.
@@ -171,9 +181,11 @@ impl WaitSnapshot {
         }
         let graph = Graph::new(&all, ranks, symbols);
         let (waits, groups) = grouping::describe(&graph, symbols);
-        let cycle = graph.cycle();
-        let causes = reasons::find(&graph, &cycle, symbols);
-        Outcome::Deadlock(Deadlock { waits, groups, cycle, causes, unfinalized: all.unfinalized })
+        let cycles = graph.cycles();
+        let causes = reasons::find(&graph, &cycles, symbols);
+        let (mut cycles, unfinalized) = (cycles.into_iter(), all.unfinalized);
+        let (cycle, more_cycles) = (cycles.next().unwrap_or_default(), cycles.collect());
+        Outcome::Deadlock(Deadlock { waits, groups, cycle, more_cycles, causes, unfinalized })
     }
 
     /// The earliest collective call whose members are known to disagree.
@@ -229,27 +241,20 @@ impl Display for Deadlock {
             f,
             "deadlock: every {noun} that is still running waits for something that cannot happen"
         )?;
-        for group in self.groups.iter().take(SHOWN_GROUPS) {
-            write!(f, "\n  {}", Escaped(&group.text))?;
-            write_frames(f, &group.calls)?;
-            if let Some(started) = &group.started {
-                write!(f, "\n    started in {started}")?;
-                write_text(f, started)?;
-            }
+        write_groups(f, &self.groups, noun, ["waits", "wait"])?;
+        let mut cycles =
+            [&self.cycle].into_iter().chain(&self.more_cycles).filter(|it| !it.is_empty());
+        for cycle in cycles.by_ref().take(CYCLES_IN_LINES) {
+            write!(f, "\n  cycle: {noun} {}", steps_of(cycle))?;
         }
-        let mut rest: Vec<_> =
-            self.groups.iter().skip(SHOWN_GROUPS).flat_map(|it| it.ranks.clone()).collect();
-        if !rest.is_empty() {
+        let more = Vec::from_iter(cycles.by_ref().take(MORE_CYCLES).map(|it| steps_of(it)));
+        if !more.is_empty() {
+            write!(f, "\n  more cycles: {}", more.join("; "))?;
+        }
+        let (count, mut rest) = (cycles.clone().count(), Vec::from_iter(cycles.flatten().copied()));
+        if count > 0 {
             rest.sort_unstable();
-            let rest = Ranks { noun, ranks: &rest };
-            write!(f, "\n  {rest} {} elsewhere", rest.verb(["waits", "wait"]))?;
-        }
-        if let Some(first) = self.cycle.first() {
-            let mut steps: Vec<_> = self.cycle.iter().chain([first]).map(u32::to_string).collect();
-            if steps.len() > 2 * SHOWN_STEPS + 1 {
-                steps.splice(SHOWN_STEPS..steps.len() - SHOWN_STEPS, ["...".into()]);
-            }
-            write!(f, "\n  cycle: {noun} {}", steps.join(" -> "))?;
+            write!(f, "; and {count} more, among {}", Ranks { noun, ranks: &rest })?;
         }
         for reason in &self.causes {
             write!(f, "\n  likely cause: {}", Escaped(&reason.text))?;
@@ -257,4 +262,37 @@ impl Display for Deadlock {
         }
         Ok(())
     }
+}
+
+fn steps_of(cycle: &[u32]) -> String {
+    let mut steps: Vec<_> = cycle.iter().chain(&cycle[..1]).map(u32::to_string).collect();
+    if steps.len() > 2 * SHOWN_STEPS + 1 {
+        steps.splice(SHOWN_STEPS..steps.len() - SHOWN_STEPS, ["...".into()]);
+    }
+    steps.join(" -> ")
+}
+
+/// Writes the first groups, and who else `is` somewhere.
+pub(crate) fn write_groups(
+    f: &mut Formatter,
+    groups: &[Group],
+    noun: &'static str,
+    is: [&'static str; 2],
+) -> fmt::Result {
+    for group in groups.iter().take(SHOWN_GROUPS) {
+        write!(f, "\n  {}", Escaped(&group.text))?;
+        write_frames(f, &group.calls)?;
+        if let Some(started) = &group.started {
+            write!(f, "\n    started in {started}")?;
+            write_text(f, started)?;
+        }
+    }
+    let mut rest: Vec<_> =
+        groups.iter().skip(SHOWN_GROUPS).flat_map(|it| it.ranks.clone()).collect();
+    if rest.is_empty() {
+        return Ok(());
+    }
+    rest.sort_unstable();
+    let rest = Ranks { noun, ranks: &rest };
+    write!(f, "\n  {rest} {} elsewhere", rest.verb(is))
 }

@@ -12,14 +12,21 @@ use crate::text::Ranks;
 /// The most collectives that are reported as called by only some of their members.
 const MAX_INCOMPLETE_COLLECTIVES: usize = 2;
 
-pub fn find(graph: &Graph, cycle: &[u32], symbols: &Symbols) -> Vec<Reason> {
+pub fn find(graph: &Graph, cycles: &[Vec<u32>], symbols: &Symbols) -> Vec<Reason> {
     let near_miss = near_miss(graph, symbols);
     // An almost matching message explains more than what its sender has done since.
     let unless_missed = |reason: Option<Reason>| reason.filter(|_| near_miss.is_none());
+    let in_order = |kind| {
+        let mut like = cycles.iter().flat_map(|it| order(graph, it)).filter(|it| it.kind == kind);
+        let mut first = like.next()?;
+        first.ranks.extend(like.flat_map(|it| it.ranks));
+        Some(first)
+    };
     let rest = [
         unfinalized(graph),
         unless_missed(ended(graph)),
-        unless_missed(order(graph, cycle)),
+        unless_missed(in_order(ReasonKind::AllReceive)),
+        unless_missed(in_order(ReasonKind::AllSend)),
         lock_held(graph),
     ];
     let mut reasons: Vec<_> = near_miss.iter().cloned().chain(rest.into_iter().flatten()).collect();

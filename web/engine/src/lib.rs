@@ -42,5 +42,5 @@ pub use threads::{
 const ENGINE_ENUMS: &str = r#"
 export type ArrowKind = "message" | "put" | "get" | "update";
 export type Misuse = "typeMismatch" | "collectiveMismatch" | "bufferChanged" | "buffersOverlap"
-    | "accessConflict" | "leftover" | "leak" | "threadLevel";
+    | "accessConflict" | "leftover" | "leak" | "threadLevel" | "invalidAccess" | "undefined";
 "#;

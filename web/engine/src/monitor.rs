@@ -9,12 +9,12 @@ use std::{iter, mem};
 
 use js_sys::Uint8Array;
 use js_sys::WebAssembly::{Memory, Module};
-use rmpi_engine::debug::Debugging;
+use rmpi_engine::debug::{Debugging, latest_site};
 use rmpi_engine::{
     Agent, DataModel, Event as AgentEvent, Node, Platform, SpawnRequest, StallDetector,
 };
 use rmpi_node::{Activity, App, Event, Lifecycle, Order, RankEnd};
-use rmpi_report::{Notice, Outcome};
+use rmpi_report::{Matches, Notice, Outcome};
 use serde::{Deserialize, Serialize};
 use serde_json::from_str;
 use tsify::{Ts, Tsify};
@@ -329,7 +329,16 @@ impl Monitor {
                 self.debugging.schedule(&self.node).inspect(|schedule| schedule.begin(platform));
                 self.orders.push_back(WorkerOrder::StartRanks);
             }
-            (Order::DescribeWaits, Some(platform), _) => platform.command(Command::DescribeWait),
+            (Order::DescribeWaits, Some(platform), _) => {
+                platform.command(Command::DescribeWait);
+                let (spec, node) = (&self.job.spec, &self.node);
+                let site = |slot| {
+                    let module = &spec.tree.modules[spec.apps[node.program_of(slot)].module];
+                    module.info.can_store_sites.then(|| latest_site(platform, node, slot))
+                };
+                let sites = (0..node.ranks).map(|slot| site(slot).unwrap_or_default());
+                self.life.handle(Event::LatestSites(sites.collect()));
+            }
             (Order::StopRanks, Some(platform), _) => platform.command(Command::Stop),
             (Order::Spawn(request), ..) => {
                 self.orders.push_back(WorkerOrder::Spawn(request.number));
@@ -343,7 +352,10 @@ impl Monitor {
                 self.frames.extend(frames.iter().map(|frame| Uint8Array::from(&frame[..])));
                 self.agent = None;
             }
-            (Order::Notify(notice), ..) => self.orders.push_back(WorkerOrder::Notify(notice)),
+            (Order::Notify(mut notice), ..) => {
+                self.job.shared.diagnostics.borrow_mut().sources.quote_notice(&mut notice);
+                self.orders.push_back(WorkerOrder::Notify(notice));
+            }
             (Order::End(end), ..) => {
                 self.end(end.unwrap_or_else(|error| Outcome::Lost(error.to_string())));
             }
@@ -363,6 +375,14 @@ impl Monitor {
                     diagnostics.began.unwrap_or(now),
                     now,
                 ));
+            }
+            if let Some(raw) =
+                self.debugging.schedule(&self.node).and_then(|it| it.matches(&platform))
+            {
+                let module = &spec.tree.modules[spec.apps[0].module].bytes;
+                let mut notice = Notice::Matches(Matches::new(raw, module));
+                diagnostics.sources.quote_notice(&mut notice);
+                self.orders.push_back(WorkerOrder::Notify(notice));
             }
             platform.unlink();
         }

@@ -5,12 +5,12 @@ import { HEADER_NAME, type Program } from "./program.js";
 
 export type { Compiled };
 
-function sourcesOf({ name, source, files }: Program): Sources {
+function sourcesOf({ name, source, files, strict }: Program): Sources {
   const headers = files.filter((file) => HEADER_NAME.test(file.name));
   const texts = Object.fromEntries(
     headers.map((it) => [it.name, new TextDecoder().decode(it.bytes)]),
   );
-  return { name, texts: { ...texts, [name]: source } };
+  return { name, texts: { ...texts, [name]: source }, strict };
 }
 
 export class Compiler {

@@ -120,7 +120,7 @@ export class Runner {
 
   /** Resolves to whether the open program solves the exercise. */
   async check(exercise: Exercise): Promise<boolean> {
-    const program = { ...this.#current() };
+    const program = { ...this.#current(), strict: true };
     const passed = await this.#exclusively(async (signal) => {
       showVerdict("");
       const module = await this.#compile(program, signal);
@@ -149,7 +149,7 @@ export class Runner {
         if (stream === "stdout" && before.length < MAX_CHECKED_OUTPUT)
           printed[rank] = before + text;
       };
-      const checked = { ...program, ...inputOf(exercise, check), strict: true, trace: true };
+      const checked = { ...program, ...inputOf(exercise, check), trace: true };
       const timeout = check.seconds ?? CHECK_SECONDS;
       this.#clear(program.name);
       const result = await this.#execute(module, checked, { signal, timeout, onOutput });

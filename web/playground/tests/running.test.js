@@ -215,6 +215,18 @@ test("a deadlock is drawn as its cycle, and its line is marked", async () => {
   assert.equal(await tab.text(".cm-activeLine"), line);
 });
 
+test("Strict finds a write past a block, and marks it and the allocation", async () => {
+  const lines = ["int *volatile values = malloc(8);", "values[2] = rank;"];
+  const body = ["void *malloc(unsigned long);", ...lines].join("\n");
+  assert.match(await tab.runBody(body, { ranks: 2 }), /finished/);
+  assert.match(await tab.runBody(body, { ranks: 2, strict: true }), /^Failed/);
+  assert.match(await tab.text("#report"), /past the end of a block of 8 bytes/);
+  assert.deepEqual(
+    (await tab.marks()).map(([line]) => line),
+    lines,
+  );
+});
+
 test("a failing call is marked", async () => {
   const call = "MPI_Send(&rank, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);";
   assert.match(await tab.runBody(call, { ranks: 1 }), /^Failed/);

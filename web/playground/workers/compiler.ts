@@ -86,9 +86,10 @@ class Llvm implements LlvmTools {
   }
 }
 
-function build(sdk: Tree, { name, texts }: Sources): Compiled {
+function build(sdk: Tree, { name, texts, strict }: Sources): Compiled {
   const hasOpenMp = Object.values(texts).some((text) => /^\s*#\s*pragma\s+omp\b/m.test(text));
-  const args = [...(hasOpenMp ? ["-fopenmp"] : []), name, "-o", OUTPUT];
+  const sanitizers = strict ? ["-fsanitize=address,undefined"] : [];
+  const args = [...(hasOpenMp ? ["-fopenmp"] : []), ...sanitizers, name, "-o", OUTPUT];
   const llvm = new Llvm({ ...texts, sdk, tmp: {} });
   const log = compile(llvm, "/sdk", SYSROOT, !name.endsWith(".c"), args);
   return { module: llvm.files[OUTPUT] as Compiled["module"], log };

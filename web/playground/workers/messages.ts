@@ -5,6 +5,8 @@ export interface Sources {
   name: string;
   /** It and the headers beside it, by name. */
   texts: Record<string, string>;
+  /** Whether to compile with the address and the undefined-behaviour sanitizers. */
+  strict: boolean;
 }
 
 export interface Compiled {

@@ -3,6 +3,7 @@
 import { Exit, type Calls } from "./wasi/local.js";
 import type { Call } from "../protocol.js";
 import type { RpcSlot } from "./rpc.js";
+import { reasonFor, unwind } from "./unwind.js";
 import { FAULT } from "./wasi/abi.js";
 import { OutOfBounds } from "./wasi/memory.js";
 
@@ -56,7 +57,11 @@ export class Guest {
       (name: string) =>
       (...signed: Argument[]): number => {
         const args = signed.map((arg) => (typeof arg === "number" ? arg >>> 0 : arg));
-        return local[name]?.(...(args as never[])) ?? this.forward(name, ...args);
+        try {
+          return local[name]?.(...(args as never[])) ?? this.forward(name, ...args);
+        } catch (error) {
+          return unwind(error);
+        }
       };
     const imports: WebAssembly.Imports = { [MEMORY_MODULE]: { memory } };
     for (const { module: from, name, kind } of WebAssembly.Module.imports(module)) {
@@ -76,8 +81,9 @@ export class Guest {
       this.#refused = exports[REFUSED] as WebAssembly.Global | undefined;
       pointers = watchStack(exports);
       start(exports);
-    } catch (error) {
-      if (error instanceof Exit) ending.status = error.status;
+    } catch (caught) {
+      const error = reasonFor(caught);
+      if (error instanceof Exit) [ending.status, ending.stack] = [error.status, error.stack ?? ""];
       else if (error instanceof Error)
         [ending.trap, ending.stack] = [error.message, error.stack ?? ""];
       else ending.trap = "an exception was not caught";

@@ -111,7 +111,13 @@ impl Engine {
         }
         let arguments = Arguments::new(self, operation, comm, root)?;
         let checked = arguments.check(send, receive, op)?;
-        let (key, bytes) = arguments.key(&checked);
+        let (mut key, bytes) = arguments.key(&checked);
+        if form == Form::Nonblocking {
+            key.0 |= MatchKey::NONBLOCKING;
+        }
+        if form == Form::Blocking && handle == abi::COMM_WORLD && self.observer.checks {
+            self.observer.causality.begin_phase();
+        }
         self.observer.remember_collective(comm, key, bytes);
         let channel = Channel::open(&self.collectives, comm.clone());
         let persistent = form == Form::Persistent;
@@ -175,6 +181,7 @@ impl Collectives for Engine {
         self.lifecycle.ensure_open()?;
         let reduction = self.reduction(op, inout.datatype)?;
         let (left, right) = (self.buffer(Buffer { address: input, ..inout })?, self.buffer(inout)?);
+        self.observer.examine_copy(&left, &right);
         arguments::ensure_apart(&left, &right)?;
         self.requests.ensure_room()?;
         let rank = self.rank.clone();

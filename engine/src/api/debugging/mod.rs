@@ -1,6 +1,7 @@
 //! The parts of debugging that need the rank's handles, which `debug` cannot see.
 
 mod leftovers;
+mod polling;
 mod thread_level;
 mod wait_state;
 
@@ -25,7 +26,7 @@ impl Engine {
         run: impl FnOnce(&mut Self) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
         // The C library makes these in the middle of MPI calls, of which they are no part.
-        if FUNCTIONS[index].starts_with("threads_") {
+        if ["threads_", "sanitizer_"].iter().any(|it| FUNCTIONS[index].starts_with(it)) {
             return run(self);
         }
         match &mut self.threads {
@@ -35,7 +36,9 @@ impl Engine {
         }
         self.observer.before_import(index);
         self.check_thread_level(FUNCTIONS[index])?;
+        self.observer.match_wildcards();
         let answer = run(self);
+        self.observer.offer_wildcards();
         let request = self.requests.take_latest();
         self.note_creation_sites(request);
         let parks = matches!(answer, Err(Stop::Park));

@@ -195,7 +195,7 @@ impl Engine {
         match &self.ready_threads()[..] {
             [] => self.pass_turn(),
             ready => {
-                let thread = ready[schedule.draw(&*self.rank.host) as usize % ready.len()];
+                let thread = ready[schedule.draw_turn(&*self.rank.host) as usize % ready.len()];
                 self.table().resume(thread);
             }
         }

@@ -11,7 +11,7 @@ use crate::op::Predefined;
 use crate::request::{Purpose, Request, State};
 use crate::tasks::Work;
 use crate::window::{Access, Action, Window};
-use crate::wit::{self, Form, Target};
+use crate::wit::{self, Flavor, Form, Target};
 use crate::{Engine, abi};
 
 /// An access, before its target has been checked.
@@ -152,6 +152,10 @@ impl Engine {
         let observe = |member| {
             if self.observer.is_active() {
                 self.rma_check(handle).inspect(|it| it.record_access(member, &access, tracked));
+                // A put of OpenSHMEM's leaves its source free at once.
+                if window.flavor != Flavor::Watched {
+                    self.observer.watch_access(handle, member, &access, tracked);
+                }
                 self.observer.observe_access(window, member, &access);
             }
         };

@@ -63,6 +63,26 @@ impl Engine {
         self.observer.checks.then(|| self.rma_checks.get(&handle))?
     }
 
+    fn observe_window_memory(
+        &self,
+        handle: u32,
+        flavor: Flavor,
+        memory: Range,
+        check: Option<&Rc<RmaCheck>>,
+    ) {
+        let memory = Buffer::plain(memory.address.place(self.rank.slot), memory.len.into());
+        self.observer.observe_window_memory(handle, flavor, &memory, check);
+    }
+
+    /// The present unlock or flush completes the accesses to one target, or to all.
+    #[inline]
+    fn observe_completed_accesses(&self, handle: u32, target: Option<u32>) {
+        if self.observer.is_active() {
+            self.rma_check(handle).inspect(|check| check.complete(target));
+            self.observer.unwatch_accesses(handle, target);
+        }
+    }
+
     fn dynamic_window(&self, handle: u32) -> Result<&Rc<Window>> {
         let window = self.window(handle)?;
         ensure!(window.flavor == Flavor::Dynamic, RmaFlavor, "the window is not dynamic");
@@ -156,7 +176,9 @@ impl Windows for Engine {
         let window = Window::new(&self.collectives, comm, flavor, memory, unit)?;
         let usable = pages.is_none_or(|pages| window.share(pages));
         let made = self.windows.insert(window.clone())?;
-        let check = RmaCheck::new(&self.observer, &window);
+        let check = RmaCheck::new(&self.observer, &window, memory.address);
+        check.iter().for_each(|check| check.begin_phase());
+        self.observe_window_memory(made, flavor, memory, check.as_ref());
         self.rma_checks.extend(check.clone().map(|check| (made, check)));
         let model = self.datatypes.model;
         let work = async move {
@@ -174,11 +196,16 @@ impl Windows for Engine {
     fn free(&mut self, handle: u32) -> Result<u32> {
         self.window(handle)?.epochs.borrow().ensure_idle()?;
         self.requests.ensure_room()?;
-        self.rma_checks.remove(&handle);
+        let check = self.rma_checks.remove(&handle);
+        self.observer.unwatch_window(handle, None);
         let window = self.windows.remove(handle)?;
         let purpose = Purpose::OtherCollective("MPI_Win_free", Some(window.comm.clone()));
         self.synchronize(handle, purpose, async move {
-            let fenced = window.fence().await;
+            let checked = match check {
+                Some(check) => check.check_fence(false).await,
+                None => Ok(()),
+            };
+            let fenced = window.fence().await.and(checked);
             window.unshare();
             fenced
         })
@@ -191,6 +218,7 @@ impl Windows for Engine {
             "the window has been created, and must be freed"
         );
         self.rma_checks.remove(&handle);
+        self.observer.unwatch_window(handle, None);
         self.windows.remove(handle).map(|window| window.unshare())
     }
 
@@ -200,10 +228,14 @@ impl Windows for Engine {
     }
 
     fn attach(&mut self, window: u32, memory: Span) -> Result<()> {
-        self.dynamic_window(window)?.own_entry().attach(&self.rank.heap, self.range(memory)?)
+        let (entry, memory) = (self.dynamic_window(window)?.own_entry(), self.range(memory)?);
+        entry.attach(&self.rank.heap, memory)?;
+        self.observe_window_memory(window, Flavor::Dynamic, memory, self.rma_check(window));
+        Ok(())
     }
 
     fn detach(&mut self, window: u32, base: Address) -> Result<()> {
+        self.observer.unwatch_window(window, Some(base));
         self.dynamic_window(window)?.own_entry().detach(base)
     }
 
@@ -285,7 +317,9 @@ impl Windows for Engine {
         self.requests.ensure_room()?;
         window.epochs.borrow_mut().fence(assertions & MODE_NOSUCCEED == 0)?;
         let purpose = Purpose::OtherCollective("MPI_Win_fence", None);
+        self.observer.unwatch_accesses(handle, None);
         if let Some(check) = self.rma_check(handle).cloned() {
+            check.observe_fence(assertions & MODE_NOPRECEDE == 0, assertions & MODE_NOSUCCEED == 0);
             return self.synchronize(handle, purpose, async move {
                 check.check_fence(assertions & MODE_NOPRECEDE != 0).await?;
                 window.fence().await
@@ -336,6 +370,7 @@ impl Windows for Engine {
         self.requests.ensure_room()?;
         let (targets, channel) = (self.members(window, targets)?, window.signals(POSTED));
         window.epochs.borrow_mut().start(targets.clone())?;
+        self.rma_check(handle).inspect(|check| check.begin_epoch());
         self.synchronize(handle, Purpose::Local("its targets to call MPI_Win_post"), async move {
             channel
                 .all(targets.iter().map(|&target| channel.receive(target, &Buffer::EMPTY)))
@@ -348,6 +383,7 @@ impl Windows for Engine {
         let window = self.window(handle)?.clone();
         self.requests.ensure_room()?;
         let targets = window.epochs.borrow_mut().complete()?;
+        self.observer.unwatch_accesses(handle, None);
         // Under `--check`, each signal lists the accesses that its target has had from this rank.
         let nothing = || Ok(vec![Buffer::EMPTY; targets.len()]);
         let records = self.rma_check(handle).map_or_else(nothing, |it| it.records_for(&targets))?;
@@ -430,7 +466,7 @@ impl Windows for Engine {
         self.requests.ensure_room()?;
         let lock = window.epochs.borrow_mut().unlock(member)?;
         self.observer.observe_target(window, member);
-        self.rma_check(handle).inspect(|check| check.complete(Some(member)));
+        self.observe_completed_accesses(handle, Some(member));
         if let Some(entry) = window.entry(member) {
             self.release_lock(entry, lock);
             return self.synchronized(handle);
@@ -458,7 +494,7 @@ impl Windows for Engine {
         let window = self.window(handle)?.clone();
         self.requests.ensure_room()?;
         let lock = window.epochs.borrow_mut().unlock_all()?;
-        self.rma_check(handle).inspect(|check| check.complete(None));
+        self.observe_completed_accesses(handle, None);
         self.memory_barrier();
         self.synchronize(handle, Purpose::Local("its accesses to complete"), async move {
             window.unlock(0..window.comm.size(), lock).await
@@ -474,7 +510,7 @@ impl Windows for Engine {
         let member = if rank == abi::ANY_SOURCE { None } else { window.check_target(rank)? };
         window.epochs.borrow().ensure_locked(member)?;
         member.inspect(|&member| self.observer.observe_target(window, member));
-        self.rma_check(handle).inspect(|check| check.complete(member));
+        self.observe_completed_accesses(handle, member);
         self.requests.ensure_room()?;
         if window.needs_barrier.take() || member.is_none() {
             self.memory_barrier();
@@ -490,6 +526,7 @@ impl Windows for Engine {
 
     fn sync(&mut self, handle: u32) -> Result<u32> {
         self.window(handle)?;
+        self.rma_check(handle).inspect(|check| check.observe_sync());
         self.memory_barrier();
         self.synchronized(handle)
     }

@@ -14,7 +14,7 @@ use crate::debug::{Misuse, Observer, Participant, RawFinding, Site};
 use crate::transport::Outcome;
 
 /// Of a buffer with gaps, only this many runs of bytes are checked for overlap.
-const MOST_SPANS: usize = 4096;
+pub(in crate::debug) const MOST_SPANS: usize = 4096;
 
 /// What MPI does with a buffer.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -112,15 +112,20 @@ impl Observer {
         hasher.finish() as u32
     }
 
+    pub(in crate::debug) fn tracks_buffers(&self) -> bool {
+        self.checks || self.has_sanitizer()
+    }
+
     /// Notes a buffer of the present import.
     pub fn record_buffer(&self, buffer: &Buffer, kind: Use) {
-        if self.checks && !buffer.is_empty() {
+        if self.tracks_buffers() && !buffer.is_empty() {
             self.buffers.borrow_mut().recorded.push((kind, buffer.clone()));
         }
     }
 
     /// Stops tracking a request's buffers. If it has an outcome, those that it read must be unchanged.
     pub fn release_buffers(&self, request: u32, outcome: Option<&Outcome>) {
+        self.unwatch_request(request, outcome.is_some());
         let buffers = &mut *self.buffers.borrow_mut();
         let Some(used) = buffers.by_request.remove(&request) else { return };
         if let (Some(&target), Some(debug_header)) =
@@ -154,6 +159,9 @@ impl Observer {
         let (request, outlasts) =
             (buffers.restarted.take().or(made), mem::take(&mut buffers.outlasts_call));
         let mut recorded = mem::take(&mut buffers.recorded);
+        if let Some(request) = request.filter(|_| outlasts) {
+            self.watch_request(request, &recorded);
+        }
         if recorded.is_empty() {
             return;
         }
@@ -166,7 +174,7 @@ impl Observer {
             {
                 return self.fail_with(finding);
             }
-            if kind == Use::Reads && outlasts {
+            if kind == Use::Reads && outlasts && self.checks {
                 used.read.push((buffer.clone(), self.hash_of(&buffer)));
             }
         }

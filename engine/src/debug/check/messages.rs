@@ -57,6 +57,15 @@ impl Observer {
         }
     }
 
+    /// The present call frees the request of a receive that has started at `site`.
+    pub fn warn_of_freed_receive(&self, site: Site) {
+        self.warn_once(RawFinding {
+            kind: Misuse::Leftover,
+            message: "the request of a receive is freed, so nothing tells when its data has come; use MPI_Wait".into(),
+            participants: vec![self.participant("started the receive", site), self.participant("freed its request", self.site())],
+        });
+    }
+
     fn refuse_unreceived(&self) {
         let first =
             self.rank.transport.borrow_mut().unreceived(&self.rank, ContextKind::Messages, 1).pop();

@@ -1,18 +1,23 @@
 //! One-sided accesses that conflict, and origin buffers that change before an access is complete.
 //!
 //! An origin compares its own accesses when it completes them. A fence, and the end of an exposure
-//! epoch, also bring those of all origins together at their target.
+//! epoch, also bring those of all origins together at their target, which compares them with its own
+//! loads and stores too. Accesses under locks get there with the next fence, or `MPI_Win_free`.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
+use super::access_record::{AccessRecord, Timing, USES, Use};
+use super::own_accesses::{Ending, OwnAccesses};
 use crate::buffer::Buffer;
-use crate::debug::{Misuse, Observer, Participant, RawFinding, Site};
+use crate::debug::causality::Moment;
+use crate::debug::{Misuse, Observer, RawFinding, Site};
 use crate::error::Result;
+use crate::guest::Address;
 use crate::transport::EAGER_LIMIT;
-use crate::window::{Access, Action, Window};
+use crate::window::{Access, Window};
 use crate::wit::Flavor;
 
 /// The check of one epoch covers at most this many runs of bytes of one access, this many in all, and
@@ -20,65 +25,6 @@ use crate::wit::Flavor;
 const SPANS_EACH: usize = 1024;
 const SPANS: usize = 1 << 16;
 const BUFFERS: usize = 256;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Use {
-    Read,
-    Write,
-    AtomicRead,
-    AtomicWrite,
-}
-
-const USES: [Use; 4] = [Use::Read, Use::Write, Use::AtomicRead, Use::AtomicWrite];
-
-impl Use {
-    fn of(action: Action) -> Self {
-        match action {
-            Action::Get => Self::Read,
-            Action::Put => Self::Write,
-            _ if action.writes() => Self::AtomicWrite,
-            _ => Self::AtomicRead,
-        }
-    }
-
-    fn conflicts_with(self, other: Self) -> bool {
-        let breaks =
-            |one, other| one == Self::Write || (one, other) == (Self::AtomicWrite, Self::Read);
-        breaks(self, other) || breaks(other, self)
-    }
-
-    fn verb(self) -> &'static str {
-        match self {
-            Self::Read | Self::AtomicRead => "read",
-            Self::Write => "wrote",
-            Self::AtomicWrite => "updated",
-        }
-    }
-}
-
-/// One run of bytes in a target's window, and who has used it.
-#[derive(Clone)]
-struct AccessRecord {
-    bytes: Range<u32>,
-    kind: Use,
-    origin: u32,
-    site: Site,
-}
-
-impl AccessRecord {
-    const WORDS: usize = 2;
-
-    fn encode(&self) -> [u64; Self::WORDS] {
-        let who = self.origin << 2 | self.kind as u32;
-        [(self.bytes.start, self.bytes.end), (who, self.site.0)]
-            .map(|(high, low)| u64::from(high) << 32 | u64::from(low))
-    }
-
-    fn decode(&[bytes, who]: &[u64; Self::WORDS]) -> Self {
-        let (kind, origin) = (USES[(who >> 32) as usize % 4], (who >> 34) as u32);
-        Self { bytes: (bytes >> 32) as u32..bytes as u32, kind, origin, site: Site(who as u32) }
-    }
-}
 
 /// An origin buffer, as it was after its access had started.
 struct OriginBuffer {
@@ -101,16 +47,61 @@ pub struct RmaCheck {
     origin_buffers: RefCell<Vec<OriginBuffer>>,
     /// Where the origins of an exposure epoch list their accesses.
     inbox: RefCell<Vec<Buffer>>,
+    /// The accesses that this rank has completed under locks, each with its target and when that was.
+    locked: RefCell<Vec<(u32, AccessRecord, Moment)>>,
+    /// When the latest fence or `MPI_Win_start` was, by [`Moment::calls`].
+    epoch_start: Cell<u64>,
+    /// While the latest fence may have opened an epoch: its site, and that of a lock since.
+    open_fence: Cell<Option<(Site, Option<Site>)>>,
+    own: Option<Rc<OwnAccesses>>,
 }
 
 impl RmaCheck {
     /// `None` for a window that is not checked. OpenSHMEM has rules of its own, and is left alone.
-    pub fn new(observer: &Rc<Observer>, window: &Rc<Window>) -> Option<Rc<Self>> {
+    pub fn new(observer: &Rc<Observer>, window: &Rc<Window>, base: Address) -> Option<Rc<Self>> {
         (observer.checks_comm(&window.comm) && window.flavor != Flavor::Watched).then(|| {
-            let (units, records, count, origin_buffers, inbox) = Default::default();
+            let (units, records, count, origin_buffers, inbox, locked, epoch_start, open_fence) =
+                Default::default();
+            // Threads, and ranks that share pages, have ways to synchronise that MPI does not see.
+            let sees_own = observer.has_sanitizer()
+                && !observer.has_threads
+                && window.flavor != Flavor::Shared;
+            let base = if window.flavor == Flavor::Dynamic { 0 } else { base.offset() };
+            let own = sees_own.then(|| Rc::new(OwnAccesses::new(window.clone(), base)));
             let (observer, window) = (observer.clone(), window.clone());
-            Rc::new(Self { observer, window, units, records, count, origin_buffers, inbox })
+            Rc::new(Self {
+                observer,
+                window,
+                units,
+                records,
+                count,
+                origin_buffers,
+                inbox,
+                locked,
+                epoch_start,
+                open_fence,
+                own,
+            })
         })
+    }
+
+    /// The present call synchronises the window's members.
+    pub fn begin_phase(&self) {
+        let (causality, rank) = (&self.observer.causality, &self.window.rank);
+        if self.window.comm.size() == rank.node.world_size {
+            causality.begin_phase();
+        }
+        self.begin_epoch();
+    }
+
+    /// The present call may open an access epoch.
+    pub fn begin_epoch(&self) {
+        self.epoch_start.set(self.observer.causality.now().calls);
+    }
+
+    /// The present call is `MPI_Win_sync`.
+    pub fn observe_sync(&self) {
+        self.own.iter().for_each(|own| own.polls.set(true));
     }
 
     /// A collective step of the window's creation.
@@ -136,11 +127,23 @@ impl RmaCheck {
         let _: ControlFlow<()> =
             layout.try_walk(base, 0, access.len, &mut |runs| runs.list(&mut spans, room));
         self.count.set(self.count.get() + spans.len());
+        let (now, lock) =
+            (self.observer.causality.now(), self.window.epochs.borrow().lock_on(target));
+        let timing = Timing {
+            lock: lock.map(|it| it.exclusive),
+            follows_acquire: lock
+                .map_or(now.calls > self.epoch_start.get(), |_| now.follows_acquire),
+            precedes_release: false,
+            phases: [now.phase(); 2],
+        };
+        let open_fence = self.open_fence.get().filter(|_| lock.is_some());
+        self.open_fence.set(open_fence.map(|(fence, _)| (fence, Some(site))));
         let record = |span: Range<u64>| AccessRecord {
             bytes: span.start as u32..span.end as u32,
             kind,
             origin,
             site,
+            timing,
         };
         records.entry(target).or_default().extend(spans.into_iter().map(record));
 
@@ -175,9 +178,14 @@ impl RmaCheck {
             .retain(|it| it.reach.end <= written.start || written.end <= it.reach.start);
     }
 
-    /// Checks the accesses to one target, or to all, which the present call completes.
+    /// Checks the accesses to one target, or to all, which the present unlock or flush completes.
     pub fn complete(&self, target: Option<u32>) {
-        self.complete_records(target);
+        let (ended, locked) = (self.complete_records(target), &mut *self.locked.borrow_mut());
+        let now = self.observer.causality.now();
+        for (target, records) in ended.into_iter().filter(|_| self.own.is_some()) {
+            let kept = records.into_iter().take(SPANS - locked.len());
+            locked.extend(kept.map(|record| (target, record, now.clone())));
+        }
     }
 
     fn complete_records(&self, target: Option<u32>) -> BTreeMap<u32, Vec<AccessRecord>> {
@@ -222,15 +230,10 @@ impl RmaCheck {
                 let (start, end) = (record.bytes.start, record.bytes.end.min(earlier.bytes.end));
                 let target =
                     self.window.comm.world_rank_of(&self.window.rank, target).unwrap_or(target);
-                let participant = |it: &AccessRecord| Participant {
-                    rank: it.origin,
-                    did: format!("{} them", it.kind.verb()),
-                    site: it.site,
-                };
                 return self.observer.fail_with(RawFinding {
                     kind: Misuse::AccessConflict,
                     message: format!("accesses in one epoch conflict in bytes {start} to {end} of rank {target}'s window"),
-                    participants: vec![participant(earlier), participant(record)],
+                    participants: vec![earlier.participant(), record.participant()],
                 });
             }
             let held = &mut furthest[record.kind as usize];
@@ -240,14 +243,33 @@ impl RmaCheck {
         }
     }
 
-    fn refuse_conflict_among(&self, words: &[u64]) {
-        let mut records: Vec<_> = words.as_chunks().0.iter().map(AccessRecord::decode).collect();
+    /// Checks all origins' accesses to this rank. `calls` is as for [`OwnAccesses::check`].
+    fn check_target(&self, mut records: Vec<AccessRecord>, ending: Ending, calls: u64) {
+        self.own.iter().for_each(|own| own.check(&self.observer, &records, ending, calls));
+        records.retain(|it| it.timing.lock.is_none());
         self.refuse_conflict(self.window.comm.rank, &mut records);
     }
 
-    /// The step before a fence: sends each target the accesses to it, and checks those that this rank
-    /// gets.
+    /// The present call is a fence. Programs do call one that opens nothing, and then use locks. But
+    /// locks between two fences that do nothing else were meant to lie in the fences' epoch.
+    pub fn observe_fence(&self, may_close: bool, may_open: bool) {
+        let observer = &self.observer;
+        if let Some((fence, Some(access))) = self.open_fence.get().filter(|_| may_close) {
+            observer.warn_once(RawFinding {
+                kind: Misuse::AccessConflict,
+                message: "a lock is used between two fences, whose epochs must not overlap with it; use one or the other, or give the first fence MPI_MODE_NOSUCCEED".into(),
+                participants: vec![observer.participant("accessed the window under a lock", access), observer.participant("called the first fence", fence)],
+            });
+        }
+        let opens = may_open && self.records.borrow().is_empty();
+        self.open_fence.set(opens.then(|| (observer.site(), None)));
+    }
+
+    /// The step before a fence or `MPI_Win_free`: sends each target the accesses to it, and checks
+    /// those that this rank gets.
     pub async fn check_fence(&self, asserts_no_accesses: bool) -> Result<()> {
+        let calls = self.observer.causality.earlier_calls();
+        self.begin_phase();
         let (observer, mut parts) =
             (&self.observer, vec![Vec::new(); self.window.comm.size() as usize]);
         for (target, records) in self.complete_records(None) {
@@ -263,7 +285,13 @@ impl RmaCheck {
             }
             parts[target as usize] = records.iter().flat_map(AccessRecord::encode).collect();
         }
-        self.refuse_conflict_among(&self.window.channel().alltoallv_words(&parts).await?);
+        for (target, mut record, completed) in self.locked.take() {
+            (record.timing.precedes_release, record.timing.phases[1]) =
+                (completed.precedes_release(), completed.phase());
+            parts[target as usize].extend(record.encode());
+        }
+        let words = self.window.channel().alltoallv_words(&parts).await?;
+        self.check_target(AccessRecord::decode(&words).collect(), Ending::Fence, calls);
         Ok(())
     }
 
@@ -287,12 +315,34 @@ impl RmaCheck {
 
     /// Checks the accesses of all origins against each other, at the end of an exposure epoch.
     pub fn check_exposure(&self) {
-        let inbox = self.inbox.take();
-        let bytes: Vec<_> =
-            inbox.iter().flat_map(|records| records.to_vec(&*self.window.rank.host)).collect();
-        let words: Vec<_> =
-            bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
-        self.refuse_conflict_among(&words);
+        let mut records = Vec::new();
+        for message in self.inbox.take() {
+            let bytes = message.to_vec(&*self.window.rank.host);
+            let words =
+                Vec::from_iter(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)));
+            records.extend(AccessRecord::decode(&words).filter(|it| !it.bytes.is_empty()));
+        }
+        self.check_target(records, Ending::Exposure, self.observer.causality.earlier_calls());
+    }
+}
+
+impl Observer {
+    /// The present call makes memory part of a window, which has this check.
+    pub fn observe_window_memory(
+        &self,
+        handle: u32,
+        flavor: Flavor,
+        memory: &Buffer,
+        check: Option<&Rc<RmaCheck>>,
+    ) {
+        if flavor != Flavor::Watched {
+            self.watch_window(
+                handle,
+                memory,
+                flavor == Flavor::Dynamic,
+                check.and_then(|it| it.own.as_ref()),
+            );
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use rmpi_sys::abi::*;
 use rmpi_sys::address;
 use rmpi_sys::datatypes::{self, Packed};
+use rmpi_sys::sanitizer::{self, MemoryUse};
 use rmpi_sys::types::Buffer;
 
 use super::datatypes::OwnedType;
@@ -42,6 +43,11 @@ impl<'a> Transfer<'a> {
         data: Buffer,
     ) -> Result<Self> {
         let buffer = UserBuffer::new(data)?;
+        let is_write = direction == Direction::Write;
+        sanitizer::examine_buffer(
+            buffer.data,
+            if is_write { MemoryUse::Load } else { MemoryUse::Store },
+        );
         let signature = match view.representation.format {
             Format::Native => None,
             format => {

@@ -94,6 +94,7 @@ pub(super) fn close() -> Result {
 /// its end.
 fn extend(size: u64, least: u64) -> Result<bool> {
     let world = teams::world()?;
+    libc::make_room(size.max(least));
     let top = || libc::memory_bytes() as u64;
     let start = allreduce(world.comm, MPI_MAX, [top() as i64])?[0] as u64;
     let lacking = size.saturating_sub(HEAP.with(|heap| heap.blocks.free_before(start)));

@@ -4,6 +4,7 @@
 import type { FromRank, StartThread, ThreadSetup } from "../../protocol.js";
 import { type Argument, type Ending, Guest } from "../guest.js";
 import { RpcSlot } from "../rpc.js";
+import { unwind } from "../unwind.js";
 import { localCalls } from "../wasi/local.js";
 import { GuestMemory } from "../wasi/memory.js";
 import { callNames, Channel, Doorbell, PAUSE, Slot } from "./channel.js";
@@ -95,13 +96,13 @@ class Thread {
 
   #call(number: number, args: Argument[]): Argument | undefined {
     const channel = this.#channel;
-    if (this.#hasExited) throw new Error("the thread has ended");
+    if (this.#hasExited) unwind(new Error("the thread has ended"));
     [channel.function, channel.values] = [number, args];
     channel.state = Slot.CALL;
     this.#doorbell.ring();
     const state = channel.isClosed ? Slot.EXIT : this.#awaitAnswer();
     this.#hasExited = state === Slot.EXIT;
-    if (state === Slot.EXIT || state === Slot.FAIL) throw new Error("the thread has ended");
+    if (state === Slot.EXIT || state === Slot.FAIL) unwind(new Error("the thread has ended"));
     if (state === Slot.YIELD && ++this.#polls % POLLS_PER_NAP === 0) this.#rpc.sleep(NAP_MS);
     return channel.values[0];
   }

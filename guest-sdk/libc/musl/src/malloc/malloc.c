@@ -74,9 +74,18 @@ static void *explained(void *block, size_t bytes) {
     return block;
 }
 
-void *__libc_malloc(size_t bytes) { return explained(LOCKED(dlmalloc(bytes)), bytes); }
+/* The address sanitizer sets this, to keep the heap out of its shadow memory. */
+void (*__libc_before_growth)(size_t bytes);
 
-void *__libc_memalign(size_t alignment, size_t bytes) { return explained(LOCKED(dlmemalign(alignment, bytes)), bytes); }
+static void make_room(size_t bytes) {
+    if (__libc_before_growth) __libc_before_growth(bytes);
+}
+
+void *__libc_malloc(size_t bytes) { return explained(LOCKED((make_room(bytes), dlmalloc(bytes))), bytes); }
+
+void *__libc_memalign(size_t alignment, size_t bytes) {
+    return explained(LOCKED((make_room(alignment + bytes), dlmemalign(alignment, bytes))), bytes);
+}
 
 void __libc_free(void *block) {
     if (!block) return;
@@ -92,7 +101,7 @@ void __libc_free(void *block) {
 void *__libc_calloc(size_t count, size_t size) {
     size_t bytes, old_end;
     if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
-    char *block = explained(LOCKED((old_end = memory_size(), dlmalloc(bytes))), bytes);
+    char *block = explained(LOCKED((make_room(bytes), old_end = memory_size(), dlmalloc(bytes))), bytes);
     /* New pages are zero already, and take no real memory until they are touched. */
     size_t used_before = (size_t)block < old_end ? old_end - (size_t)block : 0;
     return block ? memset(block, 0, bytes < used_before ? bytes : used_before) : 0;
@@ -104,6 +113,7 @@ void *__libc_realloc(void *block, size_t bytes) {
     mchunkptr chunk = checked(block);
     size_t held = dlmalloc_usable_size(block);
     lock();
+    make_room(bytes);
     /* The last block grows where it is if the heap grows first. A copy might not fit beside it. */
     if (bytes > held && next_chunk(chunk) == gm->top && bytes - held >= gm->topsize) dlfree(dlmalloc(bytes - held));
     void *resized = dlrealloc_in_place(block, bytes);
@@ -121,6 +131,13 @@ weak_alias(__libc_calloc, calloc);
 weak_alias(__libc_realloc, realloc);
 weak_alias(__libc_memalign, memalign);
 weak_alias(__libc_memalign, aligned_alloc);
+
+/* For the memory that MPI allocates for the program, which the address sanitizer checks too. */
+weak_alias(__libc_memalign, __libc_allocate_for_mpi);
+weak_alias(__libc_free, __libc_free_for_mpi);
+
+/* For whoever grows the memory without this allocator. */
+void __libc_make_room(size_t bytes) { make_room(bytes); }
 
 weak size_t malloc_usable_size(void *block) { return dlmalloc_usable_size(block); }
 
