@@ -33,6 +33,8 @@ struct Case {
     ranks: u32,
     options: Vec<&'static str>,
     outcome: &'static str,
+    /// Whether it has the last rank count of its source's first line.
+    is_last: bool,
     /// Built by the first test that needs it, and shared by all cases with this source.
     module: Arc<OnceLock<PathBuf>>,
 }
@@ -47,13 +49,29 @@ struct Transport {
 }
 
 const CHECKED: &str = "legal_programs_pass_the_checks";
+const SANITIZED: &str = "legal_programs_pass_the_sanitizers";
 
-const TRANSPORTS: [Transport; 8] = [
+const TRANSPORTS: [Transport; 9] = [
     Transport { name: "natively", takes: |_, _| true, commands: |case, _| vec![case.job(&[])] },
     Transport {
         name: CHECKED,
-        takes: |_, case| case.failure().is_none() && !case.options.concat().contains("ILLEGAL"),
+        takes: |_, case| case.is_legal(),
         commands: |case, _| vec![case.job(&["--check"])],
+    },
+    Transport {
+        name: SANITIZED,
+        takes: |_, case| {
+            // These two need the memory that the shadow takes.
+            let fills_memory =
+                ["whole_memory", "file_large"].iter().any(|it| case.source.contains(it));
+            case.is_legal() && case.is_last && case.source.contains(".c") && !fills_memory
+        },
+        commands: |case, _| {
+            static FOLDER: LazyLock<Scratch> = LazyLock::new(|| Scratch::kept("sanitized"));
+            let module =
+                build(&root().join(case.source), &FOLDER, &["-fsanitize=address,undefined"]);
+            vec![job(case.ranks, &[&["--check"], &case.options[..]].concat(), &module)]
+        },
     },
     Transport {
         name: "across_two_nodes",
@@ -130,6 +148,10 @@ impl Case {
         self.outcome.strip_prefix("fails: ")
     }
 
+    fn is_legal(&self) -> bool {
+        self.failure().is_none() && !self.options.concat().contains("ILLEGAL")
+    }
+
     fn module(&self) -> &Path {
         static FOLDER: LazyLock<Scratch> = LazyLock::new(|| Scratch::kept("programs"));
         self.module.get_or_init(|| build(&root().join(self.source), &FOLDER, &["-Wall", "-Werror"]))
@@ -165,11 +187,13 @@ fn read_list(word: &str) -> Vec<Case> {
             panic!("{line:?} does not have four columns")
         };
         assert!(!rank_counts.is_empty(), "{line:?} runs nothing");
+        let last = rank_counts.rsplit(' ').next().filter(|_| !modules.contains_key(source));
         cases.extend(rank_counts.split_whitespace().map(|ranks| Case {
             source,
             ranks: ranks.parse().unwrap(),
             options: options.split_whitespace().collect(),
             outcome,
+            is_last: last == Some(ranks),
             module: modules.entry(source).or_default().clone(),
         }));
     }

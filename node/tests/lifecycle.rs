@@ -233,7 +233,8 @@ impl Job {
             Order::StartRanks => ("start", !host.has_had("start")),
             Order::DescribeWaits => {
                 host.answers.clone_from(&host.blocked);
-                ("describe", host.is_running() && self.is_deadlocked && !host.has_had("describe"))
+                let has_cause = self.is_deadlocked || self.has_fault;
+                ("describe", host.is_running() && has_cause && !host.has_had("describe"))
             }
             Order::StopRanks => ("stop", host.is_running()),
             Order::Spawn(request) => {

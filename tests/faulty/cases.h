@@ -6,7 +6,8 @@
 //   // never: PHRASE
 //   // warnings: COUNT
 //
-// The report must also name and quote each line of the case that ends in the word FAULT.
+// The report must also name and quote each line of the case that ends in the word FAULT. A file's first
+// line may give the compiler's `// flags: `.
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

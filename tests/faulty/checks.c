@@ -176,5 +176,51 @@ int main(int argc, char **argv) {
         MPI_Win_free(&win), MPI_Type_free(&pair), MPI_Type_free(&two), MPI_Type_free(&odd);
     }
 
+    // run: 2 1 --check
+    // says: deadlock
+    // says: cycle: rank 0 -> 1 -> 0
+    CASE(polling_for_what_never_comes) {
+        MPI_Irecv(&y, 1, MPI_INT, next, 0, WORLD, &request); // FAULT
+        while (!x) MPI_Test(&request, &x, IGNORE); // FAULT
+    }
+
+    // run: 2 1 --check
+    // says: deadlock
+    // says: with tag 5
+    CASE(probing_with_sleeps) {
+        for (; !x; usleep(100)) {
+            MPI_Iprobe(next, 5, WORLD, &x, IGNORE); // FAULT
+        }
+    }
+
+    // run: 2 0 --check
+    // never: rmpi-wasm
+    CASE(polling_with_a_way_out) {
+        for (int round = 0; !x && round < 20000; round++) MPI_Iprobe(next, 0, WORLD, &x, IGNORE);
+        for (double began = MPI_Wtime(); !x && MPI_Wtime() < began + 0.3;) MPI_Iprobe(next, 0, WORLD, &x, IGNORE);
+        if (rank == 0) usleep(200000), MPI_Send(&y, 1, MPI_INT, 1, 0, WORLD);
+        while (rank == 1 && !x) MPI_Iprobe(0, 0, WORLD, &x, IGNORE);
+        if (rank == 1) MPI_Recv(&y, 1, MPI_INT, 0, 0, WORLD, IGNORE);
+    }
+
+    // run: 2 0 --check
+    // says: warning: the request of a receive is freed
+    CASE(freed_receive) {
+        MPI_Irecv(&x, 1, MPI_INT, next, 0, WORLD, &request); // FAULT
+        MPI_Request_free(&request); // FAULT
+        MPI_Send(&y, 1, MPI_INT, next, 0, WORLD);
+    }
+
+    // run: 2 0 --check
+    // says: warning: a lock is used between two fences
+    CASE(lock_between_fences) {
+        expose();
+        MPI_Win_fence(0, win); // FAULT
+        MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win);
+        MPI_Put(&y, 1, MPI_INT, next, 0, 1, MPI_INT, win); // FAULT
+        MPI_Win_unlock(next, win);
+        MPI_Win_fence(0, win), MPI_Win_free(&win);
+    }
+
     MPI_Finalize();
 }

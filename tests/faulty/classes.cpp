@@ -10,6 +10,17 @@ template <typename T> struct Inbox {
 int main(int argc, char **argv) {
     begin();
 
+    // run: 1 3
+    // says: rank 0 exited with status 3
+    // never: destroyed
+    CASE(exit_beside_an_object) {
+        struct Loud {
+            ~Loud() { fputs("destroyed\n", stderr); }
+        } loud;
+        void (*volatile leave)(int) = exit;
+        leave(3); // FAULT
+    }
+
     // run: 2 1
     // says: ranks 0, 1 wait in MPI_Recv
     // says: in main at

@@ -112,5 +112,13 @@ int main(int argc, char **argv) {
         MPI_Barrier(WORLD);
     }
 
+    // run: 6 1
+    // says: cycle: rank 0 -> 1 -> 0
+    // says: cycle: rank 2 -> 3 -> 2
+    // says: cycle: rank 4 -> 5 -> 4
+    CASE(three_cycles) {
+        MPI_Recv(&x, 1, MPI_INT, rank ^ 1, 0, WORLD, IGNORE); // FAULT
+    }
+
     MPI_Finalize();
 }

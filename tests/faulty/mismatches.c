@@ -76,5 +76,20 @@ int main(int argc, char **argv) {
         if (rank == 1) MPI_Reduce(&y, &x, 1, MPI_INT, MPI_SUM, 0, WORLD); // FAULT
     }
 
+    // run: 2 1
+    // says: MPI_Allreduce
+    // says: MPI_Iallreduce
+    CASE(blocking_meets_nonblocking) {
+        if (rank == 0) MPI_Allreduce(&y, &x, 1, MPI_INT, MPI_SUM, WORLD); // FAULT
+        if (rank == 1) MPI_Iallreduce(&y, &x, 1, MPI_INT, MPI_SUM, WORLD, &request); // FAULT
+        if (rank == 1) MPI_Wait(&request, IGNORE);
+    }
+
+    // run: 2 3
+    // says: rank 1 exited with status 3
+    CASE(failing_exit) {
+        if (rank == 1) exit(3); // FAULT
+    }
+
     MPI_Finalize();
 }

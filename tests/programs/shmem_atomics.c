@@ -3,7 +3,7 @@
 
 #define INTEGER(T) do { \
     static T cells[2]; \
-    T *cell = cells, old = 0, top = (T)1 << (8 * sizeof(T) - 1); \
+    T *cell = cells, old = 0, top = (T)(1UL << (8 * sizeof(T) - 1)); \
     shmem_atomic_set(cell, top, next); \
     shmem_atomic_inc(cell, next); \
     shmem_atomic_add(SHMEM_CTX_DEFAULT, cell, 4, next); \

@@ -19,4 +19,5 @@ mod scheduling;
 mod streams;
 mod system;
 mod threads;
+mod type_tags;
 mod wrappers;

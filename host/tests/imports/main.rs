@@ -30,7 +30,10 @@ fn wild_and_nearly_valid_arguments_never_panic_the_host() {
         let acceptable = match &outcome {
             // An argument that only a root reads fails there alone, and the ranks' calls then differ.
             Outcome::Failed(Failure { cause: Cause::Misuse(finding), .. }) => {
-                finding.kind == Misuse::CollectiveMismatch
+                // A script that has enabled the sanitizer also has its buffers checked, against wild marks.
+                let is_sanitized = output.stdout().contains("sanitizer_enable");
+                [Misuse::CollectiveMismatch, Misuse::Undefined].contains(&finding.kind)
+                    || is_sanitized
             }
             Outcome::Failed(Failure { cause, .. }) => {
                 matches!(cause, Cause::Abort(_) | Cause::Error { .. })

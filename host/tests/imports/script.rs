@@ -123,7 +123,7 @@ impl<'a> Script<'a> {
         while calls < CALLS {
             let index = script.random.usize(..ALL.len());
             let one_in = match ALL[index].name {
-                "abort" | "fail" | "close" | "exit" => 100,
+                "abort" | "fail" | "close" | "exit" | "enable" | "report-undefined" => 100,
                 // Most of these end a job whose memory is not shared.
                 _ if !has_threads && ALL[index].function.starts_with("threads_") => 1000,
                 "wait" | "start" | "create" | "commit" | "lock-all" => 1,

@@ -10,7 +10,9 @@ const RUST: &str = "tests/programs/rust/examples/faulty.rs";
 /// Runs each case of a file with more options, and asserts all that its comments say.
 fn run_cases(file: &str, more: &[&str]) {
     let (scratch, path) = (Scratch::new(), root().join(file));
-    let (source, module) = (fs::read_to_string(&path).unwrap(), build(&path, &scratch, &[]));
+    let source = fs::read_to_string(&path).unwrap();
+    let flags = Vec::from_iter(source.lines().next().unwrap().strip_prefix("// flags: "));
+    let module = build(&path, &scratch, &flags);
     let lines: Vec<_> = (1..).zip(source.lines().map(str::trim)).collect();
     let mut cases = lines.chunk_by(|_, (_, line)| !line.starts_with("// run: ")).skip(1).peekable();
     assert!(cases.peek().is_some());
@@ -18,6 +20,9 @@ fn run_cases(file: &str, more: &[&str]) {
         let fields: Vec<_> = case[0].1.split(' ').skip(2).collect();
         let (_, header) = case.iter().find(|(_, line)| !line.starts_with("//")).unwrap();
         let name = header.split(['(', ')']).nth(1).unwrap().trim_matches('"');
+        if fields[0] == "1" && more.contains(&"--nodes") {
+            continue;
+        }
         let options = [&fields[2..], more].concat();
         let ran = finish(job(fields[0].parse().unwrap(), &options, &module).arg(name));
         println!("{name}: {ran}");
@@ -67,6 +72,36 @@ fn threads() {
 }
 
 #[test]
+fn the_address_sanitizer() {
+    run_cases("tests/faulty/memory.c", &[]);
+    run_cases("tests/faulty/containers.cpp", &[]);
+}
+
+#[test]
+fn undefined_behaviour() {
+    run_cases("tests/faulty/undefined.c", &[]);
+}
+
+#[test]
+fn a_stopped_job_says_where_each_rank_is() {
+    let scratch = Scratch::new();
+    let body = "MPI_Barrier(WORLD);
+        if (rank == 0) for (volatile int spins = 1; spins;) {}
+        MPI_Recv(0, 0, MPI_INT, 0, 4, WORLD, MPI_STATUS_IGNORE);";
+    let module = scratch.program("slow", body);
+    for options in [&[][..], &["--check"], &["--nodes", "2"]] {
+        finish(&mut job(4, &[&["--timeout", "1.5"], options].concat(), &module)).exits(110).says(
+            &[
+                "rank 0 is running, and last called MPI_Barrier\n    in main at ",
+                "slow.c:1\n",
+                " in MPI_Recv for a message from rank 0 with tag 4\n    in main at ",
+                "slow.c:3\n",
+            ],
+        );
+    }
+}
+
+#[test]
 fn in_cxx_rust_and_openshmem() {
     for file in ["tests/faulty/classes.cpp", RUST, "tests/faulty/shmem.c"] {
         run_cases(file, &[]);
@@ -76,7 +111,7 @@ fn in_cxx_rust_and_openshmem() {
 #[test]
 fn across_two_nodes() {
     // A tab's nodes differ from a process's only in how they collect a deadlock's wait states.
-    let files = ["deadlocks", "mismatches", "checks"];
+    let files = ["deadlocks", "mismatches", "checks", "memory"];
     for name in &files[..if in_browser() { 1 } else { files.len() }] {
         run_cases(&format!("tests/faulty/{name}.c"), &["--nodes", "2"]);
     }

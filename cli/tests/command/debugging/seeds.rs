@@ -69,3 +69,55 @@ fn a_seed_needs_one_node() {
         .exits(2)
         .says(&["a seed needs a job of one node"]);
 }
+
+/// Rank 0 receives each other rank's number by a wildcard, and folds it into `total`.
+fn folding(fold: &str) -> String {
+    format!(
+        r#"int got, total = 0; double began = MPI_Wtime();
+        if (rank) MPI_Send(&rank, 1, MPI_INT, 0, 0, WORLD);
+        for (int i = 1; rank == 0 && i < size; i++) {{
+            MPI_Recv(&got, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
+            total = {fold};
+        }}
+        printf("rank %d has %d after %f s\n", rank, total, MPI_Wtime() - began);"#
+    )
+}
+
+#[test]
+fn explore_names_the_wildcard_that_decides_a_result() {
+    let scratch = Scratch::new();
+    let module = scratch.program("digits", &folding("10 * total + got"));
+    let found = finish(&mut job(3, &["--explore", "2"], &module)).exits(1).says(&[
+        "the result depends on the order of events",
+        "rank 0 has 12 after",
+        "rank 0 has 21 after",
+        "digits.c:4\n",
+    ]);
+    for (command, total) in found.stderr.lines().rev().zip(["has 21 ", "has 12 "]) {
+        let mut shell = Command::new("sh");
+        shell.envs(crate::support::variables_of(&crate::support::rmpi_wasm()));
+        assert!(finish(shell.arg("-c").arg(command)).exits(0).stdout.contains(total));
+    }
+}
+
+#[test]
+fn explore_says_whether_it_has_tried_every_match() {
+    let scratch = Scratch::new();
+    let module = scratch.program("sum", &folding("total + got"));
+    let explore = |count| finish(&mut job(4, &["--explore", count], &module)).exits(0);
+    explore("6").says(&["all 6 ways to match the wildcard receives give the same result"]);
+    explore("3").says(&["that were tried: 3, with one result; there may be more"]);
+}
+
+#[test]
+fn explore_waits_for_a_sender_that_another_match_sets_going() {
+    let scratch = Scratch::new();
+    let body = r#"int got = rank; MPI_Status status;
+        if (rank == 2 || rank == 3) MPI_Send(&got, 1, MPI_INT, rank - 2, 0, WORLD);
+        if (rank < 2) MPI_Recv(&got, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &status);
+        if (rank == 1) MPI_Send(&got, 1, MPI_INT, 0, 0, WORLD);
+        if (rank == 0) MPI_Recv(&got, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &status);"#;
+    finish(&mut job(4, &["--explore", "2"], &scratch.program("late", body)))
+        .exits(0)
+        .says(&["all 2 ways to match"]);
+}
