@@ -7,7 +7,7 @@
  * @property {number} ranks
  * @property {(string | number)[]} args
  * @property {string[]} runners Those that take part.
- * @property {"relay" | "fabric" | "openMp"} [runnerSet] For a case that crosses nodes, or has threads.
+ * @property {"relay" | "fabric" | "openMp" | "sanitizers"} [runnerSet] For a case that other runners than the usual take.
  * @property {boolean} [alone] Whether it needs a launch of its own. Other cases of one program share one.
  * @property {boolean} [wall] Whether the launch counts too. Else the program prints its own time.
  * @property {boolean} [watched] Whether to measure the peak memory and the use of the processors too.
@@ -105,6 +105,14 @@ const applicationCases = [2, 16].flatMap((ranks) =>
   ),
 );
 
+const sanitizedCases = Object.entries(APPLICATIONS).map(([program, args]) =>
+  newCase(`sanitized ${program}`, program, 2, args[2], {
+    runnerSet: "sanitizers",
+    runners: ["strict", "plain"],
+    alone: true,
+  }),
+);
+
 const growthCases = [
   ...[40, 400, 1000, 4000].map((ranks) =>
     newCase("growth barrier", "collectives", ranks, ["barrier", 0], {
@@ -161,6 +169,7 @@ export const cases = [
   sized("messages", "unaligned", MiB, 2, { runners: [...ALL, "browser"] }),
   ...operationCases(8),
   ...applicationCases,
+  ...sanitizedCases,
   launch(8, { runners: [...ALL, "browser"] }),
   launch(64, { runners: [...US, "Open MPI"], rounds: 3 }),
   launch(4096, { runners: US, watched: true }),

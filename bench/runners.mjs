@@ -164,4 +164,24 @@ const openMp = [
   },
 ];
 
-export const runnerSets = { oneNode, relay, fabric, openMp };
+/** @type {Runner[]} */
+const sanitizers = [
+  {
+    name: "strict",
+    builds: {
+      compile: [...wasm.compile, "-fsanitize=address,undefined"],
+      suffix: ".sanitized.wasm",
+    },
+    launch: (ranks) => [rmpiWasm, "run", "--check", "-n", `${ranks}`],
+    env: cache,
+  },
+  {
+    name: "plain",
+    builds: wasm,
+    launch: (ranks) => [rmpiWasm, "run", "-n", `${ranks}`],
+    env: cache,
+    isPeer: true,
+  },
+];
+
+export const runnerSets = { oneNode, relay, fabric, openMp, sanitizers };

@@ -121,6 +121,16 @@ export const targets = [
       slowness(`whole ${program} @16`),
     ),
   ]),
+  ...Object.keys(APPLICATIONS).map((program) =>
+    atMost(
+      `${program} with the sanitizers and --check, time over a plain run's`,
+      4,
+      ratio(
+        time(`sanitized ${program} @2`, "strict"),
+        time(`sanitized ${program} @2`, "plain"),
+      ),
+    ),
+  ),
   atLeast(
     "warm launch of 8 ranks, speed over the faster peer's",
     20,
