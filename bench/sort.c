@@ -62,5 +62,6 @@ static int solve(int n, int steps) {
         right &= total == 0 || rank == size - 1 || sorted[total - 1] < samples[rank + 1];
         right &= sum_of_all(balance) == 0;
     }
+    free(keys), free(sorted);
     return right;
 }

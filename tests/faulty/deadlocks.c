@@ -115,7 +115,7 @@ int main(int argc, char **argv) {
     // run: 6 1
     // says: cycle: rank 0 -> 1 -> 0
     // says: cycle: rank 2 -> 3 -> 2
-    // says: cycle: rank 4 -> 5 -> 4
+    // says: more cycles: 4 -> 5 -> 4
     CASE(three_cycles) {
         MPI_Recv(&x, 1, MPI_INT, rank ^ 1, 0, WORLD, IGNORE); // FAULT
     }

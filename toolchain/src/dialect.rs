@@ -93,8 +93,9 @@ impl Arguments {
                 _ => all.args.push(arg),
             }
         }
-        // That check of `-fsanitize=undefined` would come first, and says less.
-        all.args.extend(all.has_address_sanitizer.then(|| "-fno-sanitize=object-size".into()));
+        if all.has_address_sanitizer {
+            all.args.extend(sanitizers::without_pointer_checks(&all.args));
+        }
         all
     }
 

@@ -1,6 +1,8 @@
 //! `-fsanitize=address`, which clang's driver refuses for WebAssembly although its compiler has it.
 //! The runtime is in `guest-sdk/c/sanitizer`.
 
+use std::ffi::OsString;
+
 pub const COMPILE: &[&str] = &[
     "-Xclang=-fsanitize=address",
     // A check may meet memory that MPI is using, in a way that is allowed, and must then go on.
@@ -45,4 +47,16 @@ pub fn take_address(option: &str, is_on: &mut bool) -> Option<String> {
         _ => {}
     }
     (!rest.is_empty()).then(|| format!("{name}={}", rest.join(",")))
+}
+
+/// With the address sanitizer, these checks of `undefined` would double the time and find nothing more
+/// that can go wrong here. Gives the options that turn off those which the user has not named.
+pub fn without_pointer_checks(args: &[OsString]) -> Vec<OsString> {
+    let lists = || args.iter().filter_map(|arg| arg.to_str()?.strip_prefix("-fsanitize="));
+    let is_named = |check: &&str| lists().flat_map(|list| list.split(',')).any(|it| it == *check);
+    let checks = ["alignment", "null", "object-size", "pointer-overflow"].into_iter();
+    checks
+        .filter(|check| !is_named(check))
+        .map(|check| format!("-fno-sanitize={check}").into())
+        .collect()
 }

@@ -35,8 +35,9 @@ void __asan_check(const void *pointer, size_t size, enum memory_use what, uint32
 CHECKS_OF_ALL_SIZES(load, LOAD)
 CHECKS_OF_ALL_SIZES(store, STORE)
 
+/* These leave the site, since the C++ library calls them on its way to an allocation. */
 void *__asan_memmove(void *to, const void *from, size_t size) {
-    uint32_t site = take_site();
+    uint32_t site = CALL_SITE;
     __asan_check(from, size, LOAD, site);
     __asan_check(to, size, STORE, site);
     return memmove(to, from, size);
@@ -45,6 +46,6 @@ void *__asan_memmove(void *to, const void *from, size_t size) {
 void *__asan_memcpy(void *to, const void *from, size_t size) __attribute__((alias("__asan_memmove")));
 
 void *__asan_memset(void *to, int byte, size_t size) {
-    __asan_check(to, size, STORE, take_site());
+    __asan_check(to, size, STORE, CALL_SITE);
     return memset(to, byte, size);
 }

@@ -24,8 +24,8 @@ use crate::{Backtrace, Cause, Failure, Finding, Frame, Outcome};
 const SHOWN_GROUPS: usize = 6;
 const SHOWN_STEPS: usize = 4;
 /// So many cycles have a line each, and so many more share one. Of the others it lists only the ranks.
-const CYCLES_IN_LINES: usize = 4;
-const MORE_CYCLES: usize = 12;
+const CYCLES_IN_LINES: usize = 2;
+const MORE_CYCLES: usize = 14;
 
 /// The state of a job that can never go on. Ranks are those of `MPI_COMM_WORLD`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
