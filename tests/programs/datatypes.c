@@ -208,6 +208,8 @@ static void predefined(void) {
     EQ(GET(MPI_Type_size, MPI_DOUBLE_INT), 12);
     MPI_Type_match_size(MPI_TYPECLASS_REAL, 8, &t);
     EQ(GET(MPI_Type_size, t), 8);
+    MPI_Type_match_size(MPI_TYPECLASS_COMPLEX, 4, &t);
+    TRUE(t == MPI_COMPLEX4);
     MPI_Type_get_value_index(MPI_DOUBLE, MPI_INT, &t);
     TRUE(t == MPI_DOUBLE_INT);
     MPI_Type_create_f90_real(10, 30, &t);

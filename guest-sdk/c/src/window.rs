@@ -152,7 +152,10 @@ pub fn shared_segment(handle: Win, rank: i32) -> Result<Segment> {
         let Window { flavor, own, segments, ranks, .. } = window;
         ensure!(*flavor != MPI_WIN_FLAVOR_DYNAMIC, MPI_ERR_RMA_FLAVOR, "the window is dynamic");
         if rank == MPI_PROC_NULL {
-            return Ok(*segments.iter().find(|segment| segment.size > 0).unwrap_or(own));
+            // It stands for the first rank that has memory, which may be another's and out of reach.
+            let otherwise =
+                if window.rank == 0 || !segments.is_empty() { own } else { &Segment::EMPTY };
+            return Ok(*segments.iter().find(|segment| segment.size > 0).unwrap_or(otherwise));
         }
         ensure!(
             (0..*ranks).contains(&rank),

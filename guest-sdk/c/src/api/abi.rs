@@ -29,9 +29,7 @@ pub fn MPI_Abi_get_fortran_info(info: Out<Info>) -> Result {
         ("complex", &[4, 8, 16, 32]),
     ] {
         for size in sizes {
-            // There is no arithmetic on half-precision numbers.
-            let supported = !matches!((name, size), ("real", 2) | ("complex", 4));
-            pairs.set(format!("mpi_{name}{size}_supported"), format!("{supported}"));
+            pairs.set(format!("mpi_{name}{size}_supported"), "true");
         }
     }
     pairs.set("mpi_double_complex_supported", "true");
