@@ -22,7 +22,7 @@ $(SHARE)/toolchain.cmake: package/toolchain.cmake
 install: all
 	@package/install.sh "$(PREFIX)"
 
-dist: all
+dist: python
 	rm -rf target/dist
 	@package/install.sh target/dist/$(DIST)
 	tar -C target/dist --owner=0 --group=0 -czf target/dist/$(DIST).tar.gz $(DIST)

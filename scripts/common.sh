@@ -51,11 +51,32 @@ cached() {
     ) 9>"$part.lock"
 }
 
-# Usage: conda_install PACKAGE=VERSION
+debian=${DEBIAN_MIRROR:-http://deb.debian.org/debian}/pool/main
+
+# Usage: unpack URL SHA256 [TAR_OPTION...]
+# Fills $part with the contents of an archive's one folder.
+unpack() {
+    say "fetching ${1##*/} into $part"
+    make_work_folder
+    has curl || apt_install curl ca-certificates || give_up "curl is missing: install the package curl"
+    has xz || apt_install xz-utils || give_up "xz is missing: install the package xz-utils"
+    curl --silent --show-error --fail --location --retry 3 --output "$work/archive" "$1"
+    check_sha256 "$work/archive" "$2" "${1##*/}"
+    mkdir "$part"
+    tar -xf "$work/archive" -C "$part" --strip-components 1 --no-same-owner "${@:3}"
+}
+
+# A short sum of the files in these places, and of the compiler that builds them.
+sum_of() {
+    { "$("$scripts/llvm.sh" find clang)" --version | head -n 1 && find "$@" -type f | LC_ALL=C sort | tr '\n' '\0' | xargs -0 cat; } |
+        cksum | cut -d ' ' -f 1
+}
+
+# Usage: conda_install PACKAGE=VERSION...
 # Fills $part from conda-forge.
 conda_install() {
-    say "installing conda-forge's $1 in $part"
-    micromamba create -q -y -p "$part" -c conda-forge "$1" >&2
+    say "installing conda-forge's $* in $part"
+    micromamba create -q -y -p "$part" -c conda-forge "$@" >&2
 }
 
 # Prints the folder with the source of Rust's standard library, which it may first install in $work.

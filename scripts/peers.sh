@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: peers.sh FOLDER NAME...
-# Installs what only tests and benchmarks need: `mpich` or `openmpi` at FOLDER/NAME, GNU `time` or `cmake`.
+# Installs what only tests and benchmarks need: `mpich`, `openmpi` or `mpi4py` at FOLDER/NAME, `python-linters` there
+# too, GNU `time` or `cmake`.
 source "$(dirname "$0")/common.sh"
 
 mkdir -p "$1"
@@ -11,15 +12,28 @@ install_mpi() {
     [ -x "$prefix/bin/mpiexec" ] && return
     has micromamba ||
         give_up "$1 $2 is needed: install micromamba, or make $prefix a link to an installation's prefix"
-    cached "$1-$2-$(uname -m)" conda_install "$package"
+    cached "$1-$2-$(uname -m)" conda_install "$package" "${@:3}"
     rm -rf "$prefix"
     ln -s "$part" "$prefix"
+}
+
+pip_install() {
+    say "installing $* in $part"
+    python3 -m venv "$part" || { apt_install python3-venv && python3 -m venv "$part"; } || give_up "install the package python3-venv"
+    "$part/bin/pip" install --quiet "$@"
+}
+
+install_linters() {
+    cached python-linters-0.17.8-2.5.0 pip_install ruff==0.17.8 mypy==2.5.0
+    ln -sfn "$part" "$folder/python-linters"
 }
 
 for name in "${@:2}"; do
     case $name in
     mpich) install_mpi mpich 5.0.2 ;;
     openmpi) install_mpi openmpi 5.0.11 ;;
+    mpi4py) install_mpi mpi4py 4.1.2 openmpi=5.0.11 numpy=2.5.4 python=3.13 ;;
+    python-linters) install_linters ;;
     cmake) has cmake || apt_install cmake || give_up "the tests need CMake: install the package cmake" ;;
     time) type -P time >/dev/null || apt_install time || give_up "the benchmarks measure memory with GNU time: install the package time" ;;
     *) give_up "there is no peer named $name" ;;

@@ -9,20 +9,6 @@ clang=$("$scripts/llvm.sh" find clang)
 export CLANG=$clang AR=$("$scripts/llvm.sh" find llvm-ar) NM=$("$scripts/llvm.sh" find llvm-nm)
 export PADDING_CLANG=$(cd "$(dirname "$2")" && pwd)/$(basename "$2")
 export JOBS=$(getconf _NPROCESSORS_ONLN)
-debian=${DEBIAN_MIRROR:-http://deb.debian.org/debian}/pool/main
-
-# Usage: unpack URL SHA256 [TAR_OPTION...]
-# Fills $part with the contents of an archive's one folder.
-unpack() {
-    say "fetching ${1##*/} into $part"
-    make_work_folder
-    has curl || apt_install curl ca-certificates || give_up "curl is missing: install the package curl"
-    has xz || apt_install xz-utils || give_up "xz is missing: install the package xz-utils"
-    curl --silent --show-error --fail --location --retry 3 --output "$work/archive" "$1"
-    check_sha256 "$work/archive" "$2" "${1##*/}"
-    mkdir "$part"
-    tar -xf "$work/archive" -C "$part" --strip-components 1 --no-same-owner "${@:3}"
-}
 
 fetch_musl() {
     cached musl-1.2.5 unpack "$debian/m/musl/musl_1.2.5.orig.tar.gz" \
@@ -41,12 +27,6 @@ fetch_llvm() {
         b49b9277aef97616320b2da259e1f8174c65b0ce2fbe2e8629644a97693402fe \
         $top/{libcxx/{LICENSE.TXT,include,src,vendor},libcxxabi/{include,src},libunwind/{include,src}} \
         $top/{libc/{shared,hdr,include,src/__support},compiler-rt/lib/builtins,openmp/runtime/{src,tools}}
-}
-
-# A short sum of the files in these places, and of the compiler that builds them.
-sum_of() {
-    { "$clang" --version | head -n 1 && find "$@" -type f | LC_ALL=C sort | tr '\n' '\0' | xargs -0 cat; } |
-        cksum | cut -d ' ' -f 1
 }
 
 build_libc() {

@@ -10,6 +10,7 @@ mod nodes;
 mod options;
 mod playground;
 mod progress;
+mod python;
 mod relay;
 mod run;
 mod service;

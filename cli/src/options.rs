@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use rmpi_service::Spec;
-use rmpi_wasm::{Job, Program, collective};
+use rmpi_wasm::{Job, Program, PythonScript, collective};
+
+use crate::python;
 
 /// What `run` and `submit` share.
 #[derive(Args)]
@@ -44,6 +46,10 @@ pub struct JobOptions {
     #[arg(long, value_name = "MODULE")]
     spawn: Vec<PathBuf>,
 
+    /// Let a Python script import from this folder, or this pure-Python wheel
+    #[arg(long, value_name = "PATH")]
+    packages: Vec<PathBuf>,
+
     /// Be strict and slower: fail a program that works only by luck
     #[arg(long, help_heading = "Debugging")]
     check: bool,
@@ -52,7 +58,7 @@ pub struct JobOptions {
     #[arg(long, value_name = "S", help_heading = "Debugging")]
     pub seed: Option<u32>,
 
-    /// The program, and the arguments that it gets
+    /// The module or the Python script, and the arguments that it gets
     #[arg(required = true, trailing_var_arg = true, value_names = ["MODULE", "ARGS"], num_args = 1..)]
     pub program: Vec<OsString>,
 }
@@ -60,21 +66,65 @@ pub struct JobOptions {
 impl JobOptions {
     /// The program, and then those that it may spawn.
     pub fn load(&self) -> Result<Vec<Program>> {
-        let paths =
-            self.program.iter().take(1).map(Path::new).chain(self.spawn.iter().map(|it| &**it));
-        Ok(paths.map(Program::load).collect::<Result<_, _>>()?)
+        let own = match self.script()? {
+            Some((name, script)) => Program::python(name, script, &python::interpreters()?)?,
+            None => Program::load(&self.program[0])?,
+        };
+        Ok([Ok(own)]
+            .into_iter()
+            .chain(self.spawn.iter().map(Program::load))
+            .collect::<Result<_, _>>()?)
+    }
+
+    /// The same as names and bytes, for a service, which has interpreters of its own.
+    pub fn modules(&self) -> Result<Vec<(String, Vec<u8>)>> {
+        let load = |path: &Path| Program::load(path).map(Program::into_parts);
+        let own = self.script()?.map_or_else(|| load(self.program[0].as_ref()), Ok);
+        Ok([own]
+            .into_iter()
+            .chain(self.spawn.iter().map(|it| load(it)))
+            .collect::<Result<_, _>>()?)
+    }
+
+    fn script(&self) -> Result<Option<(String, Vec<u8>)>> {
+        let program = &self.program[0];
+        if !python::is_interpreter(program) && !python::is_script(program) {
+            ensure!(
+                self.packages.is_empty(),
+                "--packages is for a Python script, and {} is none",
+                program.display()
+            );
+            return Ok(None);
+        }
+        let variables =
+            self.env.iter().rfind(|(name, _)| name == "PYTHONPATH").and_then(|it| it.1.as_ref());
+        // Python passes over those of `PYTHONPATH` that it cannot use.
+        let listed = variables
+            .into_iter()
+            .flat_map(std::env::split_paths)
+            .filter(|it| it.is_dir() || it.extension().is_some_and(|it| it == "whl"));
+        let mut packages = self.packages.iter().cloned().chain(listed);
+        let script = packages
+            .try_fold(PythonScript::new(&self.args()?)?, |script, path| script.packages(&path))?;
+        Ok(Some(("python".into(), script.pack()?)))
+    }
+
+    /// A script is its interpreter's first argument.
+    fn args(&self) -> Result<Vec<String>> {
+        let args = self.program.iter().skip(usize::from(!python::is_script(&self.program[0])));
+        let text = |arg: &OsString| {
+            let text = arg.to_str().map(String::from);
+            text.ok_or_else(|| anyhow!("the argument {arg:?} is not UTF-8, as WASI needs"))
+        };
+        args.map(text).collect()
     }
 
     pub fn spec(&self) -> Result<Spec> {
-        let args = self.program.iter().skip(1).map(|arg| {
-            let text = arg.to_str().map(String::from);
-            text.ok_or_else(|| anyhow!("the argument {arg:?} is not UTF-8, as WASI needs"))
-        });
         let given = self.env.iter().cloned().filter_map(|(name, value)| Some((name, value?)));
         let env = thread_settings().chain(given);
         Ok(Spec {
             ranks: self.ranks,
-            args: args.collect::<Result<_>>()?,
+            args: self.args()?,
             env: env.collect(),
             timeout: self.timeout.map(|limit| limit.as_secs_f64()),
             max_memory: self.max_memory,

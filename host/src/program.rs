@@ -1,9 +1,10 @@
 //! A checked module, and its machine code once a job has needed it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
+use rmpi_loader::python::Script;
 use rmpi_loader::threads::Threading;
 use rmpi_loader::validate::MAX_MODULE_BYTES;
 use rmpi_node::Module;
@@ -42,6 +43,22 @@ impl Program {
     /// Takes a module from memory. `name` is the ranks' `argv[0]`, and stands in messages.
     pub fn new(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
         let module = Module::check(name.into(), bytes.into())?;
+        Ok(Self { module, cache: None, code: Code::default() })
+    }
+
+    /// Takes a Python script, as [`PythonScript::pack`](crate::PythonScript::pack) gives it. `interpreters`
+    /// is the folder `share/rmpi-wasm/python`. A job's arguments are then those of the command `python`.
+    pub fn python(
+        name: impl Into<String>,
+        script: Vec<u8>,
+        interpreters: &Path,
+    ) -> Result<Self, Error> {
+        let Some(file) = Script::read(&script).map(|it| it.interpreter()) else {
+            return Self::new(name, script);
+        };
+        let path = interpreters.join(file);
+        let interpreter = fs::read(&path).map_err(|cause| Error::Unreadable { path, cause })?;
+        let module = Module::script(name.into(), script, interpreter)?;
         Ok(Self { module, cache: None, code: Code::default() })
     }
 

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Escaped;
 
+/// A longer source line is cut short.
+pub const MAX_LINE_CHARS: usize = 160;
+
 /// A rank's calls, innermost first, inlined ones included.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]

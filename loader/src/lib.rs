@@ -11,13 +11,14 @@ mod escaped;
 mod instrument;
 mod lower;
 mod polling;
+pub mod python;
 mod splice;
 pub mod stack;
 mod symbols;
 pub mod threads;
 pub mod validate;
 
-pub use backtrace::{Backtrace, Frame};
+pub use backtrace::{Backtrace, Frame, MAX_LINE_CHARS};
 pub use escaped::Escaped;
 pub use instrument::{INSTRUMENTATION_VERSION, instrument, instrument_with};
 pub use splice::{Offsets, splice};

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use wasmparser::{KnownCustom, Name, Parser, Payload};
 
 use super::instrument::Instrumented;
+use crate::python::Script;
 use crate::{Backtrace, Frame};
 
 /// The most calls that a backtrace holds, not counting inlined ones.
@@ -113,6 +114,8 @@ pub fn is_openshmem(module: &[u8]) -> bool {
 pub struct Symbols<'a> {
     names: Names<'a>,
     instrumented: Instrumented,
+    /// A script has only sites. Its ranks' stacks are the interpreter's, and say nothing to its author.
+    script: Option<Script<'a>>,
 }
 
 impl<'a> Symbols<'a> {
@@ -122,11 +125,15 @@ impl<'a> Symbols<'a> {
         let mut instrumented =
             Instrumented::new(module, &names, Default::default()).unwrap_or_default();
         instrumented.bytes = Vec::new();
-        Self { instrumented, names }
+        Self { instrumented, names, script: Script::read(module) }
     }
 
     fn calls(&self, stack: &Stack) -> impl Iterator<Item = (u32, u32)> {
-        stack.0.iter().filter_map(|&call| self.instrumented.without_threads(call))
+        stack
+            .0
+            .iter()
+            .filter(|_| self.script.is_none())
+            .filter_map(|&call| self.instrumented.without_threads(call))
     }
 
     /// The calls of a stack, with those that were inlined.
@@ -139,11 +146,19 @@ impl<'a> Symbols<'a> {
         Backtrace(frames.collect())
     }
 
+    /// The same for a rank that is in the MPI call at a site.
+    pub fn backtrace_in_call(&self, stack: &Stack, call: Site) -> Backtrace {
+        match &self.script {
+            Some(script) => Backtrace(script.place(call).into_iter().collect()),
+            None => self.backtrace(stack),
+        }
+    }
+
     /// The backtrace of a rank whose MPI call at the site `call` has raised a fatal error. A Rust
     /// program returns such an error before it exits, and an exception that nobody catches may have
     /// unwound the stack, so the frame of the failed call or of the `throw` is added.
     pub fn backtrace_of_error(&self, stack: &Stack, call: Site) -> Backtrace {
-        let mut backtrace = self.backtrace(stack);
+        let mut backtrace = self.backtrace_in_call(stack, call);
         if let Some((at, place)) = self.index_for(call, &backtrace).zip(self.place(call))
             && backtrace.0.get(at) != Some(&place)
         {
@@ -187,11 +202,14 @@ impl<'a> Symbols<'a> {
 
     /// Whether the module has no such site.
     pub fn lacks(&self, site: Site) -> bool {
-        !self.instrumented.sites.contains_key(&site)
+        !self.instrumented.sites.contains_key(&site) && self.place(site).is_none()
     }
 
     /// The innermost frame of the user's own code at a call site.
     pub fn place(&self, site: Site) -> Option<Frame> {
+        if let Some(script) = &self.script {
+            return script.place(site);
+        }
         let &(function, _) = self.instrumented.sites.get(&site)?;
         self.names.frames(function, site.address()).into_iter().find(Frame::is_user_code)
     }

@@ -59,6 +59,9 @@ pub enum Flaw {
     #[error("is an object file\nLink it first: `rmpi-wasm cc -o app.wasm app.o`.")]
     Object,
 
+    #[error("is a Python script, and no interpreter was given for it")]
+    NoInterpreter,
+
     #[error("is larger than 1 GiB, the limit for a module")]
     TooLarge,
 
@@ -143,6 +146,9 @@ pub fn check(bytes: &[u8]) -> Result<ModuleInfo, Flaw> {
     }
     if bytes.len() as u64 > MAX_MODULE_BYTES {
         return Err(Flaw::TooLarge);
+    }
+    if crate::python::is_script(bytes) {
+        return Err(Flaw::NoInterpreter);
     }
     let sections = Sections::read(bytes)?;
     sections.imports.iter().try_for_each(|import| sections.check_import(import))?;
@@ -362,7 +368,7 @@ pub fn signature(module: &str, name: &str) -> Option<FuncType> {
         use ValType::{I32, I64};
         let params: &[_] = match name {
             "private_tmp" => &[],
-            "working_directory" | "lock_file" => &[I32, I32],
+            "working_directory" | "lock_file" | "script" => &[I32, I32],
             "lock_range" => &[I32, I32, I64, I64],
             "test_range" => &[I32, I32, I64, I64, I32],
             "write_changes" => &[I32, I64, I32, I32, I32],

@@ -113,11 +113,20 @@ impl JobTree {
     }
 
     /// The module that a spawn's command names. Folders and `.wasm` may be left out or differ, so
-    /// that `./worker` finds `build/worker.wasm`.
+    /// that `./worker` finds `build/worker.wasm`. A Python job is named `python`, and runs any script.
     fn find_module(&self, command: &str) -> Result<usize, String> {
         fn stem(name: &str) -> &str {
             let file = name.rsplit('/').next().unwrap_or(name);
-            file.strip_suffix(".wasm").unwrap_or(file)
+            match file.strip_prefix("python") {
+                Some(version) if version.chars().all(|it| it.is_ascii_digit() || it == '.') => {
+                    "python"
+                }
+                _ => file.strip_suffix(".wasm").unwrap_or(if file.ends_with(".py") {
+                    "python"
+                } else {
+                    file
+                }),
+            }
         }
         let names = || self.modules.iter().map(|module| module.name.as_str());
         let exact = names().position(|name| name == command);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rmpi_loader::python::Script;
 use rmpi_loader::validate::{self, ModuleInfo};
 use rmpi_report::Error;
 
@@ -12,6 +13,8 @@ pub struct Module {
     pub name: String,
     /// The file, before any rewriting.
     pub bytes: Arc<[u8]>,
+    /// What its ranks run: the same bytes, or for a Python script its interpreter's.
+    pub code: Arc<[u8]>,
     /// What the check has found out about it.
     pub info: ModuleInfo,
 }
@@ -20,9 +23,21 @@ impl Module {
     /// Fails if `bytes` cannot run as a rank.
     pub fn check(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
         match validate::check(&bytes) {
-            Ok(info) => Ok(Self { name, bytes: bytes.into(), info }),
+            Ok(info) => {
+                let code = Arc::<[u8]>::from(bytes);
+                Ok(Self { name, bytes: code.clone(), code, info })
+            }
             Err(flaw) => Err(Error::Unfit { name, flaw }),
         }
+    }
+
+    /// Pairs a Python script with [the interpreter that it needs](Script::interpreter).
+    pub fn script(name: String, script: Vec<u8>, interpreter: Vec<u8>) -> Result<Self, Error> {
+        let Self { name, code, info, .. } = Self::check(name, interpreter)?;
+        let is_dynamic = Script::read(&script).is_some_and(|it| it.is_dynamic());
+        // The interpreter stores the script's sites itself.
+        let info = ModuleInfo { is_dynamic, can_store_sites: true, ..info };
+        Ok(Self { name, bytes: script.into(), code, info })
     }
 
     /// Refuses a rank count or a memory limit with which no host could run it.

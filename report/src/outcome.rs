@@ -152,6 +152,7 @@ impl Cause {
     pub fn backtrace(&self, stack: &Stack, call: Site, symbols: &Symbols) -> Backtrace {
         match self {
             Self::Error { .. } => symbols.backtrace_of_error(stack, call),
+            Self::Abort(_) => symbols.backtrace_in_call(stack, call),
             _ => symbols.backtrace(stack),
         }
     }

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
+use rmpi_loader::MAX_LINE_CHARS;
+
 use crate::trace::Trace;
 use crate::{Cause, Finding, Frame, Group, Notice, Outcome};
-
-/// A longer line is cut short.
-const MAX_LINE_CHARS: usize = 160;
 
 type Reader = Box<dyn Fn(&str) -> Option<String> + Send>;
 
@@ -38,7 +37,8 @@ impl Sources {
 
     fn quote<'a>(&mut self, frames: impl IntoIterator<Item = &'a mut Frame>) {
         let Some(read) = &self.read else { return };
-        for frame in frames {
+        // A script's frames have their text already.
+        for frame in frames.into_iter().filter(|frame| frame.text.is_none()) {
             let (Some(file), Some(line)) = (&frame.file, frame.line) else { continue };
             let lines = self.files.entry(file.clone()).or_insert_with(|| {
                 let text = read(file).unwrap_or_default();

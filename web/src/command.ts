@@ -41,7 +41,8 @@ async function fetchJob(): Promise<Job> {
   const spawnable: Job["spawnable"] = await Promise.all(
     order.spawnable.map(async (name, index) => [name, await fetchBytes(`spawn${String(index)}`)]),
   );
-  return { ...order, module, entries, spawnable };
+  const python = `${new URL(".", location.href).href}{}`;
+  return { ...order, module, entries, spawnable, python };
 }
 
 const stdin = new ReadableStream<Uint8Array>(

@@ -16,7 +16,8 @@ const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGUSR1: 10, SIGUSR2: 12, SIGTERM: 15 };
  * Runs a `wasm32-wasip1` module with one worker a rank, and resolves when the job has ended, well or
  * badly. Rejects with a {@link StartError} if it cannot start, or with what a callback throws.
  *
- * @param module The module's bytes, or the URL to fetch them from.
+ * @param module The module's bytes, or the URL to fetch them from. With a `name` that ends in `.py`,
+ *   they are a Python script's source.
  */
 export async function run(
   module: BufferSource | Blob | URL | string,
@@ -36,6 +37,7 @@ export async function run(
     spawnable: await Promise.all(
       Object.entries(options.spawn ?? {}).map(async ([name, it]) => [name, await load(it)]),
     ),
+    python: options.python && new URL(options.python, location.href).href.replace("%7B%7D", "{}"),
     args: [...(options.args ?? [])],
     env: Object.entries(options.env ?? {}),
     entries: entries(options.files ?? {}),

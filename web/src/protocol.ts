@@ -35,6 +35,8 @@ export interface Job extends Omit<Config, "hasRelay" | "cores" | "began"> {
   module: Uint8Array<ArrayBuffer>;
   /** The other modules that ranks may spawn, by name. */
   spawnable: [string, Uint8Array<ArrayBuffer>][];
+  /** The URL of a Python interpreter, with `{}` for its file's name. */
+  python: string | undefined;
   relay: string | undefined;
   token: string | undefined;
   args: string[];

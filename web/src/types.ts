@@ -51,6 +51,11 @@ export interface Options {
   collectives?: string;
   /** Whether to report which algorithm each collective uses. */
   verbose?: boolean;
+  /**
+   * For a Python script: the URL of the files of `share/rmpi-wasm/python`, with `{}` in place of
+   * a file's name. One that ends in `.gzipped` is decompressed.
+   */
+  python?: string;
   /** Makes MPI strict and slower, so that a program which works only by luck fails. */
   check?: boolean;
   /** Runs one rank at a time, in an order that this number, from 0 to 2^32 - 1, decides. */

@@ -13,8 +13,8 @@ use clap::{CommandFactory, FromArgMatches};
 use rmpi_wasm::Program;
 
 use self::environment::{Inherited, setting};
-use crate::print;
 use crate::run::{self, RunOptions};
+use crate::{print, python};
 
 const USAGE: &str = "\
 Usage: mpiexec [OPTIONS] PROGRAM [ARGS...] [: [OPTIONS] PROGRAM [ARGS...]]...
@@ -167,7 +167,11 @@ impl AppContext {
             let grant = [folder.as_os_str(), "::".as_ref(), guest.as_ref()];
             args.extend(["--dir".into(), grant.into_iter().collect()]);
         }
-        self.program[0] = find(self.program[0].as_ref(), &folder).into();
+        if !python::is_interpreter(&self.program[0]) {
+            self.program[0] = find(self.program[0].as_ref(), &folder).into();
+        } else if let Some(script) = self.program[1..].iter_mut().find(|it| python::is_script(it)) {
+            *script = find(script.as_ref(), &folder).into();
+        }
         // What the command line sets comes later, and so wins.
         args.extend(self.inherited.as_ref().unwrap_or(&shared.inherited).options());
         let args = [args, shared.options.clone(), self.options, vec!["--".into()]].concat();

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 const SETTINGS: &str = "exercise.toml";
 const STARTERS: [&str; 2] = ["starter.c", "starter.cpp"];
+const PYTHON_STARTER: &str = "starter.py";
+const PYTHON_TASK: &str = "task.python.md";
 /// What a tab can run.
 const MAX_RANKS: u32 = 60;
 const MAX_SECONDS: u32 = 3600;
@@ -24,7 +26,7 @@ pub struct Exercise {
     settings: Settings,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Settings {
     title: String,
@@ -38,7 +40,7 @@ struct Settings {
     checks: Vec<Check>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Check {
     ranks: u32,
@@ -56,12 +58,14 @@ pub fn read_all(folders: &[PathBuf]) -> Result<Vec<Exercise>> {
     let mut all = Vec::<Exercise>::new();
     for folder in folders {
         for (id, path) in subfolders(folder)? {
-            let exercise = read(id, &path)
+            let forms = read(&id, &path)
                 .with_context(|| format!("the exercise {} is faulty", path.display()))?;
-            match all.iter_mut().find(|earlier| earlier.id == exercise.id) {
-                Some(earlier) => *earlier = exercise,
-                None => all.push(exercise),
-            }
+            let is_replaced =
+                |earlier: &Exercise| earlier.id == id || earlier.id == format!("{id}.py");
+            let place = all.iter().position(is_replaced);
+            all.retain(|earlier| !is_replaced(earlier));
+            let place = place.unwrap_or(all.len());
+            all.splice(place..place, forms);
         }
     }
     Ok(all)
@@ -83,7 +87,8 @@ fn subfolders(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
     Ok(found)
 }
 
-fn read(id: String, folder: &Path) -> Result<Exercise> {
+/// A folder with both kinds of starter is two exercises. The Python one then has `.py` after its name.
+fn read(id: &str, folder: &Path) -> Result<Vec<Exercise>> {
     let settings: Settings = toml::from_str(&text(folder, SETTINGS)?).context(SETTINGS)?;
     ensure!(!settings.checks.is_empty(), "{SETTINGS} has no [[check]]");
     for &Check { ranks, seconds, .. } in &settings.checks {
@@ -93,15 +98,22 @@ fn read(id: String, folder: &Path) -> Result<Exercise> {
             ensure!(is_in_range, "seconds is {seconds}, not 1 to {MAX_SECONDS}");
         }
     }
-    let starter = STARTERS.into_iter().find(|name| folder.join(name).exists());
-    let starter = starter.with_context(|| format!("it has no {}", STARTERS.join(" or ")))?;
-    Ok(Exercise {
-        id,
-        task: text(folder, "task.md")?,
-        extension: starter.trim_start_matches("starter"),
-        starter: text(folder, starter)?,
-        settings,
-    })
+    let has = |name: &&str| folder.join(name).exists();
+    let starters = Vec::from_iter(
+        STARTERS.into_iter().find(has).into_iter().chain(Some(PYTHON_STARTER).filter(has)),
+    );
+    ensure!(!starters.is_empty(), "it has no {} or {PYTHON_STARTER}", STARTERS.join(" or "));
+    let form = |(index, starter): (usize, &'static str)| {
+        let task = Some(PYTHON_TASK).filter(|it| starter == PYTHON_STARTER && has(it));
+        Ok(Exercise {
+            id: if index == 0 { id.into() } else { format!("{id}.py") },
+            task: text(folder, task.unwrap_or("task.md"))?,
+            extension: starter.trim_start_matches("starter"),
+            starter: text(folder, starter)?,
+            settings: settings.clone(),
+        })
+    };
+    starters.into_iter().enumerate().map(form).collect()
 }
 
 fn text(folder: &Path, name: &str) -> Result<String> {

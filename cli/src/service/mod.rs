@@ -30,6 +30,9 @@ pub enum Command {
     #[cfg(target_os = "linux")]
     #[command(name = rmpi_service::worker::COMMAND, hide = true)]
     Worker,
+
+    #[command(name = rmpi_service::worker::PREPARE_COMMAND, hide = true)]
+    PreparePython,
 }
 
 impl Command {
@@ -42,6 +45,7 @@ impl Command {
             Self::Tenant(options) => tenants::run(options),
             #[cfg(target_os = "linux")]
             Self::Worker => worker::work(),
+            Self::PreparePython => worker::prepare_python(),
         }
     }
 }

@@ -10,7 +10,6 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use rmpi_service::{Client, Spec, Submission};
-use rmpi_wasm::Program;
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
@@ -94,7 +93,7 @@ pub fn submit(options: SubmitOptions) -> Result<u8> {
 impl SubmitOptions {
     fn submission(&self, client: &Client) -> Result<Submission> {
         let mut submission = Submission::default();
-        submission.modules = self.job.load()?.into_iter().map(Program::into_parts).collect();
+        submission.modules = self.job.modules()?;
         for input in &self.input {
             let (path, name) = input.rsplit_once("::").unwrap_or((input, ""));
             let name = if name.is_empty() { default_name(path.as_ref()) } else { name.as_ref() };

@@ -1,9 +1,11 @@
 //! The process in which the service runs a job.
 
+use std::path::{Path, PathBuf};
 use std::{fs, io, thread};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use rmpi_engine::Class;
+use rmpi_loader::python::is_script;
 use rmpi_report::Escaped;
 use rmpi_service::worker::{Assignment, CACHE_LIMIT, Input, PIECE, Report, link_to_relay};
 use rmpi_service::{Event, Limit, Message, Text};
@@ -12,10 +14,10 @@ use rmpi_wasm::{
     Canceller, Cause, CodeCache, Error, Grant, Job, Notice, Outcome, Program, Sink, Stream,
 };
 
-use crate::CANNOT_START;
 use crate::options::describe;
 use crate::run::prepare_for_ranks;
 use crate::signals::termination_signals;
+use crate::{CANNOT_START, python};
 
 pub fn work() -> Result<u8> {
     // Close descriptors inherited from the service's parent, and restore `SIGXFSZ`, by which the
@@ -25,8 +27,9 @@ pub fn work() -> Result<u8> {
         libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
         libc::signal(libc::SIGXFSZ, libc::SIG_DFL);
     }
-    let assignment = Assignment::accept()?;
-    let report = match run(&assignment) {
+    let interpreters = python::folder()?;
+    let assignment = Assignment::accept(&interpreters)?;
+    let report = match run(&assignment, &interpreters) {
         Ok(outcome) => final_report(&assignment, &outcome),
         Err(error) => Report::Ended {
             exit_status: CANNOT_START,
@@ -40,11 +43,31 @@ pub fn work() -> Result<u8> {
     }
 }
 
-fn run(assignment: &Assignment) -> Result<Outcome> {
+pub fn prepare_python() -> Result<u8> {
+    let assignment = Assignment::read()?;
+    let script = [load(&assignment, &assignment.modules[0], &python::folder()?)?];
+    let job = describe(&assignment.spec, &script)?.max_threads(assignment.limits.threads as u32);
+    Ok(job.compile().map(|()| 0)?)
+}
+
+fn load(
+    assignment: &Assignment,
+    (name, file): &(String, PathBuf),
+    interpreters: &Path,
+) -> Result<Program> {
+    let bytes = fs::read(file)?;
+    Ok(if is_script(&bytes) {
+        let program = Program::python(name, bytes, interpreters)
+            .map_err(|_| anyhow!("this service has no Python"))?;
+        program.cached_in(CodeCache::new(&assignment.python_cache))
+    } else {
+        Program::new(name, bytes)?.cached_in(CodeCache::new(&assignment.cache).limit(CACHE_LIMIT))
+    })
+}
+
+fn run(assignment: &Assignment, interpreters: &Path) -> Result<Outcome> {
     let Assignment { spec, limits, .. } = assignment;
-    let cache = CodeCache::new(&assignment.cache).limit(CACHE_LIMIT);
-    let programs = (assignment.modules.iter())
-        .map(|(name, file)| Ok(Program::new(name, fs::read(file)?)?.cached_in(cache.clone())));
+    let programs = assignment.modules.iter().map(|module| load(assignment, module, interpreters));
     let programs = programs.collect::<Result<Vec<_>>>()?;
     let job = describe(spec, &programs)?.max_threads(limits.threads as u32);
     job.compile()?;

@@ -14,6 +14,8 @@ mod folders;
 mod gcc_habits;
 #[path = "../command/lowering.rs"]
 mod lowering;
+#[path = "../command/python.rs"]
+mod python;
 #[path = "../command/sandbox.rs"]
 mod sandbox;
 #[path = "../command/streams.rs"]

@@ -13,6 +13,7 @@ mod files;
 mod folders;
 mod gcc_habits;
 mod lowering;
+mod python;
 mod refusals;
 mod sandbox;
 mod scheduling;

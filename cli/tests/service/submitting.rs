@@ -239,3 +239,17 @@ fn what_is_missing_or_wrong_is_named() {
     drop(service);
     ada.job(&["list"]).exits(2).says(&["cannot reach the service"]);
 }
+
+#[test]
+fn a_python_script_runs_within_the_default_limits() {
+    let (service, scratch) = (Service::start(&[]), Scratch::new());
+    let tenant = service.tenant("ada", &[]);
+    scratch.write("helper.py", "import numpy\nTOTAL = numpy.arange(4).sum()\n");
+    let script = scratch.write(
+        "app.py",
+        "import helper\nfrom mpi4py import MPI\nprint(MPI.COMM_WORLD.allreduce(helper.TOTAL))\n",
+    );
+    assert_eq!(finish(&mut tenant.submit(8, &[], &script)).exits(0).stdout, "48\n".repeat(8));
+    let script = scratch.write("app.py", "import threading\nthreading.Thread().start()\n");
+    finish(&mut tenant.submit(1, &[], &script)).says(&["past the limit \"threads\""]);
+}

@@ -238,11 +238,11 @@ impl Scratch {
 }
 
 /// Builds a program of the checkout: a Rust one with Cargo, and any other with these flags. A stored
-/// module stays as it is.
+/// module or a script stays as it is.
 pub fn build(source: &Path, scratch: &Scratch, flags: &[&str]) -> PathBuf {
     match source.extension().and_then(OsStr::to_str) {
         Some("rs") => {}
-        Some("wasm") => return source.into(),
+        Some("wasm" | "py") => return source.into(),
         _ => return scratch.compile(source, flags),
     }
     let name = source.file_stem().unwrap();

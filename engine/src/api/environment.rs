@@ -87,6 +87,7 @@ impl Environment for Engine {
     }
 
     fn abort(&mut self, code: i32) -> std::result::Result<(), Stop> {
+        self.observer.explained.set(self.observer.site());
         Err(Stop::Abort(code))
     }
 

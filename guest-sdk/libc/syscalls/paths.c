@@ -16,7 +16,7 @@ struct mount {
 };
 
 static struct mount *mounts;
-static int refusing_folder = -1, private_tmp;
+static int next_preopen = FIRST_PREOPEN, refusing_folder = -1, private_tmp;
 static char working_directory[PATH_MAX], first_directory[PATH_MAX];
 /* Whether the program has changed into the job's own /tmp. The machine's /tmp has the same name, and a
  * job may start there: its results must be refused, not written to a folder that is then deleted. */
@@ -27,21 +27,23 @@ static void without_last_slash(char *path) {
     if (length > 0 && path[length - 1] == '/') path[length - 1] = 0;
 }
 
+/* For a snapshot of the memory, which another job with other folders will go on from. */
+void __sys_forget_folders(void) { mounts = NULL, refusing_folder = -1, next_preopen = FIRST_PREOPEN; }
+
 static long read_preopens(void) {
-    static int next = FIRST_PREOPEN;
     if (refusing_folder >= 0) return 0;
     if (__system_working_directory(AT(first_directory), PATH_MAX - 1) >= PATH_MAX) return -ENAMETOOLONG;
     without_last_slash(first_directory);
     strcpy(working_directory, first_directory);
     private_tmp = __system_private_tmp();
     /* The one without a name is the last. */
-    for (struct { uint32_t tag, length; } name; __wasi_fd_prestat_get(next, AT(&name)) == 0; next++) {
-        if (name.length == 0) return refusing_folder = next, 0;
+    for (struct { uint32_t tag, length; } name; __wasi_fd_prestat_get(next_preopen, AT(&name)) == 0; next_preopen++) {
+        if (name.length == 0) return refusing_folder = next_preopen, 0;
         struct mount *mount = __libc_calloc(1, sizeof *mount + name.length + 1);
         if (!mount) return -ENOMEM;
-        __wasi_fd_prestat_dir_name(next, AT(mount->path), name.length);
+        __wasi_fd_prestat_dir_name(next_preopen, AT(mount->path), name.length);
         without_last_slash(mount->path);
-        mount->next = mounts, mount->folder = next, mount->length = strlen(mount->path);
+        mount->next = mounts, mount->folder = next_preopen, mount->length = strlen(mount->path);
         mounts = mount;
     }
     /* The host could make no such folder, and answers EBADF in its place. */

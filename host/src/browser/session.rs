@@ -10,6 +10,7 @@ use std::{env, fs, iter};
 
 use bytes::Bytes;
 use rmpi_engine::DataModel;
+use rmpi_loader::python::Script;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -95,6 +96,12 @@ impl Resources {
             ]
             .map(|(name, reply)| (String::from(name), reply)),
         );
+        for module in job.spawnable.iter().chain([&job.program]).map(|it| &it.module) {
+            let interpreter = Script::read(&module.bytes).map(|it| it.interpreter().into());
+            replies.extend(
+                interpreter.map(|file| (file, (BYTES, Bytes::from_owner(module.code.clone())))),
+            );
+        }
         for (index, program) in job.spawnable.iter().enumerate() {
             replies.insert(
                 format!("spawn{index}"),

@@ -113,7 +113,7 @@ fn compile(engine: &Engine, program: &Program, threading: Threading) -> wasmtime
     let key = blake3::Hasher::new()
         .update(&compatibility.finish().to_le_bytes())
         .update(INSTRUMENTATION_VERSION.as_bytes())
-        .update(&program.module.bytes)
+        .update(&program.module.code)
         .finalize();
 
     // SAFETY: the cache returns only what `put` was given below, which wasmtime made.
@@ -132,11 +132,11 @@ fn compile_marked(
     program: &Program,
     threading: Threading,
 ) -> wasmtime::Result<Module> {
-    let compiled = instrument_with(&program.module.bytes, threading)
+    let compiled = instrument_with(&program.module.code, threading)
         .map_err(Into::into)
         .and_then(|it| Module::new(engine, it));
     // The offset in the message should be one in the user's file.
-    compiled.map_err(|error| Module::validate(engine, &program.module.bytes).err().unwrap_or(error))
+    compiled.map_err(|error| Module::validate(engine, &program.module.code).err().unwrap_or(error))
 }
 
 fn link(module: Module, has_threads: bool) -> wasmtime::Result<Linked> {

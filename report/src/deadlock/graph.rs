@@ -79,8 +79,9 @@ impl<'a> Graph<'a> {
         let mut threads = Vec::new();
         let mut holders = HashMap::<_, Vec<_>>::new();
         for (state, stack) in &all.blocked {
+            let backtrace = backtraces.entry((stack, state.site));
             let backtrace =
-                backtraces.entry(stack).or_insert_with(|| symbols.backtrace(stack)).clone();
+                backtrace.or_insert_with(|| symbols.backtrace_in_call(stack, state.site)).clone();
             let Some(waiter) = Waiter::new(state, backtrace) else { continue };
             let is_in_mpi = waiter.awaited_thread.is_none();
             if waiters.get(&state.rank).is_none_or(|it| is_in_mpi && it.awaited_thread.is_some()) {

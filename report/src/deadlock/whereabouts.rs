@@ -34,7 +34,7 @@ impl WaitSnapshot {
             let (who, call) = (Ranks::of(&ranks), symbols.call(site));
             let place = symbols.place(site).filter(|it| it.file.is_some());
             let mut text = format!("{who} {} running", who.verb(["is", "are"]));
-            if let Some(call) = call.or(place.as_ref().map(|_| "a library".into())) {
+            if let Some(call) = call.or(place.as_ref().map(|_| "MPI".into())) {
                 text += &format!(", and last called {call}");
             }
             groups.push(Group { ranks, text, calls: place.into_iter().collect(), started: None });

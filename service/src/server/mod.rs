@@ -11,6 +11,7 @@ mod listener;
 mod metrics;
 mod monitor;
 mod process;
+mod python;
 mod queue;
 mod relay;
 mod supervisor;

@@ -27,7 +27,7 @@ use super::dispatcher::ActiveJob;
 use super::folder::make_private;
 use super::monitor::{PERIOD, ResourceMonitor};
 use super::process::Process;
-use super::{Service, blocking, relay};
+use super::{Service, blocking, python, relay};
 use crate::protocol::json_line;
 use crate::store::jobs::{JobResult, StoredSubmission};
 use crate::worker::{self, Assignment, MAX_REPORT_BYTES, Report};
@@ -104,15 +104,21 @@ async fn start(
         // Each tenant has its own cache, so none can plant code for another, or learn from timing
         // what another has run.
         cache: service.state.join("cache").join(job.tenant.to_string()),
+        python_cache: service.state.join("cache").join("python"),
         parent: std::process::id(),
     };
     let path = job.folder.assignment();
-    blocking(move || {
+    let is_python = blocking(move || {
         make_private(&assignment.cache)?;
+        make_private(&assignment.python_cache)?;
         make_private(&assignment.tmp)?;
-        anyhow::Ok(std::fs::write(path, serde_json::to_vec(&assignment)?)?)
+        std::fs::write(path, serde_json::to_vec(&assignment)?)?;
+        python::is_script(&assignment.modules[0].1)
     })
     .await?;
+    if is_python {
+        python::prepare(job).await?;
+    }
 
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_nonblocking(true)?;

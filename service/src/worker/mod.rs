@@ -11,7 +11,7 @@ use std::io::{self, IoSlice, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
@@ -24,6 +24,9 @@ use crate::{Event, Limit, Limits, Message, Spec};
 
 /// The subcommand that starts a worker.
 pub const COMMAND: &str = "worker";
+/// The one that first compiles the interpreter for a Python job. That is our own module, so it is
+/// done outside the job's limits, and once for all tenants.
+pub const PREPARE_COMMAND: &str = "prepare-python";
 /// The most bytes of a rank's output in one report.
 pub const PIECE: usize = 64 << 10;
 /// The most that a job's code cache holds, which is its tenant's.
@@ -49,17 +52,24 @@ pub struct Assignment {
     pub tmp: PathBuf,
     /// The folder for machine code.
     pub cache: PathBuf,
+    /// The folder with the machine code of the Python interpreters, which all tenants read.
+    pub python_cache: PathBuf,
     /// The service's process.
     pub(crate) parent: u32,
 }
 
 impl Assignment {
     /// Reads this process's assignment, and sandboxes the process. No other thread may have
-    /// started.
-    pub fn accept() -> Result<Self> {
-        let assignment = serde_json::from_slice(&std::fs::read(ASSIGNMENT)?)?;
-        sandbox::enter(&assignment)?;
+    /// started. It may still read the folder with the Python `interpreters`.
+    pub fn accept(interpreters: &Path) -> Result<Self> {
+        let assignment = Self::read()?;
+        sandbox::enter(&assignment, interpreters)?;
         Ok(assignment)
+    }
+
+    /// Reads it without a sandbox, for [`PREPARE_COMMAND`].
+    pub fn read() -> Result<Self> {
+        Ok(serde_json::from_slice(&std::fs::read(ASSIGNMENT)?)?)
     }
 }
 

@@ -46,14 +46,14 @@ const ALLOWED_HERE: &[c_long] =
 #[cfg(not(target_arch = "x86_64"))]
 const ALLOWED_HERE: &[c_long] = &[];
 
-pub fn enter(assignment: &Assignment) -> Result<()> {
+pub fn enter(assignment: &Assignment, interpreters: &Path) -> Result<()> {
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     ensure!(std::os::unix::process::parent_id() == assignment.parent, "the service has gone");
     process::nice(NICENESS)?;
     // When the machine runs out of memory, a job dies and not the service.
     std::fs::write("/proc/self/oom_score_adj", "1000").ok();
     limit_resources(assignment)?;
-    limit_files(assignment).context("Landlock")?;
+    limit_files(assignment, interpreters).context("Landlock")?;
     limit_calls().context("seccomp")
 }
 
@@ -78,7 +78,7 @@ pub fn has_landlock() -> bool {
     strict.handle_access(AccessFs::from_all(ABI::V2)).and_then(Ruleset::create).is_ok()
 }
 
-fn limit_files(assignment: &Assignment) -> Result<()> {
+fn limit_files(assignment: &Assignment, interpreters: &Path) -> Result<()> {
     // Landlock's first ABI version would forbid a job to move a file between its own folders.
     if !has_landlock() {
         return Ok(());
@@ -87,7 +87,9 @@ fn limit_files(assignment: &Assignment) -> Result<()> {
         ReadFile | WriteFile | Truncate | ReadDir | MakeReg | MakeDir | MakeSym | RemoveFile | RemoveDir | Refer
     });
     let modules = assignment.modules.iter().map(|(_, file)| file.as_path());
-    let readable = modules.chain(SYSTEM_FILES.iter().map(Path::new));
+    let readable = modules
+        .chain([interpreters, &assignment.python_cache])
+        .chain(SYSTEM_FILES.iter().map(Path::new));
     Ruleset::default()
         .handle_access(AccessFs::from_all(ABI::V5))?
         .create()?

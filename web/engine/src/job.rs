@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use js_sys::Uint8Array;
 use rmpi_engine::SpawnRequest;
+use rmpi_loader::python::{self, Script};
 use rmpi_loader::threads::Threading;
 use rmpi_node::{App, JobSpec, JobTree, Module};
 use rmpi_report::{Error, Flaw};
@@ -44,19 +45,31 @@ fn fits_in_a_tab(ranks: u32) -> Result<(), Error> {
 impl TabJob {
     /// Admits the job that the page has asked for, or says why it cannot start. `names` and
     /// `modules` list its own module and then those that it may spawn. `sources` is the JSON of a
-    /// list of file names and texts.
+    /// list of file names and texts. `interpreters` has one for each module, which is empty unless that
+    /// is a Python script.
     #[wasm_bindgen(constructor)]
     pub fn new(
         config: Ts<Config>,
         args: Vec<String>,
         names: Vec<String>,
         modules: Vec<Uint8Array>,
+        interpreters: Vec<Uint8Array>,
         sources: &str,
     ) -> Result<Self, JsError> {
         let config = config.to_rust()?;
-        let check = |(name, bytes): (_, Uint8Array)| Module::check(name, bytes.to_vec());
+        let check = |((name, bytes), interpreter): ((_, Uint8Array), Uint8Array)| match interpreter
+            .length()
+        {
+            0 => Module::check(name, bytes.to_vec()),
+            _ => Module::script(name, bytes.to_vec(), interpreter.to_vec()),
+        };
         let tree = JobTree {
-            modules: names.into_iter().zip(modules).map(check).collect::<Result<_, _>>()?,
+            modules: names
+                .into_iter()
+                .zip(modules)
+                .zip(interpreters)
+                .map(check)
+                .collect::<Result<_, _>>()?,
             settings: config.settings()?,
             max_ranks: u32::MAX,
             name: config.job.as_ref().unwrap_or(&config.name).clone(),
@@ -68,7 +81,7 @@ impl TabJob {
         // Every memory of a tab is a shared one, so that peers can reach it.
         let threading = Threading { is_unshared: false, ..Threading::of(&tree.settings) };
         let rewrite = |module: &Module| {
-            let instrumented = rmpi_loader::instrument_with(&module.bytes, threading);
+            let instrumented = rmpi_loader::instrument_with(&module.code, threading);
             let guest = instrumented
                 .and_then(|instrumented| Guest::rewrite(&instrumented, tree.max_memory()));
             guest.map_err(|flaw| Error::Unfit { name: module.name.clone(), flaw })
@@ -119,4 +132,20 @@ impl TabJob {
     pub fn trace(&self, with_file: bool) -> Result<TraceForms, JsError> {
         self.shared.diagnostics.borrow_mut().trace(&self.spec.tree.modules[0].bytes, with_file)
     }
+}
+
+/// Makes a script of a Python source, and of the other sources that end in `.py`. `sources` is as for
+/// [`TabJob::new`].
+#[wasm_bindgen(js_name = packScript)]
+pub fn pack_script(name: &str, source: &[u8], sources: &str) -> Result<Vec<u8>, JsError> {
+    let sources: Vec<(String, String)> = serde_json::from_str(sources)?;
+    let others = sources.iter().filter(|(other, _)| other.ends_with(".py") && other != name);
+    let others = others.map(|(name, text)| (&**name, text.as_bytes()));
+    Ok(python::pack(&[".".into()], others.chain([(name, source)])))
+}
+
+/// The file name of the interpreter that a module needs, if it is a Python script.
+#[wasm_bindgen(js_name = interpreterFor)]
+pub fn interpreter_for(module: &[u8]) -> Option<String> {
+    Script::read(module).map(|script| script.interpreter().into())
 }

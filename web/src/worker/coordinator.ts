@@ -11,6 +11,7 @@ import { Input } from "./input.js";
 import { localSwitch, relayAt } from "./network.js";
 import { Node, type Resources } from "./node.js";
 import { Output } from "./output.js";
+import { loadInterpreters } from "./python.js";
 import { FileSystem } from "./wasi/filesystem.js";
 import { Snapshot } from "./wasi/snapshot.js";
 
@@ -24,7 +25,7 @@ export function coordinate(job: Job, engine: WebAssembly.Module): void {
   onmessage = (event: MessageEvent<ToCoordinator>): void => void early.push(event);
   retryWhileOutOfMemory(() => initSync({ module: engine }))
     .then(async () => {
-      const coordinator = new Coordinator(job, engine);
+      const coordinator = new Coordinator(job, engine, await loadInterpreters(job));
       const receive = ({ data }: MessageEvent<ToCoordinator>): void => {
         coordinator.fromPage(data);
       };
@@ -46,13 +47,13 @@ class Coordinator {
   readonly #snapshot: Snapshot;
   readonly #nodes: Node[];
 
-  constructor(job: Job, engine: WebAssembly.Module) {
+  constructor(job: Job, engine: WebAssembly.Module, interpreters: Uint8Array[]) {
     const { name, ranks, nodes, node, relay, maxMemory, collectives, verbose, debugging } = job;
     const place = { ranks, nodes, node, job: job.job, hasRelay: relay !== undefined };
     const machine = { cores: navigator.hardwareConcurrency, began: performance.timeOrigin };
     const limits = { maxMemory, maxThreads: job.maxThreads };
     const config = { name, ...place, ...machine, ...limits, collectives, verbose, debugging };
-    const launched = (this.#launched = admit(job, config));
+    const launched = (this.#launched = admit(job, config, interpreters));
     const compiled: Promise<WebAssembly.Module>[] = [];
     const files = new FileSystem(job.maxFileBytes);
     const connect = relay === undefined ? localSwitch() : relayAt(relay);
@@ -113,11 +114,18 @@ function trace(job: Job, launched: TabJob): Traced {
   return { rows: blob(rows), profile, file: blob(file) };
 }
 
-function admit(job: Job, config: Config): TabJob {
+function admit(job: Job, config: Config, interpreters: Uint8Array[]): TabJob {
   const all = [[job.name, job.module] as const, ...job.spawnable];
   const [names, modules] = [all.map(([name]) => name), all.map(([, module]) => module)];
   try {
-    return new TabJob(config, [job.name, ...job.args], names, modules, JSON.stringify(job.sources));
+    return new TabJob(
+      config,
+      [job.name, ...job.args],
+      names,
+      modules,
+      interpreters,
+      JSON.stringify(job.sources),
+    );
   } catch (error) {
     throw new StartError((error as Error).message);
   }

@@ -220,6 +220,7 @@ export class Node {
       files,
       grants: job.grants,
       isLp64: layout.isLp64,
+      module: job.spawnable[layout.module - 1]?.[1] ?? job.module,
       privateTmp: this.#privateTmp,
       output,
       input: layout.outputRank === 0 ? input : Input.empty(),

@@ -17,6 +17,7 @@ pub fn add_to(linker: &mut Linker<Rank>) -> Result<()> {
     linker.func_wrap(SYSTEM, "private_tmp", |guest: Guest| {
         guest.data().folders().preopens.private_tmp().map_or(-1, |it| FIRST_FOLDER + it as i32)
     })?;
+    linker.func_wrap(SYSTEM, "script", script)?;
     macro_rules! bind_with_files {
         ($($function:ident($($arg:ident),*);)*) => {$(
             linker.func_wrap_async(SYSTEM, stringify!($function), |mut guest, ($($arg,)*)| {
@@ -56,6 +57,16 @@ fn working_directory(mut guest: Guest, into: u32, capacity: u32) -> Result<u32> 
         memory.copy_from_slice(path, GuestPtr::new((into, path.len() as u32)))?;
     }
     Ok(path.len() as u32)
+}
+
+/// Gives an interpreter the script that it is to run.
+fn script(mut guest: Guest, into: u32, capacity: u32) -> Result<u32> {
+    let (mut memory, rank) = split(&mut guest)?;
+    let script = &rank.state.app(rank.slot()).module;
+    if script.len() <= capacity as usize {
+        memory.copy_from_slice(script, GuestPtr::new((into, script.len() as u32)))?;
+    }
+    Ok(script.len() as u32)
 }
 
 fn test_range(

@@ -20,6 +20,8 @@ export interface CallContext {
   files: FileSystem;
   grants: Grants | undefined;
   isLp64: boolean;
+  /** The module that it stands for, which an interpreter reads its script from. */
+  module: Uint8Array;
   /** What the LP64 ranks of its node have as `/tmp`. */
   privateTmp: Folder;
   output: Output;

@@ -7,7 +7,10 @@ import type { CallContext, Calls } from "./server.js";
 
 const CONFLICT_BYTES = 20;
 
-export function systemCalls({ memory, files }: CallContext, descriptors: Descriptors): Calls {
+export function systemCalls(
+  { memory, files, module }: CallContext,
+  descriptors: Descriptors,
+): Calls {
   const { locks } = descriptors;
   const file = (fd: number): OpenFile => descriptors.file(fd, Errno.BADF);
 
@@ -16,6 +19,11 @@ export function systemCalls({ memory, files }: CallContext, descriptors: Descrip
       const path = new TextEncoder().encode(descriptors.workingDirectory);
       if (path.length <= capacity) memory.bytes(into, path.length).set(path);
       return path.length;
+    },
+
+    script(into: number, capacity: number): number {
+      if (module.length <= capacity) memory.bytes(into, module.length).set(module);
+      return module.length;
     },
 
     private_tmp: (): number => descriptors.privateTmp ?? -1,

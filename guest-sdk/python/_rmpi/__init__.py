@@ -1,0 +1,1 @@
+"""What runs a script in place of the command `python`."""
