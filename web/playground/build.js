@@ -12,6 +12,7 @@ import { createTar } from "nanotar";
 
 const share = resolve(process.argv[2]);
 const sysroot = join(share, "sysroot");
+const python = join(share, "python");
 const site = join(share, "playground");
 const read = (path) => fs.readFileSync(path, "utf8");
 process.chdir(import.meta.dirname);
@@ -35,14 +36,47 @@ const digest = (parts) =>
     .digest("hex")
     .slice(0, 12);
 
-/** Packs the compiler and our sysroot unless they are there, and clears the rest of the site. */
+/** Packs the Python interpreters unless they are there or not built, and gives their folder. */
+function stagePython() {
+  if (!fs.existsSync(join(python, "MPI.pyi"))) return "";
+  const files = ["python.wasm", "python-threads.wasm"].map((it) => [
+    it,
+    fs.readFileSync(join(python, it)),
+  ]);
+  const folder = `python-${digest(files.flat())}`;
+  const staged = join(site, folder);
+  if (!fs.existsSync(staged)) {
+    for (const [name, contents] of files) write(...pack(join(`${staged}.part`, name), contents));
+    fs.renameSync(`${staged}.part`, staged);
+  }
+  return folder;
+}
+
+/** From mpi4py's own description of its module. The communicators' methods come first, and win. */
+function mpi4pyNames() {
+  const stub = PYTHON_FOLDER ? read(join(python, "MPI.pyi")) : "";
+  const names = (text, indent) => {
+    const found = text.matchAll(
+      new RegExp(`^${indent}(?:def |class )?([A-Za-z]\\w*)(?:(\\(.*\\)) ->|[:(])`, "gm"),
+    );
+    const shown = (parameters = "") =>
+      parameters.replace(/: (?:[^,=[\]]|\[.*?\]+)+?(?= =|,|\)$)|\b(self|cls)\b,? ?/g, "");
+    return Object.fromEntries(
+      Array.from(found, ([, name, parameters]) => [name, shown(parameters)]).reverse(),
+    );
+  };
+  const members = stub.slice(stub.indexOf("class Comm:")) + stub;
+  return { module: names(stub, ""), members: names(members, "    ") };
+}
+
+/** Packs the compiler and our sysroot unless they are there, and clears the site of all but those and Python. */
 function stageClang() {
   const from = "../node_modules/@yowasp/clang";
   const { version } = JSON.parse(read(`${from}/package.json`));
   const contents = filesIn(sysroot).map((file) => fs.readFileSync(join(sysroot, file)));
   const folder = `clang-${version}-${digest(contents)}`;
   fs.mkdirSync(site, { recursive: true });
-  for (const stale of fs.readdirSync(site).filter((it) => it !== folder)) {
+  for (const stale of fs.readdirSync(site).filter((it) => it !== folder && it !== PYTHON_FOLDER)) {
     fs.rmSync(join(site, stale), { recursive: true });
   }
   const staged = join(site, folder);
@@ -93,6 +127,7 @@ function licences({ metafile }) {
   });
 }
 
+const PYTHON_FOLDER = stagePython();
 const clang = stageClang();
 const SDK_FILES = ["include", "lib"].flatMap((folder) =>
   filesIn(join(share, folder)).map((name) => `${folder}/${name}`),
@@ -102,6 +137,8 @@ const page = await bundle(
   { page: "src/main.ts", style: "styles/main.css" },
   {
     ...clang,
+    PYTHON_FOLDER,
+    MPI4PY_NAMES: mpi4pyNames(),
     EXAMPLES: Object.fromEntries(filesIn(examples).map((it) => [it, read(join(examples, it))])),
     MPI_HEADER: read(join(share, "include/mpi.h")).replace(
       /^.* PMPI_.*\n|^.*RMPI_TYPE_TAG.*\n|^#define RMPI_.*\n| RMPI_HOLDS\(.*?\)/gm,
@@ -117,7 +154,8 @@ const compiler = await bundle(
 const sysrootLicences = filesIn(join(sysroot, "licences")).map((name) =>
   read(join(sysroot, "licences", name)),
 );
-const notices = [read("notices.txt"), ...sysrootLicences, ...licences(page)];
+const pythonLicences = PYTHON_FOLDER ? [read(join(python, "licences.txt"))] : [];
+const notices = [read("notices.txt"), ...sysrootLicences, ...pythonLicences, ...licences(page)];
 const app = [
   ...[page, compiler].flatMap((it) => it.outputFiles).map((it) => [basename(it.path), it.contents]),
   ...["../dist/worker.js", "../dist/engine.wasm", "icon.svg"].map((path) => [
@@ -132,7 +170,7 @@ const folder = `app-${digest(app.flat())}`;
 for (const [name, contents] of app) write(join(site, folder, name), contents);
 await bundle(
   { "service-worker": "workers/service.ts" },
-  { ...clang, APP_FILES: app.map(([name]) => `${folder}/${name}`) },
+  { ...clang, PYTHON_FOLDER, APP_FILES: app.map(([name]) => `${folder}/${name}`) },
   { format: "iife", write: true },
 );
 write(join(site, "index.html"), read("index.html").replaceAll('"app/', `"${folder}/`));

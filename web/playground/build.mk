@@ -7,7 +7,7 @@ STAGED += $(SHARE)/playground/index.html $(SHARE)/exercises
 LINTS += lint-playground
 
 $(SHARE)/playground/index.html: $(PLAYGROUND_SOURCES) web/dist/index.js $(SHARE)/lib/libmpi.a $(SHARE)/lib/asan.o \
-  $(GENERATED_HEADERS) $(PLAIN_HEADERS) $(LIBC_STAGED_HEADERS)
+  $(GENERATED_HEADERS) $(PLAIN_HEADERS) $(LIBC_STAGED_HEADERS) $(wildcard $(SHARE)/python/*)
 	node web/playground/build.js $(SHARE)
 
 $(SHARE)/exercises: $(shell find exercises)
@@ -15,7 +15,9 @@ $(SHARE)/exercises: $(shell find exercises)
 	mkdir -p $(@D)
 	cp -R exercises $@
 
-.PHONY: lint-playground test-playground bench-playground
+.PHONY: playground lint-playground test-playground bench-playground
+playground: $(SHARE)/playground/index.html
+
 lint-playground: web/dist/index.js
 	$(WEB_BIN)/tsc --project web/playground
 	$(WEB_BIN)/tsc --project web/playground/workers

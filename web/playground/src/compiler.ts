@@ -1,7 +1,7 @@
 // The page's side of the compiler, which is loaded when it is first needed.
 
 import type { Compiled, FromCompiler, Sources } from "../workers/messages.js";
-import { HEADER_NAME, type Program } from "./program.js";
+import { HEADER_NAME, isPython, type Program } from "./program.js";
 
 export type { Compiled };
 
@@ -32,6 +32,9 @@ export class Compiler {
 
   compile(program: Program): Promise<Compiled> {
     if (program.module) return Promise.resolve({ module: program.module, log: "" });
+    if (isPython(program.name)) {
+      return Promise.resolve({ module: new TextEncoder().encode(program.source), log: "" });
+    }
     const sources = sourcesOf(program);
     const key = JSON.stringify(sources);
     if (this.#last?.key === key) return this.#last.compiled;

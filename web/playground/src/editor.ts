@@ -1,4 +1,4 @@
-// CodeMirror, set up for C and C++ with MPI.
+// CodeMirror, set up for C, C++ and Python with MPI.
 
 import {
   acceptCompletion,
@@ -8,6 +8,7 @@ import {
 } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
 import { cpp } from "@codemirror/lang-cpp";
+import { python, pythonLanguage } from "@codemirror/lang-python";
 import {
   bracketMatching,
   indentOnInput,
@@ -39,12 +40,22 @@ import { classHighlighter } from "@lezer/highlight";
 
 import type { LineDiagnostic } from "./diagnostics.js";
 import { byId } from "./dom.js";
+import { isPython } from "./program.js";
+import { completeMpi4py } from "./python.js";
 import { completeMpi, signatureAtCursor } from "./signatures.js";
 
-const HINT = "Type MPI_ for completions. Esc and then Tab leaves the editor.";
+const C = { start: "MPI_", extensions: [cpp(), autocompletion({ override: [completeMpi] })] };
+const PYTHON = {
+  start: "MPI. or comm.",
+  extensions: [
+    python(),
+    pythonLanguage.data.of({ autocomplete: completeMpi4py }),
+    autocompletion(),
+  ],
+};
 
 const mpiName = new MatchDecorator({
-  regexp: /\b(?:MPI|shmem)_\w+/g,
+  regexp: /\b(?:MPI[_.]|shmem_)\w+/g,
   decoration: Decoration.mark({ class: "mpi-name" }),
 });
 const mpiNames = ViewPlugin.define(
@@ -77,8 +88,8 @@ const notes = StateField.define<DecorationSet>({
 
 const EXTENSIONS: Extension = [
   [lineNumbers(), lintGutter(), highlightActiveLine(), highlightActiveLineGutter(), notes],
-  [cpp(), syntaxHighlighting(classHighlighter), mpiNames, bracketMatching(), closeBrackets()],
-  [history(), indentOnInput(), indentUnit.of("    "), autocompletion({ override: [completeMpi] })],
+  [syntaxHighlighting(classHighlighter), mpiNames, bracketMatching(), closeBrackets()],
+  [history(), indentOnInput(), indentUnit.of("    ")],
   EditorView.contentAttributes.of({ "aria-label": "Source code" }),
   keymap.of([
     ...[closeBracketsKeymap, defaultKeymap, historyKeymap, searchKeymap, lintKeymap].flat(),
@@ -90,21 +101,34 @@ const EXTENSIONS: Extension = [
 export class Editor {
   readonly #view = new EditorView({ parent: byId("editor") });
   readonly #listener: Extension;
+  #language = C;
 
   constructor(edited: (source: string) => void) {
     this.#listener = EditorView.updateListener.of(({ docChanged, selectionSet, state }) => {
       if (docChanged) edited(state.doc.toString());
       if (docChanged || selectionSet) {
-        byId("signature").replaceChildren(signatureAtCursor(state) ?? HINT);
+        byId("signature").replaceChildren(signatureAtCursor(state) ?? this.#hint);
       }
     });
   }
 
   /** Shows another program, with a history of its own. */
-  open(doc: string): void {
-    this.#view.setState(EditorState.create({ doc, extensions: [EXTENSIONS, this.#listener] }));
+  open(name: string, doc: string): void {
+    this.#language = isPython(name) ? PYTHON : C;
+    const extensions = [this.#language.extensions, EXTENSIONS, this.#listener];
+    this.#view.setState(EditorState.create({ doc, extensions }));
     this.#view.dispatch({ scrollIntoView: true });
-    byId("signature").replaceChildren(HINT);
+    byId("signature").replaceChildren(this.#hint);
+  }
+
+  /** Follows a change of the open program's name to another language. */
+  rename(name: string): void {
+    if (isPython(name) !== (this.#language === PYTHON))
+      this.open(name, this.#view.state.doc.toString());
+  }
+
+  get #hint(): string {
+    return `Type ${this.#language.start} for completions. Esc and then Tab leaves the editor.`;
   }
 
   /** An edit like any other, which can be undone. */

@@ -4,7 +4,7 @@ import { Marked } from "marked";
 import type { Result } from "rmpi-wasm";
 
 import { button, byId, make } from "./dom.js";
-import { newProgram, type Program } from "./program.js";
+import { isPython, newProgram, type Program } from "./program.js";
 
 /** As `cli/src/playground/exercises.rs` writes it. */
 export interface Exercise {
@@ -34,6 +34,14 @@ export async function fetchExercises(): Promise<Exercise[]> {
   return (await response.json()) as Exercise[];
 }
 
+/** By the headings that they are listed under. A site without Python lists none of its exercises. */
+export function grouped(all: Exercise[]): Record<string, Exercise[]> {
+  return {
+    Exercises: all.filter((it) => !isPython(it.extension)),
+    "Exercises in Python": PYTHON_FOLDER ? all.filter((it) => isPython(it.extension)) : [],
+  };
+}
+
 /** The settings and input of one of an exercise's checks. */
 export function inputOf(
   { files }: Exercise,
@@ -48,7 +56,7 @@ export function inputOf(
 
 export function starterOf(exercise: Exercise): Program {
   const { id, extension, starter, checks } = exercise;
-  const name = id.replace(/^\d+[-_ ]/, "") + extension;
+  const name = id.replace(/^\d+[-_ ]|\.py$/g, "") + extension;
   return newProgram({ ...inputOf(exercise, checks[0]), name, source: starter, exercise: id });
 }
 
@@ -104,7 +112,10 @@ export function failureOf(
     return `the output differs.\nexpected: ${expected ?? ""}\n printed: ${got ?? ""}`;
   }
 
-  const called = new Set(result.trace?.sites.map((site) => site.call.replace(/_c$/, "")));
+  // mpi4py receives an object by a matched probe.
+  const named = (call: string): string =>
+    isPython(exercise.extension) ? call.replace("MPI_Mrecv", "MPI_Recv") : call.replace(/_c$/, "");
+  const called = new Set(result.trace?.sites.map((site) => named(site.call)));
   const missing = exercise.uses.find((names) => !names.split("|").some((it) => called.has(it)));
   if (missing) return `the output is right, but it must call ${missing.replaceAll("|", " or ")}.`;
   const barred = exercise.avoids.find((name) => called.has(name));

@@ -2,7 +2,7 @@
 
 import { button, byId, input, make, on } from "./dom.js";
 import { showBytes } from "./format.js";
-import { type Bytes, fileName, SOURCE_NAME, type Program } from "./program.js";
+import { type Bytes, fileName, isPython, SOURCE_NAME, type Program } from "./program.js";
 
 const MAX_FILE_SIZE = 256e6;
 
@@ -68,6 +68,7 @@ export class Form {
     this.#stdin.value = stdin;
     const hasModule = module !== null;
     input("name").readOnly = button("get-source").hidden = hasModule;
+    button("get-module").hidden = isPython(name);
     byId("editor").hidden = byId("signature").hidden = hasModule;
     byId("module").hidden = !hasModule;
     byId("module").textContent =

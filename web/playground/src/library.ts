@@ -3,7 +3,7 @@
 
 import welcome from "../welcome.c";
 import { button, byId, showError, make, messageOf } from "./dom.js";
-import { type Exercise, starterOf } from "./exercises.js";
+import { type Exercise, grouped, starterOf } from "./exercises.js";
 import { newProgram, type Program } from "./program.js";
 import { type Draft, listSaved, load, newId, recall, remember, remove, save } from "./storage.js";
 import type { Saved } from "./storage.js";
@@ -104,10 +104,15 @@ export class Library {
       "My programs": saved
         .filter((it) => !this.#originals.has(it.id))
         .map((it) => [`${it.name} · ${when.format(it.changed)}`, it.id]),
-      Exercises: this.#exercises.map(({ id, title }, index) => [
-        `${index + 1}. ${title}${solved.has(`exercise/${id}`) ? " ✓" : ""}`,
-        `exercise/${id}`,
-      ]),
+      ...Object.fromEntries(
+        Object.entries(grouped(this.#exercises)).map(([label, all]) => [
+          label,
+          all.map(({ id, title }, index): [string, string] => [
+            `${index + 1}. ${title}${solved.has(`exercise/${id}`) ? " ✓" : ""}`,
+            `exercise/${id}`,
+          ]),
+        ]),
+      ),
       Examples: [...this.#originals]
         .filter(([id]) => id.startsWith("example/"))
         .map(([id, { name }]) => [name, id]),

@@ -4,7 +4,14 @@ import blank from "../blank.c";
 import { setUpAppearance } from "./appearance.js";
 import { byId, showError, download, input, on, setUpTabs, showPanel } from "./dom.js";
 import { Editor } from "./editor.js";
-import { type Exercise, fetchExercises, showExercise, showTask, showVerdict } from "./exercises.js";
+import {
+  type Exercise,
+  fetchExercises,
+  grouped,
+  showExercise,
+  showTask,
+  showVerdict,
+} from "./exercises.js";
 import { bytesOf, Form, onPick } from "./form.js";
 import { askToJoin } from "./join.js";
 import { Library } from "./library.js";
@@ -21,6 +28,7 @@ const editor = new Editor((source) => {
 const runner = new Runner(editor, current);
 const form = new Form(current, (change) => {
   library.edit(change);
+  if (change.name) editor.rename(change.name);
 });
 setUpAppearance(runner.timeline.redraw.bind(runner.timeline));
 
@@ -32,7 +40,7 @@ const exercises = await fetchExercises().catch((error: unknown): Exercise[] => {
 });
 const library = new Library(exercises, (program) => {
   document.title = `${program.name} · MPI playground`;
-  editor.open(program.source);
+  editor.open(program.name, program.source);
   form.show();
   showExercise(openExercise(), !openExercise(1));
   void runner.reset();
@@ -42,10 +50,12 @@ function current(): Program {
   return library.draft.program;
 }
 
-/** The open exercise, or one that follows it. */
+/** The open exercise, or one that follows it in its group. */
 function openExercise(later = 0): Exercise | undefined {
-  const index = exercises.findIndex((it) => it.id === current().exercise);
-  return index < 0 ? undefined : exercises[index + later];
+  const group = Object.values(grouped(exercises)).find((all) =>
+    all.some((it) => it.id === current().exercise),
+  );
+  return group?.[group.findIndex((it) => it.id === current().exercise) + later];
 }
 
 async function share(join?: Join): Promise<void> {

@@ -2,7 +2,7 @@
 
 import * as v from "valibot";
 
-export const SOURCE_NAME = /\.(c|cc|cpp|cxx)$/i;
+export const SOURCE_NAME = /\.(c|cc|cpp|cxx|py)$/i;
 export const HEADER_NAME = /\.(h|hh|hpp)$/;
 
 export const whole = (least: number, most: number): v.GenericSchema<number> =>
@@ -45,12 +45,17 @@ export function cleanText(text: string): string {
 export function fileName(wanted: string): string {
   const plain = wanted.normalize().trim().slice(-100);
   const name = plain.replace(/^[-. ]|[^\p{L}\p{M}\p{N} ._+()-]/gu, "_") || "main";
-  const ending = /\.(c|cc|cpp|cxx|wasm)$/i;
+  const ending = /\.(c|cc|cpp|cxx|py|wasm)$/i;
   return ending.test(name) ? name.replace(ending, (it) => it.toLowerCase()) : `${name}.c`;
 }
 
+export function isPython(name: string): boolean {
+  return name.endsWith(".py");
+}
+
+/** A Python script runs as it is. */
 export function moduleName({ name }: Program): string {
-  return name.replace(/\.\w+$/, ".wasm");
+  return isPython(name) ? name : name.replace(/\.\w+$/, ".wasm");
 }
 
 /** Splits at spaces, except inside single or double quotes. */

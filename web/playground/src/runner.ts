@@ -18,7 +18,8 @@ import { count, showBytes, showSeconds } from "./format.js";
 import type { Join } from "./links.js";
 import { showMatrix } from "./matrix.js";
 import { OutputPanel } from "./output.js";
-import { type Bytes, moduleName, splitArguments, type Program } from "./program.js";
+import { type Bytes, isPython, moduleName, splitArguments, type Program } from "./program.js";
+import { pythonOptions } from "./python.js";
 import { Timeline } from "./timeline/view.js";
 import { showWritten } from "./written.js";
 
@@ -191,6 +192,8 @@ export class Runner {
   }
 
   async #compile(program: Program, signal: AbortSignal): Promise<Bytes | undefined> {
+    // A compilation after a pause in typing would wipe this run's marks.
+    clearTimeout(this.#typing);
     this.#clear(program.name);
     showPanel("output");
     setStatus("Compiling…");
@@ -210,7 +213,11 @@ export class Runner {
   async #execute(module: Bytes, program: Program, options: Options): Promise<Result> {
     const ranks = count(program.ranks, "rank");
     let began = performance.now();
-    setStatus(options.relay ? `Connecting to ${options.relay}…` : `Starting ${ranks}…`);
+    setStatus(
+      options.relay
+        ? `Connecting to ${options.relay}…`
+        : `Starting ${ranks}${isPython(program.name) ? " of Python" : ""}…`,
+    );
     const result = await run(module, {
       ...options,
       name: moduleName(program),
@@ -219,6 +226,7 @@ export class Runner {
       stdin: program.stdin,
       files: new Map(program.files.map(({ name, bytes }) => [name, bytes])),
       sources: program.module ? {} : { [program.name]: program.source },
+      ...pythonOptions(program),
       check: program.strict,
       seed: program.seed ?? undefined,
       trace: program.trace,

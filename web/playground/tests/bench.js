@@ -65,6 +65,15 @@ for (let round = 0; round < ROUNDS; round++) {
 report("Run compiles a 4-rank hello and shows output", fresh, 1000);
 report("Run shows output of one that is compiled", again, 1000);
 
+const source = "from mpi4py import MPI\nprint('Hello from', MPI.COMM_WORLD.rank)";
+await tab.follow(fragment({ name: "hello.py", source, ranks: 4 }));
+const inPython = [];
+for (let round = 0; round <= ROUNDS; round++) {
+  inPython.push(await tab.page.evaluate(timeRun));
+  await tab.idle();
+}
+report("Run shows output of a warm 4-rank hello in Python", inPython.slice(1), 2000);
+
 await tab.runBody(HALO, { ranks: 8 });
 await tab.shows("#legend", "calls");
 const [calls] = /[\d,]+ calls/.exec(await tab.text("#legend"));

@@ -47,17 +47,13 @@ const browser = await launchChromium();
 after(() => browser.close());
 const tab = await Tab.open(browser, url);
 
-for (const id of readdirSync(join(root, "exercises"))) {
+const solutions = readdirSync(join(root, "exercises"), { recursive: true }).sort();
+for (const solution of solutions.filter((it) => it.includes("/solution."))) {
+  const id = solution.split("/")[0] + (solution.endsWith(".py") ? ".py" : "");
   test(`${id} rejects its starter and accepts its solution`, async () => {
     await tab.choose(`exercise/${id}`);
     assert.match(await tab.check(), /^Not yet: in a strict run/);
-    const folder = join(root, "exercises", id);
-    await tab.type(
-      read(
-        folder,
-        readdirSync(folder).find((it) => it.startsWith("solution.")),
-      ),
-    );
+    await tab.type(read(root, "exercises", solution));
     assert.match(await tab.check(), /^✓ Solved/);
     assert.deepEqual(await tab.marks(), []);
     await tab.shows("#library:has(option:checked:text-matches('✓'))");

@@ -47,6 +47,10 @@ test("it runs from a link, loads nothing from elsewhere, and then works offline"
   await first.run();
   assert.deepEqual(await first.lines(), ["0 2", "1 2"]);
   assert.ok(requested.some((url) => url.endsWith("llvm.core.wasm.gzipped")));
+  assert.ok(!requested.some((url) => url.includes("/python-")));
+  await first.follow(fragment({ name: "six.py", source: "print(2 * 3)", ranks: 1 }));
+  await first.run();
+  assert.deepEqual(await first.lines(), ["0 6"]);
   assert.deepEqual(
     requested.filter((url) => !url.startsWith(site)),
     [],
@@ -57,6 +61,9 @@ test("it runs from a link, loads nothing from elsewhere, and then works offline"
   const offline = await Tab.open(context, `${site}#exercise=01-hello`);
   await offline.type(program('printf("Hello from rank %d of %d\\n", rank, size);'));
   assert.match(await offline.check(), /Solved/);
+  await offline.follow(fragment({ name: "seven.py", source: "print(3 + 4)", ranks: 1 }));
+  await offline.run();
+  assert.deepEqual(await offline.lines(), ["0 7"]);
 });
 
 test("an export replaces an earlier one, but no other site", () => {

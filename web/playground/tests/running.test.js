@@ -227,6 +227,30 @@ test("Strict finds a write past a block, and marks it and the allocation", async
   );
 });
 
+test("a Python script has highlighting, completion, modules and marks", async () => {
+  const source = "from mpi4py import MPI\nimport helper\ncomm = MPI.COMM_WORLD\ncomm.Barrier()\n";
+  await tab.follow(
+    fragment({ name: "é.py", source: source + "print(helper.half(comm.rank + 2))\n", ranks: 2 }),
+  );
+  await tab.shows(".tok-keyword", "from");
+  await page.setInputFiles("#add-file", {
+    name: "helper.py",
+    mimeType: "text/plain",
+    buffer: Buffer.from("def half(n):\n    return n / 2\n"),
+  });
+  await tab.shows("#input-tab", "(1)");
+  assert.match(await tab.run(), /2 ranks finished/);
+  assert.deepEqual(await tab.lines(), ["0 1.0", "1 1.5"]);
+
+  for (const faulty of ["print(1 / comm.rank)", "print(1 +)"]) {
+    await tab.type(source + faulty);
+    assert.match(await tab.run(), /^Failed/);
+    assert.equal((await tab.marks())[0][0], faulty);
+  }
+  await page.keyboard.type("\ncomm.Allga");
+  await tab.shows(".cm-tooltip-autocomplete", "Allgather(sendbuf, recvbuf)");
+});
+
 test("a failing call is marked", async () => {
   const call = "MPI_Send(&rank, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);";
   assert.match(await tab.runBody(call, { ranks: 1 }), /^Failed/);

@@ -20,7 +20,8 @@ async function activate(): Promise<void> {
   await self.clients.claim();
   const cache = await openCache(SITE);
   for (const { url } of await cache.keys()) {
-    if (!KEPT.includes(url) && !url.startsWith(at(`${CLANG_FOLDER}/`))) await cache.delete(url);
+    const isLarge = [CLANG_FOLDER, PYTHON_FOLDER].some((it) => it && url.startsWith(at(`${it}/`)));
+    if (!KEPT.includes(url) && !isLarge) await cache.delete(url);
   }
 }
 
@@ -28,7 +29,9 @@ async function find(request: Request): Promise<Response> {
   const cache = await openCache(SITE);
   const url = request.url.replace(/[?#].*/, "").replace(/\/index\.html$/, "/");
   const kept = await cache.match(url, { ignoreVary: true });
-  if (!CHANGING.includes(url)) return kept ?? fetch(request);
+  // An interpreter is fetched only when a script first needs it.
+  const isInterpreter = url.startsWith(at("python-"));
+  if (!CHANGING.includes(url) && (kept ?? !isInterpreter)) return kept ?? fetch(request);
   try {
     const fresh = await fetch(request, { cache: "no-cache" });
     if (fresh.ok) cache.put(url, fresh.clone()).catch(() => undefined);
@@ -56,7 +59,7 @@ self.onactivate = (event): void => {
 self.onfetch = (event): void => {
   // Requests for other pages below the site's folder are left alone.
   const path = event.request.url.replace(SITE.href, "");
-  if (/^(app-\w+\/.*|index\.html|exercises\.json)?([?#].*)?$/.test(path)) {
+  if (/^((app|python)-\w+\/.*|index\.html|exercises\.json)?([?#].*)?$/.test(path)) {
     event.respondWith(find(event.request).then(isolated));
   }
 };

@@ -1,0 +1,10 @@
+from mpi4py import MPI
+
+comm = MPI.COMM_WORLD
+rank, size = comm.Get_rank(), comm.Get_size()
+
+right, left = (rank + 1) % size, (rank - 1) % size
+
+theirs = comm.recv(source=left)
+comm.send(rank * rank, dest=right)
+print(f"Rank {rank} got {theirs}")
