@@ -7,7 +7,7 @@
  * @property {number} ranks
  * @property {(string | number)[]} args
  * @property {string[]} runners Those that take part.
- * @property {"relay" | "fabric" | "openMp" | "sanitizers"} [runnerSet] For a case that other runners than the usual take.
+ * @property {"relay" | "fabric" | "openMp" | "sanitizers" | "python"} [runnerSet] For a case that other runners than the usual take.
  * @property {boolean} [alone] Whether it needs a launch of its own. Other cases of one program share one.
  * @property {boolean} [wall] Whether the launch counts too. Else the program prints its own time.
  * @property {boolean} [watched] Whether to measure the peak memory and the use of the processors too.
@@ -163,6 +163,14 @@ const team = (work, threads, runners) =>
     alone: true,
   });
 
+/** @type {(label: string, ranks: number, args: Case["args"], rest?: Partial<Case>) => Case} */
+const inPython = (label, ranks, args, rest) =>
+  newCase(`python ${label}`, "python", ranks, args, {
+    runnerSet: "python",
+    alone: true,
+    ...rest,
+  });
+
 /** @type {Case[]} */
 export const cases = [
   ...operationCases(2),
@@ -179,5 +187,10 @@ export const cases = [
   ...[1, 2].map((threads) =>
     team("compute", threads, [...US, "libgomp", "browser"]),
   ),
+  inPython("launch", 8, ["launch"], { wall: true }),
+  ...[8, MiB].map((bytes) =>
+    inPython(`ping-pong ${showSize(bytes)}`, 2, ["ping-pong", bytes]),
+  ),
+  inPython("compute", 1, ["compute"]),
   team("region", 2, [...US, "libgomp", "browser"]),
 ];

@@ -33,6 +33,17 @@ const hydra = (ranks) => [
 // Shared memory alone, which opens no network.
 const ucx = { UCX_TLS: "self,posix" };
 
+/** Shared memory alone, which is its fastest set-up on one machine and opens no network.
+ * @type {(folder: string, ranks: number) => string[]} */
+const openMpiLaunch = (folder, ranks) => [
+  `${folder}/mpiexec`,
+  ...(process.getuid?.() === 0 ? ["--allow-run-as-root"] : []),
+  ..."--oversubscribe --mca pml ob1 --mca btl self,sm --mca osc sm,rdma".split(
+    " ",
+  ),
+  ...["-n", `${ranks}`],
+];
+
 /** @type {Runner} */
 const mpichRunner = {
   name: "MPICH",
@@ -56,25 +67,7 @@ const oneNode = [
   {
     name: "Open MPI",
     builds: { compile: [`${openMpi}/mpicc`, "-O3"], suffix: ".openmpi" },
-    // Shared memory alone, which is its fastest set-up on one machine and opens no network.
-    launch: (ranks) => [
-      `${openMpi}/mpiexec`,
-      ...(process.getuid?.() === 0 ? ["--allow-run-as-root"] : []),
-      ...[
-        "--oversubscribe",
-        "--mca",
-        "pml",
-        "ob1",
-        "--mca",
-        "btl",
-        "self,sm",
-        "--mca",
-        "osc",
-        "sm,rdma",
-        "-n",
-        `${ranks}`,
-      ],
-    ],
+    launch: (ranks) => openMpiLaunch(openMpi, ranks),
     env: { OMPI_CC: "cc" },
     isPeer: true,
   },
@@ -184,4 +177,32 @@ const sanitizers = [
   },
 ];
 
-export const runnerSets = { oneNode, relay, fabric, openMp, sanitizers };
+const mpi4py = "target/peers/mpi4py/bin";
+
+/** @type {Runner[]} */
+const python = [
+  {
+    name: "rmpi-wasm",
+    launch: (ranks) => [rmpiWasm, "run", "-n", `${ranks}`, "bench/python.py"],
+    env: cache,
+  },
+  {
+    name: "Open MPI",
+    launch: (ranks) => [
+      ...openMpiLaunch(mpi4py, ranks),
+      `${mpi4py}/python`,
+      "bench/python.py",
+    ],
+    env: {},
+    isPeer: true,
+  },
+];
+
+export const runnerSets = {
+  oneNode,
+  relay,
+  fabric,
+  openMp,
+  sanitizers,
+  python,
+};

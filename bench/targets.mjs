@@ -223,6 +223,23 @@ export const targets = [
       ),
     ),
   ),
+  atLeast(
+    "Python, warm launch of 8 ranks with NumPy, speed over Open MPI's",
+    3,
+    speed("python launch @8", "Open MPI"),
+  ),
+  ...["8 B", "1 MiB"].map((size) =>
+    atMost(
+      `Python, ping-pong of ${size}, time over Open MPI's`,
+      1,
+      slowness(`python ping-pong ${size} @2`, "Open MPI"),
+    ),
+  ),
+  atMost(
+    "pure Python, time over native CPython's",
+    2.5,
+    slowness("python compute @1", "Open MPI"),
+  ),
   atMost(
     "an empty parallel region, time over libgomp's",
     2,
