@@ -161,10 +161,14 @@ mod tests {
         [&module, &secret].into_iter().for_each(|file| fs::write(file, "").unwrap());
         let modules = vec![(String::new(), module.clone())];
         let (spec, limits) = Default::default();
-        let assignment = Assignment { spec, modules, limits, scratch, tmp, cache, parent: 0 };
+        let python_cache = cache.join("python");
+        let assignment =
+            Assignment { spec, modules, limits, scratch, tmp, cache, python_cache, parent: 0 };
 
         let confined = move || {
-            limit_files(&assignment).and_then(|()| limit_calls()).unwrap();
+            limit_files(&assignment, &assignment.python_cache)
+                .and_then(|()| limit_calls())
+                .unwrap();
             let own = assignment.scratch.join("own");
             fs::write(&own, fs::read(&module).unwrap()).unwrap();
             if has_landlock() {
