@@ -228,7 +228,7 @@ impl Lifecycle {
         // way. So a deadlock needs each rank to have either answered or ended.
         let all_answered = self.waits.waiting() >= self.ranks.running;
         match self.state {
-            State::Running | State::Diagnosing { .. } if has_failed => {
+            State::Running | State::Diagnosing { .. } | State::Locating { .. } if has_failed => {
                 self.state = State::Aborting { deadline: now + GRACE_PERIOD };
                 self.decide(activity);
             }

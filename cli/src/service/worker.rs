@@ -159,7 +159,7 @@ impl Sink for Reporter {
                 "rank {rank} was refused the path \"{}\": a job has only its own folder",
                 Escaped(path)
             )),
-            Notice::Warning(_) => message(notice),
+            Notice::Warning(_) | Notice::Whereabouts(_) => message(notice),
             _ => Message::plain(notice),
         };
         Report::Event(Event::Notice(message)).send()

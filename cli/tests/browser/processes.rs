@@ -62,7 +62,10 @@ fn nothing_is_left_after_an_end_or_a_signal_and_files_are_kept() {
             None => drop(job.child.stdin.take()),
         }
         let ran = collect(job.child);
-        assert_eq!((ran.status.signal(), &*ran.stderr), (signal.map(Signal::as_raw), ""));
+        assert_eq!(ran.status.signal(), signal.map(Signal::as_raw));
+        let reports = Vec::from_iter(ran.stderr.lines().filter(|line| !line.starts_with("  ")));
+        let whereabouts = signal.map(|_| "rmpi-wasm: the job is being stopped here:");
+        assert_eq!(reports, whereabouts.as_slice(), "{ran}");
         assert_eq!(processes.into_iter().find(is_running), None, "{browser}");
         assert_eq!(fs::read_dir(job.scratch.path("tmp")).unwrap().count(), 0);
         assert_eq!(fs::read(job.scratch.path("work/out")).unwrap(), b"kept");

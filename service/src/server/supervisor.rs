@@ -110,10 +110,13 @@ async fn start(
     let path = job.folder.assignment();
     let is_python = blocking(move || {
         make_private(&assignment.cache)?;
-        make_private(&assignment.python_cache)?;
         make_private(&assignment.tmp)?;
         std::fs::write(path, serde_json::to_vec(&assignment)?)?;
-        python::is_script(&assignment.modules[0].1)
+        let is_python = python::is_script(&assignment.modules[0].1)?;
+        if is_python {
+            make_private(&assignment.python_cache)?;
+        }
+        anyhow::Ok(is_python)
     })
     .await?;
     if is_python {
