@@ -56,7 +56,7 @@ struct Case {
     persistent: bool,
     /// No send completes before it is received.
     synchronous: bool,
-    /// Which ranks give the named type itself and block, unless they have gaps, as bits.
+    /// Which ranks give the named type itself, unless they have gaps, as bits. The lowest makes all block.
     plain: u32,
 }
 
@@ -146,7 +146,7 @@ impl Case {
             _ => send.data.address = IN_PLACE,
         }
 
-        let form = if is_plain { Form::Blocking } else { Form::Nonblocking };
+        let form = if self.plain & 1 != 0 { Form::Blocking } else { Form::Nonblocking };
         let form = if self.persistent { Form::Persistent } else { form };
         let start = |guest: &mut Guest| {
             let (engine, Self { operation, root, .. }) = (&mut guest.engine, self);
