@@ -103,6 +103,7 @@ pub struct Call {
     /// Whether members may start it in different orders relative to their other calls, as they may a
     /// persistent one.
     pub(crate) unordered: bool,
+    pub(crate) is_nonblocking: bool,
 }
 
 impl Call {
@@ -118,6 +119,7 @@ impl Call {
             reduction: None,
             in_place: false,
             unordered: false,
+            is_nonblocking: false,
         }
     }
 

@@ -86,6 +86,7 @@ async fn step(call: &Call, on: &Rc<Comm>, operation: Operation, sides: [Side; 2]
         in_place: false,
         // Calls that are under way together may come to their steps in any order.
         unordered: true,
+        is_nonblocking: false,
     };
     if let Err(error) = nested.run().await {
         call.channel.report(error);

@@ -302,7 +302,7 @@ fn the_fast_path_joins_the_rounds_of_the_general_path() {
                 Datatypes::create(&mut guest.engine, combiner::DUP, numbers, parts, false).unwrap();
             let (mut random, size) =
                 (Rng::with_seed(seed << 8 | guest.rank as u64), guest.size as u32);
-            let mut started = Vec::new();
+            let (mut started, mut forms) = (Vec::new(), Rng::with_seed(seed));
             for round in 0..20 {
                 let (count, datatype) =
                     (round as usize % 6, if random.bool() { derived } else { UNSIGNED });
@@ -313,7 +313,7 @@ fn the_fast_path_joins_the_rounds_of_the_general_path() {
                 }
                 let operation = if count == 0 { Barrier } else { Allreduce };
                 // Only a hostile guest starts another call before it has waited for one that blocks.
-                let form = if random.bool() { Form::Blocking } else { Form::Nonblocking };
+                let form = if forms.bool() { Form::Blocking } else { Form::Nonblocking };
                 let total = vec![size * round + size * (size - 1) / 2; count];
                 started.push((
                     guest.start_sum(operation, data, form).unwrap(),

@@ -78,6 +78,16 @@ fn the_address_sanitizer() {
 }
 
 #[test]
+fn a_blocking_collective_matches_no_nonblocking_one_where_the_members_meet() {
+    let scratch = Scratch::new();
+    let body = "int sum; MPI_Request request;
+        if (rank == 0) MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, WORLD);
+        else MPI_Iallreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, WORLD, &request), MPI_Wait(&request, 0);";
+    let ran = finish(&mut job(4, &[], &scratch.program("forms", body)));
+    assert!(!ran.says(&["blocking form instead", "forms.c:"]).status.success());
+}
+
+#[test]
 fn undefined_behaviour() {
     run_cases("tests/faulty/undefined.c", &[]);
 }

@@ -134,6 +134,7 @@ impl Engine {
             in_place: checked.in_place,
             // The comparisons before several calls may end in any order.
             unordered: persistent || comparing.is_some(),
+            is_nonblocking: form == Form::Nonblocking,
         };
         let comparisons = comparing.map(|on| {
             let sides = [send, receive];

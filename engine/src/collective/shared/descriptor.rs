@@ -8,6 +8,9 @@ use crate::guest::Address;
 /// misses.
 pub const INLINE: usize = 16;
 
+/// Set beside the operation of a nonblocking call, which matches no blocking one.
+const NONBLOCKING: u8 = 0x80;
+
 /// What all members must agree on.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Arguments {
@@ -67,7 +70,7 @@ impl Descriptor {
     pub fn of(call: &Call, bytes: u64) -> Self {
         let kernel = call.reduction.as_ref().and_then(|reduction| reduction.kernel());
         let arguments = Arguments {
-            operation: call.operation as u8,
+            operation: call.operation as u8 | if call.is_nonblocking { NONBLOCKING } else { 0 },
             root: call.root as u32,
             reduction: kernel.map_or(0, |(_, identity)| identity),
             bytes: bytes as u32,
@@ -75,7 +78,7 @@ impl Descriptor {
         Self { arguments, data: Data::of(call) }
     }
 
-    /// The descriptor that [`of`](Self::of) would give for a call with no root.
+    /// The descriptor that [`of`](Self::of) would give for a blocking call with no root.
     #[inline]
     pub fn rootless(operation: Operation, reduction: u32, bytes: u64, data: Data) -> Self {
         Self {
@@ -129,8 +132,14 @@ impl Descriptor {
             .enumerate()
             .find(|(_, theirs)| *theirs != mine);
         let (peer, theirs) = differing.expect("the last to arrive saw a difference");
-        if theirs.operation != mine.operation {
-            let name = Operation::from_index(theirs.operation.into())
+        if theirs.operation ^ mine.operation == NONBLOCKING {
+            let form = if theirs.operation & NONBLOCKING == 0 { "blocking" } else { "nonblocking" };
+            error!(
+                NotSame,
+                "rank {peer} called the {form} form instead, which does not match this one"
+            )
+        } else if theirs.operation != mine.operation {
+            let name = Operation::from_index((theirs.operation & !NONBLOCKING).into())
                 .map(Operation::name)
                 .unwrap_or_default();
             error!(NotSame, "rank {peer} called {name} instead")
