@@ -176,6 +176,10 @@ impl Lifecycle {
             (Event::Agent(AgentEvent::Lost(cause)), _) => self.termination.lose(cause),
             (Event::Agent(AgentEvent::Announcement(from, bytes)), _) => {
                 self.termination.receive(from, &bytes);
+                // The time is the whole job's, whichever node sees it run out first.
+                if let Some(Outcome::TimedOut(limit)) = self.termination.remote_failure {
+                    self.interruption.get_or_insert(Outcome::TimedOut(limit));
+                }
             }
             (Event::Spawned(number, result), _) => {
                 self.spawned_jobs -= usize::from(result.is_err());
@@ -220,8 +224,9 @@ impl Lifecycle {
         let Activity { now, is_idle, is_stalled, is_drained } = activity;
         self.now = now;
         let all_ended = self.ranks.running == 0;
-        let has_failed =
-            self.ranks.fatal_failure.is_some() || self.termination.remote_failure.is_some();
+        // Nodes that are stopped together end one after another, and each has its own ranks to locate.
+        let has_failed = self.ranks.fatal_failure.is_some()
+            || self.termination.remote_failure.is_some() && !self.wants_whereabouts();
         // On a node with an agent, a message from elsewhere could still end a stall.
         let is_deadlocked = self.is_deadlocked || is_stalled && !self.node.has_agent();
         // A rank that has left MPI counts as stalled while the event for its failure is still on its
