@@ -1,6 +1,7 @@
 # make         builds target/release/rmpi-wasm and the files that it needs
 # make demo    runs an example on 8 ranks
 # make python  adds the interpreter that runs Python scripts
+# make fortran adds the Fortran compiler's libraries, and installs flang
 # make install copies it all to PREFIX, by default ~/.local
 # make dist    packs the same into an archive in target/dist
 # make test    runs the lints and every test
@@ -38,6 +39,7 @@ LINTS :=
 -include guest-sdk/c/build.mk
 -include guest-sdk/rust/build.mk
 -include guest-sdk/python/build.mk
+-include guest-sdk/fortran/build.mk
 -include web/build.mk
 -include web/playground/build.mk
 -include package/build.mk
@@ -69,7 +71,7 @@ lint-native: | setup
 # programs beside the tests that wait for time-outs.
 test:
 	$(SUBMAKE) -j2 command test-tools
-	$(SUBMAKE) -j2 python
+	$(SUBMAKE) -j2 python fortran
 	$(SUBMAKE) -j2 test-in-node test-builds
 	$(SUBMAKE) -j2 --keep-going test-programs test-others
 	@scripts/crates.sh save test
@@ -83,7 +85,7 @@ test-in-node:
 
 test-builds:
 	nice cargo test $(INTERLEAVINGS) --lib --no-run
-	nice $(SUBMAKE) -o setup -o all -o python lint rust-guests dist
+	nice $(SUBMAKE) -o setup -o all -o python -o fortran lint rust-guests dist
 	nice cargo test --release --locked --no-run
 
 test-programs:
@@ -95,7 +97,7 @@ test-others:
 	cargo test --release --locked --no-fail-fast -- --skip ' -n '
 
 # The engine's own tests, and the list of programs natively, under --check, on two nodes and in a tab.
-check: python lint-native browsers rust-guests
+check: python fortran lint-native browsers rust-guests
 	cargo test $(INTERLEAVINGS) --lib -- --skip interleavings
 	cargo test --release --locked --test programs -- natively pass_the_checks two_nodes in_chromium
 
@@ -104,7 +106,7 @@ mpich:
 	@scripts/peers.sh $(PEERS) mpich
 
 # CASES picks some of the cases by a part of their name: make bench CASES="ping @8"
-bench: python mpich
+bench: python fortran mpich
 	@scripts/peers.sh $(PEERS) openmpi mpi4py time
 	cargo build --release --locked --example bare_forwarder
 	$(if $(filter-out service,$(or $(CASES),all)),node bench/run.mjs $(filter-out service,$(CASES)))

@@ -5,7 +5,7 @@ DIST := rmpi-wasm-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
 PREFIX ?= $(HOME)/.local
 
 # The command knows these names.
-WRAPPERS := mpicc mpicxx mpic++ mpiexec mpirun oshcc oshc++ oshrun
+WRAPPERS := mpicc mpicxx mpic++ mpifort mpif90 mpif77 mpiexec mpirun oshcc oshc++ oshrun
 
 STAGED += $(SHARE)/bin $(SHARE)/toolchain.cmake
 
@@ -22,7 +22,7 @@ $(SHARE)/toolchain.cmake: package/toolchain.cmake
 install: all
 	@package/install.sh "$(PREFIX)"
 
-dist: python
+dist: python fortran
 	rm -rf target/dist
 	@package/install.sh target/dist/$(DIST)
 	tar -C target/dist --owner=0 --group=0 -czf target/dist/$(DIST).tar.gz $(DIST)

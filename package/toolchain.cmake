@@ -6,10 +6,12 @@ set(UNIX 1)
 
 set(CMAKE_C_COMPILER "${CMAKE_CURRENT_LIST_DIR}/bin/mpicc")
 set(CMAKE_CXX_COMPILER "${CMAKE_CURRENT_LIST_DIR}/bin/mpicxx")
+set(CMAKE_Fortran_COMPILER "${CMAKE_CURRENT_LIST_DIR}/bin/mpifort")
 
 # With the wrappers as its compilers, FindMPI needs no flags.
 set(MPI_C_COMPILER "${CMAKE_C_COMPILER}" CACHE FILEPATH "")
 set(MPI_CXX_COMPILER "${CMAKE_CXX_COMPILER}" CACHE FILEPATH "")
+set(MPI_Fortran_COMPILER "${CMAKE_Fortran_COMPILER}" CACHE FILEPATH "")
 set(MPIEXEC_EXECUTABLE "${CMAKE_CURRENT_LIST_DIR}/bin/mpiexec" CACHE FILEPATH "")
 
 # For `try_run`, and for tests that name a program without `mpiexec`.

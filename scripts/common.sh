@@ -52,18 +52,35 @@ cached() {
 }
 
 debian=${DEBIAN_MIRROR:-http://deb.debian.org/debian}/pool/main
+pypi=${PYPI_FILES:-https://files.pythonhosted.org}/packages
+
+# Usage: download URL SHA256
+# Makes $work/archive.
+download() {
+    say "fetching ${1##*/} into $part"
+    has curl || apt_install curl ca-certificates || give_up "curl is missing: install the package curl"
+    curl --silent --show-error --fail --location --retry 3 --output "$work/archive" "$1"
+    check_sha256 "$work/archive" "$2" "${1##*/}"
+}
 
 # Usage: unpack URL SHA256 [TAR_OPTION...]
 # Fills $part with the contents of an archive's one folder.
 unpack() {
-    say "fetching ${1##*/} into $part"
     make_work_folder
-    has curl || apt_install curl ca-certificates || give_up "curl is missing: install the package curl"
     has xz || apt_install xz-utils || give_up "xz is missing: install the package xz-utils"
-    curl --silent --show-error --fail --location --retry 3 --output "$work/archive" "$1"
-    check_sha256 "$work/archive" "$2" "${1##*/}"
+    download "$1" "$2"
     mkdir "$part"
     tar -xf "$work/archive" -C "$part" --strip-components 1 --no-same-owner "${@:3}"
+}
+
+# Makes $part, the parts of LLVM's source that guests' libraries are built from.
+fetch_llvm() {
+    local top=llvm-toolchain-22_22.1.8
+    cached "$top-libraries" unpack "$debian/l/llvm-toolchain-22/$top.orig.tar.xz" \
+        b49b9277aef97616320b2da259e1f8174c65b0ce2fbe2e8629644a97693402fe \
+        $top/{libcxx/{LICENSE.TXT,include,src,vendor},libcxxabi/{include,src},libunwind/{include,src}} \
+        $top/{libc/{shared,hdr,include,src/__support},compiler-rt/{lib/{builtins,profile},include/profile}} \
+        $top/{openmp/{module,runtime/{src,tools}},flang-rt/{include,lib},flang/{include/flang/{Common,Decimal,Runtime,ISO_Fortran_binding.h},lib/Decimal,module}}
 }
 
 # A short sum of the files in these places, and of the compiler that builds them.

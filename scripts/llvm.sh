@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Usage: llvm.sh install      makes sure that clang, wasm-ld and llvm-ar are on PATH
+#        llvm.sh install-flang
 #        llvm.sh find TOOL    prints the name under which a new enough TOOL is on PATH
 source "$(dirname "$0")/common.sh"
 
@@ -26,5 +27,9 @@ install)
   on Debian or Ubuntu:  sudo apt-get install clang-$version lld-$version llvm-$version
   from conda-forge:     clang=$version lld=$version llvm-tools=$version
   with Homebrew:        llvm lld"
+    ;;
+install-flang)
+    find_tool flang >/dev/null || apt_install flang-$version ||
+        give_up "flang $version must be on PATH. Install flang-$version on Debian or Ubuntu, or flang=$version from conda-forge"
     ;;
 esac

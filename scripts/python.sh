@@ -7,8 +7,8 @@ source "$(dirname "$0")/common.sh"
 mkdir -p "$1"
 folder=$(cd "$1" && pwd)
 export RMPI_WASM=$(cd "$(dirname "$2")" && pwd)/$(basename "$2")
+export LLVM_LINK=$("$scripts/llvm.sh" find llvm-link) LLVM_PROFDATA=$("$scripts/llvm.sh" find llvm-profdata)
 export AR=$("$scripts/llvm.sh" find llvm-ar) JOBS=$(getconf _NPROCESSORS_ONLN)
-pypi=${PYPI_FILES:-https://files.pythonhosted.org}/packages
 root=$scripts/..
 
 # Usage: source_of NAME URL SHA256
@@ -29,15 +29,26 @@ build() {
         give_up "that has failed: $(tail -n 30 "$part.log")"
 }
 
+cpython_source() {
+    source_of cpython-3.13.5 "$debian/p/python3.13/python3.13_3.13.5.orig.tar.xz" \
+        93e583f243454e6e9e4588ca2c2662206ad961659863277afcdb96801647d640
+}
+
 build_cpython() {
     local python zlib bzip2
-    python=$(source_of cpython-3.13.5 "$debian/p/python3.13/python3.13_3.13.5.orig.tar.xz" \
-        93e583f243454e6e9e4588ca2c2662206ad961659863277afcdb96801647d640)
+    python=$(cpython_source)
     zlib=$(source_of zlib-1.3.1 "$debian/z/zlib/zlib_1.3.dfsg+really1.3.1.orig.tar.gz" \
         60dd315c07f616887caa029408308a018ace66e3d142726a97db164b3b8f69fb)
     bzip2=$(source_of bzip2-1.0.8 "$debian/b/bzip2/bzip2_1.0.8.orig.tar.gz" \
         ab5a03176ee106d3f0fa90e381da478ddae405918153cca248e682cd0c4a2269)
     build cpython "$python" "$zlib" "$bzip2"
+}
+
+build_core() {
+    local python llvm
+    python=$(cpython_source)
+    llvm=$(fetch_llvm && echo "$part")
+    build core "$python" "$folder/cpython" "$llvm" "$root/guest-sdk/python"
 }
 
 build_numpy() {
@@ -69,5 +80,6 @@ tools=$part
 ln -sfn "$tools" "$folder/tools"
 
 provide cpython
+provide core "$scripts/python/cpython.sh" "$root"/guest-sdk/python/tools/{train.py,profile_offsets.c}
 provide numpy "$scripts/python/cpython.sh"
 provide mpi4py "$scripts/python/cpython.sh" "$(dirname "$RMPI_WASM")/../share/rmpi-wasm/include/mpi.h"

@@ -21,14 +21,6 @@ fetch_dlmalloc() {
         ab7e3173275ee4f21842954c7b07ada519e286e02e95de9163bdbf80b8646a85
 }
 
-fetch_llvm() {
-    local top=llvm-toolchain-22_22.1.8
-    cached "$top-runtimes" unpack "$debian/l/llvm-toolchain-22/$top.orig.tar.xz" \
-        b49b9277aef97616320b2da259e1f8174c65b0ce2fbe2e8629644a97693402fe \
-        $top/{libcxx/{LICENSE.TXT,include,src,vendor},libcxxabi/{include,src},libunwind/{include,src}} \
-        $top/{libc/{shared,hdr,include,src/__support},compiler-rt/lib/builtins,openmp/runtime/{src,tools}}
-}
-
 build_libc() {
     local into=$part musl dlmalloc
     fetch_musl

@@ -47,6 +47,8 @@ enum Command {
     /// Compile and link C++, with a compiler's usual arguments
     #[command(name = "c++")]
     Cxx(Compile),
+    /// Compile and link Fortran, with gfortran's usual arguments
+    Fortran(Compile),
     /// Run a relay, through which the nodes of jobs connect
     Relay(relay::RelayOptions),
     /// Serve the page on which MPI programs are written, compiled and run
@@ -63,6 +65,7 @@ fn main() -> ExitCode {
     let result = match name.file_name().and_then(OsStr::to_str).unwrap_or_default() {
         "mpicc" | "oshcc" => Compile::with(args.collect()).run(Language::C),
         "mpicxx" | "mpic++" | "oshc++" => Compile::with(args.collect()).run(Language::Cxx),
+        "mpifort" | "mpif90" | "mpif77" => Compile::with(args.collect()).run(Language::Fortran),
         "mpiexec" | "mpirun" | "oshrun" => mpiexec::launch(args.collect()),
         _ => dispatch(Arguments::parse().command),
     };
@@ -79,6 +82,7 @@ fn dispatch(command: Command) -> anyhow::Result<u8> {
         Command::Run(options) => run::run(&[run::AppContext::load(options)?]),
         Command::Cc(compile) => compile.run(Language::C),
         Command::Cxx(compile) => compile.run(Language::Cxx),
+        Command::Fortran(compile) => compile.run(Language::Fortran),
         Command::Relay(options) => relay::serve(options),
         Command::Playground(options) => playground::start(options),
         Command::Service(command) => command.run(),

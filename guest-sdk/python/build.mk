@@ -17,7 +17,7 @@ python: all
 
 interpreters: $(INTERPRETERS) $(SHARE)/python/licences.txt $(SHARE)/python/MPI.pyi
 
-$(PYTHON_WORK)/parts.stamp: $(wildcard scripts/python.sh scripts/python/*) $(SHARE)/include/mpi.h $(SYSROOT_STAMP)
+$(PYTHON_WORK)/parts.stamp: $(wildcard scripts/python.sh scripts/python/*) $(PYTHON_SOURCE)/tools/train.py $(SHARE)/include/mpi.h $(SYSROOT_STAMP)
 	scripts/python.sh $(PYTHON_WORK) $(RMPI_WASM)
 	touch $@
 
@@ -28,11 +28,14 @@ $(PYTHON_WORK)/library/archive: $(PYTHON_SOURCE)/tools/library.py $(wildcard $(P
 	rm -rf $(@D)
 	$(PYTHON_TOOLS)/python3 $< $(@D) $(addsuffix /python,$(PYTHON_PARTS)) $(PYTHON_SOURCE)
 
+$(PYTHON_WORK)/blas.o: $(PYTHON_SOURCE)/blas.cpp $(SYSROOT_STAMP)
+	$(RMPI_WASM) c++ -g0 -std=c++20 -Wall -Werror -fcx-limited-range -c $< -o $@
+
 # Several of NumPy's modules have copies of the same helpers.
 $(PYTHON_WORK)/python.wasm: $(PYTHON_SOURCE)/no_threads.c
-$(PYTHON_WORK)/python.wasm $(PYTHON_WORK)/python-threads.wasm: $(PYTHON_C) $(PYTHON_SOURCE)/interpreter.h $(SHARE)/lib/libmpi.a
-	$(RMPI_WASM) cc -g0 -Wall -Werror -DNDEBUG -I$(PYTHON_SOURCE) -isystem $(PYTHON_WORK)/cpython/include $(filter %.c,$^) \
-	  $(PYTHON_MODULES) $(PYTHON_WORK)/cpython/lib/*.a -lc++ -Wl,--allow-multiple-definition -o $@
+$(PYTHON_WORK)/python.wasm $(PYTHON_WORK)/python-threads.wasm: $(PYTHON_C) $(PYTHON_SOURCE)/interpreter.h $(PYTHON_WORK)/blas.o $(SHARE)/lib/libmpi.a
+	$(RMPI_WASM) cc -g0 -Wall -Werror -DNDEBUG -I$(PYTHON_SOURCE) -isystem $(PYTHON_WORK)/cpython/include $(filter %.c %.o,$^) \
+	  $(PYTHON_MODULES) $(PYTHON_WORK)/core/lib/core.o $(PYTHON_WORK)/cpython/lib/*.a -lc++ -Wl,--allow-multiple-definition -o $@
 
 $(INTERPRETERS): $(SHARE)/python/%: $(PYTHON_WORK)/% $(PYTHON_WORK)/library/archive $(PYTHON_SOURCE)/tools/assemble.py
 	mkdir -p $(@D)

@@ -109,7 +109,13 @@ impl Frame {
 
     pub(crate) fn is_mpi(&self) -> bool {
         self.is_c_call()
-            || self.path_starts_with(&["rmpi::", "rmpi_c::", "rmpi_sys::", "rmpi_shmem_"])
+            || self.path_starts_with(&[
+                "rmpi::",
+                "rmpi_c::",
+                "rmpi_sys::",
+                "rmpi_shmem_",
+                "rmpi_fortran_",
+            ])
             || self.serves_libc()
             || self.path_starts_with(&[
                 "__cxa_throw",
@@ -157,6 +163,8 @@ impl Frame {
                 "__kmp",
                 "__asan_",
                 "__ubsan_",
+                "_FortranA",
+                "rmpi_fortran_",
             ])
     }
 

@@ -19,7 +19,7 @@ use crate::validate::ModuleInfo;
 use crate::{Flaw, Frame};
 
 /// Part of the key for cached machine code. Change it whenever [`instrument`] gives other output.
-pub const INSTRUMENTATION_VERSION: &str = "marks 7";
+pub const INSTRUMENTATION_VERSION: &str = "marks 8";
 
 /// An instrumented module, without its custom sections.
 #[derive(Default)]

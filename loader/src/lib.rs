@@ -8,6 +8,7 @@ mod adapters;
 mod backtrace;
 mod constants;
 mod escaped;
+mod fortran;
 mod instrument;
 mod lower;
 mod polling;

@@ -11,7 +11,7 @@ use wasmparser::{KnownCustom, Name, Parser, Payload};
 
 use super::instrument::Instrumented;
 use crate::python::Script;
-use crate::{Backtrace, Frame};
+use crate::{Backtrace, Frame, fortran};
 
 /// The most calls that a backtrace holds, not counting inlined ones.
 pub const MAX_FRAMES: usize = 100;
@@ -64,7 +64,11 @@ impl<'a> Names<'a> {
         let mut frames = self.dwarf_frames(address).unwrap_or_default();
         match frames.last_mut() {
             // Line tables may have only the last part of a name, where the module has it whole.
-            Some(own) if self.functions.contains_key(&function) => own.function = self.of(function),
+            Some(own) if let Some(symbol) = self.symbol(function) => {
+                let in_fortran =
+                    own.file.as_ref().and_then(|file| fortran::procedure_name(symbol, file));
+                own.function = in_fortran.map_or_else(|| demangle(symbol), Into::into);
+            }
             Some(_) => {}
             None => frames.push(Frame::named(self.of(function))),
         }
@@ -94,6 +98,7 @@ fn demangle(symbol: &str) -> String {
         _ if symbol.starts_with("pshmem_") => symbol[1..].into(),
         // So have `malloc` and its kin, and the module keeps the C library's own.
         _ if let Some(name) = symbol.strip_prefix("__libc_") => name.into(),
+        _ if let Some(name) = fortran::mpi_name(symbol) => name,
         // The linker demangles libmpi's Rust names as if they were C++, which leaves their hashes.
         (_, Some((name, hash))) if hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok() => {
             name.into()

@@ -14,6 +14,8 @@ esac
 END
     chmod +x "bin/module-$compiler"
 done
+# Meson only has to find a library with these two names. The interpreter is linked with guest-sdk/python/blas.cpp.
+echo 'void dgemm_(void) {} void cblas_dgemm(void) {}' | guest-cc -xc -c - -o blas.o && "$AR" rcs libblas.a blas.o
 cat >cross.ini <<END
 [binaries]
 c = 'module-cc'
@@ -23,6 +25,8 @@ python = '$(command -v python3.13)'
 [properties]
 needs_exe_wrapper = true
 longdouble_format = 'IEEE_QUAD_LE'
+blas_librarydir = '$PWD'
+blas_includedir = '$PWD'
 [host_machine]
 system = 'linux'
 cpu_family = 'wasm64'
@@ -31,7 +35,7 @@ endian = 'little'
 END
 meson="python3.13 numpy/vendored-meson/meson/meson.py"
 $meson setup build numpy --cross-file cross.ini --prefix=/ -Dbuildtype=release -Doptimization=2 -Db_ndebug=true \
-    -Dblas=none -Dlapack=none -Ddisable-optimization=true -Ddisable-highway=true -Dpython.platlibdir=/ -Dpython.purelibdir=/
+    -Dblas=blas -Dlapack=none -Ddisable-optimization=true -Ddisable-highway=true -Dpython.platlibdir=/ -Dpython.purelibdir=/
 $meson install -C build --destdir "$PWD/installed" --tags runtime,python-runtime
 
 cd installed

@@ -28,6 +28,6 @@ python3 tools/message-converter.py --enum=src/kmp_i18n_id.inc --default=src/kmp_
 cxx="./padding-clang $CLANG --target=wasm64-wasip1 -nostdinc -isystem libcxx -isystem libc -Isrc -std=c++17 -O2 -matomics -w -c"
 cxx+=" -fno-exceptions -fno-rtti -fno-strict-aliasing -D_GNU_SOURCE -DNDEBUG -DKMP_USE_FUTEX=1 -DFUTEX_WAKE=1"
 ls src/kmp_{runtime,atomic,dispatch,settings,tasking,barrier,csupport,alloc,affinity,cancel,collapse,debug,environment,error}.cpp \
-    src/kmp_{ftn_cdecl,global,i18n,io,lock,sched,str,taskdeps,threadprivate,utility,version,wait_release}.cpp src/z_Linux_util.cpp |
+    src/kmp_{ftn_cdecl,ftn_extra,global,i18n,io,lock,sched,str,taskdeps,threadprivate,utility,version,wait_release}.cpp src/z_Linux_util.cpp |
     xargs -I {} -P "$JOBS" $cxx {} -o {}.o
 "$AR" rcs "$out/lib/wasm64-wasip1/libomp.a" src/*.o

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::{Arguments, sanitizers};
 
-const TARGET: &str = "--target=wasm64-wasip1";
+pub const TARGET: &str = "--target=wasm64-wasip1";
 
 const COMPILE: &[&str] = &[
     "-O2",
@@ -19,11 +19,9 @@ const COMPILE: &[&str] = &[
     "-fwasm-exceptions",
     "-mllvm=-wasm-enable-sjlj",
     "-mllvm=-wasm-use-legacy-eh=false",
-    // gcc's code survives a forgotten `return`, loop step or initial value. Clang's would be removed.
+    // gcc's code survives a forgotten `return` or loop step. Clang's would be removed.
     "-fno-strict-return",
     "-fno-finite-loops",
-    "-ftrivial-auto-var-init=zero",
-    "-ftrivial-auto-var-init-max-size=8",
     // Clang would remove a path that stores through a null pointer, and the program would succeed.
     "-fno-delete-null-pointer-checks",
     // gcc 12 only warns of these, or says nothing.
@@ -54,6 +52,10 @@ const COMPILE: &[&str] = &[
     "-D__unix",
 ];
 
+/// gcc's code survives a forgotten initial value too.
+const ZEROED_VARIABLES: &[&str] =
+    &["-ftrivial-auto-var-init=zero", "-ftrivial-auto-var-init-max-size=8"];
+
 /// For a plain `-fopenmp`, the driver would look for the runtime where ours is not.
 const OPENMP: &str = "-Xclang=-fopenmp";
 
@@ -70,13 +72,15 @@ const LINK: &[&str] = &[
     "-Wl,--wrap=__cxa_throw",
 ];
 
-/// Which of the two compilers the user has called.
+/// Which compiler the user has called.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
     /// `cc`.
     C,
     /// `c++`, which also links the C++ library.
     Cxx,
+    /// `fortran`, which also links Fortran's libraries.
+    Fortran,
 }
 
 /// Clang's arguments, without the user's.
@@ -102,11 +106,14 @@ impl Defaults {
             vec!["--sysroot".into(), sysroot.into(), "-resource-dir".into(), sysroot.into()];
         let openmp = only_if(arguments.has_openmp, &[OPENMP]);
         let cxx = only_if(arguments.has_cxx_library, &["-lc++", "-lc++abi"]);
+        let has_fortran = language == Language::Fortran || arguments.has_fortran_library;
+        let fortran = only_if(has_fortran, &["-lmpifort", "-lflang_rt"]);
         let sanitizer = |flags| only_if(arguments.has_address_sanitizer, flags);
         Self {
             target: [mode, words(&[TARGET]), sysroot].concat(),
             compile: [
                 words(COMPILE),
+                only_if(!arguments.has("-ftrivial-auto-var-init=uninitialized"), ZEROED_VARIABLES),
                 path("-isystem", "include"),
                 openmp,
                 sanitizer(sanitizers::COMPILE),
@@ -114,7 +121,7 @@ impl Defaults {
             .concat(),
             link: [words(LINK), path("-L", "lib"), sanitizer(sanitizers::LINK)].concat(),
             // Ours comes before the C and C++ libraries, some of whose functions it replaces.
-            libraries: [words(&["-lmpi", "-lomp"]), cxx].concat(),
+            libraries: [words(&["-lmpi", "-lomp"]), fortran, cxx].concat(),
         }
     }
 

@@ -52,6 +52,15 @@ const DROPPED_PREFIXES: &[&str] = &[
     "-Wl,-z,noexecstack",
     "-Wl,--enable-new-dtags",
 ];
+const FORTRAN_LIBRARIES: &[&str] = &[
+    "-lgfortran",
+    "-lquadmath",
+    "-lflang_rt",
+    "-lmpifort",
+    "-lmpi_mpifh",
+    "-lmpi_usempif08",
+    "-lmpi_usempi_ignore_tkr",
+];
 const SANITIZER_LISTS: &[&str] = &["-fsanitize=", "-fno-sanitize=", "-fno-sanitize-recover="];
 /// The argument after each of these is its value, and must not be read as an option.
 const TAKE_VALUES: &[&str] = &["-o", "-MF", "-MT", "-MQ", "-Xlinker", "-Xclang", "-mllvm"];
@@ -65,6 +74,8 @@ pub struct Arguments {
     pub(crate) has_address_sanitizer: bool,
     /// Whether they name the C++ library, which must come after ours.
     pub(crate) has_cxx_library: bool,
+    /// Whether they name one of Fortran's, for a link of Fortran objects by `cc` or `c++`.
+    pub(crate) has_fortran_library: bool,
 }
 
 impl Arguments {
@@ -81,6 +92,7 @@ impl Arguments {
                 }
                 "-fno-openmp" => all.has_openmp = false,
                 "-lstdc++" | "-lc++" => all.has_cxx_library = true,
+                option if FORTRAN_LIBRARIES.contains(&option) => all.has_fortran_library = true,
                 // Its folder is in the next argument.
                 "-Wl,-rpath" => drop(given.next()),
                 option if SANITIZER_LISTS.iter().any(|start| option.starts_with(start)) => {
@@ -97,6 +109,11 @@ impl Arguments {
             all.args.extend(sanitizers::without_pointer_checks(&all.args));
         }
         all
+    }
+
+    /// Other arguments, for the same kind of program.
+    pub(crate) fn with(&self, args: Vec<OsString>) -> Self {
+        Self { args, ..*self }
     }
 
     /// Why nothing can be built with these arguments.

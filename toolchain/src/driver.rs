@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use crate::{Output, Tools, common_symbols, mismatched_calls, threads, variadic};
+use crate::{Output, Tools, common_symbols, link, mismatched_calls, variadic};
 
 /// Without it, the C library's headers make an object that does not link. One from a bare clang would
 /// link and then print wrong numbers.
@@ -34,10 +34,7 @@ pub fn run_clang(
     for job in jobs {
         // After an error the other sources are still compiled, but nothing is linked.
         if all.status == 0 || position(&job, "-cc1").is_some() {
-            let output = run_job(tools, &job, stdin)?;
-            all.status = all.status.max(output.status);
-            all.stdout.extend(output.stdout);
-            all.stderr.extend(output.stderr);
+            all.extend(run_job(tools, clang, &job, stdin)?);
         }
     }
     Ok(all)
@@ -54,12 +51,17 @@ fn position(job: &[OsString], flag: &str) -> Option<usize> {
     job.iter().position(|word| word == flag)
 }
 
-fn run_job(tools: &mut dyn Tools, job: &[OsString], stdin: &[u8]) -> io::Result<Output> {
+fn run_job(
+    tools: &mut dyn Tools,
+    clang: &Path,
+    job: &[OsString],
+    stdin: &[u8],
+) -> io::Result<Output> {
     let action = position(job, "-emit-obj").or_else(|| position(job, "-S"));
     // Such a job ends with `-o OUTPUT -x LANGUAGE INPUT`.
     let output = job.iter().rposition(|word| word == "-o");
     let (Some(_), Some(action), Some(output)) = (position(job, "-cc1"), action, output) else {
-        return threads::link(tools, job, stdin);
+        return link::run(tools, clang, job, stdin);
     };
     let mut front = job.to_vec();
     (front[action], front[output + 1]) = ("-emit-llvm".into(), "-".into());

@@ -1,4 +1,5 @@
-//! Drives clang so that C and C++ written for gcc on x86-64 Linux compile to a rank's module.
+//! Drives clang so that C and C++ written for gcc on x86-64 Linux compile to a rank's module,
+//! and flang so that Fortran for gfortran does.
 //! `rmpi-wasm cc` and the playground both use it, each with its own [`Tools`].
 //!
 //! The result is a wasm64 module, which the loader lowers to a 32-bit memory when it is run.
@@ -10,8 +11,10 @@ mod defaults;
 mod diagnostics;
 mod dialect;
 mod driver;
+mod fortran;
 mod intmax;
 mod ir;
+mod link;
 mod mismatched_calls;
 #[cfg(unix)]
 mod processes;
@@ -28,6 +31,7 @@ use std::path::Path;
 pub use defaults::{Defaults, Language};
 pub use dialect::Arguments;
 pub use driver::run_clang;
+pub use fortran::Fortran;
 #[cfg(unix)]
 pub use processes::Processes;
 use remedies::Remedies;
@@ -52,6 +56,19 @@ pub struct Output {
     pub stderr: Vec<u8>,
 }
 
+impl Output {
+    fn refusing(reason: &str) -> Self {
+        Self { status: 1, stderr: format!("rmpi-wasm: {reason}\n").into(), ..Self::default() }
+    }
+
+    /// Adds what a later step has printed, and its failure.
+    fn extend(&mut self, later: Self) {
+        self.status = self.status.max(later.status);
+        self.stdout.extend(later.stdout);
+        self.stderr.extend(later.stderr);
+    }
+}
+
 /// Compiles or links as the arguments say. Where clang refuses what gcc accepts, it is run again
 /// with a remedy. `stdin` is the source that an argument `-` stands for.
 pub fn compile(
@@ -62,8 +79,7 @@ pub fn compile(
     stdin: &[u8],
 ) -> io::Result<Output> {
     if let Some(refusal) = arguments.refusal() {
-        let stderr = format!("rmpi-wasm: {refusal}\n").into();
-        return Ok(Output { status: 1, stderr, ..Output::default() });
+        return Ok(Output::refusing(&refusal));
     }
     let mut remedies = Remedies::default();
     loop {

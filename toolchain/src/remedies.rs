@@ -52,13 +52,7 @@ pub struct Remedies {
 impl Remedies {
     /// Adds the remedies that a run's diagnostics call for.
     pub fn and_for(mut self, messages: &str) -> Self {
-        for line in messages.lines() {
-            let starts = ["unknown argument: '", "unknown argument '", "unsupported option '"];
-            let refused =
-                starts.iter().find_map(|start| line.split_once(start)?.1.split_once('\''));
-            let ignored = refused.map(|(option, _)| option).filter(|option| is_harmless(option));
-            self.unknown_options.extend(ignored.map(Into::into));
-        }
+        self.unknown_options.extend(refused_options(messages).map(Into::into));
         for (index, rule) in RULES.iter().enumerate() {
             let mut name = None;
             for line in messages.lines() {
@@ -93,6 +87,15 @@ impl Remedies {
         }
         args
     }
+}
+
+/// The options that a compiler has refused, and that a program can do without.
+pub fn refused_options(messages: &str) -> impl Iterator<Item = &str> {
+    let starts = ["unknown argument: '", "unknown argument '", "unsupported option '"];
+    let refused = messages.lines().filter_map(move |line| {
+        starts.iter().find_map(|start| line.split_once(start)?.1.split_once('\''))
+    });
+    refused.map(|(option, _)| option).filter(|option| is_harmless(option))
 }
 
 /// `-fsanitize` is never dropped, since the user would believe that the program is being checked.

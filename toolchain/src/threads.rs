@@ -17,7 +17,7 @@ const FLAGS: [&str; 4] = [
     "--export=__stack_limit",
 ];
 
-/// Runs a job of the driver's that may be a link.
+/// Runs a link.
 pub fn link(tools: &mut dyn Tools, job: &[OsString], stdin: &[u8]) -> io::Result<Output> {
     let output = tools.run(job, stdin)?;
     if output.status == 0 || !String::from_utf8_lossy(&output.stderr).contains(SIGN) {

@@ -1,4 +1,4 @@
-//! `rmpi-wasm cc` and `rmpi-wasm c++`: clang, with our defaults before the user's arguments.
+//! `rmpi-wasm cc`, `c++` and `fortran`: the compilers, with our defaults before the user's arguments.
 
 mod show;
 
@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 pub use rmpi_toolchain::Language;
-use rmpi_toolchain::{Arguments, Defaults, Processes};
+use rmpi_toolchain::{Arguments, Defaults, Fortran, Processes};
 use rmpi_wasm::Program;
 
 use crate::installed::share;
@@ -25,7 +25,7 @@ pub struct Compile {
     #[arg(long, value_name = "FOLDER", env = "WASI_SDK_PATH")]
     wasi_sdk: Option<OsString>,
 
-    /// Arguments for clang
+    /// Arguments for the compiler
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     args: Vec<OsString>,
 }
@@ -61,12 +61,24 @@ impl Compile {
 
         let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let mut tools = Processes { scratch: scratch.path(), is_invalid_module };
-        let output =
-            match rmpi_toolchain::compile(&mut tools, &clang, &defaults, &arguments, &source) {
-                // Clang itself has been found.
-                Err(error) if error.kind() == ErrorKind::NotFound => bail!(lacking("wasm-ld")),
-                output => output?,
+        let output = if language == Language::Fortran {
+            let (share, flang) = (&fortran_share(&share)?, &system_flang()?);
+            let fortran = Fortran {
+                flang,
+                clang: &clang,
+                defaults: &defaults,
+                share,
+                scratch: scratch.path(),
             };
+            fortran.compile(&mut tools, &arguments, &source)
+        } else {
+            rmpi_toolchain::compile(&mut tools, &clang, &defaults, &arguments, &source)
+        };
+        let output = match output {
+            // The compilers themselves have been found.
+            Err(error) if error.kind() == ErrorKind::NotFound => bail!(lacking("wasm-ld")),
+            output => output?,
+        };
         io::stderr().write_all(&output.stderr).ok();
         io::stdout().write_all(&output.stdout).context("cannot write the compiler's output")?;
         Ok(output.status)
@@ -95,6 +107,27 @@ fn system_clang() -> Result<PathBuf> {
         which::which("clang").ok().filter(|clang| version_of(clang) >= Some(CLANG_VERSION))
     });
     found.with_context(|| lacking("clang"))
+}
+
+/// Flang's modules and runtime work with one version only.
+fn system_flang() -> Result<PathBuf> {
+    let plain =
+        || which::which("flang").ok().filter(|flang| version_of(flang) == Some(CLANG_VERSION));
+    which::which(format!("flang-{CLANG_VERSION}")).ok().or_else(plain).with_context(|| {
+        format!(
+            "no flang {CLANG_VERSION} is on PATH\n\
+             On Debian or Ubuntu, run: sudo apt-get install flang-{CLANG_VERSION}\n\
+             Elsewhere install flang={CLANG_VERSION} from conda-forge."
+        )
+    })
+}
+
+fn fortran_share(share: &Path) -> Result<PathBuf> {
+    ensure!(
+        share.join("fortran/procedures.txt").exists(),
+        "Fortran's libraries are not built yet\nIn a checkout of rmpi-wasm, run `make fortran`, and `make install` again if you installed it."
+    );
+    Ok(share.join("fortran"))
 }
 
 fn lacking(tool: &str) -> String {

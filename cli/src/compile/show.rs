@@ -26,15 +26,27 @@ pub fn answer(
     line: &Defaults,
     given: &Arguments,
 ) -> Result<u8> {
-    let wrapper = if language == Language::C { "bin/mpicc" } else { "bin/mpicxx" };
+    let wrapper = match language {
+        Language::C => "bin/mpicc",
+        Language::Cxx => "bin/mpicxx",
+        Language::Fortran => "bin/mpifort",
+    };
     let (compiler, args) = (vec![share.join(wrapper).into()], given.args.clone());
-    let compile = [&line.target[..], &line.compile].concat();
+    let include =
+        share.join(if language == Language::Fortran { "fortran/include" } else { "include" });
+    // Clang's flags are of no use to a Fortran compiler.
+    let joined =
+        |flag: &str, folder: &Path| vec![OsString::from_iter([flag.as_ref(), folder.as_os_str()])];
+    let (target, compile, link) = match language {
+        Language::Fortran => (&[][..], joined("-I", &include), joined("-L", &share.join("lib"))),
+        _ => (&line.target[..], [&line.target[..], &line.compile].concat(), line.link.clone()),
+    };
     let args: Vec<OsString> = match name(query) {
         "compile-info" | "compile_info" => [compiler, compile, args].concat(),
         "showme:command" => compiler,
         "showme:compile" => compile,
-        "showme:link" => [&line.target[..], &line.link, &line.libraries].concat(),
-        "showme:incdirs" => vec![share.join("include").into()],
+        "showme:link" => [target, &link, &line.libraries].concat(),
+        "showme:incdirs" => vec![include.into()],
         "showme:libdirs" => vec![share.join("lib").into()],
         "showme:libs" => line
             .libraries
@@ -46,6 +58,9 @@ pub fn answer(
         other if other.starts_with("showme:") => bail!(
             "-showme: takes command, compile, link, incdirs, libdirs, libs or version, not {other:?}"
         ),
+        _ if language == Language::Fortran => {
+            [compiler, compile, args, link, line.libraries.clone()].concat()
+        }
         _ => [compiler, line.around(args, true)].concat(),
     };
     let args: Vec<_> = args.iter().map(|arg| quote(&arg.to_string_lossy())).collect();

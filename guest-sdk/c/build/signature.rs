@@ -71,6 +71,7 @@ pub fn declarator(kind: &str, large: bool) -> String {
         "Strings" => "char *@[]",
         "StringLists" => "char **@[]",
         "StatusOut" | "StatusesOut" => "MPI_Status *@",
+        "FortranStatus" => "MPI_Fint @",
         "Weights" => "const int *@",
         "WeightsOut" => "int *@",
         "Ranges" => "int @[][3]",

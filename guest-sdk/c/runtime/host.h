@@ -1,4 +1,4 @@
-/* What the files of this folder share. They start `main`, and complete the runtimes of C++ and OpenMP. */
+/* What the files of this folder share. They start `main`, and complete the runtimes of C++, Fortran and OpenMP. */
 
 #ifdef __cplusplus
 extern "C" {

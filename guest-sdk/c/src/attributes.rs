@@ -5,8 +5,9 @@ use core::cell::Cell;
 use rmpi_sys::abi::*;
 use rmpi_sys::{address, environment};
 
-use crate::arguments::{Opaque, OpaqueOut, Out};
-use crate::callbacks::{CopyAttribute, DeleteAttribute};
+use crate::arguments::Out;
+use crate::attribute_value::Value;
+use crate::callbacks::KeyvalCallbacks;
 use crate::error::{Result, error};
 use crate::error_codes;
 use crate::global::Global;
@@ -16,9 +17,7 @@ use crate::table::Table;
 #[derive(Clone, Copy)]
 struct Keyval {
     kind: Kind,
-    copy: CopyAttribute,
-    delete: DeleteAttribute,
-    state: Opaque,
+    callbacks: KeyvalCallbacks,
     /// A freed keyval lasts as long as attributes use it.
     freed: bool,
     references: u32,
@@ -26,14 +25,8 @@ struct Keyval {
 
 static KEYVALS: Table<Keyval> = Table::empty();
 
-pub fn create_keyval(
-    kind: Kind,
-    copy: CopyAttribute,
-    delete: DeleteAttribute,
-    keyval: Out<i32>,
-    state: Opaque,
-) -> Result {
-    let entry = Keyval { kind, copy, delete, state, freed: false, references: 0 };
+pub fn create_keyval(kind: Kind, callbacks: KeyvalCallbacks, keyval: Out<i32>) -> Result {
+    let entry = Keyval { kind, callbacks, freed: false, references: 0 };
     keyval.set(KEYVALS.add(entry) as i32);
     Ok(())
 }
@@ -64,14 +57,14 @@ fn update(keyval: i32, change: impl FnOnce(&mut Keyval)) {
     });
 }
 
-fn value_of(object: Object, keyval: i32) -> Option<Opaque> {
+fn value_of(object: Object, keyval: i32) -> Option<Value> {
     object.read(|metadata| {
-        Some(metadata.attributes.iter().find(|attribute| attribute.keyval == keyval)?.value)
+        Some(metadata.attributes.iter().find(|attribute| attribute.keyval == keyval)?.value.clone())
     })
 }
 
 /// Sets or removes an attribute, with no callback.
-fn store(object: Object, keyval: i32, value: Option<Opaque>) {
+fn store(object: Object, keyval: i32, value: Option<Value>) {
     let (before, after) = object.edit(|metadata| {
         let attributes = &mut metadata.attributes;
         let before = attributes.len();
@@ -83,16 +76,16 @@ fn store(object: Object, keyval: i32, value: Option<Opaque>) {
 }
 
 /// Runs the old value's delete callback, and if that succeeds stores the new value.
-fn replace(object: Object, keyval: i32, value: Option<Opaque>) -> Result {
+fn replace(object: Object, keyval: i32, value: Option<Value>) -> Result {
     let entry = find(object.kind, keyval)?;
     if let Some(old) = value_of(object, keyval) {
-        entry.delete.delete(object.handle, keyval, entry.state, old)?;
+        entry.callbacks.delete(object.handle, keyval, &old)?;
     }
     store(object, keyval, value);
     Ok(())
 }
 
-pub fn set(object: Object, keyval: i32, value: Opaque) -> Result {
+pub fn set(object: Object, keyval: i32, value: Value) -> Result {
     replace(object, keyval, Some(value))
 }
 
@@ -100,19 +93,14 @@ pub fn delete(object: Object, keyval: i32) -> Result {
     replace(object, keyval, None)
 }
 
-pub fn get(object: Object, keyval: i32, into: OpaqueOut, flag: Out<i32>) -> Result {
-    let value = match predefined(object, keyval) {
-        Some(address) => Some(address.into()),
-        None => find(object.kind, keyval).map(|_| value_of(object, keyval))?,
-    };
-    flag.set(value.is_some().into());
-    into.set(value.unwrap_or(into.get()));
-    Ok(())
+/// The value of an attribute that the program may have set.
+pub fn get(object: Object, keyval: i32) -> Result<Option<Value>> {
+    find(object.kind, keyval).map(|_| value_of(object, keyval))
 }
 
 /// Deletes the attributes, newest first, including any that the delete callbacks add meanwhile.
 pub fn delete_all(object: Object) -> Result {
-    while let Some(last) = object.read(|metadata| metadata.attributes.last().copied()) {
+    while let Some(last) = object.read(|metadata| metadata.attributes.last().cloned()) {
         delete(object, last.keyval)?;
     }
     Ok(())
@@ -125,7 +113,7 @@ pub fn copy_all(from: Object, to: Object) -> Result {
         // An earlier callback may have deleted or changed it.
         let Some(value) = value_of(from, keyval) else { return Ok(()) };
         let entry = find(from.kind, keyval)?;
-        store(to, keyval, entry.copy.copy(from.handle, keyval, entry.state, value)?);
+        store(to, keyval, entry.callbacks.copy(from.handle, keyval, &value)?);
         Ok(())
     });
     if copied.is_err() {
@@ -139,7 +127,7 @@ pub fn copy_all(from: Object, to: Object) -> Result {
 }
 
 /// The value of a predefined attribute, which for most is the address of an integer.
-fn predefined(Object { kind, handle }: Object, keyval: i32) -> Option<Address> {
+pub fn predefined(Object { kind, handle }: Object, keyval: i32) -> Option<Address> {
     const COUNT: usize = (MPI_UNIVERSE_SIZE - MPI_TAG_UB + 1) as usize;
     static VALUES: Global<[Cell<i32>; COUNT]> = Global::new([const { Cell::new(0) }; COUNT]);
 

@@ -13,6 +13,7 @@ use rmpi_sys::progress::Interruption;
 use rmpi_sys::types::Buffer;
 
 use crate::arguments::{Aint, FromC, Opaque};
+use crate::attribute_value::Value;
 use crate::c_cell::{CCell, InC};
 use crate::error::{Error, Result, ensure};
 use crate::libc::unlocked;
@@ -34,6 +35,11 @@ pub type MPI_Datarep_conversion_function_c =
 pub type CopyAttribute =
     Callback<extern "C" fn(Pointer, i32, Opaque, Opaque, &mut Opaque, &mut i32) -> i32>;
 pub type DeleteAttribute = Callback<extern "C" fn(Pointer, i32, Opaque, Opaque) -> i32>;
+pub type FortranCopy = Callback<
+    extern "C" fn(&mut u32, &mut i32, &mut Aint, &mut Aint, &mut Aint, &mut i32, &mut i32),
+>;
+pub type FortranDelete =
+    Callback<extern "C" fn(&mut u32, &mut i32, &mut Aint, &mut Aint, &mut i32)>;
 pub type HandleError = Callback<unsafe extern "C" fn(&mut Pointer, &mut i32, ...)>;
 pub type MPI_Comm_copy_attr_function = CopyAttribute;
 pub type MPI_Type_copy_attr_function = CopyAttribute;
@@ -98,33 +104,58 @@ fn apply(&Application { callback, input, inout, mut count, datatype }: &Applicat
     }
 }
 
-impl CopyAttribute {
-    /// The attribute's value on the duplicate, or `None` if it is not to be copied.
-    pub fn copy(
-        self,
-        object: u32,
-        keyval: i32,
-        state: Opaque,
-        value: Opaque,
-    ) -> Result<Option<Opaque>> {
-        if self.0 == DUP_FN {
-            return Ok(Some(value));
-        }
-        let (mut copy, mut wanted) = (0, 0);
-        let code = self.get().map_or(0, |function| {
-            unlocked(|| function(object.widen(), keyval, state, value, &mut copy, &mut wanted))
-        });
-        Error::from_callback(code, "attribute's copy")?;
-        Ok((wanted != 0).then_some(copy))
-    }
+/// The callbacks of a keyval, with their `extra_state`.
+#[derive(Clone, Copy)]
+pub enum KeyvalCallbacks {
+    C(CopyAttribute, DeleteAttribute, Opaque),
+    /// MPI-1's callbacks take 32-bit integers where the later ones take addresses.
+    Fortran {
+        copy: FortranCopy,
+        delete: FortranDelete,
+        state: Aint,
+        is_mpi_1: bool,
+    },
 }
 
-impl DeleteAttribute {
-    pub fn delete(self, object: u32, keyval: i32, state: Opaque, value: Opaque) -> Result {
-        let code = self
-            .get()
-            .map_or(0, |function| unlocked(|| function(object.widen(), keyval, value, state)));
-        Error::from_callback(code, "attribute's delete")
+impl KeyvalCallbacks {
+    /// The attribute's value on the duplicate, or `None` if it is not to be copied.
+    pub fn copy(self, object: u32, keyval: i32, value: &Value) -> Result<Option<Value>> {
+        let (mut wanted, mut code) = (0, MPI_SUCCESS);
+        let copy = match self {
+            Self::C(Callback(DUP_FN, _), ..) | Self::Fortran { copy: Callback(DUP_FN, _), .. } => {
+                return Ok(Some(value.clone()));
+            }
+            Self::C(copy, _, state) => copy.get().map(|call| {
+                let (mut copy, value) = (0, value.for_c());
+                code =
+                    unlocked(|| call(object.widen(), keyval, state, value, &mut copy, &mut wanted));
+                Value::Pointer(copy)
+            }),
+            Self::Fortran { copy, mut state, is_mpi_1, .. } => copy.get().map(|call| {
+                let (mut copy, value) = (0, &mut value.for_fortran());
+                let (object, keyval) = (&mut { object }, &mut { keyval });
+                unlocked(|| {
+                    call(object, keyval, &mut state, value, &mut copy, &mut wanted, &mut code)
+                });
+                Value::integer(if is_mpi_1 { (copy as i32).into() } else { copy })
+            }),
+        };
+        Error::from_callback(code, "attribute's copy")?;
+        Ok(copy.filter(|_| wanted != 0))
+    }
+
+    pub fn delete(self, mut object: u32, mut keyval: i32, value: &Value) -> Result {
+        let code = match self {
+            Self::C(_, delete, state) => delete
+                .get()
+                .map(|call| unlocked(|| call(object.widen(), keyval, value.for_c(), state))),
+            Self::Fortran { delete, mut state, .. } => delete.get().map(|call| {
+                let (mut code, value) = (MPI_SUCCESS, &mut value.for_fortran());
+                unlocked(|| call(&mut object, &mut keyval, value, &mut state, &mut code));
+                code
+            }),
+        };
+        Error::from_callback(code.unwrap_or(MPI_SUCCESS), "attribute's delete")
     }
 }
 

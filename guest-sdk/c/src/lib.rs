@@ -9,10 +9,10 @@
 //! | layer | modules |
 //! | --- | --- |
 //! | platform | `c_cell`, `error`, `family`, `global`, `libc`, `table`, `runtime_support` |
-//! | C's values | `arguments`, `status`, `callbacks`, `error_codes`, `info`, `pair_types` |
+//! | C's values | `arguments`, `status`, `attribute_value`, `callbacks`, `error_codes`, `info`, `pair_types` |
 //! | requests | `grequest`, `completion`, `form`, `agreement` |
 //! | objects | `window`, `file`, `objects`, `attributes`, `errhandlers` |
-//! | entry points | `fast_path`, `api`, `shmem`, `exports` |
+//! | entry points | `fast_path`, `api`, `shmem`, `fortran`, `exports` |
 //!
 //! To add a function, start at `api`, which explains how its signatures become `mpi.h`.
 
@@ -23,6 +23,7 @@ extern crate alloc;
 mod agreement;
 mod api;
 mod arguments;
+mod attribute_value;
 mod attributes;
 mod c_cell;
 mod callbacks;
@@ -34,6 +35,7 @@ mod family;
 mod fast_path;
 mod file;
 mod form;
+mod fortran;
 mod global;
 mod grequest;
 mod info;

@@ -7,7 +7,8 @@ use alloc::vec::Vec;
 use rmpi_sys::abi::*;
 use rmpi_sys::{communicators, datatypes};
 
-use crate::arguments::{Opaque, Out, Text, TextOut};
+use crate::arguments::{Out, Text, TextOut};
+use crate::attribute_value::Value;
 use crate::callbacks::HandleError;
 use crate::error::{Result, ensure};
 use crate::global::Global;
@@ -93,10 +94,10 @@ pub struct Handler {
     pub user: Option<(Kind, HandleError)>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Attribute {
     pub keyval: i32,
-    pub value: Opaque,
+    pub value: Value,
 }
 
 #[derive(Default)]

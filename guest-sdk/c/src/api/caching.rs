@@ -1,7 +1,17 @@
 //! Attributes and names (MPI-5 sections 7.7 and 7.8).
 
 use super::prelude::*;
+use crate::attribute_value::Value;
 use crate::{attributes, objects};
+
+fn get(object: Object, keyval: i32, into: OpaqueOut, flag: Out<i32>) -> Result {
+    let value = match attributes::predefined(object, keyval) {
+        Some(address) => Some(address.into()),
+        None => attributes::get(object, keyval)?.map(|value| value.for_c()),
+    };
+    flag.set(value.is_some().into());
+    store(into, value.unwrap_or(into.get()))
+}
 
 family! {
     [$Kind, $handle, $Copy, $Delete, $create_keyval, $free_keyval, $set, $get, $delete]
@@ -21,7 +31,8 @@ family! {
     pub fn $create_keyval(
         copy_fn: $Copy, delete_fn: $Delete, keyval: Out<i32>, extra_state: Opaque,
     ) -> Result {
-        attributes::create_keyval(Kind::$Kind, copy_fn, delete_fn, keyval, extra_state)
+        let callbacks = KeyvalCallbacks::C(copy_fn, delete_fn, extra_state);
+        attributes::create_keyval(Kind::$Kind, callbacks, keyval)
     }
 
     pub fn $free_keyval(keyval: Out<i32>) -> Result {
@@ -29,11 +40,11 @@ family! {
     }
 
     pub fn $set($handle: $Kind, keyval: i32, value: Opaque) -> Result {
-        attributes::set(Object::new(Kind::$Kind, $handle)?, keyval, value)
+        attributes::set(Object::new(Kind::$Kind, $handle)?, keyval, Value::Pointer(value))
     }
 
     pub fn $get($handle: $Kind, keyval: i32, value: OpaqueOut, flag: Out<i32>) -> Result {
-        attributes::get(Object::new(Kind::$Kind, $handle)?, keyval, value, flag)
+        get(Object::new(Kind::$Kind, $handle)?, keyval, value, flag)
     }
 
     pub fn $delete($handle: $Kind, keyval: i32) -> Result {

@@ -4,6 +4,11 @@ use rmpi_sys::datatypes::{self, Conversion};
 
 use super::prelude::*;
 
+/// An array of `MPI_Fint`.
+type FortranStatus = Status;
+#[allow(non_camel_case_types, reason = "the name is C's")]
+type F08_status = Status;
+
 fn change(status: Out<Status>, edit: impl FnOnce(&mut Status)) -> Result {
     let mut value = status.get();
     edit(&mut value);
@@ -58,5 +63,20 @@ family! {
 
     pub fn $set(status: Out<Status>, $field: i32) -> Result {
         change(status, |status| status.$field = $field)
+    }
+}
+
+// A status has the same eight integers in C and in both of Fortran's forms (section 19.3.5).
+family! {
+    [$name, $from, $From, $to, $To]
+    [MPI_Status_c2f, c_status, Status, f_status, FortranStatus]
+    [MPI_Status_f2c, f_status, FortranStatus, c_status, Status]
+    [MPI_Status_c2f08, c_status, Status, f08_status, F08_status]
+    [MPI_Status_f082c, f08_status, F08_status, c_status, Status]
+    [MPI_Status_f2f08, f_status, FortranStatus, f08_status, F08_status]
+    [MPI_Status_f082f, f08_status, F08_status, f_status, FortranStatus]
+    =>
+    pub fn $name($from: In<$From>, $to: Out<$To>) -> Result {
+        store($to, $from.get())
     }
 }
