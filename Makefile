@@ -107,7 +107,7 @@ mpich:
 
 # CASES picks some of the cases by a part of their name: make bench CASES="ping @8"
 bench: python fortran mpich
-	@scripts/peers.sh $(PEERS) openmpi mpi4py time
+	@scripts/peers.sh $(PEERS) openmpi mpi4py gfortran time
 	cargo build --release --locked --example bare_forwarder
 	$(if $(filter-out service,$(or $(CASES),all)),node bench/run.mjs $(filter-out service,$(CASES)))
 	$(if $(filter service,$(or $(CASES),service)),node bench/service.mjs)

@@ -7,7 +7,7 @@
  * @property {number} ranks
  * @property {(string | number)[]} args
  * @property {string[]} runners Those that take part.
- * @property {"relay" | "fabric" | "openMp" | "sanitizers" | "python"} [runnerSet] For a case that other runners than the usual take.
+ * @property {"relay" | "fabric" | "openMp" | "sanitizers" | "python" | "fortran"} [runnerSet] For a case that other runners than the usual take.
  * @property {boolean} [alone] Whether it needs a launch of its own. Other cases of one program share one.
  * @property {boolean} [wall] Whether the launch counts too. Else the program prints its own time.
  * @property {boolean} [watched] Whether to measure the peak memory and the use of the processors too.
@@ -192,5 +192,14 @@ export const cases = [
     inPython(`ping-pong ${showSize(bytes)}`, 2, ["ping-pong", bytes]),
   ),
   inPython("compute", 1, ["compute"]),
+  ...["stencil", "cg"].map((name) =>
+    newCase(
+      `fortran ${name}`,
+      "applications",
+      2,
+      [name, ...APPLICATIONS[name][2]],
+      { runnerSet: "fortran", runners: [...US, "gfortran"], alone: true },
+    ),
+  ),
   team("region", 2, [...US, "libgomp", "browser"]),
 ];

@@ -33,11 +33,17 @@ const built = new Set();
  * @type {(program: string, runner: Runner) => string[]} */
 function build(program, runner) {
   if (!runner.builds) return [];
-  const { compile, suffix, source = program } = runner.builds;
+  const { compile, suffix, source = program, ending = "c" } = runner.builds;
   const file = `${BUILT}/${source}${suffix}`;
   mkdirSync(BUILT, { recursive: true });
   if (!built.has(file))
-    execute(runner, [...compile, `bench/${source}.c`, "-o", file, "-lm"]);
+    execute(runner, [
+      ...compile,
+      `bench/${source}.${ending}`,
+      "-o",
+      file,
+      "-lm",
+    ]);
   built.add(file);
   return [file];
 }

@@ -5,8 +5,9 @@ import { availableParallelism } from "node:os";
 /**
  * @typedef {object} Runner
  * @property {string} name
- * @property {{compile: string[], suffix: string, source?: string}} [builds] The compiler with its flags, the
- *   suffix of its programs, and the one that it takes for any case. A runner with none takes the arguments itself.
+ * @property {{compile: string[], suffix: string, source?: string, ending?: string}} [builds] The compiler with its
+ *   flags, the suffix of its programs, the one that it takes for any case, and the ending of a source that is not C.
+ *   A runner with none takes the arguments itself.
  * @property {(ranks: number) => string[]} launch What goes before the program and its arguments.
  * @property {Record<string, string>} env
  * @property {boolean} [isPeer] Whether our speed is computed against it. The others are shown only for scale.
@@ -198,6 +199,33 @@ const python = [
   },
 ];
 
+const gfortran = "target/peers/gfortran/bin";
+const fortranFlags = ["-O3", "-J", "target/bench"];
+
+/** @type {Runner[]} */
+const fortran = [
+  {
+    name: "rmpi-wasm",
+    builds: {
+      compile: [rmpiWasm, "fortran", ...fortranFlags],
+      suffix: ".wasm",
+      ending: "f90",
+    },
+    launch: (ranks) => [rmpiWasm, "run", "-n", `${ranks}`],
+    env: cache,
+  },
+  {
+    ...mpichRunner,
+    name: "gfortran",
+    builds: {
+      compile: [`${gfortran}/mpifort`, ...fortranFlags],
+      suffix: ".gfortran",
+      ending: "f90",
+    },
+    env: { ...ucx, MPICH_FC: `${gfortran}/gfortran` },
+  },
+];
+
 export const runnerSets = {
   oneNode,
   relay,
@@ -205,4 +233,5 @@ export const runnerSets = {
   openMp,
   sanitizers,
   python,
+  fortran,
 };

@@ -240,6 +240,13 @@ export const targets = [
     2.5,
     slowness("python compute @1", "Open MPI"),
   ),
+  ...["stencil", "cg"].map((name) =>
+    atMost(
+      `Fortran, ${name} on 2 ranks, time over gfortran's`,
+      1.3,
+      slowness(`fortran ${name} @2`, "gfortran"),
+    ),
+  ),
   atMost(
     "an empty parallel region, time over libgomp's",
     2,

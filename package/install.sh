@@ -14,7 +14,7 @@ cp -R target/share/rmpi-wasm "$share"
 for wrapper in "$share"/bin/*; do ln -sf ../../../bin/rmpi-wasm "$wrapper"; done
 
 mkdir -p "$share/examples/rust"
-cp -R examples/c "$share/examples"
+cp -R examples/c examples/fortran "$share/examples"
 cp examples/rust/*.rs "$share/examples/rust"
 cp -R README.md CHANGELOG.md docs exercises LICENSE-APACHE LICENSE-MIT "$share"
 # The source is not installed, so links to it become plain paths.

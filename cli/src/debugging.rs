@@ -13,8 +13,10 @@ use crate::report;
 
 /// A module's debug information may name any path, so only files with these extensions and up to
 /// this size are quoted.
-const SOURCE_EXTENSIONS: &[&str] =
-    &["c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inc", "rs"];
+const SOURCE_EXTENSIONS: &[&str] = &[
+    "c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "inc", "rs", "f", "for", "ftn", "fpp",
+    "f77", "f90", "f95", "f03", "f08",
+];
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
 #[derive(Args)]

@@ -219,8 +219,13 @@ fn finish_together(commands: Vec<Command>) -> Option<Finished> {
 
 fn the_list_has_every_program() -> Result<(), Failed> {
     let listed: Vec<_> = read_list("").iter().map(|case| root().join(case.source)).collect();
-    for folder in ["examples/c", "examples/rust", "tests/programs", "tests/programs/rust/examples"]
-    {
+    for folder in [
+        "examples/c",
+        "examples/fortran",
+        "examples/rust",
+        "tests/programs",
+        "tests/programs/rust/examples",
+    ] {
         for path in fs::read_dir(root().join(folder))?.map(|entry| entry.unwrap().path()) {
             let is_program = path.extension().is_some_and(|it| it != "h" && it != "toml");
             assert!(!is_program || listed.contains(&path), "the list lacks {}", path.display());

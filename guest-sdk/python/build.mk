@@ -33,9 +33,10 @@ $(PYTHON_WORK)/blas.o: $(PYTHON_SOURCE)/blas.cpp $(SYSROOT_STAMP)
 
 # Several of NumPy's modules have copies of the same helpers.
 $(PYTHON_WORK)/python.wasm: $(PYTHON_SOURCE)/no_threads.c
+$(PYTHON_WORK)/python.wasm: private PYTHON_WRAPS := -Wl,--wrap=PyEval_SaveThread,--wrap=PyEval_RestoreThread
 $(PYTHON_WORK)/python.wasm $(PYTHON_WORK)/python-threads.wasm: $(PYTHON_C) $(PYTHON_SOURCE)/interpreter.h $(PYTHON_WORK)/blas.o $(SHARE)/lib/libmpi.a
 	$(RMPI_WASM) cc -g0 -Wall -Werror -DNDEBUG -I$(PYTHON_SOURCE) -isystem $(PYTHON_WORK)/cpython/include $(filter %.c %.o,$^) \
-	  $(PYTHON_MODULES) $(PYTHON_WORK)/core/lib/core.o $(PYTHON_WORK)/cpython/lib/*.a -lc++ -Wl,--allow-multiple-definition -o $@
+	  $(PYTHON_MODULES) $(PYTHON_WORK)/core/lib/core.o $(PYTHON_WORK)/cpython/lib/*.a -lc++ $(PYTHON_WRAPS) -Wl,--allow-multiple-definition -o $@
 
 $(INTERPRETERS): $(SHARE)/python/%: $(PYTHON_WORK)/% $(PYTHON_WORK)/library/archive $(PYTHON_SOURCE)/tools/assemble.py
 	mkdir -p $(@D)

@@ -25,8 +25,9 @@ python = '$(command -v python3.13)'
 [properties]
 needs_exe_wrapper = true
 longdouble_format = 'IEEE_QUAD_LE'
-blas_librarydir = '$PWD'
-blas_includedir = '$PWD'
+[built-in options]
+c_link_args = ['-L$PWD']
+cpp_link_args = ['-L$PWD']
 [host_machine]
 system = 'linux'
 cpu_family = 'wasm64'
@@ -36,6 +37,7 @@ END
 meson="python3.13 numpy/vendored-meson/meson/meson.py"
 $meson setup build numpy --cross-file cross.ini --prefix=/ -Dbuildtype=release -Doptimization=2 -Db_ndebug=true \
     -Dblas=blas -Dlapack=none -Ddisable-optimization=true -Ddisable-highway=true -Dpython.platlibdir=/ -Dpython.purelibdir=/
+grep -q 'dependency blas found: YES' build/meson-logs/meson-log.txt
 $meson install -C build --destdir "$PWD/installed" --tags runtime,python-runtime
 
 cd installed

@@ -10,6 +10,8 @@ mod debugging;
 mod endings;
 #[path = "../command/folders.rs"]
 mod folders;
+#[path = "../command/fortran_reports.rs"]
+mod fortran_reports;
 #[path = "../command/gcc_habits.rs"]
 mod gcc_habits;
 #[path = "../command/lowering.rs"]

@@ -11,6 +11,8 @@ mod debugging;
 mod endings;
 mod files;
 mod folders;
+mod fortran_builds;
+mod fortran_reports;
 mod gcc_habits;
 mod lowering;
 mod python;

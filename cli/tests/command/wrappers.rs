@@ -1,9 +1,8 @@
 //! `mpicc`, `mpiexec` and their like, and the build tools that call them.
 
-use std::env;
 use std::process::Command;
 
-use crate::support::{Finished, Scratch, finish, rmpi_wasm, target, variables_of};
+use crate::support::{Scratch, finish, rmpi_wasm, shell};
 
 const HELLO: &str = r#"#include <mpi.h>
     #include <stdio.h>
@@ -21,16 +20,6 @@ const HELLO: &str = r#"#include <mpi.h>
         MPI_Barrier(MPI_COMM_WORLD);
         return MPI_Finalize();
     }"#;
-
-/// Runs a line in a shell that has the wrappers on its `PATH`.
-fn shell(scratch: &Scratch, line: &str) -> Finished {
-    let share = target().join("share/rmpi-wasm");
-    let path = format!("{}:{}", share.join("bin").display(), env::var("PATH").unwrap());
-    let mut shell = Command::new("sh");
-    shell.envs(variables_of(&rmpi_wasm()));
-    shell.env("PATH", path).env("SHARE", share).env_remove("MAKEFLAGS");
-    finish(shell.args(["-ec", line]).current_dir(scratch.folder()))
-}
 
 fn with_hello() -> Scratch {
     let scratch = Scratch::new();

@@ -69,6 +69,16 @@ pub fn job(ranks: u32, options: &[&str], module: &Path) -> Command {
     command
 }
 
+/// Runs a line in a shell that has the wrappers on its `PATH`.
+pub fn shell(scratch: &Scratch, line: &str) -> Finished {
+    let share = target().join("share/rmpi-wasm");
+    let path = format!("{}:{}", share.join("bin").display(), std::env::var("PATH").unwrap());
+    let mut shell = Command::new("sh");
+    shell.envs(variables_of(&rmpi_wasm()));
+    shell.env("PATH", path).env("SHARE", share).env_remove("MAKEFLAGS");
+    finish(shell.args(["-ec", line]).current_dir(scratch.folder()))
+}
+
 /// What a command printed, and how it ended.
 #[derive(Debug)]
 pub struct Finished {
@@ -210,13 +220,18 @@ impl Scratch {
         path
     }
 
-    /// Builds a `.c` file with `rmpi-wasm cc`, or any other with `rmpi-wasm c++`, into this folder.
-    /// A source that has OpenMP's directives gets `-fopenmp`.
+    /// Builds a file with the compiler of its language, into this folder. A source that has OpenMP's
+    /// directives gets `-fopenmp`.
     #[track_caller]
     pub fn compile(&self, source: &Path, flags: &[&str]) -> PathBuf {
-        let driver = if source.extension() == Some(OsStr::new("c")) { "cc" } else { "c++" };
+        let driver = match source.extension().and_then(OsStr::to_str) {
+            Some("c") => "cc",
+            Some("f" | "f90") => "fortran",
+            _ => "c++",
+        };
         let module = self.folder().join(source.file_name().unwrap()).with_extension("wasm");
-        let has_openmp = fs::read(source).unwrap().windows(11).any(|it| it == b"#pragma omp");
+        let text = String::from_utf8_lossy(&fs::read(source).unwrap()).into_owned();
+        let has_openmp = text.contains("#pragma omp") || text.contains("!$omp");
         let flags = [flags, if has_openmp { &["-fopenmp"] } else { &[] }].concat();
         finish(rmpi_wasm().arg(driver).args(flags).arg(source).arg("-o").arg(&module)).exits(0);
         module

@@ -44,6 +44,16 @@ const TO_IR: &[&str] = &[
     "-",
 ];
 
+/// Unlike C's, the addresses of array elements are computed from bounds, which is best done outside loops.
+const FROM_IR: &[&str] = &[
+    "-mllvm=-disable-lsr=false",
+    "-mllvm=-force-vector-interleave=4",
+    "-Wno-override-module",
+    "-x",
+    "ir",
+    "-",
+];
+
 /// What compiles Fortran.
 pub struct Fortran<'a> {
     /// The path of flang.
@@ -153,8 +163,8 @@ impl Fortran<'_> {
         }
 
         let action = if command.ending_of_output == Some("s") { "-S" } else { "-c" };
-        let args = [action, "-Wno-override-module", "-x", "ir", "-", "-o"].map(OsString::from);
-        let args = [&command.for_code, &args[..], &[object.into()]].concat();
+        let ours = Vec::from_iter(FROM_IR.iter().chain(&[action, "-o"]).map(OsString::from));
+        let args = [&ours[..], &[object.into()], &command.for_code].concat();
         let ir = module.to_string();
         output.extend(crate::run_clang(
             tools,

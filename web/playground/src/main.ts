@@ -70,9 +70,17 @@ async function offerToJoin(offered?: Join): Promise<void> {
   if (answer) await (answer.wants === "join" ? runner.run(answer.join) : share(answer.join));
 }
 
+const FORTRAN_NAME = /\.(f|for|f77|f90|f95|f03|f08)$/i;
+
+const howToBuild = (name: string): string =>
+  "This page runs Fortran but cannot compile it. On your computer, run " +
+  `“rmpi-wasm fortran -o app.wasm ${name}”, and drop app.wasm here.`;
+
 /** A source or a module becomes a new program, and anything else is input. */
 async function openFiles(files: File[]): Promise<void> {
   const program = files.find(({ name }) => SOURCE_NAME.test(name) || /\.wasm$/i.test(name));
+  const fortran = files.find(({ name }) => FORTRAN_NAME.test(name));
+  if (fortran && !program) throw new Error(howToBuild(fortran.name));
   if (program) {
     const [{ name }, bytes] = [program, await bytesOf(program)];
     const code = SOURCE_NAME.test(name)

@@ -129,6 +129,16 @@ test("a dropped module runs, and a false one is refused", async () => {
   assert.match(await tab.text("#report"), /text\.wasm/);
 });
 
+test("a Fortran module runs, and its source is answered with how to build one", async () => {
+  const [folder, source] = [folderWith(), join(root, "examples/fortran/pi.f90")];
+  await tab.drop({ "pi.f90": readFileSync(source) });
+  await tab.shows("#alert-text", "rmpi-wasm fortran -o app.wasm pi.f90");
+  execute(folder, COMMAND, "fortran", source, "-o", "app.wasm");
+  await tab.opening(() => tab.drop({ "app.wasm": readFileSync(join(folder, "app.wasm")) }));
+  assert.match(await tab.run(), /finished/);
+  assert.match(await tab.text("#lines"), /3\.14159/);
+});
+
 test("C++ gets its arguments, input, files and headers, and its output stays text", async () => {
   await tab.opening(() => page.click("#new"));
   await page.fill("#name", "io.cpp");
