@@ -96,8 +96,14 @@ impl JobOptions {
             );
             return Ok(None);
         }
-        let variables =
-            self.env.iter().rfind(|(name, _)| name == "PYTHONPATH").and_then(|it| it.1.as_ref());
+        let mut options =
+            self.program[1..].iter().take_while(|it| it.as_encoded_bytes().starts_with(b"-"));
+        let ignores_variables = python::is_interpreter(program) && options.any(|it| it == "-E");
+        let variables = self
+            .env
+            .iter()
+            .rfind(|(name, _)| name == "PYTHONPATH" && !ignores_variables)
+            .and_then(|it| it.1.as_ref());
         // Python passes over those of `PYTHONPATH` that it cannot use.
         let listed = variables
             .into_iter()

@@ -7,11 +7,10 @@ use anyhow::{Result, ensure};
 
 use crate::installed::share;
 
-/// `python`, `python3` or `python3.13`, in any folder.
+/// In any folder.
 pub fn is_interpreter(program: &OsStr) -> bool {
     let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
-    name.strip_prefix("python")
-        .is_some_and(|it| it.chars().all(|it| it.is_ascii_digit() || it == '.'))
+    rmpi_loader::python::is_interpreter(&name)
 }
 
 pub fn is_script(program: &OsStr) -> bool {

@@ -19,16 +19,17 @@ LINTS += lint-fortran
 fortran: all
 	$(SUBMAKE) -j2 -o setup -o all fortran-parts
 
-fortran-parts: $(SHARE)/lib/libflang_rt.a $(SHARE)/lib/libmpifort.a $(SHARE)/include/ISO_Fortran_binding.h
+fortran-parts: $(FORTRAN_SHARE)/lib/libflang_rt.a $(FORTRAN_SHARE)/lib/libmpifort.a $(SHARE)/include/ISO_Fortran_binding.h
 
 $(FORTRAN_WORK)/parts.stamp: scripts/fortran.sh $(FORTRAN_SOURCE)/flang-rt.patch $(FORTRAN_SOURCE)/runtime/gfortran.h $(SYSROOT_STAMP)
 	scripts/fortran.sh $(FORTRAN_WORK) $(SYSROOT) $(PADDING_CLANG)
 	touch $@
 
 $(FORTRAN_SHARE)/procedures.txt: $(wildcard $(FORTRAN_SOURCE)/tools/*.py) $(SHARE)/include/mpi.h $(FORTRAN_WORK)/parts.stamp
-	mkdir -p $(@D)/include
+	mkdir -p $(@D)/include $(@D)/lib $(@D)/with-interfaces
 	PYTHONPATH=$(FORTRAN_WORK)/standard python3 -B $(FORTRAN_SOURCE)/tools/generate.py $(SHARE)/include/mpi.h $(FORTRAN_WORK)
 	cp $(FORTRAN_WORK)/mpif.h $(@D)/include
+	cat $(FORTRAN_WORK)/mpif.h $(FORTRAN_WORK)/interfaces.h > $(@D)/with-interfaces/mpif.h
 	cp $(FORTRAN_WORK)/procedures.txt $@
 
 $(FORTRAN_WORK)/wrappers.o $(FORTRAN_WORK)/profiling.o: %.o: $(FORTRAN_SHARE)/procedures.txt $(FORTRAN_HEADERS)
@@ -57,11 +58,11 @@ $(FORTRAN_WORK)/intrinsic.o: $(FORTRAN_WORK)/parts.stamp | $(FORTRAN_SHARE)/proc
 $(FORTRAN_WORK)/modules.o: $(FORTRAN_SHARE)/procedures.txt $(FORTRAN_WORK)/intrinsic.o
 	$(RMPI_WASM) fortran -g0 -w -J $(FORTRAN_SHARE)/include -c $(FORTRAN_WORK)/modules.f90 -o $@
 
-$(SHARE)/lib/libflang_rt.a: $(FORTRAN_RUNTIME) $(FORTRAN_WORK)/intrinsic.o
+$(FORTRAN_SHARE)/lib/libflang_rt.a: $(FORTRAN_RUNTIME) $(FORTRAN_WORK)/intrinsic.o
 	cp $(FORTRAN_WORK)/libflang_rt.a $@
 	$(AR_WASM) rs $@ $(FORTRAN_RUNTIME) $(FORTRAN_WORK)/intrinsic.o
 
-$(SHARE)/lib/libmpifort.a: $(FORTRAN_MPI)
+$(FORTRAN_SHARE)/lib/libmpifort.a: $(FORTRAN_MPI)
 	rm -f $@
 	$(AR_WASM) rcs $@ $^
 

@@ -9,7 +9,7 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
 }
 
 /* No other thread could take the interpreter's lock, so it is not given up around each call of MPI. That
- * would take a third of a small message's time. The build wraps the two functions. */
+ * would take a tenth of a small message's time. The build wraps the two functions. */
 struct _ts *PyThreadState_Get(void);
 struct _ts *__wrap_PyEval_SaveThread(void) { return PyThreadState_Get(); }
 void __wrap_PyEval_RestoreThread(struct _ts *thread) {}

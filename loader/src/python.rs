@@ -51,6 +51,12 @@ pub fn words(source: &[u8]) -> impl Iterator<Item = &[u8]> {
     source.split(move |byte| !is_part(byte)).filter(|word| !word.is_empty())
 }
 
+/// Whether a file's name is `python`, `python3` or `python3.13`.
+pub fn is_interpreter(name: &str) -> bool {
+    name.strip_prefix("python")
+        .is_some_and(|it| it.chars().all(|it| it.is_ascii_digit() || it == '.'))
+}
+
 /// Whether a module that starts with these bytes is a script.
 pub fn is_script(start: &[u8]) -> bool {
     let Some(section) = start.strip_prefix(&Module::HEADER).and_then(|it| it.strip_prefix(&[0]))

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use rmpi_engine::debug::Debugging;
 use rmpi_engine::{DataModel, DataModels, IntercommInfo, Node, Reach, Settings, SpawnRequest};
+use rmpi_loader::python;
 use rmpi_loader::validate::ModuleInfo;
 use rmpi_report::{Error, Escaped, Notice, Outcome};
 use rmpi_wire::{JobId, JobInfo, NODE_LIMIT, NodeIdentity};
@@ -117,16 +118,8 @@ impl JobTree {
     fn find_module(&self, command: &str) -> Result<usize, String> {
         fn stem(name: &str) -> &str {
             let file = name.rsplit('/').next().unwrap_or(name);
-            match file.strip_prefix("python") {
-                Some(version) if version.chars().all(|it| it.is_ascii_digit() || it == '.') => {
-                    "python"
-                }
-                _ => file.strip_suffix(".wasm").unwrap_or(if file.ends_with(".py") {
-                    "python"
-                } else {
-                    file
-                }),
-            }
+            let is_python = python::is_interpreter(file) || file.ends_with(".py");
+            if is_python { "python" } else { file.strip_suffix(".wasm").unwrap_or(file) }
         }
         let names = || self.modules.iter().map(|module| module.name.as_str());
         let exact = names().position(|name| name == command);

@@ -7,7 +7,7 @@ ln -s "$2" source && ln -s "$3" built && ln -s "$4/compiler-rt" compiler-rt && l
 flags="-DNDEBUG -DPy_BUILD_CORE -std=c11 -fno-strict-overflow -fvisibility=hidden -Ibuilt/include/internal -Ibuilt/include"
 ls source/Objects/{abstract,call,object,obmalloc}.c source/Python/{bltinmodule,ceval,ceval_gil,errors,frame,gc,pyhash,pystate,thread}.c \
     source/Objects/{bool,bytes,class,descr,dict,enum,float,func,gen,iter,list,long,method,range,set,slice,tuple,type,unicode}object.c |
-    xargs -n 1 -P "$JOBS" guest-cc $flags -fdelete-null-pointer-checks -c -emit-llvm -Xclang -disable-llvm-passes
+    xargs -n 1 -P "$JOBS" guest-cc $flags -fdelete-null-pointer-checks -ftrivial-auto-var-init=uninitialized -c -emit-llvm -Xclang -disable-llvm-passes
 "$LLVM_LINK" ./*.bc -o all.bc
 
 guest-cc -Xclang -fprofile-instrument=llvm -c all.bc -o counting.o
@@ -18,4 +18,4 @@ cp guest/tools/train.py .
 RMPI_WASM_CACHE=$PWD/cache "$RMPI_WASM" run --dir . --dir "$3/python::/usr/lib/python3.13" train.wasm -S -B train.py </dev/null
 "$LLVM_PROFDATA" merge ./*.profraw -o counts.profdata
 
-guest-cc -fprofile-use=counts.profdata -c all.bc -o "$out/lib/core.o"
+guest-cc -O3 -fprofile-use=counts.profdata -c all.bc -o "$out/lib/core.o"

@@ -1,4 +1,4 @@
-"""Products through our BLAS, in many shapes and layouts. Small whole numbers make einsum an exact model."""
+"""Products through our BLAS, in many layouts. Small whole numbers make einsum an exact model."""
 
 import numpy as np
 from mpi4py import MPI
@@ -27,7 +27,9 @@ for turn in range(120):
         assert multiply(x, x) == (x * x).sum()
     assert np.vdot(x, x) == (x.conj() * x).sum()
     assert np.array_equal(np.dot(kind(3), a), 3 * a)
-    assert np.array_equal(np.matmul(a, b, out=np.full((m, n), np.nan, kind)), np.einsum("ij,jk", a, b))
+    assert np.array_equal(
+        np.matmul(a, b, out=np.full((m, n), np.nan, kind)), np.einsum("ij,jk", a, b)
+    )
 
 square = random.random((200, 200)) + 20 * np.eye(200)
 assert np.allclose(np.linalg.inv(square) @ square, np.eye(200))

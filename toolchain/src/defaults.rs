@@ -108,6 +108,7 @@ impl Defaults {
         let cxx = only_if(arguments.has_cxx_library, &["-lc++", "-lc++abi"]);
         let has_fortran = language == Language::Fortran || arguments.has_fortran_library;
         let fortran = only_if(has_fortran, &["-lmpifort", "-lflang_rt"]);
+        let fortran_folder = if has_fortran { path("-L", "fortran/lib") } else { Vec::new() };
         let sanitizer = |flags| only_if(arguments.has_address_sanitizer, flags);
         Self {
             target: [mode, words(&[TARGET]), sysroot].concat(),
@@ -119,7 +120,8 @@ impl Defaults {
                 sanitizer(sanitizers::COMPILE),
             ]
             .concat(),
-            link: [words(LINK), path("-L", "lib"), sanitizer(sanitizers::LINK)].concat(),
+            link: [words(LINK), path("-L", "lib"), fortran_folder, sanitizer(sanitizers::LINK)]
+                .concat(),
             // Ours comes before the C and C++ libraries, some of whose functions it replaces.
             libraries: [words(&["-lmpi", "-lomp"]), fortran, cxx].concat(),
         }

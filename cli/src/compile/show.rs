@@ -38,7 +38,11 @@ pub fn answer(
     let joined =
         |flag: &str, folder: &Path| vec![OsString::from_iter([flag.as_ref(), folder.as_os_str()])];
     let (target, compile, link) = match language {
-        Language::Fortran => (&[][..], joined("-I", &include), joined("-L", &share.join("lib"))),
+        Language::Fortran => (
+            &[][..],
+            joined("-I", &include),
+            ["lib", "fortran/lib"].map(|it| joined("-L", &share.join(it))).concat(),
+        ),
         _ => (&line.target[..], [&line.target[..], &line.compile].concat(), line.link.clone()),
     };
     let args: Vec<OsString> = match name(query) {

@@ -63,10 +63,18 @@ fn checks_seeds_and_profiles_work() {
         .exits(1)
         .says(&["sends before it receives", "app.py:4\n"]);
     run(&scratch, 2, &["--profile"], both_send).exits(0).says(&["MPI_Send at app.py:4\n"]);
+    run(&scratch, 2, &["--trace", "trace.json"], both_send).exits(0);
+    assert!(
+        fs::read_to_string(scratch.path("trace.json"))
+            .unwrap()
+            .contains(r#""file":"app.py","line":5"#)
+    );
     let racy = "import random\nprint([comm.recv() for _ in range(3)] if rank == 0 else comm.send(random.random(), dest=0))";
     let output = |seed| run(&scratch, 4, &["--seed", seed], racy).exits(0).stdout;
     assert_eq!(output("1"), output("1"));
     assert_ne!(output("1"), output("2"));
+    let order = "print([comm.recv() for _ in range(2)]) if rank == 0 else comm.send(rank, dest=0)";
+    run(&scratch, 3, &["--explore", "4"], order).exits(1).says(&["app.py:4"]);
 }
 
 #[test]
@@ -122,6 +130,17 @@ fn mpiexec_takes_the_usual_command_lines() {
     }
     let ran = mpiexec(&scratch, &["-n", "1", "python", "-c", "print(open('app.py').read(4))"]);
     assert_eq!(ran.exits(0).stdout, "from\n");
+
+    scratch.write("site/extra.py", "");
+    let import = |option| {
+        mpiexec(
+            &scratch,
+            &["-n", "1", "-env", "PYTHONPATH", "site", "python", option, "-c", "import extra"],
+        )
+    };
+    import("-u").exits(0);
+    import("-E").exits(1).says(&["No module named 'extra'"]);
+    import("-I").exits(2).says(&["option -I not recognized"]);
 }
 
 #[test]

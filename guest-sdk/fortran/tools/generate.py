@@ -12,15 +12,18 @@ import wrappers
 
 
 def argument_counts() -> str:
-    """For the compiler's driver: each external name, with how many arguments and how many strings it takes."""
+    """For the compiler's driver: each name, with its numbers of arguments and of strings."""
     rows = (it for it in standard.PROCEDURES if it.f90)
-    return "".join(f"{it.name} {len(it.parameters)} {sum(p.is_string for p in it.parameters)}\n" for it in rows)
+    return "".join(
+        f"{it.name} {len(it.parameters)} {sum(p.is_string for p in it.parameters)}\n" for it in rows
+    )
 
 
 def main(header: Path, folder: Path) -> None:
     constants = standard.constants(header.read_text(encoding="utf-8"))
     for name, text in {
         "mpif.h": interfaces.include_file(constants),
+        "interfaces.h": interfaces.unchecked_interfaces(),
         "modules.f90": interfaces.modules(constants),
         "wrappers.c": wrappers.source(""),
         "profiling.c": wrappers.source("P"),

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from itertools import groupby
+from string import ascii_uppercase
 
 from standard import CALLBACKS, HANDLES, PROCEDURES, Constant, Procedure
 
 KINDS = {"MPI_ADDRESS_KIND": 8, "MPI_OFFSET_KIND": 8, "MPI_COUNT_KIND": 8, "MPI_INTEGER_KIND": 4}
 STATUS_FIELDS = {"MPI_STATUS_SIZE": 8, "MPI_SOURCE": 1, "MPI_TAG": 2, "MPI_ERROR": 3}
 
-# Each special constant with its type and shape. It is alone in a COMMON block, which ../mpi/constants.c defines.
+# Each special constant with its type and shape. It is alone in a COMMON block, which
+# ../mpi/constants.c defines.
 SPECIAL = {
     "BOTTOM": ("INTEGER", ""),
     "IN_PLACE": ("INTEGER", ""),
@@ -22,7 +24,10 @@ SPECIAL = {
     "ARGVS_NULL": ("CHARACTER", "(1,1)"),
 }
 STATUSES = {"STATUS_IGNORE": ("INTEGER", "(8)"), "STATUSES_IGNORE": ("INTEGER", "(8,1)")}
-F08_STATUSES = {"STATUS_IGNORE": ("TYPE(MPI_Status)", ""), "STATUSES_IGNORE": ("TYPE(MPI_Status)", "(1)")}
+F08_STATUSES = {
+    "STATUS_IGNORE": ("TYPE(MPI_Status)", ""),
+    "STATUSES_IGNORE": ("TYPE(MPI_Status)", "(1)"),
+}
 
 # Each predefined callback, and its interface in mpi_f08.
 PREDEFINED = {
@@ -33,14 +38,18 @@ PREDEFINED = {
     },
     "MPI_CONVERSION_FN_NULL": "MPI_Datarep_conversion_function",
 }
-EXTERNALS = [f"EXTERNAL {it}" for it in (*PREDEFINED, "MPI_DUP_FN", "MPI_NULL_COPY_FN", "MPI_NULL_DELETE_FN")]
+EXTERNALS = [
+    f"EXTERNAL {it}" for it in (*PREDEFINED, "MPI_DUP_FN", "MPI_NULL_COPY_FN", "MPI_NULL_DELETE_FN")
+]
 
 
 def integers(values: dict[str, int]) -> list[str]:
     return [f"INTEGER, PARAMETER :: {name}={value}" for name, value in values.items()]
 
 
-def named_constants(constants: list[Constant], *, has_types: bool, has_descriptors: bool) -> list[str]:
+def named_constants(
+    constants: list[Constant], *, has_types: bool, has_descriptors: bool
+) -> list[str]:
     lines = integers({**KINDS, **STATUS_FIELDS})
     for name in ("MPI_SUBARRAYS_SUPPORTED", "MPI_ASYNC_PROTECTS_NONBLOCKING"):
         lines.append(f"LOGICAL, PARAMETER :: {name}=.{str(has_descriptors).upper()}.")
@@ -48,7 +57,9 @@ def named_constants(constants: list[Constant], *, has_types: bool, has_descripto
         if it.type in HANDLES and has_types:
             lines.append(f"TYPE(MPI_{it.type}), PARAMETER :: {it.name}=MPI_{it.type}({it.value})")
         else:
-            lines.append(f"INTEGER{'(8)' * (it.type == 'Offset')}, PARAMETER :: {it.name}={it.value}")
+            lines.append(
+                f"INTEGER{'(8)' * (it.type == 'Offset')}, PARAMETER :: {it.name}={it.value}"
+            )
     return lines
 
 
@@ -63,9 +74,13 @@ def declarations(procedure: Procedure, is_f08: bool, is_callback: bool = False) 
     """The standard's own declarations, but that `use mpi` gets those of mpi_f08's buffers."""
     lines = []
     in_f08 = {it.name.lower(): it for it in (procedure.f08.parameters if procedure.f08 else ())}
-    for it, written in zip(procedure.parameters, (procedure.f08 if is_f08 else procedure.f90).parameters):
+    for it, written in zip(
+        procedure.parameters, (procedure.f08 if is_f08 else procedure.f90).parameters
+    ):
         if it.kind == "BUFFER":
-            lines.append(f"{in_f08[it.name].descriptor} :: {it.name}".replace(", DIMENSION(..)", "") + "(..)")
+            lines.append(
+                f"{in_f08[it.name].descriptor} :: {it.name}".replace(", DIMENSION(..)", "") + "(..)"
+            )
         elif is_f08:
             lines.append(f"{written.descriptor} :: {written}")
         elif it.function_type:
@@ -82,7 +97,9 @@ def declarations(procedure: Procedure, is_f08: bool, is_callback: bool = False) 
     return sorted(lines, key=lambda line: line.endswith(")") or line.startswith("!"))
 
 
-def interface_body(procedure: Procedure, name: str, is_f08: bool, is_callback: bool = False) -> list[str]:
+def interface_body(
+    procedure: Procedure, name: str, is_f08: bool, is_callback: bool = False
+) -> list[str]:
     arguments = ", ".join(it.name for it in procedure.parameters)
     result = (procedure.f08 if is_f08 else procedure.f90).return_type
     unit = "FUNCTION" if result else "SUBROUTINE"
@@ -96,15 +113,23 @@ def interface_body(procedure: Procedure, name: str, is_f08: bool, is_callback: b
 def interfaces(is_f08: bool) -> list[str]:
     lines = []
     available = [it for it in PROCEDURES if (it.f08 if is_f08 else it.f90)]
-    # A large version has a name of its own where a compiler could not tell it from the other by its arguments.
+    # A large version has a name of its own where only its callbacks differ from the other's.
     for name, group in groupby(available, lambda it: it.f08.name if is_f08 else it.name):
         specifics = {it.c_name + suffix(it, is_f08): it for it in group if is_distinct(it)}
-        bodies = [line for specific, it in specifics.items() for line in interface_body(it, specific, is_f08)]
+        bodies = [
+            line
+            for specific, it in specifics.items()
+            for line in interface_body(it, specific, is_f08)
+        ]
         is_generic = name not in specifics
         lines += [f"INTERFACE {name * is_generic}", *bodies, "END INTERFACE"]
         lines += [f"PROCEDURE({specific}) :: P{specific}" for specific in specifics]
         if is_generic:
-            lines += [f"INTERFACE P{name}", *(f"PROCEDURE P{specific}" for specific in specifics), "END INTERFACE"]
+            lines += [
+                f"INTERFACE P{name}",
+                *(f"PROCEDURE P{specific}" for specific in specifics),
+                "END INTERFACE",
+            ]
     return lines
 
 
@@ -113,13 +138,15 @@ def suffix(procedure: Procedure, is_f08: bool) -> str:
 
 
 def is_distinct(procedure: Procedure) -> bool:
-    """Not so a large version whose counts only change from the kind of an address to that of a count: both are 8."""
+    """Not so a large version that only has counts for addresses: both are of kind 8."""
     small = next(it for it in PROCEDURES if it.name == procedure.name)
 
     def sizes(version: Procedure) -> list[str]:
         return [it.c_type.replace("MPI_Aint", "MPI_Count") for it in version.parameters]
 
-    return procedure is small or sizes(procedure) != sizes(small) or procedure.f08.name != small.name
+    return (
+        procedure is small or sizes(procedure) != sizes(small) or procedure.f08.name != small.name
+    )
 
 
 def types_module() -> list[str]:
@@ -132,9 +159,16 @@ def types_module() -> list[str]:
     for operator, word in (("==", "equal"), ("/=", "unequal")):
         names = [f"rmpi_{handle}_{word}" for handle in HANDLES]
         lines += [f"PRIVATE :: {name}" for name in names]
-        lines += [f"INTERFACE OPERATOR({operator})", *(f"MODULE PROCEDURE {name}" for name in names), "END INTERFACE"]
+        lines += [
+            f"INTERFACE OPERATOR({operator})",
+            *(f"MODULE PROCEDURE {name}" for name in names),
+            "END INTERFACE",
+        ]
         for handle, name in zip(HANDLES, names):
-            bodies += [f"ELEMENTAL LOGICAL FUNCTION {name}(a, b)", f"TYPE(MPI_{handle}), INTENT(IN) :: a, b"]
+            bodies += [
+                f"ELEMENTAL LOGICAL FUNCTION {name}(a, b)",
+                f"TYPE(MPI_{handle}), INTENT(IN) :: a, b",
+            ]
             bodies += [f"{name} = a%MPI_VAL {operator} b%MPI_VAL", "END FUNCTION"]
     return [*lines, "CONTAINS", *bodies, "END MODULE"]
 
@@ -144,7 +178,12 @@ def module(constants: list[Constant], is_f08: bool) -> list[str]:
     lines += named_constants(constants, has_types=is_f08, has_descriptors=True)
     lines += special_constants({**SPECIAL, **(F08_STATUSES if is_f08 else STATUSES)}, ", TARGET")
     if is_f08:
-        bodies = [line for it in CALLBACKS if it.f08 for line in interface_body(it, it.c_name, True, is_callback=True)]
+        bodies = [
+            line
+            for it in CALLBACKS
+            if it.f08
+            for line in interface_body(it, it.c_name, True, is_callback=True)
+        ]
         lines += ["ABSTRACT INTERFACE", *bodies, "END INTERFACE"]
         predefined = {**PREDEFINED, "MPI_CONVERSION_FN_NULL_C": "MPI_Datarep_conversion_function_c"}
         lines += [f"PROCEDURE({interface}) :: {name}" for name, interface in predefined.items()]
@@ -165,7 +204,31 @@ def include_file(constants: list[Constant]) -> str:
         if it.result:
             result = "DOUBLE PRECISION" if it.result == "double" else "INTEGER(8)"
             lines.append(f"{result}, EXTERNAL :: {it.name}, P{it.name}")
-    lines += ["INTERFACE MPI_SIZEOF", "SUBROUTINE MPI_SIZEOF_FTS(X, SIZE, IERROR)", "TYPE(*) :: X(..)"]
+    lines += [
+        "INTERFACE MPI_SIZEOF",
+        "SUBROUTINE MPI_SIZEOF_FTS(X, SIZE, IERROR)",
+        "TYPE(*) :: X(..)",
+    ]
     lines += ["INTEGER :: SIZE, IERROR", "END SUBROUTINE", "END INTERFACE"]
     assert all(len(line) <= 66 for line in lines)
     return "! mpif.h for rmpi-wasm\n" + "".join(f"      {line}\n" for line in lines)
+
+
+def unchecked_interfaces() -> str:
+    """Flang passes a VOLATILE or ASYNCHRONOUS variable only to a procedure that has an interface.
+
+    A source that does so gets mpif.h with these after it. They accept arguments of any type.
+    """
+    counts = {"MPI_Address": 3}
+    for it in PROCEDURES:
+        has_strings = any(parameter.is_string for parameter in it.parameters)
+        has_callbacks = any(parameter.function_type for parameter in it.parameters)
+        if it.f90 and not (it.result or has_strings or has_callbacks or it.name == "MPI_Sizeof"):
+            counts[it.name] = len(it.parameters)
+    text = "      INTERFACE\n"
+    for name, count in counts.items():
+        arguments = ",".join(ascii_uppercase[:count])
+        text += f"      SUBROUTINE {name}({arguments})\n!DIR$ IGNORE_TKR\n"
+        text += f"      TYPE(*), DIMENSION(*) :: {arguments}\n      END SUBROUTINE\n"
+    assert all(len(line) <= 72 for line in text.splitlines())
+    return text + "      END INTERFACE\n"

@@ -11,9 +11,23 @@ from typing import Any
 import pympistandard
 
 pympistandard.use_api_version(1, force_bundled=True)
-DATA = json.loads((Path(pympistandard.__file__).parent / "data/apis.json").read_text(encoding="utf-8"))
+DATA = json.loads(
+    (Path(pympistandard.__file__).parent / "data/apis.json").read_text(encoding="utf-8")
+)
 
-HANDLES = ["Comm", "Datatype", "Errhandler", "File", "Group", "Info", "Message", "Op", "Request", "Session", "Win"]
+HANDLES = [
+    "Comm",
+    "Datatype",
+    "Errhandler",
+    "File",
+    "Group",
+    "Info",
+    "Message",
+    "Op",
+    "Request",
+    "Session",
+    "Win",
+]
 
 
 @dataclass
@@ -91,7 +105,9 @@ def versions(symbol: Any) -> list[Procedure]:
     result = pympistandard.KINDS[data["return_kind"]].express.iso_c if is_function else None
 
     def version(is_large: bool, f90: Any, f08: Any) -> Procedure:
-        parameters = [parameter(it, is_large) for it in data["parameters"] if is_large or not it["large_only"]]
+        parameters = [
+            parameter(it, is_large) for it in data["parameters"] if is_large or not it["large_only"]
+        ]
         return Procedure(data["name"], is_large, parameters, result, f90, f08)
 
     small = version(False, symbol.express.f90, symbol.express.f08)
@@ -101,7 +117,12 @@ def versions(symbol: Any) -> list[Procedure]:
 
 # C lacks it too, since it needs a socket.
 ABSENT = "MPI_Comm_join"
-PROCEDURES = [it for symbol in pympistandard.PROCEDURES.values() for it in versions(symbol) if it.name != ABSENT]
+PROCEDURES = [
+    it
+    for symbol in pympistandard.PROCEDURES.values()
+    for it in versions(symbol)
+    if it.name != ABSENT
+]
 CALLBACKS = [it for symbol in pympistandard.CALLBACKS.values() for it in versions(symbol)]
 
 
@@ -115,7 +136,9 @@ class Constant:
 
 def constants(header: str) -> list[Constant]:
     found: dict[str, Constant] = {}
-    for name, kind, value in re.findall(r"^#define (MPI_\w+) \(*(?:MPI_(\w+)\))?(-?\w+)\)?$", header, re.MULTILINE):
+    for name, kind, value in re.findall(
+        r"^#define (MPI_\w+) \(*(?:MPI_(\w+)\))?(-?\w+)\)?$", header, re.MULTILINE
+    ):
         if value in found:
             found[name] = Constant(name, found[value].type, found[value].value)
         elif not value.startswith("MPI_"):

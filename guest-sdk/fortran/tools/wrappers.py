@@ -1,7 +1,8 @@
 """Writes the C functions behind Fortran's MPI procedures. ../mpi/binding.h declares what they call.
 
-Each procedure has a function with the name that mpif.h gives it, which converts the arguments and calls C's.
-One with buffers has a second function for the modules, which takes their descriptors and calls the first.
+Each procedure has a function with the name that mpif.h gives it, which converts the arguments and
+calls C's. One with buffers has a second function for the modules, which takes their descriptors and
+calls the first.
 """
 
 from __future__ import annotations
@@ -30,7 +31,9 @@ CALLS = {
 
 KEEPS_LEADING_BLANKS = re.compile(r"MPI_(\w+_set_name|Add_error_string)")
 GIVES_INDICES = re.compile(r"MPI_(Wait|Test|Request_get_status_)(any|some)")
-COMPLETES_REQUESTS = re.compile(r"MPI_((Wait|Test)(any|some|all)?|Request_get_status\w*|Request_free)")
+COMPLETES_REQUESTS = re.compile(
+    r"MPI_((Wait|Test)(any|some|all)?|Request_get_status\w*|Request_free)"
+)
 COMPLETES_ONE_TARGET = re.compile(r"MPI_Win_(unlock|flush|flush_local)")
 COMPLETES_ALL_TARGETS = re.compile(r"MPI_Win_(fence|complete|free|(unlock|flush|flush_local)_all)")
 COMPLETES_FILE_ACCESS = re.compile(r"MPI_File_\w+_end")
@@ -60,7 +63,10 @@ def declared_type(procedure: Procedure, it: Parameter) -> str:
 
 def signature(procedure: Procedure, name: str, buffer_type: str = "void") -> str:
     """Fortran passes every argument by reference, and then the length of each string."""
-    types = [buffer_type if it.kind == "BUFFER" else declared_type(procedure, it) for it in procedure.parameters]
+    types = [
+        buffer_type if it.kind == "BUFFER" else declared_type(procedure, it)
+        for it in procedure.parameters
+    ]
     parameters = [f"{kind} *{it.name}" for kind, it in zip(types, procedure.parameters)]
     lengths = [f"size_t {it.name}_length" for it in procedure.parameters if it.is_string]
     return f"{procedure.result or 'void'} {name}({', '.join(parameters + lengths) or 'void'})"
@@ -74,7 +80,9 @@ def array_length(procedure: Procedure, it: Parameter) -> str:
         return f"*{it.length}"
     if "eighbor" in procedure.name:
         return f"rmpi_fortran_neighbors(*comm, {int(it.name == 'recvtypes')})"
-    return "sendbuf == &rmpi_in_place_ ? 0 : " * (it.name == "sendtypes") + "rmpi_fortran_peers(*comm)"
+    return (
+        "sendbuf == &rmpi_in_place_ ? 0 : " * (it.name == "sendtypes") + "rmpi_fortran_peers(*comm)"
+    )
 
 
 def pass_handles(procedure: Procedure, it: Parameter, body: Body) -> str:
@@ -89,12 +97,16 @@ def pass_handles(procedure: Procedure, it: Parameter, body: Body) -> str:
             body.before.append(f"{each} rmpi_fortran_restart({name}[at]);")
     if is_array:
         body.before.append(f"struct handles c_{name};")
-        body.after.append(f"rmpi_fortran_narrow(&c_{name}, {'NULL' if it.direction == 'in' else name});")
+        body.after.append(
+            f"rmpi_fortran_narrow(&c_{name}, {'NULL' if it.direction == 'in' else name});"
+        )
         return f"rmpi_fortran_widen(&c_{name}, {name}, {count})"
     body.before.append(f"{it.c_type} c_{name} = TO_C(*{name});")
     if procedure.name == "MPI_Request_free":
         done = "*request = TO_FORTRAN(c_request); if (ierror) *ierror = MPI_SUCCESS; return;"
-        body.before.append(f"if (rmpi_fortran_pending_copies && rmpi_fortran_free_later(&c_request)) {{ {done} }}")
+        body.before.append(
+            f"if (rmpi_fortran_pending_copies && rmpi_fortran_free_later(&c_request)) {{ {done} }}"
+        )
     if it.direction != "in":
         body.after.append(f"*{name} = TO_FORTRAN(c_{name});")
     return "&" * it.is_pointer_in_c + f"c_{name}"
@@ -107,12 +119,15 @@ def pass_string(procedure: Procedure, it: Parameter, body: Body) -> str:
         body.after.append(f"rmpi_fortran_store_string(c_{name}, {text});")
         return f"c_{name}"
     keeps_blanks = int(bool(KEEPS_LEADING_BLANKS.fullmatch(procedure.name)))
+    count = f"{IS_ROOT} ? *count : 0"
     made = {
         "argv": f"char ***c_{name} = rmpi_fortran_argument_lists({text}, {IS_ROOT});",
-        "array_of_argv": f"char ***c_{name} = rmpi_fortran_argument_lists({text}, {IS_ROOT} ? *count : 0);",
-        "array_of_commands": f"char **c_{name} = rmpi_fortran_commands({text}, {IS_ROOT} ? *count : 0);",
+        "array_of_argv": f"char ***c_{name} = rmpi_fortran_argument_lists({text}, {count});",
+        "array_of_commands": f"char **c_{name} = rmpi_fortran_commands({text}, {count});",
     }
-    body.before.append(made.get(name, f"char *c_{name} = rmpi_fortran_string({text}, {keeps_blanks});"))
+    body.before.append(
+        made.get(name, f"char *c_{name} = rmpi_fortran_string({text}, {keeps_blanks});")
+    )
     body.after.append(f"free(c_{name});")
     return "c_argv ? *c_argv : MPI_ARGV_NULL" if name == "argv" else f"c_{name}"
 
@@ -138,7 +153,8 @@ def pass_argument(procedure: Procedure, it: Parameter, body: Body, is_f08: bool)
         # Only mpi_f08 gets a detached buffer's address. The others may pass the buffer itself.
         body.before.append(f"void *c_{name} = NULL;")
         if is_f08:
-            body.after.append(f"*(void **){name} = c_{name} == MPI_BUFFER_AUTOMATIC ? &rmpi_buffer_automatic_ : c_{name};")
+            address = f"c_{name} == MPI_BUFFER_AUTOMATIC ? &rmpi_buffer_automatic_ : c_{name}"
+            body.after.append(f"*(void **){name} = {address};")
         return f"&c_{name}"
     if name in ("buflen", "pset_len"):
         # In C these count a terminator.
@@ -147,9 +163,15 @@ def pass_argument(procedure: Procedure, it: Parameter, body: Body, is_f08: bool)
         return f"&c_{name}"
     if it.kind == "INDEX" and GIVES_INDICES.fullmatch(procedure.name):
         count = "*outcount" if it.length is not None else f"(*{name} >= 0)"
-        body.before.append("*outcount = 0;" if it.length is not None else f"*{name} = MPI_UNDEFINED;")
+        body.before.append(
+            "*outcount = 0;" if it.length is not None else f"*{name} = MPI_UNDEFINED;"
+        )
         body.after.append(f"for (int at = 0, found = {count}; at < found; at++) {name}[at]++;")
-    is_address = it.is_pointer_in_c or it.length is not None or it.kind in ("LOGICAL_VOID", "F08_STATUS", "F90_STATUS")
+    is_address = (
+        it.is_pointer_in_c
+        or it.length is not None
+        or it.kind in ("LOGICAL_VOID", "F08_STATUS", "F90_STATUS")
+    )
     keeps_address = name == "extra_state" and procedure.name == "MPI_Grequest_start"
     is_integer = it.kind.startswith(("ATTRIBUTE_VAL", "EXTRA_STATE")) and it.direction == "in"
     return name if keeps_address or (is_address and not is_integer) else f"*{name}"
@@ -157,8 +179,12 @@ def pass_argument(procedure: Procedure, it: Parameter, body: Body, is_f08: bool)
 
 def converting(procedure: Procedure, name: str, prefix: str, is_f08: bool = False) -> str:
     body = Body()
-    body.arguments = [pass_argument(procedure, it, body, is_f08) for it in procedure.all_parameters if it.in_c]
-    call = CALLS.get(procedure.name, f"{prefix}{procedure.c_name}({{}})").format(", ".join(body.arguments))
+    body.arguments = [
+        pass_argument(procedure, it, body, is_f08) for it in procedure.all_parameters if it.in_c
+    ]
+    call = CALLS.get(procedure.name, f"{prefix}{procedure.c_name}({{}})").format(
+        ", ".join(body.arguments)
+    )
     if procedure.result:
         return f"WEAK {signature(procedure, name)} {{ return {call}; }}"
     if procedure.name == "MPI_Abort":
@@ -169,8 +195,12 @@ def converting(procedure: Procedure, name: str, prefix: str, is_f08: bool = Fals
         (COMPLETES_FILE_ACCESS, "*fh, MPI_ANY_SOURCE"),
     ):
         if pattern.fullmatch(procedure.name):
-            body.after.insert(0, f"if (rmpi_fortran_pending_copies) rmpi_fortran_complete({operations});")
-    return function(signature(procedure, name), [*body.before, *with_error(procedure, call, body.after)])
+            body.after.insert(
+                0, f"if (rmpi_fortran_pending_copies) rmpi_fortran_complete({operations});"
+            )
+    return function(
+        signature(procedure, name), [*body.before, *with_error(procedure, call, body.after)]
+    )
 
 
 def with_error(procedure: Procedure, call: str, after: list[str]) -> list[str]:
@@ -207,14 +237,21 @@ def with_descriptors(procedure: Procedure, name: str, converts: str) -> str:
             continue
         access = "READS" if it.direction == "in" else "WRITES"
         access = "NEEDS_CONTIGUOUS" if NEEDS_CONTIGUOUS.fullmatch(procedure.name) else access
-        statements.append(f'void *c_{it.name} = address_of({it.name}, {access}, "{procedure.name}", &copies);')
+        statements.append(
+            f'void *c_{it.name} = address_of({it.name}, {access}, "{procedure.name}", &copies);'
+        )
         # In a collective, the count may be that of each rank's part, or may not count on this rank.
         count, datatype = parameters[at + 1 : at + 3] if at + 2 < len(parameters) else (it, it)
-        is_whole = not (procedure.has("sendbuf") and procedure.has("recvbuf")) or procedure.name.endswith("endrecv")
+        is_whole = not (
+            procedure.has("sendbuf") and procedure.has("recvbuf")
+        ) or procedure.name.endswith("endrecv")
         if is_whole and count.name.endswith("count") and datatype.kind == "DATATYPE":
             checked = f'{it.name}, copies, *{count.name}, *{datatype.name}, "{procedure.name}"'
             statements.append(f"if (copies) rmpi_fortran_check_section({checked});")
-    arguments = ["&error" if it.name == "ierror" else "c_" * (it.kind == "BUFFER") + it.name for it in parameters]
+    arguments = [
+        "&error" if it.name == "ierror" else "c_" * (it.kind == "BUFFER") + it.name
+        for it in parameters
+    ]
     statements.append(f"{converts}({', '.join(arguments + lengths)});")
     ending = "rmpi_fortran_copy_back(copies)"
     if completion(procedure):
@@ -227,12 +264,16 @@ def functions(procedure: Procedure, prefix: str) -> list[str]:
     stem = (prefix + procedure.c_name).lower()
 
     def alias(suffix: str, of: str, buffer_type: str = "void") -> str:
-        return f'WEAK __attribute__((alias("{stem}{of}"))) {signature(procedure, stem + suffix, buffer_type)};'
+        head = signature(procedure, stem + suffix, buffer_type)
+        return f'WEAK __attribute__((alias("{stem}{of}"))) {head};'
 
     # MPI_Sizeof has only descriptors to go by.
     written = [] if procedure.name == "MPI_Sizeof" else [converting(procedure, f"{stem}_", prefix)]
     if procedure.buffers:
-        written += [with_descriptors(procedure, f"{stem}_fts_", f"{stem}_"), alias("_f08ts_", "_fts_", "CFI_cdesc_t")]
+        written += [
+            with_descriptors(procedure, f"{stem}_fts_", f"{stem}_"),
+            alias("_f08ts_", "_fts_", "CFI_cdesc_t"),
+        ]
     elif procedure.has("buffer_addr"):
         written.append(converting(procedure, f"{stem}_f08_", prefix, is_f08=True))
     else:
@@ -244,4 +285,6 @@ def functions(procedure: Procedure, prefix: str) -> list[str]:
 
 def source(prefix: str) -> str:
     """`prefix` is "P" for the profiling interface."""
-    return '#include "binding.h"\n\n' + "".join(f"{text}\n\n" for it in PROCEDURES for text in functions(it, prefix))
+    return '#include "binding.h"\n\n' + "".join(
+        f"{text}\n\n" for it in PROCEDURES for text in functions(it, prefix)
+    )

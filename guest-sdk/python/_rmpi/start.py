@@ -17,8 +17,8 @@ import numpy.random
 
 from . import importing, script
 
-#: Those without a colon or a meaning here change nothing that a rank could notice.
-OPTIONS = "BEISsubqVc:m:W:"
+#: The command obeys -E. The others that have no meaning here ask for what a rank has anyway.
+OPTIONS = "BESsuqVc:m:W:"
 
 
 def renew_process() -> None:
@@ -79,7 +79,7 @@ def run_file(path: str) -> None:
             importing.script_files[path] = file.read()
     own = sys.modules["__main__"]
     own.__file__, own.__loader__ = path, importing.MemoryLoader("__main__", path)
-    exec(compile(importing.script_files[path], path, "exec", dont_inherit=True), vars(own))
+    exec(own.__loader__.get_code(None), vars(own))
 
 
 def run(entries: list[str]) -> None:

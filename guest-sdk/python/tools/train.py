@@ -1,4 +1,4 @@
-"""Runs what scripts usually do. The compiler optimises the interpreter for what this run used most."""
+"""Runs what scripts usually do. The interpreter is optimised for what this run used most."""
 
 import bisect
 import collections

@@ -30,6 +30,9 @@ const FLANG: &[&str] = &[
     "-fdynamic-heap-array",
     "-mmlir",
     "-fstack-array-size=8192",
+    // Only the runtime notices that an array is allocated twice, or that there is no memory for it.
+    "-mllvm",
+    "-use-alloc-runtime",
 ];
 
 /// Flang's own optimisations of arrays run, but none of LLVM's: clang runs those, for WebAssembly.
@@ -115,7 +118,8 @@ impl Fortran<'_> {
         Ok(all)
     }
 
-    /// Runs it again without each option that it lacks, and notes that.
+    /// Runs it again without each option that it lacks, and with an `mpif.h` that has interfaces if it
+    /// demands one. gfortran passes a VOLATILE variable without.
     fn run_flang(
         &self,
         tools: &mut dyn Tools,
@@ -123,15 +127,21 @@ impl Fortran<'_> {
         args: &[OsString],
         stdin: &[u8],
     ) -> io::Result<Output> {
-        let include = OsString::from(self.share.join("include"));
-        let ours = ["-I".into(), include.clone(), "-fintrinsic-modules-path".into(), include];
+        let folder = |option: &str, name| [option.into(), OsString::from(self.share.join(name))];
+        let mut ours =
+            [folder("-I", "include"), folder("-fintrinsic-modules-path", "include")].concat();
+        let mut interfaces = Some(folder("-I", "with-interfaces"));
         let start = [vec![self.flang.into()], FLANG.iter().map(Into::into).collect()].concat();
         loop {
             let output =
                 tools.run(&[&start, &command.for_flang, &ours[..], args].concat(), stdin)?;
             let messages = String::from_utf8_lossy(&output.stderr);
-            if refused_options(&messages).filter(|option| command.ignore(option)).count() == 0 {
-                return Ok(output);
+            let ignored =
+                refused_options(&messages).filter(|option| command.ignore(option)).count();
+            match interfaces.take_if(|_| messages.contains("' requires an explicit interface")) {
+                Some(folder) => drop(ours.splice(..0, folder)),
+                None if ignored == 0 => return Ok(output),
+                None => {}
             }
         }
     }

@@ -32,7 +32,9 @@ fn by_symbol(list: &str) -> HashMap<String, Procedure<'_>> {
 pub fn fit(module: &mut Module, list: &str) -> Vec<String> {
     let mut procedures = by_symbol(list);
     // A profiling tool defines some itself.
-    module.functions.iter().for_each(|it| drop(procedures.remove(it.head.name())));
+    for function in &module.functions {
+        procedures.remove(function.head.name());
+    }
 
     module.rewrite_declarations(|declaration| {
         if let Some(it) = procedures.get(declaration.name()) {
