@@ -3,7 +3,9 @@
 mod browser;
 mod compile;
 mod debugging;
+mod exercises;
 mod explore;
+mod grade;
 mod installed;
 mod mpiexec;
 mod nodes;
@@ -53,6 +55,8 @@ enum Command {
     Relay(relay::RelayOptions),
     /// Serve the page on which MPI programs are written, compiled and run
     Playground(playground::PlaygroundOptions),
+    /// Check students' work on an exercise, and print the results
+    Grade(grade::GradeOptions),
     #[command(flatten)]
     Service(service::Command),
     /// Print a script that completes this command in a shell
@@ -85,6 +89,7 @@ fn dispatch(command: Command) -> anyhow::Result<u8> {
         Command::Fortran(compile) => compile.run(Language::Fortran),
         Command::Relay(options) => relay::serve(options),
         Command::Playground(options) => playground::start(options),
+        Command::Grade(options) => grade::grade(&options),
         Command::Service(command) => command.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,9 +1,11 @@
 //! `rmpi-wasm run`.
 
+use std::fs::File;
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, io, process, thread};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 use rmpi_service::Spec;
 use rmpi_wasm::{CodeCache, Console, Exploration, Grant, Job, Outcome, Program, Signaller};
@@ -15,8 +17,8 @@ use crate::options::{JobOptions, describe};
 use crate::signals::{FLUSH_TIMEOUT, SignalGuard};
 use crate::{browser, progress, raise_file_limit, report};
 
-/// The status of a job that has succeeded, but whose trace could not be written.
-const TRACE_LOST: u8 = 74;
+/// The status of a job that has succeeded, but whose trace or result could not be written.
+const FILE_LOST: u8 = 74;
 
 #[derive(Parser)]
 pub struct RunOptions {
@@ -30,6 +32,10 @@ pub struct RunOptions {
     /// Run in a headless browser: the one that RMPI_WASM_BROWSER names, or else Chromium from PATH
     #[arg(long)]
     browser: bool,
+
+    /// Write how the job has ended to this file, as JSON
+    #[arg(long, value_name = "FILE", conflicts_with = "explore")]
+    json: Option<PathBuf>,
 
     #[command(flatten)]
     debugging: DebuggingOptions,
@@ -80,7 +86,11 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
     let AppContext { options, spec, .. } = &apps[0];
     let browser = options.browser.then(browser::find).transpose()?;
     let recording = options.debugging.recording()?;
-    let must_save = browser.is_some() || recording.is_some();
+    let create = |path: &PathBuf| {
+        File::create(path).with_context(|| format!("cannot write {}", path.display()))
+    };
+    let result_file = options.json.as_ref().map(create).transpose()?;
+    let must_save = browser.is_some() || recording.is_some() || result_file.is_some();
     let signaller = Signaller::new();
     let catch_signals = || SignalGuard::begin(&signaller, (!must_save).then_some(FLUSH_TIMEOUT));
     let job = || {
@@ -120,15 +130,26 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
         None => job.run_before_exit(),
     };
     let lost = recording.filter(|_| outcome.is_ok()).and_then(|it| it.deliver().err());
+    let written = result_file.zip(outcome.as_ref().ok()).map(|(file, it)| write_result(file, it));
+    let lost = lost.or(written.and_then(Result::err));
     signals.end()?;
     let status = report_outcome(&outcome?, spec.timeout.is_some());
     Ok(match lost.inspect(|error| report(format_args!("{error:#}"))) {
-        Some(_) if status == 0 => TRACE_LOST,
+        Some(_) if status == 0 => FILE_LOST,
         _ => status,
     })
 }
 
-fn cached(program: Program) -> Program {
+fn write_result(file: File, outcome: &Outcome) -> Result<()> {
+    let result = serde_json::json!({
+        "status": outcome.exit_status(),
+        "report": outcome.to_string(),
+        "outcome": serde_json::to_value(outcome).ok(),
+    });
+    serde_json::to_writer_pretty(file, &result).context("cannot write the result")
+}
+
+pub fn cached(program: Program) -> Program {
     cache().into_iter().fold(program, Program::cached_in)
 }
 

@@ -1,6 +1,5 @@
 //! `rmpi-wasm playground`: a static site, which is served or written to a folder.
 
-mod exercises;
 mod server;
 mod site;
 

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::exercises;
+use crate::exercises::{self, LIST as EXERCISES};
 use crate::installed::share;
 
 pub const PAGE: &str = "index.html";
-const EXERCISES: &str = "exercises.json";
 
 pub struct Site {
     /// By their paths in the site. No other file is ever served.
@@ -59,10 +58,14 @@ impl Site {
             "{} holds another site, whose {PAGE} would be lost\nExport to a folder of its own.",
             folder.display()
         );
+        // The folder may lie among the exercises, and is known for a site only once it has their list.
+        let list = self.read(EXERCISES)?.unwrap_or_default();
         // The page comes last, so that a site which is being served never refers to missing files.
         let assets = self.staged.keys().map(String::as_str).filter(|name| *name != PAGE);
         for name in assets.chain([EXERCISES, PAGE]) {
-            let (path, contents) = (folder.join(name), self.read(name)?.unwrap_or_default());
+            let contents =
+                if name == EXERCISES { list.clone() } else { self.read(name)?.unwrap_or_default() };
+            let path = folder.join(name);
             fs::create_dir_all(path.parent().unwrap_or(folder))
                 .and_then(|()| fs::write(&path, contents))
                 .with_context(|| format!("cannot write {}", path.display()))?;

@@ -14,6 +14,7 @@ mod folders;
 mod fortran_builds;
 mod fortran_reports;
 mod gcc_habits;
+mod grading;
 mod lowering;
 mod python;
 mod refusals;

@@ -1,16 +1,17 @@
 // The page's side of the compiler, which is loaded when it is first needed.
 
 import type { Compiled, FromCompiler, Sources } from "../workers/messages.js";
-import { HEADER_NAME, isPython, type Program } from "./program.js";
+import { HEADER_NAME, isPython, type Program, textsOf } from "./program.js";
+import { lackingFeature } from "./requirements.js";
 
 export type { Compiled };
 
-function sourcesOf({ name, source, files, strict }: Program): Sources {
-  const headers = files.filter((file) => HEADER_NAME.test(file.name));
-  const texts = Object.fromEntries(
-    headers.map((it) => [it.name, new TextDecoder().decode(it.bytes)]),
-  );
-  return { name, texts: { ...texts, [name]: source }, strict };
+function sourcesOf(program: Program): Sources {
+  const headers = program.files.filter((file) => HEADER_NAME.test(file.name));
+  const given = headers.map((it) => [it.name, new TextDecoder().decode(it.bytes)] as const);
+  const own = textsOf(program);
+  const names = [...own.keys()].filter((name) => !HEADER_NAME.test(name) && !isPython(name));
+  return { names, texts: Object.fromEntries([...given, ...own]), strict: program.strict };
 }
 
 export class Compiler {
@@ -31,6 +32,8 @@ export class Compiler {
   }
 
   compile(program: Program): Promise<Compiled> {
+    const lack = lackingFeature();
+    if (lack) return Promise.reject(new Error(lack));
     if (program.module) return Promise.resolve({ module: program.module, log: "" });
     if (isPython(program.name)) {
       return Promise.resolve({ module: new TextEncoder().encode(program.source), log: "" });

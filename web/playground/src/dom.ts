@@ -27,8 +27,14 @@ export function messageOf(error: unknown): string {
 
 /** Shows an error of the page itself, until it is dismissed. */
 export function showError(problem: unknown): void {
-  byId("alert-text").textContent = messageOf(problem);
-  byId("alert").hidden = false;
+  showNotice(messageOf(problem));
+  byId("alert").className = "";
+}
+
+/** The same for what is no error. */
+export function showNotice(text: string): void {
+  byId("alert-text").textContent = text;
+  Object.assign(byId("alert"), { hidden: false, className: "notice" });
 }
 
 /** Handles an event, and shows what the handler throws. */

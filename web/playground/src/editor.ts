@@ -23,7 +23,17 @@ import {
   setDiagnostics,
 } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
-import { EditorState, type Extension, type Line, StateField } from "@codemirror/state";
+import {
+  type ChangeDesc,
+  ChangeSet,
+  EditorState,
+  type Extension,
+  type Line,
+  StateEffect,
+  StateField,
+  type Text,
+  type TransactionSpec,
+} from "@codemirror/state";
 import {
   Decoration,
   type DecorationSet,
@@ -38,7 +48,7 @@ import {
 } from "@codemirror/view";
 import { classHighlighter } from "@lezer/highlight";
 
-import type { LineDiagnostic } from "./diagnostics.js";
+import type { LineDiagnostic, Place } from "./diagnostics.js";
 import { byId } from "./dom.js";
 import { isPython } from "./program.js";
 import { completeMpi4py } from "./python.js";
@@ -98,71 +108,116 @@ const EXTENSIONS: Extension = [
   ]),
 ];
 
+const runBegins = StateEffect.define();
+
+/** The text that the latest run had, and what has been done to it since. */
+const sinceRun = StateField.define<{ doc: Text; changes: ChangeDesc }>({
+  create: ({ doc }) => ({ doc, changes: ChangeSet.empty(doc.length) }),
+  update: (ran, { effects, newDoc, changes }) =>
+    effects.some((it) => it.is(runBegins))
+      ? { doc: newDoc, changes: ChangeSet.empty(newDoc.length) }
+      : { doc: ran.doc, changes: ran.changes.composeDesc(changes) },
+});
+
+const languageOf = (name: string): typeof C => (isPython(name) ? PYTHON : C);
+
+function lineOf(doc: Text, number: number): Line {
+  return doc.line(Math.max(1, Math.min(number, doc.lines)));
+}
+
+function rangeOf(state: EditorState, diagnostic: LineDiagnostic): Diagnostic {
+  const { line, column, severity, message } = diagnostic;
+  const { text, from, to } = lineOf(state.doc, line);
+  if (!column) return { from: to - text.trimStart().length, to, severity, message };
+  const before = new TextDecoder().decode(new TextEncoder().encode(text).slice(0, column - 1));
+  const at = Math.min(to, from + before.length);
+  return { from: at, to: state.wordAt(at)?.to ?? Math.min(to, at + 1), severity, message };
+}
+
 export class Editor {
+  /** The name of the file that is in view. */
+  shown = "";
+  onShow = (): void => undefined;
   readonly #view = new EditorView({ parent: byId("editor") });
   readonly #listener: Extension;
-  #language = C;
+  /** Of each file, by its name. */
+  #states = new Map<string, EditorState>();
 
-  constructor(edited: (source: string) => void) {
+  constructor(edited: (name: string, text: string) => void) {
     this.#listener = EditorView.updateListener.of(({ docChanged, selectionSet, state }) => {
-      if (docChanged) edited(state.doc.toString());
+      this.#states.set(this.shown, state);
+      if (docChanged) edited(this.shown, state.doc.toString());
       if (docChanged || selectionSet) {
         byId("signature").replaceChildren(signatureAtCursor(state) ?? this.#hint);
       }
     });
   }
 
-  /** Shows another program, with a history of its own. */
-  open(name: string, doc: string): void {
-    this.#language = isPython(name) ? PYTHON : C;
-    const extensions = [this.#language.extensions, EXTENSIONS, this.#listener];
-    this.#view.setState(EditorState.create({ doc, extensions }));
-    this.#view.dispatch({ scrollIntoView: true });
-    byId("signature").replaceChildren(this.#hint);
+  /** Shows another program's first file. Each has a history of its own. */
+  open(texts: Map<string, string>): void {
+    this.#states.clear();
+    this.update(texts, [...texts.keys()][0] ?? "");
   }
 
-  /** Follows a change of the open program's name to another language. */
-  rename(name: string): void {
-    if (isPython(name) !== (this.#language === PYTHON))
-      this.open(name, this.#view.state.doc.toString());
+  /** Follows a change of the open program's files. One that was only renamed keeps its history. */
+  update(texts: Map<string, string>, shown: string): void {
+    const renamed = [...this.#states.keys()].find((name) => !texts.has(name));
+    const stateOf = (name: string, doc: string): EditorState => {
+      const before = this.#states.has(name) ? name : (renamed ?? "");
+      const old = this.#states.get(before);
+      if (old?.doc.toString() === doc && languageOf(before) === languageOf(name)) return old;
+      const extensions = [languageOf(name).extensions, EXTENSIONS, sinceRun, this.#listener];
+      return EditorState.create({ doc, extensions });
+    };
+    this.#states = new Map(Array.from(texts, ([name, doc]) => [name, stateOf(name, doc)]));
+    this.show(shown);
+  }
+
+  show(name: string): void {
+    const state = this.#states.get(name);
+    if (!state) return;
+    this.shown = name;
+    if (state !== this.#view.state) {
+      this.#view.setState(state);
+      this.#view.dispatch({ scrollIntoView: true });
+      byId("signature").replaceChildren(this.#hint);
+    }
+    this.onShow();
   }
 
   get #hint(): string {
-    return `Type ${this.#language.start} for completions. Esc and then Tab leaves the editor.`;
+    return `Type ${languageOf(this.shown).start} for completions. Esc and then Tab leaves the editor.`;
   }
 
-  /** An edit like any other, which can be undone. */
-  replace(insert: string): void {
-    this.#view.dispatch({ changes: { from: 0, to: this.#view.state.doc.length, insert } });
+  /** From now on, a place is one in the files as they are now, however they are edited. */
+  beginRun(): void {
+    this.#changeEach(() => ({ effects: runBegins.of(null) }));
   }
 
   mark(diagnostics: LineDiagnostic[]): void {
-    const { state } = this.#view;
-    const ranges = diagnostics.map(({ line, column, severity, message }) => {
-      const { text, from, to } = this.#line(line);
-      if (!column) return { from: to - text.trimStart().length, to, severity, message };
-      const before = new TextDecoder().decode(new TextEncoder().encode(text).slice(0, column - 1));
-      const at = Math.min(to, from + before.length);
-      return { from: at, to: state.wordAt(at)?.to ?? Math.min(to, at + 1), severity, message };
+    this.#changeEach((name, state) => {
+      const ranges = diagnostics.filter((it) => it.file === name).map((it) => rangeOf(state, it));
+      return setDiagnostics(state, ranges);
     });
-    this.#view.dispatch(setDiagnostics(state, ranges));
   }
 
-  /** Scrolls a line into view, without moving the cursor. */
-  reveal(line: number): void {
-    const effects = EditorView.scrollIntoView(this.#line(line).from, { yMargin: 80 });
-    this.#view.dispatch({ effects });
+  /** Scrolls a line of the latest run into view, and may put the cursor or also the focus there. */
+  goTo({ file, line }: Place, moves: "view" | "cursor" | "focus"): void {
+    if (!this.#states.has(file)) return;
+    this.show(file);
+    const { state } = this.#view;
+    const { doc, changes } = state.field(sinceRun);
+    const start = (it: Line): number => it.to - it.text.trimStart().length;
+    const anchor = start(state.doc.lineAt(changes.mapPos(start(lineOf(doc, line)), 1)));
+    const effects = EditorView.scrollIntoView(anchor, { yMargin: 80 });
+    this.#view.dispatch({ effects, selection: moves === "view" ? undefined : { anchor } });
+    if (moves === "focus") this.#view.focus();
   }
 
-  goTo(line: number): void {
-    const { text, to } = this.#line(line);
-    this.#view.dispatch({ selection: { anchor: to - text.trimStart().length } });
-    this.reveal(line);
-    this.#view.focus();
-  }
-
-  #line(number: number): Line {
-    const { doc } = this.#view.state;
-    return doc.line(Math.max(1, Math.min(number, doc.lines)));
+  #changeEach(change: (name: string, state: EditorState) => TransactionSpec): void {
+    for (const [name, state] of this.#states) {
+      if (name === this.shown) this.#view.dispatch(change(name, this.#view.state));
+      else this.#states.set(name, state.update(change(name, state)).state);
+    }
   }
 }

@@ -4,15 +4,18 @@ import { Marked } from "marked";
 import type { Result } from "rmpi-wasm";
 
 import { button, byId, make } from "./dom.js";
-import { isPython, newProgram, type Program } from "./program.js";
+import { isPython, newProgram, type Program, withFiles } from "./program.js";
+import type { Edition } from "./storage.js";
 
-/** As `cli/src/playground/exercises.rs` writes it. */
+/** As `cli/src/exercises.rs` writes it. */
 export interface Exercise {
   id: string;
   title: string;
   task: string;
   extension: string;
   starter: string;
+  /** Further files that the student edits. */
+  sources: Program["sources"];
   uses: string[];
   avoids: string[];
   files: Record<string, string>;
@@ -26,6 +29,8 @@ export interface Check {
   output: string;
   seed: number | null;
   seconds: number | null;
+  /** By how much a number may differ: relatively, or absolutely if it is below 1. */
+  tolerance: number | null;
 }
 
 export async function fetchExercises(): Promise<Exercise[]> {
@@ -46,7 +51,7 @@ export function grouped(all: Exercise[]): Record<string, Exercise[]> {
 export function inputOf(
   { files }: Exercise,
   { ranks, args, stdin, seed }: Check,
-): Partial<Program> {
+): Pick<Program, "ranks" | "args" | "stdin" | "seed" | "files"> {
   const given = Object.entries(files).map(([name, text]) => ({
     name,
     bytes: new TextEncoder().encode(text),
@@ -55,9 +60,54 @@ export function inputOf(
 }
 
 export function starterOf(exercise: Exercise): Program {
-  const { id, extension, starter, checks } = exercise;
+  const { id, extension, starter, sources, checks } = exercise;
   const name = id.replace(/^\d+[-_ ]|\.py$/g, "") + extension;
-  return newProgram({ ...inputOf(exercise, checks[0]), name, source: starter, exercise: id });
+  return newProgram({
+    ...inputOf(exercise, checks[0]),
+    name,
+    source: starter,
+    sources,
+    exercise: id,
+  });
+}
+
+/** What an exercise was like when a student last had it open. */
+export function editionOf({
+  title,
+  files,
+  checks: [{ ranks, args, stdin, seed }],
+}: Exercise): Edition {
+  return { title, ranks, args, stdin, seed, files: Object.keys(files) };
+}
+
+/** Brings a student's input up to date. A setting that the teacher has left alone stays the student's. */
+export function changesSince(
+  then: Edition | undefined,
+  exercise: Exercise,
+  program: Program,
+): Partial<Program> {
+  const { files, ...settings } = inputOf(exercise, exercise.checks[0]);
+  const keys = ["ranks", "args", "stdin", "seed"] as const;
+  const changed = keys.filter((key) => then && then[key] !== settings[key]);
+  const own = program.files.filter(({ name }) => !then?.files.includes(name));
+  return {
+    ...Object.fromEntries(changed.map((key) => [key, settings[key]])),
+    files: withFiles(own, files),
+  };
+}
+
+/** The exercise that has taken the place of one whose folder was renamed or numbered anew. */
+export function successorOf(
+  id: string,
+  title: string | undefined,
+  all: Exercise[],
+): Exercise | undefined {
+  const unnumbered = (it: string): string => it.replace(/^\d+[-_ ]/, "");
+  const alike = all.filter((it) => isPython(it.id) === isPython(id));
+  return (
+    alike.find((it) => unnumbered(it.id) === unnumbered(id)) ??
+    alike.find((it) => it.title === title)
+  );
 }
 
 /** HTML in a task is shown as text. The page's policy blocks scripts and other sites' pictures. */
@@ -94,7 +144,26 @@ function linesOf(text: string): string[] {
     .filter(Boolean);
 }
 
-/** What is wrong with a run, if anything. `printed` has each rank's standard output. */
+const NUMBER = /([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)/;
+
+function agrees(
+  wanted: string | undefined,
+  found: string | undefined,
+  tolerance: number | null,
+): boolean {
+  if (tolerance === null || wanted === undefined || found === undefined) return wanted === found;
+  const [expected, got] = [wanted.split(NUMBER), found.split(NUMBER)];
+  const isNear = (a: number, b: number): boolean =>
+    Math.abs(a - b) <= tolerance * Math.max(1, Math.abs(a));
+  const isSame = (part: string, at: number): boolean =>
+    part === got[at] || (at % 2 === 1 && isNear(Number(part), Number(got[at])));
+  return expected.length === got.length && expected.every(isSame);
+}
+
+/**
+ * What is wrong with a run, if anything. `printed` has each rank's standard output.
+ * `cli/src/grade/judge.rs` must say the same.
+ */
 export function failureOf(
   exercise: Exercise,
   check: Check,
@@ -103,21 +172,26 @@ export function failureOf(
 ): string | undefined {
   if (result.outcome.kind === "deadlock") return "it deadlocks.";
   if (result.outcome.kind === "timedOut") return "it takes too long.";
-  if (result.status !== 0) return `it fails.\n${result.report.split("\n")[0] ?? ""}`;
+  if (result.outcome.kind !== "success") return `it fails.\n${result.report.split("\n")[0] ?? ""}`;
 
   const [wanted, found] = [linesOf(check.output), linesOf(printed.join("\n"))];
-  const at = [...wanted, undefined].findIndex((line, index) => line !== found[index]);
+  const at = [...wanted, undefined].findIndex(
+    (line, index) => !agrees(line, found[index], check.tolerance),
+  );
   if (at >= 0) {
     const [expected, got] = [wanted, found].map((lines) => lines[at]?.slice(0, 200) ?? "(no more)");
     return `the output differs.\nexpected: ${expected ?? ""}\n printed: ${got ?? ""}`;
   }
 
-  // mpi4py receives an object by a matched probe.
+  // mpi4py receives an object by a matched probe, and calls the functions for large counts.
   const named = (call: string): string =>
-    isPython(exercise.extension) ? call.replace("MPI_Mrecv", "MPI_Recv") : call.replace(/_c$/, "");
+    (isPython(exercise.extension) ? call.replace("MPI_Mrecv", "MPI_Recv") : call).replace(
+      /_c$/,
+      "",
+    );
   const called = new Set(result.trace?.sites.map((site) => named(site.call)));
   const missing = exercise.uses.find((names) => !names.split("|").some((it) => called.has(it)));
   if (missing) return `the output is right, but it must call ${missing.replaceAll("|", " or ")}.`;
-  const barred = exercise.avoids.find((name) => called.has(name));
+  const barred = exercise.avoids.flatMap((it) => it.split("|")).find((name) => called.has(name));
   return barred && `the output is right, but it must do without ${barred}.`;
 }

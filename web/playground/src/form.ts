@@ -1,19 +1,9 @@
-// The controls that hold a program's name, settings and input.
+// The controls that hold a program's settings and input.
 
 import { button, byId, input, make, on } from "./dom.js";
 import { showBytes } from "./format.js";
-import { type Bytes, fileName, isPython, SOURCE_NAME, type Program } from "./program.js";
-
-const MAX_FILE_SIZE = 256e6;
-
-export async function bytesOf(file: File): Promise<Bytes> {
-  if (file.size > MAX_FILE_SIZE) {
-    throw new Error(
-      `${file.name} is larger than the ${showBytes(MAX_FILE_SIZE)} that a file may be.`,
-    );
-  }
-  return new Uint8Array(await file.arrayBuffer());
-}
+import { type Program, withFiles } from "./program.js";
+import { readFiles } from "./project.js";
 
 /** Lets a button stand for a hidden file input. */
 export function onPick(id: string, take: (files: File[]) => Promise<void>): void {
@@ -50,25 +40,21 @@ export class Form {
       edit({ stdin: this.#stdin.value });
       this.#showInput();
     });
-    on("name", "change", () => {
-      const name = fileName(input("name").value);
-      if (SOURCE_NAME.test(name)) edit({ name });
-      this.show();
+    onPick("add", async (files) => {
+      this.addFiles(await readFiles(files));
     });
-    onPick("add", this.addFiles.bind(this));
   }
 
   show(): void {
     const { name, ranks, args, seed, strict, trace, stdin, module } = this.#current();
-    for (const [id, value] of Object.entries({ name, ranks, args, seed })) {
+    for (const [id, value] of Object.entries({ ranks, args, seed })) {
       input(id).value = String(value ?? "");
     }
     input("strict").checked = strict;
     input("trace").checked = trace;
     this.#stdin.value = stdin;
     const hasModule = module !== null;
-    input("name").readOnly = button("get-source").hidden = hasModule;
-    button("get-module").hidden = isPython(name);
+    button("get-source").hidden = hasModule;
     byId("editor").hidden = byId("signature").hidden = hasModule;
     byId("module").hidden = !hasModule;
     byId("module").textContent =
@@ -76,12 +62,8 @@ export class Form {
     this.#showInput();
   }
 
-  async addFiles(given: File[]): Promise<void> {
-    const added = await Promise.all(
-      given.map(async (it) => ({ name: it.name, bytes: await bytesOf(it) })),
-    );
-    const kept = this.#current().files.filter((old) => added.every((it) => it.name !== old.name));
-    this.#setFiles([...kept, ...added]);
+  addFiles(added: Program["files"]): void {
+    this.#setFiles(withFiles(this.#current().files, added));
   }
 
   #setFiles(files: Program["files"]): void {

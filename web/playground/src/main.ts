@@ -10,29 +10,38 @@ import {
   grouped,
   showExercise,
   showTask,
-  showVerdict,
+  starterOf,
+  successorOf,
 } from "./exercises.js";
-import { bytesOf, Form, onPick } from "./form.js";
+import { Form, onPick } from "./form.js";
 import { askToJoin } from "./join.js";
 import { Library } from "./library.js";
 import { type Join, makeLink, readLink } from "./links.js";
 import { isolate } from "./offline.js";
-import { newProgram, SOURCE_NAME, type Program } from "./program.js";
+import { hasSameTexts, newProgram, type Program, textsOf, withTexts } from "./program.js";
+import { openFiles, sourceDownload } from "./project.js";
+import { lackingFeature } from "./requirements.js";
 import { Runner } from "./runner.js";
+import { Tabs } from "./tabs.js";
 
 setUpTabs();
-const editor = new Editor((source) => {
-  library.edit({ source });
-  runner.edited();
+const editor = new Editor((name, text) => {
+  editSources(withTexts(textsOf(current()).set(name, text)));
 });
 const runner = new Runner(editor, current);
 const form = new Form(current, (change) => {
   library.edit(change);
-  if (change.name) editor.rename(change.name);
+});
+const tabs = new Tabs(editor, {
+  current,
+  edit: editSources,
+  setAside: () => {
+    library.setAside();
+  },
 });
 setUpAppearance(runner.timeline.redraw.bind(runner.timeline));
 
-const obstacle = await isolate();
+const obstacle = lackingFeature() ?? (await isolate());
 if (obstacle) showError(obstacle);
 const exercises = await fetchExercises().catch((error: unknown): Exercise[] => {
   showError(error);
@@ -40,7 +49,7 @@ const exercises = await fetchExercises().catch((error: unknown): Exercise[] => {
 });
 const library = new Library(exercises, (program) => {
   document.title = `${program.name} · MPI playground`;
-  editor.open(program.name, program.source);
+  editor.open(textsOf(program));
   form.show();
   showExercise(openExercise(), !openExercise(1));
   void runner.reset();
@@ -48,6 +57,11 @@ const library = new Library(exercises, (program) => {
 
 function current(): Program {
   return library.draft.program;
+}
+
+function editSources(change: Partial<Program>): void {
+  library.edit(change);
+  runner.edited();
 }
 
 /** The open exercise, or one that follows it in its group. */
@@ -70,27 +84,15 @@ async function offerToJoin(offered?: Join): Promise<void> {
   if (answer) await (answer.wants === "join" ? runner.run(answer.join) : share(answer.join));
 }
 
-const FORTRAN_NAME = /\.(f|for|f77|f90|f95|f03|f08)$/i;
-
-const howToBuild = (name: string): string =>
-  "This page runs Fortran but cannot compile it. On your computer, run " +
-  `“rmpi-wasm fortran -o app.wasm ${name}”, and drop app.wasm here.`;
-
-/** A source or a module becomes a new program, and anything else is input. */
-async function openFiles(files: File[]): Promise<void> {
-  const program = files.find(({ name }) => SOURCE_NAME.test(name) || /\.wasm$/i.test(name));
-  const fortran = files.find(({ name }) => FORTRAN_NAME.test(name));
-  if (fortran && !program) throw new Error(howToBuild(fortran.name));
-  if (program) {
-    const [{ name }, bytes] = [program, await bytesOf(program)];
-    const code = SOURCE_NAME.test(name)
-      ? { source: new TextDecoder().decode(bytes) }
-      : { module: bytes };
-    await library.add(newProgram({ name, ranks: current().ranks, ...code }));
-  }
-  const inputs = files.filter((file) => file !== program);
-  if (inputs.length === 0) return;
-  await form.addFiles(inputs);
+/** Sources or a module become a new program. Headers alone join the open one, and all else is input. */
+async function open(files: File[]): Promise<void> {
+  const { texts, module, isProgram, input } = await openFiles(files);
+  if (isProgram) {
+    const code = module ? { name: module.name, module: module.bytes } : withTexts(texts);
+    await library.add(newProgram({ ranks: current().ranks, ...code }));
+  } else if (texts.size > 0) tabs.add(texts);
+  if (input.length === 0) return;
+  form.addFiles(input);
   showPanel("input");
 }
 
@@ -102,8 +104,9 @@ async function followLink(): Promise<void> {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close("");
   const id = new URLSearchParams(hash.slice(1)).get("exercise");
   if (id !== null) {
-    if (!exercises.some((it) => it.id === id)) throw new Error(`There is no exercise ${id} here.`);
-    await library.open(`exercise/${id}`);
+    const found = exercises.find((it) => it.id === id) ?? successorOf(id, undefined, exercises);
+    if (!found) throw new Error(`There is no exercise ${id} here.`);
+    await library.open(`exercise/${found.id}`);
   }
   const link = await readLink(hash);
   if (link) await library.add(link.program);
@@ -134,7 +137,7 @@ for (const type of ["dragover", "dragleave", "drop"] as const) {
     event.stopPropagation();
     document.body.classList.toggle("dropping", type === "dragover");
     if (type !== "drop" || document.querySelector("dialog[open]")) return;
-    openFiles([...event.dataTransfer.files]).catch(showError);
+    open([...event.dataTransfer.files]).catch(showError);
   };
   addEventListener(type, take, { capture: true });
 }
@@ -142,11 +145,12 @@ addEventListener("hashchange", () => {
   followLink().catch(showError);
 });
 
-onPick("open", openFiles);
+onPick("open", open);
 on("library", "change", () => library.open(byId("library", HTMLSelectElement).value));
 on("new", "click", () => library.add(newProgram({ source: blank })));
 on("delete", "click", async () => {
-  if (confirm(`Delete your work on ${current().name}?`)) await library.deleteOpen();
+  if (library.hasOriginal || confirm(`Delete your work on ${current().name}?`))
+    await library.deleteOpen();
 });
 on("stop", "click", runner.stop.bind(runner));
 on("share", "click", () => share());
@@ -157,7 +161,7 @@ on("copy", "click", async () => {
 on("relay", "click", () => offerToJoin());
 on("get-module", "click", () => runner.downloadModule());
 on("get-source", "click", () => {
-  download(current().name, current().source);
+  download(...sourceDownload(current()));
 });
 on("dismiss", "click", () => (byId("alert").hidden = true));
 on("next", "click", () => library.open(`exercise/${openExercise(1)?.id ?? ""}`));
@@ -165,8 +169,13 @@ on("fold", "click", () => {
   showTask(byId("fold").ariaExpanded === "false");
 });
 on("restart", "click", () => {
-  editor.replace(openExercise()?.starter ?? "");
-  showVerdict("");
+  const exercise = openExercise();
+  if (!exercise || hasSameTexts(starterOf(exercise), current())) return;
+  library.setAside();
+  const texts = textsOf(starterOf(exercise));
+  library.edit(withTexts(texts));
+  editor.open(texts);
+  void runner.reset();
 });
 on("check", "click", async () => {
   const [exercise, { draft }] = [openExercise(), library];

@@ -6,7 +6,7 @@ import { byId, make } from "./dom.js";
 import { count, showBytes } from "./format.js";
 import { chip } from "./ranks.js";
 
-/** With more ranks, a cell has no room for its figure. */
+/** With more ranks, a cell has no room for its figure, and only some rows and columns have their ranks. */
 const MAX_LABELLED = 10;
 const LEFT_OUT = "Collectives and partitioned sends are not counted.";
 
@@ -48,7 +48,9 @@ export function showMatrix(trace: Trace | undefined): void {
     element.style.setProperty("--share", `${(isHeavy ? 55 : 15) + 45 * share}%`);
     return element;
   };
-  const heading = (scope: string, rank: number): HTMLElement => make("th", { scope }, chip(rank));
+  const labelStep = Math.ceil(ranks.length / MAX_LABELLED);
+  const heading = (scope: string, rank: number): HTMLElement =>
+    make("th", { scope }, ranks.indexOf(rank) % labelStep === 0 ? chip(rank) : "");
   const table = make(
     "table",
     { className: ranks.length > MAX_LABELLED ? "dense" : "" },
@@ -57,6 +59,7 @@ export function showMatrix(trace: Trace | undefined): void {
       make("tr", {}, heading("row", from), ...ranks.map((to) => cell(from, to))),
     ),
   );
+  table.style.setProperty("--ranks", String(ranks.length));
   const partly = trace.dropped ? ` Nor are the first ${count(trace.dropped, "call")}.` : "";
   const note = `Bytes from a row's rank to a column's. ${LEFT_OUT}${partly}`;
   byId("matrix").replaceChildren(table, make("p", { className: "faint" }, note));

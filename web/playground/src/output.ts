@@ -1,7 +1,9 @@
 // What the compiler, the ranks and the host printed.
 
+import Anser from "anser";
 import type { Output } from "rmpi-wasm";
 
+import type { Place } from "./diagnostics.js";
 import { byId, input, make } from "./dom.js";
 import { count } from "./format.js";
 import { chip, ranked } from "./ranks.js";
@@ -24,24 +26,24 @@ export function placeButton(text: string, onclick: () => void): HTMLElement {
 
 export class OutputPanel {
   readonly #panel = byId("output");
-  readonly #goTo: (line: number) => void;
-  #name = "";
+  readonly #goTo: (place: Place) => void;
+  #names: string[] = [];
   #lines: Line[] = [];
   #dropped = 0;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #drawnAt = 0;
 
-  constructor(goTo: (line: number) => void) {
+  constructor(goTo: (place: Place) => void) {
     this.#goTo = goTo;
     input("by-rank").onchange = this.draw.bind(this);
   }
 
-  /** Clears the panel for a run of the source file with this name, or for no run. */
-  clear(name = ""): void {
-    this.#name = name;
+  /** Clears the panel for a run of the sources with these names, or for no run. */
+  clear(names: string[]): void {
+    this.#names = names;
     this.#lines = [];
     this.#dropped = 0;
-    this.#panel.classList.toggle("used", name !== "");
+    this.#panel.classList.toggle("used", names.length > 0);
     for (const id of ["log", "report"]) byId(id).replaceChildren();
     this.draw();
   }
@@ -65,7 +67,9 @@ export class OutputPanel {
   }
 
   add({ rank, stream, text }: Output): void {
-    for (const line of text.replace(/\r?\n$/, "").split(/\r?\n/)) {
+    for (const printed of text.replace(/\r?\n$/, "").split(/\r?\n/)) {
+      // On a terminal, a progress bar's states overwrite each other.
+      const line = printed.split("\r").filter(Boolean).at(-1) ?? "";
       const cut = line.length > MAX_LINE_SIZE ? `${line.slice(0, MAX_LINE_SIZE)}…` : line;
       this.#lines.push({ rank, stream, text: cut });
     }
@@ -101,21 +105,35 @@ export class OutputPanel {
 
   /** Turns each `name:line` into a button that goes there. */
   #linked(text: string): (Node | string)[] {
-    const [first = "", ...rest] = text
-      .replaceAll(` /${this.#name}:`, ` ${this.#name}:`)
-      .split(`${this.#name}:`);
-    const parts = rest.flatMap((after) => {
-      const line = /^\d+/.exec(after)?.[0];
-      if (!line) return `${this.#name}:${after}`;
-      const link = placeButton(`${this.#name}:${line}`, this.#goTo.bind(null, Number(line)));
-      return [link, after.slice(line.length)];
+    const names = this.#names.map((name) => name.replace(/[.+()]/g, "\\$&")).join("|");
+    const place = new RegExp(`(?<![^\\s(])(?:\\.?/)*((?:${names}):\\d+)`);
+    return text.split(place).map((part, at) => {
+      if (at % 2 === 0) return part;
+      const [file = "", line] = part.split(":");
+      return placeButton(part, this.#goTo.bind(null, { file, line: Number(line) }));
     });
-    return [first, ...parts];
   }
+}
+
+/** The text with a terminal's colours, and without its other escape sequences. */
+function coloured(text: string): (Node | string)[] {
+  return Anser.ansiToJson(text).map(({ content, fg, decorations }) => {
+    const isBold = decorations.includes("bold");
+    if (!fg && !isBold) return content;
+    const span = make(isBold ? "b" : "span", {}, content);
+    // Mixed with the text's own colour, each is legible in both themes.
+    if (fg) span.style.color = `color-mix(in oklab, rgb(${fg}) 70%, var(--text))`;
+    return span;
+  });
 }
 
 function elementOf(line: Line): HTMLElement {
   const { rank, stream, text } = line;
-  line.element ??= make("div", { className: `line ${stream}` }, chip(rank), make("samp", {}, text));
+  line.element ??= make(
+    "div",
+    { className: `line ${stream}` },
+    chip(rank),
+    make("samp", {}, ...coloured(text)),
+  );
   return line.element;
 }

@@ -4,7 +4,7 @@ import type { Completion, CompletionContext, CompletionResult } from "@codemirro
 import { syntaxTree } from "@codemirror/language";
 import type { Options } from "rmpi-wasm";
 
-import { isPython, type Program } from "./program.js";
+import { isPython, type Program, textsOf } from "./program.js";
 
 const completion = ([label, parameters]: [string, string]): Completion => ({
   label,
@@ -24,11 +24,14 @@ export function completeMpi4py(context: CompletionContext): CompletionResult | n
   return { from: context.pos - begun.length, options, validFor: /^\w*$/ };
 }
 
-/** The options that run a program if it is a script. Its input files may be modules that it imports. */
-export function pythonOptions({ name, source, files }: Program): Options {
-  if (!isPython(name)) return {};
+/** The options that run a program if it is a script. Its other sources and its input files may be modules that it imports. */
+export function pythonOptions(program: Program): Options {
+  if (!isPython(program.name)) return {};
   if (!PYTHON_FOLDER) throw new Error("This site was built without Python: run `make python`.");
-  const modules = files.filter((it) => isPython(it.name));
+  const modules = program.files.filter((it) => isPython(it.name));
   const texts = modules.map((it) => [it.name, new TextDecoder().decode(it.bytes)] as const);
-  return { python: `${PYTHON_FOLDER}/{}.gzipped`, sources: new Map([...texts, [name, source]]) };
+  return {
+    python: `${PYTHON_FOLDER}/{}.gzipped`,
+    sources: new Map([...texts, ...textsOf(program)]),
+  };
 }

@@ -2,12 +2,13 @@
 
 import { type Frame, type Options, type Result, run } from "rmpi-wasm";
 
+import { emptyInput, NO_INPUT, reportForPage } from "./advice.js";
 import { Compiler } from "./compiler.js";
 import { showDeadlock } from "./deadlock.js";
 import {
   fromCompiler,
   fromFinding,
-  lineIn,
+  placeIn,
   type LineDiagnostic,
   fromOutcome,
 } from "./diagnostics.js";
@@ -18,7 +19,16 @@ import { count, showBytes, showSeconds } from "./format.js";
 import type { Join } from "./links.js";
 import { showMatrix } from "./matrix.js";
 import { OutputPanel } from "./output.js";
-import { type Bytes, isPython, moduleName, splitArguments, type Program } from "./program.js";
+import {
+  type Bytes,
+  hasSameTexts,
+  isPython,
+  moduleName,
+  splitArguments,
+  type Program,
+  textsOf,
+  withFiles,
+} from "./program.js";
 import { pythonOptions } from "./python.js";
 import { Timeline } from "./timeline/view.js";
 import { showWritten } from "./written.js";
@@ -48,13 +58,15 @@ export class Runner {
   #typing: ReturnType<typeof setTimeout> | undefined;
   #isCompiling = false;
   #diagnostics: LineDiagnostic[] = [];
-  /** The source file's name in the run whose results are shown. */
-  #ranName = "";
+  /** The sources of the run whose results are shown. */
+  #ranTexts = new Map<string, string>();
 
   constructor(editor: Editor, current: () => Program) {
     this.#editor = editor;
     this.#current = current;
-    this.#output = new OutputPanel(editor.goTo.bind(editor));
+    this.#output = new OutputPanel((place) => {
+      editor.goTo(place, "focus");
+    });
     this.timeline = new Timeline(this.#goTo.bind(this));
   }
 
@@ -62,7 +74,7 @@ export class Runner {
   async reset(): Promise<void> {
     clearTimeout(this.#typing);
     await this.#exclusively(() => {
-      this.#clear("");
+      this.#clear(undefined);
       showVerdict("");
       setStatus("Ready");
       return Promise.resolve();
@@ -76,6 +88,8 @@ export class Runner {
 
   /** Compiles once the typing pauses, which shows errors early and makes Run quicker. */
   edited(): void {
+    // What is wrong stays in view while it is being mended.
+    if (byId("verdict").className === "good") showVerdict("");
     clearTimeout(this.#typing);
     this.#typing = setTimeout(() => {
       if (this.#task || this.#compiler.isBusy) {
@@ -85,7 +99,7 @@ export class Runner {
       const program = { ...this.#current() };
       this.#compiler.compile(program).then(
         ({ log }) => {
-          if (!this.#task) this.#mark(program, fromCompiler(program.name, program.source, log));
+          if (!this.#task) this.#mark(program, fromCompiler(textsOf(program), log));
         },
         // The next Run tries again, and says what is wrong.
         () => undefined,
@@ -121,7 +135,13 @@ export class Runner {
 
   /** Resolves to whether the open program solves the exercise. */
   async check(exercise: Exercise): Promise<boolean> {
-    const program = { ...this.#current(), strict: true };
+    // The exercise's files may include headers, and may be newer than the student's copies.
+    const given = inputOf(exercise, exercise.checks[0]).files;
+    const program = {
+      ...this.#current(),
+      files: withFiles(this.#current().files, given),
+      strict: true,
+    };
     const passed = await this.#exclusively(async (signal) => {
       showVerdict("");
       const module = await this.#compile(program, signal);
@@ -129,9 +149,11 @@ export class Runner {
         ? await this.#firstFailure(module, program, exercise, signal)
         : "it does not compile.";
       signal.throwIfAborted();
+      const runs = count(exercise.checks.length, "strict run");
       if (fault) showVerdict("bad", `Not yet: ${fault}`);
-      else
-        showVerdict("good", `✓ Solved. It passed ${count(exercise.checks.length, "strict run")}.`);
+      else if (hasSameTexts(program, this.#current()))
+        showVerdict("good", `✓ Solved. It passed ${runs}.`);
+      if (fault && module) setStatus("Not solved yet", "bad");
       return !fault;
     });
     return passed ?? false;
@@ -152,7 +174,7 @@ export class Runner {
       };
       const checked = { ...program, ...inputOf(exercise, check), trace: true };
       const timeout = check.seconds ?? CHECK_SECONDS;
-      this.#clear(program.name);
+      this.#clear(program);
       const result = await this.#execute(module, checked, { signal, timeout, onOutput });
       const fault = failureOf(exercise, check, result, printed);
       const given = check.args && ` with the arguments ${check.args}`;
@@ -194,7 +216,8 @@ export class Runner {
   async #compile(program: Program, signal: AbortSignal): Promise<Bytes | undefined> {
     // A compilation after a pause in typing would wipe this run's marks.
     clearTimeout(this.#typing);
-    this.#clear(program.name);
+    this.#clear(program);
+    this.#editor.beginRun();
     showPanel("output");
     setStatus("Compiling…");
     const stopped = new Promise<never>((_, reject) => {
@@ -205,13 +228,15 @@ export class Runner {
       () => (this.#isCompiling = false),
     );
     this.#output.showLog(log);
-    this.#mark(program, fromCompiler(program.name, program.source, log), !module);
+    this.#mark(program, fromCompiler(textsOf(program), log), !module);
     if (!module) setStatus("It does not compile", "bad");
     return module;
   }
 
   async #execute(module: Bytes, program: Program, options: Options): Promise<Result> {
-    const ranks = count(program.ranks, "rank");
+    const [ranks, texts] = [count(program.ranks, "rank"), textsOf(program)];
+    const running = options.relay ? `Running through ${options.relay}…` : `Running on ${ranks}…`;
+    let isWaiting = (options.nodes ?? 1) > 1;
     let began = performance.now();
     setStatus(
       options.relay
@@ -223,18 +248,22 @@ export class Runner {
       name: moduleName(program),
       ranks: program.ranks,
       args: splitArguments(program.args),
-      stdin: program.stdin,
+      stdin:
+        program.stdin || emptyInput(this.#output.report.bind(this.#output, NO_INPUT, "notice")),
       files: new Map(program.files.map(({ name, bytes }) => [name, bytes])),
-      sources: program.module ? {} : { [program.name]: program.source },
+      sources: program.module ? {} : texts,
       ...pythonOptions(program),
       check: program.strict,
       seed: program.seed ?? undefined,
       trace: program.trace,
       onStart: () => {
         began = performance.now();
-        setStatus(options.relay ? `Running through ${options.relay}…` : `Running on ${ranks}…`);
+        const nodes = count(options.nodes ?? 1, "node");
+        setStatus(isWaiting ? `Connected. The job starts once all ${nodes} are there…` : running);
       },
       onOutput: (output) => {
+        if (isWaiting) setStatus(running);
+        isWaiting = false;
         this.#output.add(output);
         options.onOutput?.(output);
       },
@@ -243,30 +272,27 @@ export class Runner {
         if (notice.kind !== "warning") return;
         this.#mark(program, [
           ...this.#diagnostics,
-          ...fromFinding(program.name, notice.detail, "warning"),
+          ...fromFinding(texts, notice.detail, "warning"),
         ]);
       },
     });
     const { outcome, report, status } = result;
-    const isFailure = status !== 0 && outcome.kind !== "cancelled";
+    // `MPI_Abort` with the code 0 is a failure whose status is 0.
+    const isFailure = outcome.kind !== "success" && outcome.kind !== "cancelled";
     const finished = `✓ ${ranks} finished in ${showSeconds((performance.now() - began) / 1000)}`;
-    if (status === 0) setStatus(finished, "good");
+    if (outcome.kind === "success") setStatus(finished, "good");
     else setStatus(ENDINGS[outcome.kind] ?? `Failed with status ${status}`, isFailure ? "bad" : "");
     this.#show(result);
     if (isFailure) {
-      this.#output.report(report, "failure");
-      this.#mark(
-        program,
-        [...fromOutcome(program.name, outcome, report), ...this.#diagnostics],
-        true,
-      );
+      this.#output.report(reportForPage(result, program.strict), "failure");
+      this.#mark(program, [...fromOutcome(texts, outcome, report), ...this.#diagnostics], true);
     }
     return result;
   }
 
-  #clear(name: string): void {
-    this.#ranName = name;
-    this.#output.clear(name);
+  #clear(program: Program | undefined): void {
+    this.#ranTexts = program ? textsOf(program) : new Map<string, string>();
+    this.#output.clear([...this.#ranTexts.keys()]);
     this.#show(undefined);
   }
 
@@ -276,20 +302,22 @@ export class Runner {
     showWritten(files);
     this.timeline.show(trace);
     showMatrix(trace);
-    showDeadlock(outcome?.kind === "deadlock" ? outcome.detail : undefined, this.#goTo.bind(this));
+    showDeadlock(outcome?.kind === "deadlock" ? outcome.detail : undefined, (frame) => {
+      this.#goTo(frame, "focus");
+    });
   }
 
   /** Marks lines, unless the text has changed since `program` was taken. */
   #mark(program: Program, diagnostics: LineDiagnostic[], reveals = false): void {
-    if (program.source !== this.#current().source) return;
+    if (!hasSameTexts(program, this.#current())) return;
     this.#editor.mark((this.#diagnostics = diagnostics));
     const first = diagnostics.find((it) => it.severity === "error");
-    if (reveals && first) this.#editor.reveal(first.line);
+    if (reveals && first) this.#editor.goTo(first, "view");
   }
 
-  #goTo(place: Frame): void {
-    const line = lineIn(this.#ranName, place);
-    if (line) this.#editor.goTo(line);
+  #goTo(frame: Frame, moves: "cursor" | "focus"): void {
+    const place = placeIn(this.#ranTexts, frame);
+    if (place) this.#editor.goTo(place, moves);
   }
 
   #showProgress(fraction: number | undefined): void {

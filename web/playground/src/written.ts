@@ -50,4 +50,13 @@ export function showWritten(files: ReadonlyMap<string, Bytes>): void {
   });
   const more = files.size - figures.length;
   byId("written").replaceChildren(...figures, more ? `Not shown: ${count(more, "file")}.` : "");
+  if (pictures > 0) {
+    // A picture from a file has no height until it has loaded.
+    const reveal = (): void => {
+      const [panel, written] = [byId("output"), byId("written")];
+      panel.scrollTop += written.getBoundingClientRect().top - panel.getBoundingClientRect().top;
+    };
+    reveal();
+    byId("written").querySelector("img")?.addEventListener("load", reveal);
+  }
 }

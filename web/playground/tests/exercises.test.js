@@ -8,6 +8,7 @@ import { after, test } from "node:test";
 
 import {
   COMMAND,
+  execute,
   folderWith,
   launchChromium,
   listen,
@@ -24,7 +25,7 @@ MPI_Allreduce(&n, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 printf("%d é\\n", sum);`;
 const SETTINGS = `title = "Somme <b>é</b>"
 uses = ["MPI_Reduce|MPI_Allreduce"]
-avoids = ["MPI_Barrier"]
+avoids = ["MPI_Gather|MPI_Barrier"]
 files = { "my data" = "21" }
 [[check]]
 ranks = 2
@@ -33,6 +34,7 @@ output = """
 42 é
 42 é
 """
+tolerance = 0.01
 `;
 const course = folderWith({
   "ma somme é/exercise.toml": asWindowsSaves(SETTINGS),
@@ -70,7 +72,7 @@ test("a program that works only while sends are buffered is no solution", async 
   assert.equal(await tab.source(), starter);
 });
 
-test("a teacher's exercise opens from a link, and is judged by its own rules", async () => {
+test("a teacher's exercise opens from a link, and is judged by its own rules, as by `grade`", async () => {
   await tab.page.goto(`${url}#exercise=${encodeURIComponent("ma somme é")}`);
   await tab.shows("#title", "Somme <b>é</b>");
   assert.equal(await tab.text("#task h1"), "Add");
@@ -82,10 +84,22 @@ test("a teacher's exercise opens from a link, and is judged by its own rules", a
     ['puts("42 é"); puts("42 é");', /expected: \(no more\)/],
     ['puts("42 é");', /must call MPI_Reduce or MPI_Allreduce/],
     [`${SUM} MPI_Barrier(MPI_COMM_WORLD);`, /must do without MPI_Barrier/],
+    [`${SUM} MPI_Abort(MPI_COMM_WORLD, 0);`, /it fails/],
+    [SUM.replace('"%d é\\n", sum', '"%.2f é\\n", sum + 0.5'), /printed: 42.50 é/],
+    [SUM.replace('"%d é\\n", sum', '"%.2e é\\n", sum + 0.4'), /^✓ Solved/],
     [SUM, /^✓ Solved/],
   ]) {
     await tab.type(program(body));
-    assert.match(await tab.check(), verdict);
+    const onPage = await tab.check();
+    assert.match(onPage, verdict);
+    const folder = folderWith({ "main.c": program(body) });
+    const [{ solved, reason }] = JSON.parse(
+      execute(folder, COMMAND, "grade", "--json", join(course, "ma somme é"), "main.c"),
+    );
+    const headline = solved
+      ? "✓ Solved. It passed 1 strict run."
+      : `Not yet: ${reason.split("\n")[0]}`;
+    assert.equal(onPage.split("\n")[0], headline);
   }
 });
 
@@ -112,6 +126,18 @@ test("a faulty exercise is named with its fault", () => {
     ],
     [{ ...good, "a/exercise.toml": SETTINGS.replace("= 2", "= 61") }, /ranks is 61/],
     [{ ...good, "a/exercise.toml": 'title = ""\ncheck = []' }, /no \[\[check/],
+    [{ ...good, "a/exercise.toml": `${SETTINGS}hidden = true` }, /every \[\[check]] is hidden/],
+    [
+      {
+        ...good,
+        "a/exercise.toml": SETTINGS.replace(
+          "MPI_Reduce|MPI_Allreduce",
+          "MPI_reduce|MPI_Type_vector|MPI_Barrier",
+        ),
+      },
+      /MPI_reduce is no function.*MPI_Type_vector is in no trace.*MPI_Barrier is in avoids/,
+    ],
+    [{ ...good, "a/exercise.toml": `sources = ["../x.c"]\n${SETTINGS}` }, /no source or header/],
     [{ ...good, "a/task.md": Buffer.from([0xe9]) }, /task.md.*UTF-8/],
     [{ "a/exercise.toml": SETTINGS }, /no starter.c or starter.cpp/],
     [{ "exercise.toml": SETTINGS }, /holds no exercise/],
@@ -121,4 +147,14 @@ test("a faulty exercise is named with its fault", () => {
     assert.match(stderr, fault);
     assert.equal(status, 2);
   }
+});
+
+test("a site is exported among its exercises, again and again, without hidden checks", () => {
+  const hidden = `${SETTINGS}[[check]]\nranks = 1\noutput = "the secret"\nhidden = true`;
+  const folder = folderWith({ "a/exercise.toml": hidden, "a/task.md": "", "a/starter.c": "" });
+  for (let times = 0; times < 2; times++) {
+    execute(folder, COMMAND, "playground", "--exercises", ".", "--export", "site");
+  }
+  assert.match(read(folder, "site/exercises.json"), /Somme/);
+  assert.doesNotMatch(read(folder, "site/exercises.json"), /the secret/);
 });

@@ -26,7 +26,9 @@ test("it runs from a link, loads nothing from elsewhere, and then works offline"
   const folder = folderWith();
   execute(folder, COMMAND, "playground", "--export", "course/mpi");
   const types = { "": "text/html", ".js": "text/javascript", ".css": "text/css" };
+  let trouble;
   const server = createServer(({ url }, response) => {
+    if (trouble) return trouble(response);
     const headers = {
       "Content-Type": types[extname(url)] ?? "application/octet-stream",
       "Cache-Control": "no-store",
@@ -56,6 +58,16 @@ test("it runs from a link, loads nothing from elsewhere, and then works offline"
     [],
   );
   await first.page.close();
+
+  for (trouble of [
+    (response) => response.writeHead(200, { "Content-Type": "text/html" }).end("Log in to Wi-Fi"),
+    (response) => response.writeHead(503).end(),
+    () => "never answers",
+  ]) {
+    const troubled = await Tab.open(context, `${site}#exercise=01-hello`);
+    assert.notEqual(await troubled.text("#title"), "");
+    await troubled.page.close();
+  }
 
   server.close().closeAllConnections();
   const offline = await Tab.open(context, `${site}#exercise=01-hello`);

@@ -149,7 +149,8 @@ std::ifstream("é.txt") >> stored;
 std::cout << argv[1] << '|' << argv[2] << '|' << typed << '|' << stored << '|' << MINE << '\\n';`)}`,
   );
   await tab.drop({ "é.txt": "stored", "my.h": "#define MINE 7" });
-  await tab.shows("#input-tab", "Input (2)");
+  await tab.shows("#input-tab", "Input (1)");
+  assert.equal(await page.inputValue("#name"), "my.h");
   await page.fill("#stdin", "typed");
   await page.fill("#ranks", "2");
   await page.fill("#args", `"<img src=x>" b`);

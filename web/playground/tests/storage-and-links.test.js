@@ -142,7 +142,7 @@ test("a join link shows where it leads, and connects only once the user agrees",
   assert.equal(connections, 0);
 
   await page.click("#relay");
-  await page.click("#join-agree");
+  await page.press("#join-job", "Enter");
   await tab.shows("#report", address);
   assert.notEqual(connections, 0);
 });
@@ -174,6 +174,7 @@ printf("%d\\n", rank);`;
   const friend = await Tab.open(browser, await tab.link("#join-link"));
   await page.click("#relay");
   for (const it of [tab, friend]) await it.page.click("#join-agree");
+  await tab.shows("#status", "once all 3 nodes are there");
   const { stdout } = await native(folder, "-n", "3", "--nodes", "3", "--job", "sum", "main.wasm");
   assert.equal(stdout, "3\n");
   for (const it of [tab, friend]) await it.shows(".line samp", /^3$/);

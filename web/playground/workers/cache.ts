@@ -2,3 +2,8 @@
 export function openCache(site: URL): Promise<Cache> {
   return caches.open(`rmpi-playground ${site.pathname}`);
 }
+
+/** A captive portal answers every request with a page, which must not be kept as the compiler. */
+export function isPage(response: Response): boolean {
+  return response.headers.get("Content-Type")?.startsWith("text/html") ?? false;
+}

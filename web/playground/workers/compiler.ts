@@ -86,12 +86,14 @@ class Llvm implements LlvmTools {
   }
 }
 
-function build(sdk: Tree, { name, texts, strict }: Sources): Compiled {
+function build(sdk: Tree, { names, texts, strict }: Sources): Compiled {
   const hasOpenMp = Object.values(texts).some((text) => /^\s*#\s*pragma\s+omp\b/m.test(text));
   const sanitizers = strict ? ["-fsanitize=address,undefined"] : [];
-  const args = [...(hasOpenMp ? ["-fopenmp"] : []), ...sanitizers, name, "-o", OUTPUT];
+  const isC = (name: string): boolean => name.endsWith(".c");
+  const inputs = names.flatMap((name) => ["-x", isC(name) ? "c" : "c++", name]);
+  const args = [...(hasOpenMp ? ["-fopenmp"] : []), ...sanitizers, ...inputs, "-o", OUTPUT];
   const llvm = new Llvm({ ...texts, sdk, tmp: {} });
-  const log = compile(llvm, "/sdk", SYSROOT, !name.endsWith(".c"), args);
+  const log = compile(llvm, "/sdk", SYSROOT, !names.every(isC), args);
   return { module: llvm.files[OUTPUT] as Compiled["module"], log };
 }
 

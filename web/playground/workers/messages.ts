@@ -1,9 +1,9 @@
 // The messages between the page and the compiler's worker.
 
 export interface Sources {
-  /** The file to compile. Its extension decides between C and C++. */
-  name: string;
-  /** It and the headers beside it, by name. */
+  /** The files to compile. The extension of each decides between C and C++. */
+  names: string[];
+  /** They and the headers beside them, by name. */
   texts: Record<string, string>;
   /** Whether to compile with the address and the undefined-behaviour sanitizers. */
   strict: boolean;

@@ -1,6 +1,6 @@
 // The compiler's files are stored gzipped, since a static host may not compress them.
 
-import { openCache } from "./cache.js";
+import { isPage, openCache } from "./cache.js";
 import type { FromCompiler } from "./messages.js";
 
 let loaded = 0;
@@ -10,8 +10,9 @@ async function bodyOf(url: URL, keeps: boolean): Promise<ReadableStream<BufferSo
   const cache = await openCache(new URL("..", import.meta.url)).catch(() => undefined);
   const kept = await cache?.match(url);
   const response = kept ?? (await fetch(url));
-  if (keeps && !kept && response.ok) cache?.put(url, response.clone()).catch(() => undefined);
   if (!response.ok || !response.body) throw new Error(`status ${response.status} for ${url.href}`);
+  if (isPage(response)) throw new Error("the network has answered with a page of its own");
+  if (keeps && !kept) cache?.put(url, response.clone()).catch(() => undefined);
   return response.body;
 }
 

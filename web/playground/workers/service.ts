@@ -1,6 +1,6 @@
 // Keeps the site for use offline, and adds the headers that a static host does not send.
 
-import { openCache } from "./cache.js";
+import { isPage, openCache } from "./cache.js";
 
 declare const self: ServiceWorkerGlobalScope;
 
@@ -25,6 +25,17 @@ async function activate(): Promise<void> {
   }
 }
 
+/** How long a host may take, if there is a copy to fall back on. */
+const PATIENCE_MS = 4000;
+
+/** Tells the site's own file from the page of a captive portal, or of a host that is down. */
+async function isGenuine(url: string, response: Response): Promise<boolean> {
+  if (!response.ok) return false;
+  if (!CHANGING.includes(url)) return !isPage(response);
+  const text = await response.clone().text();
+  return url === SITE.href ? text.includes("<title>MPI playground</title>") : text.startsWith("[");
+}
+
 async function find(request: Request): Promise<Response> {
   const cache = await openCache(SITE);
   const url = request.url.replace(/[?#].*/, "").replace(/\/index\.html$/, "/");
@@ -33,8 +44,12 @@ async function find(request: Request): Promise<Response> {
   const isInterpreter = url.startsWith(at("python-"));
   if (!CHANGING.includes(url) && (kept ?? !isInterpreter)) return kept ?? fetch(request);
   try {
-    const fresh = await fetch(request, { cache: "no-cache" });
-    if (fresh.ok) cache.put(url, fresh.clone()).catch(() => undefined);
+    const signal = kept && AbortSignal.timeout(PATIENCE_MS);
+    const fresh = await fetch(request, { cache: "no-cache", signal });
+    // `rmpi-wasm playground` answers so for a faulty exercise, which its teacher must hear of.
+    const isFault = url !== SITE.href && fresh.status === 500;
+    if (!(await isGenuine(url, fresh))) return isFault ? fresh : (kept ?? fresh);
+    cache.put(url, fresh.clone()).catch(() => undefined);
     return fresh;
   } catch {
     return kept ?? Response.error();

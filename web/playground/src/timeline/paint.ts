@@ -7,6 +7,8 @@ import { type Arrow, type Call, firstFrom, KINDS, type Lane, type Model } from "
 
 /** More would hide the calls, and take long to draw. */
 const MAX_ARROWS = 250;
+/** However short a call is, it can be seen and clicked. */
+const MIN_BAR_PIXELS = 4;
 
 export function kindColour(kind: number): string {
   const hue = KINDS[kind]?.hue;
@@ -116,9 +118,10 @@ export class Painter {
       const call = calls[index];
       if (!call) break;
       const from = Math.max(drawn, Math.floor(scale.clampedX(call.start)));
-      drawn = Math.max(from + 2, Math.floor(scale.clampedX(call.end)));
+      drawn = Math.max(from + MIN_BAR_PIXELS, Math.floor(scale.clampedX(call.end)));
       const last = bars.at(-1);
-      if (last?.to === from && last.call.kind === call.kind && drawn - from <= 2) last.to = drawn;
+      if (last?.to === from && last.call.kind === call.kind && drawn - from <= MIN_BAR_PIXELS)
+        last.to = drawn;
       else bars.push({ from, to: drawn, call });
       index = firstFrom(calls, scale.time(drawn), index + 1);
     }

@@ -10,16 +10,18 @@ import { kindColour, Painter, Scale } from "./paint.js";
 const SHORTEST_VIEW = 1e-5;
 const DRAG_PIXELS = 4;
 
+type GoTo = (place: Frame, moves: "cursor" | "focus") => void;
+
 export class Timeline {
   readonly #canvas = byId("canvas", HTMLCanvasElement);
-  readonly #goTo: (place: Frame) => void;
+  readonly #goTo: GoTo;
   #model: Model | undefined;
   #view = { start: 0, end: 1 };
   #chosen: Call | undefined;
   #hovered: Call | undefined;
   #isFrameDue = false;
 
-  constructor(goTo: (place: Frame) => void) {
+  constructor(goTo: GoTo) {
     this.#goTo = goTo;
     new ResizeObserver(this.redraw.bind(this)).observe(this.#canvas);
     on("zoom-in", "click", this.#zoom.bind(this, 0.5, undefined));
@@ -127,7 +129,7 @@ export class Timeline {
       return this.#model?.nearest(
         scale.lane(offsetY),
         scale.time(offsetX),
-        5 * scale.secondsAPixel,
+        10 * scale.secondsAPixel,
       );
     };
     canvas.onpointerdown = ({ pointerId, offsetX }): void => {
@@ -155,7 +157,8 @@ export class Timeline {
     canvas.onclick = (event): void => {
       if (dragged > DRAG_PIXELS) return;
       this.#chosen = callAt(event);
-      this.#visitChosen();
+      // The keys that follow are for the timeline.
+      this.#visitChosen("cursor");
       this.redraw();
     };
   }
@@ -167,9 +170,9 @@ export class Timeline {
     this.redraw();
   }
 
-  #visitChosen(): void {
+  #visitChosen(moves: "cursor" | "focus"): void {
     const place = this.#chosen && this.#model?.placeOf(this.#chosen);
-    if (place) this.#goTo(place);
+    if (place) this.#goTo(place, moves);
   }
 
   #press(event: KeyboardEvent): void {
@@ -179,7 +182,7 @@ export class Timeline {
       "=": zoomIn,
       "-": this.#zoom.bind(this, 2, undefined),
       "0": this.#fit.bind(this),
-      Enter: this.#visitChosen.bind(this),
+      Enter: this.#visitChosen.bind(this, "focus"),
       ArrowLeft: this.#step.bind(this, 0, -1),
       ArrowRight: this.#step.bind(this, 0, 1),
       ArrowUp: this.#step.bind(this, -1, 0),
