@@ -1,9 +1,9 @@
 // The package's public types. Those of outcomes, notices and traces are generated from Rust.
 
-import type { ArrowKind, CallSite, NoticeFacts, Outcome, Stream, Total } from "#engine";
+import type { ArrowKind, CallSite, NoticeFacts, Outcome, Stream, Total, Traffic } from "#engine";
 
 export type { CallSite, Cause, Deadlock, Finding, Frame, Group, Mention } from "#engine";
-export type { Outcome, Reason, Stream, Total, Wait } from "#engine";
+export type { Outcome, Reason, Stream, Total, Traffic, Wait } from "#engine";
 
 /** How to run a module. Everything is optional. */
 export interface Options {
@@ -119,7 +119,9 @@ export interface Trace {
   arrows: Arrows;
   /** The sums over all calls, dropped or not. */
   totals: Total[];
-  /** Those in words, as `--profile` prints them. */
+  /** The same for each pair of ranks between which data went, in a job of up to 256 ranks. */
+  traffic: Traffic[];
+  /** The totals in words, as `--profile` prints them. */
   profile: string;
   /** What `--trace` writes, which Perfetto opens. */
   file: Blob;

@@ -70,7 +70,8 @@ impl Partitions for Engine {
             Request,
             "the request has not been started, or all of its partitions are ready"
         );
-        partitioned.ready(first, last)?;
+        let (to, bytes) = partitioned.ready(first, last)?;
+        self.observer.observe_partitions(to, bytes);
         self.progress();
         Ok(())
     }

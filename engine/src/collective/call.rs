@@ -132,6 +132,44 @@ impl Call {
         self.reduction.as_ref().expect("the operation is a reduction")
     }
 
+    /// The bytes of this rank's that each other member's result depends on, as the standard defines the
+    /// operation. An algorithm may pass them on by other ways.
+    pub(crate) fn contributions(&self) -> Vec<(u32, u64)> {
+        use Operation::*;
+        let (own, peers, is_inter) =
+            (self.channel.rank(), self.channel.peers(), self.channel.is_inter());
+        let whole = self.send.whole.len();
+        let bytes_for = |peer: u32| match self.operation {
+            Bcast if self.is_root() => self.receive.whole.len(),
+            Gather | Gatherv | Reduce if self.root_peer() == Some(peer) => whole,
+            Scatter | Scatterv if self.is_root() => self.send.block_len(peer),
+            // Only the other group knows how it divides the result.
+            ReduceScatter | ReduceScatterBlock if is_inter => whole / u64::from(peers),
+            Alltoall | Alltoallv | Alltoallw | ReduceScatter | ReduceScatterBlock => {
+                self.send.block_len(peer)
+            }
+            Allgather | Allgatherv | Allreduce => whole,
+            Scan | Exscan if peer > own => whole,
+            _ => 0,
+        };
+        let all: Vec<_> = match (self.operation, &self.channel.comm().topology) {
+            (
+                NeighborAllgather | NeighborAllgatherv | NeighborAlltoall | NeighborAlltoallv
+                | NeighborAlltoallw,
+                Some(topology),
+            ) => {
+                let is_gather = matches!(self.operation, NeighborAllgather | NeighborAllgatherv);
+                let bytes = |block| if is_gather { whole } else { self.send.block_len(block) };
+                let numbered = (0..).zip(topology.destinations.iter());
+                numbered
+                    .filter_map(|(block, &peer)| Some((u32::try_from(peer).ok()?, bytes(block))))
+                    .collect()
+            }
+            _ => (0..peers).map(|peer| (peer, bytes_for(peer))).collect(),
+        };
+        all.into_iter().filter(|&(peer, bytes)| bytes > 0 && (is_inter || peer != own)).collect()
+    }
+
     /// Whether this rank is the root.
     pub fn is_root(&self) -> bool {
         self.root == if self.channel.is_inter() { abi::ROOT } else { self.channel.rank() as i32 }

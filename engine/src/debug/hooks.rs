@@ -10,7 +10,7 @@ use crate::pt2pt::{Receive, Send};
 use crate::transport::{DebugHeader, Outcome, SendOptions};
 use crate::window::{Access, Action, Window};
 use crate::wit::{FUNCTIONS, Form, MemoryUse, Mode, Operation};
-use crate::{Arena, Place, Stop};
+use crate::{Arena, Place, Slot, Stop};
 
 impl Observer {
     /// With a seed, a blocking import of a rank without threads first gives the turn away.
@@ -111,6 +111,7 @@ impl Observer {
         self.trace(|tracer| {
             let peer = send.to.and_then(|to| self.rank.world_rank_in(to));
             tracer.moves(peer, Some(send.envelope.tag), send.data.len());
+            tracer.count_traffic(&self.rank, peer, send.data.len(), false);
             debug_header.call = tracer.number();
         });
         if send.to.is_some() {
@@ -171,7 +172,24 @@ impl Observer {
         }
         let root = call.root_peer().filter(|_| call.operation.has_root());
         let root = root.and_then(|root| call.channel.comm().world_rank_of(&self.rank, root));
-        self.trace(|tracer| tracer.moves(root, None, bytes));
+        self.trace(|tracer| {
+            tracer.moves(root, None, bytes);
+            if tracer.counts_traffic() {
+                for (peer, bytes) in call.contributions() {
+                    let peer = call.channel.comm().world_rank_of(&self.rank, peer);
+                    tracer.count_traffic(&self.rank, peer, bytes, false);
+                }
+            }
+        });
+    }
+
+    /// The present call has marked partitions of this size ready.
+    pub fn observe_partitions(&self, to: Option<Slot>, bytes: u64) {
+        self.trace(|tracer| {
+            let peer = to.and_then(|to| self.rank.world_rank_in(to));
+            tracer.moves(peer, None, bytes);
+            tracer.count_traffic(&self.rank, peer, bytes, false);
+        });
     }
 
     #[inline(never)]
@@ -184,6 +202,7 @@ impl Observer {
         let target = window.comm.world_rank_of(&self.rank, member);
         self.trace(|tracer| {
             tracer.moves(target, None, access.len);
+            tracer.count_traffic(&self.rank, target, access.len, kind == LinkKind::Get);
             if let Some(target) = target {
                 tracer.link(&self.rank, kind, target, 0, access.len);
             }

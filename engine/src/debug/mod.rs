@@ -25,7 +25,7 @@ pub use exploration::{Choices, Exploration, RawChoice, RawMatches};
 pub use names::CallId;
 pub(crate) use observer::{Observer, ThreadObserver};
 pub use schedule::Schedule;
-pub use trace_buffer::{Link, LinkKind, RankTrace, Record, Total, TraceBuffer};
+pub use trace_buffer::{Link, LinkKind, PeerTraffic, RankTrace, Record, Total, TraceBuffer};
 pub use wait_state::{Awaited, CollectiveCall, UnexpectedMessage, WaitKind, WaitState};
 
 use crate::arena::{ArenaMap, control, signals};

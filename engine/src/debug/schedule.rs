@@ -12,9 +12,11 @@ use crate::{Arena, Node, Sleep, Slot, sleep};
 const CLOCK: u64 = 0;
 /// How many numbers have been drawn.
 const DRAWS: u64 = 8;
+/// The nanoseconds by which the clock has jumped ahead while all ranks slept or waited.
+const SKIPPED: u64 = 16;
 /// Then, for each rank: whether it has the turn, when its pause ends, how long its turns have lasted,
 /// and two words for an [`Exploration`]. The log of that comes last.
-const RANKS: u64 = 16;
+const RANKS: u64 = 24;
 const RANK_BYTES: u64 = 40;
 
 /// How far the clock moves at each reading, and at each change of turn.
@@ -43,6 +45,11 @@ impl Schedule {
 
     pub(super) fn end(node: &Node) -> u64 {
         node.arena_bytes() + RANKS + RANK_BYTES * u64::from(node.ranks) + LOG_BYTES
+    }
+
+    /// Where the node keeps [`SKIPPED`], which stays 0 without a seed.
+    pub(super) fn skipped(node: &Node) -> u64 {
+        node.arena_bytes() + SKIPPED
     }
 
     fn turn(&self, slot: Slot) -> u64 {
@@ -149,6 +156,7 @@ impl Schedule {
             self.chooser(arena, next.is_some()).filter(|&it| !sleep::can_run(arena, &self.map, it));
         let Some((due, slot)) = chooser.map(|slot| (now, slot)).or(next) else { return };
         arena.store(self.start + CLOCK, due);
+        arena.fetch_add(self.start + SKIPPED, due - now);
         arena.fetch_add(self.time_used(slot), due.wrapping_neg());
         // It still sleeps if it is chosen for its alarm, a signal, a wildcard or one of its threads.
         sleep::wake(arena, &self.map, slot);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallId, Site};
+use super::{CallId, Schedule, Site};
 use crate::{Memory, Node, Place, Slot};
 
 /// A job keeps about this many of its latest calls, and as many links.
@@ -11,6 +11,9 @@ const KEPT: u32 = 1 << 18;
 const KEPT_EACH: u32 = 256;
 /// The most pairs of site and kind of call that a rank's profile tells apart.
 pub(super) const TOTALS: u32 = 2048;
+
+/// A larger job's traffic is not counted, since that takes time and room for each pair of ranks.
+const MOST_RANKS_FOR_TRAFFIC: u32 = 256;
 
 /// One call, or a run of polls.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -81,6 +84,15 @@ pub struct Total {
     pub bytes: u64,
 }
 
+/// The sums over all that a rank has sent to one peer, and over all that it has got from its windows.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct PeerTraffic {
+    /// How many transfers there were, and their bytes.
+    pub sent: [u64; 2],
+    /// The same.
+    pub got: [u64; 2],
+}
+
 /// All that is kept of one rank.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RankTrace {
@@ -98,6 +110,8 @@ pub struct RankTrace {
     pub links: Vec<Link>,
     /// The sums over all calls, dropped or not.
     pub totals: Vec<Total>,
+    /// For each rank of the job.
+    pub traffic: Vec<PeerTraffic>,
 }
 
 /// What a ring holds. Each item takes [`WORDS`] words.
@@ -177,6 +191,18 @@ impl Item for Total {
     }
 }
 
+impl Item for PeerTraffic {
+    const RING: u64 = 3;
+
+    fn encode(&self) -> [u64; WORDS] {
+        [self.sent[0], self.sent[1], self.got[0], self.got[1], 0, 0]
+    }
+
+    fn decode(words: [u64; WORDS]) -> Self {
+        Self { sent: [words[0], words[1]], got: [words[2], words[3]] }
+    }
+}
+
 /// The rings of a node's ranks. Each starts with the count of all that it has ever held, which in
 /// the ring of records is followed by the number of threads.
 #[derive(Clone, Copy, Debug)]
@@ -185,12 +211,24 @@ pub struct TraceBuffer {
     ranks: u32,
     first_rank: u32,
     kept: u64,
+    /// For how many peers each rank counts its traffic.
+    pub(super) peers: u32,
+    skipped: Place,
 }
 
 impl TraceBuffer {
     pub(super) fn new(node: &Node, start: u64) -> Self {
         let kept = (KEPT / node.world_size).max(KEPT_EACH).into();
-        Self { start, ranks: node.ranks, first_rank: node.first_rank, kept }
+        let peers = if node.world_size <= MOST_RANKS_FOR_TRAFFIC { node.world_size } else { 0 };
+        let skipped = Place::arena(Schedule::skipped(node));
+        Self { start, ranks: node.ranks, first_rank: node.first_rank, kept, peers, skipped }
+    }
+
+    /// The time of the trace at this real one. With a seed a sleep takes no real time, but it shows.
+    pub(super) fn time(&self, memory: &dyn Memory, now: f64) -> f64 {
+        let mut nanoseconds = [0; 8];
+        memory.read(self.skipped, &mut nanoseconds);
+        now + u64::from_le_bytes(nanoseconds) as f64 / 1e9
     }
 
     pub(super) fn end(&self) -> u64 {
@@ -199,12 +237,10 @@ impl TraceBuffer {
 
     /// Where a ring starts, and how many items it holds.
     fn ring<T: Item>(&self, slot: Slot) -> (Place, u64) {
-        let (ring, totals) = ((1 + self.kept) * ITEM_BYTES, u64::from(TOTALS));
-        let rank = self.start + u64::from(slot) * (2 * ring + (1 + totals) * ITEM_BYTES);
-        (
-            Place::arena(rank + T::RING * ring),
-            if T::RING == Total::RING { totals } else { self.kept },
-        )
+        let rooms = [self.kept, self.kept, TOTALS.into(), self.peers.into()];
+        let bytes = |rooms: &[u64]| rooms.iter().map(|room| (1 + room) * ITEM_BYTES).sum::<u64>();
+        let before = u64::from(slot) * bytes(&rooms) + bytes(&rooms[..T::RING as usize]);
+        (Place::arena(self.start + before), rooms[T::RING as usize])
     }
 
     fn place<T: Item>(&self, slot: Slot, number: u64) -> Place {
@@ -264,11 +300,12 @@ impl TraceBuffer {
             RankTrace {
                 rank: self.first_rank + slot,
                 threads: u32::from_le_bytes(threads).max(1),
-                end: now - began,
+                end: self.time(memory, now) - began,
                 dropped,
                 records,
                 links,
                 totals,
+                traffic: self.items(memory, slot).1,
             }
         };
         (0..self.ranks).map(log).collect()

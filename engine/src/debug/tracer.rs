@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::trace_buffer::TOTALS;
-use super::{CallId, Link, LinkKind, Record, Site, Total, TraceBuffer};
+use super::{CallId, Link, LinkKind, PeerTraffic, Record, Site, Total, TraceBuffer};
 use crate::rank::Rank;
 
 /// Polls that find nothing are one record, as long as they are less than this many seconds apart.
@@ -20,6 +20,7 @@ pub struct Tracer {
     links: u64,
     threads: u32,
     totals: FxHashMap<(Site, CallId), (u64, Total)>,
+    traffic: Vec<PeerTraffic>,
     pub thread: ThreadTracer,
 }
 
@@ -50,7 +51,26 @@ impl ThreadTracer {
 impl Tracer {
     pub fn new(trace_buffer: TraceBuffer) -> Self {
         let (records, links, threads, totals, thread) = Default::default();
-        Self { trace_buffer, kinds: CallId::of_imports(), records, links, threads, totals, thread }
+        let (kinds, traffic) =
+            (CallId::of_imports(), vec![PeerTraffic::default(); trace_buffer.peers as usize]);
+        Self { trace_buffer, kinds, records, links, threads, totals, traffic, thread }
+    }
+
+    pub fn counts_traffic(&self) -> bool {
+        !self.traffic.is_empty()
+    }
+
+    /// Counts a transfer to a peer or, for a get, from it.
+    pub fn count_traffic(&mut self, rank: &Rank, peer: Option<u32>, bytes: u64, is_get: bool) {
+        let peers = self.traffic.len() as u64;
+        let Some((peer, traffic)) =
+            peer.and_then(|it| Some((it, self.traffic.get_mut(it as usize)?)))
+        else {
+            return;
+        };
+        let [transfers, sum] = if is_get { &mut traffic.got } else { &mut traffic.sent };
+        (*transfers, *sum) = (*transfers + 1, sum.saturating_add(bytes));
+        self.trace_buffer.write(&*rank.host, rank.slot, (peer.into(), peers), traffic);
     }
 
     /// The number of the present call.
@@ -73,7 +93,8 @@ impl Tracer {
         if goes_on {
             return;
         }
-        let (now, missed) = (rank.host.now(), std::mem::take(&mut own.missed));
+        let now = self.trace_buffer.time(&*rank.host, rank.host.now());
+        let missed = std::mem::take(&mut own.missed);
         if missed && site == own.record.site && now - own.record.end < POLLING_GAP {
             own.record.calls = own.record.calls.saturating_add(1);
         } else {
@@ -91,7 +112,8 @@ impl Tracer {
             return;
         }
         let record = &mut own.record;
-        (record.end, record.blocked) = (rank.host.now(), blocked);
+        (record.end, record.blocked) =
+            (self.trace_buffer.time(&*rank.host, rank.host.now()), blocked);
         // A probe that finds nothing is followed by a wait, which lets other ranks run and is a part of
         // the same call.
         own.awaits = blocked

@@ -178,7 +178,8 @@ impl Partitioned {
     }
 
     /// Sends partitions of an active request.
-    pub fn ready(&self, first: i32, last: i32) -> Result<()> {
+    /// Returns the receiver, and how many bytes these partitions have.
+    pub fn ready(&self, first: i32, last: i32) -> Result<(Option<Slot>, u64)> {
         let (Role::Sender(to), Some(split)) = (&self.role, self.split.get()) else {
             return Err(error!(Request, "the request is a partitioned receive, not a send"));
         };
@@ -194,7 +195,7 @@ impl Partitioned {
             let send = |to| self.rank.send(to, split.envelope(index), &data);
             parts[index] = to.map(send).transpose()?.flatten().map_or(Part::Done, Part::Active);
         }
-        Ok(())
+        Ok((*to, split.each * (last - first + 1) as u64))
     }
 
     /// Whether a partition holds its data. `running` says that a round is under way.

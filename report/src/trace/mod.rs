@@ -34,6 +34,39 @@ pub struct Trace {
     pub arrows: Vec<Arrow>,
     /// The sums over all calls, dropped or not, by rank and then by site.
     pub totals: Vec<Total>,
+    /// The same for each pair of ranks between which data went, in a job of up to 256 ranks.
+    pub traffic: Vec<Traffic>,
+}
+
+/// All that went from one rank to another: by messages, whether received or not, by partitions, by
+/// one-sided accesses, and by collectives as the standard defines them, whatever their algorithms.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
+pub struct Traffic {
+    /// Whose data it was.
+    pub from: u32,
+    /// Where it went.
+    pub to: u32,
+    /// By how many calls.
+    pub transfers: u64,
+    /// Its size.
+    pub bytes: u64,
+}
+
+fn traffic(logs: &[RankTrace]) -> Vec<Traffic> {
+    let mut pairs = BTreeMap::new();
+    for log in logs {
+        for (peer, counted) in (0..).zip(&log.traffic) {
+            let both = [((log.rank, peer), counted.sent), ((peer, log.rank), counted.got)];
+            for ((from, to), [transfers, bytes]) in both.into_iter().filter(|it| it.1[0] > 0) {
+                let sum =
+                    pairs.entry((from, to)).or_insert(Traffic { from, to, ..Traffic::default() });
+                sum.transfers = sum.transfers.saturating_add(transfers);
+                sum.bytes = sum.bytes.saturating_add(bytes);
+            }
+        }
+    }
+    pairs.into_values().collect()
 }
 
 /// One function, called from one line.
@@ -165,7 +198,7 @@ impl Trace {
                 _ => Some(Arrow { kind, from: own, to: None, to_rank: link.peer, bytes }),
             }));
         }
-        Self { sites: sites.list, ..trace }
+        Self { sites: sites.list, traffic: traffic(&logs), ..trace }
     }
 
     fn add(&mut self, log: &RankTrace, sites: &mut Sites) {

@@ -27,5 +27,5 @@ export function emptyInput(onRead: () => void): ReadableStream<Uint8Array> {
     onRead();
     controller.close();
   };
-  return new ReadableStream({ pull }, { highWaterMark: 0 });
+  return new ReadableStream<Uint8Array>({ pull }, { highWaterMark: 0 });
 }

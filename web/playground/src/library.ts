@@ -38,7 +38,7 @@ export class Library {
   readonly #unsaved = new Set<Draft>();
   #saving: Promise<void> | undefined;
   #edits = 0;
-  #persisting: Promise<boolean> | undefined;
+  #hasAskedToPersist = false;
   #hasFailed = false;
   #listed = "";
 
@@ -130,7 +130,8 @@ export class Library {
     byId("saved").textContent = "Saving…";
     this.#saving ??= this.#saveAll();
     // Without it, a browser may clear the work when its disk is full, and Safari does after a week.
-    this.#persisting ??= navigator.storage.persist().catch(() => false);
+    if (!this.#hasAskedToPersist) navigator.storage.persist().catch(() => false);
+    this.#hasAskedToPersist = true;
   }
 
   /** A draft counts as unsaved until a write that began after the last edit has ended. */

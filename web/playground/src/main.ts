@@ -35,7 +35,7 @@ const form = new Form(current, (change) => {
 const tabs = new Tabs(editor, {
   current,
   edit: editSources,
-  setAside: () => {
+  setAside: (): void => {
     library.setAside();
   },
 });

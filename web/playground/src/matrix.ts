@@ -8,34 +8,20 @@ import { chip } from "./ranks.js";
 
 /** With more ranks, a cell has no room for its figure, and only some rows and columns have their ranks. */
 const MAX_LABELLED = 10;
-const LEFT_OUT = "Collectives and partitioned sends are not counted.";
-
-interface Traffic {
-  bytes: number;
-  transfers: number;
-}
-
-function tally({ arrows, events }: Trace): { ranks: number[]; cells: Map<string, Traffic> } {
-  const ranks = new Set([...events.rank, ...arrows.toRank]);
-  const cells = new Map<string, Traffic>();
-  arrows.from.forEach((event, index) => {
-    const ends = [events.rank[event], arrows.toRank[index]];
-    const key = (arrows.kind[index] === "get" ? ends.reverse() : ends).join();
-    const { bytes = 0, transfers = 0 } = cells.get(key) ?? {};
-    cells.set(key, { bytes: bytes + (arrows.bytes[index] ?? 0), transfers: transfers + 1 });
-  });
-  return { ranks: [...ranks].sort((a, b) => a - b), cells };
-}
+const NOTE =
+  "Bytes from a row's rank to a column's. A collective counts for each rank that needs the data.";
 
 export function showMatrix(trace: Trace | undefined): void {
-  if (!trace?.arrows.length) {
+  if (!trace?.traffic.length) {
     const text = trace
-      ? `The run had no messages or one-sided accesses. ${LEFT_OUT}`
+      ? "No data went from one rank to another."
       : "After a run with Trace on, this shows who sent how much to whom.";
     byId("matrix").replaceChildren(make("p", { className: "empty" }, text));
     return;
   }
-  const { ranks, cells } = tally(trace);
+  const ends = trace.traffic.flatMap(({ from, to }) => [from, to]);
+  const ranks = [...new Set([...trace.events.rank, ...ends])].sort((a, b) => a - b);
+  const cells = new Map(trace.traffic.map((it) => [[it.from, it.to].join(), it]));
   const most = Math.max(1, ...Array.from(cells.values(), (it) => it.bytes));
   const cell = (from: number, to: number): HTMLElement => {
     const traffic = cells.get([from, to].join());
@@ -60,7 +46,5 @@ export function showMatrix(trace: Trace | undefined): void {
     ),
   );
   table.style.setProperty("--ranks", String(ranks.length));
-  const partly = trace.dropped ? ` Nor are the first ${count(trace.dropped, "call")}.` : "";
-  const note = `Bytes from a row's rank to a column's. ${LEFT_OUT}${partly}`;
-  byId("matrix").replaceChildren(table, make("p", { className: "faint" }, note));
+  byId("matrix").replaceChildren(table, make("p", { className: "faint" }, NOTE));
 }

@@ -106,5 +106,5 @@ export function sourceDownload(program: Program): [string, BlobPart] {
     ...program.files.map(({ name, bytes }) => [name, bytes] as const),
     ...Array.from(textsOf(program), ([name, it]) => [name, new TextEncoder().encode(it)] as const),
   ];
-  return [program.name.replace(/\.\w+$/, ".zip"), zipSync(Object.fromEntries(entries)) as Bytes];
+  return [program.name.replace(/\.\w+$/, ".zip"), zipSync(Object.fromEntries(entries))];
 }
