@@ -39,5 +39,6 @@ tools) install_tools "$2" ;;
 browsers)
     has chromium || apt_install chromium || give_up "the tests need Chromium on PATH as 'chromium'"
     has firefox-esr || has firefox || apt_install firefox-esr || give_up "the tests need Firefox on PATH"
+    has openssl || apt_install openssl || give_up "the tests need openssl to make a certificate"
     ;;
 esac

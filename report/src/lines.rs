@@ -29,6 +29,11 @@ impl Lines {
         (!text.is_empty()).then_some(text)
     }
 
+    /// The line that a rank has begun, which stays here.
+    pub fn unfinished(&self, rank: u32, stream: Stream) -> Option<&[u8]> {
+        self.0.get(&(rank, stream)).map(Vec::as_slice)
+    }
+
     /// Takes an unfinished line, to show it because the rank is prompting or has ended.
     pub fn take_unfinished(&mut self, rank: u32, stream: Stream) -> Option<Vec<u8>> {
         self.0.remove(&(rank, stream))

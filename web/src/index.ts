@@ -24,7 +24,7 @@ export async function run(
   options: Options = {},
 ): Promise<Result> {
   check(options);
-  const { stdin = "", onOutput, onNotice, onStart } = options;
+  const { stdin = "", onOutput, onUnfinishedLine, onNotice, onStart } = options;
   const job: Job = {
     module: await load(module),
     name: options.name ?? "app.wasm",
@@ -50,6 +50,7 @@ export async function run(
     debugging: { check: options.check ?? false, seed: options.seed, trace: options.trace ?? false },
     sources: pairsOf(options.sources ?? {}),
     wantsTraceFile: true,
+    wantsUnfinishedLines: onUnfinishedLine !== undefined,
   };
   const decode = decoder();
   const { verdict, changes, traced } = await launch(job, {
@@ -58,9 +59,13 @@ export async function run(
     onStart: (kill) => onStart?.({ kill: (signal) => kill(SIGNALS[signal]) }),
     *deliver(pieces) {
       for (const piece of pieces) {
-        yield "notice" in piece
-          ? onNotice?.({ ...piece.notice, text: renameOptions(piece.notice.text) })
-          : onOutput?.({ ...piece, text: decode(piece.rank, piece.stream, piece.bytes) });
+        if ("notice" in piece) {
+          yield onNotice?.({ ...piece.notice, text: renameOptions(piece.notice.text) });
+        } else if ("unfinished" in piece) {
+          yield onUnfinishedLine?.(piece.unfinished);
+        } else {
+          yield onOutput?.({ ...piece, text: decode(piece.rank, piece.stream, piece.bytes) });
+        }
       }
     },
   }).catch((error: unknown) => {

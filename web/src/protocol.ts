@@ -3,7 +3,7 @@
 
 import type { Config, RankLayout, Verdict, WorkerEvent } from "#engine";
 
-import type { Notice, Stream } from "./types.js";
+import type { Notice, Stream, UnfinishedLine } from "./types.js";
 
 /** Something in the file system, by its path from the root. */
 export type Entry = { path: string } & (
@@ -49,11 +49,15 @@ export interface Job extends Omit<Config, "hasRelay" | "cores" | "began"> {
   sources: [string, string][];
   /** Whether a trace is also to be written for Perfetto. */
   wantsTraceFile: boolean;
+  /** Whether lines are also to be shown before they end. */
+  wantsUnfinishedLines?: boolean;
 }
 
 /** A piece of a job's output. */
 export type Piece =
-  { rank: number; stream: Stream; bytes: Uint8Array<ArrayBuffer> } | { notice: Notice };
+  | { rank: number; stream: Stream; bytes: Uint8Array<ArrayBuffer> }
+  | { notice: Notice }
+  | { unfinished: UnfinishedLine };
 
 /** A job's trace, as the engine's `TraceForms` gives it. */
 export interface Traced {

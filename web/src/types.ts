@@ -33,6 +33,8 @@ export interface Options {
   files?: Readonly<Record<string, string | Uint8Array>> | ReadonlyMap<string, string | Uint8Array>;
   /** Takes output as it comes. A promise that it returns holds back the ranks that print. */
   onOutput?: (output: Output) => unknown;
+  /** Takes a line that is begun and flushed, such as a progress bar. `onOutput` gets it later. */
+  onUnfinishedLine?: (line: UnfinishedLine) => unknown;
   /** Takes messages from the host, such as the choices that `verbose` reports. */
   onNotice?: (notice: Notice) => unknown;
   /** Called when the module is compiled and the ranks start, or start to wait for other nodes. */
@@ -86,6 +88,9 @@ export interface Output {
   /** The same as text, with U+FFFD for what is not UTF-8. */
   text: string;
 }
+
+/** The last 4 KiB of a line that a rank has not ended yet. */
+export type UnfinishedLine = Omit<Output, "bytes">;
 
 /** What the host has to say while a job runs. A tab has no limit that would give `ranksRefused`. */
 export type Notice = Exclude<NoticeFacts, { kind: "ranksRefused" }> & { text: string };

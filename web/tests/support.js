@@ -48,9 +48,11 @@ export async function serve(folder, headers = () => ISOLATION) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-export function launchChromium() {
+/** The name `course.test` leads to this machine, and no other name leads anywhere. */
+export function launchChromium(...args) {
+  const names = "MAP course.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
   return chromium.launch({
     executablePath: execute(web, "sh", "-c", "command -v chromium"),
-    args: ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+    args: ["--no-proxy-server", `--host-resolver-rules=${names}`, ...args],
   });
 }

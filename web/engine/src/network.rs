@@ -8,7 +8,7 @@ use wasm_bindgen::prelude::*;
 use crate::job::TabJob;
 use crate::platform::random;
 
-/// A node's end of a connection. Times are in milliseconds since it was made.
+/// A node's end of a connection. Times are in milliseconds since it opened.
 #[wasm_bindgen]
 pub struct RelayClient {
     client: Client,

@@ -4,6 +4,9 @@ use rmpi_report::{Notice, Stream};
 use tsify::Ts;
 use wasm_bindgen::prelude::*;
 
+/// A progress bar's line grows without end, and only its last state is worth showing.
+const PREVIEW_BYTES: usize = 4 << 10;
+
 /// Joins each rank's writes into lines.
 #[wasm_bindgen]
 pub struct Lines(rmpi_report::Lines);
@@ -18,6 +21,12 @@ impl Lines {
     /// Takes a rank's write, and returns the text that can now be passed on.
     pub fn write(&mut self, rank: u32, stderr: bool, bytes: &[u8]) -> Option<Vec<u8>> {
         self.0.write(rank, stream(stderr), bytes)
+    }
+
+    /// The end of the line that a rank has begun, which stays here.
+    pub fn unfinished(&self, rank: u32, stderr: bool) -> Option<String> {
+        let line = self.0.unfinished(rank, stream(stderr))?;
+        Some(String::from_utf8_lossy(&line[line.len().saturating_sub(PREVIEW_BYTES)..]).into())
     }
 
     /// Gives up the line that a rank has begun.

@@ -22,6 +22,10 @@ export function make<Tag extends keyof HTMLElementTagNameMap>(
 }
 
 export function messageOf(error: unknown): string {
+  // Chromium gives this one no message.
+  if (error instanceof DOMException && error.name === "QuotaExceededError") {
+    return "The browser has no more room for this site.";
+  }
   return error instanceof Error ? error.message : String(error);
 }
 

@@ -1,7 +1,7 @@
 // What the compiler, the ranks and the host printed.
 
 import Anser from "anser";
-import type { Output } from "rmpi-wasm";
+import type { Output, UnfinishedLine } from "rmpi-wasm";
 
 import type { Place } from "./diagnostics.js";
 import { byId, input, make } from "./dom.js";
@@ -29,6 +29,8 @@ export class OutputPanel {
   readonly #goTo: (place: Place) => void;
   #names: string[] = [];
   #lines: Line[] = [];
+  /** The lines that are not ended yet, by rank and stream. They stand below the others. */
+  readonly #unfinished = new Map<string, Line>();
   #dropped = 0;
   #timer: ReturnType<typeof setTimeout> | undefined;
   #drawnAt = 0;
@@ -42,6 +44,7 @@ export class OutputPanel {
   clear(names: string[]): void {
     this.#names = names;
     this.#lines = [];
+    this.#unfinished.clear();
     this.#dropped = 0;
     this.#panel.classList.toggle("used", names.length > 0);
     for (const id of ["log", "report"]) byId(id).replaceChildren();
@@ -67,13 +70,20 @@ export class OutputPanel {
   }
 
   add({ rank, stream, text }: Output): void {
+    this.#unfinished.delete([rank, stream].join());
     for (const printed of text.replace(/\r?\n$/, "").split(/\r?\n/)) {
-      // On a terminal, a progress bar's states overwrite each other.
-      const line = printed.split("\r").filter(Boolean).at(-1) ?? "";
-      const cut = line.length > MAX_LINE_SIZE ? `${line.slice(0, MAX_LINE_SIZE)}…` : line;
-      this.#lines.push({ rank, stream, text: cut });
+      this.#lines.push({ rank, stream, text: visible(printed) });
     }
     if (this.#lines.length > 2 * MAX_LINES) this.#trim();
+    this.#drawSoon();
+  }
+
+  preview({ rank, stream, text }: UnfinishedLine): void {
+    this.#unfinished.set([rank, stream].join(), { rank, stream, text: visible(text) });
+    this.#drawSoon();
+  }
+
+  #drawSoon(): void {
     this.#timer ??= setTimeout(this.draw.bind(this), this.#drawnAt + REDRAW_MS - performance.now());
   }
 
@@ -84,23 +94,16 @@ export class OutputPanel {
     const panel = this.#panel;
     const follows = panel.scrollTop + panel.clientHeight >= panel.scrollHeight - 30;
     const isByRank = byId("lines").classList.toggle("by-rank", input("by-rank").checked);
-    byId("lines").replaceChildren(...(isByRank ? this.#sections() : this.#lines.map(elementOf)));
+    const lines = [...this.#lines, ...this.#unfinished.values()];
+    byId("lines").replaceChildren(...(isByRank ? sectionsOf(lines) : lines.map(elementOf)));
     byId("dropped").hidden = this.#dropped === 0;
     byId("dropped").textContent = `Not shown: ${count(this.#dropped, "earlier line")}.`;
     if (follows) panel.scrollTop = panel.scrollHeight;
-    if (this.#lines.length > 0) this.#drawnAt = performance.now();
+    if (lines.length > 0) this.#drawnAt = performance.now();
   }
 
   #trim(): void {
     this.#dropped += this.#lines.splice(0, this.#lines.length - MAX_LINES).length;
-  }
-
-  #sections(): HTMLElement[] {
-    const ranks = [...new Set(this.#lines.map((line) => line.rank))].sort((a, b) => a - b);
-    return ranks.map((rank) => {
-      const lines = this.#lines.filter((line) => line.rank === rank).map(elementOf);
-      return ranked(rank, make("section", {}, make("h3", {}, `Rank ${rank}`), ...lines));
-    });
   }
 
   /** Turns each `name:line` into a button that goes there. */
@@ -113,6 +116,20 @@ export class OutputPanel {
       return placeButton(part, this.#goTo.bind(null, { file, line: Number(line) }));
     });
   }
+}
+
+/** On a terminal, a progress bar's states overwrite each other. */
+function visible(printed: string): string {
+  const line = printed.split("\r").filter(Boolean).at(-1) ?? "";
+  return line.length > MAX_LINE_SIZE ? `${line.slice(0, MAX_LINE_SIZE)}…` : line;
+}
+
+function sectionsOf(all: Line[]): HTMLElement[] {
+  const ranks = [...new Set(all.map((line) => line.rank))].sort((a, b) => a - b);
+  return ranks.map((rank) => {
+    const lines = all.filter((line) => line.rank === rank).map(elementOf);
+    return ranked(rank, make("section", {}, make("h3", {}, `Rank ${rank}`), ...lines));
+  });
 }
 
 /** The text with a terminal's colours, and without its other escape sequences. */

@@ -267,6 +267,7 @@ export class Runner {
         this.#output.add(output);
         options.onOutput?.(output);
       },
+      onUnfinishedLine: this.#output.preview.bind(this.#output),
       onNotice: (notice) => {
         this.#output.report(notice.text, "notice");
         if (notice.kind !== "warning") return;

@@ -3,9 +3,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
-import { extname, join } from "node:path";
 import { after, test } from "node:test";
 
 import {
@@ -16,6 +14,7 @@ import {
   launchChromium,
   program,
   read,
+  sendFile,
   Tab,
 } from "./support.js";
 
@@ -25,19 +24,10 @@ after(() => browser.close());
 test("it runs from a link, loads nothing from elsewhere, and then works offline", async () => {
   const folder = folderWith();
   execute(folder, COMMAND, "playground", "--export", "course/mpi");
-  const types = { "": "text/html", ".js": "text/javascript", ".css": "text/css" };
   let trouble;
-  const server = createServer(({ url }, response) => {
-    if (trouble) return trouble(response);
-    const headers = {
-      "Content-Type": types[extname(url)] ?? "application/octet-stream",
-      "Cache-Control": "no-store",
-    };
-    readFile(join(folder, url.replace(/\/$/, "/index.html"))).then(
-      (body) => response.writeHead(200, headers).end(body),
-      () => response.writeHead(404).end(),
-    );
-  }).unref();
+  const server = createServer(({ url }, response) =>
+    trouble ? trouble(response) : sendFile(folder, url, response),
+  ).unref();
   await once(server.listen(0, "127.0.0.1"), "listening");
   const site = `http://127.0.0.1:${server.address().port}/course/mpi/`;
 

@@ -65,9 +65,22 @@ test("a reload right after a key loses neither text nor name", async () => {
   assert.deepEqual(await mine(), programs);
 });
 
-test("with a full quota, work stays in the tab, and is saved once there is room", async () => {
+test("with a full quota, the page opens and runs programs, and says that it cannot save", async () => {
+  const full = await browser.newContext();
+  const session = await full.newCDPSession(await full.newPage());
+  await session.send("Storage.overrideQuotaForOrigin", {
+    origin: new URL(url).origin,
+    quotaSize: 1,
+  });
+  const tab = await Tab.open(full, url);
+  await tab.type(program('puts("here");'));
+  await tab.shows("#alert", "not saved: The browser has no more room");
+  assert.match(await tab.run(), /finished/);
+  await full.close();
+});
+
+test("when saving fails, work stays in the tab, and is saved once there is room", async () => {
   await tab.choose("example/ring.c");
-  // A full quota aborts the transaction.
   await page.evaluate(() => {
     const { put } = IDBObjectStore.prototype;
     window.makeRoom = () => (IDBObjectStore.prototype.put = put);

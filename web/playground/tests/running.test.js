@@ -341,3 +341,16 @@ test("the theme is remembered, and a tablet needs no sideways scrolling", async 
   await page.setViewportSize({ width: 768, height: 1024 });
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 768);
 });
+
+test("a flushed line shows before it ends, and then stands once", async () => {
+  const body = `unsigned sleep(unsigned);
+printf("10%%\\r20%%"), fflush(stdout), sleep(rank ? 1000 : 1), puts("\\rdone");`;
+  await tab.follow(fragment({ source: program(body), ranks: 2 }));
+  await tab.page.keyboard.press("Control+Enter");
+  for (const text of [/^20%$/, /^done$/]) await tab.shows(".line samp", text);
+  await tab.page.waitForFunction(() => document.querySelectorAll(".line").length >= 2);
+  assert.deepEqual(await tab.lines(), ["0 done", "1 20%"]);
+  await tab.page.click("#stop");
+  await tab.idle();
+  assert.deepEqual(await tab.lines(), ["0 done", "1 20%"]);
+});

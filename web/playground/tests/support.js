@@ -4,8 +4,9 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, extname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { deflateSync } from "node:zlib";
 
@@ -15,7 +16,7 @@ export { execute, launchChromium } from "../../tests/support.js";
 
 export const root = join(web, "..");
 export const COMMAND = join(root, "target/release/rmpi-wasm");
-const HANG_TIMEOUT_MS = 300_000;
+export const HANG_TIMEOUT_MS = 300_000;
 
 export const read = (...path) => readFileSync(join(...path), "utf8");
 
@@ -41,6 +42,19 @@ export async function listen(...args) {
   server.stdout.destroy();
   server.unref();
   return url;
+}
+
+/** Answers as a static host does that sends no special headers. */
+export function sendFile(folder, url, response) {
+  const types = { "": "text/html", ".js": "text/javascript", ".css": "text/css" };
+  const headers = {
+    "Content-Type": types[extname(url)] ?? "application/octet-stream",
+    "Cache-Control": "no-store",
+  };
+  readFile(join(folder, url.replace(/\/$/, "/index.html"))).then(
+    (body) => response.writeHead(200, headers).end(body),
+    () => response.writeHead(404).end(),
+  );
 }
 
 /** A link's fragment, made as the manual says. */

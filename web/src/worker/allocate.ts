@@ -1,7 +1,10 @@
 // A tab may have only so many wasm memories, and a job that has ended frees its own a little later.
 
-/** After about one large job in 150, Chromium keeps an ended worker's memories for 30 s. */
-const LONGEST_WAIT_MS = 40_000;
+/**
+ * After about one large job in 150, Chromium keeps an ended worker's memories for 30 s. That may
+ * also befall a worker that ends during the wait, so there is time for two such delays.
+ */
+const LONGEST_WAIT_MS = 75_000;
 /** Each refusal costs a garbage collection, so the pauses grow. */
 const [FIRST_PAUSE_MS, LAST_PAUSE_MS] = [50, 1000];
 

@@ -68,7 +68,7 @@ class Coordinator {
       files,
       output: new Output((pieces) => {
         post({ type: "output", pieces });
-      }),
+      }, job.wantsUnfinishedLines),
       input: new Input(() => {
         post({ type: "wantInput" });
       }),
@@ -99,7 +99,10 @@ class Coordinator {
   fromPage(message: ToCoordinator): void {
     if (message.type === "input") this.#resources.input.supply(message.bytes);
     if (message.type === "delivered") this.#resources.output.delivered();
-    if (message.type === "stop") for (const node of this.#nodes) node.stop(message.timeout);
+    if (message.type === "stop") {
+      this.#resources.output.stop();
+      for (const node of this.#nodes) node.stop(message.timeout);
+    }
     if (message.type === "signal") {
       const isHandled = this.#nodes.map((node) => node.signal(message.number)).includes(true);
       post({ type: "signalled", isHandled });

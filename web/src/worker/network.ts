@@ -8,12 +8,16 @@ type Frame = Uint8Array<ArrayBuffer>;
 
 /** The time between checks that a relay still sends heartbeats. */
 const CHECK_MS = 1000;
+/** How long a connection may take to open. The browser may first ask the user to allow it. */
+const OPENING_MS = 120_000;
 /** How long a relay may take over a node's last frames. */
 const CLOSING_MS = 10_000;
 
 /** Carries frames of any kind, with no knowledge of the relay's protocol. */
 interface Transport {
   send(frame: Frame): void;
+  /** Milliseconds since the connection opened, which is the time that a `RelayClient` takes. */
+  age(): number;
   /** Resolves when all has been delivered. */
   close(): Promise<void>;
 }
@@ -36,18 +40,20 @@ export function relayAt(url: string): Connect {
   }
   return (listener, client) => {
     const [socket, began] = [new WebSocket(url), performance.now()];
-    let hasOpened = false;
+    let openedAt: number | undefined;
+    const age = (): number => (openedAt === undefined ? 0 : performance.now() - openedAt);
     socket.binaryType = "arraybuffer";
     socket.onopen = (): void => {
-      hasOpened = true;
+      openedAt = performance.now();
       socket.send(client.hello as Frame);
     };
     socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>): void => {
       listener.frame(new Uint8Array(data));
     };
     const timer = setInterval(() => {
+      if (openedAt === undefined && performance.now() - began > OPENING_MS) socket.close();
       try {
-        client.check(performance.now() - began);
+        client.check(age());
       } catch (error) {
         listener.lost((error as Error).message);
       }
@@ -57,12 +63,13 @@ export function relayAt(url: string): Connect {
         clearInterval(timer);
         const advice = "Check that it runs, and that it allows this page's origin.";
         const unreached = `cannot reach the relay at ${url}\n${advice}`;
-        listener.lost(hasOpened ? `lost the relay at ${url}` : unreached);
+        listener.lost(openedAt === undefined ? unreached : `lost the relay at ${url}`);
         resolve();
       };
     });
     return {
       send: socket.send.bind(socket),
+      age,
       close(): Promise<void> {
         socket.close();
         return Promise.race([closed, new Promise<void>((go) => setTimeout(go, CLOSING_MS))]);
@@ -80,6 +87,7 @@ export function localSwitch(): Connect {
   let connections = 0;
   return (listener, client) => {
     const [connection, { port1, port2 }] = [connections++, new MessageChannel()];
+    const began = performance.now();
     const route = (frame: Frame | undefined): void => {
       for (const delivery of router.receive(connection, frame)) {
         const bytes = delivery.frame;
@@ -94,6 +102,7 @@ export function localSwitch(): Connect {
     route(client.hello as Frame);
     return {
       send: route,
+      age: (): number => performance.now() - began,
       close(): Promise<void> {
         ports.delete(connection);
         port1.close();
@@ -115,7 +124,6 @@ export class Link {
   #isOpen = true;
 
   constructor(connect: Connect, client: RelayClient, waiting: (text: string) => void) {
-    const began = performance.now();
     let [joined, refused]: [(identity: string) => void, (error: Error) => void] = [String, String];
     this.identity = new Promise((resolve, reject) => ([joined, refused] = [resolve, reject]));
     const lost = (cause: string): void => {
@@ -127,7 +135,7 @@ export class Link {
     };
     const classify = (frame: Frame): FrameKind | undefined => {
       try {
-        return client.receive(frame, performance.now() - began);
+        return client.receive(frame, this.#transport.age());
       } catch (error) {
         lost((error as Error).message);
         return undefined;

@@ -13,25 +13,34 @@ const BACKLOG = 64 << 10;
 const PIECE_BYTES = 128;
 /** The page gets a pause as long as it took over the last batch, up to this. */
 const LONGEST_REST_MS = 50;
+/** How often lines that are not ended yet are shown. */
+const PREVIEW_MS = 100;
 
 export class Output {
   readonly #lines = Lines.empty();
   readonly #send: (pieces: Piece[]) => void;
   readonly #noticed = new Set<string>();
+  /** The streams written to since unfinished lines were last shown, if the page wants those. */
+  readonly #written: Map<string, [number, Stream]> | undefined;
   #queue: Piece[] = [];
   #queuedBytes = 0;
   #blockedRanks: (() => void)[] = [];
   /** When the batch that the page is busy with was sent. */
   #sentAt: number | undefined;
+  #isStopping = false;
   #closed = false;
 
-  constructor(send: (pieces: Piece[]) => void) {
+  constructor(send: (pieces: Piece[]) => void, wantsUnfinishedLines = false) {
     this.#send = send;
+    if (!wantsUnfinishedLines) return;
+    this.#written = new Map();
+    setInterval(this.#preview.bind(this), PREVIEW_MS);
   }
 
   /** Takes the bytes at once, and resolves when the rank may write more. */
   async write(rank: number, stream: Stream, bytes: Uint8Array): Promise<void> {
     this.#pushText(rank, stream, this.#lines.write(rank, stream === "stderr", bytes));
+    this.#written?.set([rank, stream].join(), [rank, stream]);
     if (this.#queuedBytes >= BACKLOG) await new Promise<void>((go) => this.#blockedRanks.push(go));
   }
 
@@ -60,10 +69,24 @@ export class Output {
     setTimeout(this.#sendBatch.bind(this), Math.min(took, LONGEST_REST_MS));
   }
 
+  /** The page no longer waits for its consumer, so from now on a rank that is held back stays so. */
+  stop(): void {
+    this.#isStopping = true;
+  }
+
   /** Returns what has not been sent, and sends no more. */
   close(): Piece[] {
     this.#closed = true;
     return this.#queue;
+  }
+
+  #preview(): void {
+    if (!this.#written || this.#queuedBytes >= BACKLOG) return;
+    for (const [rank, stream] of this.#written.values()) {
+      const text = this.#lines.unfinished(rank, stream === "stderr");
+      if (text) this.#push({ unfinished: { rank, stream, text } }, text.length);
+    }
+    this.#written.clear();
   }
 
   #pushText(rank: number, stream: Stream, text: Uint8Array | undefined): void {
@@ -78,7 +101,7 @@ export class Output {
 
   #sendBatch(): void {
     this.#sentAt = undefined;
-    if (this.#queue.length === 0 || this.#closed) return;
+    if (this.#queue.length === 0 || this.#isStopping || this.#closed) return;
     this.#sentAt = performance.now();
     this.#send(this.#queue);
     [this.#queue, this.#queuedBytes] = [[], 0];
