@@ -27,8 +27,7 @@ export class Output {
   #blockedRanks: (() => void)[] = [];
   /** When the batch that the page is busy with was sent. */
   #sentAt: number | undefined;
-  #isStopping = false;
-  #closed = false;
+  #isStopped = false;
 
   constructor(send: (pieces: Piece[]) => void, wantsUnfinishedLines = false) {
     this.#send = send;
@@ -69,14 +68,14 @@ export class Output {
     setTimeout(this.#sendBatch.bind(this), Math.min(took, LONGEST_REST_MS));
   }
 
-  /** The page no longer waits for its consumer, so from now on a rank that is held back stays so. */
+  /** Sends no more batches, so a rank that is held back stays so. */
   stop(): void {
-    this.#isStopping = true;
+    this.#isStopped = true;
   }
 
   /** Returns what has not been sent, and sends no more. */
   close(): Piece[] {
-    this.#closed = true;
+    this.stop();
     return this.#queue;
   }
 
@@ -101,7 +100,7 @@ export class Output {
 
   #sendBatch(): void {
     this.#sentAt = undefined;
-    if (this.#queue.length === 0 || this.#isStopping || this.#closed) return;
+    if (this.#queue.length === 0 || this.#isStopped) return;
     this.#sentAt = performance.now();
     this.#send(this.#queue);
     [this.#queue, this.#queuedBytes] = [[], 0];
