@@ -111,7 +111,7 @@ rust_source() {
 # rustup may hang where it cannot reach its server.
 with_time_limit() { if has timeout; then timeout 180 "$@"; else "$@"; fi; }
 
-# Usage: build_rust_library SOURCE CRATE TARGET FEATURES
+# Usage: build_rust_library SOURCE CRATE TARGET FEATURES [RUSTC_FLAG]
 # Builds a crate of Rust's standard library into $work/build.
 build_rust_library() {
     local toolchain
@@ -122,7 +122,7 @@ build_rust_library() {
         cd "$work"
         unset CARGO_ENCODED_RUSTFLAGS
         RUSTC="$toolchain/bin/rustc" RUSTC_BOOTSTRAP=1 __CARGO_DEFAULT_LIB_METADATA=sysroot \
-            RUSTFLAGS="-Zforce-unstable-if-unmarked -Cembed-bitcode=yes -Awarnings --remap-path-prefix=$1=library" \
+            RUSTFLAGS="-Zforce-unstable-if-unmarked -Cembed-bitcode=yes -Awarnings --remap-path-prefix=$1=library ${5:-}" \
             "$toolchain/bin/cargo" build --quiet --locked --release --target "$3" \
             --manifest-path "$1/$2/Cargo.toml" --target-dir "$work/build" --features "$4"
     )
