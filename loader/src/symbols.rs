@@ -7,7 +7,7 @@ use addr2line::Context;
 use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian};
 use rmpi_engine::debug::Site;
 use serde::{Deserialize, Serialize};
-use wasmparser::{KnownCustom, Name, Parser, Payload};
+use wasmparser::{KnownCustom, Name, Parser, Payload, TypeRef};
 
 use super::instrument::Instrumented;
 use crate::python::Script;
@@ -21,16 +21,38 @@ pub const MAX_FRAMES: usize = 100;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stack(pub Vec<(u32, u32)>);
 
+impl Stack {
+    /// The offset of every entry from a runtime that names only functions, as WebKit does.
+    pub const NO_OFFSET: u32 = u32::MAX;
+
+    fn lacks_offsets(&self) -> bool {
+        self.0.first().is_some_and(|&(_, offset)| offset == Self::NO_OFFSET)
+    }
+}
+
 /// A module's names and line tables. Whatever is missing or damaged is left out.
 pub(super) struct Names<'a> {
     functions: HashMap<u32, &'a str>,
+    /// The address of the last instruction of each function that is not imported.
+    ends: Vec<u32>,
+    imported: usize,
     lines: Option<Context<EndianSlice<'a, LittleEndian>>>,
 }
 
 impl<'a> Names<'a> {
     pub fn read(module: &'a [u8]) -> Self {
         let (mut functions, mut sections) = (HashMap::new(), HashMap::new());
+        let (mut ends, mut imported, mut code) = (Vec::new(), 0, 0);
         for payload in Parser::new(0).parse_all(module).map_while(Result::ok) {
+            match &payload {
+                Payload::ImportSection(imports) => {
+                    let all = imports.clone().into_imports().map_while(Result::ok);
+                    imported = all.filter(|it| matches!(it.ty, TypeRef::Func(_))).count();
+                }
+                Payload::CodeSectionStart { range, .. } => code = range.start,
+                Payload::CodeSectionEntry(body) => ends.push((body.range().end - 1 - code) as u32),
+                _ => {}
+            }
             let Payload::CustomSection(section) = payload else { continue };
             sections.insert(section.name(), section.data());
             let KnownCustom::Name(parts) = section.as_known() else { continue };
@@ -45,7 +67,7 @@ impl<'a> Names<'a> {
             let data = sections.get(id.name()).copied().unwrap_or_default();
             Ok::<_, Infallible>(EndianSlice::new(data, LittleEndian))
         });
-        Self { functions, lines: Context::from_dwarf(dwarf).ok() }
+        Self { functions, ends, imported, lines: Context::from_dwarf(dwarf).ok() }
     }
 
     pub fn symbol(&self, function: u32) -> Option<&str> {
@@ -73,6 +95,13 @@ impl<'a> Names<'a> {
             None => frames.push(Frame::named(self.of(function))),
         }
         frames
+    }
+
+    /// A function's own frame, with its file but no line.
+    fn frame_without_line(&self, function: u32) -> Frame {
+        let end = (function as usize).checked_sub(self.imported).and_then(|it| self.ends.get(it));
+        let own = end.and_then(|&end| self.frames(function, end).pop());
+        Frame { line: None, ..own.unwrap_or_else(|| Frame::named(self.of(function))) }
     }
 
     fn dwarf_frames(&self, address: u32) -> Option<Vec<Frame>> {
@@ -143,10 +172,23 @@ impl<'a> Symbols<'a> {
 
     /// The calls of a stack, with those that were inlined.
     pub fn backtrace(&self, stack: &Stack) -> Backtrace {
+        self.backtrace_near(stack, Site::UNKNOWN)
+    }
+
+    /// Where a stack lacks offsets, the `latest` site gives the line of the call that it stands for.
+    fn backtrace_near(&self, stack: &Stack, latest: Site) -> Backtrace {
+        let (mut site, mut inner) = (self.instrumented.sites.get(&latest), None);
         let first_added = self.instrumented.lowered.as_ref().map_or(u32::MAX, |it| it.first_added);
         let own = self.calls(stack).filter(|&(function, _)| function < first_added);
         let frames = own.flat_map(|(function, offset)| {
-            self.names.frames(function, self.instrumented.address(offset))
+            if !stack.lacks_offsets() {
+                return self.names.frames(function, self.instrumented.address(offset));
+            }
+            let call = (function, inner.replace(function));
+            match site.take_if(|site| **site == call) {
+                Some(_) => self.names.frames(function, latest.address()),
+                None => vec![self.names.frame_without_line(function)],
+            }
         });
         Backtrace(frames.collect())
     }
@@ -155,7 +197,7 @@ impl<'a> Symbols<'a> {
     pub fn backtrace_in_call(&self, stack: &Stack, call: Site) -> Backtrace {
         match &self.script {
             Some(script) => Backtrace(script.place(call).into_iter().collect()),
-            None => self.backtrace(stack),
+            None => self.backtrace_near(stack, call),
         }
     }
 
