@@ -135,9 +135,14 @@ impl Trace {
                     json!({ "name": kind, "cat": "rma", "ts": ts, "dur": dur, "args": args }),
                 )?;
             }
-            let flow = |at| json!({ "name": kind, "cat": "flow", "id": id, "bp": "e", "ts": microseconds(at) });
+            let flow =
+                |at| json!({ "name": kind, "cat": "flow", "id": id, "ts": microseconds(at) });
             emit("s", track_of(origin), flow(start + 1))?;
+            // Perfetto turns an arrow round if it leads to a slice that began earlier, as a receive
+            // often has. So it leads to the next one, which is an instant at the receive's end.
             emit("f", target, flow(arrival - 1))?;
+            let ts = microseconds(arrival - 1);
+            emit("i", target, json!({ "name": "arrival", "cat": "flow", "s": "t", "ts": ts }))?;
         }
         out.write_all(b"]}\n")?;
         out.flush()
