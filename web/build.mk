@@ -2,7 +2,12 @@
 
 WEB_TOOLS := target/web-tools
 WEB_CARGO := --release --locked --package rmpi-web --target wasm32-unknown-unknown
-WEB_RUSTFLAGS := RUSTFLAGS=-Ctarget-feature=+simd128
+# The engines of a node's ranks are threads of one memory. Cargo parts these flags at the byte 31.
+WEB_LINK := --shared-memory --import-memory --max-memory=4294967296 \
+  $(addprefix --export=__,wasm_init_tls tls_size tls_align tls_base)
+WEB_FLAGS := -Ctarget-feature=+simd128,+atomics $(addprefix -Clink-arg=,$(WEB_LINK))
+WEB_RUSTFLAGS := RUSTC_WRAPPER="$$PWD/web/engine/rustc.sh" \
+  CARGO_ENCODED_RUSTFLAGS="$$(printf '%s\037' $(WEB_FLAGS))--sysroot=$$PWD/$(WEB_TOOLS)/sysroot"
 WEB_BIN := web/node_modules/.bin
 WEB_PACKAGES := web/node_modules/.package-lock.json
 WEB_BUNDLE := $(WEB_BIN)/esbuild --bundle --target=es2022 --log-level=warning
@@ -39,15 +44,17 @@ $(SHARE)/web/command.js: web/dist/index.js
 .PHONY: web-tools browsers lint-web test-web
 web-tools: | setup
 	@scripts/web.sh tools $(WEB_TOOLS)
+	@scripts/rust-threads.sh $(WEB_TOOLS)/sysroot
 
 browsers:
 	@scripts/web.sh browsers
 
-lint-web: web/dist/index.js
+lint-web: web/dist/index.js | web-tools
 	@scripts/rust-linters.sh
 	$(WEB_RUSTFLAGS) cargo clippy $(WEB_CARGO) -- -D warnings
 	$(WEB_BIN)/eslint --max-warnings 0 .
 	$(WEB_BIN)/prettier --log-level warn --check web/src web/tests web/*.js
 
 test-web: all browsers
+	@scripts/web.sh perfetto $(WEB_TOOLS)/perfetto
 	node --test --test-concurrency=1 --test-reporter=spec web/tests/*.test.js

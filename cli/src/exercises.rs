@@ -23,7 +23,7 @@ const LOCAL_CALLS: &str = r"(?x) _c$ | ^MPI_( (Type|Group|Info|Op|Status|Error|D
     | Get_(count|elements|address|processor_name|version) | Comm_(rank|size|group|compare|get_.*|set_.*)
     | Cart_(rank|coords|shift|get) | (Alloc|Free)_mem | Reduce_local )$";
 /// What a tab can run.
-const MAX_RANKS: u32 = 60;
+const MAX_RANKS: u32 = 120;
 const MAX_SECONDS: u32 = 3600;
 
 /// The `Exercise` of `web/playground/src/exercises.ts`.

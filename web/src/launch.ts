@@ -33,6 +33,8 @@ const HEADERS = `  Cross-Origin-Opener-Policy: same-origin
 const NOT_ISOLATED = `this page is not cross-origin isolated, so ranks cannot share memory
 Serve it over https or from localhost, and send these headers with it and its scripts:
 ${HEADERS}`;
+const NO_SHARING = `this browser has no SharedArrayBuffer, so ranks cannot share memory
+Use a current Chrome, Edge, Firefox or Safari.`;
 const NO_WORKER = `cannot start a worker from ${WORKER.href}
 Serve that file from the page's own origin, with these headers:
 ${HEADERS}`;
@@ -53,6 +55,7 @@ async function compileEngine(): Promise<WebAssembly.Module> {
 /** Runs a job to its end. */
 export async function launch(job: Job, streams: Streams): Promise<Ended> {
   if (!globalThis.crossOriginIsolated) throw new StartError(NOT_ISOLATED);
+  if (!("SharedArrayBuffer" in globalThis)) throw new StartError(NO_SHARING);
   const compiled = await (engine ??= compileEngine());
   const running = new Running(streams);
   try {

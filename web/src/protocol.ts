@@ -98,7 +98,7 @@ export interface RankSetup extends RankLayout {
   /** The module through which the engine reaches `arena` and `memories`. */
   copy: WebAssembly.Module;
   guest: WebAssembly.Module;
-  /** The node's shared segment, which holds the ranks' mailboxes. */
+  /** The memory of all engines of the node's ranks, which also holds their mailboxes. */
   arena: WebAssembly.Memory;
   memories: WebAssembly.Memory[];
   rpc: Int32Array<SharedArrayBuffer>;
@@ -121,7 +121,7 @@ export interface StartThread {
   argument: number | undefined;
   siteOffset: number;
   channels: SharedArrayBuffer;
-  /** Its address in the arena. */
+  /** Its address in `arena`. */
   doorbell: number;
 }
 

@@ -7,7 +7,7 @@ export type { Outcome, Reason, Stream, Total, Traffic, Wait } from "#engine";
 
 /** How to run a module. Everything is optional. */
 export interface Options {
-  /** The size of `MPI_COMM_WORLD`, from 1, the default, to 60 in each tab. */
+  /** The size of `MPI_COMM_WORLD`, from 1, the default, to 120 in each tab. */
   ranks?: number;
   /** Spreads the ranks over this many nodes. With a `relay` the tab is one of them, else all. */
   nodes?: number;

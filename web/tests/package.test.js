@@ -159,7 +159,7 @@ check("an abort, a crash, Stop and a time-out end all ranks, and the next job ru
   assert.equal(crashed.outcome.detail.backtrace[0].line, line);
   assert.deepEqual([crashed.stdout, never.stdout], ["spinning\n", ""]);
   // These need the memories of the ranks that were spinning.
-  assert.equal((await page.evaluate(() => job("sum", 60))).stdout, "1770\n");
+  assert.equal((await page.evaluate(() => job("sum", 120))).stdout, "7140\n");
 });
 
 check("48 ranks run, and then 30 jobs of 32", async () => {
@@ -183,10 +183,10 @@ check("a job outwaits memories that stay taken for 30 s", async () => {
       holder.terminate();
       isFreed = true;
     }, 30_000);
-    const { stdout } = await job("sum", 60);
+    const { stdout } = await job("sum", 120);
     return { stdout, isFreed };
   });
-  assert.deepEqual(found, { stdout: "1770\n", isFreed: true });
+  assert.deepEqual(found, { stdout: "7140\n", isFreed: true });
 });
 
 check("a flood leaves the page responsive, loses no line, and can be stopped", async () => {
@@ -227,7 +227,7 @@ function refusal(tab, module, options) {
 
 check("what cannot start is refused with the cause and the way out", async () => {
   const cases = [
-    ["app.wasm", { ranks: 61 }, /61 ranks do not fit.*room for 60\nUse fewer ranks/],
+    ["app.wasm", { ranks: 121 }, /121 ranks do not fit.*room for 120\nUse fewer ranks/],
     ["index.html", {}, /not a WebAssembly module\nBuild it with/],
     ["missing.wasm", {}, /cannot fetch missing.wasm.*404\nCheck the URL/],
     ["app.wasm", { ranks: 1.5 }, /ranks must be a whole number/],

@@ -10,6 +10,7 @@ import { extname, join } from "node:path";
 import { chromium } from "playwright-core";
 
 export const web = join(import.meta.dirname, "..");
+export const COMMAND = join(web, "../target/release/rmpi-wasm");
 
 export const ISOLATION = {
   "Cross-Origin-Opener-Policy": "same-origin",
@@ -27,8 +28,7 @@ export function makeProject() {
   writeFileSync(join(folder, "package.json"), '{"type": "module"}');
   const archive = execute(web, "npm", "pack", "--silent", "--pack-destination", folder);
   execute(folder, "npm", "install", "--silent", "--offline", "--no-audit", `./${archive}`);
-  const command = join(web, "../target/release/rmpi-wasm");
-  execute(folder, command, "cc", join(web, "tests/program.c"), "-o", "app.wasm");
+  execute(folder, COMMAND, "cc", join(web, "tests/program.c"), "-o", "app.wasm");
   return folder;
 }
 

@@ -8,8 +8,8 @@ use crate::support::{Scratch, finish, job};
 fn the_room_that_a_refusal_names_is_really_there() {
     let scratch = Scratch::new();
     let module = scratch.program("barrier", "MPI_Barrier(WORLD);");
-    finish(&mut job(61, &[], &module)).exits(2).says(&["a browser tab has room for 60", "fewer"]);
-    finish(&mut job(60, &[], &module)).exits(0);
+    finish(&mut job(121, &[], &module)).exits(2).says(&["a browser tab has room for 120", "fewer"]);
+    finish(&mut job(120, &[], &module)).exits(0);
 }
 
 #[test]

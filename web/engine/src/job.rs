@@ -16,8 +16,8 @@ use crate::config::Config;
 use crate::diagnostics::{Diagnostics, TraceForms};
 use crate::guest::Guest;
 
-/// Chromium gives a tab about 124 memories. A rank takes two, and a job two more.
-const MOST_RANKS: u32 = 60;
+/// Chromium gives a tab about 124 memories. A rank takes one, and a job two more.
+const MOST_RANKS: u32 = 120;
 
 /// What all jobs of the tree share.
 pub struct Shared {

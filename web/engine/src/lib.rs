@@ -10,6 +10,7 @@ mod compiler;
 mod config;
 mod diagnostics;
 mod guest;
+mod heap;
 mod job;
 mod monitor;
 mod network;

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 use std::{iter, mem};
 
-use js_sys::Uint8Array;
 use js_sys::WebAssembly::{Memory, Module};
+use js_sys::{Function, Uint8Array};
 use rmpi_engine::debug::{Debugging, latest_site};
 use rmpi_engine::{
     Agent, DataModel, Event as AgentEvent, Node, Platform, SpawnRequest, StallDetector,
@@ -21,9 +21,9 @@ use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
 
 use crate::job::TabJob;
-use crate::platform::{Command, TabPlatform, arena_pages, random};
+use crate::platform::{Command, TabPlatform, arena_bytes, random};
 use crate::rank::EngineSetup;
-use crate::spaces::{self, Spaces};
+use crate::spaces::{self, ARENA_START, PAGE, Spaces};
 use crate::stack_trace;
 
 /// An event that comes from workers, the relay or the page.
@@ -107,6 +107,7 @@ fn verdict(outcome: Outcome, status_for_parent: u8) -> Verdict {
 #[derive(Serialize, Tsify)]
 #[serde(rename_all = "camelCase")]
 pub struct Layout {
+    /// At first, of the memory that the arena and the ranks' engines share.
     arena_pages: u32,
     ranks: Vec<RankLayout>,
 }
@@ -191,23 +192,27 @@ impl Monitor {
             })
         };
         let ranks = (0..self.node.ranks).map(rank).collect::<Result<_, JsError>>()?;
-        Ok(Layout { arena_pages: arena_pages(self.debugging, &self.node), ranks }.into_ts()?)
+        let arena_end = u64::from(ARENA_START) + arena_bytes(self.debugging, &self.node);
+        Ok(Layout { arena_pages: (arena_end / PAGE) as u32, ranks }.into_ts()?)
     }
 
-    /// The module through which the node's workers reach each other's memories.
+    /// The module through which the node's workers reach each other's memories. One that
+    /// `uses_views` needs no multiple memories, and is slower.
     #[wasm_bindgen(js_name = copyModule)]
-    pub fn copy_module(&self) -> Vec<u8> {
-        spaces::module(self.node.ranks)
+    pub fn copy_module(&self, uses_views: bool) -> Vec<u8> {
+        spaces::module(self.node.ranks, uses_views)
     }
 
     /// Lets the monitor and the agent see the node's memories.
     pub fn link(
         &mut self,
         copy: &Module,
+        views: &Function,
         arena: &Memory,
         guests: Vec<Memory>,
     ) -> Result<(), JsValue> {
-        let (spaces, node) = (Spaces::link(copy, arena, &guests)?, &self.node);
+        let node = &self.node;
+        let spaces = Spaces::link(copy, views, arena, arena_bytes(self.debugging, node), &guests)?;
         let began = self.job.shared.config.began;
         let platform = TabPlatform::new(spaces, began, self.debugging, node, node.ranks);
         self.agent = node.has_agent().then(|| Agent::new(Box::new(platform.clone()), node.clone()));

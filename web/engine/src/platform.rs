@@ -3,6 +3,7 @@
 
 use std::cell::Cell;
 
+use js_sys::Uint8Array;
 use rmpi_engine::debug::{Debugging, RawFinding};
 use rmpi_engine::{Arena, Memory, Node, Place, Platform, Slot, Strided};
 use wasm_bindgen::prelude::*;
@@ -37,16 +38,17 @@ pub enum Command {
 
 /// The engine's part of the arena is followed by a page of ours: the command, then each rank's
 /// doorbell.
-pub fn arena_pages(debugging: Debugging, node: &Node) -> u32 {
-    (debugging.arena_bytes(node) / PAGE) as u32 + 1
+pub fn arena_bytes(debugging: Debugging, node: &Node) -> u64 {
+    debugging.arena_bytes(node) + PAGE
 }
 
 /// 64 bits that nobody can guess.
 pub fn random() -> u64 {
-    let mut bytes = [0; 8];
-    let filled =
-        scope().crypto().and_then(|crypto| crypto.get_random_values_with_u8_array(&mut bytes));
+    // A browser fills no view of shared memory.
+    let (array, mut bytes) = (Uint8Array::new_with_length(8), [0; 8]);
+    let filled = scope().crypto().and_then(|it| it.get_random_values_with_js_u8_array(&array));
     filled.expect("every worker has random numbers");
+    array.copy_to(&mut bytes);
     u64::from_le_bytes(bytes)
 }
 

@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 
+use js_sys::Function;
 use js_sys::WebAssembly::{Memory, Module};
 use rmpi_engine::debug::{Schedule, Site};
 use rmpi_engine::{Arena, DataModel, Engine, ExitState, Node, Sleep, Stop};
@@ -18,7 +19,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::backoff::SpinBackoff;
 use crate::config::Config;
-use crate::platform::{ASLEEP, Command, TabPlatform};
+use crate::platform::{ASLEEP, Command, TabPlatform, arena_bytes};
 use crate::spaces::Spaces;
 use crate::stack_trace::trap_reason;
 use crate::threads::Caller;
@@ -63,15 +64,16 @@ pub struct EngineSetup {
     pub info: ModuleInfo,
 }
 
-/// Makes this worker's engine.
+/// Makes this worker's engine. Its instance has the memory that holds the node's arena.
 #[wasm_bindgen]
 pub fn join(
     config: Ts<Config>,
     setup: &str,
     copy: &Module,
-    arena: &Memory,
+    views: &Function,
     guests: Vec<Memory>,
 ) -> Result<(), JsValue> {
+    // All engines of the node share the hook, which holds no memory to free.
     std::panic::set_hook(Box::new(|panic| {
         let message = panic.payload_as_str().unwrap_or("a panic");
         ENDING.set(Some(Ending::Cause(Cause::HostFault(message.into()))));
@@ -79,7 +81,9 @@ pub fn join(
     let config = config.to_rust().map_err(JsError::from)?;
     let EngineSetup { node, slot, info } = serde_json::from_str(setup).map_err(JsError::from)?;
     let settings = rmpi_node::rank_settings(&node, &config.settings()?, &info);
-    let spaces = Spaces::link(copy, arena, &guests)?;
+    let arena = wasm_bindgen::memory().unchecked_into();
+    let spaces =
+        Spaces::link(copy, views, &arena, arena_bytes(settings.debugging, &node), &guests)?;
     let platform = TabPlatform::new(spaces, config.began, settings.debugging, &node, slot);
     let schedule = settings.debugging.schedule(&node);
     // A rank that spins must not take the core of the agent that it waits for.

@@ -7,6 +7,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::platform::Command;
 use crate::rank::{enter, record_ending};
+use crate::spaces::ARENA_START;
 
 /// What must happen to a thread after its call, or by an order of the engine.
 #[wasm_bindgen]
@@ -133,10 +134,10 @@ pub fn job_command() -> Command {
     given.unwrap_or(Command::Run)
 }
 
-/// Where in the arena the word is on which the server sleeps. Its threads ring it too.
+/// Where in the engine's memory the word is on which the server sleeps. Its threads ring it too.
 #[wasm_bindgen]
 pub fn doorbell() -> u32 {
-    enter(|rank| Ok(rank.platform.doorbell(rank.slot)))
+    enter(|rank| Ok(ARENA_START + rank.platform.doorbell(rank.slot)))
 }
 
 /// The value for a thread's global `rmpi:site-offset`.

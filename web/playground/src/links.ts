@@ -14,7 +14,7 @@ const Join = v.object({
   relay: v.string(),
   job: v.optional(v.string(), ""),
   nodes: v.optional(whole(1, 4096), 1),
-  ranks: v.optional(whole(1, 4096 * 60)),
+  ranks: v.optional(whole(1, 4096 * 120)),
   token: v.optional(v.string(), ""),
 });
 const Version1 = v.object({

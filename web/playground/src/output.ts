@@ -109,10 +109,12 @@ export class OutputPanel {
   /** Turns each `name:line` into a button that goes there. */
   #linked(text: string): (Node | string)[] {
     const names = this.#names.map((name) => name.replace(/[.+()]/g, "\\$&")).join("|");
-    const place = new RegExp(`(?<![^\\s(])(?:\\.?/)*((?:${names}):\\d+)`);
+    const place = new RegExp(`(?<![^\\s(])(?:\\.?/)*((?:${names})(?::\\d+|$))`, "m");
     return text.split(place).map((part, at) => {
       if (at % 2 === 0) return part;
       const [file = "", line] = part.split(":");
+      // In WebKit, a crash has a file but no line.
+      if (!line) return part;
       return placeButton(part, this.#goTo.bind(null, { file, line: Number(line) }));
     });
   }

@@ -23,7 +23,7 @@ export const FIELDS = {
   source: v.optional(v.pipe(v.string(), v.transform(cleanText)), ""),
   /** The further sources and headers of a project. */
   sources: v.optional(v.pipe(v.array(Source), v.maxLength(MAX_SOURCES)), []),
-  ranks: v.optional(whole(1, 60), 4),
+  ranks: v.optional(whole(1, 120), 4),
   args: v.optional(v.string(), ""),
   stdin: v.optional(v.string(), ""),
   strict: v.optional(v.boolean(), false),

@@ -124,7 +124,7 @@ test("a faulty exercise is named with its fault", () => {
       { ...good, "a/exercise.toml": SETTINGS.replace("uses", "use") },
       /a is faulty.*line 2[^]*`use`/,
     ],
-    [{ ...good, "a/exercise.toml": SETTINGS.replace("= 2", "= 61") }, /ranks is 61/],
+    [{ ...good, "a/exercise.toml": SETTINGS.replace("= 2", "= 121") }, /ranks is 121/],
     [{ ...good, "a/exercise.toml": 'title = ""\ncheck = []' }, /no \[\[check/],
     [{ ...good, "a/exercise.toml": `${SETTINGS}hidden = true` }, /every \[\[check]] is hidden/],
     [

@@ -6,20 +6,12 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 
-import { execute, folderWith, HANG_TIMEOUT_MS, read } from "./support.js";
+import { execute, folderWith, read, until } from "./support.js";
 
 const PREFERENCES = `user_pref("marionette.port", 0);
 user_pref("network.proxy.type", 0);
 user_pref("network.dns.disabled", true);`;
-
-/** Resolves once `test` gives something true. */
-export async function until(test) {
-  for (const began = Date.now(); !(await test()); await sleep(50)) {
-    if (Date.now() - began > HANG_TIMEOUT_MS) throw new Error(`still false: ${test}`);
-  }
-}
 
 /** Each message is its length, a colon, and JSON. */
 async function* messagesOf(socket) {

@@ -142,10 +142,10 @@ MPI_Sendrecv_replace(&argc, 1, MPI_INT, (rank + 1) % size, 0, MPI_ANY_SOURCE, 0,
 test("a browser that cannot run ranks says so at once, and fetches no compiler", async () => {
   const context = await browser.newContext();
   await context.addInitScript(() => {
-    WebAssembly.validate = (bytes) => bytes[10] !== 2;
+    WebAssembly.validate = (bytes) => !bytes.includes(123);
   });
   const unfit = await Tab.open(context, url);
-  assert.match(await unfit.text("#alert"), /lacks multiple memories/);
+  assert.match(await unfit.text("#alert"), /lacks SIMD/);
   assert.equal(await unfit.run(), "Could not start");
   assert.deepEqual(unfit.page.workers(), []);
   await context.close();

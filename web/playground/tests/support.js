@@ -8,17 +8,24 @@ import { readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, extname, join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { deflateSync } from "node:zlib";
 
-import { web } from "../../tests/support.js";
+import { COMMAND, web } from "../../tests/support.js";
 
-export { execute, launchChromium } from "../../tests/support.js";
+export { COMMAND, execute, launchChromium } from "../../tests/support.js";
 
 export const root = join(web, "..");
-export const COMMAND = join(root, "target/release/rmpi-wasm");
 export const HANG_TIMEOUT_MS = 300_000;
 
 export const read = (...path) => readFileSync(join(...path), "utf8");
+
+/** Resolves once `test` gives something true. */
+export async function until(test) {
+  for (const began = Date.now(); !(await test()); await sleep(50)) {
+    if (Date.now() - began > HANG_TIMEOUT_MS) throw new Error(`still false: ${test}`);
+  }
+}
 
 const scratch = mkdtempSync(join(tmpdir(), "rmpi é "));
 process.on("exit", () => rmSync(scratch, { recursive: true }));

@@ -3,6 +3,7 @@
 import { Exit, runLLVM, type Tree } from "@yowasp/clang";
 import loadEngine, { compile, type LlvmTools, type ToolOutput } from "#engine";
 
+import { allocateForEngine } from "../../src/worker/allocate.js";
 import type { Compiled, FromCompiler, Sources } from "./messages.js";
 import { fetchSdk } from "./packed.js";
 
@@ -25,7 +26,9 @@ async function load(): Promise<Tree> {
   });
   await Promise.all([
     runLLVM(undefined, {}, { fetchProgress: () => undefined }),
-    loadEngine({ module_or_path: fetch(new URL("engine.wasm", import.meta.url)) }),
+    allocateForEngine().then((memory) =>
+      loadEngine({ module_or_path: fetch(new URL("engine.wasm", import.meta.url)), memory }),
+    ),
     ...files,
   ]);
   tell({ type: "loaded" });

@@ -6,7 +6,7 @@ import { type Config, initSync, TabJob, type Verdict } from "#engine";
 
 import type { Job, ToCoordinator, ToPage, Traced } from "../protocol.js";
 import { StartError } from "../types.js";
-import { retryWhileOutOfMemory } from "./allocate.js";
+import { allocateForEngine } from "./allocate.js";
 import { Input } from "./input.js";
 import { localSwitch, relayAt } from "./network.js";
 import { Node, type Resources } from "./node.js";
@@ -23,8 +23,9 @@ function post(message: ToPage, transfer: Transferable[] = []): void {
 export function coordinate(job: Job, engine: WebAssembly.Module): void {
   const early: MessageEvent<ToCoordinator>[] = [];
   onmessage = (event: MessageEvent<ToCoordinator>): void => void early.push(event);
-  retryWhileOutOfMemory(() => initSync({ module: engine }))
-    .then(async () => {
+  allocateForEngine()
+    .then(async (memory) => {
+      initSync({ module: engine, memory });
       const coordinator = new Coordinator(job, engine, await loadInterpreters(job));
       const receive = ({ data }: MessageEvent<ToCoordinator>): void => {
         coordinator.fromPage(data);

@@ -7,6 +7,6 @@ import { setUpThread } from "./threads/thread.js";
 
 onmessage = ({ data }: MessageEvent<ToCoordinator | ToRank>): void => {
   if (data.type === "coordinate") coordinate(data.job, data.engine);
-  if (data.type === "setUp") void setUpRank(data);
+  if (data.type === "setUp") setUpRank(data);
   if (data.type === "setUpThread") setUpThread(data);
 };

@@ -5,12 +5,12 @@ import { Monitor, RelayClient, stoppedEarly } from "#engine";
 import type { Config, RankLayout, TabJob, Verdict, WorkerEvent, WorkerOrder } from "#engine";
 
 import type { FromRank, Job, RankSetup, StartThread, ToRank } from "../protocol.js";
-import { StartError } from "../types.js";
-import { retryWhileOutOfMemory } from "./allocate.js";
+import { allocate, sizeForEngines } from "./allocate.js";
 import { Input } from "./input.js";
 import { type Connect, Link } from "./network.js";
 import type { Output } from "./output.js";
 import { RpcSlot } from "./rpc.js";
+import { viewRoutines } from "./views.js";
 import { type FileSystem, newTree } from "./wasi/filesystem.js";
 import { GuestMemory } from "./wasi/memory.js";
 import { Server } from "./wasi/server.js";
@@ -86,11 +86,10 @@ export class Node {
     const { arenaPages, ranks } = monitor.layout();
     const [copy] = await Promise.all([compileCopyModule(monitor), compiling]);
     const guests = await Promise.all(ranks.map((rank) => compile(rank.module)));
-    const arena = await allocate(arenaPages, arenaPages);
-    const memories: WebAssembly.Memory[] = [];
-    for (const rank of ranks) memories.push(await allocate(rank.initialPages, rank.mostPages));
+    const allocated = await allocate([sizeForEngines(arenaPages, ranks.length), ...ranks]);
+    const [arena, ...memories] = allocated as [WebAssembly.Memory, ...WebAssembly.Memory[]];
     if (this.#monitor !== monitor) return;
-    monitor.link(copy, arena, memories);
+    monitor.link(copy, viewRoutines, arena, memories);
 
     const common = { type: "setUp", config, engine, copy, arena, memories } as const;
     const settingUp = ranks.map((layout, slot) => {
@@ -297,18 +296,11 @@ export class Node {
   }
 }
 
-/** A guest's memory is shared too, so that its peers can copy to and from it. */
-function allocate(initial: number, maximum: number): Promise<WebAssembly.Memory> {
-  return retryWhileOutOfMemory(() => new WebAssembly.Memory({ initial, maximum, shared: true }));
-}
-
-async function compileCopyModule(monitor: Monitor): Promise<WebAssembly.Module> {
-  try {
-    return await WebAssembly.compile(monitor.copyModule() as Uint8Array<ArrayBuffer>);
-  } catch (error) {
-    const lack = "this browser's WebAssembly lacks multiple memories";
-    throw new StartError(`${lack}: ${String(error)}\nUse a current Chromium or Firefox.`);
-  }
+/** WebKit lets a module import only one memory, and Firefox 100. */
+function compileCopyModule(monitor: Monitor): Promise<WebAssembly.Module> {
+  const compile = (usesViews: boolean): Promise<WebAssembly.Module> =>
+    WebAssembly.compile(monitor.copyModule(usesViews) as Uint8Array<ArrayBuffer>);
+  return compile(false).catch(() => compile(true));
 }
 
 function newCaller(): Caller {

@@ -15,17 +15,20 @@ import {
 } from "#engine";
 
 import type { FromRank, RankSetup } from "../protocol.js";
-import { retryWhileOutOfMemory } from "./allocate.js";
 import { type Ending, Guest } from "./guest.js";
 import { RpcSlot } from "./rpc.js";
 import { ThreadServer } from "./threads/server.js";
+import { viewRoutines } from "./views.js";
 import { localCalls } from "./wasi/local.js";
 import { GuestMemory } from "./wasi/memory.js";
+
+/** As much as the first instance on a memory has. */
+const ENGINE_STACK_BYTES = 1 << 20;
 
 const post: (message: FromRank) => void = postMessage.bind(self);
 
 /** Gets ready to run. No rank starts before all are ready. */
-export async function setUpRank(setup: RankSetup): Promise<void> {
+export function setUpRank(setup: RankSetup): void {
   const { slot } = setup;
   Object.assign(self, {
     rmpiRank: {
@@ -44,9 +47,13 @@ export async function setUpRank(setup: RankSetup): Promise<void> {
     },
   });
   try {
-    const instance = await retryWhileOutOfMemory(() => initSync({ module: setup.engine }));
+    const instance = initSync({
+      module: setup.engine,
+      memory: setup.arena,
+      thread_stack_size: ENGINE_STACK_BYTES,
+    });
     const exports = instance as unknown as WebAssembly.Exports;
-    join(setup.config, setup.engineSetup, setup.copy, setup.arena, setup.memories);
+    join(setup.config, setup.engineSetup, setup.copy, viewRoutines, setup.memories);
     // The worker idles afterwards: one that closed would keep its memories.
     onmessage = (): void => {
       const ending = setup.hasThreads

@@ -1,52 +1,73 @@
 //! Writes the copy module, which imports all of a job's memories. An instruction names its memory
 //! in the code, so there is a function for each memory or pair of memories.
 
-use std::borrow::Cow;
+use std::mem::discriminant;
+use std::ops::Range;
 
 use wasm_encoder::ValType::{I32, I64, V128};
 use wasm_encoder::{
-    BlockType, CodeSection, ConstExpr, ElementSection, Elements, Function, FunctionSection,
-    GlobalType, ImportSection, InstructionSink, MemArg, MemoryType, Module, RefType, TableType,
-    TypeSection, ValType,
+    BlockType, CodeSection, ConstExpr, ElementSection, Elements, EntityType, Function,
+    FunctionSection, GlobalType, ImportSection, InstructionSink, MemArg, MemoryType, Module,
+    RefType, TableType, TypeSection, ValType,
 };
 
-use super::{ARENA, ENGINE, IMPORTS, Routine};
+use super::{ARENA, ARENA_START, IMPORTS, Routine, VIEWS};
 
-const WORD: MemArg = MemArg { offset: 0, align: 3, memory_index: ARENA };
-const HALF_WORD: MemArg = MemArg { align: 2, ..WORD };
+/// The routines that JavaScript supplies where a module may import only one memory.
+const VIEW_ROUTINES: [(&str, Routine); 3] = [
+    ("pages", Routine::Pages(0)),
+    ("freshPages", Routine::FreshPages(0)),
+    ("copy", Routine::Copy { to: 0, from: 0 }),
+];
 
-/// The module for this many memories. It puts its functions in the engine's table.
-pub fn module(memories: u32) -> Vec<u8> {
-    let (mut types, mut functions) = (TypeSection::new(), FunctionSection::new());
-    let (mut code, mut signatures) = (CodeSection::new(), Vec::new());
-    for routine in Routine::all(memories) {
+/// The module for this many memories. It puts its functions in the engine's table. One that
+/// `uses_views` imports only the arena, for its atomics, and leaves the rest to JavaScript.
+pub fn module(memories: u32, uses_views: bool) -> Vec<u8> {
+    let (imported, arena, supplied) = if uses_views {
+        (ARENA..ARENA + 1, 0, &VIEW_ROUTINES[..])
+    } else {
+        (0..memories, ARENA, &[][..])
+    };
+    let (mut types, mut last_signature) = (TypeSection::new(), None);
+    let mut type_of = |routine| {
         let signature @ (params, results) = signature(routine);
-        if signatures.last() != Some(&signature) {
-            signatures.push(signature);
+        if last_signature.replace(signature) != Some(signature) {
             types.ty().function(params.iter().copied(), results.iter().copied());
         }
-        debug_assert_eq!(routine.index(memories), functions.len());
-        functions.function(types.len() - 1);
-        code.function(&body(routine));
+        types.len() - 1
+    };
+    let mut imports = imports(imported, memories);
+    for &(name, routine) in supplied {
+        imports.import(VIEWS, name, EntityType::Function(type_of(routine)));
+    }
+
+    let (mut functions, mut code) = (FunctionSection::new(), CodeSection::new());
+    let mut entries = Vec::new();
+    for routine in Routine::all(memories) {
+        debug_assert_eq!(routine.index(memories) as usize, entries.len());
+        let import = supplied.iter().position(|(_, it)| discriminant(it) == discriminant(&routine));
+        entries.push(import.unwrap_or(supplied.len() + functions.len() as usize) as u32);
+        if import.is_none() {
+            functions.function(type_of(routine));
+            code.function(&body(routine, arena));
+        }
     }
     let mut elements = ElementSection::new();
-    let all = Elements::Functions(Cow::Owned((0..functions.len()).collect()));
-    elements.active(None, &ConstExpr::global_get(0), all);
+    elements.active(None, &ConstExpr::global_get(0), Elements::Functions(entries.into()));
 
     let mut module = Module::new();
-    module.section(&types).section(&imports(memories)).section(&functions);
+    module.section(&types).section(&imports).section(&functions);
     module.section(&elements).section(&code);
     module.finish()
 }
 
 /// Named by number, so that an array can supply them: the memories, the table, the first free index.
-fn imports(memories: u32) -> ImportSection {
+fn imports(imported: Range<u32>, memories: u32) -> ImportSection {
     let mut imports = ImportSection::new();
-    for memory in 0..memories {
-        let shared = memory != ENGINE;
-        let maximum = shared.then_some(1 << 16);
+    for memory in imported {
+        let maximum = Some(1 << 16);
         let kind =
-            MemoryType { minimum: 0, maximum, memory64: false, shared, page_size_log2: None };
+            MemoryType { minimum: 0, maximum, memory64: false, shared: true, page_size_log2: None };
         imports.import(IMPORTS, &memory.to_string(), kind);
     }
     let table = TableType {
@@ -70,27 +91,31 @@ fn signature(routine: Routine) -> (&'static [ValType], &'static [ValType]) {
         Routine::CompareExchange => (&[I32, I64, I64], &[I64]),
         Routine::Wait => (&[I32, I32, I64], &[I32]),
         Routine::Notify => (&[I32, I32], &[I32]),
-        Routine::Pages(_) | Routine::FreshPages(_) => (&[], &[I32]),
-        Routine::Copy { .. } => (&[I32; 6], &[]),
+        Routine::Pages(_) | Routine::FreshPages(_) => (&[I32], &[I32]),
+        Routine::Copy { .. } => (&[I32; 7], &[]),
     }
 }
 
-fn body(routine: Routine) -> Function {
+fn body(routine: Routine, arena: u32) -> Function {
     if let Routine::Copy { to, from } = routine {
         return copy(to, from);
     }
     let mut function = Function::new([]);
     let mut code = function.instructions();
-    for param in 0..signature(routine).0.len() {
-        code.local_get(param as u32);
+    if !matches!(routine, Routine::Pages(_) | Routine::FreshPages(_)) {
+        for param in 0..signature(routine).0.len() {
+            code.local_get(param as u32);
+        }
     }
+    let word = MemArg { offset: ARENA_START.into(), align: 3, memory_index: arena };
+    let half_word = MemArg { align: 2, ..word };
     match routine {
-        Routine::Load => code.i64_atomic_load(WORD),
-        Routine::Store => code.i64_atomic_store(WORD),
-        Routine::FetchAdd => code.i64_atomic_rmw_add(WORD),
-        Routine::CompareExchange => code.i64_atomic_rmw_cmpxchg(WORD),
-        Routine::Wait => code.memory_atomic_wait32(HALF_WORD),
-        Routine::Notify => code.memory_atomic_notify(HALF_WORD),
+        Routine::Load => code.i64_atomic_load(word),
+        Routine::Store => code.i64_atomic_store(word),
+        Routine::FetchAdd => code.i64_atomic_rmw_add(word),
+        Routine::CompareExchange => code.i64_atomic_rmw_cmpxchg(word),
+        Routine::Wait => code.memory_atomic_wait32(half_word),
+        Routine::Notify => code.memory_atomic_notify(half_word),
         Routine::Pages(memory) => code.memory_size(memory),
         Routine::FreshPages(memory) => code.i32_const(0).memory_grow(memory),
         Routine::Copy { .. } => unreachable!("it has a body of its own"),
@@ -99,14 +124,15 @@ fn body(routine: Routine) -> Function {
     function
 }
 
-// The parameters of a copy, and its one local.
+// The parameters of a copy, and its one local. Only JavaScript needs the last parameter, which
+// holds the numbers of both memories.
 const TO: u32 = 0;
 const FROM: u32 = 1;
 const BLOCK: u32 = 2;
 const COUNT: u32 = 3;
 const TO_STRIDE: u32 = 4;
 const FROM_STRIDE: u32 = 5;
-const REST: u32 = 6;
+const REST: u32 = 7;
 
 /// Copies `COUNT` blocks, one or more. `memory.copy` is a call into the browser, so a small block
 /// goes as two pieces that may overlap: its first bytes and its last.

@@ -2,7 +2,8 @@
 //! small generated module that imports them all.
 //!
 //! That module imports the engine's memory, so the engine cannot import its functions. It finds
-//! them in its own table instead, where an index is a function pointer. No JavaScript lies between.
+//! them in its own table instead, where an index is a function pointer. No JavaScript lies between,
+//! but in WebKit, whose modules have only one memory: there the copies are `web/src/worker/views.ts`.
 
 mod generate;
 
@@ -10,16 +11,22 @@ use std::cell::Cell;
 use std::mem::transmute;
 
 use js_sys::WebAssembly::{Instance, Memory, Module, Table};
-use js_sys::{Array, Object, Reflect};
+use js_sys::{Array, Function, Object, Reflect};
 use rmpi_engine::{COPY_PIECE, Place, Space, Strided, is_faster_in_pieces};
 use wasm_bindgen::{JsCast, JsValue};
 
 const IMPORTS: &str = "spaces";
+const VIEWS: &str = "views";
 
 /// The size of a WebAssembly page.
 pub const PAGE: u64 = 1 << 16;
 
-// The copy module's memories. The guests' follow, in the order of their slots.
+/// Where the arena starts in the memory that it shares with the ranks' engines. Their static data
+/// lies below it, and their heaps above.
+pub const ARENA_START: u32 = 4 << 20;
+
+// The copy module's memories. The guests' follow, in the order of their slots. For a rank, though
+// not for the coordinator, the first two are the same.
 const ENGINE: u32 = 0;
 const ARENA: u32 = 1;
 const FIRST_GUEST: u32 = 2;
@@ -71,8 +78,8 @@ impl Routine {
 }
 
 /// The copy module for a job of this many ranks.
-pub fn module(ranks: u32) -> Vec<u8> {
-    generate::module(FIRST_GUEST + ranks)
+pub fn module(ranks: u32, uses_views: bool) -> Vec<u8> {
+    generate::module(FIRST_GUEST + ranks, uses_views)
 }
 
 /// Blocks that lie inside one memory.
@@ -118,18 +125,31 @@ macro_rules! call {
 }
 
 impl Spaces {
-    /// Instantiates `module` over the arena and the guests' memories.
-    pub fn link(module: &Module, arena: &Memory, guests: &[Memory]) -> Result<Self, JsValue> {
+    /// Instantiates `module` over the arena and the guests' memories. `views` is `viewRoutines`.
+    pub fn link(
+        module: &Module,
+        views: &Function,
+        arena: &Memory,
+        arena_bytes: u64,
+        guests: &[Memory],
+    ) -> Result<Self, JsValue> {
         let memories = FIRST_GUEST + guests.len() as u32;
         let table: Table = wasm_bindgen::function_table().unchecked_into();
         let first = table.grow(Routine::all(memories).count() as u32)?;
         let mut values = Array::of2(&wasm_bindgen::memory(), arena);
         values.extend(guests);
-        values.extend([table.into(), JsValue::from(first)]);
         let imports = Object::new();
+        Reflect::set(
+            &imports,
+            &VIEWS.into(),
+            &views.call1(&JsValue::NULL, &values.slice(0, memories))?,
+        )?;
+        values.extend([table.into(), JsValue::from(first)]);
         Reflect::set(&imports, &IMPORTS.into(), &values)?;
         Instance::new(module, &imports)?;
-        Ok(Self { first, sizes: vec![Cell::new(0); memories as usize].into() })
+        let sizes: Box<[_]> = vec![Cell::new(0); memories as usize].into();
+        sizes[ARENA as usize].set(u64::from(ARENA_START) + arena_bytes);
+        Ok(Self { first, sizes })
     }
 
     /// Empties its places in the table, after which a call through a clone traps.
@@ -178,28 +198,30 @@ impl Spaces {
     /// The size of a guest that runs in this worker.
     #[inline]
     pub fn own_size(&self, slot: u32) -> u64 {
-        u64::from(call!(self, Routine::Pages(FIRST_GUEST + slot), () -> u32)) * PAGE
+        let memory = FIRST_GUEST + slot;
+        u64::from(call!(self, Routine::Pages(memory), (memory: u32) -> u32)) * PAGE
     }
 
     /// Panics unless `len` bytes lie at `place`.
     #[inline]
     pub fn range(&self, place: Place, len: u64) -> Blocks {
-        let memory = match place.space {
-            Space::Arena => ARENA,
-            Space::Guest(slot) => FIRST_GUEST + slot,
+        let (memory, first) = match place.space {
+            Space::Arena => (ARENA, place.offset.saturating_add(ARENA_START.into())),
+            Space::Guest(slot) => (FIRST_GUEST + slot, place.offset),
         };
-        let end = place.offset.saturating_add(len);
+        let end = first.saturating_add(len);
         if end > self.sizes[memory as usize].get() {
             self.learn_size(memory, end);
         }
-        Blocks { memory, first: place.offset as u32, stride: 0 }
+        Blocks { memory, first: first as u32, stride: 0 }
     }
 
     /// A browser tells other workers of a memory's growth only after a delay, so this asks for the
     /// true size.
     #[cold]
     fn learn_size(&self, memory: u32, end: u64) {
-        let size = u64::from(call!(self, Routine::FreshPages(memory), () -> u32)) * PAGE;
+        assert!(memory != ARENA, "the engine passed bytes beyond the arena");
+        let size = u64::from(call!(self, Routine::FreshPages(memory), (memory: u32) -> u32)) * PAGE;
         assert!(end <= size, "the engine passed bytes up to {end} in a memory of {size}");
         self.sizes[memory as usize].set(size);
     }
@@ -208,8 +230,12 @@ impl Spaces {
     pub fn blocks(&self, blocks: Strided, block: usize, count: usize) -> Blocks {
         let reach = blocks.stride.saturating_mul(count.saturating_sub(1) as i64);
         let span = reach.unsigned_abs().saturating_add(block as u64);
-        let memory = self.range(blocks.first.shifted(reach.min(0)), span).memory;
-        Blocks { memory, first: blocks.first.offset as u32, stride: blocks.stride as i32 }
+        let Blocks { memory, first, .. } = self.range(blocks.first.shifted(reach.min(0)), span);
+        Blocks {
+            memory,
+            first: first.wrapping_sub(reach.min(0) as u32),
+            stride: blocks.stride as i32,
+        }
     }
 
     /// Copies between memories that are not the engine's.
@@ -236,14 +262,15 @@ impl Spaces {
 
     #[inline]
     fn copy_whole(&self, to: Blocks, from: Blocks, block: usize, count: usize) {
-        type Copy = unsafe extern "C" fn(u32, u32, usize, usize, i32, i32);
+        type Copy = unsafe extern "C" fn(u32, u32, usize, usize, i32, i32, u32);
         if count > 0 {
             let pointer = self.pointer(Routine::Copy { to: to.memory, from: from.memory });
             // SAFETY: `link` has put a function at this index, and WebAssembly checks its type.
             // Only `read` and `write` name the engine's memory, and they name a slice of theirs.
             unsafe {
                 let copy = transmute::<usize, Copy>(pointer);
-                copy(to.first, from.first, block, count, to.stride, from.stride);
+                let pair = (to.memory << 16) | from.memory;
+                copy(to.first, from.first, block, count, to.stride, from.stride, pair);
             }
         }
     }
