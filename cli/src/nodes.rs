@@ -1,6 +1,7 @@
 //! The options of `run` that spread a job over nodes, and what a cluster's launcher adds to them.
 
 use std::env;
+use std::net::{IpAddr, SocketAddr};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
@@ -29,6 +30,20 @@ pub struct NodeOptions {
     /// Which node this is [default: the launcher's index, or else the order of arrival]
     #[arg(long, value_name = "INDEX", requires = "relay")]
     node: Option<u32>,
+
+    /// Make direct links with nodes on other machines, listening here; 0.0.0.0 is any address
+    #[arg(long, value_name = "IP[:PORT]", value_parser = listen_address)]
+    #[arg(requires = "relay", conflicts_with = "browser")]
+    listen: Option<SocketAddr>,
+
+    /// Make no direct links, so that all packets go through the relay
+    #[arg(long, requires = "relay", conflicts_with = "listen")]
+    no_direct: bool,
+}
+
+fn listen_address(text: &str) -> Result<SocketAddr> {
+    let address = text.parse().or_else(|_| text.parse().map(|ip: IpAddr| (ip, 0).into()));
+    address.ok().context("it must be an address such as 10.0.0.5, 0.0.0.0 or 0.0.0.0:7471")
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -48,7 +63,11 @@ impl NodeOptions {
         }
         let Some(url) = self.relay else { return Ok(job.nodes(self.nodes.unwrap_or(1))) };
         let token = env::var("RMPI_WASM_TOKEN").ok().filter(|token| !token.is_empty());
-        let job = job.network(Network::relay(&url, token, None)?);
+        let mut network = Network::relay(&url, token, None)?;
+        if self.no_direct || self.listen.is_some() {
+            network = network.direct_links(self.listen);
+        }
+        let job = job.network(network);
         let (index, nodes, name) = match Launch::detect()? {
             Some(launch) => (Some(launch.index), launch.nodes, launch.job),
             None => (None, None, None),

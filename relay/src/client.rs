@@ -20,12 +20,13 @@ use tokio_tungstenite::tungstenite::protocol::Role;
 use tokio_tungstenite::tungstenite::{self, HandshakeError, Message, WebSocket};
 use url::Url;
 
-use crate::tls::{self, Stream};
-use crate::{Error, websocket_config};
+use crate::limits::PEER_HEADER;
+use crate::{Error, Stream, tls, websocket_config};
 
 type Failure = Box<dyn std::error::Error>;
 
 /// Where a relay is. It is displayed as its URL.
+#[derive(Clone)]
 pub struct Endpoint {
     url: Url,
     tls: Option<Arc<ClientConfig>>,
@@ -54,16 +55,30 @@ impl Endpoint {
         self.url.host_str().unwrap_or_default()
     }
 
-    /// Opens a WebSocket, or gives up when `stop` says so.
-    pub fn connect(&self, stop: &dyn Fn() -> bool) -> Result<Socket, Error> {
-        let problem = |error| Error(format!("cannot reach the relay at {self}: {error}"));
-        self.handshake(self.connect_tcp().map_err(problem)?, stop).map(Socket::new).map_err(problem)
+    /// Whether its URL starts with `wss://`.
+    pub fn is_encrypted(&self) -> bool {
+        self.tls.is_some()
     }
 
-    fn connect_tcp(&self) -> Result<TcpStream, Failure> {
+    /// Opens a WebSocket, or gives up when `stop` says so.
+    pub fn connect(&self, stop: &dyn Fn() -> bool) -> Result<Socket, Error> {
+        self.connect_within(HEARTBEAT_TIMEOUT, stop)
+    }
+
+    /// The same with another time-out for TCP's own handshake, whose retries grow ever rarer.
+    pub fn connect_within(
+        &self,
+        limit: Duration,
+        stop: &dyn Fn() -> bool,
+    ) -> Result<Socket, Error> {
+        let problem = |error| Error(format!("cannot reach the relay at {self}: {error}"));
+        self.handshake(self.connect_tcp(limit).map_err(problem)?, stop).map_err(problem)
+    }
+
+    fn connect_tcp(&self, limit: Duration) -> Result<TcpStream, Failure> {
         let mut result = Err(io::Error::other("its name has no address"));
         for address in self.url.socket_addrs(|| None)? {
-            result = result.or_else(|_| TcpStream::connect_timeout(&address, HEARTBEAT_TIMEOUT));
+            result = result.or_else(|_| TcpStream::connect_timeout(&address, limit));
         }
         let tcp = result?;
         tcp.set_nodelay(true)?;
@@ -71,11 +86,7 @@ impl Endpoint {
         Ok(tcp)
     }
 
-    fn handshake(
-        &self,
-        tcp: TcpStream,
-        stop: &dyn Fn() -> bool,
-    ) -> Result<WebSocket<Stream>, Failure> {
+    fn handshake(&self, tcp: TcpStream, stop: &dyn Fn() -> bool) -> Result<Socket, Failure> {
         let began = Instant::now();
         let pause = || -> Result<(), Failure> {
             if stop() {
@@ -90,13 +101,15 @@ impl Endpoint {
             Ok(())
         };
 
-        let mut stream = Stream { tcp, tls: None };
+        let own = tcp.local_addr()?;
+        let mut stream = Stream::new(tcp, None);
         if let Some(config) = &self.tls {
             let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
             let name = ServerName::try_from(host.to_owned())?;
-            let tls = stream.tls.insert(ClientConnection::new(config.clone(), name)?);
+            let tls =
+                stream.tls.insert(Box::new(ClientConnection::new(config.clone(), name)?.into()));
             while tls.is_handshaking() || tls.wants_write() {
-                match tls.complete_io(&mut stream.tcp) {
+                match tls.complete_io(&mut &*stream.tcp) {
                     Err(error) if error.kind() != ErrorKind::WouldBlock => {
                         return Err(format!("TLS failed: {error}").into());
                     }
@@ -107,7 +120,11 @@ impl Endpoint {
         let mut attempt = client_with_config(self.url.as_str(), stream, Some(websocket_config()));
         loop {
             match attempt {
-                Ok((websocket, _)) => return Ok(websocket),
+                Ok((websocket, response)) => {
+                    let seen = response.headers().get(PEER_HEADER);
+                    let is_unproxied = seen.is_some_and(|seen| *seen == own.to_string());
+                    return Ok(Socket::new(websocket, is_unproxied && own.ip().is_loopback()));
+                }
                 Err(HandshakeError::Failure(error)) => {
                     return Err(format!("it does not answer as a relay does ({error})").into());
                 }
@@ -135,11 +152,12 @@ pub struct Socket {
     queue: VecDeque<Message>,
     queued: usize,
     is_flushed: bool,
+    is_local: bool,
 }
 
 impl Socket {
-    fn new(websocket: WebSocket<Stream>) -> Self {
-        Self { websocket, queue: VecDeque::new(), queued: 0, is_flushed: true }
+    fn new(websocket: WebSocket<Stream>, is_local: bool) -> Self {
+        Self { websocket, queue: VecDeque::new(), queued: 0, is_flushed: true, is_local }
     }
 
     /// Wraps a connected stream socket of any family, with no HTTP upgrade. A [`Hub`](crate::Hub)
@@ -147,13 +165,19 @@ impl Socket {
     pub fn joined(stream: OwnedFd) -> io::Result<Self> {
         let tcp = TcpStream::from(stream);
         tcp.set_nonblocking(true)?;
-        let (stream, config) = (Stream { tcp, tls: None }, Some(websocket_config()));
-        Ok(Self::new(WebSocket::from_raw_socket(stream, Role::Client, config)))
+        let (stream, config) = (Stream::new(tcp, None), Some(websocket_config()));
+        Ok(Self::new(WebSocket::from_raw_socket(stream, Role::Client, config), true))
     }
 
     /// The socket to wait on.
-    pub fn tcp(&self) -> &TcpStream {
-        &self.websocket.get_ref().tcp
+    pub fn tcp(&self) -> &Arc<TcpStream> {
+        self.websocket.get_ref().tcp()
+    }
+
+    /// Whether it reaches a relay on this machine with no proxy between them. Such a connection
+    /// ends only with one of the two processes.
+    pub fn is_local(&self) -> bool {
+        self.is_local
     }
 
     /// Queues a frame.

@@ -1,208 +1,192 @@
-//! Serves WebSocket connections, each in one task from its handshake to its close.
+//! A connection that has been admitted to a namespace: its frames, its heartbeat and its end.
 
-use std::collections::HashMap;
-use std::future::poll_fn;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::task::{Context, Poll, Waker};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use rmpi_wire::{Connection, FRAME_LIMIT, FromRelay, MAX_MISSED_HEARTBEATS, encode, parse_hello};
-use tokio::io::{self, AsyncRead, AsyncWrite};
-use tokio::sync::Semaphore;
-use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, timeout};
-use tokio_tungstenite::WebSocketStream;
+use rmpi_wire::{
+    Connection, FRAME_LIMIT, FromRelay, MAX_MISSED_HEARTBEATS, RESEND_WINDOW, ToRelay, address,
+    decode, window_cost,
+};
+use tokio::io;
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 use tokio_tungstenite::tungstenite::error::ProtocolError;
-use tokio_tungstenite::tungstenite::protocol::Role;
-use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, OpCode};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{self, Message};
 
-use crate::limits::MAX_STALLED_HEARTBEATS;
+use crate::Limits;
+use crate::limits::{GOING_AWAY_HEARTBEATS, MAX_STALLED_HEARTBEATS};
 use crate::namespace::Namespace;
-use crate::send_queue::{BINARY, SendQueue};
-use crate::{Limits, NamespaceKey, websocket_config};
+use crate::send_queue::SendQueue;
 
-/// A relay without its listener, for use inside another server too.
-pub struct Hub {
-    limits: Limits,
-    permits: Semaphore,
-    namespaces: Mutex<HashMap<NamespaceKey, Weak<Mutex<Namespace>>>>,
-}
-
-/// Why a connection ends.
-enum CloseReason {
+/// Why a connection ends. But for a refusal's, its text follows the node's name: "closed its
+/// connection".
+pub enum CloseReason {
     /// The node violated the protocol, and is told how.
     Refused(String),
-    /// What happened, as a text that follows the node's name: "closed its connection".
+    /// The node has gone.
     Lost(String),
+    /// The node may resume its session within so many heartbeat periods.
+    Dropped(String, u32),
 }
 
-type Incoming = tungstenite::Result<Message>;
-
-impl Hub {
-    /// A relay with no connections yet.
-    pub fn new(limits: Limits) -> Self {
-        let permits = Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS));
-        Self { limits, permits, namespaces: Mutex::default() }
-    }
-
-    /// Serves a stream that has just been upgraded to a WebSocket, until it closes. `admit` takes
-    /// the node's token, and gives its namespace or why it is refused.
-    pub async fn serve(
-        &self,
-        stream: impl AsyncRead + AsyncWrite + Send + 'static,
-        admit: impl FnOnce(Option<&str>) -> Result<NamespaceKey, String>,
-    ) {
-        let (reading, writing) = io::split(stream);
-        // All writes go through the send queue, so tungstenite's own pongs are discarded.
-        let reading = io::join(reading, io::sink());
-        let mut messages =
-            WebSocketStream::from_raw_socket(reading, Role::Server, Some(websocket_config())).await;
-        let mut queue = SendQueue::new(writing);
-
-        let admitted = self.first_frame(&mut messages).await.and_then(|frame| {
-            let key = admit(parse_hello(&frame)?.token.as_deref())?;
-            let full =
-                |_| format!("the relay is full, with {} connections", self.limits.connections);
-            Ok((frame, key, self.permits.try_acquire().map_err(full)?))
-        });
-        match admitted {
-            Ok((frame, key, _permit)) => {
-                let mut node = Node::new(self.namespace(key), self.limits, queue, frame);
-                let reason = poll_fn(|context| node.poll(&mut messages, context)).await;
-                queue = node.end(reason);
-            }
-            Err(why) => queue.push(BINARY, &[], &encode(&FromRelay::Refused(why), Vec::new())),
-        }
-
-        // Closing a socket with unread input would reset it, and the peer could lose our last
-        // frames.
-        queue.push(OpCode::Control(Control::Close), &[], &[]);
-        let (mut rest, mut nowhere) = (messages.into_inner(), io::sink());
-        let closing = poll_fn(|context| queue.poll_close(context));
-        let both = async { tokio::join!(closing, io::copy(&mut rest, &mut nowhere)) };
-        timeout(self.limits.handshake, both).await.ok();
-    }
-
-    async fn first_frame(
-        &self,
-        messages: &mut (impl Stream<Item = Incoming> + Unpin),
-    ) -> Result<Bytes, String> {
-        let first = async {
-            loop {
-                match classify(messages.next().await) {
-                    Ok(Message::Binary(frame)) => return Ok(frame),
-                    Ok(_) => {}
-                    Err(CloseReason::Refused(why) | CloseReason::Lost(why)) => return Err(why),
-                }
-            }
-        };
-        let limit = self.limits.handshake;
-        let late = |_| format!("it did not introduce itself within {} s", limit.as_secs_f32());
-        timeout(limit, first).await.map_err(late)?
-    }
-
-    fn namespace(&self, key: NamespaceKey) -> Arc<Mutex<Namespace>> {
-        let mut namespaces = lock(&self.namespaces);
-        namespaces.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let namespace = Arc::default();
-            namespaces.retain(|_, namespace| namespace.strong_count() > 0);
-            namespaces.insert(key, Arc::downgrade(&namespace));
-            namespace
-        })
+impl CloseReason {
+    pub fn into_text(self) -> String {
+        let (Self::Refused(text) | Self::Lost(text) | Self::Dropped(text, _)) = self;
+        text
     }
 }
 
-/// A connection that has been admitted to a namespace.
-struct Node {
+pub type Incoming = tungstenite::Result<Message>;
+
+pub struct Node {
     namespace: Arc<Mutex<Namespace>>,
     connection: Connection,
+    generation: u64,
+    is_resumable: bool,
     heartbeats: Interval,
     /// Heartbeat periods since the node last showed that it is alive.
     silent: u32,
-    /// Back-pressure: the connection whose full send queue keeps this one from being read.
+    /// Back-pressure: the connection whose full send queue keeps this one's frames from being handled.
     blocked_by: Option<Connection>,
+    /// The frames that have been read meanwhile, to get at the acknowledgements behind them. Two
+    /// nodes that block each other would otherwise never make room in their queues.
+    held: VecDeque<Bytes>,
+    held_bytes: usize,
 }
 
 impl Node {
-    fn new(
+    pub fn new(
         namespace: Arc<Mutex<Namespace>>,
+        connection: Connection,
+        generation: u64,
+        is_resumable: bool,
         limits: Limits,
-        queue: SendQueue,
-        hello_frame: Bytes,
     ) -> Self {
         let mut heartbeats = interval_at(Instant::now() + limits.heartbeat, limits.heartbeat);
         // After a pause of the relay itself, a burst of ticks would time out every node.
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let connection = lock(&namespace).add(queue);
-        lock(&namespace).receive(connection, hello_frame, Waker::noop());
-        Self { namespace, connection, heartbeats, silent: 0, blocked_by: None }
+        let (silent, blocked_by, held, held_bytes) = Default::default();
+        Self {
+            namespace,
+            connection,
+            generation,
+            is_resumable,
+            heartbeats,
+            silent,
+            blocked_by,
+            held,
+            held_bytes,
+        }
     }
 
-    fn poll(
+    /// Locks the namespace, unless the node has resumed on another connection.
+    fn enter<'a>(
+        &self,
+        shared: &'a Mutex<Namespace>,
+    ) -> Result<MutexGuard<'a, Namespace>, CloseReason> {
+        let namespace =
+            Some(lock(shared)).filter(|it| it.is_current(self.connection, self.generation));
+        namespace.ok_or_else(|| CloseReason::Lost("has resumed".into()))
+    }
+
+    pub fn poll(
         &mut self,
         messages: &mut (impl Stream<Item = Incoming> + Unpin),
         context: &mut Context,
     ) -> Poll<CloseReason> {
+        let shared = self.namespace.clone();
         let mut step = || {
             // Heartbeats and writes come first, since reading may use up the task's Tokio budget.
             while self.heartbeats.poll_tick(context).is_ready() {
-                self.heartbeat()?;
+                self.heartbeat(self.enter(&shared)?.queue(self.connection))?;
             }
-            let written = lock(&self.namespace).queue(self.connection).poll_flush(context);
-            self.read(messages, context)?;
+            let written = self.enter(&shared)?.queue(self.connection).poll_flush(context);
+            self.read(&shared, messages, context)?;
             match written {
-                Poll::Ready(Err(error)) => Err(lost(error)),
+                Poll::Ready(Err(error)) => Err(dropped(error)),
                 _ => Ok(()),
             }
         };
         step().err().map_or(Poll::Pending, Poll::Ready)
     }
 
+    /// A node that keeps to its window never has more than this limit held.
+    fn is_read(&self) -> bool {
+        self.blocked_by.is_none()
+            || self.is_resumable && self.held_bytes <= RESEND_WINDOW + 2 * FRAME_LIMIT
+    }
+
     fn read(
         &mut self,
+        shared: &Mutex<Namespace>,
         messages: &mut (impl Stream<Item = Incoming> + Unpin),
         context: &mut Context,
     ) -> Result<(), CloseReason> {
         loop {
-            let namespace = lock(&self.namespace);
+            let mut namespace = self.enter(shared)?;
             if namespace.switch.is_closing(self.connection) {
                 return Err(CloseReason::Lost("has left".into()));
             }
             self.blocked_by =
                 self.blocked_by.filter(|&blocker| namespace.blocks(blocker, self.connection));
+            if let Some(frame) = self.held.pop_front_if(|_| self.blocked_by.is_none()) {
+                self.held_bytes -= window_cost(&frame);
+                self.handle(&mut namespace, frame, context);
+                continue;
+            }
             drop(namespace);
-            if self.blocked_by.is_some() {
+            if !self.is_read() {
                 return Ok(());
             }
             let Poll::Ready(message) = messages.poll_next_unpin(context) else { return Ok(()) };
             self.silent = 0;
-            let mut namespace = lock(&self.namespace);
+            let mut namespace = self.enter(shared)?;
             match classify(message)? {
-                Message::Binary(frame) => {
-                    self.blocked_by = namespace.receive(self.connection, frame, context.waker())
-                }
-                Message::Ping(data) => {
-                    let (own, queue) = (self.connection, namespace.queue(self.connection));
-                    queue.push(OpCode::Control(Control::Pong), &[], &data);
-                    self.blocked_by = queue.block(own, context.waker()).then_some(own);
-                }
+                Message::Binary(frame) => self.take(&mut namespace, frame, context)?,
+                Message::Ping(data) => namespace.queue(self.connection).pong(&data),
                 _ => {}
             }
         }
     }
 
-    fn heartbeat(&mut self) -> Result<(), CloseReason> {
-        let mut namespace = lock(&self.namespace);
-        let queue = namespace.queue(self.connection);
+    fn take(
+        &mut self,
+        namespace: &mut Namespace,
+        frame: Bytes,
+        context: &Context,
+    ) -> Result<(), CloseReason> {
+        match address(&frame).is_none().then(|| decode(&frame)) {
+            Some(Ok((ToRelay::Heartbeat, _))) => {}
+            Some(Ok((ToRelay::Ack(count), _))) => {
+                let taken = namespace.queue(self.connection).take_ack(count);
+                taken.map_err(|error| CloseReason::Refused(error.to_string()))?;
+            }
+            _ if self.blocked_by.is_some() => {
+                self.held_bytes += window_cost(&frame);
+                // A copy, since a part of the read buffer would keep all of that alive.
+                self.held.push_back(Bytes::copy_from_slice(&frame));
+            }
+            _ => self.handle(namespace, frame, context),
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, namespace: &mut Namespace, frame: Bytes, context: &Context) {
+        namespace.queue(self.connection).count(&frame);
+        self.blocked_by = namespace.receive(self.connection, frame, context.waker());
+    }
+
+    fn heartbeat(&mut self, queue: &mut SendQueue) -> Result<(), CloseReason> {
         let stalled = queue.tick();
-        queue.push(BINARY, &[], &encode(&FromRelay::Heartbeat, Vec::new()));
-        // Under back-pressure we do not read the node's heartbeats. It counts as alive while it
-        // reads.
-        self.silent = if self.blocked_by.is_some() { stalled } else { self.silent + 1 };
+        queue.say(&FromRelay::Heartbeat);
+        queue.send_ack();
+        // While we do not read the node's heartbeats, it counts as alive as long as it reads.
+        self.silent = if self.is_read() { self.silent + 1 } else { stalled };
         let (fault, periods) = if self.silent > MAX_MISSED_HEARTBEATS {
-            let fault =
-                if self.blocked_by.is_some() { "has read nothing" } else { "has been silent" };
+            let fault = if self.is_read() { "has been silent" } else { "has read nothing" };
             (fault, MAX_MISSED_HEARTBEATS)
         } else if stalled > MAX_STALLED_HEARTBEATS {
             ("has read nothing", MAX_STALLED_HEARTBEATS)
@@ -210,40 +194,63 @@ impl Node {
             return Ok(());
         };
         let why = format!("{fault} for {} s", (self.heartbeats.period() * periods).as_secs_f32());
-        queue.push(BINARY, &[], &encode(&FromRelay::Refused(format!("it {why}")), Vec::new()));
+        queue.say(&FromRelay::Refused(format!("it {why}")));
         Err(CloseReason::Lost(why))
     }
 
-    fn end(self, reason: CloseReason) -> SendQueue {
-        let mut namespace = lock(&self.namespace);
+    /// Whether the session outlives a connection that has ended so. If it does, go on polling.
+    pub fn awaits_resumption(&mut self, reason: &CloseReason) -> bool {
+        let (&CloseReason::Dropped(_, periods), true) = (reason, self.is_resumable) else {
+            return false;
+        };
+        let Ok(mut namespace) = self.enter(&self.namespace) else { return false };
+        namespace.queue(self.connection).disconnect();
+        drop(namespace);
+        // What was held has not been acknowledged, so it comes again.
+        (self.held, self.held_bytes) = Default::default();
+        self.silent = MAX_MISSED_HEARTBEATS - periods;
+        true
+    }
+
+    /// Ends the session and gives its queue, unless the node has resumed on another connection.
+    pub fn end(self, reason: CloseReason) -> Option<SendQueue> {
+        let mut namespace = self.enter(&self.namespace).ok()?;
         if let CloseReason::Refused(why) = &reason {
             namespace.switch.refuse(self.connection, why);
         }
-        let (CloseReason::Refused(why) | CloseReason::Lost(why)) = reason;
-        namespace.remove(self.connection, &why).expect("a connection ends once")
+        let mut queue = namespace.remove(self.connection, &reason.into_text())?;
+        queue.send_ack();
+        Some(queue)
     }
 }
 
 /// The task may be dropped at any point, as when its server shuts down.
 impl Drop for Node {
     fn drop(&mut self) {
-        lock(&self.namespace).remove(self.connection, "was dropped by the relay");
+        if let Ok(mut namespace) = self.enter(&self.namespace) {
+            namespace.remove(self.connection, "was dropped by the relay");
+        }
     }
 }
 
 /// Passes binary messages, pings and pongs, and turns all else into a reason to close.
-fn classify(message: Option<Incoming>) -> Result<Message, CloseReason> {
+pub fn classify(message: Option<Incoming>) -> Result<Message, CloseReason> {
     use tungstenite::Error::{Capacity, Io, Protocol};
+    let closed = || "closed its connection".into();
     Err(match message {
-        None
-        | Some(
-            Ok(Message::Close(_)) | Err(Protocol(ProtocolError::ResetWithoutClosingHandshake)),
-        ) => CloseReason::Lost("closed its connection".into()),
+        Some(Ok(Message::Close(frame))) => match frame.map(|frame| frame.code) {
+            None | Some(CloseCode::Normal) => CloseReason::Lost(closed()),
+            Some(CloseCode::Away) => CloseReason::Dropped(closed(), GOING_AWAY_HEARTBEATS),
+            Some(_) => CloseReason::Dropped(closed(), MAX_MISSED_HEARTBEATS),
+        },
+        None | Some(Err(Protocol(ProtocolError::ResetWithoutClosingHandshake))) => {
+            CloseReason::Dropped(closed(), MAX_MISSED_HEARTBEATS)
+        }
         Some(Ok(Message::Text(_))) => {
             CloseReason::Refused("it sent text, and frames are binary".into())
         }
         Some(Ok(message)) => return Ok(message),
-        Some(Err(Io(error))) => lost(error),
+        Some(Err(Io(error))) => dropped(error),
         Some(Err(Capacity(_))) => {
             CloseReason::Refused(format!("a frame is longer than {FRAME_LIMIT} bytes"))
         }
@@ -251,10 +258,10 @@ fn classify(message: Option<Incoming>) -> Result<Message, CloseReason> {
     })
 }
 
-fn lost(error: io::Error) -> CloseReason {
-    CloseReason::Lost(format!("lost its connection: {}", error.kind()))
+fn dropped(error: io::Error) -> CloseReason {
+    CloseReason::Dropped(format!("lost its connection: {}", error.kind()), MAX_MISSED_HEARTBEATS)
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

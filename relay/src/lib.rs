@@ -1,5 +1,5 @@
 //! The WebSocket relay that forwards packets between the nodes of MPI jobs, and a native node's
-//! client socket to it. The protocol itself is in `rmpi-wire`.
+//! sockets to it and to other nodes. The protocol itself is in `rmpi-wire`.
 //!
 //! A [`Relay`] listens by itself. A [`Hub`] serves connections that another server has upgraded.
 
@@ -8,17 +8,24 @@
 mod access;
 mod client;
 mod connection;
+mod direct;
+mod hub;
 mod limits;
 mod namespace;
+mod pinned;
 mod send_queue;
 mod server;
+mod stream;
 mod tls;
 
 pub use access::{NamespaceKey, Origins, Tokens};
 pub use client::{Endpoint, Socket};
-pub use connection::Hub;
+
+pub use direct::{Connected, Connector};
+pub use hub::Hub;
 pub use limits::{Limits, QUEUE_LIMIT, websocket_config};
 pub use server::{Relay, Settings, bind};
+pub use stream::Stream;
 pub use tls::{acceptor, provider, trusted};
 
 /// Why a relay cannot start, or cannot be reached.
@@ -29,4 +36,10 @@ pub struct Error(String);
 /// An unguessable number, as a [`Switch`](rmpi_wire::Switch) needs.
 pub fn random() -> u64 {
     getrandom::u64().expect("the system has a source of randomness")
+}
+
+fn random_bytes() -> [u8; 32] {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes
 }

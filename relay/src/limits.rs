@@ -5,11 +5,18 @@ use std::time::Duration;
 use rmpi_wire::{FRAME_LIMIT, HEARTBEAT_PERIOD, MAX_MISSED_HEARTBEATS};
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
-/// With this many bytes queued for a node, the relay stops reading those who send to it.
+/// With this many bytes queued or unacknowledged for a node, the relay stops reading those who send to it.
 pub const QUEUE_LIMIT: usize = 4 << 20;
 
 /// For how many heartbeat periods a node may keep sending without reading anything.
 pub const MAX_STALLED_HEARTBEATS: u32 = 3 * MAX_MISSED_HEARTBEATS;
+
+/// How many heartbeat periods a node has to resume after a close with the code "going away". A
+/// browser sends that for a closed tab, and some proxies do when they reload.
+pub const GOING_AWAY_HEARTBEATS: u32 = 2;
+
+/// The header in which a relay tells a node from which address its connection comes.
+pub const PEER_HEADER: &str = "rmpi-peer";
 
 /// The limits that can be changed.
 #[derive(Clone, Copy, Debug)]

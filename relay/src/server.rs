@@ -17,6 +17,7 @@ use tokio_tungstenite::tungstenite::handshake::server::{
 };
 
 use crate::access::Origins;
+use crate::limits::PEER_HEADER;
 use crate::{Error, Hub, Limits, Tokens, random, tls, websocket_config};
 
 /// Sockets beyond the limit on connections, so that a full relay can still say that it is.
@@ -148,29 +149,41 @@ impl Acceptor {
     async fn start_tls(&self, stream: TcpStream) -> Option<()> {
         let deadline = Instant::now() + self.limits.handshake;
         stream.set_nodelay(true).ok()?;
-        let Some(tls) = &self.tls else { return self.upgrade(stream, deadline).await };
+        let upgrade = Upgrade { origins: &self.origins, peer: stream.peer_addr().ok()? };
+        let Some(tls) = &self.tls else { return self.upgrade(stream, upgrade, deadline).await };
         let stream = timeout_at(deadline, tls.accept(stream)).await.ok()?.ok()?;
-        self.upgrade(stream, deadline).await
+        self.upgrade(stream, upgrade, deadline).await
     }
 
     async fn upgrade(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        upgrade: Upgrade<'_>,
         deadline: Instant,
     ) -> Option<()> {
-        let upgrade = accept_hdr_async_with_config(stream, &self.origins, Some(websocket_config()));
+        let upgrade = accept_hdr_async_with_config(stream, upgrade, Some(websocket_config()));
         let stream = timeout_at(deadline, upgrade).await.ok()?.ok()?.into_inner();
         self.hub.serve(stream, |token| self.tokens.admit(token)).await;
         Some(())
     }
 }
 
-impl Callback for &Origins {
+struct Upgrade<'a> {
+    origins: &'a Origins,
+    peer: SocketAddr,
+}
+
+impl Callback for Upgrade<'_> {
     fn on_request(self, request: &Request, _: Response) -> Result<Response, ErrorResponse> {
-        self.answer(request).map_err(|(status, why)| {
+        let mut response = self.origins.answer(request).map_err(|(status, why)| {
             let mut refusal = ErrorResponse::new(Some(why + "\n"));
             *refusal.status_mut() = status;
             refusal
-        })
+        })?;
+        let peer = SocketAddr::new(self.peer.ip().to_canonical(), self.peer.port());
+        if let Ok(value) = peer.to_string().parse() {
+            response.headers_mut().insert(PEER_HEADER, value);
+        }
+        Ok(response)
     }
 }

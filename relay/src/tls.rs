@@ -1,7 +1,5 @@
 //! `wss://`, for both ends.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::TcpStream;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,8 +7,8 @@ use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{
-    ClientConfig, ClientConnection, ConfigBuilder, ConfigSide, RootCertStore, ServerConfig,
-    WantsVerifier, WantsVersions,
+    ClientConfig, ConfigBuilder, ConfigSide, RootCertStore, ServerConfig, WantsVerifier,
+    WantsVersions,
 };
 use tokio_rustls::TlsAcceptor;
 
@@ -71,42 +69,4 @@ fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let problem = |error| Error(format!("cannot read {}: {error}", path.display()));
     let bytes = std::fs::read(path).map_err(problem)?;
     Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
-}
-
-/// A node's non-blocking stream, with TLS or without. Unlike rustls's own, it goes on reading
-/// while it cannot write, or two nodes that send to each other could block for ever.
-pub struct Stream {
-    pub tcp: TcpStream,
-    pub tls: Option<ClientConnection>,
-}
-
-impl Read for Stream {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Some(tls) = &mut self.tls else { return self.tcp.read(buffer) };
-        loop {
-            match tls.reader().read(buffer) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                result => return result,
-            }
-            tls.read_tls(&mut self.tcp)?;
-            tls.process_new_packets().map_err(io::Error::other)?;
-        }
-    }
-}
-
-impl Write for Stream {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.flush()?;
-        match &mut self.tls {
-            Some(tls) => tls.writer().write(bytes),
-            None => self.tcp.write(bytes),
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        while let Some(tls) = self.tls.as_mut().filter(|tls| tls.wants_write()) {
-            tls.write_tls(&mut self.tcp)?;
-        }
-        Ok(())
-    }
 }

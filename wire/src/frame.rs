@@ -1,11 +1,13 @@
 //! A frame is one WebSocket message: a `postcard` header, and after a packet's header its payload.
 
+use std::net::SocketAddr;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{JobId, NodeId};
 
 /// The protocol's version. Raise it whenever a frame changes, or what engines put in packets.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The most bytes in a frame.
 pub const FRAME_LIMIT: usize = 1 << 20;
@@ -59,6 +61,16 @@ pub enum ToRelay {
     Heartbeat,
     /// The last frame: the node knows how its job ended, and says why if that was a failure.
     Leave(Option<String>),
+    /// How many frames the node has received, heartbeats and acknowledgements apart. In a session
+    /// that can be resumed, it is also the answer to a heartbeat. Direct links carry it too.
+    Ack(u64),
+    /// For another node of the same job.
+    Route {
+        /// That node's index.
+        to: u32,
+        /// What it is told.
+        step: RouteStep,
+    },
 }
 
 /// What a relay sends.
@@ -89,6 +101,48 @@ pub enum FromRelay {
     },
     /// Shows that the relay is alive, and asks the node for a heartbeat in return.
     Heartbeat,
+    /// How many of the node's frames the relay has handled, heartbeats and acknowledgements apart.
+    /// It is the first frame of each connection of a session that can be resumed.
+    Ack(u64),
+    /// From another node of the same job.
+    Route {
+        /// That node's index.
+        from: u32,
+        /// What it says.
+        step: RouteStep,
+    },
+}
+
+/// What two nodes tell each other about the route between them. A node that makes no direct links
+/// ignores it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum RouteStep {
+    /// Asks for an offer.
+    Ask,
+    /// Asks to be dialled.
+    Offer(Box<Offer>),
+    /// The sender's further packets come by the link.
+    ToLink,
+    /// They come through the relay again, starting with those that were not acknowledged.
+    ToRelay {
+        /// How many of the link's packets came before those.
+        first: u64,
+    },
+}
+
+/// How one node of a job can dial another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    /// Where the node listens.
+    pub address: SocketAddr,
+    /// Shows on which machine that is, for a loopback address.
+    pub machine: [u8; 32],
+    /// A random number, which the listener's greeting is made from.
+    pub listener: [u8; 32],
+    /// Admits the node that gets this offer, and no other.
+    pub password: [u8; 32],
+    /// The listener's key, if the link has TLS.
+    pub public_key: Option<Vec<u8>>,
 }
 
 /// The handshake in a node's first frame.
@@ -100,6 +154,18 @@ pub struct Hello {
     pub job_info: Option<JobInfo>,
     /// What reports call the node, such as its host's name.
     pub label: String,
+    /// `None` if the node's session ends with this connection.
+    pub resume: Option<Resume>,
+}
+
+/// Starts a session that outlives its connection, or continues it on a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Resume {
+    /// A random number that names the session. The node chooses it, so that it can resume even if
+    /// it has heard nothing yet.
+    pub session: u128,
+    /// As in [`ToRelay::Ack`].
+    pub received: u64,
 }
 
 /// Describes a job of several nodes. All of them must send the same, but for `index`.

@@ -1,14 +1,20 @@
 use std::cell::Cell;
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 
 use rmpi_relay::Relay;
 
+use super::support::cluster::proxy::Proxy;
 use super::*;
 
 fn on_each_network(test: fn(&Network)) {
     test(&Network::private());
     let (relay, token) = Relay::private().unwrap();
-    test(&Network::relay(relay.url(), Some(token), None).unwrap());
+    let network = |url: &str| Network::relay(url, Some(token.clone()), None).unwrap();
+    test(&network(relay.url()));
+    test(&network(relay.url()).direct_links(None));
+    // Only behind a proxy can a node on this machine resume.
+    test(&network(&Proxy::new(relay.url()).url).direct_links(None));
 }
 
 pub fn join_all<const N: usize>(network: &Network) -> [Node; N] {
@@ -29,6 +35,17 @@ pub fn exchange_among_three(network: &Network) {
 #[test]
 fn packets_arrive_whole_and_in_order() {
     on_each_network(exchange_among_three);
+}
+
+#[test]
+fn packets_arrive_once_though_connections_are_cut_at_any_byte() {
+    let (relay, token) = Relay::private().unwrap();
+    let proxy = Proxy::cutting(relay.url(), 1000..3 << 20);
+    let network = Network::relay(&proxy.url, Some(token), None).unwrap();
+    exchange_among_three(&network.clone().direct_links(None));
+    let connections = proxy.counts.connections.load(SeqCst);
+    assert!(connections > 30, "only {connections} connections");
+    exchange_among_three(&network);
 }
 
 #[test]

@@ -2,6 +2,7 @@ use std::process::Command;
 
 use super::links::{exchange_among_three, join_all};
 use super::support::cluster::RelayProcess;
+use super::support::cluster::proxy::Proxy;
 use super::support::{Scratch, finish, freeze, process_status, rmpi_wasm};
 use super::*;
 
@@ -115,7 +116,13 @@ fn a_frozen_relay_is_noticed_and_a_quiet_one_is_not() {
 #[test]
 fn a_slow_reader_leaves_the_relays_memory_flat() {
     let relay = RelayProcess::start();
-    let [mut sender, mut reader] = join_all(&relay.network(None));
+    send_to_a_slow_reader(&relay, &relay.url);
+    send_to_a_slow_reader(&relay, &Proxy::new(&relay.url).url);
+}
+
+fn send_to_a_slow_reader(relay: &RelayProcess, url: &str) {
+    let network = Network::relay(url, None, None).unwrap().direct_links(None);
+    let [mut sender, mut reader] = join_all(&network);
     let before = process_status(relay.child.id(), "VmHWM");
     let (payload, mut unread) = (vec![1; 256 << 10], 0);
     for _ in 0..2000 {

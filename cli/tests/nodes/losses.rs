@@ -64,6 +64,11 @@ fn a_frozen_relay_fails_the_job() {
 
 #[test]
 fn a_slow_receiver_slows_its_sender_and_nobody_hoards() {
+    flood(&[]);
+    flood(&["--no-direct"]);
+}
+
+fn flood(options: &[&str]) {
     let (scratch, relay) = (Scratch::new(), RelayProcess::start());
     // 640 MiB in eager messages, while rank 3 is away and rank 2 still answers.
     let body = r#"
@@ -81,7 +86,10 @@ fn a_slow_receiver_slows_its_sender_and_nobody_hoards() {
         if (rank == 0) getchar();
     "#;
     let module = scratch.program("flood", body);
-    let mut nodes = [0, 1].map(|index| relay.node(Host::Native, index, &module));
+    let mut nodes = ["0", "1"].map(|index| {
+        let options = [&["--nodes", "2", "--job", "flood", "--node", index], options].concat();
+        start(&mut relay.job(Host::Native, 4, &options, &module))
+    });
     await_line(&mut nodes[1].stdout, "done");
     let peak = |child: &Child| process_status(child.id(), "VmHWM") >> 10;
     let peaks = [peak(&relay.child), peak(&nodes[0]), peak(&nodes[1])];

@@ -3,6 +3,7 @@
 
 mod connecting;
 mod losses;
+mod routes;
 mod startup;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,5 +1,8 @@
 //! A relay and an MPI launcher for tests that span processes.
 
+pub mod machines;
+pub mod proxy;
+
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command};
 

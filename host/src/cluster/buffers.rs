@@ -14,8 +14,12 @@ impl Buffers {
 
     /// A buffer with room for `length` bytes, which may still hold an earlier frame.
     pub fn take(&self, length: usize) -> Vec<u8> {
-        let kept = (length >= Self::SMALLEST).then(|| self.0.lock().unwrap().pop()).flatten();
-        kept.filter(|kept| kept.capacity() >= length).unwrap_or_else(|| Vec::with_capacity(length))
+        if length < Self::SMALLEST {
+            return Vec::with_capacity(length);
+        }
+        let kept = self.0.lock().unwrap().pop().filter(|kept| kept.capacity() >= length);
+        // Frames that differ only in their headers can then use the same buffers.
+        kept.unwrap_or_else(|| Vec::with_capacity(length.next_multiple_of(4 << 10)))
     }
 
     pub fn put(&self, buffer: Vec<u8>) {

@@ -1,4 +1,5 @@
-//! How a node reaches other nodes: through a relay, through a cluster's own MPI, or not at all.
+//! How a node reaches other nodes: through a relay and the direct links that it introduces,
+//! through a cluster's own MPI, or not at all.
 
 mod buffers;
 mod launcher;
@@ -6,9 +7,10 @@ mod link;
 mod mpi;
 mod private;
 mod session;
-mod socket;
+mod sockets;
 
 use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,7 +23,7 @@ pub use link::{Doorbell, Link, LinkError};
 use mpi::Cluster;
 use private::LocalSwitch;
 use session::Session;
-use socket::SocketLink;
+use sockets::SocketLink;
 
 /// The PEM file of authorities that `RMPI_WASM_CA` names.
 pub fn named_authorities() -> Option<PathBuf> {
@@ -38,7 +40,11 @@ pub fn host_name() -> String {
 
 /// Where nodes meet. Its clones are the same network.
 #[derive(Clone)]
-pub struct Network(Arc<Kind>);
+pub struct Network {
+    kind: Arc<Kind>,
+    /// Where a node listens for direct links.
+    listen: Option<SocketAddr>,
+}
 
 enum Kind {
     Private(LocalSwitch),
@@ -48,9 +54,13 @@ enum Kind {
 }
 
 impl Network {
+    fn new(kind: Kind) -> Self {
+        Self { kind: Arc::new(kind), listen: Some((Ipv4Addr::LOCALHOST, 0).into()) }
+    }
+
     /// A network inside this process, with no sockets.
     pub fn private() -> Self {
-        Self(Arc::new(Kind::Private(LocalSwitch::new())))
+        Self::new(Kind::Private(LocalSwitch::new()))
     }
 
     /// The relay at a `ws://` or `wss://` URL, to which each [`join`](Self::join) connects. Its
@@ -64,12 +74,18 @@ impl Network {
         let named = named_authorities();
         let authorities = authorities.or(named.as_deref());
         let endpoint = Endpoint::new(url, authorities).map_err(LinkError::new)?;
-        Ok(Self(Arc::new(Kind::Relay { endpoint, token })))
+        Ok(Self::new(Kind::Relay { endpoint, token }))
+    }
+
+    /// Where the nodes of a relay listen for direct links from the other nodes of their job. By
+    /// default that is a free port on loopback. With `None`, all packets go through the relay.
+    pub fn direct_links(self, listen: Option<SocketAddr>) -> Self {
+        Self { listen, ..self }
     }
 
     /// The relay of the service that runs this process. `link` makes a connection that it serves.
     pub fn service(link: fn() -> io::Result<UnixStream>) -> Self {
-        Self(Arc::new(Kind::Service(link)))
+        Self::new(Kind::Service(link))
     }
 
     /// The cluster's own MPI, from `libmpi_abi` or the library that `RMPI_WASM_MPI_LIBRARY` names.
@@ -79,7 +95,7 @@ impl Network {
         let launch = Launch::detect()?;
         let cluster = Cluster::start()?;
         launch.into_iter().try_for_each(|launch| launch.check_mpi_size(cluster.nodes))?;
-        Ok(Self(Arc::new(Kind::Mpi(cluster))))
+        Ok(Self::new(Kind::Mpi(cluster)))
     }
 
     /// Call this just before the process exits. If the cluster's MPI has failed, as it does when a node
@@ -90,18 +106,18 @@ impl Network {
 
     /// This node's index and the number of nodes, if the network decides them, as MPI does.
     pub fn place(&self) -> Option<(u32, u32)> {
-        let Kind::Mpi(cluster) = &*self.0 else { return None };
+        let Kind::Mpi(cluster) = &*self.kind else { return None };
         Some((cluster.index, cluster.nodes))
     }
 
     /// Whether jobs that were started separately can reach it.
     pub fn is_open(&self) -> bool {
-        matches!(*self.0, Kind::Relay { .. } | Kind::Service(_))
+        matches!(*self.kind, Kind::Relay { .. } | Kind::Service(_))
     }
 
     /// The relay and the token, for a node that connects by itself, as a tab does.
     pub(crate) fn relay_access(&self) -> Option<(&Endpoint, Option<&str>)> {
-        let Kind::Relay { endpoint, token } = &*self.0 else { return None };
+        let Kind::Relay { endpoint, token } = &*self.kind else { return None };
         Some((endpoint, token.as_deref()))
     }
 
@@ -114,22 +130,23 @@ impl Network {
         waiting: &mut dyn FnMut(String),
         stop: &dyn Fn() -> bool,
     ) -> Result<(NodeIdentity, Box<dyn Link>), LinkError> {
-        let mut hello = Hello { token: None, job_info, label: label.into() };
-        let transport: Box<dyn Link> = match &*self.0 {
-            Kind::Private(switch) => Box::new(switch.connect()),
-            Kind::Mpi(cluster) => Box::new(cluster.connect(hello.job_info.as_mut())?),
+        let mut hello = Hello { token: None, job_info, label: label.into(), resume: None };
+        match &*self.kind {
+            Kind::Private(switch) => Session::join(switch.connect(), &hello, waiting, stop),
+            Kind::Mpi(cluster) => {
+                Session::join(cluster.connect(hello.job_info.as_mut())?, &hello, waiting, stop)
+            }
             Kind::Relay { endpoint, token } => {
                 hello.token.clone_from(token);
                 let socket = endpoint.connect(stop).map_err(LinkError::new)?;
-                Box::new(SocketLink::new(socket, endpoint.to_string())?)
+                SocketLink::join(socket, Some(endpoint), self.listen, hello, waiting, stop)
             }
             Kind::Service(link) => {
-                // The machine's name is not a tenant's to know.
+                // The machine's name is not a tenant's to know, and its network not a tenant's to dial.
                 hello.label = "a job of the service".into();
                 let socket = link().and_then(|stream| Socket::joined(stream.into()));
-                Box::new(SocketLink::new(socket.map_err(LinkError::new)?, "the service".into())?)
+                SocketLink::join(socket.map_err(LinkError::new)?, None, None, hello, waiting, stop)
             }
-        };
-        Session::join(transport, self.is_open(), &hello, waiting, stop)
+        }
     }
 }

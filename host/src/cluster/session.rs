@@ -1,8 +1,8 @@
-//! The client's side of the relay's protocol, over any transport. It joins the job and answers
-//! heartbeats, and passes on only the frames that are for the node's agent.
+//! The client's side of the relay's protocol, over a transport that neither drops nor falls silent.
+//! It joins the job, and passes on only the frames that are for the node's agent.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use rmpi_wire::{Client, Event, Hello, NodeIdentity};
@@ -12,52 +12,52 @@ use super::{Doorbell, Link, LinkError};
 /// How often a node that waits for its job asks whether to stop.
 const STOP_PERIOD: Duration = Duration::from_millis(20);
 
+/// Takes events until the job starts or `stop` says so, and tells `waiting` for whom it waits.
+pub fn await_start(
+    mut next: impl FnMut() -> Result<Option<Event>, LinkError>,
+    doorbell: &dyn Doorbell,
+    waiting: &mut dyn FnMut(String),
+    stop: &dyn Fn() -> bool,
+) -> Result<NodeIdentity, LinkError> {
+    while !stop() {
+        match next()? {
+            Some(Event::Start(identity)) => return Ok(identity),
+            Some(Event::Waiting(text)) => waiting(text),
+            Some(_) => {}
+            None => doorbell.wait(STOP_PERIOD),
+        }
+    }
+    Err(LinkError::new("the job was stopped before it had started"))
+}
+
 pub struct Session {
     transport: Box<dyn Link>,
     client: Client,
-    has_heartbeats: bool,
-    began: Instant,
     /// The first error, which every later call repeats.
     health: Result<(), LinkError>,
 }
 
 impl Session {
     pub fn join(
-        transport: Box<dyn Link>,
-        has_heartbeats: bool,
+        transport: impl Link + 'static,
         hello: &Hello,
         waiting: &mut dyn FnMut(String),
         stop: &dyn Fn() -> bool,
     ) -> Result<(NodeIdentity, Box<dyn Link>), LinkError> {
         let (client, hello_frame) = Client::new(hello, Duration::ZERO);
         let doorbell = transport.doorbell();
-        let mut session =
-            Self { transport, client, has_heartbeats, began: Instant::now(), health: Ok(()) };
+        let mut session = Self { transport: Box::new(transport), client, health: Ok(()) };
         session.send(hello_frame)?;
-        while !stop() {
+        let next = || {
             session.flush()?;
-            match session.next()? {
-                Some((Event::Start(identity), _)) => return Ok((identity, Box::new(session))),
-                Some((Event::Waiting(text), _)) => waiting(text),
-                Some(_) => {}
-                None => doorbell.wait(STOP_PERIOD),
-            }
-        }
-        Err(LinkError::new("the job was stopped before it had started"))
+            Ok(session.next()?.map(|(event, _)| event))
+        };
+        Ok((await_start(next, &*doorbell, waiting, stop)?, Box::new(session)))
     }
 
     fn next(&mut self) -> Result<Option<(Event, Bytes)>, LinkError> {
-        let Some(frame) = self.transport.receive()? else {
-            if self.has_heartbeats {
-                self.client.check(self.began.elapsed()).map_err(LinkError::new)?;
-            }
-            return Ok(None);
-        };
-        let event = self.client.receive(&frame, self.began.elapsed()).map_err(LinkError::new)?;
-        if let Some(reply) = self.client.reply().filter(|_| self.has_heartbeats) {
-            self.transport.send(reply)?;
-            self.transport.flush()?;
-        }
+        let Some(frame) = self.transport.receive()? else { return Ok(None) };
+        let event = self.client.receive(&frame, Duration::ZERO).map_err(LinkError::new)?;
         Ok(Some((event, frame)))
     }
 

@@ -1,8 +1,10 @@
 //! A relay, on real sockets.
 
 mod access;
+mod direct;
 mod flow;
 mod limits;
+mod resuming;
 
 use std::net::TcpStream;
 use std::thread;
@@ -31,7 +33,7 @@ fn hello(token: Option<&str>, job: &str, nodes: u32, index: u32) -> Vec<u8> {
     let (name, settings, index) = (job.into(), String::new(), Some(index));
     let job_info = Some(JobInfo { name, nodes, ranks: nodes, module: [0; 32], settings, index });
     Client::new(
-        &Hello { token: token.map(Into::into), job_info, label: "here".into() },
+        &Hello { token: token.map(Into::into), job_info, label: "here".into(), resume: None },
         Duration::ZERO,
     )
     .1

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use rmpi_wire::{Client, Event, Hello, Switch};
+use js_sys::Uint8Array;
+use rmpi_wire::{Client, Event, Hello, Resume, Switch};
 use wasm_bindgen::prelude::*;
 
 use crate::job::TabJob;
 use crate::platform::random;
 
-/// A node's end of a connection. Times are in milliseconds since it opened.
+/// A node's end of its session. Times are in milliseconds since its first connection opened.
 #[wasm_bindgen]
 pub struct RelayClient {
     client: Client,
@@ -26,7 +27,7 @@ pub struct RelayClient {
 /// What a frame means to a node.
 #[wasm_bindgen]
 pub enum FrameKind {
-    /// The relay is alive.
+    /// The relay is alive, and that is all.
     Heartbeat,
     /// There is a new `waiting`.
     Waiting,
@@ -45,8 +46,9 @@ impl RelayClient {
     /// For the node of `job` with this index, or with any.
     #[wasm_bindgen(constructor)]
     pub fn new(job: &TabJob, token: Option<String>, index: Option<u32>) -> Self {
-        let hello =
-            Hello { token, job_info: job.spec.job_info(index), label: "a browser tab".into() };
+        let session = u128::from(random()) << 64 | u128::from(random());
+        let (job_info, resume) = (job.spec.job_info(index), Some(Resume { session, received: 0 }));
+        let hello = Hello { token, job_info, label: "a browser tab".into(), resume };
         let (client, hello) = Client::new(&hello, Duration::ZERO);
         Self { client, hello, waiting: String::new(), identity: String::new() }
     }
@@ -54,7 +56,8 @@ impl RelayClient {
     /// Takes a frame. The error says why the connection is of no more use.
     pub fn receive(&mut self, frame: &[u8], now: f64) -> Result<FrameKind, JsError> {
         Ok(match self.client.receive(frame, time(now))? {
-            Event::Heartbeat => FrameKind::Heartbeat,
+            // A tab makes no direct links.
+            Event::Heartbeat | Event::Route(..) => FrameKind::Heartbeat,
             Event::Traffic => FrameKind::Traffic,
             Event::Waiting(text) => {
                 self.waiting = text;
@@ -67,13 +70,35 @@ impl RelayClient {
         })
     }
 
-    /// The frame to send in return, if any.
-    pub fn reply(&mut self) -> Option<Vec<u8>> {
-        self.client.reply()
+    /// Queues a frame for [`transmit`](Self::transmit).
+    pub fn send(&mut self, frame: Vec<u8>) {
+        self.client.send(frame.into());
     }
 
-    /// Fails if the relay has been silent for too long.
-    pub fn check(&self, now: f64) -> Result<(), JsError> {
+    /// The next frame to write to the connection.
+    pub fn transmit(&mut self) -> Option<Uint8Array> {
+        self.client.transmit().map(|frame| Uint8Array::from(&frame[..]))
+    }
+
+    /// Whether the relay has acknowledged all that was sent.
+    #[wasm_bindgen(js_name = isFlushed)]
+    pub fn is_flushed(&self) -> bool {
+        self.client.is_flushed()
+    }
+
+    /// The connection has ended, for this reason. Unless this fails, open another.
+    pub fn dropped(&mut self, cause: String, now: f64) -> Result<(), JsError> {
+        Ok(self.client.dropped(cause, time(now))?)
+    }
+
+    /// The first frame for a connection that replaces another.
+    pub fn resume(&mut self) -> Vec<u8> {
+        self.client.resume()
+    }
+
+    /// Fails if the relay has been silent for too long, and else says whether to open another
+    /// connection.
+    pub fn check(&mut self, now: f64) -> Result<bool, JsError> {
         Ok(self.client.check(time(now))?)
     }
 }

@@ -12,14 +12,21 @@ const CHECK_MS = 1000;
 const OPENING_MS = 120_000;
 /** How long a relay may take over a node's last frames. */
 const CLOSING_MS = 10_000;
+/** The pause before each attempt to connect again, and the time for one. */
+const REDIAL_PAUSE_MS = 250;
+const REDIAL_MS = 4000;
+/** A close code of our own. Unlike a normal one, it lets the relay expect the node back. */
+const ABANDONED = 4000;
 
-/** Carries frames of any kind, with no knowledge of the relay's protocol. */
+/** Carries frames of any kind. */
 interface Transport {
   send(frame: Frame): void;
-  /** Milliseconds since the connection opened, which is the time that a `RelayClient` takes. */
+  /** Milliseconds since the first connection opened, which is the time that a `RelayClient` takes. */
   age(): number;
   /** Resolves when all has been delivered. */
   close(): Promise<void>;
+  /** Lets go of the connection at once. */
+  abort(): void;
 }
 
 interface Listener {
@@ -38,44 +45,108 @@ export function relayAt(url: string): Connect {
   if (parsed.username || parsed.password || parsed.search || parsed.hash) {
     throw new StartError("the relay's URL must hold no token; give that as the option `token`");
   }
-  return (listener, client) => {
-    const [socket, began] = [new WebSocket(url), performance.now()];
-    let openedAt: number | undefined;
-    const age = (): number => (openedAt === undefined ? 0 : performance.now() - openedAt);
+  return (listener, client) => new RelayTransport(url, listener, client);
+}
+
+/** A session with a relay, over as many WebSockets as it takes. */
+class RelayTransport implements Transport {
+  readonly #url: string;
+  readonly #listener: Listener;
+  readonly #client: RelayClient;
+  readonly #timer = setInterval(this.#check.bind(this), CHECK_MS);
+  #socket: WebSocket | undefined;
+  #dialledAt = 0;
+  #openedAt: number | undefined;
+  #isOver = false;
+  /** Set once the node has sent its last frame. */
+  #closed: (() => void) | undefined;
+
+  constructor(url: string, listener: Listener, client: RelayClient) {
+    [this.#url, this.#listener, this.#client] = [url, listener, client];
+    this.#dial();
+  }
+
+  age(): number {
+    return this.#openedAt === undefined ? 0 : performance.now() - this.#openedAt;
+  }
+
+  send(frame: Frame): void {
+    this.#client.send(frame);
+    this.#flush();
+  }
+
+  close(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#closed = resolve;
+      setTimeout(resolve, CLOSING_MS);
+      this.#flush();
+    });
+  }
+
+  abort(): void {
+    this.#isOver = true;
+    clearInterval(this.#timer);
+    this.#hangUp();
+    this.#closed?.();
+  }
+
+  #dial(): void {
+    if (this.#isOver) return;
+    const socket = (this.#socket = new WebSocket(this.#url));
+    this.#dialledAt = performance.now();
     socket.binaryType = "arraybuffer";
     socket.onopen = (): void => {
-      openedAt = performance.now();
-      socket.send(client.hello as Frame);
+      const first = this.#openedAt === undefined ? this.#client.hello : this.#client.resume();
+      this.#openedAt ??= performance.now();
+      socket.send(first as Frame);
     };
     socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>): void => {
-      listener.frame(new Uint8Array(data));
+      this.#listener.frame(new Uint8Array(data));
+      this.#flush();
     };
-    const timer = setInterval(() => {
-      if (openedAt === undefined && performance.now() - began > OPENING_MS) socket.close();
-      try {
-        client.check(age());
-      } catch (error) {
-        listener.lost((error as Error).message);
-      }
-    }, CHECK_MS);
-    const closed = new Promise<void>((resolve) => {
-      socket.onerror = socket.onclose = (): void => {
-        clearInterval(timer);
-        const advice = "Check that it runs, and that it allows this page's origin.";
-        const unreached = `cannot reach the relay at ${url}\n${advice}`;
-        listener.lost(openedAt === undefined ? unreached : `lost the relay at ${url}`);
-        resolve();
-      };
-    });
-    return {
-      send: socket.send.bind(socket),
-      age,
-      close(): Promise<void> {
-        socket.close();
-        return Promise.race([closed, new Promise<void>((go) => setTimeout(go, CLOSING_MS))]);
-      },
-    };
-  };
+    socket.onerror = socket.onclose = this.#dropped.bind(this);
+  }
+
+  #flush(): void {
+    if (this.#socket?.readyState === WebSocket.OPEN) {
+      for (let frame; (frame = this.#client.transmit());) this.#socket.send(frame as Frame);
+    }
+    if (this.#client.isFlushed()) this.#closed?.();
+  }
+
+  #hangUp(code?: number): void {
+    const socket = this.#socket;
+    if (!socket) return;
+    this.#socket = undefined;
+    socket.onopen = socket.onmessage = socket.onerror = socket.onclose = null;
+    socket.close(code);
+  }
+
+  #redial(): void {
+    this.#hangUp(ABANDONED);
+    setTimeout(this.#dial.bind(this), REDIAL_PAUSE_MS);
+  }
+
+  #dropped(): void {
+    if (this.#openedAt === undefined) {
+      const advice = "Check that it runs, and that it allows this page's origin.";
+      this.#listener.lost(`cannot reach the relay at ${this.#url}\n${advice}`);
+      return;
+    }
+    this.#client.dropped(`lost the relay at ${this.#url}`, this.age());
+    this.#redial();
+  }
+
+  #check(): void {
+    const limit = this.#openedAt === undefined ? OPENING_MS : REDIAL_MS;
+    const isOpening = this.#socket?.readyState === WebSocket.CONNECTING;
+    if (isOpening && performance.now() - this.#dialledAt > limit) this.#dropped();
+    try {
+      if (this.#client.check(this.age())) this.#redial();
+    } catch (error) {
+      this.#listener.lost((error as Error).message);
+    }
+  }
 }
 
 /**
@@ -103,11 +174,11 @@ export function localSwitch(): Connect {
     return {
       send: route,
       age: (): number => performance.now() - began,
-      close(): Promise<void> {
+      close: (): Promise<void> => Promise.resolve(),
+      abort(): void {
         ports.delete(connection);
         port1.close();
         route(undefined);
-        return Promise.resolve();
       },
     };
   };
@@ -132,6 +203,7 @@ export class Link {
         listener.lost(cause);
       });
       this.#isOpen = false;
+      this.#transport.abort();
     };
     const classify = (frame: Frame): FrameKind | undefined => {
       try {
@@ -142,8 +214,7 @@ export class Link {
       }
     };
     const frame = (bytes: Frame): void => {
-      const [kind, reply] = [classify(bytes), client.reply()];
-      if (reply) this.send(reply as Frame);
+      const kind = classify(bytes);
       if (kind === FrameKind.Waiting) waiting(client.waiting);
       if (kind === FrameKind.Start) joined(client.identity);
       if (kind !== FrameKind.Traffic) return;
@@ -166,9 +237,10 @@ export class Link {
 
   /** Resolves when what was sent has been delivered. */
   async close(): Promise<void> {
-    const [wasOpen, closing] = [this.#isOpen, this.#transport.close()];
+    const wasOpen = this.#isOpen;
     [this.#isOpen, this.#listener] = [false, undefined];
-    if (wasOpen) await closing;
+    if (wasOpen) await this.#transport.close();
+    this.#transport.abort();
   }
 
   #tell(event: (listener: Listener) => void): void {

@@ -10,8 +10,8 @@ use bytes::{Bytes, BytesMut};
 
 use crate::text::escaped;
 use crate::{
-    FRAME_LIMIT, FromRelay, JobId, NodeId, NodeIdentity, PACKET_HEADER, ToRelay, address, decode,
-    encode, parse_hello, source_header,
+    FRAME_LIMIT, FromRelay, JobId, NAME_LIMIT, NodeId, NodeIdentity, PACKET_HEADER, RouteStep,
+    ToRelay, address, decode, encode, parse_hello, source_header,
 };
 use name_service::NameService;
 pub use name_service::PUBLISHED_LIMIT;
@@ -185,7 +185,8 @@ impl Switch {
         frame: ToRelay,
     ) -> Result<(), String> {
         match (frame, own) {
-            (ToRelay::Heartbeat, _) => {}
+            (ToRelay::Heartbeat | ToRelay::Ack(_), _) => {}
+            (ToRelay::Route { to, step }, Some(_)) => self.pass_step(connection, to, step)?,
             (ToRelay::Leave(why), _) => {
                 let why = why.map(|why| format!("failed: {}", escaped(&why)));
                 self.detach(connection, why.as_deref(), false);
@@ -196,6 +197,22 @@ impl Switch {
             (ToRelay::Watch(job), Some(_)) => self.watch(connection, job),
             (ToRelay::Version(_), _) => return Err("it introduced itself twice".into()),
             _ => return Err("it sent a frame before its job had started".into()),
+        }
+        Ok(())
+    }
+
+    /// Nodes are named by their indices, so no step leaves its job.
+    fn pass_step(&mut self, sender: Connection, to: u32, step: RouteStep) -> Result<(), String> {
+        if let RouteStep::Offer(offer) = &step
+            && offer.public_key.as_ref().is_some_and(|key| key.len() > NAME_LIMIT)
+        {
+            return Err(format!("it offers a key of more than {NAME_LIMIT} bytes"));
+        }
+        if let Some(from) = self.identity(sender)
+            && let Some(job) = self.jobs.get(&from.job()).filter(|job| !job.has_lost_node)
+            && let Some(&target) = job.nodes.get(&to)
+        {
+            self.send(target, &FromRelay::Route { from: from.index(), step });
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::*;
 fn any_frame(random: &mut Rng, nodes: &[NodeId]) -> ToRelay {
     let node = random.choice(nodes).copied().unwrap_or(NodeId(random.u64(..)));
     let (request, service, port) = (random.u32(..), random.char('a'..='c').into(), "é".into());
-    match random.u8(..24) {
+    match random.u8(..26) {
         0 => ToRelay::Version(random.u32(..3)),
         1 => ToRelay::Leave(random.bool().then_some(service)),
         2 => ToRelay::Heartbeat,
@@ -18,6 +18,8 @@ fn any_frame(random: &mut Rng, nodes: &[NodeId]) -> ToRelay {
         8..10 => ToRelay::Publish { request, service, port },
         10 => ToRelay::Unpublish { request, service, port },
         11 => ToRelay::Lookup { request, service },
+        12 => ToRelay::Ack(random.u64(..)),
+        13 => ToRelay::Route { to: random.u32(..4), step: RouteStep::Offer(offer().into()) },
         _ => ToRelay::Packet(node),
     }
 }
@@ -121,6 +123,13 @@ fn a_switch_keeps_its_promises_to_hostile_nodes() {
                         assert_eq!((Some(from), decode(&frame).unwrap()), (sender, sent));
                         assert!(!told.ended.contains(&from.job()), "seed {seed}");
                         packets += 1;
+                    }
+                    (FromRelay::Route { from, .. }, _) => {
+                        assert_eq!(
+                            sender,
+                            Some(told.node.unwrap().job().node(from)),
+                            "seed {seed}"
+                        );
                     }
                     (FromRelay::Start(NodeIdentity { node, .. }), _) => {
                         assert!(told.node.replace(node).is_none() && !nodes.contains(&node));

@@ -1,6 +1,7 @@
 //! Both ends of the protocol, with no I/O.
 
 mod client;
+mod cuts;
 mod hostile;
 mod switch;
 
@@ -13,7 +14,7 @@ fn job_info(nodes: u32, index: Option<u32>) -> JobInfo {
 }
 
 fn hello(label: &str, job_info: Option<JobInfo>) -> Hello {
-    Hello { token: None, job_info, label: label.into() }
+    Hello { token: None, job_info, label: label.into(), resume: None }
 }
 
 fn first_frame(hello: &Hello) -> Vec<u8> {
@@ -23,4 +24,9 @@ fn first_frame(hello: &Hello) -> Vec<u8> {
 fn new_switch(seed: u64) -> Switch {
     let mut random = fastrand::Rng::with_seed(seed);
     Switch::new(move || random.u64(..))
+}
+
+fn offer() -> Offer {
+    let address = ([127, 0, 0, 1], 9).into();
+    Offer { address, machine: [0; 32], listener: [1; 32], password: [2; 32], public_key: None }
 }
