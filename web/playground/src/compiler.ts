@@ -6,6 +6,9 @@ import { lackingFeature } from "./requirements.js";
 
 export type { Compiled };
 
+/** A larger job may need the memories that the compiler holds, of the few that a tab has. */
+const MOST_RANKS_BESIDE = 100;
+
 function sourcesOf(program: Program): Sources {
   const headers = program.files.filter((file) => HEADER_NAME.test(file.name));
   const given = headers.map((it) => [it.name, new TextDecoder().decode(it.bytes)] as const);
@@ -54,6 +57,11 @@ export class Compiler {
     if (this.isLoaded && this.isBusy) this.#discard("The compiler was stopped.");
   }
 
+  /** Chromium takes up to 30 s to collect the memories of clang's runs, unless their worker ends. */
+  makeRoomFor(ranks: number): void {
+    if (ranks > MOST_RANKS_BESIDE && !this.isBusy) this.#endWorker();
+  }
+
   #start(): Worker {
     const worker = new Worker(new URL("compiler.js", import.meta.url), { type: "module" });
     const giveUp = (why: string): void => {
@@ -73,11 +81,16 @@ export class Compiler {
     return worker;
   }
 
-  #discard(why: string): void {
+  #endWorker(): void {
     if (this.#worker) this.#worker.onmessage = null;
     this.#worker?.terminate();
-    this.#worker = this.#last = undefined;
+    this.#worker = undefined;
     this.isLoaded = false;
+  }
+
+  #discard(why: string): void {
+    this.#endWorker();
+    this.#last = undefined;
     this.#onProgress(undefined);
     for (const { reject } of this.#waiting.splice(0)) reject(new Error(why));
   }

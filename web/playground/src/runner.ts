@@ -243,6 +243,7 @@ export class Runner {
         ? `Connecting to ${options.relay}…`
         : `Starting ${ranks}${isPython(program.name) ? " of Python" : ""}…`,
     );
+    this.#compiler.makeRoomFor(program.ranks);
     const result = await run(module, {
       ...options,
       name: moduleName(program),

@@ -47,12 +47,14 @@ test("the first Run loads the compiler, and shows 8 ranks at work", async () => 
   await page.uncheck("#by-rank");
 });
 
-test("120 ranks run beside the compiler, again and again", async () => {
+test("120 ranks run again and again, and the compiler makes room for them", async () => {
   await tab.follow(fragment({ source: read(root, "web/playground/tests/copies.c"), ranks: 120 }));
   for (let count = 0; count < 3; count++) {
     assert.match(await tab.run(), /120 ranks finished/);
     assert.deepEqual(await tab.lines(), ["0 120 ranks agree"]);
   }
+  assert.ok(!page.workers().some((it) => it.url().endsWith("compiler.js")));
+  assert.match(await tab.runBody("", { ranks: 1 }), /1 rank finished/);
 });
 
 test("MPI names are completed, and a call shows its signature", async () => {
