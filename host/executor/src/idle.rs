@@ -12,6 +12,8 @@ use crate::{Executor, Worker};
 
 /// Spins between readings of the clock.
 const SPINS: u32 = 64;
+/// The same on a node with a network, which is polled as often.
+const NETWORK_SPINS: u32 = 2;
 /// The time between scans of other workers, which cost those workers cache misses.
 const SCAN_PERIOD: Duration = Duration::from_micros(20);
 /// The longest spin, which outlasts a peer's copy of some megabytes. A worker spins only while
@@ -50,7 +52,8 @@ system::thread_local! {
     /// How the last spin of this turn ended. After any end but `Ready`, the rank may not spin again
     /// until it has yielded.
     static LAST_SPIN: Cell<SpinEnd> = const { Cell::new(SpinEnd::Ready) };
-    /// Whether another worker seems to be on this thread's core, so that spinning only delays it.
+    /// Whether another worker, or another node or its relay, seems to be on this thread's core, so
+    /// that spinning only delays it.
     static SHARES_CORE: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -71,8 +74,9 @@ impl Executor {
         end == SpinEnd::Ready
     }
 
-    /// Whether a rank that polls should give this thread up.
+    /// Whether a rank that polls should give this thread up, after a look at the network.
     pub fn has_other_work(&self) -> bool {
+        self.network().inspect(|network| _ = network.poll());
         WORKER.get().is_none_or(|index| self.workers[index].has_work()) || self.is_stopped()
     }
 
@@ -119,10 +123,11 @@ impl Executor {
         if self.victim().is_some() {
             return SpinEnd::Work;
         }
-        let mut scanner: Option<Scanner> = None;
+        let (mut scanner, network) = (None::<Scanner>, self.network());
+        let spins = if network.is_some() { NETWORK_SPINS } else { SPINS };
         worker.spinning.store(true, Relaxed);
         let end = 'spin: loop {
-            for _ in 0..SPINS {
+            for _ in 0..spins {
                 if ready() {
                     break 'spin SpinEnd::Ready;
                 }
@@ -130,6 +135,13 @@ impl Executor {
                     break 'spin SpinEnd::Work;
                 }
                 hint::spin_loop();
+            }
+            if network.as_ref().is_some_and(|network| network.poll()) {
+                // A long message may take many frames, and its rank waits for all of them.
+                scanner.iter_mut().for_each(|scanner| scanner.began = scanner.scanned);
+                if ready() {
+                    break SpinEnd::Ready;
+                }
             }
             if let Some(end) = scanner.get_or_insert_with(Scanner::new).scan(self, worker) {
                 break end;
@@ -162,6 +174,7 @@ impl Executor {
     /// Sleeps until unparked, and returns as a *searcher*: a worker that is awake and looks for
     /// work.
     fn park(&self, worker: &Worker, searching: bool) {
+        self.network().inspect(|network| network.stop_polling());
         worker.is_inactive.store(true, Relaxed);
         self.parked.fetch_add(1, SeqCst);
         worker.asleep.store(true, SeqCst);
@@ -223,9 +236,7 @@ impl Scanner {
     fn scan(&mut self, executor: &Executor, me: &Worker) -> Option<SpinEnd> {
         let now = system::now();
         if now - self.scanned < SCAN_PERIOD {
-            // The progress thread, and on one machine the relay too, may need this core to deliver
-            // the message.
-            if SHARES_CORE.get() || executor.has_remote_peers {
+            if SHARES_CORE.get() {
                 yield_core();
             }
             return None;

@@ -4,6 +4,7 @@
 //! worker's queue whenever it is woken. A *turn* is one run of a rank, until it next yields.
 //!
 //! - `idle`: a worker with nothing to run spins, steals from a queue that is stuck or long, and parks.
+//! - `network`: while it spins, it reads the node's network.
 //! - `polling`: before a blocked rank sleeps, its worker polls for it between other ranks' turns.
 //! - `starvation`: ranks are not preempted, since wasmtime's epoch checks slow vector loops by a
 //!   quarter or more. So a queue that stands still gets an extra thread.
@@ -14,6 +15,7 @@
 mod idle;
 #[cfg(all(test, feature = "interleavings"))]
 mod interleavings;
+mod network;
 mod polling;
 mod starvation;
 mod system;
@@ -21,7 +23,7 @@ mod timers;
 
 use std::io;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 
 use async_task::Runnable;
@@ -29,6 +31,7 @@ pub use async_task::Task;
 use crossbeam_deque::{Injector, Steal};
 use crossbeam_utils::CachePadded;
 
+pub use network::Network;
 use polling::PollList;
 pub use polling::{Words, poll_for};
 pub use starvation::StarvationMonitor;
@@ -49,6 +52,7 @@ pub struct Executor {
     stopped: AtomicBool,
     /// Whether other nodes can wake a rank while no worker runs.
     has_remote_peers: bool,
+    network: OnceLock<Weak<dyn Network>>,
     /// The thread that made the executor.
     monitor: Thread,
     monitor_sleeps: AtomicBool,
@@ -128,6 +132,7 @@ impl Executor {
             threads: AtomicUsize::new(0),
             stopped: AtomicBool::new(false),
             has_remote_peers,
+            network: OnceLock::new(),
             monitor: thread::current(),
             monitor_sleeps: AtomicBool::new(false),
         })
