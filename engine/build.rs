@@ -9,6 +9,7 @@ fn main() -> std::io::Result<()> {
         "requests.wait",
         "shortcuts.finish",
         "shortcuts.receive",
+        "simulation.synchronize",
         "threads.wait",
         "threads.wait-wide",
         "threads.pause",

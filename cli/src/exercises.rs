@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use regex_lite::Regex;
+use rmpi_wasm::Cluster;
 use serde::{Deserialize, Serialize};
 
 use crate::installed::share;
@@ -72,6 +73,10 @@ pub struct Check {
     pub seed: Option<u32>,
     pub seconds: Option<u32>,
     pub tolerance: Option<f64>,
+    /// Makes it a simulated run in place of a strict one.
+    pub cluster: Option<Cluster>,
+    /// The least that is wanted on that cluster, against a run on one rank.
+    pub efficiency: Option<f64>,
     /// Whether only `grade` knows it.
     #[serde(default, skip_serializing)]
     hidden: bool,
@@ -131,7 +136,14 @@ fn read_forms(id: &str, folder: &Path) -> Result<Vec<Exercise>> {
         "every [[check]] is hidden, and the page needs one"
     );
     check_calls(&settings)?;
-    for &Check { ranks, seconds, tolerance, .. } in &settings.checks {
+    for &Check { ranks, seconds, tolerance, cluster, efficiency, .. } in &settings.checks {
+        if let Some(efficiency) = efficiency {
+            ensure!(cluster.is_some(), "a check with an efficiency needs a cluster");
+            ensure!(
+                efficiency > 0.0 && efficiency <= 1.0,
+                "efficiency is {efficiency}, not above 0 and up to 1"
+            );
+        }
         ensure!(
             tolerance.is_none_or(|it| it >= 0.0 && it.is_finite()),
             "a tolerance is not a number from 0 on"

@@ -1,6 +1,7 @@
 //! The `rmpi-wasm` command, which is also `mpicc`, `mpiexec` and their like under those names.
 
 mod browser;
+mod cluster;
 mod compile;
 mod debugging;
 mod exercises;
@@ -14,7 +15,9 @@ mod playground;
 mod progress;
 mod python;
 mod relay;
+mod replay;
 mod run;
+mod scale;
 mod service;
 mod signals;
 
@@ -44,6 +47,8 @@ struct Arguments {
 enum Command {
     /// Run a program on some ranks
     Run(RunOptions),
+    /// Run a program on more and more ranks, and show its speed-up
+    Scale(scale::ScaleOptions),
     /// Compile and link C, with a compiler's usual arguments
     Cc(Compile),
     /// Compile and link C++, with a compiler's usual arguments
@@ -84,6 +89,7 @@ fn main() -> ExitCode {
 fn dispatch(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Run(options) => run::run(&[run::AppContext::load(options)?]),
+        Command::Scale(options) => scale::scale(&options),
         Command::Cc(compile) => compile.run(Language::C),
         Command::Cxx(compile) => compile.run(Language::Cxx),
         Command::Fortran(compile) => compile.run(Language::Fortran),

@@ -7,17 +7,21 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use rmpi_service::Spec;
-use rmpi_wasm::{Job, Program, PythonScript, collective};
+use rmpi_wasm::{Grant, Job, Program, PythonScript, collective};
 
 use crate::python;
 
-/// What `run` and `submit` share.
+/// The size of the one job that `run` or `submit` starts.
 #[derive(Args)]
-pub struct JobOptions {
+pub struct RankCount {
     /// How many ranks to start, whatever the number of cores
     #[arg(short = 'n', long, value_name = "N", default_value_t = 1, env = "RMPI_WASM_RANKS")]
     pub ranks: u32,
+}
 
+/// What `run`, `scale` and `submit` share.
+#[derive(Args)]
+pub struct JobOptions {
     /// Set a variable for the ranks; NAME alone passes on your own
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
     env: Vec<(String, Option<String>)>,
@@ -125,11 +129,11 @@ impl JobOptions {
         args.map(text).collect()
     }
 
-    pub fn spec(&self) -> Result<Spec> {
+    pub fn spec(&self, ranks: u32) -> Result<Spec> {
         let given = self.env.iter().cloned().filter_map(|(name, value)| Some((name, value?)));
         let env = thread_settings().chain(given);
         Ok(Spec {
-            ranks: self.ranks,
+            ranks,
             args: self.args()?,
             env: env.collect(),
             timeout: self.timeout.map(|limit| limit.as_secs_f64()),
@@ -158,6 +162,14 @@ fn thread_settings() -> impl Iterator<Item = (String, String)> {
     let all = std::env::vars_os();
     let all = all.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     all.filter(|(name, _)| name.starts_with("OMP_") || name == "RAYON_NUM_THREADS")
+}
+
+pub fn grant(text: &str) -> Result<Grant, &'static str> {
+    match text.rsplit_once("::") {
+        Some(("", _) | (_, "")) => Err("`::` needs a folder on each side"),
+        Some((host, guest)) => Ok(Grant::new(host).named(guest)),
+        None => Ok(Grant::new(text)),
+    }
 }
 
 fn variable(text: &str) -> Result<(String, Option<String>), String> {

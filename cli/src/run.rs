@@ -8,20 +8,25 @@ use std::{env, io, process, thread};
 use anyhow::{Context, Result};
 use clap::Parser;
 use rmpi_service::Spec;
-use rmpi_wasm::{CodeCache, Console, Exploration, Grant, Job, Outcome, Program, Signaller};
+use rmpi_wasm::{
+    Cluster, CodeCache, Console, Exploration, Grant, Job, Outcome, Program, Signaller,
+};
 
 use crate::debugging::{DebuggingOptions, local_sources};
 use crate::explore::explore;
 use crate::nodes::NodeOptions;
-use crate::options::{JobOptions, describe};
+use crate::options::{JobOptions, RankCount, describe, grant};
 use crate::signals::{FLUSH_TIMEOUT, SignalGuard};
-use crate::{browser, progress, raise_file_limit, report};
+use crate::{browser, cluster, progress, raise_file_limit, report};
 
 /// The status of a job that has succeeded, but whose trace or result could not be written.
-const FILE_LOST: u8 = 74;
+pub const FILE_LOST: u8 = 74;
 
 #[derive(Parser)]
 pub struct RunOptions {
+    #[command(flatten)]
+    count: RankCount,
+
     #[command(flatten)]
     job: JobOptions,
 
@@ -33,6 +38,11 @@ pub struct RunOptions {
     #[arg(long)]
     browser: bool,
 
+    /// Run on the modelled time of a cluster: ethernet, infiniband, internet, a TOML file, or settings
+    /// such as latency=50us,bandwidth=1GB/s,cores=1
+    #[arg(long, value_name = "CLUSTER", value_parser = cluster::parse, conflicts_with_all = ["explore", "matches"])]
+    simulate: Option<Cluster>,
+
     /// Write how the job has ended to this file, as JSON
     #[arg(long, value_name = "FILE", conflicts_with = "explore")]
     json: Option<PathBuf>,
@@ -42,14 +52,6 @@ pub struct RunOptions {
 
     #[command(flatten)]
     nodes: NodeOptions,
-}
-
-fn grant(text: &str) -> Result<Grant, &'static str> {
-    match text.rsplit_once("::") {
-        Some(("", _) | (_, "")) => Err("`::` needs a folder on each side"),
-        Some((host, guest)) => Ok(Grant::new(host).named(guest)),
-        None => Ok(Grant::new(text)),
-    }
 }
 
 /// One application context of an MPMD job: some ranks that run the same program.
@@ -63,7 +65,7 @@ pub struct AppContext {
 impl AppContext {
     pub fn load(options: RunOptions) -> Result<Self> {
         let programs = options.job.load()?.into_iter().map(cached).collect();
-        Ok(Self { programs, spec: options.job.spec()?, options })
+        Ok(Self { programs, spec: options.job.spec(options.count.ranks)?, options })
     }
 
     pub fn program(&self) -> &Program {
@@ -100,6 +102,7 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
         let job = job.stdin(io::stdin()).sources(local_sources());
         let job = job.output(Console::new().tagged(options.job.tag_output));
         let job = options.job.timeout.into_iter().fold(job, Job::timeout);
+        let job = options.simulate.into_iter().fold(job, Job::simulate);
         let job = options.nodes.clone().apply(job)?;
         let job = recording.iter().fold(job, |job, recording| job.trace(&recording.recorder));
         let job =
@@ -120,8 +123,8 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
         return status;
     }
     let job = job()?;
-    // A seed needs another form of a module with threads, which the job compiles itself.
-    if browser.is_none() && spec.seed.is_none() {
+    // A seed or a simulation needs another variant of the module, which the job compiles itself.
+    if browser.is_none() && spec.seed.is_none() && options.simulate.is_none() {
         apps.iter().try_for_each(|app| progress::compile(app.program()))?;
     }
     let signals = catch_signals()?;

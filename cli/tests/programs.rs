@@ -51,7 +51,7 @@ struct Transport {
 const CHECKED: &str = "legal_programs_pass_the_checks";
 const SANITIZED: &str = "legal_programs_pass_the_sanitizers";
 
-const TRANSPORTS: [Transport; 9] = [
+const TRANSPORTS: [Transport; 10] = [
     Transport { name: "natively", takes: |_, _| true, commands: |case, _| vec![case.job(&[])] },
     Transport {
         name: CHECKED,
@@ -71,6 +71,17 @@ const TRANSPORTS: [Transport; 9] = [
             let module =
                 build(&root().join(case.source), &FOLDER, &["-fsanitize=address,undefined"]);
             vec![job(case.ranks, &[&["--check"], &case.options[..]].concat(), &module)]
+        },
+    },
+    Transport {
+        name: "on_modelled_time",
+        takes: |_, case| case.is_last && !case.is_dynamic(),
+        commands: |case, _| {
+            // This program takes ranks on different nodes to have different files.
+            let on_one_node = case.source.contains("shared_files");
+            let cluster =
+                if on_one_node { "cores=8" } else { "infiniband,cores=8,ranks-per-node=2" };
+            vec![case.job(&["--simulate", cluster, "--env", "SEEDED=1"])]
         },
     },
     Transport {
@@ -150,6 +161,12 @@ impl Case {
 
     fn is_legal(&self) -> bool {
         self.failure().is_none() && !self.options.concat().contains("ILLEGAL")
+    }
+
+    /// Whether it spawns or opens ports, which a simulated job cannot.
+    fn is_dynamic(&self) -> bool {
+        let names = ["spawn", "port", "processes.rs", "mandelbrot", "threads.py"];
+        names.iter().any(|name| self.source.contains(name))
     }
 
     fn module(&self) -> &Path {

@@ -126,21 +126,12 @@ impl Group {
     }
 
     /// The members' nodes, in the order of their ranks. One may come again after others.
-    fn node_changes(&self) -> impl Iterator<Item = NodeId> + '_ {
+    pub fn node_changes(&self) -> impl Iterator<Item = NodeId> + '_ {
         self.runs.chunk_by(|a, b| a.first.node == b.first.node).map(|runs| runs[0].first.node)
-    }
-
-    pub fn nodes(&self) -> FxHashSet<NodeId> {
-        self.node_changes().collect()
     }
 
     pub fn is_on_one_node(&self) -> bool {
         self.node_changes().nth(1).is_none()
-    }
-
-    /// Whether each node's members have consecutive ranks.
-    pub fn is_node_by_node(&self) -> bool {
-        self.node_changes().count() == self.nodes().len()
     }
 
     /// The members' jobs; one may come several times.

@@ -10,7 +10,7 @@
 //!
 //! | layer | modules |
 //! | --- | --- |
-//! | platform | `error`, `context`, `budget`, `finding`, `stop`, `platform`, `guest`, `abi`, `handles`, `wit`, `arena`, `node` |
+//! | platform | `error`, `context`, `budget`, `finding`, `stop`, `platform`, `guest`, `abi`, `handles`, `wit`, `arena`, `cluster`, `simulation`, `node` |
 //! | values | `buffer`, `datatype`, `group` |
 //! | progress | `tasks`, `endpoint`, `op` |
 //! | transport | `transport`, `query`, `rank` |
@@ -31,6 +31,7 @@ mod api;
 mod arena;
 mod budget;
 mod buffer;
+mod cluster;
 mod collective;
 mod comm;
 mod comm_create;
@@ -49,6 +50,7 @@ mod pt2pt;
 mod query;
 mod rank;
 mod request;
+mod simulation;
 mod stop;
 mod tasks;
 #[cfg(test)]
@@ -63,6 +65,7 @@ include!(concat!(env!("OUT_DIR"), "/imports.rs"));
 pub use agent::{Agent, Event, SpawnRequest};
 pub use api::{Engine, ExitState, MOST_THREADS, Settings, ThreadId, ThreadOrder};
 pub use arena::sleep::Sleep;
+pub use cluster::Cluster;
 pub use collective::custom as custom_collectives;
 pub use error::{Class, Error};
 pub use guest::{DataModel, DataModels};
@@ -71,6 +74,7 @@ pub use platform::{
     Arena, COPY_PIECE, Memory, Place, Platform, Slot, Space, Strided, is_faster_in_pieces,
 };
 pub use query::AppContext;
+pub use simulation::{TICKS_PER_CYCLE, Times};
 pub use stop::Stop;
 
 use arena::sleep;

@@ -4,7 +4,8 @@ use rmpi_wire::{NodeId, NodeIdentity, ranks_of};
 use serde::{Deserialize, Serialize};
 
 use crate::arena::{ArenaMap, sleep};
-use crate::{Arena, DataModels, Slot};
+use crate::simulation::Simulation;
+use crate::{Arena, Cluster, DataModels, Slot};
 
 /// A node has fewer ranks than this.
 pub const SLOT_LIMIT: u32 = 1 << 20;
@@ -66,6 +67,8 @@ pub struct Node {
     pub shares_pages: bool,
     /// What `MPI_Get_processor_name` gives.
     pub name: String,
+    /// In a simulated job: the cluster over which its ranks seem to be spread.
+    pub cluster: Option<Cluster>,
 }
 
 impl Node {
@@ -87,6 +90,7 @@ impl Node {
             cores: 1,
             cores_per_rank: 1,
             shares_pages: false,
+            cluster: None,
             name: if nodes == 1 {
                 "localhost".into()
             } else {
@@ -97,7 +101,17 @@ impl Node {
 
     /// The size of the arena, a multiple of 64 KiB. Little of it is ever touched.
     pub fn arena_bytes(&self) -> u64 {
-        ArenaMap::new(self.ranks).end
+        self.simulation().map_or(ArenaMap::new(self.ranks).end, |simulation| simulation.end())
+    }
+
+    pub(crate) fn simulation(&self) -> Option<Simulation> {
+        self.cluster.map(|cluster| Simulation::new(cluster, self.ranks))
+    }
+
+    /// Equal for the processes that share a node, as far as the program can tell. In a simulated job
+    /// that is a modelled node.
+    pub(crate) fn location_of(&self, process: Process) -> (NodeId, u32) {
+        (process.node, self.cluster.map_or(0, |cluster| cluster.node_of(process.slot)))
     }
 
     /// Its address.

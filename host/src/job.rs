@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rmpi_engine::Settings;
-use rmpi_loader::threads::Threading;
+use rmpi_loader::Variant;
 
 use crate::cluster::Network;
 use crate::native::{self, Afterwards};
@@ -229,6 +229,14 @@ impl<'a> Job<'a> {
         self
     }
 
+    /// Runs the job on the modelled time of a cluster, and ends it with a
+    /// [`Notice::Simulated`](crate::Notice::Simulated). It then has a seed, which is 1 unless one is given.
+    pub fn simulate(mut self, cluster: crate::Cluster) -> Self {
+        self.settings.debugging.cluster = Some(cluster);
+        self.settings.debugging.seed.get_or_insert(1);
+        self
+    }
+
     /// For a job with a seed: says how it matches its wildcard receives, which a
     /// [`Notice::Matches`](crate::Notice::Matches) then lists, or skews its clocks.
     pub fn exploration(mut self, exploration: crate::Exploration) -> Self {
@@ -250,9 +258,9 @@ impl<'a> Job<'a> {
     /// Compiles its programs now, as [`run_before_exit`](Self::run_before_exit) needs them.
     pub fn compile(&self) -> Result<(), Error> {
         let own = [self.program].into_iter().chain(self.more_apps.iter().map(|app| app.program));
-        let threading = Threading::of(&self.settings);
+        let variant = Variant::of(&self.settings);
         own.chain(self.spawnable.iter().copied())
-            .try_for_each(|it| native::Code::prepare(it, threading))
+            .try_for_each(|it| native::Code::prepare(it, variant))
     }
 
     /// Runs the job to its end, blocking this thread, and frees what it used.

@@ -46,11 +46,12 @@ pub use job::{Canceller, Job};
 pub use program::Program;
 pub use python::PythonScript;
 pub use recorder::Recorder;
+pub use rmpi_engine::Cluster;
 pub use rmpi_engine::custom_collectives as collective;
 pub use rmpi_engine::debug::{Choices, Exploration, Misuse};
 pub use rmpi_report::{
     Backtrace, Cause, Choice, Deadlock, Error, Failure, Finding, Flaw, Frame, Group, Matches,
-    Mention, Notice, Outcome, Reason, ReasonKind, Sources, Stream, Wait, trace,
+    Mention, Notice, Outcome, Reason, ReasonKind, Sources, Stream, TimeSpent, Wait, trace,
 };
 pub use signals::{Signal, Signaller};
 pub use sink::{Capture, Console, Sink};

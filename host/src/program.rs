@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
+use rmpi_loader::Variant;
 use rmpi_loader::python::Script;
-use rmpi_loader::threads::Threading;
 use rmpi_loader::validate::MAX_MODULE_BYTES;
 use rmpi_node::Module;
 
@@ -72,7 +72,7 @@ impl Program {
     /// [run before an exit](crate::Job::run_before_exit). A module with threads is compiled again for a
     /// job with a seed or with only one thread; [`Job::compile`](crate::Job::compile) knows of those.
     pub fn compile(&self) -> Result<(), Error> {
-        Code::prepare(self, Threading::default())
+        Code::prepare(self, Variant::default())
     }
 
     /// Whether its ranks can start threads.

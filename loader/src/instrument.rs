@@ -12,14 +12,15 @@ use wasmparser::{ElementItems, Operator, Parser, Payload, Result, TypeRef};
 
 use super::adapters::Adapters;
 use super::lower::{Layout, lower};
+use super::splice::{self, Offsets, splice};
 use super::symbols::Names;
-use super::{Offsets, polling, splice};
-use crate::threads::{self, Threading};
+use super::{meter, polling};
+use crate::threads;
 use crate::validate::ModuleInfo;
-use crate::{Flaw, Frame};
+use crate::{Flaw, Frame, Variant};
 
 /// Part of the key for cached machine code. Change it whenever [`instrument`] gives other output.
-pub const INSTRUMENTATION_VERSION: &str = "marks 8";
+pub const INSTRUMENTATION_VERSION: &str = "marks 11";
 
 /// An instrumented module, without its custom sections.
 #[derive(Default)]
@@ -31,8 +32,9 @@ pub(super) struct Instrumented {
     /// For a module with a 64-bit memory.
     pub lowered: Option<Layout>,
     /// For a module with a shared memory.
-    pub threaded: Option<threads::Layout>,
-    /// For the same: the index of the global [`SITE_OFFSET`](threads::SITE_OFFSET).
+    pub threaded: Option<splice::Layout>,
+    metered: Option<splice::Layout>,
+    /// For a module with a shared memory: the index of the global [`SITE_OFFSET`](threads::SITE_OFFSET).
     site_offset: Option<u32>,
     /// For each call site, the index of the caller and, unless the call is indirect, of the callee.
     pub sites: BTreeMap<Site, (u32, Option<u32>)>,
@@ -40,16 +42,16 @@ pub(super) struct Instrumented {
 
 /// The module that the ranks run: instrumented, and with a 32-bit memory.
 pub fn instrument(module: &[u8]) -> Result<Vec<u8>, Flaw> {
-    instrument_with(module, Threading::default())
+    instrument_with(module, Variant::default())
 }
 
-/// The same for a job that runs threads in this way.
-pub fn instrument_with(module: &[u8], threading: Threading) -> Result<Vec<u8>, Flaw> {
-    Instrumented::new(module, &Names::read(module), threading).map(|it| it.bytes)
+/// The same for a job that needs this variant.
+pub fn instrument_with(module: &[u8], variant: Variant) -> Result<Vec<u8>, Flaw> {
+    Instrumented::new(module, &Names::read(module), variant).map(|it| it.bytes)
 }
 
 impl Instrumented {
-    pub fn new(module: &[u8], names: &Names, threading: Threading) -> Result<Self, Flaw> {
+    pub fn new(module: &[u8], names: &Names, variant: Variant) -> Result<Self, Flaw> {
         let info = crate::validate::check(module)?;
         let mut new = Self::unlowered(module, names, info)?;
         if info.data_model == DataModel::Lp64 {
@@ -57,15 +59,19 @@ impl Instrumented {
             (new.bytes, new.lowered) = (lowered.bytes, Some(lowered.layout));
         }
         if info.has_threads {
-            let (bytes, layout) = threads::prepare(&new.bytes, threading)?;
+            let (bytes, layout) = threads::prepare(&new.bytes, variant)?;
             (new.bytes, new.threaded) = (bytes, Some(layout));
+        }
+        if variant.is_metered {
+            let (bytes, layout) = meter::prepare(&new.bytes)?;
+            (new.bytes, new.metered) = (bytes, Some(layout));
         }
         Ok(new)
     }
 
-    /// A call on a rank's stack as it would be without the rewriting for threads, unless that added it.
-    pub fn without_threads(&self, call: (u32, u32)) -> Option<(u32, u32)> {
-        self.threaded.as_ref().map_or(Some(call), |layout| layout.given(call))
+    /// A call on a rank's stack as it would be without metering and threads, unless those added it.
+    pub fn before_rewriting(&self, call: (u32, u32)) -> Option<(u32, u32)> {
+        self.metered.iter().chain(&self.threaded).try_fold(call, |call, layout| layout.given(call))
     }
 
     /// The address that the original module's DWARF has for the offset of such a call.

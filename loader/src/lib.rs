@@ -1,6 +1,6 @@
 //! Prepares a module to run as an MPI rank, alike for every host and with no runtime: it checks the
 //! module, rewrites it so that MPI calls record their call sites, lowers a 64-bit memory to a 32-bit
-//! one, prepares it for threads, and maps code offsets back to source lines.
+//! one, prepares it for threads, meters it for a simulated job, and maps code offsets back to source lines.
 
 #![forbid(unsafe_code)]
 
@@ -11,6 +11,7 @@ mod escaped;
 mod fortran;
 mod instrument;
 mod lower;
+mod meter;
 mod polling;
 pub mod python;
 mod splice;
@@ -18,6 +19,7 @@ pub mod stack;
 mod symbols;
 pub mod threads;
 pub mod validate;
+mod variant;
 
 pub use backtrace::{Backtrace, Frame, MAX_LINE_CHARS};
 pub use escaped::Escaped;
@@ -25,3 +27,4 @@ pub use instrument::{INSTRUMENTATION_VERSION, instrument, instrument_with};
 pub use splice::{Offsets, splice};
 pub use symbols::{MAX_FRAMES, Stack, Symbols, is_openshmem};
 pub use validate::Flaw;
+pub use variant::Variant;

@@ -33,6 +33,26 @@ impl Offsets {
     }
 }
 
+/// How the code of a module that has got more imports and functions relates to that of the given one.
+pub(crate) struct Layout {
+    /// Where the first body starts in the new module, from which `offsets` counts. They lead to
+    /// offsets in the given module.
+    pub code: usize,
+    pub offsets: Offsets,
+    /// How many functions the given module has, and how many imports now come before them.
+    pub functions: u32,
+    pub added_imports: u32,
+}
+
+impl Layout {
+    /// A call on a stack as the given module would have it, unless it is in an added function.
+    pub fn given(&self, (function, offset): (u32, u32)) -> Option<(u32, u32)> {
+        let function =
+            function.checked_sub(self.added_imports).filter(|&it| it < self.functions)?;
+        Some((function, self.offsets.original((offset as usize).saturating_sub(self.code)) as u32))
+    }
+}
+
 /// A function's body in which instructions have been replaced.
 pub(crate) struct Body {
     locals: Vec<u8>,

@@ -5,13 +5,14 @@ use std::convert::Infallible;
 
 use addr2line::Context;
 use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian};
+use rmpi_engine::Node;
 use rmpi_engine::debug::Site;
 use serde::{Deserialize, Serialize};
 use wasmparser::{KnownCustom, Name, Parser, Payload, TypeRef};
 
 use super::instrument::Instrumented;
 use crate::python::Script;
-use crate::{Backtrace, Frame, fortran};
+use crate::{Backtrace, Frame, Variant, fortran};
 
 /// The most calls that a backtrace holds, not counting inlined ones.
 pub const MAX_FRAMES: usize = 100;
@@ -155,9 +156,20 @@ pub struct Symbols<'a> {
 impl<'a> Symbols<'a> {
     /// Takes the original module, not the instrumented one.
     pub fn read(module: &'a [u8]) -> Self {
+        Self::of_variant(module, Variant::default())
+    }
+
+    /// The same, for the stacks of a node's ranks. Those of a simulated job have run a metered module.
+    pub fn on_node(module: &'a [u8], node: &Node) -> Self {
+        Self::of_variant(
+            module,
+            Variant { is_metered: node.cluster.is_some(), ..Variant::default() },
+        )
+    }
+
+    fn of_variant(module: &'a [u8], variant: Variant) -> Self {
         let names = Names::read(module);
-        let mut instrumented =
-            Instrumented::new(module, &names, Default::default()).unwrap_or_default();
+        let mut instrumented = Instrumented::new(module, &names, variant).unwrap_or_default();
         instrumented.bytes = Vec::new();
         Self { instrumented, names, script: Script::read(module) }
     }
@@ -167,7 +179,7 @@ impl<'a> Symbols<'a> {
             .0
             .iter()
             .filter(|_| self.script.is_none())
-            .filter_map(|&call| self.instrumented.without_threads(call))
+            .filter_map(|&call| self.instrumented.before_rewriting(call))
     }
 
     /// The calls of a stack, with those that were inlined.

@@ -96,10 +96,12 @@ impl JobTree {
         let usage = Arc::new(Usage { ranks, spawned_jobs: 0, next_output_rank: world_size }.into());
         let job = JobSpec { tree: Arc::new(self), apps, parent: None, first_output_rank: 0, usage };
         // A seed cannot decide when messages from outside the node arrive.
-        if job.tree.settings.debugging.seed.is_some() && job.needs_network() {
-            let why =
-                "a seed needs a job of one node, with no relay, that cannot spawn or open ports";
-            return Err(Error::Network(why.into()));
+        let Debugging { seed, cluster, .. } = job.tree.settings.debugging;
+        if seed.is_some() && job.needs_network() {
+            let what = if cluster.is_some() { "a simulation" } else { "a seed" };
+            return Err(Error::Network(format!(
+                "{what} needs a job of one node, with no relay, that cannot spawn or open ports"
+            )));
         }
         fits(ranks).map(|()| job)
     }
@@ -223,14 +225,17 @@ impl JobSpec {
         // With a seed, one rank runs at a time, and alike on every machine.
         let cores = if self.tree.settings.debugging.seed.is_some() { 1 } else { cores };
         let ranks_here = self.usage.lock().unwrap().ranks;
+        let cluster = self.tree.settings.debugging.cluster;
+        let real_share = (cores / ranks_here.max(1)).max(1);
         Node {
             reach,
+            cluster,
             models: self.modules().map(model_of).collect(),
             spawnable_models: self.tree.modules.iter().map(model_of).collect(),
             parent: self.parent.clone(),
             later_programs: (1..self.apps.len()).map(first_rank).collect(),
             cores,
-            cores_per_rank: (cores / ranks_here.max(1)).max(1),
+            cores_per_rank: cluster.map_or(real_share, |it| it.cores_per_rank(ranks_here)),
             ..Node::new(identity, self.nodes(), self.world_size())
         }
     }

@@ -253,7 +253,7 @@ impl Lifecycle {
                 self.decide(activity);
             }
             State::Agreeing if let Some(all) = self.termination.take_merged() => {
-                self.end(Ok(all.outcome(self.node.world_size, self.ranks.only_module())));
+                self.end(Ok(all.outcome(&self.node, self.ranks.only_module())));
             }
             State::Agreeing if has_failed => self.abort(),
             State::Locating { deadline } if all_answered || now > deadline => {
@@ -283,7 +283,7 @@ impl Lifecycle {
         let latest: Vec<_> =
             sites.map(|(slot, &site)| (self.node.first_rank + slot, site)).collect();
         let (waits, symbols) =
-            (mem::take(&mut self.waits), Symbols::read(self.ranks.only_module()));
+            (mem::take(&mut self.waits), Symbols::on_node(self.ranks.only_module(), &self.node));
         let groups =
             waits.whereabouts(&latest, self.node.world_size, self.node.nodes == 1, &symbols);
         // Without a line, it would say no more than the outcome does.

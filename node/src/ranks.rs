@@ -110,7 +110,7 @@ impl RankTable {
         };
         // Reading symbols is slow, so only a failure that will be reported pays for it.
         first.get_or_insert_with(|| {
-            let symbols = Symbols::read(module);
+            let symbols = Symbols::on_node(module, &self.node);
             let mut cause = match end.ending {
                 Ending::Cause(cause) => cause.explained(&end.stack, &symbols),
                 Ending::Misuse(finding) => Cause::Misuse(Finding::new(finding, &symbols)),

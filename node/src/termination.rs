@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use rmpi_engine::Node;
 use rmpi_loader::{Symbols, is_openshmem};
 use rmpi_report::{Outcome, WaitSnapshot};
 use serde::{Deserialize, Serialize};
@@ -29,12 +30,14 @@ impl Summary {
         }
     }
 
-    /// The outcome of a job of `world_size` ranks of `module`, if this sums up all of its nodes.
-    pub fn outcome(self, world_size: u32, module: &[u8]) -> Outcome {
+    /// The outcome of a node's job, whose ranks run `module`, if this sums up all of its nodes.
+    pub fn outcome(self, node: &Node, module: &[u8]) -> Outcome {
         let Self { failure, is_deadlocked, snapshot } = self;
         match failure {
             Some(failure) => failure,
-            None if is_deadlocked => snapshot.diagnose(world_size, &Symbols::read(module)),
+            None if is_deadlocked => {
+                snapshot.diagnose(node.world_size, &Symbols::on_node(module, node))
+            }
             None if snapshot.unfinalized.is_empty() => Outcome::Success,
             None if is_openshmem(module) => Outcome::UnfinalizedPes(snapshot.unfinalized),
             None => Outcome::Unfinalized(snapshot.unfinalized),

@@ -13,6 +13,7 @@ mod notice;
 mod outcome;
 mod sources;
 mod text;
+mod time_spent;
 pub mod trace;
 pub mod traps;
 
@@ -25,4 +26,5 @@ pub use notice::{Notice, Stream};
 pub use outcome::{Cause, Failure, Outcome};
 pub use rmpi_loader::{Backtrace, Escaped, Flaw, Frame};
 pub use sources::Sources;
-pub use text::Size;
+pub use text::{Seconds, Size};
+pub use time_spent::TimeSpent;

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use serde::{Deserialize, Serialize};
 
 use crate::deadlock::write_groups;
-use crate::{Escaped, Finding, Group, Matches, Size};
+use crate::{Escaped, Finding, Group, Matches, Size, TimeSpent};
 
 /// One of a rank's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -49,6 +49,8 @@ pub enum Notice {
     Whereabouts(Vec<Group>),
     /// How wildcard receives have been matched, at the end of a job that has been told how to.
     Matches(Matches),
+    /// The modelled time of a simulated job, at its end.
+    Simulated(TimeSpent),
     /// A line from the engine of a verbose job, or a failure that
     /// followed the one in the job's outcome.
     Remark(String),
@@ -80,6 +82,7 @@ impl Display for Notice {
             Self::Matches(matches) => {
                 write!(f, "choices that were made for wildcard receives: {}", matches.choices.len())
             }
+            Self::Simulated(time) => write!(f, "simulated time: {time}"),
             Self::Remark(text) => f.write_str(text),
         }
     }

@@ -57,3 +57,18 @@ impl Display for Ranks<'_> {
         if rest > 0 { write!(f, " and {rest} more") } else { Ok(()) }
     }
 }
+
+/// A time with four digits, in a unit that suits it.
+pub struct Seconds(pub f64);
+
+impl Display for Seconds {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let (value, unit) = match self.0 {
+            1.0.. => (self.0, "s"),
+            1e-3.. => (self.0 * 1e3, "ms"),
+            _ => (self.0 * 1e6, "µs"),
+        };
+        let decimals = [1000.0, 100.0, 10.0].iter().filter(|&&bound| value < bound).count();
+        f.pad(&format!("{value:.decimals$} {unit}"))
+    }
+}

@@ -47,7 +47,12 @@ export async function run(
     maxFileBytes: options.maxFileBytes ?? 2 ** 30,
     collectives: options.collectives,
     verbose: options.verbose ?? false,
-    debugging: { check: options.check ?? false, seed: options.seed, trace: options.trace ?? false },
+    debugging: {
+      check: options.check ?? false,
+      seed: options.seed ?? (options.simulate === undefined ? undefined : 1),
+      trace: options.trace ?? false,
+      cluster: options.simulate,
+    },
     sources: pairsOf(options.sources ?? {}),
     wantsTraceFile: true,
     wantsUnfinishedLines: onUnfinishedLine !== undefined,

@@ -1,9 +1,18 @@
 // The package's public types. Those of outcomes, notices and traces are generated from Rust.
 
-import type { ArrowKind, CallSite, NoticeFacts, Outcome, Stream, Total, Traffic } from "#engine";
+import type {
+  ArrowKind,
+  CallSite,
+  NoticeFacts,
+  Outcome,
+  Stream,
+  Stretch,
+  Total,
+  Traffic,
+} from "#engine";
 
 export type { CallSite, Cause, Deadlock, Finding, Frame, Group, Mention } from "#engine";
-export type { Outcome, Reason, Stream, Total, Traffic, Wait } from "#engine";
+export type { Outcome, Reason, Stream, Stretch, TimeSpent, Total, Traffic, Wait } from "#engine";
 
 /** How to run a module. Everything is optional. */
 export interface Options {
@@ -62,6 +71,11 @@ export interface Options {
   check?: boolean;
   /** Runs one rank at a time, in an order that this number, from 0 to 2^32 - 1, decides. */
   seed?: number;
+  /**
+   * Runs on the modelled time of a cluster: `ethernet`, `infiniband`, `internet`, or settings such as
+   * `latency=50us,bandwidth=1GB/s,cores=1`. A last notice, of the kind `simulated`, gives the time.
+   */
+  simulate?: string;
   /** Whether to record the MPI calls, for {@link Result.trace}. */
   trace?: boolean;
   /** Source files for reports to quote, by the ends of their paths: `pi.c` stands for `/src/pi.c`. */
@@ -126,6 +140,10 @@ export interface Trace {
   totals: Total[];
   /** The same for each pair of ranks between which data went, in a job of up to 256 ranks. */
   traffic: Traffic[];
+  /** The seconds for which calls were blocked or polled in vain, summed over all ranks. */
+  waited: number;
+  /** The critical path: the chain of work and waits that has decided when the job ended. */
+  path: Stretch[];
   /** The totals in words, as `--profile` prints them. */
   profile: string;
   /** What `--trace` writes, which Perfetto opens. */

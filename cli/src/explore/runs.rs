@@ -1,6 +1,6 @@
 //! One run of an exploration, and the command that repeats it.
 
-use std::io::{self, Read};
+use std::io;
 use std::mem;
 use std::sync::{Arc, Mutex};
 
@@ -8,6 +8,7 @@ use anyhow::Result;
 use rmpi_wasm::{Exploration, Job, Matches, Notice, Outcome, Sink, Stream};
 
 use super::printed::Printed;
+use crate::replay::Replay;
 
 /// Builds a job, passes it through the function that it is given, and runs it.
 pub type Launcher<'a> = &'a dyn Fn(&dyn for<'b> Fn(Job<'b>) -> Job<'b>) -> Result<Outcome>;
@@ -15,7 +16,7 @@ pub type Launcher<'a> = &'a dyn Fn(&dyn for<'b> Fn(Job<'b>) -> Job<'b>) -> Resul
 pub struct Runner<'a> {
     launch: Launcher<'a>,
     program_args: usize,
-    input: Arc<Mutex<Vec<u8>>>,
+    input: Replay,
 }
 
 pub struct Run {
@@ -29,14 +30,13 @@ pub struct Run {
 
 impl<'a> Runner<'a> {
     pub fn new(launch: Launcher<'a>, program_args: usize) -> Self {
-        Self { launch, program_args, input: Arc::default() }
+        Self { launch, program_args, input: Replay::default() }
     }
 
     pub fn run(&self, seed: u32, exploration: Exploration) -> Result<Run> {
         let (record, program_args) = (Record::default(), self.program_args);
         let outcome = (self.launch)(&|job| {
-            let stdin = Replay { input: self.input.clone(), at: 0 };
-            job.seed(seed).exploration(exploration).stdin(stdin).output(record.clone())
+            job.seed(seed).exploration(exploration).stdin(self.input.clone()).output(record.clone())
         })?;
         let (printed, matches) = mem::take(&mut *record.0.lock().unwrap());
         Ok(Run { seed, exploration, outcome, printed, matches, program_args })
@@ -61,25 +61,6 @@ impl Run {
         let added = ["--seed".into(), self.seed.to_string()].into_iter();
         args.splice(2..2, added.chain(matches.into_iter().flatten()));
         Ok(shlex::try_join(args.iter().chain(programs).map(String::as_str))?)
-    }
-}
-
-/// Gives every run the same standard input, and reads the real one only as far as some run does.
-struct Replay {
-    input: Arc<Mutex<Vec<u8>>>,
-    at: usize,
-}
-
-impl Read for Replay {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        let mut input = self.input.lock().unwrap();
-        if self.at == input.len() {
-            let count = io::stdin().read(into)?;
-            input.extend(&into[..count]);
-        }
-        let count = (&input[self.at..]).read(into)?;
-        self.at += count;
-        Ok(count)
     }
 }
 

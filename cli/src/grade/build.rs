@@ -29,6 +29,7 @@ pub fn build(
     submission: &Submission,
     settings: &Settings,
     folder: &Path,
+    is_sanitized: bool,
 ) -> Result<Verdict<Built>> {
     let sources = folder.join("sources");
     fs::create_dir(&sources)?;
@@ -38,7 +39,7 @@ pub fn build(
         fs::write(sources.join(name), text).with_context(|| format!("cannot write {name}"))?;
     }
     if !submission.is_python() {
-        return compile(submission, folder, &sources);
+        return compile(submission, folder, &sources, is_sanitized);
     }
     let args = vec![sources.join(&submission.main).to_string_lossy().into_owned()];
     let program =
@@ -46,7 +47,12 @@ pub fn build(
     Ok(Ok(Built { program: run::cached(program), args }))
 }
 
-fn compile(submission: &Submission, folder: &Path, sources: &Path) -> Result<Verdict<Built>> {
+fn compile(
+    submission: &Submission,
+    folder: &Path,
+    sources: &Path,
+    is_sanitized: bool,
+) -> Result<Verdict<Built>> {
     // With `#include` or with assembly, a source could otherwise take in the solution or a hidden check.
     let visible = [sources.canonicalize()?, share(&[])?];
     let roots =
@@ -70,7 +76,8 @@ fn compile(submission: &Submission, folder: &Path, sources: &Path) -> Result<Ver
             "-fno-crash-diagnostics",
             "-w",
         ])
-        .args(["-fsanitize=address,undefined", "-o", "../app.wasm"])
+        .args(is_sanitized.then_some("-fsanitize=address,undefined"))
+        .args(["-o", "../app.wasm"])
         .args(submission.texts.values().any(|text| directive.is_match(text)).then_some("-fopenmp"))
         .args(units().flat_map(|name| ["-x", language(name), name]))
         .current_dir(sources)

@@ -59,6 +59,19 @@ pub fn judge(settings: &Settings, check: &Check, ran: &Ran, is_python: bool) -> 
         .map_or(Ok(()), |name| Err(format!("the output is right, but it must do without {name}.")))
 }
 
+/// Takes a right run on some ranks, and the same on one.
+pub fn judge_efficiency(wanted: f64, ranks: u32, ran: &Ran, alone: &Ran) -> Verdict {
+    if !alone.outcome.is_success() {
+        return Err("the output is right, but on 1 rank it fails, so it has no speed-up.".into());
+    }
+    let efficiency = alone.simulated_seconds / (f64::from(ranks) * ran.simulated_seconds);
+    if efficiency >= wanted {
+        return Ok(());
+    }
+    let [found, wanted] = [(100.0 * efficiency).floor(), (100.0 * wanted).round()];
+    Err(format!("the output is right, but its efficiency is {found}%, and must be {wanted}%."))
+}
+
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim_end).filter(|line| !line.is_empty())
 }

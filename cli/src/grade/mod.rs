@@ -90,14 +90,30 @@ fn check(forms: &[Exercise], submission: &Submission, max_memory: u64) -> Result
             if is_python { "Python" } else { "C or C++" }
         )));
     };
-    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let built = match build::build(submission, settings, folder.path())? {
-        Ok(built) => built,
-        Err(reason) => return Ok(Err(reason)),
-    };
+    // The sanitizers' instructions would count in a simulated run's time, so that has its own build.
+    let mut builds = [None, None];
     for check in &settings.checks {
-        let ran = trial::run(&built, settings, check, max_memory)?;
-        if let Err(fault) = ran.and_then(|ran| judge::judge(settings, check, &ran, is_python)) {
+        let is_strict = check.cluster.is_none();
+        let (built, _) = match &mut builds[usize::from(is_strict)] {
+            Some(kept) => kept,
+            missing => {
+                let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+                match build::build(submission, settings, folder.path(), is_strict)? {
+                    Ok(built) => missing.insert((built, folder)),
+                    Err(reason) => return Ok(Err(reason)),
+                }
+            }
+        };
+        let run = |ranks| trial::run(built, settings, check, ranks, max_memory);
+        let mut verdict = run(check.ranks)?
+            .and_then(|ran| judge::judge(settings, check, &ran, is_python).map(|()| ran));
+        if let (Ok(ran), Some(wanted)) = (&verdict, check.efficiency) {
+            let judged =
+                run(1)?.and_then(|alone| judge::judge_efficiency(wanted, check.ranks, ran, &alone));
+            verdict = judged.and(verdict);
+        }
+        if let Err(fault) = verdict {
+            let kind = if is_strict { "strict" } else { "simulated" };
             let plural = if check.ranks == 1 { "" } else { "s" };
             let given = if check.args.is_empty() {
                 String::new()
@@ -105,7 +121,7 @@ fn check(forms: &[Exercise], submission: &Submission, max_memory: u64) -> Result
                 format!(" with the arguments {}", check.args)
             };
             return Ok(Err(format!(
-                "in a strict run on {} rank{plural}{given}, {fault}",
+                "in a {kind} run on {} rank{plural}{given}, {fault}",
                 check.ranks
             )));
         }

@@ -1,4 +1,4 @@
-//! One strict run of a submission, within limits.
+//! One run of a submission, within limits.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Cursor};
@@ -30,12 +30,14 @@ pub struct Ran {
     pub printed: String,
     /// The functions that its trace has.
     pub called: BTreeSet<String>,
+    pub simulated_seconds: f64,
 }
 
 pub fn run(
     built: &Built,
     settings: &Settings,
     check: &Check,
+    ranks: u32,
     max_memory: u64,
 ) -> Result<Verdict<Ran>> {
     let folder = tempfile::tempdir()?;
@@ -49,29 +51,30 @@ pub fn run(
 
     let (printed, recorder, canceller) = (Printed::default(), Recorder::new(), Canceller::new());
     let job = Job::new(&built.program)
-        .ranks(check.ranks)
+        .ranks(ranks)
         .args(built.args.iter().cloned().chain(split_arguments(&check.args)?))
         .stdin(Cursor::new(check.stdin.clone()))
         .grant(Grant::new(&work).named("."))
         .temporary_folder(folder.path())
-        .check(true)
+        .check(check.cluster.is_none())
         .trace(&recorder)
         .output(printed.clone())
         .timeout(Duration::from_secs(check.seconds.unwrap_or(DEFAULT_SECONDS).into()))
         .max_memory(max_memory)
         .max_threads(MAX_THREADS)
-        .max_ranks(2 * check.ranks + 60)
+        .max_ranks(2 * ranks + 60)
         .cancel_with(&canceller);
     let job = check.seed.into_iter().fold(job, Job::seed);
+    let job = check.cluster.into_iter().fold(job, Job::simulate);
     let outcome = match within_disk(folder.path(), &canceller, || job.run()) {
         Ok(Outcome::Cancelled) => return Ok(Err("it writes more than 256 MiB of files.".into())),
         Ok(outcome) => outcome,
         Err(error) => return Ok(Err(format!("it cannot start.\n{error}"))),
     };
-    let by_rank = mem::take(&mut *printed.0.lock().unwrap());
+    let (by_rank, simulated_seconds) = mem::take(&mut *printed.0.lock().unwrap());
     let printed = Vec::from_iter(by_rank.values().map(|it| String::from_utf8_lossy(it))).join("\n");
     let called = recorder.take().sites.into_iter().map(|site| site.call).collect();
-    Ok(Ok(Ran { outcome, printed, called }))
+    Ok(Ok(Ran { outcome, printed, called, simulated_seconds }))
 }
 
 /// As the page does: at spaces, except within single or double quotes.
@@ -101,12 +104,15 @@ fn within_disk<T>(folder: &Path, canceller: &Canceller, work: impl FnOnce() -> T
     })
 }
 
+type ByRank = BTreeMap<u32, Vec<u8>>;
+
+/// Keeps the standard output, and a simulated job's seconds.
 #[derive(Clone, Default)]
-struct Printed(Arc<Mutex<BTreeMap<u32, Vec<u8>>>>);
+struct Printed(Arc<Mutex<(ByRank, f64)>>);
 
 impl Sink for Printed {
     fn write(&mut self, rank: u32, stream: Stream, bytes: &[u8]) -> io::Result<()> {
-        let mut by_rank = self.0.lock().unwrap();
+        let by_rank = &mut self.0.lock().unwrap().0;
         let kept = by_rank.entry(rank).or_default();
         if stream == Stream::Stdout && kept.len() < MAX_OUTPUT {
             kept.extend(bytes);
@@ -114,7 +120,10 @@ impl Sink for Printed {
         Ok(())
     }
 
-    fn notice(&mut self, _: &Notice) -> io::Result<()> {
+    fn notice(&mut self, notice: &Notice) -> io::Result<()> {
+        if let Notice::Simulated(time) = notice {
+            self.0.lock().unwrap().1 = time.seconds;
+        }
         Ok(())
     }
 }

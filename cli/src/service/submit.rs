@@ -16,7 +16,7 @@ use signal_hook::low_level::emulate_default_handler;
 use super::follow::Follower;
 use super::jobs::fetch;
 use super::{ServerOption, print};
-use crate::options::JobOptions;
+use crate::options::{JobOptions, RankCount};
 use crate::report;
 use crate::signals::{FLUSH_TIMEOUT, termination_signals};
 
@@ -27,6 +27,9 @@ const STDIN_HINT_DELAY: Duration = Duration::from_secs(2);
 pub struct SubmitOptions {
     #[command(flatten)]
     server: ServerOption,
+
+    #[command(flatten)]
+    count: RankCount,
 
     #[command(flatten)]
     job: JobOptions,
@@ -106,7 +109,7 @@ impl SubmitOptions {
             job: self.job_name.clone(),
             node: self.node,
             live_input: submission.stdin.is_none() && !self.detach,
-            ..self.job.spec()?
+            ..self.job.spec(self.count.ranks)?
         };
         Ok(submission)
     }

@@ -1,5 +1,5 @@
 //! `run --browser`. The command's own tests of debugging, endings, folders, gcc's habits, grants, lowering,
-//! streams and threads run here once more.
+//! simulation, streams and threads run here once more.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -20,6 +20,8 @@ mod lowering;
 mod python;
 #[path = "../command/sandbox.rs"]
 mod sandbox;
+#[path = "../command/simulation.rs"]
+mod simulation;
 #[path = "../command/streams.rs"]
 mod streams;
 #[path = "../command/system.rs"]
@@ -31,3 +33,4 @@ mod conflicts;
 mod limits;
 mod parity;
 mod processes;
+mod same_times;

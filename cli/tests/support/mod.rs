@@ -233,7 +233,12 @@ impl Scratch {
         let text = String::from_utf8_lossy(&fs::read(source).unwrap()).into_owned();
         let has_openmp = text.contains("#pragma omp") || text.contains("!$omp");
         let flags = [flags, if has_openmp { &["-fopenmp"] } else { &[] }].concat();
-        finish(rmpi_wasm().arg(driver).args(flags).arg(source).arg("-o").arg(&module)).exits(0);
+        let mut command = rmpi_wasm();
+        command.arg(driver).args(flags).arg(source).arg("-o").arg(&module);
+        if driver == "fortran" {
+            command.arg("-J").arg(self.folder());
+        }
+        finish(&mut command).exits(0);
         module
     }
 

@@ -108,6 +108,8 @@ pub struct Engine {
     /// The latest request that has made the guest wait because it starts one-sided accesses too fast.
     pub(crate) backlog_request: u32,
     pub(crate) last_error: Option<Error>,
+    /// In a simulated job: the time that a rank without threads is waiting for the clock to reach.
+    pub(super) computes_until: Option<u64>,
     #[cfg(test)]
     pub(crate) fast_path_log: super::fast_path::Log,
 }
@@ -154,6 +156,7 @@ impl Engine {
             pending_collective: None,
             backlog_request: abi::REQUEST_NULL,
             last_error: None,
+            computes_until: None,
             #[cfg(test)]
             fast_path_log: Default::default(),
         }

@@ -74,7 +74,9 @@ impl Environment for Engine {
         // Ranks that can share memory get the same number. It is distinct within a job, and almost
         // surely between jobs.
         let job = derive_context(node.id().job().node(0).0, &[0]) >> 32;
-        let domain = job + u64::from(node.first_rank + if node.shares_pages { 0 } else { slot });
+        let (_, modelled_node) = node.location_of(self.rank.process());
+        let domain =
+            job + u64::from(node.first_rank + if node.shares_pages { modelled_node } else { slot });
         Ok(Placement {
             rank: self.world.rank as i32,
             size: self.world.size() as i32,
@@ -102,16 +104,19 @@ impl Environment for Engine {
 
     fn time(&mut self) -> std::result::Result<f64, Stop> {
         let host = &self.rank.host;
-        let scheduled = self.observer.schedule.map(|schedule| schedule.now(&**host, false));
+        let scheduled = self.observer.schedule.map(|schedule| schedule.now(host, false));
         Ok(scheduled.map_or_else(|| host.now(), |nanoseconds| nanoseconds as f64 / 1e9))
     }
 
     fn tick(&mut self) -> std::result::Result<f64, Stop> {
-        Ok(self.rank.host.tick())
+        Ok(if self.rank.simulation.is_some() { 1e-9 } else { self.rank.host.tick() })
     }
 
     fn processor_name(&mut self, into: Address, capacity: u32) -> Result<u32> {
-        self.rank.write_text(into, capacity, &self.rank.node.name)
+        let node = &self.rank.node;
+        let modelled =
+            node.cluster.map(|cluster| format!("node{}", cluster.node_of(self.rank.slot)));
+        self.rank.write_text(into, capacity, modelled.as_ref().unwrap_or(&node.name))
     }
 
     fn error_text(&mut self, class: i32, into: Address, capacity: u32) -> Result<u32> {

@@ -23,6 +23,7 @@ mod requests;
 mod results;
 mod sanitizer;
 mod signals;
+mod simulation;
 mod threads;
 mod topologies;
 mod waiting;

@@ -103,6 +103,10 @@ impl Engine {
     /// The clock on which alarms run.
     pub(super) fn nanoseconds(&self) -> u64 {
         let host = &*self.rank.host;
-        self.observer.schedule.map_or_else(|| (host.now() * 1e9) as u64, |it| it.now(host, false))
+        match (self.rank.simulator(), self.observer.schedule) {
+            (Some(simulator), _) => simulator.now(),
+            (None, Some(schedule)) => schedule.now(host, false),
+            (None, None) => (host.now() * 1e9) as u64,
+        }
     }
 }

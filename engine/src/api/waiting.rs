@@ -212,7 +212,7 @@ impl Engine {
             return Ok(Waited::Return(Outcome { verdict: Verdict::Apply, count: bytes }));
         }
         if !block
-            && self.observer.checks
+            && (self.observer.checks || self.rank.simulation.is_some())
             && (self.waiting.active.is_empty() || !self.goal_is_met(goal))
             && self.poll_must_wait()
         {

@@ -58,10 +58,14 @@ pub mod control {
     /// When the rank's alarm is due, in nanoseconds, or 0 if it has none.
     pub const ALARM: u64 = 40;
     /// For a rank with threads: when the first of them goes on by itself, in nanoseconds. It is 1
-    /// while one runs, and 0 if each waits for another thread or rank.
+    /// while one runs, and 0 if each waits for another thread or rank. A simulated job also sets it
+    /// for a rank that computes, and for the agent's slot while any event is left.
     pub const THREAD_DUE: u64 = 48;
     /// The site of an observed rank's latest call, which the guest's own word does not keep.
     pub const SITE: u64 = 56;
+    /// In a simulated job: the word that starts the list of woken ranks, and the rank's link in it.
+    pub const WAKE_LIST: u64 = 64;
+    pub const NEXT_WOKEN: u64 = 72;
     /// How far writers have reserved in the mailbox.
     pub const TAIL: u64 = LINE;
     /// The writers' copy of `HEAD`, which saves them a miss on the reader's cache line.

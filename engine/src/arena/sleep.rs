@@ -54,9 +54,41 @@ pub fn wake(arena: &(impl Arena + ?Sized), map: &ArenaMap, slot: Slot) {
 #[cold]
 #[inline(never)]
 fn end_sleep(arena: &(impl Arena + ?Sized), slot: Slot, Sleep { word, value }: Sleep) {
-    if arena.compare_exchange(word, value, value - ASLEEP) == value {
-        arena.wake(slot, word);
+    if arena.compare_exchange(word, value, value - ASLEEP) != value {
+        return;
     }
+    let [list, link] =
+        [control::WAKE_LIST, control::NEXT_WOKEN].map(|it| word - control::SLEEP + it);
+    match arena.load(list) {
+        0 => arena.wake(slot, word),
+        // A link is 0 outside the list, 1 at its end, and else two more than the next rank's slot.
+        first if arena.load(link) == 0 => {
+            arena.release(link, arena.load(first));
+            arena.release(first, u64::from(slot) + 2);
+        }
+        _ => {}
+    }
+}
+
+/// For a simulated job, whose ranks run only in their turns: from now on a rank that is woken is put
+/// in a list, and its host is not told.
+pub fn list_wakes(arena: &dyn Arena, map: &ArenaMap) {
+    let first = map.control(map.ranks, control::NEXT_WOKEN);
+    arena.store(first, 1);
+    (0..map.ranks).for_each(|slot| arena.store(map.control(slot, control::WAKE_LIST), first));
+}
+
+/// Empties that list, and gives those of its ranks that are still awake.
+pub fn take_woken(arena: &dyn Arena, map: &ArenaMap) -> impl Iterator<Item = Slot> {
+    let first = map.control(map.ranks, control::NEXT_WOKEN);
+    let listed = std::iter::from_fn(move || {
+        let slot = arena.load(first).checked_sub(2)? as Slot;
+        let link = map.control(slot, control::NEXT_WOKEN);
+        arena.release(first, arena.load(link));
+        arena.release(link, 0);
+        Some(slot)
+    });
+    listed.filter(move |&slot| can_run(arena, map, slot))
 }
 
 /// Asks to be woken when anyone next changes one of `owner`'s words. This is for words whose writer
@@ -117,7 +149,8 @@ pub fn snapshot(arena: &dyn Arena, map: &ArenaMap) -> Option<Vec<u64>> {
         let goes_on = || is_set(control::ALARM) || is_set(control::THREAD_DUE);
         (value == LEFT || value & ASLEEP != 0 && !goes_on()).then_some(value)
     };
-    (0..map.ranks).map(settled).collect()
+    let has_events = arena.load(map.control(map.ranks, control::THREAD_DUE)) != 0;
+    (!has_events).then(|| (0..map.ranks).map(settled).collect())?
 }
 
 pub fn has_sleeper(snapshot: &[u64]) -> bool {

@@ -4,7 +4,7 @@
 //! Each step is a collective of its own, within a node or among the leaders, for which the other
 //! modules choose the algorithm.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::Operation::{self, *};
@@ -23,7 +23,10 @@ pub const ALGORITHMS: &[Algorithm] = &[
 
 /// Whether reducing node by node gives the right result.
 fn keeps_order(call: &Call) -> bool {
-    call.reduction().commutes() || call.channel.comm().group.is_node_by_node()
+    call.reduction().commutes() || {
+        let runs = call.channel.owner().locations(&call.channel.comm().group);
+        runs.len() == BTreeSet::from_iter(&runs).len()
+    }
 }
 
 /// A communicator's members, grouped by node.
@@ -44,10 +47,9 @@ impl Hierarchy {
             return Ok(hierarchy);
         }
         let mut by_node = BTreeMap::<_, Vec<_>>::new();
-        comm.group
-            .members()
-            .zip(0..)
-            .for_each(|(member, at)| by_node.entry(member.node).or_default().push(at));
+        comm.group.members().zip(0..).for_each(|(member, at)| {
+            by_node.entry(rank.node.location_of(member)).or_default().push(at)
+        });
         let mut nodes: Vec<_> = by_node.into_values().collect();
         nodes.sort_unstable();
         let part = |ranks: &[u32], salt| -> Result<_> {

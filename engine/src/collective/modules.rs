@@ -3,6 +3,8 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::custom::{self, Module};
 use super::{Call, Framework, Operation, Result, State, basic, hierarchical, shared, tuned};
 
@@ -70,6 +72,8 @@ pub struct Facts {
     pub inter: bool,
     /// The number of nodes that the processes are on.
     pub nodes: u32,
+    /// Whether the job is simulated, so that only an algorithm's messages take time.
+    pub is_simulated: bool,
 }
 
 /// One of the engine's own modules.
@@ -87,7 +91,7 @@ pub(crate) const BUILT_IN: [BuiltIn; 4] = [
     BuiltIn {
         name: "shared",
         priority: 60,
-        wants: |facts| !facts.inter && facts.size > 1 && facts.nodes == 1,
+        wants: |facts| !facts.inter && facts.size > 1 && facts.nodes == 1 && !facts.is_simulated,
         algorithms: shared::ALGORITHMS,
     },
     BuiltIn {
@@ -287,12 +291,14 @@ impl Call {
             .position(|(operation, _)| *operation == self.operation)
             .unwrap_or_else(|| {
                 let inter = self.channel.is_inter();
-                let nodes = &comm.group.nodes() | &comm.peers().nodes();
-                let one_job = nodes.iter().all(|&node| rank.node.is_of_job(node));
+                let groups = [&comm.group].into_iter().chain(&comm.remote);
+                let nodes: FxHashSet<_> = groups.flat_map(|group| rank.locations(group)).collect();
+                let one_job = nodes.iter().all(|&(node, _)| rank.node.is_of_job(node));
                 let facts = Facts {
                     nodes: nodes.len() as u32,
                     size: comm.size() + if inter { self.channel.peers() } else { 0 },
                     inter,
+                    is_simulated: rank.simulation.is_some(),
                 };
                 let candidates = modules.candidates(&facts, one_job, self.operation);
                 // The fast path chooses no algorithm, so it would leave `run -v` nothing to log.

@@ -13,10 +13,15 @@ use crate::wit::{FUNCTIONS, Form, MemoryUse, Mode, Operation};
 use crate::{Arena, Place, Slot, Stop};
 
 impl Observer {
+    /// Whether the seed decides the order of turns. In a simulated job, modelled time does.
+    pub fn takes_random_turns(&self) -> bool {
+        self.schedule.is_some() && self.rank.simulation.is_none()
+    }
+
     /// With a seed, a blocking import of a rank without threads first gives the turn away.
     pub fn await_turn(&self) -> Result<(), Stop> {
-        let (Some(schedule), rank) = (self.schedule, &*self.rank) else { return Ok(()) };
-        if !self.resumes.replace(true) {
+        let (Some(schedule), rank) = (&self.schedule, &*self.rank) else { return Ok(()) };
+        if !self.resumes.replace(true) && self.takes_random_turns() {
             schedule.pass(&*rank.host, rank.slot, 0);
         }
         schedule.wait(&*rank.host, rank.slot).map_or(Ok(()), |_| Err(Stop::Park))
@@ -24,9 +29,9 @@ impl Observer {
 
     /// With a seed, gives the turn away until the rank has work.
     pub fn pass_turn(&self) {
-        if let Some(schedule) = self.schedule {
+        if let Some(schedule) = &self.schedule {
             self.rank.prepare_to_sleep();
-            schedule.pass(&*self.rank.host, self.rank.slot, 0);
+            schedule.give_up_turn(&self.rank.host, self.rank.slot, 0);
         }
     }
 

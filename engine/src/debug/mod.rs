@@ -30,7 +30,7 @@ pub use wait_state::{Awaited, CollectiveCall, UnexpectedMessage, WaitKind, WaitS
 
 use crate::arena::{ArenaMap, control, signals};
 pub use crate::finding::{Misuse, Participant, RawFinding, Site};
-use crate::{Arena, Node, Place, Platform, Slot};
+use crate::{Arena, Cluster, Node, Place, Platform, Slot};
 
 /// The address at which a guest stores its [`Site`]. No object lies so close to `NULL`.
 pub const SITE_ADDRESS: u32 = 8;
@@ -63,6 +63,9 @@ pub struct Debugging {
     /// With a seed: what this run of an exploration does differently.
     #[serde(default)]
     pub exploration: Exploration,
+    /// With a seed: makes the job run on this cluster's modelled time. Its modules must be metered.
+    #[serde(default)]
+    pub cluster: Option<Cluster>,
 }
 
 impl Debugging {
@@ -82,7 +85,9 @@ impl Debugging {
     pub fn send_signal(&self, arena: &dyn Arena, node: &Node, number: u8) -> bool {
         let set = 1u64.checked_shl(u32::from(number).wrapping_sub(1)).unwrap_or(0);
         // With a seed, only the schedule may wake a rank.
-        signals::send(arena, &ArenaMap::new(node.ranks), set, self.seed.is_none())
+        let is_handled = signals::send(arena, &ArenaMap::new(node.ranks), set, self.seed.is_none());
+        node.simulation().inspect(|simulation| simulation.on(arena).note_signal());
+        is_handled
     }
 
     /// The node's trace buffer, if it is traced.

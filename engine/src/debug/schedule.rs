@@ -1,12 +1,14 @@
 //! A repeatable schedule: ranks run one at a time, and a seed decides who is next.
 //!
 //! Only the rank whose turn it is changes anything, so all that follows depends on the seed alone.
-//! The clock and the random numbers come from here too.
+//! The clock and the random numbers come from here too. A simulated job takes turns in the same way, but
+//! its [`Simulation`] decides whose is next, and keeps the clock.
 
 use super::exploration::{Exploration, LOG_BYTES};
 use crate::arena::{ArenaMap, control, signals};
 use crate::context::derive_context;
-use crate::{Arena, Node, Sleep, Slot, sleep};
+use crate::simulation::Simulation;
+use crate::{Arena, Node, Sleep, Slot, Times, sleep};
 
 /// Nanoseconds since the job began.
 const CLOCK: u64 = 0;
@@ -36,11 +38,13 @@ pub struct Schedule {
     start: u64,
     pub(super) map: ArenaMap,
     pub(super) exploration: Exploration,
+    simulation: Option<Simulation>,
 }
 
 impl Schedule {
     pub(super) fn new(node: &Node, seed: u64, exploration: Exploration) -> Self {
-        Self { seed, start: node.arena_bytes(), map: ArenaMap::new(node.ranks), exploration }
+        let (start, map) = (node.arena_bytes(), ArenaMap::new(node.ranks));
+        Self { seed, start, map, exploration, simulation: node.simulation() }
     }
 
     pub(super) fn end(node: &Node) -> u64 {
@@ -98,12 +102,23 @@ impl Schedule {
         } else {
             0
         };
-        began.saturating_add(arena.fetch_add(self.start + CLOCK, READING_NANOSECONDS * self.skew()))
+        began.saturating_add(match &self.simulation {
+            Some(simulation) => simulation.on(arena).read_clock(),
+            None => arena.fetch_add(self.start + CLOCK, READING_NANOSECONDS * self.skew()),
+        })
     }
 
     /// The nanoseconds for which the rank that has the turn has had it, which are its processor time.
     pub fn processor_time(&self, arena: &dyn Arena, slot: Slot) -> u64 {
-        arena.load(self.time_used(slot)).wrapping_add(self.now(arena, false))
+        match &self.simulation {
+            Some(simulation) => simulation.on(arena).processor_time(slot),
+            None => arena.load(self.time_used(slot)).wrapping_add(self.now(arena, false)),
+        }
+    }
+
+    /// What a simulated job has spent its time on so far.
+    pub fn times(&self, arena: &dyn Arena) -> Option<Times> {
+        self.simulation.as_ref().map(|simulation| simulation.on(arena).times())
     }
 
     /// How a rank sleeps until its turn, unless it has it.
@@ -115,6 +130,22 @@ impl Schedule {
 
     /// Gives up a rank's turn, for at least `pause` nanoseconds.
     pub fn pass(&self, arena: &dyn Arena, slot: Slot, pause: u64) {
+        // A simulated rank waits out a pause in its engine, where its operations go on meanwhile.
+        match self.simulation.as_ref().map(|simulation| simulation.on(arena)) {
+            Some(simulator) if sleep::has_left(arena, &self.map, slot) => simulator.note_exit(slot),
+            Some(simulator) if pause == 0 => return simulator.note_poll(slot),
+            Some(simulator) => return simulator.note_sleep(slot, pause),
+            None => {}
+        }
+        self.give_up_turn(arena, slot, pause);
+    }
+
+    pub(super) fn give_up_turn(&self, arena: &dyn Arena, slot: Slot, pause: u64) {
+        if let Some(simulation) = &self.simulation {
+            self.can_run_at(arena, slot).inspect(|&due| simulation.on(arena).resume_at(slot, due));
+            arena.release(self.turn(slot), 0);
+            return self.choose(arena, Some(slot));
+        }
         let turn = TURN_NANOSECONDS * self.skew();
         let now = arena.fetch_add(self.start + CLOCK, turn);
         arena.fetch_add(self.time_used(slot), now.wrapping_add(turn));
@@ -126,6 +157,7 @@ impl Schedule {
 
     /// Gives the first turn.
     pub fn begin(&self, arena: &dyn Arena) {
+        self.simulation.inspect(|simulation| simulation.on(arena).begin());
         self.choose(arena, None);
     }
 
@@ -140,6 +172,21 @@ impl Schedule {
 
     /// If no rank can run, nobody gets the turn, and the job has ended or is deadlocked.
     fn choose(&self, arena: &dyn Arena, awake: Option<Slot>) {
+        let next = match &self.simulation {
+            Some(simulation) => simulation.on(arena).next_turn(),
+            None => self.draw_next(arena),
+        };
+        let Some(slot) = next else { return };
+        // It still sleeps if it is chosen for its alarm, a signal, a wildcard or one of its threads.
+        sleep::wake(arena, &self.map, slot);
+        arena.store(self.turn(slot), 1);
+        if awake != Some(slot) {
+            arena.wake(slot, self.turn(slot));
+        }
+    }
+
+    /// Picks a rank that can run, and moves the clock on to when it can.
+    fn draw_next(&self, arena: &dyn Arena) -> Option<Slot> {
         let (now, first) = (arena.load(self.start + CLOCK), self.draw_turn(arena) % self.map.ranks);
         let mut next: Option<(u64, Slot)> = None;
         for slot in (first..self.map.ranks).chain(0..first) {
@@ -154,15 +201,10 @@ impl Schedule {
         // One that sleeps for a time makes its choice when it next calls MPI.
         let chooser =
             self.chooser(arena, next.is_some()).filter(|&it| !sleep::can_run(arena, &self.map, it));
-        let Some((due, slot)) = chooser.map(|slot| (now, slot)).or(next) else { return };
+        let (due, slot) = chooser.map(|slot| (now, slot)).or(next)?;
         arena.store(self.start + CLOCK, due);
         arena.fetch_add(self.start + SKIPPED, due - now);
         arena.fetch_add(self.time_used(slot), due.wrapping_neg());
-        // It still sleeps if it is chosen for its alarm, a signal, a wildcard or one of its threads.
-        sleep::wake(arena, &self.map, slot);
-        arena.store(self.turn(slot), 1);
-        if awake != Some(slot) {
-            arena.wake(slot, self.turn(slot));
-        }
+        Some(slot)
     }
 }

@@ -80,6 +80,8 @@ pub struct Total {
     pub calls: u64,
     /// How long they took.
     pub seconds: f64,
+    /// For how much of that they were blocked, or polled in vain.
+    pub waited: f64,
     /// What they sent and received.
     pub bytes: u64,
 }
@@ -182,12 +184,14 @@ impl Item for Total {
     const RING: u64 = 2;
 
     fn encode(&self) -> [u64; WORDS] {
-        [self.site.0.into(), self.call.0.into(), self.calls, self.seconds.to_bits(), self.bytes, 0]
+        let [seconds, waited] = [self.seconds, self.waited].map(f64::to_bits);
+        [self.site.0.into(), self.call.0.into(), self.calls, seconds, self.bytes, waited]
     }
 
-    fn decode([site, call, calls, seconds, bytes, _]: [u64; WORDS]) -> Self {
+    fn decode([site, call, calls, seconds, bytes, waited]: [u64; WORDS]) -> Self {
+        let [seconds, waited] = [seconds, waited].map(f64::from_bits);
         let (site, call) = (Site(site as u32), CallId(call as u16));
-        Self { site, call, calls, seconds: f64::from_bits(seconds), bytes }
+        Self { site, call, calls, seconds, waited, bytes }
     }
 }
 
@@ -213,22 +217,34 @@ pub struct TraceBuffer {
     kept: u64,
     /// For how many peers each rank counts its traffic.
     pub(super) peers: u32,
-    skipped: Place,
+    /// The word that holds the modelled time of a simulated job, and for any other the time skipped.
+    clock: Place,
+    is_simulated: bool,
 }
 
 impl TraceBuffer {
     pub(super) fn new(node: &Node, start: u64) -> Self {
         let kept = (KEPT / node.world_size).max(KEPT_EACH).into();
         let peers = if node.world_size <= MOST_RANKS_FOR_TRAFFIC { node.world_size } else { 0 };
-        let skipped = Place::arena(Schedule::skipped(node));
-        Self { start, ranks: node.ranks, first_rank: node.first_rank, kept, peers, skipped }
+        let modelled = node.simulation().map(|simulation| simulation.time_word());
+        let (clock, is_simulated) =
+            (Place::arena(modelled.unwrap_or(Schedule::skipped(node))), modelled.is_some());
+        Self {
+            start,
+            ranks: node.ranks,
+            first_rank: node.first_rank,
+            kept,
+            peers,
+            clock,
+            is_simulated,
+        }
     }
 
     /// The time of the trace at this real one. With a seed a sleep takes no real time, but it shows.
     pub(super) fn time(&self, memory: &dyn Memory, now: f64) -> f64 {
         let mut nanoseconds = [0; 8];
-        memory.read(self.skipped, &mut nanoseconds);
-        now + u64::from_le_bytes(nanoseconds) as f64 / 1e9
+        memory.read(self.clock, &mut nanoseconds);
+        u64::from_le_bytes(nanoseconds) as f64 / 1e9 + if self.is_simulated { 0.0 } else { now }
     }
 
     pub(super) fn end(&self) -> u64 {
@@ -289,6 +305,7 @@ impl TraceBuffer {
 
     /// What the node's ranks have written by `now`, with times that count from `began`.
     pub fn read(&self, memory: &dyn Memory, began: f64, now: f64) -> Vec<RankTrace> {
+        let began = if self.is_simulated { 0.0 } else { began };
         let log = |slot| {
             let (dropped, mut records) = self.items::<Record>(memory, slot);
             records

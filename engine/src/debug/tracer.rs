@@ -112,6 +112,7 @@ impl Tracer {
             return;
         }
         let record = &mut own.record;
+        let has_waited = record.blocked || own.missed;
         (record.end, record.blocked) =
             (self.trace_buffer.time(&*rank.host, rank.host.now()), blocked);
         // A probe that finds nothing is followed by a wait, which lets other ranks run and is a part of
@@ -129,6 +130,7 @@ impl Tracer {
         let (number, total) = self.totals.entry((site, call)).or_insert(empty);
         total.calls += u64::from(record.calls - own.counted.calls);
         total.seconds += record.end - own.counted.end;
+        total.waited += if has_waited { record.end - own.counted.end } else { 0.0 };
         total.bytes += record.bytes - own.counted.bytes;
         own.counted = *record;
         let count = (known as u64).max(*number + 1);

@@ -18,6 +18,7 @@ use crate::buffer::Buffer;
 use crate::error::Result;
 use crate::node::Process;
 use crate::platform::Host;
+use crate::simulation::{Simulation, Simulator};
 use crate::tasks::ReadyQueue;
 use crate::{DataModel, Node, Platform, Slot};
 
@@ -35,6 +36,9 @@ pub struct Endpoint {
     pub budget: Rc<Budget>,
     pub heap: RefCell<Heap>,
     pub ready: ReadyQueue,
+    pub simulation: Option<Box<Simulation>>,
+    /// Packets for the slots below this go straight into their mailboxes.
+    pub direct_peers: Slot,
     remote: peers::RemotePeers,
     /// The guest's memory has at least this size, since it never shrinks.
     known_size: Cell<u64>,
@@ -49,6 +53,8 @@ impl Endpoint {
         let heap = RefCell::new(Heap::new(map.find(Section::Heap, slot)));
         let (ready, remote, known_size) = Default::default();
         Self {
+            simulation: node.simulation().map(Box::new),
+            direct_peers: if node.cluster.is_some() { 0 } else { node.ranks },
             host,
             node,
             slot,
@@ -65,6 +71,12 @@ impl Endpoint {
     /// For a guest of this data model, whose null region holds no buffer.
     pub fn with_model(self, model: DataModel) -> Self {
         Self { first_address: MARKERS.max(model.null_region().into()), ..self }
+    }
+
+    /// `None` unless the job is simulated.
+    #[inline(always)]
+    pub fn simulator(&self) -> Option<Simulator<'_>> {
+        self.simulation.as_ref().map(|simulation| simulation.on(&self.host))
     }
 
     /// The rank in `MPI_COMM_WORLD`.

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use rmpi_wire::JobId;
+use rmpi_wire::{JobId, NodeId};
 use rustc_hash::FxHashMap;
 
 use super::Endpoint;
@@ -72,6 +72,16 @@ impl Endpoint {
     /// The rank in `MPI_COMM_WORLD` of the process in a slot, unless it is of another job.
     pub fn world_rank_in(&self, slot: Slot) -> Option<u32> {
         self.node.world_rank_of(self.process_in(slot))
+    }
+
+    /// The nodes that a group is on, one for each run of members that share it.
+    pub fn locations(&self, group: &Group) -> Vec<(NodeId, u32)> {
+        if self.simulation.is_none() {
+            return group.node_changes().map(|node| (node, 0)).collect();
+        }
+        let mut all: Vec<_> = group.members().map(|member| self.node.location_of(member)).collect();
+        all.dedup();
+        all
     }
 
     /// Whose mailbox takes the packets for a peer: its own, or the agent's if it is on another node.

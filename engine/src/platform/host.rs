@@ -84,16 +84,6 @@ impl Host {
         self.arena().get((word / 8) as usize).map(|word| self.touch(word))
     }
 
-    /// A store with release ordering, which later loads may overtake. It is enough to end a lock that
-    /// nobody sleeps on.
-    #[inline(always)]
-    pub fn release(&self, word: u64, value: u64) {
-        match self.word(word) {
-            Some(word) => word.store(value, Release),
-            None => self.call_platform(move |platform| platform.store(word, value)),
-        }
-    }
-
     /// Hints that this rank will soon write some bytes of the arena.
     #[inline(always)]
     pub fn prefetch_for_write(&self, offset: u64, len: u64) {
@@ -219,6 +209,14 @@ impl Arena for Host {
     fn store(&self, word: u64, value: u64) {
         match self.word(word) {
             Some(word) => word.store(value, SeqCst),
+            None => self.call_platform(move |platform| platform.store(word, value)),
+        }
+    }
+
+    #[inline(always)]
+    fn release(&self, word: u64, value: u64) {
+        match self.word(word) {
+            Some(word) => word.store(value, Release),
             None => self.call_platform(move |platform| platform.store(word, value)),
         }
     }

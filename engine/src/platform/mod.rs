@@ -129,6 +129,12 @@ pub trait Arena {
     /// Writes a word.
     fn store(&self, word: u64, value: u64);
 
+    /// A store with release ordering only, which later loads may overtake. It is enough to end a lock
+    /// that nobody sleeps on, and for a word that ranks use in turns.
+    fn release(&self, word: u64, value: u64) {
+        self.store(word, value);
+    }
+
     /// Adds to a word, wrapping, and returns its old value.
     fn fetch_add(&self, word: u64, amount: u64) -> u64;
 

@@ -6,6 +6,7 @@ mod data_models;
 mod datatypes;
 mod deadlocks;
 mod fast_path;
+mod flows;
 mod hostile;
 #[cfg(feature = "interleavings")]
 mod interleavings;

@@ -89,7 +89,7 @@ impl Transport {
                 }
             },
             Packet::Rts(header, rts) => match self.match_posted(local, from, header) {
-                Match::Posted(id) => self.start_rendezvous(local, id, rts),
+                Match::Posted(id) => self.match_rendezvous(local, id, rts),
                 Match::Cancelled => {}
                 Match::Unexpected(send_info) => {
                     self.queue_unexpected(local, header, send_info, Body::Rts(rts))
@@ -188,7 +188,14 @@ impl Transport {
         self.end(local, id, Step::Done);
     }
 
-    fn start_rendezvous(&mut self, local: &Endpoint, id: TransferId, rts: Rts) {
+    fn match_rendezvous(&mut self, local: &Endpoint, id: TransferId, rts: Rts) {
+        match local.simulation {
+            Some(_) => self.delay_rendezvous(local, id, rts),
+            None => self.start_rendezvous(local, id, rts),
+        }
+    }
+
+    pub(super) fn start_rendezvous(&mut self, local: &Endpoint, id: TransferId, rts: Rts) {
         let transfer = &mut self.transfers[id];
         let from = transfer.send_info.from;
         (transfer.len, transfer.peer) = (rts.len.into(), from);
@@ -251,6 +258,7 @@ impl Transport {
         into: Buffer,
     ) -> Result<TransferId> {
         let id = self.begin(Step::Held, into, 0, pattern)?;
+        local.simulator().inspect(|&simulator| self.note_receive(simulator, id));
         if self.held.is_none() || !self.hold(local, id) {
             self.post_receive(local, id, pattern, senders);
         }
@@ -283,6 +291,7 @@ impl Transport {
         into: Buffer,
     ) -> Result<TransferId> {
         let id = self.begin(Step::Posted(0), into, 0, it.0)?;
+        local.simulator().inspect(|&simulator| self.note_receive(simulator, id));
         self.receive_unexpected(local, id, it);
         Ok(id)
     }
@@ -296,7 +305,7 @@ impl Transport {
         (self.transfers[id].envelope, self.transfers[id].send_info) = (envelope, message.send_info);
         match &message.body {
             Body::Eager(bytes) => self.fill(local, id, &Payload::Bytes(bytes)),
-            Body::Rts(rts) => self.start_rendezvous(local, id, *rts),
+            Body::Rts(rts) => self.match_rendezvous(local, id, *rts),
         }
         self.release_credit(local, &message);
     }

@@ -22,6 +22,7 @@ mod outcome;
 mod packet;
 mod remote;
 mod shared_copy;
+mod simulated;
 
 use std::collections::VecDeque;
 
@@ -41,6 +42,7 @@ pub use outbound::{CancelHandle, SendOptions};
 pub use outcome::{Outcome, SendInfo, SimpleStatus};
 pub use packet::{DebugHeader, Header, Inline, Packet, Rts};
 pub use remote::throttle_word;
+use simulated::SimulatedTransfers;
 
 use crate::buffer::Buffer;
 use crate::context::ContextKind;
@@ -82,6 +84,8 @@ enum Step {
     Receiving {
         at: u64,
     },
+    /// In a simulated job: waits for the time that its data takes, and then goes on with this rendezvous.
+    InNetwork(Option<Rts>),
     /// Has one packet to post. After `Cts` the data follows; after any other it is done.
     Post(Packet),
     Done,
@@ -120,6 +124,7 @@ pub struct Transport {
     unexpected: Messages<Unexpected>,
     /// `None` unless the job is told how to match its wildcard receives.
     held: Option<Box<HeldReceives>>,
+    simulated: Option<Box<SimulatedTransfers>>,
     /// Transfers that wait for room in a peer's mailbox.
     backlogs: FxHashMap<Slot, Backlog>,
     /// The memory that the unexpected eager messages take, and how much they may.
@@ -149,6 +154,7 @@ impl Transport {
             posted: Receives::default(),
             unexpected: Messages::default(),
             held: None,
+            simulated: None,
             backlogs: FxHashMap::default(),
             unexpected_bytes: 0,
             credit: CREDIT.min(memory_limit / 4),
@@ -301,6 +307,7 @@ impl Transport {
     pub fn has_work(&self, local: &Endpoint) -> bool {
         self.reader.has_packet(Mailbox::own(local))
             || !self.backlogs.is_empty() && self.has_room(local)
+            || local.simulation.is_some() && simulated::has_arrival(local)
     }
 
     /// The word that changes when the next packet comes. `None` if one has come, or if the transport
@@ -320,8 +327,9 @@ impl Transport {
             self.fill_posted(local);
             self.read_mailbox(local);
         }
+        let arrived = local.simulator().is_some_and(|it| self.take_arrivals(local, it));
         let posted = !self.backlogs.is_empty() && self.post_backlogs(local);
-        received || posted
+        received || arrived || posted
     }
 
     pub fn unfinished(&self, id: TransferId) -> Unfinished {

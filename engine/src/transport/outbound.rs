@@ -55,9 +55,14 @@ impl CancelHandle {
 #[derive(Default)]
 pub struct Backlog {
     queue: VecDeque<TransferId>,
-    /// The head of the peer's mailbox at the last attempt. There is no use in trying again until it has
-    /// moved.
+    /// The [`room_mark`] at the last attempt. There is no use in trying again until it has changed.
     tried_at: Option<u64>,
+}
+
+/// A number that changes when there is more room on the way to a peer.
+fn room_mark(local: &Endpoint, peer: Slot) -> u64 {
+    let in_network = local.simulator().map_or(0, |simulator| simulator.room_mark(local.slot));
+    Mailbox::of(local, peer).head().wrapping_add(in_network)
 }
 
 impl Transport {
@@ -236,15 +241,15 @@ impl Transport {
     pub(super) fn has_room(&self, local: &Endpoint) -> bool {
         self.backlogs
             .iter()
-            .any(|(&peer, backlog)| backlog.tried_at != Some(Mailbox::of(local, peer).head()))
+            .any(|(&peer, backlog)| backlog.tried_at != Some(room_mark(local, peer)))
     }
 
     pub(super) fn post_backlogs(&mut self, local: &Endpoint) -> bool {
         let mut posted = false;
         let mut backlogs = std::mem::take(&mut self.backlogs);
         backlogs.retain(|&peer, backlog| {
-            let head = Some(Mailbox::of(local, peer).head());
-            if std::mem::replace(&mut backlog.tried_at, head) != head {
+            let mark = Some(room_mark(local, peer));
+            if std::mem::replace(&mut backlog.tried_at, mark) != mark {
                 while backlog.queue.pop_front_if(|&mut id| self.post(local, id)).is_some() {
                     posted = true;
                 }

@@ -33,14 +33,17 @@ pub(super) fn is_congested(local: &Endpoint, peer: Slot) -> bool {
 /// Posts a packet for a peer on any node. False if there is no room.
 #[inline(always)]
 pub(super) fn post_to(local: &Endpoint, peer: Slot, packet: &Packet, payload: &Buffer) -> bool {
-    if peer < local.agent() {
+    if peer < local.direct_peers {
         return Mailbox::of(local, peer).post(local.slot, packet, payload);
     }
-    post_to_agent(local, peer, packet, payload)
+    post_indirectly(local, peer, packet, payload)
 }
 
 #[inline(never)]
-fn post_to_agent(local: &Endpoint, peer: Slot, packet: &Packet, payload: &Buffer) -> bool {
+fn post_indirectly(local: &Endpoint, peer: Slot, packet: &Packet, payload: &Buffer) -> bool {
+    if let Some(simulator) = local.simulator() {
+        return super::simulated::post(local, simulator, peer, packet, payload);
+    }
     let fill = |part: &Buffer, at| part.copy_from(&*local.host, &payload.slice(at, part.len()));
     let to = local.process_in(peer);
     Mailbox::of(local, local.agent()).post_for_remote(to, local.slot, packet, payload.len(), fill)

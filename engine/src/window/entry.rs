@@ -77,6 +77,12 @@ struct Bounds {
     watched: bool,
 }
 
+/// The checked data of an access's target, and whether its owner waits for changes to it.
+pub(super) struct Located {
+    data: Buffer,
+    watched: bool,
+}
+
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
     pub(super) host: &'a Host,
@@ -236,6 +242,12 @@ impl<'a> Entry<'a> {
     /// Carries out an access of at least one byte.
     #[inline]
     pub fn access(self, access: &Access) -> Result<()> {
+        self.act(&self.locate(access)?, access.action, &access.operand, &access.result)
+    }
+
+    /// Checks such an access, and finds its data.
+    #[inline]
+    pub(super) fn locate(self, access: &Access) -> Result<Located> {
         let bounds = self.bounds(access.displacement)?;
         let (map, count) = (access.map, access.count);
         let span = map.span(count);
@@ -256,7 +268,7 @@ impl<'a> Entry<'a> {
             }
             self.shaped(&bounds, layout).slice(0, access.len)
         };
-        self.act(&bounds, access.action, &target, &access.operand, &access.result)
+        Ok(Located { data: target, watched: bounds.watched })
     }
 
     /// The memory of a window that is not dynamic, its displacement unit, and whether its owner waits
@@ -283,8 +295,9 @@ impl<'a> Entry<'a> {
             layout
                 .push(Layout::run(runs.block).repeat(runs.count, runs.stride).shifted(runs.offset));
         }
-        let target = self.shaped(&bounds, layout.finish());
-        action.map_or(Ok(()), |action| self.act(&bounds, action, &target, operand, result))
+        let target =
+            Located { data: self.shaped(&bounds, layout.finish()), watched: bounds.watched };
+        action.map_or(Ok(()), |action| self.act(&target, action, operand, result))
     }
 
     fn shaped(self, bounds: &Bounds, layout: Layout) -> Buffer {
@@ -292,16 +305,15 @@ impl<'a> Entry<'a> {
     }
 
     #[inline(always)]
-    fn act(
+    pub(super) fn act(
         self,
-        bounds: &Bounds,
+        target: &Located,
         action: Action,
-        target: &Buffer,
         operand: &Buffer,
         result: &Buffer,
     ) -> Result<()> {
-        action.apply(self, target, operand, result)?;
-        if bounds.watched && action.writes() {
+        action.apply(self, &target.data, operand, result)?;
+        if target.watched && action.writes() {
             self.note_change();
         }
         Ok(())

@@ -10,6 +10,7 @@ mod epochs;
 mod regions;
 mod remote;
 mod resolved;
+mod simulated;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
@@ -134,10 +135,13 @@ impl Window {
         derive_context(self.key(), &[pages.len.into()])
     }
 
+    fn may_share_pages(&self) -> bool {
+        self.rank.node.shares_pages && self.rank.locations(&self.comm.group).len() == 1
+    }
+
     /// Maps a shared window's pages. If that fails, `exchange_entries` fails on every member.
     pub fn share(&self, pages: Range) -> bool {
-        let shared = self.on_one_node
-            && self.rank.node.shares_pages
+        let shared = self.may_share_pages()
             && self.rank.host.share_pages(self.pages_key(pages), pages.address.bits(), pages.len);
         self.shared.set(shared.then_some(pages));
         shared
@@ -157,7 +161,7 @@ impl Window {
         let word = DataModels::from(model).bits() << 32 | u64::from(index);
         let words = self.channel().allgather_words(word).await?;
         if let Some(member) = words.iter().position(|&word| word as u32 >= ENTRIES) {
-            let why = match self.on_one_node && self.rank.node.shares_pages {
+            let why = match self.may_share_pages() {
                 true => {
                     ": the host has no room for more shared windows; free some, or raise vm.max_map_count"
                 }
@@ -317,14 +321,23 @@ impl Window {
         barrier.run().await.and(completed)
     }
 
-    pub async fn lock(&self, member: u32, exclusive: bool) -> Result<()> {
-        match self.entry(member) {
-            Some(entry) => {
-                self.await_ticket(member, entry.take_ticket(exclusive)).await;
-                Ok(())
-            }
-            None => self.lock_remote(member, exclusive).await,
+    pub async fn lock(&self, members: std::ops::Range<u32>, exclusive: bool) -> Result<()> {
+        if self.rank.simulation.is_some() {
+            return self.lock_in_simulation(members, exclusive).await;
         }
+        for member in members {
+            match self.entry(member) {
+                Some(entry) => self.await_ticket(member, entry.take_ticket(exclusive)).await,
+                None => self.lock_remote(member, exclusive).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// A member's entry, if this rank can reach it at once. In a simulated job only its own takes no time.
+    #[inline]
+    pub fn entry_at_hand(&self, member: u32) -> Option<Entry<'_>> {
+        self.entry(member).filter(|_| self.rank.simulation.is_none() || member == self.comm.rank)
     }
 
     /// Waits for the lock of a member that this rank can reach.

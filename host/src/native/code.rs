@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
-use rmpi_loader::threads::Threading;
+use rmpi_loader::Variant;
 use rmpi_loader::{INSTRUMENTATION_VERSION, MAX_FRAMES, instrument_with};
 use wasmtime::{Config, Engine, InstancePre, Linker, Module, WasmBacktraceDetails};
 
@@ -31,7 +31,7 @@ pub struct Form {
     /// Whether it has the epoch checks that can interrupt it. Those slow vector loops by a quarter or
     /// more, so a job gets them only if it must be able to stop any loop.
     pub interruptible: bool,
-    pub threading: Threading,
+    pub variant: Variant,
 }
 
 /// Machine code and its imports.
@@ -54,22 +54,22 @@ impl Linked {
 }
 
 impl Code {
-    pub fn prepare(program: &Program, threading: Threading) -> Result<(), Error> {
-        Self::of(program, Form { interruptible: false, threading }).map(drop)
+    pub fn prepare(program: &Program, variant: Variant) -> Result<(), Error> {
+        Self::of(program, Form { interruptible: false, variant }).map(drop)
     }
 
     pub(super) fn of(program: &Program, mut form: Form) -> Result<Linked, Error> {
         let (info, mut kept) = (program.module.info, program.code.0.lock().unwrap());
         if !info.has_threads {
-            form.threading = Threading::default();
+            form.variant = Variant { is_metered: form.variant.is_metered, ..Variant::default() };
         }
         if let Some(code) = kept.get(&form) {
             return Ok(code.clone());
         }
-        let shares_memory = info.has_threads && !form.threading.is_unshared;
+        let shares_memory = info.has_threads && !form.variant.is_unshared;
         let engine = engine(form.interruptible, shares_memory, info.stack as usize)
             .map_err(|error| Error::Unsupported(format!("{error:#}")))?;
-        let code = compile(&engine, program, form.threading)
+        let code = compile(&engine, program, form.variant)
             .and_then(|module| link(module, info.has_threads))
             .map_err(|error| {
                 let invalid =
@@ -105,11 +105,11 @@ fn engine(interruptible: bool, shares_memory: bool, stack: usize) -> wasmtime::R
     )
 }
 
-fn compile(engine: &Engine, program: &Program, threading: Threading) -> wasmtime::Result<Module> {
-    let Some(cache) = &program.cache else { return compile_marked(engine, program, threading) };
+fn compile(engine: &Engine, program: &Program, variant: Variant) -> wasmtime::Result<Module> {
+    let Some(cache) = &program.cache else { return compile_marked(engine, program, variant) };
     let mut compatibility = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut compatibility);
-    threading.hash(&mut compatibility);
+    variant.hash(&mut compatibility);
     let key = blake3::Hasher::new()
         .update(&compatibility.finish().to_le_bytes())
         .update(INSTRUMENTATION_VERSION.as_bytes())
@@ -121,7 +121,7 @@ fn compile(engine: &Engine, program: &Program, threading: Threading) -> wasmtime
     if let Some(Ok(module)) = cached {
         return Ok(module);
     }
-    let module = compile_marked(engine, program, threading)?;
+    let module = compile_marked(engine, program, variant)?;
     // A cache that cannot be written costs the next run time, and nothing else.
     cache.put(&key, &module.serialize()?).ok();
     Ok(module)
@@ -130,9 +130,9 @@ fn compile(engine: &Engine, program: &Program, threading: Threading) -> wasmtime
 fn compile_marked(
     engine: &Engine,
     program: &Program,
-    threading: Threading,
+    variant: Variant,
 ) -> wasmtime::Result<Module> {
-    let compiled = instrument_with(&program.module.code, threading)
+    let compiled = instrument_with(&program.module.code, variant)
         .map_err(Into::into)
         .and_then(|it| Module::new(engine, it));
     // The offset in the message should be one in the user's file.

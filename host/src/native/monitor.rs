@@ -63,7 +63,7 @@ impl Monitor<'_> {
             for order in iter::from_fn(|| life.poll()) {
                 match order {
                     Order::End(end) => {
-                        self.tell_matches();
+                        self.tell_of_schedule();
                         return (end, tasks);
                     }
                     Order::StartRanks => tasks = self.start_ranks(stdin.take()),
@@ -106,11 +106,13 @@ impl Monitor<'_> {
         if has_stored { latest_site(&platform, &self.state.node, slot) } else { Site::UNKNOWN }
     }
 
-    fn tell_matches(&self) {
+    fn tell_of_schedule(&self) {
         let NodeState { schedule, apps, output, .. } = &**self.state;
         let raw = schedule.and_then(|schedule| schedule.matches(&self.state.platform(0)));
         let matches = raw.map(|raw| Matches::new(raw, &apps[0].module));
         matches.into_iter().for_each(|matches| output.notice(Notice::Matches(matches)));
+        let times = schedule.and_then(|schedule| schedule.times(&self.state.platform(0)));
+        times.into_iter().for_each(|times| output.notice(Notice::Simulated(times.into())));
     }
 
     fn carry_out(&self, order: Order) {

@@ -9,7 +9,7 @@ use std::{io, thread};
 use rmpi_engine::debug::RankTrace;
 use rmpi_engine::{Node, Platform, SpawnRequest};
 use rmpi_executor::{Executor, Task, Timers};
-use rmpi_loader::threads::Threading;
+use rmpi_loader::Variant;
 use rmpi_node::{App, Event, JobSpec};
 use rmpi_wire::{JobId, NodeIdentity};
 
@@ -66,7 +66,7 @@ pub fn run(
 ) -> Result<Outcome, Error> {
     // The process outlives a spawned job that fails, so that job's ranks must stop in any loop.
     let interruptible = resources.interruptible || job.is_spawned();
-    let form = Form { interruptible, threading: Threading::of(&job.tree.settings) };
+    let form = Form { interruptible, variant: Variant::of(&job.tree.settings) };
     let tmp = PrivateTmp::new(&resources.temporary_folder);
     let prepare = |app: &App| {
         let (env, grants) = &resources.environments[if job.is_spawned() { 0 } else { app.module }];

@@ -3,10 +3,9 @@
 use wasm_encoder::{BlockType, InstructionSink, MemArg};
 use wasmparser::{FunctionBody, Operator};
 
-use super::Threading;
 use super::added::{Helper, IMPORTS, Indices};
-use crate::Flaw;
 use crate::splice::Body;
+use crate::{Flaw, Variant};
 
 /// A function that calls nothing may use so many bytes below the stack pointer.
 const RED_ZONE: i64 = 128;
@@ -15,7 +14,7 @@ pub fn rewrite(
     module: &[u8],
     body: &FunctionBody,
     indices: &Indices,
-    threading: Threading,
+    variant: Variant,
 ) -> Result<Body, Flaw> {
     let mut operators = body.get_operators_reader()?;
     let first = operators.original_position();
@@ -34,7 +33,7 @@ pub fn rewrite(
         }
         match (operator, indices.stack_pointer.zip(indices.stack_limit)) {
             (Operator::Loop { .. }, _) => {
-                count_round(&mut code, indices, threading);
+                count_round(&mut code, indices, variant);
                 loop_only_reads = indices.initial_pages > 0;
             }
             (Operator::GlobalSet { global_index }, Some((pointer, limit)))
@@ -74,11 +73,11 @@ fn replace(operator: &Operator, sink: &mut InstructionSink, indices: &Indices) -
 }
 
 /// Without a seed it leaves instructions that do nothing, so that the offsets are the same.
-fn count_round(code: &mut Vec<u8>, indices: &Indices, threading: Threading) {
+fn count_round(code: &mut Vec<u8>, indices: &Indices, variant: Variant) {
     const NOP: u8 = 0x01;
     let start = code.len();
     InstructionSink::new(code).call(indices.helper(Helper::CountRound));
-    if !threading.is_seeded {
+    if !variant.is_seeded {
         code[start..].fill(NOP);
     }
 }

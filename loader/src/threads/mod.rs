@@ -14,7 +14,6 @@ mod body;
 
 use std::convert::Infallible;
 
-use rmpi_engine::Settings;
 use wasm_encoder::reencode::{self, Reencode};
 use wasm_encoder::{
     ElementSection, Encode, ExportKind, ExportSection, FunctionSection, GlobalSection,
@@ -24,9 +23,10 @@ use wasm_encoder::{
 use wasmparser::{ExternalKind, Parser, Payload, TypeRef};
 
 use self::added::Indices;
+use crate::splice::Layout;
 use crate::stack::STACK_POINTER;
 use crate::validate::{MAX_MODULE_BYTES, MAX_PAGES, WASI_THREAD_SPAWN};
-use crate::{Flaw, Offsets};
+use crate::{Flaw, Offsets, Variant};
 
 /// The module and the name under which it imports its memory.
 pub const MEMORY: (&str, &str) = ("rmpi-guest", "memory");
@@ -40,43 +40,6 @@ pub const REFUSED: &str = "rmpi:refused";
 /// A global that the C library exports: the lowest address of the thread's stack.
 const STACK_LIMIT: &str = "__stack_limit";
 const INTERFACE: &str = "rmpi:mpi/threads@0.1.0";
-
-/// How a job runs threads. All forms of a module have the same code offsets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Threading {
-    /// Whether the memory is not shared after all, for a rank that may have only one thread.
-    pub is_unshared: bool,
-    /// Whether loops give their turn away, for a job with a seed.
-    pub is_seeded: bool,
-}
-
-impl Threading {
-    /// For a job with these settings.
-    pub fn of(settings: &Settings) -> Self {
-        Self {
-            is_unshared: settings.most_threads() == 1,
-            is_seeded: settings.debugging.seed.is_some(),
-        }
-    }
-}
-
-/// How the code of the new module relates to that of the given one.
-pub(crate) struct Layout {
-    /// Where the first body starts in the new module, from which `offsets` counts. They lead to
-    /// offsets in the given module.
-    code: usize,
-    offsets: Offsets,
-    /// How many functions the given module has.
-    functions: u32,
-}
-
-impl Layout {
-    /// A call on a stack as the given module would have it, unless it is in an added function.
-    pub fn given(&self, (function, offset): (u32, u32)) -> Option<(u32, u32)> {
-        let function = function.checked_sub(added::IMPORTS).filter(|&it| it < self.functions)?;
-        Some((function, self.offsets.original((offset as usize).saturating_sub(self.code)) as u32))
-    }
-}
 
 /// The added imports come before all other functions.
 struct Renumbering;
@@ -171,13 +134,13 @@ impl Sections {
     }
 }
 
-pub(crate) fn prepare(module: &[u8], threading: Threading) -> Result<(Vec<u8>, Layout), Flaw> {
+pub(crate) fn prepare(module: &[u8], variant: Variant) -> Result<(Vec<u8>, Layout), Flaw> {
     let (mut sections, mut unchanged) = (Sections::default(), Vec::new());
     let (mut bodies, mut offsets) = (Vec::new(), Offsets::default());
     for payload in Parser::new(0).parse_all(module) {
         match payload? {
             Payload::CodeSectionEntry(body) => {
-                body::rewrite(module, &body, &sections.indices, threading)?
+                body::rewrite(module, &body, &sections.indices, variant)?
                     .append_to(&mut bodies, &mut offsets);
                 if bodies.len() as u64 > MAX_MODULE_BYTES {
                     return Err(Flaw::TooLarge);
@@ -196,7 +159,7 @@ pub(crate) fn prepare(module: &[u8], threading: Threading) -> Result<(Vec<u8>, L
         minimum: indices.initial_pages,
         maximum: Some(MAX_PAGES),
         memory64: false,
-        shared: !threading.is_unshared,
+        shared: !variant.is_unshared,
         page_size_log2: None,
     };
     imports.import(MEMORY.0, MEMORY.1, memory);
@@ -225,5 +188,8 @@ pub(crate) fn prepare(module: &[u8], threading: Threading) -> Result<(Vec<u8>, L
     new.section(&RawSection { id: SectionId::Code as u8, data: &code });
     let code = new.as_slice().len() - bodies.len();
     copy(&mut new, SectionId::Data);
-    Ok((new.finish(), Layout { code, offsets, functions: indices.functions }))
+    Ok((
+        new.finish(),
+        Layout { code, offsets, functions: indices.functions, added_imports: added::IMPORTS },
+    ))
 }

@@ -1,16 +1,18 @@
 //! What a job's MPI calls did, and when.
 
+mod critical_path;
 mod perfetto;
 mod profile;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub use critical_path::Stretch;
 pub use profile::Profile;
 pub use rmpi_engine::debug::LinkKind as ArrowKind;
 use rmpi_engine::debug::{CallId, RankTrace, Site};
 use serde::{Deserialize, Serialize};
 
-use crate::Frame;
+use crate::{Frame, TimeSpent};
 use rmpi_loader::Symbols;
 
 /// The calls of a job that communicate. Times are seconds since it began, and ranks are those of
@@ -36,6 +38,11 @@ pub struct Trace {
     pub totals: Vec<Total>,
     /// The same for each pair of ranks between which data went, in a job of up to 256 ranks.
     pub traffic: Vec<Traffic>,
+    /// The seconds for which calls were blocked or polled in vain, summed over all ranks.
+    pub waited: f64,
+    /// The chain of work and waits that has decided when the job ended, in the order of time. It reaches
+    /// back as far as the calls that are kept.
+    pub path: Vec<Stretch>,
 }
 
 /// All that went from one rank to another: by messages, whether received or not, by partitions, by
@@ -198,7 +205,15 @@ impl Trace {
                 _ => Some(Arrow { kind, from: own, to: None, to_rank: link.peer, bytes }),
             }));
         }
-        Self { sites: sites.list, traffic: traffic(&logs), ..trace }
+        let trace = Self { sites: sites.list, traffic: traffic(&logs), ..trace };
+        Self { path: critical_path::find(&trace), ..trace }
+    }
+
+    /// What a job of so many ranks has spent its time on. A call transfers unless it is blocked.
+    pub fn time_spent(&self, ranks: u32) -> TimeSpent {
+        let in_mpi: f64 = self.totals.iter().map(|total| total.seconds).sum();
+        let [in_mpi, waited] = [in_mpi, self.waited].map(|sum| sum / f64::from(ranks));
+        TimeSpent::new(self.duration, self.duration - in_mpi, in_mpi - waited)
     }
 
     fn add(&mut self, log: &RankTrace, sites: &mut Sites) {
@@ -228,6 +243,7 @@ impl Trace {
             });
         }
         self.threads.extend((log.threads > 1).then_some((rank, log.threads)));
+        self.waited += log.totals.iter().map(|total| total.waited).sum::<f64>();
         self.totals.extend(totals.into_values());
         (self.duration, self.dropped) =
             (self.duration.max(log.end), self.dropped.saturating_add(log.dropped));

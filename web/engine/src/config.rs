@@ -31,7 +31,7 @@ pub struct Config {
     #[tsify(optional)]
     collectives: Option<String>,
     verbose: bool,
-    #[tsify(type = "{ check: boolean; seed?: number; trace: boolean }")]
+    #[tsify(type = "{ check: boolean; seed?: number; trace: boolean; cluster?: string }")]
     debugging: Debugging,
 }
 

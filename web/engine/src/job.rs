@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use js_sys::Uint8Array;
 use rmpi_engine::SpawnRequest;
+use rmpi_loader::Variant;
 use rmpi_loader::python::{self, Script};
-use rmpi_loader::threads::Threading;
 use rmpi_node::{App, JobSpec, JobTree, Module};
 use rmpi_report::{Error, Flaw};
 use tsify::Ts;
@@ -79,9 +79,9 @@ impl TabJob {
             is_open: config.has_relay,
         };
         // Every memory of a tab is a shared one, so that peers can reach it.
-        let threading = Threading { is_unshared: false, ..Threading::of(&tree.settings) };
+        let variant = Variant { is_unshared: false, ..Variant::of(&tree.settings) };
         let rewrite = |module: &Module| {
-            let instrumented = rmpi_loader::instrument_with(&module.code, threading);
+            let instrumented = rmpi_loader::instrument_with(&module.code, variant);
             let guest = instrumented
                 .and_then(|instrumented| Guest::rewrite(&instrumented, tree.max_memory()));
             guest.map_err(|flaw| Error::Unfit { name: module.name.clone(), flaw })

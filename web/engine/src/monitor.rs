@@ -381,6 +381,8 @@ impl Monitor {
                     now,
                 ));
             }
+            let times = self.debugging.schedule(&self.node).and_then(|it| it.times(&platform));
+            self.orders.extend(times.map(|it| WorkerOrder::Notify(Notice::Simulated(it.into()))));
             if let Some(raw) =
                 self.debugging.schedule(&self.node).and_then(|it| it.matches(&platform))
             {

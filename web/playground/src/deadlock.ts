@@ -2,7 +2,7 @@
 
 import type { Deadlock, Frame } from "rmpi-wasm";
 
-import { byId, make, showPanel } from "./dom.js";
+import { byId, make, shape, showPanel } from "./dom.js";
 import { placeButton } from "./output.js";
 import { ranked } from "./ranks.js";
 
@@ -11,17 +11,6 @@ const RING = 88;
 const MAX_LABELLED = 8;
 
 type Point = [number, number];
-
-function shape(
-  tag: string,
-  attributes: Record<string, string | number>,
-  ...children: (Node | string)[]
-): SVGElement {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
-  element.append(...children);
-  return element;
-}
 
 function step([x, y]: Point, angle: number, distance: number): Point {
   return [x + distance * Math.cos(angle), y + distance * Math.sin(angle)];

@@ -31,6 +31,10 @@ export interface Check {
   seconds: number | null;
   /** By how much a number may differ: relatively, or absolutely if it is below 1. */
   tolerance: number | null;
+  /** Makes it a simulated run in place of a strict one. */
+  cluster: string | null;
+  /** The least that is wanted on that cluster, against a run on one rank. */
+  efficiency: number | null;
 }
 
 export async function fetchExercises(): Promise<Exercise[]> {
@@ -50,13 +54,13 @@ export function grouped(all: Exercise[]): Record<string, Exercise[]> {
 /** The settings and input of one of an exercise's checks. */
 export function inputOf(
   { files }: Exercise,
-  { ranks, args, stdin, seed }: Check,
-): Pick<Program, "ranks" | "args" | "stdin" | "seed" | "files"> {
+  { ranks, args, stdin, seed, cluster }: Check,
+): Pick<Program, "ranks" | "args" | "stdin" | "seed" | "cluster" | "files"> {
   const given = Object.entries(files).map(([name, text]) => ({
     name,
     bytes: new TextEncoder().encode(text),
   }));
-  return { ranks, args, stdin, seed, files: given };
+  return { ranks, args, stdin, seed, cluster: cluster ?? "", files: given };
 }
 
 export function starterOf(exercise: Exercise): Program {
@@ -72,12 +76,9 @@ export function starterOf(exercise: Exercise): Program {
 }
 
 /** What an exercise was like when a student last had it open. */
-export function editionOf({
-  title,
-  files,
-  checks: [{ ranks, args, stdin, seed }],
-}: Exercise): Edition {
-  return { title, ranks, args, stdin, seed, files: Object.keys(files) };
+export function editionOf(exercise: Exercise): Edition {
+  const { title, files, checks } = exercise;
+  return { ...inputOf(exercise, checks[0]), title, files: Object.keys(files) };
 }
 
 /** Brings a student's input up to date. A setting that the teacher has left alone stays the student's. */
@@ -87,7 +88,7 @@ export function changesSince(
   program: Program,
 ): Partial<Program> {
   const { files, ...settings } = inputOf(exercise, exercise.checks[0]);
-  const keys = ["ranks", "args", "stdin", "seed"] as const;
+  const keys = ["ranks", "args", "stdin", "seed", "cluster"] as const;
   const changed = keys.filter((key) => then && then[key] !== settings[key]);
   const own = program.files.filter(({ name }) => !then?.files.includes(name));
   return {
@@ -194,4 +195,19 @@ export function failureOf(
   if (missing) return `the output is right, but it must call ${missing.replaceAll("|", " or ")}.`;
   const barred = exercise.avoids.flatMap((it) => it.split("|")).find((name) => called.has(name));
   return barred && `the output is right, but it must do without ${barred}.`;
+}
+
+/** The same for a right run's time on some ranks. `alone` is that on one, unless it has failed there. */
+export function inefficiencyOf(
+  wanted: number,
+  ranks: number,
+  seconds: number,
+  alone: number | undefined,
+): string | undefined {
+  if (alone === undefined)
+    return "the output is right, but on 1 rank it fails, so it has no speed-up.";
+  const efficiency = alone / (ranks * seconds);
+  if (efficiency >= wanted) return undefined;
+  const [found, least] = [Math.floor(100 * efficiency), Math.round(100 * wanted)];
+  return `the output is right, but its efficiency is ${found}%, and must be ${least}%.`;
 }

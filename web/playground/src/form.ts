@@ -16,6 +16,15 @@ export function onPick(id: string, take: (files: File[]) => Promise<void>): void
   });
 }
 
+/** What the list of clusters offers, by the text that describes each. */
+const CLUSTERS = {
+  "": "none",
+  infiniband: "InfiniBand",
+  ethernet: "Ethernet",
+  internet: "Internet",
+};
+const OTHER_CLUSTER = "other…";
+
 export class Form {
   readonly #stdin = byId("stdin", HTMLTextAreaElement);
   readonly #current: () => Program;
@@ -36,6 +45,13 @@ export class Form {
         if (input(id).validity.valid) edit(change(input(id)));
       });
     }
+    on("cluster", "change", () => {
+      const { value } = byId("cluster", HTMLSelectElement);
+      const old = current().cluster || "latency=50us,bandwidth=1GB/s,cores=1";
+      const cluster = value === OTHER_CLUSTER ? prompt("The cluster's settings", old) : value;
+      if (cluster !== null) edit({ cluster: cluster.trim() });
+      this.#showCluster();
+    });
     on("stdin", "input", () => {
       edit({ stdin: this.#stdin.value });
       this.#showInput();
@@ -59,7 +75,17 @@ export class Form {
     byId("module").hidden = !hasModule;
     byId("module").textContent =
       `${name} is a compiled module of ${showBytes(module?.length ?? 0)}. Press Run.`;
+    this.#showCluster();
     this.#showInput();
+  }
+
+  #showCluster(): void {
+    const { cluster } = this.#current();
+    const all = new Map(Object.entries(CLUSTERS));
+    all.set(cluster, all.get(cluster) ?? cluster).set(OTHER_CLUSTER, OTHER_CLUSTER);
+    const option = ([value, text]: [string, string]): Node =>
+      make("option", { value, selected: value === cluster }, text);
+    byId("cluster").replaceChildren(...Array.from(all, option));
   }
 
   addFiles(added: Program["files"]): void {

@@ -152,6 +152,7 @@ on("delete", "click", async () => {
   if (library.hasOriginal || confirm(`Delete your work on ${current().name}?`))
     await library.deleteOpen();
 });
+on("scale", "click", () => settings.reportValidity() && runner.scale());
 on("stop", "click", runner.stop.bind(runner));
 on("share", "click", () => share());
 on("copy", "click", async () => {

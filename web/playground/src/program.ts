@@ -28,6 +28,8 @@ export const FIELDS = {
   stdin: v.optional(v.string(), ""),
   strict: v.optional(v.boolean(), false),
   seed: v.optional(v.nullable(whole(0, 2 ** 32 - 1)), null),
+  /** The cluster that runs are simulated on, or nothing for real ones. */
+  cluster: v.optional(v.string(), ""),
   trace: v.optional(v.boolean(), true),
   exercise: v.optional(v.nullable(v.string()), null),
 };

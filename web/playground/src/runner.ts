@@ -1,8 +1,9 @@
 // Compiles, runs and checks, one thing at a time, and shows what came of it.
 
-import { type Frame, type Options, type Result, run } from "rmpi-wasm";
+import { type Frame, type Options, type Result, run, type TimeSpent } from "rmpi-wasm";
 
 import { emptyInput, NO_INPUT, reportForPage } from "./advice.js";
+import { DOES_NOT_COMPILE, firstFailure, type Ran } from "./checking.js";
 import { Compiler } from "./compiler.js";
 import { showDeadlock } from "./deadlock.js";
 import {
@@ -14,7 +15,7 @@ import {
 } from "./diagnostics.js";
 import { button, byId, download, messageOf, showPanel } from "./dom.js";
 import type { Editor } from "./editor.js";
-import { type Exercise, failureOf, inputOf, showVerdict } from "./exercises.js";
+import { type Exercise, inputOf, showVerdict } from "./exercises.js";
 import { count, showBytes, showSeconds } from "./format.js";
 import type { Join } from "./links.js";
 import { showMatrix } from "./matrix.js";
@@ -30,12 +31,11 @@ import {
   withFiles,
 } from "./program.js";
 import { pythonOptions } from "./python.js";
+import { type Point, seriesUpTo, showScaling, timeSpentIn } from "./scaling.js";
 import { Timeline } from "./timeline/view.js";
 import { showWritten } from "./written.js";
 
 const PAUSE_BEFORE_COMPILING_MS = 800;
-const CHECK_SECONDS = 30;
-const MAX_CHECKED_OUTPUT = 1_000_000;
 
 const ENDINGS: Record<string, string | undefined> = {
   deadlock: "Deadlock",
@@ -75,6 +75,7 @@ export class Runner {
     clearTimeout(this.#typing);
     await this.#exclusively(() => {
       this.#clear(undefined);
+      showScaling();
       showVerdict("");
       setStatus("Ready");
       return Promise.resolve();
@@ -118,7 +119,7 @@ export class Runner {
         const { relay, nodes, ranks = program.ranks } = join;
         const [job, token] = [join.job || undefined, join.token || undefined];
         const options = { signal, relay, job, nodes, token };
-        await this.#execute(module, { ...program, ranks, seed: null }, options);
+        await this.#execute(module, { ...program, ranks, seed: null, cluster: "" }, options);
       } else await this.#execute(module, program, { signal });
     });
   }
@@ -133,54 +134,51 @@ export class Runner {
     });
   }
 
+  /** Runs the program on more and more ranks, up to its own number or the first failure. */
+  async scale(): Promise<void> {
+    const program = { ...this.#current(), strict: false, trace: true };
+    await this.#exclusively(async (signal) => {
+      const module = await this.#compile(program, signal);
+      if (!module) return;
+      const points: Point[] = [];
+      showPanel("scaling");
+      for (const ranks of seriesUpTo(program.ranks)) {
+        this.#clear(program);
+        const ran = await this.#execute(module, { ...program, ranks }, { signal });
+        if (ran.outcome.kind !== "success" || !ran.trace) return;
+        const open = (): void => {
+          this.#show(ran, true);
+          showPanel("timeline");
+        };
+        points.push({ ranks, time: ran.simulated ?? timeSpentIn(ran.trace, ranks), open });
+        showScaling(points, program.ranks, program.cluster !== "");
+      }
+      setStatus(`✓ ${count(points.length, "run")} finished`, "good");
+    });
+  }
+
   /** Resolves to whether the open program solves the exercise. */
   async check(exercise: Exercise): Promise<boolean> {
     // The exercise's files may include headers, and may be newer than the student's copies.
     const given = inputOf(exercise, exercise.checks[0]).files;
-    const program = {
-      ...this.#current(),
-      files: withFiles(this.#current().files, given),
-      strict: true,
-    };
+    const program = { ...this.#current(), files: withFiles(this.#current().files, given) };
     const passed = await this.#exclusively(async (signal) => {
       showVerdict("");
-      const module = await this.#compile(program, signal);
-      const fault = module
-        ? await this.#firstFailure(module, program, exercise, signal)
-        : "it does not compile.";
+      const fault = await firstFailure(exercise, async (settings, options) => {
+        signal.throwIfAborted();
+        const module = await this.#compile({ ...program, strict: settings.strict ?? true }, signal);
+        return module && this.#execute(module, { ...program, ...settings }, { ...options, signal });
+      });
       signal.throwIfAborted();
-      const runs = count(exercise.checks.length, "strict run");
+      const isAllStrict = exercise.checks.every((it) => it.cluster === null);
+      const runs = count(exercise.checks.length, isAllStrict ? "strict run" : "check");
       if (fault) showVerdict("bad", `Not yet: ${fault}`);
       else if (hasSameTexts(program, this.#current()))
         showVerdict("good", `✓ Solved. It passed ${runs}.`);
-      if (fault && module) setStatus("Not solved yet", "bad");
+      if (fault && fault !== DOES_NOT_COMPILE) setStatus("Not solved yet", "bad");
       return !fault;
     });
     return passed ?? false;
-  }
-
-  async #firstFailure(
-    module: Bytes,
-    program: Program,
-    exercise: Exercise,
-    signal: AbortSignal,
-  ): Promise<string | undefined> {
-    for (const check of exercise.checks) {
-      const printed: string[] = [];
-      const onOutput: Options["onOutput"] = ({ rank, stream, text }) => {
-        const before = printed[rank] ?? "";
-        if (stream === "stdout" && before.length < MAX_CHECKED_OUTPUT)
-          printed[rank] = before + text;
-      };
-      const checked = { ...program, ...inputOf(exercise, check), trace: true };
-      const timeout = check.seconds ?? CHECK_SECONDS;
-      this.#clear(program);
-      const result = await this.#execute(module, checked, { signal, timeout, onOutput });
-      const fault = failureOf(exercise, check, result, printed);
-      const given = check.args && ` with the arguments ${check.args}`;
-      if (fault) return `in a strict run on ${count(check.ranks, "rank")}${given}, ${fault}`;
-    }
-    return undefined;
   }
 
   /**
@@ -217,6 +215,7 @@ export class Runner {
     // A compilation after a pause in typing would wipe this run's marks.
     clearTimeout(this.#typing);
     this.#clear(program);
+    showScaling();
     this.#editor.beginRun();
     showPanel("output");
     setStatus("Compiling…");
@@ -233,11 +232,12 @@ export class Runner {
     return module;
   }
 
-  async #execute(module: Bytes, program: Program, options: Options): Promise<Result> {
+  async #execute(module: Bytes, program: Program, options: Options): Promise<Ran> {
     const [ranks, texts] = [count(program.ranks, "rank"), textsOf(program)];
     const running = options.relay ? `Running through ${options.relay}…` : `Running on ${ranks}…`;
     let isWaiting = (options.nodes ?? 1) > 1;
     let began = performance.now();
+    let simulated: TimeSpent | undefined;
     setStatus(
       options.relay
         ? `Connecting to ${options.relay}…`
@@ -256,6 +256,7 @@ export class Runner {
       ...pythonOptions(program),
       check: program.strict,
       seed: program.seed ?? undefined,
+      simulate: program.cluster || undefined,
       trace: program.trace,
       onStart: () => {
         began = performance.now();
@@ -271,6 +272,7 @@ export class Runner {
       onUnfinishedLine: this.#output.preview.bind(this.#output),
       onNotice: (notice) => {
         this.#output.report(notice.text, "notice");
+        if (notice.kind === "simulated") simulated = notice.detail;
         if (notice.kind !== "warning") return;
         this.#mark(program, [
           ...this.#diagnostics,
@@ -281,15 +283,16 @@ export class Runner {
     const { outcome, report, status } = result;
     // `MPI_Abort` with the code 0 is a failure whose status is 0.
     const isFailure = outcome.kind !== "success" && outcome.kind !== "cancelled";
-    const finished = `✓ ${ranks} finished in ${showSeconds((performance.now() - began) / 1000)}`;
+    const seconds = showSeconds(simulated?.seconds ?? (performance.now() - began) / 1000);
+    const finished = `✓ ${ranks} finished in ${seconds}${simulated ? " of simulated time" : ""}`;
     if (outcome.kind === "success") setStatus(finished, "good");
     else setStatus(ENDINGS[outcome.kind] ?? `Failed with status ${status}`, isFailure ? "bad" : "");
-    this.#show(result);
+    this.#show(result, simulated !== undefined);
     if (isFailure) {
       this.#output.report(reportForPage(result, program.strict), "failure");
       this.#mark(program, [...fromOutcome(texts, outcome, report), ...this.#diagnostics], true);
     }
-    return result;
+    return { ...result, simulated };
   }
 
   #clear(program: Program | undefined): void {
@@ -298,11 +301,11 @@ export class Runner {
     this.#show(undefined);
   }
 
-  #show(result: Result | undefined): void {
+  #show(result: Result | undefined, marksPath = false): void {
     const { outcome, trace, files = new Map<string, Bytes>() } = result ?? {};
     this.#output.draw();
     showWritten(files);
-    this.timeline.show(trace);
+    this.timeline.show(trace, marksPath);
     showMatrix(trace);
     showDeadlock(outcome?.kind === "deadlock" ? outcome.detail : undefined, (frame) => {
       this.#goTo(frame, "focus");

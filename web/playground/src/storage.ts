@@ -10,7 +10,7 @@ const SITE = `rmpi-playground ${new URL(".", location.href).pathname}`;
 const store = createStore(SITE, "work");
 
 const Edition = v.object({
-  ...v.pick(v.object(FIELDS), ["ranks", "args", "stdin", "seed"]).entries,
+  ...v.pick(v.object(FIELDS), ["ranks", "args", "stdin", "seed", "cluster"]).entries,
   title: v.string(),
   files: v.array(v.string()),
 });

@@ -54,7 +54,7 @@ for (const solution of solutions.filter((it) => it.includes("/solution."))) {
   const id = solution.split("/")[0] + (solution.endsWith(".py") ? ".py" : "");
   test(`${id} rejects its starter and accepts its solution`, async () => {
     await tab.choose(`exercise/${id}`);
-    assert.match(await tab.check(), /^Not yet: in a strict run/);
+    assert.match(await tab.check(), /^Not yet: in a (strict|simulated) run/);
     await tab.type(read(root, "exercises", solution));
     assert.match(await tab.check(), /^✓ Solved/);
     assert.deepEqual(await tab.marks(), []);

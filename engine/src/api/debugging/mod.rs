@@ -25,8 +25,11 @@ impl Engine {
         blocks: bool,
         run: impl FnOnce(&mut Self) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
-        // The C library makes these in the middle of MPI calls, of which they are no part.
-        if ["threads_", "sanitizer_"].iter().any(|it| FUNCTIONS[index].starts_with(it)) {
+        // These come in the middle of MPI calls, of which they are no part.
+        if ["simulation_", "threads_", "sanitizer_"]
+            .iter()
+            .any(|it| FUNCTIONS[index].starts_with(it))
+        {
             return run(self);
         }
         match &mut self.threads {
@@ -41,6 +44,9 @@ impl Engine {
         self.observer.offer_wildcards();
         let request = self.requests.take_latest();
         self.note_creation_sites(request);
+        if let (Err(Stop::Yield), Some(simulator)) = (&answer, self.rank.simulator()) {
+            simulator.note_poll(self.rank.slot);
+        }
         let parks = matches!(answer, Err(Stop::Park));
         self.observer.after_import(parks, request)?;
         if parks && self.threads.is_none() {

@@ -1,5 +1,5 @@
 //! Under `--check`, a loop that does nothing but poll sleeps as a wait does, and so can be part of a
-//! deadlock.
+//! deadlock. In a simulated job it does too, which saves running its rounds.
 
 use crate::Engine;
 

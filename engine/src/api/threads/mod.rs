@@ -99,7 +99,9 @@ impl Threads for Engine {
         if nanoseconds == 0 && self.observer.schedule.is_none() {
             return Err(Stop::Yield);
         }
-        let due = if nanoseconds == 0 { 0 } else { self.due_in(nanoseconds as f64 / 1e9) };
+        // On modelled time a thread that yields must let some pass, or others would never get to run.
+        let is_instant = nanoseconds == 0 && self.rank.simulation.is_none();
+        let due = if is_instant { 0 } else { self.due_in(nanoseconds as f64 / 1e9) };
         self.thread_table()?.begin_wait(Wait::Time(due));
         Err(Stop::Park)
     }

@@ -89,14 +89,17 @@ pub struct ThreadTable {
     /// When the host will call that by itself.
     pub(super) timer: Option<u64>,
     pub(super) own_stores: OwnStores,
+    /// In a simulated job: from when each of the rank's cores is free.
+    cores: Vec<u64>,
 }
 
 /// It has the first thread.
 impl Default for ThreadTable {
     fn default() -> Self {
-        let (threads, caller, tickets, orders, needs_serving, timer, own_stores) =
+        let (threads, caller, tickets, orders, needs_serving, timer, own_stores, cores) =
             Default::default();
-        let mut table = Self { threads, caller, tickets, orders, needs_serving, timer, own_stores };
+        let mut table =
+            Self { threads, caller, tickets, orders, needs_serving, timer, own_stores, cores };
         table.add(0);
         table
     }
@@ -155,11 +158,30 @@ impl ThreadTable {
 
     /// With a seed, a blocking MPI import first gives the turn away.
     pub fn await_turn(&mut self, observer: &Observer) -> Result<(), Stop> {
-        if observer.schedule.is_none() || observer.resumes.replace(true) {
+        if !observer.takes_random_turns() || observer.resumes.replace(true) {
             return Ok(());
         }
         self.begin_wait(Wait::Turn);
         self.get(self.caller).is_in_mpi = true;
+        Err(Stop::Park)
+    }
+
+    /// In a simulated job: makes the caller wait until one of the rank's `cores` would have done its
+    /// work. `catch_up` gives the time at which that ends, from the time at which it starts.
+    pub fn await_core(
+        &mut self,
+        cores: u32,
+        now: u64,
+        catch_up: impl Fn(u64) -> u64,
+    ) -> Result<(), Stop> {
+        if self.take_wait_end().is_some() {
+            return Ok(());
+        }
+        self.cores.resize(cores.max(1) as usize, 0);
+        let core = self.cores.iter_mut().min().expect("a rank has a core");
+        *core = catch_up(now.max(*core));
+        let due = *core;
+        self.begin_wait(Wait::Time(due));
         Err(Stop::Park)
     }
 

@@ -159,7 +159,7 @@ impl Engine {
                 self.observer.observe_access(window, member, &access);
             }
         };
-        match member.filter(|_| len > 0).map(|member| (member, window.entry(member))) {
+        match member.filter(|_| len > 0).map(|member| (member, window.entry_at_hand(member))) {
             None => {}
             Some((member, Some(entry))) => {
                 entry.access(&access)?;
@@ -169,7 +169,10 @@ impl Engine {
             Some((member, None)) => {
                 observe(member);
                 let window = window.clone();
-                let work = window.clone().access_remotely(member, access, tracked)?;
+                let work = match window.rank.simulation {
+                    Some(_) => Some(window.clone().access_in_simulation(member, &access, tracked)?),
+                    None => window.clone().access_remotely(member, access, tracked)?,
+                };
                 return work.map_or(Ok(abi::REQUEST_NULL), |work| {
                     self.start_remote_access(handle, window, work, tracked)
                 });

@@ -444,14 +444,17 @@ impl Windows for Engine {
         if !lock.taken {
             return Ok(abi::REQUEST_NULL);
         }
-        let queued =
-            window.entry(member).map(|entry| (entry.take_ticket(exclusive), entry.releases()));
+        let queued = window
+            .entry_at_hand(member)
+            .map(|entry| (entry.take_ticket(exclusive), entry.releases()));
         if queued.is_some_and(|(ticket, releases)| ticket.is_due(releases)) {
             return Ok(abi::REQUEST_NULL);
         }
         let window = window.clone();
         self.synchronize(handle, Purpose::Lock(member), async move {
-            let Some((ticket, _)) = queued else { return window.lock(member, exclusive).await };
+            let Some((ticket, _)) = queued else {
+                return window.lock(member..member + 1, exclusive).await;
+            };
             window.await_ticket(member, ticket).await;
             Ok(())
         })
@@ -467,7 +470,7 @@ impl Windows for Engine {
         let lock = window.epochs.borrow_mut().unlock(member)?;
         self.observer.observe_target(window, member);
         self.observe_completed_accesses(handle, Some(member));
-        if let Some(entry) = window.entry(member) {
+        if let Some(entry) = window.entry_at_hand(member) {
             self.release_lock(entry, lock);
             return self.synchronized(handle);
         }
@@ -483,10 +486,7 @@ impl Windows for Engine {
         self.requests.ensure_room()?;
         window.epochs.borrow_mut().lock_all(lock)?;
         self.synchronize(handle, Purpose::Local("the locks of a window"), async move {
-            for member in (0..window.comm.size()).take_while(|_| lock.taken) {
-                window.lock(member, false).await?;
-            }
-            Ok(())
+            if lock.taken { window.lock(0..window.comm.size(), false).await } else { Ok(()) }
         })
     }
 

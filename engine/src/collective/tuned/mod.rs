@@ -42,6 +42,7 @@ fn long(call: &Call) -> bool {
 fn parallel(call: &Call) -> bool {
     // Nodes may differ in their cores, and all must choose alike.
     !call.channel.comm().group.is_on_one_node()
+        || call.channel.owner().simulation.is_some()
         || call.channel.size() <= call.channel.owner().node.cores
 }
 

@@ -63,10 +63,12 @@ export class Model {
   readonly lanes: Lane[];
   readonly arrows: Arrow[] = [];
   readonly kinds = new Set<number>();
+  /** The critical path, if it is to be marked. */
+  readonly path: { lane: number; start: number; end: number }[];
   /** The interval in which something happens. A deadlock's long wait is left out. */
   readonly busy: { start: number; end: number };
 
-  constructor(trace: Trace) {
+  constructor(trace: Trace, marksPath: boolean) {
     this.trace = trace;
     const { events, arrows, sites } = trace;
     const ranks = [...new Set([...events.rank, ...arrows.toRank])].sort((a, b) => a - b);
@@ -81,6 +83,9 @@ export class Model {
     const laneOf = new Map(
       ranks.map((rank) => [rank, this.lanes.findIndex((it) => it.rank === rank)]),
     );
+    this.path = marksPath
+      ? trace.path.map((it) => ({ ...it, lane: laneOf.get(it.rank) ?? 0 }))
+      : [];
     const kinds = sites.map(({ call }) => KINDS.findIndex(({ names }) => names.test(call)));
 
     let [first, last, hasStuck] = [Infinity, 0, false];
@@ -101,6 +106,9 @@ export class Model {
       hasStuck ||= isStuck;
       return call;
     });
+    // What is computed before the first call and after the last is on the path too.
+    first = Math.min(first, this.path[0]?.start ?? first);
+    if (!hasStuck) last = Math.max(last, this.path.at(-1)?.end ?? last);
     const length = Math.max(last - first, 2e-5);
     this.busy = { start: first - length / 100, end: first + length * (hasStuck ? 1.4 : 1.01) };
 

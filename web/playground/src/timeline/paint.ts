@@ -10,6 +10,8 @@ const MAX_ARROWS = 250;
 /** However short a call is, it can be seen and clicked. */
 const MIN_BAR_PIXELS = 4;
 
+export const PATH_COLOUR = "#e5383b";
+
 export function kindColour(kind: number): string {
   const hue = KINDS[kind]?.hue;
   return `oklch(${isDark() ? 0.72 : 0.8} ${hue === undefined ? "0.02 260" : `0.125 ${hue}`})`;
@@ -70,7 +72,7 @@ export class Painter {
   }
 
   /** Returns `n` if only one arrow in `n` was drawn. */
-  paint({ lanes, arrows }: Model, chosen: Call | undefined): number {
+  paint({ lanes, arrows, path }: Model, chosen: Call | undefined): number {
     const [pen, { width, height, left, rem }] = [this.#pen, this.#scale];
     pen.clearRect(0, 0, width, height);
     pen.font = `${0.78 * rem}px system-ui, sans-serif`;
@@ -80,6 +82,7 @@ export class Painter {
       this.#calls(lane, index);
     });
     const stride = this.#arrows(arrows);
+    this.#path(path);
     if (chosen) this.#outline(chosen);
     pen.clearRect(0, 0, left, height);
     this.#labels(lanes);
@@ -181,6 +184,21 @@ export class Painter {
       pen.lineTo(x1 - size * Math.cos(angle + turn), y1 - size * Math.sin(angle + turn));
     }
     pen.fill();
+  }
+
+  #path(path: Model["path"]): void {
+    const [pen, scale] = [this.#pen, this.#scale];
+    const [start, end] = [scale.start, scale.time(scale.width)];
+    const visible = path.filter((it) => it.start <= end && it.end >= start);
+    const stride = Math.ceil(visible.length / scale.width);
+    pen.strokeStyle = PATH_COLOUR;
+    pen.lineWidth = 2.5;
+    pen.beginPath();
+    for (const it of visible.filter((_, index) => index % stride === 0)) {
+      pen.lineTo(scale.clampedX(it.start), scale.middle(it.lane));
+      pen.lineTo(scale.clampedX(it.end), scale.middle(it.lane));
+    }
+    pen.stroke();
   }
 
   #outline({ lane, start, end }: Call): void {

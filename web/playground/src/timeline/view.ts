@@ -5,7 +5,7 @@ import type { Frame, Trace } from "rmpi-wasm";
 import { byId, download, make, on } from "../dom.js";
 import { count, showSeconds } from "../format.js";
 import { type Call, KINDS, Model } from "./model.js";
-import { kindColour, Painter, Scale } from "./paint.js";
+import { kindColour, Painter, PATH_COLOUR, Scale } from "./paint.js";
 
 const SHORTEST_VIEW = 1e-5;
 const DRAG_PIXELS = 4;
@@ -35,8 +35,8 @@ export class Timeline {
     this.#followPointers();
   }
 
-  show(trace: Trace | undefined): void {
-    this.#model = trace?.events.length ? new Model(trace) : undefined;
+  show(trace: Trace | undefined, marksPath: boolean): void {
+    this.#model = trace?.events.length ? new Model(trace, marksPath) : undefined;
     this.#chosen = this.#hovered = undefined;
     byId("no-trace").hidden = Boolean(this.#model);
     byId("timeline-tools").hidden = !this.#model;
@@ -66,11 +66,13 @@ export class Timeline {
     const stride = new Painter(pen, scale).paint(model, this.#chosen);
 
     const { events, dropped } = model.trace;
-    const key = [...model.kinds].sort().map((kind) => {
+    const entry = (colour: string, label: string): HTMLElement => {
       const swatch = make("i");
-      swatch.style.background = kindColour(kind);
-      return make("span", {}, swatch, KINDS[kind]?.label ?? "");
-    });
+      swatch.style.background = colour;
+      return make("span", {}, swatch, label);
+    };
+    const key = [...model.kinds].sort().map((it) => entry(kindColour(it), KINDS[it]?.label ?? ""));
+    if (model.path.length > 0) key.push(entry(PATH_COLOUR, "critical path"));
     const facts = [
       `${dropped ? "the last " : ""}${count(events.length, "call")}`,
       `${showSeconds(this.#view.end - this.#view.start)} in view`,
