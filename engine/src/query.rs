@@ -19,6 +19,8 @@ pub enum Query {
     Window,
     /// Several RMA requests follow, each with its operand. The reply holds all that they fetch.
     Accesses,
+    /// The same for one that fetches nothing. It has no reply, and a fence's barrier follows it.
+    FencedAccess,
     /// The reply is one byte if the message with this cancel token will never be received, and else
     /// empty.
     Cancel {

@@ -26,6 +26,8 @@ const CHUNK: u64 = 128 << 10;
 const HEADER_ROOM: usize = 64;
 /// With this much waiting to leave, the ranks must wait.
 const QUEUE_LIMIT: u64 = 8 << 20;
+/// With this much queued for a node, no frame waits for a later one.
+const LATER_LIMIT: u64 = 8 << 10;
 /// A node that lets this many bytes of replies pile up, by giving no credit, is treated as faulty.
 const UNREAD_LIMIT: u64 = 512 << 20;
 
@@ -104,11 +106,33 @@ impl Peers {
         if message.is_urgent() {
             return self.urgent.push_back(frame);
         }
+        self.queue(to, message, frame);
+        self.enqueue(to);
+    }
+
+    /// Queues a frame that waits for the next one to the same node, so that they share a write.
+    pub fn send_later(&mut self, to: NodeId, message: &Message, data: &[u8]) {
+        let frame = frame(Vec::new(), to, message, data.len(), |room| room.copy_from_slice(data));
+        if self.queue(to, message, frame) > LATER_LIMIT {
+            self.enqueue(to);
+        }
+    }
+
+    /// Lets the frames leave that still wait for another.
+    pub fn stop_waiting(&mut self) {
+        let waiting = self.peers.iter().filter(|(_, peer)| !peer.frames.is_empty());
+        let nodes = Vec::from_iter(waiting.map(|(&node, _)| node));
+        nodes.into_iter().for_each(|node| _ = self.enqueue(node));
+    }
+
+    /// Gives the bytes that are then queued for the node.
+    fn queue(&mut self, to: NodeId, message: &Message, frame: Vec<u8>) -> u64 {
         self.queued += cost(&frame);
-        let peer = self.enqueue(to);
+        let peer = self.peers.entry(to).or_default();
         peer.sent += u64::from(message.is_work());
         peer.queued += cost(&frame);
         peer.frames.push_back(frame);
+        peer.queued
     }
 
     pub fn stream(&mut self, stream: Stream) {

@@ -57,7 +57,13 @@ impl Agent {
     pub(super) fn take_query(&mut self, slot: Slot, node: NodeId, control: &[u8]) {
         if node != self.id() {
             if self.watch_job(node.job(), Some(slot)) {
-                self.peers.send(node, &Message::Query { from: slot }, control);
+                let message = Message::Query { from: slot };
+                match decode::<(u64, Query)>(control) {
+                    Ok(((_, Query::FencedAccess), _)) => {
+                        self.peers.send_later(node, &message, control)
+                    }
+                    _ => self.peers.send(node, &message, control),
+                }
             }
             return;
         }
@@ -105,6 +111,10 @@ impl Agent {
             "it names a rank that it lacks"
         );
         let ((number, query), data) = decode(control).map_err(|fault| error!(Intern, "{fault}"))?;
+        if let Query::FencedAccess = query {
+            // Its origin has checked it. A failure could not be told, and the fence would succeed.
+            return self.windows.serve_batch(&self.local, origin, data).map(drop);
+        }
         self.serve_query(origin, number, query, data);
         Ok(())
     }

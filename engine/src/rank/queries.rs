@@ -151,6 +151,11 @@ impl Rank {
         Ok((len as u64, charge))
     }
 
+    /// Sends a query that has no reply.
+    pub fn tell(&self, node: NodeId, query: &Query, data: &[u8]) -> Result<()> {
+        self.post_query(node, 0, query, data).map(drop)
+    }
+
     fn send_query(
         &self,
         from: NodeId,

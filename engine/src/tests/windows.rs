@@ -6,7 +6,7 @@ use super::simulation::{Guest, SUM, WORLD, buffer, pause, simulate, span};
 use crate::abi::{ANY_SOURCE, combiner};
 use crate::datatype::named::INT;
 use crate::error::Result;
-use crate::wit::{Datatypes, Flavor, Groups, Target, Windows};
+use crate::wit::{Datatypes, Envelope, Flavor, Form, Groups, Messages, Mode, Target, Windows};
 use crate::{Class, Settings};
 
 const REPLACE: u32 = 0x3c;
@@ -139,6 +139,45 @@ fn the_updates_of_one_epoch_keep_their_order_however_they_are_batched() {
             assert_eq!(guest.get::<i32>(place, expected.len()), expected, "seed {seed}");
         }
         guest.get::<i32>(address, 3 * INTS)
+    });
+}
+
+#[test]
+fn a_fence_completes_short_puts_at_their_targets() {
+    const RANKS: i32 = 4;
+    on_each_path(RANKS as u32, 12, async |guest, seed| {
+        let Exposed { window, address } = guest.expose(Flavor::Fixed, 2 * RANKS as usize).await;
+        let (mut random, ballast) = (Rng::with_seed(seed), guest.put(&[0; 4000]));
+        guest.done(|it| it.fence(window, 0)).await;
+        for round in 1..30 {
+            // Eager messages fill the agent's mailbox, so that a put may have to wait behind them.
+            let (sender, count) = (random.i32(0..RANKS), random.choice([0, 0, 40]).unwrap());
+            let (receiver, ballast) = ((sender + 2) % RANKS, buffer(ballast, 4000, INT));
+            let [to, from] = [receiver, sender].map(|rank| Envelope { rank, tag: 0 });
+            let is_sender = guest.rank == sender;
+            let sends = (0..count).filter(|_| is_sender).map(|_| {
+                guest.engine.send(WORLD, ballast, to, Mode::Standard, Form::Nonblocking).unwrap()
+            });
+            let sends = Vec::from_iter(sends);
+
+            // The halves alternate, since the next round's puts may come while this one's are read.
+            let (half, given) = (round % 2 * RANKS, buffer(guest.put(&[round]), 1, INT));
+            for rank in 0..RANKS {
+                let target = ints(rank, (half + guest.rank) as usize, 1);
+                guest.engine.put(window, given, target, false).unwrap();
+            }
+            guest.done(|it| it.fence(window, 0)).await;
+            let found = guest.get::<i32>(address + 4 * half as u32, RANKS as usize);
+            assert_eq!(found, [round; RANKS as usize], "seed {seed}");
+
+            for _ in 0..if guest.rank == receiver { count } else { 0 } {
+                guest.receive(ballast, from).await;
+            }
+            for request in sends {
+                guest.finish(request).await;
+            }
+        }
+        guest.done(|it| Windows::free(it, window)).await;
     });
 }
 

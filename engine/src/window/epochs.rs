@@ -114,6 +114,11 @@ impl Epochs {
         Ok(())
     }
 
+    /// Whether there have been accesses that only a fence can complete.
+    pub fn ends_with_fence(&self) -> bool {
+        self.fence == Fence::Used
+    }
+
     /// Checks an access. `None` is `MPI_PROC_NULL`, for which any epoch will do.
     pub fn access(&mut self, target: Option<u32>) -> Result<()> {
         let (allowed, target) = (self.admits(target), target.unwrap_or_default());

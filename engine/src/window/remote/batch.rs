@@ -10,7 +10,7 @@ use std::rc::Rc;
 use rmpi_wire::{NodeId, encode};
 use rustc_hash::FxHashMap;
 
-use super::{CHUNK, RmaOperation};
+use super::{CHUNK, RmaOperation, RmaRequest};
 use crate::budget::Charge;
 use crate::buffer::Buffer;
 use crate::error::Result;
@@ -33,7 +33,7 @@ pub struct Batch {
 /// The accesses for one node.
 #[derive(Default)]
 struct Part {
-    /// Each one's [`RmaRequest`](super::RmaRequest), followed by its operand.
+    /// Each one's [`RmaRequest`], followed by its operand.
     encoded: Vec<u8>,
     /// Where the data that they fetch goes, in their order.
     results: Vec<Buffer>,
@@ -51,14 +51,9 @@ impl Window {
         let is_new = open.is_none();
         let shared = open.map_or_else(|| self.open_new_batch(), Ok)?;
 
-        let Access { action, operand, result, len, displacement, map, count } = access;
-        let mut runs = Vec::new();
-        map.contiguous(count)?.layout().walk(0, len, |found| runs.push(found));
+        let (node, rma_request) = self.short_request(member, &access)?;
+        let Access { operand, result, len, .. } = access;
         let fetch = !result.is_empty();
-        let (node, rma_request) = self.rma_request(
-            member,
-            RmaOperation::Access { displacement, runs, action: Some(action), fetch },
-        );
 
         let batch = &mut *shared.borrow_mut();
         let part = batch.parts.entry(node).or_default();
@@ -75,6 +70,19 @@ impl Window {
         Ok(is_new.then(|| shared.clone()))
     }
 
+    /// The target's node, and the one request that is enough for a short access.
+    pub(super) fn short_request(
+        &self,
+        member: u32,
+        access: &Access,
+    ) -> Result<(NodeId, RmaRequest)> {
+        let &Access { action, ref result, len, displacement, map, count, .. } = access;
+        let mut runs = Vec::new();
+        map.contiguous(count)?.layout().walk(0, len, |found| runs.push(found));
+        let (action, fetch) = (Some(action), !result.is_empty());
+        Ok(self.rma_request(member, RmaOperation::Access { displacement, runs, action, fetch }))
+    }
+
     fn open_new_batch(&self) -> Result<Rc<RefCell<Batch>>> {
         // More than `FULL`, since vectors have room to spare and each result takes a `Buffer`.
         let charge = self.rank.budget.charge(4 * FULL)?;
@@ -83,6 +91,7 @@ impl Window {
 
     /// Lets the open batch leave as it is.
     pub(in crate::window) fn close_batch(&self) {
+        self.remote.fenced.set(0);
         if self.remote.open_batch.take().is_some() {
             self.remote.finished.raise(&self.rank.ready);
         }

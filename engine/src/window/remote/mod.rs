@@ -1,10 +1,11 @@
 //! One-sided operations on targets on other nodes, which are queries to the agent of the target's node.
 
 mod batch;
+mod fenced;
 mod origin;
 mod server;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,9 @@ pub(super) struct RemoteAccesses {
     pub failure: Cell<Option<Error>>,
     /// The short accesses that have not left, and that more may join.
     open_batch: RefCell<Option<Rc<RefCell<Batch>>>>,
+    /// How many accesses have left with no reply since the last synchronisation.
+    fenced: Cell<u32>,
+    spans_two_nodes: OnceCell<bool>,
 }
 
 /// Names a window by what its owner registered, never by an address.

@@ -60,7 +60,11 @@ impl Window {
             let origin = i128::from(access.displacement) * i128::from(extent as u32);
             let (low, high) = access.map.span(access.count);
             check_within(origin + low, origin + high, (extent >> 32) as u32)?;
-            if !tracked && access.len <= LONGEST_BATCHED && self.remote.unfinished.get() > 0 {
+            let is_short = !tracked && access.len <= LONGEST_BATCHED;
+            if is_short && self.may_go_with_fence(&access) {
+                return self.send_with_fence(member, &access);
+            }
+            if is_short && self.remote.unfinished.get() > 0 {
                 let Some(batch) = self.add_to_batch(member, access)? else { return Ok(None) };
                 let window = self.clone();
                 return Ok(Some(
@@ -75,7 +79,7 @@ impl Window {
     }
 
     /// Counts `work` as unfinished until it ends.
-    fn count_task(
+    pub(in crate::window) fn count_task(
         self: Rc<Self>,
         work: impl Future<Output = Result<()>> + 'static,
         tracked: bool,
