@@ -137,11 +137,11 @@ impl Executor {
                 hint::spin_loop();
             }
             if network.as_ref().is_some_and(|network| network.poll()) {
-                // A long message may take many frames, and its rank waits for all of them.
-                scanner.iter_mut().for_each(|scanner| scanner.began = scanner.scanned);
                 if ready() {
                     break SpinEnd::Ready;
                 }
+                // A long message takes many frames, and its rank waits for all of them.
+                scanner.iter_mut().for_each(|scanner| scanner.began = system::now());
             }
             if let Some(end) = scanner.get_or_insert_with(Scanner::new).scan(self, worker) {
                 break end;

@@ -35,6 +35,10 @@ pub struct Progress {
     waiters: AtomicUsize,
     /// Whether a worker has polled since the thread last looked.
     is_polled: AtomicBool,
+    /// Whether one is polling now, which with long frames outlasts [`TAKEOVER`].
+    is_in_poll: AtomicBool,
+    /// Whether the thread is amid a run of frames, which a worker that waits should take over.
+    is_busy: AtomicBool,
     /// Whether the thread waits at the doorbell, where each frame would wake it.
     is_listening: AtomicBool,
     thread: OnceLock<Thread>,
@@ -67,6 +71,8 @@ impl Progress {
             is_wanted: false.into(),
             waiters: 0.into(),
             is_polled: false.into(),
+            is_in_poll: false.into(),
+            is_busy: false.into(),
             is_listening: false.into(),
             thread: OnceLock::new(),
             events: events.clone(),
@@ -92,12 +98,14 @@ impl Progress {
                 self.with_agent(Agent::tick);
                 due = now + TICK;
             }
-            if self.is_polled.swap(false, SeqCst) {
+            let is_polled = self.is_polled.swap(false, SeqCst) || self.is_in_poll.load(SeqCst);
+            if is_polled {
                 thread::park_timeout(TAKEOVER);
                 continue;
             }
             let mut endpoint = self.endpoint();
-            let is_idle = self.work(&mut endpoint, BATCH).is_idle;
+            let Exchange { has_traffic, is_idle } = self.work(&mut endpoint, BATCH);
+            self.is_busy.store(has_traffic && !is_idle, Relaxed);
             let is_linked = endpoint.link.is_some();
             drop(endpoint);
             if !is_linked {
@@ -175,15 +183,17 @@ impl Progress {
 
 impl Network for Progress {
     fn poll(&self) -> bool {
-        if !self.is_polled.load(Relaxed) {
-            self.is_polled.store(true, SeqCst);
-        }
+        self.is_polled.store(true, Relaxed);
         if self.is_listening.load(Relaxed) && self.is_listening.swap(false, Relaxed) {
             self.doorbell.ring();
         }
         let endpoint = (self.waiters.load(Relaxed) == 0).then(|| self.endpoint.try_lock());
-        let Some(Ok(mut endpoint)) = endpoint else { return false };
+        let Some(Ok(mut endpoint)) = endpoint else { return self.is_busy.load(Relaxed) };
+        self.is_busy.store(false, Relaxed);
+        self.is_in_poll.store(true, Relaxed);
         let Exchange { has_traffic, is_idle } = self.work(&mut endpoint, BATCH);
+        self.is_polled.store(true, Relaxed);
+        self.is_in_poll.store(false, Relaxed);
         drop(endpoint);
         if !is_idle {
             self.doorbell.ring();
