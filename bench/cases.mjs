@@ -7,7 +7,7 @@
  * @property {number} ranks
  * @property {(string | number)[]} args
  * @property {string[]} runners Those that take part.
- * @property {"relay" | "fabric" | "openMp" | "sanitizers" | "python" | "fortran"} [runnerSet] For a case that other runners than the usual take.
+ * @property {"twoNodes" | "relay" | "fabric" | "openMp" | "sanitizers" | "python" | "fortran"} [runnerSet] For a case that other runners than the usual take.
  * @property {boolean} [alone] Whether it needs a launch of its own. Other cases of one program share one.
  * @property {boolean} [wall] Whether the launch counts too. Else the program prints its own time.
  * @property {boolean} [watched] Whether to measure the peak memory and the use of the processors too.
@@ -91,6 +91,15 @@ export const operationCases = (ranks) =>
       ...test,
       runners: [...ALL, ...(EXTRA_RUNNERS[test.name] ?? [])],
     }));
+
+/** The same with a node for each of two ranks.
+ * @type {Case[]} */
+export const twoNodeCases = operationCases(2).map((test) => ({
+  ...test,
+  name: `nodes ${test.name}`,
+  runnerSet: "twoNodes",
+  runners: [...US, "Open MPI"],
+}));
 
 /** @type {Record<string, Record<number, number[]>>} The size and the steps, by ranks. On 16, communication dominates. */
 export const APPLICATIONS = {
@@ -182,6 +191,7 @@ export const cases = [
   launch(64, { runners: [...US, "Open MPI"], rounds: 3 }),
   launch(4096, { runners: US, watched: true }),
   ...growthCases,
+  ...twoNodeCases,
   ...acrossNodes("relay", "forwarder"),
   ...acrossNodes("fabric", "MPICH"),
   ...[1, 2].map((threads) =>

@@ -1,4 +1,4 @@
-// Usage: node bench/relayed.mjs COMMAND RANKS PROGRAM [ARGUMENT...]
+// Usage: node bench/relayed.mjs COMMAND RANKS [OPTION...] PROGRAM [ARGUMENT...]
 // Runs a program as two nodes that meet through a relay, each of the three in its own process.
 
 import { spawn } from "node:child_process";

@@ -38,7 +38,7 @@ function bar(speed) {
 /** @type {(name: string, cells: string[], chart?: string) => void} */
 const printRow = (name, cells, chart = "") =>
   console.log(
-    `${name.padEnd(28)}${cells.map((cell) => cell.padStart(11)).join("")} ${chart}`.trimEnd(),
+    `${name.padEnd(32)}${cells.map((cell) => cell.padStart(11)).join("")} ${chart}`.trimEnd(),
   );
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));

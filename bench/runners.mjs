@@ -92,11 +92,36 @@ const oneNode = [
 ];
 
 /** @type {Runner[]} */
+const twoNodes = [
+  {
+    name: "rmpi-wasm",
+    builds: wasm,
+    launch: (ranks) => ["node", "bench/relayed.mjs", rmpiWasm, `${ranks}`],
+    env: cache,
+  },
+  {
+    name: "Open MPI",
+    builds: { compile: [`${openMpi}/mpicc`, "-O3"], suffix: ".openmpi" },
+    launch: (ranks) => [
+      "bench/two-hosts.sh",
+      `${openMpi}/mpiexec`,
+      ..."--mca pml ob1 --mca btl self,tcp --mca osc rdma".split(" "),
+      ...["-n", `${ranks}`],
+    ],
+    env: { OMPI_CC: "cc" },
+    isPeer: true,
+  },
+];
+
+/** @type {Runner[]} */
 const relay = [
   {
     name: "rmpi-wasm",
     builds: longWarmUpWasm,
-    launch: (ranks) => ["node", "bench/relayed.mjs", rmpiWasm, `${ranks}`],
+    launch: (ranks) => [
+      ...["node", "bench/relayed.mjs", rmpiWasm, `${ranks}`],
+      "--no-direct",
+    ],
     env: cache,
   },
   {
@@ -228,6 +253,7 @@ const fortran = [
 
 export const runnerSets = {
   oneNode,
+  twoNodes,
   relay,
   fabric,
   openMp,

@@ -1,6 +1,6 @@
 // The targets that the figures are held to.
 
-import { APPLICATIONS, operationCases } from "./cases.mjs";
+import { APPLICATIONS, operationCases, twoNodeCases } from "./cases.mjs";
 
 /** @typedef {{seconds: number, bytes: number, cores: number}} Figure Not numbers if the case did not run. */
 /** @typedef {(figure: (name: string, runner: string) => Figure) => number} Value */
@@ -31,6 +31,10 @@ const slowness = (name, peer) => ratio(() => 1, speed(name, peer));
 /** @type {(ranks: number, summary: (speeds: number[]) => number) => Value} */
 const overAll = (ranks, summary) => (figure) =>
   summary(operationCases(ranks).map(({ name }) => speed(name)(figure)));
+
+/** @type {(summary: (speeds: number[]) => number) => Value} */
+const overTwoNodes = (summary) => (figure) =>
+  summary(twoNodeCases.map(({ name }) => speed(name, "Open MPI")(figure)));
 
 /** @type {(values: number[]) => number} */
 const geometricMean = (values) =>
@@ -198,20 +202,29 @@ export const targets = [
     2,
     ratio(time("barrier @8", "browser"), time("barrier @8", "Open MPI")),
   ),
-  atMost(
-    "relay, 8-byte ping-pong, time over a bare forwarder's",
-    1.5,
-    slowness("relay 8 B @2", "forwarder"),
+  atLeast(
+    "2 nodes, speed over Open MPI's on TCP, geometric mean",
+    0.8,
+    overTwoNodes(geometricMean),
   ),
   atLeast(
-    "relay, 4 MiB ping-pong, speed over a bare forwarder's",
-    0.7,
-    speed("relay 4 MiB @2", "forwarder"),
+    "2 nodes, the same in the worst case",
+    0.5,
+    overTwoNodes((speeds) => Math.min(...speeds)),
   ),
-  atMost(
-    "fabric, 4 MiB ping-pong, time over MPICH's own",
-    1.5,
-    slowness("fabric 4 MiB @2", "MPICH"),
+  ...["8 B", "4 MiB"].map((size) =>
+    atLeast(
+      `relay, ping-pong of ${size}, speed over a bare forwarder's`,
+      0.85,
+      speed(`relay ${size} @2`, "forwarder"),
+    ),
+  ),
+  ...Object.entries({ "8 B": 0.6, "4 MiB": 0.9 }).map(([size, bound]) =>
+    atLeast(
+      `fabric, ping-pong of ${size}, speed over MPICH's own`,
+      bound,
+      speed(`fabric ${size} @2`, "MPICH"),
+    ),
   ),
   ...[US, "browser"].map((runner) =>
     atLeast(
