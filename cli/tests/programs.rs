@@ -14,6 +14,7 @@ use std::{env, fs, thread};
 
 use clap::Parser;
 use libtest_mimic::{Arguments, Failed, Trial};
+use support::cluster::machines::{MACHINES, Machines};
 use support::cluster::{RelayProcess, under_mpiexec};
 use support::service::{Service, Tenant};
 use support::{Finished, Scratch, browsers, build, finish, job, root};
@@ -51,7 +52,7 @@ struct Transport {
 const CHECKED: &str = "legal_programs_pass_the_checks";
 const SANITIZED: &str = "legal_programs_pass_the_sanitizers";
 
-const TRANSPORTS: [Transport; 10] = [
+const TRANSPORTS: [Transport; 11] = [
     Transport { name: "natively", takes: |_, _| true, commands: |case, _| vec![case.job(&[])] },
     Transport {
         name: CHECKED,
@@ -90,6 +91,11 @@ const TRANSPORTS: [Transport; 10] = [
         commands: |case, _| vec![case.job(&["--nodes", "2"])],
     },
     Transport {
+        name: "across_machines",
+        takes: |_, case| case.ranks > 1,
+        commands: across_machines,
+    },
+    Transport {
         name: "across_the_clusters_mpi",
         takes: |_, case| case.ranks > 1,
         commands: |case, _| vec![under_mpiexec(2, &case.job(&["--fabric", "mpi"]))],
@@ -120,6 +126,7 @@ const TRANSPORTS: [Transport; 10] = [
 #[derive(Default)]
 struct Servers {
     relay: OnceLock<RelayProcess>,
+    machines: OnceLock<Machines>,
     service: OnceLock<(Service, Tenant)>,
 }
 
@@ -133,6 +140,14 @@ fn on_the_service(case: &Case, servers: &Servers) -> Vec<Command> {
     // A job of the service has a working folder without `--dir`.
     let options = case.options.strip_prefix(&["--dir", "."]).unwrap_or(&case.options);
     vec![tenant.submit(case.ranks, options, case.module())]
+}
+
+/// A node in each of up to four network namespaces, of which one pair has only the relay.
+fn across_machines(case: &Case, servers: &Servers) -> Vec<Command> {
+    let (machines, nodes) =
+        (servers.machines.get_or_init(|| Machines::start(&[])), case.ranks.min(MACHINES));
+    let job = |place: &[&str]| case.job(&[place, &["--listen", "0.0.0.0"]].concat());
+    (0..nodes).map(|index| machines.node(&case.name(), index, nodes, job)).collect()
 }
 
 fn across_a_process_and_a_tab(case: &Case, servers: &Servers) -> Vec<Command> {
