@@ -3,8 +3,6 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-
 use super::custom::{self, Module};
 use super::{Call, Framework, Operation, Result, State, basic, hierarchical, shared, tuned};
 
@@ -292,7 +290,10 @@ impl Call {
             .unwrap_or_else(|| {
                 let inter = self.channel.is_inter();
                 let groups = [&comm.group].into_iter().chain(&comm.remote);
-                let nodes: FxHashSet<_> = groups.flat_map(|group| rank.locations(group)).collect();
+                let mut nodes =
+                    groups.map(|group| rank.locations(group)).collect::<Vec<_>>().concat();
+                nodes.sort_unstable();
+                nodes.dedup();
                 let one_job = nodes.iter().all(|&(node, _)| rank.node.is_of_job(node));
                 let facts = Facts {
                     nodes: nodes.len() as u32,

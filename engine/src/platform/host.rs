@@ -245,4 +245,9 @@ impl Arena for Host {
     fn wake(&self, rank: Slot, word: u64) {
         (**self).wake(rank, word);
     }
+
+    #[inline(always)]
+    fn arena_words(&self) -> &[AtomicU64] {
+        self.arena()
+    }
 }

@@ -144,6 +144,12 @@ pub trait Arena {
     /// Ends the [`Sleep`](crate::Sleep) of `rank` on `word`, which has just been changed. The slot after
     /// the ranks' is the [`Agent`](crate::Agent)'s.
     fn wake(&self, rank: Slot, word: u64);
+
+    /// The arena, if it lies in the engine's own address space. The engine then reaches its words
+    /// without a call.
+    fn arena_words(&self) -> &[AtomicU64] {
+        &[]
+    }
 }
 
 /// All that an engine needs from its host.
@@ -157,13 +163,7 @@ pub trait Platform: Memory + Arena {
     /// 64 bits that nobody can guess.
     fn random(&self) -> u64;
 
-    /// The arena, if it lies in the engine's own address space. The engine then reaches its words
-    /// without a call.
-    fn arena_words(&self) -> &[AtomicU64] {
-        &[]
-    }
-
-    /// The same of the rank's own guest memory, at its present size.
+    /// As [`Arena::arena_words`], the rank's own guest memory at its present size.
     fn guest_words(&self) -> &[AtomicU32] {
         &[]
     }

@@ -2,18 +2,22 @@
 //!
 //! A *packet* travels with its payload. *Bulk* data, of a rendezvous or a one-sided access, only has
 //! its time counted: the rank that asks for that copies the bytes itself when it is told. Each rank
-//! has pools of a fixed size for both, and waits for room as it would for a socket's buffer.
+//! has a fixed room for both, and waits for it as it would for a socket's buffer.
 
 use super::flows::{Lane, flow};
-use super::{Fields, Simulator, rank, sections};
+use super::pools::{self, BULK, PACKETS, Pool};
+use super::{Fields, Simulator, rank};
 use crate::arena::sleep;
+use crate::buffer::Buffer;
+use crate::debug::Site;
+use crate::transport::DebugHeader;
 use crate::{Memory, Place, Slot};
 
 /// A packet as a mailbox cell holds it.
 pub type PacketWords = [u64; 7];
 
 /// What follows a flow's own fields.
-mod cargo {
+pub(super) mod cargo {
     use super::flow;
 
     /// The rank that is told of its arrival.
@@ -21,82 +25,35 @@ mod cargo {
     /// For bulk data, one more than the number that it was given; for a packet 0.
     pub const NUMBER: u64 = TOLD + 1;
     pub const PAYLOAD_BYTES: u64 = TOLD + 2;
-    pub const FIRST_BLOCK: u64 = TOLD + 3;
-    pub const PACKET: u64 = TOLD + 4;
+    pub const PAYLOAD: u64 = TOLD + 3;
+    /// 1 if the packet has a debug header, and then that header's three numbers.
+    pub const DEBUG_HEADER: u64 = TOLD + 4;
+    pub const PACKET: u64 = DEBUG_HEADER + 4;
     pub const FIELDS: u64 = PACKET + 7;
 }
 
-/// A payload is a chain of blocks. Each starts with a pointer to the next.
-const BLOCK_FIELDS: u64 = 65;
-const BLOCK_BYTES: usize = 8 * (BLOCK_FIELDS as usize - 1);
-
-/// One of a rank's pools of equal items. A free item points to the next with the field `FREE_LINK`.
-#[derive(Clone, Copy)]
-struct Pool {
-    /// Among the rank's: the first of three fields.
-    state: u64,
-    /// Where its items start in the rank's share, and their number and size.
-    start: u64,
-    items: u64,
-    fields: u64,
-}
-
-const FREE_LINK: u64 = 1;
-const FIRST_FREE: u64 = 0;
-const EVER_USED: u64 = 1;
-const IN_USE: u64 = 2;
-
-const PACKETS: Pool = Pool { state: 0, start: 0, items: 1024, fields: cargo::FIELDS };
-const BULK: Pool = Pool { state: 3, start: PACKETS.end(), ..PACKETS };
-const BLOCKS: Pool = Pool { state: 6, start: BULK.end(), items: 2048, fields: BLOCK_FIELDS };
-/// Counts the times that the rank has lacked room for a packet or got it back, and is odd in between.
-const SHORTAGES: u64 = 9;
+/// Among a rank's `MESSAGES`, after its counts of the pools' items. The first counts the times that the
+/// rank has lacked room for a packet or got it back, and is odd in between.
+const SHORTAGES: u64 = pools::COUNT;
 /// The flows that have arrived for the rank.
-const FIRST_ARRIVED: u64 = 10;
-const LAST_ARRIVED: u64 = 11;
-
-pub const MOST_FLOWS: u64 = PACKETS.items + BULK.items;
-pub const POOL_FIELDS: u64 = BLOCKS.end();
-
-impl Pool {
-    const fn end(self) -> u64 {
-        self.start + self.items * self.fields
-    }
-}
+const FIRST_ARRIVED: u64 = SHORTAGES + 1;
+const LAST_ARRIVED: u64 = SHORTAGES + 2;
 
 /// What has arrived for a rank.
 pub enum Arrival {
-    /// With its payload.
-    Packet(PacketWords, Vec<u8>),
+    /// With its payload, which is valid only while the arrival is handled.
+    Packet(PacketWords, Option<DebugHeader>, Buffer),
     /// The bulk data that was given this number.
     Bulk(usize),
 }
 
+fn payload_at(item: Fields, bytes: u64) -> Buffer {
+    Buffer::plain(Place::arena(item.address), bytes)
+}
+
 impl<'a> Simulator<'a> {
-    fn pools(self, slot: Slot) -> Fields<'a> {
-        self.rank(slot).part(rank::POOLS)
-    }
-
-    fn room(self, slot: Slot, pool: Pool) -> u64 {
-        pool.items - self.pools(slot).get(pool.state + IN_USE)
-    }
-
-    fn allocate(self, slot: Slot, pool: Pool) -> Fields<'a> {
-        let state = self.pools(slot).part(pool.state);
-        state.add(IN_USE, 1);
-        if let Some(item) = state.follow(FIRST_FREE) {
-            state.set(FIRST_FREE, item.get(FREE_LINK));
-            return item;
-        }
-        let share = sections(self.map)[2] + u64::from(slot) * POOL_FIELDS;
-        self.whole.part(share + pool.start + (state.add(EVER_USED, 1) - 1) * pool.fields)
-    }
-
-    fn free(self, slot: Slot, pool: Pool, item: Fields) {
-        let state = self.pools(slot).part(pool.state);
-        state.add(IN_USE, -1);
-        item.set(FREE_LINK, state.get(FIRST_FREE));
-        state.set(FIRST_FREE, item.address);
+    fn messages(self, slot: Slot) -> Fields<'a> {
+        self.rank(slot).part(rank::MESSAGES)
     }
 
     /// Sends a packet. False if the sender has no room, and is to be woken when its
@@ -106,25 +63,23 @@ impl<'a> Simulator<'a> {
         memory: &dyn Memory,
         [from, to]: [Slot; 2],
         packet: PacketWords,
-        payload: &[u8],
+        debug_header: Option<DebugHeader>,
+        payload: &Buffer,
     ) -> bool {
-        let blocks = payload.len().div_ceil(BLOCK_BYTES) as u64;
-        if self.room(from, PACKETS) == 0 || self.room(from, BLOCKS) < blocks {
-            self.pools(from).set(SHORTAGES, self.pools(from).get(SHORTAGES) | 1);
+        let (len, pool) = (payload.len(), Pool::for_payload(payload.len()));
+        if !self.has_room(from, PACKETS) || !self.has_room(from, pool) {
+            self.messages(from).set(SHORTAGES, self.messages(from).get(SHORTAGES) | 1);
             return false;
         }
-        let (it, len) = (self.allocate(from, PACKETS), payload.len() as u64);
+        let (it, item) = (self.allocate(from, PACKETS), self.allocate(from, pool));
         it.set(cargo::TOLD, to.into());
         it.set(cargo::NUMBER, 0);
         it.set(cargo::PAYLOAD_BYTES, len);
         (cargo::PACKET..).zip(packet).for_each(|(field, word)| it.set(field, word));
-        let mut pointer = it.part(cargo::FIRST_BLOCK);
-        for bytes in payload.chunks(BLOCK_BYTES) {
-            let block = self.allocate(from, BLOCKS);
-            memory.write(Place::arena(block.part(1).address), bytes);
-            pointer.set(0, block.address);
-            pointer = block;
-        }
+        let header = debug_header.map_or([0; 4], |it| [1, it.site.0, it.call, it.hash]);
+        (cargo::DEBUG_HEADER..).zip(header).for_each(|(field, word)| it.set(field, word.into()));
+        it.set(cargo::PAYLOAD, item.address);
+        payload_at(item, len).copy_from(memory, payload);
         let due = self.now() + self.cluster.cost_between(from, to).latency;
         self.start_flow(it, [from, to], Lane::Messages, len, due);
         true
@@ -132,12 +87,12 @@ impl<'a> Simulator<'a> {
 
     /// A number that changes when a sender that has lacked room has some again.
     pub fn room_mark(self, slot: Slot) -> u64 {
-        self.pools(slot).get(SHORTAGES) / 2
+        self.messages(slot).get(SHORTAGES) / 2
     }
 
     /// Whether a rank may [`carry`](Self::carry) more. If not, it may after its next bulk arrival.
     pub fn may_carry(self, slot: Slot) -> bool {
-        self.room(slot, BULK) > 0
+        self.has_room(slot, BULK)
     }
 
     /// Counts the time of bulk data for the rank `told`. Its latency began to pass at the time `since`.
@@ -152,44 +107,44 @@ impl<'a> Simulator<'a> {
     /// Adds a flow that has ended to its rank's arrivals.
     pub(super) fn deliver(self, it: Fields) {
         let told = it.get(cargo::TOLD) as Slot;
-        let pools = self.pools(told);
+        let messages = self.messages(told);
         it.set(flow::NEXT, 0);
-        match pools.follow(FIRST_ARRIVED).and(pools.follow(LAST_ARRIVED)) {
+        match messages.follow(FIRST_ARRIVED).and(messages.follow(LAST_ARRIVED)) {
             Some(last) => last.set(flow::NEXT, it.address),
-            None => pools.set(FIRST_ARRIVED, it.address),
+            None => messages.set(FIRST_ARRIVED, it.address),
         }
-        pools.set(LAST_ARRIVED, it.address);
+        messages.set(LAST_ARRIVED, it.address);
         sleep::wake(self.whole.arena, self.map, told);
     }
 
     pub fn has_arrival(self, slot: Slot) -> bool {
-        self.pools(slot).get(FIRST_ARRIVED) != 0
+        self.messages(slot).get(FIRST_ARRIVED) != 0
     }
 
-    pub fn take_arrival(self, memory: &dyn Memory, slot: Slot) -> Option<Arrival> {
-        let it = self.pools(slot).follow(FIRST_ARRIVED)?;
-        self.pools(slot).set(FIRST_ARRIVED, it.get(flow::NEXT));
+    /// Has the rank's first arrival handled, if it has one.
+    pub fn take_arrival(self, slot: Slot, handle: impl FnOnce(Arrival)) {
+        let Some(it) = self.messages(slot).follow(FIRST_ARRIVED) else { return };
+        self.messages(slot).set(FIRST_ARRIVED, it.get(flow::NEXT));
         if let Some(number) = it.get(cargo::NUMBER).checked_sub(1) {
             self.free(slot, BULK, it);
-            return Some(Arrival::Bulk(number as usize));
+            return handle(Arrival::Bulk(number as usize));
         }
-        let from = it.get(flow::FROM) as Slot;
+        let (from, bytes) = (it.get(flow::FROM) as Slot, it.get(cargo::PAYLOAD_BYTES));
         let packet = std::array::from_fn(|word| it.get(cargo::PACKET + word as u64));
-        let mut payload = vec![0; it.get(cargo::PAYLOAD_BYTES) as usize];
-        let mut pointer = it.part(cargo::FIRST_BLOCK);
-        for bytes in payload.chunks_mut(BLOCK_BYTES) {
-            pointer = pointer.follow(0).expect("the chain holds the whole payload");
-            memory.read(Place::arena(pointer.part(1).address), bytes);
-            self.free(from, BLOCKS, pointer);
-        }
+        let item = it.follow(cargo::PAYLOAD).expect("every packet has room for a payload");
+        let [has_header, site, call, hash] =
+            std::array::from_fn(|word| it.get(cargo::DEBUG_HEADER + word as u64) as u32);
+        let debug_header =
+            (has_header == 1).then_some(DebugHeader { site: Site(site), call, hash });
+        handle(Arrival::Packet(packet, debug_header, payload_at(item, bytes)));
+        self.free(from, Pool::for_payload(bytes), item);
         self.free(from, PACKETS, it);
         // Waiting until half is free lets the sender go on in long runs.
-        let is_half_free = |pool: Pool| self.room(from, pool) >= pool.items / 2;
-        if self.pools(from).get(SHORTAGES) % 2 == 1 && is_half_free(PACKETS) && is_half_free(BLOCKS)
+        if self.messages(from).get(SHORTAGES) % 2 == 1
+            && self.has_half_of_its_room_for_packets(from)
         {
-            self.pools(from).add(SHORTAGES, 1);
+            self.messages(from).add(SHORTAGES, 1);
             sleep::wake(self.whole.arena, self.map, from);
         }
-        Some(Arrival::Packet(packet, payload))
     }
 }

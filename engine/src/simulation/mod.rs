@@ -11,9 +11,13 @@ mod accounts;
 mod events;
 mod flows;
 mod messages;
+mod pools;
 
 pub use accounts::{TICKS_PER_CYCLE, Times};
 pub use messages::Arrival;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::arena::{ArenaMap, control, sleep};
 use crate::{Arena, Cluster, Slot};
@@ -22,16 +26,31 @@ use crate::{Arena, Cluster, Slot};
 #[derive(Clone, Copy)]
 struct Fields<'a> {
     arena: &'a dyn Arena,
+    /// Its [`Arena::arena_words`]. Each event touches hundreds of words.
+    words: &'a [AtomicU64],
     address: u64,
 }
 
 impl<'a> Fields<'a> {
+    #[inline(always)]
     fn get(self, field: u64) -> u64 {
-        self.arena.load(self.address + 8 * field)
+        match self.words.get((self.address / 8 + field) as usize) {
+            Some(word) => word.load(Relaxed),
+            None => self.call_arena(|arena| arena.load(self.address + 8 * field)),
+        }
     }
 
+    #[inline(always)]
     fn set(self, field: u64, value: u64) {
-        self.arena.release(self.address + 8 * field, value);
+        match self.words.get((self.address / 8 + field) as usize) {
+            Some(word) => word.store(value, Relaxed),
+            None => self.call_arena(|arena| arena.release(self.address + 8 * field, value)),
+        }
+    }
+
+    #[cold]
+    fn call_arena<T>(self, call: impl FnOnce(&dyn Arena) -> T) -> T {
+        call(self.arena)
     }
 
     /// Gives the new value.
@@ -77,7 +96,8 @@ mod whole {
     pub const NOW: u64 = 7;
     /// The switch, as a link.
     pub const SWITCH: u64 = 8;
-    pub const FIELDS: u64 = 16;
+    pub const POOLS: u64 = 16;
+    pub const FIELDS: u64 = 32;
 }
 
 /// The fields of a rank. Like everything that has events, it starts with its place in their queue.
@@ -85,7 +105,7 @@ mod rank {
     pub const ACCOUNT: u64 = 1;
     /// The time that it has run ahead to.
     pub const EARLIEST_TURN: u64 = 11;
-    pub const POOLS: u64 = 12;
+    pub const MESSAGES: u64 = 12;
     /// The links by which it sends and receives within its node.
     pub const LOCAL_LINKS: u64 = 24;
     /// Those of the modelled node that has this rank's number.
@@ -130,17 +150,17 @@ impl Simulation {
     }
 
     pub fn on<'a>(&'a self, arena: &'a dyn Arena) -> Simulator<'a> {
-        let whole = Fields { arena, address: self.map.end };
+        let whole = Fields { arena, words: arena.arena_words(), address: self.map.end };
         Simulator { cluster: &self.cluster, map: &self.map, whole }
     }
 }
 
-/// In words: where the ranks, the queue of events and the ranks' pools start, and where those end.
+/// In words: where the ranks, the queue of events and the pools start, and where those end.
 fn sections(map: &ArenaMap) -> [u64; 4] {
     let ranks = u64::from(map.ranks);
     let queue = whole::FIELDS + ranks * rank::FIELDS;
-    let pools = queue + (1 + ranks * (1 + messages::MOST_FLOWS)) * events::ENTRY_FIELDS;
-    [whole::FIELDS, queue, pools, pools + ranks * messages::POOL_FIELDS]
+    let pools = queue + (1 + ranks * (1 + pools::MOST_FLOWS)) * events::ENTRY_FIELDS;
+    [whole::FIELDS, queue, pools, pools + ranks * pools::FIELDS_PER_RANK]
 }
 
 impl<'a> Simulator<'a> {

@@ -116,8 +116,11 @@ fn simulated(cluster: Cluster, ranks: u32, flows: &[Flow]) -> Vec<f64> {
     }
     let mut ends = vec![f64::NAN; flows.len()];
     while let Some(slot) = simulator.next_turn() {
-        while let Some(Arrival::Bulk(number)) = simulator.take_arrival(&arena, slot) {
-            ends[number] = simulator.now() as f64;
+        while simulator.has_arrival(slot) {
+            simulator.take_arrival(slot, |arrival| {
+                let Arrival::Bulk(number) = arrival else { panic!("no packet was sent") };
+                ends[number] = simulator.now() as f64;
+            });
         }
         sleep::begin(&arena, &map, slot, || false);
     }

@@ -122,6 +122,10 @@ impl Memory for Simulated {
 }
 
 impl Arena for Simulated {
+    fn arena_words(&self) -> &[AtomicU64] {
+        if self.lends { &self.spaces.arena } else { &[] }
+    }
+
     fn load(&self, word: u64) -> u64 {
         self.word(word).load(Relaxed)
     }
@@ -151,10 +155,6 @@ impl Platform for Simulated {
 
     fn tick(&self) -> f64 {
         1.0
-    }
-
-    fn arena_words(&self) -> &[AtomicU64] {
-        if self.lends { &self.spaces.arena } else { &[] }
     }
 
     fn guest_words(&self) -> &[AtomicU32] {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::mailbox::{Mailbox, PAYLOAD_LIMIT};
 use super::packet::{DebugHeader, Header, Packet, Region, Rts};
 use super::remote::{is_congested, post_to};
-use super::{CancelToken, Envelope, Step, Transfer, TransferId, Transport};
+use super::{CancelToken, Envelope, Step, Transfer, TransferId, Transport, simulated};
 use crate::Slot;
 use crate::buffer::Buffer;
 use crate::datatype::Signature;
@@ -135,8 +135,16 @@ impl Transport {
         let Transfer { ref step, ref buffer, peer, envelope, len, .. } = self.transfers[id];
         let post = |packet: &Packet, payload: &Buffer| post_to(local, peer, packet, payload);
         let post_empty = |packet: &Packet| post(packet, &Buffer::EMPTY);
+        let post_first =
+            |packet: &Packet, payload: &Buffer, options: SendOptions| match options.debug_header {
+                None => post(packet, payload),
+                header => simulated::send(local, peer, header, packet, payload),
+            };
         let next = match *step {
-            Step::Unsent(options @ SendOptions { debug_header: Some(debug_header), .. }) => {
+            // In a simulated job the header travels with its message, and so takes no room of its own.
+            Step::Unsent(options @ SendOptions { debug_header: Some(debug_header), .. })
+                if local.simulation.is_none() =>
+            {
                 if !post_empty(&Packet::DebugHeader(debug_header)) {
                     return false;
                 }
@@ -145,12 +153,14 @@ impl Transport {
                 return self.post(local, id);
             }
             Step::Unsent(options) if self.goes_eagerly(local, peer, len, options) => {
-                post(&Packet::Eager(options.header(envelope)), buffer).then_some(Step::Done)
+                post_first(&Packet::Eager(options.header(envelope)), buffer, options)
+                    .then_some(Step::Done)
             }
             Step::Unsent(options) => {
                 let rts = Rts { len: len as u32, send: id as u32, region: Region::of(buffer) };
                 let next = Step::AwaitingMatch(options.token);
-                post_empty(&Packet::Rts(options.header(envelope), rts)).then_some(next)
+                post_first(&Packet::Rts(options.header(envelope), rts), &Buffer::EMPTY, options)
+                    .then_some(next)
             }
             Step::Stream { receive, mut at, end } => {
                 while at < end {

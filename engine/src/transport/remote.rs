@@ -41,8 +41,8 @@ pub(super) fn post_to(local: &Endpoint, peer: Slot, packet: &Packet, payload: &B
 
 #[inline(never)]
 fn post_indirectly(local: &Endpoint, peer: Slot, packet: &Packet, payload: &Buffer) -> bool {
-    if let Some(simulator) = local.simulator() {
-        return super::simulated::post(local, simulator, peer, packet, payload);
+    if local.simulation.is_some() {
+        return super::simulated::post(local, peer, packet, payload);
     }
     let fill = |part: &Buffer, at| part.copy_from(&*local.host, &payload.slice(at, part.len()));
     let to = local.process_in(peer);

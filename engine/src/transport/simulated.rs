@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 
 use super::mailbox::{Mailbox, Payload};
-use super::packet::{Packet, Rts};
+use super::packet::{DebugHeader, Packet, Rts};
 use super::{Envelope, Step, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
@@ -23,18 +23,25 @@ pub struct SimulatedTransfers {
     waiting: VecDeque<(TransferId, [Slot; 2], u64, u64)>,
 }
 
-pub(super) fn post(
+pub(super) fn post(local: &Endpoint, peer: Slot, packet: &Packet, payload: &Buffer) -> bool {
+    match packet {
+        Packet::Eager(_) | Packet::Rts(..) => send(local, peer, None, packet, payload),
+        _ => Mailbox::of(local, peer).post(local.slot, packet, payload),
+    }
+}
+
+/// Sends a message's first packet through the modelled network.
+#[cold]
+pub(super) fn send(
     local: &Endpoint,
-    simulator: Simulator,
     peer: Slot,
+    debug_header: Option<DebugHeader>,
     packet: &Packet,
     payload: &Buffer,
 ) -> bool {
-    if !matches!(packet, Packet::Eager(_) | Packet::Rts(..) | Packet::DebugHeader(_)) {
-        return Mailbox::of(local, peer).post(local.slot, packet, payload);
-    }
+    let simulator = local.simulator().expect("the job is simulated");
     let words = packet.encode(local.slot, payload.len() as u32, [0; 3]);
-    simulator.send(&*local.host, [local.slot, peer], words, &payload.to_vec(&*local.host))
+    simulator.send(&*local.host, [local.slot, peer], words, debug_header, payload)
 }
 
 #[cold]
@@ -87,11 +94,12 @@ impl Transport {
     #[cold]
     pub(super) fn take_arrivals(&mut self, local: &Endpoint, simulator: Simulator) -> bool {
         let has_arrival = simulator.has_arrival(local.slot);
-        while let Some(arrival) = simulator.take_arrival(&*local.host, local.slot) {
-            match arrival {
-                Arrival::Packet(words, payload) => {
+        while simulator.has_arrival(local.slot) {
+            simulator.take_arrival(local.slot, |arrival| match arrival {
+                Arrival::Packet(words, debug_header, payload) => {
                     let (packet, from, _) = Packet::decode(words, &mut Default::default());
-                    self.handle(local, packet, from, &Payload::Bytes(&payload));
+                    self.debug_headers.extend(debug_header.map(|header| (from, header)));
+                    self.handle(local, packet, from, &Payload::Ring([payload, Buffer::EMPTY]));
                 }
                 Arrival::Bulk(id) => {
                     match self.transfers[id].step {
@@ -100,7 +108,7 @@ impl Transport {
                     }
                     self.start_waiting(local);
                 }
-            }
+            });
         }
         has_arrival
     }

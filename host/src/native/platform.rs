@@ -196,6 +196,10 @@ impl Memory for NativePlatform {
 }
 
 impl Arena for NativePlatform {
+    fn arena_words(&self) -> &[AtomicU64] {
+        (*self.spaces.arena).as_ref()
+    }
+
     fn load(&self, word: u64) -> u64 {
         self.spaces.load(word)
     }
@@ -233,10 +237,6 @@ impl Platform for NativePlatform {
 
     fn random(&self) -> u64 {
         getrandom::u64().expect("the system gave random numbers when the job started")
-    }
-
-    fn arena_words(&self) -> &[AtomicU64] {
-        (*self.spaces.arena).as_ref()
     }
 
     fn guest_words(&self) -> &[AtomicU32] {
