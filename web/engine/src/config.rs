@@ -1,7 +1,7 @@
 //! The options of a job, which all of its workers get.
 
-use rmpi_engine::Settings;
 use rmpi_engine::debug::Debugging;
+use rmpi_engine::{Cluster, Settings};
 use serde::Deserialize;
 use tsify::Tsify;
 use wasm_bindgen::JsError;
@@ -31,8 +31,11 @@ pub struct Config {
     #[tsify(optional)]
     collectives: Option<String>,
     verbose: bool,
-    #[tsify(type = "{ check: boolean; seed?: number; trace: boolean; cluster?: string }")]
+    #[tsify(type = "{ check: boolean; seed?: number; trace: boolean }")]
     debugging: Debugging,
+    /// The cluster as the user wrote it, so that its fault is told in the parser's own words.
+    #[tsify(optional)]
+    simulate: Option<String>,
 }
 
 impl Config {
@@ -44,6 +47,10 @@ impl Config {
             debugging: self.debugging,
             ..Settings::default()
         };
+        if let Some(text) = &self.simulate {
+            let cluster = text.parse::<Cluster>().map_err(|message| JsError::new(&message))?;
+            settings.debugging.cluster = Some(cluster);
+        }
         if let Some(list) = &self.collectives {
             settings.modules.set_priorities(list).map_err(|message| JsError::new(&message))?;
         }
