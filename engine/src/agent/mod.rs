@@ -253,7 +253,7 @@ impl Agent {
         for (caller, number, error) in self.ports.take_expired(self.local.host.now()) {
             self.reply(caller, number, Err(error));
         }
-        self.peers.stop_waiting();
+        self.peers.tick();
         self.lift_throttles();
         self.look_for_deadlock();
     }

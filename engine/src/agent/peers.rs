@@ -20,8 +20,12 @@ use crate::transport::Packet;
 const WINDOW: u64 = 2 << 20;
 /// What a frame costs besides its bytes.
 const OVERHEAD: u64 = 64;
-/// The most data in one frame of a long message. It fits a core's cache from copy to copy.
+/// The data in one frame of a long message. Heartbeats wait behind it, also on a slow network.
 const CHUNK: u64 = 128 << 10;
+/// The most on a fast one, where fewer frames save system calls. It still fits a core's cache.
+const LONG_CHUNK: u64 = 512 << 10;
+/// A message has at least this many frames of more than [`CHUNK`], so that its copies overlap.
+const PIPELINE: u64 = 4;
 /// An upper bound on the size of a frame's headers.
 const HEADER_ROOM: usize = 64;
 /// With this much waiting to leave, the ranks must wait.
@@ -44,7 +48,10 @@ pub struct Stream {
 struct Peer {
     frames: VecDeque<Vec<u8>>,
     queued: u64,
-    streams: VecDeque<Stream>,
+    /// Each with the data in one of its frames.
+    streams: VecDeque<(Stream, u64)>,
+    /// The credit that it has returned lately, which shows how fast the way to it is.
+    recent_credit: u64,
     /// The bytes sent to it for which it has not returned credit, and the same the other way.
     uncredited: u64,
     owed: u64,
@@ -118,8 +125,9 @@ impl Peers {
         }
     }
 
-    /// Lets the frames leave that still wait for another.
-    pub fn stop_waiting(&mut self) {
+    /// Lets the frames leave that still wait for another, and lets old credit count for less.
+    pub fn tick(&mut self) {
+        self.peers.values_mut().for_each(|peer| peer.recent_credit /= 2);
         let waiting = self.peers.iter().filter(|(_, peer)| !peer.frames.is_empty());
         let nodes = Vec::from_iter(waiting.map(|(&node, _)| node));
         nodes.into_iter().for_each(|node| _ = self.enqueue(node));
@@ -136,7 +144,10 @@ impl Peers {
     }
 
     pub fn stream(&mut self, stream: Stream) {
-        self.enqueue(stream.receiver.node).streams.push_back(stream);
+        let peer = self.enqueue(stream.receiver.node);
+        let longest = if peer.recent_credit >= WINDOW { LONG_CHUNK } else { CHUNK };
+        let chunk = (stream.data.len() / PIPELINE).clamp(CHUNK, longest);
+        peer.streams.push_back((stream, chunk));
     }
 
     fn enqueue(&mut self, node: NodeId) -> &mut Peer {
@@ -167,6 +178,7 @@ impl Peers {
     pub fn credit(&mut self, from: NodeId, bytes: u64) {
         let peer = self.enqueue(from);
         peer.uncredited = peer.uncredited.saturating_sub(bytes);
+        peer.recent_credit = peer.recent_credit.saturating_add(bytes);
     }
 
     pub fn next_frame(
@@ -247,8 +259,8 @@ impl Peer {
         backlog: &mut Backlog,
         buffer: impl FnOnce(usize) -> Vec<u8>,
     ) -> Vec<u8> {
-        let stream = &mut self.streams[0];
-        let len = stream.data.len().min(CHUNK);
+        let (stream, chunk) = &mut self.streams[0];
+        let len = stream.data.len().min(*chunk);
         let message = Message::Transfer(Step::Data { rts: stream.rts });
         let read = |room: &mut [u8]| stream.data.read(&*local.host, 0, room);
         let frame = frame(
@@ -259,8 +271,8 @@ impl Peer {
             read,
         );
         stream.data = stream.data.slice(len, stream.data.len() - len);
-        if let Some(Stream { sender, send, receiver, .. }) =
-            self.streams.pop_front_if(|stream| stream.data.is_empty())
+        if let Some((Stream { sender, send, receiver, .. }, _)) =
+            self.streams.pop_front_if(|(stream, _)| stream.data.is_empty())
         {
             backlog.post(local, sender, receiver, Packet::Fin { send }, &[]);
         }
