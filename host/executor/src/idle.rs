@@ -26,6 +26,8 @@ const BACKLOG: usize = 16;
 /// How long a yield lasts if another worker takes the core: a shorter one found no taker, and a
 /// longer one fed some other program.
 const WORKERS_TURN: Range<Duration> = Duration::from_micros(3)..Duration::from_micros(200);
+/// A relay sleeps between frames, so it may share the core though this many yields find no taker.
+const RELAY_YIELDS: u32 = 32;
 
 /// A worker to steal from: it had unserved ranks, and this count of turns.
 #[derive(Clone, Copy)]
@@ -52,9 +54,9 @@ system::thread_local! {
     /// How the last spin of this turn ended. After any end but `Ready`, the rank may not spin again
     /// until it has yielded.
     static LAST_SPIN: Cell<SpinEnd> = const { Cell::new(SpinEnd::Ready) };
-    /// Whether another worker, or another node or its relay, seems to be on this thread's core, so
-    /// that spinning only delays it.
-    static SHARES_CORE: Cell<bool> = const { Cell::new(false) };
+    /// For how many more yields another worker, or another node or its relay, seems to be on this
+    /// thread's core, so that spinning only delays it.
+    static SHARES_CORE: Cell<u32> = const { Cell::new(0) };
 }
 
 pub fn become_worker(index: usize) {
@@ -236,8 +238,8 @@ impl Scanner {
     fn scan(&mut self, executor: &Executor, me: &Worker) -> Option<SpinEnd> {
         let now = system::now();
         if now - self.scanned < SCAN_PERIOD {
-            if SHARES_CORE.get() {
-                yield_core();
+            if SHARES_CORE.get() > 0 {
+                yield_core(executor);
             }
             return None;
         }
@@ -262,14 +264,19 @@ impl Scanner {
         if !can_be_woken || now - self.began > SPIN_LIMIT || executor.is_stopped() {
             return Some(SpinEnd::TimedOut);
         }
-        yield_core();
+        yield_core(executor);
         None
     }
 }
 
 /// The awaited worker may be queued for this very core.
-fn yield_core() {
+fn yield_core(executor: &Executor) {
     let began = system::now();
     thread::yield_now();
-    SHARES_CORE.set(WORKERS_TURN.contains(&(system::now() - began)));
+    SHARES_CORE.set(match system::now() - began {
+        time if time < WORKERS_TURN.start => SHARES_CORE.get().saturating_sub(1),
+        time if time >= WORKERS_TURN.end => 0,
+        _ if executor.has_remote_peers => RELAY_YIELDS,
+        _ => 1,
+    });
 }
