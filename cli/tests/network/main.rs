@@ -1,5 +1,6 @@
 //! Links on each kind of network, and the `relay` command.
 
+mod dialling;
 mod fabric;
 mod launchers;
 mod links;
