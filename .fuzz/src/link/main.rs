@@ -25,8 +25,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     {
         is_sound &= !did_harm;
     }
-    let has_ended = (0..LAST_STEPS).any(|_| job.step_all());
-    assert!(has_ended || !is_sound, "the program hangs, though no frame was touched");
+    let has_succeeded = (0..LAST_STEPS).any(|_| job.step_all());
+    assert!(has_succeeded || !is_sound, "the program fails or hangs, though no frame was touched");
 });
 
 /// Returns whether a frame was damaged or slipped in.

@@ -125,10 +125,10 @@ impl Job {
         }
     }
 
-    /// Returns whether both programs have ended.
+    /// Returns whether both programs have ended, with no call refused.
     pub fn step_all(&mut self) -> bool {
         (0..2).for_each(|index| self.step(index));
-        self.0.iter().all(|host| host.program.has_ended())
+        self.0.iter().all(|host| host.program.has_succeeded())
     }
 
     pub fn step(&mut self, index: usize) {

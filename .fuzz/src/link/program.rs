@@ -67,17 +67,27 @@ pub struct Program {
     next: usize,
     requests: i32,
     is_waiting: bool,
+    has_failed: bool,
 }
 
 impl Program {
     pub fn new(memories: Memories, node: Node) -> Self {
         let peer = 1 - node.first_rank as i32;
         let engine = Engine::new(Box::new(memories.clone()), node, 0, Settings::default());
-        Self { engine, memories, peer, window: 0, next: 0, requests: 0, is_waiting: false }
+        Self {
+            engine,
+            memories,
+            peer,
+            window: 0,
+            next: 0,
+            requests: 0,
+            is_waiting: false,
+            has_failed: false,
+        }
     }
 
-    pub fn has_ended(&self) -> bool {
-        self.next == CALLS.len() && !self.is_waiting
+    pub fn has_succeeded(&self) -> bool {
+        self.next == CALLS.len() && !self.is_waiting && !self.has_failed
     }
 
     pub fn step(&mut self) {
@@ -96,6 +106,7 @@ impl Program {
         call(&mut self.engine, self.peer, self.window).ok();
         let mut words = [[0; 4]; 3];
         self.memories.read(Place::guest(0, RESULT as u64), words.as_flattened_mut());
+        self.has_failed |= words[0] != [0; 4];
         let request = match (words.map(i32::from_le_bytes), self.next) {
             ([0, window, request], CREATE) => {
                 self.window = window;
