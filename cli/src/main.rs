@@ -46,7 +46,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run a program on some ranks
-    Run(RunOptions),
+    Run(Box<RunOptions>),
     /// Run a program on more and more ranks, and show its speed-up
     Scale(scale::ScaleOptions),
     /// Compile and link C, with a compiler's usual arguments
@@ -88,7 +88,7 @@ fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> anyhow::Result<u8> {
     match command {
-        Command::Run(options) => run::run(&[run::AppContext::load(options)?]),
+        Command::Run(options) => run::run(&[run::AppContext::load(*options)?]),
         Command::Scale(options) => scale::scale(&options),
         Command::Cc(compile) => compile.run(Language::C),
         Command::Cxx(compile) => compile.run(Language::Cxx),
