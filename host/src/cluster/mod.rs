@@ -10,7 +10,7 @@ mod session;
 mod sockets;
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub use link::{Doorbell, Link, LinkError};
 use mpi::Cluster;
 use private::LocalSwitch;
 use session::Session;
-use sockets::SocketLink;
+use sockets::{DEFAULT_LISTEN, SocketLink};
 
 /// The PEM file of authorities that `RMPI_WASM_CA` names.
 pub fn named_authorities() -> Option<PathBuf> {
@@ -55,7 +55,7 @@ enum Kind {
 
 impl Network {
     fn new(kind: Kind) -> Self {
-        Self { kind: Arc::new(kind), listen: Some((Ipv4Addr::LOCALHOST, 0).into()) }
+        Self { kind: Arc::new(kind), listen: Some(DEFAULT_LISTEN) }
     }
 
     /// A network inside this process, with no sockets.

@@ -1,7 +1,7 @@
 //! Ordered messages between the processes, by nonblocking MPI calls.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::library::{Mpi, Transfer};
 use crate::cluster::LinkError;
@@ -52,8 +52,9 @@ type Transfers = BTreeMap<u32, VecDeque<Transfer>>;
 pub struct Messenger {
     pub mpi: Mpi,
     pub buffers: Buffers,
-    /// When anything but a heartbeat last came or went.
-    pub active: Instant,
+    /// When anything but a heartbeat last came or went. `None` means since the clock was last read,
+    /// which a short message has no time for.
+    active: Option<Instant>,
     sending: Transfers,
     receiving: Transfers,
     unwritten: usize,
@@ -63,26 +64,32 @@ pub struct Messenger {
 impl Messenger {
     pub fn new(mpi: Mpi) -> Self {
         let (buffers, sending, receiving, destinations) = Default::default();
-        Self {
-            mpi,
-            buffers,
-            active: Instant::now(),
-            sending,
-            receiving,
-            unwritten: 0,
-            destinations,
-        }
+        Self { mpi, buffers, active: None, sending, receiving, unwritten: 0, destinations }
     }
 
     pub fn send(&mut self, to: u32, tag: Tag, bytes: Vec<u8>) -> Result<(), LinkError> {
-        self.unwritten += bytes.len() + OVERHEAD;
+        let cost = bytes.len() + OVERHEAD;
+        let mut transfer = self.mpi.send(to, tag as i32, bytes, tag == Tag::Last)?;
         self.destinations.insert(to);
-        let transfer = self.mpi.send(to, tag as i32, bytes, tag == Tag::Last)?;
-        self.sending.entry(to).or_default().push_back(transfer);
+        if let Some(bytes) = self.mpi.finish(&mut transfer)? {
+            self.buffers.put(bytes);
+        } else {
+            self.unwritten += cost;
+            self.sending.entry(to).or_default().push_back(transfer);
+        }
         if tag != Tag::Heartbeat {
-            self.active = Instant::now();
+            self.active = None;
         }
         Ok(())
+    }
+
+    /// For how long only heartbeats have come and gone.
+    pub fn quiet_time(&mut self) -> Duration {
+        self.active.get_or_insert_with(Instant::now).elapsed()
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.sending.is_empty()
     }
 
     /// Sends the last messages. Once they have gone, the peers have seen all earlier ones.
@@ -107,27 +114,33 @@ impl Messenger {
             self.unwritten -= bytes.len() + OVERHEAD;
             self.buffers.put(bytes);
             if transfer.tag != Tag::Heartbeat as i32 {
-                self.active = Instant::now();
+                self.active = None;
             }
         }
         Ok(())
     }
 
     pub fn receive(&mut self) -> Result<Option<Message>, LinkError> {
-        loop {
-            if let Some((transfer, bytes)) = next_finished(&mut self.mpi, &mut self.receiving)? {
-                let tag = TAGS.into_iter().find(|&tag| transfer.tag == tag as i32);
-                let tag = tag.ok_or_else(|| foreign(transfer.peer))?;
-                if tag != Tag::Heartbeat {
-                    self.active = Instant::now();
-                }
-                return Ok(Some(Message { from: transfer.peer, tag, bytes }));
+        let (transfer, bytes) = loop {
+            if let Some(finished) = next_finished(&mut self.mpi, &mut self.receiving)? {
+                break finished;
             }
-            let Some(transfer) = self.mpi.receive(|length| self.buffers.take(length))? else {
+            let Some(mut transfer) = self.mpi.receive(|length| self.buffers.take(length))? else {
                 return Ok(None);
             };
+            if !self.receiving.contains_key(&transfer.peer)
+                && let Some(bytes) = self.mpi.finish(&mut transfer)?
+            {
+                break (transfer, bytes);
+            }
             self.receiving.entry(transfer.peer).or_default().push_back(transfer);
+        };
+        let tag = TAGS.into_iter().find(|&tag| transfer.tag == tag as i32);
+        let tag = tag.ok_or_else(|| foreign(transfer.peer))?;
+        if tag != Tag::Heartbeat {
+            self.active = None;
         }
+        Ok(Some(Message { from: transfer.peer, tag, bytes }))
     }
 }
 

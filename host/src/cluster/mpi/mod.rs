@@ -99,7 +99,7 @@ impl Cluster {
         let (has_rung, rung) = Default::default();
         let doorbell =
             Arc::new(PollingDoorbell { shared: self.shared.clone(), channel, has_rung, rung });
-        Ok(MpiLink { cluster: self.clone(), doorbell })
+        Ok(MpiLink { cluster: self.clone(), doorbell, is_flushed: true, was_emptied: false })
     }
 
     /// Waits until MPI has been finalized, which takes all processes, or until one is lost.
@@ -146,13 +146,18 @@ fn run_heartbeat(shared: &Shared, finalizing: Sender<()>) -> Result<(), LinkErro
 }
 
 /// How long to sleep before the next poll.
-fn pause(fabric: &Fabric) -> Duration {
-    (fabric.messenger.active.elapsed().saturating_sub(SPIN) / 16).min(LONGEST_SLEEP)
+fn pause(fabric: &mut Fabric) -> Duration {
+    (fabric.messenger.quiet_time().saturating_sub(SPIN) / 16).min(LONGEST_SLEEP)
 }
 
 pub struct MpiLink {
     cluster: Arc<Cluster>,
     doorbell: Arc<PollingDoorbell>,
+    /// Whether nothing was left to send at the last look, which saves locking the fabric.
+    is_flushed: bool,
+    /// Whether the last `receive` took the last frame. The next then leaves MPI alone, so that the
+    /// frame reaches its rank sooner.
+    was_emptied: bool,
 }
 
 impl Link for MpiLink {
@@ -161,11 +166,19 @@ impl Link for MpiLink {
     }
 
     fn send(&mut self, frame: Vec<u8>) -> Result<(), LinkError> {
-        self.doorbell.shared.with(|fabric| fabric.send(self.doorbell.channel, frame))
+        self.doorbell.shared.with(|fabric| {
+            fabric.send(self.doorbell.channel, frame)?;
+            self.is_flushed = fabric.messenger.is_flushed();
+            Ok(())
+        })
     }
 
     fn flush(&mut self) -> Result<(), LinkError> {
-        self.doorbell.shared.with(|fabric| fabric.messenger.flush())
+        if !self.is_flushed {
+            let flush = |it: &mut Fabric| it.messenger.flush().map(|()| it.messenger.is_flushed());
+            self.is_flushed = self.doorbell.shared.with(flush)?;
+        }
+        Ok(())
     }
 
     fn has_room(&self) -> bool {
@@ -178,16 +191,20 @@ impl Link for MpiLink {
             Ok(has_room)
         };
         // The next call reports the error.
-        self.doorbell.shared.with(ask).unwrap_or(true)
+        self.is_flushed || self.doorbell.shared.with(ask).unwrap_or(true)
     }
 
     fn receive(&mut self) -> Result<Option<Bytes>, LinkError> {
+        if mem::take(&mut self.was_emptied) {
+            return Ok(None);
+        }
         self.doorbell.shared.with(|fabric| {
             self.doorbell.fetch(fabric)?;
-            Ok(fabric
-                .channels
-                .get_mut(&self.doorbell.channel)
-                .and_then(|channel| channel.frames.pop_front()))
+            let Some(channel) = fabric.channels.get_mut(&self.doorbell.channel) else {
+                return Ok(None);
+            };
+            self.was_emptied = channel.frames.len() == 1;
+            Ok(channel.frames.pop_front())
         })
     }
 

@@ -6,7 +6,7 @@ mod framed;
 mod relayed;
 
 use std::collections::VecDeque;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,6 +20,9 @@ use super::{Doorbell, Link, LinkError};
 use direct::{DirectLinks, Listener};
 use doorbell::{SocketDoorbell, Source};
 use relayed::RelaySession;
+
+/// Where a node listens for direct links, unless it is told otherwise.
+pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 /// How long a relay that lives may take over a node's last frames.
 const CLOSING_LIMIT: Duration = Duration::from_secs(60);
@@ -54,7 +57,9 @@ impl SocketLink {
         let encrypts = endpoint.is_some_and(Endpoint::is_encrypted);
         let listen = listen.filter(|_| nodes > 1);
         let listener = listen.map(|it| Listener::start(it, encrypts, &socket, &doorbell));
-        let listener = listener.transpose()?;
+        // Nobody has asked for the default, so a system that refuses it still gets its job run.
+        let is_optional = listen == Some(DEFAULT_LISTEN);
+        let listener = listener.filter(|it| it.is_ok() || !is_optional).transpose()?;
 
         let mut relay = RelaySession::new(socket, endpoint.cloned(), hello, doorbell.clone());
         let next = || {
