@@ -48,7 +48,7 @@ enum Command {
     /// Run a program on some ranks
     Run(Box<RunOptions>),
     /// Run a program on more and more ranks, and show its speed-up
-    Scale(scale::ScaleOptions),
+    Scale(Box<scale::ScaleOptions>),
     /// Compile and link C, with a compiler's usual arguments
     Cc(Compile),
     /// Compile and link C++, with a compiler's usual arguments

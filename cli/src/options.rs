@@ -54,6 +54,14 @@ pub struct JobOptions {
     #[arg(long, value_name = "PATH")]
     packages: Vec<PathBuf>,
 
+    /// Go on when ranks or nodes fail, and let the program recover by <mpi-ext.h>
+    #[arg(long)]
+    survive: bool,
+
+    /// Kill a rank as it begins one of its MPI calls, counted from 1 as in a trace
+    #[arg(long, value_name = "RANK@CALL", help_heading = "Debugging")]
+    kill: Vec<rmpi_wasm::Kill>,
+
     /// Be strict and slower: fail a program that works only by luck
     #[arg(long, help_heading = "Debugging")]
     check: bool,
@@ -142,6 +150,8 @@ impl JobOptions {
             verbose: self.verbose,
             check: self.check,
             seed: self.seed,
+            survive: self.survive,
+            kill: self.kill.clone(),
             ..Spec::default()
         })
     }
@@ -154,6 +164,7 @@ pub fn describe<'a>(spec: &Spec, programs: &'a [Program]) -> Result<Job<'a>> {
     let job = spec.env.iter().fold(job, |job, (name, value)| job.env(name, value));
     let job = spec.max_memory.into_iter().fold(job, Job::max_memory);
     let job = spec.seed.into_iter().fold(job, Job::seed);
+    let job = spec.kill.iter().copied().fold(job.survive(spec.survive), Job::kill);
     spec.coll.as_deref().into_iter().try_fold(job, Job::priorities).map_err(anyhow::Error::msg)
 }
 

@@ -10,7 +10,7 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use crate::context::{ContextKind, derive_context};
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Endpoint, Rule, Scope, Senders};
 use crate::error::Result;
 use crate::group::Group;
 use crate::topology::{Graph, Grid, Neighbors, Shape, Topology};
@@ -85,6 +85,22 @@ impl Comm {
     #[inline]
     pub fn envelope(&self, kind: ContextKind, source: i32, tag: i32) -> Envelope {
         Envelope { context: self.context | kind as u64, source, tag }
+    }
+
+    /// The scope of a receive from a rank or a wildcard.
+    #[inline]
+    pub fn senders(&self, rank: &Endpoint, source: i32) -> Senders {
+        rank.senders(self.context, self.peers(), source)
+    }
+
+    /// In a job that survives failures: the scope of the collective call with this number. Without one,
+    /// any member's failure ends it.
+    #[inline]
+    pub fn scope_of_call(&self, rank: &Endpoint, call: Option<u64>) -> Senders {
+        rank.failures.as_ref()?;
+        let local = self.remote.as_ref().map(|_| self.group.clone());
+        let rule = Rule::Collective { call: call.unwrap_or(u64::MAX), local };
+        Some(Rc::new(Scope { peers: self.peers().clone(), context: self.context, rule }))
     }
 
     /// `None` for a process of another job.

@@ -1,5 +1,9 @@
 //! Context IDs, which keep each communicator's messages apart from all others'.
 
+/// The context of the notices by which ranks revoke communicators and reach agreements. They are always
+/// eager, and no receive matches them.
+pub const NOTICES: u64 = u64::MAX - 4;
+
 /// The kinds of traffic on one communicator, which never match each other. The kind is the low two
 /// bits of a message's context, like MPICH's context offset.
 #[derive(Clone, Copy)]

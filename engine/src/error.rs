@@ -23,7 +23,7 @@ macro_rules! ensure {
 
 macro_rules! classes {
     ($($variant:ident $name:literal $text:literal,)*) => {
-        /// An MPI error class. Its number is the standard ABI's.
+        /// An MPI error class. Its number is the standard ABI's; those of fault tolerance follow them.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Class { $(#[doc = $text] $variant,)* }
 
@@ -96,6 +96,9 @@ classes! {
     Session "ERR_SESSION" "invalid session",
     Errhandler "ERR_ERRHANDLER" "invalid error handler",
     Abi "ERR_ABI" "error in an ABI function",
+    ProcFailed "ERR_PROC_FAILED" "a process has failed",
+    ProcFailedPending "ERR_PROC_FAILED_PENDING" "a process has failed that the pending receive could match",
+    Revoked "ERR_REVOKED" "the communicator has been revoked",
 }
 
 impl Class {
@@ -125,7 +128,7 @@ impl Error {
     /// For a query about a port: if the port's job has ended, that only means that the port is not
     /// open.
     pub(crate) fn unless_lost(self, class: Class) -> Self {
-        if self.class() == Class::ProcAborted {
+        if matches!(self.class(), Class::ProcAborted | Class::ProcFailed) {
             Self::new(class, "the port's job does not run")
         } else {
             self

@@ -14,7 +14,7 @@
 //! | values | `buffer`, `datatype`, `group` |
 //! | progress | `tasks`, `endpoint`, `op` |
 //! | transport | `transport`, `query`, `rank` |
-//! | objects | `topology`, `comm`, `collective`, `comm_create`, `pt2pt`, `window` |
+//! | objects | `topology`, `comm`, `collective`, `comm_create`, `pt2pt`, `recovery`, `window` |
 //! | remote, debug | `agent`, `debug` |
 //! | entry points | `request`, `api`, `imports` |
 //!
@@ -49,6 +49,7 @@ mod platform;
 mod pt2pt;
 mod query;
 mod rank;
+mod recovery;
 mod request;
 mod simulation;
 mod stop;
@@ -63,7 +64,7 @@ mod wit;
 include!(concat!(env!("OUT_DIR"), "/imports.rs"));
 
 pub use agent::{Agent, Event, SpawnRequest};
-pub use api::{Engine, ExitState, MOST_THREADS, Settings, ThreadId, ThreadOrder};
+pub use api::{Engine, ExitState, Kill, MOST_THREADS, Settings, ThreadId, ThreadOrder};
 pub use arena::sleep::Sleep;
 pub use cluster::Cluster;
 pub use collective::custom as custom_collectives;

@@ -1,5 +1,7 @@
 //! A node: the ranks of one job that run in one host process or one tab, and share an arena.
 
+use std::ops::Range;
+
 use rmpi_wire::{NodeId, NodeIdentity, ranks_of};
 use serde::{Deserialize, Serialize};
 
@@ -69,6 +71,8 @@ pub struct Node {
     pub name: String,
     /// In a simulated job: the cluster over which its ranks seem to be spread.
     pub cluster: Option<Cluster>,
+    /// Whether the job goes on when some of its ranks or nodes fail.
+    pub survives: bool,
 }
 
 impl Node {
@@ -91,6 +95,7 @@ impl Node {
             cores_per_rank: 1,
             shares_pages: false,
             cluster: None,
+            survives: false,
             name: if nodes == 1 {
                 "localhost".into()
             } else {
@@ -118,6 +123,11 @@ impl Node {
     #[inline]
     pub fn id(&self) -> NodeId {
         self.identity.node
+    }
+
+    /// The world ranks of the job's node with this index.
+    pub fn ranks_of(&self, index: u32) -> Range<u32> {
+        ranks_of(index, self.nodes, self.world_size)
     }
 
     /// Whether its host runs an [`Agent`](crate::Agent) for it.

@@ -7,7 +7,8 @@ use std::str::FromStr;
 use rmpi_wire::{JobId, NodeId};
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::arena::failures::FinishedCalls;
+use crate::{Error, Slot};
 
 /// The secret part of a port's name.
 pub type PortKey = [u64; 2];
@@ -39,6 +40,8 @@ pub enum Query {
     OpenPort,
     /// Has no reply. The agent sends [`AgentEvent::Ended`] when the job ends.
     Watch(JobId),
+    /// Has none either. The agent sends [`AgentEvent::Failed`] for each rank of that node that fails.
+    WatchRanks(NodeId),
     Publish {
         service: String,
         port: String,
@@ -72,6 +75,12 @@ pub enum AgentEvent {
     Ended {
         job: JobId,
         failure: Option<String>,
+    },
+    /// A rank of another node has failed, or without a slot that whole node.
+    Failed {
+        node: NodeId,
+        slot: Option<Slot>,
+        finished: FinishedCalls,
     },
 }
 

@@ -122,6 +122,8 @@ pub struct Request {
     pub datatype: Option<Rc<Datatype>>,
     /// Whether it has gaps, so that a message must end between its elements.
     pub has_gaps: bool,
+    /// Set for a nonblocking receive. If it has a wildcard, it stays pending when a peer fails.
+    pub outlasts_failures: bool,
     /// For cancelling a send's latest start.
     pub cancel_handle: CancelHandle,
     /// The number of the last wait that listed it, which finds a request that is in an array twice.
@@ -139,6 +141,7 @@ impl Request {
             expects: Signature::ANY,
             datatype: None,
             has_gaps: false,
+            outlasts_failures: false,
             cancel_handle: CancelHandle::default(),
             listed: 0,
         }

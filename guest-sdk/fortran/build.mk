@@ -28,7 +28,7 @@ $(FORTRAN_WORK)/parts.stamp: scripts/fortran.sh $(FORTRAN_SOURCE)/flang-rt.patch
 $(FORTRAN_SHARE)/procedures.txt: $(wildcard $(FORTRAN_SOURCE)/tools/*.py) $(SHARE)/include/mpi.h $(FORTRAN_WORK)/parts.stamp
 	mkdir -p $(@D)/include $(@D)/lib $(@D)/with-interfaces
 	PYTHONPATH=$(FORTRAN_WORK)/standard python3 -B $(FORTRAN_SOURCE)/tools/generate.py $(SHARE)/include/mpi.h $(FORTRAN_WORK)
-	cp $(FORTRAN_WORK)/mpif.h $(@D)/include
+	cp $(FORTRAN_WORK)/mpif.h $(FORTRAN_WORK)/mpif-ext.h $(@D)/include
 	cat $(FORTRAN_WORK)/mpif.h $(FORTRAN_WORK)/interfaces.h > $(@D)/with-interfaces/mpif.h
 	cp $(FORTRAN_WORK)/procedures.txt $@
 

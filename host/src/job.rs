@@ -216,6 +216,19 @@ impl<'a> Job<'a> {
         self
     }
 
+    /// Lets the job go on when it loses ranks or nodes, as User-Level Failure Mitigation says. It then
+    /// ends as [`Outcome::Survived`](crate::Outcome::Survived).
+    pub fn survive(mut self, survives: bool) -> Self {
+        self.settings.survives = survives;
+        self
+    }
+
+    /// Injects a process failure.
+    pub fn kill(mut self, kill: crate::Kill) -> Self {
+        self.settings.kills.push(kill);
+        self
+    }
+
     /// Makes MPI strict and slower, so that a program which works only by luck fails with a
     /// [`Finding`](crate::Finding) or a deadlock.
     pub fn check(mut self, check: bool) -> Self {

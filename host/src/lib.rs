@@ -46,9 +46,9 @@ pub use job::{Canceller, Job};
 pub use program::Program;
 pub use python::PythonScript;
 pub use recorder::Recorder;
-pub use rmpi_engine::Cluster;
 pub use rmpi_engine::custom_collectives as collective;
 pub use rmpi_engine::debug::{Choices, Exploration, Misuse};
+pub use rmpi_engine::{Cluster, Kill};
 pub use rmpi_report::{
     Backtrace, Cause, Choice, Deadlock, Error, Failure, Finding, Flaw, Frame, Group, Matches,
     Mention, Notice, Outcome, Reason, ReasonKind, Sources, Stream, TimeSpent, Wait, trace,

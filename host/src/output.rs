@@ -205,7 +205,7 @@ impl Output {
             }
         };
         match (end, failure) {
-            (Ok(Outcome::Success), Some(failure)) => Ok(failure),
+            (Ok(Outcome::Success | Outcome::Survived(_)), Some(failure)) => Ok(failure),
             (end, _) => end,
         }
     }

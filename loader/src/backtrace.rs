@@ -10,7 +10,7 @@ use crate::Escaped;
 pub const MAX_LINE_CHARS: usize = 160;
 
 /// A rank's calls, innermost first, inlined ones included.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Backtrace(pub Vec<Frame>);
 
@@ -104,7 +104,8 @@ impl Frame {
 
     pub(crate) fn is_c_call(&self) -> bool {
         // A user's own `MPI_My_bcast` has a source file, and the C library's functions have none.
-        self.file.is_none() && self.path_starts_with(&["MPI_", "PMPI_", "shmem_"])
+        self.file.is_none()
+            && self.path_starts_with(&["MPI_", "PMPI_", "MPIX_", "PMPIX_", "shmem_"])
     }
 
     pub(crate) fn is_mpi(&self) -> bool {

@@ -7,11 +7,11 @@ const SPECIFIC: [&str; 4] = ["_f08ts", "_f08", "_fts", "_cptr"];
 pub fn mpi_name(symbol: &str) -> Option<String> {
     let (prefix, name) = symbol
         .strip_suffix('_')?
-        .split_once("mpi_")
-        .filter(|(start, _)| ["", "p"].contains(start))?;
+        .split_once('_')
+        .filter(|(start, _)| ["mpi", "pmpi", "mpix", "pmpix"].contains(start))?;
     let name = SPECIFIC.iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name);
     let (first, rest) = name.split_at_checked(1)?;
-    Some(format!("{}MPI_{}{rest}", prefix.to_uppercase(), first.to_uppercase()))
+    Some(format!("{}_{}{rest}", prefix.to_uppercase(), first.to_uppercase()))
 }
 
 /// The name of a procedure that is defined in this file, if that is Fortran.

@@ -92,6 +92,7 @@ impl JobTree {
             return Err(Error::Network(why.into()));
         }
         check_nodes(self.nodes, world_size, self.index)?;
+        check_failures(&self.settings, world_size)?;
         let ranks = if self.has_network { world_size.div_ceil(self.nodes) } else { world_size };
         let usage = Arc::new(Usage { ranks, spawned_jobs: 0, next_output_rank: world_size }.into());
         let job = JobSpec { tree: Arc::new(self), apps, parent: None, first_output_rank: 0, usage };
@@ -206,6 +207,7 @@ impl JobSpec {
             ranks: self.world_size(),
             module: blake3::hash(&self.tree.modules[0].bytes).into(),
             settings: self.tree.settings.shared_terms(),
+            survives: self.tree.settings.survives,
             index,
         })
     }
@@ -230,6 +232,7 @@ impl JobSpec {
         Node {
             reach,
             cluster,
+            survives: self.tree.settings.survives,
             models: self.modules().map(model_of).collect(),
             spawnable_models: self.tree.modules.iter().map(model_of).collect(),
             parent: self.parent.clone(),
@@ -281,6 +284,18 @@ pub fn check_nodes(nodes: u32, ranks: u32, index: Option<u32>) -> Result<(), Err
             format!("there is no node {index} in a job of {nodes} nodes")
         }
         _ => return Ok(()),
+    };
+    Err(Error::Network(fault))
+}
+
+/// Checks the options that concern failures.
+fn check_failures(settings: &Settings, ranks: u32) -> Result<(), Error> {
+    let fault = match settings.kills.iter().find(|kill| kill.rank >= ranks) {
+        Some(kill) => format!("there is no rank {} to kill in a job of {ranks} ranks", kill.rank),
+        None if settings.survives && settings.debugging.cluster.is_some() => {
+            "a simulated job cannot survive failures".into()
+        }
+        None => return Ok(()),
     };
     Err(Error::Network(fault))
 }

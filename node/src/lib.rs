@@ -25,3 +25,4 @@ pub use lifecycle::{Activity, Event, Lifecycle, Order};
 pub use module::Module;
 pub use preopens::{Mount, PathRefusal, Preopens, Source};
 pub use ranks::{Ending, RankEnd};
+pub use rmpi_engine::Kill;

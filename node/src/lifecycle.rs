@@ -151,7 +151,7 @@ impl Lifecycle {
             state: State::Starting,
             now: Duration::ZERO,
             ranks: RankTable::new(node, modules),
-            termination: Termination::new(node.id().index(), node.nodes),
+            termination: Termination::new(node),
             is_deadlocked: false,
             waits: WaitSnapshot::default(),
             latest_sites: Vec::new(),
@@ -174,6 +174,12 @@ impl Lifecycle {
             (Event::Tick(activity), _) => self.decide(activity),
             (Event::Interrupted(outcome), _) => _ = self.interruption.get_or_insert(outcome),
             (Event::Agent(AgentEvent::Lost(cause)), _) => self.termination.lose(cause),
+            (Event::Agent(AgentEvent::NodeLost(node, cause)), _) => {
+                let ranks = Vec::from_iter(self.node.ranks_of(node));
+                if self.termination.survive(node, &ranks) {
+                    self.orders.push_back(Order::Notify(Notice::NodeLost { ranks, cause }));
+                }
+            }
             (Event::Agent(AgentEvent::Announcement(from, bytes)), _) => {
                 self.termination.receive(from, &bytes);
                 // The time is the whole job's, whichever node sees it run out first.
@@ -195,7 +201,9 @@ impl Lifecycle {
             (Event::StartFailed(cause), _) => {
                 self.end(Err(Error::NoRoom { asked: self.node.ranks, cause }));
             }
-            (Event::RankEnded(slot, end), _) => self.ranks.record(slot, end),
+            (Event::RankEnded(slot, end), _) => {
+                self.orders.extend(self.ranks.record(slot, end).map(Order::Notify));
+            }
             (Event::RankBlocked(wait, stack), State::Diagnosing { .. }) => {
                 self.waits.add(wait, stack);
                 self.state = State::Diagnosing { deadline: self.now + ANSWER_TIMEOUT };
@@ -299,7 +307,10 @@ impl Lifecycle {
         snapshot.unfinalized = mem::take(&mut self.ranks.unfinalized);
         snapshot.unfinalized.sort_unstable();
         let is_clean = !is_deadlocked && snapshot.unfinalized.is_empty();
-        let spawned = self.spawned_failure.filter(|_| is_clean).map(Outcome::SpawnedFailed);
+        let spawned = self
+            .spawned_failure
+            .filter(|_| is_clean && !self.node.survives)
+            .map(Outcome::SpawnedFailed);
         let trouble = if is_clean {
             spawned.as_ref().map(Outcome::to_string)
         } else if is_deadlocked {
@@ -308,7 +319,9 @@ impl Lifecycle {
             Some(Outcome::Unfinalized(snapshot.unfinalized.clone()).to_string())
         };
         let failure = self.take_earlier_failure(trouble).or(spawned);
-        let message = self.termination.contribute(Summary { failure, is_deadlocked, snapshot });
+        let losses = mem::take(&mut self.ranks.losses);
+        let summary = Summary { failure, is_deadlocked, snapshot, losses };
+        let message = self.termination.contribute(summary);
         self.orders.extend(message.map(Order::Broadcast));
     }
 

@@ -3,22 +3,26 @@
 //! A node whose ranks have all exited or deadlocked broadcasts a [`Summary`]. Each node merges the
 //! summaries of all in the order of their indices, and so arrives at the same outcome. A node that
 //! fails broadcasts an abort instead, which ends the others without waiting for their ranks.
+//! In a job that survives failures, the others make up the summary of a node that is lost.
 
 use std::collections::BTreeMap;
 
 use rmpi_engine::Node;
 use rmpi_loader::{Symbols, is_openshmem};
-use rmpi_report::{Outcome, WaitSnapshot};
+use rmpi_report::{Cause, Outcome, WaitSnapshot};
 use serde::{Deserialize, Serialize};
 
+use crate::ranks::Losses;
+
 /// How the ranks of one node, or of several, have ended.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Summary {
     /// A failure that has not aborted the job: an exit after `MPI_Finalize`, or a spawned job's.
     pub failure: Option<Outcome>,
     pub is_deadlocked: bool,
     /// What the deadlocked ranks wait for, and which ranks exited without `MPI_Finalize`.
     pub snapshot: WaitSnapshot,
+    pub losses: Losses,
 }
 
 impl Summary {
@@ -27,17 +31,32 @@ impl Summary {
             failure: self.failure.or(later.failure),
             is_deadlocked: self.is_deadlocked || later.is_deadlocked,
             snapshot: self.snapshot.join(later.snapshot),
+            losses: Losses {
+                ranks: [self.losses.ranks, later.losses.ranks].concat(),
+                first: self.losses.first.or(later.losses.first),
+            },
         }
     }
 
     /// The outcome of a node's job, whose ranks run `module`, if this sums up all of its nodes.
     pub fn outcome(self, node: &Node, module: &[u8]) -> Outcome {
-        let Self { failure, is_deadlocked, snapshot } = self;
+        let Self { failure, is_deadlocked, snapshot, losses: Losses { mut ranks, first } } = self;
+        ranks.sort_unstable();
         match failure {
             Some(failure) => failure,
             None if is_deadlocked => {
                 snapshot.diagnose(node.world_size, &Symbols::on_node(module, node))
             }
+            None if ranks.len() >= node.world_size as usize
+                && let Some(first) = first =>
+            {
+                // As with any rank that exits with MPI open.
+                match first.cause {
+                    Cause::Exit(0) => Outcome::Unfinalized(ranks),
+                    _ => Outcome::Failed(first),
+                }
+            }
+            None if !ranks.is_empty() => Outcome::Survived(ranks),
             None if snapshot.unfinalized.is_empty() => Outcome::Success,
             None if is_openshmem(module) => Outcome::UnfinalizedPes(snapshot.unfinalized),
             None => Outcome::Unfinalized(snapshot.unfinalized),
@@ -60,14 +79,16 @@ fn encode(message: Message<&Summary, &Outcome>) -> Vec<u8> {
 pub struct Termination {
     index: u32,
     nodes: u32,
+    survives: bool,
     summaries: BTreeMap<u32, Summary>,
     /// The first thing from outside this node that has aborted the job.
     pub remote_failure: Option<Outcome>,
 }
 
 impl Termination {
-    pub fn new(index: u32, nodes: u32) -> Self {
-        Self { index, nodes, summaries: BTreeMap::new(), remote_failure: None }
+    pub fn new(node: &Node) -> Self {
+        let (index, nodes, survives) = (node.id().index(), node.nodes, node.survives);
+        Self { index, nodes, survives, summaries: BTreeMap::new(), remote_failure: None }
     }
 
     /// Takes what the node `from` has broadcast, which may be any bytes.
@@ -82,6 +103,14 @@ impl Termination {
     /// Notes that another node or the relay is gone.
     pub fn lose(&mut self, cause: String) {
         self.remote_failure.get_or_insert(Outcome::Lost(cause));
+    }
+
+    /// Notes that a node with these ranks is gone, in a job that goes on. False if they had all ended.
+    pub fn survive(&mut self, index: u32, ranks: &[u32]) -> bool {
+        let is_loss = !self.summaries.contains_key(&index);
+        let losses = Losses { ranks: ranks.into(), first: None };
+        self.summaries.entry(index).or_insert(Summary { losses, ..Summary::default() });
+        is_loss
     }
 
     /// Records this node's summary, and gives the message for the other nodes, if there are any.
@@ -106,6 +135,9 @@ impl Termination {
         // What happened to this node's process is a lost node to the others.
         let outcome = match outcome {
             _ if outcome.is_success() || self.nodes == 1 => return None,
+            Outcome::Cancelled | Outcome::OutputFailed(_) | Outcome::Lost(_) if self.survives => {
+                return None;
+            }
             Outcome::Cancelled => &lost("was stopped".into()),
             Outcome::OutputFailed(error) => &lost(format!("cannot write its output: {error}")),
             _ => outcome,

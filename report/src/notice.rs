@@ -5,7 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use serde::{Deserialize, Serialize};
 
 use crate::deadlock::write_groups;
-use crate::{Escaped, Finding, Group, Matches, Size, TimeSpent};
+use crate::text::Ranks;
+use crate::{Escaped, Failure, Finding, Group, Matches, Size, TimeSpent};
 
 /// One of a rank's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -43,6 +44,15 @@ pub enum Notice {
         /// How many ranks may run at once.
         limit: u32,
     },
+    /// A job that survives failures has lost a rank. Given for the first few of each node.
+    RankLost(Failure),
+    /// It has lost a node.
+    NodeLost {
+        /// That node's ranks.
+        ranks: Vec<u32>,
+        /// What has happened to it.
+        cause: String,
+    },
     /// A misuse of MPI that does not end the job. Given once for each source line.
     Warning(Finding),
     /// Where the node's ranks are, when the job has timed out or is cancelled.
@@ -73,6 +83,10 @@ impl Display for Notice {
             }
             Self::RanksRefused { limit } => {
                 write!(f, "a spawn was refused, since at most {limit} ranks may run at once")
+            }
+            Self::RankLost(failure) => write!(f, "the job goes on after a failure: {failure}"),
+            Self::NodeLost { ranks, cause } => {
+                write!(f, "the job goes on without {}: {}", Ranks::of(ranks), Escaped(cause))
             }
             Self::Warning(finding) => write!(f, "warning: {finding}"),
             Self::Whereabouts(groups) => {

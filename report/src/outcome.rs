@@ -23,6 +23,8 @@ use crate::{Backtrace, Deadlock, Finding};
 pub enum Outcome {
     /// Every rank exited with status 0.
     Success,
+    /// The job was to survive failures and has lost these ranks. The others exited with status 0.
+    Survived(Vec<u32>),
     /// A rank failed. If several did, this is the first.
     Failed(Failure),
     /// Every rank that had not exited was blocked in MPI, or its threads in waits for each other.
@@ -45,7 +47,7 @@ pub enum Outcome {
 }
 
 /// A rank's failure.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
 pub struct Failure {
     /// The rank in `MPI_COMM_WORLD`.
@@ -65,7 +67,7 @@ pub struct Failure {
 #[non_exhaustive]
 #[serde(tag = "kind", content = "detail", rename_all = "camelCase")]
 pub enum Cause {
-    /// It exited with this status, which is not 0.
+    /// It exited with this status. That is 0 only for a rank that is lost by leaving MPI open.
     Exit(i32),
     /// It called `MPI_Abort` with this code.
     Abort(i32),
@@ -87,9 +89,9 @@ pub enum Cause {
 }
 
 impl Outcome {
-    /// Whether every rank finalized and exited with status 0.
+    /// Whether every rank finalized and exited with status 0, but for those whose loss was survived.
     pub fn is_success(&self) -> bool {
-        matches!(self, Self::Success)
+        matches!(self, Self::Success | Self::Survived(_))
     }
 
     /// The status with which the command exits.
@@ -97,7 +99,7 @@ impl Outcome {
         // A status keeps only a code's low byte, which must not turn a failure into success.
         let failing = |code: i32| (code as u8).max(1);
         match self {
-            Self::Success => 0,
+            Self::Success | Self::Survived(_) => 0,
             Self::Failed(failure) => match failure.cause {
                 Cause::Abort(0) => 0,
                 Cause::Exit(code) | Cause::Abort(code) | Cause::Error { code, .. } => failing(code),
@@ -120,6 +122,9 @@ impl Display for Outcome {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
             Self::Success => f.write_str("every rank exited with status 0"),
+            Self::Survived(lost) => {
+                write!(f, "the job has finished, and has lost {}", Ranks::of(lost))
+            }
             Self::Failed(failure) => failure.fmt(f),
             Self::Deadlock(deadlock) => deadlock.fmt(f),
             Self::Unfinalized(ranks) => {

@@ -6,7 +6,7 @@ cd mpi4py
 python3.13 conf/cythonize.py
 
 # mpi4py has a substitute for each name of MPI's that it is not told of.
-grep -oE '\bMPI_\w+' "$(dirname "$RMPI_WASM")/../share/rmpi-wasm/include/mpi.h" | sort -u |
+grep -oE '\bMPIX?_\w+' "$(dirname "$RMPI_WASM")/../share/rmpi-wasm/include/mpi.h" | sort -u |
     sed 's/.*/#define PyMPI_HAVE_& 1/' >src/lib-mpi/pympiconf.h
 guest-cc -DNDEBUG -DHAVE_PYMPICONF_H -Wno-type-safety -I"$3/include" -Isrc -c src/mpi4py/MPI.c -o MPI.o
 "$AR" rcs "$out/lib/mpi4py.MPI.a" MPI.o

@@ -41,6 +41,11 @@ pub struct Spec {
     pub check: bool,
     /// Runs one rank at a time, in an order that this decides.
     pub seed: Option<u32>,
+    /// Whether the job goes on when it loses ranks or nodes.
+    pub survive: bool,
+    /// The failures to inject, each as `RANK@CALL`.
+    #[schema(value_type = Vec<String>)]
+    pub kill: Vec<rmpi_node::Kill>,
     /// How many nodes the job has. This submission is one of them, and the others connect to the
     /// service's relay.
     pub nodes: u32,
@@ -64,6 +69,8 @@ impl Default for Spec {
             verbose: false,
             check: false,
             seed: None,
+            survive: false,
+            kill: Vec::new(),
             nodes: 1,
             job: None,
             node: None,

@@ -53,6 +53,8 @@ export async function run(
       trace: options.trace ?? false,
     },
     simulate: options.simulate,
+    survive: options.survive ?? false,
+    kill: [...(options.kill ?? [])],
     sources: pairsOf(options.sources ?? {}),
     wantsTraceFile: true,
     wantsUnfinishedLines: onUnfinishedLine !== undefined,
@@ -158,5 +160,6 @@ function renameOptions(message: string): string {
   return message
     .replace("--check shows", "the option check shows")
     .replace("--max-memory", "maxMemory")
+    .replace("--survive", "the option survive")
     .replace("--spawn", "the option spawn");
 }

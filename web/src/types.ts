@@ -76,6 +76,10 @@ export interface Options {
    * `latency=50us,bandwidth=1GB/s,cores=1`. A last notice, of the kind `simulated`, gives the time.
    */
   simulate?: string;
+  /** Whether the job goes on when it loses ranks or nodes. All of its nodes must say the same. */
+  survive?: boolean;
+  /** Failures to inject: `2@5` kills rank 2 as it begins its fifth MPI call, as a trace counts them. */
+  kill?: readonly string[];
   /** Whether to record the MPI calls, for {@link Result.trace}. */
   trace?: boolean;
   /** Source files for reports to quote, by the ends of their paths: `pi.c` stands for `/src/pi.c`. */

@@ -34,7 +34,7 @@ pub enum Event {
     Waiting(String),
     /// The job starts.
     Start(NodeIdentity),
-    /// The frame is a `Packet`, an `Ended` or an `Answer`, for the running job.
+    /// The frame is a `Packet`, an `Ended`, a `NodeLost` or an `Answer`, for the running job.
     Traffic,
     /// A step for the node's [`Routes`](crate::Routes), from the job's node with this index.
     Route(u32, RouteStep),
@@ -129,9 +129,13 @@ impl Client {
                 self.has_started = true;
                 Event::Start(identity)
             }
-            (FromRelay::Packet(_) | FromRelay::Ended { .. } | FromRelay::Answer { .. }, true) => {
-                Event::Traffic
-            }
+            (
+                FromRelay::Packet(_)
+                | FromRelay::Ended { .. }
+                | FromRelay::Answer { .. }
+                | FromRelay::NodeLost { .. },
+                true,
+            ) => Event::Traffic,
             (FromRelay::Route { from, step }, true) => Event::Route(from, step),
             _ => return Err(ClientError::OutOfTurn),
         };

@@ -111,6 +111,14 @@ pub enum FromRelay {
         /// What it says.
         step: RouteStep,
     },
+    /// A job that survives that has lost a node. It follows the node's last packet, to the job's
+    /// other nodes and to those that watch the job.
+    NodeLost {
+        /// Which node.
+        node: NodeId,
+        /// Why.
+        cause: String,
+    },
 }
 
 /// What two nodes tell each other about the route between them. A node that makes no direct links
@@ -181,6 +189,8 @@ pub struct JobInfo {
     pub module: [u8; 32],
     /// The settings that all ranks must share, as text.
     pub settings: String,
+    /// Whether the job goes on when it loses a node.
+    pub survives: bool,
     /// The node's index; `None` takes the lowest that no other node asks for.
     pub index: Option<u32>,
 }

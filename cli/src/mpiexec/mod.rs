@@ -30,6 +30,7 @@ Usage: mpiexec [OPTIONS] PROGRAM [ARGS...] [: [OPTIONS] PROGRAM [ARGS...]]...
   -genvlist A,B      pass on only these of your variables [default: all but RMPI_WASM_TOKEN]
   -genvnone          pass on none of them
   -l                 start each line of output with its rank
+  --with-ft ulfm     go on when ranks fail, as with --survive
 
 Options that place ranks, such as --oversubscribe and --bind-to, are accepted and have no effect.
 The long options of `rmpi-wasm run`, such as --check and --timeout, work too.
@@ -131,6 +132,14 @@ impl AppContext {
                 "envnone" => app.inherited = Some(Inherited::Only(Vec::new())),
                 "envlist" => app.inherited = Some(Inherited::listed(&value()?)),
                 "l" | "prepend-rank" | "tag-output" => shared.options.push("--tag-output".into()),
+                "disable-auto-cleanup" => shared.options.push("--survive".into()),
+                "with-ft" => match value()?.to_str() {
+                    Some("ulfm" | "mpi" | "yes" | "true") => {
+                        shared.options.push("--survive".into())
+                    }
+                    Some("no" | "false") => {}
+                    _ => bail!("--with-ft takes ulfm or no"),
+                },
                 "host" | "hosts" | "H" => {
                     shared.slots = hosts::slots_in_list(&value()?.to_string_lossy())?
                 }

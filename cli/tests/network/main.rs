@@ -29,7 +29,15 @@ fn again(launcher: &mut Command) -> support::Finished {
 
 fn job_info(nodes: u32, index: u32) -> JobInfo {
     let (name, settings) = ("job".into(), String::new());
-    JobInfo { name, nodes, ranks: nodes, module: [0; 32], settings, index: Some(index) }
+    JobInfo {
+        name,
+        nodes,
+        ranks: nodes,
+        module: [0; 32],
+        settings,
+        survives: false,
+        index: Some(index),
+    }
 }
 
 struct Node {

@@ -60,6 +60,7 @@ impl Agent {
             |caller: &super::ports::Caller| caller.until.is_some() || (open && caller.accepting);
         let idle = !self.reader.has_packet(Mailbox::own(local))
             && !self.peers.is_streaming()
+            && !self.has_failure_news()
             && self.backlog.is_empty()
             && self.pending.is_empty()
             && !self.windows.has_grant(local)
@@ -79,12 +80,9 @@ impl Agent {
     }
 
     pub(super) fn look_for_deadlock(&mut self) {
+        let is_first = self.first_node(self.id().job()) == self.id();
         let (detector, now) = (&mut self.detector, self.local.host.now());
-        if self.local.node.id().index() == 0
-            && detector.wave.is_empty()
-            && !detector.concluded
-            && now >= detector.due
-        {
+        if is_first && detector.wave.is_empty() && !detector.concluded && now >= detector.due {
             detector.due = now + PAUSE;
             self.start_wave();
         }
@@ -112,7 +110,9 @@ impl Agent {
             DetectorMessage::Deadlock => {
                 // A node of another job could claim this falsely. Ignoring it loses nothing, since each
                 // job runs its own detector.
-                if from == self.id().job().node(0) || self.local.node.reach == Reach::Private {
+                if from == self.first_node(self.id().job())
+                    || self.local.node.reach == Reach::Private
+                {
                     self.conclude();
                 }
             }
@@ -123,10 +123,12 @@ impl Agent {
         let Some(state) = state.filter(|_| self.detector.wave.len() < WAVE_LIMIT) else {
             return self.detector.abandon_wave();
         };
-        let siblings = if from.index() == 0 { 1..state.nodes.min(NODE_LIMIT) } else { 0..0 };
-        let siblings = siblings.map(|index| from.job().node(index));
-        for node in siblings.chain(state.jobs.iter().take(WAVE_LIMIT).map(|job| job.node(0))) {
-            if self.detector.wave.contains_key(&node) {
+        let siblings =
+            if from == self.first_node(from.job()) { state.nodes.min(NODE_LIMIT) } else { 0 };
+        let siblings = (0..siblings).map(|index| from.job().node(index));
+        let firsts = state.jobs.iter().take(WAVE_LIMIT).map(|&job| self.first_node(job));
+        for node in Vec::from_iter(siblings.chain(firsts)) {
+            if self.detector.wave.contains_key(&node) || self.peers.is_lost(node) {
                 continue;
             }
             if !self.watch_job(node.job(), None) {

@@ -4,6 +4,7 @@ use rmpi_wire::JobId;
 use serde::{Deserialize, Serialize};
 
 use crate::Slot;
+use crate::arena::failures::FinishedCalls;
 use crate::transport::{DebugHeader, Header};
 
 #[derive(Serialize, Deserialize)]
@@ -24,6 +25,18 @@ pub enum Message {
     Announcement {
         last: bool,
     },
+    Failure(FailureMessage),
+}
+
+/// Between the nodes of jobs that survive failures.
+#[derive(Serialize, Deserialize)]
+pub enum FailureMessage {
+    /// From a node of another job: send it each `Failed` too.
+    Subscribe,
+    /// It follows the last packet of the rank in `slot`.
+    Failed { slot: Slot, finished: FinishedCalls },
+    /// Each of the sender's ranks has come to `MPI_Finalize`, or has failed.
+    Finalizing,
 }
 
 /// A packet of one MPI message's transfer. `send` is the sending rank's number for the transfer, and
@@ -62,6 +75,11 @@ pub enum Step {
     /// The next bytes of a rendezvous message follow.
     Data {
         rts: u32,
+    },
+    /// The sender has given a rendezvous message up.
+    Abandon {
+        rts: u32,
+        is_revoked: bool,
     },
     /// Starts or ends the time in which the rank in `slot` takes no eager messages.
     Throttle {
@@ -106,6 +124,9 @@ impl Message {
 
     /// Whether it may wake a rank.
     pub fn is_work(&self) -> bool {
-        matches!(self, Self::Transfer(_) | Self::Query { .. } | Self::Reply { .. })
+        matches!(
+            self,
+            Self::Transfer(_) | Self::Query { .. } | Self::Reply { .. } | Self::Failure(_)
+        )
     }
 }

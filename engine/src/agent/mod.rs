@@ -7,6 +7,7 @@
 
 mod backlog;
 mod deadlock;
+mod failures;
 mod message;
 mod peers;
 mod ports;
@@ -20,6 +21,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use backlog::Backlog;
 use deadlock::DeadlockDetector;
+use failures::Failures;
 use message::Message;
 use peers::Peers;
 use ports::Ports;
@@ -51,6 +53,8 @@ pub enum Event {
     Announcement(u32, Vec<u8>),
     /// The job has lost a node, for this reason.
     Lost(String),
+    /// A job that survives that has lost the node with this index, for this reason.
+    NodeLost(u32, String),
 }
 
 /// What the agent knows of another job.
@@ -77,6 +81,7 @@ pub struct Agent {
     ports: Ports,
     pending: PendingQueries,
     detector: DeadlockDetector,
+    failures: Failures,
     /// What each of the job's nodes has begun to announce, and how many pieces it has sent in all.
     announcements: FxHashMap<u32, (Vec<u8>, u32)>,
     events: VecDeque<Event>,
@@ -101,6 +106,7 @@ impl Agent {
             ports: Ports::default(),
             pending: PendingQueries::default(),
             detector: DeadlockDetector::default(),
+            failures: Failures::default(),
             announcements: FxHashMap::default(),
             events: VecDeque::new(),
         };
@@ -115,6 +121,9 @@ impl Agent {
     /// Takes a frame that the relay's client has passed on.
     pub fn receive(&mut self, frame: &[u8]) {
         match decode(frame) {
+            // A direct link may outlast its node's session with the relay.
+            Ok((FromRelay::Packet(from), _)) if self.peers.is_lost(from) => {}
+            Ok((FromRelay::NodeLost { node, cause }, _)) => self.lose_node(node, cause),
             Ok((FromRelay::Packet(from), packet)) if self.watch_job(from.job(), None) => {
                 if let Err(fault) = self.take_packet(from, packet) {
                     let cause = format!("node {} broke the protocol: {fault}", from.index());
@@ -144,6 +153,7 @@ impl Agent {
                 self.backlog.send_event(&self.local, to, &AgentEvent::Reply(from), data);
             }
             Message::Detector(step) => self.take_detector_message(from, step),
+            Message::Failure(message) => self.take_failure_message(from, message)?,
             Message::Announcement { last } => self.take_announcement(from, data, last)?,
         }
         Ok(())
@@ -177,6 +187,10 @@ impl Agent {
         false
     }
 
+    fn runs(jobs: &FxHashMap<JobId, KnownJob>, job: JobId) -> bool {
+        matches!(jobs.get(&job), Some(KnownJob::Running(_)))
+    }
+
     /// Forgets a job, and tells those who watch it.
     fn end_job(&mut self, job: JobId, failure: Option<String>) {
         if matches!(self.jobs.get(&job), Some(KnownJob::Ended(_))) {
@@ -188,7 +202,7 @@ impl Agent {
             watchers.into_iter().for_each(|watcher| _ = self.watch_job(job, Some(watcher)));
         }
         self.peers.forget(job);
-        self.proxy.forget(&self.local, job);
+        self.proxy.forget(&self.local, |process| process.node.job() == job);
         self.windows.forget(&self.local, job);
         self.ports.forget(job);
         self.detector.abandon_wave();
@@ -215,6 +229,9 @@ impl Agent {
             }
             self.reader.advance(Mailbox::own(&self.local), whole.len());
             count += 1;
+        }
+        if self.has_failure_news() {
+            self.pass_on_failures();
         }
         for (origin, number) in self.windows.take_granted(&self.local) {
             self.reply(origin, number, Ok(Vec::new()));
@@ -243,6 +260,7 @@ impl Agent {
                 sleep::join_waiters(&*local.host, &local.map, owner, local.slot);
             }
             self.has_readable_packet()
+                || self.has_failure_news()
                 || self.backlog.has_room(local)
                 || self.windows.has_grant(local)
         })
@@ -291,7 +309,9 @@ impl Agent {
 
     /// Whether all that the ranks have sent has been transmitted.
     pub fn is_drained(&self) -> bool {
-        !self.reader.has_packet(Mailbox::own(&self.local)) && self.peers.is_drained()
+        !self.reader.has_packet(Mailbox::own(&self.local))
+            && self.peers.is_drained()
+            && !self.has_failure_news()
     }
 
     /// Gives the node's last frames: its announcement, if that has not left, and the frame that tells

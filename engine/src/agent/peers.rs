@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use rmpi_wire::{FRAME_LIMIT, JobId, NodeId, PACKET_HEADER, ToRelay, encode};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::backlog::Backlog;
 use super::message::{Message, Step};
@@ -72,6 +72,8 @@ pub struct Peers {
     creditors: Vec<NodeId>,
     queued: u64,
     closed: bool,
+    /// Nothing is queued for these.
+    lost: FxHashSet<NodeId>,
 }
 
 /// Makes `room` a frame whose last `len` bytes `fill` writes. Bytes that it has are not cleared first.
@@ -109,6 +111,9 @@ impl Peers {
         len: usize,
         fill: impl FnOnce(&mut [u8]),
     ) {
+        if self.is_lost(to) {
+            return;
+        }
         let frame = frame(Vec::new(), to, message, len, fill);
         if message.is_urgent() {
             return self.urgent.push_back(frame);
@@ -242,12 +247,26 @@ impl Peers {
         self.peers.values().fold((0, 0), add)
     }
 
+    pub fn is_lost(&self, node: NodeId) -> bool {
+        !self.lost.is_empty() && self.lost.contains(&node)
+    }
+
+    /// False if it was lost already.
+    pub fn lose(&mut self, node: NodeId) -> bool {
+        self.forget_nodes(|it| it == node);
+        self.lost.insert(node)
+    }
+
     pub fn forget(&mut self, job: JobId) {
-        for (_, peer) in self.peers.extract_if(|node, _| node.job() == job) {
+        self.forget_nodes(|node| node.job() == job);
+    }
+
+    fn forget_nodes(&mut self, is_gone: impl Fn(NodeId) -> bool) {
+        for (_, peer) in self.peers.extract_if(|&node, _| is_gone(node)) {
             self.queued -= peer.queued;
         }
-        self.round_robin.retain(|node| node.job() != job);
-        self.creditors.retain(|node| node.job() != job);
+        self.round_robin.retain(|&node| !is_gone(node));
+        self.creditors.retain(|&node| !is_gone(node));
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use rmpi_wire::{JobId, NodeId};
+use rmpi_wire::NodeId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Agent;
@@ -60,11 +60,12 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    pub fn forget(&mut self, local: &Endpoint, job: JobId) {
-        self.outgoing.retain(|_, (to, _)| to.node.job() != job);
-        self.incoming.retain(|_, rts| rts.from.node.job() != job);
-        self.throttling.retain(|(node, _), _| node.job() != job);
-        for process in self.throttled_by.extract_if(|process| process.node.job() == job) {
+    pub fn forget(&mut self, local: &Endpoint, is_gone: impl Fn(Process) -> bool) {
+        self.outgoing.retain(|_, (to, _)| !is_gone(*to));
+        self.incoming.retain(|_, rts| !is_gone(rts.from));
+        // No rank has this slot, so it is gone only with its whole node.
+        self.throttling.retain(|&(node, _), _| !is_gone(Process { node, slot: Slot::MAX }));
+        for process in self.throttled_by.extract_if(|process| is_gone(*process)) {
             local.host.fetch_add(throttle_word(local, process), u64::MAX);
         }
     }
@@ -98,6 +99,7 @@ impl Agent {
                 Step::Cts { sender: to.slot, send: incoming.send, rts, len }
             }
             Packet::Data { receive: rts } => Step::Data { rts },
+            Packet::Abandon { receive: rts, is_revoked } => Step::Abandon { rts, is_revoked },
             Packet::PutFin { .. } | Packet::ShareCopy { .. } | Packet::Control { .. } => {
                 unreachable!("the agent names no region, and reads control messages itself")
             }
@@ -154,6 +156,23 @@ impl Agent {
                 self.peers.stream(Stream { data, sender, send, receiver, rts });
             }
             Step::Data { rts } => self.fill(node, rts, data)?,
+            Step::Abandon { rts, is_revoked } => {
+                let incoming = self.proxy.incoming.get(&rts).filter(|rts| rts.from.node == node);
+                let Some(&Incoming {
+                    from, to, receiving: Some(Receiving { receive, .. }), ..
+                }) = incoming
+                else {
+                    return Err(error!(Intern, "it gives up what was not asked for"));
+                };
+                self.proxy.incoming.remove(&rts);
+                self.backlog.post(
+                    &self.local,
+                    to,
+                    from,
+                    Packet::Abandon { receive, is_revoked },
+                    &[],
+                );
+            }
             Step::Throttle { slot, throttled } => {
                 ensure!(slot < SLOT_LIMIT, Intern, "it names a rank that no node has");
                 let (process, set) = (Process { node, slot }, &mut self.proxy.throttled_by);

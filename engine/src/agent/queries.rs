@@ -94,6 +94,7 @@ impl Agent {
                 self.watch_job(job, Some(slot));
                 return;
             }
+            Query::WatchRanks(node) => return self.subscribe(node),
             Query::OpenPort => {
                 let name = self.ports.open(&self.local).map(String::into_bytes);
                 return self.reply(origin, number, name);

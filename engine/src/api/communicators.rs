@@ -26,7 +26,7 @@ impl Engine {
 
     /// A handle for what a local constructor made.
     pub(super) fn add_comm(&mut self, comm: Option<Comm>) -> Result<u32> {
-        comm.map_or(Ok(abi::COMM_NULL), |comm| self.comms.insert(Rc::new(comm)))
+        comm.map_or(Ok(abi::COMM_NULL), |comm| self.insert_comm(Rc::new(comm)))
     }
 
     /// Starts a constructor as the next collective call on `on`. Its errors go to the error handler of
@@ -108,7 +108,8 @@ impl Communicators for Engine {
     fn duplicate(&mut self, comm: u32) -> Result<u32> {
         let comm = self.comm(comm)?;
         self.observer.remember_constructor(comm, "MPI_Comm_dup");
-        self.add_comm(Some(comm.duplicate()))
+        let (copy, revocation) = (comm.duplicate(), self.rank.revocation(comm.context));
+        revocation.map_or_else(|| self.add_comm(Some(copy)), Err)
     }
 
     fn split(&mut self, handle: u32, color: i32, key: i32) -> Result<u32> {
@@ -241,6 +242,8 @@ impl Communicators for Engine {
             "a predefined communicator cannot be freed"
         );
         self.attached_buffers.detach(comm);
-        self.comms.remove(comm).map(drop)
+        let freed = self.comms.remove(comm)?;
+        self.recovery.iter().for_each(|recovery| recovery.forget(&freed));
+        Ok(())
     }
 }

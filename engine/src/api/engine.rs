@@ -6,10 +6,13 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::debugging::RequiredLevel;
+use super::failures::{Countdown, Kill};
 use super::fast_path::UnpostedReceive;
 use super::lifecycle::{ExitState, Lifecycle};
+use super::requests::boxed;
 use super::threads::{MOST_THREADS, ThreadTable};
 use super::waiting::Waiting;
+use crate::arena::control;
 use crate::buffer::Buffer;
 use crate::collective::{Framework, Modules, PendingCollective};
 use crate::comm::Comm;
@@ -23,6 +26,7 @@ use crate::handles::{Kind, Table};
 use crate::op::Op;
 use crate::pt2pt::AttachedBuffers;
 use crate::rank::Rank;
+use crate::recovery::Recovery;
 use crate::request::{Completed, MatchedMessage, Request};
 use crate::tasks::Tasks;
 use crate::transport::Transport;
@@ -52,6 +56,10 @@ pub struct Settings {
     pub has_threads: bool,
     /// The most threads that a rank may have at once, if fewer than [`MOST_THREADS`].
     pub thread_limit: Option<u32>,
+    /// Whether the job goes on when some of its ranks or nodes fail.
+    pub survives: bool,
+    /// The failures to inject. They do not apply to spawned jobs.
+    pub kills: Vec<Kill>,
 }
 
 impl Settings {
@@ -63,7 +71,8 @@ impl Settings {
     /// What all nodes of a job must have alike, in words.
     pub fn shared_terms(&self) -> String {
         let check = if self.debugging.check { " --check" } else { "" };
-        format!("--coll {}{check}", self.modules.priorities())
+        let survive = if self.survives { " --survive" } else { "" };
+        format!("--coll {}{check}{survive}", self.modules.priorities())
     }
 }
 
@@ -110,6 +119,10 @@ pub struct Engine {
     pub(crate) last_error: Option<Error>,
     /// In a simulated job: the time that a rank without threads is waiting for the clock to reach.
     pub(super) computes_until: Option<u64>,
+    /// `None` unless the job survives failures.
+    pub(super) recovery: Option<Rc<Recovery>>,
+    pub(super) has_entered_finalize: bool,
+    pub(super) countdown: Option<Box<Countdown>>,
     #[cfg(test)]
     pub(crate) fast_path_log: super::fast_path::Log,
 }
@@ -126,9 +139,17 @@ impl Engine {
         let rank = Rc::new(Rank::new(endpoint.with_model(settings.data_model), transport));
         let (threads, most_threads) =
             (settings.has_threads.then(Box::default), settings.most_threads());
+        let own_kills = settings
+            .kills
+            .iter()
+            .filter(|it| it.rank == rank.world_rank() && rank.node.parent.is_none());
+        let countdown = own_kills.map(|kill| kill.call).min().map(Countdown::new);
         let Settings { modules, verbose, debugging, stores_sites, data_model, has_threads, .. } =
             settings;
-        Self {
+        let mut engine = Self {
+            recovery: rank.node.survives.then(|| Recovery::new(rank.clone())),
+            has_entered_finalize: false,
+            countdown,
             observer: Rc::new(Observer::new(rank.clone(), debugging, stores_sites, has_threads)),
             collectives: Rc::new(Framework { rank: rank.clone(), modules, verbose }),
             rank,
@@ -159,7 +180,17 @@ impl Engine {
             computes_until: None,
             #[cfg(test)]
             fast_path_log: Default::default(),
+        };
+        if engine.countdown.is_some() {
+            engine.observer.activate();
         }
+        if let Some(recovery) = engine.recovery.clone() {
+            let rank = &*engine.rank;
+            rank.host.store(rank.map.control(rank.map.ranks, control::SURVIVES), 1);
+            recovery.register(&engine.world);
+            engine.tasks.spawn(&engine.rank.ready, boxed(recovery.serve()));
+        }
+        engine
     }
 
     /// Whether a parked rank has something to do. Cheap enough to spin on.
@@ -176,7 +207,7 @@ impl Engine {
     /// these for a while before it lets the rank sleep.
     #[inline]
     pub fn wake_words(&self) -> Option<[Sleep; 2]> {
-        self.rank.wake_words().filter(|_| self.observer.schedule.is_none())
+        self.rank.wake_words().filter(|_| self.observer.schedule.is_none() && !self.survives())
     }
 
     /// Tells peers that the rank is going to sleep, and gives the word to sleep on. `None` if it has
@@ -194,9 +225,17 @@ impl Engine {
         self.observer.explained.get()
     }
 
+    /// How far the rank has got with MPI.
+    pub fn exit_state(&self) -> ExitState {
+        self.lifecycle.exit_state()
+    }
+
     /// Records that the guest has exited.
     pub fn leave(&mut self) -> ExitState {
         self.stop_watching_signals();
+        if self.lifecycle.exit_state() != ExitState::StillOpen {
+            self.enter_finalize();
+        }
         sleep::leave(&*self.rank.host, &self.rank.map, self.rank.slot);
         self.lifecycle.exit_state()
     }

@@ -39,6 +39,9 @@ impl Environment for Engine {
         }
         // A call that has failed may have left the messages of its partners behind.
         let contexts = (last && self.last_error.is_none()).then(|| self.contexts());
+        if self.survives() && session == 0 {
+            return self.finalize_among_survivors(purpose);
+        }
         self.spawn(abi::COMM_NULL, purpose, async move {
             let rank = &collectives.rank;
             if let Some(attached) = attached {

@@ -15,6 +15,8 @@ pub enum ExitState {
     Finalized,
     /// It did not call `MPI_Finalize`, so others may be waiting for it.
     StillOpen,
+    /// It has failed in a job that survives that, and the other ranks have been told.
+    Failed,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -82,7 +82,7 @@ impl Engine {
         origin: RankAndTag,
     ) -> Result<(Envelope, Senders)> {
         let comm = self.comm(handle)?;
-        Ok((check_source(comm, kind, origin)?, self.rank.senders(comm.peers(), origin.rank)))
+        Ok((check_source(comm, kind, origin)?, comm.senders(&self.rank, origin.rank)))
     }
 
     #[inline(always)]
@@ -211,6 +211,7 @@ impl Engine {
             let state = self.start_receive(receive)?;
             self.add_request(comm, state)?
         };
+        self.requests.get_mut(request)?.outlasts_failures = form != Form::Blocking;
         self.expect(request, expected, data.datatype)
     }
 
@@ -232,6 +233,9 @@ fn probe_now(
     claim: bool,
     blocks: bool,
 ) -> Option<Completed> {
+    if let Some(revocation) = senders.as_ref().and_then(|it| rank.revocation(it.context)) {
+        return Some(Outcome::failed(revocation).into());
+    }
     let chosen = rank.transport.borrow_mut().pattern_to_probe(rank, *pattern, blocks);
     (chosen.and_then(|pattern| find(rank, comm, pattern, claim)))
         .or_else(|| Some(Outcome::failed(rank.loss_among(senders.as_ref()?)?).into()))

@@ -14,6 +14,7 @@ mod datatypes;
 mod debugging;
 mod engine;
 mod environment;
+mod failures;
 mod groups;
 mod lifecycle;
 mod messages;
@@ -30,5 +31,6 @@ mod waiting;
 mod windows;
 
 pub use engine::{Engine, Settings};
+pub use failures::Kill;
 pub use lifecycle::ExitState;
 pub use threads::{MOST_THREADS, ThreadId, ThreadOrder};

@@ -104,7 +104,7 @@ impl Engine {
     pub(super) fn status(&mut self, Completed { outcome, created }: &mut Completed) -> Status {
         let made = match std::mem::replace(created, Created::Handle(0)) {
             Created::Handle(handle) => Ok(handle),
-            Created::Comm(comm) => self.comms.insert(comm),
+            Created::Comm(comm) => self.insert_comm(comm),
             Created::Message(claimed) => self.messages.insert(*claimed),
         };
         let made = made.unwrap_or_else(|error| {

@@ -117,6 +117,13 @@ impl Engine {
     #[inline(never)]
     pub(super) fn retire(&mut self, index: u32, handle: u32, keep: bool) -> Result<Completion> {
         let request = self.requests.get_mut(handle)?;
+        if let (true, &State::Transfer(transfer)) = (request.outlasts_failures, &request.state)
+            && let Some(loss) = { self.rank.transport.borrow().suspension(transfer).cloned() }
+        {
+            let (comm, pending) = (request.comm, Error::new(Class::ProcFailedPending, loss));
+            let status = self.status(&mut crate::transport::Outcome::failed(pending).into());
+            return Ok(Completion { status, index, comm, released: false });
+        }
         let (comm, released) = (request.comm, !keep && request.persistent_call.is_none());
         let mut completed = match std::mem::replace(&mut request.state, State::Inactive) {
             State::Transfer(transfer) => self.rank.transport.borrow_mut().take(transfer).into(),
@@ -221,6 +228,10 @@ impl Engine {
         if self.waiting.active.is_empty() {
             let inactive = Outcome { verdict: Verdict::Inactive, count: 0 };
             return Ok(if block { Waited::Return(inactive) } else { Waited::Yield(inactive) });
+        }
+        if self.rank.failures.is_some() {
+            // A receive that has counted as failed may have been matched or resumed since.
+            self.waiting.complete = 0;
         }
         if !self.goal_is_met(goal) {
             if block && self.is_interrupted() {

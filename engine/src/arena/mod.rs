@@ -1,6 +1,7 @@
 //! The arena: the shared memory segment of one node, which its engines reach and no guest does.
 //! This file says where each thing lies in it.
 
+pub mod failures;
 pub mod heap;
 pub mod signals;
 pub mod sleep;
@@ -26,11 +27,13 @@ pub enum Section {
     Windows,
     /// What the rank allocates for others to see.
     Heap,
+    /// What a rank that has failed leaves for the others. See [`failures::FinishedCalls`].
+    FinishedCalls,
 }
 
-const SECTIONS: [Section; 7] = {
+const SECTIONS: [Section; 8] = {
     use Section::*;
-    [Control, Waiters, Cells, Payloads, CancelTokens, Windows, Heap]
+    [Control, Waiters, Cells, Payloads, CancelTokens, Windows, Heap, FinishedCalls]
 };
 
 pub const CELLS_BYTES: u64 = 16 << 10;
@@ -38,6 +41,7 @@ pub const PAYLOADS_BYTES: u64 = 128 << 10;
 pub const CANCEL_TOKENS_BYTES: u64 = 1 << 20;
 pub const WINDOWS_BYTES: u64 = 256 << 10;
 pub const HEAP_BYTES: u64 = 2 << 20;
+pub const FINISHED_CALLS_BYTES: u64 = 1 << 10;
 
 /// Words that different ranks write lie this far apart, since processors fetch lines in pairs.
 pub const LINE: u64 = 128;
@@ -66,6 +70,15 @@ pub mod control {
     /// In a simulated job: the word that starts the list of woken ranks, and the rank's link in it.
     pub const WAKE_LIST: u64 = 64;
     pub const NEXT_WOKEN: u64 = 72;
+    /// The entry of the node's log of failures that has this slot's number.
+    pub const FAILURE_LOG: u64 = 80;
+    /// In the agent's slot: the length of that log, how many ranks have come to `MPI_Finalize`, and
+    /// whether they may leave it.
+    pub const FAILURES: u64 = 88;
+    pub const FINALIZING: u64 = 96;
+    pub const FINALIZED: u64 = 104;
+    /// In the agent's slot: set if the job survives failures.
+    pub const SURVIVES: u64 = 112;
     /// How far writers have reserved in the mailbox.
     pub const TAIL: u64 = LINE;
     /// The writers' copy of `HEAD`, which saves them a miss on the reader's cache line.
@@ -99,6 +112,7 @@ impl Section {
             Self::CancelTokens => CANCEL_TOKENS_BYTES,
             Self::Windows => WINDOWS_BYTES,
             Self::Heap => HEAP_BYTES,
+            Self::FinishedCalls => FINISHED_CALLS_BYTES,
         }
     }
 }

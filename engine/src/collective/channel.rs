@@ -4,12 +4,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::{Buffer, Framework, Reduction, Result};
-use crate::Error;
 use crate::collective::MatchKey;
 use crate::comm::{Comm, TAG_LIMIT};
 use crate::context::{ContextKind, derive_context};
+use crate::endpoint::Senders;
 use crate::rank::{PendingTransfer, Rank};
 use crate::transport::Envelope;
+use crate::{Class, Error};
 
 /// An odd factor, which spreads a [`MatchKey`] over a context and keeps different keys apart; and its
 /// inverse, which recovers the key.
@@ -34,6 +35,8 @@ pub struct Channel {
     context: u64,
     tag: i32,
     call: u64,
+    /// `None` unless the job survives failures.
+    scope: Senders,
     first_error: Rc<RefCell<Option<Error>>>,
 }
 
@@ -73,6 +76,7 @@ impl Channel {
         let call = comm.next_call();
         Self {
             call,
+            scope: comm.scope_of_call(&framework.rank, Some(call)),
             ..Self::tagged(framework, comm, ContextKind::Collectives, call as i32 & TAG_LIMIT)
         }
     }
@@ -84,13 +88,14 @@ impl Channel {
         tag: i32,
     ) -> Self {
         let context = comm.envelope(kind, 0, 0).context;
-        let framework = framework.clone();
-        Self { framework, comm, context, tag, call: 0, first_error: Rc::default() }
+        let (framework, scope) = (framework.clone(), comm.scope_of_call(&framework.rank, None));
+        Self { framework, comm, context, tag, call: 0, scope, first_error: Rc::default() }
     }
 
     /// With a context of its own, for a persistent call, which may outlive the wrapping of the tags.
     pub(crate) fn persistent(self) -> Self {
-        Self { context: self.child_context() | ContextKind::Collectives as u64, ..self }
+        let scope = self.comm.scope_of_call(self.owner(), None);
+        Self { context: self.child_context() | ContextKind::Collectives as u64, scope, ..self }
     }
 
     /// Matching only calls with the same key, so that members who disagree on the operation, the root
@@ -197,15 +202,28 @@ impl Channel {
         assert!(to < self.peers(), "an algorithm sends to rank {to} of {}", self.peers());
         let data = if self.first_error.borrow().is_some() { &Buffer::EMPTY } else { data };
         let rank = self.owner();
-        let started = rank.send(self.comm.slot_of(rank, to), self.envelope(self.rank()), data);
+        let (to, envelope) = (self.comm.slot_of(rank, to), self.envelope(self.rank()));
+        let started = match &self.scope {
+            None => rank.send(to, envelope, data),
+            Some(scope) => self.ensure_no_loss().and_then(|()| {
+                rank.transport.borrow_mut().send_in_scope(rank, to, envelope, data, scope)
+            }),
+        };
         Transfer { channel: self, pending: rank.pending(started), expected: 0 }
+    }
+
+    /// After a failure or a revocation a rank sends nothing more, not even empty messages, which a
+    /// barrier would take for success. The others learn of the cause by themselves.
+    fn ensure_no_loss(&self) -> Result<()> {
+        let is_loss = |error: &&Error| matches!(error.class(), Class::ProcFailed | Class::Revoked);
+        self.first_error.borrow().as_ref().filter(is_loss).cloned().map_or(Ok(()), Err)
     }
 
     /// Starts a receive of exactly as many bytes as `into` has.
     pub fn receive(&self, from: u32, into: &Buffer) -> Transfer<'_> {
         let (rank, pattern) = (self.owner(), self.envelope(from));
-        let started =
-            rank.receive(pattern, rank.senders(self.comm.peers(), pattern.source), into.clone());
+        let senders = self.scope.clone().or_else(|| self.comm.senders(rank, pattern.source));
+        let started = rank.receive(pattern, senders, into.clone());
         Transfer { channel: self, pending: rank.pending(started), expected: into.len() }
     }
 

@@ -70,8 +70,9 @@ pub struct Facts {
     pub inter: bool,
     /// The number of nodes that the processes are on.
     pub nodes: u32,
-    /// Whether the job is simulated, so that only an algorithm's messages take time.
-    pub is_simulated: bool,
+    /// Whether an algorithm must do all by messages: in a simulated job only they take time, and in one
+    /// that survives failures only they notice those.
+    pub needs_messages: bool,
 }
 
 /// One of the engine's own modules.
@@ -89,7 +90,7 @@ pub(crate) const BUILT_IN: [BuiltIn; 4] = [
     BuiltIn {
         name: "shared",
         priority: 60,
-        wants: |facts| !facts.inter && facts.size > 1 && facts.nodes == 1 && !facts.is_simulated,
+        wants: |facts| !facts.inter && facts.size > 1 && facts.nodes == 1 && !facts.needs_messages,
         algorithms: shared::ALGORITHMS,
     },
     BuiltIn {
@@ -299,7 +300,7 @@ impl Call {
                     nodes: nodes.len() as u32,
                     size: comm.size() + if inter { self.channel.peers() } else { 0 },
                     inter,
-                    is_simulated: rank.simulation.is_some(),
+                    needs_messages: rank.has_other_events,
                 };
                 let candidates = modules.candidates(&facts, one_job, self.operation);
                 // The fast path chooses no algorithm, so it would leave `run -v` nothing to log.

@@ -47,6 +47,7 @@ impl Observer {
             rank.host.store(rank.map.control(rank.slot, control::SITE), site.0.into());
             rank.host.write(Place::guest(rank.slot, self.site_address.get().into()), &[0; 4]);
             self.site.set(site);
+            self.has_new_call.set(true);
         }
         if self.tracks_buffers() {
             self.causality.observe(FUNCTIONS[import], site != Site::UNKNOWN || !self.stores_sites);

@@ -52,6 +52,9 @@ const TRACED: &[(&str, &str)] = &[
     ("windows_flush", "MPI_Win_flush"),
     ("windows_sync", "MPI_Win_sync"),
     ("windows_changes", "shmem_wait_until"),
+    ("failures_revoke", "MPIX_Comm_revoke"),
+    ("failures_agree", "MPIX_Comm_agree"),
+    ("failures_shrink", "MPIX_Comm_shrink"),
 ];
 
 /// A kind of call: a row of the table or a collective operation, and its form.
@@ -64,7 +67,7 @@ impl CallId {
     const PERSISTENT: u16 = 1 << 9;
 
     /// One for each of [`FUNCTIONS`] that communicates.
-    pub(super) fn of_imports() -> Vec<Option<Self>> {
+    pub(crate) fn of_imports() -> Vec<Option<Self>> {
         let row = |function| TRACED.iter().position(|(traced, _)| *traced == function);
         FUNCTIONS.iter().map(|&function| Some(Self(row(function)? as u16))).collect()
     }

@@ -38,6 +38,8 @@ pub struct Observer {
     pub(super) fatal: Cell<Option<Box<RawFinding>>>,
     /// Whether the present blocking import has given its turn away, and is to be called again.
     pub resumes: Cell<bool>,
+    /// Set when the program passes a site, for whoever counts its calls.
+    pub has_new_call: Cell<bool>,
     pub(super) history: RefCell<History>,
     pub(super) buffers: RefCell<BufferTracker>,
     pub polling: Polling,
@@ -85,7 +87,12 @@ impl Observer {
         let (site, fatal, resumes, history, buffers, explained, abandoned, warned) =
             Default::default();
         Self {
-            active: Cell::new(debugging.check || debugging.trace || debugging.seed.is_some()),
+            active: Cell::new(
+                debugging.check
+                    || debugging.trace
+                    || debugging.seed.is_some()
+                    || rank.node.survives,
+            ),
             checks: debugging.check,
             stores_sites,
             has_threads,
@@ -96,6 +103,7 @@ impl Observer {
             site,
             fatal,
             resumes,
+            has_new_call: Cell::new(false),
             history,
             buffers,
             polling: Polling::default(),
@@ -151,7 +159,7 @@ impl Observer {
     }
 
     /// Makes every import pass through the hooks from now on.
-    pub(super) fn activate(&self) {
+    pub fn activate(&self) {
         self.active.set(true);
     }
 

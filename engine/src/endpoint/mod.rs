@@ -3,12 +3,14 @@
 //! Each rank has one, and so has the node's agent. It knows nothing of messages, so the transport and
 //! the reductions can both be built on it.
 
+mod failures;
 mod guest_memory;
 mod peers;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+pub use failures::{Failed, Failures, Rule, Scope};
 pub use peers::{REMOTE_OVERHEAD, Senders};
 
 use crate::arena::heap::Heap;
@@ -37,6 +39,10 @@ pub struct Endpoint {
     pub heap: RefCell<Heap>,
     pub ready: ReadyQueue,
     pub simulation: Option<Box<Simulation>>,
+    /// `None` unless the job survives failures.
+    pub failures: Option<Box<Failures>>,
+    /// Whether it has either of the two, whose events do not come by the mailbox.
+    pub has_other_events: bool,
     /// Packets for the slots below this go straight into their mailboxes.
     pub direct_peers: Slot,
     remote: peers::RemotePeers,
@@ -54,6 +60,8 @@ impl Endpoint {
         let (ready, remote, known_size) = Default::default();
         Self {
             simulation: node.simulation().map(Box::new),
+            failures: node.survives.then(Box::default),
+            has_other_events: node.survives || node.cluster.is_some(),
             direct_peers: if node.cluster.is_some() { 0 } else { node.ranks },
             host,
             node,

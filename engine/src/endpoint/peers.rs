@@ -9,12 +9,12 @@ use std::rc::Rc;
 use rmpi_wire::{JobId, NodeId};
 use rustc_hash::FxHashMap;
 
-use super::Endpoint;
+use super::{Endpoint, Failed, Rule, Scope};
 use crate::budget::Charge;
 use crate::error::Result;
 use crate::group::Group;
 use crate::node::Process;
-use crate::{DataModels, Error, Slot};
+use crate::{DataModels, Error, Slot, abi};
 
 /// What is charged to the budget for each query under way, and for each other job that is watched.
 pub const REMOTE_OVERHEAD: u64 = 512;
@@ -36,9 +36,8 @@ pub struct RemotePeers {
     charges: RefCell<Vec<Charge>>,
 }
 
-/// The processes that may send what a receive waits for. It is set only if some are of another job,
-/// whose end must fail the receive.
-pub type Senders = Option<Rc<Group>>;
+/// Who may send what a receive waits for. It is set only if they can fail without ending this job.
+pub type Senders = Option<Rc<Scope>>;
 
 impl Endpoint {
     /// The slot of the node's agent. Those of processes on other nodes follow it.
@@ -106,6 +105,9 @@ impl Endpoint {
 
     /// Records that a job has ended, with the cause if it has failed.
     pub fn note_ended(&self, job: JobId, failure: Option<String>) {
+        if let (Some(failures), Some(_)) = (&self.failures, &failure) {
+            failures.note(Failed::Job(job), Vec::new());
+        }
         let state = failure.map_or(JobState::Finished, JobState::Failed);
         self.remote.jobs.borrow_mut().insert(job, state);
     }
@@ -137,12 +139,16 @@ impl Endpoint {
         !peers.is_within_job(self.node.id().job())
     }
 
-    /// The senders for a receive from `source`, which is a rank of `peers` or a wildcard.
+    /// The scope of a receive from `source`, which is a rank of `peers` or a wildcard.
     #[inline]
-    pub fn senders(&self, peers: &Rc<Group>, source: i32) -> Senders {
-        self.reaches_other_jobs(peers).then(|| match u32::try_from(source) {
-            Ok(source) => Group::range(peers.member(source), 1),
-            Err(_) => peers.clone(),
+    pub fn senders(&self, context: u64, peers: &Rc<Group>, source: i32) -> Senders {
+        let may_fail = self.failures.is_some() || self.reaches_other_jobs(peers);
+        (may_fail && source != abi::PROC_NULL).then(|| {
+            let (peers, rule) = match u32::try_from(source) {
+                Ok(source) => (Group::range(peers.member(source), 1), Rule::Source),
+                Err(_) => (peers.clone(), Rule::AnySource),
+            };
+            Rc::new(Scope { peers, context, rule })
         })
     }
 
@@ -158,21 +164,46 @@ impl Endpoint {
     }
 
     /// Why a message from a group is not worth waiting for: one of its jobs has failed, or all have ended.
-    pub fn loss_among(&self, senders: &Group) -> Option<Error> {
+    /// In a job that survives failures, the scope's own rule decides about those.
+    pub fn loss_among(&self, scope: &Scope) -> Option<Error> {
+        let senders = &scope.peers;
+        let have_all_ended =
+            || senders.jobs().map(|job| self.loss_of(job)).collect::<Option<Vec<_>>>()?.pop();
+        if let Some(failures) = &self.failures {
+            return failures.loss_in(scope).or_else(have_all_ended);
+        }
         let failed =
             |job: &JobId| matches!(self.remote.jobs.borrow().get(job), Some(JobState::Failed(_)));
         match senders.jobs().find(failed) {
             Some(job) => self.loss_of(job),
-            None => senders.jobs().map(|job| self.loss_of(job)).collect::<Option<Vec<_>>>()?.pop(),
+            None => have_all_ended(),
         }
     }
 
-    /// Fails if the peer's job has ended.
+    /// The same for a node.
+    pub fn loss_of_node(&self, node: NodeId) -> Option<Error> {
+        self.loss_of_process(Process { node, slot: Slot::MAX })
+    }
+
+    /// The same for a process.
+    pub fn loss_of_process(&self, process: Process) -> Option<Error> {
+        let has_failed = self.failures.as_ref().is_some_and(|it| it.has_failed(process));
+        has_failed
+            .then(|| error!(ProcFailed, "the peer has failed"))
+            .or_else(|| self.loss_of(process.node.job()))
+    }
+
+    /// The error for the communicator with this context, if it has been revoked.
+    pub fn revocation(&self, context: u64) -> Option<Error> {
+        self.failures.as_ref()?.revocation(context)
+    }
+
+    /// Fails if the peer has failed, or its job has ended.
     #[inline]
     pub fn ensure_alive(&self, peer: Slot) -> Result<()> {
-        if peer < self.agent() {
+        if peer < self.agent() && self.failures.is_none() {
             return Ok(());
         }
-        self.loss_of(self.process_in(peer).node.job()).map_or(Ok(()), Err)
+        self.loss_of_process(self.process_in(peer)).map_or(Ok(()), Err)
     }
 }

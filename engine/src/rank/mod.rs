@@ -8,6 +8,7 @@ mod queries;
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::ops::Deref;
+use std::pin::pin;
 use std::task::Poll;
 
 use slab::Slab;
@@ -185,6 +186,28 @@ impl Rank {
             }
             unchanged
         });
+    }
+
+    /// Lets all that waits look again, after a failure, a revocation or an acknowledgement.
+    pub fn reconsider(&self) {
+        self.transport.borrow_mut().fail_lost(self);
+        self.traffic.raise(&self.ready);
+    }
+
+    /// Runs `work`, but drops it and fails once the scope has met a failure or a revocation.
+    pub async fn unless_lost<T>(
+        &self,
+        scope: Senders,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let Some(scope) = scope else { return work.await };
+        let (mut work, mut loss) =
+            (pin!(work), pin!(self.traffic.until(&self.ready, || self.loss_among(&scope))));
+        poll_fn(|context| match loss.as_mut().poll(context) {
+            Poll::Ready(loss) => Poll::Ready(Err(loss)),
+            Poll::Pending => work.as_mut().poll(context),
+        })
+        .await
     }
 
     /// Starts a standard send. `None` if it is done already.

@@ -10,9 +10,10 @@ use super::Rank;
 use crate::Error;
 use crate::budget::Charge;
 use crate::buffer::Buffer;
-use crate::endpoint::REMOTE_OVERHEAD;
+use crate::endpoint::{Failed, REMOTE_OVERHEAD};
 use crate::error::Result;
 use crate::group::Group;
+use crate::node::Process;
 use crate::query::{AgentEvent, Query, Reply};
 use crate::tasks::Signal;
 
@@ -79,7 +80,7 @@ impl Queries {
 
     fn fail_lost(&self, rank: &Rank) {
         self.expected.borrow_mut().retain(|_, expected| {
-            let Some(loss) = rank.loss_of(expected.from.job()) else { return true };
+            let Some(loss) = rank.loss_of_node(expected.from) else { return true };
             self.finish(rank, expected, Some(loss));
             false
         });
@@ -105,11 +106,15 @@ impl Replies {
 }
 
 impl Rank {
-    /// Asks the node's agent to report when the other jobs in a group end.
+    /// Asks the node's agent to report when the other jobs in a group end, or their ranks fail.
     pub fn watch(&self, group: &Group) -> Result<()> {
         for job in group.jobs().filter(|&job| self.is_unwatched(job)) {
             self.post_query(self.node.id(), 0, &Query::Watch(job), &[])?;
             self.note_watched(job)?;
+        }
+        let others = group.node_changes().filter(|node| node.job() != self.node.id().job());
+        for node in others.filter(|_| self.node.survives) {
+            self.post_query(self.node.id(), 0, &Query::WatchRanks(node), &[])?;
         }
         Ok(())
     }
@@ -121,10 +126,20 @@ impl Rank {
             (AgentEvent::Reply(from), reply) => self.queries.handle_reply(self, from, reply),
             (AgentEvent::Ended { job, failure }, _) => {
                 self.note_ended(job, failure);
-                self.transport.borrow_mut().fail_lost(self);
-                self.queries.fail_lost(self);
+                self.fail_lost();
+            }
+            (AgentEvent::Failed { node, slot, finished }, _) => {
+                let failed =
+                    slot.map_or(Failed::Node(node), |slot| Failed::Process(Process { node, slot }));
+                self.failures.iter().for_each(|it| it.note(failed, finished.clone()));
+                self.fail_lost();
             }
         }
+    }
+
+    fn fail_lost(&self) {
+        self.reconsider();
+        self.queries.fail_lost(self);
     }
 
     /// Sends a query, and gives its length and its charge to the budget.
@@ -136,7 +151,7 @@ impl Rank {
         data: &[u8],
     ) -> Result<(u64, Charge)> {
         ensure!(self.node.has_agent(), UnsupportedOperation, "this job cannot reach others");
-        self.loss_of(to.job()).map_or(Ok(()), Err)?;
+        self.loss_of_node(to).map_or(Ok(()), Err)?;
         let mut control = encode(&(number, query), Vec::new());
         control.extend_from_slice(data);
         let len = control.len();

@@ -8,13 +8,15 @@ use super::flows::{Lane, flow};
 use super::pools::{self, BULK, PACKETS, Pool};
 use super::{Fields, Simulator, rank};
 use crate::arena::sleep;
-use crate::buffer::Buffer;
-use crate::debug::Site;
-use crate::transport::DebugHeader;
-use crate::{Memory, Place, Slot};
+use crate::{Place, Slot};
 
-/// A packet as a mailbox cell holds it.
-pub type PacketWords = [u64; 7];
+/// What travels of a message, besides its payload.
+pub struct Message {
+    /// As a mailbox cell holds it.
+    pub packet: [u64; 7],
+    pub debug_header: Option<[u32; 3]>,
+    pub payload_bytes: u64,
+}
 
 /// What follows a flow's own fields.
 pub(super) mod cargo {
@@ -26,9 +28,9 @@ pub(super) mod cargo {
     pub const NUMBER: u64 = TOLD + 1;
     pub const PAYLOAD_BYTES: u64 = TOLD + 2;
     pub const PAYLOAD: u64 = TOLD + 3;
-    /// 1 if the packet has a debug header, and then that header's three numbers.
-    pub const DEBUG_HEADER: u64 = TOLD + 4;
-    pub const PACKET: u64 = DEBUG_HEADER + 4;
+    pub const HAS_DEBUG_HEADER: u64 = TOLD + 4;
+    pub const DEBUG_HEADER: u64 = TOLD + 5;
+    pub const PACKET: u64 = DEBUG_HEADER + 3;
     pub const FIELDS: u64 = PACKET + 7;
 }
 
@@ -41,14 +43,10 @@ const LAST_ARRIVED: u64 = SHORTAGES + 2;
 
 /// What has arrived for a rank.
 pub enum Arrival {
-    /// With its payload, which is valid only while the arrival is handled.
-    Packet(PacketWords, Option<DebugHeader>, Buffer),
+    /// With the place of its payload, which is valid only while the arrival is handled.
+    Packet(Message, Place),
     /// The bulk data that was given this number.
     Bulk(usize),
-}
-
-fn payload_at(item: Fields, bytes: u64) -> Buffer {
-    Buffer::plain(Place::arena(item.address), bytes)
 }
 
 impl<'a> Simulator<'a> {
@@ -56,33 +54,27 @@ impl<'a> Simulator<'a> {
         self.rank(slot).part(rank::MESSAGES)
     }
 
-    /// Sends a packet. False if the sender has no room, and is to be woken when its
-    /// [`room_mark`](Self::room_mark) has changed.
-    pub fn send(
-        self,
-        memory: &dyn Memory,
-        [from, to]: [Slot; 2],
-        packet: PacketWords,
-        debug_header: Option<DebugHeader>,
-        payload: &Buffer,
-    ) -> bool {
-        let (len, pool) = (payload.len(), Pool::for_payload(payload.len()));
+    /// Sends a packet, and gives the place for its payload. `None` if the sender has no room, and is to
+    /// be woken when its [`room_mark`](Self::room_mark) has changed.
+    pub fn send(self, [from, to]: [Slot; 2], message: Message) -> Option<Place> {
+        let Message { packet, debug_header, payload_bytes } = message;
+        let pool = Pool::for_payload(payload_bytes);
         if !self.has_room(from, PACKETS) || !self.has_room(from, pool) {
             self.messages(from).set(SHORTAGES, self.messages(from).get(SHORTAGES) | 1);
-            return false;
+            return None;
         }
         let (it, item) = (self.allocate(from, PACKETS), self.allocate(from, pool));
         it.set(cargo::TOLD, to.into());
         it.set(cargo::NUMBER, 0);
-        it.set(cargo::PAYLOAD_BYTES, len);
-        (cargo::PACKET..).zip(packet).for_each(|(field, word)| it.set(field, word));
-        let header = debug_header.map_or([0; 4], |it| [1, it.site.0, it.call, it.hash]);
-        (cargo::DEBUG_HEADER..).zip(header).for_each(|(field, word)| it.set(field, word.into()));
+        it.set(cargo::PAYLOAD_BYTES, payload_bytes);
         it.set(cargo::PAYLOAD, item.address);
-        payload_at(item, len).copy_from(memory, payload);
+        it.set(cargo::HAS_DEBUG_HEADER, debug_header.is_some().into());
+        let header = debug_header.unwrap_or_default().map(u64::from);
+        (cargo::DEBUG_HEADER..).zip(header).for_each(|(field, word)| it.set(field, word));
+        (cargo::PACKET..).zip(packet).for_each(|(field, word)| it.set(field, word));
         let due = self.now() + self.cluster.cost_between(from, to).latency;
-        self.start_flow(it, [from, to], Lane::Messages, len, due);
-        true
+        self.start_flow(it, [from, to], Lane::Messages, payload_bytes, due);
+        Some(Place::arena(item.address))
     }
 
     /// A number that changes when a sender that has lacked room has some again.
@@ -132,11 +124,10 @@ impl<'a> Simulator<'a> {
         let (from, bytes) = (it.get(flow::FROM) as Slot, it.get(cargo::PAYLOAD_BYTES));
         let packet = std::array::from_fn(|word| it.get(cargo::PACKET + word as u64));
         let item = it.follow(cargo::PAYLOAD).expect("every packet has room for a payload");
-        let [has_header, site, call, hash] =
-            std::array::from_fn(|word| it.get(cargo::DEBUG_HEADER + word as u64) as u32);
-        let debug_header =
-            (has_header == 1).then_some(DebugHeader { site: Site(site), call, hash });
-        handle(Arrival::Packet(packet, debug_header, payload_at(item, bytes)));
+        let header = std::array::from_fn(|word| it.get(cargo::DEBUG_HEADER + word as u64) as u32);
+        let debug_header = (it.get(cargo::HAS_DEBUG_HEADER) == 1).then_some(header);
+        let message = Message { packet, debug_header, payload_bytes: bytes };
+        handle(Arrival::Packet(message, Place::arena(item.address)));
         self.free(from, Pool::for_payload(bytes), item);
         self.free(from, PACKETS, it);
         // Waiting until half is free lets the sender go on in long runs.

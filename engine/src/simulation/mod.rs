@@ -14,7 +14,8 @@ mod messages;
 mod pools;
 
 pub use accounts::{TICKS_PER_CYCLE, Times};
-pub use messages::Arrival;
+pub use messages::{Arrival, Message};
+pub use pools::PAYLOAD_LIMIT;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;

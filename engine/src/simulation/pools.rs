@@ -6,7 +6,6 @@
 use super::messages::cargo;
 use super::{Fields, Simulator, rank, sections, whole};
 use crate::Slot;
-use crate::transport::EAGER_LIMIT;
 
 #[derive(Clone, Copy)]
 pub struct Pool {
@@ -23,13 +22,14 @@ pub const PACKETS: Pool = Pool { number: 0, start: 0, items: 1024, fields: cargo
 pub const BULK: Pool = PACKETS.next(PACKETS.items, cargo::FIELDS);
 const SHORT: Pool = BULK.next_for_payloads(1 << 10);
 const MEDIUM: Pool = SHORT.next_for_payloads(4 << 10);
-const LONG: Pool = MEDIUM.next_for_payloads(EAGER_LIMIT);
+const LONG: Pool = MEDIUM.next_for_payloads(PAYLOAD_LIMIT);
 const PAYLOADS: [Pool; 3] = [SHORT, MEDIUM, LONG];
 
 pub const COUNT: u64 = LONG.number + 1;
 pub const MOST_FLOWS: u64 = PACKETS.items + BULK.items;
 pub const FIELDS_PER_RANK: u64 = LONG.next(0, 0).start;
 
+pub const PAYLOAD_LIMIT: u64 = 16 << 10;
 /// A rank's share of each pool of payloads.
 const SHARE_BYTES: u64 = 1 << 20;
 /// A cache line more for each payload keeps their starts from competing for the same part of the cache.
@@ -58,7 +58,7 @@ impl Pool {
 
     pub fn for_payload(bytes: u64) -> Self {
         let fits = |pool: &Pool| bytes <= 8 * (pool.fields - PADDING_FIELDS);
-        PAYLOADS.into_iter().find(fits).expect("a payload is within the eager limit")
+        PAYLOADS.into_iter().find(fits).expect("a payload is within the limit")
     }
 }
 

@@ -5,6 +5,7 @@ mod custom_collectives;
 mod data_models;
 mod datatypes;
 mod deadlocks;
+mod failures;
 mod fast_path;
 mod flows;
 mod hostile;

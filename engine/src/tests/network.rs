@@ -51,6 +51,22 @@ impl Network {
         });
     }
 
+    /// Cuts a node off. Each of the others gets only a start of what is on its way from that one.
+    pub fn lose(&mut self, index: u32, random: &mut Rng) {
+        let at = self.nodes.iter().position(|node| node.id.index() == index).unwrap();
+        let lost = self.nodes.remove(at).id;
+        for node in &mut self.nodes {
+            let mut arriving = random.usize(..=node.inbound.len());
+            node.inbound.retain(|frame| {
+                arriving = arriving.saturating_sub(1);
+                arriving > 0
+                    || !matches!(decode(frame), Ok((FromRelay::Packet(from), _)) if from == lost)
+            });
+            let loss = FromRelay::NodeLost { node: lost, cause: "it is cut off".into() };
+            node.inbound.push_back(encode(&loss, Vec::new()));
+        }
+    }
+
     /// Whether nothing is on its way.
     pub fn is_quiet(&self) -> bool {
         self.nodes.iter().all(|node| node.inbound.is_empty() && !node.is_awake())
@@ -87,6 +103,9 @@ impl Network {
             node.sleep = node.agent.prepare_to_sleep();
         }
         while let Some(event) = node.agent.event() {
+            if matches!(event, Event::NodeLost(..)) {
+                continue;
+            }
             assert!(self.damages || matches!(event, Event::Deadlock), "{event:?}");
             self.deadlocks += 1;
         }

@@ -233,19 +233,19 @@ pub fn simulate_over<T>(
     simulate_each(network, nodes, seed, &vec![settings.clone(); ranks as usize], program)
 }
 
-/// The same, with one rank for each of the `settings`.
-pub fn simulate_each<T>(
-    mut network: Network,
+/// Makes a job's nodes, with one rank for each of the `settings`.
+pub fn place_nodes(
+    network: &mut Network,
     nodes: u32,
     seed: u64,
     settings: &[Settings],
-    program: impl AsyncFn(&mut Guest) -> T,
-) -> Option<Vec<T>> {
-    let (ranks, is_sound) = (settings.len() as u32, !network.damages);
+) -> Vec<(Node, Simulated)> {
+    let ranks = settings.len() as u32;
     let build = |index| {
         let node = Node {
             cores: 1 << ((seed + u64::from(index)) % 8),
             reach: if nodes > 1 { Reach::Private } else { Reach::Alone },
+            survives: settings[0].survives,
             models: settings.iter().map(|it| it.data_model.into()).collect(),
             ..Node::new(
                 NodeIdentity { node: JobId::new(seed << 32).node(index), secret: seed },
@@ -259,7 +259,19 @@ pub fn simulate_each<T>(
         }
         (node, platform)
     };
-    let places: Vec<_> = (0..nodes).map(build).collect();
+    (0..nodes).map(build).collect()
+}
+
+/// As [`simulate_over`], with one rank for each of the `settings`.
+pub fn simulate_each<T>(
+    mut network: Network,
+    nodes: u32,
+    seed: u64,
+    settings: &[Settings],
+    program: impl AsyncFn(&mut Guest) -> T,
+) -> Option<Vec<T>> {
+    let (ranks, is_sound) = (settings.len() as u32, !network.damages);
+    let places = place_nodes(&mut network, nodes, seed, settings);
     let results = RefCell::new((0..ranks).map(|_| None).collect::<Vec<_>>());
     let start =
         |(node, platform): &(Node, Simulated), slot: u32| -> Pin<Box<dyn Future<Output = ()>>> {

@@ -8,7 +8,7 @@ use super::shared_copy::{self, SharedCopy};
 use super::{CancelToken, Envelope, SendInfo, Step, TransferId, Transport};
 use crate::Slot;
 use crate::buffer::Buffer;
-use crate::context::ContextKind;
+use crate::context::{ContextKind, NOTICES};
 use crate::endpoint::{Endpoint, Senders};
 use crate::error::Result;
 
@@ -83,6 +83,9 @@ impl Transport {
                 Match::Unexpected(send_info) => {
                     let mut bytes = SmallVec::from_elem(0, payload.len() as usize);
                     payload.read(&*local.host, &mut bytes);
+                    if header.envelope.context == NOTICES && local.failures.is_some() {
+                        return self.notices.push_back((from, bytes.into_vec()));
+                    }
                     let held = self.unexpected_bytes + payload.len() + OVERHEAD;
                     self.set_unexpected_bytes(local, held);
                     self.queue_unexpected(local, header, send_info, Body::Eager(bytes));
@@ -99,6 +102,11 @@ impl Transport {
             Packet::Fin { send: id } | Packet::PutFin { receive: id } => {
                 self.end(local, id as usize, Step::Done)
             }
+            Packet::Abandon { receive, is_revoked } => self.end(
+                local,
+                receive as usize,
+                Step::Failed(super::failures::abandoned(is_revoked)),
+            ),
             Packet::Cts { send, receive, len, region } => {
                 self.handle_cts(local, send as usize, receive, len, region)
             }
@@ -273,13 +281,16 @@ impl Transport {
         pattern: Envelope,
         senders: Senders,
     ) {
-        if let Some(message) = self.take_unexpected(local, pattern) {
+        if let Some(revocation) = senders.as_ref().and_then(|it| local.revocation(it.context)) {
+            self.end(local, id, Step::Failed(revocation));
+        } else if let Some(message) = self.take_unexpected(local, pattern) {
             self.receive_unexpected(local, id, message);
-        } else if let Some(loss) = senders.as_ref().and_then(|senders| local.loss_among(senders)) {
-            self.end(local, id, Step::Failed(loss));
         } else {
-            self.transfers[id].step = Step::Posted(self.posted.push(pattern, id));
-            self.transfers[id].senders = senders;
+            let entry = self.posted.push(pattern, id);
+            let fate =
+                senders.as_ref().and_then(|scope| Self::fate_of_receive(local, scope, entry));
+            (self.transfers[id].step, self.transfers[id].senders) = (Step::Posted(entry), senders);
+            fate.into_iter().for_each(|fate| self.meet_fate(local, id, fate));
         }
     }
 

@@ -214,6 +214,11 @@ impl<'a> Mailbox<'a> {
         );
     }
 
+    /// How many packets have ever been begun. It wraps.
+    pub fn end(self) -> u32 {
+        Position::from_word(self.host.load(self.control(TAIL))).cell
+    }
+
     /// A word that changes whenever the owner makes room.
     pub fn head(self) -> u64 {
         self.host.load(self.control(HEAD))
@@ -300,6 +305,11 @@ impl Reader {
     #[inline]
     pub fn has_packet(&self, mailbox: Mailbox) -> bool {
         mailbox.host.load(mailbox.cell(self.next)) == self.next.sequence()
+    }
+
+    /// Whether it has read all that came before a mailbox's [`end`](Mailbox::end).
+    pub fn has_reached(&self, end: u32) -> bool {
+        self.next.cell.wrapping_sub(end) as i32 >= 0
     }
 
     /// The word that publishes the next packet, and what it will then hold.

@@ -12,6 +12,7 @@
 //! Eager and RTS packets pass through the same queue, so messages never overtake each other.
 
 mod cancel;
+mod failures;
 mod held;
 mod immediate;
 mod inbound;
@@ -90,8 +91,12 @@ enum Step {
     Post(Packet),
     Done,
     Cancelled,
-    /// The other end's job has ended.
+    /// The other end has failed, or its job has ended.
     Failed(Error),
+    /// A wildcard receive that is still posted, but counts as failed until that is acknowledged.
+    Suspended(usize, Error),
+    /// A send that counts as failed, but whose RTS its receiver may still answer.
+    Abandoned(Error),
 }
 
 /// A transfer that is not done.
@@ -117,6 +122,21 @@ struct Transfer {
     detached: bool,
 }
 
+impl Transfer {
+    #[inline(always)]
+    fn new(step: Step, buffer: Buffer, peer: Slot, envelope: Envelope) -> Self {
+        let (sending, len) = (matches!(step, Step::Unsent(_)), buffer.len());
+        let (send_info, senders, waiter, detached) = (SendInfo::NONE, None, None, false);
+        Self { step, buffer, peer, envelope, len, send_info, sending, senders, waiter, detached }
+    }
+}
+
+#[cold]
+fn has_other_event(local: &Endpoint) -> bool {
+    local.simulator().is_some_and(|simulator| simulator.has_arrival(local.slot))
+        || failures::next_failure(local).is_some()
+}
+
 pub struct Transport {
     reader: Reader,
     transfers: Slab<Transfer>,
@@ -138,6 +158,7 @@ pub struct Transport {
     /// The control messages from the agent: the one that is still coming, and those that are whole.
     partial_control: Vec<u8>,
     controls: VecDeque<Vec<u8>>,
+    notices: VecDeque<(Slot, Vec<u8>)>,
     /// Each sender's debug header for its next message.
     debug_headers: FxHashMap<Slot, DebugHeader>,
     /// `None` sends every message by rendezvous.
@@ -164,6 +185,7 @@ impl Transport {
             detached_sends: 0,
             partial_control: Vec::new(),
             controls: VecDeque::new(),
+            notices: VecDeque::new(),
             debug_headers: FxHashMap::default(),
             eager_limit: Some(EAGER_LIMIT),
             never_cancels,
@@ -188,20 +210,7 @@ impl Transport {
             NoMem,
             "a rank may have {TRANSFER_LIMIT} sends and receives under way"
         );
-        let sending = matches!(step, Step::Unsent(_));
-        let len = buffer.len();
-        Ok(self.transfers.insert(Transfer {
-            step,
-            buffer,
-            peer,
-            envelope,
-            len,
-            send_info: SendInfo::NONE,
-            sending,
-            senders: None,
-            waiter: None,
-            detached: false,
-        }))
+        Ok(self.transfers.insert(Transfer::new(step, buffer, peer, envelope)))
     }
 
     #[inline]
@@ -218,7 +227,14 @@ impl Transport {
 
     #[inline]
     pub fn is_done(&self, id: TransferId) -> bool {
-        matches!(self.transfers[id].step, Step::Done | Step::Cancelled | Step::Failed(_))
+        matches!(
+            self.transfers[id].step,
+            Step::Done
+                | Step::Cancelled
+                | Step::Failed(_)
+                | Step::Suspended(..)
+                | Step::Abandoned(_)
+        )
     }
 
     pub fn wake_when_done(&mut self, id: TransferId, task: TaskId) {
@@ -228,6 +244,9 @@ impl Transport {
     /// Removes a finished transfer, and gives its outcome.
     #[inline]
     pub fn take(&mut self, id: TransferId) -> Outcome {
+        if let Some(outcome) = self.take_unfinished(id) {
+            return outcome;
+        }
         let Transfer { step, buffer, envelope, len, send_info, sending, .. } =
             self.transfers.remove(id);
         match step {
@@ -273,7 +292,7 @@ impl Transport {
     /// Lets a transfer finish unobserved.
     pub fn detach(&mut self, id: TransferId) {
         if self.is_done(id) {
-            self.transfers.remove(id);
+            self.take(id);
         } else {
             let transfer = &mut self.transfers[id];
             (transfer.detached, transfer.waiter) = (true, None);
@@ -283,7 +302,7 @@ impl Transport {
 
     /// Cancels a receive unless it has been matched.
     pub fn cancel_receive(&mut self, local: &Endpoint, id: TransferId) {
-        if let Step::Posted(entry) = self.transfers[id].step {
+        if let Step::Posted(entry) | Step::Suspended(entry, _) = self.transfers[id].step {
             self.posted.remove(entry);
             self.end(local, id, Step::Cancelled);
         } else if let Step::Held = self.transfers[id].step {
@@ -307,7 +326,7 @@ impl Transport {
     pub fn has_work(&self, local: &Endpoint) -> bool {
         self.reader.has_packet(Mailbox::own(local))
             || !self.backlogs.is_empty() && self.has_room(local)
-            || local.simulation.is_some() && simulated::has_arrival(local)
+            || local.has_other_events && has_other_event(local)
     }
 
     /// The word that changes when the next packet comes. `None` if one has come, or if the transport
@@ -327,7 +346,8 @@ impl Transport {
             self.fill_posted(local);
             self.read_mailbox(local);
         }
-        let arrived = local.simulator().is_some_and(|it| self.take_arrivals(local, it));
+        let arrived =
+            local.has_other_events && (self.take_arrivals(local) | self.take_failures(local));
         let posted = !self.backlogs.is_empty() && self.post_backlogs(local);
         received || arrived || posted
     }

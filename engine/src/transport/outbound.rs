@@ -8,6 +8,7 @@ use super::remote::{is_congested, post_to};
 use super::{CancelToken, Envelope, Step, Transfer, TransferId, Transport, simulated};
 use crate::Slot;
 use crate::buffer::Buffer;
+use crate::context::NOTICES;
 use crate::datatype::Signature;
 use crate::endpoint::Endpoint;
 use crate::error::Result;
@@ -108,6 +109,11 @@ impl Transport {
         data: &Buffer,
         options: SendOptions,
     ) -> Result<Option<TransferId>> {
+        if local.failures.is_some()
+            && let Some(refused) = self.refused_send(local, to, envelope)
+        {
+            return refused.map(Some);
+        }
         local.ensure_alive(to)?;
         if self.send_immediate(local, to, envelope, data, options) {
             return Ok(None);
@@ -152,12 +158,15 @@ impl Transport {
                     Step::Unsent(SendOptions { debug_header: None, ..options });
                 return self.post(local, id);
             }
-            Step::Unsent(options) if self.goes_eagerly(local, peer, len, options) => {
+            Step::Unsent(options)
+                if self.goes_eagerly(local, peer, len, options) || envelope.context == NOTICES =>
+            {
                 post_first(&Packet::Eager(options.header(envelope)), buffer, options)
                     .then_some(Step::Done)
             }
             Step::Unsent(options) => {
-                let rts = Rts { len: len as u32, send: id as u32, region: Region::of(buffer) };
+                let region = Region::of(buffer).filter(|_| local.failures.is_none());
+                let rts = Rts { len: len as u32, send: id as u32, region };
                 let next = Step::AwaitingMatch(options.token);
                 post_first(&Packet::Rts(options.header(envelope), rts), &Buffer::EMPTY, options)
                     .then_some(next)
@@ -200,6 +209,10 @@ impl Transport {
         into: Option<Region>,
     ) {
         let transfer = &mut self.transfers[id];
+        if let Step::Abandoned(loss) = &transfer.step {
+            let loss = loss.clone();
+            return self.refuse_cts(local, id, receive, loss);
+        }
         transfer.step = match into {
             Some(region) => {
                 region.buffer(transfer.peer, len).copy_from(&*local.host, &transfer.buffer);

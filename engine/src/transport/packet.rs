@@ -109,6 +109,11 @@ pub enum Packet {
     PutFin {
         receive: u32,
     },
+    /// Answers a CTS: the sender has given up, because of a revocation or else a failure.
+    Abandon {
+        receive: u32,
+        is_revoked: bool,
+    },
     /// The next bytes of a control message between a rank and its agent, in the payload.
     Control {
         last: bool,
@@ -169,6 +174,9 @@ impl Packet {
             }
             Self::Data { receive } => (4, naming(0, receive), inline),
             Self::PutFin { receive } => (5, naming(0, receive), inline),
+            Self::Abandon { receive, is_revoked } => {
+                (5, naming(1 + i32::from(is_revoked), receive), inline)
+            }
             Self::Control { last } => (6, naming(0, last.into()), inline),
             Self::DebugHeader(DebugHeader { site, call, hash }) => {
                 let (context, source, tag) = (hash.into(), site.0 as i32, call as i32);
@@ -210,7 +218,8 @@ impl Packet {
             3 if source == 0 => Self::Cts { send, receive: transfer, len, region },
             3 => Self::ShareCopy { send, piece: transfer, len, region },
             4 => Self::Data { receive: transfer },
-            5 => Self::PutFin { receive: transfer },
+            5 if source == 0 => Self::PutFin { receive: transfer },
+            5 => Self::Abandon { receive: transfer, is_revoked: source == 2 },
             6 => Self::Control { last: transfer != 0 },
             _ => Self::DebugHeader(DebugHeader {
                 site: Site(source),

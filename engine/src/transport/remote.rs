@@ -5,7 +5,7 @@ use rmpi_wire::NodeId;
 
 use super::mailbox::{Mailbox, Payload};
 use super::packet::Packet;
-use super::{Envelope, Step, TransferId, Transport};
+use super::{Envelope, Step, Transport};
 use crate::arena::Section;
 use crate::buffer::Buffer;
 use crate::context::derive_context;
@@ -75,31 +75,6 @@ impl Transport {
         payload.append_to(&*local.host, &mut self.partial_control);
         if last {
             self.controls.push_back(std::mem::take(&mut self.partial_control));
-        }
-    }
-
-    /// Fails the transfers that wait for jobs which have ended. The agent has forgotten them.
-    pub fn fail_lost(&mut self, local: &Endpoint) {
-        let failures: Vec<_> = (self.transfers.iter())
-            .filter_map(|(id, transfer)| {
-                let loss = match transfer.step {
-                    // These have only packets to post, which the agent drops.
-                    Step::Stream { receive: None, .. } | Step::Post(Packet::Fin { .. }) => None,
-                    Step::Done | Step::Cancelled | Step::Failed(_) => None,
-                    Step::Posted(_) => local.loss_among(transfer.senders.as_ref()?),
-                    _ => local.ensure_alive(transfer.peer).err(),
-                };
-                Some((id, loss?))
-            })
-            .collect();
-        let failed: rustc_hash::FxHashSet<TransferId> =
-            failures.iter().map(|&(id, _)| id).collect();
-        self.withdraw(local.agent(), |id| failed.contains(&id));
-        for (id, loss) in failures {
-            if let Step::Posted(entry) = self.transfers[id].step {
-                self.posted.remove(entry);
-            }
-            self.end(local, id, Step::Failed(loss));
         }
     }
 }

@@ -9,11 +9,14 @@ use std::collections::VecDeque;
 use super::mailbox::{Mailbox, Payload};
 use super::packet::{DebugHeader, Packet, Rts};
 use super::{Envelope, Step, TransferId, Transport};
-use crate::Slot;
 use crate::buffer::Buffer;
 use crate::endpoint::Endpoint;
 use crate::error::Result;
-use crate::simulation::{Arrival, Simulator};
+use crate::finding::Site;
+use crate::simulation::{self, Arrival, Message, Simulator};
+use crate::{Place, Slot};
+
+const _: () = assert!(super::EAGER_LIMIT <= simulation::PAYLOAD_LIMIT);
 
 #[derive(Default)]
 pub struct SimulatedTransfers {
@@ -40,13 +43,14 @@ pub(super) fn send(
     payload: &Buffer,
 ) -> bool {
     let simulator = local.simulator().expect("the job is simulated");
-    let words = packet.encode(local.slot, payload.len() as u32, [0; 3]);
-    simulator.send(&*local.host, [local.slot, peer], words, debug_header, payload)
-}
-
-#[cold]
-pub(super) fn has_arrival(local: &Endpoint) -> bool {
-    local.simulator().is_some_and(|simulator| simulator.has_arrival(local.slot))
+    let message = Message {
+        packet: packet.encode(local.slot, payload.len() as u32, [0; 3]),
+        debug_header: debug_header.map(|it| [it.site.0, it.call, it.hash]),
+        payload_bytes: payload.len(),
+    };
+    let fill =
+        |place: &Place| Buffer::plain(*place, payload.len()).copy_from(&*local.host, payload);
+    simulator.send([local.slot, peer], message).inspect(fill).is_some()
 }
 
 impl Transport {
@@ -92,13 +96,18 @@ impl Transport {
 
     /// Handles what the modelled network has brought. True if there was anything.
     #[cold]
-    pub(super) fn take_arrivals(&mut self, local: &Endpoint, simulator: Simulator) -> bool {
+    pub(super) fn take_arrivals(&mut self, local: &Endpoint) -> bool {
+        let Some(simulator) = local.simulator() else { return false };
         let has_arrival = simulator.has_arrival(local.slot);
         while simulator.has_arrival(local.slot) {
             simulator.take_arrival(local.slot, |arrival| match arrival {
-                Arrival::Packet(words, debug_header, payload) => {
-                    let (packet, from, _) = Packet::decode(words, &mut Default::default());
-                    self.debug_headers.extend(debug_header.map(|header| (from, header)));
+                Arrival::Packet(Message { packet, debug_header, payload_bytes }, place) => {
+                    let (packet, from, _) = Packet::decode(packet, &mut Default::default());
+                    if let Some([site, call, hash]) = debug_header {
+                        self.debug_headers
+                            .insert(from, DebugHeader { site: Site(site), call, hash });
+                    }
+                    let payload = Buffer::plain(place, payload_bytes);
                     self.handle(local, packet, from, &Payload::Ring([payload, Buffer::EMPTY]));
                 }
                 Arrival::Bulk(id) => {

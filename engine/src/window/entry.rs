@@ -127,8 +127,16 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(super) fn ensure_registered(self) -> Result<()> {
         let registered = self.key != 0 && self.host.load(self.offset + KEY) == self.key;
-        ensure!(registered, Win, "the target has freed the window");
-        Ok(())
+        if registered { Ok(()) } else { Err(self.why_unregistered()) }
+    }
+
+    /// After a failure a member gives a window up by itself, perhaps before the origin has heard of that.
+    #[cold]
+    fn why_unregistered(self) -> crate::Error {
+        match self.host.load(self.map.control(self.map.ranks, control::SURVIVES)) {
+            0 => error!(Win, "the target has freed the window"),
+            _ => error!(ProcFailed, "the target has given the window up after a failure"),
+        }
     }
 
     #[inline]

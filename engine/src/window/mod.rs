@@ -281,7 +281,9 @@ impl Window {
     /// Whether fences just count on one word. That beats a barrier while all members can spin on it.
     #[inline]
     pub fn counts_fences(&self) -> bool {
-        self.comm.size() <= self.rank.node.cores.min(COUNTING_RANKS) && self.on_one_node
+        self.comm.size() <= self.rank.node.cores.min(COUNTING_RANKS)
+            && self.on_one_node
+            && !self.rank.node.survives
     }
 
     /// Counts this rank's fence. `None` if it was the last to arrive, and else the count to wait for.
@@ -321,17 +323,32 @@ impl Window {
         barrier.run().await.and(completed)
     }
 
+    /// Fails once any member has. That one may have held a lock, or left data half written.
+    #[inline]
+    pub fn ensure_intact(&self) -> Result<()> {
+        let scope = self.comm.scope_of_call(&self.rank, None);
+        scope.and_then(|scope| self.rank.loss_among(&scope)).map_or(Ok(()), Err)
+    }
+
+    /// Runs `work`, unless a member fails first.
+    pub async fn while_intact(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        self.rank.unless_lost(self.comm.scope_of_call(&self.rank, None), work).await
+    }
+
     pub async fn lock(&self, members: std::ops::Range<u32>, exclusive: bool) -> Result<()> {
         if self.rank.simulation.is_some() {
             return self.lock_in_simulation(members, exclusive).await;
         }
-        for member in members {
-            match self.entry(member) {
-                Some(entry) => self.await_ticket(member, entry.take_ticket(exclusive)).await,
-                None => self.lock_remote(member, exclusive).await?,
+        self.while_intact(async {
+            for member in members {
+                match self.entry(member) {
+                    Some(entry) => self.await_ticket(member, entry.take_ticket(exclusive)).await,
+                    None => self.lock_remote(member, exclusive).await?,
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
+        .await
     }
 
     /// A member's entry, if this rank can reach it at once. In a simulated job only its own takes no time.
@@ -353,6 +370,8 @@ impl Window {
     /// Completes all accesses, and then releases the locks on some members.
     pub async fn unlock(&self, members: std::ops::Range<u32>, lock: HeldLock) -> Result<()> {
         let completed = self.complete_accesses().await;
+        // The rank may never have got these locks.
+        self.ensure_intact()?;
         for member in members.take_while(|_| lock.taken) {
             match self.entry(member) {
                 Some(entry) => entry.release(lock.exclusive),

@@ -23,7 +23,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rerun-if-changed={input}");
     }
     let signatures = source::in_folder(API)?;
-    let entry_points = signatures.iter().filter(|signature| signature.name.starts_with("MPI_"));
+    let is_entry_point = |name: &str| name.starts_with("MPI_") || name.starts_with("MPIX_");
+    let entry_points = signatures.iter().filter(|signature| is_entry_point(&signature.name));
     let functions = Vec::from_iter(entry_points.flat_map(signature::c_functions));
 
     let constants = fs::read_to_string(CONSTANTS)?;

@@ -23,6 +23,7 @@ pub mod datatype_constructors;
 pub mod datatypes;
 pub mod environment;
 pub mod errors;
+pub mod failures;
 pub mod file_access;
 pub mod files;
 pub mod groups;

@@ -11,7 +11,7 @@ use crate::arguments::{Array, ArrayOut, Out, length};
 use crate::c_cell::CCell;
 use crate::error::{Error, RaisedOn, Result};
 use crate::status::{self, Status, StatusOut, StatusesOut};
-use crate::{callbacks, grequest, libc};
+use crate::{callbacks, grequest, libc, shrinks};
 
 /// Waits or tests, and holds up no other thread meanwhile.
 #[inline(always)]
@@ -78,6 +78,9 @@ fn complete_request(
         handle.set(MPI_REQUEST_NULL);
     }
     status::store(status, &done.status);
+    if shrinks::any() {
+        shrinks::complete_request(request, done.status.made);
+    }
     if grequest::any() {
         grequest::complete_request(request, status, query.keep)?;
     }
@@ -126,7 +129,8 @@ pub fn all(
             Found::Pending => return Ok(()),
         };
         let succeeded = |done: &Completion| done.status.error == MPI_SUCCESS && done.released;
-        if statuses.is_empty() && !query.keep && !grequest::any() && done.iter().all(succeeded) {
+        let has_no_hooks = !grequest::any() && !shrinks::any();
+        if statuses.is_empty() && !query.keep && has_no_hooks && done.iter().all(succeeded) {
             done.iter().for_each(|done| handles[done.index as usize].set(MPI_REQUEST_NULL));
             return Ok(());
         }

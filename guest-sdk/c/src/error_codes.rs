@@ -35,7 +35,7 @@ fn edit<R>(code: i32, work: impl FnOnce(&mut Added) -> R) -> Result<R> {
 }
 
 fn is_predefined(code: i32) -> bool {
-    (MPI_SUCCESS..=MPI_ERR_ABI).contains(&code) || code == MPI_ERR_LASTCODE
+    (MPI_SUCCESS..=MPIX_ERR_REVOKED).contains(&code) || code == MPI_ERR_LASTCODE
 }
 
 /// The value of `MPI_LASTUSEDCODE`: the largest error class.

@@ -44,6 +44,7 @@ mod objects;
 mod pair_types;
 mod runtime_support;
 mod shmem;
+mod shrinks;
 mod status;
 mod table;
 mod window;

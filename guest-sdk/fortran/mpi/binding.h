@@ -13,6 +13,17 @@
 #define TO_C(handle) ((void *)(uintptr_t)(unsigned)(handle))
 #define TO_FORTRAN(handle) ((int)(uintptr_t)(handle))
 
+/* For the procedures that are written by hand. */
+#define CALL(call) \
+    int error = call; \
+    if (ierror) *ierror = error
+
+/* The call makes the handle `made`, of this type. */
+#define MAKE(Type, into, call) \
+    Type made = TO_C(*into); \
+    CALL(call); \
+    *into = TO_FORTRAN(made)
+
 /* Ends the job if there is no memory. */
 void *rmpi_fortran_allocate(size_t bytes);
 /* In ../runtime/endings.cpp */

@@ -7,18 +7,8 @@
     WEAK void mpi_##name##_ parameters { __VA_ARGS__; } \
     void pmpi_##name##_ parameters { __VA_ARGS__; }
 
-#define CALL(call) \
-    int error = call; \
-    if (ierror) *ierror = error
-
 #define DEFINE_QUERY(name, Name) \
     DEFINE(name, (int *datatype, int *answer, int *ierror), MPI_Aint wide = 0; CALL(P##Name(TO_C(*datatype), &wide)); *answer = wide)
-
-/* The call makes the handle `made`, of this type. */
-#define MAKE(Type, into, call) \
-    Type made = TO_C(*into); \
-    CALL(call); \
-    *into = TO_FORTRAN(made)
 
 /* An address above 2 GiB is negative as an integer, as a displacement may be. No datatype is as large as that. */
 static MPI_Aint *rmpi_fortran_displacements(const int *narrow, int count) {

@@ -6,6 +6,7 @@ Writes the Fortran bindings into FOLDER, from the MPI standard's data.
 import sys
 from pathlib import Path
 
+import extensions
 import interfaces
 import standard
 import wrappers
@@ -20,11 +21,13 @@ def argument_counts() -> str:
 
 
 def main(header: Path, folder: Path) -> None:
-    constants = standard.constants(header.read_text(encoding="utf-8"))
+    mpi_h = header.read_text(encoding="utf-8")
+    constants = standard.constants(mpi_h)
     for name, text in {
         "mpif.h": interfaces.include_file(constants),
+        "mpif-ext.h": extensions.include_file(mpi_h),
         "interfaces.h": interfaces.unchecked_interfaces(),
-        "modules.f90": interfaces.modules(constants),
+        "modules.f90": interfaces.modules(constants) + extensions.modules(mpi_h),
         "wrappers.c": wrappers.source(""),
         "profiling.c": wrappers.source("P"),
         "procedures.txt": argument_counts(),

@@ -69,6 +69,12 @@ kinds! {
     Spawn = MPI_ERR_SPAWN,
     /// A connected job has ended or failed.
     Aborted = MPI_ERR_PROC_ABORTED,
+    /// A process that the operation needs has failed, in a job that survives that.
+    ProcessFailed = MPIX_ERR_PROC_FAILED,
+    /// A process has failed that could have been the source of a receive from any.
+    PossibleSourceFailed = MPIX_ERR_PROC_FAILED_PENDING,
+    /// The communicator has been revoked.
+    Revoked = MPIX_ERR_REVOKED,
     /// The ranks cannot share memory.
     NotShared = MPI_ERR_RMA_SHARED,
     /// A limit on memory is reached.

@@ -2,9 +2,9 @@
 
 use std::mem::MaybeUninit;
 
-use rmpi_sys::abi::{MPI_REQUEST_NULL, MPI_SUCCESS};
+use rmpi_sys::abi::{MPI_REQUEST_NULL, MPI_SUCCESS, MPIX_ERR_PROC_FAILED_PENDING};
 use rmpi_sys::progress::{self, Found, Query};
-use rmpi_sys::requests::{Completion, Goal};
+use rmpi_sys::requests::{self, Completion, Goal};
 use rmpi_sys::types::{Request, Status};
 
 use crate::error::host;
@@ -34,9 +34,25 @@ pub fn drive<'a>(
 #[inline]
 pub fn any(requests: &[Request], block: bool) -> Option<(usize, Result<Status>)> {
     let query = Query { goal: Goal::Any, block, keep: false };
-    drive(requests, query, &mut [MaybeUninit::uninit()])
-        .first()
-        .map(|done| (done.index as usize, outcome(done)))
+    let completions = &mut [MaybeUninit::uninit()];
+    let done = drive(requests, query, completions).first()?;
+    end_if_still_posted(requests, done);
+    Some((done.index as usize, outcome(done)))
+}
+
+/// A receive from any source stays posted when it reports a failure. Here a wait gives the buffer
+/// back, so the receive must end.
+#[inline]
+pub fn end_if_still_posted(all: &[Request], done: &Completion) {
+    if done.status.error == MPIX_ERR_PROC_FAILED_PENDING {
+        let request = all[done.index as usize];
+        _ = requests::cancel(request);
+        drive(&[request], Query::wait(Goal::Any), &mut [MaybeUninit::uninit()]);
+    }
+}
+
+pub fn is_complete(request: Request) -> bool {
+    !drive(&[request], Query::peek(Goal::Any), &mut [MaybeUninit::uninit()]).is_empty()
 }
 
 #[inline]

@@ -67,10 +67,11 @@ fn drain(pending: &RefCell<Pending>, cancel: bool) -> Result {
         }
         with_completions(slots.len(), |completions| {
             // Report the last failure, since the host keeps the message of the latest error only.
-            let mut done = progress::drive(slots, Query::wait(Goal::All), completions).iter().rev();
-            if let Some(error) = done.find_map(|done| progress::outcome(done).err()) {
+            let done = progress::drive(slots, Query::wait(Goal::All), completions);
+            if let Some(error) = done.iter().rev().find_map(|done| progress::outcome(done).err()) {
                 result = Err(error);
             }
+            done.iter().for_each(|done| progress::end_if_still_posted(slots, done));
         });
     }
     result
@@ -131,9 +132,7 @@ impl<'scope, B: ?Sized> Request<'scope, B> {
 
     /// Whether [`wait`](Self::wait) would return at once. It advances all operations, as `MPI_Test` does.
     pub fn is_complete(&self) -> bool {
-        with_completions(1, |completions| {
-            !progress::drive(&[self.handle], Query::peek(Goal::Any), completions).is_empty()
-        })
+        progress::is_complete(self.handle)
     }
 
     /// Asks that a send or receive not take place (`MPI_Cancel`). [`Status::cancelled`] tells whether it did.

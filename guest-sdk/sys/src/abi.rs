@@ -201,6 +201,11 @@ pub const MPI_ERR_ERRHANDLER: i32 = 61;
 pub const MPI_ERR_ABI: i32 = 62;
 pub const MPI_ERR_LASTCODE: i32 = 16383;
 
+// Error classes of User-Level Failure Mitigation, which the standard does not have yet
+pub const MPIX_ERR_PROC_FAILED: i32 = 63;
+pub const MPIX_ERR_PROC_FAILED_PENDING: i32 = 64;
+pub const MPIX_ERR_REVOKED: i32 = 65;
+
 // Special buffers
 pub const MPI_BOTTOM: Address = 0;
 pub const MPI_IN_PLACE: Address = 1;

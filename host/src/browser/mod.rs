@@ -100,7 +100,10 @@ impl Monitor<'_> {
                 }
                 Ok(Event::Ended(outcome, changes)) => {
                     let outcome = match (outcome, stopped) {
-                        (Outcome::Cancelled | Outcome::Success, Some((_, reason))) => reason,
+                        (
+                            Outcome::Cancelled | Outcome::Success | Outcome::Survived(_),
+                            Some((_, reason)),
+                        ) => reason,
                         (outcome, _) => outcome,
                     };
                     return Ok(self.with_write_back(outcome, write_back(&self.folders, changes)));

@@ -81,6 +81,8 @@ impl Resources {
             "maxFileBytes": MAX_FILE_BYTES,
             "collectives": (!priorities.is_empty()).then(|| priorities.join(",")),
             "verbose": job.settings.verbose,
+            "survive": job.settings.survives,
+            "kill": job.settings.kills,
             "debugging": job.settings.debugging,
             "sources": [],
             "wantsTraceFile": false,

@@ -186,9 +186,9 @@ pub async fn task(state: Arc<NodeState>, slot: u32, stdin: Option<Input>) {
         schedule::wait(&state, slot).await;
         let cpu_clock = &state.cpu_clocks[slot as usize];
         let (ending, stack) = ending::of(cpu_clock.meter(&state.ticks, run(&mut store)).await)?;
-        if ending.exit_status().is_some() {
-            exit_state = store.data_mut().engine_mut().leave();
-        }
+        let engine = store.data_mut().engine_mut();
+        let left = ending.fail(engine).or_else(|| ending.exit_status().map(|_| engine.leave()));
+        exit_state = left.unwrap_or(exit_state);
         Ok((ending, stack))
     });
     let ended = ended.await.unwrap_or_else(|fault| Ok((fault, Stack::default())));
@@ -219,15 +219,15 @@ pub fn report_end(state: &NodeState, slot: u32, end: Result<RankEnd, String>) {
         Ok(end) => end,
         Err(lack) => return state.events.send(Event::StartFailed(lack)),
     };
-    let status = end.ending.exit_status();
+    let (has_left, is_clean) = (end.has_left(), end.ending.exit_status() == Some(0));
     state.events.queue(Event::RankEnded(slot, end));
     // The next rank's turn comes after the event, so that a seed decides which failure is first.
-    if status.is_some() {
+    if has_left {
         schedule::pass(state, slot, 0);
     }
     // Waking the monitor for every rank would slow the end of a large job.
     let is_last = state.running.fetch_sub(1, Ordering::SeqCst) == 1;
-    if is_last || status != Some(0) {
+    if is_last || !is_clean {
         state.executor.wake_monitor();
     }
 }

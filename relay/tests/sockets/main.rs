@@ -31,7 +31,15 @@ fn connect_tcp(relay: &Relay) -> TcpStream {
 
 fn hello(token: Option<&str>, job: &str, nodes: u32, index: u32) -> Vec<u8> {
     let (name, settings, index) = (job.into(), String::new(), Some(index));
-    let job_info = Some(JobInfo { name, nodes, ranks: nodes, module: [0; 32], settings, index });
+    let job_info = Some(JobInfo {
+        name,
+        nodes,
+        ranks: nodes,
+        module: [0; 32],
+        settings,
+        survives: false,
+        index,
+    });
     Client::new(
         &Hello { token: token.map(Into::into), job_info, label: "here".into(), resume: None },
         Duration::ZERO,

@@ -31,6 +31,9 @@ pub struct Config {
     #[tsify(optional)]
     collectives: Option<String>,
     verbose: bool,
+    survive: bool,
+    /// Each as `RANK@CALL`.
+    kill: Vec<String>,
     #[tsify(type = "{ check: boolean; seed?: number; trace: boolean }")]
     debugging: Debugging,
     /// The cluster as the user wrote it, so that its fault is told in the parser's own words.
@@ -40,8 +43,11 @@ pub struct Config {
 
 impl Config {
     pub fn settings(&self) -> Result<Settings, JsError> {
+        let kills: Result<_, _> = self.kill.iter().map(|text| text.parse()).collect();
         let mut settings = Settings {
             verbose: self.verbose,
+            survives: self.survive,
+            kills: kills.map_err(|message: String| JsError::new(&message))?,
             memory_limit: self.max_memory,
             thread_limit: Some(self.max_threads.unwrap_or(u32::MAX).min(MOST_THREADS)),
             debugging: self.debugging,

@@ -246,7 +246,7 @@ impl Monitor {
                 let end = RankEnd { stack: parse(slot, stack), ..from_str(&end)? };
                 // The rank does not pass its turn itself, so that a seed decides which failure is
                 // reported first.
-                let schedule = end.ending.exit_status().and(self.debugging.schedule(&self.node));
+                let schedule = self.debugging.schedule(&self.node).filter(|_| end.has_left());
                 if let Some((schedule, platform)) = schedule.zip(self.platform.as_ref()) {
                     schedule.pass(platform, slot, 0);
                 }

@@ -98,6 +98,8 @@ pub fn join(
 /// `trap`. With threads, it is the calling one that has. Returns the JSON of a [`RankEnd`], whose stack the monitor fills in.
 #[wasm_bindgen]
 pub fn leave(status: i32, trap: Option<String>) -> Result<String, JsError> {
+    let cause = trap.map_or(Cause::Exit(status), |it| Cause::Trap(trap_reason(&it).into()));
+    let ending = ENDING.take().unwrap_or(Ending::Cause(cause));
     // The engine is still borrowed if the trap came from inside it.
     let last_state = RANK.with(|rank| {
         let mut rank = rank.try_borrow_mut().ok()?;
@@ -105,12 +107,11 @@ pub fn leave(status: i32, trap: Option<String>) -> Result<String, JsError> {
         let thread =
             caller.as_ref().map(|caller| caller.thread).filter(|_| !engine.has_no_thread());
         let failed_call = thread.map(|thread| engine.as_thread(thread, |it| it.failed_call()));
-        Some((engine.leave(), thread.unwrap_or(0), failed_call.unwrap_or(engine.failed_call())))
+        let exit_state = ending.fail(engine).unwrap_or_else(|| engine.leave());
+        Some((exit_state, thread.unwrap_or(0), failed_call.unwrap_or(engine.failed_call())))
     });
     let (exit_state, thread, failed_call) =
         last_state.unwrap_or((ExitState::StillOpen, 0, Site::UNKNOWN));
-    let cause = trap.map_or(Cause::Exit(status), |it| Cause::Trap(trap_reason(&it).into()));
-    let ending = ENDING.take().unwrap_or(Ending::Cause(cause));
     Ok(serde_json::to_string(&RankEnd {
         ending,
         exit_state,

@@ -53,7 +53,8 @@ class Coordinator {
     const place = { ranks, nodes, node, job: job.job, hasRelay: relay !== undefined };
     const machine = { cores: navigator.hardwareConcurrency, began: performance.timeOrigin };
     const limits = { maxMemory, maxThreads: job.maxThreads };
-    const options = { collectives, verbose, debugging, simulate: job.simulate };
+    const { simulate, survive, kill } = job;
+    const options = { collectives, verbose, debugging, simulate, survive, kill };
     const config = { name, ...place, ...machine, ...limits, ...options };
     const launched = (this.#launched = admit(job, config, interpreters));
     const compiled: Promise<WebAssembly.Module>[] = [];

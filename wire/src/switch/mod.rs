@@ -54,6 +54,9 @@ struct Job {
     failure: Option<String>,
     /// Once this is set, none passes between its own nodes either.
     has_lost_node: bool,
+    /// For a job that survives losses, which sets neither of the two while it has a node: the frames
+    /// that have reported them.
+    losses: Option<Vec<FromRelay>>,
 }
 
 impl Switch {
@@ -222,7 +225,7 @@ impl Switch {
         let index = hello.job_info.as_ref().and_then(|job_info| job_info.index);
         let member = Member { connection, label: escaped(&hello.label), index };
         let Some(job_info) = hello.job_info else {
-            self.start(vec![member]);
+            self.start(vec![member], false);
             return Ok(());
         };
         let pending = self.pending_jobs.entry(job_info.name.clone());
@@ -242,7 +245,8 @@ impl Switch {
         let Some(mut pending) = self.pending_jobs.remove(&name) else { return };
         let missing = pending.missing();
         if missing.is_empty() {
-            return self.start(pending.into_members());
+            let survives = pending.survives();
+            return self.start(pending.into_members(), survives);
         }
         let has_changed = mem::replace(&mut pending.announced, missing.clone()) != missing;
         let frame = Bytes::from(encode(&FromRelay::Waiting(missing), Vec::new()));
@@ -254,7 +258,7 @@ impl Switch {
         }
     }
 
-    fn start(&mut self, members: Vec<Member>) {
+    fn start(&mut self, members: Vec<Member>, survives: bool) {
         let mut id = JobId::new((self.random)());
         while self.jobs.contains_key(&id) {
             id = JobId::new((self.random)());
@@ -266,7 +270,8 @@ impl Switch {
             self.peers.insert(connection, Peer::Running { node, label, watched: BTreeSet::new() });
             self.send(connection, &FromRelay::Start(NodeIdentity { node, secret }));
         }
-        let job = Job { nodes, watchers: BTreeSet::new(), failure: None, has_lost_node: false };
+        let (watchers, losses) = (BTreeSet::new(), survives.then(Vec::new));
+        let job = Job { nodes, watchers, failure: None, has_lost_node: false, losses };
         self.jobs.insert(id, job);
     }
 
@@ -286,8 +291,10 @@ impl Switch {
             && let Some(job) = self.jobs.get_mut(&id)
             && let Some(Peer::Running { watched, .. }) = self.peers.get_mut(&watcher)
         {
-            job.watchers.insert(watcher);
             watched.insert(id);
+            let is_new = job.watchers.insert(watcher);
+            let losses = job.losses.clone().filter(|_| is_new);
+            losses.iter().flatten().for_each(|loss| self.send(watcher, loss));
         }
     }
 
@@ -315,6 +322,14 @@ impl Switch {
         let id = node.job();
         let Some(job) = self.jobs.get_mut(&id) else { return };
         job.nodes.remove(&node.index());
+        if let (Some(losses), Some(cause), false) =
+            (&mut job.losses, &failure, job.nodes.is_empty())
+        {
+            let loss = FromRelay::NodeLost { node, cause: cause.clone() };
+            losses.push(loss.clone());
+            let told = Vec::from_iter(job.nodes.values().chain(&job.watchers).copied());
+            return told.into_iter().for_each(|connection| self.send(connection, &loss));
+        }
         let mut told = Vec::new();
         if is_lost && !mem::replace(&mut job.has_lost_node, true) {
             told.extend(job.nodes.values());

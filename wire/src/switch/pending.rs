@@ -25,6 +25,10 @@ impl PendingJob {
         Self { job_info, members: Vec::new(), announced: Vec::new() }
     }
 
+    pub fn survives(&self) -> bool {
+        self.job_info.survives
+    }
+
     /// How a new node's description of the job conflicts with that of the waiting nodes, if it
     /// does.
     pub fn conflict(&self, new: &JobInfo) -> Option<String> {

@@ -10,7 +10,15 @@ use std::time::Duration;
 use rmpi_wire::*;
 
 fn job_info(nodes: u32, index: Option<u32>) -> JobInfo {
-    JobInfo { name: "X".into(), nodes, ranks: 16, module: [1; 32], settings: "a".into(), index }
+    JobInfo {
+        name: "X".into(),
+        nodes,
+        ranks: 16,
+        module: [1; 32],
+        settings: "a".into(),
+        survives: false,
+        index,
+    }
 }
 
 fn hello(label: &str, job_info: Option<JobInfo>) -> Hello {

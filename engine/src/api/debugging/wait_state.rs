@@ -15,7 +15,7 @@ const COUNTED_COMMS: usize = 256;
 
 impl Engine {
     /// The communicators that the rank has, those of its windows included.
-    fn all_comms(&self) -> impl Iterator<Item = &Rc<Comm>> {
+    pub(in crate::api) fn all_comms(&self) -> impl Iterator<Item = &Rc<Comm>> {
         let windows = self.windows.iter().map(|(_, window)| &window.comm);
         let made = self.comms.iter().map(|(_, comm)| comm);
         [&self.world, &self.comm_self].into_iter().chain(windows).chain(made)

@@ -135,6 +135,7 @@ impl Engine {
             );
         }
         self.requests.ensure_room()?;
+        window.ensure_intact()?;
         window.epochs.borrow_mut().access(member)?;
 
         let (operand, result) = (fitted(arguments.operand), fitted(arguments.result));

@@ -194,7 +194,9 @@ impl Windows for Engine {
     }
 
     fn free(&mut self, handle: u32) -> Result<u32> {
-        self.window(handle)?.epochs.borrow().ensure_idle()?;
+        let window = self.window(handle)?;
+        // After a failure, an epoch may be impossible to close.
+        window.ensure_intact().map_or(Ok(()), |()| window.epochs.borrow().ensure_idle())?;
         self.requests.ensure_room()?;
         let check = self.rma_checks.remove(&handle);
         self.observer.unwatch_window(handle, None);
@@ -354,7 +356,7 @@ impl Windows for Engine {
             let completed = comm.envelope(ContextKind::Messages, origin as i32, COMPLETED);
             receives.push(rank.receive(
                 completed,
-                rank.senders(&comm.group, origin as i32),
+                comm.scope_of_call(rank, None).or_else(|| comm.senders(rank, origin as i32)),
                 into,
             )?);
             let posted = comm.envelope(ContextKind::Messages, comm.rank as i32, POSTED);
@@ -438,6 +440,7 @@ impl Windows for Engine {
             return Ok(abi::REQUEST_NULL);
         };
         self.requests.ensure_room()?;
+        window.ensure_intact()?;
         window.epochs.borrow().ensure_lockable(member)?;
         window.epochs.borrow_mut().lock(member, lock);
         self.observer.observe_target(window, member);
@@ -455,8 +458,11 @@ impl Windows for Engine {
             let Some((ticket, _)) = queued else {
                 return window.lock(member..member + 1, exclusive).await;
             };
-            window.await_ticket(member, ticket).await;
-            Ok(())
+            let locked = async {
+                window.await_ticket(member, ticket).await;
+                Ok(())
+            };
+            window.while_intact(locked).await
         })
     }
 
@@ -471,6 +477,8 @@ impl Windows for Engine {
         self.observer.observe_target(window, member);
         self.observe_completed_accesses(handle, Some(member));
         if let Some(entry) = window.entry_at_hand(member) {
+            // The rank may never have got the lock.
+            window.ensure_intact()?;
             self.release_lock(entry, lock);
             return self.synchronized(handle);
         }
@@ -516,6 +524,7 @@ impl Windows for Engine {
             self.memory_barrier();
         }
         if window.is_complete() {
+            window.ensure_intact()?;
             return self.synchronized(handle);
         }
         let window = window.clone();
@@ -541,9 +550,13 @@ impl Windows for Engine {
         self.before_awaiting_change();
         let (rank, word) = (self.rank.clone(), self.changes_word());
         let purpose = Purpose::Local("another rank to write to its memory");
+        let scope = self.world.scope_of_call(&rank, None);
         self.spawn(abi::COMM_NULL, purpose, async move {
-            rank.changed(word, seen as u64, None).await;
-            Ok(())
+            let changed = async {
+                rank.changed(word, seen as u64, None).await;
+                Ok(())
+            };
+            rank.unless_lost(scope, changed).await
         })
     }
 }

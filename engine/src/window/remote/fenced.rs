@@ -25,7 +25,9 @@ impl Window {
             let mut others = self.comm.group.members().map(|it| it.node).filter(|&it| it != own);
             others.next().is_some_and(|first| others.all(|it| it == first))
         };
-        access.result.is_empty()
+        // Without a reply, a fence could not tell that the target has failed.
+        !self.rank.node.survives
+            && access.result.is_empty()
             && self.epochs.borrow().ends_with_fence()
             && self.remote.unfinished.get() == 0
             && self.remote.fenced.get() < MOST_FENCED

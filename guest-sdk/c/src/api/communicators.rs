@@ -239,14 +239,19 @@ pub fn MPI_Comm_free(comm: Out<Comm>) -> Result {
     free().map_err(|error| error.on(RaisedOn::Comm(handle)))
 }
 
-/// Frees the communicator after a barrier. It succeeds even if the connected job has ended.
+/// Frees the communicator after a barrier. It succeeds even if a peer has ended or failed.
 pub fn MPI_Comm_disconnect(comm: Out<Comm>) -> Result {
     let handle = comm.get();
     if Object::new(Kind::Comm, handle)?.is_predefined() {
         return MPI_Comm_free(comm);
     }
     match super::collectives::MPI_Barrier(handle, Form::blocking()?) {
-        Err(error) if !matches!(error.code, MPI_ERR_PROC_ABORTED) => {
+        Err(error)
+            if !matches!(
+                error.code,
+                MPI_ERR_PROC_ABORTED | MPIX_ERR_PROC_FAILED | MPIX_ERR_REVOKED
+            ) =>
+        {
             Err(error.on(RaisedOn::Comm(handle)))
         }
         _ => MPI_Comm_free(comm),

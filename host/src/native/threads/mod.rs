@@ -192,13 +192,14 @@ impl ThreadedRank {
         let engine = &mut core.engine.0;
         core.end = Some(ended.map(|(ending, stack)| {
             let mut end = RankEnd { stack, thread: thread.unwrap_or(0), ..without_engine(ending) };
-            match (&end.ending, thread) {
-                (Ending::Cause(Cause::Exit(_)), _) => end.exit_state = engine.leave(),
-                (Ending::Cause(Cause::Error { .. }), Some(thread)) => {
-                    end.failed_call = engine.as_thread(thread, |engine| engine.failed_call());
-                }
-                _ => {}
+            if let (Ending::Cause(Cause::Error { .. }), Some(thread)) = (&end.ending, thread) {
+                end.failed_call = engine.as_thread(thread, |engine| engine.failed_call());
             }
+            let left = end
+                .ending
+                .fail(engine)
+                .or_else(|| end.ending.exit_status().map(|_| engine.leave()));
+            end.exit_state = left.unwrap_or(end.exit_state);
             end
         }));
         self.server.wake_by_ref();
