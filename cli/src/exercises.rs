@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use regex_lite::Regex;
-use rmpi_wasm::Cluster;
+use rmpi_wasm::{Cluster, Kill};
 use serde::{Deserialize, Serialize};
 
 use crate::installed::share;
@@ -77,6 +77,9 @@ pub struct Check {
     pub cluster: Option<Cluster>,
     /// The least that is wanted on that cluster, against a run on one rank.
     pub efficiency: Option<f64>,
+    /// The failures to inject, which the run must survive.
+    #[serde(default)]
+    pub kill: Vec<Kill>,
     /// Whether only `grade` knows it.
     #[serde(default, skip_serializing)]
     hidden: bool,
@@ -136,7 +139,10 @@ fn read_forms(id: &str, folder: &Path) -> Result<Vec<Exercise>> {
         "every [[check]] is hidden, and the page needs one"
     );
     check_calls(&settings)?;
-    for &Check { ranks, seconds, tolerance, cluster, efficiency, .. } in &settings.checks {
+    for &Check { ranks, seconds, tolerance, cluster, efficiency, ref kill, .. } in &settings.checks
+    {
+        ensure!(kill.is_empty() || cluster.is_none(), "a check with a cluster cannot kill");
+        ensure!(kill.iter().all(|it| it.rank < ranks), "a check on {ranks} ranks kills another");
         if let Some(efficiency) = efficiency {
             ensure!(cluster.is_some(), "a check with an efficiency needs a cluster");
             ensure!(

@@ -76,7 +76,7 @@ const TRANSPORTS: [Transport; 11] = [
     },
     Transport {
         name: "on_modelled_time",
-        takes: |_, case| case.is_last && !case.is_dynamic(),
+        takes: |_, case| case.is_last && !case.is_dynamic() && !case.survives(),
         commands: |case, _| {
             // This program takes ranks on different nodes to have different files.
             let on_one_node = case.source.contains("shared_files");
@@ -179,6 +179,10 @@ impl Case {
     }
 
     /// Whether it spawns or opens ports, which a simulated job cannot.
+    fn survives(&self) -> bool {
+        self.options.contains(&"--survive")
+    }
+
     fn is_dynamic(&self) -> bool {
         let names = ["spawn", "port", "processes.rs", "mandelbrot", "threads.py"];
         names.iter().any(|name| self.source.contains(name))
@@ -199,7 +203,9 @@ impl Case {
             Some(phrase) => !ran.status.success() && ran.stderr.contains(phrase),
             None => ran.status.success() && ran.stdout.lines().any(|line| line == self.outcome),
         };
-        if has_outcome && (transport.name != CHECKED || ran.stderr.is_empty()) {
+        // A job that survives reports its losses.
+        let is_silent = ran.stderr.is_empty() || self.survives() && !ran.stderr.contains("warning");
+        if has_outcome && (transport.name != CHECKED || is_silent) {
             return Ok(());
         }
         Err(format!("want {:?}\n{ran}", self.outcome).into())

@@ -4,15 +4,20 @@
 //   rmpi-wasm run --relay ws://127.0.0.1:7470 --dir . mandelbrot.wasm master
 //   rmpi-wasm run --relay ws://127.0.0.1:7470 --browser -n 2 mandelbrot.wasm helper
 //
-// Start and stop helpers at will: a row that one has not handed in goes to another. With no
-// argument, rank 0 is the master and the job's other ranks help.
+// Start and stop helpers at will: a row that one has not handed in goes to another.
+//
+// With no argument, or slowly with `together`, one job's ranks draw it as equals. Under --survive
+// they finish whichever of them fail, or whichever tabs close.
 #include <complex.h>
+#include <mpi-ext.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { WIDTH = 600, HEIGHT = 400, MOST_HELPERS = 256, NO_ROW = -1 };
+enum { WIDTH = 600, HEIGHT = 400, MOST_HELPERS = 256, NO_ROW = -1, BAND = 20 };
+// These microseconds a row leave a person time to join and to leave.
+enum { PAUSE = 50000 };
 static unsigned char picture[HEIGHT][WIDTH];
 
 static void draw(int y, unsigned char *row) {
@@ -24,8 +29,7 @@ static void draw(int y, unsigned char *row) {
     }
 }
 
-// `pause` microseconds a row leave a person time to join and to leave.
-static void help(int pause) {
+static void help(void) {
     char port[MPI_MAX_PORT_NAME];
     MPI_Comm master;
     while (MPI_Lookup_name("mandelbrot", MPI_INFO_NULL, port)) usleep(100000);
@@ -33,7 +37,7 @@ static void help(int pause) {
     int y;
     while (!MPI_Recv(&y, 1, MPI_INT, 0, 0, master, MPI_STATUS_IGNORE) && y != NO_ROW) {
         draw(y, picture[y]);
-        usleep(pause);
+        usleep(PAUSE);
         MPI_Send(picture[y], WIDTH, MPI_BYTE, 0, 0, master);
     }
     MPI_Comm_free(&master);
@@ -91,13 +95,48 @@ static int save(void) {
     return 0;
 }
 
+// Whether a step has worked on all ranks. If not, the team becomes its survivors.
+static int has_worked_everywhere(int has_worked, MPI_Comm *team) {
+    if (!has_worked) MPIX_Comm_revoke(*team);
+    if (MPIX_Comm_agree(*team, &has_worked) == MPI_SUCCESS && has_worked) return 1;
+    MPI_Comm old = *team;
+    MPIX_Comm_shrink(old, team);
+    MPI_Comm_free(&old);
+    return 0;
+}
+
+// Each rank keeps the whole picture, so any that is left can save it.
+static int draw_together(int pause) {
+    MPI_Comm team;
+    MPI_Comm_dup(MPI_COMM_WORLD, &team);
+    MPI_Comm_set_errhandler(team, MPI_ERRORS_RETURN);
+    int status = 0;
+    for (int top = 0; top <= HEIGHT;) {
+        int rank, size, error = MPI_SUCCESS;
+        MPI_Comm_rank(team, &rank);
+        MPI_Comm_size(team, &size);
+        if (top < HEIGHT) {
+            unsigned char own[BAND][WIDTH] = {0};
+            for (int y = rank; y < BAND; y += size) draw(top + y, own[y]), usleep(pause);
+            error = MPI_Allreduce(own, picture[top], sizeof own, MPI_BYTE, MPI_BOR, team);
+        } else if (rank == 0) {
+            status = save();
+        }
+        if (has_worked_everywhere(error == MPI_SUCCESS, &team)) top += BAND;
+    }
+    MPI_Comm_free(&team);
+    return status;
+}
+
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     // New communicators inherit this, so that a helper's end is an error code and not ours.
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     int rank, status = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    if (rank == 0 && (argc < 2 || strcmp(argv[1], "helper"))) {
+    if (argc < 2 || !strcmp(argv[1], "together")) {
+        status = draw_together(argc < 2 ? 0 : PAUSE);
+    } else if (rank == 0 && strcmp(argv[1], "helper")) {
         char port[MPI_MAX_PORT_NAME];
         MPI_Open_port(MPI_INFO_NULL, port);
         if (MPI_Publish_name("mandelbrot", MPI_INFO_NULL, port)) return fputs("Another master is running\n", stderr), 1;
@@ -105,7 +144,7 @@ int main(int argc, char **argv) {
         MPI_Close_port(port);
         status = save();
     } else {
-        help(argc < 2 ? 0 : 50000);
+        help();
     }
     MPI_Finalize();
     return status;

@@ -300,9 +300,11 @@ fn check_failures(settings: &Settings, ranks: u32) -> Result<(), Error> {
     Err(Error::Network(fault))
 }
 
-/// The debugging aids of a node, given the tree's settings. Spawned jobs are not traced.
+/// The debugging aids of a node, given the tree's settings. Spawned jobs are not traced. A failure is
+/// injected by the trace's count of calls.
 pub fn debugging_on(node: &Node, tree: &Settings) -> Debugging {
-    Debugging { trace: tree.debugging.trace && node.parent.is_none(), ..tree.debugging }
+    let trace = tree.debugging.trace || !tree.kills.is_empty();
+    Debugging { trace: trace && node.parent.is_none(), ..tree.debugging }
 }
 
 /// A variable that the ranks of a module get unless the user sets it. Rust's standard library cannot

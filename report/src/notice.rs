@@ -84,7 +84,7 @@ impl Display for Notice {
             Self::RanksRefused { limit } => {
                 write!(f, "a spawn was refused, since at most {limit} ranks may run at once")
             }
-            Self::RankLost(failure) => write!(f, "the job goes on after a failure: {failure}"),
+            Self::RankLost(failure) => write!(f, "process failure: {failure}"),
             Self::NodeLost { ranks, cause } => {
                 write!(f, "the job goes on without {}: {}", Ranks::of(ranks), Escaped(cause))
             }

@@ -16,6 +16,9 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn judge(settings: &Settings, check: &Check, ran: &Ran, is_python: bool) -> Verdict {
     match &ran.outcome {
+        // The program must not lose ranks of its own accord.
+        Outcome::Survived(lost)
+            if lost.iter().all(|&rank| check.kill.iter().any(|it| it.rank == rank)) => {}
         Outcome::Success => {}
         Outcome::Deadlock(_) => return Err("it deadlocks.".into()),
         Outcome::TimedOut(_) => return Err("it takes too long.".into()),

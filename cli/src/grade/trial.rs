@@ -66,6 +66,7 @@ pub fn run(
         .cancel_with(&canceller);
     let job = check.seed.into_iter().fold(job, Job::seed);
     let job = check.cluster.into_iter().fold(job, Job::simulate);
+    let job = check.kill.iter().copied().fold(job.survive(!check.kill.is_empty()), Job::kill);
     let outcome = match within_disk(folder.path(), &canceller, || job.run()) {
         Ok(Outcome::Cancelled) => return Ok(Err("it writes more than 256 MiB of files.".into())),
         Ok(outcome) => outcome,

@@ -9,6 +9,7 @@ mod crashes;
 mod data_models;
 mod debugging;
 mod endings;
+mod failures;
 mod files;
 mod folders;
 mod fortran_builds;

@@ -1,6 +1,6 @@
 //! A node or a relay that is killed, frozen or slow.
 
-use super::support::{Scratch, collect, freeze, process_status};
+use super::support::{Scratch, collect, freeze, process_status, root};
 use super::*;
 
 const ENDLESS: &str = r#"
@@ -98,4 +98,49 @@ fn flood(options: &[&str]) {
     for node in nodes {
         collect(node).exits(0);
     }
+}
+
+/// Four nodes draw a picture slowly. Those with these indices are dealt a blow, and the rest finish.
+fn draw_despite(hosts: [Host; 4], options: &[&str], victims: &[usize], blow: impl Fn(&Child)) {
+    let (scratch, relay) = (Scratch::new(), RelayProcess::start());
+    let source = std::fs::read_to_string(root().join("examples/c/mandelbrot.c")).unwrap();
+    let announced =
+        source.replace("int status = 0;\n", "int status = 0; puts(\"drawing\"); fflush(stdout);\n");
+    let module = scratch.compile(&scratch.write("drawing.c", announced), &[]);
+    let mut nodes = [0, 1, 2, 3].map(|index| {
+        let node = index.to_string();
+        let place = ["--survive", "--dir", ".", "--nodes", "4", "--job", "draw", "--node", &node];
+        let mut command = relay.job(hosts[index], 8, &[&place, options].concat(), &module);
+        start(command.arg("together").current_dir(scratch.folder()))
+    });
+    nodes.iter_mut().for_each(|node| _ = await_line(&mut node.stdout, "drawing"));
+    victims.iter().for_each(|&index| blow(&nodes[index]));
+    let (lost, left): (Vec<_>, Vec<_>) =
+        (0..).zip(nodes).partition(|(index, _)| victims.contains(index));
+    let finished =
+        left.into_iter().map(|(_, node)| collect(node).exits(0).says(&["has lost ranks"]));
+    let printed: String = finished.map(|it| it.stdout).collect();
+    assert!(printed.contains("a mean shade of 167.1381"), "{printed}");
+    for (_, node) in lost {
+        signal(&node, Signal::CONT);
+        assert!(!collect(node).status.success());
+    }
+}
+
+#[test]
+fn a_job_survives_killed_nodes_and_its_first_among_them() {
+    for options in [&[][..], &["--no-direct"]] {
+        draw_despite([Host::Native; 4], options, &[0, 2], |node| signal(node, Signal::KILL));
+    }
+}
+
+#[test]
+fn a_job_survives_a_frozen_node() {
+    draw_despite([Host::Native; 4], &[], &[0], freeze);
+}
+
+#[test]
+fn a_tab_survives_a_closed_tab() {
+    let hosts = [Host::Tab, Host::Tab, Host::Native, Host::Native];
+    draw_despite(hosts, &[], &[0], |node| signal(node, Signal::INT));
 }

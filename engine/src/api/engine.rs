@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::debugging::RequiredLevel;
-use super::failures::{Countdown, Kill};
+use super::failures::Kill;
 use super::fast_path::UnpostedReceive;
 use super::lifecycle::{ExitState, Lifecycle};
 use super::requests::boxed;
@@ -58,7 +58,7 @@ pub struct Settings {
     pub thread_limit: Option<u32>,
     /// Whether the job goes on when some of its ranks or nodes fail.
     pub survives: bool,
-    /// The failures to inject. They do not apply to spawned jobs.
+    /// The failures to inject. They need [`Debugging::trace`], and do not apply to spawned jobs.
     pub kills: Vec<Kill>,
 }
 
@@ -122,7 +122,8 @@ pub struct Engine {
     /// `None` unless the job survives failures.
     pub(super) recovery: Option<Rc<Recovery>>,
     pub(super) has_entered_finalize: bool,
-    pub(super) countdown: Option<Box<Countdown>>,
+    /// The call at which a failure is injected.
+    pub(super) killed_at: Option<u64>,
     #[cfg(test)]
     pub(crate) fast_path_log: super::fast_path::Log,
 }
@@ -143,13 +144,13 @@ impl Engine {
             .kills
             .iter()
             .filter(|it| it.rank == rank.world_rank() && rank.node.parent.is_none());
-        let countdown = own_kills.map(|kill| kill.call).min().map(Countdown::new);
+        let killed_at = own_kills.map(|kill| kill.call).min();
         let Settings { modules, verbose, debugging, stores_sites, data_model, has_threads, .. } =
             settings;
         let mut engine = Self {
             recovery: rank.node.survives.then(|| Recovery::new(rank.clone())),
             has_entered_finalize: false,
-            countdown,
+            killed_at,
             observer: Rc::new(Observer::new(rank.clone(), debugging, stores_sites, has_threads)),
             collectives: Rc::new(Framework { rank: rank.clone(), modules, verbose }),
             rank,
@@ -181,9 +182,6 @@ impl Engine {
             #[cfg(test)]
             fast_path_log: Default::default(),
         };
-        if engine.countdown.is_some() {
-            engine.observer.activate();
-        }
         if let Some(recovery) = engine.recovery.clone() {
             let rank = &*engine.rank;
             rank.host.store(rank.map.control(rank.map.ranks, control::SURVIVES), 1);

@@ -8,7 +8,6 @@ use super::ExitState;
 use crate::arena::failures::{self, MOST_LISTED};
 use crate::collective::Channel;
 use crate::comm::Comm;
-use crate::debug::CallId;
 use crate::error::Result;
 use crate::group::Group;
 use crate::guest::Address;
@@ -56,32 +55,14 @@ impl From<Kill> for String {
     }
 }
 
-/// Counts the calls of a rank that is to be killed.
-pub struct Countdown {
-    call: u64,
-    begun: u64,
-    kinds: Vec<Option<CallId>>,
-}
-
-impl Countdown {
-    pub fn new(call: u64) -> Box<Self> {
-        Box::new(Self { call, begun: 0, kinds: CallId::of_imports() })
-    }
-}
-
 impl Engine {
-    /// Before each import of an observed rank.
-    pub(super) fn kill_if_due(&mut self, import: usize) -> std::result::Result<(), Stop> {
-        let Some(countdown) = self.countdown.as_mut().filter(|it| it.kinds[import].is_some())
-        else {
+    /// Before each import of an observed rank. One that is to be killed is traced, which counts its calls.
+    pub(super) fn kill_if_due(&self) -> std::result::Result<(), Stop> {
+        let Some(call) = self.killed_at.filter(|&call| self.observer.calls_begun() >= call) else {
             return Ok(());
         };
-        countdown.begun += u64::from(self.observer.has_new_call.take());
-        if countdown.begun < countdown.call {
-            return Ok(());
-        }
         self.observer.explained.set(self.observer.site());
-        let message = format!("it was killed at its call {}, as was asked", countdown.call);
+        let message = format!("it was killed at its call {call}, as was asked");
         Err(Stop::Fatal { code: KILLED, message })
     }
 

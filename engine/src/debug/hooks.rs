@@ -47,7 +47,6 @@ impl Observer {
             rank.host.store(rank.map.control(rank.slot, control::SITE), site.0.into());
             rank.host.write(Place::guest(rank.slot, self.site_address.get().into()), &[0; 4]);
             self.site.set(site);
-            self.has_new_call.set(true);
         }
         if self.tracks_buffers() {
             self.causality.observe(FUNCTIONS[import], site != Site::UNKNOWN || !self.stores_sites);
@@ -69,6 +68,11 @@ impl Observer {
         self.stop_if_failed()?;
         self.resumes.set(parks);
         Ok(())
+    }
+
+    /// How many calls the rank has begun, if it is traced.
+    pub fn calls_begun(&self) -> u64 {
+        self.tracer.borrow().as_ref().map_or(0, |tracer| tracer.calls_begun)
     }
 
     fn trace(&self, write: impl FnOnce(&mut Tracer)) {

@@ -67,7 +67,7 @@ impl CallId {
     const PERSISTENT: u16 = 1 << 9;
 
     /// One for each of [`FUNCTIONS`] that communicates.
-    pub(crate) fn of_imports() -> Vec<Option<Self>> {
+    pub(super) fn of_imports() -> Vec<Option<Self>> {
         let row = |function| TRACED.iter().position(|(traced, _)| *traced == function);
         FUNCTIONS.iter().map(|&function| Some(Self(row(function)? as u16))).collect()
     }

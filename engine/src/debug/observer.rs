@@ -38,8 +38,6 @@ pub struct Observer {
     pub(super) fatal: Cell<Option<Box<RawFinding>>>,
     /// Whether the present blocking import has given its turn away, and is to be called again.
     pub resumes: Cell<bool>,
-    /// Set when the program passes a site, for whoever counts its calls.
-    pub has_new_call: Cell<bool>,
     pub(super) history: RefCell<History>,
     pub(super) buffers: RefCell<BufferTracker>,
     pub polling: Polling,
@@ -103,7 +101,6 @@ impl Observer {
             site,
             fatal,
             resumes,
-            has_new_call: Cell::new(false),
             history,
             buffers,
             polling: Polling::default(),
@@ -159,7 +156,7 @@ impl Observer {
     }
 
     /// Makes every import pass through the hooks from now on.
-    pub fn activate(&self) {
+    pub(super) fn activate(&self) {
         self.active.set(true);
     }
 

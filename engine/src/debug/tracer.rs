@@ -17,6 +17,8 @@ pub struct Tracer {
     kinds: Vec<Option<CallId>>,
     /// How many calls and links there have been, and the most threads.
     records: u64,
+    /// A run of polls is one record, but many of these.
+    pub calls_begun: u64,
     links: u64,
     threads: u32,
     totals: FxHashMap<(Site, CallId), (u64, Total)>,
@@ -50,10 +52,10 @@ impl ThreadTracer {
 
 impl Tracer {
     pub fn new(trace_buffer: TraceBuffer) -> Self {
-        let (records, links, threads, totals, thread) = Default::default();
+        let (records, calls_begun, links, threads, totals, thread) = Default::default();
         let (kinds, traffic) =
             (CallId::of_imports(), vec![PeerTraffic::default(); trace_buffer.peers as usize]);
-        Self { trace_buffer, kinds, records, links, threads, totals, traffic, thread }
+        Self { trace_buffer, kinds, records, calls_begun, links, threads, totals, traffic, thread }
     }
 
     pub fn counts_traffic(&self) -> bool {
@@ -93,6 +95,7 @@ impl Tracer {
         if goes_on {
             return;
         }
+        self.calls_begun += 1;
         let now = self.trace_buffer.time(&*rank.host, rank.host.now());
         let missed = std::mem::take(&mut own.missed);
         if missed && site == own.record.site && now - own.record.end < POLLING_GAP {

@@ -10,7 +10,7 @@
 //! | --- | --- |
 //! | platform | `c_cell`, `error`, `family`, `global`, `libc`, `table`, `runtime_support` |
 //! | C's values | `arguments`, `status`, `attribute_value`, `callbacks`, `error_codes`, `info`, `pair_types` |
-//! | requests | `grequest`, `completion`, `form`, `agreement` |
+//! | requests | `grequest`, `shrinks`, `completion`, `form`, `agreement` |
 //! | objects | `window`, `file`, `objects`, `attributes`, `errhandlers` |
 //! | entry points | `fast_path`, `api`, `shmem`, `fortran`, `exports` |
 //!

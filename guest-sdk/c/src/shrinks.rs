@@ -1,12 +1,14 @@
 //! The calls of `MPIX_Comm_ishrink` that are under way. Each has its communicator only when it completes.
 
+use alloc::boxed::Box;
+
 use rmpi_sys::abi::*;
 
-use crate::objects::{Handler, Kind, Object};
 use crate::table::Table;
 
 struct Shrink {
-    handler: Handler,
+    /// Gives the communicator what it inherits.
+    initialize: Box<dyn FnOnce(Comm)>,
     /// The address of the program's handle. Only its low 32 bits change, which is all that Fortran has.
     into: usize,
 }
@@ -18,8 +20,8 @@ pub fn any() -> bool {
     SHRINKS.with(|shrinks| !shrinks.is_empty())
 }
 
-pub fn add(request: Request, handler: Handler, into: *mut Comm) {
-    let shrink = Shrink { handler, into: into.expose_provenance() };
+pub fn add(request: Request, into: *mut Comm, initialize: impl FnOnce(Comm) + 'static) {
+    let shrink = Shrink { initialize: Box::new(initialize), into: into.expose_provenance() };
     SHRINKS.with(|shrinks| shrinks.insert(request, shrink));
 }
 
@@ -34,8 +36,8 @@ extern "C" fn rmpi_fortran_redirect_shrink(request: Request, into: *mut Comm) {
 #[cold]
 pub fn complete_request(request: Request, made: Comm) {
     let shrink = SHRINKS.with(|shrinks| shrinks.remove(&request));
-    if let Some(Shrink { handler, into }) = shrink.filter(|_| made != 0) {
-        Object { kind: Kind::Comm, handle: made }.edit(|metadata| metadata.handler = Some(handler));
+    if let Some(Shrink { initialize, into }) = shrink.filter(|_| made != 0) {
+        initialize(made);
         // SAFETY: the program must keep the handle's variable until the request completes.
         unsafe { core::ptr::with_exposed_provenance_mut::<Comm>(into).write(made) };
     }

@@ -35,6 +35,8 @@ export interface Check {
   cluster: string | null;
   /** The least that is wanted on that cluster, against a run on one rank. */
   efficiency: number | null;
+  /** The failures to inject, which the run must survive. */
+  kill: string[];
 }
 
 export async function fetchExercises(): Promise<Exercise[]> {
@@ -54,13 +56,14 @@ export function grouped(all: Exercise[]): Record<string, Exercise[]> {
 /** The settings and input of one of an exercise's checks. */
 export function inputOf(
   { files }: Exercise,
-  { ranks, args, stdin, seed, cluster }: Check,
-): Pick<Program, "ranks" | "args" | "stdin" | "seed" | "cluster" | "files"> {
+  { ranks, args, stdin, seed, cluster, kill }: Check,
+): Pick<Program, "ranks" | "args" | "stdin" | "seed" | "cluster" | "survive" | "kill" | "files"> {
   const given = Object.entries(files).map(([name, text]) => ({
     name,
     bytes: new TextEncoder().encode(text),
   }));
-  return { ranks, args, stdin, seed, cluster: cluster ?? "", files: given };
+  const failures = { survive: kill.length > 0, kill: kill.join(" ") };
+  return { ranks, args, stdin, seed, cluster: cluster ?? "", ...failures, files: given };
 }
 
 export function starterOf(exercise: Exercise): Program {
@@ -88,7 +91,7 @@ export function changesSince(
   program: Program,
 ): Partial<Program> {
   const { files, ...settings } = inputOf(exercise, exercise.checks[0]);
-  const keys = ["ranks", "args", "stdin", "seed", "cluster"] as const;
+  const keys = ["ranks", "args", "stdin", "seed", "cluster", "survive", "kill"] as const;
   const changed = keys.filter((key) => then && then[key] !== settings[key]);
   const own = program.files.filter(({ name }) => !then?.files.includes(name));
   return {
@@ -171,9 +174,14 @@ export function failureOf(
   result: Result,
   printed: string[],
 ): string | undefined {
-  if (result.outcome.kind === "deadlock") return "it deadlocks.";
-  if (result.outcome.kind === "timedOut") return "it takes too long.";
-  if (result.outcome.kind !== "success") return `it fails.\n${result.report.split("\n")[0] ?? ""}`;
+  const { outcome } = result;
+  if (outcome.kind === "deadlock") return "it deadlocks.";
+  if (outcome.kind === "timedOut") return "it takes too long.";
+  // The program must not lose ranks of its own accord.
+  const isKilled = (rank: number): boolean => check.kill.some((it) => parseInt(it) === rank);
+  const hasSurvived = outcome.kind === "survived" && outcome.detail.every(isKilled);
+  if (outcome.kind !== "success" && !hasSurvived)
+    return `it fails.\n${result.report.split("\n")[0] ?? ""}`;
 
   const [wanted, found] = [linesOf(check.output), linesOf(printed.join("\n"))];
   const at = [...wanted, undefined].findIndex(

@@ -37,12 +37,15 @@ export class Form {
       ranks: (it) => ({ ranks: it.valueAsNumber }),
       args: (it) => ({ args: it.value }),
       seed: (it) => ({ seed: it.value ? it.valueAsNumber : null }),
+      survive: (it) => ({ survive: it.checked }),
+      kill: (it) => ({ kill: it.value }),
       strict: (it) => ({ strict: it.checked }),
       trace: (it) => ({ trace: it.checked }),
     };
     for (const [id, change] of Object.entries(changes)) {
       on(id, "input", () => {
         if (input(id).validity.valid) edit(change(input(id)));
+        this.#showInput();
       });
     }
     on("cluster", "change", () => {
@@ -62,10 +65,12 @@ export class Form {
   }
 
   show(): void {
-    const { name, ranks, args, seed, strict, trace, stdin, module } = this.#current();
-    for (const [id, value] of Object.entries({ ranks, args, seed })) {
+    const { name, ranks, args, seed, survive, kill, strict, trace, stdin, module } =
+      this.#current();
+    for (const [id, value] of Object.entries({ ranks, args, seed, kill })) {
       input(id).value = String(value ?? "");
     }
+    input("survive").checked = survive;
     input("strict").checked = strict;
     input("trace").checked = trace;
     this.#stdin.value = stdin;
@@ -98,7 +103,7 @@ export class Form {
   }
 
   #showInput(): void {
-    const { files, stdin } = this.#current();
+    const { files, stdin, kill } = this.#current();
     const items = files.map((file) => {
       const onclick = this.#setFiles.bind(
         this,
@@ -113,7 +118,7 @@ export class Form {
       return make("li", {}, make("code", {}, file.name), size, remove);
     });
     byId("files").replaceChildren(...items);
-    const given = files.length + Number(stdin !== "");
+    const given = files.length + Number(stdin !== "") + Number(kill.trim() !== "");
     byId("input-tab").textContent = given ? `Input (${given})` : "Input";
   }
 }

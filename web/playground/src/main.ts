@@ -28,7 +28,11 @@ setUpTabs();
 const editor = new Editor((name, text) => {
   editSources(withTexts(textsOf(current()).set(name, text)));
 });
-const runner = new Runner(editor, current);
+const runner = new Runner(editor, current, async (rank, call) => {
+  library.edit({ survive: true, kill: `${current().kill} ${rank}@${call}`.trim() });
+  form.show();
+  await runner.run();
+});
 const form = new Form(current, (change) => {
   library.edit(change);
 });

@@ -30,6 +30,9 @@ export const FIELDS = {
   seed: v.optional(v.nullable(whole(0, 2 ** 32 - 1)), null),
   /** The cluster that runs are simulated on, or nothing for real ones. */
   cluster: v.optional(v.string(), ""),
+  survive: v.optional(v.boolean(), false),
+  /** The failures to inject, each as `RANK@CALL`, with spaces in between. */
+  kill: v.optional(v.string(), ""),
   trace: v.optional(v.boolean(), true),
   exercise: v.optional(v.nullable(v.string()), null),
 };
@@ -97,6 +100,10 @@ export function isPython(name: string): boolean {
 /** A Python script runs as it is. */
 export function moduleName({ name }: Program): string {
   return isPython(name) ? name : name.replace(/\.\w+$/, ".wasm");
+}
+
+export function killsOf({ kill }: Program): string[] {
+  return kill.match(/[^\s,]+/g) ?? [];
 }
 
 /** Splits at spaces, except inside single or double quotes. */

@@ -24,6 +24,7 @@ import {
   type Bytes,
   hasSameTexts,
   isPython,
+  killsOf,
   moduleName,
   splitArguments,
   type Program,
@@ -32,7 +33,7 @@ import {
 } from "./program.js";
 import { pythonOptions } from "./python.js";
 import { type Point, seriesUpTo, showScaling, timeSpentIn } from "./scaling.js";
-import { Timeline } from "./timeline/view.js";
+import { type FailAt, Timeline } from "./timeline/view.js";
 import { showWritten } from "./written.js";
 
 const PAUSE_BEFORE_COMPILING_MS = 800;
@@ -61,13 +62,13 @@ export class Runner {
   /** The sources of the run whose results are shown. */
   #ranTexts = new Map<string, string>();
 
-  constructor(editor: Editor, current: () => Program) {
+  constructor(editor: Editor, current: () => Program, failAt: FailAt) {
     this.#editor = editor;
     this.#current = current;
     this.#output = new OutputPanel((place) => {
       editor.goTo(place, "focus");
     });
-    this.timeline = new Timeline(this.#goTo.bind(this));
+    this.timeline = new Timeline(this.#goTo.bind(this), failAt);
   }
 
   /** Forgets the last program's run, since another is open. */
@@ -257,6 +258,8 @@ export class Runner {
       check: program.strict,
       seed: program.seed ?? undefined,
       simulate: program.cluster || undefined,
+      survive: program.survive,
+      kill: killsOf(program),
       trace: program.trace,
       onStart: () => {
         began = performance.now();
@@ -282,11 +285,18 @@ export class Runner {
     });
     const { outcome, report, status } = result;
     // `MPI_Abort` with the code 0 is a failure whose status is 0.
-    const isFailure = outcome.kind !== "success" && outcome.kind !== "cancelled";
+    const isFailure = !["success", "survived", "cancelled"].includes(outcome.kind);
     const seconds = showSeconds(simulated?.seconds ?? (performance.now() - began) / 1000);
     const finished = `✓ ${ranks} finished in ${seconds}${simulated ? " of simulated time" : ""}`;
     if (outcome.kind === "success") setStatus(finished, "good");
-    else setStatus(ENDINGS[outcome.kind] ?? `Failed with status ${status}`, isFailure ? "bad" : "");
+    else if (outcome.kind === "survived") {
+      setStatus(
+        `✓ Finished in ${seconds}, and lost ${count(outcome.detail.length, "rank")}`,
+        "good",
+      );
+      this.#output.report(report, "notice");
+    } else
+      setStatus(ENDINGS[outcome.kind] ?? `Failed with status ${status}`, isFailure ? "bad" : "");
     this.#show(result, simulated !== undefined);
     if (isFailure) {
       this.#output.report(reportForPage(result, program.strict), "failure");

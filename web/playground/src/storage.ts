@@ -10,7 +10,8 @@ const SITE = `rmpi-playground ${new URL(".", location.href).pathname}`;
 const store = createStore(SITE, "work");
 
 const Edition = v.object({
-  ...v.pick(v.object(FIELDS), ["ranks", "args", "stdin", "seed", "cluster"]).entries,
+  ...v.pick(v.object(FIELDS), ["ranks", "args", "stdin", "seed", "cluster", "survive", "kill"])
+    .entries,
   title: v.string(),
   files: v.array(v.string()),
 });

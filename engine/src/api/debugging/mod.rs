@@ -38,7 +38,7 @@ impl Engine {
             Some(threads) => threads.await_turn(&self.observer)?,
         }
         self.observer.before_import(index);
-        self.kill_if_due(index)?;
+        self.kill_if_due()?;
         self.check_thread_level(FUNCTIONS[index])?;
         self.observer.match_wildcards();
         let answer = run(self);

@@ -47,6 +47,9 @@ pub fn MPIX_Comm_shrink(comm: Comm, newcomm: Out<Comm>) -> Result {
 pub fn MPIX_Comm_ishrink(comm: Comm, newcomm: Out<Comm>, request: Out<Request>) -> Result {
     newcomm.set(MPI_COMM_NULL);
     let started = failures::shrink(comm)?;
-    shrinks::add(started, errhandlers::of(Object::new(Kind::Comm, comm)?), newcomm.as_ptr().cast());
+    let handler = errhandlers::of(Object::new(Kind::Comm, comm)?);
+    shrinks::add(started, newcomm.as_ptr().cast(), move |handle| {
+        Object { kind: Kind::Comm, handle }.edit(|metadata| metadata.handler = Some(handler));
+    });
     store(request, started)
 }

@@ -134,6 +134,13 @@ export class Model {
     return around.sort((a, b) => distance(a) - distance(b)).find((it) => distance(it) <= slack);
   }
 
+  /** A call's rank, and its number among that rank's, counted from 1. No call may have been dropped. */
+  numberOf({ event }: Call): [rank: number, call: number] {
+    const { rank, calls } = this.trace.events;
+    const own = rank[event] ?? 0;
+    return [own, calls.subarray(rank.indexOf(own), event).reduce((sum, it) => sum + it, 1)];
+  }
+
   placeOf({ event }: Call): Frame | undefined {
     return this.trace.sites[this.trace.events.site[event] ?? 0]?.place ?? undefined;
   }

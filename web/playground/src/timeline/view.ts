@@ -2,7 +2,7 @@
 
 import type { Frame, Trace } from "rmpi-wasm";
 
-import { byId, download, make, on } from "../dom.js";
+import { button, byId, download, make, on } from "../dom.js";
 import { count, showSeconds } from "../format.js";
 import { type Call, KINDS, Model } from "./model.js";
 import { kindColour, Painter, PATH_COLOUR, Scale } from "./paint.js";
@@ -11,6 +11,9 @@ const SHORTEST_VIEW = 1e-5;
 const DRAG_PIXELS = 4;
 
 type GoTo = (place: Frame, moves: "cursor" | "focus") => void;
+
+/** Runs the program again, and kills a rank as it begins its call with this number. */
+export type FailAt = (rank: number, call: number) => Promise<void>;
 
 export class Timeline {
   readonly #canvas = byId("canvas", HTMLCanvasElement);
@@ -21,12 +24,16 @@ export class Timeline {
   #hovered: Call | undefined;
   #isFrameDue = false;
 
-  constructor(goTo: GoTo) {
+  constructor(goTo: GoTo, failAt: FailAt) {
     this.#goTo = goTo;
     new ResizeObserver(this.redraw.bind(this)).observe(this.#canvas);
     on("zoom-in", "click", this.#zoom.bind(this, 0.5, undefined));
     on("zoom-out", "click", this.#zoom.bind(this, 2, undefined));
     on("zoom-fit", "click", this.#fit.bind(this));
+    on("fail-here", "click", async () => {
+      const place = this.#chosen && this.#model?.numberOf(this.#chosen);
+      if (place) await failAt(...place);
+    });
     on("get-trace", "click", () => {
       if (this.#model) download("trace.json", this.#model.trace.file);
     });
@@ -79,6 +86,7 @@ export class Timeline {
       ...(stride > 1 ? [`1 arrow in ${stride}`] : []),
     ];
     byId("legend").replaceChildren(...key, make("span", {}, facts.join(" · ")));
+    button("fail-here").disabled = !this.#chosen || dropped > 0;
     const call = this.#hovered ?? this.#chosen;
     const text = call
       ? model.describe(call)
