@@ -105,9 +105,10 @@ impl Termination {
         self.remote_failure.get_or_insert(Outcome::Lost(cause));
     }
 
-    /// Notes that a node with these ranks is gone, in a job that goes on. False if they had all ended.
+    /// Notes that a node with these ranks is gone, in a job that survives that. False if they had
+    /// all ended, or the job is being aborted.
     pub fn survive(&mut self, index: u32, ranks: &[u32]) -> bool {
-        let is_loss = !self.summaries.contains_key(&index);
+        let is_loss = !self.summaries.contains_key(&index) && self.remote_failure.is_none();
         let losses = Losses { ranks: ranks.into(), first: None };
         self.summaries.entry(index).or_insert(Summary { losses, ..Summary::default() });
         is_loss

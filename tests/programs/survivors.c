@@ -33,7 +33,8 @@ static void messages(void) {
     MPI_Request pending[2], any;
     if (me == last) {
         FOR(other, last) MPI_Recv(NULL, 0, MPI_INT, other, 1, team, MPI_STATUS_IGNORE);
-        FOR(other, last) MPI_Send(&(int){7}, 1, MPI_INT, other, 2, team);
+        MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+        FOR(other, last) MPI_Bsend(&(int){7}, 1, MPI_INT, other, 2, team);
         raise(SIGKILL);
     }
     MPI_Irecv(large, 1, MPI_INT, last, 9, team, pending);

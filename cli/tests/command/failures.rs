@@ -1,6 +1,6 @@
 //! `--survive` and `--kill`.
 
-use crate::support::{Finished, Scratch, finish, job, root, shell};
+use crate::support::{Finished, Scratch, finish, job, shell};
 
 /// Each rank counts the barriers that have worked for it.
 const BARRIERS: &str = r#"MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
@@ -50,12 +50,10 @@ fn survivors_that_wait_for_each_other_are_a_deadlock() {
 
 #[test]
 fn a_seed_repeats_a_failure() {
-    let scratch = Scratch::new();
-    let module = scratch.compile(&root().join("exercises/18-survive/solution.c"), &[]);
-    let options = ["--survive", "--kill", "0@6", "--kill", "3@6", "--seed", "5", "--profile"];
-    let [first, second] = [(); 2].map(|()| finish(&mut job(6, &options, &module)).exits(0));
-    assert_eq!(first.stdout, "There are 9592 primes below 100000\n");
-    assert_eq!(first.stderr, second.stderr);
+    let body = format!(r#"{BARRIERS} printf("%.9f\n", MPI_Wtime());"#);
+    let [first, second] = [(); 2].map(|()| run("--survive --kill 0@4 --seed 5", &body).exits(0));
+    assert_eq!(first.stdout.lines().count(), 4);
+    assert_eq!(first.stdout, second.stdout);
 }
 
 #[test]
