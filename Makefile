@@ -110,7 +110,7 @@ iproute2:
 	@scripts/peers.sh $(PEERS) iproute2
 
 # CASES picks some of the cases by a part of their name: make bench CASES="ping @8"
-bench: python fortran mpich
+bench: python fortran mpich iproute2
 	@scripts/peers.sh $(PEERS) openmpi mpi4py gfortran simgrid time
 	cargo build --release --locked --example bare_forwarder
 	$(if $(filter-out service simulation,$(or $(CASES),all)),node bench/run.mjs $(filter-out service simulation,$(CASES)))

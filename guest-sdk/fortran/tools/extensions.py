@@ -1,4 +1,4 @@
-"""Writes what Fortran programs see of User-Level Failure Mitigation, under Open MPI's names for it."""
+"""Writes what Fortran programs see of User-Level Failure Mitigation, by Open MPI's names."""
 
 import re
 
