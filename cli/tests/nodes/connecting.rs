@@ -235,3 +235,17 @@ fn a_spawn_leaves_the_fast_path_to_communicators_within_the_job() {
         }"#;
     finish(&mut job(1, &[], &scratch.compile(&scratch.write("fast.c", source), &[]))).exits(0);
 }
+
+#[test]
+fn survivors_accept_a_replacement() {
+    let (scratch, relay) = (Scratch::new(), RelayProcess::start());
+    let shrinking = "MPI_Comm team; MPIX_Comm_shrink(WORLD, &team); MPI_Comm_rank(team, &rank);";
+    let server =
+        scratch.program("server", &(shrinking.to_owned() + &SERVER.replace("WORLD", "team")));
+    let mut serving =
+        start(&mut relay.job(Host::Native, 3, &["--survive", "--kill", "0@2"], &server));
+    await_line(&mut serving.stdout, "rmpi-");
+    let client = scratch.program("client", CLIENT);
+    finish(relay.job(Host::Native, 1, &[], &client).arg("sum")).exits(0);
+    assert_eq!(collect(serving).exits(0).says(&["has lost rank 0"]).stdout, "got 1\n");
+}

@@ -92,6 +92,11 @@ impl Channel {
         Self { framework, comm, context, tag, call: 0, scope, first_error: Rc::default() }
     }
 
+    /// For two members alone, to whom the failure of a third does not matter.
+    pub(crate) fn pairwise(self) -> Self {
+        Self { scope: None, ..self }
+    }
+
     /// With a context of its own, for a persistent call, which may outlive the wrapping of the tags.
     pub(crate) fn persistent(self) -> Self {
         let scope = self.comm.scope_of_call(self.owner(), None);

@@ -3,12 +3,12 @@
 
 use rmpi_wire::{NodeId, decode};
 
-use super::intercomm;
+use super::intercomm_from_root;
+use crate::Class;
 use crate::collective::Channel;
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::query::Query;
-use crate::{Class, Error, IntercommInfo};
 
 /// Only the root has a query for an agent. It broadcasts the reply or the failure, whose class is
 /// `class` if the other job has ended.
@@ -18,34 +18,14 @@ pub async fn join(
     query: Option<Result<(NodeId, Query)>>,
     class: Class,
 ) -> Result<Option<Comm>> {
-    let mut words = Vec::new();
+    let mut found = None;
     if let Some(query) = query {
         let answer = async {
             let (node, query) = query?;
             let answer = channel.owner().query(node, query, &[]).await?;
             decode(&answer).map(|(info, _)| info).map_err(|fault| error!(Intern, "{fault}"))
         };
-        words = match answer.await {
-            Ok(IntercommInfo { context, remote }) => {
-                [0, context].into_iter().chain(remote).collect()
-            }
-            Err(error) => {
-                let error = error.unless_lost(class);
-                [error.class() as u64]
-                    .into_iter()
-                    .chain(error.to_string().chars().map(u64::from))
-                    .collect()
-            }
-        };
+        found = Some(answer.await.map_err(|error| error.unless_lost(class)));
     }
-    match &channel.bcast_words(root, words).await?[..] {
-        [0, context, remote @ ..] => {
-            intercomm(channel.owner(), channel.comm(), *context, remote).map(Some)
-        }
-        [class, cause @ ..] => {
-            let cause = cause.iter().filter_map(|&letter| char::from_u32(letter as u32));
-            Err(Error::from_parts(*class, cause.collect()))
-        }
-        [] => Err(super::out_of_step()),
-    }
+    intercomm_from_root(&channel, root, found).await
 }

@@ -13,6 +13,7 @@ use crate::context::{ContextKind, derive_context};
 use crate::error::Result;
 use crate::group::Group;
 use crate::rank::Rank;
+use crate::{Error, IntercommInfo};
 
 /// The members of `group` that chose `color`, by key and then by rank.
 fn with_color(channel: &Channel, group: &Group, choices: &[u64], color: i32) -> Result<Rc<Group>> {
@@ -70,18 +71,45 @@ pub async fn intercomm_create(
     leader: u32,
     link: Option<(Rc<Comm>, u32, i32)>,
 ) -> Result<Option<Comm>> {
-    let (rank, comm) = (local.owner(), local.comm());
-    let mut theirs = Vec::new();
+    let (rank, mut found) = (local.owner(), None);
     if let Some((peers, remote_leader, tag)) = link {
-        let context = rank.fresh_context();
-        let mine: Vec<_> = std::iter::once(context).chain(rank.encode_group(&comm.group)).collect();
-        let link = Channel::tagged(local.framework(), peers, ContextKind::Internal, tag);
-        theirs = link.sendrecv_words(remote_leader, &mine).await?;
-        *theirs.first_mut().ok_or_else(out_of_step)? ^= context;
+        let own = rank.fresh_context();
+        let mine = Vec::from_iter([own].into_iter().chain(rank.encode_group(&local.comm().group)));
+        let link = Channel::tagged(local.framework(), peers, ContextKind::Internal, tag).pairwise();
+        found = Some(link.sendrecv_words(remote_leader, &mine).await.and_then(|theirs| {
+            let (context, remote) = theirs.split_first().ok_or_else(out_of_step)?;
+            Ok(IntercommInfo { context: context ^ own, remote: remote.into() })
+        }));
     }
-    let told = local.bcast_words(leader, theirs).await?;
-    let (&context, members) = told.split_first().ok_or_else(out_of_step)?;
-    intercomm(rank, comm, context, members).map(Some)
+    intercomm_from_root(&local, leader, found).await
+}
+
+/// Only the root has `found` the other group. If that has failed, all members get its error.
+async fn intercomm_from_root(
+    channel: &Channel,
+    root: u32,
+    found: Option<Result<IntercommInfo>>,
+) -> Result<Option<Comm>> {
+    let words = match found {
+        None => Vec::new(),
+        Some(Ok(IntercommInfo { context, remote })) => {
+            [0, context].into_iter().chain(remote).collect()
+        }
+        Some(Err(error)) => [error.class() as u64]
+            .into_iter()
+            .chain(error.to_string().chars().map(u64::from))
+            .collect(),
+    };
+    match &channel.bcast_words(root, words).await?[..] {
+        [0, context, remote @ ..] => {
+            intercomm(channel.owner(), channel.comm(), *context, remote).map(Some)
+        }
+        [class, cause @ ..] => {
+            let cause = cause.iter().filter_map(|&letter| char::from_u32(letter as u32));
+            Err(Error::from_parts(*class, cause.collect()))
+        }
+        [] => Err(out_of_step()),
+    }
 }
 
 /// The intercommunicator between a group and the one that `words` encode.
