@@ -63,7 +63,7 @@ enum Command {
     /// Check students' work on an exercise, and print the results
     Grade(grade::GradeOptions),
     #[command(flatten)]
-    Service(service::Command),
+    Service(Box<service::Command>),
     /// Print a script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
 }

@@ -30,6 +30,8 @@ pub struct Comm {
     /// What the collective modules keep for it, which only `collective::State::of` reads.
     pub collectives: OnceCell<Box<dyn Any>>,
     calls: Cell<u64>,
+    /// How many agreements there have been.
+    agreements: Cell<u64>,
     /// A hash of its first member. It tells apart communicators of disjoint groups that got the same
     /// context.
     first_member: u64,
@@ -44,7 +46,7 @@ impl Comm {
     }
 
     pub fn with_rank(rank: u32, context: u64, group: Rc<Group>, session: u32) -> Self {
-        let (collectives, calls, local, may_mix_models) = Default::default();
+        let (collectives, calls, agreements, local, may_mix_models) = Default::default();
         let first = group.member(0);
         Self {
             first_member: first.node.0.rotate_left(u32::BITS) ^ u64::from(first.slot),
@@ -56,6 +58,7 @@ impl Comm {
             session,
             collectives,
             calls,
+            agreements,
             local,
             may_mix_models,
         }
@@ -125,6 +128,14 @@ impl Comm {
     #[inline]
     pub fn identity(&self) -> u64 {
         if self.remote.is_some() { self.context } else { self.context ^ self.first_member }
+    }
+
+    /// The context of its next agreement. Members may start that before or after any collective call.
+    pub fn next_agreement(&self) -> u64 {
+        derive_context(
+            self.context,
+            &[u64::MAX - 3, self.agreements.replace(self.agreements.get() + 1)],
+        )
     }
 
     /// How many collective calls there have been.

@@ -87,7 +87,14 @@ static void revocation(void) {
     EQ(GET(MPIX_Comm_is_revoked, team), 1);
     FAILS(MPI_Send(NULL, 0, MPI_INT, next, 0, team), MPIX_ERR_REVOKED);
     FAILS(MPI_Barrier(team), MPIX_ERR_REVOKED);
+    FAILS(MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, team), MPIX_ERR_REVOKED);
     shrink(0);
+
+    MPI_Comm alone;
+    MPI_Comm_split(team, me, 0, &alone);
+    MPIX_Comm_revoke(alone);
+    FAILS(MPI_Barrier(alone), MPIX_ERR_REVOKED);
+    MPI_Comm_free(&alone);
 }
 
 // The first rank traps while it holds a lock.

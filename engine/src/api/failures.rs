@@ -121,6 +121,12 @@ impl Engine {
     }
 }
 
+/// What shrinking gives where nobody can fail, and what an agreement runs on there.
+fn with_all_members(comm: &Comm) -> Comm {
+    Comm::with_rank(comm.rank, comm.next_agreement(), comm.group.clone(), comm.session)
+        .with_remote(comm.remote.clone())
+}
+
 /// An agreement where nobody can fail.
 async fn and_of_peers(channel: Channel, flag: i32) -> Result<i32> {
     let mut flags = channel.local().allgather_words(flag as u64).await?;
@@ -168,14 +174,15 @@ impl Failures for Engine {
         self.requests.ensure_room()?;
         let (rank, recovery, mut own) = (self.rank.clone(), self.recovery.clone(), [0; 4]);
         place.read(&*rank.host, 0, &mut own);
-        let (own, collectives) = (i32::from_le_bytes(own), self.collectives.clone());
+        let own = i32::from_le_bytes(own);
+        let channel = Channel::open(&self.collectives, Rc::new(with_all_members(&comm)));
         self.spawn(
             handle,
             Purpose::Local("the other survivors to call MPIX_Comm_agree"),
             async move {
                 let (agreed, is_acknowledged) = match recovery {
                     Some(recovery) => recovery.agree(&comm, own).await?,
-                    None => (and_of_peers(Channel::open(&collectives, comm), own).await?, true),
+                    None => (and_of_peers(channel, own).await?, true),
                 };
                 place.write(&*rank.host, 0, &agreed.to_le_bytes());
                 ensure!(
@@ -190,15 +197,12 @@ impl Failures for Engine {
 
     fn shrink(&mut self, handle: u32) -> Result<u32> {
         let (comm, recovery) = (self.comm(handle)?.clone(), self.recovery.clone());
+        let whole = with_all_members(&comm);
         self.spawn(
             handle,
             Purpose::Local("the other survivors to call MPIX_Comm_shrink"),
             async move {
-                let Some(recovery) = recovery else {
-                    let mut copy = comm.duplicate();
-                    copy.topology = None;
-                    return Ok(Some(copy));
-                };
+                let Some(recovery) = recovery else { return Ok(Some(whole)) };
                 recovery.shrink(&comm).await
             },
         )

@@ -70,6 +70,7 @@ impl Engine {
         let comm = self.comm(handle)?;
         let (data, datatype) = self.typed_buffer(data)?;
         let signature = datatype.map_or(Signature::ANY, |datatype| datatype.signature(data.len()));
+        self.refuse_null_if_revoked(comm, to.rank)?;
         let (envelope, to) = check_destination(&self.rank, comm, kind, to)?;
         Ok(Send { to, envelope, data, signature, mode, comm: handle, session: comm.session })
     }
@@ -82,7 +83,17 @@ impl Engine {
         origin: RankAndTag,
     ) -> Result<(Envelope, Senders)> {
         let comm = self.comm(handle)?;
+        self.refuse_null_if_revoked(comm, origin.rank)?;
         Ok((check_source(comm, kind, origin)?, comm.senders(&self.rank, origin.rank)))
+    }
+
+    /// With any other peer, it is the transfer that fails.
+    #[inline(always)]
+    fn refuse_null_if_revoked(&self, comm: &Comm, peer: i32) -> Result<()> {
+        (peer == abi::PROC_NULL)
+            .then(|| self.rank.revocation(comm.context))
+            .flatten()
+            .map_or(Ok(()), Err)
     }
 
     #[inline(always)]

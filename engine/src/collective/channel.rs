@@ -296,6 +296,9 @@ impl Channel {
 
     /// Takes the first error that was reported.
     pub(crate) fn take_error(&self) -> Result<()> {
-        self.first_error.take().map_or(Ok(()), Err)
+        // A call of one member has no transfer that a revocation could end.
+        let alone = self.scope.as_ref().filter(|scope| scope.peers.size() == 1);
+        let revocation = || self.owner().revocation(alone?.context);
+        self.first_error.take().or_else(revocation).map_or(Ok(()), Err)
     }
 }
