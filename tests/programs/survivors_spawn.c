@@ -18,7 +18,14 @@ int main(int argc, char **argv) {
     MPI_Comm_get_parent(&link);
     int is_replacement = link != MPI_COMM_NULL, size = ranks;
     if (!is_replacement) {
+        // A port goes with the rank that has opened it, whether the call comes before that or after.
+        char port[MPI_MAX_PORT_NAME];
+        if (me == 0) MPI_Open_port(MPI_INFO_NULL, port);
+        MPI_Bcast(port, sizeof port, MPI_CHAR, 0, WORLD);
+        MPIX_Comm_agree(WORLD, &(int){1});
         if (me == 0) raise(SIGKILL);
+        MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+        TRUE(MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &(MPI_Comm){0}) != MPI_SUCCESS);
         team = without_failed(WORLD);
         EQ(MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, team, &link, MPI_ERRCODES_IGNORE), MPI_SUCCESS);
         MPI_Comm_free(&team);

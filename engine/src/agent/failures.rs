@@ -52,10 +52,17 @@ impl Agent {
     }
 
     pub(super) fn pass_on_failures(&mut self) {
-        while failures::logged(&self.local.host, &self.local.map, self.failures.told).is_some() {
+        while let Some(slot) =
+            failures::logged(&self.local.host, &self.local.map, self.failures.told)
+        {
             let end = *self.failures.after.get_or_insert(Mailbox::own(&self.local).end());
             if !self.reader.has_reached(end) {
                 break;
+            }
+            self.ports.forget(|it| it == self.local.node.process(slot));
+            for caller in self.ports.close_all_of(slot) {
+                let error = error!(ProcFailed, "the rank that opened the port has failed");
+                self.reply(caller.process, caller.number, Err(error));
             }
             for node in self.other_nodes().chain(self.failures.subscribers.clone()) {
                 self.tell_failure(node, self.failures.told);
@@ -136,6 +143,7 @@ impl Agent {
                 let process = Process { node: from, slot };
                 if failures.remote.insert(process) {
                     self.proxy.forget(&self.local, |it| it == process);
+                    self.ports.forget(|it| it == process);
                     self.tell_ranks(from, Some(slot), finished);
                 }
             }
@@ -153,6 +161,7 @@ impl Agent {
         }
         // The locks that its ranks hold stay taken, since what they guard may be half written.
         self.proxy.forget(&self.local, |process| process.node == node);
+        self.ports.forget(|process| process.node == node);
         self.detector.abandon_wave();
         self.tell_ranks(node, None, Vec::new());
         self.note_finalizing(node);

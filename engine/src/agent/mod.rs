@@ -204,7 +204,7 @@ impl Agent {
         self.peers.forget(job);
         self.proxy.forget(&self.local, |process| process.node.job() == job);
         self.windows.forget(&self.local, job);
-        self.ports.forget(job);
+        self.ports.forget(|process| process.node.job() == job);
         self.detector.abandon_wave();
         if job == self.id().job() {
             self.events.push_back(Event::Lost(failure.unwrap_or("the relay ended it".into())));

@@ -96,7 +96,7 @@ impl Agent {
             }
             Query::WatchRanks(node) => return self.subscribe(node),
             Query::OpenPort => {
-                let name = self.ports.open(&self.local).map(String::into_bytes);
+                let name = self.ports.open(&self.local, origin.slot).map(String::into_bytes);
                 return self.reply(origin, number, name);
             }
             query => return self.serve_query(origin, number, query, data),

@@ -1,6 +1,6 @@
 //! Intercommunicators.
 
-use rmpi_sys::{communicators, groups, types};
+use rmpi_sys::{communicators, failures, groups, types};
 
 use crate::envelope::number;
 use crate::error::host;
@@ -74,7 +74,18 @@ impl<'mpi> Intercomm<'mpi> {
         Comm::adopt(progress::wait_for(communicators::merge(self.comm.handle, high))?.made)
     }
 
+    /// As [`Comm::shrink`], for both groups.
+    pub fn shrink(&self) -> Result<Self> {
+        Self::adopt(progress::wait_for(failures::shrink(self.comm.handle))?.made)
+    }
+
     delegate! {
+        fn revoke[]() -> Result;
+        fn is_revoked[]() -> Result<bool>;
+        fn failed[]() -> Result<Group<'mpi>>;
+        fn acknowledge_failed[](count: usize) -> Result<usize>;
+        fn agree[](flag: &mut i32) -> Result;
+        fn start_agree['a](scope: &'a Scope<'a, '_>, flag: &'a mut i32) -> Result<Request<'a, i32>> where 'mpi: 'a;
         fn rank[]() -> Rank;
         fn size[]() -> usize;
         fn group[]() -> Result<Group<'mpi>>;

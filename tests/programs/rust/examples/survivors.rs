@@ -29,7 +29,11 @@ fn main() {
         assert!(world.is_revoked()?);
         fails(world.barrier(), ErrorKind::Revoked);
         let team = world.shrink()?;
-        team.barrier()?;
+        let is_first = team.rank() == 0;
+        let both = team.split(is_first.into(), 0)?.bridge(0, &team, is_first.into(), 0)?;
+        let mut flag = if is_first { 5 } else { 6 };
+        both.shrink()?.agree(&mut flag)?;
+        assert_eq!(flag, if is_first { 6 } else { 5 });
         if team.rank() == 0 && team.size() == world.size() - 1 {
             println!("ok");
         }
