@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { fragment, launchChromium, listen, program, Tab } from "./support.js";
+import { fragment, launchChromium, listen, program, read, root, Tab } from "./support.js";
 
 const url = await listen("playground");
 const browser = await launchChromium();
@@ -34,4 +34,20 @@ test("a link keeps its failures, and a bad one is explained", async () => {
   await tab.follow(fragment({ source, kill: "soon" }));
   assert.equal(await tab.run(), "Could not start");
   assert.match(await tab.text("#report"), /^"soon" is not RANK@CALL/);
+});
+
+test("the Mandelbrot example finishes when one of its two tabs closes", async () => {
+  const relay = await listen("relay");
+  const drawing = read(root, "examples/c/mandelbrot.c").replace(
+    "int status = 0;\n",
+    'int status = 0; puts("drawing"); fflush(stdout);\n',
+  );
+  const join = { relay, job: "draw", nodes: 2, ranks: 8 };
+  const link = url + fragment({ source: drawing, args: "together", survive: true, join });
+  const tabs = [await Tab.open(browser, link), await Tab.open(browser, link)];
+  for (const it of tabs) await it.page.click("#join-agree");
+  for (const it of tabs) await it.shows("#lines", "drawing");
+  await tabs[0].page.close();
+  await tabs[1].shows("#status", "and lost 4 ranks");
+  assert.match(await tabs[1].text("#lines"), /a mean shade of 167\.1381/);
 });
