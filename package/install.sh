@@ -19,7 +19,7 @@ cp examples/rust/*.rs "$share/examples/rust"
 cp -R README.md CHANGELOG.md docs exercises LICENSE-APACHE LICENSE-MIT "$share"
 # The source is not installed, so links to it become plain paths.
 for page in docs/*.md; do
-    sed -E 's#\[([^]]*)\]\(\.\./(cli|engine|guest-sdk|host|scripts|tests|toolchain)/[^)]*\)#\1#g' "$page" >"$share/$page"
+    sed -E 's#\[([^]]*)\]\(\.\./(bench|cli|engine|guest-sdk|host|loader|scripts|tests|toolchain|web)/[^)]*\)#\1#g' "$page" >"$share/$page"
 done
 
 for completion in bash:bash-completion/completions/rmpi-wasm zsh:zsh/site-functions/_rmpi-wasm \
