@@ -54,6 +54,12 @@ impl Ending {
         };
         (is_process_failure && engine.survives()).then(|| engine.fail())
     }
+
+    /// Takes a rank out of its job if that goes on without it. One that aborts the job stays open.
+    pub fn leave(&self, engine: &mut Engine) -> ExitState {
+        let left = self.fail(engine).or_else(|| self.exit_status().map(|_| engine.leave()));
+        left.unwrap_or(ExitState::StillOpen)
+    }
 }
 
 /// All that a host knows of a rank that has ended.

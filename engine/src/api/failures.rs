@@ -73,7 +73,12 @@ impl Engine {
 
     /// In such a job, in place of [`leave`](Self::leave): tells the other ranks that this one has failed.
     pub fn fail(&mut self) -> ExitState {
-        let is_collective = |state: &State| matches!(state, State::Task(task, Purpose::Collective(_) | Purpose::OtherCollective(..)) if !self.tasks.is_finished(*task));
+        let is_collective = |state: &State| match state {
+            State::Task(task, Purpose::Collective(_) | Purpose::OtherCollective(..)) => {
+                !self.tasks.is_finished(*task)
+            }
+            _ => false,
+        };
         let is_in_collective =
             self.requests.iter().any(|(_, request)| is_collective(&request.state));
         let comms = self.all_comms().filter(|_| !is_in_collective).take(MOST_LISTED);

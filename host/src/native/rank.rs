@@ -186,9 +186,7 @@ pub async fn task(state: Arc<NodeState>, slot: u32, stdin: Option<Input>) {
         schedule::wait(&state, slot).await;
         let cpu_clock = &state.cpu_clocks[slot as usize];
         let (ending, stack) = ending::of(cpu_clock.meter(&state.ticks, run(&mut store)).await)?;
-        let engine = store.data_mut().engine_mut();
-        let left = ending.fail(engine).or_else(|| ending.exit_status().map(|_| engine.leave()));
-        exit_state = left.unwrap_or(exit_state);
+        exit_state = ending.leave(store.data_mut().engine_mut());
         Ok((ending, stack))
     });
     let ended = ended.await.unwrap_or_else(|fault| Ok((fault, Stack::default())));

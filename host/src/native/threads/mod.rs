@@ -195,11 +195,7 @@ impl ThreadedRank {
             if let (Ending::Cause(Cause::Error { .. }), Some(thread)) = (&end.ending, thread) {
                 end.failed_call = engine.as_thread(thread, |engine| engine.failed_call());
             }
-            let left = end
-                .ending
-                .fail(engine)
-                .or_else(|| end.ending.exit_status().map(|_| engine.leave()));
-            end.exit_state = left.unwrap_or(end.exit_state);
+            end.exit_state = end.ending.leave(engine);
             end
         }));
         self.server.wake_by_ref();
