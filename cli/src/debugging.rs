@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
+use rmpi_wasm::trace::Trace;
 use rmpi_wasm::{Choices, Recorder, Sources};
 
 use crate::report;
@@ -31,16 +32,23 @@ pub struct DebuggingOptions {
     #[arg(long, value_name = "CHOICES", requires = "seed", conflicts_with = "explore")]
     pub matches: Option<Choices>,
 
+    #[command(flatten)]
+    pub tracing: TraceOptions,
+}
+
+/// What `run` and `submit` share of them.
+#[derive(Args)]
+pub struct TraceOptions {
     /// Record the MPI calls in a file that Perfetto opens
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Debugging")]
     trace: Option<PathBuf>,
 
     /// Print the time and the bytes of MPI, by call, line and rank
-    #[arg(long)]
+    #[arg(long, help_heading = "Debugging")]
     profile: bool,
 }
 
-impl DebuggingOptions {
+impl TraceOptions {
     /// Creates the file for `--trace` now, so that a bad path is reported before the job runs.
     pub fn recording(&self) -> Result<Option<Recording>> {
         let open = |path: &PathBuf| {
@@ -80,6 +88,11 @@ impl Recording {
     /// Prints the profile and writes the trace, once the job has ended.
     pub fn deliver(self) -> Result<()> {
         let trace = self.recorder.take();
+        self.deliver_trace(trace)
+    }
+
+    /// The same with a trace from elsewhere.
+    pub fn deliver_trace(self, trace: Trace) -> Result<()> {
         if self.profile {
             report(trace.profile());
         }

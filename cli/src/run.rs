@@ -87,7 +87,7 @@ impl AppContext {
 pub fn run(apps: &[AppContext]) -> Result<u8> {
     let AppContext { options, spec, .. } = &apps[0];
     let browser = options.browser.then(browser::find).transpose()?;
-    let recording = options.debugging.recording()?;
+    let recording = options.debugging.tracing.recording()?;
     let create = |path: &PathBuf| {
         File::create(path).with_context(|| format!("cannot write {}", path.display()))
     };

@@ -13,7 +13,7 @@ use rmpi_engine::debug::RawFinding;
 use rmpi_report::{Lines, Warnings};
 
 use crate::job::Limits;
-use crate::trace::Trace;
+use crate::recorder::Recorded;
 use crate::{Error, Notice, Outcome, Recorder, Sink, Sources, Stream};
 
 /// Ranks that print wait while this many bytes are queued.
@@ -154,8 +154,12 @@ impl Output {
     }
 
     /// Hands a trace over, with its lines quoted.
-    pub fn record(&self, mut trace: Trace, recorder: &Recorder) {
-        self.sources.lock().unwrap().quote_trace(&mut trace);
+    pub fn record(&self, mut trace: Recorded, recorder: &Recorder) {
+        let mut sources = self.sources.lock().unwrap();
+        match &mut trace {
+            Recorded::Native(trace) => sources.quote_node_trace(trace),
+            Recorded::Tab(trace) => sources.quote_trace(trace),
+        }
         recorder.put(trace);
     }
 

@@ -2,11 +2,17 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::trace::Trace;
+use crate::trace::{NodeTrace, Trace};
 
 /// Gets the [`Trace`] of a job when it has ended, however it did. Clones share it.
 #[derive(Clone, Debug, Default)]
-pub struct Recorder(Arc<Mutex<Trace>>);
+pub struct Recorder(Arc<Mutex<Option<Recorded>>>);
+
+#[derive(Debug)]
+pub(crate) enum Recorded {
+    Native(NodeTrace),
+    Tab(Trace),
+}
 
 impl Recorder {
     /// A recorder whose trace is empty.
@@ -16,10 +22,23 @@ impl Recorder {
 
     /// The trace of the last job that it was given to, and an empty one from then on.
     pub fn take(&self) -> Trace {
-        std::mem::take(&mut self.0.lock().unwrap())
+        match self.0.lock().unwrap().take() {
+            Some(Recorded::Native(trace)) => Trace::merge(vec![trace]),
+            Some(Recorded::Tab(trace)) => trace,
+            None => Trace::default(),
+        }
     }
 
-    pub(crate) fn put(&self, trace: Trace) {
-        *self.0.lock().unwrap() = trace;
+    /// The same as a part for [`Trace::merge`], if the job has run natively.
+    pub fn take_node(&self) -> Option<NodeTrace> {
+        let is_native = |recorded: &mut Recorded| matches!(recorded, Recorded::Native(_));
+        let Recorded::Native(trace) = self.0.lock().unwrap().take_if(is_native)? else {
+            return None;
+        };
+        Some(trace)
+    }
+
+    pub(crate) fn put(&self, trace: Recorded) {
+        *self.0.lock().unwrap() = Some(trace);
     }
 }

@@ -111,7 +111,7 @@ impl Endpoint {
             while tls.is_handshaking() || tls.wants_write() {
                 match tls.complete_io(&mut &*stream.tcp) {
                     Err(error) if error.kind() != ErrorKind::WouldBlock => {
-                        return Err(format!("TLS failed: {error}").into());
+                        return Err(format!("TLS failed: {}", tls::explain_tls(error)).into());
                     }
                     _ => pause()?,
                 }

@@ -26,7 +26,7 @@ pub use hub::Hub;
 pub use limits::{Limits, QUEUE_LIMIT, websocket_config};
 pub use server::{Relay, Settings, bind};
 pub use stream::Stream;
-pub use tls::{acceptor, provider, trusted};
+pub use tls::{acceptor, client_config, explain_tls, provider, trusted};
 
 /// Why a relay cannot start, or cannot be reached.
 #[derive(Debug, thiserror::Error)]

@@ -40,6 +40,19 @@ pub fn trusted(extra: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, Err
     Ok(all)
 }
 
+/// The text of a client's error, with the remedy for the commonest mistake in making a certificate.
+pub fn explain_tls(error: impl ToString) -> String {
+    let text = error.to_string();
+    // rustls gives this cause no type of its own.
+    if !text.contains("CaUsedAsEndEntity") {
+        return text;
+    }
+    "the server's certificate is marked as an authority's, as `openssl req -x509` does by default: \
+     make it again with `-addext basicConstraints=CA:FALSE`"
+        .into()
+}
+
+/// A client's end, which trusts what [`trusted`] gives.
 pub fn client_config(extra: Option<&Path>) -> Result<Arc<ClientConfig>, Error> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(trusted(extra)?);

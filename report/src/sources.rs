@@ -89,6 +89,11 @@ impl Sources {
         }
     }
 
+    /// The same for a node's part of a trace.
+    pub fn quote_node_trace(&mut self, trace: &mut crate::trace::NodeTrace) {
+        self.quote(trace.sites.iter_mut().flat_map(|(_, site)| &mut site.place));
+    }
+
     /// The same for a trace.
     pub fn quote_trace(&mut self, trace: &mut Trace) {
         self.quote(trace.sites.iter_mut().flat_map(|site| &mut site.place));

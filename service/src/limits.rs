@@ -65,6 +65,7 @@ macro_rules! limits {
 
 limits! {
     Ranks ranks: Count = 64, "a job's ranks at once, spawned ones too";
+    Nodes nodes: Count = 8, "a job's nodes on a cluster";
     Threads threads: Count = 1, "a rank's threads at once";
     Memory memory: Bytes = 512 << 20, "a job's memory, with MPI's and the compiler's";
     Cpu cpu: Seconds = 600, "a job's processor time";

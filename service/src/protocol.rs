@@ -16,6 +16,8 @@ use crate::{Limit, LimitExceeded, Limits};
 pub const PATH_LIMITS: (usize, usize) = (32, 1024);
 /// The most modules in a job.
 pub const MODULE_LIMIT: usize = 64;
+/// The header by which a submission that is sent again makes no second job.
+pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 /// The longest silence in a log that is followed, after which a blank line is sent.
 pub const HEARTBEAT_PERIOD: Duration = Duration::from_secs(10);
 
@@ -46,8 +48,10 @@ pub struct Spec {
     /// The failures to inject, each as `RANK@CALL`.
     #[schema(value_type = Vec<String>)]
     pub kill: Vec<rmpi_node::Kill>,
-    /// How many nodes the job has. This submission is one of them, and the others connect to the
-    /// service's relay.
+    /// Whether to record the MPI calls.
+    pub trace: bool,
+    /// How many nodes the job has. With a name in `job` this submission is one of them, and the
+    /// others connect to the service's relay. Without, the service's cluster runs them all.
     pub nodes: u32,
     /// The name by which the nodes find each other.
     pub job: Option<String>,
@@ -71,6 +75,7 @@ impl Default for Spec {
             seed: None,
             survive: false,
             kill: Vec::new(),
+            trace: false,
             nodes: 1,
             job: None,
             node: None,
@@ -80,16 +85,25 @@ impl Default for Spec {
 }
 
 impl Spec {
-    /// Validates it. The error may be a [`LimitExceeded`].
-    pub fn check(&self, limits: &Limits) -> Result<()> {
+    /// Validates it for a service with a cluster or without. The error may be a [`LimitExceeded`].
+    pub fn check(&self, limits: &Limits, has_cluster: bool) -> Result<()> {
         ensure!(self.ranks > 0, rmpi_report::Error::NoRanks);
         rmpi_node::check_nodes(self.nodes, self.ranks, self.node)?;
-        ensure!(
-            self.nodes == 1 || self.job.is_some(),
-            "the nodes need a name to find each other by: add --job NAME"
-        );
+        if self.own_nodes() > 1 {
+            ensure!(
+                has_cluster && self.node.is_none(),
+                "{}the nodes need a name to find each other by: add --job NAME",
+                if has_cluster { "" } else { "this service has one machine, so " }
+            );
+            limits.check(Limit::Nodes, self.nodes.into())?;
+        }
         ensure!(self.timeout.is_none_or(|seconds| seconds > 0.0), "a time-out must be above 0");
         Ok(limits.check(Limit::Ranks, self.ranks.div_ceil(self.nodes).into())?)
+    }
+
+    /// How many of its nodes the service runs.
+    pub fn own_nodes(&self) -> u32 {
+        if self.job.is_some() { 1 } else { self.nodes }
     }
 
     /// The lower of its time-out and the tenant's limit.
@@ -130,9 +144,9 @@ pub enum State {
     Succeeded,
     /// It has ended with another.
     Failed,
-    /// Its tenant cancelled it, or was revoked.
+    /// Its tenant or the operator cancelled it, or its tenant was revoked.
     Cancelled,
-    /// The service stopped while it ran.
+    /// The service stopped, or one of its machines was lost, while it ran.
     Interrupted,
 }
 
@@ -208,6 +222,9 @@ pub struct Account {
     pub limits: Limits,
     /// The bytes that count against "storage".
     pub stored: u64,
+    /// Whether the service can spread a job over several machines.
+    #[serde(default)]
+    pub has_cluster: bool,
 }
 
 /// Why a request is refused.
@@ -276,7 +293,7 @@ impl Text {
 }
 
 /// A message from the host.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Message {
     /// The message as text.
     pub text: String,
@@ -290,6 +307,13 @@ impl Message {
     pub fn plain(text: impl ToString) -> Self {
         Self { text: text.to_string(), facts: None }
     }
+}
+
+/// `BYTES` random bytes, in hexadecimal.
+pub fn random_name<const BYTES: usize>() -> String {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A value as a line of JSON.

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use rmpi_report::{Escaped, Size};
-use rmpi_service::{Client, Job};
+use rmpi_service::{Client, Job, Limit, Limits};
 
 use super::follow::{Follower, plain};
-use super::tenants::print_limits;
 use super::{ServerOption, print, print_table};
 
 #[derive(Args)]
@@ -41,7 +40,7 @@ enum Action {
         #[arg(long)]
         tag_output: bool,
     },
-    /// Save the files that an ended job has made or changed, and print their paths
+    /// Save the files that a job has made or changed so far, and print their paths
     Fetch {
         id: String,
         /// Only these
@@ -99,22 +98,30 @@ fn print_job(job: Job) -> Result<()> {
 }
 
 fn print_jobs(jobs: &[Job]) -> Result<()> {
-    let heads =
-        ["ID", "STATE", "EXIT", "RANKS", "TIME", "CPU", "MEMORY", "FILES", "SUBMITTED", "NAME"];
-    let rows = jobs.iter().map(|job| {
-        let limit = job.limit.map(|limit| format!(" ({})", limit.name())).unwrap_or_default();
-        [
-            Escaped(&job.id).to_string(),
-            format!("{}{limit}", job.state.name()),
-            job.exit_status.map_or("-".into(), |status| status.to_string()),
-            job.ranks.to_string(),
-            format!("{:.2} s", job.wall_seconds),
-            format!("{:.2} s", job.cpu_seconds),
-            Size(job.peak_memory).to_string(),
-            job.files.to_string(),
-            Escaped(&job.submitted).to_string(),
-            Escaped(&job.name).to_string(),
-        ]
-    });
-    print_table([heads.map(String::from)].into_iter().chain(rows))
+    print_table([JOB_HEADS.map(String::from)].into_iter().chain(jobs.iter().map(job_row)))
+}
+
+pub const JOB_HEADS: [&str; 10] =
+    ["ID", "STATE", "EXIT", "RANKS", "TIME", "CPU", "MEMORY", "FILES", "SUBMITTED", "NAME"];
+
+pub fn job_row(job: &Job) -> [String; 10] {
+    let limit = job.limit.map(|limit| format!(" ({})", limit.name())).unwrap_or_default();
+    [
+        Escaped(&job.id).to_string(),
+        format!("{}{limit}", job.state.name()),
+        job.exit_status.map_or("-".into(), |status| status.to_string()),
+        job.ranks.to_string(),
+        format!("{:.2} s", job.wall_seconds),
+        format!("{:.2} s", job.cpu_seconds),
+        Size(job.peak_memory).to_string(),
+        job.files.to_string(),
+        Escaped(&job.submitted).to_string(),
+        Escaped(&job.name).to_string(),
+    ]
+}
+
+pub fn print_limits(limits: Limits) -> Result<()> {
+    let row =
+        |&limit: &Limit| [limit.name().to_owned(), limits.show(limit), limit.meaning().into()];
+    print_table(Limit::SETTABLE.iter().map(row))
 }

@@ -5,6 +5,7 @@ mod jobs;
 #[cfg(target_os = "linux")]
 mod serve;
 mod submit;
+#[cfg(target_os = "linux")]
 mod tenants;
 #[cfg(target_os = "linux")]
 mod worker;
@@ -25,12 +26,16 @@ pub enum Command {
     /// Run the service, which takes tenants' jobs over HTTP
     #[cfg(target_os = "linux")]
     Serve(serve::ServeOptions),
-    /// Add, list, limit and revoke the tenants of a service
+    /// Manage the tenants of a service, and their jobs
+    #[cfg(target_os = "linux")]
     Tenant(tenants::TenantOptions),
     #[cfg(target_os = "linux")]
     #[command(name = rmpi_service::worker::COMMAND, hide = true)]
     Worker,
-
+    #[cfg(target_os = "linux")]
+    #[command(name = rmpi_service::node::COMMAND, hide = true)]
+    Node(serve::NodeOptions),
+    #[cfg(target_os = "linux")]
     #[command(name = rmpi_service::worker::PREPARE_COMMAND, hide = true)]
     PreparePython,
 }
@@ -42,9 +47,13 @@ impl Command {
             Self::Job(options) => jobs::run(options),
             #[cfg(target_os = "linux")]
             Self::Serve(options) => serve::serve(options),
+            #[cfg(target_os = "linux")]
             Self::Tenant(options) => tenants::run(options),
             #[cfg(target_os = "linux")]
             Self::Worker => worker::work(),
+            #[cfg(target_os = "linux")]
+            Self::Node(options) => serve::node(options),
+            #[cfg(target_os = "linux")]
             Self::PreparePython => worker::prepare_python(),
         }
     }
@@ -73,12 +82,12 @@ impl ServerOption {
 }
 
 /// Prints rows with their columns in line.
-fn print_table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Result<()> {
-    let rows: Vec<_> = rows.into_iter().collect();
-    let widths: [_; N] =
-        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+fn print_table(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> Result<()> {
+    let rows: Vec<Vec<_>> = rows.into_iter().map(Vec::from_iter).collect();
+    let width = |at: usize| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
     rows.iter().try_for_each(|row| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  "));
         print(cells.collect::<String>().trim_end())
     })
 }

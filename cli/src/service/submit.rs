@@ -10,14 +10,17 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use rmpi_service::{Client, Spec, Submission};
+use rmpi_wasm::trace::{NodeTrace, Trace};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 use super::follow::Follower;
 use super::jobs::fetch;
 use super::{ServerOption, print};
-use crate::options::{JobOptions, RankCount};
+use crate::debugging::{TraceOptions, local_sources};
+use crate::options::{JobOptions, RankCount, time};
 use crate::report;
+use crate::run::FILE_LOST;
 use crate::signals::{FLUSH_TIMEOUT, termination_signals};
 
 /// How long to read a detached job's stdin before telling the user what `submit` is waiting for.
@@ -43,18 +46,25 @@ pub struct SubmitOptions {
     output: Option<PathBuf>,
 
     /// Print the job's id once it is accepted, and leave it to run
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["trace", "profile"])]
     detach: bool,
 
     /// Send this file as rank 0's standard input, or with - all of your own
     #[arg(long, value_name = "FILE")]
     stdin: Option<PathBuf>,
 
-    /// Be one of this many nodes; the others come to the service's relay
+    /// How long to try again while the service is down or stopping, as in a restart
+    #[arg(long, value_name = "TIME", default_value = "90s", value_parser = time)]
+    retry: Duration,
+
+    #[command(flatten)]
+    tracing: TraceOptions,
+
+    /// Spread the ranks over this many machines of the service's cluster, or with --job be one of them
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Several nodes")]
     nodes: u32,
 
-    /// The name by which the job's nodes find each other
+    /// The name by which the job's other nodes find this one at the service's relay
     #[arg(long = "job", value_name = "NAME", help_heading = "Several nodes")]
     job_name: Option<String>,
 
@@ -66,8 +76,10 @@ pub struct SubmitOptions {
 /// Submits the job, and returns its exit status.
 pub fn submit(options: SubmitOptions) -> Result<u8> {
     let client = options.server.client()?;
-    let submission = options.submission(&client)?;
-    let id = client.submit(&submission)?.id;
+    let recording = options.tracing.recording()?;
+    let mut submission = options.submission(&client)?;
+    submission.spec.trace = recording.is_some();
+    let id = client.submit(&submission, options.retry, |error| options.say_waiting(error))?.id;
     if options.detach {
         return print(id).map(|()| 0);
     }
@@ -79,21 +91,55 @@ pub fn submit(options: SubmitOptions) -> Result<u8> {
     if let Some(&signal) = signalled.get() {
         emulate_default_handler(signal)?;
     }
-    match (job, options.output) {
-        (None, _) => drop(client.cancel(&id)?),
-        (Some(job), _) if job.files == 0 => {}
-        (Some(_), Some(folder)) => {
-            let kept = || format!("`rmpi-wasm job fetch {id}` tries again");
-            fetch(&client, &id, Vec::new(), &folder).with_context(kept)?;
+    let Some(job) = job else { return client.cancel(&id).map(|_| status) };
+
+    let files = match &options.output {
+        _ if job.files == 0 => Ok(()),
+        Some(folder) => options
+            .retry(&client, |client| fetch(client, &id, Vec::new(), folder).map(drop))
+            .with_context(|| format!("`rmpi-wasm job fetch {id}` tries again")),
+        None => {
+            report(format_args!("the job has made files: `rmpi-wasm job fetch {id}` saves them"));
+            Ok(())
         }
-        (Some(_), None) => {
-            report(format_args!("the job has made files: `rmpi-wasm job fetch {id}` saves them"))
-        }
-    }
-    Ok(status)
+    };
+    let nodes = submission.spec.own_nodes();
+    let trace =
+        recording.map_or(Ok(()), |it| it.deliver_trace(options.trace(&client, &id, nodes)?));
+    let lost: Vec<_> = [files, trace].into_iter().filter_map(Result::err).collect();
+    lost.iter().for_each(|error| report(format_args!("{error:#}")));
+    Ok(if status == 0 && !lost.is_empty() { FILE_LOST } else { status })
 }
 
 impl SubmitOptions {
+    fn say_waiting(&self, error: &anyhow::Error) {
+        let time = humantime::format_duration(self.retry);
+        report(format_args!("{error}; trying again for {time}"));
+    }
+
+    fn retry<T>(&self, client: &Client, action: impl FnMut(&Client) -> Result<T>) -> Result<T> {
+        client.retry(self.retry, |error| self.say_waiting(error), action)
+    }
+
+    /// Merges the parts that the job's nodes have left. A node that was lost or killed has none.
+    fn trace(&self, client: &Client, id: &str, nodes: u32) -> Result<Trace> {
+        let part = |node| {
+            let bytes = self.retry(client, |client| client.trace(id, node))?;
+            let unread = || format!("node {node}'s is cut short, or from another release");
+            NodeTrace::from_bytes(&bytes).with_context(unread)
+        };
+        let (parts, missing): (Vec<_>, Vec<_>) = (0..nodes).map(part).partition(Result::is_ok);
+        if let Some(Err(error)) = missing.into_iter().next() {
+            if parts.is_empty() {
+                return Err(error.context("the job has no trace"));
+            }
+            report(format_args!("the trace lacks some ranks: {error:#}"));
+        }
+        let mut trace = Trace::merge(parts.into_iter().flatten().collect());
+        local_sources().quote_trace(&mut trace);
+        Ok(trace)
+    }
+
     fn submission(&self, client: &Client) -> Result<Submission> {
         let mut submission = Submission::default();
         submission.modules = self.job.modules()?;
@@ -126,7 +172,7 @@ impl SubmitOptions {
             None => return Ok(None),
         };
         let mut bytes = Vec::new();
-        let most = client.account()?.limits.disk.saturating_add(1);
+        let most = self.retry(client, Client::account)?.limits.disk.saturating_add(1);
         let _reading = self.stdin.is_none().then(hint_if_stdin_blocks);
         source.take(most).read_to_end(&mut bytes).context("cannot read the job's input")?;
         Ok(Some(bytes))

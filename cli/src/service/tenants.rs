@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use rmpi_report::Size;
-use rmpi_service::{Limit, Limits, Store, Tenant, Unit};
+use rmpi_service::{Job, Limit, Limits, Store, Tenant, Unit, operator};
 
+use super::jobs::{JOB_HEADS, job_row, print_limits};
 use super::{print, print_table};
 use crate::options::{size, time};
+use crate::report;
 
 /// A limit with its new value, or `None` for its default.
 type Setting = (Limit, Option<u64>);
@@ -44,6 +46,17 @@ enum Action {
     Revoke { name: String },
     /// Print a new token for a tenant, in place of any that it has
     Renew { name: String },
+    /// Revoke a tenant, and delete it with all its jobs and files
+    Remove { name: String },
+    /// List the jobs of all tenants, or of one, newest first
+    Jobs {
+        name: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// End any tenant's job that waits or runs
+    Cancel { id: String },
 }
 
 fn setting(text: &str) -> Result<Setting, String> {
@@ -75,8 +88,40 @@ pub fn run(options: TenantOptions) -> Result<u8> {
         Action::Limit { name, limits } => print_limits(open()?.set_limits(&name, &limits)?),
         Action::Revoke { name } => open()?.revoke(&name),
         Action::Renew { name } => print(open()?.renew(&name)?),
+        Action::Remove { name } => operator::remove_tenant(&state, &name),
+        Action::Jobs { name, json } => {
+            let store = open()?;
+            name.as_ref().map(|name| store.tenant_named(name)).transpose()?;
+            let jobs = store.all_jobs(name.as_deref(), None)?;
+            if json { print_json(jobs) } else { print_jobs(&jobs) }
+        }
+        Action::Cancel { id } => {
+            let found = operator::cancel_job(&state, &id)?;
+            if !found.1.state.has_ended() {
+                report("no service runs, so the job ends when one starts");
+            }
+            print_jobs(&[found])
+        }
     }
     .map(|()| 0)
+}
+
+fn print_json(jobs: Vec<(String, Job)>) -> Result<()> {
+    #[derive(serde::Serialize)]
+    struct Owned {
+        tenant: String,
+        #[serde(flatten)]
+        job: Job,
+    }
+    let jobs: Vec<_> = jobs.into_iter().map(|(tenant, job)| Owned { tenant, job }).collect();
+    print(serde_json::to_string_pretty(&jobs)?)
+}
+
+fn print_jobs(jobs: &[(String, Job)]) -> Result<()> {
+    let heads = ("TENANT", JOB_HEADS.map(String::from));
+    let rows =
+        [heads].into_iter().chain(jobs.iter().map(|(tenant, job)| (&**tenant, job_row(job))));
+    print_table(rows.map(|(tenant, cells)| [tenant.into()].into_iter().chain(cells)))
 }
 
 fn row(tenant: Tenant) -> [String; 4] {
@@ -87,9 +132,4 @@ fn row(tenant: Tenant) -> [String; 4] {
     let limits = changed.reduce(|all, one| format!("{all}, {one}")).unwrap_or("default".into());
     let state = if tenant.is_revoked() { "revoked" } else { "active" };
     [tenant.name, state.into(), Size(tenant.stored).to_string(), limits]
-}
-
-pub fn print_limits(limits: Limits) -> Result<()> {
-    let row = |&limit: &Limit| [limit.name().into(), limits.show(limit), limit.meaning().into()];
-    print_table(Limit::SETTABLE.iter().map(row))
 }

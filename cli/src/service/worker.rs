@@ -11,7 +11,8 @@ use rmpi_service::worker::{Assignment, CACHE_LIMIT, Input, PIECE, Report, link_t
 use rmpi_service::{Event, Limit, Message, Text};
 use rmpi_wasm::cluster::Network;
 use rmpi_wasm::{
-    Canceller, Cause, CodeCache, Error, Grant, Job, Notice, Outcome, Program, Sink, Stream,
+    Canceller, Cause, CodeCache, Error, Grant, Job, Notice, Outcome, Program, Recorder, Sink,
+    Stream,
 };
 
 use crate::options::describe;
@@ -92,10 +93,18 @@ fn run(assignment: &Assignment, interpreters: &Path) -> Result<Outcome> {
         .output(Reporter { memory: limits.memory });
     // A job with no relay connection is faster, and can have a seed.
     if spec.nodes > 1 || programs[0].is_dynamic() {
-        job = job.network(Network::service(link_to_relay)).nodes(spec.nodes);
-        job = spec.node.into_iter().fold(spec.job.iter().fold(job, Job::named), Job::node);
+        // Nobody has to start the other nodes of a job that the service has placed.
+        let network = Network::service(link_to_relay).report_waiting(spec.job.is_some());
+        let name = spec.job.as_ref().or(assignment.allocation.as_ref().filter(|_| spec.nodes > 1));
+        job = name.into_iter().fold(job.network(network).nodes(spec.nodes), Job::named);
+        job = spec.node.into_iter().fold(job, Job::node);
     }
-    match job.run_before_exit() {
+    let recorder = Recorder::new();
+    let outcome = if spec.trace { job.trace(&recorder) } else { job }.run_before_exit();
+    if let Some(trace) = recorder.take_node() {
+        trace.to_bytes().chunks(PIECE).try_for_each(|it| Report::Trace(Text::new(it)).send())?;
+    }
+    match outcome {
         Err(Error::TooLittleMemory { limit, .. }) if limit == limits.memory => {
             Report::Exceeded(Limit::Memory).send()?;
             Ok(Outcome::Cancelled)
@@ -105,6 +114,9 @@ fn run(assignment: &Assignment, interpreters: &Path) -> Result<Outcome> {
 }
 
 fn final_report(Assignment { spec, limits, .. }: &Assignment, outcome: &Outcome) -> Report {
+    if matches!(outcome, Outcome::Cancelled) {
+        return Report::Terminated;
+    }
     let limit = limit_behind(outcome);
     let is_asked_for = spec.timeout.is_some_and(|asked| asked <= limits.time as f64);
     match limit {

@@ -21,6 +21,7 @@ use self::write_back::write_back;
 use crate::cluster::Network;
 use crate::job::Limits;
 use crate::output::Output;
+use crate::recorder::Recorded;
 use crate::signals::Forwarder;
 use crate::{Error, Job, Outcome, Recorder};
 
@@ -95,7 +96,7 @@ impl Monitor<'_> {
                 Ok(Event::Lost) => return Err(process.error("lost the job's tab")),
                 Ok(Event::Traced(trace)) => {
                     if let Some(recorder) = &self.recorder {
-                        self.output.record(trace, recorder)
+                        self.output.record(Recorded::Tab(trace), recorder)
                     }
                 }
                 Ok(Event::Ended(outcome, changes)) => {

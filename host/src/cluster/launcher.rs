@@ -6,7 +6,8 @@ use super::LinkError;
 struct Launcher {
     name: &'static str,
     index: &'static str,
-    nodes: Option<&'static str>,
+    /// The first of these that is set holds the number of nodes.
+    nodes: &'static [&'static str],
     /// Together, these tell one launch from another.
     job: &'static [&'static str],
 }
@@ -17,18 +18,24 @@ const LAUNCHERS: [Launcher; 4] = [
     Launcher {
         name: "Open MPI",
         index: "OMPI_COMM_WORLD_RANK",
-        nodes: Some("OMPI_COMM_WORLD_SIZE"),
+        nodes: &["OMPI_COMM_WORLD_SIZE"],
         job: &["PMIX_NAMESPACE"],
     },
-    Launcher { name: "Hydra", index: "PMI_RANK", nodes: Some("PMI_SIZE"), job: SLURM_STEP },
-    Launcher { name: "Slurm", index: "SLURM_PROCID", nodes: Some("SLURM_NTASKS"), job: SLURM_STEP },
-    Launcher { name: "Kubernetes", index: "JOB_COMPLETION_INDEX", nodes: None, job: &[POD] },
+    Launcher { name: "Hydra", index: "PMI_RANK", nodes: &["PMI_SIZE"], job: SLURM_STEP },
+    Launcher { name: "Slurm", index: "SLURM_PROCID", nodes: SLURM_SIZE, job: SLURM_STEP },
+    Launcher { name: "Kubernetes", index: "JOB_COMPLETION_INDEX", nodes: &[], job: &[POD] },
 ];
 
 /// A pod of an Indexed Job has the name JOB-INDEX.
 const POD: &str = "HOSTNAME";
 
 const SLURM_STEP: &[&str] = &["SLURM_JOB_ID", "SLURM_STEP_ID"];
+
+/// A step may be smaller than its allocation.
+const SLURM_SIZE: &[&str] = &["SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"];
+
+/// Slurm keeps the ids from here on for a batch script, a `salloc` shell and their like.
+const FIRST_RESERVED_STEP: u32 = 0xffff_fff0;
 
 /// This process's place among those that a launcher has started.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,14 +59,18 @@ impl Launch {
     /// The same for any environment.
     pub fn read(variable: impl Fn(&str) -> Option<String>) -> Result<Option<Self>, LinkError> {
         let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
-        // A batch script has a task's variables too, but is no step that `srun` has started.
-        let is_script = |index| index == "SLURM_PROCID" && variable("SLURM_STEP_ID").is_none();
+        // A batch script and a `salloc` shell have a task's variables too, but `srun` has not
+        // started them.
+        let step = variable("SLURM_STEP_ID").and_then(|id| id.trim().parse::<u32>().ok());
+        let is_step = step.is_some_and(|id| id < FIRST_RESERVED_STEP);
+        let is_script = |index| index == "SLURM_PROCID" && !is_step;
         let found =
             LAUNCHERS.iter().find(|it| variable(it.index).is_some() && !is_script(it.index));
-        let Some(Launcher { name: launcher, index: index_name, nodes: nodes_name, job }) = found
-        else {
+        let Some(Launcher { name: launcher, index: index_name, nodes: sizes, job }) = found else {
             return Ok(None);
         };
+        let nodes_name =
+            sizes.iter().find(|name| variable(name).is_some()).or(sizes.last()).copied();
         let problem = |what| LinkError::new(format!("under {launcher}, {what}"));
         let number = |name: &str| {
             let text = variable(name).ok_or_else(|| problem(format!("{name} must be set")))?;
@@ -72,6 +83,7 @@ impl Launch {
         }
         let part = |name: &&str| match *name {
             POD => Some(variable(name)?.strip_suffix(&format!("-{index}"))?.to_owned()),
+            "SLURM_STEP_ID" if !is_step => None,
             _ => variable(name),
         };
         let job = job.iter().map(part).collect::<Option<Vec<_>>>().map(|parts| parts.join("."));

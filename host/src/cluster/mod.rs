@@ -44,6 +44,7 @@ pub struct Network {
     kind: Arc<Kind>,
     /// Where a node listens for direct links.
     listen: Option<SocketAddr>,
+    pub(crate) reports_waiting: bool,
 }
 
 enum Kind {
@@ -55,7 +56,7 @@ enum Kind {
 
 impl Network {
     fn new(kind: Kind) -> Self {
-        Self { kind: Arc::new(kind), listen: Some(DEFAULT_LISTEN) }
+        Self { kind: Arc::new(kind), listen: Some(DEFAULT_LISTEN), reports_waiting: true }
     }
 
     /// A network inside this process, with no sockets.
@@ -81,6 +82,11 @@ impl Network {
     /// default that is a free port on loopback. With `None`, all packets go through the relay.
     pub fn direct_links(self, listen: Option<SocketAddr>) -> Self {
         Self { listen, ..self }
+    }
+
+    /// Whether a node says for which others it waits, as it does by default.
+    pub fn report_waiting(self, reports_waiting: bool) -> Self {
+        Self { reports_waiting, ..self }
     }
 
     /// The relay of the service that runs this process. `link` makes a connection that it serves.

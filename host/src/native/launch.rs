@@ -13,8 +13,9 @@ use crate::cluster::Network;
 use crate::input::Input;
 use crate::job::Limits;
 use crate::output::Output;
+use crate::recorder::Recorded;
 use crate::signals::Forwarder;
-use crate::trace::Trace;
+use crate::trace::NodeTrace;
 use crate::{Canceller, Error, Job, Outcome};
 
 pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
@@ -88,8 +89,8 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
     });
     if let Some(recorder) = &job.recorder {
         let traces = resources.traces.into_inner().unwrap();
-        let trace = Trace::assemble(traces, &Symbols::read(&job.program.module.bytes));
-        resources.output.record(trace, recorder);
+        let trace = NodeTrace::new(traces, &Symbols::read(&job.program.module.bytes));
+        resources.output.record(Recorded::Native(trace), recorder);
     }
     resources.output.finish(&limits, end)
 }

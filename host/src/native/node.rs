@@ -172,7 +172,7 @@ fn join(
 ) -> Result<Option<Joined>, Error> {
     let Some(network) = &resources.network else { return Ok(None) };
     let waiting = &mut |text| {
-        if job.tree.is_open {
+        if job.tree.is_open && network.reports_waiting {
             resources.output.remark(text);
         }
     };

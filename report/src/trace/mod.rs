@@ -1,12 +1,14 @@
 //! What a job's MPI calls did, and when.
 
 mod critical_path;
+mod node;
 mod perfetto;
 mod profile;
 
 use std::collections::{BTreeMap, HashMap};
 
 pub use critical_path::Stretch;
+pub use node::NodeTrace;
 pub use profile::Profile;
 pub use rmpi_engine::debug::LinkKind as ArrowKind;
 use rmpi_engine::debug::{CallId, RankTrace, Site};
@@ -154,32 +156,46 @@ impl Total {
 }
 
 /// Numbers the call sites, and merges those that are the same source line.
-struct Sites<'a, 'm> {
-    symbols: &'a Symbols<'m>,
+#[derive(Default)]
+struct Sites {
     by_code: HashMap<(Site, CallId), u32>,
-    by_line: HashMap<CallSite, u32>,
     list: Vec<CallSite>,
 }
 
-impl Sites<'_, '_> {
+impl Sites {
+    fn new(found: impl Iterator<Item = ((Site, CallId), CallSite)>) -> Self {
+        let (mut sites, mut by_line) = (Self::default(), HashMap::new());
+        for (code, site) in found {
+            let number = *by_line.entry(site).or_insert_with_key(|site| {
+                sites.list.push(site.clone());
+                sites.list.len() as u32 - 1
+            });
+            sites.by_code.insert(code, number);
+        }
+        sites
+    }
+
     fn number(&mut self, site: Site, call: CallId) -> u32 {
         *self.by_code.entry((site, call)).or_insert_with(|| {
-            let call = self.symbols.call(site).unwrap_or_else(|| call.name());
-            let found = CallSite { call, place: self.symbols.place(site) };
-            *self.by_line.entry(found).or_insert_with_key(|found| {
-                self.list.push(found.clone());
-                self.list.len() as u32 - 1
-            })
+            self.list.push(CallSite { call: call.name(), place: None });
+            self.list.len() as u32 - 1
         })
     }
 }
 
 impl Trace {
     /// Merges the traces of ranks, from any number of nodes.
-    pub fn assemble(mut logs: Vec<RankTrace>, symbols: &Symbols) -> Self {
+    pub fn assemble(logs: Vec<RankTrace>, symbols: &Symbols) -> Self {
+        Self::merge(vec![NodeTrace::new(logs, symbols)])
+    }
+
+    /// The same for nodes that have each looked their call sites up.
+    pub fn merge(nodes: Vec<NodeTrace>) -> Self {
+        let (logs, sites): (Vec<_>, Vec<_>) =
+            nodes.into_iter().map(|it| (it.logs, it.sites)).unzip();
+        let mut logs: Vec<_> = logs.into_iter().flatten().collect();
         logs.sort_by_key(|log| log.rank);
-        let (by_code, by_line, list) = Default::default();
-        let (mut trace, mut sites) = (Self::default(), Sites { symbols, by_code, by_line, list });
+        let (mut trace, mut sites) = (Self::default(), Sites::new(sites.into_iter().flatten()));
         let mut starts = HashMap::new();
         for log in &logs {
             starts.insert(log.rank, (trace.events.len() as u32, log));

@@ -3,7 +3,7 @@
 mod submission;
 
 use std::fs;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::thread::sleep;
@@ -12,19 +12,20 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rmpi_report::Escaped;
 use serde::de::DeserializeOwned;
-use ureq::http::{HeaderValue, Response, Uri};
+use ureq::http::{HeaderValue, Response, StatusCode, Uri};
 use ureq::tls::{Certificate, TlsConfig};
 use ureq::typestate::{WithBody, WithoutBody};
 use ureq::{Agent, Body, RequestBuilder, SendBody};
 
 pub use submission::Submission;
 
-use crate::protocol::{HEARTBEAT_PERIOD, check_path};
+use crate::protocol::{HEARTBEAT_PERIOD, IDEMPOTENCY_KEY, check_path, random_name};
 use crate::{Account, Event, File, Job, Limit, Problem};
 
 /// How long to wait for a silent service, for one that restarts while a log is followed, or for the
 /// rate limit.
 const RETRY_TIMEOUT: Duration = HEARTBEAT_PERIOD.saturating_mul(6);
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const MAX_RESPONSE_BYTES: u64 = 256 << 20;
 
 /// A service's URL, and the tenant's token for it.
@@ -39,6 +40,11 @@ pub struct Client {
 #[derive(Debug, thiserror::Error)]
 #[error("cannot reach the service at {0}: {1}")]
 struct Unreachable(String, String);
+
+/// The service takes no job until it has restarted.
+#[derive(Debug, thiserror::Error)]
+#[error("the service refused: {0}")]
+struct Stopping(String);
 
 impl Client {
     /// For `https://`, `authorities` is a PEM file to trust besides the system's.
@@ -93,6 +99,39 @@ impl Client {
         Unreachable(self.url.clone(), error.to_string()).into()
     }
 
+    /// A certificate that is not trusted, or a name with no address, will not be right on a retry.
+    fn explain(&self, error: ureq::Error) -> anyhow::Error {
+        use ureq::Error::{ConnectionFailed, Io, Protocol, Timeout};
+        match &error {
+            Io(cause) if cause.kind() != ErrorKind::InvalidData => self.unreachable(error),
+            ConnectionFailed | Timeout(_) | Protocol(_) => self.unreachable(error),
+            _ => anyhow!("{}", self.unreachable(rmpi_relay::explain_tls(error))),
+        }
+    }
+
+    /// Repeats an action for this long while the service is down or stopping, as in a restart.
+    /// `waiting` is told the first cause.
+    pub fn retry<T>(
+        &self,
+        patience: Duration,
+        waiting: impl FnOnce(&anyhow::Error),
+        mut action: impl FnMut(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let (mut first_failure, mut waiting) = (None, Some(waiting));
+        loop {
+            match action(self) {
+                Err(error)
+                    if (error.is::<Unreachable>() || error.is::<Stopping>())
+                        && first_failure.get_or_insert_with(Instant::now).elapsed() < patience =>
+                {
+                    waiting.take().into_iter().for_each(|tell| tell(&error));
+                    sleep(RETRY_PAUSE);
+                }
+                result => return result,
+            }
+        }
+    }
+
     /// Makes a request, and retries while the tenant's rate limit refuses it.
     fn send(
         &self,
@@ -100,12 +139,19 @@ impl Client {
     ) -> Result<Body> {
         let began = Instant::now();
         loop {
-            let (head, mut body) = request().map_err(|error| self.unreachable(error))?.into_parts();
+            let (head, mut body) = request().map_err(|error| self.explain(error))?.into_parts();
             if head.status.is_success() {
                 return Ok(body);
             }
-            let not_ours = |_| self.unreachable(format_args!("it answers {}", head.status));
+            // A proxy answers for a service that is down.
+            let not_ours = |_| match self.unreachable(format_args!("it answers {}", head.status)) {
+                error if head.status.is_server_error() => error,
+                error => anyhow!("{error}"),
+            };
             let problem: Problem = body.read_json().map_err(not_ours)?;
+            if head.status == StatusCode::SERVICE_UNAVAILABLE {
+                bail!(Stopping(Escaped(&problem.error).to_string()));
+            }
             if problem.limit != Some(Limit::Rate) || began.elapsed() > RETRY_TIMEOUT {
                 bail!("the service refused: {}", Escaped(&problem.error));
             }
@@ -113,11 +159,19 @@ impl Client {
         }
     }
 
+    fn send_for_bytes(
+        &self,
+        request: impl FnMut() -> Result<Response<Body>, ureq::Error>,
+    ) -> Result<Vec<u8>> {
+        let body = self.send(request)?.into_with_config().limit(MAX_RESPONSE_BYTES);
+        body.read_to_vec().map_err(|error| self.explain(error))
+    }
+
     fn send_for_json<T: DeserializeOwned>(
         &self,
         request: impl FnMut() -> Result<Response<Body>, ureq::Error>,
     ) -> Result<T> {
-        let answer = self.send(request)?.into_with_config().limit(MAX_RESPONSE_BYTES).read_json();
+        let answer = serde_json::from_slice(&self.send_for_bytes(request)?);
         answer.with_context(|| format!("{} does not answer as the service does", self.url))
     }
 
@@ -126,13 +180,25 @@ impl Client {
         self.send_for_json(|| self.get("tenant").call())
     }
 
-    /// Submits a job.
-    pub fn submit(&self, submission: &Submission) -> Result<Job> {
-        // A refusal in the middle of an upload would reach us only as a broken connection.
-        submission.check(&self.account()?)?;
-        let spec = serde_json::to_string(&submission.spec)?;
-        let request = || self.post("jobs").header("expect", "100-continue");
-        self.send_for_json(|| request().send(submission.form(&spec)))
+    /// Submits a job, with the retries of [`retry`](Self::retry). They never make a second job.
+    pub fn submit(
+        &self,
+        submission: &Submission,
+        patience: Duration,
+        waiting: impl FnOnce(&anyhow::Error),
+    ) -> Result<Job> {
+        let (spec, key) = (serde_json::to_string(&submission.spec)?, random_name::<16>());
+        let request =
+            || self.post("jobs").header("expect", "100-continue").header(IDEMPOTENCY_KEY, &key);
+        let mut is_checked = false;
+        self.retry(patience, waiting, |_| {
+            // This saves an upload that would be refused. After one, the job itself may be in the way.
+            if !is_checked {
+                submission.check(&self.account()?)?;
+                is_checked = true;
+            }
+            self.send_for_json(|| request().send(submission.form(&spec)))
+        })
     }
 
     /// All of the tenant's jobs, newest first.
@@ -210,14 +276,20 @@ impl Client {
                     if error.is::<Unreachable>()
                         && last_received.is_some_and(|it| it.elapsed() < RETRY_TIMEOUT) =>
                 {
-                    sleep(Duration::from_millis(250))
+                    sleep(RETRY_PAUSE)
                 }
                 result => return result,
             }
         }
     }
 
-    /// The files that an ended job has made or changed.
+    /// One node's part of an ended job's trace.
+    pub fn trace(&self, id: &str, node: u32) -> Result<Vec<u8>> {
+        let path = path_of(id, "/trace")?;
+        self.send_for_bytes(|| self.get(&path).query("node", node.to_string()).call())
+    }
+
+    /// The files that a job has made or changed.
     pub fn files(&self, id: &str) -> Result<Vec<File>> {
         let path = path_of(id, "/files")?;
         self.send_for_json(|| self.get(&path).call())
@@ -228,15 +300,19 @@ impl Client {
         check_path(file)?;
         let (path, place) = (path_of(id, "/file")?, folder.join(file));
         let body = self.send(|| self.get(&path).query("path", file).call())?;
-        let save = || {
+        let mut body = body.into_reader();
+        let mut save = || {
             let above = place.parent().unwrap_or(folder);
             fs::create_dir_all(above)?;
             let usual = fs::Permissions::from_mode(0o666);
             let mut new = tempfile::Builder::new().permissions(usual).tempfile_in(above)?;
-            io::copy(&mut body.into_reader(), &mut new)?;
+            io::copy(&mut body, &mut new)?;
             anyhow::Ok(new.persist(&place).map(drop)?)
         };
-        save().map_err(|error| anyhow!("cannot save {place:?}: {error}"))
+        save().map_err(|error| match error.downcast_ref().map(io::Error::kind) {
+            Some(ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset) => self.unreachable(error),
+            _ => anyhow!("cannot save {place:?}: {error}"),
+        })
     }
 }
 

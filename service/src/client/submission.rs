@@ -75,11 +75,14 @@ impl Submission {
         add().with_context(|| format!("cannot send {}", path.display()))
     }
 
-    pub(super) fn check(&self, Account { limits, stored, .. }: &Account) -> Result<()> {
+    pub(super) fn check(
+        &self,
+        Account { limits, stored, has_cluster, .. }: &Account,
+    ) -> Result<()> {
         let modules: u64 = self.modules.iter().map(|(_, bytes)| bytes.len() as u64).sum();
         let sizes = self.files.iter().flat_map(|(_, source)| source).map(|source| source.size);
         let files = sizes.sum::<u64>() + self.stdin.as_ref().map_or(0, Vec::len) as u64;
-        self.spec.check(limits)?;
+        self.spec.check(limits, *has_cluster)?;
         limits.check(Limit::Module, modules)?;
         limits.check(Limit::Disk, files)?;
         limits.check(Limit::Files, self.files.len() as u64)?;

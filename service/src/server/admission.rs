@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
@@ -23,8 +24,8 @@ use crate::{Limit, Tenant};
 pub struct Activity {
     /// The limiter, and the rate for which it was made.
     rate: Option<(u64, DefaultDirectRateLimiter)>,
-    /// For each connection, the hash of the token that it showed, and how to end it.
-    connections: Slab<(Option<[u8; 32]>, CancellationToken)>,
+    /// For each connection, the hash of the token that it showed, when it did, and how to end it.
+    connections: Slab<(Option<[u8; 32]>, Instant, CancellationToken)>,
     /// The number of uploads in progress, and their bytes so far.
     pub uploads: (u64, u64),
 }
@@ -37,11 +38,16 @@ impl Activities {
         action(self.0.lock().unwrap().entry(tenant).or_default())
     }
 
-    /// Closes the connections that authenticated with a token that the tenant no longer has.
-    pub fn close_revoked_connections(&self, tenant: &Tenant) {
-        let all = self.0.lock().unwrap();
-        let connections = all.get(&tenant.id).into_iter().flat_map(|it| &it.connections);
-        connections.filter(|(_, (key, _))| *key != tenant.key).for_each(|(_, (_, it))| it.cancel());
+    /// Closes the connections that authenticated with a token that no tenant has any longer. `keys`
+    /// were read after `time`, so they may lack the token of a later connection.
+    pub fn close_revoked_connections(&self, keys: &HashMap<TenantId, [u8; 32]>, time: Instant) {
+        for (tenant, activity) in &*self.0.lock().unwrap() {
+            for (_, (key, admitted, close)) in &activity.connections {
+                if *admitted < time && key.as_ref() != keys.get(tenant) {
+                    close.cancel();
+                }
+            }
+        }
     }
 }
 
@@ -67,6 +73,7 @@ impl Service {
     ) -> Result<Tenant, ApiError> {
         let unauthorized = |why| ApiError::new(StatusCode::UNAUTHORIZED, why);
         let token = token.ok_or_else(|| unauthorized("a token is needed: set RMPI_WASM_TOKEN"))?;
+        let time = Instant::now();
         let tenant = self.store.tenant_with_token(token)?;
         let tenant =
             tenant.ok_or_else(|| unauthorized("the token is unknown, or has been revoked"))?;
@@ -82,12 +89,22 @@ impl Service {
             });
             limiter.check().map_err(|_| limits.exceeded(Limit::Rate))?;
             limits.check(Limit::Connections, activity.connections.len() as u64 + 1)?;
-            Ok::<_, ApiError>(activity.connections.insert((tenant.key, connection.close.clone())))
+            Ok::<_, ApiError>(activity.connections.insert((
+                tenant.key,
+                time,
+                connection.close.clone(),
+            )))
         })?;
         let activities = self.activities.clone();
         connection.assign(Some(ConnectionPermit { activities, tenant: tenant.id, index }));
         Ok(tenant)
     }
+}
+
+/// The token in a request's `Authorization` header.
+pub fn bearer(parts: &Parts) -> Option<&str> {
+    let (scheme, token) = parts.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }
 
 /// A handler that takes a `Tenant` thereby requires a valid token.
@@ -98,10 +115,7 @@ impl FromRequestParts<Arc<Service>> for Tenant {
         parts: &mut Parts,
         service: &Arc<Service>,
     ) -> Result<Self, ApiError> {
-        let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-        let bearer = header.and_then(|header| header.split_once(' '));
-        let token = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let connection = parts.extensions.get::<Arc<Connection>>().expect("the listener adds it");
-        service.admit(token.map(|(_, token)| token), connection)
+        service.admit(bearer(parts), connection)
     }
 }

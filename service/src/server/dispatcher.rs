@@ -1,54 +1,25 @@
 //! A job's life cycle: queues it, starts it, stops it and records its end.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
-use tokio::net::unix::OwnedWriteHalf;
-use tokio::sync::{Notify, watch};
 use tracing::{error, info};
 
-use super::folder::{DiskUsage, Folder};
+use super::Service;
+use super::active::ActiveJob;
+use super::cluster::Run;
 use super::queue::{Capacity, Queue};
-use super::{Service, blocking, supervisor};
+use super::running_files::RunningFiles;
+use crate::blocking::blocking;
+use crate::result::JobResult;
 use crate::store::TenantId;
-use crate::store::jobs::{JobResult, Usage};
-use crate::{Limit, LimitExceeded, Limits, State};
+use crate::{Limit, Limits, State};
 
 /// How long to wait before trying again to record an end, as on a full disk.
 const RETRY: Duration = Duration::from_secs(1);
-
-/// A job that has not ended.
-pub struct ActiveJob {
-    pub id: String,
-    pub tenant: TenantId,
-    pub folder: Folder,
-    /// The length of the complete lines in its log, or `None` once its end is recorded.
-    pub log_length: watch::Sender<Option<u64>>,
-    pub usage: Mutex<Usage>,
-    /// Its standard input, until a client takes it.
-    pub input: Mutex<Option<OwnedWriteHalf>>,
-    stop: (Notify, Mutex<Option<JobResult>>),
-}
-
-impl ActiveJob {
-    /// Ends it if it runs, or as soon as it does.
-    pub fn stop_running(&self, result: JobResult) {
-        self.stop.1.lock().unwrap().get_or_insert(result);
-        self.stop.0.notify_one();
-    }
-
-    /// Waits until it is to be stopped, and says why.
-    pub async fn stopped(&self) -> JobResult {
-        self.stop.0.notified().await;
-        self.stop.1.lock().unwrap().take().unwrap_or_else(JobResult::cancelled)
-    }
-
-    pub async fn ended(&self) {
-        self.log_length.subscribe().wait_for(Option::is_none).await.ok();
-    }
-}
 
 pub struct Jobs {
     pub queue: Queue,
@@ -73,15 +44,7 @@ impl Service {
     /// Registers a job. Call it before the store has the job, so that a request never finds an
     /// unfinished job only there.
     pub(super) fn register(&self, id: &str, tenant: TenantId) -> Arc<ActiveJob> {
-        let job = Arc::new(ActiveJob {
-            id: id.into(),
-            tenant,
-            folder: self.folder(id),
-            log_length: watch::Sender::new(Some(0)),
-            usage: Mutex::default(),
-            input: Mutex::default(),
-            stop: Default::default(),
-        });
+        let job = Arc::new(ActiveJob::new(id, tenant, self.folder(id)));
         self.jobs().active.insert(id.into(), job.clone());
         job
     }
@@ -99,53 +62,47 @@ impl Service {
 
     /// Ends a job soon, whether it waits or runs.
     pub(super) fn stop(self: &Arc<Self>, job: Arc<ActiveJob>, result: JobResult) {
+        // This comes first, for a job that is just going back into the queue.
+        job.stop_running(result.clone());
         if self.jobs().queue.withdraw(job.tenant, &job.id) {
             let service = self.clone();
-            self.work.spawn(async move { service.record_end(job, result, None).await });
-        } else {
-            job.stop_running(result);
+            self.work.spawn(async move { service.record_end(job, result).await });
         }
     }
 
     async fn run_job(self: Arc<Self>, job: Arc<ActiveJob>, limits: Limits) {
-        let mut inputs = None;
         let run = async {
-            let (service, id, folder) = (self.clone(), job.id.clone(), job.folder.clone());
             let tenant = self.store.tenant(job.tenant)?;
             if tenant.is_revoked() {
-                return Ok(JobResult::revoked());
+                return Ok(Some(JobResult::revoked()));
             }
             // Queued jobs could otherwise all add their output to a full store.
             limits.check(Limit::Storage, tenant.stored)?;
-            let begin = move || anyhow::Ok((folder.scan(&limits)?, service.store.start_job(&id)?));
-            let (scan, plan) = blocking(begin).await?;
-            inputs = Some((scan, limits));
-            plan.spec.check(&limits)?;
-            info!(job = job.id, tenant = tenant.name, ranks = plan.spec.ranks, "job started");
-            supervisor::run(&self, &job, plan, limits).await
+            let plan = self.store.submission(&job.id)?;
+            plan.spec.check(&limits, self.has_cluster())?;
+            self.cluster.run(&Run { service: self.clone(), job: job.clone(), plan, limits }).await
         };
-        let result = run.await.unwrap_or_else(|error| failure(&job, error));
         let tenant = job.tenant;
-        self.record_end(job, result, inputs).await;
+        match run.await.unwrap_or_else(|error| Some(failure(&job, error))) {
+            Some(result) => self.record_end(job, result).await,
+            None => {
+                self.jobs().queue.add(tenant, job.id.clone());
+                job.stop_reason().into_iter().for_each(|reason| self.stop(job.clone(), reason));
+            }
+        }
         self.jobs().queue.release(tenant, &limits);
         self.dispatch();
     }
 
-    /// Records a job's end. `inputs` has the files that it started with, if it did start.
-    pub(super) async fn record_end(
-        self: &Arc<Self>,
-        job: Arc<ActiveJob>,
-        mut result: JobResult,
-        inputs: Option<(DiskUsage, Limits)>,
-    ) {
+    async fn record_end(self: &Arc<Self>, job: Arc<ActiveJob>, mut result: JobResult) {
+        job.is_ending.store(true, Ordering::SeqCst);
         let (service, record, usage) = (self.clone(), job.clone(), *job.usage.lock().unwrap());
         blocking(move || {
             let (job, mut scans) = (record, Default::default());
-            if let Some((before, limits)) = inputs {
-                match job.folder.scan(&limits) {
-                    Ok(after) => scans = (before, after),
-                    Err(error) => result = failure(&job, error),
-                }
+            match job.files.get().map(|files| files.collect(&job.folder)) {
+                Some(Ok(found)) => scans = found,
+                Some(Err(error)) => result = failure(&job, error),
+                None => {}
             }
             let (files, size) =
                 job.folder.keep_results(&scans.0, scans.1).unwrap_or_else(|error| {
@@ -160,6 +117,9 @@ impl Service {
                 }
                 std::thread::sleep(RETRY);
             }
+            if !files.is_empty() || job.folder.traces().exists() {
+                service.fetches.expect();
+            }
             service.metrics.job_ended(&result, usage);
             info!(
                 job = job.id,
@@ -173,7 +133,7 @@ impl Service {
         })
         .await;
         self.jobs().active.remove(&job.id);
-        job.log_length.send_replace(None);
+        job.log.close();
     }
 
     /// After a restart: queues the waiting jobs again, and marks those that were running as
@@ -185,26 +145,18 @@ impl Service {
                 self.jobs().queue.add(tenant, id);
                 continue;
             }
-            let result = match job.folder.truncate_partial_line() {
-                Ok(()) => JobResult::interrupted(),
-                Err(error) => failure(&job, error.into()),
-            };
-            let inputs = (DiskUsage::default(), self.store.tenant(tenant)?.limits);
-            self.record_end(job, result, Some(inputs)).await;
+            let files = RunningFiles::Here(Arc::default(), self.store.tenant(tenant)?.limits);
+            job.files.get_or_init(|| files);
+            self.record_end(job, JobResult::service_stopped()).await;
         }
         Ok(())
     }
 }
 
-/// The tenant is told which limit was exceeded. Other errors only go to the log, since they may
-/// name the machine's paths.
 fn failure(job: &ActiveJob, error: anyhow::Error) -> JobResult {
-    error.downcast::<LimitExceeded>().map(JobResult::from).unwrap_or_else(|error| {
+    let result = JobResult::of_error(&error);
+    if result.limit.is_none() {
         error!(job = job.id, error = format!("{error:#}"), "cannot run a job");
-        JobResult::new(
-            State::Failed,
-            70,
-            "the service could not run the job; its log has the cause",
-        )
-    })
+    }
+    result
 }

@@ -7,6 +7,7 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 
+use crate::result::is_disk_full;
 use crate::{Limit, LimitExceeded, Problem};
 
 pub struct ApiError {
@@ -30,7 +31,7 @@ impl From<LimitExceeded> for ApiError {
     fn from(exceeded: LimitExceeded) -> Self {
         let status = match exceeded.limit {
             Limit::Module | Limit::Disk | Limit::Files => StatusCode::PAYLOAD_TOO_LARGE,
-            Limit::Ranks => StatusCode::BAD_REQUEST,
+            Limit::Ranks | Limit::Nodes => StatusCode::BAD_REQUEST,
             _ => StatusCode::TOO_MANY_REQUESTS,
         };
         Self {
@@ -44,6 +45,9 @@ impl From<LimitExceeded> for ApiError {
 impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
         tracing::error!(error = format!("{error:#}"), "cannot serve a request");
+        if is_disk_full(&error) {
+            return Self::new(StatusCode::INSUFFICIENT_STORAGE, "the service's disk is full");
+        }
         let kind = error.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
         let cause = kind.map_or("its log has the cause".into(), |kind| kind.to_string());
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, format_args!("the service failed: {cause}"))

@@ -1,14 +1,16 @@
-//! Periodic tasks: applies the operator's changes to tenants, and removes expired jobs.
+//! Periodic tasks: applies the operator's changes, and removes expired jobs.
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio::time::sleep;
 
-use super::folder::remove_tree;
-use super::{Service, blocking};
-use crate::store::jobs::JobResult;
+use super::Service;
+use crate::blocking::blocking;
+use crate::folder::remove_tree;
+use crate::result::JobResult;
 
 const PERIOD: Duration = Duration::from_millis(250);
 
@@ -21,7 +23,7 @@ impl Service {
 
     /// Removes the folders of submissions and removals that were cut short.
     pub(super) fn remove_orphans(&self) -> Result<()> {
-        for entry in std::fs::read_dir(self.state.join("jobs"))? {
+        for entry in std::fs::read_dir(self.state.jobs())? {
             let entry = entry?;
             if !self.store.has_job(&entry.file_name().to_string_lossy())? {
                 remove_tree(&entry.path())?;
@@ -62,17 +64,24 @@ impl Service {
     }
 
     /// Returns the version of the store that it has acted on.
-    fn apply_changes(self: &Arc<Self>, seen: Option<i64>) -> Result<i64> {
+    pub(super) fn apply_changes(self: &Arc<Self>, seen: Option<i64>) -> Result<i64> {
+        let began = Instant::now();
         let version = self.store.data_version()?;
         if seen == Some(version) {
             return Ok(version);
         }
-        for tenant in self.store.tenants()? {
-            self.activities.close_revoked_connections(&tenant);
-            if tenant.is_revoked() {
-                let jobs = self.active_jobs().into_iter().filter(|job| job.tenant == tenant.id);
-                jobs.for_each(|job| self.stop(job, JobResult::revoked()));
+        // A tenant that has been removed has no token either.
+        let keys: HashMap<_, _> =
+            self.store.tenants()?.into_iter().filter_map(|it| Some((it.id, it.key?))).collect();
+        self.activities.close_revoked_connections(&keys, began);
+        let is_revoked = |tenant| self.store.tenant(tenant).is_ok_and(|it| it.is_revoked());
+        for job in self.active_jobs() {
+            if !keys.contains_key(&job.tenant) && is_revoked(job.tenant) {
+                self.stop(job, JobResult::revoked());
             }
+        }
+        for job in self.store.cancellations()?.iter().filter_map(|id| self.active(id)) {
+            self.stop(job, JobResult::cancelled_by_operator());
         }
         self.dispatch();
         Ok(version)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::signal::unix::Signal;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
@@ -72,10 +74,40 @@ impl Drop for Connection {
     }
 }
 
+/// The certificate that new connections get.
+pub struct Tls {
+    /// Of the chain, and of its key.
+    files: (PathBuf, PathBuf),
+    acceptor: Mutex<TlsAcceptor>,
+}
+
+impl Tls {
+    pub fn load(files: (PathBuf, PathBuf)) -> anyhow::Result<Arc<Self>> {
+        Ok(Arc::new(Self { acceptor: rmpi_relay::acceptor(&files.0, &files.1)?.into(), files }))
+    }
+}
+
+/// Reads the certificate again at each signal. If that fails, the old one stays.
+pub async fn reload_on(mut signal: Signal, tls: Option<Arc<Tls>>) {
+    while signal.recv().await.is_some() {
+        let Some(tls) = &tls else {
+            tracing::info!("there is no certificate to reload");
+            continue;
+        };
+        match rmpi_relay::acceptor(&tls.files.0, &tls.files.1) {
+            Ok(new) => {
+                *tls.acceptor.lock().unwrap() = new;
+                tracing::info!("certificate reloaded");
+            }
+            Err(error) => tracing::error!(%error, "cannot reload the certificate"),
+        }
+    }
+}
+
 pub async fn accept(
     service: Arc<Service>,
     listener: TcpListener,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Arc<Tls>>,
     routes: Router,
 ) {
     let unauthenticated = Arc::default();
@@ -87,8 +119,8 @@ pub async fn accept(
         };
         let connection = Connection::new(peer.ip().to_canonical(), number, &unauthenticated);
         let close = connection.close.clone();
-        let serve =
-            start_tls(stream, tls.clone(), (routes.clone(), connection), service.closing.clone());
+        let tls = tls.as_ref().map(|tls| tls.acceptor.lock().unwrap().clone());
+        let serve = start_tls(stream, tls, (routes.clone(), connection), service.closing.clone());
         service.connections.spawn(close.run_until_cancelled_owned(serve));
     }
 }

@@ -7,8 +7,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use super::process::Process;
-use crate::store::jobs::{JobResult, Usage};
+use crate::result::{JobResult, Usage};
+use crate::supervisor::Process;
 use crate::{Limit, State};
 
 type CountBy<T> = Family<[(&'static str, T); 1], Counter>;

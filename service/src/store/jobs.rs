@@ -8,8 +8,10 @@ use rusqlite::{OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Store, TenantId, random_name};
-use crate::{File, Job, Limit, LimitExceeded, Message, Spec, State};
+use super::{Store, TenantId};
+use crate::protocol::random_name;
+use crate::result::{JobResult, Usage};
+use crate::{File, Job, Limit, Spec, State};
 
 /// What a job counts against "storage" for its row and its folders.
 pub const OVERHEAD: u64 = 16 << 10;
@@ -23,54 +25,6 @@ pub struct StoredSubmission {
     pub spec: Spec,
     /// The names of the program and of those that it may spawn.
     pub modules: Vec<String>,
-}
-
-/// What a job has used.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
-    pub cpu: Duration,
-    pub peak_memory: u64,
-}
-
-/// How a job ended.
-#[derive(Debug)]
-pub struct JobResult {
-    pub state: State,
-    pub exit_status: u8,
-    pub limit: Option<Limit>,
-    pub report: Option<Message>,
-}
-
-impl JobResult {
-    pub fn new(state: State, exit_status: u8, report: impl ToString) -> Self {
-        Self { state, exit_status, limit: None, report: Some(Message::plain(report)) }
-    }
-
-    pub fn cancelled() -> Self {
-        Self::new(State::Cancelled, 130, "the job was cancelled")
-    }
-
-    pub fn revoked() -> Self {
-        Self::new(State::Cancelled, 130, "the job was cancelled, since its tenant was revoked")
-    }
-
-    pub fn lost_input() -> Self {
-        Self::new(State::Failed, 74, "the job was stopped, since its input broke off")
-    }
-
-    pub fn interrupted() -> Self {
-        Self::new(State::Interrupted, 69, "the job was interrupted: the service stopped as it ran")
-    }
-}
-
-impl From<LimitExceeded> for JobResult {
-    fn from(exceeded: LimitExceeded) -> Self {
-        let report = format!("the job was stopped, {exceeded}");
-        Self {
-            limit: Some(exceeded.limit),
-            ..Self::new(State::Failed, exceeded.limit.exit_status(), report)
-        }
-    }
 }
 
 pub fn new_id() -> String {
@@ -118,33 +72,54 @@ fn status(row: &Row, report: Option<String>) -> rusqlite::Result<Job> {
 }
 
 impl Store {
+    /// Returns whether it was added, which it is not if the tenant has a job with this key.
     pub(crate) fn add_job(
         &self,
         id: &str,
-        tenant: TenantId,
+        (tenant, key): (TenantId, Option<&str>),
         plan: &StoredSubmission,
         size: u64,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (name, ranks, plan) = (&plan.modules[0], plan.spec.ranks, serde_json::to_string(plan)?);
-        self.writer().execute(
-            "INSERT INTO jobs (id, tenant, name, ranks, state, submitted, stored, plan)
-             VALUES (?, ?, ?, ?, 'queued', ?, ?, ?)",
-            params![id, tenant, name, ranks, now(), size, plan],
+        let added = self.writer().execute(
+            "INSERT INTO jobs (id, tenant, name, ranks, state, submitted, stored, plan, idempotency_key)
+             VALUES (?, ?, ?, ?, 'queued', ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            params![id, tenant, name, ranks, now(), size, plan, key],
         )?;
-        Ok(())
+        Ok(added == 1)
+    }
+
+    pub(crate) fn job_with_key(&self, tenant: TenantId, key: &str) -> Result<Option<String>> {
+        let reader = self.reader();
+        let mut query = reader
+            .prepare_cached("SELECT id FROM jobs WHERE tenant = ? AND idempotency_key = ?")?;
+        Ok(query.query_row(params![tenant, key], |row| row.get(0)).optional()?)
+    }
+
+    pub(crate) fn submission(&self, id: &str) -> Result<StoredSubmission> {
+        let reader = self.reader();
+        let mut query = reader.prepare_cached("SELECT plan FROM jobs WHERE id = ?")?;
+        Ok(serde_json::from_value(query.query_row([id], |row| row.get(0))?)?)
     }
 
     /// Marks a job as running, so that it never runs twice.
-    pub(crate) fn start_job(&self, id: &str) -> Result<StoredSubmission> {
-        let writer = self.writer();
+    pub(crate) fn start_job(&self, id: &str) -> Result<()> {
         let update = "UPDATE jobs SET state = 'running', started = ? WHERE id = ?";
-        writer.execute(update, params![now(), id])?;
-        let plan = writer.query_row("SELECT plan FROM jobs WHERE id = ?", [id], |row| row.get(0));
-        Ok(serde_json::from_value(plan?)?)
+        self.writer().execute(update, params![now(), id])?;
+        Ok(())
     }
 
     /// `size` is that of its log and its files.
     pub(crate) fn end_job(
+        &self,
+        id: &str,
+        end: (&JobResult, Usage),
+        kept: (&[File], u64),
+    ) -> Result<()> {
+        self.with_reserve(|| self.write_end(id, end, kept))
+    }
+
+    fn write_end(
         &self,
         id: &str,
         (result, usage): (&JobResult, Usage),
@@ -176,6 +151,7 @@ impl Store {
                 id
             ],
         )?;
+        change.execute("DELETE FROM cancellations WHERE job = ?", [id])?;
         for File { path, size } in files {
             let mut insert = change.prepare_cached("INSERT INTO files VALUES (?, ?, ?)")?;
             insert.execute(params![id, path, size])?;
@@ -184,8 +160,34 @@ impl Store {
     }
 
     pub(crate) fn remove_job(&self, id: &str) -> Result<()> {
-        self.writer().execute("DELETE FROM jobs WHERE id = ?", [id])?;
-        Ok(())
+        self.with_reserve(|| {
+            self.writer().execute("DELETE FROM jobs WHERE id = ?", [id])?;
+            Ok(())
+        })
+    }
+
+    /// Asks the service to cancel a job, unless it has ended.
+    pub(crate) fn request_cancellation(&self, id: &str) -> Result<()> {
+        let insert = "INSERT OR IGNORE INTO cancellations SELECT id FROM jobs WHERE id = ? AND ended IS NULL";
+        self.with_reserve(|| Ok(self.writer().execute(insert, [id]).map(drop)?))
+    }
+
+    pub(crate) fn cancellations(&self) -> Result<Vec<String>> {
+        let reader = self.reader();
+        let mut query = reader.prepare_cached("SELECT job FROM cancellations")?;
+        Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
+    /// Jobs with their tenants' names and without their reports, newest first: those of one tenant
+    /// or of all, and the one with this id or all.
+    pub fn all_jobs(&self, tenant: Option<&str>, id: Option<&str>) -> Result<Vec<(String, Job)>> {
+        let reader = self.reader();
+        let mut query = reader.prepare_cached(&format!(
+            "SELECT {STATUS}, (SELECT name FROM tenants WHERE tenants.id = tenant) AS owner FROM jobs
+             WHERE (?1 IS NULL OR owner = ?1) AND (?2 IS NULL OR id = ?2) ORDER BY number DESC"
+        ))?;
+        let jobs = query.query_map([tenant, id], |row| Ok((row.get("owner")?, status(row, None)?)));
+        Ok(jobs?.collect::<Result<_, _>>()?)
     }
 
     /// A job, and its outcome as data, if it belongs to this tenant.

@@ -1,12 +1,12 @@
 //! The database of a state folder, which the service and the operator's commands share.
 
-#[cfg(target_os = "linux")]
+mod allocations;
 pub mod jobs;
 mod tenants;
 
-use std::fs::{DirBuilder, OpenOptions};
+use std::fs::{self, DirBuilder, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -15,16 +15,24 @@ use rusqlite::{Connection, TransactionBehavior};
 
 pub use tenants::{Tenant, TenantId};
 
+use crate::result::is_disk_full;
+
 const FILE: &str = "service.sqlite";
+/// The size of a file that is deleted when the disk is full, so that jobs can still end and be
+/// removed.
+const RESERVE_BYTES: usize = 1 << 20;
+/// For each connection. The kernel caches the rest.
+const PAGE_CACHE_KIB: i32 = 256;
 
 /// Entry N migrates the schema from version N to N + 1. A released entry never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 
 /// The tenants and jobs of a service.
 pub struct Store {
     writer: Mutex<Connection>,
     /// A connection of its own, so that reads never wait for a write to reach the disk.
     reader: Mutex<Connection>,
+    reserve: PathBuf,
 }
 
 impl Store {
@@ -52,6 +60,7 @@ impl Store {
         let connect = || {
             let connection = Connection::open(&path)?;
             connection.busy_timeout(Duration::from_secs(30))?;
+            connection.pragma_update(None, "cache_size", -PAGE_CACHE_KIB)?;
             anyhow::Ok(connection)
         };
         let mut writer = connect()?;
@@ -60,7 +69,27 @@ impl Store {
              PRAGMA foreign_keys = ON",
         )?;
         migrate(&mut writer)?;
-        Ok(Self { writer: writer.into(), reader: connect()?.into() })
+        let reserve = path.with_file_name("reserve");
+        Ok(Self { writer: writer.into(), reader: connect()?.into(), reserve })
+    }
+
+    /// Sets room aside on the disk, unless that has been done.
+    pub(crate) fn keep_reserve(&self) -> Result<()> {
+        if !self.reserve.metadata().is_ok_and(|it| it.len() == RESERVE_BYTES as u64) {
+            let written = fs::write(&self.reserve, vec![1; RESERVE_BYTES]);
+            written.inspect_err(|_| drop(fs::remove_file(&self.reserve)))?;
+        }
+        Ok(())
+    }
+
+    /// Makes a change that may use that room.
+    fn with_reserve(&self, change: impl Fn() -> Result<()>) -> Result<()> {
+        match change() {
+            Err(error) if is_disk_full(&error) && fs::remove_file(&self.reserve).is_ok() => {
+                change()
+            }
+            result => result,
+        }
     }
 
     fn writer(&self) -> MutexGuard<'_, Connection> {
@@ -84,11 +113,4 @@ fn migrate(connection: &mut Connection) -> Result<()> {
         change.pragma_update(None, "user_version", reached)?;
     }
     Ok(change.commit()?)
-}
-
-/// `BYTES` random bytes, in hexadecimal.
-fn random_name<const BYTES: usize>() -> String {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,11 +1,13 @@
 //! Tenants, their tokens and their limits.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rusqlite::{OptionalExtension, Params, Row, params};
 
-use super::{Store, random_name};
+use super::Store;
+use crate::protocol::random_name;
 use crate::{Limit, Limits};
 
+/// Random, so that no tenant inherits the compiled code or the namespace of one that was removed.
 pub type TenantId = i64;
 
 /// Somebody who may submit jobs.
@@ -65,7 +67,8 @@ impl Store {
         );
         let token = new_token();
         let added = self.writer().execute(
-            "INSERT INTO tenants (name, token_hash, limits) VALUES (?, ?, json_patch('{}', ?))
+            "INSERT INTO tenants (id, name, token_hash, limits)
+             VALUES (random() & ((1 << 62) - 1), ?, ?, json_patch('{}', ?))
              ON CONFLICT (name) DO NOTHING",
             params![name, hash(&token), patch(limits)],
         )?;
@@ -88,8 +91,20 @@ impl Store {
     /// Sets limits, or with `None` puts them back to their defaults, and returns them all.
     pub fn set_limits(&self, name: &str, limits: &[(Limit, Option<u64>)]) -> Result<Limits> {
         self.change(name, "limits = json_patch(limits, ?2)", params![name, patch(limits)])?;
+        Ok(self.tenant_named(name)?.limits)
+    }
+
+    /// The tenant with this name.
+    pub fn tenant_named(&self, name: &str) -> Result<Tenant> {
         let query = "SELECT * FROM tenants WHERE name = ?";
-        Ok(self.reader().query_row(query, [name], Tenant::read)?.limits)
+        let tenant = self.reader().query_row(query, [name], Tenant::read).optional()?;
+        tenant.with_context(|| format!("there is no tenant {name:?}"))
+    }
+
+    /// Fails if it still has a job.
+    pub(crate) fn remove_tenant(&self, id: TenantId) -> Result<()> {
+        self.writer().execute("DELETE FROM tenants WHERE id = ?", [id])?;
+        Ok(())
     }
 
     fn change(&self, name: &str, change: &str, values: impl Params) -> Result<()> {

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use sandbox::has_landlock;
 
 use crate::protocol::json_line;
-use crate::{Event, Limit, Limits, Message, Spec};
+use crate::{Event, Limit, Limits, Message, Spec, Text};
 
 /// The subcommand that starts a worker.
 pub const COMMAND: &str = "worker";
@@ -46,6 +46,8 @@ pub struct Assignment {
     pub modules: Vec<(String, PathBuf)>,
     /// Its tenant's limits.
     pub limits: Limits,
+    /// On a cluster, the name by which the nodes that the service has started find each other.
+    pub allocation: Option<String>,
     /// The one folder that its ranks get.
     pub scratch: PathBuf,
     /// Where the private `/tmp` of its ranks is made.
@@ -54,7 +56,7 @@ pub struct Assignment {
     pub cache: PathBuf,
     /// The folder with the machine code of the Python interpreters, which all tenants read.
     pub python_cache: PathBuf,
-    /// The service's process.
+    /// The process of its supervisor.
     pub(crate) parent: u32,
 }
 
@@ -80,6 +82,10 @@ pub enum Report {
     Compiled,
     /// A line for the log.
     Event(Event),
+    /// The next piece of the node's trace.
+    Trace(Text),
+    /// The job has ended, since the worker got a signal.
+    Terminated,
     /// The job has hit a limit, and is to be stopped.
     Exceeded(Limit),
     /// The job has ended. The worker stays until the service has measured and killed it.

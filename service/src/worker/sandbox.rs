@@ -160,10 +160,19 @@ mod tests {
         [&scratch, &tmp, &cache].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
         [&module, &secret].into_iter().for_each(|file| fs::write(file, "").unwrap());
         let modules = vec![(String::new(), module.clone())];
-        let (spec, limits) = Default::default();
+        let (spec, limits, allocation) = Default::default();
         let python_cache = cache.join("python");
-        let assignment =
-            Assignment { spec, modules, limits, scratch, tmp, cache, python_cache, parent: 0 };
+        let assignment = Assignment {
+            spec,
+            modules,
+            limits,
+            allocation,
+            scratch,
+            tmp,
+            cache,
+            python_cache,
+            parent: 0,
+        };
 
         let confined = move || {
             limit_files(&assignment, &assignment.python_cache)

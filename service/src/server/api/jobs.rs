@@ -6,21 +6,20 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, Path, Query, State};
 use axum::http::StatusCode;
-use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::request::Parts;
-use axum::response::IntoResponse;
 use futures_util::TryStreamExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use tokio_util::io::{ReaderStream, StreamReader};
+use tokio_util::io::StreamReader;
 use utoipa::{IntoParams, ToSchema};
 
 use super::Shared;
+use crate::blocking::blocking;
+use crate::result::JobResult;
+use crate::server::Service;
 use crate::server::error::ApiError;
-use crate::server::{Service, blocking};
 use crate::store::TenantId;
-use crate::store::jobs::JobResult;
-use crate::{File, Job, Problem, Tenant};
+use crate::{Job, Problem, Tenant};
 
 const MAX_PAGE_SIZE: u32 = 1000;
 
@@ -70,7 +69,7 @@ fn with_usage(service: &Service, job: Job) -> Job {
     Job { cpu_seconds: usage.cpu.as_secs_f64(), peak_memory: usage.peak_memory, ..job }
 }
 
-fn check_has_ended(job: &Job) -> Result<(), ApiError> {
+pub fn check_has_ended(job: &Job) -> Result<(), ApiError> {
     let error = || ApiError::new(StatusCode::CONFLICT, "the job has not ended");
     job.state.has_ended().then_some(()).ok_or_else(error)
 }
@@ -174,43 +173,4 @@ pub async fn input(
         scopeguard::ScopeGuard::into_inner(input);
     }
     Ok(StatusCode::NO_CONTENT)
-}
-
-/// List the files that an ended job has made or changed
-#[utoipa::path(get, path = "/v1/jobs/{id}/files", params(Id), responses(
-    (status = 200, body = Vec<File>), (status = "4XX", body = Problem),
-))]
-pub async fn files(
-    State(service): Shared,
-    OwnJob(_tenant, job): OwnJob,
-) -> Result<Json<Vec<File>>, ApiError> {
-    check_has_ended(&job)?;
-    Ok(Json(service.store.files(&job.id)?))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct FileQuery {
-    /// As the list of files has it.
-    path: String,
-}
-
-/// Fetch one of those files
-#[utoipa::path(get, path = "/v1/jobs/{id}/file", params(Id, FileQuery), responses(
-    (status = 200, body = Binary, content_type = "application/octet-stream"),
-    (status = "4XX", body = Problem),
-))]
-pub async fn file(
-    State(service): Shared,
-    OwnJob(_tenant, job): OwnJob,
-    Options(FileQuery { path }): Options<FileQuery>,
-) -> Result<impl IntoResponse, ApiError> {
-    check_has_ended(&job)?;
-    // Only regular files are listed, and none that lies behind a symbolic link.
-    let unknown = || ApiError::new(StatusCode::NOT_FOUND, "the job has made no such file");
-    let size = service.store.file_size(&job.id, &path)?.ok_or_else(unknown)?;
-    let file = tokio::fs::File::open(service.folder(&job.id).scratch().join(path)).await?;
-    let kind = [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, "attachment")];
-    let body = Body::from_stream(ReaderStream::with_capacity(file, 64 << 10));
-    Ok((kind, [(CONTENT_LENGTH, size)], body))
 }

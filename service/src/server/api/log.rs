@@ -20,6 +20,7 @@ use super::jobs::{Id, Options, OwnJob};
 use crate::protocol::{HEARTBEAT_PERIOD, json_line};
 use crate::server::Service;
 use crate::server::error::ApiError;
+use crate::server::log::whole_length;
 use crate::store::TenantId;
 use crate::{Event, Problem};
 
@@ -45,12 +46,14 @@ pub async fn log(
     Options(start): Options<Start>,
 ) -> Result<impl IntoResponse, ApiError> {
     let length = match service.active(&job.id) {
-        Some(active) => active.log_length.subscribe(),
+        Some(active) => active.log.length.subscribe(),
         None => watch::channel(None).1,
     };
-    let mut file = File::open(service.folder(&job.id).log()).await?;
+    let file = std::fs::File::open(service.folder(&job.id).log())?;
+    let (whole, mut file) = (file.try_clone()?, File::from_std(file));
     let sent = file.seek(SeekFrom::Start(start.from.unwrap_or(0))).await.map_err(ApiError::bad)?;
-    let follower = Follower { service, tenant, id: job.id, file, sent, length, is_done: false };
+    let follower =
+        Follower { service, tenant, id: job.id, file, whole, sent, length, is_done: false };
     let chunks = futures_util::stream::try_unfold(follower, async |mut follower| {
         anyhow::Ok(follower.next().await?.map(|chunk| (chunk, follower)))
     });
@@ -62,6 +65,8 @@ struct Follower {
     tenant: TenantId,
     id: String,
     file: File,
+    /// The same file, to find the end of its whole lines.
+    whole: std::fs::File,
     sent: u64,
     length: watch::Receiver<Option<u64>>,
     is_done: bool,
@@ -71,7 +76,8 @@ impl Follower {
     async fn next(&mut self) -> Result<Option<Vec<u8>>> {
         while !self.is_done {
             let length = *self.length.borrow_and_update();
-            let ready = length.map_or(CHUNK, |length| length.saturating_sub(self.sent).min(CHUNK));
+            let end = length.map_or_else(|| whole_length(&self.whole), Ok)?;
+            let ready = end.saturating_sub(self.sent).min(CHUNK);
             let mut chunk = Vec::with_capacity(ready as usize);
             self.sent += (&mut self.file).take(ready).read_to_end(&mut chunk).await? as u64;
             if !chunk.is_empty() {

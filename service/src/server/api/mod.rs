@@ -1,7 +1,9 @@
 //! The HTTP routes, and their description.
 
+mod files;
 mod jobs;
 mod log;
+mod nodes;
 mod submit;
 mod upload;
 
@@ -38,16 +40,21 @@ pub fn routes(service: &Arc<Service>) -> Router {
         .routes(routes!(jobs::status, jobs::remove))
         .routes(routes!(jobs::cancel))
         .routes(routes!(jobs::input))
-        .routes(routes!(jobs::files))
-        .routes(routes!(jobs::file))
+        .routes(routes!(files::files))
+        .routes(routes!(files::file))
+        .routes(routes!(files::trace))
         .routes(routes!(log::log))
         .routes(routes!(account))
         .routes(routes!(relay::relay))
+        .routes(routes!(nodes::join))
+        .routes(routes!(nodes::link))
         .routes(routes!(health))
         .routes(routes!(metrics))
         .split_for_parts();
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    description.components.get_or_insert_default().add_security_scheme("token", bearer);
+    for name in ["token", "credential"] {
+        let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+        description.components.get_or_insert_default().add_security_scheme(name, bearer);
+    }
     let description = bytes::Bytes::from(crate::protocol::json_line(&description));
     routes
         .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], description)))
@@ -89,8 +96,9 @@ async fn observe(
 #[utoipa::path(get, path = "/v1/tenant", responses(
     (status = 200, body = Account), (status = "4XX", body = Problem),
 ))]
-async fn account(tenant: Tenant) -> Json<Account> {
-    Json(Account { name: tenant.name, limits: tenant.limits, stored: tenant.stored })
+async fn account(State(service): Shared, tenant: Tenant) -> Json<Account> {
+    let Tenant { name, limits, stored, .. } = tenant;
+    Json(Account { name, limits, stored, has_cluster: service.has_cluster() })
 }
 
 /// Tell whether the service takes jobs

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::anyhow;
 use axum::Json;
@@ -21,14 +21,22 @@ use utoipa::ToSchema;
 use super::Shared;
 use super::jobs::{Binary, find};
 use super::upload::{self, Progress};
-use crate::protocol::{MODULE_LIMIT, PATH_LIMITS, check_path};
+use crate::blocking::blocking;
+use crate::folder::{ENTRY_OVERHEAD, Folder, backdate, remove_tree};
+use crate::protocol::{IDEMPOTENCY_KEY, MODULE_LIMIT, PATH_LIMITS, check_path};
+use crate::server::Service;
 use crate::server::error::ApiError;
-use crate::server::folder::{ENTRY_OVERHEAD, Folder, remove_tree};
-use crate::server::{Service, blocking};
+use crate::store::TenantId;
 use crate::store::jobs::{OVERHEAD, StoredSubmission, new_id};
 use crate::{Job, Limit, Problem, Spec, Tenant};
 
 const MAX_SPEC_BYTES: usize = 256 << 10;
+const MAX_KEY_BYTES: usize = 128;
+/// How long the rest of a refused submission is read. A client that is still sending would see only
+/// a broken connection, and try again.
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
+
+type Answer = (StatusCode, Json<Job>);
 
 /// The parts of a submission. File names are percent-encoded.
 #[derive(ToSchema)]
@@ -46,26 +54,54 @@ struct Form {
 
 /// Submit a job
 #[utoipa::path(post, path = "/v1/jobs",
+    params(("Idempotency-Key" = Option<String>, Header, description = "Any text that is new for each job, with which the request is safe to repeat")),
     request_body(content = Form, content_type = "multipart/form-data"),
     responses(
+        (status = 200, description = "An earlier request with this key has made the job", body = Job),
         (status = 201, description = "The job is accepted, and on disk", body = Job),
         (status = "4XX", body = Problem),
         (status = 503, description = "The service is stopping", body = Problem),
+        (status = 507, description = "Its disk is full", body = Problem),
     ),
 )]
 pub async fn submit(
     State(service): Shared,
     tenant: Tenant,
     request: Request,
-) -> Result<(StatusCode, Json<Job>), ApiError> {
+) -> Result<Answer, ApiError> {
+    let key = request.headers().get(IDEMPOTENCY_KEY).map(|key| {
+        let key = key.to_str().ok().filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len()));
+        let wrong =
+            || bad(format!("an Idempotency-Key has 1 to {MAX_KEY_BYTES} characters of ASCII"));
+        key.map(String::from).ok_or_else(wrong)
+    });
+    let key = key.transpose()?;
+    if let Some(answer) = earlier_job(&service, tenant.id, key.as_deref())? {
+        return Ok(answer);
+    }
     service.check_is_open()?;
     let mut upload = Upload::begin(service, tenant).await?;
     let (mut form, progress) = upload::open(request).await?;
     while let Some(mut field) = progress.next(form.next_field()).await? {
-        upload.take(&mut field, &progress).await?;
+        if let Err(refusal) = upload.take(&mut field, &progress).await {
+            drop(upload);
+            let deadline = tokio::time::Instant::now() + DISCARD_TIMEOUT;
+            tokio::time::timeout_at(deadline, progress.discard_part(field)).await.ok();
+            tokio::time::timeout_at(deadline, progress.discard(form)).await.ok();
+            return Err(refusal);
+        }
     }
     // On a blocking thread, this finishes even if the client disconnects.
-    Ok((StatusCode::CREATED, Json(blocking(move || upload.accept()).await?)))
+    blocking(move || upload.accept(key.as_deref())).await
+}
+
+fn earlier_job(
+    service: &Service,
+    tenant: TenantId,
+    key: Option<&str>,
+) -> Result<Option<Answer>, ApiError> {
+    let id = key.map(|key| service.store.job_with_key(tenant, key)).transpose()?.flatten();
+    id.map(|id| Ok((StatusCode::OK, Json(find(service, tenant, &id)?)))).transpose()
 }
 
 /// A submission that is being uploaded. It counts against the limits "queue" and "storage" already.
@@ -111,8 +147,8 @@ impl Upload {
         let waiting = upload.service.jobs().queue.waiting_of(upload.tenant.id);
         upload.tenant.limits.check(Limit::Queue, waiting + coming)?;
         upload.store(OVERHEAD)?;
-        let folder = upload.folder.clone();
-        blocking(move || folder.create()).await?;
+        let (service, folder) = (upload.service.clone(), upload.folder.clone());
+        blocking(move || service.store.keep_reserve().and_then(|()| Ok(folder.create()?))).await?;
         Ok(upload)
     }
 
@@ -137,7 +173,10 @@ impl Upload {
                 self.plan.spec = serde_json::from_slice(text).map_err(|error| {
                     bad(format!("the spec is wrong: {}", Escaped(&error.to_string())))
                 })?;
-                self.plan.spec.check(&self.tenant.limits).map_err(ApiError::bad)
+                self.plan
+                    .spec
+                    .check(&self.tenant.limits, self.service.has_cluster())
+                    .map_err(ApiError::bad)
             }
             "module" => {
                 let (index, longest) = (self.plan.modules.len(), PATH_LIMITS.1);
@@ -209,26 +248,28 @@ impl Upload {
             file.write_all(&chunk).await?;
         }
         file.flush().await?;
-        // Backdated, so that a write by the job changes the time even if the file system's clock is
-        // coarse.
-        Ok(file.into_std().await.set_modified(SystemTime::now() - Duration::from_secs(2))?)
+        Ok(backdate(&file.into_std().await)?)
     }
 
-    fn accept(mut self) -> Result<Job, ApiError> {
+    fn accept(mut self, key: Option<&str>) -> Result<Answer, ApiError> {
         if self.plan.modules.is_empty() {
             return Err(bad("a job needs a part named \"module\"".into()));
         }
         let (service, tenant) = (self.service.clone(), self.tenant.id);
         self.folder.sync()?;
         service.register(&self.id, tenant);
-        service.store.add_job(&self.id, tenant, &self.plan, self.stored)?;
+        if !service.store.add_job(&self.id, (tenant, key), &self.plan, self.stored)? {
+            // Another request with the key has overtaken this one.
+            let gone = || ApiError::new(StatusCode::CONFLICT, "the job with this key was removed");
+            return earlier_job(&service, tenant, key)?.ok_or_else(gone);
+        }
         self.is_accepted = true;
         service.metrics.accepted.inc();
         tracing::info!(job = self.id, tenant = self.tenant.name, "job accepted");
         let job = find(&service, tenant, &self.id);
         service.jobs().queue.add(tenant, self.id.clone());
         service.dispatch();
-        job
+        Ok((StatusCode::CREATED, Json(job?)))
     }
 }
 

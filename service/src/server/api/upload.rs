@@ -76,6 +76,16 @@ impl Progress {
         result.map_err(ApiError::bad)
     }
 
+    pub async fn discard_part(&self, mut field: Field<'_>) {
+        while let Ok(Some(_)) = self.next(field.chunk()).await {}
+    }
+
+    pub async fn discard(&self, mut form: Multipart) {
+        while let Ok(Some(field)) = self.next(form.next_field()).await {
+            self.discard_part(field).await;
+        }
+    }
+
     pub async fn whole(&self, field: &mut Field<'_>, most: usize) -> Result<Vec<u8>, ApiError> {
         let mut bytes = Vec::new();
         while let Some(chunk) = self.next(field.chunk()).await? {

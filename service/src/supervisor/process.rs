@@ -11,7 +11,7 @@ use procfs_core::FromRead;
 use procfs_core::process::{Io, Stat, Status};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
-use super::folder::size_of_file;
+use crate::folder::size_of_file;
 
 /// The pid of a child that has not been reaped, and so cannot have been reused.
 #[derive(Clone, Copy)]

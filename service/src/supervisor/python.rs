@@ -10,7 +10,7 @@ use rmpi_loader::python::{self, SIGNATURE_BYTES};
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
-use super::dispatcher::ActiveJob;
+use crate::folder::Folder;
 use crate::worker::PREPARE_COMMAND;
 
 /// Jobs that come together wait for one compilation.
@@ -23,18 +23,10 @@ pub fn is_script(module: &Path) -> Result<bool> {
 }
 
 /// If this fails, the worker meets the same cause, and reports it.
-pub async fn prepare(job: &ActiveJob) -> Result<()> {
+pub async fn prepare(folder: &Folder) -> Result<()> {
     let mut command = Command::new("/proc/self/exe");
-    command
-        .arg(PREPARE_COMMAND)
-        .current_dir(job.folder.assignment().with_file_name(""))
-        .kill_on_drop(true);
-    let preparing = async {
-        let _alone = PREPARING.lock().await;
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().await
-    };
-    tokio::select! {
-        status = preparing => Ok(status.map(drop)?),
-        _ = job.stopped() => Ok(()),
-    }
+    command.arg(PREPARE_COMMAND).current_dir(folder.given()).kill_on_drop(true);
+    let _alone = PREPARING.lock().await;
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().await?;
+    Ok(())
 }

@@ -5,19 +5,45 @@
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, Metadata};
-use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
+use rustix::fs::{Mode, OFlags};
 use walkdir::WalkDir;
 
-use crate::protocol::check_path_size;
+use crate::protocol::{check_path, check_path_size};
 use crate::worker::ASSIGNMENT;
 use crate::{File, Limit, Limits};
 
 /// What an entry counts against "storage" besides its bytes.
 pub const ENTRY_OVERHEAD: u64 = 4096;
+
+/// The service's state folder, or what a node keeps on its machine.
+pub struct StateFolder(pub PathBuf);
+
+impl StateFolder {
+    pub fn jobs(&self) -> PathBuf {
+        self.0.join("jobs")
+    }
+
+    pub fn job(&self, id: &str) -> Folder {
+        Folder(self.jobs().join(id))
+    }
+
+    /// Holds compiled code.
+    pub fn cache(&self) -> PathBuf {
+        self.0.join("cache")
+    }
+
+    /// Takes the lock that a running service holds, if it is free.
+    pub fn try_lock(&self) -> io::Result<Option<fs::File>> {
+        let lock = fs::File::create(self.0.join("lock"))?;
+        Ok(lock.try_lock().is_ok().then_some(lock))
+    }
+}
 
 #[derive(Clone)]
 pub struct Folder(pub PathBuf);
@@ -31,11 +57,26 @@ pub struct DiskUsage {
     files: HashMap<String, Version>,
 }
 
+impl DiskUsage {
+    /// The files that are new, or have changed.
+    pub fn changed_since(mut self, before: &Self) -> HashMap<String, Version> {
+        self.files.retain(|path, version| before.files.get(path) != Some(version));
+        self.files
+    }
+}
+
+/// Differs whenever a file's contents may.
 #[derive(PartialEq)]
-struct Version {
-    size: u64,
+pub struct Version {
+    pub size: u64,
     inode: u64,
     changed: (i64, i64),
+}
+
+/// Backdates an input, so that a write by the job changes its time even if the file system's clock
+/// is coarse.
+pub fn backdate(input: &fs::File) -> io::Result<()> {
+    input.set_modified(SystemTime::now() - Duration::from_secs(2))
 }
 
 /// A sparse file counts in full, since it is fetched in full.
@@ -54,6 +95,15 @@ impl Folder {
 
     pub fn log(&self) -> PathBuf {
         self.0.join("log")
+    }
+
+    /// Holds a file for each node of a traced job.
+    pub fn traces(&self) -> PathBuf {
+        self.0.join("traces")
+    }
+
+    pub fn trace(&self, node: u32) -> PathBuf {
+        self.traces().join(node.to_string())
     }
 
     /// Holds what is needed only until the job ends.
@@ -82,6 +132,19 @@ impl Folder {
         make_private(&self.scratch())?;
         make_private(&self.given())?;
         fs::File::create(self.log()).map(drop)
+    }
+
+    /// Opens a regular file of the scratch folder. A running job may swap any part of the path for
+    /// a symbolic link, so none is followed.
+    pub fn open(&self, path: &str) -> Result<fs::File> {
+        check_path(path)?;
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let mut file = fs::File::open(self.scratch())?;
+        for part in path.split('/') {
+            file = rustix::fs::openat(&file, part, flags, Mode::empty())?.into();
+        }
+        anyhow::ensure!(file.metadata()?.is_file(), "it is no regular file");
+        Ok(file)
     }
 
     /// Flushes all that it holds to the disk, so that it survives a loss of power.
@@ -125,7 +188,7 @@ impl Folder {
         Ok(scan)
     }
 
-    /// Keeps the log, and the files that differ from those `before` the job. Returns these files,
+    /// Keeps the log, the traces, and the files that differ from those `before` the job. Returns these files,
     /// and the size of all that is kept.
     pub fn keep_results(
         &self,
@@ -146,17 +209,10 @@ impl Folder {
         }
         remove_tree(&self.given())?;
         self.sync()?;
-        Ok((files, size + self.log().metadata()?.len()))
-    }
-
-    /// Cuts off a line of the log that was half written.
-    pub fn truncate_partial_line(&self) -> io::Result<()> {
-        let log = fs::File::options().read(true).write(true).open(self.log())?;
-        let (mut lines, mut line, mut whole) = (BufReader::new(&log), Vec::new(), 0);
-        while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            whole += line.drain(..).len() as u64;
+        for trace in fs::read_dir(self.traces()).into_iter().flatten() {
+            size += trace?.metadata()?.len() + ENTRY_OVERHEAD;
         }
-        log.set_len(whole)
+        Ok((files, size + self.log().metadata()?.len()))
     }
 }
 

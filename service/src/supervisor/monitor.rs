@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rustix::process::Signal;
 
-use super::Service;
-use super::folder::Folder;
+use super::Machine;
 use super::process::{Process, Sample};
+use crate::folder::Folder;
+use crate::result::Usage;
 use crate::store::TenantId;
-use crate::store::jobs::Usage;
 use crate::{Limit, Limits};
 
 /// The time between samples of a job.
@@ -26,7 +26,7 @@ const SCAN_PERIOD: Duration = Duration::from_millis(200);
 const THREADS_PER_RANK: u64 = 6;
 
 pub struct ResourceMonitor {
-    service: Arc<Service>,
+    machine: Arc<Machine>,
     tenant: TenantId,
     process: Process,
     folder: Folder,
@@ -40,13 +40,13 @@ pub struct ResourceMonitor {
 
 impl ResourceMonitor {
     pub fn new(
-        service: &Arc<Service>,
+        machine: &Arc<Machine>,
         tenant: TenantId,
         process: Process,
         (folder, limits): (Folder, Limits),
     ) -> Self {
         Self {
-            service: service.clone(),
+            machine: machine.clone(),
             tenant,
             process,
             folder,
@@ -64,7 +64,7 @@ impl ResourceMonitor {
         let before = self.usage.cpu;
         let sample = self.measure()?;
         // The worker counts its ranks too, but is not trusted to.
-        let spare = 2 * self.service.cores as u64 + 16;
+        let spare = 2 * self.machine.cores as u64 + 16;
         let ranks = sample.threads.saturating_sub(spare) / THREADS_PER_RANK;
         self.limits.check(Limit::Ranks, ranks)?;
         self.share(self.usage.cpu - before);
@@ -85,11 +85,11 @@ impl ResourceMonitor {
     }
 
     fn share(&mut self, used: Duration) {
-        let shares = || self.service.shares.lock().unwrap();
+        let shares = || self.machine.shares.lock().unwrap();
         if !shares().is_contested() {
             self.demand = 0;
         } else if !self.is_paused {
-            self.demand = self.process.demand(self.service.cores);
+            self.demand = self.process.demand(self.machine.cores);
         }
         let job = (self.tenant, self.process.0);
         let must_pause = shares().report(job, (self.demand, used), Instant::now());
@@ -119,6 +119,6 @@ impl ResourceMonitor {
 
 impl Drop for ResourceMonitor {
     fn drop(&mut self) {
-        self.service.shares.lock().unwrap().forget((self.tenant, self.process.0));
+        self.machine.shares.lock().unwrap().forget((self.tenant, self.process.0));
     }
 }
