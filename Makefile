@@ -19,7 +19,7 @@
 unexport MAKEFLAGS MFLAGS
 # `make -n` would run a line that names MAKE itself, and without those flags run it in earnest.
 SUBMAKE := $(MAKE)
-.PHONY: all setup command demo test test-tools test-in-node test-builds test-programs test-others check lint lint-native mpich iproute2 bench clean
+.PHONY: all setup command demo test test-tools test-in-node test-builds test-programs test-others check lint lint-native mpich iproute2 schedulers bench clean
 
 RMPI_WASM := target/release/rmpi-wasm
 # The command finds this folder at ../share/rmpi-wasm from its own.
@@ -78,7 +78,7 @@ test:
 
 # One after another, since the system's package manager takes one call at a time.
 test-tools: | setup
-	$(SUBMAKE) -o setup browsers cmake mpich iproute2 web-tools $(WEB_PACKAGES) $(SYSROOT_STAMP) rust-wasm64
+	$(SUBMAKE) -o setup browsers cmake mpich iproute2 schedulers web-tools $(WEB_PACKAGES) $(SYSROOT_STAMP) rust-wasm64
 
 test-in-node:
 	$(SUBMAKE) -o setup -o all test-web test-playground
@@ -109,13 +109,17 @@ mpich:
 iproute2:
 	@scripts/peers.sh $(PEERS) iproute2
 
+# The Slurm and the Kubernetes that the service is tested on.
+schedulers:
+	@scripts/peers.sh $(PEERS) slurm kubernetes
+
 # CASES picks some of the cases by a part of their name: make bench CASES="ping @8"
 bench: python fortran mpich iproute2
-	@scripts/peers.sh $(PEERS) openmpi mpi4py gfortran simgrid time
+	@scripts/peers.sh $(PEERS) openmpi mpi4py gfortran simgrid slurm time
 	cargo build --release --locked --example bare_forwarder
-	$(if $(filter-out service simulation,$(or $(CASES),all)),node bench/run.mjs $(filter-out service simulation,$(CASES)))
+	$(if $(filter-out service slurm simulation,$(or $(CASES),all)),node bench/run.mjs $(filter-out service slurm simulation,$(CASES)))
 	$(if $(filter simulation,$(or $(CASES),simulation)),node bench/simulation.mjs)
-	$(if $(filter service,$(or $(CASES),service)),node bench/service.mjs)
+	$(if $(filter service slurm,$(or $(CASES),service)),node bench/service.mjs $(or $(CASES),service slurm))
 
 clean:
 	cargo clean

@@ -1,5 +1,7 @@
 use rmpi_wasm::cluster::Launch;
 
+const SALLOC: &str = "SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_JOB_ID=7 SLURM_STEP_ID=4294967290";
+
 fn read(environment: &str) -> Result<Option<Launch>, String> {
     let pairs = || environment.split(' ').filter_map(|pair| pair.split_once('='));
     let variable = |name: &str| pairs().find(|pair| pair.0 == name).map(|pair| pair.1.into());
@@ -15,6 +17,8 @@ fn each_launcher_gives_a_place() {
         (&format!("{SLURM} PMI_RANK=2 PMI_SIZE=3"), "Hydra", 2, Some(3), Some("77.3")),
         (&format!("{SLURM} {OPEN_MPI}"), "Open MPI", 4, Some(5), Some("n@1")),
         (SLURM, "Slurm", 1, Some(2), Some("77.3")),
+        (&format!("{SLURM} SLURM_STEP_NUM_TASKS=3"), "Slurm", 1, Some(3), Some("77.3")),
+        (&format!("{SALLOC} PMI_RANK=0 PMI_SIZE=2"), "Hydra", 0, Some(2), None),
         ("JOB_COMPLETION_INDEX=6 HOSTNAME=heat-6", "Kubernetes", 6, None, Some("heat")),
         ("JOB_COMPLETION_INDEX=6 HOSTNAME=worker", "Kubernetes", 6, None, None),
     ] {
@@ -25,7 +29,7 @@ fn each_launcher_gives_a_place() {
 
 #[test]
 fn a_shell_or_a_batch_script_is_no_launch() {
-    for environment in ["", "PMI_RANK=", "SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_JOB_ID=7"] {
+    for environment in ["", "PMI_RANK=", "SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_JOB_ID=7", SALLOC] {
         assert_eq!(read(environment), Ok(None));
     }
 }

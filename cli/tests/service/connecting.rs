@@ -52,7 +52,7 @@ fn only_a_tenants_own_jobs_and_tabs_find_its_names_and_ports() {
     assert_eq!(answers(&bob, &["client"]), ["unknown\n"; 3]);
     assert_eq!(answers(&bob, &["port", &port]), ["closed\n"; 3]);
     finish(bob.submit(1, &[], &module).args(["server", "0"])).exits(0);
-    let stranger = Tenant { url: ada.url.clone(), token: "guess".into() };
+    let stranger = service.with_token("guess");
     finish(&mut outside(&service, &stranger, &[], &module)).exits(2).says(&["token is unknown"]);
     assert_eq!(answers(&ada, &["client"]), ["1\n", "2\n", "3\n"]);
     collect(server).exits(0);

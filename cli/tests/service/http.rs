@@ -26,7 +26,7 @@ pub fn get(service: &Service, path: &str, tenant: Option<&Tenant>) -> (u16, Stri
 }
 
 /// Sends all of a request without regard for an early answer, which it returns.
-fn send(service: &Service, head: &str, body: &[u8]) -> String {
+pub fn send(service: &Service, head: &str, body: &[u8]) -> String {
     let mut stream = TcpStream::connect(service.address()).unwrap();
     let head = format!(
         "{head}\r\nHost: here\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
@@ -96,13 +96,13 @@ fn every_described_route_exists_and_needs_the_token_that_it_says() {
         );
     }
     let paths = description["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 11);
+    assert_eq!(paths.len(), 14);
     for (path, methods) in paths {
         for (method, operation) in methods.as_object().unwrap() {
             let head = format!("{} {} HTTP/1.1", method.to_uppercase(), path.replace("{id}", "00"));
             let status = send(&service, &head, b"")[9..12].to_owned();
-            let expected: &[_] =
-                if operation["security"].is_null() { &["401"] } else { &["200", "400"] };
+            let is_open = operation["security"] == serde_json::json!([{}]);
+            let expected: &[_] = if is_open { &["200", "400"] } else { &["401"] };
             assert!(expected.contains(&&*status), "{head}: {status}");
         }
     }

@@ -39,7 +39,7 @@ fn after_kill_9_every_accepted_job_is_there_and_no_child() {
 }
 
 #[test]
-fn a_kill_at_any_moment_loses_no_job_that_was_accepted() {
+fn a_kill_at_any_moment_loses_no_submission_and_makes_none_twice() {
     let mut service = Service::start(&[]);
     let (ada, sum) = (service.tenant("ada", &[]), service.scratch.program("sum", SUM));
     let (mut random, mut accepted) = (fastrand::Rng::with_seed(9), Vec::new());
@@ -50,10 +50,11 @@ fn a_kill_at_any_moment_loses_no_job_that_was_accepted() {
             .collect();
         std::thread::sleep(Duration::from_millis(random.u64(..60)));
         service.signal(Signal::KILL);
-        let answers = clients.into_iter().map(collect).filter(|it| it.status.success());
-        accepted.extend(answers.map(|it| it.stdout.trim().to_owned()));
         service.restart(&[]);
+        accepted
+            .extend(clients.into_iter().map(|it| collect(it).exits(0).stdout.trim().to_owned()));
     }
+    assert_eq!(ada.jobs().len(), accepted.len());
     for id in accepted {
         let ran = ada.job(&["follow", &id]);
         assert!(
@@ -72,7 +73,8 @@ fn sigterm_lets_running_jobs_end_and_keeps_the_queue() {
     service.signal(Signal::TERM);
     eventually(|| service.log().contains("draining"));
     assert_eq!(http::get(&service, "/healthz", None).0, 503);
-    finish(&mut ada.submit(1, &[], &sum)).exits(2).says(&["the service is stopping"]);
+    let refused = finish(&mut ada.submit(1, &["--retry", "0.1"], &sum));
+    refused.exits(2).says(&["the service is stopping"]);
     drop(running.stdin.take());
     assert_eq!(collect(running).exits(0).stdout, "down\n");
     assert!(service.child.wait().unwrap().success());
@@ -124,7 +126,7 @@ fn a_state_of_the_first_schema_opens_whole_and_a_later_one_is_refused() {
 {"kind":"output","rank":1,"stream":"stdout","base64":"/wo="}
 {"kind":"reading"}
 {"kind":"notice","text":"a remark","facts":null}
-"#;
+{"kind":"output","rank":0,"stream":"stdout","text":"torn by a full di"#;
     scratch.write("state/jobs/01/log", log);
     scratch.write("state/jobs/01/files/result", "42");
     scratch.write("state/jobs/02/log", "");
@@ -133,16 +135,18 @@ fn a_state_of_the_first_schema_opens_whole_and_a_later_one_is_refused() {
     let path = service.state().join("service.sqlite");
     let execute =
         |sql: &str| rusqlite::Connection::open(&path).unwrap().execute_batch(sql).unwrap();
-    execute(&fs::read_to_string(root().join("cli/tests/service/state-1.sql")).unwrap());
+    execute(&fs::read_to_string(root().join("tests/released/state-1.sql")).unwrap());
 
     service.restart(&["--keep", "1000y"]);
-    let ada = Tenant { url: service.url.clone(), token: "rmpi_kept".into() };
+    let ada = service.with_token("rmpi_kept");
     let ran = ada.job(&["follow", "01"]).exits(110).says(&["a remark", "past the limit \"cpu\""]);
     assert_eq!(ran.stdout, "kept\n\u{fffd}\n");
     finish(ada.command(&["job", "fetch", "01"]).current_dir(service.scratch.folder())).exits(0);
     assert_eq!(fs::read_to_string(service.scratch.path("result")).unwrap(), "42");
     assert_eq!(ada.job(&["follow", "02"]).exits(0).stdout, "3\n");
     assert!(service.operate(&["list"]).stdout.ends_with("ranks 8\n"));
+    finish(&mut ada.submit(1, &[], &service.scratch.path("sum.wasm"))).exits(0);
+    assert_eq!(service.operate(&["jobs", "ada"]).exits(0).stdout.lines().count(), 4);
 
     execute("PRAGMA user_version = 1000");
     service.operate(&["list"]).exits(2).says(&["schema has version 1000"]);

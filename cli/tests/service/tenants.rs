@@ -33,7 +33,7 @@ fn the_operators_mistakes_are_named() {
         (&["add", "ada"][..], "a tenant \"ada\" already"),
         (&["add", "a\nb"], "a tenant's name has"),
         (&["revoke", "bob"], "no tenant \"bob\""),
-        (&["limit", "ada", "colour=3"], "there are ranks, threads, memory"),
+        (&["limit", "ada", "colour=3"], "there are ranks, nodes, threads, memory"),
         (&["limit", "ada", "ranks=0"], "from 1 to"),
         (&["limit", "ada", "memory=lots"], "such as 512M"),
         (&["limit", "ada", "cpu=0.5"], "whole seconds"),
@@ -113,8 +113,7 @@ fn revoking_ends_a_tenants_jobs_and_connections() {
         service.workers().is_empty() && service.operate(&["list"]).stdout.contains(" revoked ")
     );
 
-    let renewed =
-        Tenant { token: service.operate(&["renew", "ada"]).exits(0).stdout, url: ada.url.clone() };
+    let renewed = service.with_token(&service.operate(&["renew", "ada"]).exits(0).stdout);
     assert_eq!(
         renewed.jobs().iter().map(|job| &job["state"]).collect::<Vec<_>>(),
         ["cancelled"; 2]

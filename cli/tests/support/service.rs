@@ -15,16 +15,32 @@ pub struct Service {
     pub scratch: Scratch,
     pub child: Child,
     pub url: String,
+    setup: Setup,
+}
+
+/// What a service has at each of its starts.
+#[derive(Default)]
+pub struct Setup {
+    pub options: Vec<String>,
+    pub variables: Vec<(&'static str, PathBuf)>,
 }
 
 impl Service {
     pub fn start(options: &[&str]) -> Self {
-        let scratch = Scratch::new();
-        let (child, url) = Self::launch(&scratch, "127.0.0.1:0", options);
-        Self { scratch, child, url }
+        Self::start_with(Scratch::new(), Setup::default(), options)
     }
 
-    fn launch(scratch: &Scratch, address: &str, options: &[&str]) -> (Child, String) {
+    pub fn start_with(scratch: Scratch, setup: Setup, options: &[&str]) -> Self {
+        let (child, url) = Self::launch(&scratch, &setup, "127.0.0.1:0", options);
+        Self { scratch, child, url, setup }
+    }
+
+    fn launch(
+        scratch: &Scratch,
+        setup: &Setup,
+        address: &str,
+        options: &[&str],
+    ) -> (Child, String) {
         let log = File::options().create(true).append(true).open(scratch.path("log")).unwrap();
         // No job may inherit what the service does.
         let mut serve = Command::new("sh");
@@ -32,6 +48,7 @@ impl Service {
             .args(["-c", r#"trap '' XFSZ; exec "$0" "$@" 9</dev/null"#])
             .arg(rmpi_wasm().get_program());
         serve.args(["serve", "--listen", address, "--state"]).arg(scratch.path("state"));
+        serve.args(&setup.options).envs(setup.variables.clone());
         serve.args(options).env("SECRET", "the operator's").stdout(Stdio::piped()).stderr(log);
         let mut child = serve.spawn().unwrap();
         let url = BufReader::new(child.stdout.take().unwrap()).lines().next();
@@ -46,7 +63,7 @@ impl Service {
     /// Starts it again at the same address, once it has ended.
     pub fn restart(&mut self, options: &[&str]) {
         self.child.wait().unwrap();
-        (self.child, self.url) = Self::launch(&self.scratch, self.address(), options);
+        (self.child, self.url) = Self::launch(&self.scratch, &self.setup, self.address(), options);
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -68,7 +85,16 @@ impl Service {
 
     pub fn tenant(&self, name: &str, limits: &[&str]) -> Tenant {
         let token = self.operate(&[&["add", name], limits].concat()).exits(0).stdout;
-        Tenant { url: self.url.clone(), token: token.strip_suffix('\n').unwrap().into() }
+        self.with_token(token.strip_suffix('\n').unwrap())
+    }
+
+    pub fn with_token(&self, token: &str) -> Tenant {
+        let authority = self.setup.variables.iter().find(|it| it.0 == "RMPI_WASM_CA");
+        Tenant {
+            url: self.url.clone(),
+            token: token.into(),
+            authority: authority.map(|it| it.1.clone()),
+        }
     }
 
     /// The processes of its jobs.
@@ -100,12 +126,14 @@ impl Drop for Service {
 pub struct Tenant {
     pub url: String,
     pub token: String,
+    pub authority: Option<PathBuf>,
 }
 
 impl Tenant {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = rmpi_wasm();
         command.args(args).env("RMPI_WASM_SERVER", &self.url).env("RMPI_WASM_TOKEN", &self.token);
+        command.envs(self.authority.iter().map(|file| ("RMPI_WASM_CA", file)));
         command
     }
 
@@ -128,6 +156,11 @@ impl Tenant {
 
     pub fn status(&self, id: &str) -> Value {
         serde_json::from_str(&self.job(&["status", id, "--json"]).exits(0).stdout).unwrap()
+    }
+
+    /// The id of its latest job.
+    pub fn newest(&self) -> String {
+        self.jobs()[0]["id"].as_str().unwrap().into()
     }
 
     /// Newest first.

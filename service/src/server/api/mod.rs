@@ -113,7 +113,7 @@ async fn health(State(service): Shared) -> Result<&'static str, ApiError> {
 
 /// Give figures for Prometheus
 #[utoipa::path(get, path = "/metrics", security(()), responses(
-    (status = 200, body = String), (status = 403, body = Problem),
+    (status = 200, body = String, content_type = "application/openmetrics-text"), (status = 403, body = Problem),
 ))]
 async fn metrics(
     State(service): Shared,

@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::BoxFuture;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
 
 use super::allocation::AllocationEnd;
@@ -18,6 +18,8 @@ use crate::result::JobResult;
 const MAX_MESSAGE_BYTES: u64 = 16 << 10;
 /// Precedes the reason for which Slurm grants no allocation.
 const REFUSAL: &str = "Unable to allocate resources: ";
+/// Slurm queues a request that its partition can never hold, in case that is changed one day.
+const TOO_LARGE: &str = "Requested partition configuration not available";
 /// Parts of Slurm's messages for what may pass by itself. `srun` exits with 1 for nearly anything.
 const PASSING: &[&str] = &[
     "Unable to contact slurm controller",
@@ -72,7 +74,7 @@ impl Slurm {
         let exported: Vec<_> = request.variables.iter().map(|&(name, _)| name).collect();
         let memory = format!("--mem={}M", request.memory.div_ceil(1 << 20));
         let mut srun = Command::new("srun");
-        srun.args(["--ntasks-per-node=1", "--mpi=none", "--chdir=/", "--input=none", "--quiet"])
+        srun.args(["--ntasks-per-node=1", "--mpi=none", "--chdir=/", "--input=none"])
             .arg(format!("--cpus-per-task={}", request.threads.min(self.cores)))
             .arg(format!("--time={}", request.time.as_secs().div_ceil(60)))
             .args(self.knows_memory.then_some(memory))
@@ -101,7 +103,14 @@ impl Slurm {
 async fn allocate(mut srun: Command) -> io::Result<AllocationEnd> {
     let (mut child, mut messages) = (srun.spawn()?, Vec::new());
     let mut stderr = child.stderr.take().expect("it is piped");
-    (&mut stderr).take(MAX_MESSAGE_BYTES).read_to_end(&mut messages).await?;
+    let mut first = BufReader::new((&mut stderr).take(MAX_MESSAGE_BYTES));
+    while first.read_until(b'\n', &mut messages).await? > 0 {
+        let words = String::from_utf8_lossy(&messages);
+        if words.contains(TOO_LARGE) {
+            let reason = "it needs more nodes, cores, memory or time than its partition has".into();
+            return Ok(AllocationEnd::Refused { reason, words: words.trim().into() });
+        }
+    }
     tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await?;
     let messages = String::from_utf8_lossy(&messages);
     let words = format!("srun ended with {}: {}", child.wait().await?, messages.trim());
