@@ -135,12 +135,14 @@ async function soak({ tenants, memory }) {
 
 /** @type {(tenant: Env) => void} */
 function launchOnSlurm(tenant) {
+  const script = '[ "$SLURM_PROCID" = 1 ] || echo ok';
+  const timeWhenIdle = (/** @type {string[]} */ command) => {
+    while (execFileSync("squeue", ["--noheader"]).length);
+    return time(command, tenant);
+  };
   const [ours, bare] = medians(() => [
-    time([rmpiWasm, "submit", "-n", "8", "--nodes", "2", module], tenant),
-    time(
-      ["srun", "--nodes=2", "sh", "-c", '[ "$SLURM_PROCID" = 1 ] || echo ok'],
-      {},
-    ),
+    timeWhenIdle([rmpiWasm, "submit", "-n", "8", "--nodes", "2", module]),
+    timeWhenIdle(["srun", "--nodes=2", "sh", "-c", script]),
   ]);
   judge(
     ours - bare <= 300,

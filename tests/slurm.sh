@@ -32,6 +32,8 @@ TaskPlugin=task/none
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 ReturnToService=2
+# By default, a job that has had to wait starts up to 3 s after its nodes are free.
+SchedulerParameters=batch_sched_delay=0
 NodeName=n1 NodeHostname=$host NodeAddr=127.0.0.1 Port=$(free_port) CPUs=2
 NodeName=n2 NodeHostname=$host NodeAddr=127.0.0.1 Port=$(free_port) CPUs=2
 PartitionName=all Nodes=n1,n2 Default=YES State=UP

@@ -155,7 +155,12 @@ fn run_takes_its_place_from_srun_and_none_from_an_allocations_shell() {
     let node = job(2, &["--relay", &relay.url], &scratch.program("where", body));
     let manual = fs::read_to_string(root().join("docs/clusters.md")).unwrap();
     let srun = manual.lines().find(|line| line.starts_with("srun ")).unwrap();
-    let srun = srun.split_once(" rmpi-wasm").unwrap().0.replace("-N 4", "-N 2");
+    let srun = srun
+        .split_once(" rmpi-wasm")
+        .unwrap()
+        .0
+        .replace("-N 4", "-N 2")
+        .replace("task 64", "task 2");
     for (launcher, lines) in [
         (&*srun, ["0 node0", "1 node1"]),
         ("salloc -N 2 -n 4 srun -n 2", ["0 node0", "1 node1"]),
