@@ -114,8 +114,7 @@ impl ClusterOptions {
                 Scheduler::Kubernetes { image, namespace }
             }
         };
-        let (authorities, max_wait) =
-            (named_authorities(), max_wait.unwrap_or(DAY).min(3650 * DAY));
+        let (authorities, max_wait) = (named_authorities(), max_wait.unwrap_or(DAY));
         Ok(Some(ClusterSettings { scheduler, url, authorities, command, folder, cores, max_wait }))
     }
 }

@@ -3,10 +3,15 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { openSync } from "node:fs";
 import { createServer } from "node:net";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 
-import { folderWith, until } from "./support.js";
+import { folderWith, read, until } from "./support.js";
+
+/** With no GPU, WebKit would draw through Mesa's software OpenGL, which can crash the page. */
+const NO_OPENGL = { WEBKIT_DISABLE_COMPOSITING_MODE: "1", WEBKIT_DISABLE_DMABUF_RENDERER: "1" };
 
 function start(file, args, options) {
   const child = spawn(file, args, options);
@@ -35,15 +40,18 @@ async function freePort() {
 /** `options` are variables that set options of JavaScriptCore. */
 export async function launchWebKit(options = {}) {
   const [DISPLAY, port] = await Promise.all([startDisplay(), freePort()]);
-  const env = { PATH: process.env.PATH, HOME: folderWith(), DISPLAY, ...options };
-  start("WebKitWebDriver", [`--port=${port}`, "--host=127.0.0.1"], { env, stdio: "ignore" });
+  const env = { PATH: process.env.PATH, HOME: folderWith(), DISPLAY, ...NO_OPENGL, ...options };
+  // The driver says only that a page has crashed, so errors quote what WebKit has printed.
+  const log = join(env.HOME, "log");
+  const stdio = ["ignore", "ignore", openSync(log, "a")];
+  start("WebKitWebDriver", [`--port=${port}`, "--host=127.0.0.1"], { env, stdio });
 
   async function send(method, path, parameters) {
     const body = JSON.stringify(parameters);
     const response = await fetch(`http://127.0.0.1:${port}${path}`, { method, body });
     const { value } = await response.json();
-    if (!response.ok) throw new Error(`${path}: ${value.error}: ${value.message}`);
-    return value;
+    if (response.ok) return value;
+    throw new Error(`${path}: ${value.error}: ${value.message}\n${read(log).slice(-2000)}`);
   }
 
   await until(() => send("GET", "/status").catch(() => false));

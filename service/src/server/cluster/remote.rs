@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use futures_util::future::BoxFuture;
 use hyper::Uri;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{sleep, timeout};
 use tracing::warn;
 
 use super::allocation::{Allocation, AllocationEnd};
@@ -88,7 +88,7 @@ impl Remote {
             biased;
             result = run.job.stopped() => return Ok(Some(result)),
             () = run.service.draining.cancelled() => return Ok(None),
-            () = sleep_until(Instant::now() + self.max_wait) => {
+            () = sleep(self.max_wait) => {
                 let wait = humantime::format_duration(self.max_wait);
                 let why = format!("the cluster has not started it within {wait}");
                 return Ok(Some(JobResult::could_not_run(&why)));
@@ -102,7 +102,10 @@ impl Remote {
         // Every node has the inputs, and after a crash they would pass for results.
         let inputs = run.job.folder.scratch();
         blocking(move || remove_tree(&inputs)).await?;
-        let (result, are_all_done) = nodes.run().await;
+        // Each node keeps the job's limits itself, so only a faulty one takes this long.
+        let ended = timeout(longest_time(run), nodes.run()).await;
+        let overdue = (JobResult::interrupted("its nodes have not ended in time"), false);
+        let (result, are_all_done) = ended.unwrap_or(overdue);
         allocation.is_exiting = are_all_done;
         Ok(Some(result))
     }
@@ -147,7 +150,7 @@ impl Remote {
     }
 
     /// All of a request but its name and its credential.
-    fn request(&self, Run { job, plan, limits, .. }: &Run) -> Result<Request> {
+    fn request(&self, run @ Run { job, plan, limits, .. }: &Run) -> Result<Request> {
         let (spec, is_python) = (&plan.spec, is_script(&job.folder.module(0))?);
         let mut variables = vec![(URL_VARIABLE, self.url.clone())];
         if let Some(path) = &self.authorities {
@@ -158,10 +161,14 @@ impl Remote {
             nodes: spec.own_nodes(),
             threads: u64::from(spec.ranks.div_ceil(spec.nodes)) * limits.threads,
             memory: limits.memory.max(if is_python { PYTHON_MEMORY } else { 0 }) + NODE_MEMORY,
-            time: Duration::from_secs(limits.compile) + spec.time(limits) + NODE_TIME,
+            time: longest_time(run),
             survives: spec.survive,
             args: self.args.clone(),
             variables,
         })
     }
+}
+
+fn longest_time(Run { plan, limits, .. }: &Run) -> Duration {
+    Duration::from_secs(limits.compile) + plan.spec.time(limits) + NODE_TIME
 }
