@@ -3,7 +3,7 @@
 # make python  adds the interpreter that runs Python scripts
 # make fortran adds the Fortran compiler's libraries, and installs flang
 # make install copies it all to PREFIX, by default ~/.local
-# make dist    packs the same into an archive in target/dist
+# make dist    packs the same and a clang into an archive and a wheel in target/dist
 # make test    runs the lints and every test
 # make check   runs the quick ones, for use between commits
 # make lint    runs the lints alone

@@ -1,7 +1,8 @@
 # The wrappers, the CMake file, and the installed package.
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-DIST := rmpi-wasm-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
+SYSTEM := $(shell uname -m)-$(shell uname -s | tr A-Z a-z)
+DIST := rmpi-wasm-$(VERSION)-$(SYSTEM)
 PREFIX ?= $(HOME)/.local
 
 # The command knows these names.
@@ -25,7 +26,9 @@ install: all
 dist: python fortran
 	rm -rf target/dist
 	@package/install.sh target/dist/$(DIST)
+	@package/clang.sh $(SYSTEM) target/dist/$(DIST)/share/rmpi-wasm/clang
 	tar -C target/dist --owner=0 --group=0 -czf target/dist/$(DIST).tar.gz $(DIST)
+	@package/wheel.sh target/dist/$(DIST) $(VERSION) target/dist
 	rm -r target/dist/$(DIST)
 
 cmake:

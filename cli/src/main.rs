@@ -19,6 +19,7 @@ mod replay;
 mod run;
 mod scale;
 mod service;
+mod setup;
 mod signals;
 
 use std::ffi::OsStr;
@@ -64,12 +65,16 @@ enum Command {
     Grade(grade::GradeOptions),
     #[command(flatten)]
     Service(Box<service::Command>),
+    /// Complete a `cargo install` with the libraries, the compiler and the playground
+    Setup(setup::SetupOptions),
     /// Print a script that completes this command in a shell
     Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
-    let mut args = std::env::args_os();
+    // The wheel's wrappers are scripts, which cannot set the name, and give it as `--as NAME`.
+    let has_given_name = std::env::args_os().nth(1).is_some_and(|first| first == "--as");
+    let mut args = std::env::args_os().skip(if has_given_name { 2 } else { 0 });
     let name = PathBuf::from(args.next().unwrap_or_default());
     let result = match name.file_name().and_then(OsStr::to_str).unwrap_or_default() {
         "mpicc" | "oshcc" => Compile::with(args.collect()).run(Language::C),
@@ -97,6 +102,7 @@ fn dispatch(command: Command) -> anyhow::Result<u8> {
         Command::Playground(options) => playground::start(options),
         Command::Grade(options) => grade::grade(&options),
         Command::Service(command) => command.run(),
+        Command::Setup(options) => setup::setup(&options),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "rmpi-wasm", &mut script);

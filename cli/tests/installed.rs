@@ -1,14 +1,15 @@
-//! The three ways to have rmpi-wasm without a checkout.
+//! The ways to have rmpi-wasm without a checkout.
 
 mod support;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::path::Path;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use support::{Scratch, finish, rmpi_wasm, root, start, target};
+use support::{Finished, Scratch, finish, rmpi_wasm, root, start, target};
 
 /// For what may take longer than [`finish`] waits.
 #[track_caller]
@@ -27,23 +28,63 @@ fn repository() -> (tempfile::TempDir, String) {
     (folder, url)
 }
 
+/// The file in `target/dist` with this extension.
+fn packed(extension: &str) -> PathBuf {
+    let files = fs::read_dir(target().join("dist")).expect("run `make dist` first");
+    let mut paths = files.map(|file| file.unwrap().path());
+    paths.find(|path| path.extension().is_some_and(|it| it == extension)).unwrap()
+}
+
+/// Runs a line in the scratch folder, with only these folders of it on `PATH` and no other variable.
+fn bare_shell(scratch: &Scratch, folders: &[&str], line: &str) -> Finished {
+    let path = env::join_paths(folders.iter().map(|folder| scratch.path(folder))).unwrap();
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-ec", line]).env_clear().env("PATH", path).env("RMPI_WASM_CACHE", "");
+    finish(shell.current_dir(scratch.folder()))
+}
+
+#[track_caller]
+fn builds_c_and_cxx_with_nothing_but(scratch: &Scratch, folders: &[&str]) {
+    scratch.write("pi.c", fs::read(root().join("examples/c/pi.c")).unwrap());
+    scratch.write(
+        "caught.cpp",
+        r#"#include <mpi.h>
+        #include <cstdio>
+        #include <string>
+        int main() {
+            int size;
+            MPI_Init(0, 0), MPI_Comm_size(MPI_COMM_WORLD, &size);
+            try { throw std::to_string(size); } catch (std::string &text) { printf("of %s\n", text.c_str()); }
+            return MPI_Finalize();
+        }"#,
+    );
+    let line = "mpicc -c pi.c; mpicc -o pi pi.o; mpiexec -n 4 pi
+        mpicxx -o caught caught.cpp; rmpi-wasm run -n 2 caught";
+    let printed = bare_shell(scratch, folders, line).exits(0).stdout;
+    assert!(printed.contains("3.14159") && printed.ends_with("of 2\nof 2\n"), "{printed}");
+}
+
 #[test]
 fn the_archive_works_wherever_it_is_unpacked() {
     let scratch = Scratch::new();
-    let archive = fs::read_dir(target().join("dist")).expect("run `make dist` first").next();
     let mut tar = Command::new("tar");
     succeed(
-        tar.arg("-xf")
-            .arg(archive.unwrap().unwrap().path())
-            .arg("--strip-components=1")
-            .current_dir(scratch.folder()),
+        tar.arg("-xf").arg(packed("gz")).arg("--strip-components=1").current_dir(scratch.folder()),
     );
+    builds_c_and_cxx_with_nothing_but(&scratch, &["bin", "share/rmpi-wasm/bin"]);
     let shell = |line: &str| {
         let mut shell = Command::new("sh");
         let line = format!(r#"PATH="$PWD/bin:$PWD/share/rmpi-wasm/bin:$PATH"; {line}"#);
         shell.args(["-ec", &line]).env("RMPI_WASM_CACHE", "").current_dir(scratch.folder());
         shell
     };
+    // This machine has LLVM's libraries too, which would hide that the archive lacks one.
+    let loaded = finish(&mut shell("ldd share/rmpi-wasm/clang/bin/*")).exits(0).stdout;
+    let of_any_linux = ["c", "m", "dl", "rt", "pthread", "gcc_s", "stdc++"];
+    for (name, path) in loaded.lines().filter_map(|line| line.trim().split_once(" => ")) {
+        let is_common = of_any_linux.iter().any(|it| name.starts_with(&format!("lib{it}.so")));
+        assert!(is_common || path.contains("/share/rmpi-wasm/clang/"), "{loaded}");
+    }
     assert_eq!(
         fs::read_dir(scratch.path("bin")).unwrap().count(),
         1,
@@ -71,6 +112,58 @@ fn the_archive_works_wherever_it_is_unpacked() {
     server.kill().unwrap();
     server.wait().unwrap();
     assert!(page.starts_with("HTTP/1.1 200") && page.contains("id=\"run\""), "{page:.300}");
+}
+
+#[test]
+fn pip_installs_the_command_and_its_wrappers_and_removes_them() {
+    let scratch = Scratch::new();
+    let pip = || {
+        let mut pip = Command::new(target().join("peers/wheel/bin/pip"));
+        pip.arg("--python").arg(scratch.path("env"));
+        pip
+    };
+    succeed(Command::new("python3").args(["-m", "venv", "--without-pip"]).arg(scratch.path("env")));
+    succeed(pip().args(["install", "--no-index"]).arg(packed("whl")));
+    builds_c_and_cxx_with_nothing_but(&scratch, &["env/bin"]);
+
+    // Build systems call the wrapper that `-show` names, and users make links.
+    symlink(scratch.path("env/bin/mpirun"), scratch.path("link")).unwrap();
+    let line = "env/share/rmpi-wasm/bin/mpicc -o again pi.o; ./link -n 2 again";
+    assert!(bare_shell(&scratch, &["nothing"], line).exits(0).stdout.contains("3.14159"));
+
+    succeed(pip().args(["uninstall", "--yes", "rmpi-wasm"]));
+    for file in ["bin/rmpi-wasm", "bin/mpicc", "share/rmpi-wasm/clang/bin/clang"] {
+        assert!(!scratch.path("env").join(file).exists(), "{file}");
+    }
+}
+
+#[test]
+fn setup_takes_only_what_fits_the_command() {
+    let scratch = Scratch::new();
+    let kept = scratch.write("share/rmpi-wasm/kept", "");
+    fs::create_dir(scratch.path("bin")).unwrap();
+    // A copy that this process wrote could still be open in another test's child, and so not run.
+    succeed(Command::new("cp").arg(rmpi_wasm().get_program()).arg(scratch.path("bin")));
+    let setup = |source: &str| bare_shell(&scratch, &["bin"], &format!("rmpi-wasm setup {source}"));
+    let pack = |top: &str, files: &[&str]| {
+        files.iter().for_each(|file| drop(scratch.write(&format!("{top}/{file}"), "")));
+        succeed(Command::new("tar").args(["-czf", "a.tgz", top]).current_dir(scratch.folder()));
+    };
+    setup("absent").exits(2).says(&["cannot install from absent", "No such file"]);
+    setup("bin").exits(2).says(&["bin is not a checkout"]);
+    setup("bin/rmpi-wasm").exits(2).says(&["cannot be unpacked"]);
+    pack("other", &["file"]);
+    setup("a.tgz").exits(2).says(&["not an archive of rmpi-wasm"]);
+    let files = ["share/rmpi-wasm/clang/bin/clang", "share/rmpi-wasm/include/mpi.h"];
+    pack("rmpi-wasm-0.0.1-x86_64-linux", &files);
+    setup("a.tgz").exits(2).says(&["it holds rmpi-wasm-0.0.1-", env!("CARGO_PKG_VERSION")]);
+    finish(rmpi_wasm().arg("setup").arg(scratch.path("a.tgz"))).exits(2).says(&["run: make"]);
+    assert!(kept.exists());
+
+    pack(concat!("rmpi-wasm-", env!("CARGO_PKG_VERSION"), "-s390x-linux"), &files);
+    setup("a.tgz").exits(0).says(&["clang is for s390x-linux"]);
+    assert_eq!(files.map(|file| scratch.path(file).exists()), [false, true]);
+    assert!(!kept.exists());
 }
 
 #[test]
@@ -112,10 +205,21 @@ fn cargo_install_gives_run_and_the_step_to_the_rest() {
         let message = installed(args).exits(2).says(&["is missing"]).stderr;
         message.split_once("run: ").unwrap().1.to_owned()
     });
-    assert!(steps.iter().all(|step| *step == steps[0]), "{steps:?}");
+    assert_eq!(steps, ["rmpi-wasm setup ARCHIVE_OR_CHECKOUT\n"; 3]);
+
+    symlink(packed("gz"), scratch.path("archive")).unwrap();
+    bare_shell(&scratch, &["bin"], "rmpi-wasm setup archive").exits(0);
+    builds_c_and_cxx_with_nothing_but(&scratch, &["bin", "share/rmpi-wasm/bin"]);
+    installed(&["playground", "--export", "site"]).exits(0);
+    assert!(scratch.path("site/index.html").exists());
+
+    fs::remove_dir_all(scratch.path("share")).unwrap();
     // All is built, and other tests are using it.
-    let step = steps[0].replace("make ", "make --old-file=all ");
-    succeed(Command::new("sh").args(["-c", &step]).env_remove("MAKEFLAGS").current_dir(root()));
+    let make = "#!/bin/sh\nPATH=${PATH#*:} exec make --old-file=all \"$@\"";
+    succeed(Command::new("chmod").arg("+x").arg(scratch.write("built/make", make)));
+    let path = format!("{}:{}", scratch.path("built").display(), env::var("PATH").unwrap());
+    let mut setup = Command::new(scratch.path("bin/rmpi-wasm"));
+    succeed(setup.arg("setup").arg(root()).env("PATH", path).env_remove("MAKEFLAGS"));
     installed(&["cc", "size.c"]).exits(0);
 }
 

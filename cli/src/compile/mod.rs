@@ -48,7 +48,7 @@ impl Compile {
         }
         let clang = match self.wasi_sdk.filter(|folder| !folder.is_empty()) {
             Some(folder) => sdk_clang(folder.as_ref())?,
-            None => system_clang()?,
+            None => packed_clang(&share).map_or_else(system_clang, Ok)?,
         };
         if io::stderr().is_terminal() {
             arguments.args.insert(0, "-fcolor-diagnostics".into());
@@ -98,6 +98,11 @@ fn sdk_clang(sdk: &Path) -> Result<PathBuf> {
         sdk.display()
     );
     Ok(clang)
+}
+
+/// The archive and the wheel have one.
+fn packed_clang(share: &Path) -> Option<PathBuf> {
+    Some(share.join("clang/bin/clang")).filter(|clang| clang.exists())
 }
 
 fn system_clang() -> Result<PathBuf> {
