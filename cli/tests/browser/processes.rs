@@ -3,6 +3,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Scratch, collect, cpu_ticks, descendants, firefox, job, start};
+use crate::support::{Scratch, collect, cpu_ticks, descendants, finish, firefox, job, start};
 
 /// A job that has written a file and waits for input, with a folder of its own for temporary files.
 struct Waiting {
@@ -69,6 +70,38 @@ fn nothing_is_left_after_an_end_or_a_signal_and_files_are_kept() {
         assert_eq!(processes.into_iter().find(is_running), None, "{browser}");
         assert_eq!(fs::read_dir(job.scratch.path("tmp")).unwrap().count(), 0);
         assert_eq!(fs::read(job.scratch.path("work/out")).unwrap(), b"kept");
+    }
+}
+
+/// No snap is run. Its stand-in refuses each path that a snap could not see, and starts the browser.
+#[test]
+fn a_browser_from_a_snap_gets_its_profile_where_it_can_see_it() {
+    let scratch = Scratch::new();
+    let module = scratch.program("size", r#"if (!rank) printf("%d\n", size);"#);
+    let script = |name: &str, text: &str| {
+        let path = scratch.write(name, format!("#!/bin/sh\n{text}\n"));
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    };
+    let snap = script(
+        "usr/bin/snap",
+        r#"for word; do
+            case ${word#--user-data-dir=} in
+            "$HOME/snap/${0##*/}/common/"*) ;;
+            /*) echo "cannot see $word"; exit 1 ;;
+            esac
+        done
+        exec chromium "$@""#,
+    );
+    let command = scratch.path("snap/bin/chromium");
+    fs::create_dir_all(command.parent().unwrap()).unwrap();
+    symlink(snap, &command).unwrap();
+    let ubuntus = script("chromium-browser", &format!(r#"exec "{}" "$@""#, command.display()));
+    for browser in [command, ubuntus] {
+        let mut job = job(2, &[], &module);
+        job.env("RMPI_WASM_BROWSER", browser).env("HOME", scratch.path("home"));
+        assert_eq!(finish(&mut job).exits(0).stdout, "2\n");
+        assert_eq!(fs::read_dir(scratch.path("home/snap/chromium/common")).unwrap().count(), 0);
     }
 }
 

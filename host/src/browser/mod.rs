@@ -4,6 +4,7 @@ mod folders;
 mod http;
 mod process;
 mod session;
+mod snap;
 mod write_back;
 
 use std::io;

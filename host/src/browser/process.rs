@@ -15,10 +15,20 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getuid, kill_process_group, waitpgid};
 use tempfile::TempDir;
 
+use super::snap;
 use crate::Error;
 
-const CHROMIUMS: [&str; 5] =
-    ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"];
+const CHROMIUMS: &[&str] = &[
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+    "chrome",
+    #[cfg(target_os = "macos")]
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    #[cfg(target_os = "macos")]
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+];
 const ADVICE: &str = "Install Chromium, or name a Chromium or Firefox in RMPI_WASM_BROWSER.";
 
 /// Among other things, these keep its own services off the network.
@@ -103,9 +113,6 @@ impl Browser {
             // It refuses to start its sandbox for root.
             command.args(getuid().is_root().then_some("--no-sandbox"));
         }
-        for folder in ["TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "HOME"] {
-            command.env(folder, profile);
-        }
         Ok(command)
     }
 }
@@ -121,13 +128,23 @@ impl<'a> Process<'a> {
     /// The calling thread must outlive the process.
     pub fn start(browser: &'a Browser, url: &str, relay_host: Option<&str>) -> io::Result<Self> {
         let private = Permissions::from_mode(0o700);
-        let profile = tempfile::Builder::new().prefix("rmpi-").permissions(private).tempdir()?;
+        let snap_folder = snap::common_folder(&browser.program);
+        // A snap makes this folder only when it first runs.
+        snap_folder.iter().try_for_each(fs::create_dir_all)?;
+        let parent = snap_folder.clone().unwrap_or_else(std::env::temp_dir);
+        let profile =
+            tempfile::Builder::new().prefix("rmpi-").permissions(private).tempdir_in(parent)?;
         // The URL is a secret, and every user can read a command line.
         let redirect = profile.path().join("job.html");
         fs::write(&redirect, format!("<!doctype html><script>location.replace('{url}')</script>"))?;
         let log = File::create(profile.path().join("log"))?;
 
         let mut command = browser.command(profile.path(), relay_host)?;
+        // A snap sets these itself, from the user's real home.
+        if snap_folder.is_none() {
+            let folders = ["TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "HOME"];
+            command.envs(folders.map(|name| (name, profile.path())));
+        }
         command.arg(redirect).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         #[cfg(target_os = "linux")]
         // SAFETY: the closure makes one system call, and touches no memory.
