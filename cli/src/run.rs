@@ -164,6 +164,7 @@ fn cache() -> Option<CodeCache> {
 }
 
 /// Adjusts the process's limits for many ranks, as far as the system allows.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub fn prepare_for_ranks(ranks: u32) {
     raise_file_limit();
 
