@@ -16,7 +16,7 @@ for wrapper in "$share"/bin/*; do ln -sf ../../../bin/rmpi-wasm "$wrapper"; done
 mkdir -p "$share/examples/rust"
 cp -R examples/c examples/fortran "$share/examples"
 cp examples/rust/*.rs "$share/examples/rust"
-cp -R README.md CHANGELOG.md docs exercises LICENSE-APACHE LICENSE-MIT "$share"
+cp -R README.md CHANGELOG.md CONTRIBUTING.md docs exercises LICENSE-APACHE LICENSE-MIT "$share"
 # The source is not installed, so links to it become plain paths.
 for page in docs/*.md; do
     sed -E 's#\[([^]]*)\]\(\.\./(bench|cli|engine|guest-sdk|host|loader|scripts|tests|toolchain|web)/[^)]*\)#\1#g' "$page" >"$share/$page"
