@@ -110,6 +110,13 @@ impl Command {
                 "-Os" | "-Oz" => command.optimise("-O2"),
                 _ if starts_with(&["-O"]) => command.optimise(&text),
                 "-g0" => command.for_both([arg]),
+                "-g" | "-g2" | "-g3" | "-ggdb" | "-ggdb3" if arguments.has("-O0") => {
+                    // Flang's driver would prefer our `-gline-tables-only` to a later `-g`.
+                    command
+                        .for_flang
+                        .extend(["-Xflang".into(), "-debug-info-kind=standalone".into()]);
+                    command.rest.push(Some(arg));
+                }
                 // Reports need the lines alone, which every program has.
                 _ if starts_with(&["-g"]) => {}
                 _ if starts_with(&["-o"]) => command.output = Some(text["-o".len()..].into()),
