@@ -19,7 +19,7 @@
 unexport MAKEFLAGS MFLAGS
 # `make -n` would run a line that names MAKE itself, and without those flags run it in earnest.
 SUBMAKE := $(MAKE)
-.PHONY: all setup command demo test test-tools test-in-node test-builds test-programs test-others check lint lint-native mpich iproute2 bench clean
+.PHONY: all setup command demo test test-tools test-in-node test-builds test-programs test-others check lint lint-native mpich iproute2 debuggers bench clean
 
 RMPI_WASM := target/release/rmpi-wasm
 # The command finds this folder at ../share/rmpi-wasm from its own.
@@ -78,7 +78,7 @@ test:
 
 # One after another, since the system's package manager takes one call at a time.
 test-tools: | setup
-	$(SUBMAKE) -o setup browsers cmake mpich iproute2 web-tools $(WEB_PACKAGES) $(SYSROOT_STAMP) rust-wasm64
+	$(SUBMAKE) -o setup browsers cmake mpich iproute2 debuggers web-tools $(WEB_PACKAGES) $(SYSROOT_STAMP) rust-wasm64
 
 test-in-node:
 	$(SUBMAKE) -o setup -o all test-web test-playground
@@ -108,6 +108,10 @@ mpich:
 # For the network namespaces in which tests run nodes.
 iproute2:
 	@scripts/peers.sh $(PEERS) iproute2
+
+# Gdb and lldb, under which tests run ranks.
+debuggers:
+	@scripts/peers.sh $(PEERS) debuggers
 
 # CASES picks some of the cases by a part of their name: make bench CASES="ping @8"
 bench: python fortran mpich iproute2

@@ -31,6 +31,10 @@ pub struct DebuggingOptions {
     #[arg(long, value_name = "CHOICES", requires = "seed", conflicts_with = "explore")]
     pub matches: Option<Choices>,
 
+    /// Make these ranks wait for gdb or lldb; compile with -g -O0
+    #[arg(long, value_name = "RANK,...", value_delimiter = ',', conflicts_with_all = ["explore", "browser"])]
+    pub debug: Vec<u32>,
+
     /// Record the MPI calls in a file that Perfetto opens
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,

@@ -103,6 +103,7 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
         let job = job.output(Console::new().tagged(options.job.tag_output));
         let job = options.job.timeout.into_iter().fold(job, Job::timeout);
         let job = options.simulate.into_iter().fold(job, Job::simulate);
+        let job = options.debugging.debug.iter().copied().fold(job, Job::debug);
         let job = options.nodes.clone().apply(job)?;
         let job = recording.iter().fold(job, |job, recording| job.trace(&recording.recorder));
         let job =

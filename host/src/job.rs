@@ -35,6 +35,7 @@ pub struct Job<'a> {
     pub(crate) settings: Settings,
     pub(crate) sources: Sources,
     pub(crate) recorder: Option<Recorder>,
+    pub(crate) debugged: Vec<u32>,
     pub(crate) place: Placement,
     /// The further application contexts of an MPMD job, which [`and`](Self::and) has added.
     pub(crate) more_apps: Vec<Job<'a>>,
@@ -72,6 +73,7 @@ impl<'a> Job<'a> {
             settings: Settings::default(),
             sources: Sources::default(),
             recorder: None,
+            debugged: Vec::new(),
             place: Placement { nodes: 1, network: None, name: program.name().into(), index: None },
             more_apps: Vec::new(),
             spawnable: Vec::new(),
@@ -263,6 +265,13 @@ impl<'a> Job<'a> {
         self
     }
 
+    /// Makes a rank wait for gdb or lldb, if it runs here. A [`Notice::Remark`](crate::Notice::Remark)
+    /// says how to connect.
+    pub fn debug(mut self, rank: u32) -> Self {
+        self.debugged.push(rank);
+        self
+    }
+
     /// Lets reports and traces quote the program's lines. By default no file is read for them.
     pub fn sources(self, sources: Sources) -> Self {
         Self { sources, ..self }
@@ -297,6 +306,9 @@ impl<'a> Job<'a> {
     pub fn run_in(self, browser: &Browser) -> Result<Outcome, Error> {
         if !self.more_apps.is_empty() {
             return Err(Error::Browser("a job of several programs cannot run in a browser".into()));
+        }
+        if !self.debugged.is_empty() {
+            return Err(Error::Debugger("a rank in a browser cannot be debugged".into()));
         }
         crate::browser::run(self, browser)
     }

@@ -74,6 +74,11 @@ impl Instrumented {
         self.metered.iter().chain(&self.threaded).try_fold(call, |call, layout| layout.given(call))
     }
 
+    /// The same for an offset in one of the module's own functions.
+    pub fn offset_before_rewriting(&self, offset: u32) -> u32 {
+        self.metered.iter().chain(&self.threaded).fold(offset, |it, layout| layout.given_offset(it))
+    }
+
     /// The address that the original module's DWARF has for the offset of such a call.
     pub fn address(&self, offset: u32) -> u32 {
         let place = match &self.lowered {

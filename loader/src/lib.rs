@@ -6,6 +6,7 @@
 
 mod adapters;
 mod backtrace;
+mod code_map;
 mod constants;
 mod escaped;
 mod fortran;
@@ -22,6 +23,7 @@ pub mod validate;
 mod variant;
 
 pub use backtrace::{Backtrace, Frame, MAX_LINE_CHARS};
+pub use code_map::CodeMap;
 pub use escaped::Escaped;
 pub use instrument::{INSTRUMENTATION_VERSION, instrument, instrument_with};
 pub use splice::{Offsets, splice};

@@ -49,7 +49,11 @@ impl Layout {
     pub fn given(&self, (function, offset): (u32, u32)) -> Option<(u32, u32)> {
         let function =
             function.checked_sub(self.added_imports).filter(|&it| it < self.functions)?;
-        Some((function, self.offsets.original((offset as usize).saturating_sub(self.code)) as u32))
+        Some((function, self.given_offset(offset)))
+    }
+
+    pub fn given_offset(&self, offset: u32) -> u32 {
+        self.offsets.original((offset as usize).saturating_sub(self.code)) as u32
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) struct Names<'a> {
     functions: HashMap<u32, &'a str>,
     /// The address of the last instruction of each function that is not imported.
     ends: Vec<u32>,
-    imported: usize,
+    pub imported: usize,
     lines: Option<Context<EndianSlice<'a, LittleEndian>>>,
 }
 

@@ -46,5 +46,8 @@ pub enum Error {
     Browser(String),
 
     #[error("{0}")]
+    Debugger(String),
+
+    #[error("{0}")]
     Network(String),
 }

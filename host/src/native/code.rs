@@ -31,6 +31,8 @@ pub struct Form {
     /// Whether it has the epoch checks that can interrupt it. Those slow vector loops by a quarter or
     /// more, so a job gets them only if it must be able to stop any loop.
     pub interruptible: bool,
+    /// Whether it can stop at any instruction and show its locals, which makes it many times slower.
+    pub is_debugged: bool,
     pub variant: Variant,
 }
 
@@ -55,7 +57,7 @@ impl Linked {
 
 impl Code {
     pub fn prepare(program: &Program, variant: Variant) -> Result<(), Error> {
-        Self::of(program, Form { interruptible: false, variant }).map(drop)
+        Self::of(program, Form { variant, ..Form::default() }).map(drop)
     }
 
     pub(super) fn of(program: &Program, mut form: Form) -> Result<Linked, Error> {
@@ -67,7 +69,7 @@ impl Code {
             return Ok(code.clone());
         }
         let shares_memory = info.has_threads && !form.variant.is_unshared;
-        let engine = engine(form.interruptible, shares_memory, info.stack as usize)
+        let engine = engine(form, shares_memory, info.stack as usize)
             .map_err(|error| Error::Unsupported(format!("{error:#}")))?;
         let code = compile(&engine, program, form.variant)
             .and_then(|module| link(module, info.has_threads))
@@ -83,11 +85,12 @@ impl Code {
     }
 }
 
-fn engine(interruptible: bool, shares_memory: bool, stack: usize) -> wasmtime::Result<Engine> {
+fn engine(form: Form, shares_memory: bool, stack: usize) -> wasmtime::Result<Engine> {
     let stack = stack.clamp(GUEST_STACK.0, GUEST_STACK.1);
     Engine::new(
         Config::new()
-            .epoch_interruption(interruptible)
+            .epoch_interruption(form.interruptible)
+            .guest_debug(form.is_debugged)
             .shared_memory(shares_memory)
             // Peers hold addresses in a rank's memory, so it must never move.
             .memory_may_move(false)

@@ -61,7 +61,8 @@ pub async fn call<T: Send>(
             Some((top, now)) if is_wild && stack::has_overflowed(model, top, now) => {
                 error.context(Unwind::from(Cause::Trap(STACK_OVERFLOW.into())))
             }
-            _ if is_wild && model == DataModel::Lp64 => {
+            // Code for a debugger checks its accesses itself, and does not say which address has failed.
+            _ if is_wild && model == DataModel::Lp64 && !store.engine().get_guest_debug() => {
                 let reason = traps::for_fault(fault_address(&error));
                 error.context(Unwind::from(Cause::Trap(reason.into())))
             }

@@ -35,6 +35,10 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
         |(module, part): (_, &Job)| App { module, args: part.args.clone(), ranks: part.ranks };
     let fits = |ranks| capacity::check(ranks, parts().map(|part| &part.program.module));
     let spec = tree.launch(parts().enumerate().map(app).collect(), fits)?;
+    if let Some(rank) = job.debugged.iter().find(|&&rank| rank >= spec.world_size()) {
+        let last = spec.world_size() - 1;
+        return Err(Error::Debugger(format!("cannot debug rank {rank}: the last rank is {last}")));
+    }
 
     // The nodes of a job that runs here as a whole meet at a relay of its own.
     let (first_index, local_nodes) =
@@ -56,6 +60,7 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
         environments,
         interruptible: afterwards == Afterwards::CleanUp
             && (job.timeout.is_some() || job.canceller.is_some()),
+        debugged: job.debugged,
         afterwards,
         network,
         output: Output::start(job.sink, job.sources).map_err(no_room)?,

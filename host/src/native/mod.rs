@@ -3,12 +3,14 @@
 //!
 //! `launch` starts the nodes of a job, `node` sets one up, and `monitor` drives its state machine.
 //! `rank` runs one guest, whose calls arrive in `imports` and `wasi`. `platform` gives the engines
-//! memory, and `progress` connects the node to others. `threads` runs a rank that has several.
+//! memory, and `progress` connects the node to others. `threads` runs a rank that has several,
+//! and `debugger` one that gdb controls.
 
 mod capacity;
 mod code;
 mod copying;
 mod cpu_time;
+mod debugger;
 mod ending;
 mod events;
 mod imports;
@@ -24,6 +26,7 @@ mod shared_pages;
 mod threads;
 mod wasi;
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex};
 
@@ -77,6 +80,8 @@ struct NodeState {
     running: AtomicU32,
     /// Set in a deadlock, when each blocked rank must report what it waits for.
     describe_waits: AtomicBool,
+    /// By slot, the ranks that are to run under a debugger and have not started yet.
+    debuggees: Mutex<HashMap<u32, debugger::Debuggee>>,
     /// The stores of ranks that have ended. Peers may still hold addresses in their memories, so
     /// they live until the job ends.
     retired: Mutex<Vec<Store<Rank>>>,

@@ -1,5 +1,6 @@
 //! Sets up one node of a job, from joining its network to freeing its memory.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -12,8 +13,10 @@ use rmpi_executor::{Executor, Task, Timers};
 use rmpi_loader::Variant;
 use rmpi_node::{App, Event, JobSpec};
 use rmpi_wire::{JobId, NodeIdentity};
+use tempfile::TempDir;
 
 use super::code::Form;
+use super::debugger::Debuggee;
 use super::events::EventSender;
 use super::monitor::Monitor;
 use super::platform::AddressSpaces;
@@ -41,6 +44,8 @@ pub struct Resources<'a> {
     pub environments: Vec<Environment>,
     /// Whether the launched job's code gets the checks that can stop a rank in any loop.
     pub interruptible: bool,
+    /// The ranks of the launched job that wait for a debugger.
+    pub debugged: Vec<u32>,
     pub afterwards: Afterwards,
     /// `None` if the job communicates only within its one node.
     pub network: Option<Network>,
@@ -66,7 +71,7 @@ pub fn run(
 ) -> Result<Outcome, Error> {
     // The process outlives a spawned job that fails, so that job's ranks must stop in any loop.
     let interruptible = resources.interruptible || job.is_spawned();
-    let form = Form { interruptible, variant: Variant::of(&job.tree.settings) };
+    let form = Form { interruptible, is_debugged: false, variant: Variant::of(&job.tree.settings) };
     let tmp = PrivateTmp::new(&resources.temporary_folder);
     let prepare = |app: &App| {
         let (env, grants) = &resources.environments[if job.is_spawned() { 0 } else { app.module }];
@@ -89,6 +94,8 @@ pub fn run(
     let debugging = rmpi_node::debugging_on(&node, &job.tree.settings);
     let no_room =
         |cause: io::Error| Error::NoRoom { asked: node.world_size, cause: cause.to_string() };
+    // The folders go when the node ends, also if its memory is not freed.
+    let (debuggees, _folders) = prepare_debuggees(resources, job, &node, form)?;
     let began = *resources.began.get_or_init(Instant::now);
     let spaces = AddressSpaces::new(&node, debugging, began).map_err(no_room)?;
     let apps = job.modules().zip(prepared).map(|(module, (mut environment, code))| {
@@ -118,6 +125,7 @@ pub fn run(
         events: sender.clone(),
         running: node.ranks.into(),
         describe_waits: AtomicBool::new(false),
+        debuggees: Mutex::new(debuggees),
         retired: Mutex::default(),
         shared_memories: Mutex::default(),
         node,
@@ -159,6 +167,23 @@ pub fn run(
         remains.clean_up();
     }
     end
+}
+
+/// This node's ranks that wait for a debugger, by slot, and the folders of their sockets.
+fn prepare_debuggees(
+    resources: &Resources,
+    job: &JobSpec,
+    node: &Node,
+    form: Form,
+) -> Result<(HashMap<u32, Debuggee>, Vec<TempDir>), Error> {
+    let is_debugged = |slot: &u32| resources.debugged.contains(&(node.first_rank + slot));
+    let prepare = |slot| {
+        let program = resources.programs[job.apps[node.program_of(slot)].module];
+        let (debuggee, folder) =
+            Debuggee::prepare(program, form, node.first_rank + slot, &resources.temporary_folder)?;
+        Ok(((slot, debuggee), folder))
+    };
+    (0..node.ranks).filter(|slot| !job.is_spawned() && is_debugged(slot)).map(prepare).collect()
 }
 
 /// The node's address on the network and its link, once all nodes of its job have joined.

@@ -12,6 +12,7 @@ use rmpi_node::{Event, RankEnd};
 use wasmtime::{AsContextMut, Caller, Memory, ResourceLimiter, Store, UpdateDeadline};
 
 use super::code::Linked;
+use super::debugger::{Debuggee, Session};
 use super::platform::NativePlatform;
 use super::threads::Thread;
 use super::wasi::Wasi;
@@ -55,12 +56,17 @@ const HAS_ENGINE: &str = "these imports are bound only for a rank without thread
 
 impl Rank {
     /// A store whose data has neither an engine nor a thread yet.
-    pub fn store(state: &Arc<NodeState>, slot: u32, wasi: Wasi) -> Store<Self> {
+    pub(super) fn store(
+        state: &Arc<NodeState>,
+        slot: u32,
+        code: &Linked,
+        wasi: Wasi,
+    ) -> Store<Self> {
         let (engine, thread, memory, grown, alarm) = Default::default();
         let platform = state.platform(slot);
         let rank =
             Self { state: state.clone(), platform, wasi, engine, thread, memory, grown, alarm };
-        let mut store = Store::new(state.app(slot).code.engine(), rank);
+        let mut store = Store::new(code.engine(), rank);
         store.limiter(|rank| rank);
         // The epoch advances when any job of this program ends, so a rank must ask whether that was its
         // own. Code without interruption checks never reads the epoch.
@@ -179,13 +185,16 @@ impl ResourceLimiter for Rank {
 pub async fn task(state: Arc<NodeState>, slot: u32, stdin: Option<Input>) {
     let environment = &state.app(slot).environment;
     let wasi = environment.context(state.first_output_rank + slot, &state.output, stdin);
-    let mut store = Rank::store(&state, slot, wasi);
+    let debuggee = state.debuggees.lock().unwrap().remove(&slot);
+    let code = debuggee.as_ref().map_or(&state.app(slot).code, |it| &it.code);
+    let mut store = Rank::store(&state, slot, code, wasi);
     store.data_mut().engine = Some(MovableEngine::new(&state, slot));
     let mut exit_state = ExitState::StillOpen;
     let ended = ending::catching_panics(async {
         schedule::wait(&state, slot).await;
         let cpu_clock = &state.cpu_clocks[slot as usize];
-        let (ending, stack) = ending::of(cpu_clock.meter(&state.ticks, run(&mut store)).await)?;
+        let run = run(&mut store, debuggee);
+        let (ending, stack) = ending::of(cpu_clock.meter(&state.ticks, run).await)?;
         exit_state = ending.leave(store.data_mut().engine_mut());
         Ok((ending, stack))
     });
@@ -197,17 +206,21 @@ pub async fn task(state: Arc<NodeState>, slot: u32, stdin: Option<Input>) {
     report_end(&state, slot, ended.map(end));
 }
 
-async fn run(store: &mut Store<Rank>) -> wasmtime::Result<()> {
+async fn run(store: &mut Store<Rank>, debuggee: Option<Debuggee>) -> wasmtime::Result<()> {
     let state = store.data().state.clone();
     let app = state.app(store.data().slot());
-    let Linked::Unthreaded { oversubscribed, dedicated } = &app.code else {
+    let code = debuggee.as_ref().map_or(&app.code, |it| &it.code);
+    let Linked::Unthreaded { oversubscribed, dedicated } = code else {
         unreachable!("the module has no threads")
     };
     let code = if state.node.ranks > state.node.cores { oversubscribed } else { dedicated };
     let instance = code.instantiate_async(&mut *store).await?;
     let memory = instance.get_memory(&mut *store, "memory").expect("validation found the export");
     Rank::expose(&mut *store, memory);
-    ending::call(store, instance, app.settings.data_model, "_start", ()).await
+    let session = debuggee.map(|it| Session::start(it, store, instance, memory)).transpose()?;
+    let result = ending::call(store, instance, app.settings.data_model, "_start", ()).await;
+    session.inspect(|session| session.end(&result));
+    result
 }
 
 /// Tells the monitor how a rank has ended, or what the system lacked to start it.

@@ -63,7 +63,7 @@ impl Thread {
     async fn task(self: Arc<Self>, argument: Option<u32>) {
         let ThreadedRank { state, slot, stdin, .. } = &*self.rank;
         let wasi = state.app(*slot).environment.context_without_files(stdin.clone());
-        let mut store = Rank::store(state, *slot, wasi);
+        let mut store = Rank::store(state, *slot, &state.app(*slot).code, wasi);
         store.data_mut().thread = Some(self.clone());
         let run = self.cpu_clock.meter(&state.ticks, self.run(&mut store, argument));
         let result = ending::catching_panics(run).await;
