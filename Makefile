@@ -3,7 +3,7 @@
 # make python  adds the interpreter that runs Python scripts
 # make fortran adds the Fortran compiler's libraries, and installs flang
 # make install copies it all to PREFIX, by default ~/.local
-# make dist    packs the same into an archive in target/dist
+# make dist    packs the same and a clang into an archive and a wheel in target/dist
 # make test    runs the lints and every test
 # make check   runs the quick ones, for use between commits
 # make lint    runs the lints alone
@@ -19,7 +19,7 @@
 unexport MAKEFLAGS MFLAGS
 # `make -n` would run a line that names MAKE itself, and without those flags run it in earnest.
 SUBMAKE := $(MAKE)
-.PHONY: all setup command demo test test-tools test-in-node test-builds test-programs test-others check lint lint-native mpich iproute2 schedulers bench clean
+.PHONY: all setup command demo test test-tools test-in-node test-builds test-programs test-others check lint lint-native mpich iproute2 schedulers debuggers bench clean
 
 RMPI_WASM := target/release/rmpi-wasm
 # The command finds this folder at ../share/rmpi-wasm from its own.
@@ -78,7 +78,7 @@ test:
 
 # One after another, since the system's package manager takes one call at a time.
 test-tools: | setup
-	$(SUBMAKE) -o setup browsers cmake mpich iproute2 schedulers web-tools $(WEB_PACKAGES) $(SYSROOT_STAMP) rust-wasm64
+	$(SUBMAKE) -o setup browsers cmake mpich iproute2 schedulers debuggers web-tools $(WEB_PACKAGES) $(SYSROOT_STAMP) rust-wasm64
 
 test-in-node:
 	$(SUBMAKE) -o setup -o all test-web test-playground
@@ -112,6 +112,10 @@ iproute2:
 # The Slurm and the Kubernetes that the service is tested on.
 schedulers:
 	@scripts/peers.sh $(PEERS) slurm kubernetes
+
+# Gdb and lldb, under which tests run ranks.
+debuggers:
+	@scripts/peers.sh $(PEERS) debuggers
 
 # CASES picks some of the cases by a part of their name: make bench CASES="ping @8"
 bench: python fortran mpich iproute2

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: peers.sh FOLDER NAME...
-# Installs what only tests and benchmarks need: `mpich`, `openmpi`, `mpi4py` or `gfortran` at FOLDER/NAME,
-# `python-linters` and `kubernetes` there too, GNU `time`, `simgrid`, `cmake`, `slurm` or `iproute2`.
+# Installs what only tests, benchmarks and packaging need: `mpich`, `openmpi`, `mpi4py` or `gfortran` at FOLDER/NAME,
+# `python-linters`, `kubernetes` and `wheel` there too, GNU `time`, `simgrid`, `cmake`, `slurm`, `debuggers` or `iproute2`.
 source "$(dirname "$0")/common.sh"
 
 mkdir -p "$1"
@@ -42,6 +42,11 @@ install_slurm() {
         apt_install "${packages[@]}" || give_up "the tests run a Slurm of their own: install the packages ${packages[*]}"
 }
 
+install_wheel() {
+    cached wheel-0.48.0 pip_install wheel==0.48.0
+    ln -sfn "$part" "$folder/wheel"
+}
+
 for name in "${@:2}"; do
     case $name in
     mpich) install_mpi mpich 5.0.2 ;;
@@ -51,7 +56,9 @@ for name in "${@:2}"; do
     python-linters) install_linters ;;
     kubernetes) install_kubernetes ;;
     slurm) install_slurm ;;
+    wheel) install_wheel ;;
     cmake) has cmake || apt_install cmake || give_up "the tests need CMake: install the package cmake" ;;
+    debuggers) { has gdb && has lldb-22; } || apt_install gdb lldb-22 || give_up "the tests debug ranks: install the packages gdb and lldb-22" ;;
     iproute2) PATH=$PATH:/usr/sbin:/sbin has ip || apt_install iproute2 || give_up "the tests make network namespaces: install the package iproute2" ;;
     simgrid) has smpirun || apt_install libsimgrid-dev || give_up "the benchmarks compare with SMPI: install the package libsimgrid-dev" ;;
     time) type -P time >/dev/null || apt_install time || give_up "the benchmarks measure memory with GNU time: install the package time" ;;

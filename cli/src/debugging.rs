@@ -32,6 +32,10 @@ pub struct DebuggingOptions {
     #[arg(long, value_name = "CHOICES", requires = "seed", conflicts_with = "explore")]
     pub matches: Option<Choices>,
 
+    /// Make these ranks wait for gdb or lldb; compile with -g -O0
+    #[arg(long, value_name = "RANK,...", value_delimiter = ',', conflicts_with_all = ["explore", "browser"])]
+    pub debug: Vec<u32>,
+
     #[command(flatten)]
     pub tracing: TraceOptions,
 }

@@ -103,6 +103,7 @@ pub fn run(apps: &[AppContext]) -> Result<u8> {
         let job = job.output(Console::new().tagged(options.job.tag_output));
         let job = options.job.timeout.into_iter().fold(job, Job::timeout);
         let job = options.simulate.into_iter().fold(job, Job::simulate);
+        let job = options.debugging.debug.iter().copied().fold(job, Job::debug);
         let job = options.nodes.clone().apply(job)?;
         let job = recording.iter().fold(job, |job, recording| job.trace(&recording.recorder));
         let job =
@@ -164,6 +165,7 @@ fn cache() -> Option<CodeCache> {
 }
 
 /// Adjusts the process's limits for many ranks, as far as the system allows.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub fn prepare_for_ranks(ranks: u32) {
     raise_file_limit();
 
