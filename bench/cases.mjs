@@ -122,7 +122,38 @@ const sanitizedCases = Object.entries(APPLICATIONS).map(([program, args]) =>
   }),
 );
 
+/** The things that a program may hold many of, each with the smaller of its two numbers and its ranks. */
+export const HELD = Object.entries({
+  regions: [10_000, 1],
+  buffered: [10_000, 2],
+  cancelled: [10_000, 1],
+  barriers: [5000, 2],
+  communicators: [5000, 1],
+  datatypes: [10_000, 1],
+  attributes: [10_000, 1],
+  keys: [10_000, 1],
+  codes: [10_000, 1],
+});
+
 const growthCases = [
+  ...HELD.flatMap(([things, [few, ranks]]) =>
+    [few, 10 * few].map((count) =>
+      newCase(
+        `growth ${count} ${things}`,
+        "growth",
+        ranks,
+        [things, 8 * count],
+        { runners: US, rounds: 1 },
+      ),
+    ),
+  ),
+  ...[800, 8000].map((ranks) =>
+    newCase("growth split", "growth", ranks, ["split", 8], {
+      runners: US,
+      watched: true,
+      rounds: 1,
+    }),
+  ),
   ...[40, 400, 1000, 4000].map((ranks) =>
     newCase("growth barrier", "collectives", ranks, ["barrier", 0], {
       runners: US,

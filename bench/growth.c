@@ -70,6 +70,90 @@ static void idle(long round) {
     require_stamp(in, round);
 }
 
+// Each of the next makes `count` things, and then does away with them. They keep their handles in `in`.
+#define EACH for (int i = 0; i < count; i++)
+
+static void regions(long round) {
+    MPI_Win win;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_SELF, &win);
+    EACH MPI_Win_attach(win, out + (i * 7919L + round) % count, sizeof *out);
+    EACH MPI_Win_detach(win, out + i);
+    MPI_Win_free(&win);
+}
+
+static void buffered(long round) {
+    int bytes = count * (sizeof(double) + MPI_BSEND_OVERHEAD);
+    void *room = malloc(bytes);
+    stamp(out, round);
+    MPI_Buffer_attach(room, bytes);
+    if (rank == 0) EACH MPI_Bsend(out + i, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1) EACH MPI_Recv(in + i, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) require_stamp(in, round);
+    MPI_Buffer_detach(&room, &bytes);
+    free(room);
+}
+
+static void cancelled(long round) {
+    MPI_Request *requests = (MPI_Request *)in;
+    EACH MPI_Irecv(out + i, 1, MPI_DOUBLE, rank, round % 2, MPI_COMM_WORLD, requests + i);
+    EACH MPI_Cancel(requests + i);
+    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+}
+
+static void barriers(long round) {
+    (void)round;
+    MPI_Request *requests = (MPI_Request *)in;
+    EACH MPI_Ibarrier(MPI_COMM_WORLD, requests + i);
+    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+}
+
+static void communicators(long round) {
+    (void)round;
+    MPI_Comm *comms = (MPI_Comm *)in;
+    EACH MPI_Comm_dup(MPI_COMM_WORLD, comms + i);
+    EACH MPI_Comm_free(comms + i);
+}
+
+static void datatypes(long round) {
+    (void)round;
+    MPI_Datatype *types = (MPI_Datatype *)in;
+    EACH MPI_Type_contiguous(i + 1, MPI_INT, types + i), MPI_Type_commit(types + i);
+    EACH MPI_Type_free(types + i);
+}
+
+static void attributes(long round) {
+    int *keyvals = (int *)in;
+    EACH MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, keyvals + i, NULL);
+    EACH MPI_Comm_set_attr(MPI_COMM_WORLD, keyvals[i], &round);
+    EACH MPI_Comm_delete_attr(MPI_COMM_WORLD, keyvals[i]), MPI_Comm_free_keyval(keyvals + i);
+}
+
+static void keys(long round) {
+    char key[MPI_MAX_INFO_KEY];
+    MPI_Info info;
+    MPI_Info_create(&info);
+    EACH sprintf(key, "%ld", round + i), MPI_Info_set(info, key, "value");
+    EACH MPI_Info_get_nthkey(info, 0, key), MPI_Info_delete(info, key);
+    MPI_Info_free(&info);
+}
+
+static void codes(long round) {
+    (void)round;
+    int *added = (int *)in;
+    EACH MPI_Add_error_code(MPI_ERR_OTHER, added + i);
+    EACH MPI_Remove_error_code(added[i]);
+}
+
+static void split(long round) {
+    int half;
+    MPI_Comm comm;
+    MPI_Comm_split(MPI_COMM_WORLD, (rank + round) % 2, rank, &comm);
+    MPI_Comm_size(comm, &half);
+    require(half == size / 2);
+    MPI_Comm_free(&comm);
+}
+
 static void checked_already(void) {}
 
 const struct operation operations[] = {
@@ -78,5 +162,15 @@ const struct operation operations[] = {
     {"even", even, checked_already},
     {"uneven", uneven, checked_already},
     {"idle", idle, checked_already},
+    {"regions", regions, checked_already},
+    {"buffered", buffered, checked_already},
+    {"cancelled", cancelled, checked_already},
+    {"barriers", barriers, checked_already},
+    {"communicators", communicators, checked_already},
+    {"datatypes", datatypes, checked_already},
+    {"attributes", attributes, checked_already},
+    {"keys", keys, checked_already},
+    {"codes", codes, checked_already},
+    {"split", split, checked_already},
     {0},
 };

@@ -1,6 +1,6 @@
 // The targets that the figures are held to.
 
-import { APPLICATIONS, operationCases, twoNodeCases } from "./cases.mjs";
+import { APPLICATIONS, HELD, operationCases, twoNodeCases } from "./cases.mjs";
 
 /** @typedef {{seconds: number, bytes: number, cores: number}} Figure Not numbers if the case did not run. */
 /** @typedef {(figure: (name: string, runner: string) => Figure) => number} Value */
@@ -164,6 +164,23 @@ export const targets = [
     "barrier on 4000 ranks, time over that on 400",
     (10 * Math.log(4000)) / Math.log(400),
     ratio(time("growth barrier @4000"), time("growth barrier @400")),
+  ),
+  ...HELD.map(([things, [few, ranks]]) =>
+    atMost(
+      `${10 * few} ${things}, time over that for a tenth`,
+      15,
+      ratio(
+        time(`growth ${10 * few} ${things} @${ranks}`),
+        time(`growth ${few} ${things} @${ranks}`),
+      ),
+    ),
+  ),
+  atMost(
+    "MPI_Comm_split on 8000 ranks, memory over that on 800",
+    11,
+    (figure) =>
+      figure("growth split @8000", US).bytes /
+      figure("growth split @800", US).bytes,
   ),
   ...["posted", "unmatched"].map((queue) =>
     atMost(

@@ -209,6 +209,28 @@ impl Group {
         Self::new(members, budget)
     }
 
+    /// `len` of its members, `stride` ranks apart, or `None` if it lacks any. For a group of one run
+    /// this takes constant time.
+    pub fn strided(
+        &self,
+        first: u32,
+        stride: i32,
+        len: u32,
+        budget: &Rc<Budget>,
+    ) -> Option<Result<Rc<Self>>> {
+        let rank = |offset: u32| i64::from(first) + i64::from(stride) * i64::from(offset);
+        let are_ends_in =
+            [0, len.checked_sub(1)?].map(|it| (0..self.size.into()).contains(&rank(it)));
+        (are_ends_in == [true; 2] && stride != 0).then(|| match &self.runs[..] {
+            [only] if len > 1 => {
+                let run =
+                    Run { rank: 0, first: only.member(first), stride: stride * only.stride, len };
+                Ok(Self::of_runs(vec![run], len, Some(budget.charge_for::<Run>(1)?)))
+            }
+            _ => Self::new((0..len).map(|offset| self.member(rank(offset) as u32)), budget),
+        })
+    }
+
     /// A number that is equal for equal groups on every process.
     pub fn fingerprint(&self) -> u64 {
         self.runs.iter().fold(0, |hash, run| {

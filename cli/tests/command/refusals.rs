@@ -127,9 +127,37 @@ fn the_room_that_a_refusal_names_is_really_there() {
     let throwing = "#include <mpi.h>
         int main() { MPI_Init(0, 0); try { throw 1; } catch (int) { MPI_Barrier(MPI_COMM_WORLD); } MPI_Finalize(); }";
     let throwing = scratch.compile(&scratch.write("throwing.cpp", throwing), &[]);
-    for module in [scratch.program("barrier", "MPI_Barrier(WORLD);"), throwing] {
+    // A default Linux holds so many in wasmtime's own layout.
+    let modules = [(scratch.program("barrier", "MPI_Barrier(WORLD);"), 8790), (throwing, 6153)];
+    for (module, usual_room) in modules {
+        finish(&mut job(usual_room, &[], &module)).exits(0);
         let refusal = finish(&mut job(u32::MAX, &[], &module)).exits(2).stderr;
         let room = refusal.lines().next().unwrap().rsplit(' ').next().unwrap().parse().unwrap();
+        assert!(room >= 20_000, "{refusal}");
         finish(&mut job(room, &[], &module)).exits(0);
     }
+}
+
+#[test]
+fn ranks_past_the_usual_room_are_kept_apart_too() {
+    let scratch = Scratch::new();
+    let source = r#"#include <cstdlib>
+        #include <exception>
+        #include <mpi.h>
+        volatile int forever = 1;
+        int deeper(int n) { return forever ? deeper(n + 1) * n + deeper(n) : 0; }
+        void nest(int n) { try { throw n; } catch (int caught) { if (n) nest(n - 1); if (caught != n) abort(); } }
+        int main(int, char **argv) {
+            int rank; MPI_Init(0, 0); MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+            MPI_Barrier(MPI_COMM_WORLD);
+            if (rank == 5 && *argv[1] == 'w') *(volatile char *)0xfffffff0 = 1;
+            if (rank == 5 && *argv[1] == 'd') deeper(0);
+            if (rank == 5) nest(5000), ((volatile char *)malloc(1 << 30))[(1 << 30) - 1] = 1;
+            MPI_Finalize();
+        }"#;
+    let module = scratch.compile(&scratch.write("apart.cpp", source), &[]);
+    let run = |how| finish(job(7000, &[], &module).arg(how));
+    run("fine").exits(0);
+    run("wild").exits(134).says(&["rank 5", "apart.cpp:10"]);
+    run("deep").exits(134).says(&["rank 5", "stack"]);
 }

@@ -1,6 +1,8 @@
 //! Collectives on 64-bit words of the engine's own, by which constructors agree on what they make.
 
-use super::tuned::{allgather_bruck, alltoall_bruck, bcast_binomial};
+use super::tuned::{
+    allgather_bruck, alltoall_bruck, bcast_binomial, gather_binomial, scatter_binomial,
+};
 use super::{Buffer, Channel, Result, Side};
 
 impl Channel {
@@ -24,6 +26,20 @@ impl Channel {
         let all = self.room_for(self.size().into())?;
         allgather_bruck::allgather(self, &self.buffer_of(&[mine])?, &all).await?;
         self.words_in(&all)
+    }
+
+    /// One word from each member, for rank 0. The others get none.
+    pub(crate) async fn gather_words(&self, mine: u64) -> Result<Vec<u64>> {
+        let all = self.room_for(if self.rank() == 0 { self.size().into() } else { 0 })?;
+        gather_binomial::gather(self, &self.buffer_of(&[mine])?, &all, 0).await?;
+        self.words_in(&all)
+    }
+
+    /// Rank 0 has `N` words for each member.
+    pub(crate) async fn scatter_words<const N: usize>(&self, all: &[[u64; N]]) -> Result<[u64; N]> {
+        let all = self.buffer_of(all.as_flattened())?;
+        let mine = self.words_in(&scatter_binomial::scatter(self, &all, 8 * N as u64, 0).await?)?;
+        Ok(std::array::from_fn(|at| mine[at]))
     }
 
     /// The root's words, for all.

@@ -3,53 +3,18 @@
 
 pub mod dist_graph;
 pub mod dynamic;
+mod split;
 
 use std::rc::Rc;
 
-use crate::abi::UNDEFINED;
+pub use self::split::{FULL, split};
 use crate::collective::Channel;
 use crate::comm::Comm;
-use crate::context::{ContextKind, derive_context};
+use crate::context::ContextKind;
 use crate::error::Result;
 use crate::group::Group;
 use crate::rank::Rank;
 use crate::{Error, IntercommInfo};
-
-/// The members of `group` that chose `color`, by key and then by rank.
-fn with_color(channel: &Channel, group: &Group, choices: &[u64], color: i32) -> Result<Rc<Group>> {
-    let mut chosen: Vec<_> = (choices.iter().zip(0..group.size()))
-        .filter(|(choice, _)| (*choice >> 32) as i32 == color)
-        .map(|(&choice, rank)| (choice as i32, rank))
-        .collect();
-    chosen.sort_unstable();
-    Group::new(chosen.into_iter().map(|(_, rank)| group.member(rank)), &channel.owner().budget)
-}
-
-/// The colour of a member that has no room for the new communicator.
-pub const FULL: i32 = i32::MIN;
-
-pub async fn split(channel: Channel, color: i32, key: i32) -> Result<Option<Comm>> {
-    let comm = channel.comm();
-    let local = channel.local();
-    let choices =
-        local.allgather_words(u64::from(color as u32) << 32 | u64::from(key as u32)).await?;
-    let theirs =
-        if channel.is_inter() { channel.remote_leader_words(&choices).await? } else { Vec::new() };
-    let full = choices.iter().chain(&theirs).any(|choice| (choice >> 32) as i32 == FULL);
-    ensure!(!full, NoMem, "a member holds as many communicators as a rank may; free some");
-    let remote = comm
-        .remote
-        .as_ref()
-        .map(|group| with_color(&channel, group, &theirs, color))
-        .transpose()?;
-    if color == UNDEFINED || remote.as_ref().is_some_and(|group| group.size() == 0) {
-        return Ok(None);
-    }
-    let context = derive_context(channel.child_context(), &[color as u64]);
-    let group = with_color(&channel, &comm.group, &choices, color)?;
-    Ok(Comm::new(channel.owner(), context, group, comm.session)
-        .map(|made| made.with_remote(remote)))
-}
 
 /// Gives the members of a temporary communicator a lasting one. The temporary context comes from the
 /// user's tag, so a later call may get it again; the leader's fresh one is never repeated.

@@ -239,7 +239,7 @@ impl Transport {
         // The transfer may be done and its number used again, but not with the same token.
         match transfer.and_then(|id| Some((id, &self.transfers.get(id)?.step))) {
             Some((id, Step::Unsent(options))) if options.token == token => {
-                self.withdraw(local.route(to), |queued| queued == id);
+                self.withdraw_one(local.route(to), id);
                 token.discard_if_cancelled(local, local.slot);
                 self.end(local, id, Step::Cancelled);
             }
@@ -249,6 +249,16 @@ impl Transport {
             _ => {}
         }
         true
+    }
+
+    /// Searches from both ends, since a program cancels many sends in their order or in its reverse.
+    fn withdraw_one(&mut self, owner: Slot, id: TransferId) {
+        let Some(Backlog { queue, .. }) = self.backlogs.get_mut(&owner) else { return };
+        let mut places = (0..queue.len()).flat_map(|at| [at, queue.len() - 1 - at]);
+        places.find(|&at| queue[at] == id).map(|at| queue.remove(at));
+        if queue.is_empty() {
+            self.backlogs.remove(&owner);
+        }
     }
 
     /// Takes transfers out of the backlog for a mailbox.

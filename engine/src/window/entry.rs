@@ -20,10 +20,8 @@ const KEY: u64 = 0;
 const MEMORY: u64 = 8;
 /// The flavour in the high half, and the displacement unit in the low one.
 const FLAVOR_AND_UNIT: u64 = 16;
-/// Where a dynamic window's regions are listed, how many there are, and how many fit.
+/// Where a dynamic window's regions are listed.
 pub(super) const REGIONS: u64 = 24;
-pub(super) const REGION_COUNT: u64 = 32;
-pub(super) const REGION_ROOM: u64 = 40;
 /// A ticket lock for readers and writers: how often it has been asked for, and how often released. Each
 /// word counts shared locks in its high half, and exclusive ones in its low half.
 const TICKETS: u64 = 64;

@@ -1,5 +1,6 @@
 //! Caching of attributes on communicators, datatypes and windows (MPI-5 section 7.7).
 
+use alloc::vec::Vec;
 use core::cell::Cell;
 
 use rmpi_sys::abi::*;
@@ -11,7 +12,7 @@ use crate::callbacks::KeyvalCallbacks;
 use crate::error::{Result, error};
 use crate::error_codes;
 use crate::global::Global;
-use crate::objects::{Attribute, Kind, Object};
+use crate::objects::{Kind, Object};
 use crate::table::Table;
 
 #[derive(Clone, Copy)]
@@ -58,19 +59,16 @@ fn update(keyval: i32, change: impl FnOnce(&mut Keyval)) {
 }
 
 fn value_of(object: Object, keyval: i32) -> Option<Value> {
-    object.read(|metadata| {
-        Some(metadata.attributes.iter().find(|attribute| attribute.keyval == keyval)?.value.clone())
-    })
+    object.read(|metadata| metadata.attributes.get(&keyval).cloned())
 }
 
 /// Sets or removes an attribute, with no callback.
 fn store(object: Object, keyval: i32, value: Option<Value>) {
     let (before, after) = object.edit(|metadata| {
         let attributes = &mut metadata.attributes;
-        let before = attributes.len();
-        attributes.retain(|attribute| attribute.keyval != keyval);
-        attributes.extend(value.map(|value| Attribute { keyval, value }));
-        (before as u32, attributes.len() as u32)
+        let counts = (u32::from(attributes.remove(&keyval)), u32::from(value.is_some()));
+        value.into_iter().for_each(|value| attributes.insert(keyval, value));
+        counts
     });
     update(keyval, |entry| entry.references = entry.references + after - before);
 }
@@ -100,16 +98,18 @@ pub fn get(object: Object, keyval: i32) -> Result<Option<Value>> {
 
 /// Deletes the attributes, newest first, including any that the delete callbacks add meanwhile.
 pub fn delete_all(object: Object) -> Result {
-    while let Some(last) = object.read(|metadata| metadata.attributes.last().cloned()) {
-        delete(object, last.keyval)?;
+    while let Some(last) = object.read(|metadata| Some(*metadata.attributes.iter().next_back()?.0))
+    {
+        delete(object, last)?;
     }
     Ok(())
 }
 
 /// Runs the copy callbacks for a duplicate. If one fails, the duplicate is left with no attributes.
 pub fn copy_all(from: Object, to: Object) -> Result {
-    let attributes = from.read(|metadata| Some(metadata.attributes.clone())).unwrap_or_default();
-    let copied = attributes.iter().try_for_each(|&Attribute { keyval, .. }| {
+    let keyvals = from.read(|metadata| Some(metadata.attributes.iter().map(|it| *it.0).collect()));
+    let keyvals: Vec<i32> = keyvals.unwrap_or_default();
+    let copied = keyvals.iter().try_for_each(|&keyval| {
         // An earlier callback may have deleted or changed it.
         let Some(value) = value_of(from, keyval) else { return Ok(()) };
         let entry = find(from.kind, keyval)?;
@@ -117,7 +117,7 @@ pub fn copy_all(from: Object, to: Object) -> Result {
         Ok(())
     });
     if copied.is_err() {
-        for Attribute { keyval, .. } in attributes.into_iter().rev() {
+        for keyval in keyvals.into_iter().rev() {
             // The copy's error is the one to report.
             _ = delete(to, keyval);
             store(to, keyval, None);

@@ -19,6 +19,9 @@ struct Added {
 
 static ADDED: Global<BTreeMap<i32, Added>> = Global::new(BTreeMap::new());
 
+/// The classes among them, each with how many of them are of that class, itself included.
+static CLASSES: Global<BTreeMap<i32, u32>> = Global::new(BTreeMap::new());
+
 /// The call and the cause of the latest error of each predefined class. Unlike MPICH's, an error
 /// code here is just its class, so `MPI_Error_string` takes the details from this table.
 static LATEST: Global<BTreeMap<i32, String>> = Global::new(BTreeMap::new());
@@ -40,7 +43,7 @@ fn is_predefined(code: i32) -> bool {
 
 /// The value of `MPI_LASTUSEDCODE`: the largest error class.
 pub fn last_used() -> i32 {
-    ADDED.with(|added| added.values().map(|added| added.class).fold(MPI_ERR_LASTCODE, i32::max))
+    CLASSES.with(|classes| classes.last_key_value().map_or(MPI_ERR_LASTCODE, |(class, _)| *class))
 }
 
 pub fn class(code: i32) -> Result<i32> {
@@ -67,7 +70,11 @@ pub fn add(to: Option<i32>) -> Result<i32> {
     }
     ADDED.with(|added| {
         let code = added.last_key_value().map_or(MPI_ERR_LASTCODE, |(code, _)| *code) + 1;
-        added.insert(code, Added { class: to.unwrap_or(code), text: None });
+        let class = to.unwrap_or(code);
+        added.insert(code, Added { class, text: None });
+        if !is_predefined(class) {
+            CLASSES.with(|classes| *classes.entry(class).or_default() += 1);
+        }
         Ok(code)
     })
 }
@@ -77,10 +84,14 @@ pub fn remove(code: i32, is_class: bool) -> Result {
     let other = if is_class { "code" } else { "class" };
     ensure!((class == code) == is_class, MPI_ERR_ARG, "{code} is an error {other}");
     ensure!(!has_text, MPI_ERR_ARG, "error {code} still has its string");
-    ADDED.with(|added| {
-        let has_codes = added.iter().any(|(other, added)| added.class == code && *other != code);
-        ensure!(!has_codes, MPI_ERR_ARG, "error class {code} still has codes");
-        added.remove(&code);
+    CLASSES.with(|classes| {
+        if is_class {
+            ensure!(classes[&class] == 1, MPI_ERR_ARG, "error class {code} still has codes");
+            classes.remove(&class);
+        } else if let Some(members) = classes.get_mut(&class) {
+            *members -= 1;
+        }
+        ADDED.with(|added| added.remove(&code));
         Ok(())
     })
 }

@@ -8,6 +8,7 @@ use rmpi_sys::environment;
 
 use crate::error::{Result, ensure, error};
 use crate::libc;
+use crate::ordered_map::OrderedMap;
 use crate::table::Table;
 
 /// The hint that lists the memory allocation kinds that the library supports.
@@ -15,27 +16,24 @@ pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
 
 /// Keys and values, in the order in which the keys were first set.
 #[derive(Clone, Default)]
-pub struct Pairs(Vec<(Vec<u8>, Vec<u8>)>);
+pub struct Pairs(OrderedMap<Vec<u8>, Vec<u8>>);
 
 impl Pairs {
-    fn position(&self, key: &[u8]) -> Option<usize> {
-        self.0.iter().position(|(other, _)| other == key)
-    }
-
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&[u8]> {
-        Some(&self.0[self.position(key.as_ref())?].1)
+        self.0.get(key.as_ref()).map(Vec::as_slice)
     }
 
     pub fn set(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
-        match self.position(key.as_ref()) {
-            Some(at) => self.0[at].1 = value.as_ref().into(),
-            None => self.0.push((key.as_ref().into(), value.as_ref().into())),
-        }
+        self.0.insert(key.as_ref().into(), value.as_ref().into());
     }
 
     /// Returns whether the key was there.
     pub fn remove(&mut self, key: &[u8]) -> bool {
-        self.position(key).map(|at| self.0.remove(at)).is_some()
+        self.0.remove(key)
+    }
+
+    pub fn key_at(&self, index: usize) -> Option<&[u8]> {
+        self.0.key_at(index).map(Vec::as_slice)
     }
 
     /// The alignment that these hints ask of new memory.
@@ -52,7 +50,9 @@ impl Pairs {
 
 impl From<&[(&str, &str)]> for Pairs {
     fn from(pairs: &[(&str, &str)]) -> Self {
-        Self(pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect())
+        let mut all = Self::default();
+        pairs.iter().for_each(|(key, value)| all.set(key, value));
+        all
     }
 }
 

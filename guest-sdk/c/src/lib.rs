@@ -8,7 +8,7 @@
 //!
 //! | layer | modules |
 //! | --- | --- |
-//! | platform | `c_cell`, `error`, `family`, `global`, `libc`, `table`, `runtime_support` |
+//! | platform | `c_cell`, `error`, `family`, `global`, `libc`, `ordered_map`, `table`, `runtime_support` |
 //! | C's values | `arguments`, `status`, `attribute_value`, `callbacks`, `error_codes`, `info`, `pair_types` |
 //! | requests | `grequest`, `shrinks`, `completion`, `form`, `agreement` |
 //! | objects | `window`, `file`, `objects`, `attributes`, `errhandlers` |
@@ -41,6 +41,7 @@ mod grequest;
 mod info;
 mod libc;
 mod objects;
+mod ordered_map;
 mod pair_types;
 mod runtime_support;
 mod shmem;

@@ -13,6 +13,7 @@ use crate::callbacks::HandleError;
 use crate::error::{Result, ensure};
 use crate::global::Global;
 use crate::info::{self, Pairs};
+use crate::ordered_map::OrderedMap;
 use crate::table::Table;
 
 const DATATYPE_NAMES: &[(Datatype, &str)] =
@@ -94,12 +95,6 @@ pub struct Handler {
     pub user: Option<(Kind, HandleError)>,
 }
 
-#[derive(Clone)]
-pub struct Attribute {
-    pub keyval: i32,
-    pub value: Value,
-}
-
 #[derive(Default)]
 pub struct Metadata {
     handle: u32,
@@ -107,8 +102,8 @@ pub struct Metadata {
     pub freed: bool,
     name: Option<Vec<u8>>,
     pub hints: Pairs,
-    /// In the order in which they were set.
-    pub attributes: Vec<Attribute>,
+    /// By keyval, in the order in which they were set.
+    pub attributes: OrderedMap<i32, Value>,
     /// `None` is the initial handler.
     pub handler: Option<Handler>,
 }

@@ -11,10 +11,12 @@ use crate::Error;
 
 /// A rank's memory with its guards, its stack and its part of the arena, with some to spare.
 const ADDRESSES_PER_RANK: u64 = (4 << 30) + (96 << 20);
-/// Half of the usual 47 bits.
-const ADDRESS_SPACE: u64 = 1 << 46;
+/// Three quarters of the usual 47 bits.
+const ADDRESS_SPACE: u64 = 3 << 45;
 /// Three for a rank's memory, two for that memory's guards, and two for its stack.
 const MAPPINGS_PER_RANK: u64 = 7;
+/// The same in the layout of [`dense`](super::dense), with exceptions too.
+const MAPPINGS_PER_DENSE_RANK: u64 = 2;
 /// A rank's heap of exceptions, and that heap's two guards.
 const MAPPINGS_FOR_EXCEPTIONS: u64 = 3;
 /// For the process's code, heaps and threads.
@@ -86,9 +88,18 @@ fn mapping_limit() -> Option<u64> {
 
 /// Checks that so many ranks fit in this process. Each counts as if it ran the costliest of the
 /// modules.
-pub fn check<'a>(ranks: u32, modules: impl IntoIterator<Item = &'a Module>) -> Result<(), Error> {
-    let can_throw = modules.into_iter().any(|module| module.info.has_exceptions);
-    let each = MAPPINGS_PER_RANK + if can_throw { MAPPINGS_FOR_EXCEPTIONS } else { 0 };
+pub fn check<'a>(
+    ranks: u32,
+    modules: impl IntoIterator<Item = &'a Module>,
+    is_dense: bool,
+) -> Result<(), Error> {
+    let mappings =
+        |Module { info, .. }: &Module| match (is_dense && !info.has_threads, info.has_exceptions) {
+            (true, _) => MAPPINGS_PER_DENSE_RANK,
+            (false, true) => MAPPINGS_PER_RANK + MAPPINGS_FOR_EXCEPTIONS,
+            (false, false) => MAPPINGS_PER_RANK,
+        };
+    let each = modules.into_iter().map(mappings).max().unwrap_or(MAPPINGS_PER_RANK);
     let taken = OTHER_MAPPINGS + LATER_MAPPINGS.load(Relaxed);
     let limits = [
         (Some(ADDRESS_SPACE / ADDRESSES_PER_RANK), "the address space", ""),

@@ -10,7 +10,7 @@ use rmpi_loader::{INSTRUMENTATION_VERSION, MAX_FRAMES, instrument_with};
 use wasmtime::{Config, Engine, InstancePre, Linker, Module, WasmBacktraceDetails};
 
 use super::rank::Rank;
-use super::{imports, threads, wasi};
+use super::{dense, imports, threads, wasi};
 use crate::{Error, Flaw, Program};
 
 /// The bounds on a fiber's stack for the guest's calls. Within them it is as large as the guest's
@@ -33,6 +33,8 @@ pub struct Form {
     pub interruptible: bool,
     /// Whether it can stop at any instruction and show its locals, which makes it many times slower.
     pub is_debugged: bool,
+    /// Whether its ranks have the layout of [`dense`].
+    pub is_dense: bool,
     pub variant: Variant,
 }
 
@@ -65,6 +67,8 @@ impl Code {
         if !info.has_threads {
             form.variant = Variant { is_metered: form.variant.is_metered, ..Variant::default() };
         }
+        // Wasmtime makes a shared memory itself.
+        form.is_dense &= !info.has_threads;
         if let Some(code) = kept.get(&form) {
             return Ok(code.clone());
         }
@@ -87,25 +91,28 @@ impl Code {
 
 fn engine(form: Form, shares_memory: bool, stack: usize) -> wasmtime::Result<Engine> {
     let stack = stack.clamp(GUEST_STACK.0, GUEST_STACK.1);
-    Engine::new(
-        Config::new()
-            .epoch_interruption(form.interruptible)
-            .guest_debug(form.is_debugged)
-            .shared_memory(shares_memory)
-            // Peers hold addresses in a rank's memory, so it must never move.
-            .memory_may_move(false)
-            // For `setjmp` and C++.
-            .wasm_exceptions(true)
-            .wasm_gc(false)
-            .gc_heap_may_move(true)
-            .gc_heap_reservation(EXCEPTION_HEAP)
-            .gc_heap_reservation_for_growth(EXCEPTION_HEAP)
-            .gc_heap_guard_size(64 << 10)
-            .max_wasm_stack(stack)
-            .async_stack_size(stack + HOST_STACK)
-            .wasm_backtrace_details(WasmBacktraceDetails::Disable)
-            .wasm_backtrace_max_frames(NonZeroUsize::new(MAX_FRAMES)),
-    )
+    let mut config = Config::new();
+    config
+        .epoch_interruption(form.interruptible)
+        .guest_debug(form.is_debugged)
+        .shared_memory(shares_memory)
+        // Peers hold addresses in a rank's memory, so it must never move.
+        .memory_may_move(false)
+        // For `setjmp` and C++.
+        .wasm_exceptions(true)
+        .wasm_gc(false)
+        .gc_heap_may_move(true)
+        .gc_heap_reservation(EXCEPTION_HEAP)
+        .gc_heap_reservation_for_growth(EXCEPTION_HEAP)
+        .gc_heap_guard_size(64 << 10)
+        .max_wasm_stack(stack)
+        .async_stack_size(stack + HOST_STACK)
+        .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+        .wasm_backtrace_max_frames(NonZeroUsize::new(MAX_FRAMES));
+    if form.is_dense {
+        dense::configure(&mut config, stack + HOST_STACK);
+    }
+    Engine::new(&config)
 }
 
 fn compile(engine: &Engine, program: &Program, variant: Variant) -> wasmtime::Result<Module> {

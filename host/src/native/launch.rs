@@ -34,7 +34,12 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
     };
     let app =
         |(module, part): (_, &Job)| App { module, args: part.args.clone(), ranks: part.ranks };
-    let fits = |ranks| capacity::check(ranks, parts().map(|part| &part.program.module));
+    let mut is_dense = false;
+    let fits = |ranks| {
+        let modules = || parts().map(|part| &part.program.module);
+        is_dense = capacity::check(ranks, modules(), false).is_err();
+        capacity::check(ranks, modules(), is_dense)
+    };
     let spec = tree.launch(parts().enumerate().map(app).collect(), fits)?;
     if let Some(rank) = job.debugged.iter().find(|&&rank| rank >= spec.world_size()) {
         let last = spec.world_size() - 1;
@@ -69,6 +74,7 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
         temporary_folder: job.temporary_folder.unwrap_or_else(env::temp_dir),
         stdin: Mutex::new(Some(Input::new(job.stdin))),
         began: OnceLock::new(),
+        is_dense,
         traces: Mutex::default(),
     };
     // A node that cannot start must not leave the others of this process waiting for it.

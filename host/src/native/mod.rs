@@ -11,6 +11,7 @@ mod code;
 mod copying;
 mod cpu_time;
 mod debugger;
+mod dense;
 mod ending;
 mod events;
 mod imports;

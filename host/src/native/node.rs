@@ -57,6 +57,8 @@ pub struct Resources<'a> {
     pub stdin: Mutex<Option<Input>>,
     /// When the first ranks started, which is the zero of `MPI_Wtime` for all.
     pub began: OnceLock<Instant>,
+    /// Whether the ranks fit only in the layout of [`dense`](super::dense).
+    pub is_dense: bool,
     /// The traces of the nodes that have ended.
     pub traces: Mutex<Vec<RankTrace>>,
 }
@@ -71,7 +73,8 @@ pub fn run(
 ) -> Result<Outcome, Error> {
     // The process outlives a spawned job that fails, so that job's ranks must stop in any loop.
     let interruptible = resources.interruptible || job.is_spawned();
-    let form = Form { interruptible, is_debugged: false, variant: Variant::of(&job.tree.settings) };
+    let (is_dense, variant) = (resources.is_dense, Variant::of(&job.tree.settings));
+    let form = Form { interruptible, is_debugged: false, is_dense, variant };
     let tmp = PrivateTmp::new(&resources.temporary_folder);
     let prepare = |app: &App| {
         let (env, grants) = &resources.environments[if job.is_spawned() { 0 } else { app.module }];
@@ -217,7 +220,9 @@ fn run_spawned(
     events: &EventSender,
 ) {
     let (number, output) = (request.number, &resources.output);
-    let job = match parent.spawn(request, |ranks| capacity::check(ranks, &parent.tree.modules)) {
+    let job = match parent
+        .spawn(request, |ranks| capacity::check(ranks, &parent.tree.modules, resources.is_dense))
+    {
         Ok(job) => job,
         Err(refusal) => {
             refusal.notice.into_iter().for_each(|notice| output.notice_once(notice));

@@ -3,11 +3,15 @@
 
 use super::folding::rotate;
 use super::tree::Tree;
-use crate::collective::{Call, Result};
+use crate::collective::{Buffer, Call, Channel, Result};
 
 pub async fn run(call: &Call) -> Result<()> {
-    let (channel, mine) = (&call.channel, call.send.whole());
-    let tree = Tree::new(channel, call.root as u32);
+    gather(&call.channel, call.send.whole(), call.receive.whole(), call.root as u32).await
+}
+
+/// Only the root uses `all`.
+pub async fn gather(channel: &Channel, mine: &Buffer, all: &Buffer, root: u32) -> Result<()> {
+    let tree = Tree::new(channel, root);
     let bytes = |blocks: u32| u64::from(blocks) * mine.len();
     let subtree = channel.scratch(bytes(tree.span()))?;
     channel.copy(&subtree.slice(0, mine.len()), mine);
@@ -20,9 +24,7 @@ pub async fn run(call: &Call) -> Result<()> {
         .await;
     match tree.parent() {
         Some(parent) => channel.send(parent, &subtree).done().await,
-        None => {
-            rotate(channel, call.receive.whole(), &subtree, bytes(channel.size() - channel.rank()))
-        }
+        None => rotate(channel, all, &subtree, bytes(channel.size() - channel.rank())),
     }
     Ok(())
 }

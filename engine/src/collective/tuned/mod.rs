@@ -13,11 +13,11 @@ pub mod barrier_dissemination;
 pub mod bcast_binomial;
 mod bcast_scatter_ring;
 mod folding;
-mod gather_binomial;
+pub mod gather_binomial;
 pub mod reduce_binomial;
 mod reduce_scatter_pairwise;
 mod scan_doubling;
-mod scatter_binomial;
+pub mod scatter_binomial;
 pub mod tree;
 
 use super::Operation::*;

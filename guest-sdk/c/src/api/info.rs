@@ -110,9 +110,8 @@ pub fn MPI_Info_get_nkeys(info: Info, nkeys: Out<i32>) -> Result {
 
 pub fn MPI_Info_get_nthkey(info: Info, n: i32, key: TextOut) -> Result {
     info::read(info, |pairs| {
-        let (name, _) = pairs
-            .iter()
-            .nth(n as usize)
+        let name = pairs
+            .key_at(n as usize)
             .ok_or_else(|| error!(MPI_ERR_ARG, "there is no key number {n}"))?;
         key.write(name, MPI_MAX_INFO_KEY).map(drop)
     })
