@@ -11,6 +11,7 @@ use wasmparser::{BinaryReader, Result};
 
 use super::locals::{self, Kind, Locals};
 use super::operands::{Operands, Origin};
+use super::sums::Address;
 use super::{NULL_REGION, at_offset};
 
 const I32_LOAD: u8 = 0x28;
@@ -43,11 +44,16 @@ impl<'a> Access<'a> {
         Ok(Some(Self { head, tail: &instruction[reader.current_position()..], offset, values }))
     }
 
+    /// How many operands lie above its address.
+    pub fn depth(&self) -> usize {
+        self.values.len()
+    }
+
     pub fn lower(
         &self,
         code: &mut Vec<u8>,
         locals: &mut Locals,
-        operands: &Operands,
+        (operands, address): (&Operands, Option<Address>),
         site_offset: Option<u32>,
     ) {
         let follows_pointer = operands.origin(0) == Origin::Loaded && operands.is_in_loop();
@@ -59,7 +65,11 @@ impl<'a> Access<'a> {
         for index in (0..self.values.len()).rev() {
             sink.local_set(holder(index));
         }
-        let offset = self.narrow_base(sink.i32_wrap_i64(), operands, site_offset);
+        match address {
+            Some(address) => address.narrow(sink, locals),
+            None => _ = sink.i32_wrap_i64(),
+        }
+        let offset = self.narrow_base(sink, operands, site_offset);
         for (index, &value) in self.values.iter().enumerate() {
             sink.local_get(locals.holding(index + 1, Kind::Number(value)));
         }
@@ -101,7 +111,8 @@ impl<'a> Access<'a> {
             }
             Origin::Constant(base) if is_past_null(base.saturating_add(self.offset)) => offset,
             _ => {
-                sink.i32_const(NULL_REGION as i32).i32_sub();
+                // Cranelift merges an addition into the one before it, and not a subtraction.
+                sink.i32_const(-(NULL_REGION as i32)).i32_add();
                 offset + NULL_REGION
             }
         }

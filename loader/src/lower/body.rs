@@ -8,6 +8,7 @@ use super::bulk::Bulk;
 use super::indirect::{Call, Signatures};
 use super::locals::Locals;
 use super::operands::Operands;
+use super::sums::Sums;
 use super::survey::Survey;
 use crate::Flaw;
 use crate::splice::Body;
@@ -24,6 +25,7 @@ pub fn lower(context: Context, index: usize, body: &FunctionBody) -> Result<Body
     let Context { survey, signatures, added, null_access } = context;
     let params = survey.type_of_body(index).map_or(0, |kind| kind.params().len());
     let (mut locals, mut operands) = (Locals::after(params, body)?, Operands::new(survey, index));
+    let sums = Sums::find(survey, index, body)?;
     let mut operators = body.get_operators_reader()?;
     let first = operators.original_position();
     let (mut code, mut anchors) = (Vec::new(), vec![(0, first - survey.code)]);
@@ -32,7 +34,8 @@ pub fn lower(context: Context, index: usize, body: &FunctionBody) -> Result<Body
         let (end, before) = (operators.original_position(), code.len());
         let instruction = &survey.module[start..end];
         if let Some(access) = Access::read(instruction)? {
-            access.lower(&mut code, &mut locals, &operands, survey.site_offset);
+            let address = sums.addresses.get(&start).copied();
+            access.lower(&mut code, &mut locals, (&operands, address), survey.site_offset);
         } else if let Some(bulk) = Bulk::of(&operator, survey.has_table64()) {
             bulk.lower(instruction, &mut code, &mut locals, &operands, null_access);
         } else if let Some(call) = indirect_call(&operator) {
@@ -40,6 +43,7 @@ pub fn lower(context: Context, index: usize, body: &FunctionBody) -> Result<Body
         } else {
             code.extend(instruction);
         }
+        sums.copy_term(start, &mut code, &mut locals);
         if code.len() - before != instruction.len() {
             anchors.push((code.len(), end - survey.code));
         }

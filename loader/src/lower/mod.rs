@@ -15,6 +15,7 @@ mod indirect;
 mod locals;
 mod operands;
 mod sections;
+mod sums;
 mod survey;
 
 use rmpi_engine::DataModel;

@@ -37,8 +37,8 @@ impl<'a> Operands<'a> {
         self.blocks_in_loop > 0
     }
 
-    /// Moves past an instruction.
-    pub fn pass(&mut self, operator: &Operator) {
+    /// Moves past an instruction, for [`is_in_loop`](Self::is_in_loop) alone.
+    pub fn count_blocks(&mut self, operator: &Operator) {
         match operator {
             Operator::Loop { .. } => self.blocks_in_loop += 1,
             Operator::Block { .. } | Operator::If { .. } | Operator::TryTable { .. } => {
@@ -47,6 +47,11 @@ impl<'a> Operands<'a> {
             Operator::End => self.blocks_in_loop = self.blocks_in_loop.saturating_sub(1),
             _ => {}
         }
+    }
+
+    /// Moves past an instruction.
+    pub fn pass(&mut self, operator: &Operator) {
+        self.count_blocks(operator);
         let result = match *operator {
             Operator::I64Const { value } => Origin::Constant(value as u64),
             Operator::I64Load { .. } => Origin::Loaded,
