@@ -76,6 +76,8 @@ fn main() -> ExitCode {
         "mpicxx" | "mpic++" | "oshc++" => Compile::with(args.collect()).run(Language::Cxx),
         "mpifort" | "mpif90" | "mpif77" => Compile::with(args.collect()).run(Language::Fortran),
         "mpiexec" | "mpirun" | "oshrun" => mpiexec::launch(args.collect()),
+        // What `./a.out` runs. All that follows is the program's, even `--` and `--help`.
+        _ if args.next().is_some_and(|it| it == "exec") => mpiexec::singleton(args.collect()),
         _ => dispatch(Arguments::parse().command),
     };
     let status = result.unwrap_or_else(|error| {

@@ -22,7 +22,9 @@ UBSAN_OBJECT := $(LIBMPI_WORK)/sanitizer/undefined.c.o
 ASAN_OBJECTS := $(filter-out $(UBSAN_OBJECT),$(patsubst guest-sdk/c/%,$(LIBMPI_WORK)/%.o,$(wildcard guest-sdk/c/sanitizer/*.c)))
 RUNTIME_OBJECTS += $(UBSAN_OBJECT)
 
-STAGED += $(SHARE)/lib/asan.o $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS) $(PLAIN_HEADERS)
+PKG_CONFIG_FILES := $(patsubst guest-sdk/c/%,$(SHARE)/lib/%,$(wildcard guest-sdk/c/pkgconfig/*.pc))
+
+STAGED += $(PKG_CONFIG_FILES) $(SHARE)/lib/asan.o $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS) $(PLAIN_HEADERS)
 LINTS += lint-libmpi
 
 # Cargo's messages say where the build script left the header and the forwarders. Rust's builtins
@@ -70,6 +72,10 @@ $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS): $(LIBMPI_WORK)/libmpi.a
 $(PLAIN_HEADERS): $(SHARE)/include/%: guest-sdk/c/include/%
 	mkdir -p $(@D)
 	cp $< $@
+
+$(PKG_CONFIG_FILES): $(SHARE)/lib/%: guest-sdk/c/% Cargo.toml
+	mkdir -p $(@D)
+	sed 's/@VERSION@/$(VERSION)/' $< > $@
 
 .PHONY: rust-wasm64 lint-libmpi
 rust-wasm64: | setup

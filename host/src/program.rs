@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
-use rmpi_loader::Variant;
 use rmpi_loader::python::Script;
 use rmpi_loader::validate::MAX_MODULE_BYTES;
+use rmpi_loader::{Variant, executable};
 use rmpi_node::Module;
 
 use crate::native::Code;
@@ -22,15 +22,15 @@ pub struct Program {
 }
 
 impl Program {
-    /// Reads a module from a file.
+    /// Reads a module from a file, which may be an executable of `rmpi-wasm cc`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let read = || {
-            let mut file = File::open(path)?.take(4);
+            let mut file = File::open(path)?.take(executable::SIGNATURE.len() as u64);
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;
             // The first bytes are enough to refuse any other file, however long.
-            if bytes == b"\0asm" {
+            if bytes.starts_with(b"\0asm") || bytes == executable::SIGNATURE {
                 file.set_limit(MAX_MODULE_BYTES);
                 file.read_to_end(&mut bytes)?;
             }
@@ -88,6 +88,12 @@ impl Program {
     /// Whether it can open ports, use names or spawn.
     pub fn is_dynamic(&self) -> bool {
         self.module.info.is_dynamic
+    }
+
+    /// A file that a Unix system can run as a job of one rank, with the `rmpi-wasm` at `command` or else
+    /// the one on `PATH`.
+    pub fn to_executable(&self, command: &Path) -> Vec<u8> {
+        executable::of_module(&self.module.bytes, command.as_os_str().as_encoded_bytes())
     }
 
     /// Its `argv[0]`, and its module.

@@ -8,6 +8,7 @@ mod adapters;
 mod backtrace;
 mod constants;
 mod escaped;
+pub mod executable;
 mod fortran;
 mod instrument;
 mod lower;

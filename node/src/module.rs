@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rmpi_loader::executable::module_in;
 use rmpi_loader::python::Script;
 use rmpi_loader::validate::{self, ModuleInfo};
 use rmpi_report::Error;
@@ -11,7 +12,7 @@ use rmpi_report::Error;
 pub struct Module {
     /// The name by which messages and `MPI_Comm_spawn` refer to it.
     pub name: String,
-    /// The file, before any rewriting.
+    /// The file, without an executable's script and before any rewriting.
     pub bytes: Arc<[u8]>,
     /// What its ranks run: the same bytes, or for a Python script its interpreter's.
     pub code: Arc<[u8]>,
@@ -20,9 +21,10 @@ pub struct Module {
 }
 
 impl Module {
-    /// Fails if `bytes` cannot run as a rank.
-    pub fn check(name: String, bytes: Vec<u8>) -> Result<Self, Error> {
-        match validate::check(&bytes) {
+    /// Takes a module or an executable. Fails if it cannot run as a rank.
+    pub fn check(name: String, file: Vec<u8>) -> Result<Self, Error> {
+        let bytes = module_in(&file);
+        match validate::check(bytes) {
             Ok(info) => {
                 let code = Arc::<[u8]>::from(bytes);
                 Ok(Self { name, bytes: code.clone(), code, info })

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
+use crate::linker_options::LinkerOptions;
 use crate::sanitizers;
 
 /// These say how to build for a machine or a system that a module does not run on, or ask for what
@@ -19,6 +20,7 @@ const DROPPED: &[&str] = &[
     "-fPIE",
     "-fpie",
     "-lc",
+    "-ldl",
     "-lgcc",
     "-lgomp",
     "-lomp",
@@ -43,14 +45,6 @@ const DROPPED_PREFIXES: &[&str] = &[
     "-mfpmath=",
     "-fcf-protection",
     "-flto",
-    "-Wl,-rpath=",
-    "-Wl,-rpath,",
-    "-Wl,--as-needed",
-    "-Wl,--no-as-needed",
-    "-Wl,-z,relro",
-    "-Wl,-z,now",
-    "-Wl,-z,noexecstack",
-    "-Wl,--enable-new-dtags",
 ];
 const FORTRAN_LIBRARIES: &[&str] = &[
     "-lgfortran",
@@ -63,7 +57,7 @@ const FORTRAN_LIBRARIES: &[&str] = &[
 ];
 const SANITIZER_LISTS: &[&str] = &["-fsanitize=", "-fno-sanitize=", "-fno-sanitize-recover="];
 /// The argument after each of these is its value, and must not be read as an option.
-const TAKE_VALUES: &[&str] = &["-o", "-MF", "-MT", "-MQ", "-Xlinker", "-Xclang", "-mllvm"];
+const TAKE_VALUES: &[&str] = &["-o", "-MF", "-MT", "-MQ", "-Xclang", "-mllvm"];
 
 /// The user's arguments, as clang takes them.
 #[derive(Default)]
@@ -82,6 +76,7 @@ impl Arguments {
     /// Takes arguments as gcc would.
     pub fn translate(given: Vec<OsString>) -> Self {
         let (mut all, mut given) = (Self::default(), given.into_iter());
+        let mut linker = LinkerOptions::default();
         while let Some(arg) = given.next() {
             match arg.to_str().unwrap_or_default() {
                 option if TAKE_VALUES.contains(&option) => {
@@ -93,8 +88,18 @@ impl Arguments {
                 "-fno-openmp" => all.has_openmp = false,
                 "-lstdc++" | "-lc++" => all.has_cxx_library = true,
                 option if FORTRAN_LIBRARIES.contains(&option) => all.has_fortran_library = true,
-                // Its folder is in the next argument.
-                "-Wl,-rpath" => drop(given.next()),
+                "-Xlinker" => match given.next().map(OsString::into_string) {
+                    Some(Ok(word)) => {
+                        let words = linker.translate(&word).into_iter();
+                        all.args.extend(words.flat_map(|word| [arg.clone(), word.into()]));
+                    }
+                    other => all.args.extend([arg].into_iter().chain(other.and_then(Result::err))),
+                },
+                option if option.starts_with("-Wl,") => {
+                    let words = option.split(',').skip(1).flat_map(|word| linker.translate(word));
+                    let list = Vec::from_iter(words).join(",");
+                    all.args.extend((!list.is_empty()).then(|| format!("-Wl,{list}").into()));
+                }
                 option if SANITIZER_LISTS.iter().any(|start| option.starts_with(start)) => {
                     let rest = sanitizers::take_address(option, &mut all.has_address_sanitizer);
                     all.args.extend(rest.map(Into::into));
@@ -118,6 +123,9 @@ impl Arguments {
 
     /// Why nothing can be built with these arguments.
     pub(crate) fn refusal(&self) -> Option<String> {
+        if self.has("-shared") {
+            return Some("-shared is not supported: make a static library, with ar".into());
+        }
         let narrow = ["-m32", "-mx32"].into_iter().find(|option| self.has(option));
         narrow.map(|option| format!("{option} is not supported: long and pointers have 64 bits"))
     }
@@ -127,12 +135,10 @@ impl Arguments {
         self.args.iter().any(|other| other == arg)
     }
 
-    /// The file that a link would make, if the link has static libraries of the user's.
-    pub(crate) fn output_from_libraries(&self) -> Option<&OsStr> {
+    /// Whether a link may have static libraries of the user's.
+    pub(crate) fn has_libraries(&self) -> bool {
         let mut args = self.args.iter().map(|arg| arg.as_encoded_bytes());
-        let has_libraries = args.any(|arg| arg.ends_with(b".a") || arg.starts_with(b"-L"));
-        let named = self.args.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| &*pair[1]);
-        has_libraries.then(|| named.unwrap_or("a.out".as_ref()))
+        args.any(|arg| arg.ends_with(b".a") || arg.starts_with(b"-L"))
     }
 
     pub(crate) fn has_input(&self) -> bool {

@@ -61,7 +61,13 @@ fn run_job(
     // Such a job ends with `-o OUTPUT -x LANGUAGE INPUT`.
     let output = job.iter().rposition(|word| word == "-o");
     let (Some(_), Some(action), Some(output)) = (position(job, "-cc1"), action, output) else {
-        return link::run(tools, clang, job, stdin);
+        let ran = link::run(tools, clang, job, stdin)?;
+        // With `--version`, the linker does nothing else.
+        let has_linked = ran.status == 0
+            && position(job, "wasm64").is_some_and(|at| job[at - 1] == "-m")
+            && position(job, "--version").is_none();
+        let linked = output.filter(|_| has_linked).map(|at| job[at + 1].clone().into());
+        return Ok(Output { linked, ..ran });
     };
     let mut front = job.to_vec();
     (front[action], front[output + 1]) = ("-emit-llvm".into(), "-".into());

@@ -15,6 +15,7 @@ mod fortran;
 mod intmax;
 mod ir;
 mod link;
+mod linker_options;
 mod mismatched_calls;
 #[cfg(unix)]
 mod processes;
@@ -26,7 +27,7 @@ mod variadic;
 
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use defaults::{Defaults, Language};
 pub use dialect::Arguments;
@@ -54,6 +55,8 @@ pub struct Output {
     pub stdout: Vec<u8>,
     /// Its standard error.
     pub stderr: Vec<u8>,
+    /// The file that the linker has written, if it has run.
+    pub linked: Option<PathBuf>,
 }
 
 impl Output {
@@ -66,6 +69,7 @@ impl Output {
         self.status = self.status.max(later.status);
         self.stdout.extend(later.stdout);
         self.stderr.extend(later.stderr);
+        self.linked = later.linked.or(self.linked.take());
     }
 }
 
@@ -86,8 +90,8 @@ pub fn compile(
         let args = defaults.around(remedies.apply(&arguments.args), arguments.has_input());
         let mut output = run_clang(tools, clang, &args, stdin)?;
         let mut more = remedies.clone().and_for(&String::from_utf8_lossy(&output.stderr));
-        let linked = arguments.output_from_libraries().filter(|_| output.status == 0);
-        more.whole_libraries |= linked.is_some_and(|path| tools.is_invalid_module(path.as_ref()));
+        let linked = output.linked.as_ref().filter(|_| arguments.has_libraries());
+        more.whole_libraries |= linked.is_some_and(|path| tools.is_invalid_module(path));
         if more == remedies {
             let notes = remedies.notes();
             let notes: String = notes.map(|note| format!("rmpi-wasm: note: {note}\n")).collect();

@@ -40,7 +40,7 @@ impl Tools for Processes<'_> {
             writeln!(ended.stderr, "error: {} was ended by {}", program.display(), ended.status)?;
         }
         let status = ended.status.code().map_or(1, |code| code as u8);
-        Ok(Output { status, stdout: ended.stdout, stderr: ended.stderr })
+        Ok(Output { status, stdout: ended.stdout, stderr: ended.stderr, linked: None })
     }
 
     fn is_invalid_module(&mut self, path: &Path) -> bool {

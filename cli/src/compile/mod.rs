@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -33,7 +34,7 @@ pub struct Compile {
 impl Compile {
     /// For `mpicc` and its like.
     pub fn with(args: Vec<OsString>) -> Self {
-        Self { wasi_sdk: std::env::var_os("WASI_SDK_PATH"), args }
+        Self { wasi_sdk: env::var_os("WASI_SDK_PATH"), args }
     }
 
     /// Returns the compiler's exit status.
@@ -50,6 +51,10 @@ impl Compile {
             Some(folder) => sdk_clang(folder.as_ref())?,
             None => system_clang()?,
         };
+        // Clang would name the system's linker, from which libtool infers that it can make shared libraries.
+        for arg in arguments.args.iter_mut().filter(|arg| show::asks_for_linker(arg)) {
+            *arg = "-print-prog-name=wasm-ld".into();
+        }
         if io::stderr().is_terminal() {
             arguments.args.insert(0, "-fcolor-diagnostics".into());
         }
@@ -81,8 +86,21 @@ impl Compile {
         };
         io::stderr().write_all(&output.stderr).ok();
         io::stdout().write_all(&output.stdout).context("cannot write the compiler's output")?;
+        if let Some(linked) = &output.linked {
+            make_executable(linked)?;
+        }
         Ok(output.status)
     }
+}
+
+/// Lets the system run a linked program, unless its name asks for a plain module.
+fn make_executable(path: &Path) -> Result<()> {
+    let is_plain = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("wasm"));
+    // A link can also make an object, or write to a device.
+    let program = (!is_plain && path.is_file()).then(|| Program::load(path).ok()).flatten();
+    let Some(program) = program else { return Ok(()) };
+    fs::write(path, program.to_executable(&env::current_exe()?))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn is_invalid_module(path: &Path) -> bool {

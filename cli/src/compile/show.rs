@@ -18,6 +18,10 @@ pub fn is_query(arg: &OsStr) -> bool {
     whole.contains(&name(arg)) || name(arg).starts_with("showme:")
 }
 
+pub fn asks_for_linker(arg: &OsStr) -> bool {
+    name(arg) == "print-prog-name=ld"
+}
+
 /// The compiler in an answer is our wrapper, since a bare clang would not pad variable arguments.
 pub fn answer(
     query: &OsStr,
@@ -43,7 +47,12 @@ pub fn answer(
             joined("-I", &include),
             ["lib", "fortran/lib"].map(|it| joined("-L", &share.join(it))).concat(),
         ),
-        _ => (&line.target[..], [&line.target[..], &line.compile].concat(), line.link.clone()),
+        // Build systems look for `-I`. Clang still takes the folder for a system's.
+        _ => (
+            &line.target[..],
+            [joined("-I", &include), line.target.clone(), line.compile.clone()].concat(),
+            line.link.clone(),
+        ),
     };
     let args: Vec<OsString> = match name(query) {
         "compile-info" | "compile_info" => [compiler, compile, args].concat(),
@@ -65,7 +74,7 @@ pub fn answer(
         _ if language == Language::Fortran => {
             [compiler, compile, args, link, line.libraries.clone()].concat()
         }
-        _ => [compiler, line.around(args, true)].concat(),
+        _ => [compiler, joined("-I", &include), line.around(args, true)].concat(),
     };
     let args: Vec<_> = args.iter().map(|arg| quote(&arg.to_string_lossy())).collect();
     print(args.join(" ")).map(|()| 0)

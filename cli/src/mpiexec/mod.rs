@@ -8,7 +8,7 @@ use std::num::NonZeroU32;
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{CommandFactory, FromArgMatches};
 use rmpi_wasm::Program;
 
@@ -88,6 +88,12 @@ pub fn launch(args: Vec<OsString>) -> Result<u8> {
     let ranks = if apps.len() > 1 { 1 } else { shared.slots.map_or_else(hosts::cores, Ok)? };
     let apps = apps.into_iter().map(|app| app.load(&shared, ranks));
     run::run(&apps.collect::<Result<Vec<_>>>()?)
+}
+
+/// Runs a program that was started without a launcher, as a job of one rank.
+pub fn singleton(program: Vec<OsString>) -> Result<u8> {
+    ensure!(!program.is_empty(), "a program is missing");
+    run::run(&[AppContext { program, ..AppContext::default() }.load(&Shared::default(), 1)?])
 }
 
 /// Both launchers take most options with one dash or with two.

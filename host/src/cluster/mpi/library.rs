@@ -1,6 +1,6 @@
 //! The few calls that we need from the cluster's MPI, by its standard ABI.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, OsString, c_char, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,8 +9,11 @@ use std::{env, mem, thread};
 
 use crate::cluster::LinkError;
 
-const DEFAULT_NAME: &str =
-    if cfg!(target_os = "macos") { "libmpi_abi.1.dylib" } else { "libmpi_abi.so.1" };
+/// In the order in which they are tried. Some releases give version 1 of the ABI the number 0.
+const DEFAULT_NAMES: [&str; 2] = match cfg!(target_os = "macos") {
+    true => ["libmpi_abi.1.dylib", "libmpi_abi.0.dylib"],
+    false => ["libmpi_abi.so.1", "libmpi_abi.so.0"],
+};
 
 /// The ABI's handles are pointers that only the library follows.
 type Handle = usize;
@@ -113,19 +116,29 @@ impl Drop for Transfer {
     }
 }
 
+/// The library that the user has named, or else the first with a usual name, and that name.
+fn load() -> Result<(OsString, libloading::Library), LinkError> {
+    let named = env::var_os("RMPI_WASM_MPI_LIBRARY").filter(|name| !name.is_empty());
+    let mut errors = Vec::new();
+    for name in named.map_or_else(|| DEFAULT_NAMES.map(OsString::from).into(), |name| vec![name]) {
+        // SAFETY: the user vouches for the library, whose initializers run here.
+        match unsafe { libloading::Library::new(&name) } {
+            Ok(library) => return Ok((name, library)),
+            Err(error) => errors.push(error.to_string()),
+        }
+    }
+    Err(LinkError::new(format!(
+        "cannot load the cluster's MPI: {}; put its folder in LD_LIBRARY_PATH, \
+         or its path in RMPI_WASM_MPI_LIBRARY",
+        errors.join("; ")
+    )))
+}
+
 impl Mpi {
     /// Loads and starts the library, and returns when all processes have done so.
     pub fn start() -> Result<Self, LinkError> {
         static HAS_STARTED: AtomicBool = AtomicBool::new(false);
-        let name = env::var_os("RMPI_WASM_MPI_LIBRARY").filter(|name| !name.is_empty());
-        let name = name.unwrap_or(DEFAULT_NAME.into());
-        // SAFETY: the user vouches for the library, whose initializers run here.
-        let library = unsafe { libloading::Library::new(&name) }.map_err(|error| {
-            LinkError::new(format!(
-                "cannot load the cluster's MPI: {error}; put its folder in LD_LIBRARY_PATH, \
-                 or its path in RMPI_WASM_MPI_LIBRARY"
-            ))
-        })?;
+        let (name, library) = load()?;
         let foreign = |why: String| {
             let name = name.display();
             LinkError::new(format!("{name} does not have version 1 of MPI's standard ABI: {why}"))
