@@ -34,7 +34,7 @@ static inline int class_of(int code) {
 #define FAILS(call, error_class) same(__LINE__, #call, class_of(call), error_class)
 
 // The result of a function that writes one int through its last parameter.
-#define GET(function, ...) ({ int result_ = -99; function(__VA_ARGS__, &result_); result_; })
+#define GET(function, ...) ({ int result_ = -99; function(__VA_ARGS__ __VA_OPT__(,) &result_); result_; })
 // Checks that an array of ints starts with these values.
 #define INTS(array, ...) do { int want_[] = {__VA_ARGS__}; FOR(i_, LENGTH(want_)) EQ((array)[i_], want_[i_]); } while (0)
 

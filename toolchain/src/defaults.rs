@@ -100,12 +100,12 @@ impl Defaults {
     pub fn new(share: &Path, sysroot: &Path, language: Language, arguments: &Arguments) -> Self {
         let words = |flags: &[&str]| flags.iter().map(OsString::from).collect::<Vec<_>>();
         // Build systems that read these flags take each word by itself.
-        let joined = |flag: &str, path: &Path| OsString::from_iter([flag.as_ref(), path.as_os_str()]);
+        let joined =
+            |flag: &str, path: &Path| OsString::from_iter([flag.as_ref(), path.as_os_str()]);
         let path = |flag, folder| vec![joined(flag, &share.join(folder))];
         let only_if = |is_wanted, flags| if is_wanted { words(flags) } else { Vec::new() };
         let mode = only_if(language == Language::Cxx, &["--driver-mode=g++"]);
-        let sysroot =
-            vec![joined("--sysroot=", sysroot), joined("-resource-dir=", sysroot)];
+        let sysroot = vec![joined("--sysroot=", sysroot), joined("-resource-dir=", sysroot)];
         let openmp = only_if(arguments.has_openmp, &[OPENMP]);
         let cxx = only_if(arguments.has_cxx_library, &["-lc++", "-lc++abi"]);
         let has_fortran = language == Language::Fortran || arguments.has_fortran_library;

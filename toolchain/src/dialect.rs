@@ -38,14 +38,8 @@ const DROPPED: &[&str] = &[
     "-static-libubsan",
     "-fsanitize-address-use-after-scope",
 ];
-const DROPPED_PREFIXES: &[&str] = &[
-    "-march=",
-    "-mtune=",
-    "-mcmodel=",
-    "-mfpmath=",
-    "-fcf-protection",
-    "-flto",
-];
+const DROPPED_PREFIXES: &[&str] =
+    &["-march=", "-mtune=", "-mcmodel=", "-mfpmath=", "-fcf-protection", "-flto"];
 const FORTRAN_LIBRARIES: &[&str] = &[
     "-lgfortran",
     "-lquadmath",

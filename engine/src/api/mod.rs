@@ -26,6 +26,7 @@ mod sanitizer;
 mod signals;
 mod simulation;
 mod threads;
+mod tools;
 mod topologies;
 mod waiting;
 mod windows;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use super::custom::{self, Module};
 use super::{Call, Framework, Operation, Result, State, basic, hierarchical, shared, tuned};
+use crate::comm::Comm;
+use crate::rank::Rank;
 
 /// An algorithm under way.
 pub type Running<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
@@ -232,13 +234,26 @@ impl Modules {
         self.list.iter().map(word).collect::<Vec<_>>().join(",")
     }
 
-    /// The algorithms for one operation, in the order of their modules' bids. Between jobs, which
-    /// may differ in their settings, only the built-in modules' own bids count.
-    fn candidates(&self, facts: &Facts, one_job: bool, operation: Operation) -> Vec<Candidate> {
+    /// The priority that a module has on a communicator in place of its bid. Between jobs, which may
+    /// differ in their settings, only the communicator's own counts.
+    fn priority_set(&self, module: usize, own: &OwnPriorities, one_job: bool) -> Option<u32> {
+        own.get(module).copied().flatten().or(self.list[module].1.filter(|_| one_job))
+    }
+
+    /// The algorithms for one operation, in the order of their modules' bids. Between jobs, only the
+    /// built-in modules bid.
+    fn candidates(
+        &self,
+        facts: &Facts,
+        own: &OwnPriorities,
+        one_job: bool,
+        operation: Operation,
+    ) -> Vec<Candidate> {
         let bidders = if one_job { &self.list } else { &self.list[..BUILT_IN.len()] };
         let mut bids: Vec<_> = (bidders.iter().enumerate())
-            .filter_map(|(at, (module, set))| {
-                module.bid(facts).map(|bid| (set.filter(|_| one_job).unwrap_or(bid), at))
+            .filter_map(|(at, (module, _))| {
+                let bid = module.bid(facts)?;
+                Some((self.priority_set(at, own, one_job).unwrap_or(bid), at))
             })
             .filter(|&(priority, at)| priority > 0 || at == BASIC)
             .collect();
@@ -257,6 +272,9 @@ struct Candidate {
     announced: bool,
 }
 
+/// The priorities that a tool has given the built-in modules on one communicator.
+type OwnPriorities = [Option<u32>; BUILT_IN.len()];
+
 /// A communicator's candidates for each operation that it has carried out.
 #[derive(Default)]
 pub struct Table {
@@ -265,6 +283,7 @@ pub struct Table {
     shared_first: u32,
     /// A bit for each whose candidates are `shared`'s, `tuned`'s and `basic`'s, in that order.
     built_in: u32,
+    priorities: OwnPriorities,
 }
 
 impl Table {
@@ -279,30 +298,54 @@ impl Table {
     }
 }
 
+/// How many nodes a communicator's processes are on, and whether all are of this rank's job.
+fn nodes_of(rank: &Rank, comm: &Comm) -> (u32, bool) {
+    let groups = [&comm.group].into_iter().chain(&comm.remote);
+    let mut nodes = groups.map(|group| rank.locations(group)).collect::<Vec<_>>().concat();
+    nodes.sort_unstable();
+    nodes.dedup();
+    (nodes.len() as u32, nodes.iter().all(|&(node, _)| rank.node.is_of_job(node)))
+}
+
+fn place_of(module: &str) -> usize {
+    BUILT_IN.iter().position(|it| it.name == module).expect("the module is built in")
+}
+
+impl Framework {
+    /// The priority of a built-in module on a communicator.
+    pub(crate) fn priority(&self, comm: &Comm, module: &str) -> u32 {
+        let (at, own) = (place_of(module), State::of(comm).table.borrow().priorities);
+        let set = self.modules.priority_set(at, &own, nodes_of(&self.rank, comm).1);
+        set.unwrap_or(BUILT_IN[at].priority)
+    }
+
+    /// Sets it for the calls that follow. All members must do the same between the same two calls.
+    pub(crate) fn set_priority(&self, comm: &Comm, module: &str, priority: u32) {
+        let mut table = State::of(comm).table.borrow_mut();
+        table.priorities[place_of(module)] = Some(priority);
+        *table = Table { priorities: table.priorities, ..Table::default() };
+    }
+}
+
 impl Call {
     fn choose(&self) -> AnyAlgorithm {
         let (Framework { rank, modules, verbose }, comm) =
             (&**self.channel.framework(), self.channel.comm());
-        let Table { rows: table, shared_first, built_in } =
+        let Table { rows: table, shared_first, built_in, priorities } =
             &mut *State::of(comm).table.borrow_mut();
         let row = table
             .iter()
             .position(|(operation, _)| *operation == self.operation)
             .unwrap_or_else(|| {
                 let inter = self.channel.is_inter();
-                let groups = [&comm.group].into_iter().chain(&comm.remote);
-                let mut nodes =
-                    groups.map(|group| rank.locations(group)).collect::<Vec<_>>().concat();
-                nodes.sort_unstable();
-                nodes.dedup();
-                let one_job = nodes.iter().all(|&(node, _)| rank.node.is_of_job(node));
+                let (nodes, one_job) = nodes_of(rank, comm);
                 let facts = Facts {
-                    nodes: nodes.len() as u32,
+                    nodes,
                     size: comm.size() + if inter { self.channel.peers() } else { 0 },
                     inter,
                     needs_messages: rank.has_other_events,
                 };
-                let candidates = modules.candidates(&facts, one_job, self.operation);
+                let candidates = modules.candidates(&facts, priorities, one_job, self.operation);
                 // The fast path chooses no algorithm, so it would leave `run -v` nothing to log.
                 let is_shared_first = candidates[0].module == SHARED && !verbose;
                 *shared_first |= u32::from(is_shared_first) << self.operation as u32;

@@ -48,7 +48,9 @@ impl Moment {
 }
 
 fn is_local(import: &str) -> bool {
-    ["environment_", "groups_", "datatypes_", "signals_"].iter().any(|it| import.starts_with(it))
+    ["environment_", "groups_", "datatypes_", "signals_", "tools_"]
+        .iter()
+        .any(|it| import.starts_with(it))
         || ["communicators_describe", "windows_lock", "windows_lock_all", "windows_group_of"]
             .contains(&import)
 }

@@ -27,6 +27,12 @@ pub struct HeldReceives {
     site: Site,
 }
 
+impl HeldReceives {
+    pub(super) fn len(&self) -> usize {
+        self.list.len()
+    }
+}
+
 /// A held receive, and the sources that it could match now.
 pub struct Wildcard {
     index: usize,

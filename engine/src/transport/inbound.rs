@@ -151,7 +151,7 @@ impl Transport {
 
     /// Records how much unexpected data is held. Above the credit, the mailbox's flag makes senders use
     /// rendezvous.
-    fn set_unexpected_bytes(&mut self, local: &Endpoint, unexpected_bytes: u64) {
+    pub(super) fn set_unexpected_bytes(&mut self, local: &Endpoint, unexpected_bytes: u64) {
         self.unexpected_bytes = unexpected_bytes;
         if self.congested != (unexpected_bytes > self.credit) {
             self.congested = !self.congested;

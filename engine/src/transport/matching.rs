@@ -184,6 +184,11 @@ impl<T, const CHAINS: usize> Queue<T, CHAINS> {
     }
 
     /// All entries, in no order.
+    /// How many entries it has ever had.
+    pub fn arrivals(&self) -> u64 {
+        self.arrivals
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = usize> {
         self.entries.iter().map(|(id, _)| id)
     }

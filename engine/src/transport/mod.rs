@@ -24,7 +24,9 @@ mod packet;
 mod remote;
 mod shared_copy;
 mod simulated;
+mod variables;
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
@@ -45,6 +47,7 @@ pub use packet::{DebugHeader, Header, Inline, Packet, Rts};
 pub use remote::throttle_word;
 use simulated::SimulatedTransfers;
 
+use self::variables::Sent;
 use crate::buffer::Buffer;
 use crate::context::ContextKind;
 use crate::datatype::Signature;
@@ -150,6 +153,7 @@ pub struct Transport {
     /// The memory that the unexpected eager messages take, and how much they may.
     unexpected_bytes: u64,
     credit: u64,
+    most_credit: u64,
     congested: bool,
     /// Cancelled messages are dropped when the queue is this long.
     sweep_at: usize,
@@ -165,10 +169,13 @@ pub struct Transport {
     pub eager_limit: Option<u64>,
     /// Whether the program cannot call `MPI_Cancel`, so that its sends need no cancel tokens.
     never_cancels: bool,
+    sent_eagerly: Cell<Sent>,
+    sent_by_rendezvous: Cell<Sent>,
 }
 
 impl Transport {
     pub fn new(memory_limit: u64, never_cancels: bool) -> Self {
+        let credit = CREDIT.min(memory_limit / 4);
         Self {
             reader: Reader::default(),
             transfers: Slab::new(),
@@ -178,7 +185,8 @@ impl Transport {
             simulated: None,
             backlogs: FxHashMap::default(),
             unexpected_bytes: 0,
-            credit: CREDIT.min(memory_limit / 4),
+            credit,
+            most_credit: credit,
             congested: false,
             sweep_at: 0,
             last_token: CancelToken::NONE,
@@ -189,6 +197,8 @@ impl Transport {
             debug_headers: FxHashMap::default(),
             eager_limit: Some(EAGER_LIMIT),
             never_cancels,
+            sent_eagerly: Cell::default(),
+            sent_by_rendezvous: Cell::default(),
         }
     }
 

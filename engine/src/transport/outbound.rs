@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::mailbox::{Mailbox, PAYLOAD_LIMIT};
 use super::packet::{DebugHeader, Header, Packet, Region, Rts};
 use super::remote::{is_congested, post_to};
+use super::variables::Sent;
 use super::{CancelToken, Envelope, Step, Transfer, TransferId, Transport, simulated};
 use crate::Slot;
 use crate::buffer::Buffer;
@@ -94,10 +95,11 @@ impl Transport {
         data: &Buffer,
         options: SendOptions,
     ) -> bool {
-        options.debug_header.is_none()
+        let has_left = options.debug_header.is_none()
             && self.goes_eagerly(local, to, data.len(), options)
             && !self.is_backlogged(local.route(to))
-            && post_to(local, to, &Packet::Eager(options.header(envelope)), data)
+            && post_to(local, to, &Packet::Eager(options.header(envelope)), data);
+        Sent::count(&self.sent_eagerly, data.len(), has_left)
     }
 
     /// Starts a send. `None` if it is done already.
@@ -161,15 +163,20 @@ impl Transport {
             Step::Unsent(options)
                 if self.goes_eagerly(local, peer, len, options) || envelope.context == NOTICES =>
             {
-                post_first(&Packet::Eager(options.header(envelope)), buffer, options)
-                    .then_some(Step::Done)
+                let has_left =
+                    post_first(&Packet::Eager(options.header(envelope)), buffer, options);
+                Sent::count(&self.sent_eagerly, len, has_left).then_some(Step::Done)
             }
             Step::Unsent(options) => {
                 let region = Region::of(buffer).filter(|_| local.failures.is_none());
                 let rts = Rts { len: len as u32, send: id as u32, region };
                 let next = Step::AwaitingMatch(options.token);
-                post_first(&Packet::Rts(options.header(envelope), rts), &Buffer::EMPTY, options)
-                    .then_some(next)
+                let has_left = post_first(
+                    &Packet::Rts(options.header(envelope), rts),
+                    &Buffer::EMPTY,
+                    options,
+                );
+                Sent::count(&self.sent_by_rendezvous, len, has_left).then_some(next)
             }
             Step::Stream { receive, mut at, end } => {
                 while at < end {

@@ -7,6 +7,9 @@ use crate::type_tags;
 /// The kinds of parameter that decide whose error handler applies. A function's first one counts.
 const WITH_ERRHANDLER: [&str; 5] = ["Comm", "Win", "File", "Session", "Errhandler"];
 
+/// The declarators of C's `int` and its like.
+const INTS: [&str; 3] = ["int @", "MPI_Fint @", "MPI_T_cb_safety @"];
+
 fn joined(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
 }
@@ -68,7 +71,7 @@ pub fn forwarders(functions: &[Function]) -> String {
 /// point, and passes an error to its handler.
 pub fn export(function: &Function, has_fast_path: bool) -> String {
     let Function { name, module, callee, parameters, .. } = function;
-    let is_int = |kind: &str| ["int @", "MPI_Fint @"].contains(&&*declarator(kind, function.large));
+    let is_int = |kind: &str| INTS.contains(&&*declarator(kind, function.large));
     let mut narrowing = String::new();
     let declared =
         joined(parameters.iter().enumerate().map(|(index, Parameter { name, kind })| {
@@ -95,6 +98,9 @@ pub fn export(function: &Function, has_fast_path: bool) -> String {
             let is_handle = !["i32", "f64", "Aint", "Fint"].contains(&result.as_str());
             let (result, widening) = if is_handle { ("u64", ".widen()") } else { (&**result, "") };
             (result, format!("libc::deliver_signals(); {call}{widening}"))
+        }
+        None if name.starts_with("MPI_T_") => {
+            ("i32", format!("crate::tools::enter({name:?}, || {call})"))
         }
         None => {
             let object = parameters

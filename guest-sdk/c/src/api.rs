@@ -9,7 +9,7 @@
 //!   ([`crate::form`]);
 //! - functions that differ only in a few names are the rows of one table ([`mod@crate::family`]);
 //! - an `Err` is raised on the first `Comm`, `Win`, `File`, `Session` or `Errhandler` parameter,
-//!   unless it names another object.
+//!   unless it names another object. `MPI_T`'s functions only return theirs.
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the signatures are the standard's")]
 #![allow(clippy::extra_unused_type_parameters, reason = "they add the `_c` versions")]
@@ -35,6 +35,8 @@ pub mod removed;
 pub mod requests;
 pub mod sessions;
 pub mod statuses;
+pub mod tool_events;
+pub mod tool_variables;
 pub mod topologies;
 pub mod window_access;
 pub mod window_synchronization;

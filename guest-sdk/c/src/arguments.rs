@@ -39,6 +39,10 @@ pub type ArrayOut<'a, T> = Array<'a, T>;
 pub type TextOut<'a> = Array<'a, u8>;
 /// A `void *` to bytes that the library writes itself.
 pub type BytesOut<'a> = Array<'a, u8>;
+/// A `const void *` to bytes that it reads itself.
+pub type BytesIn<'a> = Array<'a, u8>;
+/// A `void *` to the handle of the object that a variable of `MPI_T` is bound to.
+pub type BoundObject<'a> = Nullable<'a, u32>;
 
 /// The type of a count: `int`, and `MPI_Count` in the large-count version.
 pub trait Width: Plain + Into<i64> + TryFrom<i64> + From<i32> {

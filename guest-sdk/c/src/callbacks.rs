@@ -51,6 +51,10 @@ pub type MPI_Comm_errhandler_function = HandleError;
 pub type MPI_File_errhandler_function = HandleError;
 pub type MPI_Session_errhandler_function = HandleError;
 pub type MPI_Win_errhandler_function = HandleError;
+pub type MPI_T_event_cb_function = Callback<extern "C" fn(Pointer, Pointer, T_cb_safety, Opaque)>;
+pub type MPI_T_event_free_cb_function = Callback<extern "C" fn(Pointer, T_cb_safety, Opaque)>;
+pub type MPI_T_event_dropped_cb_function =
+    Callback<extern "C" fn(i64, Pointer, i32, T_cb_safety, Opaque)>;
 
 /// The value of `MPI_*_DUP_FN` in the standard ABI. A function pointer in WebAssembly is an index
 /// into a table, so programs are linked with `--table-base=3` to keep their functions off it.

@@ -34,8 +34,35 @@ fn edit<R>(code: i32, work: impl FnOnce(&mut Added) -> R) -> Result<R> {
     result.ok_or_else(|| error!(MPI_ERR_ARG, "{code} is not an error code that the program added"))
 }
 
+/// The texts of `MPI_T`'s return codes, from `MPI_T_ERR_CANNOT_INIT` on.
+const OF_TOOLS: [&str; 18] = [
+    "the tool interface cannot be initialized",
+    "the variable or event is not accessible",
+    "the tool interface is not initialized",
+    "the tool interface does not support this",
+    "the tool interface is out of memory",
+    "invalid argument to the tool interface",
+    "invalid index",
+    "invalid item of an enumeration",
+    "invalid performance session",
+    "invalid handle",
+    "invalid name",
+    "no more handles",
+    "no more performance sessions",
+    "the control variable cannot be set now",
+    "the control variable can never be set",
+    "the performance variable cannot be written or reset",
+    "the performance variable cannot be started or stopped",
+    "the performance variable cannot be read and reset atomically",
+];
+
 fn is_predefined(code: i32) -> bool {
-    (MPI_SUCCESS..=MPIX_ERR_REVOKED).contains(&code) || code == MPI_ERR_LASTCODE
+    matches!(
+        code,
+        MPI_SUCCESS..=MPIX_ERR_REVOKED
+            | MPI_T_ERR_CANNOT_INIT..=MPI_T_ERR_PVAR_NO_ATOMIC
+            | MPI_ERR_LASTCODE
+    )
 }
 
 /// The value of `MPI_LASTUSEDCODE`: the largest error class.
@@ -50,6 +77,9 @@ pub fn class(code: i32) -> Result<i32> {
 pub fn text(code: i32) -> Result<Vec<u8>> {
     match code {
         MPI_ERR_LASTCODE => Ok(b"the last predefined error code".into()),
+        MPI_T_ERR_CANNOT_INIT..=MPI_T_ERR_PVAR_NO_ATOMIC => {
+            Ok(OF_TOOLS[(code - MPI_T_ERR_CANNOT_INIT) as usize].into())
+        }
         _ if is_predefined(code) => {
             let class =
                 rmpi_sys::text(|into, capacity| environment::error_text(code, into, capacity))?;

@@ -11,7 +11,7 @@
 //! | platform | `c_cell`, `error`, `family`, `global`, `libc`, `table`, `runtime_support` |
 //! | C's values | `arguments`, `status`, `attribute_value`, `callbacks`, `error_codes`, `info`, `pair_types` |
 //! | requests | `grequest`, `shrinks`, `completion`, `form`, `agreement` |
-//! | objects | `window`, `file`, `objects`, `attributes`, `errhandlers` |
+//! | objects | `window`, `file`, `objects`, `attributes`, `errhandlers`, `tools` |
 //! | entry points | `fast_path`, `api`, `shmem`, `fortran`, `exports` |
 //!
 //! To add a function, start at `api`, which explains how its signatures become `mpi.h`.
@@ -47,6 +47,7 @@ mod shmem;
 mod shrinks;
 mod status;
 mod table;
+mod tools;
 mod window;
 
 /// The `PMPI_*` symbols. Each one trusts its C caller for the validity of non-null pointers.

@@ -144,4 +144,5 @@ def constants(header: str) -> list[Constant]:
         elif not value.startswith("MPI_"):
             # C's limits for strings count a terminator.
             found[name] = Constant(name, kind, int(value, 0) - name.startswith("MPI_MAX_"))
-    return [it for it in found.values() if not it.name.startswith("MPI_F_")]
+    # These are for C alone.
+    return [it for it in found.values() if not it.name.startswith(("MPI_F_", "MPI_T_"))]

@@ -2,7 +2,7 @@
 //!
 //! The C library's build copies them, and the headings between them, into `mpi.h`.
 
-#![allow(missing_docs, reason = "the standard documents these names")]
+#![allow(missing_docs, non_camel_case_types, reason = "these names are the standard's")]
 
 pub use crate::types::{Address, Comm, Datatype, Group, Message, Op, Request, Session};
 
@@ -11,6 +11,14 @@ pub type File = u32;
 pub type Info = u32;
 pub type Offset = i64;
 pub type Win = u32;
+pub type T_cvar_handle = u32;
+pub type T_enum = u32;
+pub type T_event_instance = u32;
+pub type T_event_registration = u32;
+pub type T_pvar_handle = u32;
+pub type T_pvar_session = u32;
+pub type T_cb_safety = i32;
+pub type T_source_order = i32;
 
 // Versions
 pub const MPI_VERSION: i32 = 5;
@@ -322,3 +330,70 @@ pub const MPI_WIN_DISP_UNIT: i32 = 602;
 pub const MPI_WIN_SIZE: i32 = 603;
 pub const MPI_WIN_CREATE_FLAVOR: i32 = 604;
 pub const MPI_WIN_MODEL: i32 = 605;
+
+// The tool information interface: return codes
+pub const MPI_T_ERR_CANNOT_INIT: i32 = 1001;
+pub const MPI_T_ERR_NOT_ACCESSIBLE: i32 = 1002;
+pub const MPI_T_ERR_NOT_INITIALIZED: i32 = 1003;
+pub const MPI_T_ERR_NOT_SUPPORTED: i32 = 1004;
+pub const MPI_T_ERR_MEMORY: i32 = 1005;
+pub const MPI_T_ERR_INVALID: i32 = 1006;
+pub const MPI_T_ERR_INVALID_INDEX: i32 = 1007;
+pub const MPI_T_ERR_INVALID_ITEM: i32 = 1008;
+pub const MPI_T_ERR_INVALID_SESSION: i32 = 1009;
+pub const MPI_T_ERR_INVALID_HANDLE: i32 = 1010;
+pub const MPI_T_ERR_INVALID_NAME: i32 = 1011;
+pub const MPI_T_ERR_OUT_OF_HANDLES: i32 = 1012;
+pub const MPI_T_ERR_OUT_OF_SESSIONS: i32 = 1013;
+pub const MPI_T_ERR_CVAR_SET_NOT_NOW: i32 = 1014;
+pub const MPI_T_ERR_CVAR_SET_NEVER: i32 = 1015;
+pub const MPI_T_ERR_PVAR_NO_WRITE: i32 = 1016;
+pub const MPI_T_ERR_PVAR_NO_STARTSTOP: i32 = 1017;
+pub const MPI_T_ERR_PVAR_NO_ATOMIC: i32 = 1018;
+
+// The tool information interface: what describes a variable
+pub const MPI_T_VERBOSITY_USER_BASIC: i32 = 0x09;
+pub const MPI_T_VERBOSITY_USER_DETAIL: i32 = 0x0a;
+pub const MPI_T_VERBOSITY_USER_ALL: i32 = 0x0c;
+pub const MPI_T_VERBOSITY_TUNER_BASIC: i32 = 0x11;
+pub const MPI_T_VERBOSITY_TUNER_DETAIL: i32 = 0x12;
+pub const MPI_T_VERBOSITY_TUNER_ALL: i32 = 0x14;
+pub const MPI_T_VERBOSITY_MPIDEV_BASIC: i32 = 0x21;
+pub const MPI_T_VERBOSITY_MPIDEV_DETAIL: i32 = 0x22;
+pub const MPI_T_VERBOSITY_MPIDEV_ALL: i32 = 0x24;
+pub const MPI_T_BIND_NO_OBJECT: i32 = 1;
+pub const MPI_T_BIND_MPI_COMM: i32 = 2;
+pub const MPI_T_BIND_MPI_DATATYPE: i32 = 3;
+pub const MPI_T_BIND_MPI_ERRHANDLER: i32 = 4;
+pub const MPI_T_BIND_MPI_FILE: i32 = 5;
+pub const MPI_T_BIND_MPI_GROUP: i32 = 6;
+pub const MPI_T_BIND_MPI_OP: i32 = 7;
+pub const MPI_T_BIND_MPI_REQUEST: i32 = 8;
+pub const MPI_T_BIND_MPI_WIN: i32 = 9;
+pub const MPI_T_BIND_MPI_MESSAGE: i32 = 10;
+pub const MPI_T_BIND_MPI_INFO: i32 = 11;
+pub const MPI_T_BIND_MPI_SESSION: i32 = 12;
+pub const MPI_T_SCOPE_CONSTANT: i32 = 1;
+pub const MPI_T_SCOPE_READONLY: i32 = 2;
+pub const MPI_T_SCOPE_LOCAL: i32 = 3;
+pub const MPI_T_SCOPE_GROUP: i32 = 4;
+pub const MPI_T_SCOPE_GROUP_EQ: i32 = 5;
+pub const MPI_T_SCOPE_ALL: i32 = 6;
+pub const MPI_T_SCOPE_ALL_EQ: i32 = 7;
+pub const MPI_T_PVAR_CLASS_STATE: i32 = 1;
+pub const MPI_T_PVAR_CLASS_LEVEL: i32 = 2;
+pub const MPI_T_PVAR_CLASS_SIZE: i32 = 3;
+pub const MPI_T_PVAR_CLASS_PERCENTAGE: i32 = 4;
+pub const MPI_T_PVAR_CLASS_HIGHWATERMARK: i32 = 5;
+pub const MPI_T_PVAR_CLASS_LOWWATERMARK: i32 = 6;
+pub const MPI_T_PVAR_CLASS_COUNTER: i32 = 7;
+pub const MPI_T_PVAR_CLASS_AGGREGATE: i32 = 8;
+pub const MPI_T_PVAR_CLASS_TIMER: i32 = 9;
+pub const MPI_T_PVAR_CLASS_GENERIC: i32 = 10;
+
+// The tool information interface: handles
+pub const MPI_T_ENUM_NULL: T_enum = 0;
+pub const MPI_T_CVAR_HANDLE_NULL: T_cvar_handle = 0;
+pub const MPI_T_PVAR_SESSION_NULL: T_pvar_session = 0;
+pub const MPI_T_PVAR_HANDLE_NULL: T_pvar_handle = 0;
+pub const MPI_T_PVAR_ALL_HANDLES: T_pvar_handle = 1;

@@ -35,7 +35,12 @@ impl Tools for LlvmTools {
     fn run(&mut self, command: &[OsString], stdin: &[u8]) -> io::Result<Output> {
         let words = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let ran = self.run_command(words, stdin.into());
-        Ok(Output { status: ran.status(), stdout: ran.stdout(), stderr: ran.stderr(), linked: None })
+        Ok(Output {
+            status: ran.status(),
+            stdout: ran.stdout(),
+            stderr: ran.stderr(),
+            linked: None,
+        })
     }
 
     /// Only a link with static libraries of the user's can make one, and the playground has none.

@@ -12,9 +12,10 @@ pub struct RequiredLevel {
 }
 
 /// The standard lets any thread ask whether MPI is initialized, and every MPI lets it read the clock
-/// and abort. The other imports of these interfaces serve the C library.
+/// and abort. `MPI_T` has a thread level of its own. The other imports of these interfaces serve the C library.
 fn is_open_to_all_threads(import: &str) -> bool {
     import.starts_with("signals_")
+        || import.starts_with("tools_")
         || import.starts_with("environment_") && import != "environment_close"
 }
 
