@@ -24,7 +24,7 @@ RUNTIME_OBJECTS += $(UBSAN_OBJECT)
 
 PKG_CONFIG_FILES := $(patsubst guest-sdk/c/%,$(SHARE)/lib/%,$(wildcard guest-sdk/c/pkgconfig/*.pc))
 
-STAGED += $(PKG_CONFIG_FILES) $(SHARE)/lib/asan.o $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS) $(PLAIN_HEADERS)
+STAGED += $(PKG_CONFIG_FILES) $(SHARE)/lib/ld $(SHARE)/lib/asan.o $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS) $(PLAIN_HEADERS)
 LINTS += lint-libmpi
 
 # Cargo's messages say where the build script left the header and the forwarders. Rust's builtins
@@ -77,7 +77,16 @@ $(PKG_CONFIG_FILES): $(SHARE)/lib/%: guest-sdk/c/% Cargo.toml
 	mkdir -p $(@D)
 	sed 's/@VERSION@/$(VERSION)/' $< > $@
 
-.PHONY: rust-wasm64 lint-libmpi
+$(SHARE)/lib/ld: guest-sdk/c/ld
+	mkdir -p $(@D)
+	cp $< $@
+
+# The tests that build with CMake also do with Autotools, Meson and pkg-config.
+cmake: build-tools
+build-tools:
+	@scripts/peers.sh $(PEERS) build-tools
+
+.PHONY: rust-wasm64 lint-libmpi build-tools
 rust-wasm64: | setup
 	@scripts/rust-wasm64.sh $(RUST_WASM64)
 

@@ -117,7 +117,7 @@ impl Arguments {
 
     /// Why nothing can be built with these arguments.
     pub(crate) fn refusal(&self) -> Option<String> {
-        if self.has("-shared") {
+        if self.has("-shared") && !["-c", "-S", "-E"].iter().any(|step| self.has(step)) {
             return Some("-shared is not supported: make a static library, with ar".into());
         }
         let narrow = ["-m32", "-mx32"].into_iter().find(|option| self.has(option));

@@ -51,10 +51,6 @@ impl Compile {
             Some(folder) => sdk_clang(folder.as_ref())?,
             None => system_clang()?,
         };
-        // Clang would name the system's linker, from which libtool infers that it can make shared libraries.
-        for arg in arguments.args.iter_mut().filter(|arg| show::asks_for_linker(arg)) {
-            *arg = "-print-prog-name=wasm-ld".into();
-        }
         if io::stderr().is_terminal() {
             arguments.args.insert(0, "-fcolor-diagnostics".into());
         }

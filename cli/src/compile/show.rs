@@ -9,17 +9,16 @@ use rmpi_toolchain::{Arguments, Defaults, Language};
 
 use crate::print;
 
+/// Libtool asks this, and clang would name the system's linker.
+const LINKER: &str = "print-prog-name=ld";
+
 fn name(arg: &OsStr) -> &str {
     arg.to_str().and_then(|arg| arg.strip_prefix('-')).unwrap_or_default().trim_start_matches('-')
 }
 
 pub fn is_query(arg: &OsStr) -> bool {
     let whole = ["show", "showme", "compile-info", "compile_info", "link-info", "link_info"];
-    whole.contains(&name(arg)) || name(arg).starts_with("showme:")
-}
-
-pub fn asks_for_linker(arg: &OsStr) -> bool {
-    name(arg) == "print-prog-name=ld"
+    whole.contains(&name(arg)) || name(arg).starts_with("showme:") || name(arg) == LINKER
 }
 
 /// The compiler in an answer is our wrapper, since a bare clang would not pad variable arguments.
@@ -56,6 +55,7 @@ pub fn answer(
     };
     let args: Vec<OsString> = match name(query) {
         "compile-info" | "compile_info" => [compiler, compile, args].concat(),
+        LINKER => return print(share.join("lib/ld").display()).map(|()| 0),
         "showme:command" => compiler,
         "showme:compile" => compile,
         "showme:link" => [target, &link, &line.libraries].concat(),

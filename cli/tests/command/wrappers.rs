@@ -168,7 +168,80 @@ fn the_compilers_show_lines_that_work() {
     }
     let line = r#"eval "test -f $(mpicc -showme:incdirs)/mpi.h -a -f $(mpicc -showme:libdirs)/libmpi.a"; mpicc -showme:libs"#;
     assert_eq!(shell(&scratch, line).exits(0).stdout, "mpi omp\n");
+    // Meson and Cargo take each word that starts with `-I` or `-L` by itself.
+    let line = r#"eval "set -- $(mpicc -show)"; for word; do case $word in -[IL]*) ls "${word#-?}";; esac; done"#;
+    let files = shell(&scratch, line).exits(0).stdout;
+    assert!(
+        ["mpi.h", "libmpi.a"].iter().all(|name| files.lines().any(|it| it == *name)),
+        "{files}"
+    );
     shell(&scratch, "mpicc -showme:colour").exits(2).says(&["incdirs"]);
+}
+
+#[test]
+fn a_program_runs_by_itself_unless_it_is_named_as_a_module() {
+    let scratch = with_hello();
+    shell(&scratch, "mpicc hello.c; mpicc hello.c -o b.wasm; mpicc -c hello.c; mpicc hello.o -o 'sub é/it'\\''s'").exits(0);
+    assert!(std::fs::read(scratch.path("b.wasm")).unwrap().starts_with(b"\0asm"));
+    for (line, shown) in [
+        ("A=5 ./a.out :", "0/1 0 : 5 here\n"),
+        ("RMPI_WASM_RANKS=3 bash a.out --help", "0/1 0 --help - here\n"),
+        ("cd 'sub é'; PATH=$PWD \"it's\" 'a b'", "0/1 0 a b - there\n"),
+        (r#""$SHARE/../../release/rmpi-wasm" run a.out"#, "0/1 0 - - -\n"),
+        ("mpiexec -n 1 --browser a.out", "0/1 0 - - here\n"),
+        // The command that has compiled it is gone.
+        (
+            r#"sed '1,5s/release/removed/g' a.out >c; PATH=$SHARE/../../release /bin/sh c"#,
+            "0/1 0 - - here\n",
+        ),
+    ] {
+        assert_eq!(shell(&scratch, line).exits(0).stdout, shown, "{line}");
+    }
+    scratch.write("echo.c", "#include <stdio.h>\nint main(void) { return getchar(); }");
+    shell(&scratch, "mpicc echo.c; mpicc -Wl,--version echo.c; printf '\\7' | ./a.out").exits(7);
+    shell(&scratch, "head -5 a.out >cut; mpiexec cut").exits(2).says(&["not a WebAssembly module"]);
+}
+
+#[test]
+fn the_options_of_gnus_linker_are_taken() {
+    let scratch = with_hello();
+    let line = "mpicc -c -shared hello.c; ar rc libown.a hello.o; mpicc -Wl,--as-needed,-rpath -Wl,/lib \
+        -Xlinker -rpath-link -Xlinker /lib -Wl,-z,relro,-z,stack-size=1048576,--no-undefined \
+        -Wl,--start-group libown.a -ldl -Wl,--end-group; ./a.out";
+    assert_eq!(shell(&scratch, line).exits(0).stdout, "0/1 0 - - here\n");
+    shell(&scratch, "mpicc hello.o -Wl,--start-group,--unheard-of").exits(1).says(&["unheard-of"]);
+    shell(&scratch, "mpicc -shared hello.o").exits(1).says(&["make a static library"]);
+}
+
+#[test]
+fn autoconf_runs_its_tests_and_libtool_makes_a_static_library() {
+    let scratch = with_hello();
+    let configure = "AC_INIT([own], [1])\nAM_INIT_AUTOMAKE([foreign no-dependencies])\nLT_INIT
+        AC_RUN_IFELSE([AC_LANG_PROGRAM([], [return sizeof(long) != 8;])], [], [AC_MSG_ERROR([failed])])
+        AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n";
+    scratch.write("configure.ac", configure);
+    let rules = "lib_LTLIBRARIES = libown.la\nlibown_la_SOURCES = hello.c\ncheck_PROGRAMS = hello
+hello_SOURCES =\nhello_LDADD = libown.la\nTESTS = hello\n";
+    scratch.write("Makefile.am", rules);
+    let line = "autoreconf -i; ./configure CC=mpicc; make check; mpiexec -n 2 ./hello";
+    let shown = shell(&scratch, line).exits(0).stdout;
+    for phrase in ["cross compiling... no", "PASS: hello", "1/2 0 - - here"] {
+        assert!(shown.contains(phrase), "{shown}");
+    }
+}
+
+#[test]
+fn meson_and_pkg_config_find_mpi() {
+    let scratch = with_hello();
+    let rules = "project('own', 'c', default_options: ['default_library=static'])
+        asked = dependency('mpi', method: 'config-tool')
+        own = library('own', 'hello.c', dependencies: [asked, dependency('threads')])
+        test('alone', executable('hello', link_with: own, dependencies: dependency('mpi-c')))\n";
+    scratch.write("meson.build", rules);
+    let line = r#"export PKG_CONFIG_PATH="$SHARE/lib/pkgconfig"; CC=mpicc meson setup build; meson test -C build -v
+        eval "set -- $(pkg-config --cflags --libs mpi-cxx)"; test -f "${1#-I}/mpi.h" -a -f "${2#-L}/libmpi.a""#;
+    let ran = shell(&scratch, line).exits(0);
+    assert!(ran.stdout.contains("0/1 0 - - -"), "{ran}");
 }
 
 #[test]

@@ -129,3 +129,21 @@ fn a_wrong_library_is_explained() {
     with("libabsent.so").says(&["cannot load the cluster's MPI", "libabsent.so"]);
     with("libm.so.6").says(&["libm.so.6 does not have version 1 of MPI's standard ABI"]);
 }
+
+#[test]
+fn a_library_with_the_number_0_is_found() {
+    if env::var_os(INSIDE).is_some() {
+        return assert_eq!(Network::mpi().unwrap().place(), Some((0, 1)));
+    }
+    let scratch = support::Scratch::new();
+    let library = support::target().join("peers/mpich/lib/libmpi_abi.so.1");
+    std::os::unix::fs::symlink(library.canonicalize().unwrap(), scratch.path("libmpi_abi.so.0"))
+        .unwrap();
+    let path = [scratch.folder()];
+    again(
+        mpiexec(1)
+            .env_remove("RMPI_WASM_MPI_LIBRARY")
+            .env("LD_LIBRARY_PATH", env::join_paths(path).unwrap()),
+    )
+    .exits(0);
+}

@@ -64,6 +64,18 @@ function textOf({ name, bytes }: Files[number]): string {
   }
 }
 
+/** How `rmpi-wasm cc` starts a program whose name does not end in .wasm, as in loader/src/executable.rs. */
+const SIGNATURE = "#!/bin/sh\n# An MPI program for rmpi-wasm.";
+
+function isExecutable(bytes: Bytes): boolean {
+  return new TextDecoder().decode(bytes.subarray(0, SIGNATURE.length)) === SIGNATURE;
+}
+
+/** The page offers the module for download, so it keeps no script. A module's first byte is zero. */
+function moduleIn(bytes: Bytes): Bytes {
+  return isExecutable(bytes) ? bytes.slice(Math.max(bytes.indexOf(0), 0)) : bytes;
+}
+
 export interface Opened {
   /** Sources and headers, by their names without folders. One that has `main` comes first. */
   texts: Map<string, string>;
@@ -75,7 +87,8 @@ export interface Opened {
 
 export async function openFiles(given: File[]): Promise<Opened> {
   const all = (await readFiles(given)).flatMap((it) => (/\.zip$/i.test(it.name) ? unzip(it) : it));
-  const module = all.find(({ name }) => /\.wasm$/i.test(name));
+  const file = all.find(({ name, bytes }) => /\.wasm$/i.test(name) || isExecutable(bytes));
+  const module = file && { name: file.name, bytes: moduleIn(file.bytes) };
   const sources = module ? [] : all.filter(({ name }) => PROJECT_FILE_NAME.test(name));
   const isProgram = module !== undefined || sources.some(({ name }) => SOURCE_NAME.test(name));
   const fortran = all.find(({ name }) => FORTRAN_NAME.test(name));
@@ -95,7 +108,7 @@ export async function openFiles(given: File[]): Promise<Opened> {
     SOURCE_NAME.test(name) ? Number(!DEFINES_MAIN.test(text)) + 2 * Number(isPython(name)) : 4;
   const texts = new Map(named.sort((a, b) => rank(a) - rank(b)));
   if (texts.size < named.length) throw new Error("Two of the sources have the same name.");
-  const input = all.filter((it) => it !== module && !sources.includes(it));
+  const input = all.filter((it) => it !== file && !sources.includes(it));
   return { texts, module, isProgram, input };
 }
 

@@ -134,6 +134,10 @@ test("a dropped module runs, and a false one is refused", async () => {
   await tab.reload();
   assert.match(await tab.run(), /finished/);
   assert.match(await tab.text("#lines"), /3\.14159/);
+  execute(folder, COMMAND, "cc", join(root, "examples/c/hello.c"));
+  await tab.opening(() => tab.drop({ "a.out": readFileSync(join(folder, "a.out")) }));
+  assert.match(await tab.run(), /finished/);
+  assert.match(await tab.text("#lines"), /Hello from rank 0/);
   await tab.opening(() => tab.drop({ "text.wasm": "no module" }));
   assert.equal(await tab.run(), "Could not start");
   assert.match(await tab.text("#report"), /text\.wasm/);
