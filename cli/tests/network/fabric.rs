@@ -1,7 +1,8 @@
 //! Each test runs itself again under MPICH's `mpiexec`, where it is a node.
 
+use std::os::unix::fs::symlink;
 use std::process::{self, Command};
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use rmpi_wasm::cluster::Launch;
 use rustix::process::{Signal, getpid, kill_process};
@@ -135,15 +136,15 @@ fn a_library_with_the_number_0_is_found() {
     if env::var_os(INSIDE).is_some() {
         return assert_eq!(Network::mpi().unwrap().place(), Some((0, 1)));
     }
+    // The library under that name alone, beside those that it needs.
     let scratch = support::Scratch::new();
-    let library = support::target().join("peers/mpich/lib/libmpi_abi.so.1");
-    std::os::unix::fs::symlink(library.canonicalize().unwrap(), scratch.path("libmpi_abi.so.0"))
-        .unwrap();
-    let path = [scratch.folder()];
-    again(
-        mpiexec(1)
-            .env_remove("RMPI_WASM_MPI_LIBRARY")
-            .env("LD_LIBRARY_PATH", env::join_paths(path).unwrap()),
-    )
-    .exits(0);
+    for entry in fs::read_dir(support::target().join("peers/mpich/lib")).unwrap().flatten() {
+        let name = entry.file_name().into_string().unwrap().replace("abi.so.1", "abi.so.0");
+        if !scratch.path(&name).exists() {
+            symlink(entry.path(), scratch.path(&name)).unwrap();
+        }
+    }
+    let mut launcher = mpiexec(1);
+    launcher.env_remove("RMPI_WASM_MPI_LIBRARY").env("LD_LIBRARY_PATH", scratch.folder());
+    again(&mut launcher).exits(0);
 }
