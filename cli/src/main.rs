@@ -17,6 +17,7 @@ mod python;
 mod relay;
 mod replay;
 mod run;
+mod rust;
 mod scale;
 mod service;
 mod signals;
@@ -56,6 +57,9 @@ enum Command {
     Cxx(Compile),
     /// Compile and link Fortran, with gfortran's usual arguments
     Fortran(Compile),
+    /// Print what a Cargo project needs
+    #[command(subcommand)]
+    Rust(rust::Query),
     /// Run a relay, through which the nodes of jobs connect
     Relay(relay::RelayOptions),
     /// Serve the page on which MPI programs are written, compiled and run
@@ -95,6 +99,7 @@ fn dispatch(command: Command) -> anyhow::Result<u8> {
         Command::Cc(compile) => compile.run(Language::C),
         Command::Cxx(compile) => compile.run(Language::Cxx),
         Command::Fortran(compile) => compile.run(Language::Fortran),
+        Command::Rust(query) => query.answer(),
         Command::Relay(options) => relay::serve(options),
         Command::Playground(options) => playground::start(options),
         Command::Grade(options) => grade::grade(&options),

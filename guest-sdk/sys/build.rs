@@ -14,6 +14,10 @@ const WIT: &str = "../../wit";
 const START: &str = "#[cfg(target_arch = \"wasm32\")]";
 const END: &str = "{ unreachable!() }";
 
+/// The crates compile for any target, so that an editor can check a program for the host.
+const ELSEWHERE: &str =
+    "an MPI program runs under rmpi-wasm: build it with `--target wasm32-wasip1`";
+
 /// A function that narrows its arguments and calls the import, in place of those two.
 fn narrowing_function(declarations: &str) -> Option<String> {
     let between = |start, end| Some(declarations.split_once(start)?.1.split_once(end)?.0);
@@ -30,8 +34,11 @@ fn narrowing_function(declarations: &str) -> Option<String> {
     }
     Some(format!(
         "#[inline(always)] unsafe fn {name}({wide}){result} {{
+            #[cfg(target_family = \"wasm\")]
             #[link(wasm_import_module = {module})]
             unsafe extern \"C\" {{ #[link_name = {import}] fn import({narrow}){result}; }}
+            #[cfg(not(target_family = \"wasm\"))]
+            unsafe fn import({narrow}){result} {{ panic!({ELSEWHERE:?}) }}
             unsafe {{ import({arguments}) }}
         }}"
     ))

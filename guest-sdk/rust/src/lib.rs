@@ -13,7 +13,8 @@
 //!
 //! Build with `cargo build --target wasm32-wasip1`, and run with `rmpi-wasm run -n 8 app.wasm`. The target
 //! `wasm32-wasip1-threads` adds threads. Communicators cannot leave the one that has initialized MPI,
-//! which is `MPI_THREAD_FUNNELED`.
+//! which is `MPI_THREAD_FUNNELED`. For any other target the crate compiles, so that editors work, and
+//! panics when it is called.
 //!
 //! | to | see |
 //! | --- | --- |
@@ -28,9 +29,6 @@
 //! | connect to other jobs, or spawn them | [`Port`], [`Comm::accept`], [`Comm::spawn`] |
 //!
 //! Section numbers are those of the MPI-5 standard.
-
-#[cfg(not(any(target_arch = "wasm32", doc)))]
-compile_error!("rmpi programs run under rmpi-wasm: build with `--target wasm32-wasip1`");
 
 mod buffer;
 mod cartesian;

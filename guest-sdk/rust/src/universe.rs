@@ -6,10 +6,10 @@ use std::marker::PhantomData;
 
 use rmpi_sys::abi::{MPI_BUFFER_AUTOMATIC, MPI_COMM_SELF, MPI_COMM_WORLD};
 use rmpi_sys::messages::{self, Attachment};
-use rmpi_sys::{PROCESS, WORLD_MODEL, environment};
+use rmpi_sys::{PROCESS, WORLD_MODEL, communicators, environment, groups, types};
 
 use crate::error::host;
-use crate::{Comm, Error, ErrorKind, Result, progress};
+use crate::{Comm, Error, ErrorKind, Group, Result, progress};
 
 /// MPI, from initialization to finalization. Communicators, groups and requests borrow it.
 ///
@@ -21,21 +21,43 @@ pub struct Universe {
     thread: PhantomData<*const ()>,
 }
 
+/// With it, buffered sends need no buffer from the program.
+const AUTOMATIC_BUFFER: Attachment = Attachment { address: MPI_BUFFER_AUTOMATIC, size: 0 };
+
 /// Initializes MPI (`MPI_Init`, section 11.2.1). A second call fails, even after finalizing.
 pub fn init() -> Result<Universe> {
     host(environment::open(WORLD_MODEL))?;
     let universe = Universe { gave_parent: Cell::new(false), thread: PhantomData };
-    // With `MPI_BUFFER_AUTOMATIC`, buffered sends need no buffer from the program.
-    host(messages::attach(PROCESS, Attachment { address: MPI_BUFFER_AUTOMATIC, size: 0 }))?;
+    host(messages::attach(PROCESS, AUTOMATIC_BUFFER))?;
     Ok(universe)
 }
 
 /// Initializes MPI, calls `program` with `MPI_COMM_WORLD`, and finalizes.
 ///
 /// An error on any rank ends the whole job with its message, so that no rank is left waiting.
+///
+/// It may be called again, as by each `#[test]` of a file. `program` then gets a new communicator of
+/// all ranks, in a session of its own (section 11.3).
 pub fn run(program: impl FnOnce(&Comm) -> std::result::Result<(), Box<dyn std::error::Error>>) {
-    let universe = init().unwrap_or_else(|error| fail(&error));
-    program(&universe.world()).unwrap_or_else(|error| fail(&*error));
+    let program = |world: &Comm| program(world).unwrap_or_else(|error| fail(&*error));
+    if environment::locate().finalized {
+        in_session(program).unwrap_or_else(|error| fail(&error));
+    } else {
+        program(&init().unwrap_or_else(|error| fail(&error)).world());
+    }
+}
+
+/// The lowest number that the host takes for a session. Only one is open at a time.
+const SESSION: types::Session = 0x1000;
+
+fn in_session(program: impl FnOnce(&Comm)) -> Result {
+    host(environment::open(SESSION))?;
+    host(messages::attach(SESSION, AUTOMATIC_BUFFER))?;
+    let everyone = Group::adopt(groups::of_set(SESSION, groups::ProcessSet::Everyone))?;
+    let made = progress::wait_for(communicators::from_group(everyone.handle, "rmpi::run"))?.made;
+    drop(everyone);
+    program(&Comm::adopt(made)?);
+    close(SESSION)
 }
 
 impl Universe {
@@ -53,21 +75,21 @@ impl Universe {
     /// end the job.
     pub fn finalize(self) -> Result {
         std::mem::forget(self);
-        close()
+        close(WORLD_MODEL)
     }
 }
 
 impl Drop for Universe {
     fn drop(&mut self) {
         if !std::thread::panicking() {
-            close().unwrap_or_else(|error| fail(&error));
+            close(WORLD_MODEL).unwrap_or_else(|error| fail(&error));
         }
     }
 }
 
-fn close() -> Result {
+fn close(session: types::Session) -> Result {
     crate::window::reclaim(true);
-    progress::wait_for(environment::close(WORLD_MODEL)).map(drop)
+    progress::wait_for(environment::close(session)).map(drop)
 }
 
 /// Ends the whole job with an error's message and this rank's backtrace.
