@@ -7,6 +7,7 @@ use crate::installed::share;
 use crate::print;
 
 const CRATE: &str = "rust/source/guest-sdk/rust";
+const MPICC: &str = "rust/libmpi/mpicc";
 
 #[derive(Subcommand)]
 pub enum Query {
@@ -27,7 +28,11 @@ impl Query {
 }
 
 fn config() -> Result<String> {
-    Ok(r#"[build]
+    let mpicc = share(&[MPICC])?.join(MPICC);
+    // JSON's strings are TOML's too.
+    let mpicc = serde_json::to_string(&mpicc)?;
+    Ok(format!(
+        r#"[build]
 target = "wasm32-wasip1"
 
 [target.'cfg(target_os = "wasi")']
@@ -36,6 +41,9 @@ runner = "rmpi-wasm run --env RUST_TEST_NOCAPTURE=1"
 
 [env]
 # Your own variable of this name wins.
-RMPI_WASM_RANKS = "4""#
-        .into())
+RMPI_WASM_RANKS = "4"
+# For rsmpi. Bindgen leaves out functions that are hidden, as all are by default in WebAssembly.
+MPICC = {{ value = {mpicc}, force = true }}
+BINDGEN_EXTRA_CLANG_ARGS_wasm32_wasip1 = "-fvisibility=default -ffreestanding -nostdlibinc""#
+    ))
 }

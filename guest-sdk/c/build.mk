@@ -8,6 +8,9 @@ LIBMPI_CARGO = --release --locked --package rmpi-c --target wasm64-unknown-unkno
 # The lints use the same profile, or Cargo would build wit-bindgen again for them.
 LIBMPI_PROFILE := CARGO_PROFILE_RELEASE_LTO=fat
 LIBMPI_WORK := target/libmpi
+LIBMPI_WASM32 := --release --locked --package rmpi-c --target wasm32-unknown-unknown
+WASM32_WORK := $(LIBMPI_WORK)/wasm32
+WASM32_SHARE := $(SHARE)/rust/libmpi
 LIBMPI_SOURCES := Cargo.toml Cargo.lock $(wildcard wit/*.wit) $(shell find guest-sdk/c guest-sdk/sys -type f)
 
 GENERATED_HEADERS := $(addprefix $(SHARE)/include/,mpi.h shmem.h pshmem.h)
@@ -24,6 +27,7 @@ RUNTIME_OBJECTS += $(UBSAN_OBJECT)
 
 PKG_CONFIG_FILES := $(patsubst guest-sdk/c/%,$(SHARE)/lib/%,$(wildcard guest-sdk/c/pkgconfig/*.pc))
 
+STAGED += $(WASM32_SHARE)/libmpi.a
 STAGED += $(PKG_CONFIG_FILES) $(SHARE)/lib/ld $(SHARE)/lib/asan.o $(SHARE)/lib/libmpi.a $(GENERATED_HEADERS) $(PLAIN_HEADERS)
 LINTS += lint-libmpi
 
@@ -44,6 +48,20 @@ $(LIBMPI_WORK)/libmpi.a: $(LIBMPI_SOURCES) $(RUNTIME_OBJECTS) $(LIBC_OBJECTS) | 
 	$(GUEST_CC) -nostdlib --no-wasm-opt -Wl,--relocatable,--strip-debug,--whole-archive $(@D)/rust.a -o $(@D)/rust.o
 	rm -f $@
 	$(AR_WASM) rcs $@ $(@D)/rust.o $(@D)/forwarders.o $(@D)/shmem.o $(RUNTIME_OBJECTS) $(LIBC_OBJECTS)
+
+# The same library for Rust programs that use a binding of C's interface. Link-time optimisation
+# hides its allocator and panic handler, which would clash with the program's.
+$(WASM32_SHARE)/libmpi.a: $(LIBMPI_SOURCES) | setup
+	mkdir -p $(@D) $(WASM32_WORK)
+	$(LIBMPI_PROFILE) cargo build $(LIBMPI_WASM32) --message-format=json-render-diagnostics > $(WASM32_WORK)/messages.json
+	out=$$(sed -n 's/.*#rmpi-c@.*"out_dir":"\([^"]*\)".*/\1/p' $(WASM32_WORK)/messages.json) && \
+	  cp "$$out"/mpi.h $(@D) && cp "$$out"/forwarders.c $(WASM32_WORK)
+	cp guest-sdk/c/wasm32/mpicc $(@D)
+	$(CLANG) --target=wasm32-wasip1 -ffreestanding -nostdlibinc -O2 -I$(@D) -c $(WASM32_WORK)/forwarders.c -o $(WASM32_WORK)/forwarders.o
+	cp target/wasm32-unknown-unknown/release/librmpi_c.a $(WASM32_WORK)/libmpi.a
+	$(AR_WASM) d $(WASM32_WORK)/libmpi.a $$($(AR_WASM) t $(WASM32_WORK)/libmpi.a | grep -v ^rmpi_)
+	$(AR_WASM) rs $(WASM32_WORK)/libmpi.a $(WASM32_WORK)/forwarders.o
+	cp $(WASM32_WORK)/libmpi.a $@
 
 $(LIBMPI_WORK)/runtime/%.c.o: guest-sdk/c/runtime/%.c $(RUNTIME_HEADERS)
 	@mkdir -p $(@D)

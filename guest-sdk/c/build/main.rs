@@ -8,6 +8,7 @@ mod shmem;
 mod signature;
 mod source;
 mod type_tags;
+mod wasm32;
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -25,7 +26,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let signatures = source::in_folder(API)?;
     let is_entry_point = |name: &str| name.starts_with("MPI_") || name.starts_with("MPIX_");
     let entry_points = signatures.iter().filter(|signature| is_entry_point(&signature.name));
-    let functions = Vec::from_iter(entry_points.flat_map(signature::c_functions));
+    let mut functions = Vec::from_iter(entry_points.flat_map(signature::c_functions));
+    functions.retain(|function| !(wasm32::is_target() && wasm32::lacks(function)));
 
     let constants = fs::read_to_string(CONSTANTS)?;
     let header = fs::read_to_string(TEMPLATE)?
@@ -33,6 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .replace("@TYPE_TAGS@", &type_tags::declarations(&constants))
         .replace("@PROTOTYPES@", &emit::prototypes(&functions, ""))
         .replace("@PROFILING_PROTOTYPES@", &emit::prototypes(&functions, "P"));
+    let header = if wasm32::is_target() { wasm32::header(header) } else { header };
 
     let fast_path = source::in_file(FAST_PATH.as_ref())?;
     let export = |it: &signature::Function| {

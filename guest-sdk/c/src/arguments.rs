@@ -8,7 +8,7 @@ use core::marker::PhantomData;
 use rmpi_sys::abi::*;
 use rmpi_sys::types::Buffer;
 
-use crate::c_cell::{CCell, InC, Plain};
+use crate::c_cell::{CCell, InC, Plain, Pointer};
 use crate::error::{Error, Result, ensure, error};
 
 pub type Aint = i64;
@@ -18,8 +18,8 @@ pub type Fint = i32;
 pub type Bytes = i64;
 /// `int`, and `MPI_Aint` in the large-count version.
 pub type Displacement<C> = C;
-/// A `void *` that MPI does not follow, and that may hold any 64 bits.
-pub type Opaque = u64;
+/// A `void *` that MPI does not follow, and that may hold any bits.
+pub type Opaque = Pointer;
 /// `const void *` of that kind.
 pub type OpaqueInput = Opaque;
 /// A `void *` that really points to one.
@@ -90,7 +90,7 @@ by_value!(i32 => i32, i64 => i32, i64 => i64, i64 => u64);
 impl FromC<i64> for u32 {
     #[inline]
     unsafe fn from_c(raw: i64, _: &'static str) -> Result<Self> {
-        Ok(Self::narrow(raw as u64))
+        Ok(Self::narrow(raw as Pointer))
     }
 }
 
@@ -126,7 +126,7 @@ pub struct Array<'a, T: InC> {
 impl<T: InC> FromC<i64> for Array<'_, T> {
     #[inline]
     unsafe fn from_c(raw: i64, name: &'static str) -> Result<Self> {
-        Ok(Self { address: Address::narrow(raw as u64), name, items: PhantomData })
+        Ok(Self { address: Address::narrow(raw as Pointer), name, items: PhantomData })
     }
 }
 

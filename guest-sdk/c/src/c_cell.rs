@@ -1,9 +1,15 @@
 //! Variables of the C program that the library reads and writes.
 //!
-//! Handles and addresses have 32 bits in this library and in the host, but C has them as 64-bit
+//! Handles and addresses have 32 bits in this library and in the host, but C has them as
 //! pointers. Every `u32` is one of those.
 
 use core::cell::Cell;
+
+/// A handle or an address, as C has it.
+#[cfg(target_arch = "wasm64")]
+pub type Pointer = u64;
+#[cfg(target_arch = "wasm32")]
+pub type Pointer = u32;
 
 /// A type whose values lie in C's memory.
 pub trait InC: Copy {
@@ -14,17 +20,18 @@ pub trait InC: Copy {
     fn narrow(stored: Self::Stored) -> Self;
 }
 
+#[allow(clippy::useless_conversion, reason = "it has a use on wasm64")]
 impl InC for u32 {
-    type Stored = u64;
+    type Stored = Pointer;
 
     #[inline(always)]
-    fn widen(self) -> u64 {
+    fn widen(self) -> Pointer {
         self.into()
     }
 
     /// A value that does not fit becomes one that is no handle and no address.
     #[inline(always)]
-    fn narrow(stored: u64) -> Self {
+    fn narrow(stored: Pointer) -> Self {
         stored.try_into().unwrap_or(Self::MAX)
     }
 }

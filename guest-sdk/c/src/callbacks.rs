@@ -14,13 +14,10 @@ use rmpi_sys::types::Buffer;
 
 use crate::arguments::{Aint, FromC, Opaque};
 use crate::attribute_value::Value;
-use crate::c_cell::{CCell, InC};
+use crate::c_cell::{CCell, InC, Pointer};
 use crate::error::{Error, Result, ensure};
 use crate::libc::unlocked;
 use crate::status::Status;
-
-/// A handle or an address, as C has it.
-type Pointer = u64;
 
 pub type MPI_User_function = Callback<extern "C" fn(Pointer, Pointer, &mut i32, &mut Pointer)>;
 pub type MPI_User_function_c = Callback<extern "C" fn(Pointer, Pointer, &mut i64, &mut Pointer)>;
@@ -58,7 +55,8 @@ pub type MPI_T_event_dropped_cb_function =
 
 /// The value of `MPI_*_DUP_FN` in the standard ABI. A function pointer in WebAssembly is an index
 /// into a table, so programs are linked with `--table-base=3` to keep their functions off it.
-const DUP_FN: u32 = 1;
+/// Rust links a wasm32 program without that option, so there the value lies beyond any table.
+const DUP_FN: u32 = if cfg!(target_arch = "wasm32") { u32::MAX } else { 1 };
 
 /// A C function pointer of type `F`, which may be null.
 #[derive(Clone, Copy)]
@@ -66,7 +64,7 @@ pub struct Callback<F>(u32, PhantomData<F>);
 
 impl<F> FromC<i64> for Callback<F> {
     unsafe fn from_c(raw: i64, _: &'static str) -> Result<Self> {
-        Ok(Self(u32::narrow(raw as u64), PhantomData))
+        Ok(Self(u32::narrow(raw as Pointer), PhantomData))
     }
 }
 

@@ -36,7 +36,7 @@ family! {
     #[expect(clippy::undocumented_unsafe_blocks, reason = "it misses comments in a macro's call")]
     pub unsafe fn $name(
         buf: Address, count: i32, datatype: Datatype, rank: i64, tag: i64, comm: Comm,
-        request: *mut u64,
+        request: *mut crate::c_cell::Pointer,
     ) -> bool {
         if request.is_null() {
             return false;
@@ -44,7 +44,7 @@ family! {
         let started = shortcuts::$import(buf, count, datatype, comm, rank, tag);
         if started != 0 {
             // SAFETY: the caller's promise.
-            unsafe { request.write(started.into()) }
+            unsafe { request.write(crate::c_cell::InC::widen(started)) }
         }
         started != 0
     }

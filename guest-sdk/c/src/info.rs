@@ -90,8 +90,9 @@ pub fn check_hints(info: Info) -> Result {
 
 /// The contents of `MPI_INFO_ENV`.
 pub fn of_environment() -> Pairs {
+    let arch = if cfg!(target_arch = "wasm32") { "wasm32" } else { "wasm64" };
     let mut pairs = Pairs::from(
-        &[("arch", "wasm64"), ("mpi_initial_errhandler", "mpi_errors_are_fatal"), MEMORY_KINDS][..],
+        &[("arch", arch), ("mpi_initial_errhandler", "mpi_errors_are_fatal"), MEMORY_KINDS][..],
     );
     pairs.set("maxprocs", environment::locate().size.to_string());
     if let Some((command, arguments)) = libc::command_line().split_first() {

@@ -15,8 +15,12 @@
 //! | entry points | `fast_path`, `api`, `shmem`, `fortran`, `exports` |
 //!
 //! To add a function, start at `api`, which explains how its signatures become `mpi.h`.
+//!
+//! It is also built for wasm32, for Rust programs that call MPI's C interface, as rsmpi does. That
+//! build has no files, OpenSHMEM or Fortran.
 
 #![no_std]
+#![cfg_attr(target_arch = "wasm32", allow(dead_code, reason = "it serves what this build lacks"))]
 
 extern crate alloc;
 
@@ -35,6 +39,7 @@ mod family;
 mod fast_path;
 mod file;
 mod form;
+#[cfg(target_arch = "wasm64")]
 mod fortran;
 mod global;
 mod grequest;
@@ -42,7 +47,9 @@ mod info;
 mod libc;
 mod objects;
 mod pair_types;
+#[cfg(target_arch = "wasm64")]
 mod runtime_support;
+#[cfg(target_arch = "wasm64")]
 mod shmem;
 mod shrinks;
 mod status;
@@ -51,13 +58,18 @@ mod tools;
 mod window;
 
 /// The `PMPI_*` symbols. Each one trusts its C caller for the validity of non-null pointers.
-#[allow(unused_unsafe, clippy::undocumented_unsafe_blocks, reason = "generated")]
+#[allow(
+    unused_unsafe,
+    clippy::undocumented_unsafe_blocks,
+    clippy::useless_conversion,
+    reason = "generated"
+)]
 mod exports {
     use rmpi_sys::abi::*;
 
     use crate::api;
     use crate::arguments::{Aint, Fint, FromC};
-    use crate::c_cell::InC;
+    use crate::c_cell::{InC, Pointer};
     use crate::errhandlers::enter;
     use crate::error::RaisedOn;
     use crate::form::Form;

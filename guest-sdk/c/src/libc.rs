@@ -2,111 +2,24 @@
 //! calls around each MPI call. A program may use POSIX's names for its own things, so only reserved
 //! names are called.
 
+#[cfg(target_arch = "wasm64")]
+mod musl;
+#[cfg(target_arch = "wasm32")]
+mod wasi;
+
 use alloc::format;
-use alloc::vec::Vec;
 use core::alloc::{GlobalAlloc, Layout};
-use core::ffi::{CStr, c_char};
 use core::fmt::Arguments;
 
 use rmpi_sys::abi::{Address, MPI_ERR_INTERN, MPI_ERR_NO_MEM};
 use rmpi_sys::{address, environment};
 
+#[cfg(target_arch = "wasm64")]
+pub use self::musl::*;
+#[cfg(target_arch = "wasm32")]
+pub use self::wasi::*;
 use crate::error::{Result, ensure};
 use crate::global::Global;
-
-// Those with `__sys_` are in `guest-sdk/libc/syscalls`.
-unsafe extern "C" {
-    safe fn __libc_memalign(alignment: usize, size: usize) -> *mut u8;
-    fn __libc_free(block: *mut u8);
-    safe fn __libc_allocate_for_mpi(alignment: usize, size: usize) -> *mut u8;
-    fn __libc_free_for_mpi(block: *mut u8);
-    safe fn __libc_make_room(bytes: usize);
-    fn fflush(stream: *mut u8) -> i32;
-    fn __sys_write(fd: i32, from: *const u8, length: usize) -> isize;
-    safe fn __sys_memory_size() -> usize;
-    safe fn __sys_grow_memory(bytes: usize) -> bool;
-    safe fn __sys_trap() -> !;
-    safe fn __sys_before_mpi_call();
-    safe fn __sys_after_mpi_call();
-    safe fn __sys_deliver_signals() -> i32;
-    safe fn __sys_give_up_lock() -> i32;
-    safe fn __sys_retake_lock(depth: i32);
-    safe fn __sys_gettid() -> isize;
-    static mut __sys_watches_calls: i32;
-    static __libc_argc: i32;
-    static __libc_argv: *const *const c_char;
-}
-
-#[inline]
-pub fn memory_bytes() -> i64 {
-    __sys_memory_size() as i64
-}
-
-/// Comes before [`grow_memory`], and may itself move the memory's end.
-pub fn make_room(bytes: u64) {
-    __libc_make_room(bytes as usize);
-}
-
-/// Adds whole pages to the memory, or gives false.
-pub fn grow_memory(bytes: u64) -> bool {
-    __sys_grow_memory(bytes as usize)
-}
-
-/// Whether the program has signal handlers or shared mappings, which MPI calls must then serve.
-#[inline(always)]
-pub fn has_hooks() -> bool {
-    watched() & 1 != 0
-}
-
-/// Whether it has those or threads.
-#[inline(always)]
-fn watches_calls() -> bool {
-    watched() != 0
-}
-
-#[inline(always)]
-fn watched() -> i32 {
-    // SAFETY: WebAssembly reads an aligned word whole. The bit for threads is set before there is a
-    // second one, and a hook that another thread has just set is served by the next call.
-    unsafe { __sys_watches_calls }
-}
-
-/// Tells the calling thread from the rank's others.
-pub fn thread_id() -> isize {
-    __sys_gettid()
-}
-
-/// Lets other threads into the library while `work` waits, or runs the user's code.
-#[inline(always)]
-pub fn unlocked<T>(work: impl FnOnce() -> T) -> T {
-    let depth = if watches_calls() { __sys_give_up_lock() } else { 0 };
-    let result = work();
-    if depth != 0 {
-        __sys_retake_lock(depth);
-    }
-    result
-}
-
-/// Runs a call that may communicate, and keeps other threads out of the library meanwhile.
-#[inline(always)]
-pub fn around_call<T>(call: impl FnOnce() -> T) -> T {
-    if watches_calls() {
-        __sys_before_mpi_call();
-    }
-    let result = call();
-    if watches_calls() {
-        __sys_after_mpi_call();
-    }
-    result
-}
-
-/// Runs the handlers of the signals that are due.
-#[inline(always)]
-pub fn deliver_signals() {
-    if watches_calls() {
-        __sys_deliver_signals();
-    }
-}
 
 /// Allocates with libc's allocator. Returns 0 if there is no memory.
 pub fn allocate(size: usize, alignment: usize) -> Address {
@@ -198,14 +111,4 @@ pub fn print_to_stderr(text: Arguments) {
     let line = format!("{text}\n");
     // SAFETY: the bytes are the string's.
     unsafe { __sys_write(2, line.as_ptr(), line.len()) };
-}
-
-/// The program's name and arguments, as `main` has them now.
-pub fn command_line() -> Vec<Vec<u8>> {
-    // SAFETY: the start-up code has set both, and each pointer is null or points to a C string.
-    unsafe {
-        let pointers = core::slice::from_raw_parts(__libc_argv, __libc_argc as usize);
-        let words = pointers.iter().take_while(|pointer| !pointer.is_null());
-        words.map(|&word| CStr::from_ptr(word).to_bytes().into()).collect()
-    }
 }

@@ -6,6 +6,11 @@ use super::prelude::*;
 use crate::info::{self, Pairs};
 
 pub fn MPI_Abi_get_version(major: Out<i32>, minor: Out<i32>) -> Result {
+    // That build's `MPI_Aint` is not the ABI's, and the standard has this answer for such a library.
+    if cfg!(target_arch = "wasm32") {
+        major.set(-1);
+        return store(minor, -1);
+    }
     major.set(MPI_ABI_VERSION);
     store(minor, MPI_ABI_SUBVERSION)
 }

@@ -36,6 +36,8 @@ pub fn MPI_Init_thread(
     required: i32,
     provided: Out<i32>,
 ) -> Result {
+    let is_too_high = required == MPI_THREAD_MULTIPLE && !libc::HAS_LOCK;
+    let required = if is_too_high { MPI_THREAD_SERIALIZED } else { required };
     let level = match required {
         MPI_THREAD_SINGLE => ThreadLevel::Single,
         MPI_THREAD_FUNNELED => ThreadLevel::Funneled,

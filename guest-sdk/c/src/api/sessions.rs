@@ -27,9 +27,11 @@ pub fn process_set(name: &[u8]) -> Result<ProcessSet> {
         .ok_or_else(|| error!(MPI_ERR_ARG, "there is no process set \"{}\"", name.escape_ascii()))
 }
 
-/// The level that the hints ask for, and its name. Any level can be provided.
+/// The level that is provided for these hints, and its name.
 fn thread_level(hints: &Pairs) -> Result<(&'static str, ThreadLevel)> {
     let asked = hints.get("thread_level").unwrap_or(b"MPI_THREAD_MULTIPLE");
+    let is_too_high = asked == b"MPI_THREAD_MULTIPLE" && !crate::libc::HAS_LOCK;
+    let asked = if is_too_high { b"MPI_THREAD_SERIALIZED" } else { asked };
     let known = THREAD_LEVELS.into_iter().find(|(name, _)| asked == name.as_bytes());
     known.ok_or_else(|| error!(MPI_ERR_ARG, "\"{}\" is not a thread level", asked.escape_ascii()))
 }

@@ -169,6 +169,8 @@ impl Descriptor {
     }
 }
 
+// The build for wasm32 opens no file, and has no such call to link.
+#[cfg(target_arch = "wasm64")]
 impl Drop for Descriptor {
     fn drop(&mut self) {
         // Closing a file syncs it first, and a failed write is reported there.
