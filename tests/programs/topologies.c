@@ -64,6 +64,7 @@ static void cartesian(void) {
     EQ(grid == MPI_COMM_NULL, me > 0);
     if (me == 0) MPI_Comm_free(&grid);
     EQ(GET(MPI_Cart_map, WORLD, 1, (int[]){1}, periods), me > 0 ? MPI_UNDEFINED : 0);
+    EQ(GET(MPI_Cart_map, WORLD, 1, (int[]){0}, periods), MPI_UNDEFINED);
     EQ(GET(MPI_Topo_test, WORLD), MPI_UNDEFINED);
 }
 

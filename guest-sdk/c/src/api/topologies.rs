@@ -92,7 +92,8 @@ pub fn MPI_Cart_map(
     newrank: Out<i32>,
 ) -> Result {
     let dims = dimensions(ndims, dims)?;
-    ensure!(dims.iter().all(|&length| length > 0), MPI_ERR_DIMS, "a dimension is not positive");
+    // A grid may be empty, and then has no place for any rank.
+    ensure!(dims.iter().all(|&length| length >= 0), MPI_ERR_DIMS, "a dimension is negative");
     let nodes = dims.iter().fold(1i64, |nodes, &length| nodes.saturating_mul(length.into()));
     map_rank(comm, nodes, newrank)
 }
