@@ -17,6 +17,7 @@ mod python;
 mod relay;
 mod replay;
 mod run;
+mod rust;
 mod scale;
 mod service;
 mod setup;
@@ -57,6 +58,9 @@ enum Command {
     Cxx(Compile),
     /// Compile and link Fortran, with gfortran's usual arguments
     Fortran(Compile),
+    /// Print what a Cargo project needs
+    #[command(subcommand)]
+    Rust(rust::Query),
     /// Run a relay, through which the nodes of jobs connect
     Relay(relay::RelayOptions),
     /// Serve the page on which MPI programs are written, compiled and run
@@ -81,6 +85,8 @@ fn main() -> ExitCode {
         "mpicxx" | "mpic++" | "oshc++" => Compile::with(args.collect()).run(Language::Cxx),
         "mpifort" | "mpif90" | "mpif77" => Compile::with(args.collect()).run(Language::Fortran),
         "mpiexec" | "mpirun" | "oshrun" => mpiexec::launch(args.collect()),
+        // What `./a.out` runs. All that follows is the program's, even `--` and `--help`.
+        _ if args.next().is_some_and(|it| it == "exec") => mpiexec::singleton(args.collect()),
         _ => dispatch(Arguments::parse().command),
     };
     let status = result.unwrap_or_else(|error| {
@@ -98,6 +104,7 @@ fn dispatch(command: Command) -> anyhow::Result<u8> {
         Command::Cc(compile) => compile.run(Language::C),
         Command::Cxx(compile) => compile.run(Language::Cxx),
         Command::Fortran(compile) => compile.run(Language::Fortran),
+        Command::Rust(query) => query.answer(),
         Command::Relay(options) => relay::serve(options),
         Command::Playground(options) => playground::start(options),
         Command::Grade(options) => grade::grade(&options),

@@ -9,6 +9,7 @@ mod backtrace;
 mod code_map;
 mod constants;
 mod escaped;
+pub mod executable;
 mod fortran;
 mod instrument;
 mod lower;

@@ -9,13 +9,16 @@ use rmpi_toolchain::{Arguments, Defaults, Language};
 
 use crate::print;
 
+/// Libtool asks this, and clang would name the system's linker.
+const LINKER: &str = "print-prog-name=ld";
+
 fn name(arg: &OsStr) -> &str {
     arg.to_str().and_then(|arg| arg.strip_prefix('-')).unwrap_or_default().trim_start_matches('-')
 }
 
 pub fn is_query(arg: &OsStr) -> bool {
     let whole = ["show", "showme", "compile-info", "compile_info", "link-info", "link_info"];
-    whole.contains(&name(arg)) || name(arg).starts_with("showme:")
+    whole.contains(&name(arg)) || name(arg).starts_with("showme:") || name(arg) == LINKER
 }
 
 /// The compiler in an answer is our wrapper, since a bare clang would not pad variable arguments.
@@ -43,10 +46,16 @@ pub fn answer(
             joined("-I", &include),
             ["lib", "fortran/lib"].map(|it| joined("-L", &share.join(it))).concat(),
         ),
-        _ => (&line.target[..], [&line.target[..], &line.compile].concat(), line.link.clone()),
+        // Build systems look for `-I`. Clang still takes the folder for a system's.
+        _ => (
+            &line.target[..],
+            [joined("-I", &include), line.target.clone(), line.compile.clone()].concat(),
+            line.link.clone(),
+        ),
     };
     let args: Vec<OsString> = match name(query) {
         "compile-info" | "compile_info" => [compiler, compile, args].concat(),
+        LINKER => return print(share.join("lib/ld").display()).map(|()| 0),
         "showme:command" => compiler,
         "showme:compile" => compile,
         "showme:link" => [target, &link, &line.libraries].concat(),
@@ -65,7 +74,7 @@ pub fn answer(
         _ if language == Language::Fortran => {
             [compiler, compile, args, link, line.libraries.clone()].concat()
         }
-        _ => [compiler, line.around(args, true)].concat(),
+        _ => [compiler, joined("-I", &include), line.around(args, true)].concat(),
     };
     let args: Vec<_> = args.iter().map(|arg| quote(&arg.to_string_lossy())).collect();
     print(args.join(" ")).map(|()| 0)

@@ -1,7 +1,8 @@
 //! Each test runs itself again under MPICH's `mpiexec`, where it is a node.
 
+use std::os::unix::fs::symlink;
 use std::process::{self, Command};
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use rmpi_wasm::cluster::Launch;
 use rustix::process::{Signal, getpid, kill_process};
@@ -128,4 +129,22 @@ fn a_wrong_library_is_explained() {
     let with = |library| again(Command::new("env").env("RMPI_WASM_MPI_LIBRARY", library)).exits(0);
     with("libabsent.so").says(&["cannot load the cluster's MPI", "libabsent.so"]);
     with("libm.so.6").says(&["libm.so.6 does not have version 1 of MPI's standard ABI"]);
+}
+
+#[test]
+fn a_library_with_the_number_0_is_found() {
+    if env::var_os(INSIDE).is_some() {
+        return assert_eq!(Network::mpi().unwrap().place(), Some((0, 1)));
+    }
+    // The library under that name alone, beside those that it needs.
+    let scratch = support::Scratch::new();
+    for entry in fs::read_dir(support::target().join("peers/mpich/lib")).unwrap().flatten() {
+        let name = entry.file_name().into_string().unwrap().replace("abi.so.1", "abi.so.0");
+        if !scratch.path(&name).exists() {
+            symlink(entry.path(), scratch.path(&name)).unwrap();
+        }
+    }
+    let mut launcher = mpiexec(1);
+    launcher.env_remove("RMPI_WASM_MPI_LIBRARY").env("LD_LIBRARY_PATH", scratch.folder());
+    again(&mut launcher).exits(0);
 }
