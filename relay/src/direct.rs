@@ -115,7 +115,9 @@ impl Connector {
 fn may_dial(listening: IpAddr, offer: &Offer) -> bool {
     let ip = offer.address.ip().to_canonical();
     if ip.is_loopback() {
-        return blake3::Hash::from(offer.machine) == machine_proof(offer.address);
+        // Elsewhere the proof has nothing that tells machines apart.
+        return cfg!(target_os = "linux")
+            && blake3::Hash::from(offer.machine) == machine_proof(offer.address);
     }
     let is_link_local = match ip {
         IpAddr::V4(ip) => ip.is_link_local(),

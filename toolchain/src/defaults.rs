@@ -41,8 +41,6 @@ const COMPILE: &[&str] = &[
     "-Wno-unknown-warning-option",
     "-Wno-ignored-optimization-argument",
     "-Wno-deprecated-ofast",
-    // Without strength reduction, constant offsets stay in the loads and stores, where they are free.
-    "-mllvm=-disable-lsr",
     "-mllvm=-force-vector-interleave=2",
     // Programs ask these which system they are on, and the C library is Linux's.
     "-U__wasi__",

@@ -39,6 +39,63 @@ fn loads_stores_and_segments_keep_their_meaning() {
     run(fields, body).exits(0);
 }
 
+/// A random expression of the locals `$p` and `$q`, which it may change, and its value.
+fn expression(random: &mut fastrand::Rng, locals: &mut [i64; 2], depth: u32) -> (String, i64) {
+    let (local, number) =
+        (random.usize(..2), random.i64(-5000..5000) << random.choice([0, 0, 28]).unwrap());
+    let name = ["$p", "$q"][local];
+    let kind = random.u32(..if depth == 0 { 3 } else { 10 });
+    if kind < 3 {
+        let leaves = [
+            (format!("(i64.const {number})"), number),
+            (format!("(local.get {name})"), locals[local]),
+        ];
+        return leaves[usize::from(kind > 0)].clone();
+    }
+    let (text, value) = expression(random, locals, depth - 1);
+    match (kind, random.u32(..5)) {
+        (3, _) => {
+            locals[local] = value;
+            (format!("(local.tee {name} {text})"), value)
+        }
+        (4, 0) => (format!("(block (result i64) {text})"), value),
+        (4, _) => (format!("(i64.xor {text} (i64.const 5))"), value ^ 5),
+        (5 | 6, by) => (format!("(i64.shl {text} (i64.const {by}))"), value << by),
+        _ => {
+            let (right, more) = expression(random, locals, depth - 1);
+            (format!("(i64.add {text} {right})"), value.wrapping_add(more))
+        }
+    }
+}
+
+#[test]
+fn an_address_in_a_loop_is_the_same_however_it_is_summed() {
+    let (mut random, mut locals, mut body) = (fastrand::Rng::with_seed(3), [0; 2], String::new());
+    for number in 0..2000 {
+        let (text, value) = expression(&mut random, &mut locals, 3);
+        let offset = random.choice([0, 0, 24, 65535, 65536]).unwrap();
+        // At both ends of the memory, a sum's parts lie outside it. A small offset's base is a pointer.
+        let (lowest, highest) = (65536 + offset % 65536, 3 * 65536 - 8);
+        let target = [lowest, highest, random.i64(lowest..highest)][number % 3];
+        let rest = (target - offset).wrapping_sub(value);
+        let rest = match random.bool() {
+            true => format!("(i64.const {rest})"),
+            false => format!("(i64.xor (i64.const 0) (i64.const {rest}))"),
+        };
+        // The value that is stored changes a term of the address.
+        locals[0] = number as i64;
+        body += &format!(
+            "(i64.store offset={offset} (i64.add {text} {rest}) (local.tee $p (i64.const {number})))
+             (call $same (i64.load (i64.const {target})) (i64.const {number}))"
+        );
+        if number % 20 == 0 {
+            body += "(block)";
+        }
+    }
+    let dead = "(f64.const 0) (f64.const 0) unreachable (i64.add) (i32.load) (drop)";
+    run("", &format!("(local $q i64) (loop {body} return {dead})")).exits(0);
+}
+
 #[test]
 fn the_table_can_be_read_changed_and_called_through() {
     let fields = "(type $get (func (result i64))) (table i64 3 0x100000000 funcref)
@@ -67,6 +124,8 @@ fn an_access_in_the_first_64_kib_traps_as_a_null_pointer() {
         "(i32.store8 (i64.const 65535) (i32.const 1))",
         "(drop (i64.load (i64.const 8)))",
         "(v128.store offset=65535 (local.get $p) (v128.const i64x2 0 0))",
+        "(loop (i32.store (i64.add (local.get $p) (i64.const 60000)) (i32.const 1)))",
+        "(loop (drop (i32.load (i64.add (local.get $p) (i64.shl (local.get $p) (i64.const 3))))))",
         "(local.set $p (i64.const 70000)) (loop (local.set $p (i64.load (local.get $p))) (br 0))",
     ] {
         let ran = run("", access).exits(134).says(&["rank 0 trapped", "null pointer", "in main"]);

@@ -65,11 +65,14 @@ impl<'a> Access<'a> {
         for index in (0..self.values.len()).rev() {
             sink.local_set(holder(index));
         }
-        match address {
-            Some(address) => address.narrow(sink, locals),
-            None => _ = sink.i32_wrap_i64(),
-        }
-        let offset = self.narrow_base(sink, operands, site_offset);
+        let is_constant = matches!(operands.origin(self.depth()), Origin::Constant(_));
+        let offset = match address.filter(|_| !is_constant && u32::try_from(self.offset).is_ok()) {
+            Some(address) => {
+                let excess = address.narrow(sink, locals);
+                self.narrow_base(sink, operands, site_offset) - excess
+            }
+            None => self.narrow_base(sink.i32_wrap_i64(), operands, site_offset),
+        };
         for (index, &value) in self.values.iter().enumerate() {
             sink.local_get(locals.holding(index + 1, Kind::Number(value)));
         }

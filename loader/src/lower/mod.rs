@@ -4,7 +4,7 @@
 //! A 32-bit memory needs no bounds checks, and every browser has it. The lowered module computes
 //! what the given one does, with three exceptions:
 //!
-//! - An access through a null pointer traps: see [`access`] and [`bulk`].
+//! - An access through a null pointer traps: see [`access`], [`sums`] and [`bulk`].
 //! - A load or a store ignores the upper half of its address, since a check would slow loops by half.
 //! - A call through a pointer of another type works: see [`indirect`].
 

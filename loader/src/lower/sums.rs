@@ -2,7 +2,8 @@
 //!
 //! A processor computes such a sum, narrows it and subtracts the null region in one instruction, but
 //! only if the compiler sees all of that in 32 bits. So the sum is computed again in that form, from
-//! copies of its terms, and the compiler drops the 64-bit one unless something else uses it.
+//! copies of its terms, and the compiler drops the 64-bit one unless something else uses it. The low
+//! part of the constant moves into the access's offset, where it costs nothing.
 
 use std::collections::HashMap;
 
@@ -15,6 +16,8 @@ use super::operands::Operands;
 use super::survey::Survey;
 
 const MAX_SCALE: u32 = 3;
+/// An access in a loop may miss so many bytes at the end of the null region.
+const SPAN: u32 = 4096;
 /// The most locals that hold terms. Each run of code without branches uses the same ones.
 const MAX_COPIES: usize = 256;
 /// Those come after the locals that hold an instruction's operands.
@@ -65,27 +68,37 @@ impl Value {
     }
 }
 
-/// An address, in terms that have been copied to numbered locals.
-#[derive(Clone, Copy)]
+/// An address in a loop, in terms that have been copied to numbered locals.
+#[derive(Clone, Copy, Default)]
 pub struct Address {
-    base: usize,
-    index: usize,
-    scale: u32,
+    /// With none, the address is the one on the stack.
+    terms: [Option<(usize, u32)>; 2],
     constant: u32,
 }
 
 impl Address {
-    /// Replaces the 64-bit address on top of the stack by its low 32 bits.
-    pub fn narrow(self, sink: &mut InstructionSink, locals: &mut Locals) {
-        sink.drop().local_get(locals.holding(self.base, I64)).i32_wrap_i64();
-        sink.local_get(locals.holding(self.index, I64)).i32_wrap_i64();
-        if self.scale != 0 {
-            sink.i32_const(self.scale as i32).i32_shl();
+    /// Replaces the 64-bit address on top of the stack by the low 32 bits of one that is up to
+    /// [`SPAN`] bytes higher, and returns by how many. Addresses that differ only a little in their
+    /// constants thus get the same one, which the compiler then computes once.
+    pub fn narrow(self, sink: &mut InstructionSink, locals: &mut Locals) -> u32 {
+        for (number, (copy, scale)) in self.terms.into_iter().flatten().enumerate() {
+            if number == 0 {
+                sink.drop();
+            }
+            sink.local_get(locals.holding(copy, I64)).i32_wrap_i64();
+            if scale != 0 {
+                sink.i32_const(scale as i32).i32_shl();
+            }
+            if number == 1 {
+                sink.i32_add();
+            }
         }
-        sink.i32_add();
-        if self.constant != 0 {
-            sink.i32_const(self.constant as i32).i32_add();
+        if self.terms == [None; 2] {
+            sink.i32_wrap_i64();
         }
+        let excess = SPAN - self.constant.wrapping_add(SPAN / 2) % SPAN;
+        sink.i32_const(self.constant.wrapping_add(excess) as i32).i32_add();
+        excess
     }
 }
 
@@ -181,20 +194,21 @@ impl Sums {
     }
 
     fn add(&mut self, at: usize, address: Option<Value>, used: &mut usize) {
-        let Some(Value(_, Sum { base: Some(base), index: Some((index, scale)), constant })) =
-            address
-        else {
-            return;
-        };
-        if *used + 2 <= MAX_COPIES {
-            let [base, index] = [base, index].map(|term| {
-                *self
-                    .copies
-                    .entry(term)
-                    .or_insert_with(|| FIRST_COPY + std::mem::replace(used, *used + 1))
-            });
-            self.addresses.insert(at, Address { base, index, scale, constant });
+        let mut found = Address::default();
+        if let Some(Value(own, Sum { base, index, constant })) = address
+            && base != Some(own)
+            && *used + 2 <= MAX_COPIES
+        {
+            let mut copy = |(term, scale)| {
+                let next = || FIRST_COPY + std::mem::replace(used, *used + 1);
+                (*self.copies.entry(term).or_insert_with(next), scale)
+            };
+            match [base.map(|term| (term, 0)), index] {
+                [None, None] => return,
+                terms => found = Address { terms: terms.map(|it| it.map(&mut copy)), constant },
+            }
         }
+        self.addresses.insert(at, found);
     }
 
     /// Call it after each instruction has been lowered.

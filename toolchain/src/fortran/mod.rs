@@ -47,15 +47,8 @@ const TO_IR: &[&str] = &[
     "-",
 ];
 
-/// Unlike C's, the addresses of array elements are computed from bounds, which is best done outside loops.
-const FROM_IR: &[&str] = &[
-    "-mllvm=-disable-lsr=false",
-    "-mllvm=-force-vector-interleave=4",
-    "-Wno-override-module",
-    "-x",
-    "ir",
-    "-",
-];
+const FROM_IR: &[&str] =
+    &["-mllvm=-force-vector-interleave=4", "-Wno-override-module", "-x", "ir", "-"];
 
 /// What compiles Fortran.
 pub struct Fortran<'a> {
