@@ -128,7 +128,7 @@ export const HELD = Object.entries({
   buffered: [10_000, 2],
   cancelled: [10_000, 1],
   barriers: [5000, 2],
-  communicators: [5000, 1],
+  communicators: [3000, 1],
   datatypes: [10_000, 1],
   attributes: [10_000, 1],
   keys: [10_000, 1],

@@ -20,7 +20,7 @@ use crate::validate::ModuleInfo;
 use crate::{Flaw, Frame, Variant};
 
 /// Part of the key for cached machine code. Change it whenever [`instrument`] gives other output.
-pub const INSTRUMENTATION_VERSION: &str = "marks 13";
+pub const INSTRUMENTATION_VERSION: &str = "marks 14";
 
 /// An instrumented module, without its custom sections.
 #[derive(Default)]
@@ -48,6 +48,18 @@ pub fn instrument(module: &[u8]) -> Result<Vec<u8>, Flaw> {
 /// The same for a job that needs this variant.
 pub fn instrument_with(module: &[u8], variant: Variant) -> Result<Vec<u8>, Flaw> {
     Instrumented::new(module, &Names::read(module), variant).map(|it| it.bytes)
+}
+
+/// The same with branch hints after the code, where a browser would not read them.
+pub fn instrument_for_wasmtime(module: &[u8], variant: Variant) -> Result<Vec<u8>, Flaw> {
+    let names = Names::read(module);
+    let Instrumented { mut bytes, threaded, metered, .. } =
+        Instrumented::new(module, &names, variant)?;
+    // Those two passes give the functions other numbers.
+    if threaded.is_none() && metered.is_none() {
+        crate::hints::append(&mut bytes, &names)?;
+    }
+    Ok(bytes)
 }
 
 impl Instrumented {

@@ -11,6 +11,7 @@ mod constants;
 mod escaped;
 pub mod executable;
 mod fortran;
+mod hints;
 mod instrument;
 mod lower;
 mod meter;
@@ -26,7 +27,9 @@ mod variant;
 pub use backtrace::{Backtrace, Frame, MAX_LINE_CHARS};
 pub use code_map::CodeMap;
 pub use escaped::Escaped;
-pub use instrument::{INSTRUMENTATION_VERSION, instrument, instrument_with};
+pub use instrument::{
+    INSTRUMENTATION_VERSION, instrument, instrument_for_wasmtime, instrument_with,
+};
 pub use splice::{Offsets, splice};
 pub use symbols::{MAX_FRAMES, Stack, Symbols, is_openshmem};
 pub use validate::Flaw;

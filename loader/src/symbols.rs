@@ -1,6 +1,6 @@
 //! Turns code offsets of a running module into function names, files and lines.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 
 use addr2line::Context;
@@ -69,6 +69,10 @@ impl<'a> Names<'a> {
             Ok::<_, Infallible>(EndianSlice::new(data, LittleEndian))
         });
         Self { functions, ends, imported, lines: Context::from_dwarf(dwarf).ok() }
+    }
+
+    pub fn functions_named(&self, is_sought: impl Fn(&str) -> bool) -> HashSet<u32> {
+        self.functions.iter().filter(|(_, name)| is_sought(name)).map(|(&index, _)| index).collect()
     }
 
     pub fn symbol(&self, function: u32) -> Option<&str> {

@@ -18,6 +18,8 @@ pub const COMPILE: &[&str] = &[
     "-mllvm=-hoist-common-insts=false",
     "-mllvm=-sink-common-insts=false",
     "-mllvm=-enable-tail-merge=false",
+    // The checks need the addresses too, so strength reduction only adds work.
+    "-mllvm=-disable-lsr",
     // The optimiser would remove a block whose misuse has no other effect.
     "-fno-builtin-malloc",
     "-fno-builtin-calloc",

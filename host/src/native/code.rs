@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 
 use rmpi_loader::Variant;
-use rmpi_loader::{INSTRUMENTATION_VERSION, MAX_FRAMES, instrument_with};
+use rmpi_loader::{INSTRUMENTATION_VERSION, MAX_FRAMES, instrument_for_wasmtime};
 use wasmtime::{Config, Engine, InstancePre, Linker, Module, WasmBacktraceDetails};
 
 use super::rank::Rank;
@@ -101,6 +101,7 @@ fn engine(form: Form, shares_memory: bool, stack: usize) -> wasmtime::Result<Eng
         // For `setjmp` and C++.
         .wasm_exceptions(true)
         .wasm_gc(false)
+        .wasm_branch_hinting(true)
         .gc_heap_may_move(true)
         .gc_heap_reservation(EXCEPTION_HEAP)
         .gc_heap_reservation_for_growth(EXCEPTION_HEAP)
@@ -142,7 +143,7 @@ fn compile_marked(
     program: &Program,
     variant: Variant,
 ) -> wasmtime::Result<Module> {
-    let compiled = instrument_with(&program.module.code, variant)
+    let compiled = instrument_for_wasmtime(&program.module.code, variant)
         .map_err(Into::into)
         .and_then(|it| Module::new(engine, it));
     // The offset in the message should be one in the user's file.
