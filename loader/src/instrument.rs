@@ -20,7 +20,7 @@ use crate::validate::ModuleInfo;
 use crate::{Flaw, Frame, Variant};
 
 /// Part of the key for cached machine code. Change it whenever [`instrument`] gives other output.
-pub const INSTRUMENTATION_VERSION: &str = "marks 14";
+pub const INSTRUMENTATION_VERSION: &str = "marks 15";
 
 /// An instrumented module, without its custom sections.
 #[derive(Default)]
@@ -67,7 +67,7 @@ impl Instrumented {
         let info = crate::validate::check(module)?;
         let mut new = Self::unlowered(module, names, info)?;
         if info.data_model == DataModel::Lp64 {
-            let lowered = lower(&new.bytes, new.site_offset)?;
+            let lowered = lower(&new.bytes, new.site_offset, variant.is_metered)?;
             (new.bytes, new.lowered) = (lowered.bytes, Some(lowered.layout));
         }
         if info.has_threads {

@@ -133,6 +133,13 @@ pub fn node(options: NodeOptions) -> Result<u8> {
 
 /// Prints the service's URL, and serves until a signal has drained it.
 pub fn serve(options: ServeOptions) -> Result<u8> {
+    // By default threads spread over many of glibc's arenas, each of which grows to its own peak and
+    // stays there, so the process would keep growing for thousands of jobs.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: this takes only integers, and no other thread has started.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
     raise_file_limit();
     let settings = Settings {
         listen: address(&options.listen)?,

@@ -183,12 +183,12 @@ impl<T, const CHAINS: usize> Queue<T, CHAINS> {
         self.entries.len()
     }
 
-    /// All entries, in no order.
     /// How many entries it has ever had.
     pub fn arrivals(&self) -> u64 {
         self.arrivals
     }
 
+    /// All entries, in no order.
     pub fn ids(&self) -> impl Iterator<Item = usize> {
         self.entries.iter().map(|(id, _)| id)
     }

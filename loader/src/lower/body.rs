@@ -19,13 +19,14 @@ pub struct Context<'a, 'm> {
     pub signatures: &'a mut Signatures<'m>,
     pub added: &'a mut Added,
     pub null_access: u32,
+    pub is_metered: bool,
 }
 
 pub fn lower(context: Context, index: usize, body: &FunctionBody) -> Result<Body, Flaw> {
-    let Context { survey, signatures, added, null_access } = context;
+    let Context { survey, signatures, added, null_access, is_metered } = context;
     let params = survey.type_of_body(index).map_or(0, |kind| kind.params().len());
     let (mut locals, mut operands) = (Locals::after(params, body)?, Operands::new(survey, index));
-    let sums = Sums::find(survey, index, body)?;
+    let sums = if is_metered { Sums::default() } else { Sums::find(survey, index, body)? };
     let mut operators = body.get_operators_reader()?;
     let first = operators.original_position();
     let (mut code, mut anchors) = (Vec::new(), vec![(0, first - survey.code)]);

@@ -51,8 +51,9 @@ pub struct Layout {
 }
 
 /// Takes a module that has passed `validate::check` and has a 64-bit memory. One with threads will
-/// have the global `site_offset`.
-pub fn lower(module: &[u8], site_offset: Option<u32>) -> Result<Lowered, Flaw> {
+/// have the global `site_offset`. One that `is_metered` does without [`sums`], or the meter would count
+/// each address twice.
+pub fn lower(module: &[u8], site_offset: Option<u32>, is_metered: bool) -> Result<Lowered, Flaw> {
     let survey = Survey { site_offset, ..Survey::of(module)? };
     let mut added = Added::after(&survey);
     let null_access = added.push(&[], &[], bulk::null_access());
@@ -66,6 +67,7 @@ pub fn lower(module: &[u8], site_offset: Option<u32>) -> Result<Lowered, Flaw> {
             signatures: &mut signatures,
             added: &mut added,
             null_access,
+            is_metered,
         };
         body::lower(context, index, body)?.append_to(&mut bodies, &mut offsets);
         if bodies.len() as u64 > MAX_MODULE_BYTES {
