@@ -48,6 +48,9 @@ use crate::result::JobResult;
 
 /// How many jobs a cluster's scheduler has at once, by default.
 const CLUSTER_SLOTS: u64 = 256;
+/// Idle threads take turns at work. With Tokio's 10 s, a busy service would keep all that it has ever
+/// needed at once, and their stacks.
+const IDLE_THREAD_TIME: Duration = Duration::from_millis(100);
 /// At shutdown, how long to wait for jobs' ends to be recorded, and then for the last responses.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -106,7 +109,9 @@ pub fn serve(settings: Settings, listening: impl FnOnce(&str)) -> Result<()> {
     let _lock = lock(&state)?;
 
     // Sampling a job's usage must never wait for a thread behind slow uploads.
-    let runtime = Builder::new_multi_thread().max_blocking_threads(1 << 14).enable_all().build()?;
+    let mut runtime = Builder::new_multi_thread();
+    runtime.max_blocking_threads(1 << 14).thread_keep_alive(IDLE_THREAD_TIME).enable_all();
+    let runtime = runtime.build()?;
     let served = runtime.block_on(async {
         let address = settings.listen;
         let socket = rmpi_relay::bind(address);
