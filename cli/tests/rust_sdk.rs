@@ -112,11 +112,24 @@ fn a_program_links_the_c_interface_as_rsmpi_does() {
     for name in ["binding.c", "binding.rs"] {
         scratch.write(name, fs::read(root().join("tests/programs/rust").join(name)).unwrap());
     }
-    let config = finish(rmpi_wasm().args(["rust", "config"])).exits(0).stdout;
+    let config = finish(rmpi_wasm().args(["rust", "config", "--rsmpi"])).exits(0).stdout;
     let config: toml::Table = toml::from_str(&config).unwrap();
     scratch.write("MPICC", config["env"]["MPICC"]["value"].as_str().unwrap());
     let line = r#"eval "set -- $("$(cat MPICC)" -show)"; "$1" "$2" -c binding.c
         rustc --edition 2024 --target wasm32-wasip1 binding.rs -Clink-arg=binding.o "$3" "$4"
         for how in '' --check '--nodes 2' --browser; do mpiexec -n 3 $how binding.wasm; done"#;
     assert_eq!(shell(&scratch, line).exits(0).stdout, "ok\n".repeat(4));
+}
+
+#[test]
+fn rsmpis_closures_need_no_libffi() {
+    let scratch = Scratch::new();
+    let manifest =
+        "[package]\nname = 'closures'\nedition = '2024'\n[dependencies]\nlibffi = '5.1'\n";
+    scratch.write("Cargo.toml", manifest);
+    scratch.write("src/main.rs", fs::read(root().join("tests/programs/rust/closures.rs")).unwrap());
+    let config = finish(rmpi_wasm().args(["rust", "config", "--rsmpi"])).exits(0).stdout;
+    scratch.write(".cargo/config.toml", config);
+    let line = "cargo build --offline --target-dir built; mpiexec -n 1 built/*/debug/closures.wasm";
+    assert_eq!(shell(&scratch, line).exits(0).stdout, "ok\n");
 }

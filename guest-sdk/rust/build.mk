@@ -1,8 +1,8 @@
 # The Rust SDK. Cargo builds it into each program, so its source is staged, as a workspace of its own.
 
-RUST_GUESTS := --release --locked --target wasm32-wasip1 -p rmpi -p rmpi-examples -p rmpi-programs --lib --examples
+RUST_GUESTS := --release --locked --target wasm32-wasip1 -p libffi -p rmpi -p rmpi-examples -p rmpi-programs --lib --examples
 
-RUST_SDK_SOURCES := $(shell find guest-sdk/rust guest-sdk/sys -name '*.rs' -o -name Cargo.toml) $(wildcard wit/*.wit)
+RUST_SDK_SOURCES := $(shell find guest-sdk/libffi guest-sdk/rust guest-sdk/sys -name '*.rs' -o -name Cargo.toml) $(wildcard wit/*.wit)
 RUST_SDK := $(SHARE)/rust/source
 
 STAGED += $(RUST_SDK)/Cargo.toml
@@ -12,7 +12,7 @@ $(RUST_SDK)/Cargo.toml: Cargo.toml $(RUST_SDK_SOURCES)
 	rm -rf $(@D)
 	mkdir -p $(@D)
 	tar -c $(RUST_SDK_SOURCES) | tar -x -C $(@D)
-	printf '[workspace]\nresolver = "3"\nmembers = ["guest-sdk/rust", "guest-sdk/sys"]\n\n' > $@
+	printf '[workspace]\nresolver = "3"\nmembers = ["guest-sdk/libffi", "guest-sdk/rust", "guest-sdk/sys"]\n\n' > $@
 	sed -n '/^\[workspace\.package\]/,/^$$/p; /^\[workspace\.lints/,/^$$/p' $< >> $@
 	grep -E '^(\[workspace\.dependencies\]|rmpi-sys )' $< >> $@
 
