@@ -7,6 +7,7 @@
 //! or on a cluster in a *node* process on each of the job's machines.
 
 #![forbid(unsafe_code)]
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the client is built"))]
 
 mod client;
 mod limits;
