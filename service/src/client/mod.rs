@@ -99,7 +99,7 @@ impl Client {
         Unreachable(self.url.clone(), error.to_string()).into()
     }
 
-    /// A certificate that is not trusted, or a name with no address, will not be right on a retry.
+    /// A certificate that is not trusted will not be right on a retry.
     fn explain(&self, error: ureq::Error) -> anyhow::Error {
         use ureq::Error::{ConnectionFailed, Io, Protocol, Timeout};
         match &error {
