@@ -7,6 +7,7 @@ mod cache;
 mod compiling;
 mod crashes;
 mod data_models;
+mod debuggers;
 mod debugging;
 mod endings;
 mod failures;
