@@ -10,8 +10,8 @@ use wasmparser::{Parser, Payload, validate};
 /// Has every kind of section and of instruction that the lowering treats apart.
 const MODULE: &str = r#"(module
     (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
-    (memory (export "memory") i64 2 100000) (table i64 8 0x100000000 funcref) (tag $error (param i64))
-    (global $base i64 (i64.const 65536)) (global (export "__stack_pointer") (mut i64) (i64.const 99999))
+    (memory (export "memory") i64 3 100000) (table i64 8 0x100000000 funcref) (tag $error (param i64))
+    (global $base i64 (i64.const 131072)) (global (export "__stack_pointer") (mut i64) (i64.const 131072))
     (data (offset (i64.add (global.get $base) (i64.const 8))) "data") (data $later "later")
     (elem (i64.const 1) $exit $half $MPI_Barrier) (elem $spare func $half) (start $main)
     (func $half (param f32 i64) (result f64) (f64.promote_f32 (local.get 0)))

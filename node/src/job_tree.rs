@@ -134,6 +134,11 @@ impl JobTree {
 }
 
 impl JobSpec {
+    /// How many ranks of the whole tree run on this node, at most.
+    pub fn ranks_on_node(&self) -> u32 {
+        self.usage.lock().unwrap().ranks
+    }
+
     /// Admits a job that one of this job's ranks asks for. `fits` is as for [`JobTree::launch`].
     pub fn spawn(
         &self,

@@ -232,6 +232,15 @@ int main(int argc, char **argv) {
     }
 
     // run: 2 1
+    // says: MPI may still be sending them
+    CASE(increment_in_a_pending_send) {
+        int *block = kept = calloc(4, sizeof(int));
+        MPI_Isend(block, 4, MPI_INT, next, 0, WORLD, &request); // FAULT
+        block[ten - 9]++; // FAULT
+        MPI_Wait(&request, IGNORE);
+    }
+
+    // run: 2 1
     // says: a buffer's variable has gone out of scope
     CASE(send_of_a_variable_that_ends) {
         {

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use crate::{Output, Tools, common_symbols, link, mismatched_calls, variadic};
+use crate::{Output, Tools, common_symbols, link, loop_versioning, mismatched_calls, variadic};
 
 /// Without it, the C library's headers make an object that does not link. One from a bare clang would
 /// link and then print wrong numbers.
@@ -71,7 +71,7 @@ fn run_job(
     };
     let mut front = job.to_vec();
     (front[action], front[output + 1]) = ("-emit-llvm".into(), "-".into());
-    let front = tools.run(&front, stdin)?;
+    let front = make_ir(tools, &front, stdin)?;
     if front.status != 0 {
         return Ok(Output { stdout: Vec::new(), ..front });
     }
@@ -80,6 +80,22 @@ fn run_job(
     let ir = common_symbols::make_weak(&mismatched_calls::make_indirect(&front.stdout));
     let back = tools.run(&back, &variadic::pad_calls(&ir))?;
     Ok(Output { stderr: [front.stderr, back.stderr].concat(), ..back })
+}
+
+/// Runs a job that prints IR. If loops in that get copies without the sanitizers' checks, it optimises those.
+fn make_ir(tools: &mut dyn Tools, job: &[OsString], stdin: &[u8]) -> io::Result<Output> {
+    let first = tools.run(job, stdin)?;
+    let has_checks = first.status == 0 && position(job, "-fsanitize=address").is_some();
+    let Some(ir) = has_checks.then(|| loop_versioning::version_loops(&first.stdout)).flatten()
+    else {
+        return Ok(first);
+    };
+    // The sanitizers must not instrument the code again.
+    let options = job[..job.len() - 3].iter().cloned();
+    let options = options.filter(|word| !word.as_encoded_bytes().starts_with(b"-fsanitize"));
+    let again: Vec<_> = options.chain(["-x", "ir", "-"].map(OsString::from)).collect();
+    let second = tools.run(&again, ir.as_bytes())?;
+    Ok(Output { stderr: [first.stderr, second.stderr].concat(), ..second })
 }
 
 /// The jobs in what `-###` has printed, and the driver's own warnings.

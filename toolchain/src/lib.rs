@@ -16,6 +16,7 @@ mod intmax;
 mod ir;
 mod link;
 mod linker_options;
+mod loop_versioning;
 mod mismatched_calls;
 #[cfg(unix)]
 mod processes;

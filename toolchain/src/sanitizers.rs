@@ -12,6 +12,8 @@ pub const COMPILE: &[&str] = &[
     // An access that is certainly inside its variable may still meet a pending buffer.
     "-mllvm=-asan-opt-globals=0",
     "-mllvm=-asan-use-stack-safety=0",
+    // In `a[i] += x`, the store needs a check of its own: a pending send allows only the load.
+    "-mllvm=-asan-opt-same-temp=0",
     "-mllvm=-asan-force-dynamic-shadow",
     "-mllvm=-asan-guard-against-version-mismatch=0",
     // Like accesses and calls in two branches would be merged, and lose their lines.

@@ -134,6 +134,26 @@ fn an_access_in_the_first_64_kib_traps_as_a_null_pointer() {
 }
 
 #[test]
+fn in_a_loop_the_null_region_ends_exactly_or_within_the_stack() {
+    let stack = r#"(global (export "__stack_pointer") (mut i64) (i64.const 131072))"#;
+    let data = format!(r#"{stack} (data (i64.const 65536) "a")"#);
+    for (fields, first_valid) in [("", 65536), (&data, 65536), (stack, 65536 + 4096)] {
+        let store = |address: i64, constant: i64| {
+            format!(
+                "(local.set $p (i64.const {})) (loop
+                    (i32.store8 (i64.add (local.get $p) (i64.const {constant})) (i32.const 1)))",
+                address - constant
+            )
+        };
+        let constants = [-2049, -2048, 0, 2047];
+        run(fields, &constants.map(|it| store(first_valid, it)).concat()).exits(0);
+        for constant in constants {
+            run(fields, &store(65535, constant)).exits(134).says(&["null pointer"]);
+        }
+    }
+}
+
+#[test]
 fn a_bulk_operation_on_a_null_pointer_traps_unless_it_is_empty() {
     for operation in [
         "(memory.fill (local.get $p) (i32.const 1) (i64.const LENGTH))",

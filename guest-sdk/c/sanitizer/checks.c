@@ -9,18 +9,40 @@ static inline bool allows(uint8_t mark, size_t last, enum memory_use what) {
     return (mark < GRANULE || (is_watched(mark) && !(mark & watched))) && (mark % GRANULE == 0 || last < mark % GRANULE);
 }
 
+/* The same for a range that is not empty, and lies within the memory. */
+static inline bool allows_range(uintptr_t start, uintptr_t end, enum memory_use what) {
+    const uint8_t *mark = mark_of(start), *last = mark_of(end - 1);
+    for (uint64_t words[4]; mark < last; mark++) {
+        while (last - mark > 32 && (__builtin_memcpy(words, mark, 32), !(words[0] | words[1] | words[2] | words[3]))) mark += 32;
+        while (last - mark > 8 && (__builtin_memcpy(words, mark, 8), !words[0])) mark += 8;
+        if (!allows(*mark, GRANULE - 1, what)) return false;
+    }
+    return allows(*last, (end - 1) % GRANULE, what);
+}
+
+static inline uintptr_t memory_end(void) { return __builtin_wasm_memory_size(0) * 65536; }
+
 void __asan_check(const void *pointer, size_t size, enum memory_use what, uint32_t site) {
-    uintptr_t start = (uintptr_t)pointer, end = start + size, limit = __builtin_wasm_memory_size(0) * 65536;
+    uintptr_t start = (uintptr_t)pointer, end = start + size, limit = memory_end();
     /* An access that starts outside the memory traps by itself. */
     if (!size || start >= limit || !__asan_shadow_memory_dynamic_address) return;
     if (size > limit - start) end = limit;
-    const uint8_t *mark = mark_of(start), *last = mark_of(end - 1);
-    for (uint64_t eight; mark < last; mark++) {
-        while (last - mark > 8 && (__builtin_memcpy(&eight, mark, 8), !eight)) mark += 8;
-        if (!allows(*mark, GRANULE - 1, what)) break;
-    }
-    if (mark < last || !allows(*last, (end - 1) % GRANULE, what)) __host_examine(start, end - start, what, site);
+    if (!allows_range(start, end, what)) __host_examine(start, end - start, what, site);
 }
+
+/* Whether a loop may skip the checks of accesses at `first`, at `last`, and at equal `steps` between them.
+ * toolchain/src/loop_versioning makes the calls. */
+static inline bool allows_loop(uintptr_t first, uintptr_t last, size_t steps, size_t size, enum memory_use what) {
+    uintptr_t low = first < last ? first : last, high = first < last ? last : first;
+    if (high > memory_end() - size || !__asan_shadow_memory_dynamic_address) return false;
+    if (high - low <= steps * 16 * GRANULE) return allows_range(low, high + size, what);
+    for (size_t stride = (high - low) / steps; low <= high; low += stride)
+        if (!allows_range(low, low + size, what)) return false;
+    return true;
+}
+
+bool __asan_allows_loads(uintptr_t first, uintptr_t last, size_t steps, size_t size) { return allows_loop(first, last, steps, size, LOAD); }
+bool __asan_allows_stores(uintptr_t first, uintptr_t last, size_t steps, size_t size) { return allows_loop(first, last, steps, size, STORE); }
 
 /* A very long function calls the second form for each access, in place of a check of its own. */
 #define CHECKS(name, what, size) \

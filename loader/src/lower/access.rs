@@ -13,6 +13,7 @@ use super::locals::{self, Kind, Locals};
 use super::operands::{Operands, Origin};
 use super::sums::Address;
 use super::{NULL_REGION, at_offset};
+use crate::stack::MARGIN;
 
 const I32_LOAD: u8 = 0x28;
 const I64_LOAD: u8 = 0x29;
@@ -67,9 +68,14 @@ impl<'a> Access<'a> {
         }
         let is_constant = matches!(operands.origin(self.depth()), Origin::Constant(_));
         let offset = match address.filter(|_| !is_constant && u32::try_from(self.offset).is_ok()) {
+            Some(address) if self.offset >= u64::from(NULL_REGION) => {
+                self.offset as u32 - address.narrow(sink, locals)
+            }
             Some(address) => {
+                // The base is too high by up to the margin, so the region grows by as much.
                 let excess = address.narrow(sink, locals);
-                self.narrow_base(sink, operands, site_offset) - excess
+                sink.i32_const(-((NULL_REGION + MARGIN) as i32)).i32_add();
+                self.offset as u32 + NULL_REGION + MARGIN - excess
             }
             None => self.narrow_base(sink.i32_wrap_i64(), operands, site_offset),
         };

@@ -26,7 +26,8 @@ pub fn lower(context: Context, index: usize, body: &FunctionBody) -> Result<Body
     let Context { survey, signatures, added, null_access, is_metered } = context;
     let params = survey.type_of_body(index).map_or(0, |kind| kind.params().len());
     let (mut locals, mut operands) = (Locals::after(params, body)?, Operands::new(survey, index));
-    let sums = if is_metered { Sums::default() } else { Sums::find(survey, index, body)? };
+    let has_sums = !is_metered && survey.has_stack_margin();
+    let sums = if has_sums { Sums::find(survey, index, body)? } else { Sums::default() };
     let mut operators = body.get_operators_reader()?;
     let first = operators.original_position();
     let (mut code, mut anchors) = (Vec::new(), vec![(0, first - survey.code)]);

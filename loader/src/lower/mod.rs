@@ -54,7 +54,7 @@ pub struct Layout {
 /// have the global `site_offset`. One that `is_metered` does without [`sums`], or the meter would count
 /// each address twice.
 pub fn lower(module: &[u8], site_offset: Option<u32>, is_metered: bool) -> Result<Lowered, Flaw> {
-    let survey = Survey { site_offset, ..Survey::of(module)? };
+    let survey = Survey::of(module, site_offset)?;
     let mut added = Added::after(&survey);
     let null_access = added.push(&[], &[], bulk::null_access());
     let mut signatures = Signatures::new(&survey, &mut added);

@@ -14,10 +14,9 @@ use super::access::Access;
 use super::locals::{I64, Locals};
 use super::operands::Operands;
 use super::survey::Survey;
+use crate::stack::MARGIN;
 
 const MAX_SCALE: u32 = 3;
-/// An access in a loop may miss so many bytes at the end of the null region.
-const SPAN: u32 = 4096;
 /// The most locals that hold terms. Each run of code without branches uses the same ones.
 const MAX_COPIES: usize = 256;
 /// Those come after the locals that hold an instruction's operands.
@@ -78,7 +77,7 @@ pub struct Address {
 
 impl Address {
     /// Replaces the 64-bit address on top of the stack by the low 32 bits of one that is up to
-    /// [`SPAN`] bytes higher, and returns by how many. Addresses that differ only a little in their
+    /// [`MARGIN`] bytes higher, and returns by how many. Addresses that differ only a little in their
     /// constants thus get the same one, which the compiler then computes once.
     pub fn narrow(self, sink: &mut InstructionSink, locals: &mut Locals) -> u32 {
         for (number, (copy, scale)) in self.terms.into_iter().flatten().enumerate() {
@@ -96,7 +95,7 @@ impl Address {
         if self.terms == [None; 2] {
             sink.i32_wrap_i64();
         }
-        let excess = SPAN - self.constant.wrapping_add(SPAN / 2) % SPAN;
+        let excess = MARGIN - self.constant.wrapping_add(MARGIN / 2) % MARGIN;
         sink.i32_const(self.constant.wrapping_add(excess) as i32).i32_add();
         excess
     }

@@ -2,14 +2,16 @@
 
 use std::collections::HashSet;
 
+use rmpi_engine::DataModel;
 use wasmparser::{
-    BinaryReader, Element, FuncType, FunctionBody, Operator, Parser, Payload, RefType, SubType,
-    TableType,
+    BinaryReader, DataKind, Element, Export, ExternalKind, FuncType, FunctionBody, Operator,
+    Parser, Payload, RefType, SubType, TableType,
 };
 
 use crate::Flaw;
 use crate::constants::Constants;
 use crate::splice::MAX_BODY_BYTES;
+use crate::stack::{STACK_POINTER, has_margin};
 
 #[derive(Default)]
 pub struct Survey<'a> {
@@ -25,6 +27,9 @@ pub struct Survey<'a> {
     /// In a module with threads: the global that moves the word for the call site.
     pub site_offset: Option<u32>,
     pub initial_pages: u64,
+    /// The first value of the exported stack pointer, and the lowest address of an active data segment.
+    stack_top: Option<u64>,
+    lowest_data: Option<u64>,
     pub table: Option<Table<'a>>,
     pub elements: Vec<Element<'a>>,
     /// Whether some instruction writes to the table.
@@ -43,8 +48,8 @@ pub struct Table<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn of(module: &'a [u8]) -> Result<Self, Flaw> {
-        let mut survey = Self { module, ..Self::default() };
+    pub fn of(module: &'a [u8], site_offset: Option<u32>) -> Result<Self, Flaw> {
+        let mut survey = Self { module, site_offset, ..Self::default() };
         for payload in Parser::new(0).parse_all(module) {
             match payload? {
                 Payload::TypeSection(groups) => {
@@ -77,6 +82,23 @@ impl<'a> Survey<'a> {
                     }
                 }
                 Payload::GlobalSection(globals) => survey.constants = Constants::read(globals)?,
+                Payload::ExportSection(exports) => {
+                    for export in exports {
+                        if let Export { name: STACK_POINTER, kind: ExternalKind::Global, index } =
+                            export?
+                        {
+                            survey.stack_top = survey.constants.global(index);
+                        }
+                    }
+                }
+                Payload::DataSection(segments) => {
+                    for segment in segments {
+                        if let DataKind::Active { offset_expr, .. } = segment?.kind {
+                            let start = survey.constants.evaluate(&offset_expr);
+                            survey.lowest_data = survey.lowest_data.into_iter().chain(start).min();
+                        }
+                    }
+                }
                 Payload::StartSection { func, .. } => survey.start = Some(func),
                 Payload::ElementSection(segments) => {
                     survey.elements = segments.into_iter().collect::<Result<_, _>>()?
@@ -124,6 +146,13 @@ impl<'a> Survey<'a> {
     pub fn type_of_body(&self, body: usize) -> Option<&FuncType> {
         let imports = self.functions.len().checked_sub(self.bodies.len())?;
         self.func_type(self.functions[imports + body])
+    }
+
+    /// Whether the bytes just past the null region are the far end of the stack, and no variable's.
+    pub fn has_stack_margin(&self) -> bool {
+        self.stack_top.is_some_and(|top| {
+            has_margin(DataModel::Lp64, top) && self.lowest_data.is_none_or(|data| data >= top)
+        })
     }
 
     /// Older compilers pair a 64-bit memory with a 32-bit table.

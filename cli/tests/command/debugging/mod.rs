@@ -1,5 +1,6 @@
 //! Reports, checks, seeds and traces.
 
 mod faulty;
+mod sanitized_loops;
 mod seeds;
 mod traces;

@@ -112,9 +112,12 @@ pub async fn trace(
     Options(TraceQuery { node }): Options<TraceQuery>,
 ) -> Result<impl IntoResponse, ApiError> {
     check_has_ended(&job)?;
-    let none = |_| ApiError::new(StatusCode::NOT_FOUND, format!("node {node} has left no trace"));
-    let file = std::fs::File::open(service.folder(&job.id).trace(node)).map_err(none)?;
-    download(service, file, true)
+    match std::fs::File::open(service.folder(&job.id).trace(node)) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            Err(ApiError::new(StatusCode::NOT_FOUND, format!("node {node} has left no trace")))
+        }
+        file => download(service, file?, true),
+    }
 }
 
 /// A file that is not `final` may shrink as it is sent, so its length is not promised.
