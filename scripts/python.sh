@@ -55,14 +55,14 @@ build_numpy() {
     local numpy
     numpy=$(source_of numpy-2.5.5 "$pypi/4e/3a/8770c288c47f0b5c2a786d3c20e79f66fd245f2d42cd232d7cd5e00e83e5/numpy-2.5.5.tar.gz" \
         5cddc243c75114ba845f01b1f87aca1572dbf7b6c2d88636ed3e1d2bccd7f1bf)
-    build numpy "$numpy" "$folder/cpython"
+    build numpy "$numpy" "$folder/cpython" "$root/guest-sdk/python/numpy.patch"
 }
 
 build_mpi4py() {
     local mpi4py
     mpi4py=$(source_of mpi4py-4.1.2 "$pypi/75/83/231445bbcf7ef10864746c244ff2d82000011449b79275642c5d4ed8c8f4/mpi4py-4.1.2.tar.gz" \
         56860286dc45f20e8821e93cb06669e30462348bf866f685553fa4b712d58d02)
-    build mpi4py "$mpi4py" "$folder/cpython"
+    build mpi4py "$mpi4py" "$folder/cpython" "$root/guest-sdk/python/mpi4py.patch"
 }
 
 # Usage: provide NAME FILE...
@@ -81,5 +81,5 @@ ln -sfn "$tools" "$folder/tools"
 
 provide cpython
 provide core "$scripts/python/cpython.sh" "$root"/guest-sdk/python/tools/{train.py,profile_offsets.c}
-provide numpy "$scripts/python/cpython.sh"
-provide mpi4py "$scripts/python/cpython.sh" "$(dirname "$RMPI_WASM")/../share/rmpi-wasm/include/mpi.h"
+provide numpy "$scripts/python/cpython.sh" "$root/guest-sdk/python/numpy.patch"
+provide mpi4py "$scripts/python/cpython.sh" "$root/guest-sdk/python/mpi4py.patch" "$(dirname "$RMPI_WASM")/../share/rmpi-wasm/include/mpi.h"

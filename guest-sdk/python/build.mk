@@ -5,7 +5,7 @@ PYTHON_SOURCE := guest-sdk/python
 PYTHON_TOOLS := $(PYTHON_WORK)/tools/bin
 PYTHON_PARTS := $(addprefix $(PYTHON_WORK)/,cpython numpy mpi4py)
 PYTHON_MODULES = $(PYTHON_WORK)/numpy/lib/*.a $(PYTHON_WORK)/mpi4py/lib/*.a
-PYTHON_C := $(addprefix $(PYTHON_SOURCE)/,main.c placeholders.c sites.c support.c) $(PYTHON_WORK)/generated.c
+PYTHON_C := $(addprefix $(PYTHON_SOURCE)/,extents.c main.c placeholders.c sites.c support.c) $(PYTHON_WORK)/generated.c
 INTERPRETERS := $(SHARE)/python/python.wasm $(SHARE)/python/python-threads.wasm
 
 LINTS += lint-python
@@ -17,7 +17,7 @@ python: all
 
 interpreters: $(INTERPRETERS) $(SHARE)/python/licences.txt $(SHARE)/python/MPI.pyi
 
-$(PYTHON_WORK)/parts.stamp: $(wildcard scripts/python.sh scripts/python/*) $(PYTHON_SOURCE)/tools/train.py $(SHARE)/include/mpi.h $(SYSROOT_STAMP)
+$(PYTHON_WORK)/parts.stamp: $(wildcard scripts/python.sh scripts/python/* $(PYTHON_SOURCE)/*.patch) $(PYTHON_SOURCE)/tools/train.py $(SHARE)/include/mpi.h $(SYSROOT_STAMP)
 	scripts/python.sh $(PYTHON_WORK) $(RMPI_WASM)
 	touch $@
 

@@ -1,7 +1,8 @@
-# Usage: numpy.sh OUT NUMPY CPYTHON     (from python.sh, in an empty folder)
+# Usage: numpy.sh OUT NUMPY CPYTHON PATCH     (from python.sh, in an empty folder)
 # Builds NumPy by its own Meson files. Each extension module becomes a static library.
 out=$1
 cp -R "$2" numpy && cp -R "$3/include" python-headers
+patch --quiet -d numpy -p1 <"$4"
 
 # Meson links each module as a shared library. These compilers make an archive of its objects instead.
 for compiler in cc c++; do

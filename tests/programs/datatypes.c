@@ -1,5 +1,6 @@
 // Each datatype constructor: which ints it selects, its bounds and how it decodes. Then packing.
 #include <stddef.h>
+#include <stdint.h>
 
 #include "check.h"
 
@@ -74,6 +75,8 @@ static void constructors(void) {
     MPI_Type_create_hindexed(3, lengths, bytes, MPI_INT, &t);
     DECODES(t, HINDEXED, 4, 3, 0, 1);
     INTS(addresses, 20, 36, -4);
+    SELECTS(t, -1, 8, 5, 6, -1);
+    MPI_Type_create_hindexed(3, lengths, (MPI_Aint[]){20, INTPTR_MAX, -4}, MPI_INT, &t);
     SELECTS(t, -1, 8, 5, 6, -1);
     MPI_Type_create_indexed_block(3, 2, places, MPI_INT, &t);
     DECODES(t, INDEXED_BLOCK, 5, 0, 0, 1);

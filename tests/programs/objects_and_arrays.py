@@ -1,5 +1,7 @@
 """Pickled objects and NumPy's buffers, through each kind of communication."""
 
+import warnings
+
 import numpy as np
 from mpi4py import MPI
 
@@ -34,6 +36,17 @@ window.Put(own, 0, rank)
 window.Fence()
 window.Free()
 assert rank > 0 or list(slots) == list(range(1, size + 1))
+
+# An array that is exported again has the format and the shape that it has by then.
+grid = np.zeros((2, 3))
+for _ in range(2):
+    assert (memoryview(grid).format, memoryview(grid).strides) == ("d", (24, 8))
+with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    for kind, shape, expected in ("q", (2, 3), "q"), (">q", (2, 3), ">q"), ("q", (3, 2), "q"):
+        grid.dtype, grid.shape = kind, shape
+        assert (memoryview(grid).format, memoryview(grid).shape) == (expected, shape)
+for _ in range(2):
+    assert [it.Get_extent() for it in (MPI.SHORT, MPI.DOUBLE_INT)] == [(0, 2), (0, 16)]
 
 # Each rank starts from one snapshot, and must still have random numbers of its own.
 assert len(set(comm.allgather(np.random.random()))) == size

@@ -90,14 +90,17 @@ impl Datatype {
 
 fn of_one_type(combiner: i32, numbers: &mut Numbers, old: &TypeMap) -> Result<TypeMap> {
     let unit = if matches!(combiner, VECTOR | INDEXED | INDEXED_BLOCK) { old.extent() } else { 1 };
+    // The displacement of an empty block may be any number.
+    let offset = |length: i64, at: i64| if length == 0 { Ok(0) } else { product(at, unit) };
     let block =
-        |length: i64, at: i64| old.contiguous(block_length(length)?)?.shifted(product(at, unit)?);
+        |length: i64, at: i64| old.contiguous(block_length(length)?)?.shifted(offset(length, at)?);
     match combiner {
         DUP => Ok(old.clone()),
         CONTIGUOUS => old.contiguous(count(numbers.one()?, "count")?),
         VECTOR | HVECTOR => {
             let blocks = count(numbers.one()?, "count")?;
-            block(numbers.one()?, 0)?.repeat(blocks, product(numbers.one()?, unit)?)
+            let length = numbers.one()?;
+            block(length, 0)?.repeat(blocks, offset(length, numbers.one()?)?)
         }
         INDEXED | HINDEXED => {
             let blocks = count(numbers.one()?, "count")?;
@@ -106,9 +109,9 @@ fn of_one_type(combiner: i32, numbers: &mut Numbers, old: &TypeMap) -> Result<Ty
         }
         INDEXED_BLOCK | HINDEXED_BLOCK => {
             let blocks = count(numbers.one()?, "count")?;
-            let each = block(numbers.one()?, 0)?;
-            let places = numbers.array(blocks)?;
-            TypeMap::join(places.iter().map(|&at| each.clone().shifted(product(at, unit)?)))
+            let length = numbers.one()?;
+            let (each, places) = (block(length, 0)?, numbers.array(blocks)?);
+            TypeMap::join(places.iter().map(|&at| each.clone().shifted(offset(length, at)?)))
         }
         SUBARRAY => arrays::subarray(numbers, old),
         DARRAY => arrays::distributed(numbers, old),

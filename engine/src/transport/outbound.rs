@@ -128,6 +128,11 @@ impl Transport {
         );
         let id = self.begin(Step::Unsent(options), data.clone(), to, envelope)?;
         self.post_or_queue(local, id);
+        // An eager message with a debug header may have left by now.
+        if matches!(self.transfers[id].step, Step::Done) {
+            self.take(id);
+            return Ok(None);
+        }
         Ok(Some(id))
     }
 

@@ -12,8 +12,8 @@ use crate::{Executor, Worker};
 
 /// Spins between readings of the clock.
 const SPINS: u32 = 64;
-/// The same on a node with a network, which is polled as often.
-const NETWORK_SPINS: u32 = 2;
+/// The same on a node with a network, which is polled at each spin.
+const NETWORK_SPINS: u32 = 8;
 /// The time between scans of other workers, which cost those workers cache misses.
 const SCAN_PERIOD: Duration = Duration::from_micros(20);
 /// The longest spin, which outlasts a peer's copy of some megabytes. A worker spins only while
@@ -129,16 +129,21 @@ impl Executor {
         let spins = if network.is_some() { NETWORK_SPINS } else { SPINS };
         worker.spinning.store(true, Relaxed);
         let end = 'spin: loop {
-            for _ in 0..spins {
+            let mut has_traffic = false;
+            // A peer on this very core can answer only once the scan has yielded to it.
+            for _ in 0..if network.is_some() && SHARES_CORE.get() > 0 { 1 } else { spins } {
                 if ready() {
                     break 'spin SpinEnd::Ready;
                 }
                 if worker.has_work() {
                     break 'spin SpinEnd::Work;
                 }
-                hint::spin_loop();
+                match &network {
+                    Some(network) => has_traffic |= network.poll(),
+                    None => hint::spin_loop(),
+                }
             }
-            if network.as_ref().is_some_and(|network| network.poll()) {
+            if has_traffic {
                 if ready() {
                     break SpinEnd::Ready;
                 }

@@ -63,9 +63,10 @@ functions! {
     MPI_Ibarrier(Handle, *mut Handle);
     MPI_Isend(*const u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);
     MPI_Issend(*const u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);
-    MPI_Improbe(c_int, c_int, Handle, *mut c_int, *mut Handle, *mut Status);
+    MPI_Irecv(*mut u8, c_int, Handle, c_int, c_int, Handle, *mut Handle);
     MPI_Get_count(*const Status, Handle, *mut c_int);
-    MPI_Imrecv(*mut u8, c_int, Handle, *mut Handle, *mut Handle);
+    MPI_Cancel(*mut Handle);
+    MPI_Wait(*mut Handle, *mut Status);
     MPI_Test(*mut Handle, *mut c_int, *mut Status);
 }
 
@@ -82,7 +83,13 @@ pub struct Mpi {
     functions: Functions,
     pub rank: u32,
     pub size: u32,
+    /// The receive for the next short message, and its buffer while none is posted.
+    posted: Option<Transfer>,
+    short_buffer: Vec<u8>,
 }
+
+/// The most bytes in a message that needs no announcement: an eager message of ours with its headers.
+pub const SHORT_LIMIT: usize = 32 << 10;
 
 /// `MPI_Abort`, once the library has been abandoned.
 static ABORT: OnceLock<unsafe extern "C" fn(Handle, c_int) -> c_int> = OnceLock::new();
@@ -102,10 +109,17 @@ pub fn abort_if_abandoned(status: u8) {
 pub struct Transfer {
     request: Option<Handle>,
     buffer: Vec<u8>,
-    /// The other end.
+    /// The other end, and the tag. A receive knows them once it has ended.
     pub peer: u32,
     pub tag: c_int,
-    length: usize,
+    is_receive: bool,
+}
+
+impl Transfer {
+    /// For a message that has come already, and waits behind an earlier one.
+    pub fn ended(peer: u32, tag: c_int, buffer: Vec<u8>) -> Self {
+        Self { request: None, buffer, peer, tag, is_receive: false }
+    }
 }
 
 impl Drop for Transfer {
@@ -146,7 +160,7 @@ impl Mpi {
         // It stays loaded, since it may leave threads and exit handlers behind.
         let functions = Functions::find(Box::leak(Box::new(library)));
         let functions = functions.map_err(|error| foreign(error.to_string()))?;
-        let mpi = Self { functions, rank: 0, size: 0 };
+        let mpi = Self { functions, rank: 0, size: 0, posted: None, short_buffer: Vec::new() };
         let [mut major, mut minor, mut level, mut rank, mut size] = [0; 5];
         // SAFETY: it may be called at any time, and writes to two locals.
         unsafe { call!(mpi, MPI_Abi_get_version(&mut major, &mut minor)) }?;
@@ -189,36 +203,45 @@ impl Mpi {
                 call!(self, MPI_Isend(data, count, BYTE, to, tag, COMM_WORLD, &mut request))
             }
         }?;
-        Ok(Transfer { request: Some(request), buffer, peer, tag, length })
+        Ok(Transfer { request: Some(request), buffer, peer, tag, is_receive: false })
     }
 
-    /// Starts to receive the next message, if one has come, into a buffer for its length.
+    /// The next message, if one has come, as its sender, its tag and its bytes. It must be short.
+    ///
+    /// A receive stays posted between calls. With a probe, the library would queue and copy each message first.
+    pub fn receive_short(&mut self) -> Result<Option<(u32, c_int, &[u8])>, LinkError> {
+        let mut posted = match self.posted.take() {
+            Some(posted) => posted,
+            None => {
+                let buffer = mem::take(&mut self.short_buffer);
+                self.receive(ANY_SOURCE as u32, buffer, SHORT_LIMIT)?
+            }
+        };
+        let Some(bytes) = self.finish(&mut posted)? else {
+            self.posted = Some(posted);
+            return Ok(None);
+        };
+        self.short_buffer = bytes;
+        Ok(Some((posted.peer, posted.tag, &self.short_buffer)))
+    }
+
+    /// Starts to receive a peer's next message, of at most `room` bytes. Call it only just after
+    /// [`receive_short`](Self::receive_short) has given a message, when no other receive is posted.
     pub fn receive(
         &mut self,
-        buffer: impl FnOnce(usize) -> Vec<u8>,
-    ) -> Result<Option<Transfer>, LinkError> {
-        let (mut found, mut count, mut message, mut request) = (0, 0, 0, 0);
-        let status = &mut Status::default();
-        // SAFETY: results go to locals.
-        unsafe {
-            call!(
-                self,
-                MPI_Improbe(ANY_SOURCE, ANY_TAG, COMM_WORLD, &mut found, &mut message, status)
-            )?;
-            if found == 0 {
-                return Ok(None);
-            }
-            call!(self, MPI_Get_count(status, BYTE, &mut count))?;
-        }
-        let length = count as usize;
-        let mut buffer = buffer(length);
+        peer: u32,
+        mut buffer: Vec<u8>,
+        room: usize,
+    ) -> Result<Transfer, LinkError> {
+        let count = c_int::try_from(room).map_err(|_| LinkError::new("a frame is too long"))?;
         buffer.clear();
-        buffer.reserve(length);
-        let data = buffer.as_mut_ptr();
+        buffer.reserve(room);
+        let (data, from, mut request) = (buffer.as_mut_ptr(), peer as c_int, 0);
         // SAFETY: there is room for `count` bytes, which the transfer keeps as `send` does.
-        unsafe { call!(self, MPI_Imrecv(data, count, BYTE, &mut message, &mut request)) }?;
-        let (peer, tag) = (status.source as u32, status.tag);
-        Ok(Some(Transfer { request: Some(request), buffer, peer, tag, length }))
+        unsafe {
+            call!(self, MPI_Irecv(data, count, BYTE, from, ANY_TAG, COMM_WORLD, &mut request))
+        }?;
+        Ok(Transfer { request: Some(request), buffer, peer, tag: ANY_TAG, is_receive: true })
     }
 
     /// Starts a barrier, which is a transfer of nothing.
@@ -226,25 +249,47 @@ impl Mpi {
         let mut request = 0;
         // SAFETY: the result goes to a local.
         unsafe { call!(self, MPI_Ibarrier(COMM_WORLD, &mut request)) }?;
-        Ok(Transfer { request: Some(request), buffer: Vec::new(), peer: 0, tag: 0, length: 0 })
+        Ok(Transfer {
+            request: Some(request),
+            buffer: Vec::new(),
+            peer: 0,
+            tag: 0,
+            is_receive: false,
+        })
     }
 
-    /// The message, once: when its transfer has just ended.
+    /// The message, if its transfer has ended. It must not be asked for again after that.
     pub fn finish(&mut self, transfer: &mut Transfer) -> Result<Option<Vec<u8>>, LinkError> {
-        let (Some(request), mut has_ended) = (&mut transfer.request, 0) else { return Ok(None) };
-        // SAFETY: the request is live, and a null status is the ABI's MPI_STATUS_IGNORE.
-        unsafe { call!(self, MPI_Test(request, &mut has_ended, null_mut())) }?;
+        let (Some(request), mut has_ended) = (&mut transfer.request, 0) else {
+            return Ok(Some(mem::take(&mut transfer.buffer)));
+        };
+        let (status, mut count) = (&mut Status::default(), 0);
+        // SAFETY: the request is live, and results go to locals.
+        unsafe { call!(self, MPI_Test(request, &mut has_ended, status)) }?;
         if has_ended == 0 {
             return Ok(None);
         }
         transfer.request = None;
-        // SAFETY: the buffer had this length, or the library has now written as many bytes.
-        unsafe { transfer.buffer.set_len(transfer.length) };
+        if transfer.is_receive {
+            // SAFETY: the status is the receive's, so the library has written `count` bytes.
+            unsafe {
+                call!(self, MPI_Get_count(status, BYTE, &mut count))?;
+                transfer.buffer.set_len(count as usize);
+            }
+            (transfer.peer, transfer.tag) = (status.source as u32, status.tag);
+        }
         Ok(Some(mem::take(&mut transfer.buffer)))
     }
 
     /// Ends the library. The standard wants this on the thread that started it.
-    pub fn finalize(self) {
+    pub fn finalize(mut self) {
+        if let Some(request) = self.posted.as_mut().and_then(|posted| posted.request.as_mut()) {
+            // SAFETY: the request is live, and a null status is the ABI's MPI_STATUS_IGNORE.
+            unsafe {
+                (self.functions.MPI_Cancel)(request);
+                (self.functions.MPI_Wait)(request, null_mut());
+            }
+        }
         // SAFETY: taking `self` makes this the last call.
         unsafe { (self.functions.MPI_Finalize)() };
     }

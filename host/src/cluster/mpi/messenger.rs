@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use super::library::{Mpi, Transfer};
+use super::library::{Mpi, SHORT_LIMIT, Transfer};
 use crate::cluster::LinkError;
 use crate::cluster::buffers::Buffers;
 use crate::cluster::link::UNWRITTEN_LIMIT;
@@ -25,6 +25,8 @@ pub enum Tag {
     Done,
     /// The sender's last message to this process.
     Last,
+    /// The length of the sender's next message, which is past [`SHORT_LIMIT`].
+    LongFollows,
 }
 
 const TAGS: [Tag; 7] = [
@@ -68,6 +70,9 @@ impl Messenger {
     }
 
     pub fn send(&mut self, to: u32, tag: Tag, bytes: Vec<u8>) -> Result<(), LinkError> {
+        if bytes.len() > SHORT_LIMIT {
+            self.send(to, Tag::LongFollows, (bytes.len() as u32).to_le_bytes().into())?;
+        }
         let cost = bytes.len() + OVERHEAD;
         let mut transfer = self.mpi.send(to, tag as i32, bytes, tag == Tag::Last)?;
         self.destinations.insert(to);
@@ -121,26 +126,30 @@ impl Messenger {
     }
 
     pub fn receive(&mut self) -> Result<Option<Message>, LinkError> {
-        let (transfer, bytes) = loop {
-            if let Some(finished) = next_finished(&mut self.mpi, &mut self.receiving)? {
-                break finished;
+        let (from, tag, bytes) = loop {
+            if let Some((transfer, bytes)) = next_finished(&mut self.mpi, &mut self.receiving)? {
+                break (transfer.peer, transfer.tag, bytes);
             }
-            let Some(mut transfer) = self.mpi.receive(|length| self.buffers.take(length))? else {
-                return Ok(None);
+            let Some((from, tag, short)) = self.mpi.receive_short()? else { return Ok(None) };
+            let transfer = if tag == Tag::LongFollows as i32 {
+                let length =
+                    u32::from_le_bytes(short.try_into().map_err(|_| foreign(from))?) as usize;
+                self.mpi.receive(from, self.buffers.take(length), length)?
+            } else {
+                let mut bytes = self.buffers.take(short.len());
+                short.clone_into(&mut bytes);
+                if !self.receiving.contains_key(&from) {
+                    break (from, tag, bytes);
+                }
+                Transfer::ended(from, tag, bytes)
             };
-            if !self.receiving.contains_key(&transfer.peer)
-                && let Some(bytes) = self.mpi.finish(&mut transfer)?
-            {
-                break (transfer, bytes);
-            }
-            self.receiving.entry(transfer.peer).or_default().push_back(transfer);
+            self.receiving.entry(from).or_default().push_back(transfer);
         };
-        let tag = TAGS.into_iter().find(|&tag| transfer.tag == tag as i32);
-        let tag = tag.ok_or_else(|| foreign(transfer.peer))?;
+        let tag = TAGS.into_iter().find(|&it| tag == it as i32).ok_or_else(|| foreign(from))?;
         if tag != Tag::Heartbeat {
             self.active = None;
         }
-        Ok(Some(Message { from: transfer.peer, tag, bytes }))
+        Ok(Some(Message { from, tag, bytes }))
     }
 }
 
