@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, mem, thread};
 
+use super::huge_pages::{HugePage, HugePages};
 use crate::cluster::LinkError;
 
 /// In the order in which they are tried. Some releases give version 1 of the ABI the number 0.
@@ -86,6 +87,7 @@ pub struct Mpi {
     /// The receive for the next short message, and its buffer while none is posted.
     posted: Option<Transfer>,
     short_buffer: Vec<u8>,
+    huge_pages: HugePages,
 }
 
 /// The most bytes in a message that needs no announcement: an eager message of ours with its headers.
@@ -109,6 +111,8 @@ pub fn abort_if_abandoned(status: u8) {
 pub struct Transfer {
     request: Option<Handle>,
     buffer: Vec<u8>,
+    /// A copy of the buffer that is sent in its place.
+    page: Option<HugePage>,
     /// The other end, and the tag. A receive knows them once it has ended.
     pub peer: u32,
     pub tag: c_int,
@@ -118,14 +122,14 @@ pub struct Transfer {
 impl Transfer {
     /// For a message that has come already, and waits behind an earlier one.
     pub fn ended(peer: u32, tag: c_int, buffer: Vec<u8>) -> Self {
-        Self { request: None, buffer, peer, tag, is_receive: false }
+        Self { request: None, page: None, buffer, peer, tag, is_receive: false }
     }
 }
 
 impl Drop for Transfer {
     fn drop(&mut self) {
         if self.request.is_some() {
-            mem::forget(mem::take(&mut self.buffer));
+            mem::forget((mem::take(&mut self.buffer), self.page.take()));
         }
     }
 }
@@ -160,7 +164,14 @@ impl Mpi {
         // It stays loaded, since it may leave threads and exit handlers behind.
         let functions = Functions::find(Box::leak(Box::new(library)));
         let functions = functions.map_err(|error| foreign(error.to_string()))?;
-        let mpi = Self { functions, rank: 0, size: 0, posted: None, short_buffer: Vec::new() };
+        let mpi = Self {
+            functions,
+            rank: 0,
+            size: 0,
+            posted: None,
+            short_buffer: Vec::new(),
+            huge_pages: HugePages::default(),
+        };
         let [mut major, mut minor, mut level, mut rank, mut size] = [0; 5];
         // SAFETY: it may be called at any time, and writes to two locals.
         unsafe { call!(mpi, MPI_Abi_get_version(&mut major, &mut minor)) }?;
@@ -194,8 +205,9 @@ impl Mpi {
     ) -> Result<Transfer, LinkError> {
         let (length, mut request) = (buffer.len(), 0);
         let count = c_int::try_from(length).map_err(|_| LinkError::new("a frame is too long"))?;
-        let (data, to) = (buffer.as_ptr(), peer as c_int);
-        // SAFETY: the transfer keeps the buffer as it is until the request ends, or leaks it.
+        let (mut page, to) = (self.huge_pages.hold(&buffer), peer as c_int);
+        let data = page.as_mut().map_or(buffer.as_ptr(), |page| page.bytes().as_ptr());
+        // SAFETY: the transfer keeps the data as it is until the request ends, or leaks it.
         unsafe {
             if until_matched {
                 call!(self, MPI_Issend(data, count, BYTE, to, tag, COMM_WORLD, &mut request))
@@ -203,7 +215,7 @@ impl Mpi {
                 call!(self, MPI_Isend(data, count, BYTE, to, tag, COMM_WORLD, &mut request))
             }
         }?;
-        Ok(Transfer { request: Some(request), buffer, peer, tag, is_receive: false })
+        Ok(Transfer { request: Some(request), page, buffer, peer, tag, is_receive: false })
     }
 
     /// The next message, if one has come, as its sender, its tag and its bytes. It must be short.
@@ -241,7 +253,14 @@ impl Mpi {
         unsafe {
             call!(self, MPI_Irecv(data, count, BYTE, from, ANY_TAG, COMM_WORLD, &mut request))
         }?;
-        Ok(Transfer { request: Some(request), buffer, peer, tag: ANY_TAG, is_receive: true })
+        Ok(Transfer {
+            request: Some(request),
+            page: None,
+            buffer,
+            peer,
+            tag: ANY_TAG,
+            is_receive: true,
+        })
     }
 
     /// Starts a barrier, which is a transfer of nothing.
@@ -251,6 +270,7 @@ impl Mpi {
         unsafe { call!(self, MPI_Ibarrier(COMM_WORLD, &mut request)) }?;
         Ok(Transfer {
             request: Some(request),
+            page: None,
             buffer: Vec::new(),
             peer: 0,
             tag: 0,
@@ -270,6 +290,7 @@ impl Mpi {
             return Ok(None);
         }
         transfer.request = None;
+        self.huge_pages.put(transfer.page.take());
         if transfer.is_receive {
             // SAFETY: the status is the receive's, so the library has written `count` bytes.
             unsafe {

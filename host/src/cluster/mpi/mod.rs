@@ -5,6 +5,7 @@
 //! a local event, so whoever waits polls.
 
 mod fabric;
+mod huge_pages;
 mod library;
 mod messenger;
 mod root;
