@@ -99,7 +99,7 @@ fn make_ir(tools: &mut dyn Tools, job: &[OsString], stdin: &[u8]) -> io::Result<
 }
 
 /// The jobs in what `-###` has printed, and the driver's own warnings.
-fn read_plan(mut text: &[u8]) -> (Vec<Vec<OsString>>, Vec<u8>) {
+pub(crate) fn read_plan(mut text: &[u8]) -> (Vec<Vec<OsString>>, Vec<u8>) {
     let (mut jobs, mut remarks) = (Vec::new(), Vec::new());
     while !text.is_empty() {
         let job: Vec<_> = std::iter::from_fn(|| take_word(&mut text)).collect();

@@ -172,3 +172,14 @@ fn the_line_that_mpifort_shows_works() {
     let line = r#"eval "$(mpifort -show greeting.F90 hello.f90)"; mpiexec -n 1 a.out; mpifort -E -DLOUD greeting.F90 | grep -ci hello"#;
     assert_eq!(shell(&with_hello(), line).exits(0).stdout, "hello 1\n1\n");
 }
+
+#[test]
+fn an_allocatable_array_that_keeps_its_shape_is_assigned_in_place() {
+    let scratch = Scratch::new();
+    for (expression, is_in_place) in [("x + 2 * y", true), ("2 * x", true), ("2 * y", false)] {
+        let body = format!("real, allocatable :: x(:, :), y(:, :)\nx = {expression}");
+        scratch.write("step.f90", format!("subroutine step(x, y)\n{body}\nend\n"));
+        let compiled = shell(&scratch, "mpifort -S step.f90 && cat step.s").exits(0);
+        assert_eq!(!compiled.stdout.contains("_FortranAAssign"), is_in_place, "{expression}");
+    }
+}

@@ -6,6 +6,7 @@ pub(crate) mod common_blocks;
 mod dialect;
 mod module;
 mod mpi_calls;
+mod reallocation;
 mod retarget;
 mod trampolines;
 
@@ -13,6 +14,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crate::driver::read_plan;
 use crate::remedies::refused_options;
 use crate::{Arguments, Defaults, Output, Tools, compile};
 use dialect::{Command, Source};
@@ -149,9 +151,16 @@ impl Fortran<'_> {
     ) -> io::Result<Output> {
         let args = [TO_IR.iter().map(Into::into).collect(), source.arguments()].concat();
         let mut output = self.run_flang(tools, command, &args, stdin)?;
-        let ir = std::mem::take(&mut output.stdout);
+        let mut ir = std::mem::take(&mut output.stdout);
         if output.status != 0 {
             return Ok(output);
+        }
+        if reallocation::may_apply(&ir) {
+            let plan =
+                self.run_flang(tools, command, &[&["-###".into()], &args[..]].concat(), &[])?;
+            if let [job] = &read_plan(&plan.stderr).0[..] {
+                ir = reallocation::compile(tools, job, stdin)?.unwrap_or(ir);
+            }
         }
 
         let mut module = Module::parse(&String::from_utf8_lossy(&ir));

@@ -107,6 +107,9 @@ pub fn abort_if_abandoned(status: u8) {
     }
 }
 
+/// A short message's sender, its tag and its bytes.
+pub type Short<'a> = (u32, c_int, &'a [u8]);
+
 /// A message on its way, with the buffer that the library may be using.
 pub struct Transfer {
     request: Option<Handle>,
@@ -218,10 +221,10 @@ impl Mpi {
         Ok(Transfer { request: Some(request), page, buffer, peer, tag, is_receive: false })
     }
 
-    /// The next message, if one has come, as its sender, its tag and its bytes. It must be short.
+    /// The next message, if one has come. It must be short.
     ///
     /// A receive stays posted between calls. With a probe, the library would queue and copy each message first.
-    pub fn receive_short(&mut self) -> Result<Option<(u32, c_int, &[u8])>, LinkError> {
+    pub fn receive_short(&mut self) -> Result<Option<Short<'_>>, LinkError> {
         let mut posted = match self.posted.take() {
             Some(posted) => posted,
             None => {
