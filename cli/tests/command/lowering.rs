@@ -70,12 +70,20 @@ fn expression(random: &mut fastrand::Rng, locals: &mut [i64; 2], depth: u32) -> 
 
 #[test]
 fn an_address_in_a_loop_is_the_same_however_it_is_summed() {
+    store_at_random_sums("", 65536);
+    // Only beside a stack does the loader compute the sums anew.
+    store_at_random_sums(STACK, 65536 + 4096);
+}
+
+const STACK: &str = r#"(global (export "__stack_pointer") (mut i64) (i64.const 131072))"#;
+
+fn store_at_random_sums(fields: &str, first_valid: i64) {
     let (mut random, mut locals, mut body) = (fastrand::Rng::with_seed(3), [0; 2], String::new());
     for number in 0..2000 {
         let (text, value) = expression(&mut random, &mut locals, 3);
         let offset = random.choice([0, 0, 24, 65535, 65536]).unwrap();
         // At both ends of the memory, a sum's parts lie outside it. A small offset's base is a pointer.
-        let (lowest, highest) = (65536 + offset % 65536, 3 * 65536 - 8);
+        let (lowest, highest) = (first_valid + offset % 65536, 3 * 65536 - 8);
         let target = [lowest, highest, random.i64(lowest..highest)][number % 3];
         let rest = (target - offset).wrapping_sub(value);
         let rest = match random.bool() {
@@ -93,7 +101,7 @@ fn an_address_in_a_loop_is_the_same_however_it_is_summed() {
         }
     }
     let dead = "(f64.const 0) (f64.const 0) unreachable (i64.add) (i32.load) (drop)";
-    run("", &format!("(local $q i64) (loop {body} return {dead})")).exits(0);
+    run(fields, &format!("(local $q i64) (loop {body} return {dead})")).exits(0);
 }
 
 #[test]
@@ -128,16 +136,18 @@ fn an_access_in_the_first_64_kib_traps_as_a_null_pointer() {
         "(loop (drop (i32.load (i64.add (local.get $p) (i64.shl (local.get $p) (i64.const 3))))))",
         "(local.set $p (i64.const 70000)) (loop (local.set $p (i64.load (local.get $p))) (br 0))",
     ] {
-        let ran = run("", access).exits(134).says(&["rank 0 trapped", "null pointer", "in main"]);
-        assert_eq!(ran.stderr.contains("wild"), in_browser(), "{ran}");
+        for fields in ["", STACK] {
+            let ran =
+                run(fields, access).exits(134).says(&["rank 0 trapped", "null pointer", "in main"]);
+            assert_eq!(ran.stderr.contains("wild"), in_browser(), "{ran}");
+        }
     }
 }
 
 #[test]
 fn in_a_loop_the_null_region_ends_exactly_or_within_the_stack() {
-    let stack = r#"(global (export "__stack_pointer") (mut i64) (i64.const 131072))"#;
-    let data = format!(r#"{stack} (data (i64.const 65536) "a")"#);
-    for (fields, first_valid) in [("", 65536), (&data, 65536), (stack, 65536 + 4096)] {
+    let data = format!(r#"{STACK} (data (i64.const 65536) "a")"#);
+    for (fields, first_valid) in [("", 65536), (&data, 65536), (STACK, 65536 + 4096)] {
         let store = |address: i64, constant: i64| {
             format!(
                 "(local.set $p (i64.const {})) (loop
