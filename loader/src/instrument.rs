@@ -67,7 +67,7 @@ impl Instrumented {
         let info = crate::validate::check(module)?;
         let mut new = Self::unlowered(module, names, info)?;
         if info.data_model == DataModel::Lp64 {
-            let lowered = lower(&new.bytes, new.site_offset, variant.is_metered)?;
+            let lowered = lower(&new.bytes, info, new.site_offset, variant.is_metered)?;
             (new.bytes, new.lowered) = (lowered.bytes, Some(lowered.layout));
         }
         if info.has_threads {

@@ -47,7 +47,7 @@ fn quiet_about_padding(mut command: Vec<OsString>) -> Vec<OsString> {
     command
 }
 
-fn position(job: &[OsString], flag: &str) -> Option<usize> {
+pub(crate) fn position(job: &[OsString], flag: &str) -> Option<usize> {
     job.iter().position(|word| word == flag)
 }
 
@@ -75,8 +75,8 @@ fn run_job(
     if front.status != 0 {
         return Ok(Output { stdout: Vec::new(), ..front });
     }
-    let from_ir = ["-disable-llvm-passes", "-x", "ir", "-"].map(OsString::from);
-    let back = [&job[..job.len() - 3], &from_ir].concat();
+    let mut back = reading_stdin(job, "ir");
+    back.insert(action, "-disable-llvm-passes".into());
     let ir = common_symbols::make_weak(&mismatched_calls::make_indirect(&front.stdout));
     let back = tools.run(&back, &variadic::pad_calls(&ir))?;
     Ok(Output { stderr: [front.stderr, back.stderr].concat(), ..back })
@@ -90,12 +90,16 @@ fn make_ir(tools: &mut dyn Tools, job: &[OsString], stdin: &[u8]) -> io::Result<
     else {
         return Ok(first);
     };
+    let mut again = reading_stdin(job, "ir");
     // The sanitizers must not instrument the code again.
-    let options = job[..job.len() - 3].iter().cloned();
-    let options = options.filter(|word| !word.as_encoded_bytes().starts_with(b"-fsanitize"));
-    let again: Vec<_> = options.chain(["-x", "ir", "-"].map(OsString::from)).collect();
+    again.retain(|word| !word.as_encoded_bytes().starts_with(b"-fsanitize"));
     let second = tools.run(&again, ir.as_bytes())?;
     Ok(Output { stderr: [first.stderr, second.stderr].concat(), ..second })
+}
+
+/// A compiler's job, which ends with `-x LANGUAGE INPUT`, with its standard input in place of that.
+pub(crate) fn reading_stdin(job: &[OsString], language: &str) -> Vec<OsString> {
+    [&job[..job.len() - 3], &["-x", language, "-"].map(OsString::from)].concat()
 }
 
 /// The jobs in what `-###` has printed, and the driver's own warnings.

@@ -3,6 +3,7 @@
 #include "host.h"
 
 enum { GRANULE = 8 };
+#define PAGE 65536UL
 
 /* 0 to 7 say how many of a granule's bytes are valid, where 0 stands for all. Clang writes the marks of
  * the stack itself. engine/src/debug/sanitizer/shadow.rs has the same list. */
@@ -33,6 +34,7 @@ struct header {
 
 extern uintptr_t __asan_shadow_memory_dynamic_address;
 
+static inline size_t memory_size(void) { return __builtin_wasm_memory_size(0) * PAGE; }
 static inline uint8_t *mark_of(uintptr_t address) { return (uint8_t *)(__asan_shadow_memory_dynamic_address + address / GRANULE); }
 static inline bool is_watched(uint8_t mark) { return (mark & ~(WATCHED_LOADS | WATCHED_STORES | 7)) == WATCHED; }
 static inline uintptr_t round_up(uintptr_t value, uintptr_t unit) { return (value + unit - 1) & -unit; }

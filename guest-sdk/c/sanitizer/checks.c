@@ -20,10 +20,8 @@ static inline bool allows_range(uintptr_t start, uintptr_t end, enum memory_use 
     return allows(*last, (end - 1) % GRANULE, what);
 }
 
-static inline uintptr_t memory_end(void) { return __builtin_wasm_memory_size(0) * 65536; }
-
 void __asan_check(const void *pointer, size_t size, enum memory_use what, uint32_t site) {
-    uintptr_t start = (uintptr_t)pointer, end = start + size, limit = memory_end();
+    uintptr_t start = (uintptr_t)pointer, end = start + size, limit = memory_size();
     /* An access that starts outside the memory traps by itself. */
     if (!size || start >= limit || !__asan_shadow_memory_dynamic_address) return;
     if (size > limit - start) end = limit;
@@ -34,7 +32,7 @@ void __asan_check(const void *pointer, size_t size, enum memory_use what, uint32
  * toolchain/src/loop_versioning makes the calls. */
 static inline bool allows_loop(uintptr_t first, uintptr_t last, size_t steps, size_t size, enum memory_use what) {
     uintptr_t low = first < last ? first : last, high = first < last ? last : first;
-    if (high > memory_end() - size || !__asan_shadow_memory_dynamic_address) return false;
+    if (high > memory_size() - size || !__asan_shadow_memory_dynamic_address) return false;
     if (high - low <= steps * 16 * GRANULE) return allows_range(low, high + size, what);
     for (size_t stride = (high - low) / steps; low <= high; low += stride)
         if (!allows_range(low, low + size, what)) return false;

@@ -62,7 +62,7 @@ static void *allocate(size_t alignment, size_t size, uint32_t site) {
 static struct header *checked(void *block, uint32_t site) {
     uintptr_t start = (uintptr_t)block;
     /* The C library has words for the stack and for globals. */
-    if (start < (uintptr_t)&__heap_base || start >= __builtin_wasm_memory_size(0) * 65536) __libc_free(block);
+    if (start < (uintptr_t)&__heap_base || start >= memory_size()) __libc_free(block);
     if (start % GRANULE || *mark_of(start - 1) != HEAP_LEFT || *mark_of(start) == HEAP_LEFT)
         rmpi_libc_fail(134, "invalid free: malloc did not return this pointer, which may have been moved since");
     struct header *header = (struct header *)block - 1;

@@ -9,14 +9,11 @@
 
 #include "address.h"
 
-#define PAGE 65536UL
 #define WHOLE_SHADOW ((1UL << 32) / GRANULE)
 #define FIRST_HEAP_END (WHOLE_SHADOW / GRANULE)
 
 uintptr_t __asan_shadow_memory_dynamic_address;
 #define SHADOW __asan_shadow_memory_dynamic_address
-
-static size_t memory_size(void) { return __builtin_wasm_memory_size(0) * PAGE; }
 
 static void grow_to(size_t size) {
     if (size > memory_size() && __builtin_wasm_memory_grow(0, round_up(size - memory_size(), PAGE) / PAGE) == SIZE_MAX)

@@ -126,12 +126,16 @@ impl Executor {
             return SpinEnd::Work;
         }
         let (mut scanner, network) = (None::<Scanner>, self.network());
-        let spins = if network.is_some() { NETWORK_SPINS } else { SPINS };
         worker.spinning.store(true, Relaxed);
         let end = 'spin: loop {
             let mut has_traffic = false;
-            // A peer on this very core can answer only once the scan has yielded to it.
-            for _ in 0..if network.is_some() && SHARES_CORE.get() > 0 { 1 } else { spins } {
+            let spins = match network {
+                None => SPINS,
+                // A peer on this very core can answer only once the scan has yielded to it.
+                Some(_) if SHARES_CORE.get() > 0 => 1,
+                Some(_) => NETWORK_SPINS,
+            };
+            for _ in 0..spins {
                 if ready() {
                     break 'spin SpinEnd::Ready;
                 }

@@ -35,10 +35,10 @@ pub fn run(job: Job, afterwards: Afterwards) -> Result<Outcome, Error> {
     let app =
         |(module, part): (_, &Job)| App { module, args: part.args.clone(), ranks: part.ranks };
     let modules = || parts().map(|part| &part.program.module);
-    let needs_dense = |ranks| capacity::check(ranks, modules(), false).is_err();
-    let fits = |ranks| capacity::check(ranks, modules(), needs_dense(ranks));
+    let check = |ranks, is_dense| capacity::check(ranks, modules(), is_dense);
+    let fits = |ranks| check(ranks, false).or_else(|_| check(ranks, true));
     let spec = tree.launch(parts().enumerate().map(app).collect(), fits)?;
-    let is_dense = needs_dense(spec.ranks_on_node());
+    let is_dense = check(spec.ranks_on_node(), false).is_err();
     if let Some(rank) = job.debugged.iter().find(|&&rank| rank >= spec.world_size()) {
         let last = spec.world_size() - 1;
         return Err(Error::Debugger(format!("cannot debug rank {rank}: the last rank is {last}")));

@@ -25,7 +25,7 @@ use wasmparser::{Parser, Payload};
 
 use self::indirect::Signatures;
 use self::survey::Survey;
-use crate::validate::MAX_MODULE_BYTES;
+use crate::validate::{MAX_MODULE_BYTES, ModuleInfo};
 use crate::{Flaw, Offsets};
 
 const NULL_REGION: u32 = DataModel::Lp64.null_region();
@@ -53,8 +53,14 @@ pub struct Layout {
 /// Takes a module that has passed `validate::check` and has a 64-bit memory. One with threads will
 /// have the global `site_offset`. One that `is_metered` does without [`sums`], or the meter would count
 /// each address twice.
-pub fn lower(module: &[u8], site_offset: Option<u32>, is_metered: bool) -> Result<Lowered, Flaw> {
-    let survey = Survey::of(module, site_offset)?;
+pub fn lower(
+    module: &[u8],
+    info: ModuleInfo,
+    site_offset: Option<u32>,
+    is_metered: bool,
+) -> Result<Lowered, Flaw> {
+    let stack_top = u64::from(NULL_REGION) + info.stack;
+    let survey = Survey { site_offset, stack_top, ..Survey::of(module)? };
     let mut added = Added::after(&survey);
     let null_access = added.push(&[], &[], bulk::null_access());
     let mut signatures = Signatures::new(&survey, &mut added);

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use rmpi_engine::DataModel;
 use wasmparser::{
-    BinaryReader, DataKind, Element, Export, ExternalKind, FuncType, FunctionBody, Operator,
-    Parser, Payload, RefType, SubType, TableType,
+    BinaryReader, DataKind, Element, FuncType, FunctionBody, Operator, Parser, Payload, RefType,
+    SubType, TableType,
 };
 
 use crate::Flaw;
 use crate::constants::Constants;
 use crate::splice::MAX_BODY_BYTES;
-use crate::stack::{STACK_POINTER, has_margin};
+use crate::stack::has_margin;
 
 #[derive(Default)]
 pub struct Survey<'a> {
@@ -27,9 +27,10 @@ pub struct Survey<'a> {
     /// In a module with threads: the global that moves the word for the call site.
     pub site_offset: Option<u32>,
     pub initial_pages: u64,
-    /// The first value of the exported stack pointer, and the lowest address of an active data segment.
-    stack_top: Option<u64>,
-    lowest_data: Option<u64>,
+    /// The address at which the stack starts; the null region's end if there is no stack.
+    pub stack_top: u64,
+    /// The lowest address of an active data segment.
+    pub lowest_data: Option<u64>,
     pub table: Option<Table<'a>>,
     pub elements: Vec<Element<'a>>,
     /// Whether some instruction writes to the table.
@@ -48,8 +49,8 @@ pub struct Table<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn of(module: &'a [u8], site_offset: Option<u32>) -> Result<Self, Flaw> {
-        let mut survey = Self { module, site_offset, ..Self::default() };
+    pub fn of(module: &'a [u8]) -> Result<Self, Flaw> {
+        let mut survey = Self { module, ..Self::default() };
         for payload in Parser::new(0).parse_all(module) {
             match payload? {
                 Payload::TypeSection(groups) => {
@@ -82,15 +83,6 @@ impl<'a> Survey<'a> {
                     }
                 }
                 Payload::GlobalSection(globals) => survey.constants = Constants::read(globals)?,
-                Payload::ExportSection(exports) => {
-                    for export in exports {
-                        if let Export { name: STACK_POINTER, kind: ExternalKind::Global, index } =
-                            export?
-                        {
-                            survey.stack_top = survey.constants.global(index);
-                        }
-                    }
-                }
                 Payload::DataSection(segments) => {
                     for segment in segments {
                         if let DataKind::Active { offset_expr, .. } = segment?.kind {
@@ -150,9 +142,8 @@ impl<'a> Survey<'a> {
 
     /// Whether the bytes just past the null region are the far end of the stack, and no variable's.
     pub fn has_stack_margin(&self) -> bool {
-        self.stack_top.is_some_and(|top| {
-            has_margin(DataModel::Lp64, top) && self.lowest_data.is_none_or(|data| data >= top)
-        })
+        has_margin(DataModel::Lp64, self.stack_top)
+            && self.lowest_data.is_none_or(|data| data >= self.stack_top)
     }
 
     /// Older compilers pair a 64-bit memory with a 32-bit table.

@@ -10,6 +10,7 @@ use std::ffi::OsString;
 use std::io;
 
 use crate::Tools;
+use crate::driver::{position, reading_stdin};
 
 /// Whether some IR has an assignment that is left to the runtime, as all of those are.
 pub fn may_apply(ir: &[u8]) -> bool {
@@ -23,9 +24,9 @@ pub fn compile(
     job: &[OsString],
     stdin: &[u8],
 ) -> io::Result<Option<Vec<u8>>> {
-    let Some(action) = job.iter().position(|word| word == "-emit-llvm") else { return Ok(None) };
+    let Some(action) = position(job, "-emit-llvm") else { return Ok(None) };
     // Loops' counters lose their lines on the way, which only a debugger would notice.
-    if job.iter().any(|word| word == "-debug-info-kind=standalone") {
+    if position(job, "-debug-info-kind=standalone").is_some() {
         return Ok(None);
     }
     let mut to_hlfir = job.to_vec();
@@ -36,9 +37,7 @@ pub fn compile(
     let first = tools.run(&to_hlfir, stdin)?;
     let hlfir = str::from_utf8(&first.stdout).ok().filter(|_| first.status == 0);
     let Some(changed) = hlfir.and_then(keep_shapes) else { return Ok(None) };
-    // The job ends with `-x LANGUAGE INPUT`.
-    let from_hlfir = [&job[..job.len() - 3], &["-x", "fir", "-"].map(Into::into)].concat();
-    let second = tools.run(&from_hlfir, changed.as_bytes())?;
+    let second = tools.run(&reading_stdin(job, "fir"), changed.as_bytes())?;
     Ok((second.status == 0).then_some(second.stdout))
 }
 

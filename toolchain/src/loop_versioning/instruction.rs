@@ -3,7 +3,6 @@
 use super::function::names;
 use crate::ir::outermost_lists;
 
-#[derive(Clone)]
 pub struct Instruction<'a> {
     /// The value that it defines.
     pub name: Option<&'a str>,
