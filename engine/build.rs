@@ -14,7 +14,8 @@ fn main() -> std::io::Result<()> {
         "threads.wait-wide",
         "threads.pause",
     ];
-    let roles = rmpi_bindgen::Roles { blocking, declining: "shortcuts" };
+    let unobserved = &["sanitizer", "simulation", "threads"];
+    let roles = rmpi_bindgen::Roles { blocking, declining: "shortcuts", unobserved };
     let generated = rmpi_bindgen::generate(Path::new("../wit"), &roles);
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("set by cargo"));
     fs::write(folder.join("wit.rs"), generated.types)?;

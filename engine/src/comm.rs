@@ -9,6 +9,7 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
+use crate::WorkingSet;
 use crate::context::{ContextKind, derive_context};
 use crate::endpoint::{Endpoint, Rule, Scope, Senders};
 use crate::error::Result;
@@ -62,6 +63,12 @@ impl Comm {
             local,
             may_mix_models,
         }
+    }
+
+    pub fn add_to(&self, set: &mut WorkingSet) {
+        set.add(self);
+        self.group.add_to(set);
+        self.collectives.get().inspect(|state| set.add(&***state));
     }
 
     /// Makes it an intercommunicator, if there is a remote group.

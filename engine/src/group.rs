@@ -10,7 +10,7 @@ use crate::budget::{Budget, Charge};
 use crate::context::derive_context;
 use crate::error::Result;
 use crate::node::{Process, SLOT_LIMIT};
-use crate::{DataModels, Node, abi};
+use crate::{DataModels, Node, WorkingSet, abi};
 
 /// Beyond this many runs, looking a process up builds an index.
 const SHORT_SCAN: usize = 8;
@@ -59,6 +59,11 @@ impl Group {
         let mut jobs = runs.iter().map(|run| run.first.node.job());
         let job = jobs.next().filter(|&first| jobs.all(|job| job == first));
         Rc::new(Self { runs, size, job, index: OnceCell::new(), _charge: charge })
+    }
+
+    pub fn add_to(&self, set: &mut WorkingSet) {
+        set.add(self);
+        set.add_first(&self.runs);
     }
 
     /// `len` processes of one node, from `first` on.

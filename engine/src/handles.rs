@@ -1,5 +1,6 @@
 //! The integers by which a guest names the engine's objects.
 
+use crate::WorkingSet;
 use crate::error::Result;
 use crate::{Class, Error, abi};
 
@@ -82,6 +83,11 @@ pub fn without_generation(handle: u32) -> u32 {
 }
 
 impl<T> Table<T> {
+    pub fn add_to(&self, set: &mut WorkingSet) {
+        set.add_first(&self.entries);
+        set.add_first(self.vacant.first().map_or(&[], std::slice::from_ref));
+    }
+
     pub fn new(kind: Kind) -> Self {
         Self { kind, entries: Vec::new(), vacant: Vec::new(), latest: None }
     }

@@ -10,7 +10,7 @@
 //!
 //! | layer | modules |
 //! | --- | --- |
-//! | platform | `error`, `context`, `budget`, `finding`, `stop`, `platform`, `guest`, `abi`, `handles`, `wit`, `arena`, `cluster`, `simulation`, `node` |
+//! | platform | `error`, `working_set`, `context`, `budget`, `finding`, `stop`, `platform`, `guest`, `abi`, `handles`, `wit`, `arena`, `cluster`, `simulation`, `node` |
 //! | values | `buffer`, `datatype`, `group` |
 //! | progress | `tasks`, `endpoint`, `op` |
 //! | transport | `transport`, `query`, `rank` |
@@ -60,6 +60,7 @@ mod topology;
 mod transport;
 mod window;
 mod wit;
+mod working_set;
 
 include!(concat!(env!("OUT_DIR"), "/imports.rs"));
 
@@ -77,6 +78,7 @@ pub use platform::{
 pub use query::AppContext;
 pub use simulation::{TICKS_PER_CYCLE, Times};
 pub use stop::Stop;
+pub use working_set::WorkingSet;
 
 use arena::sleep;
 use stop::Waited;

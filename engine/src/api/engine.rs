@@ -31,7 +31,7 @@ use crate::request::{Completed, MatchedMessage, Request};
 use crate::tasks::Tasks;
 use crate::transport::Transport;
 use crate::window::Window;
-use crate::{DataModel, Error, Node, Place, Platform, Sleep, Slot, abi, sleep, wit};
+use crate::{DataModel, Error, Node, Place, Platform, Sleep, Slot, WorkingSet, abi, sleep, wit};
 
 /// How a job's engines behave. All of its ranks must have the same.
 #[derive(Clone, Default)]
@@ -215,6 +215,17 @@ impl Engine {
             Some(schedule) => schedule.wait(&*self.rank.host, self.rank.slot),
             None => self.rank.prepare_to_sleep(),
         }
+    }
+
+    /// Adds what the next turn of a parked rank will likely touch.
+    pub fn add_to(&self, set: &mut WorkingSet) {
+        set.add_without(self, &self.datatypes);
+        self.datatypes.add_to(set);
+        self.observer.add_to(set);
+        self.rank.add_to(set);
+        self.world.add_to(set);
+        self.requests.add_to(set);
+        self.waiting.add_to(set);
     }
 
     /// After [`Stop::Fatal`](crate::Stop::Fatal): the site of the call whose error is reported, if any.

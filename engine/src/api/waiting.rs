@@ -5,7 +5,7 @@ use crate::guest::{Address, GuestValue, List};
 use crate::request::{Completed, Request, State};
 use crate::transport::Envelope;
 use crate::wit::{Completion, Form, Goal, Outcome, Verdict};
-use crate::{Class, Engine, Error, Waited, abi};
+use crate::{Class, Engine, Error, Waited, WorkingSet, abi};
 
 /// After this many synchronisation calls that had nothing to wait for, other ranks get a turn. A
 /// program that polls a window would otherwise keep its thread for ever.
@@ -44,6 +44,10 @@ impl Waiting {
         self.blocking_receive = None;
         self.active.clear();
         self.active.push((0, request));
+    }
+
+    pub fn add_to(&self, set: &mut WorkingSet) {
+        set.add_first(&self.active);
     }
 
     pub fn has_active_requests(&self) -> bool {

@@ -78,17 +78,17 @@ pub fn list_wakes(arena: &dyn Arena, map: &ArenaMap) {
     (0..map.ranks).for_each(|slot| arena.store(map.control(slot, control::WAKE_LIST), first));
 }
 
-/// Empties that list, and gives those of its ranks that are still awake.
-pub fn take_woken(arena: &dyn Arena, map: &ArenaMap) -> impl Iterator<Item = Slot> {
+/// Takes the latest rank that is still awake from that list.
+pub fn take_woken(arena: &dyn Arena, map: &ArenaMap) -> Option<Slot> {
     let first = map.control(map.ranks, control::NEXT_WOKEN);
-    let listed = std::iter::from_fn(move || {
+    let mut listed = std::iter::from_fn(move || {
         let slot = arena.load(first).checked_sub(2)? as Slot;
         let link = map.control(slot, control::NEXT_WOKEN);
         arena.release(first, arena.load(link));
         arena.release(link, 0);
         Some(slot)
     });
-    listed.filter(move |&slot| can_run(arena, map, slot))
+    listed.find(|&slot| can_run(arena, map, slot))
 }
 
 /// Asks to be woken when anyone next changes one of `owner`'s words. This is for words whose writer

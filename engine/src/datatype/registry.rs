@@ -6,10 +6,10 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::{Datatype, Origin, named};
-use crate::DataModel;
 use crate::abi::{DATATYPE_NULL, combiner};
 use crate::error::Result;
 use crate::handles::{Kind, Table};
+use crate::{DataModel, WorkingSet};
 
 struct Entry {
     datatype: Rc<Datatype>,
@@ -43,6 +43,14 @@ impl Datatypes {
             named: [const { OnceCell::new() }; 256],
             derived: Table::new(Kind::Datatype),
             kinds: FxHashMap::default(),
+        }
+    }
+
+    /// Adds the named types that the rank has used, of which most programs have two or three.
+    pub fn add_to(&self, set: &mut WorkingSet) {
+        for datatype in self.named.iter().filter_map(OnceCell::get).take(4) {
+            set.add(datatype);
+            set.add(&**datatype);
         }
     }
 

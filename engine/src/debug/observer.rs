@@ -12,10 +12,10 @@ use super::polling::Polling;
 use super::sanitizer::Sanitizer;
 use super::tracer::{ThreadTracer, Tracer};
 use super::{Debugging, Participant, RawFinding, SITE_ADDRESS, Schedule, Site, site_offset};
-use crate::Stop;
 use crate::comm::Comm;
 use crate::datatype::Signature;
 use crate::rank::Rank;
+use crate::{Stop, WorkingSet};
 
 /// A rank gives at most this many warnings.
 const MOST_WARNINGS: usize = 100;
@@ -76,6 +76,14 @@ impl ThreadObserver {
 }
 
 impl Observer {
+    pub fn add_to(&self, set: &mut WorkingSet) {
+        if self.is_active() {
+            set.add(self);
+        } else {
+            set.add(&self.active);
+        }
+    }
+
     pub fn new(
         rank: Rc<Rank>,
         debugging: Debugging,

@@ -15,13 +15,14 @@ use slab::Slab;
 
 pub use queries::Replies;
 
+use crate::arena::control;
 use crate::buffer::Buffer;
 use crate::endpoint::{Endpoint, Senders};
 use crate::error::Result;
 use crate::op::UserOpCalls;
 use crate::tasks::{Signal, TaskId};
 use crate::transport::{Envelope, Outcome, SendOptions, TransferId, Transport};
-use crate::{Arena, Sleep, Slot, sleep};
+use crate::{Arena, Sleep, Slot, WorkingSet, sleep};
 
 /// A task that waits for an arena word to differ from a value.
 struct Watch {
@@ -76,6 +77,17 @@ impl Rank {
             collective_word,
             may_spin,
         }
+    }
+
+    pub fn add_to(&self, set: &mut WorkingSet) {
+        set.add(self);
+        set.add(&*self.host);
+        self.simulation.as_deref().inspect(|&simulation| set.add(simulation));
+        self.simulator().inspect(|simulator| simulator.add_to(self.slot, set));
+        let arena = self.host.arena_words();
+        let control = self.map.control(self.slot, control::SLEEP);
+        arena.get(control as usize / 8).inspect(|&word| set.add(word));
+        self.transport.borrow().add_to(self, set);
     }
 
     /// Waits until an arena word differs from `value`. Its writer must either wake this rank, or wake

@@ -102,7 +102,10 @@ impl<'a> Simulator<'a> {
     /// A flow has started, or with a `change` of -1 ended.
     pub(super) fn count_flow(self, it: Fields, change: i64) {
         for slot in [flow::FROM, flow::TO].map(|end| it.get(end) as Slot) {
-            self.count(slot);
+            // The sums depend only on whether the rank has any flow.
+            if self.account(slot).get(FLOWS) == u64::from(change < 0) {
+                self.count(slot);
+            }
             self.account(slot).add(FLOWS, change);
         }
     }

@@ -6,7 +6,7 @@
 use super::{END_OF_TIME, Fields, Simulator, sections, whole};
 
 /// The subject's field for that place. Places count from 1, and 0 stands for no event.
-const PLACE: u64 = 0;
+pub const PLACE: u64 = 0;
 pub const ENTRY_FIELDS: u64 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

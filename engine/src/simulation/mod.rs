@@ -21,7 +21,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::arena::{ArenaMap, control, sleep};
-use crate::{Arena, Cluster, Slot};
+use crate::{Arena, Cluster, Slot, WorkingSet};
 
 /// A structure in the arena, whose fields are words. No structure lies at 0, which stands for none.
 #[derive(Clone, Copy)]
@@ -169,6 +169,11 @@ impl<'a> Simulator<'a> {
         self.whole.part(whole::FIELDS + u64::from(slot) * rank::FIELDS)
     }
 
+    pub fn add_to(self, slot: Slot, set: &mut WorkingSet) {
+        let first = (self.rank(slot).address / 8) as usize;
+        self.whole.words.get(first..first + rank::LOCAL_LINKS as usize).inspect(|&it| set.add(it));
+    }
+
     /// The time of the latest event, in nanoseconds.
     fn clock(self) -> u64 {
         self.whole.get(whole::CLOCK)
@@ -226,12 +231,18 @@ impl<'a> Simulator<'a> {
             (0..map.ranks).filter(is_interrupted).for_each(|slot| sleep::wake(arena, map, slot));
         }
         loop {
-            for slot in sleep::take_woken(arena, map) {
-                self.resume_at(slot, self.clock());
-            }
-            // Flows that start or end at the same time change each other's rates only once.
             if self.first_due() != Some(self.clock()) {
-                self.share_changed_links();
+                // The rank that was woken last goes first. So ranks that move in step take their turns
+                // in reverse each time, and start with those that are still in the processor's caches.
+                match sleep::take_woken(arena, map) {
+                    Some(slot) if self.may_run_unqueued(slot) => return Some(self.give_turn(slot)),
+                    Some(slot) => {
+                        self.resume_at(slot, self.clock());
+                        continue;
+                    }
+                    // Flows that start or end at the same time change each other's rates only once.
+                    None => self.share_changed_links(),
+                }
             }
             let Some((time, subject)) = self.take_first() else {
                 self.set_running(false);
@@ -240,12 +251,22 @@ impl<'a> Simulator<'a> {
             self.whole.set(whole::CLOCK, time);
             let index = (subject.address - self.rank(0).address) / (8 * rank::FIELDS);
             if index < map.ranks.into() {
-                self.whole.set(whole::END, self.whole.get(whole::END).max(time));
-                self.whole.set(whole::TURN, index);
-                self.whole.set(whole::NOW, time);
-                return Some(index as Slot);
+                return Some(self.give_turn(index as Slot));
             }
             self.advance_flow(subject);
         }
+    }
+
+    /// Whether a woken rank can have its turn at once, with no event to be replaced or waited for.
+    fn may_run_unqueued(self, slot: Slot) -> bool {
+        let rank = self.rank(slot);
+        rank.get(events::PLACE) == 0 && rank.get(rank::EARLIEST_TURN) <= self.clock()
+    }
+
+    fn give_turn(self, slot: Slot) -> Slot {
+        self.whole.set(whole::END, self.whole.get(whole::END).max(self.clock()));
+        self.whole.set(whole::TURN, slot.into());
+        self.whole.set(whole::NOW, self.clock());
+        slot
     }
 }

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use slab::Slab;
 
+use crate::WorkingSet;
 use crate::abi::{ANY_SOURCE, ANY_TAG};
 
 /// A search passes over this many entries before it starts to index them.
@@ -83,6 +84,10 @@ impl<T, const CHAINS: usize> Default for Queue<T, CHAINS> {
 
 impl<T, const CHAINS: usize> Queue<T, CHAINS> {
     const HOLDS_RECEIVES: bool = CHAINS == 1;
+
+    pub fn add_to(&self, set: &mut WorkingSet) {
+        self.entries.get(self.plain.first as usize).inspect(|&entry| set.add(entry));
+    }
 
     #[inline]
     pub fn push(&mut self, envelope: Envelope, value: T) -> usize {

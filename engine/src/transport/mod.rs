@@ -54,6 +54,7 @@ use crate::datatype::Signature;
 use crate::endpoint::{Endpoint, Senders};
 use crate::error::Result;
 use crate::tasks::TaskId;
+use crate::working_set::{FIRST_ITEMS, WorkingSet};
 use crate::{Arena, Error, Sleep, Slot};
 
 /// The largest eager message.
@@ -174,6 +175,16 @@ pub struct Transport {
 }
 
 impl Transport {
+    pub fn add_to(&self, local: &Endpoint, set: &mut WorkingSet) {
+        let (next_cell, _) = self.reader.next_sequence(Mailbox::own(local));
+        local.host.arena_words().get(next_cell as usize / 8).inspect(|&word| set.add(word));
+        for transfer in (0..FIRST_ITEMS).filter_map(|id| self.transfers.get(id)) {
+            set.add(transfer);
+        }
+        self.posted.add_to(set);
+        self.simulated.as_ref().inspect(|simulated| simulated.add_to(set));
+    }
+
     pub fn new(memory_limit: u64, never_cancels: bool) -> Self {
         let credit = CREDIT.min(memory_limit / 4);
         Self {

@@ -14,7 +14,7 @@ use crate::endpoint::Endpoint;
 use crate::error::Result;
 use crate::finding::Site;
 use crate::simulation::{self, Arrival, Message, Simulator};
-use crate::{Place, Slot};
+use crate::{Place, Slot, WorkingSet};
 
 const _: () = assert!(super::EAGER_LIMIT <= simulation::PAYLOAD_LIMIT);
 
@@ -24,6 +24,13 @@ pub struct SimulatedTransfers {
     posted_at: Vec<u64>,
     /// Bulk data for which the network has no room yet: its transfer, ends and size, and since when it waits.
     waiting: VecDeque<(TransferId, [Slot; 2], u64, u64)>,
+}
+
+impl SimulatedTransfers {
+    pub fn add_to(&self, set: &mut WorkingSet) {
+        set.add(self);
+        set.add_first(&self.posted_at);
+    }
 }
 
 pub(super) fn post(local: &Endpoint, peer: Slot, packet: &Packet, payload: &Buffer) -> bool {

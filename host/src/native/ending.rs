@@ -11,7 +11,10 @@ use rmpi_loader::Stack;
 use rmpi_loader::stack::{self, STACK_POINTER};
 use rmpi_node::Ending;
 use rmpi_report::traps::{self, STACK_OVERFLOW, UNREACHABLE};
-use wasmtime::{FrameInfo, Instance, Store, ThrownException, Trap, WasmBacktrace, WasmParams};
+use wasmtime::{
+    AsContextMut, FrameInfo, Global, Instance, Store, ThrownException, Trap, WasmBacktrace,
+    WasmParams,
+};
 
 use crate::Cause;
 
@@ -48,10 +51,7 @@ pub async fn call<T: Send>(
     arguments: impl WasmParams + Sync,
 ) -> wasmtime::Result<()> {
     let pointer = instance.get_global(&mut *store, STACK_POINTER);
-    let read = |store: &mut Store<T>| {
-        let value = pointer?.get(store);
-        value.i32().map(|it| it as u32).or(value.i64().map(|it| it as u32))
-    };
+    let read = |store: &mut Store<T>| address_in(pointer?, store);
     // A later thread's stack lies anywhere in the heap.
     let top = read(store).map(|top| if export == "_start" { top } else { u32::MAX });
     let function = instance.get_typed_func::<_, ()>(&mut *store, export)?;
@@ -69,6 +69,12 @@ pub async fn call<T: Send>(
             _ => error,
         }
     })
+}
+
+/// The guest's address that a global of either data model holds.
+pub fn address_in(global: Global, store: impl AsContextMut) -> Option<u32> {
+    let value = global.get(store);
+    value.i32().map(|it| it as u32).or(value.i64().map(|it| it as u32))
 }
 
 /// The guest's address at which an access has failed. Wasmtime gives it only as text.

@@ -71,11 +71,18 @@ fn block<'a, T: Answer>(
     mut caller: Caller<'a, Rank>,
     wait: impl Fn(&mut Engine) -> Result<T, Stop> + Send + Sync + 'a,
 ) -> Call<'a, T> {
+    let prefetches = caller.data().state.prefetcher.is_active();
+    if prefetches {
+        caller.data().state.prefetcher.step();
+    }
     let mut next = match attempt(&mut caller, &wait) {
         Ok(Next::Return(answer)) => return answer.at_once(),
         Ok(next) => next,
         Err(error) => return Box::new(ready(Err(error))),
     };
+    if prefetches && caller.data().state.prefetcher.is_due(caller.data().slot()) {
+        Rank::record_working_set(&mut caller);
+    }
     // Not `async`, whose nested states cost a twentieth of a switch between ranks.
     Box::new(poll_fn(move |context| {
         loop {
@@ -111,7 +118,12 @@ fn block<'a, T: Answer>(
                     // The rank's waker never changes, and `Arena::wake` has it already.
                     return Poll::Pending;
                 }
-                Next::Attempt => attempt(&mut caller, &wait)?,
+                Next::Attempt => {
+                    if prefetches {
+                        rank.state.prefetcher.step();
+                    }
+                    attempt(&mut caller, &wait)?
+                }
             };
         }
     }))

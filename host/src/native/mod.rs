@@ -19,6 +19,7 @@ mod launch;
 mod monitor;
 mod node;
 mod platform;
+mod prefetch;
 mod private_tmp;
 mod progress;
 mod rank;
@@ -42,6 +43,7 @@ pub use launch::run;
 use self::cpu_time::{CpuClock, Ticks};
 use self::events::EventSender;
 use self::platform::{AddressSpaces, NativePlatform};
+use self::prefetch::Prefetcher;
 use self::rank::Rank;
 use crate::output::Output;
 
@@ -75,6 +77,7 @@ struct NodeState {
     ticks: Ticks,
     /// One for each rank.
     cpu_clocks: Box<[CpuClock]>,
+    prefetcher: Prefetcher,
     output: Arc<Output>,
     events: EventSender,
     /// How many ranks have not ended.

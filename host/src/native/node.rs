@@ -20,6 +20,7 @@ use super::debugger::Debuggee;
 use super::events::EventSender;
 use super::monitor::Monitor;
 use super::platform::AddressSpaces;
+use super::prefetch::Prefetcher;
 use super::private_tmp::PrivateTmp;
 use super::progress::Progress;
 use super::{Afterwards, AppState, Code, NodeState, capacity, wasi};
@@ -124,6 +125,7 @@ pub fn run(
         timers: Timers::default(),
         ticks: Default::default(),
         cpu_clocks: (0..node.ranks).map(|_| Default::default()).collect(),
+        prefetcher: Prefetcher::new(node.ranks, node.cluster.is_some()),
         output: resources.output.clone(),
         events: sender.clone(),
         running: node.ranks.into(),

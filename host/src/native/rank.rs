@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use rmpi_engine::{Engine, ExitState};
+use rmpi_engine::debug::SITE_ADDRESS;
+use rmpi_engine::{Engine, ExitState, WorkingSet};
 use rmpi_loader::Stack;
+use rmpi_loader::stack::STACK_POINTER;
 use rmpi_loader::validate::TABLE_LIMIT;
 use rmpi_node::{Event, RankEnd};
-use wasmtime::{AsContextMut, Caller, Memory, ResourceLimiter, Store, UpdateDeadline};
+use wasmtime::{AsContextMut, Caller, Extern, Memory, ResourceLimiter, Store, UpdateDeadline};
 
 use super::code::Linked;
 use super::debugger::{Debuggee, Session};
@@ -51,6 +53,13 @@ impl MovableEngine {
         Self(Engine::new(platform, state.node.clone(), slot, settings))
     }
 }
+
+/// The bytes that a turn uses where no value tells: of wasmtime's own state, which follows a store's data;
+/// of the fiber's stack, above a blocking import's frame and below it; and of the guest's stack.
+const STORE_BYTES: usize = 1280;
+const OUTER_FRAMES: usize = 2816;
+const GENERAL_PATH_FRAMES: usize = 3584;
+const GUEST_FRAMES: usize = 320;
 
 const HAS_ENGINE: &str = "these imports are bound only for a rank without threads";
 
@@ -130,6 +139,29 @@ impl Rank {
         unsafe { rank.state.spaces.expose(rank.slot(), base, size as u64) };
     }
 
+    /// Records what the next turn will likely touch, for a rank that is about to leave its fiber.
+    #[cold]
+    #[inline(never)]
+    pub fn record_working_set(caller: &mut Caller<'_, Self>) {
+        let pointer = caller.get_export(STACK_POINTER).and_then(Extern::into_global);
+        let pointer = pointer.and_then(|global| ending::address_in(global, &mut *caller));
+        let (rank, mut set) = (caller.data(), WorkingSet::default());
+        rank.engine().add_to(&mut set);
+        set.add_without(rank, &rank.engine);
+        let (end, frame) = (WorkingSet::bytes_of(rank).end, WorkingSet::bytes_of(&set).start);
+        let depth = if rank.state.schedule.is_some() { GENERAL_PATH_FRAMES } else { 0 };
+        set.0.extend([end..end + STORE_BYTES, frame - depth..frame + OUTER_FRAMES]);
+        if let Some(memory) = rank.memory {
+            let place = |address: u32, len| {
+                let start = memory.data_ptr(&*caller).addr() + address as usize;
+                start..start + len
+            };
+            set.0.push(place(SITE_ADDRESS, 1));
+            set.0.extend(pointer.map(|pointer| place(pointer, GUEST_FRAMES)));
+        }
+        rank.state.prefetcher.record(rank.slot(), set);
+    }
+
     /// Keeps a store whose guest has ended until the job does, if peers can reach a memory in it.
     pub fn retire(store: Store<Self>) {
         if store.data().memory.is_some() {
@@ -193,7 +225,7 @@ pub async fn task(state: Arc<NodeState>, slot: u32, stdin: Option<Input>) {
     let ended = ending::catching_panics(async {
         schedule::wait(&state, slot).await;
         let cpu_clock = &state.cpu_clocks[slot as usize];
-        let run = run(&mut store, debuggee);
+        let run = state.prefetcher.run(slot, run(&mut store, debuggee));
         let (ending, stack) = ending::of(cpu_clock.meter(&state.ticks, run).await)?;
         exit_state = ending.leave(store.data_mut().engine_mut());
         Ok((ending, stack))

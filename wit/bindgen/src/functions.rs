@@ -154,8 +154,8 @@ impl Package {
             (true, false) => quote!(blocking),
             (true, true) => quote!(willing),
         };
-        let entry = if declines {
-            // These decline whenever the hooks are on, so they need none.
+        // Those that may decline do so whenever the hooks are on, and so need none.
+        let entry = if declines || roles.unobserved.contains(&self.interface_name(interface)) {
             body
         } else {
             quote! {

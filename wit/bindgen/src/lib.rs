@@ -24,6 +24,8 @@ pub struct Roles<'a> {
     pub blocking: &'a [&'a str],
     /// The interface whose functions may do nothing and return 0, as they do in an observed job.
     pub declining: &'a str,
+    /// The interfaces whose functions come in the middle of MPI calls, and so pass no observer's hooks.
+    pub unobserved: &'a [&'a str],
 }
 
 /// Rust source for the engine to include.

@@ -25,13 +25,6 @@ impl Engine {
         blocks: bool,
         run: impl FnOnce(&mut Self) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
-        // These come in the middle of MPI calls, of which they are no part.
-        if ["simulation_", "threads_", "sanitizer_"]
-            .iter()
-            .any(|it| FUNCTIONS[index].starts_with(it))
-        {
-            return run(self);
-        }
         match &mut self.threads {
             _ if !blocks => {}
             None => self.observer.await_turn()?,

@@ -166,7 +166,14 @@ impl ControlBlock {
     #[inline(never)]
     fn end(&self, comm: &Comm, round: u64, judge: impl FnOnce() -> Agreement) {
         self.rank.host.store(self.offset + COMPLETION, 4 * round + judge() as u64);
-        comm.group.members().for_each(|member| self.rank.wake(member.slot));
+        // Every other round wakes in reverse, and so starts with the members that have run last, whose
+        // state is still in the processor's caches.
+        let wake = |member| self.rank.wake(comm.group.member(member).slot);
+        if round.is_multiple_of(2) {
+            (0..comm.size()).rev().for_each(wake)
+        } else {
+            (0..comm.size()).for_each(wake)
+        }
     }
 
     #[inline]
