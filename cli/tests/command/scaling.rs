@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use crate::simulation::{ALPHA, NETWORK, assert_costs};
 use crate::support::{Finished, Scratch, finish, finish_with_input, rmpi_wasm};
 
 /// Rank 0 sleeps for a second, and then all share the seconds that the argument gives.
@@ -77,6 +78,12 @@ fn a_real_series_gives_each_run_the_input_and_keeps_what_came_before_a_failure()
         csv.lines().nth(2).unwrap().split(',').map(|it| it.parse().unwrap()).collect();
     assert!(last[1] >= 0.2 && last[6] > 0.0, "rank 1 has waited for rank 0's sleep: {csv}");
     assert!((last[4..].iter().sum::<f64>() - 1.0).abs() < 1e-5, "{csv}");
+}
+
+/// From this size on, the host fetches each rank's state ahead of its turn. A tab has no room for so many.
+#[test]
+fn a_barrier_of_512_ranks_costs_its_nine_rounds() {
+    assert_costs(512, NETWORK, &[("barrier", 0.0, 9.0 * ALPHA)]);
 }
 
 #[test]

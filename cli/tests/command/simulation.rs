@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use crate::support::{Finished, Scratch, finish, job, root};
 
-const NETWORK: &str = "latency=50us,bandwidth=1GB/s,cores=1";
+pub const NETWORK: &str = "latency=50us,bandwidth=1GB/s,cores=1";
 /// Its latency, and its time for a byte.
-const ALPHA: f64 = 50e-6;
+pub const ALPHA: f64 = 50e-6;
 const BETA: f64 = 1e-9;
 
 fn simulate(ranks: u32, cluster: &str, module: &Path) -> Finished {
@@ -25,7 +25,7 @@ fn assert_near(what: &str, found: f64, wanted: f64) {
 
 /// Each case is a pattern of `costs.c`, its bytes, and the seconds that it should take.
 #[track_caller]
-fn assert_costs(ranks: u32, cluster: &str, cases: &[(&str, f64, f64)]) {
+pub fn assert_costs(ranks: u32, cluster: &str, cases: &[(&str, f64, f64)]) {
     static FOLDER: LazyLock<Scratch> = LazyLock::new(|| Scratch::kept("costs"));
     static MODULE: LazyLock<PathBuf> =
         LazyLock::new(|| FOLDER.compile(&root().join("tests/simulated/costs.c"), &[]));
@@ -139,6 +139,22 @@ fn computing_takes_the_time_that_the_cores_need() {
     assert_near("a core of half the speed", time("speed=1500MHz", "1")[0], 2.0 * alone);
     assert_near("a team of 4 on 4 cores", time("cores=4", "4")[0], alone / 4.0);
     assert!(time("cores=2", "4")[0] > 0.95 * alone / 2.0, "4 threads cannot outrun their 2 cores");
+}
+
+#[test]
+fn a_chain_of_dependent_instructions_costs_its_latency_across_a_branch() {
+    let body = r#"
+        double x = 1, factor = 0.5 * argc, began = MPI_Wtime();
+        for (int i = 0; i < 1000000; i++) {
+            x *= factor;
+            if (x > 100) break;
+            x += 1;
+        }
+        printf("%.9f %f\n", MPI_Wtime() - began, x);"#;
+    let ran = simulate(1, "speed=1GHz", &Scratch::new().program("chain", body)).exits(0);
+    let [seconds, limit] = numbers(&ran)[..] else { panic!() };
+    assert_eq!(limit, 2.0);
+    assert_near("a million products and sums of 2.5 cycles each", seconds, 5e-3);
 }
 
 #[test]

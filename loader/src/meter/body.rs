@@ -40,9 +40,12 @@ pub fn rewrite(
         let calls_import =
             matches!(operator, Call { function_index } if function_index < indices.imports);
         if (calls_import || is_jump_or_label(&operator))
-            && let ticks @ 1.. = std::mem::take(&mut run).ticks()
+            && let ticks @ 1.. = run.take_ticks()
         {
             add_to_count(sink.i64_const(ticks), indices);
+        }
+        if calls_import || is_jump_or_label(&operator) && !matches!(operator, BrIf { .. }) {
+            run = StraightRun::default();
         }
         if code.len() != before {
             anchors.push((code.len(), start));

@@ -1,4 +1,5 @@
-//! What a straight run of instructions, between two jumps or labels, costs.
+//! What a straight run of instructions costs. It ends at a label or a jump, and goes on past a branch
+//! that is not taken.
 
 use std::collections::HashMap;
 
@@ -16,6 +17,9 @@ struct Value {
     is_loaded: bool,
     /// The locals that it comes from, as they were before the run, each with the latency since.
     sources: Vec<(u32, i64)>,
+    /// The work of its latest additions and shifts, whose results nothing else uses. If it is an address,
+    /// a processor does those as a part of the access.
+    address_work: i64,
 }
 
 #[derive(Default)]
@@ -26,6 +30,8 @@ pub struct StraightRun {
     work: i64,
     /// The longest chain from a local's old value to its new one, which a loop's next round must await.
     recurrence: i64,
+    /// What has been counted already, at branches and calls within the run.
+    counted: i64,
 }
 
 impl StraightRun {
@@ -34,8 +40,11 @@ impl StraightRun {
         self.stack.last().is_some_and(|value| value.is_loaded)
     }
 
-    pub fn ticks(&self) -> i64 {
-        self.work.max(self.recurrence)
+    /// What the run has cost since this was last called.
+    pub fn take_ticks(&mut self) -> i64 {
+        let ticks = (self.work.max(self.recurrence) - self.counted).max(0);
+        self.counted += ticks;
+        ticks
     }
 
     pub fn follow(&mut self, operator: &Operator) {
@@ -44,17 +53,26 @@ impl StraightRun {
         let Some((taken, given)) = operator.operator_arity(&NoModule) else {
             return self.stack.clear();
         };
-        let mut value = Value { is_loaded: weights::is_load(operator), sources: Vec::new() };
-        for operand in self.stack.drain(self.stack.len().saturating_sub(taken as usize)..) {
+        let first_operand = self.stack.len().checked_sub(taken as usize);
+        if weights::is_load(operator) || weights::is_store(operator) {
+            self.work -= first_operand.map_or(0, |address| self.stack[address].address_work);
+        }
+        let mut value = Value { is_loaded: weights::is_load(operator), ..Value::default() };
+        let mut address_work = weight.work;
+        for operand in self.stack.drain(first_operand.unwrap_or(0)..) {
             value.is_loaded |= operand.is_loaded;
+            address_work += operand.address_work;
             value.sources.extend(operand.sources.iter().map(|it| (it.0, it.1 + weight.latency)));
+        }
+        if weights::may_be_part_of_address(operator) {
+            value.address_work = address_work.min(weights::MOST_ADDRESS_WORK);
         }
         value.sources.sort_unstable_by_key(|&(local, latency)| (-latency, local));
         value.sources.dedup();
         value.sources.truncate(MOST_SOURCES);
         match *operator {
             Operator::LocalGet { local_index } => {
-                let old = Value { is_loaded: false, sources: vec![(local_index, 0)] };
+                let old = Value { sources: vec![(local_index, 0)], ..Value::default() };
                 value = self.locals.get(&local_index).cloned().unwrap_or(old);
             }
             Operator::LocalSet { local_index } | Operator::LocalTee { local_index } => {

@@ -8,6 +8,18 @@ use wasmparser::Operator::{self, *};
 pub const MISPREDICTION: i64 = 200;
 /// Of a copy or a fill.
 pub const BYTES_PER_TICK: i64 = 2;
+/// An access adds a base, a shifted index and a constant for nothing.
+pub const MOST_ADDRESS_WORK: i64 = 3;
+
+pub fn may_be_part_of_address(operator: &Operator) -> bool {
+    matches!(operator, I32Add | I64Add | I32Shl | I64Shl | I32WrapI64)
+}
+
+pub fn is_store(operator: &Operator) -> bool {
+    matches!(operator, I32Store { .. } | I64Store { .. } | F32Store { .. } | F64Store { .. })
+        || matches!(operator, I32Store8 { .. } | I32Store16 { .. } | V128Store { .. })
+        || matches!(operator, I64Store8 { .. } | I64Store16 { .. } | I64Store32 { .. })
+}
 
 pub fn is_load(operator: &Operator) -> bool {
     matches!(
@@ -47,9 +59,7 @@ pub fn of(operator: &Operator) -> Weight {
         | V128Const { .. } => (0, 0),
         Block { .. } | Loop { .. } | TryTable { .. } | End | I32WrapI64 | I64ExtendI32U => (0, 0),
         _ if is_load(operator) => (2, 32),
-        I32Store { .. } | I64Store { .. } | F32Store { .. } | F64Store { .. } => (3, 0),
-        I32Store8 { .. } | I32Store16 { .. } | V128Store { .. } => (3, 0),
-        I64Store8 { .. } | I64Store16 { .. } | I64Store32 { .. } => (3, 0),
+        _ if is_store(operator) => (3, 0),
         Br { .. } | BrIf { .. } | If { .. } | Else | Return => (2, 0),
         I32Mul | I64Mul => (3, 24),
         F32Add | F32Sub | F32Mul | F64Add | F64Sub | F64Mul => (2, 20),
