@@ -92,7 +92,34 @@ export const operationCases = (ranks) =>
       runners: [...ALL, ...(EXTRA_RUNNERS[test.name] ?? [])],
     }));
 
-/** The same with a node for each of two ranks.
+/** @type {(test: Case) => boolean} */
+export const isSmall = (test) => Number(test.args[1]) <= KiB;
+
+/** @type {Record<string, (ranks: number) => number>} How many blocks one round must move, among all ranks. */
+const BLOCKS_MOVED = {
+  "ping-pong": (ranks) => ranks,
+  strided: (ranks) => ranks,
+  halo: (ranks) => 2 * ranks,
+  partitioned: (ranks) => ranks / 2,
+  bcast: (ranks) => ranks - 1,
+  // Each operand but one is read, and each result but one is copied.
+  allreduce: (ranks) => 2 * (ranks - 1),
+  allgather: (ranks) => ranks * ranks,
+  alltoall: (ranks) => ranks * ranks,
+};
+
+export const largeCases = operationCases(8).filter((test) => !isSmall(test));
+
+/** For each of those, all cores copy its bytes once. */
+const copyCases = largeCases.map(({ name, ranks, args: [operation, bytes] }) => ({
+  name: `copy ${name}`,
+  program: "limits",
+  ranks,
+  args: ["copy", BLOCKS_MOVED[operation](ranks) * Number(bytes)],
+  runners: ["no MPI"],
+}));
+
+/** The operations with a node for each of two ranks.
  * @type {Case[]} */
 export const twoNodeCases = operationCases(2).map((test) => ({
   ...test,
@@ -216,7 +243,14 @@ export const cases = [
   ...operationCases(2),
   sized("messages", "unaligned", MiB, 2, { runners: [...ALL, "browser"] }),
   ...operationCases(8),
+  ...copyCases,
   ...applicationCases,
+  ...["main", "function"].map((place) =>
+    newCase(`loop in ${place}`, "main_loop", 1, [place], {
+      runners: [...US, "browser"],
+      alone: true,
+    }),
+  ),
   ...sanitizedCases,
   launch(8, { runners: [...ALL, "browser"] }),
   launch(64, { runners: [...US, "Open MPI"], rounds: 3 }),

@@ -1,7 +1,9 @@
-// Usage: limits ping-pong BYTES [ping-pong BYTES...]
-// What a round trip costs with no MPI. Up to a cache line's worth, two threads hand a line back and
-// forth; beyond that, one thread makes the two copies with memcpy.
+// Usage: limits ping-pong|copy BYTES [ping-pong|copy BYTES...]
+// What the machine needs with no MPI. For a `ping-pong` of up to a cache line, two threads hand a line back and
+// forth; beyond that, one thread makes the two copies with memcpy. For a `copy`, each core copies its share once.
+#define _GNU_SOURCE
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,8 +46,16 @@ static void copy_twice(long round) {
     if (blocks[2][0] != (char)round || blocks[2][bytes - 1] != (char)round) abort();
 }
 
+static _Thread_local char *own_source, *own_target;
+
+static void copy_share(long round) {
+    own_source[0] = round;
+    memcpy(own_target, own_source, bytes);
+    if (own_target[0] != (char)round) abort();
+}
+
 static double time_batch(void (*trip)(long), long rounds) {
-    static long round = 1;
+    static _Thread_local long round = 1;
     double began = now();
     for (long end = round + rounds; round < end; round++) trip(round);
     return now() - began;
@@ -55,7 +65,7 @@ static int by_value(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void measure(void (*trip)(long)) {
+static double measure(void (*trip)(long)) {
     long rounds = 1;
     for (double began = now(); now() - began < 8 * BATCH_SECONDS;) {
         if (time_batch(trip, rounds) < BATCH_SECONDS) rounds *= 2;
@@ -63,25 +73,55 @@ static void measure(void (*trip)(long)) {
     double batches[BATCHES];
     for (int i = 0; i < BATCHES; i++) batches[i] = time_batch(trip, rounds);
     qsort(batches, BATCHES, sizeof *batches, by_value);
-    printf("%.4g ok\n", batches[BATCHES / 2] / rounds);
+    return batches[BATCHES / 2] / rounds;
+}
+
+// On pages, where memcpy is at its best.
+static char *new_block(void) { return memset(aligned_alloc(PAGE, (bytes + PAGE - 1) / PAGE * PAGE), 1, bytes); }
+
+static void *measure_share(void *seconds) {
+    own_source = new_block(), own_target = new_block();
+    *(double *)seconds = measure(copy_share);
+    free(own_source), free(own_target);
+    return NULL;
+}
+
+static double copy_on_all_cores(void) {
+    cpu_set_t allowed;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    int cores = CPU_COUNT(&allowed);
+    pthread_t threads[cores];
+    double seconds[cores], slowest = 0;
+    bytes /= cores;
+    for (int core = 0; core < cores; core++) pthread_create(&threads[core], NULL, measure_share, &seconds[core]);
+    for (int core = 0; core < cores; core++) {
+        pthread_join(threads[core], NULL);
+        if (seconds[core] > slowest) slowest = seconds[core];
+    }
+    return slowest;
+}
+
+static double ping_pong(void) {
+    double seconds;
+    if (bytes <= LINE) {
+        pthread_t thread;
+        there.round = 0;
+        pthread_create(&thread, NULL, echo, NULL);
+        seconds = measure(hand_off);
+        hand_off(STOP);
+        pthread_join(thread, NULL);
+    } else {
+        for (int i = 0; i < 3; i++) blocks[i] = new_block();
+        seconds = measure(copy_twice);
+        for (int i = 0; i < 3; i++) free(blocks[i]);
+    }
+    return seconds;
 }
 
 int main(int argc, char **argv) {
     for (int arg = 2; arg < argc; arg += 2) {
         bytes = atol(argv[arg]);
-        if (bytes <= LINE) {
-            pthread_t thread;
-            there.round = 0;
-            pthread_create(&thread, NULL, echo, NULL);
-            measure(hand_off);
-            hand_off(STOP);
-            pthread_join(thread, NULL);
-        } else {
-            // On pages, where memcpy is at its best.
-            for (int i = 0; i < 3; i++) blocks[i] = memset(aligned_alloc(PAGE, bytes), 1, bytes);
-            measure(copy_twice);
-            for (int i = 0; i < 3; i++) free(blocks[i]);
-        }
+        printf("%.4g ok\n", strcmp(argv[arg - 1], "copy") ? ping_pong() : copy_on_all_cores());
     }
     return 0;
 }

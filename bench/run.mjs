@@ -1,13 +1,16 @@
 // Usage: node bench/run.mjs [PART_OF_A_NAME...]
 // Runs each case with each MPI in turn, and prints the medians, the ratios with a chart, and the targets.
+// A run of all operations also draws them in target/bench/operations.svg.
 
+import { writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { fileURLToPath } from "node:url";
 
-import { cases } from "./cases.mjs";
+import { cases, operationCases } from "./cases.mjs";
+import { chart } from "./chart.mjs";
 import { launches, measure, PEER_TIMEOUT, ROUNDS } from "./measure.mjs";
 import { runnerSets } from "./runners.mjs";
-import { targets } from "./targets.mjs";
+import { speed as speedOf, targets } from "./targets.mjs";
 
 /** @typedef {import("./targets.mjs").Figure} Figure */
 
@@ -35,10 +38,10 @@ function bar(speed) {
   return `${"░".repeat(Math.min(LOSS, Math.max(0, -length))).padStart(LOSS)}│${"█".repeat(Math.max(0, length))}`;
 }
 
-/** @type {(name: string, cells: string[], chart?: string) => void} */
-const printRow = (name, cells, chart = "") =>
+/** @type {(name: string, cells: string[], drawn?: string) => void} */
+const printRow = (name, cells, drawn = "") =>
   console.log(
-    `${name.padEnd(32)}${cells.map((cell) => cell.padStart(11)).join("")} ${chart}`.trimEnd(),
+    `${name.padEnd(32)}${cells.map((cell) => cell.padStart(11)).join("")} ${drawn}`.trimEnd(),
   );
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -100,4 +103,16 @@ for (const target of targets) {
     console.log(
       `${target.holds(value) ? "met   " : "MISSED"}  ${target.claim} (${Number(value.toPrecision(3))})`,
     );
+}
+
+const CHARTED_RANKS = [2, 8];
+const rows = operationCases(2)
+  .map(({ name }) => name.replace(/ @2$/, ""))
+  .map((label) => ({
+    label,
+    speeds: CHARTED_RANKS.map((ranks) => speedOf(`${label} @${ranks}`)(figure)),
+  }));
+if (rows.every((row) => row.speeds.every(Number.isFinite))) {
+  const titles = CHARTED_RANKS.map((ranks) => `${ranks} ranks: speed over the faster peer's`);
+  writeFileSync("target/bench/operations.svg", chart(titles, rows));
 }

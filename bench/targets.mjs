@@ -1,6 +1,6 @@
 // The targets that the figures are held to.
 
-import { APPLICATIONS, HELD, operationCases, twoNodeCases } from "./cases.mjs";
+import { APPLICATIONS, HELD, isSmall, largeCases, operationCases, twoNodeCases } from "./cases.mjs";
 
 /** @typedef {{seconds: number, bytes: number, cores: number}} Figure Not numbers if the case did not run. */
 /** @typedef {(figure: (name: string, runner: string) => Figure) => number} Value */
@@ -22,15 +22,15 @@ const fasterPeer = (name) => (figure) =>
   Math.min(time(name, "Open MPI")(figure), time(name, "MPICH")(figure));
 
 /** @type {(name: string, peer?: string) => Value} Our speed over a peer's; by default, over the faster one's. */
-const speed = (name, peer) =>
+export const speed = (name, peer) =>
   ratio(peer ? time(name, peer) : fasterPeer(name), time(name));
 
 /** @type {(name: string, peer?: string) => Value} */
 const slowness = (name, peer) => ratio(() => 1, speed(name, peer));
 
-/** @type {(ranks: number, summary: (speeds: number[]) => number) => Value} */
-const overAll = (ranks, summary) => (figure) =>
-  summary(operationCases(ranks).map(({ name }) => speed(name)(figure)));
+/** @type {(tests: {name: string}[], summary: (speeds: number[]) => number) => Value} */
+const overAll = (tests, summary) => (figure) =>
+  summary(tests.map(({ name }) => speed(name)(figure)));
 
 /** @type {(summary: (speeds: number[]) => number) => Value} */
 const overTwoNodes = (summary) => (figure) =>
@@ -62,20 +62,28 @@ const below = comparing("below", (value, bound) => value < bound);
 /** @type {Target[]} */
 export const targets = [
   ...[
-    [2, 1.3, 0.75],
-    [8, 5, 1],
-  ].flatMap(([ranks, mean, least]) => [
+    { what: "2 ranks", tests: operationCases(2), mean: 3 },
+    { what: "8 ranks, up to 1 KiB", tests: operationCases(8).filter(isSmall), mean: 6 },
+    { what: "8 ranks", tests: operationCases(8), mean: 5 },
+  ].flatMap(({ what, tests, mean }) => [
     atLeast(
-      `${ranks} ranks, speed over the faster peer's, geometric mean`,
+      `${what}, speed over the faster peer's, geometric mean`,
       mean,
-      overAll(ranks, geometricMean),
+      overAll(tests, geometricMean),
     ),
     atLeast(
-      `${ranks} ranks, the same in the worst case`,
-      least,
-      overAll(ranks, (speeds) => Math.min(...speeds)),
+      `${what}, the same in the worst case`,
+      1,
+      overAll(tests, (speeds) => Math.min(...speeds)),
     ),
   ]),
+  ...largeCases.map(({ name }) =>
+    atMost(
+      `${name}, time over that for all cores to copy its bytes once`,
+      1.3,
+      ratio(time(name), time(`copy ${name}`, "no MPI")),
+    ),
+  ),
   atLeast(
     "4 MiB ping-pong, speed over the faster peer's",
     1.5,
@@ -116,7 +124,7 @@ export const targets = [
   ...Object.keys(APPLICATIONS).flatMap((program) => [
     atMost(
       `${program} on 2 ranks, time over the faster peer's`,
-      1.4,
+      1.05,
       slowness(`whole ${program} @2`),
     ),
     below(
@@ -218,6 +226,16 @@ export const targets = [
     "browser, barrier on 8 ranks, time over Open MPI's",
     2,
     ratio(time("barrier @8", "browser"), time("barrier @8", "Open MPI")),
+  ),
+  atMost(
+    "browser, barrier on 8 ranks, microseconds",
+    15,
+    ratio(time("barrier @8", "browser"), () => 1e-6),
+  ),
+  atMost(
+    "browser, a loop in main, time over the same in a function",
+    1.05,
+    ratio(time("loop in main @1", "browser"), time("loop in function @1", "browser")),
   ),
   atLeast(
     "2 nodes, speed over Open MPI's on TCP, geometric mean",
