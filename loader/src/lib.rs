@@ -13,6 +13,7 @@ pub mod executable;
 mod fortran;
 mod hints;
 mod instrument;
+mod loops;
 mod lower;
 mod meter;
 mod polling;
@@ -30,6 +31,7 @@ pub use escaped::Escaped;
 pub use instrument::{
     INSTRUMENTATION_VERSION, instrument, instrument_for_wasmtime, instrument_with,
 };
+pub use loops::own_functions_with_loops;
 pub use splice::{Offsets, splice};
 pub use symbols::{MAX_FRAMES, Stack, Symbols, is_openshmem};
 pub use validate::Flaw;

@@ -103,7 +103,7 @@ impl<'a> Names<'a> {
     }
 
     /// A function's own frame, with its file but no line.
-    fn frame_without_line(&self, function: u32) -> Frame {
+    pub fn frame_without_line(&self, function: u32) -> Frame {
         let end = (function as usize).checked_sub(self.imported).and_then(|it| self.ends.get(it));
         let own = end.and_then(|&end| self.frames(function, end).pop());
         Frame { line: None, ..own.unwrap_or_else(|| Frame::named(self.of(function))) }

@@ -34,3 +34,4 @@ mod limits;
 mod parity;
 mod processes;
 mod same_times;
+mod warm_up;

@@ -82,8 +82,8 @@ impl TabJob {
         let variant = Variant { is_unshared: false, ..Variant::of(&tree.settings) };
         let rewrite = |module: &Module| {
             let instrumented = rmpi_loader::instrument_with(&module.code, variant);
-            let guest = instrumented
-                .and_then(|instrumented| Guest::rewrite(&instrumented, tree.max_memory()));
+            let guest =
+                instrumented.and_then(|it| Guest::rewrite(&module.code, &it, tree.max_memory()));
             guest.map_err(|flaw| Error::Unfit { name: module.name.clone(), flaw })
         };
         let guests = tree.modules.iter().map(rewrite).collect::<Result<_, _>>()?;

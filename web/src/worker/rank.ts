@@ -19,6 +19,7 @@ import { type Ending, Guest } from "./guest.js";
 import { RpcSlot } from "./rpc.js";
 import { ThreadServer } from "./threads/server.js";
 import { viewRoutines } from "./views.js";
+import { warmUp } from "./warm-up.js";
 import { localCalls } from "./wasi/local.js";
 import { GuestMemory } from "./wasi/memory.js";
 
@@ -68,7 +69,8 @@ export function setUpRank(setup: RankSetup): void {
 }
 
 function run(setup: RankSetup, exports: WebAssembly.Exports): Ending {
-  const [rpc, started] = [new RpcSlot(setup.rpc), performance.now()];
+  const rpc = new RpcSlot(setup.rpc);
+  let started = 0;
   const [guest, memory] = [new Guest(rpc, post), setup.memories[setup.slot] as WebAssembly.Memory];
   const time = (): number => performance.now() - started - rpc.blocked - timeAsleep();
   const context = { ...setup, ranks: setup.memories.length, memory: new GuestMemory(memory), rpc };
@@ -79,8 +81,11 @@ function run(setup: RankSetup, exports: WebAssembly.Exports): Ending {
     awaitTurn();
     return new WebAssembly.Instance(setup.guest, imports);
   };
-  return guest.run(instantiate, ({ _start }) => {
-    (_start as () => void)();
+  return guest.run(instantiate, (exports) => {
+    warmUp(exports, rpc.sleep.bind(rpc));
+    // The program's processor time starts here.
+    started = performance.now() - rpc.blocked;
+    (exports._start as () => void)();
   });
 }
 

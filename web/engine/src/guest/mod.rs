@@ -1,14 +1,19 @@
-//! Rewrites a guest so that it imports its memory as a shared one, which peers can then reach.
+//! Rewrites a guest so that it imports its memory as a shared one, which peers can then reach. On the
+//! way it gets the code of [`growth`] and [`warm_up`].
 
 mod growth;
+mod warm_up;
 
+use std::collections::HashMap;
+
+use rmpi_loader::splice;
 use rmpi_loader::threads::{MEMORY, REFUSED};
 use rmpi_report::Flaw;
 use wasm_encoder::{
     ConstExpr, Encode, EntityType, ExportKind, GlobalType, MemoryType, Module, NameSection,
     RawSection, SectionId, ValType,
 };
-use wasmparser::{BinaryReader, Parser, Payload, TypeRef};
+use wasmparser::{BinaryReader, FuncType, Operator, Parser, Payload, TypeRef};
 
 use crate::spaces::PAGE;
 
@@ -66,42 +71,84 @@ impl Sections {
         Ok(count)
     }
 
-    /// Adds the globals that [`growth::watch`] needs, and returns the index of the first.
-    fn add_growth_globals(&mut self) -> Result<u32, Flaw> {
+    /// Adds a mutable `i32`, with the name of its export if it has one. Returns its index.
+    fn add_global(&mut self, name: Option<&str>) -> Result<u32, Flaw> {
         let exports = self.find(SectionId::Export).ok_or(Flaw::NoMemory)?;
         let kind = GlobalType { val_type: ValType::I32, mutable: true, shared: false };
-        let global: [&dyn Encode; 2] = [&kind, &ConstExpr::i32_const(0)];
-        let refused = self.append(SectionId::Global, exports, &global)?;
-        self.append(SectionId::Global, exports, &global)?;
-        self.append(SectionId::Export, exports, &[&REFUSED, &ExportKind::Global, &refused])?;
-        Ok(refused)
+        let global = self.append(SectionId::Global, exports, &[&kind, &ConstExpr::i32_const(0)])?;
+        if let Some(name) = name {
+            self.append(SectionId::Export, exports, &[&name, &ExportKind::Global, &global])?;
+        }
+        Ok(global)
+    }
+
+    /// Exports the functions with these bodies, and gives the prologue for each body.
+    fn add_warm_ups(
+        &mut self,
+        functions: &Functions,
+        bodies: &[u32],
+    ) -> Result<HashMap<u32, Vec<u8>>, Flaw> {
+        let [rounds, is_timed] = warm_up::GLOBALS.map(|name| self.add_global(Some(name)));
+        let (rounds, mut prologues) = (is_timed.and(rounds)?, HashMap::new());
+        for &body in bodies {
+            let kind = functions.type_of_body(body);
+            let Some(code) = kind.and_then(|kind| warm_up::prologue(kind, rounds)) else {
+                continue;
+            };
+            let (name, function) =
+                (format!("{}{body}", warm_up::EXPORT_PREFIX), functions.imported + body);
+            self.append(SectionId::Export, 0, &[&name.as_str(), &ExportKind::Func, &function])?;
+            prologues.insert(body, code);
+        }
+        Ok(prologues)
+    }
+}
+
+#[derive(Default)]
+struct Functions {
+    types: Vec<FuncType>,
+    imported: u32,
+    /// The index of each body's type.
+    defined: Vec<u32>,
+}
+
+impl Functions {
+    fn type_of_body(&self, body: u32) -> Option<&FuncType> {
+        self.types.get(*self.defined.get(body as usize)? as usize)
     }
 }
 
 impl Guest {
-    /// Takes a module that has passed `validate::check`.
-    pub fn rewrite(original: &[u8], max_memory: u64) -> Result<Self, Flaw> {
+    /// Takes the user's module, and what the loader has made of it.
+    pub fn rewrite(module: &[u8], instrumented: &[u8], max_memory: u64) -> Result<Self, Flaw> {
         let (mut sections, mut memory) = (Sections(Vec::new()), None);
+        let mut functions = Functions::default();
         // A module with threads comes with that import, and with the global for a refusal.
         let (mut offsets, mut is_imported) = (Offsets::default(), false);
-        for payload in Parser::new(0).parse_all(original) {
+        for payload in Parser::new(0).parse_all(instrumented) {
             let payload = payload?;
-            if let Payload::CodeSectionStart { range, .. } = &payload {
-                offsets.given_code = range.start;
-            }
-            if let Payload::ImportSection(imports) = &payload {
-                for import in imports.clone().into_imports() {
-                    if let TypeRef::Memory(imported) = import?.ty {
-                        (memory, is_imported) = (Some(Ok(imported)), true);
-                    }
-                }
+            if !matches!(payload, Payload::MemorySection(_) | Payload::CustomSection(_)) {
+                let section = payload.as_section();
+                sections.0.extend(section.map(|(id, range)| (id, instrumented[range].to_vec())));
             }
             match payload {
+                Payload::TypeSection(types) => {
+                    functions.types = types.into_iter_err_on_gc_types().collect::<Result<_, _>>()?
+                }
+                Payload::ImportSection(imports) => {
+                    for import in imports.into_imports() {
+                        match import?.ty {
+                            TypeRef::Memory(it) => (memory, is_imported) = (Some(Ok(it)), true),
+                            _ => functions.imported += 1,
+                        }
+                    }
+                }
+                Payload::FunctionSection(types) => {
+                    functions.defined = types.into_iter().collect::<Result<_, _>>()?
+                }
                 Payload::MemorySection(memories) => memory = memories.into_iter().next(),
-                Payload::CustomSection(_) => {}
-                other => sections
-                    .0
-                    .extend(other.as_section().map(|(id, range)| (id, original[range].to_vec()))),
+                Payload::CodeSectionStart { range, .. } => offsets.given_code = range.start,
+                _ => {}
             }
         }
         let memory = memory.ok_or(Flaw::NoMemory)??;
@@ -118,12 +165,20 @@ impl Guest {
             sections.append(SectionId::Import, after_types, &[&MEMORY.0, &MEMORY.1, &shared])?;
         }
 
+        let mut growth_check = None;
         if !is_imported && max_memory < MOST_MEMORY && Some(most_pages) != memory.maximum {
-            let refused = sections.add_growth_globals()?;
-            let at = sections.find(SectionId::Code).ok_or(Flaw::NoStart)?;
-            let code = &mut sections.0[at].1;
-            (*code, offsets.spliced) = growth::watch(code, refused)?;
+            growth_check = Some(growth::check(sections.add_global(Some(REFUSED))?));
+            sections.add_global(None)?;
         }
+        let with_loops = rmpi_loader::own_functions_with_loops(module, warm_up::MOST_BYTES)?;
+        let mut prologues = sections.add_warm_ups(&functions, &with_loops)?;
+        let at = sections.find(SectionId::Code).ok_or(Flaw::NoStart)?;
+        let code = &mut sections.0[at].1;
+        // A body's first instruction comes first, and cannot be `memory.grow`, which takes an operand.
+        (*code, offsets.spliced) = splice(code, |body, operator, place| match operator {
+            Operator::MemoryGrow { .. } => Some((place.end, growth_check.clone()?)),
+            _ => Some((place.start, prologues.remove(&body)?)),
+        })?;
 
         let mut module = Module::new();
         for (id, data) in &sections.0 {

@@ -5,6 +5,7 @@ import type { FromRank, StartThread, ThreadSetup } from "../../protocol.js";
 import { type Argument, type Ending, Guest } from "../guest.js";
 import { RpcSlot } from "../rpc.js";
 import { unwind } from "../unwind.js";
+import { warmUp } from "../warm-up.js";
 import { localCalls } from "../wasi/local.js";
 import { GuestMemory } from "../wasi/memory.js";
 import { callNames, Channel, Doorbell, PAUSE, Slot } from "./channel.js";
@@ -52,8 +53,10 @@ class Thread {
     this.#channel.isRunning = true;
     const ending = guest.run(instantiate, (exports) => {
       (exports["rmpi:site-offset"] as WebAssembly.Global).value = siteOffset;
-      if (argument === undefined) (exports._start as () => void)();
-      else (exports.wasi_thread_start as (...args: number[]) => void)(thread, argument);
+      if (argument === undefined) {
+        warmUp(exports, this.#rpc.sleep.bind(this.#rpc));
+        (exports._start as () => void)();
+      } else (exports.wasi_thread_start as (...args: number[]) => void)(thread, argument);
     });
     this.#channel.isRunning = false;
     if (!this.#hasExited) this.#report(ending);
