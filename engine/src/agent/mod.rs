@@ -259,7 +259,8 @@ impl Agent {
             for owner in self.backlog.full_ranks().chain(self.windows.contested_owners()) {
                 sleep::join_waiters(&*local.host, &local.map, owner, local.slot);
             }
-            self.has_readable_packet()
+            self.reader.is_being_written(Mailbox::own(local))
+                || self.has_readable_packet()
                 || self.has_failure_news()
                 || self.backlog.has_room(local)
                 || self.windows.has_grant(local)

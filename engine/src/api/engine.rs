@@ -13,7 +13,7 @@ use super::requests::boxed;
 use super::threads::{MOST_THREADS, ThreadTable};
 use super::waiting::Waiting;
 use crate::arena::control;
-use crate::buffer::Buffer;
+use crate::buffer::{AnyBuffer, Buffer, OwnBytes};
 use crate::collective::{Framework, Modules, PendingCollective};
 use crate::comm::Comm;
 use crate::context::derive_context;
@@ -31,7 +31,7 @@ use crate::request::{Completed, MatchedMessage, Request};
 use crate::tasks::Tasks;
 use crate::transport::Transport;
 use crate::window::Window;
-use crate::{DataModel, Error, Node, Place, Platform, Sleep, Slot, WorkingSet, abi, sleep, wit};
+use crate::{DataModel, Error, Node, Platform, Sleep, Slot, WorkingSet, abi, sleep, wit};
 
 /// How a job's engines behave. All of its ranks must have the same.
 #[derive(Clone, Default)]
@@ -281,12 +281,14 @@ impl Engine {
     /// Checks the most usual kind of buffer in a few steps: one of a named type with no gaps. `None`
     /// for any other, legal or not.
     #[inline(always)]
-    pub(crate) fn plain_buffer(&self, data: wit::Buffer) -> Option<(Buffer, &Rc<Datatype>)> {
+    pub(crate) fn plain_buffer(&self, data: wit::Buffer) -> Option<(OwnBytes, &Rc<Datatype>)> {
         let datatype = self.datatypes.plain(data.datatype)?;
         let len = u32::try_from(data.count).ok()?.checked_mul(datatype.size() as u32)?;
-        let start =
-            if len == 0 { Place::arena(0) } else { self.rank.known_place(data.address, len)? };
-        Some((Buffer::plain(start, len.into()), datatype))
+        if len == 0 {
+            return Some((OwnBytes::EMPTY, datatype));
+        }
+        self.rank.known_place(data.address, len)?;
+        Some((OwnBytes { address: data.address, len }, datatype))
     }
 
     #[inline(always)]
@@ -295,7 +297,7 @@ impl Engine {
         data: wit::Buffer,
     ) -> Result<(Buffer, Option<&Rc<Datatype>>)> {
         match self.plain_buffer(data) {
-            Some((buffer, datatype)) => Ok((buffer, Some(datatype))),
+            Some((own, datatype)) => Ok((own.to_buffer(&self.rank.host), Some(datatype))),
             None => self.any_buffer(data),
         }
     }

@@ -1,12 +1,14 @@
 //! Buffers: message data seen as a stream of packed bytes, wherever it lies and whatever its datatype.
 
 mod layout;
+mod own;
 
 use std::cell::RefCell;
 use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
 pub use layout::{Layout, Runs, Sequence};
+pub use own::{AnyBuffer, OwnBytes};
 
 use crate::budget::{Budget, Charge, reserved};
 use crate::error::Result;
@@ -179,26 +181,14 @@ impl Buffer {
         }
     }
 
-    /// As [`read`](Self::read) from the start, but faster for a few bytes of the rank's own guest. The
-    /// call that is not inlined gets a clone, so that the buffer itself can stay in registers.
-    #[inline(always)]
-    pub(crate) fn read_own(&self, host: &Host, into: &mut [u8]) {
-        match self.start() {
-            Some(start) if host.is_own(start) && into.len() as u64 <= self.len => {
-                host.read_own(start.offset, into)
-            }
-            _ => self.clone().read(&**host, 0, into),
-        }
-    }
-
-    /// The same for [`write`](Self::write).
+    /// As [`write`](Self::write) from the start, but faster for a few bytes of the rank's own guest.
     #[inline(always)]
     pub(crate) fn write_own(&self, host: &Host, from: &[u8]) {
         match self.start() {
             Some(start) if host.is_own(start) && from.len() as u64 <= self.len => {
                 host.write_own(start.offset, from)
             }
-            _ => self.clone().write(&**host, 0, from),
+            _ => self.write(&**host, 0, from),
         }
     }
 

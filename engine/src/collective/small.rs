@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 
 use super::shared::INLINE;
 use super::tuned::{bcast_binomial, tree::Tree};
-use super::{Buffer, Channel, Framework, MatchKey, Operation, PendingCollective, Result, State};
+use super::{Channel, Framework, MatchKey, Operation, PendingCollective, Result, State};
+use crate::buffer::{AnyBuffer, OwnBytes};
 use crate::comm::Comm;
 use crate::op::Kernel;
 use crate::rank::Rank;
@@ -44,23 +45,24 @@ impl Route {
 }
 
 /// A legal call whose buffers have no gaps.
+#[derive(Clone, Copy)]
 pub enum SmallCall {
     Barrier,
     Bcast {
-        data: Buffer,
+        data: OwnBytes,
         root: u32,
     },
     /// The buffers may be the same. The kernel comes with its identity.
     Allreduce {
-        operand: Buffer,
-        total: Buffer,
+        operand: OwnBytes,
+        total: OwnBytes,
         kernel: (Kernel, u32),
     },
     /// An allgather or an all-to-all of two ranks, whose buffers do not overlap.
     Blocks {
         operation: Operation,
-        send: Buffer,
-        receive: Buffer,
+        send: OwnBytes,
+        receive: OwnBytes,
     },
 }
 
@@ -86,48 +88,66 @@ impl SmallCall {
         let messages = |key| Messages::new(framework, comm, key);
         match self {
             Self::Barrier => {
-                let (key, nothing) = (MatchKey::plain(Operation::Barrier), Buffer::EMPTY);
+                let (key, nothing) = (MatchKey::plain(Operation::Barrier), OwnBytes::EMPTY);
                 if route == Route::ControlBlock {
                     on_start(key, None);
                     return Some(Started::Pending(PendingCollective::barrier(comm)));
                 }
-                messages(key).sendrecv(&nothing, Buffer::EMPTY, || on_start(key, None), |_, _| ())
+                messages(key).sendrecv(nothing, nothing, || on_start(key, None), |_, _| ())
             }
-            Self::Bcast { data, root } if data.len() <= EAGER_LIMIT => {
+            Self::Bcast { data, root } if data.size() <= EAGER_LIMIT => {
                 let key = MatchKey::plain(Operation::Bcast).rooted(root);
-                on_start(key, Some(data.len()));
+                on_start(key, Some(data.size()));
                 Some(messages(key).bcast(data, root))
             }
             Self::Allreduce { operand, total, kernel } => {
-                let (key, len) = (MatchKey::plain(Operation::Allreduce), total.len());
+                let (key, len) = (MatchKey::plain(Operation::Allreduce), total.size());
                 let key = key.with_kernel(kernel.1);
                 if route == Route::Messages {
                     return messages(key)
-                        .allreduce(kernel.0, &operand, total, || on_start(key, Some(len)));
+                        .allreduce(kernel.0, operand, total, || on_start(key, Some(len)));
                 }
                 let mut bytes = [0; INLINE];
-                operand.read_own(host, bytes.get_mut(..len as usize)?);
+                operand.read(host, bytes.get_mut(..len as usize)?);
                 on_start(key, Some(len));
                 Some(Started::Pending(PendingCollective::allreduce(comm, kernel, bytes, total)))
             }
-            Self::Blocks { operation, send, receive } if receive.len() <= EAGER_LIMIT => {
-                let (key, len) = (MatchKey::plain(operation), receive.len() / 2);
-                let (me, other) = (u64::from(comm.rank), u64::from(1 - comm.rank));
-                let stride = if operation == Operation::Allgather { 0 } else { len };
-                let block_for = |peer: u64| send.slice(peer * stride, len);
-                let keep_own = || {
-                    on_start(key, Some(len));
-                    receive.slice(me * len, len).copy_from(&**host, &block_for(me));
+            Self::Blocks { operation, send, receive } if receive.size() <= EAGER_LIMIT => {
+                let (key, len) = (MatchKey::plain(operation), receive.len / 2);
+                let (me, other) = (comm.rank, 1 - comm.rank);
+                let block_for = |peer| {
+                    if operation == Operation::Allgather { send } else { send.block(peer, len) }
                 };
-                let into = receive.slice(other * len, len);
-                messages(key).sendrecv(&block_for(other), into, keep_own, |_, _| ())
+                let (own, kept) = (block_for(me), receive.block(me, len));
+                let keep_own = || {
+                    on_start(key, Some(len.into()));
+                    let place = |it: OwnBytes| host.own_place(it.address.offset());
+                    host.copy(place(kept), place(own), len as usize);
+                };
+                let into = receive.block(other, len);
+                messages(key).sendrecv(block_for(other), into, keep_own, |_, _| ())
             }
             Self::Bcast { .. } | Self::Blocks { .. } => None,
         }
     }
 }
 
+#[inline(never)]
+fn task<T: From<()>>(
+    framework: &Rc<Framework>,
+    comm: &Rc<Comm>,
+    key: MatchKey,
+    rest: impl AsyncFnOnce(&Channel) + 'static,
+) -> Work<T> {
+    let channel = Channel::open(framework, comm.clone()).with_key(key);
+    Box::pin(async move {
+        rest(&channel).await;
+        channel.take_error().map(T::from)
+    })
+}
+
 /// The messages of one call that takes [`Route::Messages`].
+#[derive(Clone, Copy)]
 struct Messages<'a> {
     framework: &'a Rc<Framework>,
     comm: &'a Rc<Comm>,
@@ -142,25 +162,21 @@ impl<'a> Messages<'a> {
         Self { framework, comm, key, envelope: Channel::next_envelope(comm, key) }
     }
 
-    #[inline]
-    fn try_receive(&self, from: u32, into: &Buffer) -> bool {
+    #[inline(always)]
+    fn try_receive(&self, from: u32, into: OwnBytes) -> bool {
         self.framework.rank.try_receive(Envelope { source: from as i32, ..self.envelope }, into)
     }
 
-    #[inline]
+    #[inline(always)]
     fn done<T>(&self) -> Started<T> {
         self.comm.next_call();
         Started::Done
     }
 
     /// Leaves the rest to a task, with the channel that the general path would have opened.
-    #[inline(never)]
+    #[inline(always)]
     fn continue_with<T: From<()>>(&self, rest: impl AsyncFnOnce(&Channel) + 'static) -> Started<T> {
-        let channel = Channel::open(self.framework, self.comm.clone()).with_key(self.key);
-        Started::Task(Box::pin(async move {
-            rest(&channel).await;
-            channel.take_error().map(T::from)
-        }))
+        Started::Task(task(self.framework, self.comm, self.key, rest))
     }
 
     /// Sends `data` to the other of two ranks, and receives `into`. `meanwhile` runs while the messages
@@ -168,10 +184,10 @@ impl<'a> Messages<'a> {
     #[inline(always)]
     fn sendrecv<T: From<()>>(
         &self,
-        data: &Buffer,
-        into: Buffer,
+        data: OwnBytes,
+        into: OwnBytes,
         meanwhile: impl FnOnce(),
-        then: impl FnOnce(&Rank, &Buffer) + 'static,
+        then: impl FnOnce(&Rank, OwnBytes) + 'static,
     ) -> Option<Started<T>> {
         let (rank, peer) = (&*self.framework.rank, 1 - self.comm.rank);
         let to = Some(self.comm.slot_of(rank, peer)).filter(|&to| to < rank.agent())?;
@@ -180,13 +196,13 @@ impl<'a> Messages<'a> {
             return None;
         }
         meanwhile();
-        if self.try_receive(peer, &into) {
-            then(rank, &into);
+        if self.try_receive(peer, into) {
+            then(rank, into);
             return Some(self.done());
         }
         Some(self.continue_with(async move |channel| {
-            channel.receive(peer, &into).done().await;
-            then(channel.owner(), &into);
+            channel.receive(peer, &into.to_buffer(&channel.owner().host)).done().await;
+            then(channel.owner(), into);
         }))
     }
 
@@ -195,36 +211,39 @@ impl<'a> Messages<'a> {
     fn allreduce<T: From<()>>(
         &self,
         kernel: Kernel,
-        operand: &Buffer,
-        total: Buffer,
+        operand: OwnBytes,
+        total: OwnBytes,
         meanwhile: impl FnOnce(),
     ) -> Option<Started<T>> {
-        let (len, comes_first) = (total.len() as usize, self.comm.rank == 0);
+        let (len, comes_first) = (total.size() as usize, self.comm.rank == 0);
         let mut mine = [0; LONGEST_OPERAND];
-        operand.read_own(&self.framework.rank.host, mine.get_mut(..len)?);
-        let combine = move |rank: &Rank, total: &Buffer| {
+        operand.read(&self.framework.rank.host, mine.get_mut(..len)?);
+        let combine = move |rank: &Rank, total: OwnBytes| {
             let (mine, theirs) = (&mut mine[..len], &mut [0; LONGEST_OPERAND][..len]);
-            total.read_own(&rank.host, theirs);
+            total.read(&rank.host, theirs);
             let (left, right) = if comes_first { (mine, theirs) } else { (theirs, mine) };
             kernel(left, right);
-            total.write_own(&rank.host, right);
+            total.write(&rank.host, right);
         };
         self.sendrecv(operand, total, meanwhile, combine)
     }
 
     #[inline(always)]
-    fn bcast<T: From<()>>(&self, data: Buffer, root: u32) -> Started<T> {
+    fn bcast<T: From<()>>(&self, data: OwnBytes, root: u32) -> Started<T> {
         let (rank, tree) =
             (&*self.framework.rank, Tree::of(self.comm.rank, self.comm.size(), root));
-        if tree.parent().is_some_and(|parent| !self.try_receive(parent, &data)) {
+        if tree.parent().is_some_and(|parent| !self.try_receive(parent, data)) {
+            let data = data.to_buffer(&rank.host);
             return self
                 .continue_with(async move |it| bcast_binomial::bcast(it, &data, root).await);
         }
         let mut unsent = SmallVec::<[Result<_>; 2]>::new();
         for child in tree.children().rev() {
-            match rank.send(self.comm.slot_of(rank, child.rank), self.envelope, &data) {
-                Ok(None) => {}
-                sending => unsent.push(sending),
+            let (to, options) = (self.comm.slot_of(rank, child.rank), SendOptions::STANDARD);
+            let has_left = to < rank.agent()
+                && rank.transport.borrow().send_immediate(rank, to, self.envelope, data, options);
+            if !has_left {
+                unsent.push(rank.send(to, self.envelope, &data.to_buffer(&rank.host)));
             }
         }
         if unsent.is_empty() {

@@ -132,6 +132,11 @@ impl Host {
         place.space == Space::Guest(self.slot)
     }
 
+    #[inline(always)]
+    pub fn own_place(&self, address: u64) -> Place {
+        Place::guest(self.slot, address)
+    }
+
     /// At most 24 checked bytes of the rank's own guest, padded with zeros, if they are whole aligned
     /// words. They stay in registers, since a wide load of what several narrower stores have just
     /// written would stall.

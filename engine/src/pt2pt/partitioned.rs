@@ -11,6 +11,7 @@ use std::rc::Rc;
 use super::{Receive, Send};
 use crate::budget::Charge;
 use crate::buffer::Buffer;
+use crate::datatype::Signature;
 use crate::endpoint::Senders;
 use crate::error::Result;
 use crate::guest::BUFFER_LIMIT;
@@ -79,7 +80,9 @@ pub struct Partitioned {
     partitions: u32,
     split: Cell<Option<Split>>,
     parts: RefCell<Vec<Part>>,
-    readied: Signal,
+    /// How many of a sender's partitions are not ready yet, and the signal that none is left.
+    unready: Cell<usize>,
+    all_ready: Signal,
     _charge: Charge,
 }
 
@@ -92,9 +95,17 @@ impl Partitioned {
         split: Option<Split>,
     ) -> Result<Rc<Self>> {
         let charge = rank.budget.charge_for::<Part>(partitions as usize)?;
-        let (rank, split, parts, readied) =
-            (rank.clone(), Cell::new(split), RefCell::default(), Signal::default());
-        Ok(Rc::new(Self { rank, role, data, partitions, split, parts, readied, _charge: charge }))
+        Ok(Rc::new(Self {
+            rank: rank.clone(),
+            role,
+            data,
+            partitions,
+            split: Cell::new(split),
+            parts: RefCell::default(),
+            unready: Cell::new(0),
+            all_ready: Signal::default(),
+            _charge: charge,
+        }))
     }
 
     pub fn sender(rank: &Rc<Rank>, send: Send, partitions: u32) -> Result<Rc<Self>> {
@@ -122,7 +133,11 @@ impl Partitioned {
     pub async fn round(self: Rc<Self>) -> Result<Outcome> {
         let mut outcome = match &self.role {
             Role::Sender(_) => {
-                self.parts.replace(vec![Part::Waiting; self.partitions as usize]);
+                self.parts.borrow_mut().clear();
+                self.parts.borrow_mut().resize(self.partitions as usize, Part::Waiting);
+                self.unready.set(self.partitions as usize);
+                let are_all_ready = || (self.unready.get() == 0).then_some(());
+                self.all_ready.until(&self.rank.ready, are_all_ready).await;
                 Outcome::EMPTY
             }
             Role::Receiver { origin, senders, longs, setup, setup_receive } => {
@@ -140,30 +155,36 @@ impl Partitioned {
             }
         };
         let parts = self.parts.borrow().len();
-        for index in 0..parts {
-            let started = || Some(self.parts.borrow()[index]).filter(|&part| part != Part::Waiting);
-            if let Part::Active(transfer) = self.readied.until(&self.rank.ready, started).await {
+        // The last one usually ends last, so waiting for it first wakes this task only once.
+        for index in (0..parts).rev() {
+            let Part::Active(transfer) = self.parts.borrow()[index] else { continue };
+            let simple = self.rank.transport.borrow_mut().take_simple(transfer, Signature::ANY);
+            if let Some(moved) = simple {
+                outcome.bytes += moved.status().bytes as u64;
+            } else {
                 let moved = self.rank.wait(transfer).await;
-                self.parts.borrow_mut()[index] = Part::Done;
                 outcome.bytes += moved.bytes;
-                outcome.error = outcome.error.or(moved.error);
+                outcome.error = moved.error.or(outcome.error);
             }
+            self.parts.borrow_mut()[index] = Part::Done;
         }
         Ok(outcome)
     }
 
     /// The bytes of one of the sender's partitions, as far as this side has room for them.
+    #[inline(always)]
     fn part(&self, split: Split, index: usize) -> Buffer {
         let edge = |index: usize| (index as u64 * split.each).min(self.data.len());
         self.data.slice(edge(index), edge(index + 1) - edge(index))
     }
 
     fn post_receives(&self, split: Split, senders: &Senders) -> Result<()> {
-        let receive = |index| {
-            let into = self.part(split, index);
-            self.rank.receive(split.envelope(index), senders.clone(), into).map(Part::Active)
-        };
-        self.parts.replace((0..split.partitions as usize).map(receive).collect::<Result<_>>()?);
+        let mut parts = self.parts.borrow_mut();
+        parts.clear();
+        for index in 0..split.partitions as usize {
+            let (envelope, into) = (split.envelope(index), self.part(split, index));
+            parts.push(Part::Active(self.rank.receive(envelope, senders.clone(), into)?));
+        }
         Ok(())
     }
 
@@ -189,11 +210,14 @@ impl Partitioned {
         if let Some(index) = range.clone().find(|&index| parts[index] != Part::Waiting) {
             return Err(error!(Request, "partition {index} has been marked ready already"));
         }
-        self.readied.raise(&self.rank.ready);
         for index in range {
             let data = self.part(split, index);
             let send = |to| self.rank.send(to, split.envelope(index), &data);
             parts[index] = to.map(send).transpose()?.flatten().map_or(Part::Done, Part::Active);
+            self.unready.set(self.unready.get() - 1);
+        }
+        if self.unready.get() == 0 {
+            self.all_ready.raise(&self.rank.ready);
         }
         Ok((*to, split.each * (last - first + 1) as u64))
     }

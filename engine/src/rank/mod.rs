@@ -16,7 +16,7 @@ use slab::Slab;
 pub use queries::Replies;
 
 use crate::arena::control;
-use crate::buffer::Buffer;
+use crate::buffer::{AnyBuffer, Buffer};
 use crate::endpoint::{Endpoint, Senders};
 use crate::error::Result;
 use crate::op::UserOpCalls;
@@ -136,7 +136,7 @@ impl Rank {
     pub fn prepare_to_sleep(&self) -> Option<Sleep> {
         sleep::begin(&self.host, &self.map, self.slot, || {
             self.join_waiter_lists();
-            self.has_work()
+            self.transport.borrow().has_packet_being_written(self) || self.has_work()
         })
     }
 
@@ -228,9 +228,9 @@ impl Rank {
     }
 
     /// Receives a message of exactly the buffer's length, if it is eager and comes within a short spin.
-    #[inline]
-    pub fn try_receive(&self, pattern: Envelope, into: &Buffer) -> bool {
-        let (fits, spins) = (|len, _| len == into.len(), self.awaits_only_packets());
+    #[inline(always)]
+    pub fn try_receive(&self, pattern: Envelope, into: impl AnyBuffer) -> bool {
+        let (fits, spins) = (|len, _| len == into.size(), self.awaits_only_packets());
         self.transport.borrow_mut().receive_immediate(self, pattern, into, fits, spins).is_some()
     }
 

@@ -33,7 +33,7 @@ impl CancelToken {
         if local.host.load(word) & CANCELLED != 0 {
             return Self::NONE;
         }
-        local.host.store(word, self.0);
+        local.host.release(word, self.0);
         *self
     }
 

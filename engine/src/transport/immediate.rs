@@ -4,7 +4,7 @@ use super::inbound::{Body, Unexpected};
 use super::packet::EagerHeader;
 use super::{CancelToken, Envelope, Mailbox, Payload, SendInfo, Step, Transport};
 use crate::Arena;
-use crate::buffer::Buffer;
+use crate::buffer::{AnyBuffer, Buffer};
 use crate::datatype::Signature;
 use crate::endpoint::Endpoint;
 
@@ -24,7 +24,7 @@ impl Transport {
         &mut self,
         local: &Endpoint,
         pattern: Envelope,
-        into: &Buffer,
+        into: impl AnyBuffer,
         fits: impl Fn(u64, Signature) -> bool,
         spins: bool,
     ) -> Option<(Envelope, u64)> {
@@ -34,7 +34,8 @@ impl Transport {
             let (_, Unexpected { send_info, token, body }) = self.unexpected.get(entry);
             let is_plain = matches!(body, Body::Eager(bytes) if fits(bytes.len() as u64, send_info.signature))
                 && *token == CancelToken::NONE;
-            return is_plain.then(|| self.receive_queued(local, entry, into.clone()));
+            return is_plain
+                .then(|| self.receive_queued(local, entry, into.to_buffer(&local.host)));
         }
         let mailbox = Mailbox::own(local);
         let (word, sequence) = self.reader.next_sequence(mailbox);
@@ -76,7 +77,7 @@ impl Transport {
 
     /// Receives the `len` bytes of that message.
     #[inline(always)]
-    pub fn take_peeked(&mut self, local: &Endpoint, len: u64, into: &Buffer) {
+    pub fn take_peeked(&mut self, local: &Endpoint, len: u64, into: impl AnyBuffer) {
         self.reader.take_eager(Mailbox::own(local), len, into);
     }
 

@@ -9,8 +9,8 @@ use rmpi_wire::NodeId;
 
 use super::packet::{EagerHeader, HEADER_WORDS, INLINE, Inline, Packet, Words};
 use crate::arena::control::{CONGESTED, HEAD, KNOWN_HEAD, TAIL};
-use crate::arena::{ArenaMap, CELLS_BYTES, PAYLOADS_BYTES, Section};
-use crate::buffer::Buffer;
+use crate::arena::{CELLS_BYTES, PAYLOADS_BYTES, Section};
+use crate::buffer::{AnyBuffer, Buffer, OwnBytes};
 use crate::endpoint::Endpoint;
 use crate::node::Process;
 use crate::platform::Host;
@@ -20,7 +20,7 @@ const CELL: u64 = 64;
 const CELLS: u32 = (CELLS_BYTES / CELL) as u32;
 const UNITS: u32 = (PAYLOADS_BYTES / CELL) as u32;
 
-/// The store that publishes a packet stalls until the packet's cache lines have come from the reader's
+/// A writer's next reservation stalls until its last packet's cache lines have come from the reader's
 /// core. So a writer prefetches the lines of its later packets, though not the very next cells, which
 /// the reader may be polling.
 const CELLS_AHEAD: u32 = 5;
@@ -67,15 +67,14 @@ impl Position {
 /// Any rank's mailbox, as a writer sees it.
 #[derive(Clone, Copy)]
 pub struct Mailbox<'a> {
-    host: &'a Host,
-    map: &'a ArenaMap,
+    local: &'a Endpoint,
     owner: Slot,
 }
 
 impl<'a> Mailbox<'a> {
     #[inline]
     pub fn of(local: &'a Endpoint, owner: Slot) -> Self {
-        Self { host: &local.host, map: &local.map, owner }
+        Self { local, owner }
     }
 
     #[inline]
@@ -85,54 +84,84 @@ impl<'a> Mailbox<'a> {
 
     #[inline]
     fn control(self, word: u64) -> u64 {
-        self.map.control(self.owner, word)
+        self.local.map.control(self.owner, word)
     }
 
     #[inline]
     fn cell(self, at: Position) -> u64 {
-        self.map.find(Section::Cells, self.owner) + u64::from(at.cell % CELLS) * CELL
+        self.local.map.find(Section::Cells, self.owner) + u64::from(at.cell % CELLS) * CELL
     }
 
-    /// A payload's place, in two parts where it wraps around.
-    fn payload(self, at: Position, len: u64) -> [Buffer; 2] {
-        let ring = self.map.find(Section::Payloads, self.owner);
+    /// Where a payload's two parts lie, with their lengths. The second is empty unless it wraps around.
+    #[inline(always)]
+    fn payload_parts(self, at: Position, len: u64) -> [(Place, u64); 2] {
+        let ring = self.local.map.find(Section::Payloads, self.owner);
         let start = u64::from(at.unit % UNITS) * CELL;
         let first = len.min(PAYLOADS_BYTES - start);
-        [
-            Buffer::plain(Place::arena(ring + start), first),
-            Buffer::plain(Place::arena(ring), len - first),
-        ]
+        [(Place::arena(ring + start), first), (Place::arena(ring), len - first)]
+    }
+
+    fn payload(self, at: Position, len: u64) -> [Buffer; 2] {
+        self.payload_parts(at, len).map(|(start, len)| Buffer::plain(start, len))
+    }
+
+    /// Calls `copy` for each part of a payload, with the place of the same bytes in `own`.
+    #[inline(always)]
+    fn copy_parts(self, at: Position, own: OwnBytes, copy: impl Fn(Place, Place, usize)) {
+        let [(first, before_wrap), (second, after_wrap)] = self.payload_parts(at, own.size());
+        let own = own.address.place(self.local.slot);
+        copy(first, own, before_wrap as usize);
+        if after_wrap > 0 {
+            copy(second, own.shifted(before_wrap as i64), after_wrap as usize);
+        }
+    }
+
+    #[inline(never)]
+    fn write_payload(self, at: Position, from: OwnBytes) {
+        self.copy_parts(at, from, |ring, own, len| self.local.host.copy(ring, own, len));
+    }
+
+    #[inline(never)]
+    fn read_payload(self, at: Position, into: OwnBytes) {
+        self.copy_parts(at, into, |ring, own, len| self.local.host.copy(own, ring, len));
+    }
+
+    /// Prefetches where the payload after this one will lie, if it is as long.
+    #[inline(always)]
+    fn prefetch_payload_after(self, at: Position, len: u64) {
+        let [(next, len), _] = self.payload_parts(at.after(len), len.min(PAYLOAD_AHEAD));
+        self.local.host.prefetch_for_write(next.offset, len);
     }
 
     #[inline]
     pub fn is_congested(self) -> bool {
-        self.host.load(self.control(CONGESTED)) != 0
+        self.local.host.load(self.control(CONGESTED)) != 0
     }
 
     pub fn set_congested(self, congested: bool) {
-        self.host.store(self.control(CONGESTED), congested.into());
+        self.local.host.store(self.control(CONGESTED), congested.into());
     }
 
     #[inline(always)]
     fn reserve(self, payload: u64) -> Option<Position> {
-        let mut tail = self.host.load(self.control(TAIL));
+        let mut tail = self.local.host.load(self.control(TAIL));
         loop {
             let end = Position::from_word(tail).after(payload);
-            if !end.within(Position::from_word(self.host.load(self.control(KNOWN_HEAD))), 1) {
+            if !end.within(Position::from_word(self.local.host.load(self.control(KNOWN_HEAD))), 1) {
                 std::hint::cold_path();
                 let head = self.head();
-                self.host.store(self.control(KNOWN_HEAD), head);
+                self.local.host.store(self.control(KNOWN_HEAD), head);
                 if !end.within(Position::from_word(head), 1) {
                     // If other writers have moved the tail meanwhile, the comparison above was of stale
                     // values.
-                    let latest = self.host.load(self.control(TAIL));
+                    let latest = self.local.host.load(self.control(TAIL));
                     if std::mem::replace(&mut tail, latest) == latest {
                         return None;
                     }
                     continue;
                 }
             }
-            match self.host.compare_exchange(self.control(TAIL), tail, end.word()) {
+            match self.local.host.compare_exchange(self.control(TAIL), tail, end.word()) {
                 found if found == tail => return Some(Position::from_word(tail)),
                 found => tail = found,
             }
@@ -141,35 +170,36 @@ impl<'a> Mailbox<'a> {
 
     /// Delivers a packet and wakes the owner. False if there is no room.
     #[inline(always)]
-    pub fn post(self, from: Slot, packet: &Packet, payload: &Buffer) -> bool {
-        let (len, start) = (payload.len(), payload.start().filter(|&it| self.host.is_own(it)));
-        let few = match start {
-            _ if len == 0 => Some([0; 3]),
-            Some(start) if len <= INLINE as u64 => {
-                self.host.read_inline(start.offset, len as usize)
-            }
-            _ => None,
+    pub fn post(self, from: Slot, packet: &Packet, payload: impl AnyBuffer) -> bool {
+        let (host, len) = (&self.local.host, payload.size());
+        let inline = |own: OwnBytes| match own.size() {
+            len if len == 0 || len > INLINE as u64 => Some([0; 3]),
+            len => host.read_inline(own.address.offset(), len as usize),
         };
-        match few {
-            Some(inline) => self.post_cell(packet.encode(from, len as u32, inline)),
-            None => self.post_any(packet.encode(from, len as u32, [0; 3]), payload.clone()),
+        let Some((own, inline)) = payload.as_own(host).and_then(|own| Some((own, inline(own)?)))
+        else {
+            return self.post_any(packet.encode(from, len as u32, [0; 3]), payload.to_buffer(host));
+        };
+        let Some(at) = self.reserve(len) else { return false };
+        if len > INLINE as u64 {
+            self.write_payload(at, own);
         }
-    }
-
-    #[inline(always)]
-    fn post_cell(self, words: Words) -> bool {
-        self.reserve(0).map(|at| self.publish(at, words)).is_some()
+        self.publish(at, packet.encode(from, len as u32, inline));
+        if len > INLINE as u64 {
+            self.prefetch_payload_after(at, len);
+        }
+        true
     }
 
     /// Posts a packet whose payload, which is not empty, is not in `words` yet.
     #[inline(never)]
     fn post_any(self, mut words: Words, payload: Buffer) -> bool {
-        let (memory, len) = (&**self.host, payload.len());
+        let (memory, len) = (&*self.local.host, payload.len());
         if len <= INLINE as u64 {
             let mut bytes = [[0; 8]; INLINE / 8];
             payload.read(memory, 0, &mut bytes.as_flattened_mut()[..len as usize]);
             words[HEADER_WORDS..].copy_from_slice(&bytes.map(u64::from_le_bytes));
-            return self.post_cell(words);
+            return self.reserve(0).map(|at| self.publish(at, words)).is_some();
         }
         let Some(at) = self.reserve(len) else { return false };
         let [first, second] = self.payload(at, len);
@@ -178,8 +208,7 @@ impl<'a> Mailbox<'a> {
             second.copy_from(memory, &payload.slice(first.len(), second.len()));
         }
         self.publish(at, words);
-        let [next, _] = self.payload(at.after(len), len.min(PAYLOAD_AHEAD));
-        next.start().inspect(|start| self.host.prefetch_for_write(start.offset, next.len()));
+        self.prefetch_payload_after(at, len);
         true
     }
 
@@ -196,7 +225,7 @@ impl<'a> Mailbox<'a> {
         let Some(at) = self.reserve(CELL + len) else { return false };
         let [first, second] = self.payload(at, CELL + len);
         let name = [process.node.0, process.slot.into()].map(u64::to_le_bytes);
-        first.write(&**self.host, 0, name.as_flattened());
+        first.write(&*self.local.host, 0, name.as_flattened());
         fill(&first.slice(CELL, first.len() - CELL), 0);
         fill(&second, first.len() - CELL);
         self.publish(at, packet.encode(from, (CELL + len) as u32, [0; 3]));
@@ -205,10 +234,12 @@ impl<'a> Mailbox<'a> {
 
     #[inline(always)]
     fn publish(self, at: Position, words: Words) {
-        self.host.write_words(self.cell(at) + 8, words);
-        self.host.store(self.cell(at), at.sequence());
-        sleep::wake(self.host, self.map, self.owner);
-        self.host.prefetch_for_write(
+        self.local.host.write_words(self.cell(at) + 8, words);
+        // A store with a barrier would wait here until the cell has come from the reader's cache. It
+        // needs none, since the owner does not fall asleep while a packet `is_being_written`.
+        self.local.host.release(self.cell(at), at.sequence());
+        sleep::wake(&self.local.host, &self.local.map, self.owner);
+        self.local.host.prefetch_for_write(
             self.cell(Position { cell: at.cell.wrapping_add(CELLS_AHEAD), ..at }),
             CELL,
         );
@@ -216,12 +247,12 @@ impl<'a> Mailbox<'a> {
 
     /// How many packets have ever been begun. It wraps.
     pub fn end(self) -> u32 {
-        Position::from_word(self.host.load(self.control(TAIL))).cell
+        Position::from_word(self.local.host.load(self.control(TAIL))).cell
     }
 
     /// A word that changes whenever the owner makes room.
     pub fn head(self) -> u64 {
-        self.host.load(self.control(HEAD))
+        self.local.host.load(self.control(HEAD))
     }
 }
 
@@ -304,7 +335,18 @@ impl Reader {
 
     #[inline]
     pub fn has_packet(&self, mailbox: Mailbox) -> bool {
-        mailbox.host.load(mailbox.cell(self.next)) == self.next.sequence()
+        mailbox.local.host.load(mailbox.cell(self.next)) == self.next.sequence()
+    }
+
+    /// Whether a writer has reserved the next cell and not yet published it. That writer may have
+    /// found the owner awake already, and then will not wake it. So once the owner has marked itself as
+    /// asleep it must ask this, and only after that look for packets.
+    pub fn is_being_written(&self, mailbox: Mailbox) -> bool {
+        let is_being_written = !self.has_reached(mailbox.end()) && !self.has_packet(mailbox);
+        if is_being_written {
+            mailbox.local.host.relax();
+        }
+        is_being_written
     }
 
     /// Whether it has read all that came before a mailbox's [`end`](Mailbox::end).
@@ -325,7 +367,7 @@ impl Reader {
         mailbox: Mailbox,
         inline: &'a mut Inline,
     ) -> (Packet, Slot, Payload<'a>) {
-        let words = mailbox.host.read_words(mailbox.cell(self.next) + 8);
+        let words = mailbox.local.host.read_words(mailbox.cell(self.next) + 8);
         let (packet, from, len) = Packet::decode(words, inline);
         let payload = match inline.get(..len as usize) {
             Some(inline) => Payload::Bytes(inline),
@@ -337,19 +379,27 @@ impl Reader {
     /// The packet that `has_packet` found, if it is a plain eager message from a rank of this node.
     #[inline(always)]
     pub fn peek_eager(&self, mailbox: Mailbox) -> Option<EagerHeader> {
-        let header = mailbox.host.read_words(mailbox.cell(self.next) + 8);
-        Packet::decode_eager(header).filter(|usual| usual.from != mailbox.map.ranks)
+        let header = mailbox.local.host.read_words(mailbox.cell(self.next) + 8);
+        Packet::decode_eager(header).filter(|usual| usual.from != mailbox.local.map.ranks)
     }
 
     /// Copies that packet's `len` bytes, as far as they fit, and moves past it.
     #[inline(always)]
-    pub fn take_eager(&mut self, mailbox: Mailbox, len: u64, into: &Buffer) {
-        if len > INLINE as u64 {
-            copy_ring(&**mailbox.host, mailbox.payload(self.next, len), into.clone());
-        } else if len > 0 {
+    pub fn take_eager(&mut self, mailbox: Mailbox, len: u64, into: impl AnyBuffer) {
+        let (host, taken) = (&mailbox.local.host, len.min(into.size()));
+        if taken > 0 && len > INLINE as u64 {
+            match into.as_own(host) {
+                Some(own) => mailbox.read_payload(self.next, OwnBytes { len: taken as u32, ..own }),
+                None => copy_ring(&**host, mailbox.payload(self.next, len), into.to_buffer(host)),
+            }
+        } else if taken > 0 {
             let body = mailbox.cell(self.next) + 8 * (1 + HEADER_WORDS as u64);
-            let bytes = mailbox.host.read_words::<{ INLINE / 8 }>(body).map(u64::to_le_bytes);
-            into.write_own(mailbox.host, &bytes.as_flattened()[..len.min(into.len()) as usize]);
+            let bytes = host.read_words::<{ INLINE / 8 }>(body).map(u64::to_le_bytes);
+            let bytes = &bytes.as_flattened()[..taken as usize];
+            match into.as_own(host) {
+                Some(own) => own.write(host, bytes),
+                None => into.to_buffer(host).write(&**host, 0, bytes),
+            }
         }
         self.advance(mailbox, len);
     }
@@ -360,8 +410,8 @@ impl Reader {
         self.next = self.next.after(payload);
         if !self.next.within(self.reported, 4) {
             self.reported = self.next;
-            mailbox.host.store(mailbox.control(HEAD), self.next.word());
-            sleep::wake_waiters(mailbox.host, mailbox.map, mailbox.owner);
+            mailbox.local.host.store(mailbox.control(HEAD), self.next.word());
+            sleep::wake_waiters(&mailbox.local.host, &mailbox.local.map, mailbox.owner);
         }
     }
 }

@@ -350,6 +350,11 @@ impl Transport {
             || local.has_other_events && has_other_event(local)
     }
 
+    /// See [`Reader::is_being_written`].
+    pub fn has_packet_being_written(&self, local: &Endpoint) -> bool {
+        self.reader.is_being_written(Mailbox::own(local))
+    }
+
     /// The word that changes when the next packet comes. `None` if one has come, or if the transport
     /// also waits for room in a peer's mailbox.
     #[inline]

@@ -8,7 +8,7 @@ use super::remote::{is_congested, post_to};
 use super::variables::Sent;
 use super::{CancelToken, Envelope, Step, Transfer, TransferId, Transport, simulated};
 use crate::Slot;
-use crate::buffer::Buffer;
+use crate::buffer::{AnyBuffer, Buffer};
 use crate::context::NOTICES;
 use crate::datatype::Signature;
 use crate::endpoint::Endpoint;
@@ -92,14 +92,14 @@ impl Transport {
         local: &Endpoint,
         to: Slot,
         envelope: Envelope,
-        data: &Buffer,
+        data: impl AnyBuffer,
         options: SendOptions,
     ) -> bool {
         let has_left = options.debug_header.is_none()
-            && self.goes_eagerly(local, to, data.len(), options)
+            && self.goes_eagerly(local, to, data.size(), options)
             && !self.is_backlogged(local.route(to))
             && post_to(local, to, &Packet::Eager(options.header(envelope)), data);
-        Sent::count(&self.sent_eagerly, data.len(), has_left)
+        Sent::count(&self.sent_eagerly, data.size(), has_left)
     }
 
     /// Starts a send. `None` if it is done already.

@@ -50,30 +50,32 @@ impl Outcome {
     }
 }
 
-/// All that there is to say of a send or a receive that has simply succeeded.
+/// All that there is to say of a send or a receive that has simply succeeded. As two words it stays in
+/// registers.
 #[derive(Clone, Copy)]
 pub struct SimpleStatus {
-    source: i32,
-    tag: i32,
+    source_and_tag: u64,
     bytes: u64,
 }
 
 impl SimpleStatus {
     /// The status of a send.
-    pub const NOTHING: Self = Self { source: abi::ANY_SOURCE, tag: abi::ANY_TAG, bytes: 0 };
+    pub const NOTHING: Self =
+        Self::of(Envelope { context: 0, source: abi::ANY_SOURCE, tag: abi::ANY_TAG }, 0);
 
     #[inline(always)]
-    pub fn of(Envelope { source, tag, .. }: Envelope, bytes: u64) -> Self {
-        Self { source, tag, bytes }
+    pub const fn of(Envelope { source, tag, .. }: Envelope, bytes: u64) -> Self {
+        Self { source_and_tag: (tag as u32 as u64) << 32 | source as u32 as u64, bytes }
     }
 
     #[inline(always)]
     pub fn status(self) -> Status {
-        let Self { source, tag, bytes } = self;
-        Status { bytes: bytes as i64, source, tag, error: 0, made: 0, cancelled: false }
+        let (source, tag) = (self.source_and_tag as i32, (self.source_and_tag >> 32) as i32);
+        Status { bytes: self.bytes as i64, source, tag, error: 0, made: 0, cancelled: false }
     }
 
     pub fn outcome(self) -> Outcome {
-        Outcome { source: self.source, tag: self.tag, bytes: self.bytes, ..Outcome::EMPTY }
+        let Status { source, tag, .. } = self.status();
+        Outcome { source, tag, bytes: self.bytes, ..Outcome::EMPTY }
     }
 }

@@ -7,7 +7,7 @@ use super::mailbox::{Mailbox, Payload};
 use super::packet::Packet;
 use super::{Envelope, Step, Transport};
 use crate::arena::Section;
-use crate::buffer::Buffer;
+use crate::buffer::{AnyBuffer, Buffer};
 use crate::context::derive_context;
 use crate::endpoint::Endpoint;
 use crate::error::Result;
@@ -32,11 +32,17 @@ pub(super) fn is_congested(local: &Endpoint, peer: Slot) -> bool {
 
 /// Posts a packet for a peer on any node. False if there is no room.
 #[inline(always)]
-pub(super) fn post_to(local: &Endpoint, peer: Slot, packet: &Packet, payload: &Buffer) -> bool {
+pub(super) fn post_to(
+    local: &Endpoint,
+    peer: Slot,
+    packet: &Packet,
+    payload: impl AnyBuffer,
+) -> bool {
     if peer < local.direct_peers {
         return Mailbox::of(local, peer).post(local.slot, packet, payload);
     }
-    post_indirectly(local, peer, packet, payload)
+    // A copy of the packet lets the original stay in registers.
+    post_indirectly(local, peer, &{ *packet }, &payload.to_buffer(&local.host))
 }
 
 #[inline(never)]

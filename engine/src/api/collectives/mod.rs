@@ -5,7 +5,6 @@ mod arguments;
 use std::rc::Rc;
 
 use arguments::Arguments;
-pub use arguments::ensure_apart;
 
 use super::requests::boxed;
 use crate::collective::{Call, Channel, LongSizes, MatchKey};

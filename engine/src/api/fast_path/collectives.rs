@@ -1,6 +1,5 @@
 //! Attempts at small blocking collectives. `collective/small.rs` carries them out.
 
-use crate::api::collectives::ensure_apart;
 use crate::collective::small::{Route, SmallCall, Started};
 use crate::collective::{NO_TASK, PendingCollective};
 use crate::comm::Comm;
@@ -41,6 +40,7 @@ impl Engine {
         Route::of(comm, operation).filter(|_| self.pending_collective.is_none())
     }
 
+    /// Whether buffers that overlap are an error is for the general path to say.
     #[inline(always)]
     fn small_call(
         &self,
@@ -60,27 +60,25 @@ impl Engine {
                 let (total, datatype) = self.plain_buffer(receive)?;
                 let kernel = Predefined::find(op)?.kernel(datatype.uniform?)?;
                 if send.address == abi::IN_PLACE {
-                    return Some(SmallCall::Allreduce { operand: total.clone(), total, kernel });
+                    return Some(SmallCall::Allreduce { operand: total, total, kernel });
                 }
                 let (operand, _) =
                     self.plain_buffer(Buffer { address: send.address, ..receive })?;
-                ensure_apart(&operand, &total).ok()?;
-                Some(SmallCall::Allreduce { operand, total, kernel })
+                (!operand.overlaps(total)).then_some(SmallCall::Allreduce {
+                    operand,
+                    total,
+                    kernel,
+                })
             }
             Operation::Allgather | Operation::Alltoall
                 if comm.size() == 2
                     && (send.count, send.datatype) == (receive.count, receive.datatype) =>
             {
-                let blocks = |data: Buffer, blocks: i64| {
-                    let whole = Buffer { count: data.count.saturating_mul(blocks), ..data };
-                    self.plain_buffer(whole).map(|(buffer, _)| buffer)
-                };
-                let (from, to) = (send.address.offset(), receive.address.offset());
-                let send = blocks(send, if operation == Operation::Allgather { 1 } else { 2 })?;
-                let receive = blocks(receive, 2)?;
-                // Whether buffers that overlap are an error is for the general path to say.
-                (from >= to + receive.len() || to >= from + send.len())
-                    .then_some(SmallCall::Blocks { operation, send, receive })
+                let both = Buffer { count: receive.count.saturating_mul(2), ..receive };
+                let count = if operation == Operation::Allgather { send.count } else { both.count };
+                let (send, _) = self.plain_buffer(Buffer { count, ..send })?;
+                let (receive, _) = self.plain_buffer(both)?;
+                (!send.overlaps(receive)).then_some(SmallCall::Blocks { operation, send, receive })
             }
             _ => None,
         }

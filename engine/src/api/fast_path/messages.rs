@@ -2,6 +2,7 @@
 
 use super::Blocking;
 use crate::api::messages::{check_destination, check_source};
+use crate::buffer::{AnyBuffer, OwnBytes};
 use crate::context::ContextKind;
 use crate::datatype::Signature;
 use crate::guest::{Address, GuestValue};
@@ -12,7 +13,7 @@ use crate::transport::{
     Transport, fits,
 };
 use crate::wit::{Buffer, Delivered, Envelope as RankAndTag, Form, Status};
-use crate::{Engine, Stop, abi, buffer};
+use crate::{Engine, Stop, abi};
 
 /// How a receive has started.
 #[derive(Clone, Copy)]
@@ -22,21 +23,22 @@ enum Started {
 }
 
 /// A checked receive into a buffer of a named type with no gaps.
+#[derive(Clone, Copy)]
 pub(super) struct PlainReceive {
     pub pattern: Envelope,
-    pub into: buffer::Buffer,
+    pub into: OwnBytes,
     pub expects: Signature,
 }
 
 impl PlainReceive {
     /// Receives the message if it is there. `spins` lets a blocking receive wait a moment for it.
     #[inline(always)]
-    fn take(&self, rank: &Rank, transport: &mut Transport, spins: bool) -> Option<SimpleStatus> {
+    fn take(self, rank: &Rank, transport: &mut Transport, spins: bool) -> Option<SimpleStatus> {
         let Self { pattern, into, expects } = self;
         // Completing a posted receive may wake a task, which must not then be kept waiting by a spin.
         let spins = !transport.serve_posted(rank) && spins;
-        let fits = |len, signature| fits((len, signature), (into.len(), *expects));
-        let (envelope, bytes) = transport.receive_immediate(rank, *pattern, into, fits, spins)?;
+        let fits = |len, signature| fits((len, signature), (into.size(), expects));
+        let (envelope, bytes) = transport.receive_immediate(rank, pattern, into, fits, spins)?;
         Some(SimpleStatus::of(envelope, bytes))
     }
 }
@@ -52,7 +54,7 @@ impl Engine {
         form: Form,
     ) -> Option<u32> {
         let (rank, comm) = (&*self.rank, self.comm(handle).ok()?);
-        let (data, datatype) = self.plain_buffer(data).filter(|it| it.0.len() <= EAGER_LIMIT)?;
+        let (data, datatype) = self.plain_buffer(data).filter(|it| it.0.size() <= EAGER_LIMIT)?;
         let (envelope, to) = check_destination(rank, comm, ContextKind::Messages, to).ok()?;
         let to = to.filter(|&to| to < rank.agent())?;
         let mut transport = rank.transport.borrow_mut();
@@ -61,9 +63,9 @@ impl Engine {
             Form::Nonblocking if self.requests.has_room() => transport.new_cancel_token(rank),
             _ => return None,
         };
-        let signature = datatype.signature(data.len());
+        let signature = datatype.signature(data.size());
         let options = SendOptions { token, signature, ..SendOptions::STANDARD };
-        if !transport.send_immediate(rank, to, envelope, &data, options) {
+        if !transport.send_immediate(rank, to, envelope, data, options) {
             return None;
         }
         if form == Form::Blocking {
@@ -95,7 +97,8 @@ impl Engine {
         if let Some(status) = receive.take(rank, transport, spins) {
             return Some(Started::Done(status));
         }
-        transport.receive(rank, receive.pattern, None, receive.into).ok().map(Started::Posted)
+        let into = receive.into.to_buffer(&rank.host);
+        transport.receive(rank, receive.pattern, None, into).ok().map(Started::Posted)
     }
 
     /// `MPI_Recv` of a short message, which writes its `status`. While the mailbox is empty, the rank
@@ -112,7 +115,7 @@ impl Engine {
         let rank = &*self.rank;
         let receive = self.plain_receive(comm, data, origin)?;
         let place = rank.known_place(status, Status::SIZE as u32)?;
-        if receive.into.len() > EAGER_LIMIT || !rank.awaits_only_packets() {
+        if receive.into.size() > EAGER_LIMIT || !rank.awaits_only_packets() {
             return None;
         }
         let transport = &mut *rank.transport.borrow_mut();
@@ -159,16 +162,22 @@ impl Engine {
 
     #[inline(always)]
     fn start_plain_receive(&mut self, comm: u32, receive: PlainReceive) -> Option<u32> {
-        // Passing a clone to the call that is not inlined lets the original stay in registers.
-        let later = self.keep_unposted(comm, &receive);
-        later.or_else(|| {
-            self.start_now(comm, PlainReceive { into: receive.into.clone(), ..receive })
+        let PlainReceive { pattern, into, expects } = receive;
+        // The call that is not inlined takes the parts, so that the whole stays in registers.
+        self.keep_unposted(comm, receive).or_else(|| {
+            self.start_now(comm, (pattern.context, pattern.source, pattern.tag), into, expects)
         })
     }
 
     #[inline(never)]
-    fn start_now(&mut self, comm: u32, receive: PlainReceive) -> Option<u32> {
-        let expects = receive.expects;
+    fn start_now(
+        &mut self,
+        comm: u32,
+        (context, source, tag): (u64, i32, i32),
+        into: OwnBytes,
+        expects: Signature,
+    ) -> Option<u32> {
+        let receive = PlainReceive { pattern: Envelope { context, source, tag }, into, expects };
         let started = self.take_or_post(receive, false)?;
         Some(self.add_receive(comm, started, expects))
     }

@@ -9,11 +9,9 @@ use std::cell::Cell;
 
 use super::messages::PlainReceive;
 use crate::Engine;
-use crate::buffer::Buffer;
+use crate::buffer::{AnyBuffer, OwnBytes};
 use crate::datatype::Signature;
-use crate::guest::Address;
 use crate::handles::overwrite;
-use crate::rank::Rank;
 use crate::request::{Request, State};
 use crate::transport::{EAGER_LIMIT, Envelope, Outcome, SimpleStatus, fits};
 
@@ -28,25 +26,25 @@ const LONGEST_LEAD: usize = 48;
 pub struct UnpostedReceive {
     request: u32,
     pattern: Envelope,
-    address: Address,
-    len: u32,
+    into: OwnBytes,
     expects: Signature,
 }
 
 impl UnpostedReceive {
-    #[inline(always)]
-    fn buffer(&self, rank: &Rank) -> Buffer {
-        Buffer::plain(self.address.place(rank.slot), self.len.into())
-    }
+    const NONE: Self = Self {
+        request: 0,
+        pattern: Envelope::NONE,
+        into: OwnBytes::EMPTY,
+        expects: Signature::ANY,
+    };
 }
 
 impl Engine {
     /// Adds a receive to the list and gives its request, unless it should be posted at once.
     #[inline(always)]
-    pub(super) fn keep_unposted(&mut self, comm: u32, receive: &PlainReceive) -> Option<u32> {
-        let &PlainReceive { pattern, ref into, expects } = receive;
-        let (address, len) = (Address::of(into.start()?), into.len());
-        if len > EAGER_LIMIT || self.rank.transport.borrow_mut().has_unexpected(pattern) {
+    pub(super) fn keep_unposted(&mut self, comm: u32, receive: PlainReceive) -> Option<u32> {
+        let PlainReceive { pattern, into, expects } = receive;
+        if into.size() > EAGER_LIMIT || self.rank.transport.borrow_mut().has_unexpected(pattern) {
             return None;
         }
         let site = self.observer.site();
@@ -55,13 +53,9 @@ impl Engine {
             expects,
             ..Request::new(comm, State::Unposted)
         });
-        self.unposted_receives.push_back(UnpostedReceive {
-            request,
-            pattern,
-            address,
-            len: len as u32,
-            expects,
-        });
+        // Filling the entry in its place saves a copy, which would stall.
+        *self.unposted_receives.push_back_mut(UnpostedReceive::NONE) =
+            UnpostedReceive { request, pattern, into, expects };
         Some(request)
     }
 
@@ -91,10 +85,10 @@ impl Engine {
                 break;
             };
             let receive = self.unposted_receives[at];
-            if !fits((message.len, message.signature), (receive.len.into(), receive.expects)) {
+            if !fits((message.len, message.signature), (receive.into.size(), receive.expects)) {
                 break;
             }
-            transport.take_peeked(rank, message.len, &receive.buffer(rank));
+            transport.take_peeked(rank, message.len, receive.into);
             _ = if at == 0 {
                 self.unposted_receives.pop_front()
             } else {
@@ -131,7 +125,8 @@ impl Engine {
 
     #[inline(never)]
     fn post(&mut self, receive: UnpostedReceive) {
-        let posted = self.rank.receive(receive.pattern, None, receive.buffer(&self.rank));
+        let posted =
+            self.rank.receive(receive.pattern, None, receive.into.to_buffer(&self.rank.host));
         self.requests.get_mut(receive.request).expect("freeing posts it first").state =
             posted.map_or_else(|error| State::done(Outcome::failed(error)), State::Transfer);
     }

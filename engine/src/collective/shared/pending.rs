@@ -7,7 +7,7 @@ use super::control_block::{Agreement, ControlBlock, SharedState};
 use super::descriptor::{Data, Descriptor, INLINE};
 use super::reducing::reduce_inline;
 use crate::Sleep;
-use crate::buffer::Buffer;
+use crate::buffer::{AnyBuffer, OwnBytes};
 use crate::collective::{Operation, State};
 use crate::comm::Comm;
 use crate::guest::Address;
@@ -22,7 +22,7 @@ pub struct PendingCollective {
     /// Changes when the round has ended.
     pub end: Sleep,
     comm: Rc<Comm>,
-    result: Buffer,
+    result: OwnBytes,
 }
 
 #[inline(always)]
@@ -36,7 +36,7 @@ impl PendingCollective {
     pub fn barrier(comm: &Rc<Comm>) -> Self {
         let nothing = Data::Buffers { send: Address::NULL, receive: Address::NULL };
         let descriptor = Descriptor::rootless(Operation::Barrier, 0, 0, nothing);
-        Self::arrive(comm, &descriptor, None, Buffer::EMPTY)
+        Self::arrive(comm, &descriptor, None, OwnBytes::EMPTY)
     }
 
     /// `operand` starts with as many bytes as `result` has.
@@ -45,21 +45,26 @@ impl PendingCollective {
         comm: &Rc<Comm>,
         (kernel, identity): (Kernel, u32),
         operand: [u8; INLINE],
-        result: Buffer,
+        result: OwnBytes,
     ) -> Self {
         let data = Data::Inline(operand);
-        let descriptor = Descriptor::rootless(Operation::Allreduce, identity, result.len(), data);
+        let descriptor = Descriptor::rootless(Operation::Allreduce, identity, result.size(), data);
         Self::arrive(comm, &descriptor, Some(kernel), result)
     }
 
     #[inline(always)]
-    fn arrive(comm: &Rc<Comm>, call: &Descriptor, kernel: Option<Kernel>, result: Buffer) -> Self {
+    fn arrive(
+        comm: &Rc<Comm>,
+        call: &Descriptor,
+        kernel: Option<Kernel>,
+        result: OwnBytes,
+    ) -> Self {
         let (shared, block) = control_block(comm);
         comm.next_call();
         shared.mutex.enqueue(NO_TASK);
         block.post(comm, call, |descriptors| {
             if let Some(kernel) = kernel {
-                block.write_result(&reduce_inline(kernel, result.len(), descriptors));
+                block.write_result(&reduce_inline(kernel, result.size(), descriptors));
             }
         });
         Self { end: block.completion_word(), comm: comm.clone(), result }
@@ -73,8 +78,8 @@ impl PendingCollective {
         if block.take_agreement() == Agreement::Disagreed {
             return Some(explain(self.comm));
         }
-        if !self.result.is_empty() {
-            block.read_result(&self.result);
+        if self.result.len > 0 {
+            block.read_result(&self.result.to_buffer(&block.rank.host));
         }
         shared.mutex.unlock(&block.rank.ready);
         None
