@@ -20,7 +20,7 @@ use crate::validate::ModuleInfo;
 use crate::{Flaw, Frame, Variant};
 
 /// Part of the key for cached machine code. Change it whenever [`instrument`] gives other output.
-pub const INSTRUMENTATION_VERSION: &str = "marks 17";
+pub const INSTRUMENTATION_VERSION: &str = "marks 18";
 
 /// An instrumented module, without its custom sections.
 #[derive(Default)]

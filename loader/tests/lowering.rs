@@ -16,6 +16,7 @@ const MODULE: &str = r#"(module
     (elem (i64.const 1) $exit $half $MPI_Barrier) (elem $spare func $half) (start $main)
     (func $half (param f32 i64) (result f64) (f64.promote_f32 (local.get 0)))
     (func $MPI_Barrier (param i64) (result i32) (return_call_indirect (param i64) (result i32) (local.get 0) (i64.const 3)))
+    (func $many (param i32 i64 i32 i32 i32 f32 i32) (result i32) (local.set 6 (local.tee 4 (local.get 6))) (local.get 4))
     (func $pair (result i64 i32) (call_indirect (result i64 i32) (i64.const 2)))
     (func $main (export "_start") (local $p i64) (local v128)
         (drop (call $MPI_Barrier (i64.const 0)))
@@ -31,7 +32,7 @@ const MODULE: &str = r#"(module
         (memory.init $later (local.get $p) (i32.const 0) (i32.const 1))
         (drop (table.get (local.get $p)))
         ;; changes
-        unreachable (i64.store) (memory.copy) (call_indirect (param i32))))"#;
+        unreachable (drop (call $many)) (i64.store) (memory.copy) (call_indirect (param i32))))"#;
 
 const TABLE_CHANGES: &str = "
     (table.set (table.grow (ref.null func) (i64.const 1)) (ref.func $half))

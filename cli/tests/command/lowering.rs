@@ -39,6 +39,38 @@ fn loads_stores_and_segments_keep_their_meaning() {
     run(fields, body).exits(0);
 }
 
+#[test]
+fn parameters_after_the_fourth_keep_their_values_however_the_function_is_reached() {
+    let signature =
+        "(param i32 f64 i64 i32 i32) (param $a i32) (param $b i64) (param $c f32) (param $d i32)";
+    let body = "
+        (call $same (i64.extend_i32_s (local.get $a)) (i64.const -5))
+        (call $same (local.get $b) (i64.const 0x600000006))
+        (call $same (i64.trunc_f32_s (local.get $c)) (i64.const 7))
+        (local.set $a (i32.sub (local.tee $d (i32.shl (local.get $d) (i32.const 1))) (local.get 4)))
+        (i64.extend_i32_s (i32.add (local.get $a) (local.get $d)))";
+    let arguments = "(i32.const 1) (f64.const 2) (i64.const 3) (i32.const 0) (i32.const 4)
+        (i32.const -5) (i64.const 0x600000006) (f32.const 7) (i32.const -8)";
+    let functions = ["$direct", "$listed", "$exported"]
+        .map(|name| format!("(func {name} {signature} (result i64) {body})"));
+    let fields = format!(
+        r#"{} (type $kind (func {signature} (result i64))) (export "exported" (func $exported))
+        (table i64 4 funcref) (elem (i64.const 1) $listed)
+        (func $tail (result i64) (return_call $direct {arguments}))"#,
+        functions.concat()
+    );
+    let calls = [
+        format!("(call $direct {arguments})"),
+        "(call $tail)".into(),
+        format!("(call $listed {arguments})"),
+        format!("(call_indirect (type $kind) {arguments} (i64.const 1))"),
+        format!("(call $exported {arguments})"),
+    ];
+    let checks = calls.map(|call| format!("(call $same {call} (i64.const -36))")).concat();
+    run(&fields, &checks).exits(0);
+    run(&format!("{fields} (global funcref (ref.func $direct))"), &checks).exits(0);
+}
+
 /// A random expression of the locals `$p` and `$q`, which it may change, and its value.
 fn expression(random: &mut fastrand::Rng, locals: &mut [i64; 2], depth: u32) -> (String, i64) {
     let (local, number) =

@@ -8,6 +8,7 @@ use super::bulk::Bulk;
 use super::indirect::{Call, Signatures};
 use super::locals::Locals;
 use super::operands::Operands;
+use super::parameters::Parameters;
 use super::sums::Sums;
 use super::survey::Survey;
 use crate::Flaw;
@@ -17,13 +18,15 @@ use crate::splice::Body;
 pub struct Context<'a, 'm> {
     pub survey: &'m Survey<'m>,
     pub signatures: &'a mut Signatures<'m>,
+    pub parameters: &'a Parameters,
     pub added: &'a mut Added,
     pub null_access: u32,
     pub is_metered: bool,
 }
 
 pub fn lower(context: Context, index: usize, body: &FunctionBody) -> Result<Body, Flaw> {
-    let Context { survey, signatures, added, null_access, is_metered } = context;
+    let Context { survey, signatures, parameters, added, null_access, is_metered } = context;
+    let function = (survey.imported_functions() + index) as u32;
     let params = survey.type_of_body(index).map_or(0, |kind| kind.params().len());
     let (mut locals, mut operands) = (Locals::after(params, body)?, Operands::new(survey, index));
     let has_sums = !is_metered && survey.has_stack_margin();
@@ -43,7 +46,7 @@ pub fn lower(context: Context, index: usize, body: &FunctionBody) -> Result<Body
         } else if let Some(call) = indirect_call(&operator) {
             signatures.lower(call, &mut code, &mut locals, added);
         } else {
-            code.extend(instruction);
+            parameters.lower(function, (&operator, instruction), &mut code, &mut locals);
         }
         sums.copy_term(start, &mut code, &mut locals);
         if code.len() - before != instruction.len() {

@@ -14,6 +14,7 @@ mod bulk;
 mod indirect;
 mod locals;
 mod operands;
+mod parameters;
 mod sections;
 mod sums;
 mod survey;
@@ -24,6 +25,7 @@ use wasm_encoder::{StartSection, ValType};
 use wasmparser::{Parser, Payload};
 
 use self::indirect::Signatures;
+use self::parameters::Parameters;
 use self::survey::Survey;
 use crate::validate::{MAX_MODULE_BYTES, ModuleInfo};
 use crate::{Flaw, Offsets};
@@ -65,12 +67,14 @@ pub fn lower(
     let null_access = added.push(&[], &[], bulk::null_access());
     let mut signatures = Signatures::new(&survey, &mut added);
     let start = added.push(&[], &[], signatures.start_function());
+    let parameters = Parameters::new(&survey, &mut added);
 
     let (mut bodies, mut offsets) = (Vec::new(), Offsets::default());
     for (index, body) in survey.bodies.iter().enumerate() {
         let context = body::Context {
             survey: &survey,
             signatures: &mut signatures,
+            parameters: &parameters,
             added: &mut added,
             null_access,
             is_metered,
@@ -89,7 +93,7 @@ pub fn lower(
     code.extend(bodies);
     code.extend(&added.bodies);
 
-    let (bytes, code_start) = assemble(module, &survey, &added, start, &code)?;
+    let (bytes, code_start) = assemble(module, &survey, &parameters, &added, start, &code)?;
     let first_added = added.first_function;
     let layout = Layout { code: code_start + count_bytes, offsets, first_added, null_access };
     Ok(Lowered { bytes, layout })
@@ -99,6 +103,7 @@ pub fn lower(
 fn assemble(
     module: &[u8],
     survey: &Survey,
+    parameters: &Parameters,
     added: &Added,
     start: u32,
     code: &[u8],
@@ -115,8 +120,12 @@ fn assemble(
                 code_start = new.as_slice().len() - code.len();
                 continue;
             }
-            Payload::TypeSection(_) => sections::extended(old, added.count, &added.types)?,
-            Payload::FunctionSection(_) => sections::extended(old, added.count, &added.functions)?,
+            Payload::TypeSection(_) => sections::extended(old, added.type_count, &added.types)?,
+            Payload::FunctionSection(_) => sections::extended(
+                &parameters.function_section(survey),
+                added.count,
+                &added.functions,
+            )?,
             Payload::TableSection(_) => sections::table(old, survey)?,
             Payload::MemorySection(memories) => sections::memory(memories)?,
             Payload::ElementSection(segments) => sections::elements(module, segments, survey)?,
@@ -131,12 +140,12 @@ fn assemble(
     Ok((new.finish(), code_start))
 }
 
-/// The functions that are added after the module's own, each with a type of its own, as entries of
-/// three sections.
+/// The functions and types that are added after the module's own, as entries of three sections.
 struct Added {
     first_function: u32,
     first_type: u32,
     count: u32,
+    type_count: u32,
     types: Vec<u8>,
     functions: Vec<u8>,
     bodies: Vec<u8>,
@@ -147,7 +156,7 @@ impl Added {
         let (first_function, first_type) =
             (survey.functions.len() as u32, survey.types.len() as u32);
         let (types, functions, bodies) = Default::default();
-        Self { first_function, first_type, count: 0, types, functions, bodies }
+        Self { first_function, first_type, count: 0, type_count: 0, types, functions, bodies }
     }
 
     fn next_function(&self) -> u32 {
@@ -155,16 +164,22 @@ impl Added {
     }
 
     fn next_type(&self) -> u32 {
-        self.first_type + self.count
+        self.first_type + self.type_count
     }
 
-    /// Returns the function's index.
-    fn push(&mut self, params: &[ValType], results: &[ValType], function: Function) -> u32 {
+    /// Returns the type's index.
+    fn push_type(&mut self, params: &[ValType], results: &[ValType]) -> u32 {
         const FUNCTION_TYPE: u8 = 0x60;
         self.types.push(FUNCTION_TYPE);
         params.encode(&mut self.types);
         results.encode(&mut self.types);
-        self.next_type().encode(&mut self.functions);
+        self.type_count += 1;
+        self.next_type() - 1
+    }
+
+    /// Adds a function with a type of its own, and returns the function's index.
+    fn push(&mut self, params: &[ValType], results: &[ValType], function: Function) -> u32 {
+        self.push_type(params, results).encode(&mut self.functions);
         function.encode(&mut self.bodies);
         self.count += 1;
         self.next_function() - 1

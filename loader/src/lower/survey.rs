@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use rmpi_engine::DataModel;
 use wasmparser::{
-    BinaryReader, DataKind, Element, FuncType, FunctionBody, Operator, Parser, Payload, RefType,
-    SubType, TableType,
+    BinaryReader, DataKind, Element, Export, ExternalKind, FuncType, FunctionBody, Operator,
+    Parser, Payload, RefType, SubType, TableType,
 };
 
 use crate::Flaw;
@@ -33,6 +33,9 @@ pub struct Survey<'a> {
     pub lowest_data: Option<u64>,
     pub table: Option<Table<'a>>,
     pub elements: Vec<Element<'a>>,
+    pub exported_functions: Vec<u32>,
+    /// Whether a global or the table may start as a reference to a function.
+    pub has_initial_references: bool,
     /// Whether some instruction writes to the table.
     pub changes_table: bool,
     /// The locals that some `i64.load` is assigned to, each with the index of its function's body.
@@ -74,7 +77,9 @@ impl<'a> Survey<'a> {
                     let end = tables.range().end;
                     if let Some(first) = tables.into_iter_with_offsets().next() {
                         let (start, _) = first?;
-                        survey.table = Some(Table::read(&module[start..end])?);
+                        let table = Table::read(&module[start..end])?;
+                        survey.has_initial_references |= !table.before.is_empty();
+                        survey.table = Some(table);
                     }
                 }
                 Payload::MemorySection(memories) => {
@@ -82,7 +87,20 @@ impl<'a> Survey<'a> {
                         survey.initial_pages = memory?.initial;
                     }
                 }
-                Payload::GlobalSection(globals) => survey.constants = Constants::read(globals)?,
+                Payload::GlobalSection(globals) => {
+                    for global in globals.clone() {
+                        survey.has_initial_references |=
+                            global?.ty.content_type.is_reference_type();
+                    }
+                    survey.constants = Constants::read(globals)?;
+                }
+                Payload::ExportSection(exports) => {
+                    for export in exports {
+                        if let Export { kind: ExternalKind::Func, index, .. } = export? {
+                            survey.exported_functions.push(index);
+                        }
+                    }
+                }
                 Payload::DataSection(segments) => {
                     for segment in segments {
                         if let DataKind::Active { offset_expr, .. } = segment?.kind {
@@ -132,6 +150,10 @@ impl<'a> Survey<'a> {
     /// `validate::check` has refused all types but those of functions.
     pub fn func_type(&self, index: u32) -> Option<&FuncType> {
         self.types.get(index as usize).map(SubType::unwrap_func)
+    }
+
+    pub fn imported_functions(&self) -> usize {
+        self.functions.len().saturating_sub(self.bodies.len())
     }
 
     /// The type of the function with this body.
