@@ -8,6 +8,7 @@ fn main() -> std::io::Result<()> {
     let blocking = &[
         "requests.wait",
         "shortcuts.finish",
+        "shortcuts.finish-all",
         "shortcuts.receive",
         "simulation.synchronize",
         "threads.wait",

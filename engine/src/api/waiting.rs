@@ -15,11 +15,11 @@ const POLLS_PER_TURN: u32 = 128;
 /// and checked only once.
 #[derive(Default)]
 pub struct Waiting {
-    parked: bool,
+    pub(super) parked: bool,
     /// The active requests, each with its index in the guest's array.
-    active: Vec<(u32, u32)>,
+    pub(super) active: Vec<(u32, u32)>,
     /// This many of them, from the first on, are known to be complete.
-    complete: usize,
+    pub(super) complete: usize,
     /// Set instead while a blocking receive waits without a request: its communicator and its pattern.
     pub blocking_receive: Option<(u32, Envelope)>,
     /// Counts the flushes, unlocks and syncs that a polling loop may consist of.
@@ -67,8 +67,14 @@ fn listed_twice(index: u32) -> Error {
 }
 
 impl Engine {
-    #[inline(never)]
-    fn list_active(&mut self, requests: List<u32>, goal: Goal, completions: Address) -> Result<()> {
+    /// Fills the wait's list of active requests. It stops with `false` at a request that `suits` refuses.
+    #[inline(always)]
+    pub(super) fn list_active_if(
+        &mut self,
+        requests: List<u32>,
+        goal: Goal,
+        suits: impl Fn(&Request) -> bool,
+    ) -> Result<bool> {
         let waiting = &mut self.waiting;
         waiting.active.clear();
         waiting.blocking_receive = None;
@@ -78,6 +84,9 @@ impl Engine {
                 continue;
             }
             let request = self.requests.get_mut(handle)?;
+            if !suits(request) {
+                return Ok(false);
+            }
             let repeated = std::mem::replace(&mut request.listed, self.waits) == self.waits;
             if !matches!(request.state, State::Inactive) {
                 if repeated {
@@ -89,8 +98,14 @@ impl Engine {
                 waiting.active.push((index, handle));
             }
         }
-        let room =
-            if goal == Goal::Any { waiting.active.len().min(1) } else { waiting.active.len() };
+        Ok(true)
+    }
+
+    #[inline(never)]
+    fn list_active(&mut self, requests: List<u32>, goal: Goal, completions: Address) -> Result<()> {
+        self.list_active_if(requests, goal, |_| true)?;
+        let active = self.waiting.active.len();
+        let room = if goal == Goal::Any { active.min(1) } else { active };
         self.rank.guest_bytes(completions, (room * Completion::SIZE) as u64).map(drop)
     }
 

@@ -16,7 +16,7 @@ use crate::comm::Comm;
 use crate::op::Kernel;
 use crate::rank::Rank;
 use crate::tasks::Work;
-use crate::transport::{EAGER_LIMIT, Envelope, SendOptions};
+use crate::transport::{EAGER_LIMIT, Envelope};
 
 /// The longest operand of an allreduce by messages, which is kept on the stack.
 const LONGEST_OPERAND: usize = 128;
@@ -190,9 +190,7 @@ impl<'a> Messages<'a> {
         then: impl FnOnce(&Rank, OwnBytes) + 'static,
     ) -> Option<Started<T>> {
         let (rank, peer) = (&*self.framework.rank, 1 - self.comm.rank);
-        let to = Some(self.comm.slot_of(rank, peer)).filter(|&to| to < rank.agent())?;
-        let options = SendOptions::STANDARD;
-        if !rank.transport.borrow().send_immediate(rank, to, self.envelope, data, options) {
+        if !rank.try_send(self.comm.slot_of(rank, peer), self.envelope, data) {
             return None;
         }
         meanwhile();
@@ -239,10 +237,8 @@ impl<'a> Messages<'a> {
         }
         let mut unsent = SmallVec::<[Result<_>; 2]>::new();
         for child in tree.children().rev() {
-            let (to, options) = (self.comm.slot_of(rank, child.rank), SendOptions::STANDARD);
-            let has_left = to < rank.agent()
-                && rank.transport.borrow().send_immediate(rank, to, self.envelope, data, options);
-            if !has_left {
+            let to = self.comm.slot_of(rank, child.rank);
+            if !rank.try_send(to, self.envelope, data) {
                 unsent.push(rank.send(to, self.envelope, &data.to_buffer(&rank.host)));
             }
         }

@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use super::{Receive, Send};
 use crate::budget::Charge;
-use crate::buffer::Buffer;
+use crate::buffer::{AnyBuffer, Buffer};
 use crate::datatype::Signature;
 use crate::endpoint::Senders;
 use crate::error::Result;
@@ -178,6 +178,18 @@ impl Partitioned {
         self.data.slice(edge(index), edge(index + 1) - edge(index))
     }
 
+    /// `None` if the send is done already.
+    #[inline(always)]
+    fn send_part(&self, to: Slot, split: Split, index: usize) -> Result<Option<TransferId>> {
+        let (rank, envelope) = (&*self.rank, split.envelope(index));
+        if let Some(whole) = self.data.as_own(&rank.host)
+            && rank.try_send(to, envelope, whole.block(index as u32, split.each as u32))
+        {
+            return Ok(None);
+        }
+        rank.send(to, envelope, &self.part(split, index))
+    }
+
     fn post_receives(&self, split: Split, senders: &Senders) -> Result<()> {
         let mut parts = self.parts.borrow_mut();
         parts.clear();
@@ -211,9 +223,8 @@ impl Partitioned {
             return Err(error!(Request, "partition {index} has been marked ready already"));
         }
         for index in range {
-            let data = self.part(split, index);
-            let send = |to| self.rank.send(to, split.envelope(index), &data);
-            parts[index] = to.map(send).transpose()?.flatten().map_or(Part::Done, Part::Active);
+            let sending = to.map(|to| self.send_part(to, split, index)).transpose()?;
+            parts[index] = sending.flatten().map_or(Part::Done, Part::Active);
             self.unready.set(self.unready.get() - 1);
         }
         if self.unready.get() == 0 {

@@ -227,6 +227,15 @@ impl Rank {
         self.transport.borrow_mut().send(self, to, envelope, data, SendOptions::STANDARD)
     }
 
+    /// A standard send to a rank of this node that leaves at once. False, with nothing done, if it cannot.
+    #[inline(always)]
+    pub fn try_send(&self, to: Slot, envelope: Envelope, data: impl AnyBuffer) -> bool {
+        let options = SendOptions::STANDARD;
+        to < self.agent()
+            && self.failures.is_none()
+            && self.transport.borrow().send_immediate(self, to, envelope, data, options)
+    }
+
     /// Receives a message of exactly the buffer's length, if it is eager and comes within a short spin.
     #[inline(always)]
     pub fn try_receive(&self, pattern: Envelope, into: impl AnyBuffer) -> bool {

@@ -69,6 +69,16 @@ impl Program<'_> {
         ended.ok()
     }
 
+    /// `MPI_Waitall` without statuses.
+    async fn finish_all(&mut self, requests: [u32; 3]) {
+        let list = self.guest.list(&requests);
+        let is_done = self.guest.block(|it| it.finish_all(list)).await;
+        for request in requests {
+            self.finish(Ok(if is_done { abi::REQUEST_NULL } else { request })).await;
+            assert!(self.guest.engine.requests.find(request).is_none());
+        }
+    }
+
     /// As a guest's library does it: a shortcut first, and the general import if that declines.
     async fn call(
         &mut self,
@@ -105,6 +115,13 @@ impl Program<'_> {
             1 => (send(engine), Messages::receive(engine, WORLD, into, from, Form::Nonblocking)),
             _ => (send(engine), Ok(abi::REQUEST_NULL)),
         };
+        if let (Ok(sending), Ok(receiving)) = (&sending, &receiving)
+            && *receiving != abi::REQUEST_NULL
+            && self.random.bool()
+        {
+            self.finish_all([*sending, abi::REQUEST_NULL, *receiving]).await;
+            return self.see(into);
+        }
         let status = if matches!(receiving, Ok(abi::REQUEST_NULL)) {
             self.blocking_receive(into, from).await
         } else {
@@ -239,7 +256,7 @@ fn the_fast_path_gives_what_the_general_path_gives() {
         }
     }
     let names = "accumulate blocking_receive collective exchange fence flush get lock put receive \
-                 receive_soon retire send unlock wait";
+                 receive_soon retire send unlock wait wait_all";
     for name in names.split(' ').map(|name| format!("try_{name}")) {
         let both = [true, false].map(|taken| attempts.borrow().contains(&(name.as_str(), taken)));
         assert_eq!(both, [true; 2], "{name} must both take a call and decline one");

@@ -290,24 +290,32 @@ impl Transport {
         }
     }
 
-    /// Removes a transfer that has succeeded with nothing to report, and gives its status. `expects` is
-    /// the signature of a receive.
+    /// The status of a transfer that has succeeded with nothing else to report. `expects` is the
+    /// signature of a receive.
     #[inline(always)]
-    pub fn take_simple(&mut self, id: TransferId, expects: Signature) -> Option<SimpleStatus> {
+    pub fn simple_status(&self, id: TransferId, expects: Signature) -> Option<SimpleStatus> {
         let Transfer { step: Step::Done, buffer, envelope, len, send_info, sending, .. } =
             &self.transfers[id]
         else {
             return None;
         };
-        let moved = match sending {
-            true => SimpleStatus::NOTHING,
-            false if fits((*len, send_info.signature), (buffer.len(), expects)) => {
-                SimpleStatus::of(*envelope, *len)
-            }
-            false => return None,
-        };
+        if *sending {
+            return Some(SimpleStatus::NOTHING);
+        }
+        fits((*len, send_info.signature), (buffer.len(), expects))
+            .then(|| SimpleStatus::of(*envelope, *len))
+    }
+
+    /// Removes a transfer that has such a status.
+    #[inline(always)]
+    pub fn forget(&mut self, id: TransferId) {
         self.transfers.remove(id);
-        Some(moved)
+    }
+
+    /// Gives that status, and if there is one removes the transfer.
+    #[inline(always)]
+    pub fn take_simple(&mut self, id: TransferId, expects: Signature) -> Option<SimpleStatus> {
+        self.simple_status(id, expects).inspect(|_| self.forget(id))
     }
 
     /// Lets a transfer finish unobserved.

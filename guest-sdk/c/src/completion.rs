@@ -6,6 +6,7 @@ use core::mem::MaybeUninit;
 use rmpi_sys::abi::*;
 use rmpi_sys::progress::{self, Found, Query};
 use rmpi_sys::requests::{self, Completion, Goal};
+use rmpi_sys::shortcuts;
 
 use crate::arguments::{Array, ArrayOut, Out, length};
 use crate::c_cell::CCell;
@@ -120,6 +121,16 @@ pub fn all(
 ) -> Result {
     let handles = handles.cells(length(count)?)?;
     let statuses = unless_ignored(statuses, count)?;
+    let needs_only_success =
+        || statuses.is_empty() && !query.keep && !grequest::any() && !shrinks::any();
+    if query.block
+        && needs_only_success()
+        && with_narrow(handles, |requests| libc::unlocked(|| shortcuts::finish_all(requests)))
+    {
+        flag.set(1);
+        handles.iter().for_each(|handle| handle.set(MPI_REQUEST_NULL));
+        return Ok(());
+    }
     progress::with_completions(handles.len(), |completions| {
         let found = drive(handles, query, completions)?;
         flag.set((!matches!(found, Found::Pending)).into());
@@ -129,8 +140,7 @@ pub fn all(
             Found::Pending => return Ok(()),
         };
         let succeeded = |done: &Completion| done.status.error == MPI_SUCCESS && done.released;
-        let has_no_hooks = !grequest::any() && !shrinks::any();
-        if statuses.is_empty() && !query.keep && has_no_hooks && done.iter().all(succeeded) {
+        if needs_only_success() && done.iter().all(succeeded) {
             done.iter().for_each(|done| handles[done.index as usize].set(MPI_REQUEST_NULL));
             return Ok(());
         }
@@ -191,13 +201,19 @@ fn unless_ignored(statuses: StatusesOut<'_>, count: i32) -> Result<&[CCell<Statu
     statuses.cells(if statuses.address() == 0 { 0 } else { count })
 }
 
-/// Waits for or tests C's requests. The host takes a list of 32-bit handles.
+/// Waits for or tests C's requests.
 #[inline(always)]
 fn drive<'a>(
     handles: &[CCell<Request>],
     query: Query,
     completions: &'a mut [MaybeUninit<Completion>],
 ) -> Result<Found<'a>> {
+    with_narrow(handles, |requests| drive_host(requests, query, completions))
+}
+
+/// Calls `work` with the same handles as the list of 32-bit ones that the host takes.
+#[inline(always)]
+fn with_narrow<T>(handles: &[CCell<Request>], work: impl FnOnce(&[Request]) -> T) -> T {
     let (mut stack, mut heap) = ([MaybeUninit::uninit(); 128], Vec::new());
     let room = stack.get_mut(..handles.len()).unwrap_or_else(|| {
         heap.reserve_exact(handles.len());
@@ -205,5 +221,5 @@ fn drive<'a>(
     });
     room.iter_mut().zip(handles).for_each(|(copy, handle)| _ = copy.write(handle.get()));
     // SAFETY: all of it has just been written.
-    drive_host(unsafe { room.assume_init_ref() }, query, completions)
+    work(unsafe { room.assume_init_ref() })
 }

@@ -1,7 +1,7 @@
 //! The interface `shortcuts`: attempts as imports of their own, with few arguments and a result in a
 //! register. If one declines, the guest's library calls the general import.
 
-use crate::guest::Address;
+use crate::guest::{Address, List};
 use crate::wit::{Buffer, Envelope as RankAndTag, Form, Shortcuts, Target};
 use crate::{Engine, Stop};
 
@@ -61,6 +61,11 @@ impl Shortcuts for Engine {
     #[inline(always)]
     fn finish(&mut self, request: u32, completion: Address) -> Result<bool, Stop> {
         Ok(attempt!(self.try_wait(request, completion)).transpose()?.is_some())
+    }
+
+    #[inline(always)]
+    fn finish_all(&mut self, requests: List<u32>) -> Result<bool, Stop> {
+        Ok(attempt!(self.try_wait_all(requests)).transpose()?.is_some())
     }
 
     #[inline(always)]
