@@ -111,13 +111,15 @@ const BLOCKS_MOVED = {
 export const largeCases = operationCases(8).filter((test) => !isSmall(test));
 
 /** For each of those, all cores copy its bytes once. */
-const copyCases = largeCases.map(({ name, ranks, args: [operation, bytes] }) => ({
-  name: `copy ${name}`,
-  program: "limits",
-  ranks,
-  args: ["copy", BLOCKS_MOVED[operation](ranks) * Number(bytes)],
-  runners: ["no MPI"],
-}));
+const copyCases = largeCases.map(
+  ({ name, ranks, args: [operation, bytes] }) => ({
+    name: `copy ${name}`,
+    program: "limits",
+    ranks,
+    args: ["copy", BLOCKS_MOVED[operation](ranks) * Number(bytes)],
+    runners: ["no MPI"],
+  }),
+);
 
 /** The operations with a node for each of two ranks.
  * @type {Case[]} */

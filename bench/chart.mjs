@@ -8,7 +8,9 @@ const [TICKS, OCTAVE] = [[0.5, 1, 2, 4, 8], 56];
 
 /** @type {(panel: number, speed: number) => number} */
 const xOf = (panel, speed) =>
-  Math.round(LABELS + panel * PANEL + OCTAVE * Math.log2(speed / TICKS[0]) + 20);
+  Math.round(
+    LABELS + panel * PANEL + OCTAVE * Math.log2(speed / TICKS[0]) + 20,
+  );
 
 /** @type {(x: number, y: number, anchor: string, words: string) => string} */
 const text = (x, y, anchor, words) =>
@@ -30,14 +32,20 @@ const bar = (speed, panel, y) =>
 
 /** @type {(titles: string[], rows: Row[]) => string} */
 export function chart(titles, rows) {
-  const [width, bottom] = [LABELS + titles.length * PANEL, TOP + rows.length * ROW];
+  const [width, bottom] = [
+    LABELS + titles.length * PANEL,
+    TOP + rows.length * ROW,
+  ];
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${bottom + 6}" font-family="sans-serif" font-size="12">`,
     `<rect width="100%" height="100%" fill="white"/>`,
     ...titles.flatMap((title, panel) => axis(title, panel, bottom)),
     ...rows.flatMap(({ label, speeds }, index) => {
       const y = TOP + index * ROW + ROW / 2;
-      return [text(LABELS - 8, y + 4, "end", label), ...speeds.map((speed, panel) => bar(speed, panel, y))];
+      return [
+        text(LABELS - 8, y + 4, "end", label),
+        ...speeds.map((speed, panel) => bar(speed, panel, y)),
+      ];
     }),
     "</svg>\n",
   ].join("\n");

@@ -113,6 +113,8 @@ const rows = operationCases(2)
     speeds: CHARTED_RANKS.map((ranks) => speedOf(`${label} @${ranks}`)(figure)),
   }));
 if (rows.every((row) => row.speeds.every(Number.isFinite))) {
-  const titles = CHARTED_RANKS.map((ranks) => `${ranks} ranks: speed over the faster peer's`);
+  const titles = CHARTED_RANKS.map(
+    (ranks) => `${ranks} ranks: speed over the faster peer's`,
+  );
   writeFileSync("target/bench/operations.svg", chart(titles, rows));
 }

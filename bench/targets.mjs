@@ -1,6 +1,13 @@
 // The targets that the figures are held to.
 
-import { APPLICATIONS, HELD, isSmall, largeCases, operationCases, twoNodeCases } from "./cases.mjs";
+import {
+  APPLICATIONS,
+  HELD,
+  isSmall,
+  largeCases,
+  operationCases,
+  twoNodeCases,
+} from "./cases.mjs";
 
 /** @typedef {{seconds: number, bytes: number, cores: number}} Figure Not numbers if the case did not run. */
 /** @typedef {(figure: (name: string, runner: string) => Figure) => number} Value */
@@ -63,7 +70,11 @@ const below = comparing("below", (value, bound) => value < bound);
 export const targets = [
   ...[
     { what: "2 ranks", tests: operationCases(2), mean: 3 },
-    { what: "8 ranks, up to 1 KiB", tests: operationCases(8).filter(isSmall), mean: 6 },
+    {
+      what: "8 ranks, up to 1 KiB",
+      tests: operationCases(8).filter(isSmall),
+      mean: 6,
+    },
     { what: "8 ranks", tests: operationCases(8), mean: 5 },
   ].flatMap(({ what, tests, mean }) => [
     atLeast(
@@ -235,7 +246,10 @@ export const targets = [
   atMost(
     "browser, a loop in main, time over the same in a function",
     1.05,
-    ratio(time("loop in main @1", "browser"), time("loop in function @1", "browser")),
+    ratio(
+      time("loop in main @1", "browser"),
+      time("loop in function @1", "browser"),
+    ),
   ),
   atLeast(
     "2 nodes, speed over Open MPI's on TCP, geometric mean",

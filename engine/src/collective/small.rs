@@ -230,7 +230,9 @@ impl<'a> Messages<'a> {
     fn bcast<T: From<()>>(&self, data: OwnBytes, root: u32) -> Started<T> {
         let (rank, tree) =
             (&*self.framework.rank, Tree::of(self.comm.rank, self.comm.size(), root));
-        if tree.parent().is_some_and(|parent| !self.try_receive(parent, data)) {
+        if let Some(parent) = tree.parent()
+            && !self.try_receive(parent, data)
+        {
             let data = data.to_buffer(&rank.host);
             return self
                 .continue_with(async move |it| bcast_binomial::bcast(it, &data, root).await);

@@ -1,9 +1,12 @@
 //! Random traffic: order, flow control and cancellation.
 
+use std::cell::Cell;
+
 use fastrand::Rng;
 
 use super::simulation::{Guest, WORLD, buffer, pause, simulate};
 use crate::datatype::named::INT;
+use crate::transport::{Mailbox, Packet};
 use crate::wit::{Attachment, Envelope, Form, Messages, Mode, Requests};
 use crate::{Settings, abi};
 
@@ -183,6 +186,21 @@ fn a_receiver_holds_a_bounded_amount_of_unexpected_data() {
     assert!((32..LIMIT / 2 / 4000).contains(&sends_finished_unreceived(1, 1000)));
     // The frames on their way when the sender learns of it count too.
     assert!((32..12 * LIMIT / 4000).contains(&sends_finished_unreceived(2, 3500)));
+}
+
+/// The interleavings cannot show this, since they let no load overtake the store that publishes a packet.
+#[test]
+fn a_rank_does_not_fall_asleep_while_a_packet_is_being_written() {
+    simulate(1, 1, 0, &Settings::default(), async |guest| {
+        let (rank, could_sleep) = (&*guest.engine.rank, Cell::new(None));
+        let fill = |_: &_, _| could_sleep.set(Some(rank.prepare_to_sleep().is_some()));
+        let packet = Packet::Control { last: false };
+        assert!(Mailbox::own(rank).post_for_remote(rank.process(), rank.agent(), &packet, 0, fill));
+        assert_eq!(could_sleep.get(), Some(false));
+        rank.poll_mailbox();
+        assert!(rank.prepare_to_sleep().is_some());
+        rank.wake(rank.slot);
+    });
 }
 
 const LIMIT: usize = 1 << 20;

@@ -26,22 +26,26 @@ impl Tree {
         Self { size, root, place: if rank >= root { rank - root } else { rank + size - root } }
     }
 
+    #[inline]
     fn rank_at(&self, place: u32) -> u32 {
         let rank = place + self.root;
         if rank < self.size { rank } else { rank - self.size }
     }
 
+    #[inline]
     pub fn parent(&self) -> Option<u32> {
         (self.place > 0).then(|| self.rank_at(self.place & (self.place - 1)))
     }
 
     /// How many ranks this rank's subtree has.
+    #[inline]
     pub fn span(&self) -> u32 {
         let full = if self.place == 0 { self.size } else { 1 << self.place.trailing_zeros() };
         full.min(self.size - self.place)
     }
 
     /// The children, the nearest and smallest first.
+    #[inline]
     pub fn children(&self) -> impl DoubleEndedIterator<Item = Child> + '_ {
         let span = self.span();
         (0..span.next_power_of_two().ilog2()).map(move |level| {
