@@ -5,6 +5,7 @@
 //!
 //! Only functions that are always called directly can change their types.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use wasm_encoder::{Encode, InstructionSink, ValType};
@@ -88,11 +89,11 @@ impl Parameters {
             if referenced.contains(&function) {
                 continue;
             }
-            if !new.types.contains_key(&kind) {
+            if let Entry::Vacant(entry) = new.types.entry(kind) {
                 let Some(widened) = survey.func_type(kind).and_then(|old| widen(old, added)) else {
                     continue;
                 };
-                new.types.insert(kind, widened);
+                entry.insert(widened);
             }
             new.functions.insert(function, kind);
         }
