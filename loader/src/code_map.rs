@@ -26,7 +26,7 @@ struct Instruction {
     address: u32,
     /// For the first of a function: that function's address.
     function: Option<u32>,
-    /// What it has become, and the code that has been added after it.
+    /// What it has become, with the code that has been added to it.
     offsets: Range<u32>,
 }
 

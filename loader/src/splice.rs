@@ -19,12 +19,12 @@ pub struct Offsets {
 
 impl Offsets {
     /// The original offset of the instruction that is now at `offset`. Added code counts as a part
-    /// of the last instruction of the run before it.
+    /// of the last instruction of the run before it, or of the next instruction if that run is empty.
     pub fn original(&self, offset: usize) -> usize {
         let next = self.anchors.partition_point(|&(new, _)| new <= offset);
         let Some(&(new, old)) = self.anchors[..next].last() else { return offset };
         let end = self.anchors.get(next).map_or(usize::MAX, |&(_, end)| end);
-        (offset - new).saturating_add(old).min(end.saturating_sub(1))
+        (offset - new).saturating_add(old).min(end.saturating_sub(1).max(old))
     }
 
     /// Starts a run, which lies after all earlier ones.
@@ -86,7 +86,8 @@ impl Body {
 
 /// Rewrites the contents of a code section. `edit` gets the index of each function body, and each
 /// instruction with its byte range. It may return either end of that range, and code to insert
-/// there.
+/// there, which then counts as a part of that instruction. For optimized code, Chromium may report a call
+/// at the offset of the store that has been inserted before it.
 pub fn splice(
     code: &[u8],
     mut edit: impl FnMut(u32, &Operator, Range<usize>) -> Option<(usize, Vec<u8>)>,
@@ -99,17 +100,41 @@ pub fn splice(
         let (mut operators, mut insertions) = (body.get_operators_reader()?, Vec::new());
         while !operators.eof() {
             let (operator, start) = operators.read_with_offset()?;
-            insertions.extend(edit(number, &operator, start..operators.original_position()));
+            let insertion = edit(number, &operator, start..operators.original_position());
+            insertions.extend(insertion.map(|(at, inserted)| (at, at == start, inserted)));
         }
-        let added: usize = insertions.iter().map(|(_, inserted)| inserted.len()).sum();
+        let added: usize = insertions.iter().map(|(.., inserted)| inserted.len()).sum();
         (body.range().len() + added).encode(&mut new);
         let mut from = body.range().start;
-        for (at, inserted) in insertions.into_iter().chain([(body.range().end, Vec::new())]) {
+        insertions.push((body.range().end, false, Vec::new()));
+        for (at, comes_first, inserted) in insertions {
             anchors.push((new.len(), from));
             new.extend(&code[from..at]);
+            if comes_first {
+                anchors.push((new.len(), at));
+            }
             new.extend(inserted);
             from = at;
         }
     }
     Ok((new, Offsets { anchors }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inserted_code_counts_as_a_part_of_the_instruction_that_has_asked_for_it() {
+        // One body with no locals: `nop`, `call 0`, `drop` and `end`, at 3, 4, 6 and 7.
+        let code = [1, 6, 0, 0x01, 0x10, 0, 0x1a, 0x0b];
+        let (new, offsets) = splice(&code, |_, operator, place| match operator {
+            Operator::Nop => Some((place.end, vec![0x01; 2])),
+            Operator::Call { .. } => Some((place.start, vec![0x01; 3])),
+            _ => None,
+        })
+        .unwrap();
+        let originals: Vec<_> = (3..new.len()).map(|offset| offsets.original(offset)).collect();
+        assert_eq!(originals, [3, 3, 3, 4, 4, 4, 4, 5, 6, 7]);
+    }
 }
