@@ -83,10 +83,13 @@ test-tools: | setup
 test-in-node:
 	$(SUBMAKE) -o setup -o all test-web test-playground
 
+# The last line compiles the metered Python into the tests' cache. Several tests would otherwise do that
+# at once, on busy cores and within their time limits.
 test-builds:
 	nice cargo test $(INTERLEAVINGS) --lib --no-run
 	nice $(SUBMAKE) -o setup -o all -o python -o fortran lint rust-guests dist
 	nice cargo test --release --locked --no-run
+	RMPI_WASM_CACHE=target/tmp/cache nice $(RMPI_WASM) run --simulate ethernet tests/programs/numpy_products.py
 
 test-programs:
 	nice -n 5 cargo test --release --locked --test programs
