@@ -38,15 +38,9 @@ pub struct Parameters {
     functions: HashMap<u32, u32>,
 }
 
+/// `None` if one of the types is a reference.
 fn numbers(types: &[wasmparser::ValType]) -> Option<Vec<ValType>> {
-    let number = |kind: &wasmparser::ValType| match kind {
-        wasmparser::ValType::I32 => Some(ValType::I32),
-        wasmparser::ValType::I64 => Some(ValType::I64),
-        wasmparser::ValType::F32 => Some(ValType::F32),
-        wasmparser::ValType::F64 => Some(ValType::F64),
-        wasmparser::ValType::V128 => Some(ValType::V128),
-        wasmparser::ValType::Ref(_) => None,
-    };
+    let number = |&kind| ValType::try_from(kind).ok().filter(|it| !it.is_reference());
     types.iter().map(number).collect()
 }
 
