@@ -31,14 +31,14 @@ impl OwnBytes {
         self.address.offset().max(other.address.offset()) < end(self).min(end(other))
     }
 
-    /// Fills `into`, which is no longer.
+    /// Copies its first bytes to `into`, which must not be longer than it.
     #[inline(always)]
     pub fn read(self, host: &Host, into: &mut [u8]) {
         assert!(into.len() <= self.len as usize, "read beyond a buffer");
         host.read_own(self.address.offset(), into);
     }
 
-    /// Writes `from`, which is no longer.
+    /// Overwrites its first bytes with `from`, which must not be longer than it.
     #[inline(always)]
     pub fn write(self, host: &Host, from: &[u8]) {
         assert!(from.len() <= self.len as usize, "write beyond a buffer");
@@ -46,12 +46,12 @@ impl OwnBytes {
     }
 }
 
-/// A reference to a [`Buffer`] or an [`OwnBytes`], for code that the fast path shares with the general one.
+/// An [`OwnBytes`] or a `&Buffer`, for code that the fast path shares with the general one.
 pub trait AnyBuffer: Copy {
     /// In bytes.
     fn size(self) -> u64;
 
-    /// The same bytes, if they are of that kind.
+    /// The same bytes, if they lie in the rank's own guest with no gaps.
     fn as_own(self, host: &Host) -> Option<OwnBytes>;
 
     fn to_buffer(self, host: &Host) -> Buffer;
